@@ -1,0 +1,32 @@
+"""The outcome of comparing what a device computed with a reference."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    detail: str
+
+    @classmethod
+    def compare(cls, name: str, got: ArrayLike, expected: ArrayLike, tolerance: ArrayLike = 0) -> Check:
+        """Passes if every value is within the absolute `tolerance`; else lists the first wrong ones."""
+        import numpy as np
+
+        got, expected = np.broadcast_arrays(got, expected)
+        # Subtracting the smaller from the larger is exact for unsigned integers too.
+        error = np.maximum(got, expected) - np.minimum(got, expected)
+        wrong = np.argwhere(~(error <= np.asarray(tolerance)))
+        if len(wrong) == 0:
+            return cls(name, True, f"{got.size:,} values agree, to {error.max(initial=0):.2g}")
+        first = "; ".join(
+            f"{index.tolist()} is {got[*index]:.10g}, not {expected[*index]:.10g}" for index in wrong[:3]
+        )
+        return cls(name, False, f"{len(wrong):,} of {got.size:,} values are wrong: {first}")

@@ -1,0 +1,1 @@
+"""OpenCL devices, building programs, and the calls that the stock pyopencl lacks."""

@@ -1,0 +1,97 @@
+"""Listing OpenCL devices, and putting them in order of merit."""
+
+import struct
+
+import pyopencl as cl
+
+from interop import hardware
+from interop.compute import loader, quirks
+from interop.errors import MachineError, UsageError
+
+_UUID_KHR, _PCI_BUS_INFO_KHR, _TOPOLOGY_AMD = 0x106A, 0x410F, 0x4037
+_LANES_PER_UNIT = {"NVIDIA": 128, "AMD": 64, "Apple": 128}
+
+NO_DRIVER = (
+    "No OpenCL device was found. Install your GPU's OpenCL driver, or one for the CPU "
+    "(Debian and Ubuntu: apt install pocl-opencl-icd)."
+)
+
+
+def all_devices() -> list[cl.Device]:
+    """In the loader's order, which `--device` indexes. A platform that is listed twice counts once."""
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        return []
+    found: dict[int, cl.Device] = {}
+    for platform in platforms:
+        try:
+            found |= {device.int_ptr: device for device in platform.get_devices()}
+        except cl.Error:  # a driver whose hardware is absent
+            continue
+    return list(found.values())
+
+
+def describe(device: cl.Device) -> str:
+    return f"{device.name.strip()} ({device.platform.name} {device.driver_version})"
+
+
+def candidates(choice: str | int | None, near: hardware.Gpu | None = None) -> list[cl.Device]:
+    """The devices that `choice` (an index, or part of a name) allows, best first.
+
+    The GPU `near` comes first, then discrete GPUs, integrated ones, the system's CPU drivers and
+    PoCL's wheel.
+    """
+    devices = all_devices()
+    if not devices:
+        raise MachineError(NO_DRIVER)
+    allowed = devices
+    if choice is not None:
+        text = str(choice).strip().lower()
+        if text.isdecimal() and len(text) < 3:  # a longer number is part of a name, such as 4090
+            allowed = devices[int(text) : int(text) + 1]
+        else:
+            allowed = [device for device in devices if text in _search_text(device)]
+    if not allowed:
+        listed = "; ".join(f"{index}: {describe(device)}" for index, device in enumerate(devices))
+        raise UsageError(
+            f"No OpenCL device matches {str(choice)!r}. Give an index or part of a name.\n{listed}"
+        )
+
+    def merit(device: cl.Device) -> tuple[float, ...]:
+        if gpu := gpu_of(device):
+            return (1, gpu.likeness(near), quirks.is_discrete(device), peak_gflops(device))
+        return (0, quirks.computes_in_host_memory(device), not quirks.is_bundled_pocl(device))
+
+    return sorted(allowed, key=merit, reverse=True)
+
+
+def _search_text(device: cl.Device) -> str:
+    return f"{describe(device)} {device.platform.version} {'cpu' if quirks.is_cpu(device) else 'gpu'}".lower()
+
+
+def gpu_of(device: cl.Device) -> hardware.Gpu | None:
+    if quirks.is_cpu(device):
+        return None
+    extensions = device.extensions.split()
+    pci = ""
+    if "cl_khr_pci_bus_info" in extensions and (info := loader.device_info(device, _PCI_BUS_INFO_KHR, 16)):
+        pci = "{:04x}:{:02x}:{:02x}.{:x}".format(*struct.unpack("4I", info))
+    elif "cl_amd_device_attribute_query" in extensions and (
+        info := loader.device_info(device, _TOPOLOGY_AMD, 24)
+    ):
+        pci = "0000:{:02x}:{:02x}.{:x}".format(*info[21:])
+    vendor = hardware.PCI_VENDORS.get(device.vendor_id) or hardware.vendor_in(device.vendor)
+    return hardware.Gpu(vendor, pci, uuid_of(device))
+
+
+def uuid_of(device: cl.Device) -> str:
+    uuid = "cl_khr_device_uuid" in device.extensions and loader.device_info(device, _UUID_KHR, 16)
+    return uuid.hex() if uuid else ""
+
+
+def peak_gflops(device: cl.Device) -> float:
+    """A rough figure from the data sheet, for choosing sizes that do not depend on timing."""
+    gpu = gpu_of(device)
+    lanes = _LANES_PER_UNIT.get(gpu.vendor, 8) if gpu else 8
+    return 2 * lanes * device.max_compute_units * device.max_clock_frequency / 1000

@@ -1,0 +1,88 @@
+"""OpenCL calls that pyopencl's wheels are built without, made in the ICD loader that pyopencl loaded."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import sys
+from collections.abc import Callable, Sequence
+from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+import pyopencl as cl
+
+from interop.errors import MachineError
+
+if sys.platform == "win32":
+    _PROTOTYPE = ctypes.WINFUNCTYPE
+else:
+    _PROTOTYPE = ctypes.CFUNCTYPE
+
+_HAND_OVER = (c_int, c_void_p, c_uint, c_void_p, c_uint, c_void_p, c_void_p)
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "clCreateContext": (c_void_p, c_void_p, c_uint, c_void_p, c_void_p, c_void_p, c_void_p),
+    "clCreateFromGLBuffer": (c_void_p, c_void_p, c_uint64, c_uint, c_void_p),
+    "clCreateFromGLTexture": (c_void_p, c_void_p, c_uint64, c_uint, c_int, c_uint, c_void_p),
+    "clEnqueueAcquireGLObjects": _HAND_OVER,
+    "clEnqueueReleaseGLObjects": _HAND_OVER,
+    "clGetDeviceInfo": (c_int, c_void_p, c_uint, c_size_t, c_void_p, c_void_p),
+}
+_GL_STATUS = {-1000: "INVALID_GL_SHAREGROUP_REFERENCE_KHR", -60: "INVALID_GL_OBJECT"}
+
+
+class CallError(MachineError):
+    def __init__(self, name: str, status: int) -> None:
+        meaning = _GL_STATUS.get(status) or cl.status_code.to_string(status, "status %d")  # type: ignore[operator]
+        super().__init__(f"{name} failed with {meaning} ({status})")
+        self.status = status
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    if sys.platform == "win32":
+        return ctypes.WinDLL("OpenCL.dll")  # Windows does not search a module's dependencies
+    return ctypes.CDLL(cl._cl.__file__)
+
+
+@functools.cache
+def function(name: str) -> Callable[..., Any]:
+    if not hasattr(_library(), name):
+        raise MachineError(f"the OpenCL loader has no {name}")
+    return _PROTOTYPE(*_SIGNATURES[name])((name, _library()))
+
+
+def create(name: str, *arguments: Any) -> int:
+    """Call a function that returns a handle, and whose last argument receives the status."""
+    status = c_int()
+    handle = function(name)(*arguments, ctypes.byref(status))
+    if status.value or not handle:
+        raise CallError(name, status.value)
+    return int(handle)
+
+
+def hand_over(call: Callable[..., int], name: str, queue: cl.CommandQueue, handles: Sequence[int]) -> None:
+    """Enqueue an acquire or a release of memory objects."""
+    if status := call(queue.int_ptr, len(handles), (c_void_p * len(handles))(*handles), 0, None, None):
+        raise CallError(name, status)
+
+
+def device_info(device: cl.Device, name: int, size_bytes: int) -> bytes | None:
+    value = ctypes.create_string_buffer(size_bytes)
+    return None if function("clGetDeviceInfo")(device.int_ptr, name, size_bytes, value, None) else value.raw
+
+
+class _SymbolInfo(ctypes.Structure):
+    _fields_ = (("file", c_char_p), ("base", c_void_p), ("symbol", c_char_p), ("address", c_void_p))
+
+
+def driver_library(platform: cl.Platform) -> Path | None:
+    """The file behind a platform. An ICD's handle starts with its table of functions, which lie in it."""
+    if sys.platform != "linux":
+        return None
+    table = c_void_p.from_address(platform.int_ptr).value or 0
+    get_platform_info = (c_void_p * 2).from_address(table)[1]
+    info = _SymbolInfo()
+    found = ctypes.CDLL(None).dladdr(c_void_p(get_platform_info), ctypes.byref(info))
+    return Path(os.fsdecode(info.file)).resolve() if found and info.file else None

@@ -1,0 +1,41 @@
+"""Device memory that OpenCL alone uses."""
+
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import DTypeLike, NDArray
+
+from interop.errors import UsageError
+
+
+def upload(queue: cl.CommandQueue, values: NDArray[Any]) -> cl.Buffer:
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+    return cl.Buffer(queue.context, flags, hostbuf=np.ascontiguousarray(values))
+
+
+def allocate(queue: cl.CommandQueue, size_bytes: int) -> cl.Buffer:
+    return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size_bytes)
+
+
+def download(queue: cl.CommandQueue, buffer: cl.Buffer, shape: Any, dtype: DTypeLike) -> NDArray[Any]:
+    values = np.empty(shape, dtype)
+    cl.enqueue_copy(queue, values, buffer)
+    return values
+
+
+def map_for_host(queue: cl.CommandQueue, buffer: cl.Buffer) -> Any:
+    """The buffer's bytes as an array, whose `base.release(queue)` unmaps them."""
+    flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
+    return cl.enqueue_map_buffer(queue, buffer, flags, 0, (buffer.size,), np.dtype(np.uint8))[0]
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def require_room(device: cl.Device, name: str, count: int, *, largest_bytes: int, total_bytes: int) -> None:
+    """Refuse more items than the device holds, given the bytes an item takes in one buffer and in all."""
+    most = min(device.max_mem_alloc_size // largest_bytes, device.global_mem_size // total_bytes)
+    if count > most:
+        raise UsageError(f"{count:,} {name} do not fit on {device.name.strip()}. It holds at most {most:,}.")

@@ -1,0 +1,58 @@
+"""Output files: checked before the work starts, and replaced only by finished ones."""
+
+import contextlib
+import itertools
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from interop.errors import MachineError, UsageError
+
+
+def writable(path: str | os.PathLike[str], *suffixes: str) -> Path:
+    """The real path of an output file, once it is known that the file can be made."""
+    given = Path(path)
+    real = Path(os.path.realpath(given.expanduser()))
+    try:
+        if real.exists() and not real.is_file():
+            raise UsageError(f"{given} is a folder or a device. Name a file.")
+        if suffixes and given.suffix.lower() not in suffixes:
+            raise UsageError(f"{given} must end in {' or '.join(suffixes)}.")
+        if not real.parent.is_dir():
+            raise UsageError(f"The folder {given.parent} does not exist. Create it, or name another.")
+        tempfile.TemporaryFile(dir=real.parent).close()
+    except OSError as error:
+        raise MachineError(f"Cannot write {given}: {error.strerror}. Name another place.") from None
+    return real
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary name beside `path`, which takes its place if the block succeeds."""
+    temporary = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
+    try:
+        yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError as error:
+        raise MachineError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+
+
+def claim(path: Path) -> Path:
+    """Create an empty file at `path` or, if that is taken, at the first free numbered name."""
+    for number in itertools.count(1):
+        free = path if number == 1 else path.with_stem(f"{path.stem}-{number}")
+        try:
+            free.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise MachineError(f"Cannot write {free}: {error.strerror}.") from None
+        break
+    return free

@@ -1,0 +1,1 @@
+"""Getting a GL context, and the GL calls that moderngl lacks."""

@@ -1,0 +1,146 @@
+"""The GL calls that moderngl lacks, by their names in the specification."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+from collections.abc import Callable, Iterator
+from ctypes import c_bool, c_int, c_ssize_t, c_uint, c_void_p
+from typing import Any
+
+import moderngl
+
+from interop import hardware
+from interop.errors import MachineError
+from interop.graphics.binding import PROTOTYPE, address_of, current_binding
+
+ARRAY_BUFFER = 0x8892
+TEXTURE_2D = 0x0DE1
+READ_FRAMEBUFFER = 0x8CA8
+DRAW_FRAMEBUFFER = 0x8CA9
+
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "glActiveTexture": (None, c_uint),
+    "glBindBuffer": (None, c_uint, c_uint),
+    "glBindFramebuffer": (None, c_uint, c_uint),
+    "glBindTexture": (None, c_uint, c_uint),
+    "glBlitFramebuffer": (None, *[c_int] * 8, c_uint, c_uint),
+    "glBufferStorage": (None, c_uint, c_ssize_t, c_void_p, c_uint),
+    "glDisable": (None, c_uint),
+    "glEnable": (None, c_uint),
+    "glGenBuffers": (None, c_int, c_void_p),
+    "glGetIntegerv": (None, c_uint, c_void_p),
+    "glGetTexLevelParameteriv": (None, c_uint, c_int, c_uint, c_void_p),
+    "glGetUnsignedBytei_vEXT": (None, c_uint, c_uint, c_void_p),
+    "glIsBuffer": (c_bool, c_uint),
+    "glIsTexture": (c_bool, c_uint),
+    "glMapBufferRange": (c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint),
+    "glPixelStorei": (None, c_uint, c_int),
+}
+
+# Each target, and the query that gives what is bound to it.
+_PIXEL_BUFFERS = {0x88EB: 0x88ED, 0x88EC: 0x88EF}
+_BUFFERS = {ARRAY_BUFFER: 0x8894, 0x8F36: 0x8F36, 0x8F37: 0x8F37, **_PIXEL_BUFFERS}  # array, copy, pixel
+_FRAMEBUFFERS = {READ_FRAMEBUFFER: 0x8CAA, DRAW_FRAMEBUFFER: 0x8CA6}
+_PIXEL_LAYOUT = (0x0CF2, 0x0CF3, 0x0CF4, 0x0D02, 0x0D03, 0x0D04)  # row length and skips, unpack and pack
+_PIXEL_ALIGNMENT = (0x0CF5, 0x0D05)
+_ACTIVE_TEXTURE, _TEXTURE0, _TEXTURE_BINDING_2D = 0x84E0, 0x84C0, 0x8069
+_TEXTURE_WIDTH, _TEXTURE_HEIGHT = 0x1000, 0x1001
+_SCISSOR_TEST, _COLOR_BUFFER_BIT, _DEVICE_UUID = 0x0C11, 0x4000, 0x9597
+_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render")
+
+
+class Calls:
+    """Raw calls into `gl`, which must be current. A function is looked up when first used."""
+
+    def __init__(self, gl: moderngl.Context) -> None:
+        self.gl = gl
+        self.binding = current_binding()
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name not in _SIGNATURES:
+            raise AttributeError(name)
+        if not (address := self.binding and address_of(self.binding.api, name)):
+            raise MachineError(f"This GL driver has no {name}.")
+        function = PROTOTYPE(*_SIGNATURES[name])(address)
+        setattr(self, name, function)
+        return function
+
+    def integer(self, name: int) -> int:
+        value = c_int()
+        self.glGetIntegerv(name, ctypes.byref(value))
+        return value.value
+
+    def generate(self, function: Callable[..., Any]) -> int:
+        name = c_uint()
+        function(1, ctypes.byref(name))
+        return name.value
+
+    @contextlib.contextmanager
+    def state_kept(self) -> Iterator[None]:
+        """For creating and transferring objects in someone else's context.
+
+        Inside, pixels move tightly packed and through no pixel buffer. Afterwards the bindings that
+        moderngl changes in passing are as they were.
+        """
+        if self.binding is None:  # an unknown window system: only moderngl can reach GL
+            yield
+            return
+        buffers = {target: self.integer(query) for target, query in _BUFFERS.items()}
+        framebuffers = {target: self.integer(query) for target, query in _FRAMEBUFFERS.items()}
+        pixel_store = {name: self.integer(name) for name in _PIXEL_LAYOUT + _PIXEL_ALIGNMENT}
+        active_unit = self.integer(_ACTIVE_TEXTURE)
+        scratch_unit = _TEXTURE0 + self.gl.default_texture_unit
+        self.glActiveTexture(scratch_unit)
+        texture = self.integer(_TEXTURE_BINDING_2D)
+        for target in _PIXEL_BUFFERS:
+            self.glBindBuffer(target, 0)
+        for name in _PIXEL_LAYOUT:
+            self.glPixelStorei(name, 0)
+        try:
+            yield
+        finally:
+            self.glActiveTexture(scratch_unit)
+            self.glBindTexture(TEXTURE_2D, texture if self.glIsTexture(texture) else 0)
+            self.glActiveTexture(active_unit)
+            for name, value in pixel_store.items():
+                self.glPixelStorei(name, value)
+            for target, value in buffers.items():
+                self.glBindBuffer(target, value if self.glIsBuffer(value) else 0)
+            for target, value in framebuffers.items():
+                self.glBindFramebuffer(target, value)
+
+    def texture_size(self, texture: moderngl.Texture, level: int = 0) -> tuple[int, int]:
+        """As GL has it now; (0, 0) for a level that does not exist. Call it inside `state_kept`."""
+        width, height = c_int(), c_int()
+        self.glBindTexture(TEXTURE_2D, texture.glo)
+        self.glGetTexLevelParameteriv(TEXTURE_2D, level, _TEXTURE_WIDTH, ctypes.byref(width))
+        self.glGetTexLevelParameteriv(TEXTURE_2D, level, _TEXTURE_HEIGHT, ctypes.byref(height))
+        return width.value, height.value
+
+    def blit(self, source: int, size: tuple[int, int], target: int, box: tuple[int, int, int, int]) -> None:
+        """Scale one framebuffer, of `size`, into the box (x, y, width, height) of another, both by GL name."""
+        x, y, width, height = box
+        scissored = self.integer(_SCISSOR_TEST)
+        self.glDisable(_SCISSOR_TEST)
+        self.glBindFramebuffer(READ_FRAMEBUFFER, source)
+        self.glBindFramebuffer(DRAW_FRAMEBUFFER, target)
+        sampling = moderngl.NEAREST if size == (width, height) else moderngl.LINEAR
+        self.glBlitFramebuffer(0, 0, *size, x, y, x + width, y + height, _COLOR_BUFFER_BIT, sampling)
+        if scissored:
+            self.glEnable(_SCISSOR_TEST)
+
+    def gpu(self) -> hardware.Gpu | None:
+        """The GPU that renders; None for a software renderer."""
+        renderer = self.gl.info["GL_RENDERER"]
+        if any(word in renderer.lower() for word in _SOFTWARE_RENDERERS):
+            return None
+        vendor = hardware.vendor_in(f"{self.gl.info['GL_VENDOR']} {renderer}")
+        return hardware.Gpu(vendor, uuid=self.device_uuid())
+
+    def device_uuid(self) -> str:
+        if not self.binding or "GL_EXT_memory_object" not in self.gl.extensions:
+            return ""
+        uuid = ctypes.create_string_buffer(16)
+        self.glGetUnsignedBytei_vEXT(_DEVICE_UUID, 0, uuid)
+        return uuid.raw.hex()

@@ -1,0 +1,132 @@
+"""A GL context of one of four kinds, on the GPU that is asked for."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from interop import drivers, hardware
+from interop.errors import MachineError
+from interop.graphics import egl, xvfb
+from interop.graphics.binding import current_binding, release_current
+
+if TYPE_CHECKING:
+    from interop.graphics.window import Window
+
+NVIDIA_GLX = "libGLX_nvidia.so.0"
+
+
+def has_screen() -> bool:
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+
+
+def offscreen_kinds() -> list[str]:
+    """The kinds of display that show nothing, in the order to try them."""
+    return ["hidden"] * has_screen() + ["egl", "virtual"] * (sys.platform == "linux")
+
+
+class Display:
+    """`kind` is window, hidden, virtual (a hidden window on a private Xvfb) or egl (no X at all)."""
+
+    _open: ClassVar[list[Display]] = []
+
+    def __init__(
+        self,
+        kind: str,
+        gpu: hardware.Gpu | None = None,
+        *,
+        egl_window: bool = False,
+        egl_index: int | None = None,
+    ) -> None:
+        self.kind = kind
+        self.window: Window | None = None
+        release_current()
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._return_to_previous)
+            if kind == "egl":
+                self.gl = egl.create_context(gpu, egl_index)
+                stack.callback(self.gl.release)
+            else:
+                if kind == "virtual":
+                    stack.enter_context(_environment({"DISPLAY": stack.enter_context(xvfb.virtual_server())}))
+                self.window = self._open_window(gpu, egl_window, stack)
+                self.gl = self.window.gl
+            self.binding = current_binding()
+            stack.callback(release_current)
+            self.gl.simple_framebuffer((4, 4)).use()  # a surfaceless context draws nothing without one
+            self._resources = stack.pop_all()
+        self._open.append(self)
+
+    def _open_window(self, gpu: hardware.Gpu | None, egl_api: bool, stack: contextlib.ExitStack) -> Window:
+        if not has_screen():
+            raise MachineError("there is no screen: DISPLAY is not set")
+        if self.kind == "virtual":
+            os.environ.setdefault("PYGLFW_LIBRARY_VARIANT", "x11")  # not the Wayland build
+        from interop.graphics.window import Window
+
+        def attempt(variables: dict[str, str]) -> Window:
+            with contextlib.ExitStack() as undo:
+                # The variables stay set while the window lives, so that children land on the same GPU.
+                undo.enter_context(_environment(variables))
+                window = Window(visible=self.kind == "window", egl=egl_api, x11=self.kind == "virtual")
+                undo.callback(window.close)
+                stack.push(undo.pop_all())
+            return window
+
+        if variables := steering(gpu, hardware.installed_gpus(), own_screen=self.kind == "virtual"):
+            # A screen on another machine may be unable to use this one's GPU.
+            with contextlib.suppress(MachineError):
+                return attempt(variables)
+        return attempt({})
+
+    def activate(self) -> None:
+        if self.binding:
+            self.binding.activate()
+
+    def close(self) -> None:
+        if self in self._open:
+            self._open.remove(self)
+            self.activate()
+            self._resources.close()
+
+    def _return_to_previous(self) -> None:
+        if self._open:
+            self._open[-1].activate()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def steering(gpu: hardware.Gpu | None, installed: list[hardware.Gpu], own_screen: bool) -> dict[str, str]:
+    """The variables that put a window's GL on `gpu`. A choice that the user has made stands."""
+    chosen = ("__GLX_VENDOR_LIBRARY_NAME", "__NV_PRIME_RENDER_OFFLOAD", "DRI_PRIME", "LIBGL_ALWAYS_SOFTWARE")
+    if gpu is None or sys.platform != "linux" or any(name in os.environ for name in chosen):
+        return {}
+    if gpu.vendor == "NVIDIA" and drivers.can_load(NVIDIA_GLX):
+        # Without the first, a screen that NVIDIA's driver does not run (Xvfb) silently gets llvmpipe.
+        hybrid = not own_screen and any(other.vendor != "NVIDIA" for other in installed)
+        return {"__GLX_VENDOR_LIBRARY_NAME": "nvidia"} | (
+            {"__NV_PRIME_RENDER_OFFLOAD": "1"} if hybrid else {}
+        )
+    same = [other for other in installed if other.pci and gpu.likeness(other)]
+    if len(installed) > 1 and len(same) == 1:
+        return {"DRI_PRIME": "pci-" + same[0].pci.replace(":", "_").replace(".", "_")}
+    return {}
+
+
+@contextlib.contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)

@@ -1,0 +1,62 @@
+"""GL programs from .glsl files.
+
+One file holds every stage, each under `#ifdef VERTEX_SHADER`, `GEOMETRY_SHADER` or `FRAGMENT_SHADER`.
+"""
+
+import re
+from pathlib import Path
+
+import moderngl
+import numpy as np
+
+from interop import sources
+from interop.errors import BuildError
+
+_STAGES = ("vertex", "geometry", "fragment")
+_VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
+_PLACE = re.compile(r"^(?:ERROR: )?(\d+)[:(](\d+)\)?", re.MULTILINE)  # Mesa and AMD 0:12, NVIDIA 0(12)
+
+
+def read_stages(path: Path) -> tuple[dict[str, str], tuple[Path, ...]]:
+    """The source of each stage in the file, and the files that they came from."""
+    source = sources.read(path, lambda line, number, _: f"#line {line} {number}")
+    version = _VERSION.search(source.text)
+    head = version[0] if version else "#version 330 core"
+    body = _VERSION.sub("", source.text)
+    stages = {
+        stage: f"{head}\n#define {macro}\n{body}"
+        for stage in _STAGES
+        if (macro := f"{stage.upper()}_SHADER") in body
+    }
+    if "vertex" not in stages:
+        raise BuildError(f"{path} has no vertex stage. Put it under #ifdef VERTEX_SHADER.")
+    return stages, source.files
+
+
+def build(gl: moderngl.Context, path: Path, varyings: tuple[str, ...] = ()) -> moderngl.Program:
+    stages, files = read_stages(path)
+    try:
+        return gl.program(
+            stages["vertex"],
+            fragment_shader=stages.get("fragment"),
+            geometry_shader=stages.get("geometry"),
+            varyings=varyings,
+        )
+    except moderngl.Error as error:
+        log = str(error).rpartition("====\n")[2].strip()
+        log = _PLACE.sub(lambda place: f"{files[min(int(place[1]), len(files) - 1)]}:{place[2]}", log)
+        raise BuildError(f"{path.name} did not compile:\n{log}") from None
+
+
+def set_uniforms(program: moderngl.Program, **values: object) -> None:
+    for name, value in values.items():
+        uniform = program[name]
+        assert isinstance(uniform, moderngl.Uniform)
+        if isinstance(value, np.ndarray):
+            uniform.write(value)
+        else:
+            uniform.value = value
+
+
+def shipped(gl: moderngl.Context, name: str) -> moderngl.Program:
+    return build(gl, sources.shader(name))

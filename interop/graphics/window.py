@@ -1,0 +1,112 @@
+"""A GLFW window and its GL context."""
+
+from __future__ import annotations
+
+import warnings
+from types import SimpleNamespace
+
+import glfw
+import moderngl
+
+from interop.errors import MachineError
+from interop.graphics.calls import Calls
+
+
+class Window:
+    _open_count = 0
+
+    def __init__(self, *, visible: bool, egl: bool = False, x11: bool = False) -> None:
+        self.visible = visible
+        self._windowed_box: tuple[int, int, int, int] | None = None
+        with warnings.catch_warnings(record=True) as errors:  # pyGLFW reports errors as warnings
+            warnings.simplefilter("always")
+            handle = self._create(egl, x11)
+        if not handle:
+            if not Window._open_count:
+                glfw.terminate()
+            said = str(errors[0].message).partition(") ")[2] if errors else "GLFW gave no reason"
+            raise MachineError(said.removeprefix("b").strip("'\""))
+        self.handle = handle
+        Window._open_count += 1
+        glfw.make_context_current(handle)
+        # Pacing is by the clock: waiting for vertical sync as well would cap a measurement.
+        glfw.swap_interval(0)
+        moderngl.init_context(
+            SimpleNamespace(load_opengl_function=lambda name: glfw.get_proc_address(name) or 0)
+        )
+        self.gl = moderngl.get_context()
+        self._calls = Calls(self.gl)
+
+    def _create(self, egl: bool, x11: bool) -> glfw._GLFWwindowPointerT | None:
+        glfw.init_hint(glfw.PLATFORM, glfw.PLATFORM_X11 if x11 else glfw.ANY_PLATFORM)
+        if not glfw.init():
+            return None
+        glfw.default_window_hints()
+        for hint, value in {
+            glfw.CONTEXT_VERSION_MAJOR: 3,
+            glfw.CONTEXT_VERSION_MINOR: 3,
+            glfw.OPENGL_PROFILE: glfw.OPENGL_CORE_PROFILE,
+            glfw.OPENGL_FORWARD_COMPAT: True,
+            glfw.CONTEXT_CREATION_API: glfw.EGL_CONTEXT_API if egl else glfw.NATIVE_CONTEXT_API,
+            glfw.VISIBLE: False,
+            glfw.DEPTH_BITS: 0,
+            glfw.STENCIL_BITS: 0,
+            glfw.ALPHA_BITS: 0,
+        }.items():
+            glfw.window_hint(hint, value)
+        return glfw.create_window(640, 360, "interop", None, None)
+
+    def show(self, size: tuple[int, int]) -> None:
+        """Appear, once there is something to draw. `size` is scaled up on a HiDPI monitor."""
+        # macOS and Wayland scale a window's pixels themselves; X11 and Windows leave it to us.
+        own_scale = self.size_pixels[0] / glfw.get_window_size(self.handle)[0]
+        scale = glfw.get_window_content_scale(self.handle)[0] / own_scale
+        glfw.set_window_size(self.handle, round(size[0] * scale), round(size[1] * scale))
+        glfw.show_window(self.handle)
+
+    @property
+    def size_pixels(self) -> tuple[int, int]:
+        return glfw.get_framebuffer_size(self.handle)
+
+    @property
+    def minimised(self) -> bool:
+        return bool(glfw.get_window_attrib(self.handle, glfw.ICONIFIED)) or 0 in self.size_pixels
+
+    def present(self, picture: moderngl.Framebuffer) -> None:
+        """Show a picture as large as fits, keeping its shape."""
+        width, height = self.size_pixels
+        scale = min(width / picture.width, height / picture.height)
+        fitted = round(picture.width * scale), round(picture.height * scale)
+        if fitted != (width, height):
+            self.gl.screen.viewport = (0, 0, width, height)
+            self.gl.screen.clear()
+        self._calls.blit(
+            picture.glo, picture.size, 0, ((width - fitted[0]) // 2, (height - fitted[1]) // 2, *fitted)
+        )
+        glfw.swap_buffers(self.handle)
+
+    def toggle_full_screen(self) -> None:
+        if self._windowed_box:
+            glfw.set_window_monitor(self.handle, None, *self._windowed_box, glfw.DONT_CARE)  # type: ignore[arg-type]
+            self._windowed_box = None
+        elif monitors := glfw.get_monitors():
+            # Wayland tells no window where it is.
+            x, y = (
+                (0, 0) if glfw.get_platform() == glfw.PLATFORM_WAYLAND else glfw.get_window_pos(self.handle)
+            )
+            width, height = glfw.get_window_size(self.handle)
+            self._windowed_box = (x, y, width, height)
+
+            def distance(monitor: glfw._GLFWmonitorPointerT) -> float:
+                left, top, across, down = glfw.get_monitor_workarea(monitor)
+                return abs(complex(left + across / 2 - x - width / 2, top + down / 2 - y - height / 2))
+
+            monitor = min(monitors, key=distance)
+            mode = glfw.get_video_mode(monitor)
+            glfw.set_window_monitor(self.handle, monitor, 0, 0, *mode.size, mode.refresh_rate)
+
+    def close(self) -> None:
+        glfw.destroy_window(self.handle)
+        Window._open_count -= 1
+        if not Window._open_count:
+            glfw.terminate()

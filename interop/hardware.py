@@ -1,0 +1,57 @@
+"""The GPUs in this machine, whether or not a driver reaches them, and telling when two names mean one GPU."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+PCI_VENDORS = {0x10DE: "NVIDIA", 0x1002: "AMD", 0x8086: "Intel"}
+_VENDOR_WORDS = {
+    "NVIDIA": r"nvidia|nouveau|geforce",
+    "AMD": r"\bamd\b|\bati\b|radeon|advanced micro",
+    "Intel": r"intel",
+    "Apple": r"apple",
+}
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """A GPU, as far as one API describes it. What that API does not tell is empty."""
+
+    vendor: str
+    pci: str = ""  # such as 0000:01:00.0
+    uuid: str = ""
+
+    def likeness(self, other: Gpu | None) -> int:
+        """2: surely the same GPU; 1: the same vendor, and nothing says otherwise; 0: another."""
+        if other is None:
+            return 0
+        if (self.uuid and self.uuid == other.uuid) or (self.pci and self.pci == other.pci):
+            return 2
+        # Two drivers for one AMD or Intel GPU make up different UUIDs; NVIDIA's agree.
+        differs = (self.pci and other.pci) or (self.uuid and other.uuid and self.vendor == "NVIDIA")
+        return int(self.vendor == other.vendor and not differs)
+
+
+def vendor_in(text: str) -> str:
+    return next((name for name, words in _VENDOR_WORDS.items() if re.search(words, text, re.IGNORECASE)), "")
+
+
+def gpu_at(device: Path) -> Gpu | None:
+    """The GPU behind a sysfs device folder. A server's management chip and an emulated VGA card are none."""
+    try:
+        is_display = (device / "class").read_text().startswith("0x03")
+        vendor = PCI_VENDORS.get(int((device / "vendor").read_text(), 16))
+    except OSError:
+        return None
+    return Gpu(vendor, device.resolve().name) if is_display and vendor else None
+
+
+def installed_gpus(root: Path = Path("/")) -> list[Gpu]:
+    """Empty where the system does not tell (anything but Linux)."""
+    gpus = [gpu for device in sorted(root.glob("sys/bus/pci/devices/*")) if (gpu := gpu_at(device))]
+    # Some sandboxes pass a GPU through and hide the PCI bus.
+    if (root / "dev/nvidiactl").exists() and not any(gpu.vendor == "NVIDIA" for gpu in gpus):
+        gpus.append(Gpu("NVIDIA"))
+    return gpus

@@ -1,0 +1,89 @@
+"""Naming, in plain words, why GL or OpenCL is not where it should be."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import pyopencl as cl
+
+from interop import drivers, hardware
+from interop.compute import devices, quirks
+from interop.graphics.calls import Calls
+from interop.graphics.display import NVIDIA_GLX
+from interop.hardware import Gpu
+
+# Each vendor's OpenCL library, and the Debian and Ubuntu packages that bring it.
+_OPENCL = {
+    "NVIDIA": ("libnvidia-opencl.so.1", "nvidia-opencl-icd (Ubuntu: libnvidia-compute-VERSION)"),
+    "AMD": ("libamdocl64.so", "mesa-opencl-icd and set RUSTICL_ENABLE=radeonsi, or rocm-opencl-icd"),
+    "Intel": ("/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so", "intel-opencl-icd"),
+}
+_FORCING_SOFTWARE = ("LIBGL_ALWAYS_SOFTWARE", "GALLIUM_DRIVER")
+
+
+def of_bridge(calls: Calls, device: cl.Device, *, chosen: bool) -> list[str]:
+    """`chosen`: the user named the device, so a CPU is no surprise."""
+    installed, gl_gpu, cl_gpu = hardware.installed_gpus(), calls.gpu(), devices.gpu_of(device)
+    findings = []
+    if gl_gpu is None and (gpu := cl_gpu or _likeliest(installed)):
+        findings.append(software_gl(gpu))
+    if cl_gpu is None and (gpu := gl_gpu or _likeliest(installed)):
+        reachable = any(not quirks.is_cpu(each) for each in devices.all_devices())
+        if not reachable:
+            findings.append(missing_opencl(gpu))
+        elif not chosen:
+            findings.append("OpenCL runs on the CPU, because no GPU device ran a test kernel rightly.")
+        else:
+            findings.append("OpenCL runs on the CPU, as --device asks, though this machine has a GPU.")
+    if gl_gpu and cl_gpu and not cl_gpu.likeness(gl_gpu):
+        findings.append(different_gpus(calls.gl.info["GL_RENDERER"], device.name.strip(), cl_gpu))
+    return findings
+
+
+def _likeliest(gpus: list[Gpu]) -> Gpu | None:
+    return min(gpus, key=lambda gpu: gpu.vendor == "Intel", default=None)
+
+
+def software_gl(gpu: Gpu) -> str:
+    start = f"GL renders in software, though this machine has a GPU ({gpu.vendor})."
+    if forced := [name for name in _FORCING_SOFTWARE if os.environ.get(name)]:
+        return f"{start} Unset {' and '.join(forced)}."
+    if gpu.vendor == "NVIDIA" and drivers.can_load(NVIDIA_GLX):
+        return (
+            f"{start} Mesa's libGL answered in place of NVIDIA's: set __GLX_VENDOR_LIBRARY_NAME=nvidia, and take "
+            "any other libGL off LD_LIBRARY_PATH. For EGL, glvnd needs egl_vendor.d/10_nvidia.json."
+        )
+    if gpu.vendor == "NVIDIA":
+        return (
+            f"{start} Install libglx-nvidia0 and libegl-nvidia0 (Ubuntu: libnvidia-gl-VERSION); in a container, "
+            "set NVIDIA_DRIVER_CAPABILITIES=all."
+        )
+    if not any(os.access(node, os.R_OK | os.W_OK) for node in Path("/dev/dri").glob("renderD*")):
+        return f"{start} /dev/dri is out of reach: join the group `render`, or pass it into the container."
+    return f"{start} Use --display egl (Xvfb cannot reach this GPU), and install libgl1-mesa-dri."
+
+
+def missing_opencl(gpu: Gpu) -> str:
+    start = f"OpenCL runs on the CPU, though this machine has a GPU ({gpu.vendor})."
+    if limits := [name for name in ("OCL_ICD_VENDORS", "CUDA_VISIBLE_DEVICES") if name in os.environ]:
+        return f"{start} {' and '.join(limits)} may be hiding it: unset that."
+    if gpu.vendor not in _OPENCL:
+        return f"{start} Install its OpenCL driver."
+    library, packages = _OPENCL[gpu.vendor]
+    if not drivers.can_load(library):
+        return f"{start} Install {packages}."
+    listed = "".join(file.read_text(errors="replace") for file in Path("/etc/OpenCL/vendors").glob("*.icd"))
+    if Path(library).name not in listed:
+        icd = f"/etc/OpenCL/vendors/{gpu.vendor.lower()}.icd"
+        return f"{start} Its driver is installed but has no ICD file: echo {library} | sudo tee {icd}"
+    return f"{start} Its driver lists no device: check that the kernel module is loaded and matches it."
+
+
+def different_gpus(renderer: str, device_name: str, cl_gpu: Gpu) -> str:
+    nvidia = "__NV_PRIME_RENDER_OFFLOAD=1 __GLX_VENDOR_LIBRARY_NAME=nvidia"
+    return (
+        f"GL and OpenCL are on different GPUs ({renderer}; {device_name}), so every frame is copied. "
+        f"Set {nvidia if cl_gpu.vendor == 'NVIDIA' else 'DRI_PRIME=1'}, use --display egl, "
+        "or choose GL's GPU with --device."
+    )

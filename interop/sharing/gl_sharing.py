@@ -1,0 +1,65 @@
+"""cl_khr_gl_sharing: OpenCL works in GL's own objects."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from ctypes import c_ssize_t, c_void_p
+
+import moderngl
+import pyopencl as cl
+
+from interop.compute import loader
+from interop.graphics.binding import Binding
+from interop.graphics.calls import TEXTURE_2D, Calls
+from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
+
+_PLATFORM, _GL_CONTEXT, _CGL_SHARE_GROUP_APPLE = 0x1084, 0x2008, 0x10000000
+_DISPLAY = {"egl": 0x2009, "glx": 0x200A, "wgl": 0x200B}
+
+
+def context_properties(binding: Binding, platform: int) -> list[int]:
+    if binding.api == "cgl":
+        return [_CGL_SHARE_GROUP_APPLE, binding.display, 0]
+    return [_PLATFORM, platform, _GL_CONTEXT, binding.context, _DISPLAY[binding.api], binding.display, 0]
+
+
+def create_context(binding: Binding, device: cl.Device) -> cl.Context:
+    values = context_properties(binding, device.platform.int_ptr)
+    properties, devices = (c_ssize_t * len(values))(*values), (c_void_p * 1)(device.int_ptr)
+    handle = loader.create("clCreateContext", properties, 1, devices, None, None)
+    return cl.Context.from_int_ptr(handle, retain=False)
+
+
+def is_advertised(device: cl.Device) -> bool:
+    """Proves nothing either way: NVIDIA shares without saying so, and others say so and hang."""
+    return not {"cl_khr_gl_sharing", "cl_APPLE_gl_sharing"}.isdisjoint(device.extensions.split())
+
+
+class GlSharing(Transport):
+    name = "gl-sharing"
+
+    @staticmethod
+    def obstacle(calls: Calls, device: cl.Device) -> str:
+        return "" if calls.binding else "the GL context is not from GLX, EGL, WGL or CGL"
+
+    def share(self, existing: moderngl.Buffer | moderngl.Texture, access: str, cleanup: ExitStack) -> Storage:
+        self.gl.finish()
+        head = self.context.int_ptr, ACCESS_FLAGS[access]
+        if isinstance(existing, moderngl.Buffer):
+            handle = loader.create("clCreateFromGLBuffer", *head, existing.glo)
+            return Storage(existing, cl.Buffer.from_int_ptr(handle, retain=False), access)
+        if self.calls.texture_size(existing, level=1) != (0, 0):
+            raise DeclinedError("a mipmapped texture reads as zeros on some drivers")
+        try:
+            handle = loader.create("clCreateFromGLTexture", *head, TEXTURE_2D, 0, existing.glo)
+        except loader.CallError as error:
+            raise DeclinedError(str(error)) from None
+        return Storage(existing, cl.Image.from_int_ptr(handle, retain=False), access)
+
+    def acquire(self, storages: Sequence[Storage]) -> None:
+        self._hand_over("clEnqueueAcquireGLObjects", storages)
+
+    def release(self, storages: Sequence[Storage]) -> None:
+        self._hand_over("clEnqueueReleaseGLObjects", storages)
+
+    def _hand_over(self, name: str, storages: Sequence[Storage]) -> None:
+        loader.hand_over(loader.function(name), name, self.queue, [each.cl.int_ptr for each in storages])

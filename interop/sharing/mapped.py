@@ -1,0 +1,46 @@
+"""A persistently mapped GL buffer, which a CPU device computes in directly."""
+
+import ctypes
+from contextlib import ExitStack
+
+import numpy as np
+import pyopencl as cl
+
+from interop.compute import quirks
+from interop.errors import MachineError
+from interop.graphics.calls import ARRAY_BUFFER, Calls
+from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
+
+_MAP_FLAGS = 0x1 | 0x2 | 0x40 | 0x80  # read, write, persistent, coherent
+_CLIENT_STORAGE = 0x200
+
+
+class Mapped(Transport):
+    name = "mapped"
+    buffers_can_be_mapped = False  # they already are
+
+    @staticmethod
+    def obstacle(calls: Calls, device: cl.Device) -> str:
+        if not quirks.computes_in_host_memory(device):
+            return "it is for CPU devices"
+        if not calls.binding or "GL_ARB_buffer_storage" not in calls.gl.extensions:
+            return "GL lacks GL_ARB_buffer_storage"
+        return ""
+
+    def buffer(self, size_bytes: int, access: str, cleanup: ExitStack) -> Storage:
+        calls = self.calls
+        buffer = self.gl.external_buffer(calls.generate(calls.glGenBuffers), size_bytes)
+        cleanup.callback(buffer.release)  # deleting a buffer unmaps it
+        calls.glBindBuffer(ARRAY_BUFFER, buffer.glo)
+        calls.glBufferStorage(ARRAY_BUFFER, size_bytes, None, _MAP_FLAGS | _CLIENT_STORAGE)
+        if not (address := calls.glMapBufferRange(ARRAY_BUFFER, 0, size_bytes, _MAP_FLAGS)):
+            raise MachineError(f"GL could not map {size_bytes:,} bytes ({self.gl.error}).")
+        memory = np.ctypeslib.as_array((ctypes.c_ubyte * size_bytes).from_address(address))
+        memory[0] = 1
+        handle = cl.Buffer(self.context, ACCESS_FLAGS[access] | cl.mem_flags.USE_HOST_PTR, hostbuf=memory)
+        # A driver may work in a copy of memory that is not aligned to its liking, buffer by buffer.
+        cl.enqueue_fill_buffer(self.queue, handle, np.zeros(1, np.uint8), 0, 1).wait()
+        if memory[0]:
+            handle.release()
+            raise DeclinedError("the OpenCL driver works in a copy of GL's memory")
+        return Storage(buffer, handle, access)

@@ -1,0 +1,157 @@
+"""Choosing the display, the device and the transports, with a reason for each one passed over."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import shutil
+
+import pyopencl as cl
+
+from interop.compute import devices, quirks
+from interop.errors import MachineError, UsageError
+from interop.graphics.calls import Calls
+from interop.graphics.display import Display, offscreen_kinds
+from interop.sharing import gl_sharing, trials
+from interop.sharing.plan import Plan
+from interop.sharing.registry import TRANSPORTS
+
+DISPLAYS = ("auto", "window", "hidden", "virtual", "egl")
+
+
+class NoGlError(MachineError):
+    def __init__(self, reasons: str) -> None:
+        super().__init__(
+            f"No OpenGL 3.3 context could be made ({reasons}).\n"
+            "Try another display, or install the GL driver (Debian and Ubuntu: libgl1 libegl1 libgl1-mesa-dri)."
+        )
+        self.reasons = reasons
+
+
+class _BrokenDeviceError(MachineError):
+    pass
+
+
+class _NoTransportError(MachineError):
+    pass
+
+
+def plan_for(calls: Calls, device: str | int | None, transport: str) -> Plan:
+    """For a GL context that exists: the best device that works, preferring the GPU that it renders on."""
+    _check_transport(transport)
+    broken: dict[str, str] = {}
+    for candidate in devices.candidates(device, near=calls.gpu()):
+        try:
+            plan = _plan(calls, candidate, transport, gl_first=True)
+        except _BrokenDeviceError as error:
+            broken[devices.describe(candidate)] = str(error)
+        else:
+            return dataclasses.replace(plan, devices_passed_over=broken)
+    raise _no_working_device(broken)
+
+
+def connect(display: str, device: str | int | None, transport: str) -> tuple[Display, Plan]:
+    """The best device that works, and a GL context on the same GPU. `auto` shows no window.
+
+    OpenCL starts first: where both bring their own LLVM, the other order can crash.
+    """
+    _check_transport(transport)
+    if display not in DISPLAYS:
+        raise UsageError(f"There is no display {display!r}. Choose from {', '.join(DISPLAYS)}.")
+    kinds = offscreen_kinds() if display == "auto" else [display]
+    broken: dict[str, str] = {}
+    for candidate in devices.candidates(device):
+        try:
+            opened, plan = _connect(kinds, candidate, transport)
+        except _BrokenDeviceError as error:
+            broken[devices.describe(candidate)] = str(error)
+        else:
+            return opened, dataclasses.replace(plan, devices_passed_over=broken)
+    raise _no_working_device(broken)
+
+
+def _connect(kinds: list[str], device: cl.Device, transport: str) -> tuple[Display, Plan]:
+    no_gl: list[str] = []
+    no_transport: _NoTransportError | None = None
+    for kind in kinds:
+        try:
+            display = Display(kind, devices.gpu_of(device))
+        except MachineError as error:
+            no_gl.append(f"{kind}: {error}")
+            continue
+        with contextlib.ExitStack() as on_failure:
+            on_failure.enter_context(display)
+            try:
+                plan = _plan(Calls(display.gl), device, transport, gl_first=False)
+            except _NoTransportError as error:  # NVIDIA shares with GLX, and not with EGL
+                no_transport = no_transport or error
+                continue
+            on_failure.pop_all()
+            return display, plan
+    if no_transport:
+        raise MachineError(
+            f"{no_transport}\nUse the transport `auto`" + "".join(f"; {why}" for why in no_gl) + "."
+        )
+    raise NoGlError("; ".join(no_gl))
+
+
+def _plan(calls: Calls, device: cl.Device, transport: str, gl_first: bool) -> Plan:
+    @functools.cache
+    def outcome(name: str) -> trials.Outcome:
+        return trials.outcome(name, calls, device, gl_first=gl_first)
+
+    copy = outcome("copy")
+    if failure := copy.buffers if copy.tried else _copy_failure_here(calls, device):
+        lacks_linker = quirks.is_pocl(device) and not shutil.which("ld")
+        raise _BrokenDeviceError("PoCL needs `ld`: install binutils" if lacks_linker else failure)
+
+    def first_working(names: list[str], kind: str) -> tuple[str, dict[str, str]]:
+        reasons: dict[str, str] = {}
+        for name in names:
+            if name == "copy" or not (reason := getattr(outcome(name), kind)):
+                return name, reasons
+            reasons[name] = explained(name, reason, calls, device)
+        raise _NoTransportError(
+            f"The {name} transport does not work on {devices.describe(device)}: {reason}."
+        )
+
+    buffers, passed_over = first_working(list(TRANSPORTS) if transport == "auto" else [transport], "buffers")
+    for_textures = list(TRANSPORTS) if transport == "auto" else [transport, "copy"]
+    textures, textures_passed_over = first_working(for_textures, "textures")
+    return Plan(device, buffers, textures, passed_over, textures_passed_over, strict=transport != "auto")
+
+
+def explained(name: str, reason: str, calls: Calls, device: cl.Device) -> str:
+    """A trial's reason, led by the likely cause where one is known."""
+    if name != "gl-sharing":
+        return reason
+    gpu = devices.gpu_of(device)
+    if gpu and not gpu.likeness(calls.gpu()):
+        return f"GL renders on another device than OpenCL's ({reason})"
+    if gpu and gpu.vendor == "NVIDIA" and calls.binding and calls.binding.api == "egl":
+        return f"NVIDIA's driver shares with GLX, as on the virtual display, and not with EGL ({reason})"
+    if not gl_sharing.is_advertised(device):
+        return f"the driver has no cl_khr_gl_sharing ({reason})"
+    return reason
+
+
+def _copy_failure_here(calls: Calls, device: cl.Device) -> str:
+    """With no child to take the risk, the one transport that is safe to try in this process."""
+    from interop.sharing import round_trip  # which builds a bridge, which imports this module
+
+    found: dict[str, str] = {}
+    round_trip.attempt(calls, device, "copy", found.update)
+    return found["buffers"]
+
+
+def _check_transport(transport: str) -> None:
+    if transport != "auto" and transport not in TRANSPORTS:
+        raise UsageError(f"There is no transport {transport!r}. Choose from auto, {', '.join(TRANSPORTS)}.")
+
+
+def _no_working_device(broken: dict[str, str]) -> MachineError:
+    reasons = "; ".join(f"{device}: {reason}" for device, reason in broken.items())
+    return MachineError(
+        f"No OpenCL device ran a test kernel rightly. Repair or reinstall the driver.\n{reasons}"
+    )

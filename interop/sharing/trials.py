@@ -1,0 +1,111 @@
+"""Whether a transport works, found by a round trip in a child process, and remembered.
+
+Drivers crash and hang on these calls, and their extension strings prove nothing either way.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import platformdirs
+import pyopencl as cl
+
+import interop
+from interop import children, drivers, files
+from interop.compute import devices, loader
+from interop.errors import MachineError
+from interop.graphics import egl
+from interop.graphics.calls import Calls
+from interop.sharing.registry import TRANSPORTS
+
+LIMIT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Each field is why that kind of object failed; empty if it works."""
+
+    buffers: str
+    textures: str
+    tried: bool = True  # False: no child could be put in this process's place
+    timed_out: bool = False
+
+
+def outcome(
+    name: str, calls: Calls, device: cl.Device, *, gl_first: bool, limit_seconds: float | None = None
+) -> Outcome:
+    """From the cache if it is there. `gl_first`: GL was started before OpenCL, which some drivers mind."""
+    if obstacle := TRANSPORTS[name].obstacle(calls, device):
+        return Outcome(obstacle, obstacle)
+    request = request_for(name, calls, device, gl_first)
+    entry = _cache_entry(request, calls, device)
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return Outcome(**json.loads(entry.read_text()))
+    result = run(request, limit_seconds or _limit_seconds())
+    # A failure of `copy` is a broken device, which is worth another try after the user has mended it.
+    if result.tried and not result.timed_out and not (name == "copy" and result.buffers):
+        with contextlib.suppress(OSError, MachineError):
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            with files.replacing(entry) as temporary:
+                temporary.write_text(json.dumps(asdict(result)))
+    return result
+
+
+def _limit_seconds() -> float:
+    return float(os.environ.get("INTEROP_TRIAL_SECONDS", LIMIT_SECONDS))
+
+
+def request_for(name: str, calls: Calls, device: cl.Device, gl_first: bool) -> dict[str, object]:
+    """What a child needs to make a context like this one."""
+    binding = calls.binding
+    on_egl = binding is not None and binding.api == "egl"
+    windowless = binding is not None and on_egl and not binding.surface
+    return {
+        "transport": name,
+        "device": devices.all_devices().index(device),
+        "device_name": devices.describe(device),
+        "renderer": calls.gl.info["GL_RENDERER"],
+        "display": "egl" if windowless else "hidden",
+        "egl_window": on_egl,
+        "egl_index": egl.index_behind(binding.display) if binding and windowless else None,
+        "gl_first": gl_first,
+    }
+
+
+def run(request: dict[str, object], limit_seconds: float) -> Outcome:
+    # PoCL's kernel cache would hide a compiler or linker that no longer works.
+    env = {"POCL_KERNEL_CACHE": "0"} if request["transport"] == "copy" else {}
+    try:
+        ended = children.ask("interop.sharing.round_trip", request, limit_seconds, env)
+    except (OSError, TypeError) as error:  # TypeError: an embedded Python with no sys.executable
+        reason = f"no child process could be started to try it ({error})"
+        return Outcome(reason, reason, tried=False)
+    found = {key: value for reply in ended.replies for key, value in reply.items()}
+    death = f"its trial {ended.how}"
+    if not found.get("started"):
+        reason = f"a child process could not try it: {found.get('reason', ended.how)}"
+        return Outcome(reason, reason, tried=False)
+    if "textures" in found and ended.status != 0:  # it would do the same to this process
+        found = {kind: found[kind] or f"{death}, on closing" for kind in ("buffers", "textures")}
+    return Outcome(found.get("buffers", death), found.get("textures", death), timed_out=ended.status is None)
+
+
+def _cache_entry(request: dict[str, object], calls: Calls, device: cl.Device) -> Path:
+    libraries = [loader.driver_library(device.platform), *drivers.loaded_libraries()]
+    key = [
+        interop.__version__,
+        request,
+        device.platform.version,
+        calls.gl.info["GL_VERSION"],
+        [(str(file), file.stat().st_mtime_ns) for file in libraries if file and file.exists()],
+        drivers.variables(),
+        shutil.which("ld"),
+    ]
+    digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
+    return platformdirs.user_cache_path("interop") / "trials" / f"{digest[:32]}.json"

@@ -1,0 +1,58 @@
+"""Finding kernels and shaders, and reading them with their includes."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from interop.errors import BuildError, UsageError
+
+_PACKAGE = Path(__file__).parent
+_INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
+
+
+def kernel(name: str) -> Path:
+    return _shipped("kernels") / f"{name}.cl"
+
+
+def shader(name: str) -> Path:
+    return _shipped("shaders") / f"{name}.glsl"
+
+
+def _shipped(folder: str) -> Path:
+    """Inside the package in a wheel; beside it in a checkout."""
+    return _PACKAGE / folder if (_PACKAGE / folder).is_dir() else _PACKAGE.parent / folder
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    files: tuple[Path, ...]
+
+
+def read(path: Path, marker: Callable[[int, int, Path], str]) -> Source:
+    """A file with each `#include "name"` replaced by that file, once.
+
+    GLSL has no includes, and OpenCL's `-I` breaks on paths with spaces. `marker(line, file number, file)`
+    gives the `#line` directive that keeps the compiler's messages pointing at the right place.
+    """
+    files: list[Path] = []
+
+    def expand(file: Path) -> list[str]:
+        number = len(files)
+        files.append(file)
+        lines = [marker(1, number, file)]
+        for row, line in enumerate(file.read_text("utf-8-sig", errors="replace").split("\n"), start=1):
+            if not (include := _INCLUDE.match(line)):
+                lines.append(line)
+                continue
+            included = (file.parent / include[1]).resolve()
+            if not included.is_file():
+                raise BuildError(f"{file}:{row}: there is no {include[1]} to include.")
+            lines += [*([] if included in files else expand(included)), marker(row + 1, number, file)]
+        return lines
+
+    try:
+        return Source("\n".join(expand(path.resolve())) + "\n", tuple(files))
+    except OSError as error:
+        raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
