@@ -1,0 +1,75 @@
+"""A system of point masses on the host, in float64, with G = 1."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Bodies:
+    mass: Floats
+    position: Floats  # (count, 3)
+    velocity: Floats
+
+    def __len__(self) -> int:
+        return len(self.mass)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Bodies]) -> Bodies:
+        return cls(
+            np.concatenate([part.mass for part in parts]),
+            np.concatenate([part.position for part in parts]),
+            np.concatenate([part.velocity for part in parts]),
+        )
+
+    def placed(self, rotation: Floats, position: Floats, velocity: Floats) -> Bodies:
+        return Bodies(self.mass, self.position @ rotation.T + position, self.velocity @ rotation.T + velocity)
+
+    def mean(self, values: Floats) -> Floats:
+        """Weighted by mass."""
+        total = self.mass.sum()
+        return (self.mass / total) @ values if total else values.mean(axis=0)
+
+    @property
+    def radius(self) -> float:
+        """The system's size: nine bodies in ten lie within it. 1 for a single point."""
+        distance = np.linalg.norm(self.position - self.mean(self.position), axis=1)
+        return float(np.quantile(distance, 0.9) or distance.max() or 1)
+
+    @property
+    def kinetic_energy(self) -> float:
+        return float(self.mass @ (self.velocity**2).sum(axis=1) / 2)
+
+
+@dataclass(frozen=True)
+class Units:
+    """The device's units, in the user's. They bring size and mass near 1, so float32 cannot overflow.
+
+    All are powers of two, so converting loses nothing.
+    """
+
+    length: float
+    mass: float
+
+    @classmethod
+    def for_system(cls, bodies: Bodies) -> Units:
+        return cls(_power_of_four(bodies.radius), _power_of_four(float(bodies.mass.sum()) or 1))
+
+    @property
+    def speed(self) -> float:
+        return math.sqrt(self.mass / self.length)
+
+    @property
+    def time(self) -> float:
+        return self.length / self.speed
+
+
+def _power_of_four(at_least: float) -> float:
+    return 4.0 ** math.ceil(math.log2(at_least) / 2)

@@ -1,0 +1,136 @@
+"""All-pairs forces: one kernel for CPUs, one for any GPU, and one for NVIDIA's."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyopencl as cl
+
+from interop.compute import memory, programs, quirks
+
+
+@dataclass(frozen=True)
+class Problem:
+    """In units where the system's size and mass are at most about 1."""
+
+    count: int
+    softening: float
+    double: bool
+
+    @property
+    def real(self) -> type[np.floating[Any]]:
+        return np.float64 if self.double else np.float32
+
+    @property
+    def body_bytes(self) -> int:
+        return 32 if self.double else 16
+
+    @property
+    def softening_squared(self) -> np.floating[Any]:
+        # With this floor a body's pull on itself is 0 × a finite number, so no kernel needs a branch.
+        # It is far below what the type can resolve in a position.
+        return self.real(max(self.softening**2, 1e-200 if self.double else 1e-24))
+
+
+class Solver:
+    """Owns `bodies` (x, y, z, mass; the caller fills it) and `accelerations`, of `padded` rows each."""
+
+    name: ClassVar[str]
+
+    def __init__(self, queue: cl.CommandQueue, problem: Problem, multiple: int) -> None:
+        self.queue = queue
+        self.padded = memory.round_up(problem.count, multiple)
+        self.bodies = memory.allocate(queue, self.padded * problem.body_bytes)
+        self.accelerations = memory.allocate(queue, self.padded * problem.body_bytes)
+        self._launches: list[tuple[cl.Kernel, tuple[int, ...], tuple[int, ...] | None]] = []
+
+    def accelerate(self) -> None:
+        for kernel, size, group in self._launches:
+            cl.enqueue_nd_range_kernel(self.queue, kernel, size, group)
+
+
+class Vector(Solver):
+    name = "vector"
+
+    def __init__(self, queue: cl.CommandQueue, problem: Problem) -> None:
+        vector_bytes = 32 if quirks.breaks_wide_vectors(queue.device) else 64
+        width = vector_bytes // np.dtype(problem.real).itemsize
+        super().__init__(queue, problem, width)
+        kernel = programs.shipped(
+            queue.context, "direct_vector", DOUBLE=int(problem.double), WIDTH=width
+        ).accelerate
+        kernel.set_args(self.bodies, self.accelerations, np.uint32(self.padded), problem.softening_squared)
+        self._launches = [(kernel, (self.padded // width,), (1,))]
+
+
+class Tiled(Solver):
+    name = "tiled"
+    _MOST_PARTS = 32
+
+    def __init__(self, queue: cl.CommandQueue, problem: Problem) -> None:
+        device = queue.device
+        group = min(128, device.max_work_group_size)
+        targets = 1 if problem.count < 4096 else 2 if problem.double else 4
+        super().__init__(queue, problem, group * targets)
+        program = programs.shipped(
+            queue.context,
+            "direct_tiled",
+            DOUBLE=int(problem.double),
+            PTX=int(quirks.accepts_ptx(device)),
+            GROUP=group,
+            TARGETS=targets,
+        )
+        # Enough groups that the last, partly filled wave of them is a small share of the time.
+        wanted = math.ceil(64 * device.max_compute_units / (self.padded // (group * targets)))
+        parts = min(wanted, self._MOST_PARTS, self.padded // group)
+        self._parts = memory.allocate(queue, parts * self.padded * problem.body_bytes)
+        program.accelerate.set_args(
+            self.bodies, self._parts, np.uint32(self.padded), problem.softening_squared
+        )
+        program.gather.set_args(self._parts, self.accelerations, np.uint32(parts))
+        self._launches = [
+            (program.accelerate, (self.padded // targets, parts), (group, 1)),
+            (program.gather, (self.padded,), None),
+        ]
+
+
+class Pairs(Solver):
+    name = "pairs"
+    _LEAST_COUNT = 8192
+    _LEAST_SOFTENING = 1e-5
+    _MOST_TILES_A_SUM = 128  # bounds the rounding error of a float32 sum
+
+    @classmethod
+    def suits(cls, device: cl.Device, problem: Problem) -> bool:
+        """The fixed-point sums must hold the strongest pull, 1 / softening², and resolve one of about 1."""
+        in_range = problem.softening >= cls._LEAST_SOFTENING and problem.count >= cls._LEAST_COUNT
+        return quirks.accepts_ptx(device) and in_range and not problem.double
+
+    def __init__(
+        self, queue: cl.CommandQueue, problem: Problem, targets: int = 8, unroll: int = 4, warps: int = 256
+    ) -> None:
+        super().__init__(queue, problem, 32 * targets)
+        program = programs.shipped(queue.context, "direct_pairs", TARGETS=targets, UNROLL=unroll)
+        blocks = self.padded // (32 * targets)
+        tiles = (blocks // 2 + 1) * targets
+        tiles_a_warp = round(blocks * tiles / (warps * queue.device.max_compute_units))
+        parts = math.ceil(tiles / min(max(tiles_a_warp, 2), self._MOST_TILES_A_SUM))
+        scale = np.float32(2.0 ** (62 + math.floor(math.log2(min(problem.softening, 1e6) ** 2))))
+        self._totals = memory.upload(queue, np.zeros((3, self.padded), np.int64))
+        program.accelerate.set_args(
+            self.bodies, self._totals, np.uint32(self.padded), problem.softening_squared, scale
+        )
+        program.gather.set_args(self._totals, self.accelerations, scale)
+        self._launches = [
+            (program.accelerate, (blocks * 32, parts), (32, 1)),
+            (program.gather, (self.padded,), None),
+        ]
+
+
+def best_for(queue: cl.CommandQueue, problem: Problem) -> Solver:
+    if quirks.computes_in_host_memory(queue.device):
+        return Vector(queue, problem)
+    return Pairs(queue, problem) if Pairs.suits(queue.device, problem) else Tiled(queue, problem)

@@ -1,0 +1,74 @@
+"""A system of bodies on the device, advanced by kick-drift-kick leapfrog."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import pyopencl as cl
+
+from interop.compute import memory, programs
+from interop.gravity import direct
+from interop.gravity.bodies import Bodies, Floats, Units
+
+
+class Simulation:
+    """Takes and gives the user's units. On the device, positions are about `origin`, in `units`."""
+
+    def __init__(
+        self,
+        queue: cl.CommandQueue,
+        start: Bodies,
+        *,
+        dt: float,
+        softening: float,
+        double: bool = False,
+        solver: Callable[[cl.CommandQueue, direct.Problem], direct.Solver] = direct.best_for,
+    ) -> None:
+        self.queue, self.start, self.softening = queue, start, softening
+        self.units = Units.for_system(start)
+        self.origin = start.mean(start.position)
+        self.problem = direct.Problem(len(start), softening / self.units.length, double)
+        self.solver = solver(queue, self.problem)
+        self._velocities = memory.allocate(queue, self.solver.padded * self.problem.body_bytes)
+        self._program = programs.shipped(queue.context, "leapfrog", DOUBLE=int(double))
+        # A step of no length, so that drivers which compile at the first launch have done so.
+        self.set_dt(0)
+        self.reset()
+        self.step()
+        self.set_dt(dt)
+        queue.finish()
+
+    def set_dt(self, dt: float) -> None:
+        self.dt = dt
+        arguments = self._velocities, self.solver.accelerations, self.problem.real(dt / self.units.time)
+        self._program.kick_and_drift.set_args(self.solver.bodies, *arguments)
+        self._program.kick.set_args(*arguments)
+
+    def reset(self) -> None:
+        start, units = self.start, self.units
+        bodies, velocities = np.zeros((2, self.solver.padded, 4), self.problem.real)
+        bodies[: len(start), :3] = (start.position - self.origin) / units.length
+        bodies[: len(start), 3] = start.mass / units.mass
+        velocities[: len(start), :3] = start.velocity / units.speed
+        cl.enqueue_copy(self.queue, self.solver.bodies, bodies)
+        cl.enqueue_copy(self.queue, self._velocities, velocities)
+        self.solver.accelerate()
+
+    def step(self) -> None:
+        size = (self.solver.padded,)
+        cl.enqueue_nd_range_kernel(self.queue, self._program.kick_and_drift, size, None)
+        self.solver.accelerate()
+        cl.enqueue_nd_range_kernel(self.queue, self._program.kick, size, None)
+
+    def state(self) -> Bodies:
+        position = self._read(self.solver.bodies) * self.units.length + self.origin
+        return Bodies(self.start.mass, position, self._read(self._velocities) * self.units.speed)
+
+    def accelerations(self) -> Floats:
+        return self._read(self.solver.accelerations) * (self.units.speed / self.units.time)
+
+    def _read(self, buffer: cl.Buffer) -> Floats:
+        return memory.download(self.queue, buffer, (len(self.start), 4), self.problem.real)[:, :3].astype(
+            float
+        )

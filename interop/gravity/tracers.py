@@ -1,0 +1,76 @@
+"""Massless stars that follow a simulation's bodies; kernels/tracers.cl has the approximation."""
+
+import numpy as np
+import pyopencl as cl
+
+from interop.compute import memory, programs
+from interop.gravity import galaxy
+from interop.gravity.bodies import Bodies
+from interop.gravity.models import Model
+from interop.gravity.simulation import Simulation
+
+_NODES, _NODE_SCALE = 48, 3.0
+LEAST_SOFTENING = 0.05
+
+
+class Tracers:
+    """`positions` are in the model's units, about the simulation's origin."""
+
+    def __init__(self, simulation: Simulation, model: Model) -> None:
+        self._simulation, self._queue = simulation, simulation.queue
+        self._start = Bodies.joined([part.bodies for part in model.tracers])
+        self._galaxy_count = len(model.live)
+        self._softening_squared = np.float32(max(model.softening, LEAST_SOFTENING) ** 2)
+        queue, units = self._queue, simulation.units
+        self.positions = memory.allocate(queue, len(self._start) * 16)
+        self._velocities = memory.allocate(queue, len(self._start) * 16)
+        self._centres = memory.allocate(queue, self._galaxy_count * 16)
+        self._enclosed = memory.allocate(queue, self._galaxy_count * (_NODES + 1) * 4)
+
+        spans, first = [], 0
+        for part in model.live:
+            core = max(1, int(np.count_nonzero(part.population == galaxy.BULGE) * 0.7))
+            spans.append((first, core, first + len(part.bodies), 0))
+            first += len(part.bodies)
+        self._spans = memory.upload(queue, np.array(spans, np.uint32))
+
+        self._program = programs.shipped(
+            queue.context,
+            "tracers",
+            DOUBLE=int(simulation.problem.double),
+            GALAXIES=self._galaxy_count,
+            NODES=_NODES,
+            NODE_SCALE=f"{_NODE_SCALE}f",
+        )
+        field = simulation.solver.bodies, self._spans, self._centres
+        self._program.find_centres.set_args(*field, np.float32(units.length))
+        self._program.weigh_shells.set_args(
+            *field, self._enclosed, np.float32(units.length), np.float32(units.mass)
+        )
+        self.reset()
+
+    def reset(self) -> None:
+        rows = np.zeros((2, len(self._start), 4), np.float32)
+        rows[..., :3] = self._start.position - self._simulation.origin, self._start.velocity
+        cl.enqueue_copy(self._queue, self.positions, rows[0])
+        cl.enqueue_copy(self._queue, self._velocities, rows[1])
+        self._kick_share = 0.5
+
+    def step(self) -> None:
+        """Call it before the simulation's own step, while both stand at the same time."""
+        program, dt = self._program, self._simulation.dt
+        for kernel in (program.find_centres, program.weigh_shells):
+            cl.enqueue_nd_range_kernel(self._queue, kernel, (self._galaxy_count,), (1,))
+        program.advance(
+            self._queue,
+            (len(self._start),),
+            None,
+            self.positions,
+            self._velocities,
+            self._centres,
+            self._enclosed,
+            self._softening_squared,
+            np.float32(dt * self._kick_share),
+            np.float32(dt),
+        )
+        self._kick_share = 1.0

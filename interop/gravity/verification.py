@@ -1,0 +1,35 @@
+"""Checking a running simulation against the float64 reference."""
+
+import numpy as np
+
+from interop.checks import Check
+from interop.gravity import reference
+from interop.gravity.simulation import Simulation
+
+_SAMPLE = 256
+
+
+def check_one_step(simulation: Simulation) -> list[Check]:
+    """Takes a step and judges it on a sample of bodies. Orbits are chaotic, so longer runs cannot be compared."""
+    dt, softening, units = simulation.dt, simulation.softening, simulation.units
+    before = simulation.state()
+    simulation.step()
+    after = simulation.state()
+    sample = np.unique(np.linspace(0, len(before) - 1, _SAMPLE).astype(np.intp))
+    pull_before = reference.accelerations(before, softening, sample)
+    pull_after = reference.accelerations(after, softening, sample)
+
+    rounding = float(np.finfo(simulation.problem.real).eps)
+    relative = 1e-12 if simulation.problem.double else 1e-5
+    force_error = relative * np.linalg.norm(pull_after, axis=1, keepdims=True)
+    force_error += 2 * rounding * reference.pull_sizes(after, softening, sample)[:, None]
+    force_error += relative * np.linalg.norm(pull_before - pull_after, axis=1, keepdims=True)
+    midway = before.velocity[sample] + pull_before * dt / 2
+    position, velocity = before.position[sample] + midway * dt, midway + pull_after * dt / 2
+    speed_error = force_error * dt + 4 * rounding * (np.abs(midway) + np.abs(velocity) + units.speed)
+    place_error = speed_error * dt + 4 * rounding * (np.abs(position - simulation.origin) + units.length)
+    return [
+        Check.compare("accelerations", simulation.accelerations()[sample], pull_after, force_error),
+        Check.compare("positions", after.position[sample], position, place_error),
+        Check.compare("velocities", after.velocity[sample], velocity, speed_error),
+    ]

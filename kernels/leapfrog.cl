@@ -1,0 +1,19 @@
+// The two halves of a kick-drift-kick step, either side of the force calculation. One work item a body;
+// the fourth components of velocities and accelerations are zero, so masses stay as they are.
+
+#include "real.cl"
+
+kernel void kick_and_drift(global real4 *bodies, global real4 *velocities,
+                           global const real4 *accelerations, real dt)
+{
+    uint i = get_global_id(0);
+    real4 velocity = velocities[i] + accelerations[i] * (dt / 2);
+    velocities[i] = velocity;
+    bodies[i].xyz += velocity.xyz * dt;
+}
+
+kernel void kick(global real4 *velocities, global const real4 *accelerations, real dt)
+{
+    uint i = get_global_id(0);
+    velocities[i] += accelerations[i] * (dt / 2);
+}
