@@ -1,0 +1,3 @@
+from interop.cli.main import main
+
+main()

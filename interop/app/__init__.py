@@ -1,0 +1,1 @@
+"""The frame loop, and the two things that drive it: a window and an offscreen run."""

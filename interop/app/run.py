@@ -1,0 +1,153 @@
+"""A run from start to end: connect, build the scene, drive the loop, and report."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from interop import files
+from interop.app import interrupts
+from interop.app.job import Job
+from interop.app.loop import FrameLoop
+from interop.checks import Check
+from interop.compute import devices, quirks
+from interop.errors import MachineError
+from interop.scenes import nbody
+from interop.sharing import diagnosis, selection
+from interop.sharing.bridge import Bridge
+from interop.video import ffmpeg, stills
+
+_VIDEO_SECONDS = 8
+_VERIFY_FRAMES = 3
+
+
+class Listener(Protocol):
+    def note(self, text: str) -> None: ...
+    def warn(self, text: str) -> None: ...
+    def progress(self, total: int) -> contextlib.AbstractContextManager[Callable[[], None]]: ...
+
+
+@dataclass(frozen=True)
+class Outcome:
+    facts: dict[str, object]
+    checks: list[Check]
+    interrupted: bool
+
+
+def run(job: Job, listener: Listener) -> Outcome:
+    if job.record:
+        ffmpeg.require_encoder(job.video_settings(job.size or (1280, 720), 30))
+    with _connect(job, listener) as bridge:
+        facts = _introduce(job, bridge, listener)
+        on_cpu = quirks.is_cpu(bridge.device) or bridge._calls.gpu() is None
+        live = facts["display"] == "window"
+        sizes = ((960, 540), (1280, 720)) if on_cpu else ((1280, 720), (1920, 1080))
+        size, fps = job.size or sizes[bool(job.record) or not live], job.fps or (30 if on_cpu else 60)
+        choice = job.choice
+        if choice.kind is nbody.Nbody:
+            sized = nbody.sized_for(choice.parameters, bridge.device, live=live, software_gl=on_cpu)
+            choice = dataclasses.replace(choice, parameters=sized)
+
+        with FrameLoop(bridge, choice, size, fps, job.camera) as loop:
+            with interrupts.deferred() as stop:
+                frames, seconds = (_in_window if live else _offscreen)(job, loop, stop, listener)
+                if job.screenshot and frames:
+                    stills.save(loop.canvas, files.writable(job.screenshot))
+            facts |= {
+                "size": list(loop.canvas.size),
+                "frames": frames,
+                "fps": frames / seconds if frames else 0.0,
+            }
+            facts |= {
+                name: str(path) if path and frames else None
+                for name, path in (("record", job.record), ("screenshot", job.screenshot))
+            }
+            facts = {**loop.scene.summary(), **facts}
+            checks = list(loop.scene.verify()) if job.verify and not stop.is_set() else []
+            if job.verify and not checks and not stop.is_set():
+                listener.warn(f"{choice.name} defines no verify(), so nothing was checked.")
+    return Outcome(facts, checks, stop.is_set())
+
+
+def _connect(job: Job, listener: Listener) -> Bridge:
+    kind = "window" if job.in_window else job.display
+    try:
+        display, plan = selection.connect(kind, job.device, job.transport)
+    except selection.NoGlError as error:
+        if job.display != "auto" or not job.in_window:
+            raise
+        if not (job.frames or job.duration_seconds or job.verify):
+            raise MachineError(
+                f"No window could be opened ({error.reasons}).\nAdd --record out.mp4 to run without one."
+            ) from None
+        listener.warn(f"No window could be opened ({error.reasons}), so this runs offscreen.")
+        display, plan = selection.connect("auto", job.device, job.transport)
+    return Bridge._owning(display, plan)
+
+
+def _introduce(job: Job, bridge: Bridge, listener: Listener) -> dict[str, object]:
+    assert bridge._display
+    plan, renderer, kind = bridge._plan, bridge.gl.info["GL_RENDERER"], bridge._display.kind
+    listener.note(f"OpenCL     {devices.describe(bridge.device)}")
+    listener.note(f"OpenGL     {renderer}, display {kind}")
+    listener.note(
+        f"Transport  {plan.buffers}"
+        + (f"; textures {plan.textures}" if plan.textures != plan.buffers else "")
+    )
+    for name, reason in (plan.textures_passed_over | plan.passed_over).items():
+        listener.note(f"  not {name}{'' if name in plan.passed_over else ' for textures'}: {reason}")
+    warnings = [f"{name} was passed over: {reason}." for name, reason in plan.devices_passed_over.items()]
+    warnings += diagnosis.of_bridge(bridge._calls, bridge.device, chosen=job.device is not None)
+    for warning in warnings:
+        listener.warn(warning)
+    return {
+        "scene": job.choice.name,
+        "transport": plan.buffers,
+        "texture_transport": plan.textures,
+        "passed_over": plan.passed_over,
+        "display": kind,
+        "cl_device": bridge.device.name.strip(),
+        "gl_renderer": renderer,
+        "warnings": warnings,
+    }
+
+
+def _length_frames(job: Job, loop: FrameLoop) -> int | None:
+    if job.frames:
+        return job.frames
+    if job.duration_seconds:
+        return max(1, round(job.duration_seconds * loop.fps))
+    return _VERIFY_FRAMES if job.verify and not (job.record or job.screenshot) else None
+
+
+def _offscreen(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> tuple[int, float]:
+    whole = round((loop.scene.duration_seconds or _VIDEO_SECONDS) * loop.fps)
+    # A still shows the height of the action, if the scene has one.
+    total = (
+        _length_frames(job, loop)
+        or (whole if job.record else whole // 2 if loop.scene.duration_seconds else 1)
+        or 1
+    )
+    with (
+        job.recorder(job.record, loop) if job.record else contextlib.nullcontext() as recorder,
+        listener.progress(total) as advance,
+    ):
+        started = time.perf_counter()
+        while loop.number < total and not stop.is_set():
+            loop.frame()
+            if recorder:
+                recorder.write(loop.canvas)
+            advance()
+        loop.bridge.gl.finish()
+    return loop.number, time.perf_counter() - started
+
+
+def _in_window(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> tuple[int, float]:
+    from interop.app.viewer import Viewer  # loads GLFW
+
+    return Viewer(job, loop, listener.note, listener.warn).run(_length_frames(job, loop), stop)

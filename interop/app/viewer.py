@@ -1,0 +1,178 @@
+"""The live window: pacing, what the keys do, and the title."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import glfw
+
+from interop import files
+from interop.app.controls import Controls
+from interop.app.job import Job
+from interop.app.loop import FrameLoop
+from interop.errors import InteropError, MachineError
+from interop.scenes.contract import InputEvent
+from interop.video import stills
+from interop.video.recorder import Recorder
+
+KEYS = "drag: orbit, wheel: zoom, space: pause, right: step, R: reset, S: still, V: video, F: full screen, Q: quit"
+_CAPTURES = Path("captures")
+_IDLE_SECONDS = 0.1
+_TITLE_SECONDS = 0.5
+
+
+class Viewer:
+    def __init__(
+        self, job: Job, loop: FrameLoop, note: Callable[[str], None], warn: Callable[[str], None]
+    ) -> None:
+        assert loop.bridge._display
+        assert loop.bridge._display.window
+        self._job, self._loop, self._note, self._warn = job, loop, note, warn
+        self._window = loop.bridge._display.window
+        self._controls = Controls(self._window)
+        self._recorder: Recorder | None = None
+        self._video: Path | None = None
+        self._paused = False
+        self._steps_asked = 0
+        self._fps = 0.0
+
+    def run(self, total_frames: int | None, stop: threading.Event) -> tuple[int, float]:
+        """Until the window is closed or `total_frames` have run. Gives the frames and the seconds they took."""
+        loop, window = self._loop, self._window
+        with contextlib.ExitStack() as ending:
+            ending.push(self._end_video)
+            if self._job.record:
+                self._start_video(self._job.record)
+            window.show(loop.canvas.size)
+            self._set_title()
+            self._note(KEYS)
+            frames = counted = 0
+            running_seconds = 0.0
+            due = counted_at = time.perf_counter()
+            while (
+                frames != total_frames and not stop.is_set() and not glfw.window_should_close(window.handle)
+            ):
+                started = time.perf_counter()
+                resting = window.minimised and not total_frames and not self._recorder
+                self._wait(started + _IDLE_SECONDS if resting else due)
+                if resting:
+                    continue
+                due = (
+                    0
+                    if self._job.uncapped and not self._paused
+                    else max(due + 1 / loop.fps, time.perf_counter())
+                )
+                if self._show_frame(restarts=total_frames is None):
+                    frames += 1
+                    running_seconds += time.perf_counter() - started
+                if (now := time.perf_counter()) - counted_at >= _TITLE_SECONDS:
+                    self._fps, counted, counted_at = (frames - counted) / (now - counted_at), frames, now
+                    self._set_title()
+        return frames, running_seconds
+
+    def _wait(self, until: float) -> None:
+        while True:
+            for event in self._controls.poll(until - time.perf_counter()):
+                self._handle(event)
+            if time.perf_counter() >= until:
+                return
+
+    def _show_frame(self, restarts: bool) -> bool:
+        loop, window = self._loop, self._window
+        advance = not self._paused or self._steps_asked > 0
+        self._steps_asked = max(self._steps_asked - 1, 0)
+        length = loop.scene.duration_seconds
+        if advance and restarts and length and loop.number >= length * loop.fps:
+            loop.restart()
+        if not self._recorder and not window.minimised:  # a video keeps the size that it began with
+            loop.resize(window.size_pixels)
+        loop.frame(advance)
+        if self._recorder and advance:
+            self._record_frame(self._recorder)
+        if not window.minimised:
+            window.present(loop.canvas)
+        return advance
+
+    def _record_frame(self, recorder: Recorder) -> None:
+        try:
+            recorder.write(self._loop.canvas)
+        except MachineError as error:
+            if self._video == self._job.record:
+                raise
+            self._end_video(type(error), error, None)
+            self._warn(str(error))
+
+    def _handle(self, event: InputEvent) -> None:
+        if self._loop.scene.on_input(event):
+            return
+        if event.kind == "drag":
+            self._loop.camera.drag(event.dx * 90, event.dy * 90)
+        elif event.kind == "scroll":
+            self._loop.camera.zoom_by(1.15**event.dy)
+        else:
+            try:
+                self._press(event.key)
+            except InteropError as error:  # a still that cannot be saved should not end a demonstration
+                if self._job.record and event.key == "v":
+                    raise
+                self._warn(str(error))
+            self._set_title()
+
+    def _press(self, key: str) -> None:
+        loop = self._loop
+        match key:
+            case "space":
+                self._paused = not self._paused
+            case "right" | ".":
+                self._paused = True
+                self._steps_asked += 1
+            case "r":
+                loop.restart()
+                loop.camera.reset()
+            case "s":
+                path = self._capture_path(".png")
+                stills.save(loop.canvas, path)
+                self._note(f"Saved {path}")
+            case "v" if self._recorder:
+                self._end_video(None, None, None)
+            case "v":
+                width, height = loop.canvas.size
+                loop.resize((max(width - width % 2, 2), max(height - height % 2, 2)))
+                self._start_video(self._capture_path(".mp4"))
+            case "f" | "f11":
+                self._window.toggle_full_screen()
+            case "q" | "escape":
+                glfw.set_window_should_close(self._window.handle, True)
+
+    def _capture_path(self, suffix: str) -> Path:
+        try:
+            _CAPTURES.mkdir(exist_ok=True)
+        except OSError as error:
+            raise MachineError(f"Cannot make the folder {_CAPTURES.absolute()}: {error.strerror}.") from None
+        name = f"{Path(self._loop.choice.name).stem}-{time.strftime('%Y%m%d-%H%M%S')}{suffix}"
+        (path := files.claim(_CAPTURES / name)).unlink()
+        return path
+
+    def _start_video(self, path: Path) -> None:
+        self._recorder, self._video = self._job.recorder(path, self._loop), path
+
+    def _end_video(self, *exception: Any) -> None:
+        recorder, self._recorder = self._recorder, None
+        if recorder:
+            recorder.__exit__(*exception)
+            if self._video and self._video != self._job.record and self._video.exists():
+                self._note(f"Saved {self._video}")
+
+    def _set_title(self) -> None:
+        parts = [
+            f"interop {self._loop.choice.name}",
+            "paused" if self._paused else f"{self._fps:.0f} FPS",
+            self._loop.bridge.transport,
+            *(["recording"] if self._recorder else []),
+        ]
+        glfw.set_window_title(self._window.handle, " | ".join(parts))

@@ -1,0 +1,70 @@
+"""The command, and the one place where errors become exit codes."""
+
+import contextlib
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+
+import interop
+from interop.app import interrupts
+from interop.cli import run, terminal
+from interop.errors import InteropError, MachineError
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("run")(run.with_scene_flags())
+
+# Typer does not export the base of its usage errors, and has moved it between versions.
+_BadUsage: Any = typer.BadParameter.__mro__[1]
+
+
+@app.callback(invoke_without_command=True)
+def _before_any_command(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Share OpenGL buffers and textures with OpenCL. Try: interop run nbody --record out.mp4"""
+    if version:
+        print(f"interop {interop.__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def _exit_code() -> int:
+    try:
+        with interrupts.immediate():
+            code = app(prog_name="interop", standalone_mode=False)
+            sys.stdout.flush()
+    except InteropError as error:
+        terminal.say(f"error: {error}")
+        return error.exit_code
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except _BadUsage as error:
+        terminal.say(f"error: {error.format_message()}")
+        terminal.say(f"See: {error.ctx.command_path if error.ctx else 'interop'} --help")
+        return 2
+    except Exception as error:
+        if isinstance(error, MemoryError | OSError) or type(error).__module__.startswith("pyopencl"):
+            terminal.say(f"error: {str(error) or 'Out of memory'}")
+            return MachineError.exit_code
+        raise
+    return int(code or 0)
+
+
+def main() -> None:
+    code = _exit_code()
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # or Python would try again as it exits, complain, and change the exit code
+            with contextlib.suppress(OSError):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(code)

@@ -1,0 +1,146 @@
+"""`interop run`"""
+
+import dataclasses
+import inspect
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from interop.cli import options, terminal
+from interop.scenes import parameters
+from interop.scenes.builtin import BUILT_IN
+from interop.video.settings import DEFAULT_CRF
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def run(
+    scene: Annotated[
+        str,
+        typer.Argument(metavar="SCENE", help=f"{', '.join(BUILT_IN)}; add :key=value,… to set parameters."),
+    ],
+    record: Annotated[Path | None, _option("FILE.mp4", "Write an H.264 video.")] = None,
+    screenshot: Annotated[Path | None, _option("FILE.png", "Write the last frame.")] = None,
+    frames: Annotated[str | None, _option("N", "Stop after this many frames.")] = None,
+    duration: Annotated[str | None, _option("SECONDS", "Stop after this much video.")] = None,
+    size: Annotated[str | None, _option("WxH", "In pixels. The default suits the device.")] = None,
+    fps: Annotated[str | None, _option("N", "Smoothness, not speed of motion: 30, or 60 on a GPU.")] = None,
+    camera: Annotated[str | None, _option("MOVE", "still, orbit or follow.")] = None,
+    seed: Annotated[str | None, _option("N", "Another random start.")] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Check the results against float64 NumPy.")
+    ] = False,
+    uncapped: Annotated[bool, typer.Option("--uncapped", help="Run a window as fast as it goes.")] = False,
+    display: options.Display = "auto",
+    transport: options.Transport = "auto",
+    device: options.Device = None,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+    crf: Annotated[int, _option("N", "Quality: 0 is lossless, 51 the smallest.")] = DEFAULT_CRF,
+    encoder: Annotated[str, _option("NAME", "Or a hardware one, such as h264_nvenc.")] = "libx264",
+    encoder_preset: Annotated[str | None, _option("NAME", "For libx264, faster by default.")] = None,
+    **scene_flags: str | bool | None,
+) -> int:
+    """Show a scene in a window, or record it."""
+    from interop.app import run as running
+    from interop.app.job import Job
+    from interop.scenes import catalog
+
+    def number(name: str, text: str | None, kind: type, minimum: float, maximum: float) -> Any:
+        return None if text is None else parameters.value_of(f"--{name}", text, kind, minimum, maximum)
+
+    given = {name: str(value) for name, value in scene_flags.items() if value not in (None, False)}
+    job = Job(
+        catalog.choose(scene, given, number("seed", seed, int, 0, 2**64)),
+        record=record,
+        screenshot=screenshot,
+        frames=number("frames", frames, int, 1, 10**12),
+        duration_seconds=number("duration", duration, float, 0.001, 10**9),
+        size=None if size is None else options.picture_size(size),
+        fps=number("fps", fps, float, 1, 1000),
+        camera=camera,
+        verify=verify,
+        display=display,
+        transport=transport,
+        device=device,
+        uncapped=uncapped,
+        crf=crf,
+        encoder=encoder,
+        encoder_preset=encoder_preset,
+    )
+    outcome = running.run(job, terminal.Terminal(quiet))
+    checks = [
+        {"name": check.name, "status": "pass" if check.passed else "wrong-result", "detail": check.detail}
+        for check in outcome.checks
+    ]
+    if json:
+        terminal.print_json({**outcome.facts, "interrupted": outcome.interrupted, "checks": checks})
+    else:
+        print(
+            *_summary(outcome.facts),
+            *("{status}: {name}: {detail}".format(**each) for each in checks),
+            sep="\n",
+        )
+    return 130 if outcome.interrupted else int(not all(check.passed for check in outcome.checks))
+
+
+def _summary(facts: Mapping[str, Any]) -> list[str]:
+    lines = [
+        "{scene}: {frames:,} frames of {size[0]}x{size[1]} at {fps:,.1f} FPS, transport {transport}".format(
+            **facts
+        )
+    ]
+    if facts["scene"] == "nbody":
+        rate = facts["interactions_per_second"] / 1e9
+        tracers = f" and {facts['tracers']:,} massless tracers" if facts["tracers"] else ""
+        lines.append(
+            f"{facts['bodies']:,} bodies{tracers}: {facts['steps']:,} steps of {facts['dt']:.4g}, "
+            f"{facts['steps_per_second']:,.1f} steps/s, {rate:,.2f} G interactions/s"
+        )
+        if "energy_start" in facts:
+            start, end = facts["energy_start"], facts["energy_end"]
+            drift = f" ({(end - start) / abs(start):+.2e} of itself)" if start else ""
+            lines.append(f"Energy went from {start:.9g} to {end:.9g}{drift}")
+    return lines + [f"Wrote {facts[name]}" for name in ("record", "screenshot") if facts[name]]
+
+
+def _scene_flags() -> list[inspect.Parameter]:
+    """A flag for each parameter of a built-in scene. Values stay text: one parser serves every spelling."""
+    flags: dict[str, inspect.Parameter] = {}
+    for scene, (declared, _) in BUILT_IN.items():
+        kinds = parameters.kinds(declared)
+        for field in dataclasses.fields(declared):
+            kind, help = kinds[field.name], f"{scene}: {field.metadata['help']}"
+            if field.default not in (None, False):
+                help += f" Default: {field.default}."
+            if kind is bool:
+                annotation: Any = Annotated[bool, typer.Option(f"--{field.name}", help=help)]
+            else:
+                metavar = "|".join(typing.get_args(kind)) or {int: "N", float: "X"}.get(kind, "FILE")
+                annotation = Annotated[str | None, _option(metavar, help)]
+            flags[field.name] = inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=False if kind is bool else None,
+                annotation=annotation,
+            )
+    return [flag for name, flag in flags.items() if name != "seed"]
+
+
+def with_scene_flags() -> Any:
+    """`run`, with the signature that Typer should see."""
+
+    def command(**values: Any) -> int:
+        return run(**values)
+
+    fixed = list(inspect.signature(run).parameters.values())[:-1]
+    signature = inspect.Signature([*fixed, *_scene_flags()])
+    command.__signature__ = signature  # type: ignore[attr-defined]
+    command.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
+    command.__doc__ = run.__doc__
+    return command

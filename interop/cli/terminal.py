@@ -1,0 +1,81 @@
+"""Results go to standard output; notes, warnings and progress to standard error."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+
+_LOG_EVERY_SECONDS = 5
+
+
+def say(text: str) -> None:
+    # A closed terminal or pipe must not stop a video from being finished.
+    with contextlib.suppress(OSError):
+        print(text, file=sys.stderr, flush=True)
+
+
+def print_json(facts: Mapping[str, object]) -> None:
+    def plain(value: object) -> object:
+        if isinstance(value, Mapping):
+            return {key: plain(each) for key, each in value.items()}
+        if hasattr(value, "tolist"):  # NumPy's numbers and arrays
+            value = value.tolist()
+        if isinstance(value, list | tuple):
+            return [plain(each) for each in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    print(json.dumps(plain(facts), indent=2, default=str))
+
+
+class Terminal:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+
+    def note(self, text: str) -> None:
+        if not self._quiet:
+            say(text)
+
+    def warn(self, text: str) -> None:
+        say(f"warning: {text}")
+
+    @contextlib.contextmanager
+    def progress(self, total: int) -> Iterator[Callable[[], None]]:
+        """Gives the function to call after each frame. A terminal gets a bar, and a log a line now and then."""
+        if self._quiet or not sys.stderr.isatty():
+            yield self._progress_lines(total)
+            return
+        from rich import progress
+        from rich.console import Console
+
+        columns = (
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            "frames,",
+            progress.TimeRemainingColumn(),
+            "left",
+        )
+        bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4)
+        task = bar.add_task("", total=total)
+        bar.start()
+        try:
+            yield lambda: bar.advance(task)
+        finally:
+            with contextlib.suppress(OSError):
+                bar.stop()
+
+    def _progress_lines(self, total: int) -> Callable[[], None]:
+        done = 0
+        started = said_at = time.monotonic()
+
+        def advance() -> None:
+            nonlocal done, said_at
+            done += 1
+            if (now := time.monotonic()) - said_at >= _LOG_EVERY_SECONDS:
+                said_at = now
+                self.note(f"{done}/{total} frames, {(now - started) * (total - done) / done:.0f} s left")
+
+        return advance

@@ -1,0 +1,1 @@
+"""The camera, and the renderers that scenes draw with."""

@@ -1,0 +1,69 @@
+"""Points drawn as glowing stars."""
+
+from __future__ import annotations
+
+import moderngl
+import numpy as np
+from numpy.typing import ArrayLike
+
+from interop.errors import UsageError
+from interop.graphics import shaders
+from interop.render.glow import Glow
+from interop.render.view import View
+
+_FULL_LIGHT = 0.11  # the mean of the picture, were it square and all the points in it
+_FULL_COUNT = 5000  # fewer points than this give less light in all, or each would be a floodlight
+
+
+class PointRenderer:
+    """Adds up the light of points in HDR, blooms it and tone-maps it into the view's target.
+
+    `positions` holds a float4 a point, of which x, y and z count. `colors` is linear RGB and `sizes` a radius
+    in thousandths of the picture's height, for all points or for each. Only the ratios between colours matter:
+    the total light is the same for any number of points and any size of picture, times `brightness`.
+    """
+
+    def __init__(
+        self,
+        positions: moderngl.Buffer,
+        colors: ArrayLike = (0.55, 0.7, 1.0),
+        sizes: ArrayLike = 1.5,
+        brightness: float = 1.0,
+    ) -> None:
+        self.brightness = brightness
+        self._gl = gl = positions.ctx
+        self._count = positions.size // 16
+        styles = np.empty((self._count, 4), np.float32)
+        try:
+            styles[:, :3], styles[:, 3] = colors, sizes
+        except ValueError:
+            raise UsageError(
+                f"Give one RGB colour and one size, or one for each of {self._count:,} points."
+            ) from None
+        total = float(styles[:, :3].sum(dtype=float)) / 3 or 1
+        styles[:, :3] *= _FULL_LIGHT * min(1, self._count / _FULL_COUNT) ** 0.4 / total
+        self._styles = gl.buffer(styles)
+        content = [(positions, "3f 4x", "position"), (self._styles, "4f", "style")]
+        self._points = gl.vertex_array(shaders.shipped(gl, "stars"), content)
+        self._glow = Glow(gl)
+
+    def draw(self, view: View) -> None:
+        gl, side = self._gl, min(view.size)
+        self._glow.begin(view.size)
+        gl.enable_only(moderngl.BLEND | moderngl.PROGRAM_POINT_SIZE)
+        gl.blend_func = moderngl.ONE, moderngl.ONE
+        shaders.set_uniforms(
+            self._points.program,
+            matrix=view.matrix,
+            picture=view.size,
+            focus=view.distance,
+            # Zooming in spreads the points out; like a real surface, the cloud stays about as bright.
+            exposure=self.brightness * side**2 * view.zoom**1.5,
+        )
+        self._points.render(moderngl.POINTS, vertices=self._count)
+        self._glow.finish(view.target)
+
+    def close(self) -> None:
+        self._glow.close()
+        for part in (self._points.program, self._points, self._styles):
+            part.release()

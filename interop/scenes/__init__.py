@@ -1,0 +1,1 @@
+"""The Scene contract, and one module a scene."""

@@ -1,0 +1,99 @@
+"""A scene's parameters: declared once as a dataclass, and read from text."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import types
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from interop.errors import UsageError
+
+Value = TypeVar("Value")
+_TRUTH = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+
+
+def parameter(
+    default: Value, help: str = "", *, minimum: float | None = None, maximum: float | None = None
+) -> Value:
+    """A dataclass field with a description and limits."""
+    return dataclasses.field(default=default, metadata={"help": help, "minimum": minimum, "maximum": maximum})
+
+
+def kinds(declared: type) -> dict[str, Any]:
+    """Each parameter's type, without its `| None`."""
+    hints = typing.get_type_hints(declared)
+
+    def plain(hint: Any) -> Any:
+        if typing.get_origin(hint) in (types.UnionType, typing.Union):
+            return next(option for option in typing.get_args(hint) if option is not type(None))
+        return hint
+
+    return {field.name: plain(hints[field.name]) for field in dataclasses.fields(declared)}
+
+
+def parse(scene: str, declared: type, texts: Mapping[str, str]) -> Any:
+    known = kinds(declared)
+    if unknown := [name for name in texts if name not in known]:
+        has = f"Its parameters are {', '.join(known)}" if known else "It has none"
+        raise UsageError(f"{scene} has no parameter {unknown[0]!r}. {has}.")
+    values = {}
+    for field in dataclasses.fields(declared):
+        if field.name in texts:
+            limits = field.metadata.get("minimum"), field.metadata.get("maximum")
+            values[field.name] = value_of(field.name, texts[field.name], known[field.name], *limits)
+        elif field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
+            raise UsageError(f"{scene} needs a value for {field.name}: add :{field.name}=VALUE to its name.")
+    return declared(**values)
+
+
+def value_of(
+    name: str, text: str, kind: Any, minimum: float | None = None, maximum: float | None = None
+) -> Any:
+    if kind in (str, Path):
+        return Path(text).expanduser() if kind is Path else text
+    if kind is bool or typing.get_origin(kind) is Literal:
+        choices = _TRUTH if kind is bool else {str(each).lower(): each for each in typing.get_args(kind)}
+        if text.strip().lower() not in choices:
+            listed = "true or false" if kind is bool else f"one of {', '.join(choices)}"
+            raise UsageError(f"{name} must be {listed}, not {text!r}.")
+        return choices[text.strip().lower()]
+    if kind not in (int, float):
+        raise UsageError(
+            f"{name} cannot be set from text. Declare it as an int, float, bool, str, Path or Literal."
+        )
+    try:
+        value: float = (
+            int(text) if kind is int and text.strip().isdecimal() and len(text) < 99 else float(text)
+        )
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value) or (kind is int and value != int(value)):
+        raise UsageError(f"{name} must be a {'whole' if kind is int else 'finite'} number, not {text!r}.")
+    if minimum is not None and value < minimum:
+        raise UsageError(f"{name} must be at least {minimum:,}, not {text}.")
+    if maximum is not None and value > maximum:
+        raise UsageError(f"{name} must be at most {maximum:,}, not {text}.")
+    return kind(value)
+
+
+def as_json(parameters: Any) -> dict[str, object]:
+    """Those that are set. Of a file only the name, since this goes into videos that people pass on."""
+    values = {field.name: getattr(parameters, field.name) for field in dataclasses.fields(parameters)}
+    return {
+        name: value if isinstance(value, int | float | str) else getattr(value, "name", None) or str(value)
+        for name, value in values.items()
+        if value is not None
+    }

@@ -1,0 +1,72 @@
+"""The classic demonstration of sharing: OpenCL writes a wave into a vertex buffer, and GL draws its points."""
+
+from __future__ import annotations
+
+import math
+
+import moderngl
+import numpy as np
+
+from interop import sources
+from interop.checks import Check
+from interop.compute import memory
+from interop.graphics import shaders
+from interop.render.view import View
+from interop.scenes.builtin import SimpleGlParameters
+from interop.scenes.contract import Frame, Scene
+from interop.sharing.bridge import Bridge
+
+_RADIANS_A_SECOND = math.pi / 2
+
+
+class SimpleGl(Scene):
+    Parameters = SimpleGlParameters  # type: ignore[assignment]
+    azimuth_degrees = 30
+    elevation_degrees = 32
+
+    def __init__(self, bridge: Bridge, parameters: SimpleGlParameters) -> None:
+        super().__init__(bridge, parameters)
+        self._mesh = parameters.mesh
+        memory.require_room(bridge.device, "points", self._mesh**2, largest_bytes=16, total_bytes=32)
+        self._points = bridge.buffer(self._mesh**2 * 16, access="write")
+        self.shared = (self._points,)
+        self._wave = bridge.program(sources.kernel("wave")).wave
+        self._array = bridge.gl.vertex_array(
+            shaders.shipped(bridge.gl, "wave"), [(self._points.gl, "4f", "position")]
+        )
+        self._time = np.float32(0)
+
+    def step(self, frame: Frame) -> None:
+        # Wrapped, since float32 would turn a long run's motion into jerks.
+        self._time = np.float32(frame.seconds * _RADIANS_A_SECOND % math.tau)
+        size = (memory.round_up(self._mesh**2, 256),)
+        self._wave(self.bridge.queue, size, None, self._points.cl, np.uint32(self._mesh), self._time)
+
+    def draw(self, view: View) -> None:
+        view.target.clear(0.02, 0.025, 0.05, 1)
+        self.bridge.gl.enable_only(moderngl.DEPTH_TEST)
+        shaders.set_uniforms(self._array.program, matrix=view.matrix)
+        self._array.render(moderngl.POINTS)
+
+    def bounds(self) -> tuple[tuple[float, float, float], float]:
+        return (0, -0.1, 0), 1.15
+
+    def reset(self) -> None:
+        pass
+
+    def summary(self) -> dict[str, object]:
+        return {"mesh": self._mesh}
+
+    def verify(self) -> list[Check]:
+        mesh, time = self._mesh, float(self._time)
+        rows = np.unique(np.linspace(0, mesh - 1, 512).astype(int))
+        got = np.frombuffer(self._points.gl.read(), np.float32).reshape(mesh, mesh, 4)[rows]
+        u, v = np.meshgrid(np.arange(mesh) / mesh * 2 - 1, rows / mesh * 2 - 1)
+        expected = np.stack(
+            [u, 0.5 * np.sin(4 * u + time) * np.cos(4 * v + time), v, np.ones_like(u)], axis=-1
+        )
+        return [Check.compare("vertex buffer", got, expected, 1e-5)]
+
+    def close(self) -> None:
+        self._array.program.release()
+        self._array.release()

@@ -1,0 +1,131 @@
+"""From frames in host memory to a finished MP4.
+
+ffmpeg writes a fragmented file, NAME.partial.mp4, which plays however the run ends. Finishing copies its
+stream into a plain MP4 with the index first, and only that takes the name asked for.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+
+from interop import children, files
+from interop.errors import MachineError
+from interop.video import ffmpeg
+from interop.video.settings import VideoSettings
+
+_QUEUE_FRAMES = 4
+_STALL_SECONDS = 600  # a slow preset at 8K takes minutes to empty its look-ahead
+# delay_moov keeps the edit list, without which B-frames make the video start late.
+_FRAGMENTED = "-movflags +frag_keyframe+empty_moov+delay_moov -frag_duration 500000 -flush_packets 1"
+
+
+class Encoder:
+    def __init__(self, path: Path, settings: VideoSettings, comment: str) -> None:
+        ffmpeg.require_encoder(settings)
+        program = ffmpeg.command()
+        self._path = path
+        self._partial = files.claim(path.with_suffix(".partial.mp4"))
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        width, height = settings.size
+        arguments = [
+            *f"-f rawvideo -pixel_format rgb0 -video_size {width}x{height} -framerate {settings.rate} -i -".split(),
+            *settings.encoding_arguments(),
+            *("-metadata", f"comment={comment}"),
+            *_FRAGMENTED.split(),
+            *("-f", "mp4", f"file:{self._partial}"),
+        ]
+        try:
+            # If this process is killed, ffmpeg sees its input close and completes the partial file.
+            self._process = children.start(
+                [*program, *arguments],
+                on_parent_death=None,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=self._log,
+            )
+        except OSError as error:
+            self._partial.unlink()
+            raise MachineError(f"Cannot run {program[0]}: {error.strerror}.") from None
+        self.frames = 0
+        self._broken = self._ended = False
+        self._filled: queue.SimpleQueue[bytearray | None] = queue.SimpleQueue()
+        self._free: queue.SimpleQueue[bytearray] = queue.SimpleQueue()
+        for _ in range(_QUEUE_FRAMES):
+            self._free.put(bytearray(width * height * 4))
+        self._feeder = threading.Thread(target=self._feed, name="interop-encoder", daemon=True)
+        self._feeder.start()
+
+    def _feed(self) -> None:
+        pipe = self._process.stdin
+        assert pipe
+        while (frame := self._filled.get()) is not None:
+            try:
+                pipe.write(frame)
+            except OSError:
+                self._broken = True
+            self._free.put(frame)
+        with contextlib.suppress(OSError):
+            pipe.close()
+
+    def blank(self) -> bytearray:
+        """Room for one frame of RGBA rows, bottom first. Waits while the encoder is behind."""
+        try:
+            frame = self._free.get(timeout=_STALL_SECONDS)
+        except queue.Empty:
+            raise self._failure(self._end(0)) from None
+        if self._broken:
+            raise self._failure(self._end(_STALL_SECONDS))
+        return frame
+
+    def submit(self, frame: bytearray) -> None:
+        self._filled.put(frame)
+        self.frames += 1
+
+    def finish(self) -> None:
+        if self._ended:
+            return
+        ended = self._end(_STALL_SECONDS)
+        if not self.frames:
+            self._partial.unlink(missing_ok=True)
+            return
+        if ended.status != 0 or self._broken:
+            raise self._failure(ended)
+        with files.replacing(self._path) as finished:
+            copy = ["-i", f"file:{self._partial}", "-c", "copy", "-movflags", "+faststart", "-f", "mp4"]
+            if failure := ffmpeg.run([*copy, f"file:{finished}"], _STALL_SECONDS):
+                raise MachineError(
+                    f"Cannot finish {self._path}: {failure}.\nThe whole video is in {self._partial}."
+                )
+        self._partial.unlink()
+
+    def abandon(self) -> None:
+        """Leave what there is in the partial file, and the name asked for as it was."""
+        if not self._ended:
+            self._end(_STALL_SECONDS)
+            if not self.frames:
+                self._partial.unlink(missing_ok=True)
+
+    def _end(self, limit_seconds: float) -> children.Ended:
+        self._ended = True
+        self._filled.put(None)
+        try:
+            status: int | None = self._process.wait(limit_seconds)
+        except subprocess.TimeoutExpired:
+            status = None
+        finally:
+            children.stop(self._process)
+        self._feeder.join()
+        with self._log:
+            return children.Ended(status, "", children.text_of(self._log))
+
+    def _failure(self, ended: children.Ended) -> MachineError:
+        message = f"Encoding {self._path.name} failed: {ffmpeg.reason(ended)}."
+        if self._partial.exists() and self._partial.stat().st_size:
+            return MachineError(f"{message}\nWhat was encoded is in {self._partial}.")
+        self._partial.unlink(missing_ok=True)
+        return MachineError(message)

@@ -1,0 +1,56 @@
+"""Reading frames from GL one frame late, so that the transfer overlaps with the next frame's work."""
+
+import contextlib
+
+import moderngl
+
+from interop.graphics.calls import DRAW_FRAMEBUFFER, Calls
+
+_SAMPLE_BUFFERS = 0x80A8
+
+
+class Readback:
+    def __init__(self, gl: moderngl.Context, size: tuple[int, int]) -> None:
+        self._gl, self._size = gl, size
+        self._calls = Calls(gl)
+        self._resources = contextlib.ExitStack()
+        self._resolved: moderngl.Framebuffer | None = None
+        self.pending = False
+        with self._calls.state_kept():
+            self._pixels = gl.buffer(reserve=size[0] * size[1] * 4, dynamic=True)
+        self._resources.callback(self._pixels.release)
+
+    @property
+    def reachable(self) -> bool:
+        return self._calls.binding is None or self._calls.binding.is_current()
+
+    def start(self, framebuffer: moderngl.Framebuffer) -> None:
+        with self._calls.state_kept():
+            if self._is_multisampled(framebuffer):
+                framebuffer = self._resolve(framebuffer)
+            framebuffer.read_into(self._pixels, viewport=(0, 0, *self._size), components=4)
+        self.pending = True
+
+    def collect(self, frame: bytearray) -> None:
+        with self._calls.state_kept():
+            self._pixels.read_into(frame)
+        self.pending = False
+
+    def _is_multisampled(self, framebuffer: moderngl.Framebuffer) -> bool:
+        if framebuffer.glo or self._calls.binding is None:
+            return framebuffer.samples > 0
+        self._calls.glBindFramebuffer(DRAW_FRAMEBUFFER, 0)  # moderngl does not know a window's samples
+        return self._calls.integer(_SAMPLE_BUFFERS) > 0
+
+    def _resolve(self, framebuffer: moderngl.Framebuffer) -> moderngl.Framebuffer:
+        if self._resolved is None:
+            colour = self._gl.renderbuffer(self._size)
+            self._resolved = self._gl.framebuffer([colour])
+            self._resources.callback(colour.release)
+            self._resources.callback(self._resolved.release)
+        self._calls.blit(framebuffer.glo, self._size, self._resolved.glo, (0, 0, *self._size))
+        return self._resolved
+
+    def close(self) -> None:
+        if self.reachable:
+            self._resources.close()

@@ -1,0 +1,94 @@
+"""Recording any moderngl framebuffer."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import warnings
+from types import TracebackType
+from typing import Self
+
+import moderngl
+
+from interop import files
+from interop.errors import UsageError
+from interop.video.encoder import Encoder
+from interop.video.readback import Readback
+from interop.video.settings import DEFAULT_CRF, VideoSettings
+
+
+class Recorder:
+    """Writes H.264 in MP4: yuv420p, BT.709, ready for the web. Close it while its GL context is current.
+
+    The file at `path` appears, or is replaced, when the recorder closes. Leaving a `with` block by an
+    error other than Ctrl-C keeps the frames in NAME.partial.mp4 instead.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        size: tuple[int, int],
+        fps: float = 30,
+        *,
+        crf: int = DEFAULT_CRF,
+        encoder: str = "libx264",
+        encoder_preset: str | None = None,
+        comment: str = "",
+    ) -> None:
+        self._size = (size[0], size[1])
+        settings = VideoSettings(self._size, fps, crf, encoder, encoder_preset)
+        self._encoder = Encoder(files.writable(path, ".mp4"), settings, comment)
+        self._readback: Readback | None = None
+        self._closed = False
+        atexit.register(self.close)
+
+    def write(self, framebuffer: moderngl.Framebuffer) -> None:
+        """Add a frame from the first colour attachment. For a window, call it before swapping buffers."""
+        if self._closed:
+            raise UsageError("This recorder is closed.")
+        # moderngl never learns that a window was resized, so only the caller knows the screen's size.
+        if framebuffer.glo and tuple(framebuffer.size) != self._size:
+            sizes = (*framebuffer.size, *self._size)
+            raise UsageError("The framebuffer is {}x{}, and the video {}x{}. They must match.".format(*sizes))
+        self._readback = self._readback or Readback(framebuffer.ctx, self._size)
+        if not self._readback.reachable:
+            raise UsageError("The GL context of the frames so far is not current in this thread.")
+        self._pass_on(self._readback)
+        self._readback.start(framebuffer)
+
+    def _pass_on(self, readback: Readback) -> None:
+        if readback.pending:
+            frame = self._encoder.blank()
+            readback.collect(frame)
+            self._encoder.submit(frame)
+
+    def close(self) -> None:
+        """Finish the file. With no frames written, there is none."""
+        self._end(finish=True)
+
+    def _end(self, finish: bool) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        atexit.unregister(self.close)
+        try:
+            if finish:
+                if self._readback and self._readback.reachable:
+                    self._pass_on(self._readback)
+                elif self._readback:
+                    warnings.warn(
+                        "The GL context ended before the recorder: the last frame is lost.", stacklevel=3
+                    )
+                self._encoder.finish()
+        finally:
+            self._encoder.abandon()
+            if self._readback:
+                self._readback.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._end(finish=not isinstance(error, Exception))

@@ -1,0 +1,81 @@
+"""How a video is encoded, and ffmpeg's arguments for that."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+from interop.errors import UsageError
+
+DEFAULT_CRF = 18
+LARGEST_SIDE = 8192
+X264_PRESETS = "ultrafast superfast veryfast faster fast medium slow slower veryslow placebo".split()  # noqa: SIM905
+
+# Each encoder's own way of asking for constant quality on x264's scale.
+_QUALITY = {
+    "libx264": "-crf {crf}",
+    "h264_nvenc": "-rc vbr -cq {crf} -b:v 0",
+    "h264_qsv": "-global_quality {crf}",
+    "h264_amf": "-rc cqp -qp_i {crf} -qp_p {crf}",
+    "h264_vaapi": "-qp {crf}",
+    "h264_videotoolbox": "-q:v {percent}",
+}
+ENCODERS = tuple(_QUALITY)
+
+# GL's rows run upwards. The flags below tag the container; only setparams tags the stream as well.
+_TO_BT709 = (
+    "vflip,scale=out_color_matrix=bt709:out_range=tv:flags=bilinear+accurate_rnd+full_chroma_inp,format={layout},"
+    "setparams=range=tv:colorspace=bt709:color_primaries=bt709:color_trc=bt709"
+)
+_TAGS = "-color_range tv -colorspace bt709 -color_primaries bt709 -color_trc bt709"
+
+
+@dataclass(frozen=True)
+class VideoSettings:
+    size: tuple[int, int]
+    fps: float
+    crf: int = DEFAULT_CRF
+    encoder: str = "libx264"
+    preset: str | None = None
+
+    def __post_init__(self) -> None:
+        width, height = self.size
+        if not (2 <= width <= LARGEST_SIDE and 2 <= height <= LARGEST_SIDE):
+            raise UsageError(f"A video is 2 to {LARGEST_SIDE} pixels a side, not {width}x{height}.")
+        if width % 2 or height % 2:
+            even = f"{width + width % 2}x{height + height % 2}"
+            raise UsageError(f"H.264 in yuv420p needs an even size, and {width}x{height} is odd. Use {even}.")
+        if not (math.isfinite(self.fps) and 1 <= self.fps <= 1000):
+            raise UsageError(f"A video has 1 to 1000 frames a second, not {self.fps:g}.")
+        if not 0 <= self.crf <= 51:
+            raise UsageError(f"crf runs from 0 (lossless) to 51 (smallest), not {self.crf}.")
+        if self.encoder not in _QUALITY:
+            raise UsageError(f"There is no encoder {self.encoder!r}. Choose from {', '.join(ENCODERS)}.")
+        if self.encoder == "libx264" and self.preset not in (None, *X264_PRESETS):
+            raise UsageError(f"libx264 has no preset {self.preset!r}. Choose from {', '.join(X264_PRESETS)}.")
+
+    @property
+    def rate(self) -> Fraction:
+        return Fraction(self.fps).limit_denominator(1001)
+
+    @property
+    def preset_in_use(self) -> str | None:
+        return self.preset or ("faster" if self.encoder == "libx264" else None)
+
+    def encoding_arguments(self) -> list[str]:
+        filters = _TO_BT709.format(layout="nv12" if self.encoder in ("h264_vaapi", "h264_qsv") else "yuv420p")
+        device = []
+        if self.encoder == "h264_vaapi":
+            filters, device = (
+                f"{filters},hwupload",
+                ["-init_hw_device", "vaapi=gpu", "-filter_hw_device", "gpu"],
+            )
+        quality = _QUALITY[self.encoder].format(crf=self.crf, percent=max(1, 100 - 2 * self.crf))
+        return [
+            *device,
+            *("-vf", filters, "-c:v", self.encoder),
+            *quality.split(),
+            *(("-preset", self.preset_in_use) if self.preset_in_use else ()),
+            *_TAGS.split(),
+        ]

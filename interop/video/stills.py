@@ -1,0 +1,21 @@
+"""Single pictures."""
+
+from pathlib import Path
+
+import moderngl
+import numpy as np
+from numpy.typing import NDArray
+
+from interop import files
+
+
+def pixels(framebuffer: moderngl.Framebuffer) -> NDArray[np.uint8]:
+    """RGB rows, top first."""
+    return np.frombuffer(framebuffer.read(), np.uint8).reshape(framebuffer.height, framebuffer.width, 3)[::-1]
+
+
+def save(framebuffer: moderngl.Framebuffer, path: Path) -> None:
+    import imageio.v3 as imageio
+
+    with files.replacing(path) as temporary:
+        temporary.write_bytes(imageio.imwrite("<bytes>", pixels(framebuffer), extension=".png"))
