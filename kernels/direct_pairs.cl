@@ -41,7 +41,7 @@ void accelerate(global const float4 *restrict bodies, global long *restrict tota
         tile[lane] = tile[lane + 32] = bodies[index];
         sync_warp();
         float3 reaction = 0;
-        #pragma unroll UNROLL
+        #pragma unroll 2
         for (int turn = 0; turn < 32; turn++) {
             float4 source = tile[lane + turn];
             #pragma unroll

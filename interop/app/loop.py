@@ -16,6 +16,7 @@ class FrameLoop:
         self, bridge: Bridge, choice: Choice, size: tuple[int, int], fps: float, camera: str | None = None
     ) -> None:
         self.bridge, self.choice, self.fps = bridge, choice, fps
+        self._previous_target = bridge.gl.fbo
         self.canvas = canvas.create(bridge.gl, size)
         self.scene = scene = choice.kind(bridge, choice.parameters)
         self.camera = Camera(camera or scene.camera, scene.up, scene.azimuth_degrees, scene.elevation_degrees)
@@ -59,4 +60,5 @@ class FrameLoop:
 
     def __exit__(self, *exception: object) -> None:
         self._close_scene()
+        self._previous_target.use()  # moderngl binds the last one used again and again, even once it is gone
         canvas.release(self.canvas)

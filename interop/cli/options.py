@@ -16,7 +16,9 @@ Quiet = Annotated[
 Display = Annotated[
     str, typer.Option(metavar="KIND", help="auto, window, hidden, virtual (a private Xvfb) or egl.")
 ]
-Transport = Annotated[str, typer.Option(metavar="NAME", help="auto, gl-sharing, mapped or copy.")]
+Transport = Annotated[
+    str, typer.Option(metavar="NAME", help="auto, gl-sharing, external-memory, mapped or copy.")
+]
 Device = Annotated[
     str | None, typer.Option(metavar="NAME", help="An OpenCL device: its index, or part of its name.")
 ]

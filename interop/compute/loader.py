@@ -22,12 +22,17 @@ else:
 
 _HAND_OVER = (c_int, c_void_p, c_uint, c_void_p, c_uint, c_void_p, c_void_p)
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "clCreateBufferWithProperties": (c_void_p, c_void_p, c_void_p, c_uint64, c_size_t, c_void_p, c_void_p),
     "clCreateContext": (c_void_p, c_void_p, c_uint, c_void_p, c_void_p, c_void_p, c_void_p),
     "clCreateFromGLBuffer": (c_void_p, c_void_p, c_uint64, c_uint, c_void_p),
     "clCreateFromGLTexture": (c_void_p, c_void_p, c_uint64, c_uint, c_int, c_uint, c_void_p),
+    "clCreateImageWithProperties": (c_void_p, c_void_p, c_void_p, c_uint64, *[c_void_p] * 4),
+    "clEnqueueAcquireExternalMemObjectsKHR": _HAND_OVER,
+    "clEnqueueReleaseExternalMemObjectsKHR": _HAND_OVER,
     "clEnqueueAcquireGLObjects": _HAND_OVER,
     "clEnqueueReleaseGLObjects": _HAND_OVER,
     "clGetDeviceInfo": (c_int, c_void_p, c_uint, c_size_t, c_void_p, c_void_p),
+    "clGetExtensionFunctionAddressForPlatform": (c_void_p, c_void_p, c_char_p),
 }
 _GL_STATUS = {-1000: "INVALID_GL_SHAREGROUP_REFERENCE_KHR", -60: "INVALID_GL_OBJECT"}
 
@@ -51,6 +56,12 @@ def function(name: str) -> Callable[..., Any]:
     if not hasattr(_library(), name):
         raise MachineError(f"the OpenCL loader has no {name}")
     return _PROTOTYPE(*_SIGNATURES[name])((name, _library()))
+
+
+def extension(platform: cl.Platform, name: str) -> Callable[..., Any]:
+    if not (address := function("clGetExtensionFunctionAddressForPlatform")(platform.int_ptr, name.encode())):
+        raise MachineError(f"the OpenCL driver has no {name}")
+    return _PROTOTYPE(*_SIGNATURES[name])(address)
 
 
 def create(name: str, *arguments: Any) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 from collections.abc import Callable, Iterator
-from ctypes import c_bool, c_int, c_ssize_t, c_uint, c_void_p
+from ctypes import c_bool, c_int, c_ssize_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
 import moderngl
@@ -26,16 +26,21 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glBindTexture": (None, c_uint, c_uint),
     "glBlitFramebuffer": (None, *[c_int] * 8, c_uint, c_uint),
     "glBufferStorage": (None, c_uint, c_ssize_t, c_void_p, c_uint),
+    "glBufferStorageMemEXT": (None, c_uint, c_ssize_t, c_uint, c_uint64),
+    "glCreateMemoryObjectsEXT": (None, c_int, c_void_p),
+    "glDeleteMemoryObjectsEXT": (None, c_int, c_void_p),
     "glDisable": (None, c_uint),
     "glEnable": (None, c_uint),
     "glGenBuffers": (None, c_int, c_void_p),
     "glGetIntegerv": (None, c_uint, c_void_p),
     "glGetTexLevelParameteriv": (None, c_uint, c_int, c_uint, c_void_p),
     "glGetUnsignedBytei_vEXT": (None, c_uint, c_uint, c_void_p),
+    "glImportMemoryFdEXT": (None, c_uint, c_uint64, c_uint, c_int),
     "glIsBuffer": (c_bool, c_uint),
     "glIsTexture": (c_bool, c_uint),
     "glMapBufferRange": (c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint),
     "glPixelStorei": (None, c_uint, c_int),
+    "glTexStorageMem2DEXT": (None, c_uint, c_int, c_uint, c_int, c_int, c_uint, c_uint64),
 }
 
 # Each target, and the query that gives what is bound to it.

@@ -99,6 +99,8 @@ class Tiled(Solver):
 
 class Pairs(Solver):
     name = "pairs"
+    _TARGETS = 12  # fewer spend more on shuffles; more leave too few warps resident
+    _WARPS_A_UNIT = 512  # small pieces, so that no unit idles long at the end
     _LEAST_COUNT = 8192
     _LEAST_SOFTENING = 1e-5
     _MOST_TILES_A_SUM = 128  # bounds the rounding error of a float32 sum
@@ -109,14 +111,13 @@ class Pairs(Solver):
         in_range = problem.softening >= cls._LEAST_SOFTENING and problem.count >= cls._LEAST_COUNT
         return quirks.accepts_ptx(device) and in_range and not problem.double
 
-    def __init__(
-        self, queue: cl.CommandQueue, problem: Problem, targets: int = 8, unroll: int = 4, warps: int = 256
-    ) -> None:
+    def __init__(self, queue: cl.CommandQueue, problem: Problem) -> None:
+        targets = self._TARGETS
         super().__init__(queue, problem, 32 * targets)
-        program = programs.shipped(queue.context, "direct_pairs", TARGETS=targets, UNROLL=unroll)
+        program = programs.shipped(queue.context, "direct_pairs", TARGETS=targets)
         blocks = self.padded // (32 * targets)
         tiles = (blocks // 2 + 1) * targets
-        tiles_a_warp = round(blocks * tiles / (warps * queue.device.max_compute_units))
+        tiles_a_warp = round(blocks * tiles / (self._WARPS_A_UNIT * queue.device.max_compute_units))
         parts = math.ceil(tiles / min(max(tiles_a_warp, 2), self._MOST_TILES_A_SUM))
         scale = np.float32(2.0 ** (62 + math.floor(math.log2(min(problem.softening, 1e6) ** 2))))
         self._totals = memory.upload(queue, np.zeros((3, self.padded), np.int64))

@@ -17,6 +17,9 @@ DARK, BULGE, DISC, YOUNG = range(4)
 _DISC_HEIGHT = 0.12
 _DISC_SHARE = np.exp(-RADII) * np.exp(-((RADII / 6.5) ** 8)) / RADII  # as a density, spread over spheres
 _DISC = spheres.shell_masses(_DISC_SHARE, 1.0)
+# More, lighter stars go to the outskirts, which make the tails and in real spirals are young and bright.
+_SPREAD = 3.5
+_LIGHT = spheres.shell_masses(_DISC_SHARE * np.exp(RADII / _SPREAD), 1.0)
 _BULGE = spheres.shell_masses((1 + (RADII / 0.35) ** 2) ** -2.5 * np.exp(-((RADII / 2.5) ** 2)), 0.35)
 # A light, compact halo: a heavier one holds on to the tails (Dubinski, Mihos and Hernquist 1996).
 _HALO = spheres.shell_masses(np.exp(-((RADII / 8.5) ** 2)) / (RADII**2 + 1.2**2), 4.0)
@@ -61,7 +64,7 @@ def live_galaxy(random: Generator, count: int, softening: float, *, traced: bool
     pull = -np.gradient(spheres.depth(_BULGE + _HALO, softening), RADII) + _disc_pull(softening)
     parts = [
         Stars.of(spheres.sample(random, count - in_halo - in_disc, _BULGE, well), BULGE),
-        _disc(random, in_disc, _DISC, pull, self_gravitating=True),
+        _disc(random, in_disc, pull, self_gravitating=True),
         Stars.of(spheres.sample(random, in_halo, _HALO, well), DARK),
     ]
     # Each part is put at rest at the centre, or sampling noise would set them swinging about each other.
@@ -73,10 +76,8 @@ def tracer_galaxy(random: Generator, count: int, softening: float) -> Stars:
     pull = (np.cumsum(SHELLS) - SHELLS / 2) * RADII / (RADII**2 + softening**2) ** 1.5
     well = np.cumsum((pull * np.gradient(RADII))[::-1])[::-1] + MASS / RADII[-1]
     in_bulge = int(count * 0.1)
-    # Light is more spread out than mass, as in real spirals, whose outskirts are young and bright.
-    light = spheres.shell_masses(_DISC_SHARE * np.exp(RADII / 3.5), 1.0)
     bulge = Stars.of(spheres.sample(random, in_bulge, _BULGE, well), BULGE)
-    return Stars.joined([bulge, _disc(random, count - in_bulge, light, pull, self_gravitating=False)])
+    return Stars.joined([bulge, _disc(random, count - in_bulge, pull, self_gravitating=False)])
 
 
 def _centred(part: Stars) -> Stars:
@@ -94,12 +95,13 @@ def _disc_pull(softening: float) -> Floats:
     return ((here - ring * np.cos(angle)) / (square * np.sqrt(square))).mean(axis=0) @ _DISC[_DISC > 1e-7]
 
 
-def _disc(random: Generator, count: int, rings: Floats, pull: Floats, *, self_gravitating: bool) -> Stars:
+def _disc(random: Generator, count: int, pull: Floats, *, self_gravitating: bool) -> Stars:
     """Orbits from the epicyclic approximation, with two arms made of aligned ellipses.
 
     Arms of stars would wind up within a rotation. Aligned ellipses are a wave, which winds far more slowly.
     """
-    radius = np.interp(spheres.stratified(random, count), np.cumsum(rings) - rings / 2, RADII)
+    radius = np.interp(spheres.stratified(random, count), np.cumsum(_LIGHT) - _LIGHT / 2, RADII)
+    mass = np.exp(-radius / _SPREAD)
     omega_squared = np.maximum(pull, 1e-9) / RADII
     kappa_squared = np.maximum(RADII * np.gradient(omega_squared, RADII) + 4 * omega_squared, omega_squared)
     omega, kappa = (np.sqrt(np.interp(radius, RADII, values)) for values in (omega_squared, kappa_squared))
@@ -132,6 +134,4 @@ def _disc(random: Generator, count: int, rings: Floats, pull: Floats, *, self_gr
     v_z = sigma_z * thinness * random.normal(size=count)
     position = np.column_stack([radius * cos, radius * sin, height])
     velocity = np.column_stack([v_r * cos - v_phi * sin, v_r * sin + v_phi * cos, v_z])
-    return Stars.of(
-        Bodies(np.full(count, 1 / max(count, 1)), position, velocity), np.where(young, YOUNG, DISC)
-    )
+    return Stars.of(Bodies(mass / (mass.sum() or 1), position, velocity), np.where(young, YOUNG, DISC))

@@ -19,6 +19,7 @@ _OPENCL = {
     "AMD": ("libamdocl64.so", "mesa-opencl-icd and set RUSTICL_ENABLE=radeonsi, or rocm-opencl-icd"),
     "Intel": ("/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so", "intel-opencl-icd"),
 }
+ICD_FOLDER = Path("/etc/OpenCL/vendors")
 _FORCING_SOFTWARE = ("LIBGL_ALWAYS_SOFTWARE", "GALLIUM_DRIVER")
 
 
@@ -73,9 +74,9 @@ def missing_opencl(gpu: Gpu) -> str:
     library, packages = _OPENCL[gpu.vendor]
     if not drivers.can_load(library):
         return f"{start} Install {packages}."
-    listed = "".join(file.read_text(errors="replace") for file in Path("/etc/OpenCL/vendors").glob("*.icd"))
+    listed = "".join(file.read_text(errors="replace") for file in ICD_FOLDER.glob("*.icd"))
     if Path(library).name not in listed:
-        icd = f"/etc/OpenCL/vendors/{gpu.vendor.lower()}.icd"
+        icd = ICD_FOLDER / f"{gpu.vendor.lower()}.icd"
         return f"{start} Its driver is installed but has no ICD file: echo {library} | sudo tee {icd}"
     return f"{start} Its driver lists no device: check that the kernel module is loaded and matches it."
 

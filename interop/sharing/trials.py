@@ -108,4 +108,5 @@ def _cache_entry(request: dict[str, object], calls: Calls, device: cl.Device) ->
         shutil.which("ld"),
     ]
     digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
-    return platformdirs.user_cache_path("interop") / "trials" / f"{digest[:32]}.json"
+    folder = os.environ.get("INTEROP_CACHE_DIR") or platformdirs.user_cache_path("interop")
+    return Path(folder, "trials", f"{digest[:32]}.json")

@@ -1,0 +1,112 @@
+"""Device memory that Vulkan allocates and exports. Neither GL nor OpenCL can export; both can import."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import vulkan as vk
+
+from interop.errors import MachineError
+
+_OPAQUE_FD = vk.VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
+
+
+@dataclass(frozen=True)
+class Allocation:
+    memory: Any
+    size_bytes: int
+
+
+@contextlib.contextmanager
+def _reported(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except (vk.VkError, vk.VkException) as error:
+        raise MachineError(f"Vulkan could not {doing} ({type(error).__name__})") from None
+
+
+class Exporter:
+    """On the GPU with this UUID."""
+
+    def __init__(self, uuid: str) -> None:
+        with _reported("start"), contextlib.ExitStack() as stack:
+            application = vk.VkApplicationInfo(apiVersion=vk.VK_MAKE_VERSION(1, 1, 0))
+            instance = vk.vkCreateInstance(vk.VkInstanceCreateInfo(pApplicationInfo=application), None)
+            stack.callback(vk.vkDestroyInstance, instance, None)
+            matching = [each for each in vk.vkEnumeratePhysicalDevices(instance) if _uuid_of(each) == uuid]
+            if not matching:
+                raise MachineError("no Vulkan device has this GPU's UUID: install the vendor's Vulkan driver")
+            queue = vk.VkDeviceQueueCreateInfo(queueFamilyIndex=0, pQueuePriorities=[1.0])
+            wanted = vk.VkDeviceCreateInfo(
+                pQueueCreateInfos=[queue], ppEnabledExtensionNames=["VK_KHR_external_memory_fd"]
+            )
+            self._device = vk.vkCreateDevice(matching[0], wanted, None)
+            stack.callback(vk.vkDestroyDevice, self._device, None)
+            self._memory_kinds = vk.vkGetPhysicalDeviceMemoryProperties(matching[0])
+            self._get_fd = vk.vkGetDeviceProcAddr(self._device, "vkGetMemoryFdKHR")
+            self._resources = stack.pop_all()
+
+    def for_buffer(self, size_bytes: int, cleanup: contextlib.ExitStack) -> Allocation:
+        external = vk.VkExternalMemoryBufferCreateInfo(handleTypes=_OPAQUE_FD)
+        usage = vk.VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
+        with _reported(f"allocate {size_bytes:,} bytes"):
+            wanted = vk.VkBufferCreateInfo(pNext=external, size=size_bytes, usage=usage)
+            buffer = vk.vkCreateBuffer(self._device, wanted, None)
+            needs = vk.vkGetBufferMemoryRequirements(self._device, buffer)
+            vk.vkDestroyBuffer(self._device, buffer, None)
+            return self._allocate(needs, cleanup)
+
+    def for_rgba8_image(self, size: tuple[int, int], cleanup: contextlib.ExitStack) -> Allocation:
+        external = vk.VkExternalMemoryImageCreateInfo(handleTypes=_OPAQUE_FD)
+        wanted = vk.VkImageCreateInfo(
+            pNext=external,
+            imageType=vk.VK_IMAGE_TYPE_2D,
+            format=vk.VK_FORMAT_R8G8B8A8_UNORM,
+            extent=vk.VkExtent3D(*size, 1),
+            mipLevels=1,
+            arrayLayers=1,
+            samples=vk.VK_SAMPLE_COUNT_1_BIT,
+            tiling=vk.VK_IMAGE_TILING_OPTIMAL,
+            usage=vk.VK_IMAGE_USAGE_SAMPLED_BIT
+            | vk.VK_IMAGE_USAGE_STORAGE_BIT
+            | vk.VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT,
+        )
+        with _reported("allocate an image of {}×{}".format(*size)):
+            image = vk.vkCreateImage(self._device, wanted, None)
+            needs = vk.vkGetImageMemoryRequirements(self._device, image)
+            vk.vkDestroyImage(self._device, image, None)
+            return self._allocate(needs, cleanup)
+
+    def _allocate(self, needs: Any, cleanup: contextlib.ExitStack) -> Allocation:
+        kinds = self._memory_kinds
+        kind = next(
+            index
+            for index in range(kinds.memoryTypeCount)
+            if needs.memoryTypeBits >> index & 1
+            and kinds.memoryTypes[index].propertyFlags & vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+        )
+        exported = vk.VkExportMemoryAllocateInfo(handleTypes=_OPAQUE_FD)
+        wanted = vk.VkMemoryAllocateInfo(pNext=exported, allocationSize=needs.size, memoryTypeIndex=kind)
+        memory = vk.vkAllocateMemory(self._device, wanted, None)
+        cleanup.callback(vk.vkFreeMemory, self._device, memory, None)
+        return Allocation(memory, needs.size)
+
+    def descriptor(self, allocation: Allocation) -> int:
+        """A new file descriptor, which belongs to whoever imports it."""
+        with _reported("export memory"):
+            return self._get_fd(
+                self._device, vk.VkMemoryGetFdInfoKHR(memory=allocation.memory, handleType=_OPAQUE_FD)
+            )
+
+    def close(self) -> None:
+        self._resources.close()
+
+
+def _uuid_of(device: Any) -> str:
+    identity = vk.VkPhysicalDeviceIDProperties()
+    properties = vk.VkPhysicalDeviceProperties2(pNext=identity)
+    vk.vkGetPhysicalDeviceProperties2(device, vk.ffi.addressof(properties))
+    return bytes(identity.deviceUUID).hex()

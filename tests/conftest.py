@@ -1,0 +1,86 @@
+import contextlib
+import os
+import subprocess
+from pathlib import Path
+
+import pyopencl as cl
+import pytest
+from hypothesis import settings
+
+import interop
+from interop.compute import devices
+from tests import commands
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_trial_cache(tmp_path_factory):
+    """Trials are run afresh for each test session; drivers keep their own kernel caches."""
+    os.environ.setdefault("INTEROP_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="module")
+def bridge():
+    with interop.Bridge.headless() as bridge:
+        yield bridge
+
+
+@pytest.fixture(scope="module", params=devices.all_devices(), ids=lambda device: device.driver_version)
+def queue(request):
+    """One for each OpenCL device present."""
+    return cl.CommandQueue(cl.Context([request.param]))
+
+
+@pytest.fixture
+def outside_data():
+    """Other people's files, which the project may not hold."""
+    if "INTEROP_TEST_DATA" not in os.environ:
+        pytest.skip("INTEROP_TEST_DATA names no folder of outside test data")
+    return Path(os.environ["INTEROP_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def fault_layer(tmp_path_factory):
+    library = tmp_path_factory.mktemp("layer") / "libfaults.so"
+    source = Path(__file__).parent / "faults/layer.c"
+    subprocess.run(["cc", "-shared", "-fPIC", "-Wall", "-o", library, source], check=True)
+    return library
+
+
+@pytest.fixture
+def injected(fault_layer, tmp_path):
+    """The environment in which the real driver has a fault injected: see faults/layer.c."""
+
+    def variables(fault, kernel=None, device=None):
+        return {
+            "OPENCL_LAYERS": fault_layer,
+            "FAULT": fault,
+            "FAULT_KERNEL": kernel,
+            "FAULT_DEVICE": device,
+            "INTEROP_CACHE_DIR": tmp_path / "cache",
+        }
+
+    return variables
+
+
+@pytest.fixture
+def desktop():
+    from tests.app.desktop import running
+
+    with running() as desktop:
+        yield desktop
+
+
+@pytest.fixture
+def launch(desktop, tmp_path):
+    """Starts the command on the desktop, and gives its process and its window."""
+    with contextlib.ExitStack() as stack:
+
+        def launch(*arguments):
+            process = stack.enter_context(commands.start(*arguments, cwd=tmp_path, **desktop.variables))
+            stack.callback(process.kill)
+            return process, desktop.window(process)
+
+        yield launch

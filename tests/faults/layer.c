@@ -1,0 +1,169 @@
+/* A fault-injecting OpenCL layer: it sits between the ICD loader and a real driver and makes that driver
+ * misbehave, so that tests can show that the product notices.
+ *
+ *   FAULT         drop, corrupt, crash, hang, build, resources, error, lose-writes, or advertise
+ *   FAULT_KERNEL  only kernels whose name holds this text (for build: sources that hold it)
+ *   FAULT_DEVICE  only devices whose driver version holds this text
+ */
+
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl_icd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LAYER_API_VERSION = 0x4240, LAYER_API_VERSION_100 = 100 };
+
+static cl_icd_dispatch dispatch;
+static const cl_icd_dispatch *driver;
+
+static int fault_is(const char *name)
+{
+    const char *fault = getenv("FAULT");
+    return fault && !strcmp(fault, name);
+}
+
+static int passes(const char *filter, const char *text)
+{
+    return !getenv(filter) || strstr(text, getenv(filter));
+}
+
+static int is_target(cl_command_queue queue, cl_kernel kernel)
+{
+    char name[256] = "", version[256] = "";
+    cl_device_id device;
+    driver->clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
+    driver->clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL);
+    driver->clGetDeviceInfo(device, CL_DRIVER_VERSION, sizeof version, version, NULL);
+    return passes("FAULT_KERNEL", name) && passes("FAULT_DEVICE", version);
+}
+
+/* The buffers that each kernel was last given, so that its results can be spoilt. */
+enum { SLOTS = 4096 };
+static struct { cl_kernel kernel; cl_uint index; cl_mem buffer; } arguments[SLOTS];
+static unsigned argument_count;
+
+static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    cl_kernel_arg_address_qualifier space = 0;
+    char type[64] = "";
+    if (fault_is("corrupt") && value && size == sizeof(cl_mem)) {
+        driver->clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, NULL);
+        driver->clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_NAME, sizeof type, type, NULL);
+    }
+    if (space == CL_KERNEL_ARG_ADDRESS_GLOBAL && strchr(type, '*')) {
+        unsigned slot = 0;
+        while (slot < argument_count && (arguments[slot].kernel != kernel || arguments[slot].index != index))
+            slot++;
+        if (slot == argument_count && argument_count < SLOTS)
+            argument_count++;
+        if (slot < SLOTS) {
+            arguments[slot].kernel = kernel;
+            arguments[slot].index = index;
+            arguments[slot].buffer = *(const cl_mem *)value;
+        }
+    }
+    return driver->clSetKernelArg(kernel, index, size, value);
+}
+
+static cl_int release_kernel(cl_kernel kernel)
+{
+    for (unsigned slot = 0; slot < argument_count; slot++)
+        if (arguments[slot].kernel == kernel)
+            arguments[slot].kernel = NULL;
+    return driver->clReleaseKernel(kernel);
+}
+
+static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
+                     const size_t *size, const size_t *group, cl_uint waits, const cl_event *wait, cl_event *event)
+{
+    int target = is_target(queue, kernel);
+    if (target && fault_is("drop"))
+        return driver->clEnqueueMarkerWithWaitList(queue, waits, wait, event);
+    if (target && fault_is("crash"))
+        raise(SIGSEGV);
+    while (target && fault_is("hang"))
+        sleep(1);
+    if (target && fault_is("resources"))
+        return CL_OUT_OF_RESOURCES;
+    if (target && fault_is("error"))
+        return CL_INVALID_OPERATION;
+    cl_int status = driver->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, size, group, waits, wait, event);
+    for (unsigned slot = 0; target && fault_is("corrupt") && slot < argument_count; slot++)
+        if (arguments[slot].kernel == kernel && arguments[slot].buffer)
+            driver->clEnqueueFillBuffer(queue, arguments[slot].buffer, "\x3f", 1, 0, 4, 0, NULL, NULL);
+    return status;
+}
+
+static cl_program create_program(cl_context context, cl_uint count, const char **texts, const size_t *lengths,
+                                 cl_int *status)
+{
+    const char *broken = "#error injected by the fault layer\n";
+    if (fault_is("build") && passes("FAULT_KERNEL", texts[0]))
+        return driver->clCreateProgramWithSource(context, 1, &broken, NULL, status);
+    return driver->clCreateProgramWithSource(context, count, texts, lengths, status);
+}
+
+/* A driver that works in a private copy of host memory. */
+static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status)
+{
+    if (fault_is("lose-writes") && flags & CL_MEM_USE_HOST_PTR)
+        flags ^= CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+    return driver->clCreateBuffer(context, flags, size, host, status);
+}
+
+/* A driver that lists an extension which it does not have. */
+static cl_int device_info(cl_device_id device, cl_device_info name, size_t room, void *value, size_t *size)
+{
+    static const char extra[] = "cl_khr_gl_sharing ";
+    if (!fault_is("advertise") || name != CL_DEVICE_EXTENSIONS)
+        return driver->clGetDeviceInfo(device, name, room, value, size);
+    size_t length = sizeof extra - 1;
+    if (value)
+        memcpy(value, extra, length);
+    cl_int status = driver->clGetDeviceInfo(device, name, value ? room - length : 0,
+                                            value ? (char *)value + length : NULL, size);
+    if (size)
+        *size += length;
+    return status;
+}
+
+cl_int clGetLayerInfo(cl_uint name, size_t room, void *value, size_t *size)
+{
+    if (name != LAYER_API_VERSION)
+        return CL_INVALID_VALUE;
+    if (value && room >= sizeof(cl_uint))
+        *(cl_uint *)value = LAYER_API_VERSION_100;
+    if (size)
+        *size = sizeof(cl_uint);
+    return CL_SUCCESS;
+}
+
+cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *below, cl_uint *own_entries, const cl_icd_dispatch **own)
+{
+    cl_uint known = sizeof dispatch / sizeof(void *);
+    driver = below;
+    dispatch.clSetKernelArg = set_argument;
+    dispatch.clReleaseKernel = release_kernel;
+    dispatch.clEnqueueNDRangeKernel = launch;
+    dispatch.clCreateProgramWithSource = create_program;
+    dispatch.clCreateBuffer = create_buffer;
+    dispatch.clGetDeviceInfo = device_info;
+    *own_entries = entries < known ? entries : known;
+    *own = &dispatch;
+    return CL_SUCCESS;
+}
+
+/* pyopencl's loader passes over a layer in silence unless it has these two as well. */
+cl_int clInitLayerWithProperties(cl_uint entries, const cl_icd_dispatch *below, cl_uint *own_entries,
+                                 const cl_icd_dispatch **own, const void *properties)
+{
+    (void)properties;
+    return clInitLayer(entries, below, own_entries, own);
+}
+
+cl_int clDeinitLayer(void)
+{
+    return CL_SUCCESS;
+}

@@ -1,0 +1,297 @@
+"""One suite for every transport, on both EGL and GLX.
+
+A transport that this machine lacks is skipped, unless INTEROP_TEST_REQUIRE lists it as transport/display.
+"""
+
+import contextlib
+import os
+import threading
+from pathlib import Path
+
+import moderngl
+import numpy as np
+import pyopencl as cl
+import pyopencl.array
+import pytest
+
+import interop
+from interop.app.loop import FrameLoop
+from interop.scenes.builtin import BUILT_IN
+from interop.scenes.catalog import choose
+from interop.sharing.registry import TRANSPORTS
+from interop.video import stills
+
+KERNELS = Path(__file__).with_name("kernels.cl")
+REQUIRED = os.environ.get("INTEROP_TEST_REQUIRE", "copy/egl copy/virtual").split()
+PASS_THROUGH = "#version 330\nin uint given; flat out uint seen; void main() { seen = given; }"
+COVER = "#version 330\nvoid main() { gl_Position = vec4(gl_VertexID == 1 ? 3 : -1, gl_VertexID == 2 ? 3 : -1, 0, 1); }"
+GRADIENT = "#version 330\nout vec4 c; void main() { c = vec4(floor(gl_FragCoord.xy) * 2, 100, 200) / 255; }"
+SAMPLE = "#version 330\nuniform sampler2D t; out vec4 c; void main() { c = texelFetch(t, ivec2(gl_FragCoord.xy), 0); }"
+
+
+@pytest.fixture(
+    scope="module", params=[f"{name}/{display}" for name in TRANSPORTS for display in ("egl", "virtual")]
+)
+def bridge(request):
+    transport, display = request.param.split("/")
+    try:
+        bridge = interop.Bridge.headless(transport=transport, display=display)
+    except interop.MachineError as error:
+        if request.param in REQUIRED:
+            raise
+        pytest.skip(str(error).splitlines()[0][:160])
+    with bridge:
+        assert bridge.transport == transport
+        yield bridge
+
+
+@pytest.fixture(scope="module")
+def kernels(bridge):
+    return bridge.program(KERNELS)
+
+
+def words(shared):
+    return np.frombuffer(shared.gl.read(), np.uint32)
+
+
+def seen_by_vertex_stage(gl, buffer):
+    array = gl.vertex_array(gl.program(vertex_shader=PASS_THROUGH, varyings=["seen"]), buffer, "given")
+    seen = gl.buffer(reserve=buffer.size)
+    array.transform(seen, moderngl.POINTS)
+    return np.frombuffer(seen.read(), np.uint32)
+
+
+def test_new_objects_hold_zeros_and_name_their_transport(bridge):
+    buffer, texture = bridge.buffer(1001), bridge.texture((5, 3))
+    assert buffer.gl.read() == bytes(1001)
+    assert texture.gl.read() == bytes(60)
+    assert (buffer.transport, texture.transport) == (bridge.transport, bridge.texture_transport)
+    assert texture.transport == ("copy" if bridge.transport == "mapped" else bridge.transport)
+    assert (type(buffer.gl), type(texture.gl)) == (moderngl.Buffer, moderngl.Texture)
+    assert (buffer.cl.size, texture.cl.shape) == (1001, (5, 3))
+
+
+def test_every_frame_reaches_the_vertex_stage(bridge, kernels):
+    shared = bridge.buffer(4 * 999, access="write")
+    for frame in range(3):
+        with bridge.acquire(shared):
+            kernels.count_from(bridge.queue, (999,), None, shared.cl, np.uint32(frame * 1000))
+        assert (seen_by_vertex_stage(bridge.gl, shared.gl) == frame * 1000 + np.arange(999)).all()
+
+
+def test_both_sides_take_turns_on_the_same_contents(bridge, kernels):
+    shared = bridge.buffer(4 * 64)
+    shared.gl.write(np.arange(64, dtype=np.uint32))
+    kernels.add.set_args(shared.cl, np.uint32(10))
+    for _ in range(2):
+        with bridge.acquire(shared):
+            cl.enqueue_nd_range_kernel(bridge.queue, kernels.add, (64,), None)
+        shared.gl.write(np.uint32([7]), offset=8)
+    assert words(shared).tolist() == [20, 21, 7, *range(23, 84)]
+
+
+@pytest.mark.parametrize("size", [1, 3, 4097, 1_000_003])
+def test_read_and_write_access_at_odd_sizes(bridge, kernels, size):
+    source, target = bridge.buffer(size, access="read"), bridge.buffer(size, access="write")
+    data = np.random.default_rng(size).bytes(size)
+    source.gl.write(data)
+    with bridge.acquire(source, target):
+        kernels.copy_bytes(bridge.queue, (size,), None, source.cl, target.cl)
+    assert target.gl.read() == data == source.gl.read()
+
+
+def test_a_pyopencl_array_can_be_made_once_at_set_up(bridge):
+    shared = bridge.buffer(40)
+    array = pyopencl.array.Array(bridge.queue, 10, np.uint32, data=shared.cl)
+    for value in (3, 4):
+        with bridge.acquire(shared):
+            array.set(np.full(10, value, np.uint32))
+        assert (words(shared) == value).all()
+
+
+def test_buffer_methods_behave_as_plain_ones_do(bridge):
+    gl = bridge.buffer(16).gl
+    gl.write(bytes(range(16)))
+    gl.clear(4, 12)
+    gl.clear(4, 0, chunk=b"ab")
+    gl.write_chunks(b"XY", 4, 2, 2)
+    into = bytearray(6)
+    gl.read_into(into, 4, 2, write_offset=1)
+    assert gl.read() == b"ababX\x05Y\x07\x08\x09\x0a\x0b\0\0\0\0"
+    assert (into, gl.read(2, 6), gl.read_chunks(1, 4, 2, 2)) == (b"\0abX\x05\0", b"Y\x07", b"XY")
+    with pytest.raises(interop.UsageError, match="reallocate"):
+        gl.orphan()
+
+
+@pytest.mark.parametrize(
+    ("components", "dtype", "numpy_type", "size"),
+    [(4, "f1", "u1", size) for size in [(1, 1), (3, 130), (257, 9), (640, 361)]]
+    + [
+        (4, "f2", "f2", (33, 7)),
+        (4, "f4", "f4", (33, 7)),
+        (1, "f1", "u1", (33, 7)),
+        (1, "f4", "f4", (33, 7)),
+    ],
+)
+def test_textures_go_both_ways(bridge, kernels, components, dtype, numpy_type, size):
+    source = bridge.texture(size, components, dtype=dtype, access="read")
+    target = bridge.texture(size, components, dtype=dtype, access="write")
+    for seed in range(2):
+        halves = np.random.default_rng(seed).integers(128, size=(*size[::-1], components))
+        source.gl.write((halves * 2).astype(numpy_type))
+        with bridge.acquire(source, target):
+            kernels.halve_and_flip(bridge.queue, size, None, source.cl, target.cl)
+        assert (np.frombuffer(target.gl.read(), numpy_type).reshape(halves.shape) == halves[::-1]).all()
+
+
+def test_gl_draws_opencl_filters_and_gl_samples(bridge, kernels):
+    gl, size = bridge.gl, (100, 70)
+    drawn, filtered = bridge.texture(size, access="read"), bridge.texture(size, access="write")
+    gl.enable_only(moderngl.NOTHING)
+    gl.framebuffer(drawn.gl).use()
+    gl.clear(1, 1, 1, 1)
+    gl.vertex_array(gl.program(vertex_shader=COVER, fragment_shader=GRADIENT), []).render(vertices=3)
+    result = gl.simple_framebuffer(size)
+    result.use()
+    with bridge.acquire(drawn, filtered):
+        kernels.halve_and_flip(bridge.queue, size, None, drawn.cl, filtered.cl)
+    filtered.gl.use()
+    gl.vertex_array(gl.program(vertex_shader=COVER, fragment_shader=SAMPLE), []).render(vertices=3)
+    x, y = np.meshgrid(range(100), range(70))
+    assert (stills.pixels(result) == np.stack([x, y, np.full_like(x, 50)], axis=-1)).all()
+
+
+def test_share_keeps_the_callers_storage_and_gives_it_back(bridge, kernels):
+    own = bridge.gl.buffer(np.arange(8, dtype=np.uint32))
+    shared = bridge.share(own)
+    assert shared.gl is own
+    assert shared.transport == ("gl-sharing" if bridge.transport == "gl-sharing" else "copy")
+    with bridge.acquire(shared):
+        kernels.add(bridge.queue, (8,), None, shared.cl, np.uint32(1))
+    with pytest.raises(interop.UsageError, match="shared already"):
+        bridge.share(own)
+    shared.close()
+    assert np.frombuffer(own.read(), np.uint32).tolist() == list(range(1, 9))
+    own.orphan(64)
+    assert own.size == 64
+
+
+def test_share_takes_a_texture_and_copies_a_mipmapped_one(bridge, kernels):
+    plain, mipmapped = (bridge.gl.texture((4, 4), 4, bytes([value] * 64)) for value in (0, 200))
+    mipmapped.build_mipmaps()
+    source, target = bridge.share(mipmapped, access="read"), bridge.share(plain, access="write")
+    with bridge.acquire(source, target):
+        kernels.halve_and_flip(bridge.queue, (4, 4), None, source.cl, target.cl)
+    assert source.transport == "copy"
+    assert plain.read() == bytes([100] * 64)
+
+
+def test_an_exception_inside_acquire_still_releases(bridge, kernels):
+    shared = bridge.buffer(4)
+    with contextlib.suppress(KeyError), bridge.acquire(shared):
+        kernels.add(bridge.queue, (1,), None, shared.cl, np.uint32(5))
+        raise KeyError
+    with bridge.acquire(shared):
+        kernels.add(bridge.queue, (1,), None, shared.cl, np.uint32(1))
+    assert words(shared).tolist() == [6]
+
+
+def test_misuse_while_acquired(bridge):
+    shared = bridge.buffer(4)
+    with pytest.raises(interop.UsageError, match="twice"), bridge.acquire(shared, shared):
+        pass
+    with bridge.acquire(shared):
+        for misuse in (bridge.acquire(shared).__enter__, shared.gl.read, shared.close, bridge.close):
+            with pytest.raises(interop.UsageError, match="acquired"):
+                misuse()
+
+
+def test_anything_after_close_raises(bridge, kernels):
+    shared = bridge.buffer(4096)
+    gl, handle = shared.gl, shared.cl
+    shared.close()
+    shared.close()
+    for misuse in (lambda: shared.gl, lambda: shared.cl, gl.read, bridge.acquire(shared).__enter__):
+        with pytest.raises(interop.UsageError, match="closed"):
+            misuse()
+    assert handle.size == 4096  # a kept handle stays valid: pyopencl would pass a freed one to the driver
+
+
+def test_another_thread_is_refused(bridge):
+    shared, errors = bridge.buffer(4), []
+
+    def misuse():
+        for call in (
+            bridge.acquire(shared).__enter__,
+            lambda: bridge.buffer(4),
+            shared.gl.read,
+            bridge.close,
+        ):
+            with pytest.raises(interop.UsageError) as error:
+                call()
+            errors.append(str(error.value))
+
+    thread = threading.Thread(target=misuse)
+    thread.start()
+    thread.join()
+    assert len(errors) == 4
+    assert all("thread" in error for error in errors)
+
+
+def test_cycles_leave_no_object_or_descriptor_behind(bridge):
+    def cycle():
+        objects = bridge.buffer(1000), bridge.texture((9, 9))
+        with bridge.acquire(*objects):
+            pass
+        for each in objects:
+            each.close()
+
+    def held():
+        return len(bridge._objects), len(list(Path("/proc/self/fd").iterdir()))
+
+    cycle()
+    objects, descriptors = held()
+    for _ in range(20):
+        cycle()
+    assert held()[0] <= objects
+    assert held()[1] <= descriptors + 4
+
+
+def test_the_callers_gl_state_is_left_alone(bridge):
+    gl, calls = bridge.gl, bridge._calls
+    buffer, texture = gl.buffer(reserve=4096), gl.texture((2, 2), 4)
+    texture.use(3)
+    for target in (0x8892, 0x88EB, 0x88EC):  # array, pixel pack and pixel unpack
+        calls.glBindBuffer(target, buffer.glo)
+    calls.glPixelStorei(0x0CF2, 99)  # the unpack row length
+    calls.glPixelStorei(0x0D05, 8)  # the pack alignment
+    queries = (0x8894, 0x88ED, 0x88EF, 0x0CF2, 0x0D05, 0x84E0, 0x8069, 0x8CA6, 0x8F36, 0x8F37)
+    before, _ = [calls.integer(query) for query in queries], gl.error
+    objects = bridge.buffer(64), bridge.texture((3, 3))
+    with bridge.acquire(*objects):
+        cl.enqueue_copy(
+            bridge.queue, objects[1].cl, np.arange(36, dtype=np.uint8), origin=(0, 0), region=(3, 3)
+        )
+    after = [calls.integer(query) for query in queries]
+    for target in (0x88EB, 0x88EC):
+        calls.glBindBuffer(target, 0)
+    calls.glPixelStorei(0x0CF2, 0)
+    assert (after, gl.error) == (before, "GL_NO_ERROR")
+    assert objects[1].gl.read() == bytes(range(36))
+
+
+SMALL_SCENES = {"simplegl": "simplegl:mesh=48", "nbody": "nbody:bodies=300,tracers=700"}
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_scenes_compute_rightly_and_draw_something_that_moves(bridge, name):
+    with FrameLoop(bridge, choose(SMALL_SCENES[name]), (96, 64), fps=10, camera="still") as loop:
+        pictures = []
+        for _ in range(3):
+            loop.frame()
+            pictures.append(stills.pixels(loop.canvas).astype(int))
+        checks = loop.scene.verify()
+    assert checks
+    assert [check for check in checks if not check.passed] == []
+    assert pictures[-1].std() > 8
+    assert np.abs(pictures[-1] - pictures[0]).max() > 30

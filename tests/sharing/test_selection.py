@@ -1,0 +1,179 @@
+import shutil
+import sys
+
+import moderngl
+import pytest
+
+import interop
+from interop.compute import devices, quirks
+from interop.graphics.display import Display
+from interop.sharing import round_trip, trials
+from interop.sharing.registry import TRANSPORTS
+from tests.commands import assert_refused, interop_json, python
+from tests.commands import interop as run
+
+TINY = ("run", "simplegl:mesh=8", "--frames", 1, "--size", "16x16", "--display", "egl")
+
+
+def test_auto_gives_a_reason_for_every_better_transport(bridge):
+    names = list(TRANSPORTS)
+    assert list(bridge.passed_over) == names[: names.index(bridge.transport)]
+    assert all(bridge.passed_over.values())
+    assert bridge.transport != "copy"
+
+
+def test_a_named_transport_is_used_or_the_command_fails():
+    assert interop_json(*TINY, "--transport", "copy")["transport"] == "copy"
+    assert_refused(run(*TINY, "--transport", "gl-sharing", "--device", "cpu"), 4, "gl-sharing", "auto")
+
+
+def test_a_second_bridge_needs_no_trial(bridge, monkeypatch):
+    interop.Bridge.headless().close()
+    monkeypatch.setattr(trials, "run", lambda *_: pytest.fail("a child was started"))
+    with interop.Bridge.headless() as again:
+        assert again.transport == bridge.transport
+
+
+def test_with_no_child_process_copy_still_works(monkeypatch, tmp_path):
+    monkeypatch.setenv("INTEROP_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "no-python"))
+    with interop.Bridge.headless() as bridge:
+        assert bridge.transport == "copy"
+        assert "no child process" in bridge.passed_over["gl-sharing"]
+        assert round_trip.through_buffer(bridge).passed
+    assert not list(tmp_path.rglob("*.json"))
+
+
+def test_a_spoilt_or_unwritable_cache_changes_nothing(tmp_path):
+    expected = interop_json(*TINY, INTEROP_CACHE_DIR=tmp_path)["transport"]
+    entries = list(tmp_path.rglob("*.json"))
+    assert entries
+    for entry in entries:
+        entry.write_text('{"buff')
+    assert interop_json(*TINY, INTEROP_CACHE_DIR=tmp_path)["transport"] == expected
+    assert interop_json(*TINY, INTEROP_CACHE_DIR=entries[0])["transport"] == expected
+
+
+@pytest.mark.parametrize("fault", ["drop", "crash"])
+def test_a_device_with_an_injected_fault_is_passed_over(injected, fault):
+    best, *others = devices.candidates(None)
+    if not others:
+        pytest.skip("there is only one OpenCL device")
+    result = interop_json(*TINY, **injected(fault, device=best.driver_version))
+    assert result["cl_device"] != best.name
+    assert best.name in result["warnings"][0]
+
+
+def test_an_injected_hang_is_an_error_and_is_not_cached(injected):
+    variables = injected("hang")
+    assert_refused(run(*TINY, "--device", "0", INTEROP_TRIAL_SECONDS=12, **variables), 4, "hung")
+    assert not list(variables["INTEROP_CACHE_DIR"].rglob("*.json"))
+
+
+def test_an_injected_hidden_copy_is_never_called_mapped(injected):
+    result = interop_json(*TINY, "--device", "cpu", **injected("lose-writes"))
+    assert result["transport"] == "copy"
+    assert "copy of GL's memory" in result["passed_over"]["mapped"]
+
+
+def test_pocls_wheel_is_the_last_resort_and_is_enough(tmp_path):
+    last = devices.candidates(None)[-1]
+    if not any(map(quirks.is_bundled_pocl, devices.all_devices())):
+        pytest.skip("PoCL's wheel is not installed")
+    assert quirks.is_bundled_pocl(last)
+    # No system driver, and no linker or anything else on PATH.
+    options = {"OCL_ICD_VENDORS": tmp_path, "PATH": tmp_path, "POCL_CACHE_DIR": tmp_path / "pocl"}
+    result = interop_json(
+        "run", "nbody:bodies=99,tracers=99,energy=1", "--verify", "--display", "egl", **options
+    )
+    assert (result["cl_device"], result["transport"]) == (last.name, "mapped")
+
+
+def test_pocl_without_a_linker_names_binutils(tmp_path):
+    system = [
+        each for each in devices.all_devices() if quirks.is_pocl(each) and not quirks.is_bundled_pocl(each)
+    ]
+    if not system or not shutil.which("ld"):
+        pytest.skip("this needs the system's PoCL")
+    done = run(*TINY, "--device", devices.all_devices().index(system[0]), PATH=tmp_path)
+    if done.returncode == 0:
+        pytest.skip("this PoCL finds its linker without PATH")
+    assert_refused(done, 4, "binutils")
+
+
+@pytest.mark.parametrize("kind", ["glx", "egl window", "egl"])
+def test_attach_tries_transports_in_a_context_like_the_callers(kind):
+    with Display("egl" if kind == "egl" else "virtual", egl_window=kind == "egl window") as display:
+        assert display.binding.api == kind[:3]
+        with interop.Bridge.attach(display.gl) as bridge:
+            assert bridge.gl is display.gl
+            assert bridge.transport != "copy"
+            assert round_trip.through_buffer(bridge).passed
+        assert display.gl.error == "GL_NO_ERROR"
+        assert display.gl.buffer(b"mine").read() == b"mine"
+
+
+def test_two_bridges_take_turns_and_keep_their_objects_apart(bridge):
+    with interop.Bridge.headless(display="virtual") as other:
+        theirs = other.buffer(4)
+        with pytest.raises(interop.UsageError, match="another bridge"), bridge.acquire(theirs):
+            pass
+        with pytest.raises(interop.UsageError, match="another GL context"):
+            bridge.share(theirs.gl)
+        assert round_trip.through_buffer(bridge).passed
+        assert round_trip.through_buffer(other).passed
+    assert bridge.gl.buffer(b"back").read() == b"back"
+    for name in ("gl", "queue", "context", "device"):
+        with pytest.raises(interop.UsageError, match="closed"):
+            getattr(other, name)
+
+
+def test_what_cannot_be_shared_is_refused(bridge):
+    gl = bridge.gl
+    released = gl.buffer(reserve=4)
+    released.release()
+    for attempt, words in [
+        (lambda: bridge.buffer(0), "holds 1 to"),
+        (lambda: bridge.buffer(2**40), "holds 1 to"),
+        (lambda: bridge.buffer(4, access="rw"), "read-write"),
+        (lambda: bridge.texture((4, 4), 3), "3 components"),
+        (lambda: bridge.texture((4, 4), dtype="f8"), "dtype"),
+        (lambda: bridge.texture((0, 4)), "pixels a side"),
+        (lambda: bridge.share(gl.depth_texture((4, 4))), "depth"),
+        (lambda: bridge.share(gl.renderbuffer((4, 4))), "Renderbuffer"),
+        (lambda: bridge.share(released), "released"),
+        (lambda: bridge.acquire(gl.buffer(reserve=4)).__enter__(), "not Buffer"),
+    ]:
+        with pytest.raises(interop.UsageError, match=words):
+            attempt()
+
+
+def test_a_buffer_reallocated_behind_the_bridges_back_is_noticed(bridge):
+    shared = bridge.share(bridge.gl.buffer(reserve=16))
+    moderngl.Buffer.orphan(shared.gl, 8)
+    with pytest.raises(interop.UsageError, match="reallocated"), bridge.acquire(shared):
+        pass
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        "raise SystemExit",
+        "held = bridge.acquire(shared); held.__enter__()",
+        "display.close()",
+        "display.close(); bridge.close()",
+    ],
+)
+@pytest.mark.parametrize("kind", ["egl", "virtual"])
+def test_a_process_that_never_closes_in_order_exits_cleanly(kind, ending):
+    done = python(
+        "import interop\n"
+        "from interop.graphics.display import Display\n"
+        "from interop.compute import devices\n"
+        f"display = Display({kind!r}, devices.gpu_of(devices.candidates(None)[0]))\n"
+        "bridge = interop.Bridge.attach(display.gl)\n"
+        "shared = bridge.buffer(64); handle = shared.cl; texture = bridge.texture((4, 4))\n"
+        "with bridge.acquire(shared, texture): pass\n" + ending
+    )
+    assert (done.returncode, done.stderr) == (0, "")
