@@ -15,6 +15,9 @@ LARGEST_BYTES = 2**31
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN_LINES = 200
 _UNIT = re.compile(r"[(\[].*")
+# A comment or a Markdown fence; not a spreadsheet's error in the first cell, such as #DIV/0! or #####.
+_REMARK = re.compile(r"\s*(```|#(?![A-Z/0]+[!?]|N/[AV]|#+[,;\t|]))")
+_NUMBER_START = re.compile(r"[-+−]?([.,]?\d|nan|inf)|#", re.IGNORECASE)
 _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -42,6 +45,8 @@ def read_numbers(path: Path, wanted: Mapping[str, Sequence[str]]) -> Table:
     table = Table(path, {}, [])
     for line, row in _rows(path, lines, header_line, separator):
         if row == header:  # files joined end to end
+            continue
+        if line == header_line + 1 and not any(map(_NUMBER_START.match, row)):  # a row of units
             continue
         table.lines.append(line)
         if len(row) <= max(places.values()) or any(row[len(header) :]):
@@ -96,7 +101,7 @@ def _rows(path: Path, lines: list[str], after: int, separator: str) -> Iterator[
         line.replace("\t", " ").strip() + "\n" if separator == " " else line + "\n" for line in lines[after:]
     )
     reader = csv.reader(
-        (line if line.lstrip()[:1] != "#" else "" for line in body),
+        ("" if _REMARK.match(line) else line for line in body),
         delimiter=separator,
         skipinitialspace=True,
     )

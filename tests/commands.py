@@ -59,7 +59,7 @@ def assert_refused(done, code, *words):
         assert word in message
 
 
-def until(condition, seconds=float(os.environ.get("PATIENCE", 120))):
+def until(condition, seconds=120):
     """The first true value of `condition()`. The limit is there to end a failing test, not to time one."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

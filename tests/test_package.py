@@ -16,7 +16,7 @@ def test_the_wheel_runs_away_from_the_checkout(tmp_path):
     )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
-    source = "import interop; print(interop.__file__); from interop.cli.main import main; import sys; sys.argv[1:] = {}; main()"
+    source = "import interop, sys; print(interop.__file__); sys.argv[1:] = {}; import interop.__main__"
     arguments = ["run", "nbody:bodies=50,tracers=50", "--verify", "--size", "32x32", "--display", "egl"]
     done = python(source.format(arguments), cwd=tmp_path, PYTHONPATH=tmp_path / "site")
     assert done.returncode == 0, done.stderr

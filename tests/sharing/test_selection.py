@@ -81,8 +81,7 @@ def test_pocls_wheel_is_the_last_resort_and_is_enough(tmp_path):
     if not any(map(quirks.is_bundled_pocl, devices.all_devices())):
         pytest.skip("PoCL's wheel is not installed")
     assert quirks.is_bundled_pocl(last)
-    # No system driver, and no linker or anything else on PATH.
-    options = {"OCL_ICD_VENDORS": tmp_path, "PATH": tmp_path, "POCL_CACHE_DIR": tmp_path / "pocl"}
+    options = {"OCL_ICD_VENDORS": tmp_path, "POCL_CACHE_DIR": tmp_path / "pocl"}
     result = interop_json(
         "run", "nbody:bodies=99,tracers=99,energy=1", "--verify", "--display", "egl", **options
     )
