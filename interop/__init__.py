@@ -12,19 +12,37 @@ __version__ = "0.1.0"
 _HOMES = {
     "Bridge": "sharing.bridge",
     "BuildError": "errors",
+    "Check": "checks",
+    "Frame": "scenes.contract",
+    "InputEvent": "scenes.contract",
     "InteropError": "errors",
     "MachineError": "errors",
+    "PointRenderer": "render.points",
     "Recorder": "video.recorder",
+    "Scene": "scenes.contract",
+    "SharedBuffer": "sharing.shared",
+    "SharedTexture": "sharing.shared",
     "UsageError": "errors",
+    "View": "render.view",
+    "parameter": "scenes.parameters",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from interop.checks import Check as Check
     from interop.errors import BuildError as BuildError
     from interop.errors import InteropError as InteropError
     from interop.errors import MachineError as MachineError
     from interop.errors import UsageError as UsageError
+    from interop.render.points import PointRenderer as PointRenderer
+    from interop.render.view import View as View
+    from interop.scenes.contract import Frame as Frame
+    from interop.scenes.contract import InputEvent as InputEvent
+    from interop.scenes.contract import Scene as Scene
+    from interop.scenes.parameters import parameter as parameter
     from interop.sharing.bridge import Bridge as Bridge
+    from interop.sharing.shared import SharedBuffer as SharedBuffer
+    from interop.sharing.shared import SharedTexture as SharedTexture
     from interop.video.recorder import Recorder as Recorder
 else:
 

@@ -16,14 +16,18 @@ class Check:
     detail: str
 
     @classmethod
-    def compare(cls, name: str, got: ArrayLike, expected: ArrayLike, tolerance: ArrayLike = 0) -> Check:
-        """Passes if every value is within the absolute `tolerance`; else lists the first wrong ones."""
+    def compare(
+        cls, name: str, got: ArrayLike, expected: ArrayLike, tolerance: ArrayLike = 0, outliers: float = 0
+    ) -> Check:
+        """Passes if values are within the absolute `tolerance`, but for a share of `outliers` at most."""
         import numpy as np
 
-        got, expected = np.broadcast_arrays(got, expected)
+        got, expected = np.broadcast_arrays(np.atleast_1d(got), expected)
         # Subtracting the smaller from the larger is exact for unsigned integers too.
         error = np.maximum(got, expected) - np.minimum(got, expected)
         wrong = np.argwhere(~(error <= np.asarray(tolerance)))
+        if 0 < len(wrong) <= outliers * got.size:
+            return cls(name, True, f"all but {len(wrong):,} of {got.size:,} values agree")
         if len(wrong) == 0:
             return cls(name, True, f"{got.size:,} values agree, to {error.max(initial=0):.2g}")
         first = "; ".join(

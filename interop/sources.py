@@ -30,7 +30,33 @@ class Source:
     files: tuple[Path, ...]
 
 
-def read(path: Path, marker: Callable[[int, int, Path], str]) -> Source:
+class Watch:
+    """Notices that a file has been saved since it was read."""
+
+    def __init__(self) -> None:
+        self._seen: dict[Path, tuple[int, int] | None] = {}
+
+    def note(self, file: Path) -> None:
+        self._seen[file] = _stamp(file)
+
+    def changed(self) -> bool:
+        # An editor that saves by renaming leaves no file for a moment, and one that truncates, an empty one.
+        return any((now := _stamp(file)) and now[1] and now != then for file, then in self._seen.items())
+
+    def settle(self) -> None:
+        for file in self._seen:
+            self.note(file)
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def read(path: Path, marker: Callable[[int, int, Path], str], watch: Watch | None = None) -> Source:
     """A file with each `#include "name"` replaced by that file, once.
 
     GLSL has no includes, and OpenCL's `-I` breaks on paths with spaces. `marker(line, file number, file)`
@@ -41,6 +67,8 @@ def read(path: Path, marker: Callable[[int, int, Path], str]) -> Source:
     def expand(file: Path) -> list[str]:
         number = len(files)
         files.append(file)
+        if watch:
+            watch.note(file)
         lines = [marker(1, number, file)]
         for row, line in enumerate(file.read_text("utf-8-sig", errors="replace").split("\n"), start=1):
             if not (include := _INCLUDE.match(line)):

@@ -18,7 +18,7 @@ class FrameLoop:
         self.bridge, self.choice, self.fps = bridge, choice, fps
         self._previous_target = bridge.gl.fbo
         self.canvas = canvas.create(bridge.gl, size)
-        self.scene = scene = choice.kind(bridge, choice.parameters)
+        self.scene = scene = self._build_scene()
         self.camera = Camera(camera or scene.camera, scene.up, scene.azimuth_degrees, scene.elevation_degrees)
         self.number = 0  # of the next frame
 
@@ -40,17 +40,25 @@ class FrameLoop:
             old, self.canvas = self.canvas, canvas.create(self.bridge.gl, size)
             self.canvas.use()
             canvas.release(old)
+            self.scene.resize(size)
 
     def restart(self) -> None:
         if type(self.scene).reset is Scene.reset:
             self._close_scene()
-            self.scene = self.choice.kind(self.bridge, self.choice.parameters)
+            self.scene = self._build_scene()
         else:
             self.scene.reset()
         self.camera.restart()
         self.number = 0
 
+    def _build_scene(self) -> Scene:
+        scene = self.choice.kind(self.bridge, self.choice.parameters)
+        scene.resize(self.canvas.size)
+        return scene
+
     def _close_scene(self) -> None:
+        if self.bridge._reloadable:
+            self.bridge._reloadable.clear()
         self.scene.close()
         for each in self.scene.shared:
             each.close()

@@ -17,7 +17,7 @@ from interop.app.loop import FrameLoop
 from interop.checks import Check
 from interop.compute import devices, quirks
 from interop.errors import MachineError
-from interop.scenes import nbody
+from interop.scenes import nbody, scripts
 from interop.sharing import diagnosis, selection
 from interop.sharing.bridge import Bridge
 from interop.video import ffmpeg, stills
@@ -42,7 +42,7 @@ class Outcome:
 def run(job: Job, listener: Listener) -> Outcome:
     if job.record:
         ffmpeg.require_encoder(job.video_settings(job.size or (1280, 720), 30))
-    with _connect(job, listener) as bridge:
+    with scripts.blamed(job.choice.script), _connect(job, listener) as bridge:
         facts = _introduce(job, bridge, listener)
         on_cpu = quirks.is_cpu(bridge.device) or bridge._calls.gpu() is None
         live = facts["display"] == "window"
@@ -53,6 +53,8 @@ def run(job: Job, listener: Listener) -> Outcome:
             sized = nbody.sized_for(choice.parameters, bridge.device, live=live, software_gl=on_cpu)
             choice = dataclasses.replace(choice, parameters=sized)
 
+        if live:
+            bridge._reloadable = []
         with FrameLoop(bridge, choice, size, fps, job.camera) as loop:
             with interrupts.deferred() as stop:
                 frames, seconds = (_in_window if live else _offscreen)(job, loop, stop, listener)

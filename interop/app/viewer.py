@@ -40,6 +40,7 @@ class Viewer:
         self._paused = False
         self._steps_asked = 0
         self._fps = 0.0
+        self._not_compiling: set[Path] = set()
 
     def run(self, total_frames: int | None, stop: threading.Event) -> tuple[int, float]:
         """Until the window is closed or `total_frames` have run. Gives the frames and the seconds they took."""
@@ -72,6 +73,7 @@ class Viewer:
                     running_seconds += time.perf_counter() - started
                 if (now := time.perf_counter()) - counted_at >= _TITLE_SECONDS:
                     self._fps, counted, counted_at = (frames - counted) / (now - counted_at), frames, now
+                    self._reload_saved_files()
                     self._set_title()
         return frames, running_seconds
 
@@ -149,6 +151,20 @@ class Viewer:
             case "q" | "escape":
                 glfw.set_window_should_close(self._window.handle, True)
 
+    def _reload_saved_files(self) -> None:
+        for each in self._loop.bridge._reloadable or ():
+            if not each._watch.changed():
+                continue
+            each._watch.settle()
+            try:
+                each._reload()
+            except InteropError as error:
+                self._not_compiling.add(each._path)
+                self._warn(f"{error}\nThe last good version keeps running.")
+            else:
+                self._not_compiling.discard(each._path)
+                self._note(f"Reloaded {each._path.name}")
+
     def _capture_path(self, suffix: str) -> Path:
         try:
             _CAPTURES.mkdir(exist_ok=True)
@@ -174,5 +190,6 @@ class Viewer:
             "paused" if self._paused else f"{self._fps:.0f} FPS",
             self._loop.bridge.transport,
             *(["recording"] if self._recorder else []),
+            *(f"error in {path.name}" for path in sorted(self._not_compiling)),
         ]
         glfw.set_window_title(self._window.handle, " | ".join(parts))

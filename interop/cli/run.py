@@ -22,7 +22,9 @@ def _option(metavar: str, help: str) -> Any:
 def run(
     scene: Annotated[
         str,
-        typer.Argument(metavar="SCENE", help=f"{', '.join(BUILT_IN)}; add :key=value,… to set parameters."),
+        typer.Argument(
+            metavar="SCENE", help=f"{', '.join(BUILT_IN)} or FILE.py; add :key=value,… to set parameters."
+        ),
     ],
     record: Annotated[Path | None, _option("FILE.mp4", "Write an H.264 video.")] = None,
     screenshot: Annotated[Path | None, _option("FILE.png", "Write the last frame.")] = None,
@@ -111,25 +113,25 @@ def _summary(facts: Mapping[str, Any]) -> list[str]:
 
 def _scene_flags() -> list[inspect.Parameter]:
     """A flag for each parameter of a built-in scene. Values stay text: one parser serves every spelling."""
-    flags: dict[str, inspect.Parameter] = {}
+    kinds: dict[str, Any] = {}
+    helps: dict[str, str] = {}
     for scene, (declared, _) in BUILT_IN.items():
-        kinds = parameters.kinds(declared)
+        kinds |= parameters.kinds(declared)
         for field in dataclasses.fields(declared):
-            kind, help = kinds[field.name], f"{scene}: {field.metadata['help']}"
-            if field.default not in (None, False):
-                help += f" Default: {field.default}."
-            if kind is bool:
-                annotation: Any = Annotated[bool, typer.Option(f"--{field.name}", help=help)]
-            else:
-                metavar = "|".join(typing.get_args(kind)) or {int: "N", float: "X"}.get(kind, "FILE")
-                annotation = Annotated[str | None, _option(metavar, help)]
-            flags[field.name] = inspect.Parameter(
-                field.name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=False if kind is bool else None,
-                annotation=annotation,
+            default = "" if field.default in (None, False) else f" Default: {field.default}."
+            helps[field.name] = (
+                f"{helps.get(field.name, '')} {scene}: {field.metadata['help']}{default}".strip()
             )
-    return [flag for name, flag in flags.items() if name != "seed"]
+
+    def flag(name: str, kind: Any) -> inspect.Parameter:
+        annotation: Any = Annotated[bool, typer.Option(f"--{name}", help=helps[name])]
+        if kind is not bool:
+            metavar = "|".join(typing.get_args(kind)) or {int: "N", float: "X"}.get(kind, "FILE")
+            annotation = Annotated[str | None, _option(metavar, helps[name])]
+        default = False if kind is bool else None
+        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+    return [flag(name, kind) for name, kind in kinds.items() if name != "seed"]
 
 
 def with_scene_flags() -> Any:

@@ -1,27 +1,88 @@
-"""Building OpenCL programs from files."""
+"""Building OpenCL programs from files, and building them again when the files change."""
+
+from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pyopencl as cl
 
 from interop import sources
-from interop.errors import BuildError
+from interop.errors import BuildError, UsageError
+
+
+class Kernel(cl.Kernel):
+    """A pyopencl kernel that follows its file when that is reloaded, and refuses closed shared objects."""
+
+    def __init__(self, program: cl.Program, name: str) -> None:
+        super().__init__(program, name)
+        self._newer: Kernel | None = None
+        self._settings: dict[object, tuple[str, tuple[Any, ...]]] = {}
+
+    def __call__(
+        self, queue: Any, global_size: Any, local_size: Any, *arguments: Any, **options: Any
+    ) -> cl.Event:
+        _require_open(arguments)
+        return cl.Kernel.__call__(self._newer or self, queue, global_size, local_size, *arguments, **options)
+
+    def set_args(self, *arguments: Any) -> None:
+        self._set("all", "set_args", *arguments)
+
+    def set_arg(self, index: int, argument: Any) -> None:  # type: ignore[override]
+        self._set(index, "set_arg", index, argument)
+
+    def set_scalar_arg_dtypes(self, dtypes: Any) -> None:  # type: ignore[override]
+        self._set("types", "set_arg_types", tuple(dtypes))
+
+    set_arg_types = set_scalar_arg_dtypes  # type: ignore[assignment]
+
+    def _set(self, key: object, method: str, *arguments: Any) -> None:
+        """Remembered for a reload. That also keeps buffers alive, which OpenCL does not do for arguments."""
+        _require_open(arguments)
+        getattr(cl.Kernel, method)(self, *arguments)
+        if self._newer:
+            getattr(cl.Kernel, method)(self._newer, *arguments)
+        self._settings.pop(key, None)
+        self._settings[key] = method, arguments
+
+    def _follow(self, newer: Kernel) -> None:
+        self._newer = newer
+        for method, arguments in self._settings.values():
+            getattr(cl.Kernel, method)(newer, *arguments)
+
+    def _signature(self) -> list[object]:
+        try:
+            return [self.get_arg_info(index, cl.kernel_arg_info.TYPE_NAME) for index in range(self.num_args)]
+        except cl.Error:
+            return [None] * self.num_args
+
+
+def _require_open(arguments: tuple[Any, ...]) -> None:
+    for argument in arguments:
+        if getattr(argument, "closed", False):
+            raise UsageError("A kernel was given a shared object that is closed.")
 
 
 class Program:
     """The kernels of one .cl file, as attributes. Unlike pyopencl's, each is made once."""
 
     def __init__(self, context: cl.Context, path: Path, defines: Mapping[str, object] | None = None) -> None:
-        self._context, self._path = context, path
+        self._context, self._path = context, path.absolute()
         # Warnings are off because PoCL prints their count straight to the terminal.
-        self._options = ["-w"] + [f"-D{name}={value}" for name, value in (defines or {}).items()]
+        self._options = [
+            "-w",
+            "-cl-kernel-arg-info",
+            *(f"-D{name}={value}" for name, value in (defines or {}).items()),
+        ]
+        self._kernels: dict[str, Kernel] = {}
+        self._watch = sources.Watch()
         self._built = self._build()
 
     def _build(self) -> cl.Program:
-        source = sources.read(self._path, lambda line, _, file: f"#line {line} {json.dumps(str(file))}")
+        source = sources.read(self._path, _line_directive, self._watch)
         # This skips pyopencl's own cache, which hides the log of a failed build; drivers have theirs.
         program = cl.Program(cl._cl._Program(self._context, source.text))
         try:
@@ -32,15 +93,35 @@ class Program:
             log = program.get_build_info(self._context.devices[0], cl.program_build_info.LOG).strip()
             raise BuildError(f"{self._path.name} did not compile:\n{log or error}") from None
 
-    def __getattr__(self, name: str) -> cl.Kernel:
+    def __getattr__(self, name: str) -> Kernel:
         if name.startswith("_"):
             raise AttributeError(name)
-        names = str(self._built.get_info(cl.program_info.KERNEL_NAMES)).split(";")
+        if name not in self._kernels:
+            self._kernels[name] = self._kernel(self._built, name, AttributeError)
+        return self._kernels[name]
+
+    def _kernel(self, built: cl.Program, name: str, error: Callable[[str], Exception]) -> Kernel:
+        names = str(built.get_info(cl.program_info.KERNEL_NAMES)).split(";")
         if name not in names:
-            raise AttributeError(f"{self._path.name} has no kernel {name!r}; it has {', '.join(names)}.")
-        kernel = cl.Kernel(self._built, name)
-        setattr(self, name, kernel)
-        return kernel
+            raise error(f"{self._path.name} has no kernel {name!r}; it has {', '.join(names) or 'none'}.")
+        return Kernel(built, name)
+
+    def _reload(self) -> None:
+        """All kernels change or, with a BuildError, none does."""
+        built = self._build()
+        newer = {name: self._kernel(built, name, BuildError) for name in self._kernels}
+        for name, kernel in self._kernels.items():
+            if kernel._signature() != newer[name]._signature():
+                raise BuildError(
+                    f"{self._path.name}: the arguments of {name} have changed. Start the scene again."
+                )
+        self._built = built
+        for name, kernel in self._kernels.items():
+            kernel._follow(newer[name])
+
+
+def _line_directive(line: int, number: int, file: Path) -> str:
+    return f"#line {line} {json.dumps(str(file), ensure_ascii=False)}"
 
 
 def shipped(context: cl.Context, name: str, **defines: object) -> Program:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 from collections.abc import Callable, Iterator
-from ctypes import c_bool, c_int, c_ssize_t, c_uint, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_ssize_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
 import moderngl
@@ -21,6 +21,8 @@ DRAW_FRAMEBUFFER = 0x8CA9
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glActiveTexture": (None, c_uint),
+    "glAttachShader": (None, c_uint, c_uint),
+    "glBindAttribLocation": (None, c_uint, c_uint, c_char_p),
     "glBindBuffer": (None, c_uint, c_uint),
     "glBindFramebuffer": (None, c_uint, c_uint),
     "glBindTexture": (None, c_uint, c_uint),
@@ -29,15 +31,20 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glBufferStorageMemEXT": (None, c_uint, c_ssize_t, c_uint, c_uint64),
     "glCreateMemoryObjectsEXT": (None, c_int, c_void_p),
     "glDeleteMemoryObjectsEXT": (None, c_int, c_void_p),
+    "glDetachShader": (None, c_uint, c_uint),
     "glDisable": (None, c_uint),
     "glEnable": (None, c_uint),
     "glGenBuffers": (None, c_int, c_void_p),
+    "glGetAttachedShaders": (None, c_uint, c_int, c_void_p, c_void_p),
     "glGetIntegerv": (None, c_uint, c_void_p),
     "glGetTexLevelParameteriv": (None, c_uint, c_int, c_uint, c_void_p),
+    "glGetUniformBlockIndex": (c_int, c_uint, c_char_p),
+    "glGetUniformLocation": (c_int, c_uint, c_char_p),
     "glGetUnsignedBytei_vEXT": (None, c_uint, c_uint, c_void_p),
     "glImportMemoryFdEXT": (None, c_uint, c_uint64, c_uint, c_int),
     "glIsBuffer": (c_bool, c_uint),
     "glIsTexture": (c_bool, c_uint),
+    "glLinkProgram": (None, c_uint),
     "glMapBufferRange": (c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint),
     "glPixelStorei": (None, c_uint, c_int),
     "glTexStorageMem2DEXT": (None, c_uint, c_int, c_uint, c_int, c_int, c_uint, c_uint64),

@@ -17,9 +17,9 @@ _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
 _PLACE = re.compile(r"^(?:ERROR: )?(\d+)[:(](\d+)\)?", re.MULTILINE)  # Mesa and AMD 0:12, NVIDIA 0(12)
 
 
-def read_stages(path: Path) -> tuple[dict[str, str], tuple[Path, ...]]:
+def _read_stages(path: Path, watch: sources.Watch | None) -> tuple[dict[str, str], tuple[Path, ...]]:
     """The source of each stage in the file, and the files that they came from."""
-    source = sources.read(path, lambda line, number, _: f"#line {line} {number}")
+    source = sources.read(path, lambda line, number, _: f"#line {line} {number}", watch)
     version = _VERSION.search(source.text)
     head = version[0] if version else "#version 330 core"
     body = _VERSION.sub("", source.text)
@@ -33,8 +33,10 @@ def read_stages(path: Path) -> tuple[dict[str, str], tuple[Path, ...]]:
     return stages, source.files
 
 
-def build(gl: moderngl.Context, path: Path, varyings: tuple[str, ...] = ()) -> moderngl.Program:
-    stages, files = read_stages(path)
+def build(
+    gl: moderngl.Context, path: Path, varyings: tuple[str, ...] = (), watch: sources.Watch | None = None
+) -> moderngl.Program:
+    stages, files = _read_stages(path, watch)
     try:
         return gl.program(
             stages["vertex"],

@@ -19,7 +19,7 @@ class Glow:
         self._blur = gl.vertex_array(shaders.shipped(gl, "blur"), [])
         self._tone = gl.vertex_array(shaders.shipped(gl, "tone"), [])
         self._levels: list[tuple[moderngl.Texture, moderngl.Framebuffer]] = []
-        self._shares: list[float] = []
+        self.shares: list[float] = []
 
     def begin(self, size: tuple[int, int]) -> None:
         """Make an empty floating-point picture the one in use."""
@@ -32,8 +32,8 @@ class Glow:
         self._release_levels()
         pixel = np.log2(720 / min(size))
         count = max(2, int(np.ceil(_WIDTHS[-1] - pixel)))
-        self._shares = np.interp(pixel + np.arange(count), _WIDTHS, _SHARES).tolist()
-        self._shares[0] = 1 - sum(self._shares[1:])
+        self.shares = np.interp(pixel + np.arange(count), _WIDTHS, _SHARES).tolist()
+        self.shares[0] = 1 - sum(self.shares[1:])
         for level in range(count):
             # Full floats: a half stops growing after 2,048 equal stars have landed on a pixel.
             texture = self._gl.texture((max(1, size[0] >> level), max(1, size[1] >> level)), 4, dtype="f4")
@@ -41,7 +41,7 @@ class Glow:
             self._levels.append((texture, self._gl.framebuffer([texture])))
 
     def finish(self, target: moderngl.Framebuffer) -> None:
-        gl, shares = self._gl, self._shares
+        gl, shares = self._gl, self.shares
         gl.enable_only(moderngl.NOTHING)
         for level in range(1, len(shares)):
             self._spread(level - 1, level, reach=0.75, gain=1)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import moderngl
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from interop.errors import UsageError
 from interop.graphics import shaders
+from interop.render import reference
 from interop.render.glow import Glow
 from interop.render.view import View
 
@@ -42,13 +43,13 @@ class PointRenderer:
             ) from None
         total = float(styles[:, :3].sum(dtype=float)) / 3 or 1
         styles[:, :3] *= _FULL_LIGHT * min(1, self._count / _FULL_COUNT) ** 0.4 / total
-        self._styles = gl.buffer(styles)
+        self._positions, self._styles = positions, gl.buffer(styles)
         content = [(positions, "3f 4x", "position"), (self._styles, "4f", "style")]
         self._points = gl.vertex_array(shaders.shipped(gl, "stars"), content)
         self._glow = Glow(gl)
 
     def draw(self, view: View) -> None:
-        gl, side = self._gl, min(view.size)
+        gl = self._gl
         self._glow.begin(view.size)
         gl.enable_only(moderngl.BLEND | moderngl.PROGRAM_POINT_SIZE)
         gl.blend_func = moderngl.ONE, moderngl.ONE
@@ -57,11 +58,30 @@ class PointRenderer:
             matrix=view.matrix,
             picture=view.size,
             focus=view.distance,
-            # Zooming in spreads the points out; like a real surface, the cloud stays about as bright.
-            exposure=self.brightness * side**2 * view.zoom**1.5,
+            exposure=self._exposure(view),
         )
         self._points.render(moderngl.POINTS, vertices=self._count)
         self._glow.finish(view.target)
+
+    def _exposure(self, view: View) -> float:
+        # Zooming in spreads the points out; like a real surface, the cloud stays about as bright.
+        return self.brightness * min(view.size) ** 2 * view.zoom**1.5
+
+    def _expected_picture(self, view: View) -> NDArray[np.float64]:
+        """shaders/stars.glsl in NumPy, for the view that was last drawn."""
+        positions, styles = (
+            np.frombuffer(each.read(), "f4").reshape(-1, 4) for each in (self._positions, self._styles)
+        )
+        centres, depths = reference.project(view, positions[:, :3])
+        nearness = np.minimum(view.distance / depths, 3)
+        radii = np.clip(styles[:, 3] * nearness * min(view.size) / 1000, 1.4, 30)
+        pixels, star, offsets = reference.covered(view, centres, radii)
+        weights = (
+            ((1 - (offsets**2).sum(axis=1) / radii[star] ** 2) * (nearness / radii)[star]) ** 2 * 3 / np.pi
+        )
+        light = np.zeros((view.size[1], view.size[0], 3))
+        np.add.at(light, (pixels[:, 1], pixels[:, 0]), styles[star, :3] * weights[:, None])
+        return reference.glowing(light * self._exposure(view), self._glow.shares)
 
     def close(self) -> None:
         self._glow.close()

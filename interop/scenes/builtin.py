@@ -46,7 +46,33 @@ class NbodyParameters:
             raise UsageError("Only the collision and galaxy models have tracers. Leave out tracers.")
 
 
+@dataclass(frozen=True)
+class ParticlesParameters:
+    particles: int | None = parameter(
+        None, "Spheres. The default suits the device.", minimum=1, maximum=2**24
+    )
+    seed: int = parameter(0, minimum=0)
+
+
+@dataclass(frozen=True)
+class MandelbrotParameters:
+    real: float = parameter(
+        -0.7756837680090538, "The real part of the point to zoom in on.", minimum=-4, maximum=4
+    )
+    imaginary: float = parameter(0.1364673682946901, "Its imaginary part.", minimum=-4, maximum=4)
+    zoom: float = parameter(30000, "The magnification at the end of the path.", minimum=1, maximum=1e13)
+    iterations: int | None = parameter(
+        None, "The most for a point. The default grows with the zoom.", minimum=1, maximum=10**6
+    )
+    samples: int | None = parameter(
+        None, "Along each side of a pixel: 1 on a CPU, 2 on a GPU.", minimum=1, maximum=8
+    )
+    precision: Literal["single", "double"] | None = parameter(None, "Double where the device has it.")
+
+
 BUILT_IN: dict[str, tuple[type, str]] = {
     "simplegl": (SimpleGlParameters, "interop.scenes.simplegl:SimpleGl"),
     "nbody": (NbodyParameters, "interop.scenes.nbody:Nbody"),
+    "particles": (ParticlesParameters, "interop.scenes.particles:Particles"),
+    "mandelbrot": (MandelbrotParameters, "interop.scenes.mandelbrot:Mandelbrot"),
 }

@@ -1,14 +1,16 @@
-"""From `name:key=value,…` to a scene class and its parameters."""
+"""From `name:key=value,…` or `file.py:key=value,…` to a scene class and its parameters."""
 
 from __future__ import annotations
 
 import dataclasses
 import pkgutil
+import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from interop.errors import UsageError
-from interop.scenes import parameters
+from interop.scenes import parameters, scripts
 from interop.scenes.builtin import BUILT_IN
 from interop.scenes.contract import Scene
 
@@ -18,15 +20,22 @@ class Choice:
     name: str
     kind: type[Scene]
     parameters: Any
+    script: Path | None = None  # the user's file, if the scene is theirs
 
 
 def choose(spec: str, flags: Mapping[str, str] | None = None, seed: int | None = None) -> Choice:
     """`flags` are more parameters. `seed` goes to a scene that has such a parameter."""
-    name, _, settings = spec.partition(":")
-    if name.lower() not in BUILT_IN:
-        raise UsageError(f"There is no scene {name!r}. Choose from {', '.join(BUILT_IN)}.")
-    name = name.lower()
-    kind = pkgutil.resolve_name(BUILT_IN[name][1])
+    script = None
+    if found := re.fullmatch(r"(.*?\.py)(?::(.*))?", spec, re.IGNORECASE | re.DOTALL):
+        script, settings = Path(found[1]).expanduser(), found[2] or ""
+        name, kind = script.name, scripts.load(script)
+    else:
+        name, _, settings = spec.partition(":")
+        if (name := name.lower()) not in BUILT_IN:
+            raise UsageError(
+                f"There is no scene {name!r}. Choose from {', '.join(BUILT_IN)}, or name a .py file."
+            )
+        kind = pkgutil.resolve_name(BUILT_IN[name][1])
 
     pairs = list((flags or {}).items())
     for setting in filter(str.strip, settings.split(",")):
@@ -39,4 +48,5 @@ def choose(spec: str, flags: Mapping[str, str] | None = None, seed: int | None =
     texts = dict(pairs)
     if clash := next((key for key, value in pairs if texts[key] != value), None):
         raise UsageError(f"{clash} is given two values. Keep one.")
-    return Choice(name, kind, parameters.parse(name, kind.Parameters, texts))
+    with scripts.blamed(script):
+        return Choice(name, kind, parameters.parse(name, kind.Parameters, texts), script)

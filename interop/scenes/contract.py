@@ -57,6 +57,9 @@ class Scene(ABC):
     def __init__(self, bridge: Bridge, parameters: Any) -> None:
         self.bridge, self.parameters = bridge, parameters
 
+    def resize(self, size: tuple[int, int]) -> None:  # noqa: B027
+        """Called before the first frame and whenever the picture's size changes. Nothing is acquired."""
+
     @abstractmethod
     def step(self, frame: Frame) -> None:
         """Advance by one frame. OpenCL only."""

@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import NDArray
 
 from interop.checks import Check
 from interop.compute import devices, memory, programs, quirks
@@ -194,6 +195,9 @@ class Nbody(Scene):
         expected = (simulation.state().position[self._chosen] - simulation.origin) / simulation.units.length
         vertices = Check.compare("vertex buffer", drawn, expected, 1e-6 * (1 + np.abs(expected)))
         return [vertices, *verification.check_one_step(simulation)]
+
+    def _expected_picture(self, view: View) -> NDArray[np.float64]:
+        return self._renderer._expected_picture(view)
 
     def close(self) -> None:
         self._renderer.close()

@@ -6,17 +6,20 @@ import math
 
 import moderngl
 import numpy as np
+from numpy.typing import NDArray
 
 from interop import sources
 from interop.checks import Check
 from interop.compute import memory
 from interop.graphics import shaders
+from interop.render import reference
 from interop.render.view import View
 from interop.scenes.builtin import SimpleGlParameters
 from interop.scenes.contract import Frame, Scene
 from interop.sharing.bridge import Bridge
 
 _RADIANS_A_SECOND = math.pi / 2
+_BACKGROUND = (0.02, 0.025, 0.05)
 
 
 class SimpleGl(Scene):
@@ -43,7 +46,7 @@ class SimpleGl(Scene):
         self._wave(self.bridge.queue, size, None, self._points.cl, np.uint32(self._mesh), self._time)
 
     def draw(self, view: View) -> None:
-        view.target.clear(0.02, 0.025, 0.05, 1)
+        view.target.clear(*_BACKGROUND, 1)
         self.bridge.gl.enable_only(moderngl.DEPTH_TEST)
         shaders.set_uniforms(self._array.program, matrix=view.matrix)
         self._array.render(moderngl.POINTS)
@@ -66,6 +69,14 @@ class SimpleGl(Scene):
             [u, 0.5 * np.sin(4 * u + time) * np.cos(4 * v + time), v, np.ones_like(u)], axis=-1
         )
         return [Check.compare("vertex buffer", got, expected, 1e-5)]
+
+    def _expected_picture(self, view: View) -> NDArray[np.float64]:
+        """shaders/wave.glsl in NumPy."""
+        points = np.frombuffer(self._points.gl.read(), np.float32).reshape(-1, 4)
+        places, depths = reference.project(view, points[:, :3])
+        stops = np.array([(0.25, 0.2, 0.9), (0.1, 0.75, 0.75), (1.0, 0.8, 0.25)])
+        colors = np.column_stack([np.interp(points[:, 1], (-0.5, 0, 0.5), each) for each in stops.T])
+        return reference.nearest(view, np.floor(places).astype(int), depths, colors, _BACKGROUND)
 
     def close(self) -> None:
         self._array.program.release()

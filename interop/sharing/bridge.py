@@ -8,7 +8,7 @@ import ctypes
 import operator
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, overload
 
@@ -19,6 +19,7 @@ from interop.compute.programs import Program
 from interop.errors import MachineError, UsageError
 from interop.graphics.calls import Calls
 from interop.graphics.display import Display
+from interop.graphics.reloading import Shader
 from interop.sharing import gl_sharing, selection
 from interop.sharing.formats import TextureFormat
 from interop.sharing.plan import Plan
@@ -36,6 +37,7 @@ class Bridge:
         self._calls, self._plan, self._display = calls, plan, display
         self._thread = threading.get_ident()
         self._objects: list[Shared[Any, Any]] = []
+        self._reloadable: list[Program | Shader] | None = None  # a list while a window watches the files
         self._closed = False
         if "gl-sharing" in (plan.buffers, plan.textures):
             assert calls.binding
@@ -112,7 +114,18 @@ class Bridge:
 
     def program(self, path: str | os.PathLike[str], defines: Mapping[str, object] | None = None) -> Program:
         """Build a .cl file. Its kernels are the result's attributes."""
-        return Program(self.context, Path(path), defines)
+        program = Program(self.context, Path(path), defines)
+        if self._reloadable is not None:
+            self._reloadable.append(program)
+        return program
+
+    def shader(self, path: str | os.PathLike[str], varyings: Sequence[str] = ()) -> moderngl.Program:
+        """Build a .glsl file, whose stages stand under `#ifdef VERTEX_SHADER` and `FRAGMENT_SHADER`."""
+        self._enter()
+        shader = Shader(self._calls, Path(path), tuple(varyings))
+        if self._reloadable is not None:
+            self._reloadable.append(shader)
+        return shader.program
 
     def buffer(self, size_bytes: int, *, access: str = "read-write") -> SharedBuffer:
         """A new buffer of zeros. `access` is what OpenCL does with it: read, write or read-write."""

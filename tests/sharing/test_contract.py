@@ -278,7 +278,12 @@ def test_the_callers_gl_state_is_left_alone(bridge):
     assert objects[1].gl.read() == bytes(range(36))
 
 
-SMALL_SCENES = {"simplegl": "simplegl:mesh=48", "nbody": "nbody:bodies=300,tracers=700"}
+SMALL_SCENES = {
+    "simplegl": "simplegl:mesh=48",
+    "nbody": "nbody:bodies=300,tracers=700",
+    "particles": "particles:particles=300",
+    "mandelbrot": "mandelbrot:samples=2",
+}
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

@@ -1,0 +1,86 @@
+"""Relinking a GL program in place, so that its vertex arrays and uniforms carry on with the new source."""
+
+import ctypes
+from pathlib import Path
+from typing import Any
+
+import moderngl
+
+from interop import sources
+from interop.errors import BuildError
+from interop.graphics import shaders
+from interop.graphics.calls import Calls
+
+_MOST_STAGES = 8
+
+
+class Shader:
+    """A program from a .glsl file."""
+
+    def __init__(self, calls: Calls, path: Path, varyings: tuple[str, ...]) -> None:
+        self._calls, self._path, self._varyings = calls, path.absolute(), varyings
+        self._watch = sources.Watch()
+        self.program = self._build()
+
+    def _build(self) -> moderngl.Program:
+        return shaders.build(self._calls.gl, self._path, self._varyings, self._watch)
+
+    def _reload(self) -> None:
+        """Built apart first: a failed link would leave the running program unusable."""
+        fresh = self._build()
+        try:
+            self._take_over(fresh)
+        finally:
+            fresh.release()
+
+    def _take_over(self, fresh: moderngl.Program) -> None:
+        calls, program = self._calls, self.program.glo
+        members: dict[str, Any] = self.program._members  # type: ignore[attr-defined]
+        for name in fresh:
+            new: Any = fresh[name]
+            is_fed = isinstance(new, moderngl.Uniform | moderngl.Attribute) and not name.startswith("gl_")
+            known = members.get(name, None if isinstance(new, moderngl.Attribute) else new)
+            if is_fed and (
+                known is None or (known.gl_type, known.array_length) != (new.gl_type, new.array_length)
+            ):
+                raise BuildError(
+                    f"{self._path.name}: {name} is new or of another type. Start the scene again."
+                )
+
+        values = {
+            name: member.read()
+            for name, member in members.items()
+            if isinstance(member, moderngl.Uniform) and member.location >= 0
+        }
+        bindings = {
+            name: each.binding
+            for name, each in members.items()
+            if isinstance(each, moderngl.UniformBlock) and each.index >= 0
+        }
+        for shader in self._attached(program):
+            calls.glDetachShader(program, shader)
+        for shader in self._attached(fresh.glo):
+            calls.glAttachShader(program, shader)
+        for name, member in members.items():
+            if isinstance(member, moderngl.Attribute) and member.location >= 0:
+                calls.glBindAttribLocation(program, member.location, name.encode())
+        calls.glLinkProgram(program)
+
+        # A uniform that the edit left unused stays, at location -1, where GL ignores what is written.
+        for name in fresh:
+            members.setdefault(name, fresh[name])
+        for name, member in members.items():
+            member.program_obj = program
+            if isinstance(member, moderngl.Uniform):
+                member.location = calls.glGetUniformLocation(program, name.encode())
+                if name in values:
+                    member.write(values[name])
+            elif isinstance(member, moderngl.UniformBlock):
+                member.index = calls.glGetUniformBlockIndex(program, name.encode())
+                if name in bindings and member.index >= 0:
+                    member.binding = bindings[name]
+
+    def _attached(self, program: int) -> list[int]:
+        names, count = (ctypes.c_uint * _MOST_STAGES)(), ctypes.c_int()
+        self._calls.glGetAttachedShaders(program, _MOST_STAGES, ctypes.byref(count), names)
+        return list(names[: count.value])

@@ -1,0 +1,71 @@
+"""Rasterising in NumPy, to judge a driver's pictures by. Pictures are RGB from 0 to 1, top row first."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from interop.render.view import View
+
+Floats = NDArray[np.float64]
+
+
+def project(view: View, positions: NDArray[Any]) -> tuple[Floats, Floats]:
+    """Places in pixels from the lower left corner, and distances along the line of sight."""
+    clip = np.column_stack([positions, np.ones(len(positions))]) @ view.matrix.astype(float)
+    return (clip[:, :2] / clip[:, 3:] + 1) / 2 * view.size, clip[:, 3]
+
+
+def covered(view: View, centres: Floats, radii: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    """Each pixel whose centre lies in a disc: its place, the disc, and its offset from the disc's centre."""
+    reach = range(-int(radii.max()) - 1, int(radii.max()) + 2)
+    visible = np.flatnonzero(((centres >= 0) & (centres < view.size)).all(axis=1))
+    found = []
+    for step in ((right, up) for right in reach for up in reach):
+        pixels = centres[visible].astype(int) + step
+        offsets = pixels + 0.5 - centres[visible]
+        inside = ((offsets**2).sum(axis=1) < radii[visible] ** 2) & (
+            (pixels >= 0) & (pixels < view.size)
+        ).all(axis=1)
+        found.append((pixels[inside], visible[inside], offsets[inside]))
+    pixels, discs, offsets = map(np.concatenate, zip(*found, strict=True))
+    return pixels, discs, offsets
+
+
+def nearest(
+    view: View, pixels: NDArray[np.intp], depths: Floats, colors: Floats, background: ArrayLike
+) -> Floats:
+    """A depth buffer: in each pixel, the colour of the nearest fragment."""
+    picture = np.full((view.size[1], view.size[0], 3), background, float)
+    order = np.argsort(-depths)
+    order = order[((pixels[order] >= 0) & (pixels[order] < view.size)).all(axis=1)]
+    picture[pixels[order, 1], pixels[order, 0]] = colors[order]
+    return np.clip(picture[::-1], 0, 1)
+
+
+def tent_filtered(source: Floats, shape: tuple[int, ...], reach: float) -> Floats:
+    """shaders/blur.glsl: resampled to `shape` by bilinear taps `reach` texels either side."""
+    for axis in (0, 1):
+        length = source.shape[axis]
+        middles = (np.arange(shape[axis]) + 0.5) / shape[axis] * length - 0.5
+        taps = np.clip([middles - reach, middles + reach], 0, length - 1)
+        weights = np.maximum(1 - np.abs(taps[..., None] - np.arange(length)), 0).mean(axis=0)
+        source = np.moveaxis(np.tensordot(weights, source, (1, axis)), 0, axis)
+    return source
+
+
+def glowing(light: Floats, shares: list[float]) -> Floats:
+    """Glow, with shaders/tone.glsl, from light whose bottom row is first."""
+    levels = [light]
+    for level in range(1, len(shares)):
+        levels.append(tent_filtered(levels[-1], tuple(max(1, side >> level) for side in light.shape), 0.75))
+    bloom = levels[-1] * shares[-1]
+    for level in range(len(shares) - 2, -1, -1):
+        bloom = levels[level] * shares[level] + tent_filtered(bloom, levels[level].shape, 0.6 if level else 0)
+    peak = np.maximum(bloom.max(axis=2, keepdims=True), 1e-9)
+    stretched = np.log2(1 + peak * 1.8) * 0.29
+    brightness = stretched / np.sqrt(1 + stretched**2 * 0.35)
+    ramp = np.clip((brightness - 0.7) / 0.8, 0, 1)
+    whiteness = 0.5 * ramp**2 * (3 - 2 * ramp)
+    color = (bloom / peak * (1 - whiteness) + whiteness) * brightness + (0.0003, 0.0004, 0.0011)
+    return np.minimum(color[::-1], 1) ** (1 / 2.2)
