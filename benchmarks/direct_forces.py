@@ -101,7 +101,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     device = devices.candidates(options.device)[0]
-    queue = cl.CommandQueue(cl.Context([device]))
+    queue = devices.queue_on(cl.Context([device]))
     print(devices.describe(device))
     print("| Bodies | Kernel | G interactions/s | Peer | Ratio | Median error | Largest error |")
     for count in options.bodies or ([8192] if quirks.is_cpu(device) else [2**14, 2**16, 2**18, 2**20]):

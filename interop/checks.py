@@ -34,3 +34,17 @@ class Check:
             f"{index.tolist()} is {got[*index]:.10g}, not {expected[*index]:.10g}" for index in wrong[:3]
         )
         return cls(name, False, f"{len(wrong):,} of {got.size:,} values are wrong: {first}")
+
+
+@dataclass(frozen=True)
+class Result:
+    """How one named check of a driver went."""
+
+    name: str
+    status: str  # pass, skip, wrong-result, build-error, out-of-resources, error, timeout or crash
+    detail: str
+    seconds: float = 0
+
+    @property
+    def failed(self) -> bool:
+        return self.status not in ("pass", "skip")

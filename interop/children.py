@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import json
 import os
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO, Any
 
 _PR_SET_PDEATHSIG = 1
@@ -76,11 +74,6 @@ class Ended:
         lines = self.log.strip().splitlines()
         return f"{how}: {lines[-1].strip()[:200]}" if lines else how
 
-    @property
-    def replies(self) -> list[dict[str, Any]]:
-        """What a child inside `serving` sent, as far as it got."""
-        return [json.loads(line) for line in self.output.split("\n")[:-1] if line.startswith("{")]
-
 
 def run(command: Sequence[str], limit_seconds: float, **options: Any) -> Ended:
     # Files, not pipes: a driver's helper process can hold a pipe open long after the child has gone.
@@ -98,28 +91,3 @@ def run(command: Sequence[str], limit_seconds: float, **options: Any) -> Ended:
 def text_of(file: IO[bytes]) -> str:
     file.seek(0)
     return file.read().decode(errors="replace")
-
-
-def ask(module: str, request: object, limit_seconds: float, env: Mapping[str, str] | None = None) -> Ended:
-    """Run one of interop's modules in a fresh interpreter. It answers from inside `serving`."""
-    # The child imports what this process imports, and nothing from the working directory.
-    home = str(Path(__file__).parent.parent)
-    paths = [path for path in sys.path if path]
-    environment = {
-        **os.environ,
-        "PYTHONPATH": os.pathsep.join(paths if home in paths else [home, *paths]),
-        **(env or {}),
-    }
-    return run([sys.executable, "-P", "-m", module, json.dumps(request)], limit_seconds, env=environment)
-
-
-@contextlib.contextmanager
-def serving() -> Iterator[tuple[Any, Callable[[Mapping[str, Any]], None]]]:
-    """The child's side of `ask`: the request, and a function that sends one reply at once."""
-    if sys.platform != "win32":
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a driver's crash is an expected answer here
-    with os.fdopen(os.dup(1), "w") as replies:
-        os.dup2(2, 1)  # drivers print to standard output
-        yield json.loads(sys.argv[1]), lambda reply: print(json.dumps(reply), file=replies, flush=True)

@@ -5,6 +5,8 @@ import os
 import re
 from pathlib import Path
 
+from interop.hardware import Gpu
+
 _LIBRARY = re.compile(
     r"lib(OpenCL|GL|EGL|OpenGL|vulkan|pocl|LLVM|nvidia|cuda|amd|hsa-|igdrcl|igc|intelocl|gallium|glapi"
     r"|RusticlOpenCL|MesaOpenCL|oclgrind)|\w+_dri\.so"
@@ -13,6 +15,13 @@ _VARIABLE = re.compile(
     r"(OCL|OPENCL|POCL|PYOPENCL|CL_CONFIG|RUSTICL|MESA|LIBGL|GALLIUM|LP|DRI|ZINK|RADV|EGL|__EGL|__GL|__GLX"
     r"|__NV|__VK|VK|CUDA|HSA|ROCR|GPU|AMD|NEO|INTEL|GLCONTEXT|PYGLFW)_|LD_(PRELOAD|LIBRARY_PATH)$|vblank_mode$"
 )
+# Each vendor's OpenCL library, and the Debian and Ubuntu packages that bring it.
+_OPENCL = {
+    "NVIDIA": ("libnvidia-opencl.so.1", "nvidia-opencl-icd (Ubuntu: libnvidia-compute-VERSION)"),
+    "AMD": ("libamdocl64.so", "mesa-opencl-icd and set RUSTICL_ENABLE=radeonsi, or rocm-opencl-icd"),
+    "Intel": ("/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so", "intel-opencl-icd"),
+}
+ICD_FOLDER = Path("/etc/OpenCL/vendors")
 _SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|LICEN[CS]E|AUTH", re.IGNORECASE)
 
 
@@ -40,3 +49,19 @@ def can_load(library: str) -> bool:
     except OSError:
         return False
     return True
+
+
+def missing_opencl(gpu: Gpu) -> str:
+    start = f"OpenCL does not reach this machine's GPU ({gpu.vendor}), only the CPU."
+    if limits := [name for name in ("OCL_ICD_VENDORS", "CUDA_VISIBLE_DEVICES") if name in os.environ]:
+        return f"{start} {' and '.join(limits)} may be hiding it: unset that."
+    if gpu.vendor not in _OPENCL:
+        return f"{start} Install its OpenCL driver."
+    library, packages = _OPENCL[gpu.vendor]
+    if not can_load(library):
+        return f"{start} Install {packages}."
+    listed = "".join(file.read_text(errors="replace") for file in ICD_FOLDER.glob("*.icd"))
+    if Path(library).name not in listed:
+        icd = ICD_FOLDER / f"{gpu.vendor.lower()}.icd"
+        return f"{start} Its driver is installed but has no ICD file: echo {library} | sudo tee {icd}"
+    return f"{start} Its driver lists no device: check that the kernel module is loaded and matches it."

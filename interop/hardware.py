@@ -55,3 +55,8 @@ def installed_gpus(root: Path = Path("/")) -> list[Gpu]:
     if (root / "dev/nvidiactl").exists() and not any(gpu.vendor == "NVIDIA" for gpu in gpus):
         gpus.append(Gpu("NVIDIA"))
     return gpus
+
+
+def likeliest(gpus: list[Gpu]) -> Gpu | None:
+    """The one that is most likely to be discrete."""
+    return min(gpus, key=lambda gpu: gpu.vendor == "Intel", default=None)

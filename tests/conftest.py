@@ -30,7 +30,7 @@ def bridge():
 @pytest.fixture(scope="module", params=devices.all_devices(), ids=lambda device: device.driver_version)
 def queue(request):
     """One for each OpenCL device present."""
-    return cl.CommandQueue(cl.Context([request.param]))
+    return devices.queue_on(cl.Context([request.param]))
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import interop
 from interop import files
 from interop.app.loop import FrameLoop
 from interop.errors import UsageError
-from interop.graphics.display import has_screen
+from interop.graphics.kinds import has_screen
 from interop.render.camera import MOVES
 from interop.scenes import parameters
 from interop.scenes.catalog import Choice
@@ -91,4 +91,5 @@ class Job:
             encoder=self.encoder,
             encoder_preset=self.encoder_preset,
             comment=json.dumps(settings),
+            overlap=True,
         )

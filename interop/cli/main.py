@@ -9,7 +9,7 @@ import typer
 
 import interop
 from interop.app import interrupts
-from interop.cli import run, terminal
+from interop.cli import doctor, run, terminal, verify
 from interop.errors import InteropError, MachineError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("run")(run.with_scene_flags())
+app.command()(doctor.doctor)
+app.command()(verify.verify)
 
 # Typer does not export the base of its usage errors, and has moved it between versions.
 _BadUsage: Any = typer.BadParameter.__mro__[1]

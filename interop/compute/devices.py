@@ -32,6 +32,12 @@ def all_devices() -> list[cl.Device]:
     return list(found.values())
 
 
+def queue_on(context: cl.Context) -> cl.CommandQueue:
+    queue = cl.CommandQueue(context)
+    vars(queue)["_context"] = context  # Intel's CPU runtime destroys a context that only a queue holds
+    return queue
+
+
 def describe(device: cl.Device) -> str:
     return f"{device.name.strip()} ({device.platform.name} {device.driver_version})"
 

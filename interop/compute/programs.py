@@ -22,7 +22,7 @@ class Kernel(cl.Kernel):
         self._newer: Kernel | None = None
         self._settings: dict[object, tuple[str, tuple[Any, ...]]] = {}
 
-    def __call__(
+    def __call__(  # type: ignore[override]
         self, queue: Any, global_size: Any, local_size: Any, *arguments: Any, **options: Any
     ) -> cl.Event:
         _require_open(arguments)

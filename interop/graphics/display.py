@@ -12,20 +12,12 @@ from interop import drivers, hardware
 from interop.errors import MachineError
 from interop.graphics import egl, xvfb
 from interop.graphics.binding import current_binding, release_current
+from interop.graphics.kinds import has_screen
 
 if TYPE_CHECKING:
     from interop.graphics.window import Window
 
 NVIDIA_GLX = "libGLX_nvidia.so.0"
-
-
-def has_screen() -> bool:
-    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
-
-
-def offscreen_kinds() -> list[str]:
-    """The kinds of display that show nothing, in the order to try them."""
-    return ["hidden"] * has_screen() + ["egl", "virtual"] * (sys.platform == "linux")
 
 
 class Display:

@@ -15,6 +15,7 @@ from typing import Any, Self, overload
 import moderngl
 import pyopencl as cl
 
+from interop.compute import devices
 from interop.compute.programs import Program
 from interop.errors import MachineError, UsageError
 from interop.graphics.calls import Calls
@@ -44,7 +45,7 @@ class Bridge:
             context = gl_sharing.create_context(calls.binding, plan.device)
         else:
             context = cl.Context([plan.device])
-        self._queue = cl.CommandQueue(context)
+        self._queue = devices.queue_on(context)
         names = {plan.buffers, plan.textures, "copy"}
         self._transports = {name: TRANSPORTS[name](calls, self._queue) for name in names}
         atexit.register(self._close_at_exit)

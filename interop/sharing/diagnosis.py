@@ -13,13 +13,6 @@ from interop.graphics.calls import Calls
 from interop.graphics.display import NVIDIA_GLX
 from interop.hardware import Gpu
 
-# Each vendor's OpenCL library, and the Debian and Ubuntu packages that bring it.
-_OPENCL = {
-    "NVIDIA": ("libnvidia-opencl.so.1", "nvidia-opencl-icd (Ubuntu: libnvidia-compute-VERSION)"),
-    "AMD": ("libamdocl64.so", "mesa-opencl-icd and set RUSTICL_ENABLE=radeonsi, or rocm-opencl-icd"),
-    "Intel": ("/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so", "intel-opencl-icd"),
-}
-ICD_FOLDER = Path("/etc/OpenCL/vendors")
 _FORCING_SOFTWARE = ("LIBGL_ALWAYS_SOFTWARE", "GALLIUM_DRIVER")
 
 
@@ -27,12 +20,12 @@ def of_bridge(calls: Calls, device: cl.Device, *, chosen: bool) -> list[str]:
     """`chosen`: the user named the device, so a CPU is no surprise."""
     installed, gl_gpu, cl_gpu = hardware.installed_gpus(), calls.gpu(), devices.gpu_of(device)
     findings = []
-    if gl_gpu is None and (gpu := cl_gpu or _likeliest(installed)):
+    if gl_gpu is None and (gpu := cl_gpu or hardware.likeliest(installed)):
         findings.append(software_gl(gpu))
-    if cl_gpu is None and (gpu := gl_gpu or _likeliest(installed)):
+    if cl_gpu is None and (gpu := gl_gpu or hardware.likeliest(installed)):
         reachable = any(not quirks.is_cpu(each) for each in devices.all_devices())
         if not reachable:
-            findings.append(missing_opencl(gpu))
+            findings.append(drivers.missing_opencl(gpu))
         elif not chosen:
             findings.append("OpenCL runs on the CPU, because no GPU device ran a test kernel rightly.")
         else:
@@ -40,10 +33,6 @@ def of_bridge(calls: Calls, device: cl.Device, *, chosen: bool) -> list[str]:
     if gl_gpu and cl_gpu and not cl_gpu.likeness(gl_gpu):
         findings.append(different_gpus(calls.gl.info["GL_RENDERER"], device.name.strip(), cl_gpu))
     return findings
-
-
-def _likeliest(gpus: list[Gpu]) -> Gpu | None:
-    return min(gpus, key=lambda gpu: gpu.vendor == "Intel", default=None)
 
 
 def software_gl(gpu: Gpu) -> str:
@@ -63,22 +52,6 @@ def software_gl(gpu: Gpu) -> str:
     if not any(os.access(node, os.R_OK | os.W_OK) for node in Path("/dev/dri").glob("renderD*")):
         return f"{start} /dev/dri is out of reach: join the group `render`, or pass it into the container."
     return f"{start} Use --display egl (Xvfb cannot reach this GPU), and install libgl1-mesa-dri."
-
-
-def missing_opencl(gpu: Gpu) -> str:
-    start = f"OpenCL runs on the CPU, though this machine has a GPU ({gpu.vendor})."
-    if limits := [name for name in ("OCL_ICD_VENDORS", "CUDA_VISIBLE_DEVICES") if name in os.environ]:
-        return f"{start} {' and '.join(limits)} may be hiding it: unset that."
-    if gpu.vendor not in _OPENCL:
-        return f"{start} Install its OpenCL driver."
-    library, packages = _OPENCL[gpu.vendor]
-    if not drivers.can_load(library):
-        return f"{start} Install {packages}."
-    listed = "".join(file.read_text(errors="replace") for file in ICD_FOLDER.glob("*.icd"))
-    if Path(library).name not in listed:
-        icd = ICD_FOLDER / f"{gpu.vendor.lower()}.icd"
-        return f"{start} Its driver is installed but has no ICD file: echo {library} | sudo tee {icd}"
-    return f"{start} Its driver lists no device: check that the kernel module is loaded and matches it."
 
 
 def different_gpus(renderer: str, device_name: str, cl_gpu: Gpu) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from interop import children, sources
+from interop import sources, workers
 from interop.checks import Check
 from interop.compute import devices
 from interop.errors import InteropError, MachineError
@@ -16,6 +16,7 @@ from interop.graphics.display import Display
 from interop.sharing.bridge import Bridge
 from interop.sharing.plan import Plan
 from interop.sharing.shared import Shared
+from interop.sharing.trials import WRONG
 
 _ROUNDS = 3  # a transport that only copies when an object is made would pass the first
 
@@ -62,7 +63,7 @@ def _failure(trip: Callable[[Bridge], Check], bridge: Bridge) -> str:
         check = trip(bridge)
     except (InteropError, cl.Error) as error:
         return " ".join(str(error).split())[:300]
-    return "" if check.passed else f"a round trip came back wrong ({check.detail})"
+    return "" if check.passed else f"{WRONG} ({check.detail})"
 
 
 def attempt(calls: Calls, device: cl.Device, name: str, report: Callable[[dict[str, str]], None]) -> None:
@@ -78,7 +79,7 @@ def attempt(calls: Calls, device: cl.Device, name: str, report: Callable[[dict[s
 
 
 def main() -> None:
-    with children.serving() as (request, reply):
+    with workers.serving() as (request, reply):
         if not request["gl_first"]:
             devices.all_devices()
         try:

@@ -12,12 +12,11 @@ import pyopencl as cl
 from interop.compute import devices, quirks
 from interop.errors import MachineError, UsageError
 from interop.graphics.calls import Calls
-from interop.graphics.display import Display, offscreen_kinds
+from interop.graphics.display import Display
+from interop.graphics.kinds import to_try
 from interop.sharing import gl_sharing, trials
 from interop.sharing.plan import Plan
 from interop.sharing.registry import TRANSPORTS
-
-DISPLAYS = ("auto", "window", "hidden", "virtual", "egl")
 
 
 class NoGlError(MachineError):
@@ -57,9 +56,7 @@ def connect(display: str, device: str | int | None, transport: str) -> tuple[Dis
     OpenCL starts first: where both bring their own LLVM, the other order can crash.
     """
     _check_transport(transport)
-    if display not in DISPLAYS:
-        raise UsageError(f"There is no display {display!r}. Choose from {', '.join(DISPLAYS)}.")
-    kinds = offscreen_kinds() if display == "auto" else [display]
+    kinds = to_try(display)
     broken: dict[str, str] = {}
     for candidate in devices.candidates(device):
         try:
@@ -102,9 +99,8 @@ def _plan(calls: Calls, device: cl.Device, transport: str, gl_first: bool) -> Pl
         return trials.outcome(name, calls, device, gl_first=gl_first)
 
     copy = outcome("copy")
-    if failure := copy.buffers if copy.tried else _copy_failure_here(calls, device):
-        lacks_linker = quirks.is_pocl(device) and not shutil.which("ld")
-        raise _BrokenDeviceError("PoCL needs `ld`: install binutils" if lacks_linker else failure)
+    if failure := _copy_failure_here(calls, device) if copy.status == "untried" else copy.buffers:
+        raise _BrokenDeviceError(explained("copy", failure, calls, device))
 
     def first_working(names: list[str], kind: str) -> tuple[str, dict[str, str]]:
         reasons: dict[str, str] = {}
@@ -124,6 +120,8 @@ def _plan(calls: Calls, device: cl.Device, transport: str, gl_first: bool) -> Pl
 
 def explained(name: str, reason: str, calls: Calls, device: cl.Device) -> str:
     """A trial's reason, led by the likely cause where one is known."""
+    if name == "copy" and quirks.is_pocl(device) and not shutil.which("ld"):
+        return "PoCL needs `ld`: install binutils"
     if name != "gl-sharing":
         return reason
     gpu = devices.gpu_of(device)

@@ -17,9 +17,9 @@ import platformdirs
 import pyopencl as cl
 
 import interop
-from interop import children, drivers, files
+from interop import drivers, files, workers
 from interop.compute import devices, loader
-from interop.errors import MachineError
+from interop.errors import MachineError, UsageError
 from interop.graphics import egl
 from interop.graphics.calls import Calls
 from interop.sharing.registry import TRANSPORTS
@@ -27,29 +27,31 @@ from interop.sharing.registry import TRANSPORTS
 LIMIT_SECONDS = 30
 
 
+WRONG = "a round trip came back wrong"
+
+
 @dataclass(frozen=True)
 class Outcome:
-    """Each field is why that kind of object failed; empty if it works."""
+    """`buffers` and `textures` say why that kind of object failed; empty if it works."""
 
     buffers: str
     textures: str
-    tried: bool = True  # False: no child could be put in this process's place
-    timed_out: bool = False
+    # How it failed: unavailable (a plain refusal), wrong-result, crash, timeout, or untried (no child
+    # could be put in this process's place).
+    status: str = "pass"
 
 
-def outcome(
-    name: str, calls: Calls, device: cl.Device, *, gl_first: bool, limit_seconds: float | None = None
-) -> Outcome:
+def outcome(name: str, calls: Calls, device: cl.Device, *, gl_first: bool) -> Outcome:
     """From the cache if it is there. `gl_first`: GL was started before OpenCL, which some drivers mind."""
     if obstacle := TRANSPORTS[name].obstacle(calls, device):
-        return Outcome(obstacle, obstacle)
+        return Outcome(obstacle, obstacle, "unavailable")
     request = request_for(name, calls, device, gl_first)
     entry = _cache_entry(request, calls, device)
     with contextlib.suppress(OSError, ValueError, TypeError):
         return Outcome(**json.loads(entry.read_text()))
-    result = run(request, limit_seconds or _limit_seconds())
+    result = run(request, limit_seconds())
     # A failure of `copy` is a broken device, which is worth another try after the user has mended it.
-    if result.tried and not result.timed_out and not (name == "copy" and result.buffers):
+    if result.status not in ("timeout", "untried") and not (name == "copy" and result.buffers):
         with contextlib.suppress(OSError, MachineError):
             entry.parent.mkdir(parents=True, exist_ok=True)
             with files.replacing(entry) as temporary:
@@ -57,8 +59,11 @@ def outcome(
     return result
 
 
-def _limit_seconds() -> float:
-    return float(os.environ.get("INTEROP_TRIAL_SECONDS", LIMIT_SECONDS))
+def limit_seconds() -> float:
+    text = os.environ.get("INTEROP_TRIAL_SECONDS", "")
+    if text and not text.isdecimal():
+        raise UsageError(f"INTEROP_TRIAL_SECONDS must be a whole number, not {text!r}.")
+    return int(text or LIMIT_SECONDS)
 
 
 def request_for(name: str, calls: Calls, device: cl.Device, gl_first: bool) -> dict[str, object]:
@@ -82,18 +87,23 @@ def run(request: dict[str, object], limit_seconds: float) -> Outcome:
     # PoCL's kernel cache would hide a compiler or linker that no longer works.
     env = {"POCL_KERNEL_CACHE": "0"} if request["transport"] == "copy" else {}
     try:
-        ended = children.ask("interop.sharing.round_trip", request, limit_seconds, env)
+        found, ended = workers.ask("interop.sharing.round_trip", request, limit_seconds, env)
     except (OSError, TypeError) as error:  # TypeError: an embedded Python with no sys.executable
         reason = f"no child process could be started to try it ({error})"
-        return Outcome(reason, reason, tried=False)
-    found = {key: value for reply in ended.replies for key, value in reply.items()}
-    death = f"its trial {ended.how}"
-    if not found.get("started"):
+        return Outcome(reason, reason, "untried")
+    if not found.get("started") and ended.status is not None:
         reason = f"a child process could not try it: {found.get('reason', ended.how)}"
-        return Outcome(reason, reason, tried=False)
-    if "textures" in found and ended.status != 0:  # it would do the same to this process
+        return Outcome(reason, reason, "untried")
+    if ended.status == 0 and "textures" in found:
+        reasons = found["buffers"], found["textures"]
+        return Outcome(
+            *reasons, "wrong-result" if WRONG in str(reasons) else "unavailable" if all(reasons) else "pass"
+        )
+    death = f"its trial {ended.how}"
+    if "textures" in found:  # it died on closing, and would do the same to this process
         found = {kind: found[kind] or f"{death}, on closing" for kind in ("buffers", "textures")}
-    return Outcome(found.get("buffers", death), found.get("textures", death), timed_out=ended.status is None)
+    status = "timeout" if ended.status is None else "crash"
+    return Outcome(found.get("buffers", death), found.get("textures", death), status)
 
 
 def _cache_entry(request: dict[str, object], calls: Calls, device: cl.Device) -> Path:

@@ -18,10 +18,13 @@ from interop.video.settings import DEFAULT_CRF, VideoSettings
 
 
 class Recorder:
-    """Writes H.264 in MP4: yuv420p, BT.709, ready for the web. Close it while its GL context is current.
+    """Writes H.264 in MP4: yuv420p, BT.709, ready for the web.
 
     The file at `path` appears, or is replaced, when the recorder closes. Leaving a `with` block by an
     error other than Ctrl-C keeps the frames in NAME.partial.mp4 instead.
+
+    Encoding always runs beside the caller. With `overlap`, so does reading a frame back from GL; the
+    recorder must then be closed while the GL context lives, which some window toolkits do not allow.
     """
 
     def __init__(
@@ -34,12 +37,13 @@ class Recorder:
         encoder: str = "libx264",
         encoder_preset: str | None = None,
         comment: str = "",
+        overlap: bool = False,
     ) -> None:
         self._size = (size[0], size[1])
         settings = VideoSettings(self._size, fps, crf, encoder, encoder_preset)
         self._encoder = Encoder(files.writable(path, ".mp4"), settings, comment)
         self._readback: Readback | None = None
-        self._closed = False
+        self._overlap, self._closed = overlap, False
         atexit.register(self.close)
 
     def write(self, framebuffer: moderngl.Framebuffer) -> None:
@@ -55,6 +59,8 @@ class Recorder:
             raise UsageError("The GL context of the frames so far is not current in this thread.")
         self._pass_on(self._readback)
         self._readback.start(framebuffer)
+        if not self._overlap:
+            self._pass_on(self._readback)
 
     def _pass_on(self, readback: Readback) -> None:
         if readback.pending:
@@ -75,7 +81,7 @@ class Recorder:
             if finish:
                 if self._readback and self._readback.reachable:
                     self._pass_on(self._readback)
-                elif self._readback:
+                elif self._readback and self._readback.pending:
                     warnings.warn(
                         "The GL context ended before the recorder: the last frame is lost.", stacklevel=3
                     )

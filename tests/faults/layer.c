@@ -81,8 +81,10 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
     int target = is_target(queue, kernel);
     if (target && fault_is("drop"))
         return driver->clEnqueueMarkerWithWaitList(queue, waits, wait, event);
-    if (target && fault_is("crash"))
+    if (target && fault_is("crash")) {
+        signal(SIGSEGV, SIG_DFL); /* LLVM's handler would let it pass */
         raise(SIGSEGV);
+    }
     while (target && fault_is("hang"))
         sleep(1);
     if (target && fault_is("resources"))

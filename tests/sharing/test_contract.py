@@ -214,6 +214,8 @@ def test_anything_after_close_raises(bridge, kernels):
     for misuse in (lambda: shared.gl, lambda: shared.cl, gl.read, bridge.acquire(shared).__enter__):
         with pytest.raises(interop.UsageError, match="closed"):
             misuse()
+    with pytest.raises(interop.UsageError, match="closed"):
+        kernels.add(bridge.queue, (1,), None, handle, np.uint32(1))
     assert handle.size == 4096  # a kept handle stays valid: pyopencl would pass a freed one to the driver
 
 

@@ -72,11 +72,11 @@ def test_running_on_the_cpu_beside_a_gpu_names_the_packages(bridge, monkeypatch)
 
 def test_an_installed_driver_that_is_not_reached(monkeypatch, tmp_path):
     monkeypatch.setattr(drivers, "can_load", lambda name: True)
-    monkeypatch.setattr(diagnosis, "ICD_FOLDER", tmp_path)
+    monkeypatch.setattr(drivers, "ICD_FOLDER", tmp_path)
     assert "Mesa's libGL" in diagnosis.software_gl(NVIDIA)
-    assert "no ICD file" in diagnosis.missing_opencl(NVIDIA)
+    assert "no ICD file" in drivers.missing_opencl(NVIDIA)
     (tmp_path / "nvidia.icd").write_text("libnvidia-opencl.so.1\n")
-    assert "kernel module" in diagnosis.missing_opencl(NVIDIA)
+    assert "kernel module" in drivers.missing_opencl(NVIDIA)
     monkeypatch.setenv("LIBGL_ALWAYS_SOFTWARE", "1")
     assert "Unset LIBGL_ALWAYS_SOFTWARE" in diagnosis.software_gl(NVIDIA)
 

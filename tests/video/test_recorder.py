@@ -20,8 +20,15 @@ def record(gl, path, colors, samples=0, **options):
 
 
 @pytest.mark.parametrize("count", [1, 2, 61])
-def test_every_frame_arrives_once_and_in_order(bridge, tmp_path, count):
-    record(bridge.gl, tmp_path / "a.mp4", [(number * 4 / 255,) * 3 for number in range(count)], crf=5)
+@pytest.mark.parametrize("overlap", [False, True])
+def test_every_frame_arrives_once_and_in_order(bridge, tmp_path, count, overlap):
+    record(
+        bridge.gl,
+        tmp_path / "a.mp4",
+        [(number * 4 / 255,) * 3 for number in range(count)],
+        crf=5,
+        overlap=overlap,
+    )
     frames = videos.frames(tmp_path / "a.mp4")
     assert frames.shape == (count, 54, 70, 3)
     assert frames.mean(axis=(1, 2, 3)) == pytest.approx(np.arange(count) * 4, abs=1.9)

@@ -1,0 +1,44 @@
+"""`interop doctor`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from interop.cli import options, terminal
+from interop.errors import MachineError
+from interop.scenes.parameters import value_of
+
+
+def doctor(
+    budget: Annotated[
+        str, typer.Option(metavar="SECONDS", help="What has not answered by then is called hung.")
+    ] = "9",
+    display: options.Display = "auto",
+    device: options.Device = None,
+    json: options.Json = False,
+    quiet: Annotated[
+        bool, typer.Option("--quiet", "-q", help="Only the transports and the findings.")
+    ] = False,
+) -> int:
+    """Describe the drivers, what works, and how to mend what does not."""
+    from interop.measure.doctor import examine
+    from interop.report.doctor import lines
+
+    facts = _without_home(examine(device, display, value_of("--budget", budget, float, 1, 3600)))
+    if json:
+        terminal.print_json(facts)
+    else:
+        text = "\n".join(lines(facts))
+        print(text[text.index("\nTransports on") + 1 :] if quiet else text)
+    return 0 if any(transport["works"] for transport in facts["transports"]) else MachineError.exit_code
+
+
+def _without_home(value: Any) -> Any:
+    """The report is made to be published, and a home folder holds a user's name."""
+    if isinstance(value, dict):
+        return {key: _without_home(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without_home(each) for each in value]
+    home = Path("~").expanduser()
+    return value.replace(str(home), "~") if isinstance(value, str) and home.name else value

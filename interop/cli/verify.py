@@ -1,0 +1,100 @@
+"""`interop verify`"""
+
+import collections
+import dataclasses
+import re
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from interop import files
+from interop.checks import Result
+from interop.cli import options, terminal
+from interop.errors import UsageError
+from interop.scenes.parameters import value_of
+
+_UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+
+
+def verify(
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="Checks whose names hold this, or match it with *. Repeatable."),
+    ] = None,
+    scene: Annotated[
+        list[str] | None,
+        typer.Option("--scene", metavar="SCENE", help="In place of the built-in ones. Repeatable."),
+    ] = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the results as JUnit XML.")
+    ] = None,
+    max_memory: Annotated[
+        str,
+        typer.Option(metavar="SIZE", help="The most to allocate, such as 512M or 8G; a bare number is MiB."),
+    ] = "2G",
+    timeout: Annotated[str, typer.Option(metavar="SECONDS", help="For each check.")] = "90",
+    extras: Annotated[
+        bool, typer.Option("--all", help="Also the checks that some current drivers fail.")
+    ] = False,
+    list_only: Annotated[bool, typer.Option("--list", help="Name the checks and run none.")] = False,
+    display: options.Display = "auto",
+    transport: Annotated[str, typer.Option(metavar="NAME", help="Check this transport alone.")] = "auto",
+    device: options.Device = None,
+    json: options.Json = False,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Only failures and the totals.")] = False,
+) -> int:
+    """Check that a driver computes, shares and draws rightly."""
+    from interop.measure.verify import Verification
+    from interop.report import junit as junit_report
+
+    junit_path = files.writable(junit) if junit else None
+    verification = Verification(
+        only=[part.strip() for each in only or () for part in each.split(",") if part.strip()],
+        scenes=scene or [],
+        device=device,
+        display=display,
+        transport=transport,
+        max_memory_bytes=_bytes_in(max_memory),
+        limit_seconds=value_of("--timeout", timeout, float, 1, 86400),
+        extras=extras,
+    )
+    if list_only:
+        terminal.print_json({"names": verification.names}) if json else print(*verification.names, sep="\n")
+        return 0
+
+    results: list[Result] = []
+    interrupted = False
+    try:
+        for result in verification.run(terminal.Terminal(quiet).note):
+            results.append(result)
+            if result.failed or not quiet:
+                (terminal.say if json else print)(_line(result))
+    except KeyboardInterrupt:
+        interrupted = True
+    if junit_path:
+        junit_report.write(junit_path, f"interop verify: {verification.facts.get('cl_device')}", results)
+    if json:
+        checks = [dataclasses.asdict(result) for result in results]
+        terminal.print_json({**verification.facts, "interrupted": interrupted, "checks": checks})
+    else:
+        counts = collections.Counter(result.status for result in results)
+        print(
+            "\n" + (", ".join(f"{count} {status}" for status, count in counts.most_common()) or "Nothing ran")
+        )
+    return 130 if interrupted else int(any(result.failed for result in results))
+
+
+def _line(result: Result) -> str:
+    head = f"{result.status:<16} {result.name}"
+    if result.failed:
+        return f"{head}\n{textwrap.indent(result.detail, ' ' * 19)}"
+    return f"{head}: {result.detail[:150]}" if result.status == "skip" else head
+
+
+def _bytes_in(text: str) -> int:
+    size = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) *(?:([kmgt])i?b?)?", text.strip().lower())
+    if not size or (size_bytes := int(float(size[1]) * _UNITS[size[2] or "m"])) < 2**20:
+        raise UsageError(f"--max-memory must be a size of 1M or more, such as 512M or 8G, not {text!r}.")
+    return size_bytes

@@ -1,0 +1,1 @@
+"""The checks of `interop verify`, one module a group."""

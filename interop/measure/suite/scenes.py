@@ -1,0 +1,46 @@
+"""Each scene against its reference, in numbers and in the picture."""
+
+import contextlib
+from collections.abc import Iterator
+
+from interop.app.loop import FrameLoop
+from interop.checks import Check
+from interop.measure.suite.rig import Rig, SkipError
+from interop.scenes import scripts
+from interop.scenes.catalog import choose
+from interop.video import stills
+
+_SIZE, _FPS, _FRAMES = (320, 180), 4, 8
+# Rasterisers may differ in which pixel a point on a boundary goes to.
+_LEVELS, _OUTLIERS = 6, 0.02
+
+
+@contextlib.contextmanager
+def _after_some_frames(rig: Rig, spec: str) -> Iterator[FrameLoop]:
+    choice = choose(spec)
+    with (
+        scripts.blamed(choice.script),
+        FrameLoop(rig.bridge(rig.request["best"]), choice, _SIZE, _FPS) as loop,
+    ):
+        for _ in range(_FRAMES):
+            loop.frame()
+        yield loop
+
+
+def numbers(rig: Rig, spec: str) -> Iterator[Check]:
+    with _after_some_frames(rig, spec) as loop:
+        checks = loop.scene.verify()
+    if not checks:
+        raise SkipError("the scene ran, and defines no verify()")
+    yield from checks
+
+
+def picture(rig: Rig, spec: str) -> Iterator[Check]:
+    with _after_some_frames(rig, spec) as loop:
+        got = stills.pixels(loop.canvas)
+        reference = getattr(loop.scene, "_expected_picture", None)
+        expected = reference(loop.camera.view(loop.canvas)) * 255 if reference else got
+    drawn = bool((got != got[0, 0]).any())
+    yield Check("something is drawn", drawn, "" if drawn else f"every pixel is {got[0, 0].tolist()}")
+    if reference:
+        yield Check.compare("pixels", got, expected, _LEVELS, _OUTLIERS)

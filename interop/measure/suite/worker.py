@@ -1,0 +1,49 @@
+"""The worker that runs checks, answering once for each."""
+
+import contextlib
+import importlib
+
+import numpy as np
+import pyopencl as cl
+
+from interop import workers
+from interop.compute.loader import CallError
+from interop.errors import BuildError
+from interop.measure.suite import catalog
+from interop.measure.suite.rig import Rig, SkipError
+
+_OUT_OF_RESOURCES = (-4, -5, -6)  # allocation failure, out of resources, out of host memory
+
+
+def outcome(rig: Rig, module: str, function: str, *arguments: str) -> tuple[str, str]:
+    check = getattr(importlib.import_module(f"interop.measure.suite.{module}"), function.replace("-", "_"))
+    rig.random = np.random.default_rng(0)
+    try:
+        parts = list(check(rig, *arguments))
+    except SkipError as reason:
+        return "skip", str(reason)
+    except BuildError as error:
+        return "build-error", str(error)
+    except Exception as error:
+        code = (
+            error.code if isinstance(error, cl.Error) else error.status if isinstance(error, CallError) else 0
+        )
+        exhausted = code in _OUT_OF_RESOURCES or isinstance(error, MemoryError)
+        return "out-of-resources" if exhausted else "error", str(error) or type(error).__name__
+    if wrong := [part for part in parts if not part.passed]:
+        return "wrong-result", "\n".join(f"{part.name}: {part.detail}" for part in wrong[:5])
+    return "pass", ", ".join(dict.fromkeys(part.name for part in parts))
+
+
+def main() -> None:
+    with workers.serving() as (request, reply), contextlib.closing(Rig(request)) as rig:
+        checks = catalog.checks(request["transports"], request["scenes"])
+        for name in request["names"]:
+            status, detail = outcome(rig, *checks[name])
+            reply({"status": status, "detail": detail})
+            if status not in ("pass", "skip"):
+                return
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Results as text and as files. Nothing here needs a GPU package."""
