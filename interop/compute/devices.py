@@ -5,7 +5,7 @@ import struct
 import pyopencl as cl
 
 from interop import hardware
-from interop.compute import loader, quirks
+from interop.compute import linker, loader, quirks
 from interop.errors import MachineError, UsageError
 
 _UUID_KHR, _PCI_BUS_INFO_KHR, _TOPOLOGY_AMD = 0x106A, 0x410F, 0x4037
@@ -32,8 +32,10 @@ def all_devices() -> list[cl.Device]:
     return list(found.values())
 
 
-def queue_on(context: cl.Context) -> cl.CommandQueue:
-    queue = cl.CommandQueue(context)
+def queue_on(context: cl.Context, device: cl.Device | None = None) -> cl.CommandQueue:
+    if quirks.is_bundled_pocl(context.devices[0]):
+        linker.provide_if_missing()
+    queue = cl.CommandQueue(context, device)
     vars(queue)["_context"] = context  # Intel's CPU runtime destroys a context that only a queue holds
     return queue
 

@@ -11,6 +11,7 @@ from typing import Any
 import pyopencl as cl
 
 from interop import sources
+from interop.compute import quirks
 from interop.errors import BuildError, UsageError
 
 
@@ -72,11 +73,9 @@ class Program:
     def __init__(self, context: cl.Context, path: Path, defines: Mapping[str, object] | None = None) -> None:
         self._context, self._path = context, path.absolute()
         # Warnings are off because PoCL prints their count straight to the terminal.
-        self._options = [
-            "-w",
-            "-cl-kernel-arg-info",
-            *(f"-D{name}={value}" for name, value in (defines or {}).items()),
-        ]
+        self._options = ["-w", *(f"-D{name}={value}" for name, value in (defines or {}).items())]
+        if not quirks.breaks_on_argument_info(context.devices[0]):
+            self._options.append("-cl-kernel-arg-info")  # lets a reload see that a type has changed
         self._kernels: dict[str, Kernel] = {}
         self._watch = sources.Watch()
         self._built = self._build()

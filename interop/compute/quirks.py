@@ -21,9 +21,14 @@ def is_discrete(device: cl.Device) -> bool:
     return not is_cpu(device) and not device.host_unified_memory
 
 
-def is_pocl(device: cl.Device) -> bool:
+def needs_system_linker(device: cl.Device) -> bool:
     """PoCL links each kernel with the `ld` on PATH, and can return wrong results in silence without one."""
-    return device.platform.name == "Portable Computing Language"
+    return device.platform.name == "Portable Computing Language" and not is_bundled_pocl(device)
+
+
+def breaks_on_argument_info(device: cl.Device) -> bool:
+    """Given -cl-kernel-arg-info, NVIDIA's compiler writes invalid PTX for a kernel with no arguments."""
+    return device.platform.name == "NVIDIA CUDA"
 
 
 def is_bundled_pocl(device: cl.Device) -> bool:

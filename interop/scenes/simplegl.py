@@ -47,7 +47,8 @@ class SimpleGl(Scene):
 
     def draw(self, view: View) -> None:
         view.target.clear(*_BACKGROUND, 1)
-        self.bridge.gl.enable_only(moderngl.DEPTH_TEST)
+        # Rows are drawn towards +z, so from that side they need no depth test, which is costly per point.
+        self.bridge.gl.enable_only(moderngl.NOTHING if view.eye[2] > 1 else moderngl.DEPTH_TEST)
         shaders.set_uniforms(self._array.program, matrix=view.matrix)
         self._array.render(moderngl.POINTS)
 

@@ -323,8 +323,7 @@ class Bridge:
         self._queue.finish()
         while self._objects:
             self._objects.pop()._free()
-        while self._transports:
-            self._transports.popitem()[1].close()
+        self._transports.clear()
         del self._queue
         if self._display:
             self._display.close()

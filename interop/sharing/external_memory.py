@@ -40,13 +40,13 @@ class ExternalMemory(Transport):
         return ""
 
     def __init__(self, calls: Calls, queue: cl.CommandQueue) -> None:
-        from interop.sharing.vulkan_memory import Exporter  # which fails to import without the loader
+        from interop.sharing.vulkan_memory import exporter_for  # which fails to import without the loader
 
         super().__init__(calls, queue)
         self._hand_overs = {
             name: loader.extension(queue.device.platform, name) for name in (_ACQUIRE, _RELEASE)
         }
-        self._exporter = Exporter(calls.device_uuid())
+        self._exporter = exporter_for(calls.device_uuid())
 
     def buffer(self, size_bytes: int, access: str, cleanup: ExitStack) -> Storage:
         calls, allocation = self.calls, self._exporter.for_buffer(size_bytes, cleanup)
@@ -96,6 +96,3 @@ class ExternalMemory(Transport):
 
     def _hand_over(self, name: str, storages: Sequence[Storage]) -> None:
         loader.hand_over(self._hand_overs[name], name, self.queue, [each.cl.int_ptr for each in storages])
-
-    def close(self) -> None:
-        self._exporter.close()

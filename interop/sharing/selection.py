@@ -120,7 +120,7 @@ def _plan(calls: Calls, device: cl.Device, transport: str, gl_first: bool) -> Pl
 
 def explained(name: str, reason: str, calls: Calls, device: cl.Device) -> str:
     """A trial's reason, led by the likely cause where one is known."""
-    if name == "copy" and quirks.is_pocl(device) and not shutil.which("ld"):
+    if name == "copy" and quirks.needs_system_linker(device) and not shutil.which("ld"):
         return "PoCL needs `ld`: install binutils"
     if name != "gl-sharing":
         return reason

@@ -72,6 +72,3 @@ class Transport:
 
     def deliver(self, storages: Sequence[Storage]) -> None:
         pass
-
-    def close(self) -> None:
-        pass

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -32,10 +33,9 @@ class Exporter:
     """On the GPU with this UUID."""
 
     def __init__(self, uuid: str) -> None:
-        with _reported("start"), contextlib.ExitStack() as stack:
+        with _reported("start"):
             application = vk.VkApplicationInfo(apiVersion=vk.VK_MAKE_VERSION(1, 1, 0))
             instance = vk.vkCreateInstance(vk.VkInstanceCreateInfo(pApplicationInfo=application), None)
-            stack.callback(vk.vkDestroyInstance, instance, None)
             matching = [each for each in vk.vkEnumeratePhysicalDevices(instance) if _uuid_of(each) == uuid]
             if not matching:
                 raise MachineError("no Vulkan device has this GPU's UUID: install the vendor's Vulkan driver")
@@ -44,10 +44,8 @@ class Exporter:
                 pQueueCreateInfos=[queue], ppEnabledExtensionNames=["VK_KHR_external_memory_fd"]
             )
             self._device = vk.vkCreateDevice(matching[0], wanted, None)
-            stack.callback(vk.vkDestroyDevice, self._device, None)
             self._memory_kinds = vk.vkGetPhysicalDeviceMemoryProperties(matching[0])
             self._get_fd = vk.vkGetDeviceProcAddr(self._device, "vkGetMemoryFdKHR")
-            self._resources = stack.pop_all()
 
     def for_buffer(self, size_bytes: int, cleanup: contextlib.ExitStack) -> Allocation:
         external = vk.VkExternalMemoryBufferCreateInfo(handleTypes=_OPAQUE_FD)
@@ -101,8 +99,11 @@ class Exporter:
                 self._device, vk.VkMemoryGetFdInfoKHR(memory=allocation.memory, handleType=_OPAQUE_FD)
             )
 
-    def close(self) -> None:
-        self._resources.close()
+
+@functools.cache
+def exporter_for(uuid: str) -> Exporter:
+    """One for the life of the process: on NVIDIA, shutting Vulkan down kills the caller's EGL context."""
+    return Exporter(uuid)
 
 
 def _uuid_of(device: Any) -> str:

@@ -52,7 +52,12 @@ def encoder_failure(settings: VideoSettings, limit_seconds: float = _TRIAL_SECON
         "null",
         "-",
     ]
-    return run(arguments, limit_seconds)
+    failure = run(arguments, limit_seconds)
+    return (
+        "this ffmpeg was built without it"
+        if failure.startswith(("Unknown encoder", "Unrecognized option"))
+        else failure
+    )
 
 
 def require_encoder(settings: VideoSettings) -> None:

@@ -81,7 +81,8 @@ def test_pocls_wheel_is_the_last_resort_and_is_enough(tmp_path):
     if not any(map(quirks.is_bundled_pocl, devices.all_devices())):
         pytest.skip("PoCL's wheel is not installed")
     assert quirks.is_bundled_pocl(last)
-    options = {"OCL_ICD_VENDORS": tmp_path, "POCL_CACHE_DIR": tmp_path / "pocl"}
+    # No system driver, and no linker or anything else on PATH.
+    options = {"OCL_ICD_VENDORS": tmp_path, "PATH": tmp_path, "POCL_CACHE_DIR": tmp_path / "pocl"}
     result = interop_json(
         "run", "nbody:bodies=99,tracers=99,energy=1", "--verify", "--display", "egl", **options
     )
@@ -89,9 +90,7 @@ def test_pocls_wheel_is_the_last_resort_and_is_enough(tmp_path):
 
 
 def test_pocl_without_a_linker_names_binutils(tmp_path):
-    system = [
-        each for each in devices.all_devices() if quirks.is_pocl(each) and not quirks.is_bundled_pocl(each)
-    ]
+    system = list(filter(quirks.needs_system_linker, devices.all_devices()))
     if not system or not shutil.which("ld"):
         pytest.skip("this needs the system's PoCL")
     done = run(*TINY, "--device", devices.all_devices().index(system[0]), PATH=tmp_path)
@@ -102,7 +101,10 @@ def test_pocl_without_a_linker_names_binutils(tmp_path):
 
 @pytest.mark.parametrize("kind", ["glx", "egl window", "egl"])
 def test_attach_tries_transports_in_a_context_like_the_callers(kind):
-    with Display("egl" if kind == "egl" else "virtual", egl_window=kind == "egl window") as display:
+    gpu = devices.gpu_of(devices.candidates(None)[0])
+    if gpu and kind == "egl window":
+        pytest.skip("a GPU's EGL has no windows on Xvfb")
+    with Display("egl" if kind == "egl" else "virtual", gpu, egl_window=kind == "egl window") as display:
         assert display.binding.api == kind[:3]
         with interop.Bridge.attach(display.gl) as bridge:
             assert bridge.gl is display.gl

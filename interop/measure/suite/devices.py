@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 
 from interop.checks import Check
-from interop.compute import memory, programs
+from interop.compute import devices, memory, programs
 from interop.measure.suite.rig import Rig, SkipError
 
 _LONG_SECONDS = 0.4  # well inside a desktop's watchdog
@@ -23,7 +23,7 @@ def overlap(rig: Rig) -> Iterator[Check]:
     if not others:
         raise SkipError("this platform has one device")
     context = cl.Context([rig.device, others[0]])
-    queues = [cl.CommandQueue(context, device) for device in context.devices]
+    queues = [devices.queue_on(context, device) for device in context.devices]
     kernel = programs.shipped(context, "verify/resources", OVERLAP=1).spin
     results = [memory.allocate(queue, 4) for queue in queues]
 
