@@ -1,62 +1,103 @@
 // Massless stars in the live bodies' field, taken as a sum of spheres: each galaxy's bodies are spread
-// into shells about its centre. A step costs a table look-up for each star and galaxy, not a sum over
+// into shells about its core. A step costs a table look-up for each star and galaxy, not a sum over
 // bodies, and the field is smooth, so a few thousand bodies do not scatter the thin tidal tails.
+//
+// Spheres miss part of the pull on a core: dynamical friction, and the bodies' graininess. Stars near a
+// core are given that remainder too, or the core would be dragged out from under its disc.
 //
 // `galaxies` holds (first body, number of core bodies, end) for each. Node k of a table stands at
 // radius NODE_SCALE * u / (1 - u) with u = k / NODES.
 
 #include "real.cl"
 
-// One work item a galaxy: the mean position of the bodies that began nearest its centre.
-kernel void find_centres(global const real4 *bodies, global const uint4 *galaxies, global float4 *centres,
-                         float length_unit)
+#define DISC_RADIUS 8.0f
+
+// In a fixed order, so that runs repeat.
+float4 group_sum(local float4 *scratch, float4 own)
 {
-    uint4 galaxy = galaxies[get_global_id(0)];
-    float3 sum = 0;
-    for (uint i = galaxy.x; i < galaxy.x + galaxy.y; i++)
-        sum += convert_float3(bodies[i].xyz);
-    centres[get_global_id(0)] = (float4)(sum / galaxy.y * length_unit, 0);
+    scratch[get_local_id(0)] = own;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float4 sum = 0;
+    for (int lane = 0; lane < GROUP; lane++)
+        sum += scratch[lane];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return sum;
 }
 
-// One work item a galaxy: the mass within each node, each body shared between the two nodes around it.
-kernel void weigh_shells(global const real4 *bodies, global const uint4 *galaxies,
-                         global const float4 *centres, global float *enclosed,
-                         float length_unit, float mass_unit)
+// One work group a galaxy: its core's mean position and acceleration, and the mass within each node,
+// with each body shared between the two nodes around it.
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+void weigh(global const real4 *bodies, global const real4 *accelerations, global const uint4 *galaxies,
+           global float4 *centres, global float4 *remainders, global float *enclosed,
+           float length_unit, float mass_unit)
 {
-    uint number = get_global_id(0);
+    local float4 scratch[GROUP];
+    uint number = get_group_id(0), lane = get_local_id(0);
     uint4 galaxy = galaxies[number];
+    float4 centre = 0, pull = 0;
+    for (uint i = galaxy.x + lane; i < galaxy.x + galaxy.y; i += GROUP) {
+        centre.xyz += convert_float3(bodies[i].xyz);
+        pull += convert_float4(accelerations[i]);
+    }
+    centre = group_sum(scratch, centre) * (length_unit / galaxy.y);
+    pull = group_sum(scratch, pull) * (mass_unit / (length_unit * length_unit) / galaxy.y);
+
     float shell[NODES + 2] = {0};
-    for (uint i = galaxy.x; i < galaxy.z; i++) {
+    for (uint i = galaxy.x + lane; i < galaxy.z; i += GROUP) {
         float4 body = convert_float4(bodies[i]);
-        float radius = fast_length(body.xyz * length_unit - centres[number].xyz);
+        float radius = fast_length(body.xyz * length_unit - centre.xyz);
         float place = NODES * radius / (radius + NODE_SCALE) + 0.5f;
         int node = clamp((int)place, 0, NODES);
         shell[node] += body.w * (node + 1 - place);
         shell[node + 1] += body.w * (place - node);
     }
-    float total = 0;
+    float own = 0;
     for (int node = 0; node <= NODES; node++) {
-        total += shell[node];
-        enclosed[number * (NODES + 1) + node] = total * mass_unit;
+        own += shell[node];
+        float total = group_sum(scratch, (float4)own).x;
+        if (lane == 0)
+            enclosed[number * (NODES + 1) + node] = total * mass_unit;
+    }
+    if (lane == 0) {
+        centres[number] = centre;
+        remainders[number] = pull;
+    }
+}
+
+float4 sphere_pull(float4 towards, float square, global const float *enclosed, float softening_squared)
+{
+    float radius = sqrt(square), place = NODES * radius / (radius + NODE_SCALE);
+    int node = clamp((int)place, 0, NODES - 1);
+    square += softening_squared;
+    return towards * ((enclosed[node] + (enclosed[node + 1] - enclosed[node]) * (place - node)) / (square * sqrt(square)));
+}
+
+// One work item a galaxy: takes from its core's acceleration what the spheres account for.
+kernel void find_remainders(global const float4 *centres, global float4 *remainders, global const float *enclosed,
+                            float softening_squared)
+{
+    for (int other = 0; other < GALAXIES; other++) {
+        float4 d = centres[other] - centres[get_global_id(0)];
+        remainders[get_global_id(0)] -= sphere_pull(d, dot(d, d), enclosed + other * (NODES + 1), softening_squared);
     }
 }
 
 // One work item a star. Velocities stay half a step ahead, so kick-drift-kick needs one kick a step.
 kernel void advance(global float4 *restrict positions, global float4 *restrict velocities,
-                    global const float4 *restrict centres, global const float *restrict enclosed,
-                    float softening_squared, float kick_dt, float drift_dt)
+                    global const float4 *restrict centres, global const float4 *restrict remainders,
+                    global const float *restrict enclosed, float softening_squared, float kick_dt, float drift_dt)
 {
     uint i = get_global_id(0);
-    float4 position = positions[i], velocity = velocities[i];
+    float4 position = positions[i], pull = 0, carried = 0;
+    float closeness = 1;  // far from every core, this 1 outweighs them all
     for (int number = 0; number < GALAXIES; number++) {
         float4 d = centres[number] - position;
-        float square = d.x * d.x + d.y * d.y + d.z * d.z, radius = sqrt(square);
-        float place = NODES * radius / (radius + NODE_SCALE);
-        int node = clamp((int)place, 0, NODES - 1);
-        global const float *mass = enclosed + number * (NODES + 1) + node;
-        square += softening_squared;
-        velocity += d * (kick_dt * (mass[0] + (mass[1] - mass[0]) * (place - node)) / (square * sqrt(square)));
+        float square = d.x * d.x + d.y * d.y + d.z * d.z, near = DISC_RADIUS * DISC_RADIUS / (square + 1);
+        pull += sphere_pull(d, square, enclosed + number * (NODES + 1), softening_squared);
+        carried += remainders[number] * (near * near * near);
+        closeness += near * near * near;
     }
+    float4 velocity = velocities[i] + (pull + carried / closeness) * kick_dt;
     velocities[i] = velocity;
     positions[i] = position + velocity * drift_dt;
 }

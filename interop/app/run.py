@@ -46,7 +46,7 @@ def run(job: Job, listener: Listener) -> Outcome:
         facts = _introduce(job, bridge, listener)
         on_cpu = quirks.is_cpu(bridge.device) or bridge._calls.gpu() is None
         live = facts["display"] == "window"
-        sizes = ((960, 540), (1280, 720)) if on_cpu else ((1280, 720), (1920, 1080))
+        sizes = ((854, 480), (1280, 720)) if on_cpu else ((1280, 720), (1920, 1080))
         size, fps = job.size or sizes[bool(job.record) or not live], job.fps or (30 if on_cpu else 60)
         choice = job.choice
         if choice.kind is nbody.Nbody:

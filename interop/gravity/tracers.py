@@ -3,7 +3,7 @@
 import numpy as np
 import pyopencl as cl
 
-from interop.compute import memory, programs
+from interop.compute import memory, programs, quirks
 from interop.gravity import galaxy
 from interop.gravity.bodies import Bodies
 from interop.gravity.models import Model
@@ -25,6 +25,7 @@ class Tracers:
         self.positions = memory.allocate(queue, len(self._start) * 16)
         self._velocities = memory.allocate(queue, len(self._start) * 16)
         self._centres = memory.allocate(queue, self._galaxy_count * 16)
+        self._remainders = memory.allocate(queue, self._galaxy_count * 16)
         self._enclosed = memory.allocate(queue, self._galaxy_count * (_NODES + 1) * 4)
 
         spans, first = [], 0
@@ -34,19 +35,20 @@ class Tracers:
             first += len(part.bodies)
         self._spans = memory.upload(queue, np.array(spans, np.uint32))
 
+        self._group = 1 if quirks.computes_in_host_memory(queue.device) else 64
         self._program = programs.shipped(
             queue.context,
             "tracers",
             DOUBLE=int(simulation.problem.double),
             GALAXIES=self._galaxy_count,
+            GROUP=self._group,
             NODES=_NODES,
             NODE_SCALE=f"{_NODE_SCALE}f",
         )
-        field = simulation.solver.bodies, self._spans, self._centres
-        self._program.find_centres.set_args(*field, np.float32(units.length))
-        self._program.weigh_shells.set_args(
-            *field, self._enclosed, np.float32(units.length), np.float32(units.mass)
-        )
+        live = simulation.solver.bodies, simulation.solver.accelerations, self._spans
+        field = self._centres, self._remainders, self._enclosed
+        self._program.weigh.set_args(*live, *field, np.float32(units.length), np.float32(units.mass))
+        self._program.find_remainders.set_args(*field, self._softening_squared)
         self.reset()
 
     def reset(self) -> None:
@@ -59,8 +61,10 @@ class Tracers:
     def step(self) -> None:
         """Call it before the simulation's own step, while both stand at the same time."""
         program, dt = self._program, self._simulation.dt
-        for kernel in (program.find_centres, program.weigh_shells):
-            cl.enqueue_nd_range_kernel(self._queue, kernel, (self._galaxy_count,), (1,))
+        cl.enqueue_nd_range_kernel(
+            self._queue, program.weigh, (self._galaxy_count * self._group,), (self._group,)
+        )
+        cl.enqueue_nd_range_kernel(self._queue, program.find_remainders, (self._galaxy_count,), None)
         program.advance(
             self._queue,
             (len(self._start),),
@@ -68,6 +72,7 @@ class Tracers:
             self.positions,
             self._velocities,
             self._centres,
+            self._remainders,
             self._enclosed,
             self._softening_squared,
             np.float32(dt * self._kick_share),
