@@ -82,5 +82,4 @@ class Camera:
             [[focal / aspect, 0, 0, 0], [0, focal, 0, 0], [0, 0, -0.99999, -2 * near], [0, 0, -1, 0]]
         )
         matrix = np.ascontiguousarray((lens @ look).T, np.float32)
-        x, y, z = (centre + look[2, :3] * distance).tolist()
-        return View(target, matrix, (x, y, z), distance, self._zoom, focal * target.height / 2)
+        return View(target, matrix, distance, self._zoom, focal * target.height / 2)

@@ -13,7 +13,6 @@ class View:
 
     target: moderngl.Framebuffer  # in use when `draw` is called; RGBA8 with depth, not yet cleared
     matrix: NDArray[np.float32]
-    eye: tuple[float, float, float]
     distance: float  # from the eye to what it looks at, in world units
     zoom: float  # how far the viewer has zoomed in from the framing that the camera chose
     focal_pixels: float  # the height in pixels of one world unit, seen from one unit away

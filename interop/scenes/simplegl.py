@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 
 import moderngl
@@ -24,7 +25,7 @@ _BACKGROUND = (0.02, 0.025, 0.05)
 
 class SimpleGl(Scene):
     Parameters = SimpleGlParameters  # type: ignore[assignment]
-    azimuth_degrees = 30
+    azimuth_degrees = 210  # from here the nearest rows come first, which the depth test likes
     elevation_degrees = 32
 
     def __init__(self, bridge: Bridge, parameters: SimpleGlParameters) -> None:
@@ -34,9 +35,10 @@ class SimpleGl(Scene):
         self._points = bridge.buffer(self._mesh**2 * 16, access="write")
         self.shared = (self._points,)
         self._wave = bridge.program(sources.kernel("wave")).wave
-        self._array = bridge.gl.vertex_array(
-            shaders.shipped(bridge.gl, "wave"), [(self._points.gl, "4f", "position")]
-        )
+        gl, content = bridge.gl, [(self._points.gl, "4f", "position")]
+        self._array = gl.vertex_array(shaders.shipped(gl, "wave_points"), content)
+        self._colors = gl.vertex_array(shaders.shipped(gl, "wave_colors"), [])
+        self._sized = contextlib.ExitStack()
         self._time = np.float32(0)
 
     def step(self, frame: Frame) -> None:
@@ -45,12 +47,27 @@ class SimpleGl(Scene):
         size = (memory.round_up(self._mesh**2, 256),)
         self._wave(self.bridge.queue, size, None, self._points.cl, np.uint32(self._mesh), self._time)
 
+    def resize(self, size: tuple[int, int]) -> None:
+        self._sized.close()
+        self._depths = self.bridge.gl.depth_texture(size)
+        self._depths.compare_func = ""
+        self._depth_target = self.bridge.gl.framebuffer([], self._depths)
+        self._sized.callback(self._depths.release)
+        self._sized.callback(self._depth_target.release)
+
     def draw(self, view: View) -> None:
-        view.target.clear(*_BACKGROUND, 1)
-        # Rows are drawn towards +z, so from that side they need no depth test, which is costly per point.
-        self.bridge.gl.enable_only(moderngl.NOTHING if view.eye[2] > 1 else moderngl.DEPTH_TEST)
+        self._depth_target.use()
+        self._depth_target.clear()
+        self.bridge.gl.enable_only(moderngl.DEPTH_TEST)
         shaders.set_uniforms(self._array.program, matrix=view.matrix)
         self._array.render(moderngl.POINTS)
+
+        view.target.use()
+        self.bridge.gl.enable_only(moderngl.NOTHING)
+        self._depths.use(0)
+        inverse = np.linalg.inv(view.matrix.astype(float)).astype(np.float32, order="C")
+        shaders.set_uniforms(self._colors.program, inverse_matrix=inverse, background=_BACKGROUND)
+        self._colors.render(vertices=3)
 
     def bounds(self) -> tuple[tuple[float, float, float], float]:
         return (0, -0.1, 0), 1.15
@@ -72,7 +89,7 @@ class SimpleGl(Scene):
         return [Check.compare("vertex buffer", got, expected, 1e-5)]
 
     def _expected_picture(self, view: View) -> NDArray[np.float64]:
-        """shaders/wave.glsl in NumPy."""
+        """What the two shaders should give."""
         points = np.frombuffer(self._points.gl.read(), np.float32).reshape(-1, 4)
         places, depths = reference.project(view, points[:, :3])
         stops = np.array([(0.25, 0.2, 0.9), (0.1, 0.75, 0.75), (1.0, 0.8, 0.25)])
@@ -80,5 +97,7 @@ class SimpleGl(Scene):
         return reference.nearest(view, np.floor(places).astype(int), depths, colors, _BACKGROUND)
 
     def close(self) -> None:
-        self._array.program.release()
-        self._array.release()
+        self._sized.close()
+        for array in (self._array, self._colors):
+            array.program.release()
+            array.release()
