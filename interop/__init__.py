@@ -49,6 +49,7 @@ else:
     def __getattr__(name):
         if name not in _HOMES:
             raise AttributeError(f"module 'interop' has no attribute {name!r}")
+        importlib.import_module("interop.drivers").replace_unwritable_cache()
         return getattr(importlib.import_module(f"interop.{_HOMES[name]}"), name)
 
     def __dir__():

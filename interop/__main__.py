@@ -1,3 +1,11 @@
-from interop.cli.main import main
+def main() -> None:
+    try:
+        from interop.cli import main as command  # here, so that an early Ctrl-C gives no traceback
 
-main()
+        command.main()
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+
+
+if __name__ == "__main__":
+    main()

@@ -23,15 +23,18 @@ class Check:
         import numpy as np
 
         got, expected = np.broadcast_arrays(np.atleast_1d(got), expected)
+        if got.size == 0:
+            return cls(name, False, "there were no values to compare")
+        got, expected = (each.astype(int) if each.dtype == bool else each for each in (got, expected))
         # Subtracting the smaller from the larger is exact for unsigned integers too.
         error = np.maximum(got, expected) - np.minimum(got, expected)
         wrong = np.argwhere(~(error <= np.asarray(tolerance)))
         if 0 < len(wrong) <= outliers * got.size:
             return cls(name, True, f"all but {len(wrong):,} of {got.size:,} values agree")
         if len(wrong) == 0:
-            return cls(name, True, f"{got.size:,} values agree, to {error.max(initial=0):.2g}")
+            return cls(name, True, f"{got.size:,} values agree, to {error.max():.2g}")
         first = "; ".join(
-            f"{index.tolist()} is {got[*index]:.10g}, not {expected[*index]:.10g}" for index in wrong[:3]
+            f"{index.tolist()} is {got[*index]!s}, not {expected[*index]!s}" for index in wrong[:3]
         )
         return cls(name, False, f"{len(wrong):,} of {got.size:,} values are wrong: {first}")
 

@@ -9,11 +9,13 @@ import signal
 import subprocess
 import sys
 import tempfile
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
 _PR_SET_PDEATHSIG = 1
+_started: weakref.WeakSet[subprocess.Popen[bytes]] = weakref.WeakSet()
 
 
 def start(
@@ -25,10 +27,12 @@ def start(
     when its input closes.
     """
     if sys.platform == "win32":
-        return subprocess.Popen(command, creationflags=subprocess.CREATE_NEW_PROCESS_GROUP, **options)
-    if sys.platform == "linux" and on_parent_death:
+        options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
+    elif sys.platform == "linux" and on_parent_death:
         options["preexec_fn"] = _follow_parent(signal.Signals[on_parent_death])
-    return subprocess.Popen(command, start_new_session=True, **options)
+    child = subprocess.Popen(command, start_new_session=True, **options)
+    _started.add(child)
+    return child
 
 
 def _follow_parent(death_signal: int) -> Callable[[], None]:
@@ -52,8 +56,15 @@ def stop(child: subprocess.Popen[bytes], grace_seconds: float = 0) -> None:
         if sys.platform == "win32":
             child.kill()
         else:
-            os.killpg(child.pid, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):  # another thread may have got there first
+                os.killpg(child.pid, signal.SIGKILL)
         child.wait()
+
+
+def stop_all() -> None:
+    """For Ctrl-C, which threads that wait for children do not hear."""
+    for child in list(_started):
+        stop(child)
 
 
 @dataclass(frozen=True)

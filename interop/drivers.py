@@ -1,10 +1,18 @@
 """What decides how drivers behave in this process: the libraries loaded, and the variables set."""
 
+import atexit
+import contextlib
 import ctypes
+import functools
 import os
 import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
+from interop import files
 from interop.hardware import Gpu
 
 _LIBRARY = re.compile(
@@ -65,3 +73,35 @@ def missing_opencl(gpu: Gpu) -> str:
         icd = ICD_FOLDER / f"{gpu.vendor.lower()}.icd"
         return f"{start} Its driver is installed but has no ICD file: echo {library} | sudo tee {icd}"
     return f"{start} Its driver lists no device: check that the kernel module is loaded and matches it."
+
+
+@contextlib.contextmanager
+def variables_set(changes: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in changes if name in os.environ}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name in changes:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@functools.cache
+def replace_unwritable_cache() -> str:
+    """Call it before OpenCL is loaded: with nowhere to write, PoCL lists no device and pyopencl fails.
+
+    Gives a warning if a temporary folder had to be used.
+    """
+    if sys.platform != "linux":
+        return ""
+    folder = files.expanded(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            os.posix_fallocate(probe.fileno(), 0, 2**22)
+    except OSError as error:
+        os.environ["XDG_CACHE_HOME"] = temporary = tempfile.mkdtemp(prefix="interop-")
+        atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+        return f"{folder} cannot be written ({error.strerror}), so kernels compile anew. Set XDG_CACHE_HOME."
+    return ""

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import secrets
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,10 +12,14 @@ from pathlib import Path
 from interop.errors import MachineError, UsageError
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for an unknown ~name)
+
+
 def writable(path: str | os.PathLike[str], *suffixes: str) -> Path:
     """The real path of an output file, once it is known that the file can be made."""
     given = Path(path)
-    real = Path(os.path.realpath(given.expanduser()))
+    real = Path(os.path.realpath(expanded(given)))
     try:
         if real.exists() and not real.is_file():
             raise UsageError(f"{given} is a folder or a device. Name a file.")
@@ -36,6 +41,8 @@ def replacing(path: Path) -> Iterator[Path]:
         yield temporary
         with temporary.open("r+b") as file:
             os.fsync(file.fileno())
+        with contextlib.suppress(OSError):
+            shutil.copymode(path, temporary)
         temporary.replace(path)
     except OSError as error:
         raise MachineError(f"Cannot write {path}: {error.strerror}.") from None

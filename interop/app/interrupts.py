@@ -1,6 +1,7 @@
 """Ending in good order on Ctrl-C, SIGTERM or a closed terminal."""
 
 import contextlib
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -40,6 +41,8 @@ def deferred() -> Iterator[threading.Event]:
             raise KeyboardInterrupt
         if count == 1:
             requested.set()
+            with contextlib.suppress(OSError):
+                os.write(2, b"Stopping after this frame. Twice more stops at once.\n")
 
     with _handled(note):
         yield requested

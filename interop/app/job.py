@@ -10,8 +10,8 @@ import interop
 from interop import files
 from interop.app.loop import FrameLoop
 from interop.errors import UsageError
-from interop.graphics.kinds import has_screen
-from interop.render.camera import MOVES
+from interop.graphics import kinds
+from interop.render.camera import check_move
 from interop.scenes import parameters
 from interop.scenes.catalog import Choice
 from interop.video.recorder import Recorder
@@ -42,8 +42,9 @@ class Job:
     def __post_init__(self) -> None:
         if self.frames and self.duration_seconds:
             raise UsageError("--frames and --duration both set the length. Keep one.")
-        if self.camera not in (None, *MOVES):
-            raise UsageError(f"There is no camera {self.camera!r}. Choose from {', '.join(MOVES)}.")
+        kinds.to_try(self.display)
+        if self.camera is not None:
+            check_move(self.camera)
         if self.record:
             files.writable(self.record, ".mp4")
         if self.screenshot:
@@ -61,7 +62,7 @@ class Job:
     @property
     def in_window(self) -> bool:
         if self.display == "auto":
-            return has_screen() and not (self.record or self.screenshot)
+            return kinds.has_screen() and not (self.record or self.screenshot)
         return self.display == "window"
 
     def video_settings(self, size: tuple[int, int], fps: float) -> VideoSettings:

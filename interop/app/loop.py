@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Callable
 from typing import Self
 
+from interop.errors import InteropError
 from interop.render import canvas
 from interop.render.camera import Camera
 from interop.scenes.catalog import Choice
@@ -22,10 +25,15 @@ class FrameLoop:
         self.camera = Camera(camera or scene.camera, scene.up, scene.azimuth_degrees, scene.elevation_degrees)
         self.number = 0  # of the next frame
 
-    def frame(self, advance: bool = True) -> None:
-        """Draw a frame into the canvas. Without `advance`, the same moment is drawn again."""
+    def frame(self, advance: bool = True, meanwhile: Callable[[], None] | None = None) -> None:
+        """Draw a frame into the canvas. Without `advance`, the same moment is drawn again.
+
+        `meanwhile` may start GL work on the last frame, still in the canvas, to run beside OpenCL's.
+        """
         scene = self.scene
         with self.bridge.acquire(*scene.shared):
+            if meanwhile:
+                meanwhile()
             if advance or self.number == 0:
                 scene.step(Frame(self.number, self.fps))
                 self.camera.advance(1 / self.fps, *scene.bounds())
@@ -44,29 +52,38 @@ class FrameLoop:
 
     def restart(self) -> None:
         if type(self.scene).reset is Scene.reset:
-            self._close_scene()
-            self.scene = self._build_scene()
+            # The new one first: if its files no longer compile, the old one carries on.
+            old, self.scene = self.scene, self._build_scene()
+            _close(old)
         else:
             self.scene.reset()
         self.camera.restart()
         self.number = 0
 
     def _build_scene(self) -> Scene:
-        scene = self.choice.kind(self.bridge, self.choice.parameters)
+        watched = self.bridge._reloadable if self.bridge._reloadable is not None else []
+        known = len(watched)
+        try:
+            scene = self.choice.kind(self.bridge, self.choice.parameters)
+        except InteropError:
+            del watched[known:]
+            raise
+        del watched[:known]
         scene.resize(self.canvas.size)
         return scene
-
-    def _close_scene(self) -> None:
-        if self.bridge._reloadable:
-            self.bridge._reloadable.clear()
-        self.scene.close()
-        for each in self.scene.shared:
-            each.close()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._close_scene()
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        # A scene that has failed may well fail to close too, and the first error is the one to show.
+        with contextlib.suppress(Exception) if kind else contextlib.nullcontext():
+            _close(self.scene)
         self._previous_target.use()  # moderngl binds the last one used again and again, even once it is gone
         canvas.release(self.canvas)
+
+
+def _close(scene: Scene) -> None:
+    scene.close()
+    for each in scene.shared:
+        each.close()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import threading
 import time
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from interop.app.job import Job
 from interop.app.loop import FrameLoop
 from interop.checks import Check
 from interop.compute import devices, quirks
-from interop.errors import MachineError
+from interop.errors import MachineError, UsageError
 from interop.scenes import nbody, scripts
 from interop.sharing import diagnosis, selection
 from interop.sharing.bridge import Bridge
@@ -71,6 +72,8 @@ def run(job: Job, listener: Listener) -> Outcome:
             }
             facts = {**loop.scene.summary(), **facts}
             checks = list(loop.scene.verify()) if job.verify and not stop.is_set() else []
+            if not all(isinstance(check, Check) for check in checks):
+                raise UsageError(f"{choice.name}: verify() must give a list of interop.Check.")
             if job.verify and not checks and not stop.is_set():
                 listener.warn(f"{choice.name} defines no verify(), so nothing was checked.")
     return Outcome(facts, checks, stop.is_set())
@@ -139,12 +142,13 @@ def _offscreen(job: Job, loop: FrameLoop, stop: threading.Event, listener: Liste
         job.recorder(job.record, loop) if job.record else contextlib.nullcontext() as recorder,
         listener.progress(total) as advance,
     ):
+        record = functools.partial(recorder.write, loop.canvas) if recorder else None
         started = time.perf_counter()
         while loop.number < total and not stop.is_set():
-            loop.frame()
-            if recorder:
-                recorder.write(loop.canvas)
+            loop.frame(meanwhile=record if loop.number else None)
             advance()
+        if record and loop.number:
+            record()
         loop.bridge.gl.finish()
     return loop.number, time.perf_counter() - started
 

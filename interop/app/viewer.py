@@ -15,7 +15,9 @@ from interop import files
 from interop.app.controls import Controls
 from interop.app.job import Job
 from interop.app.loop import FrameLoop
+from interop.compute.programs import Program
 from interop.errors import InteropError, MachineError
+from interop.graphics.reloading import Shader
 from interop.scenes.contract import InputEvent
 from interop.video import stills
 from interop.video.recorder import Recorder
@@ -40,7 +42,7 @@ class Viewer:
         self._paused = False
         self._steps_asked = 0
         self._fps = 0.0
-        self._not_compiling: set[Path] = set()
+        self._not_compiling: set[Program | Shader] = set()
 
     def run(self, total_frames: int | None, stop: threading.Event) -> tuple[int, float]:
         """Until the window is closed or `total_frames` have run. Gives the frames and the seconds they took."""
@@ -89,7 +91,7 @@ class Viewer:
         advance = not self._paused or self._steps_asked > 0
         self._steps_asked = max(self._steps_asked - 1, 0)
         length = loop.scene.duration_seconds
-        if advance and restarts and length and loop.number >= length * loop.fps:
+        if advance and restarts and length and loop.number >= length * loop.fps and not self._not_compiling:
             loop.restart()
         if not self._recorder and not window.minimised:  # a video keeps the size that it began with
             loop.resize(window.size_pixels)
@@ -120,8 +122,6 @@ class Viewer:
             try:
                 self._press(event.key)
             except InteropError as error:  # a still that cannot be saved should not end a demonstration
-                if self._job.record and event.key == "v":
-                    raise
                 self._warn(str(error))
             self._set_title()
 
@@ -140,6 +140,8 @@ class Viewer:
                 path = self._capture_path(".png")
                 stills.save(loop.canvas, path)
                 self._note(f"Saved {path}")
+            case "v" if self._job.record:
+                self._warn(f"This run is being recorded to {self._job.record}. Quit to finish it.")
             case "v" if self._recorder:
                 self._end_video(None, None, None)
             case "v":
@@ -152,17 +154,19 @@ class Viewer:
                 glfw.set_window_should_close(self._window.handle, True)
 
     def _reload_saved_files(self) -> None:
-        for each in self._loop.bridge._reloadable or ():
+        watched = self._loop.bridge._reloadable or ()
+        self._not_compiling.intersection_update(watched)
+        for each in watched:
             if not each._watch.changed():
                 continue
             each._watch.settle()
             try:
                 each._reload()
             except InteropError as error:
-                self._not_compiling.add(each._path)
+                self._not_compiling.add(each)
                 self._warn(f"{error}\nThe last good version keeps running.")
             else:
-                self._not_compiling.discard(each._path)
+                self._not_compiling.discard(each)
                 self._note(f"Reloaded {each._path.name}")
 
     def _capture_path(self, suffix: str) -> Path:
@@ -190,6 +194,6 @@ class Viewer:
             "paused" if self._paused else f"{self._fps:.0f} FPS",
             self._loop.bridge.transport,
             *(["recording"] if self._recorder else []),
-            *(f"error in {path.name}" for path in sorted(self._not_compiling)),
+            *sorted(f"error in {each._path.name}" for each in self._not_compiling),
         ]
         glfw.set_window_title(self._window.handle, " | ".join(parts))

@@ -1,10 +1,10 @@
 """`interop doctor`"""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from interop import files
 from interop.cli import options, terminal
 from interop.errors import MachineError
 from interop.scenes.parameters import value_of
@@ -30,7 +30,7 @@ def doctor(
         terminal.print_json(facts)
     else:
         text = "\n".join(lines(facts))
-        print(text[text.index("\nTransports on") + 1 :] if quiet else text)
+        terminal.show(text[text.index("\nTransports on") + 1 :] if quiet else text)
     return 0 if any(transport["works"] for transport in facts["transports"]) else MachineError.exit_code
 
 
@@ -40,5 +40,5 @@ def _without_home(value: Any) -> Any:
         return {key: _without_home(each) for key, each in value.items()}
     if isinstance(value, list):
         return [_without_home(each) for each in value]
-    home = Path("~").expanduser()
+    home = files.expanded("~")
     return value.replace(str(home), "~") if isinstance(value, str) and home.name else value

@@ -3,11 +3,13 @@
 import contextlib
 import os
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import interop
+from interop import drivers
 from interop.app import interrupts
 from interop.cli import doctor, run, terminal, verify
 from interop.errors import InteropError, MachineError
@@ -37,13 +39,14 @@ def _before_any_command(
         raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())
+    elif warning := drivers.replace_unwritable_cache():
+        terminal.say(f"warning: {warning}")
 
 
 def _exit_code() -> int:
     try:
         with interrupts.immediate():
             code = app(prog_name="interop", standalone_mode=False)
-            sys.stdout.flush()
     except InteropError as error:
         terminal.say(f"error: {error}")
         return error.exit_code
@@ -62,6 +65,10 @@ def _exit_code() -> int:
 
 
 def main() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
+        getattr(sys, name).reconfigure(errors="backslashreplace")
     code = _exit_code()
     for stream in (sys.stdout, sys.stderr):
         try:

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from interop.errors import UsageError
-
-LARGEST_PICTURE_SIDE = 8192
+from interop.video.settings import LARGEST_SIDE
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Quiet = Annotated[
@@ -28,6 +27,6 @@ def picture_size(text: str) -> tuple[int, int]:
     if not (sides := re.fullmatch(r"\s*(\d{1,9})\s*[xX×]\s*(\d{1,9})\s*", text)):
         raise UsageError(f"--size must look like 1280x720, not {text!r}.")
     width, height = int(sides[1]), int(sides[2])
-    if not (1 <= width <= LARGEST_PICTURE_SIDE and 1 <= height <= LARGEST_PICTURE_SIDE):
-        raise UsageError(f"--size must be 1 to {LARGEST_PICTURE_SIDE} pixels a side, not {text}.")
+    if not (1 <= width <= LARGEST_SIDE and 1 <= height <= LARGEST_SIDE):
+        raise UsageError(f"--size must be 1 to {LARGEST_SIDE} pixels a side, not {text}.")
     return width, height

@@ -57,8 +57,10 @@ def run(
         return None if text is None else parameters.value_of(f"--{name}", text, kind, minimum, maximum)
 
     given = {name: str(value) for name, value in scene_flags.items() if value not in (None, False)}
+    with terminal.reserved_for_json(json):
+        choice = catalog.choose(scene, given, number("seed", seed, int, 0, 2**64))
     job = Job(
-        catalog.choose(scene, given, number("seed", seed, int, 0, 2**64)),
+        choice,
         record=record,
         screenshot=screenshot,
         frames=number("frames", frames, int, 1, 10**12),
@@ -75,7 +77,8 @@ def run(
         encoder=encoder,
         encoder_preset=encoder_preset,
     )
-    outcome = running.run(job, terminal.Terminal(quiet))
+    with terminal.reserved_for_json(json):
+        outcome = running.run(job, terminal.Terminal(quiet))
     checks = [
         {"name": check.name, "status": "pass" if check.passed else "wrong-result", "detail": check.detail}
         for check in outcome.checks
@@ -83,11 +86,8 @@ def run(
     if json:
         terminal.print_json({**outcome.facts, "interrupted": outcome.interrupted, "checks": checks})
     else:
-        print(
-            *_summary(outcome.facts),
-            *("{status}: {name}: {detail}".format(**each) for each in checks),
-            sep="\n",
-        )
+        lines = _summary(outcome.facts) + ["{status}: {name}: {detail}".format(**each) for each in checks]
+        terminal.show("\n".join(lines))
     return 130 if outcome.interrupted else int(not all(check.passed for check in outcome.checks))
 
 

@@ -18,6 +18,17 @@ def say(text: str) -> None:
         print(text, file=sys.stderr, flush=True)
 
 
+def show(text: str) -> None:
+    # A reader that has had enough, such as `head`, changes neither the work nor the exit code.
+    with contextlib.suppress(BrokenPipeError):
+        print(text, flush=True)
+
+
+def reserved_for_json(json: bool) -> contextlib.AbstractContextManager[object]:
+    """Inside, what a user's scene prints goes to standard error if standard output is to be JSON."""
+    return contextlib.redirect_stdout(sys.stderr if json else sys.stdout)
+
+
 def print_json(facts: Mapping[str, object]) -> None:
     def plain(value: object) -> object:
         if isinstance(value, Mapping):
@@ -28,7 +39,7 @@ def print_json(facts: Mapping[str, object]) -> None:
             return [plain(each) for each in value]
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
-    print(json.dumps(plain(facts), indent=2, default=str))
+    show(json.dumps(plain(facts), indent=2, default=str))
 
 
 class Terminal:

@@ -12,7 +12,7 @@ import typer
 from interop import files
 from interop.checks import Result
 from interop.cli import options, terminal
-from interop.errors import UsageError
+from interop.errors import MachineError, UsageError
 from interop.scenes.parameters import value_of
 
 _UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
@@ -50,18 +50,21 @@ def verify(
     from interop.report import junit as junit_report
 
     junit_path = files.writable(junit) if junit else None
-    verification = Verification(
-        only=[part.strip() for each in only or () for part in each.split(",") if part.strip()],
-        scenes=scene or [],
-        device=device,
-        display=display,
-        transport=transport,
-        max_memory_bytes=_bytes_in(max_memory),
-        limit_seconds=value_of("--timeout", timeout, float, 1, 86400),
-        extras=extras,
-    )
+    with terminal.reserved_for_json(json):
+        verification = Verification(
+            only=[part.strip() for each in only or () for part in each.split(",") if part.strip()],
+            scenes=scene or [],
+            device=device,
+            display=display,
+            transport=transport,
+            max_memory_bytes=_bytes_in(max_memory),
+            limit_seconds=value_of("--timeout", timeout, float, 1, 86400),
+            extras=extras,
+        )
     if list_only:
-        terminal.print_json({"names": verification.names}) if json else print(*verification.names, sep="\n")
+        terminal.print_json({"names": verification.names}) if json else terminal.show(
+            "\n".join(verification.names)
+        )
         return 0
 
     results: list[Result] = []
@@ -70,7 +73,7 @@ def verify(
         for result in verification.run(terminal.Terminal(quiet).note):
             results.append(result)
             if result.failed or not quiet:
-                (terminal.say if json else print)(_line(result))
+                (terminal.say if json else terminal.show)(_line(result))
     except KeyboardInterrupt:
         interrupted = True
     if junit_path:
@@ -80,10 +83,13 @@ def verify(
         terminal.print_json({**verification.facts, "interrupted": interrupted, "checks": checks})
     else:
         counts = collections.Counter(result.status for result in results)
-        print(
+        terminal.show(
             "\n" + (", ".join(f"{count} {status}" for status, count in counts.most_common()) or "Nothing ran")
         )
-    return 130 if interrupted else int(any(result.failed for result in results))
+    failed = any(result.failed for result in results)
+    if verification.unchecked and not (failed or interrupted):
+        raise MachineError(verification.unchecked)
+    return 130 if interrupted else int(failed)
 
 
 def _line(result: Result) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import moderngl
 
 from interop import hardware
-from interop.errors import MachineError
+from interop.errors import MachineError, UsageError
 from interop.graphics.binding import PROTOTYPE, address_of, current_binding
 
 ARRAY_BUFFER = 0x8892
@@ -30,10 +30,12 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glBufferStorage": (None, c_uint, c_ssize_t, c_void_p, c_uint),
     "glBufferStorageMemEXT": (None, c_uint, c_ssize_t, c_uint, c_uint64),
     "glCreateMemoryObjectsEXT": (None, c_int, c_void_p),
+    "glDeleteBuffers": (None, c_int, c_void_p),
     "glDeleteMemoryObjectsEXT": (None, c_int, c_void_p),
     "glDetachShader": (None, c_uint, c_uint),
     "glDisable": (None, c_uint),
     "glEnable": (None, c_uint),
+    "glFlush": (None,),
     "glGenBuffers": (None, c_int, c_void_p),
     "glGetAttachedShaders": (None, c_uint, c_int, c_void_p, c_void_p),
     "glGetIntegerv": (None, c_uint, c_void_p),
@@ -62,12 +64,22 @@ _SCISSOR_TEST, _COLOR_BUFFER_BIT, _DEVICE_UUID = 0x0C11, 0x4000, 0x9597
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render")
 
 
+def is_released(thing: Any) -> bool:
+    return type(thing.mglo).__name__ == "InvalidObject"
+
+
 class Calls:
     """Raw calls into `gl`, which must be current. A function is looked up when first used."""
 
     def __init__(self, gl: moderngl.Context) -> None:
         self.gl = gl
+        # moderngl does not know its context's handle, so the one that is current at first sight is kept.
+        if is_released(gl):
+            raise UsageError("This GL context has been released.")
         self.binding = current_binding()
+        handle = self.binding and self.binding.context
+        if not (handle or gl.mglo.info["GL_VERSION"]) or vars(gl).setdefault("_handle", handle) != handle:
+            raise UsageError("This GL context is not current in this thread. Make it current first.")
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in _SIGNATURES:
@@ -78,6 +90,9 @@ class Calls:
         setattr(self, name, function)
         return function
 
+    def is_current(self) -> bool:
+        return not is_released(self.gl) and (self.binding is None or self.binding.is_current())
+
     def integer(self, name: int) -> int:
         value = c_int()
         self.glGetIntegerv(name, ctypes.byref(value))
@@ -87,6 +102,15 @@ class Calls:
         name = c_uint()
         function(1, ctypes.byref(name))
         return name.value
+
+    def bare_buffer(self, size_bytes: int, cleanup: contextlib.ExitStack) -> moderngl.Buffer:
+        """A buffer with no storage yet, bound to ARRAY_BUFFER. moderngl's `release` does not delete these."""
+        name = self.generate(self.glGenBuffers)
+        cleanup.callback(self.glDeleteBuffers, 1, ctypes.byref(c_uint(name)))
+        buffer = self.gl.external_buffer(name, size_bytes)
+        cleanup.callback(buffer.release)
+        self.glBindBuffer(ARRAY_BUFFER, name)
+        return buffer
 
     @contextlib.contextmanager
     def state_kept(self) -> Iterator[None]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+import threading
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from interop import drivers, hardware
 from interop.errors import MachineError
-from interop.graphics import egl, xvfb
-from interop.graphics.binding import current_binding, release_current
+from interop.graphics import egl
+from interop.graphics.binding import Binding, current_binding, release_current
+from interop.graphics.calls import Calls
 from interop.graphics.kinds import has_screen
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ NVIDIA_GLX = "libGLX_nvidia.so.0"
 class Display:
     """`kind` is window, hidden, virtual (a hidden window on a private Xvfb) or egl (no X at all)."""
 
+    binding: Binding | None
     _open: ClassVar[list[Display]] = []
 
     def __init__(
@@ -35,6 +37,8 @@ class Display:
     ) -> None:
         self.kind = kind
         self.window: Window | None = None
+        ours = [each.binding for each in self._open]
+        self._callers = previous if (previous := current_binding()) not in ours else None
         release_current()
         with contextlib.ExitStack() as stack:
             stack.callback(self._return_to_previous)
@@ -42,33 +46,35 @@ class Display:
                 self.gl = egl.create_context(gpu, egl_index)
                 stack.callback(self.gl.release)
             else:
-                if kind == "virtual":
-                    stack.enter_context(_environment({"DISPLAY": stack.enter_context(xvfb.virtual_server())}))
                 self.window = self._open_window(gpu, egl_window, stack)
                 self.gl = self.window.gl
             self.binding = current_binding()
+            Calls(self.gl)  # which ties the context to its binding while it is surely current
             stack.callback(release_current)
             self.gl.simple_framebuffer((4, 4)).use()  # a surfaceless context draws nothing without one
             self._resources = stack.pop_all()
         self._open.append(self)
 
     def _open_window(self, gpu: hardware.Gpu | None, egl_api: bool, stack: contextlib.ExitStack) -> Window:
-        if not has_screen():
+        virtual = self.kind == "virtual"
+        if not virtual and not has_screen():
             raise MachineError("there is no screen: DISPLAY is not set")
-        if self.kind == "virtual":
-            os.environ.setdefault("PYGLFW_LIBRARY_VARIANT", "x11")  # not the Wayland build
+        if virtual or os.environ.get("DISPLAY"):
+            # Not GLFW's Wayland build, where there is a choice: NVIDIA shares only with GLX, a hidden Wayland
+            # window blocks, and a process can load one build only.
+            os.environ.setdefault("PYGLFW_LIBRARY_VARIANT", "x11")
         from interop.graphics.window import Window
 
         def attempt(variables: dict[str, str]) -> Window:
             with contextlib.ExitStack() as undo:
                 # The variables stay set while the window lives, so that children land on the same GPU.
-                undo.enter_context(_environment(variables))
-                window = Window(visible=self.kind == "window", egl=egl_api, x11=self.kind == "virtual")
+                undo.enter_context(drivers.variables_set(variables))
+                window = Window(egl=egl_api, virtual=virtual)
                 undo.callback(window.close)
                 stack.push(undo.pop_all())
             return window
 
-        if variables := steering(gpu, hardware.installed_gpus(), own_screen=self.kind == "virtual"):
+        if variables := steering(gpu, hardware.installed_gpus(), own_screen=virtual):
             # A screen on another machine may be unable to use this one's GPU.
             with contextlib.suppress(MachineError):
                 return attempt(variables)
@@ -85,7 +91,9 @@ class Display:
             self._resources.close()
 
     def _return_to_previous(self) -> None:
-        if self._open:
+        if self._callers and threading.main_thread().is_alive():  # at exit, the caller's may be gone
+            self._callers.activate()
+        elif self._open:
             self._open[-1].activate()
 
     def __enter__(self) -> Self:
@@ -110,15 +118,3 @@ def steering(gpu: hardware.Gpu | None, installed: list[hardware.Gpu], own_screen
     if len(installed) > 1 and len(same) == 1:
         return {"DRI_PRIME": "pci-" + same[0].pci.replace(":", "_").replace(".", "_")}
     return {}
-
-
-@contextlib.contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            os.environ.pop(name, None)
-        os.environ.update(before)

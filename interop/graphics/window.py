@@ -2,32 +2,27 @@
 
 from __future__ import annotations
 
-import warnings
+import contextlib
 from types import SimpleNamespace
 
 import glfw
 import moderngl
 
 from interop.errors import MachineError
+from interop.graphics import glfw_session
 from interop.graphics.calls import Calls
 
 
 class Window:
-    _open_count = 0
-
-    def __init__(self, *, visible: bool, egl: bool = False, x11: bool = False) -> None:
-        self.visible = visible
+    def __init__(self, *, egl: bool = False, virtual: bool = False) -> None:
         self._windowed_box: tuple[int, int, int, int] | None = None
-        with warnings.catch_warnings(record=True) as errors:  # pyGLFW reports errors as warnings
-            warnings.simplefilter("always")
-            handle = self._create(egl, x11)
-        if not handle:
-            if not Window._open_count:
-                glfw.terminate()
-            said = str(errors[0].message).partition(") ")[2] if errors else "GLFW gave no reason"
-            raise MachineError(said.removeprefix("b").strip("'\""))
-        self.handle = handle
-        Window._open_count += 1
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(glfw_session.joined(virtual))
+            with glfw_session.errors_raised():
+                if not (handle := self._create(egl)):
+                    raise MachineError
+            stack.callback(glfw.destroy_window, handle)
+            self.handle, self._resources = handle, stack.pop_all()
         glfw.make_context_current(handle)
         # Pacing is by the clock: waiting for vertical sync as well would cap a measurement.
         glfw.swap_interval(0)
@@ -37,10 +32,7 @@ class Window:
         self.gl = moderngl.get_context()
         self._calls = Calls(self.gl)
 
-    def _create(self, egl: bool, x11: bool) -> glfw._GLFWwindowPointerT | None:
-        glfw.init_hint(glfw.PLATFORM, glfw.PLATFORM_X11 if x11 else glfw.ANY_PLATFORM)
-        if not glfw.init():
-            return None
+    def _create(self, egl: bool) -> glfw._GLFWwindowPointerT | None:
         glfw.default_window_hints()
         for hint, value in {
             glfw.CONTEXT_VERSION_MAJOR: 3,
@@ -54,7 +46,9 @@ class Window:
             glfw.ALPHA_BITS: 0,
         }.items():
             glfw.window_hint(hint, value)
-        return glfw.create_window(640, 360, "interop", None, None)
+        handle = glfw.create_window(640, 360, "interop", None, None)
+        glfw.default_window_hints()  # or the caller's next window would be invisible
+        return handle
 
     def show(self, size: tuple[int, int]) -> None:
         """Appear, once there is something to draw. `size` is scaled up on a HiDPI monitor."""
@@ -106,7 +100,4 @@ class Window:
             glfw.set_window_monitor(self.handle, monitor, 0, 0, *mode.size, mode.refresh_rate)
 
     def close(self) -> None:
-        glfw.destroy_window(self.handle)
-        Window._open_count -= 1
-        if not Window._open_count:
-            glfw.terminate()
+        self._resources.close()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from interop.errors import UsageError
 from interop.gravity import galaxy, spheres
 from interop.gravity.bodies import Bodies, Floats
 from interop.gravity.galaxy import Stars
@@ -52,6 +53,10 @@ def from_bodies(bodies: Bodies, softening: float | None) -> Model:
     """Someone's own system. A few bodies are taken for a planetary system, many for a sampled one."""
     radius, few = bodies.radius, len(bodies) <= 100
     crossing_time = radius / (np.sqrt(bodies.mass.sum() / radius) or np.abs(bodies.velocity).max() or 1)
+    if softening and softening > 1e6 * radius:
+        raise UsageError(
+            f"A softening of {softening:g} dwarfs this system, whose size is {radius:.3g}. Use less."
+        )
     if softening is None:
         softening = 0.0 if few else 0.2 * radius * len(bodies) ** (-1 / 3)
     distance = np.linalg.norm(bodies.position - bodies.mean(bodies.position), axis=1)

@@ -61,8 +61,9 @@ class Simulation:
         self.solver.accelerate()
         cl.enqueue_nd_range_kernel(self.queue, self._program.kick, size, None)
 
-    def state(self) -> Bodies:
-        position = self._read(self.solver.bodies) * self.units.length + self.origin
+    def state(self, about_origin: bool = False) -> Bodies:
+        """`about_origin` gives positions exactly as the device has them; adding the origin back rounds."""
+        position = self._read(self.solver.bodies) * self.units.length + (0 if about_origin else self.origin)
         return Bodies(self.start.mass, position, self._read(self._velocities) * self.units.speed)
 
     def accelerations(self) -> Floats:

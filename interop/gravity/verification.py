@@ -12,9 +12,9 @@ _SAMPLE = 256
 def check_one_step(simulation: Simulation) -> list[Check]:
     """Takes a step and judges it on a sample of bodies. Orbits are chaotic, so longer runs cannot be compared."""
     dt, softening, units = simulation.dt, simulation.softening, simulation.units
-    before = simulation.state()
+    before = simulation.state(about_origin=True)
     simulation.step()
-    after = simulation.state()
+    after = simulation.state(about_origin=True)
     sample = np.unique(np.linspace(0, len(before) - 1, _SAMPLE).astype(np.intp))
     pull_before = reference.accelerations(before, softening, sample)
     pull_after = reference.accelerations(after, softening, sample)
@@ -27,7 +27,7 @@ def check_one_step(simulation: Simulation) -> list[Check]:
     midway = before.velocity[sample] + pull_before * dt / 2
     position, velocity = before.position[sample] + midway * dt, midway + pull_after * dt / 2
     speed_error = force_error * dt + 4 * rounding * (np.abs(midway) + np.abs(velocity) + units.speed)
-    place_error = speed_error * dt + 4 * rounding * (np.abs(position - simulation.origin) + units.length)
+    place_error = speed_error * dt + 4 * rounding * (np.abs(position) + units.length)
     return [
         Check.compare("accelerations", simulation.accelerations()[sample], pull_after, force_error),
         Check.compare("positions", after.position[sample], position, place_error),

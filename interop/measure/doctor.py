@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import concurrent.futures
+import contextlib
 import importlib.metadata
 import importlib.util
 import os
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import interop
-from interop import drivers, hardware, workers
+from interop import children, drivers, hardware, workers
 from interop.errors import MachineError
 from interop.measure.survey import Survey, Trial, survey
 from interop.video import ffmpeg
@@ -36,7 +37,8 @@ def examine(device: str | None, display: str, budget_seconds: float) -> dict[str
     deadline = time.monotonic() + budget_seconds
     kinds = ("hidden", "virtual", "egl") if sys.platform == "linux" else ("hidden",)
     encoders = [name for name in ENCODERS if _ENCODER_PLATFORMS.get(name, sys.platform) == sys.platform]
-    with concurrent.futures.ThreadPoolExecutor(16) as pool:
+    with concurrent.futures.ThreadPoolExecutor(16) as pool, contextlib.ExitStack() as ending:
+        ending.callback(children.stop_all)
         listing = pool.submit(_list_opencl, deadline)
         displays = [pool.submit(_describe_display, kind, deadline) for kind in kinds]
         encoded = [pool.submit(_try_encoder, name, budget_seconds) for name in encoders]
@@ -47,9 +49,10 @@ def examine(device: str | None, display: str, budget_seconds: float) -> dict[str
             or "error" in listing.result()
         ):
             apart = [pool.submit(_list_opencl, deadline, icd) for icd in _icd_files()]
+        pool.shutdown()
     opencl, (found, passed_over) = listing.result(), surveyed.result()
 
-    findings = [*found.findings, *passed_over]
+    findings = [*found.findings, *passed_over, *filter(None, [drivers.replace_unwritable_cache()])]
     if "error" in opencl:
         opencl, culprits = _from_single_drivers([each.result() for each in apart])
         findings += culprits or [f"Listing OpenCL's devices {listing.result()['error']}."]

@@ -10,8 +10,8 @@ from typing import Any
 from interop import workers
 from interop.errors import UsageError
 from interop.graphics import kinds
+from interop.sharing.names import TRANSPORT_NAMES
 
-TRANSPORT_NAMES = ("gl-sharing", "external-memory", "mapped", "copy")
 _REPORTING_SECONDS = 0.4  # trials end this much sooner than their worker must
 
 

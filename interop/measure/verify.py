@@ -13,8 +13,9 @@ from interop.checks import Result
 from interop.errors import MachineError, UsageError
 from interop.graphics import kinds
 from interop.measure.suite import catalog
-from interop.measure.survey import TRANSPORT_NAMES, Survey, Trial, survey
+from interop.measure.survey import Survey, Trial, survey
 from interop.scenes.catalog import choose
+from interop.sharing.names import to_try
 
 _WORKER = "interop.measure.suite.worker"
 
@@ -30,16 +31,13 @@ class Verification:
     limit_seconds: float
     extras: bool = False
     facts: dict[str, object] = field(default_factory=dict)
+    unchecked: str = ""  # why this machine could not run checks that were asked for
 
     def __post_init__(self) -> None:
         kinds.to_try(self.display)
-        if self.transport not in ("auto", *TRANSPORT_NAMES):
-            raise UsageError(
-                f"There is no transport {self.transport!r}. Choose from auto, {', '.join(TRANSPORT_NAMES)}."
-            )
         for spec in self.scenes:
             choose(spec)
-        self._transports = TRANSPORT_NAMES if self.transport == "auto" else (self.transport,)
+        self._transports = to_try(self.transport)
         names = list(catalog.checks(self._transports, self.scenes))
         for pattern in self.only:
             if not any(_matches(name, pattern) for name in names):
@@ -70,6 +68,8 @@ class Verification:
                 f"The {self.transport} transport does not work here: {found.trials[0].buffers}"
             )
 
+        if needs_gl and found.failure and found.status == "unavailable":
+            self.unchecked = found.failure
         request = self._request(found)
         trials = {trial.name: trial for trial in found.trials}
         settled = {name: result for name in self.names if (result := _settled_by_trial(name, trials, found))}
@@ -120,6 +120,8 @@ class Verification:
                         reply = (
                             hung if ended.status is None else {"status": "crash", "detail": f"It {ended.how}"}
                         )
+                    if reply["status"] == "bad-input":
+                        raise UsageError(reply["detail"])
                     result = Result(
                         name, reply["status"], reply["detail"], round(time.monotonic() - started, 3)
                     )

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import moderngl
 import numpy as np
 
+from interop.errors import UsageError
 from interop.render.view import View
 
 # Each move's turn in degrees a second, and whether it tracks the scene's bounds after the first frame.
@@ -18,9 +19,15 @@ _SETTLE_SECONDS = 0.45
 _Y_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])  # takes a y-up world to z-up
 
 
+def check_move(move: str) -> str:
+    if move not in MOVES:
+        raise UsageError(f"There is no camera {move!r}. Choose from {', '.join(MOVES)}.")
+    return move
+
+
 class Camera:
     def __init__(self, move: str, up: str, azimuth_degrees: float, elevation_degrees: float) -> None:
-        self._turn_degrees, self._tracks = MOVES[move]
+        self._turn_degrees, self._tracks = MOVES[check_move(move)]
         self._to_z_up = _Y_UP if up == "y" else np.eye(3)
         self._home = (azimuth_degrees, elevation_degrees)
         self.reset()

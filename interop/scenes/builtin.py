@@ -42,6 +42,8 @@ class NbodyParameters:
     def __post_init__(self) -> None:
         if self.load and (self.model or self.bodies):
             raise UsageError("A loaded table is the whole system. Leave out model and bodies.")
+        if not self.load and (self.softening or 0) > 10:
+            raise UsageError("A softening over 10 is larger than the whole model. Use less.")
         if self.tracers and (self.load or self.model == "plummer"):
             raise UsageError("Only the collision and galaxy models have tracers. Leave out tracers.")
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from interop import files
 from interop.errors import UsageError
 from interop.scenes import parameters, scripts
 from interop.scenes.builtin import BUILT_IN
@@ -27,7 +28,7 @@ def choose(spec: str, flags: Mapping[str, str] | None = None, seed: int | None =
     """`flags` are more parameters. `seed` goes to a scene that has such a parameter."""
     script = None
     if found := re.fullmatch(r"(.*?\.py)(?::(.*))?", spec, re.IGNORECASE | re.DOTALL):
-        script, settings = Path(found[1]).expanduser(), found[2] or ""
+        script, settings = files.expanded(found[1]), found[2] or ""
         name, kind = script.name, scripts.load(script)
     else:
         name, _, settings = spec.partition(":")

@@ -108,6 +108,9 @@ class Mandelbrot(Scene):
         return self._centre - complex(*self._size) * spacing / 2, spacing, iterations
 
     def paint(self, view: View) -> None:
+        self._paint()
+
+    def _paint(self) -> None:
         corner, spacing, iterations = self._grid()
         width, height = self._size
         group = (4, 1) if self._lanes > 2 else (8, 8)
@@ -163,6 +166,11 @@ class Mandelbrot(Scene):
             axis=(0, 3),
         )
         steady = wobble < 3
+        if steady.mean() < 0.05 and self._half_height < _HOME_HALF_HEIGHT:  # at the precision's limit
+            self.reset()
+            with self.bridge.acquire(self._texture):
+                self._paint()
+            return self.verify()
         return [Check.compare("texture", got[steady], expected[steady], 6, outliers=0.002)]
 
     def _expected_picture(self, view: View) -> NDArray[np.float64]:

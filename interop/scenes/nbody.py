@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from interop.checks import Check
 from interop.compute import devices, memory, programs, quirks
-from interop.errors import MachineError
+from interop.errors import MachineError, UsageError
 from interop.gravity import energy, galaxy, loading, models, verification
 from interop.gravity.simulation import Simulation
 from interop.gravity.tracers import Tracers
@@ -157,6 +157,10 @@ class Nbody(Scene):
 
     def bounds(self) -> tuple[list[float], float]:
         cl.enqueue_copy(self.bridge.queue, self._sample, self._sample_buffer)
+        if not np.isfinite(self._sample).all():
+            raise UsageError(
+                f"The bodies have left the range of numbers. Use a dt below {self._simulation.dt:.3g}."
+            )
         return framing.sphere_around(self._sample[:, :3])
 
     def draw(self, view: View) -> None:
@@ -168,7 +172,9 @@ class Nbody(Scene):
             self._tracers.reset()
 
     def _energy(self) -> float:
-        return energy.total_energy(self.bridge.queue, self._simulation.state(), self._model.softening)
+        return energy.total_energy(
+            self.bridge.queue, self._simulation.state(about_origin=True), self._model.softening
+        )
 
     def summary(self) -> dict[str, object]:
         simulation = self._simulation
@@ -192,7 +198,7 @@ class Nbody(Scene):
     def verify(self) -> list[Check]:
         simulation = self._simulation
         drawn = np.frombuffer(self._stars.gl.read(), np.float32).reshape(-1, 4)[: len(self._chosen), :3]
-        expected = (simulation.state().position[self._chosen] - simulation.origin) / simulation.units.length
+        expected = simulation.state(about_origin=True).position[self._chosen] / simulation.units.length
         vertices = Check.compare("vertex buffer", drawn, expected, 1e-6 * (1 + np.abs(expected)))
         return [vertices, *verification.check_one_step(simulation)]
 

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from interop import files
 from interop.errors import UsageError
 
 Value = TypeVar("Value")
@@ -63,7 +64,7 @@ def value_of(
     name: str, text: str, kind: Any, minimum: float | None = None, maximum: float | None = None
 ) -> Any:
     if kind in (str, Path):
-        return Path(text).expanduser() if kind is Path else text
+        return files.expanded(text) if kind is Path else text
     if kind is bool or typing.get_origin(kind) is Literal:
         choices = _TRUTH if kind is bool else {str(each).lower(): each for each in typing.get_args(kind)}
         if text.strip().lower() not in choices:

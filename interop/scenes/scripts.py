@@ -70,6 +70,8 @@ def blamed(script: Path | None) -> Iterator[None]:
         if isinstance(error, SyntaxError) and error.filename == path:
             lines, what = [error.lineno], f"SyntaxError: {error.msg}"
         if not lines:
+            if isinstance(error, TypeError | AttributeError | KeyError | NameError):
+                raise UsageError(f"{script} does not keep to interop.Scene's contract: {what}") from error
             raise
         if isinstance(error, InteropError):
             error.args = (f"{script}:{lines[-1]}: {error}",)

@@ -8,6 +8,7 @@ import ctypes
 import operator
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, overload
@@ -18,7 +19,7 @@ import pyopencl as cl
 from interop.compute import devices
 from interop.compute.programs import Program
 from interop.errors import MachineError, UsageError
-from interop.graphics.calls import Calls
+from interop.graphics.calls import Calls, is_released
 from interop.graphics.display import Display
 from interop.graphics.reloading import Shader
 from interop.sharing import gl_sharing, selection
@@ -171,7 +172,7 @@ class Bridge:
             raise UsageError("This object belongs to another GL context.")
         if "release" in vars(existing):
             raise UsageError("This object is shared already.")
-        if isinstance(existing.mglo, moderngl.InvalidObject):  # type: ignore[attr-defined]
+        if is_released(existing):
             raise UsageError("This object has been released.")
         if isinstance(existing, moderngl.Buffer):
             self._checked_buffer_size(existing.size)
@@ -297,8 +298,8 @@ class Bridge:
         self._require_thread()
         if self._display:
             self._display.activate()
-        elif self._calls.binding and not self._calls.binding.is_current():
-            raise UsageError("This bridge's GL context is not current. Make it current first.")
+        elif not self._calls.is_current():
+            raise UsageError("This bridge's GL context is released, or not current. Make it current first.")
 
     def _sweep(self) -> None:
         if unused := [each for each in self._objects if each._is_unused()]:
@@ -316,7 +317,7 @@ class Bridge:
             raise UsageError("Objects are still acquired. Close the bridge after that `with` block.")
         if self._display:
             self._display.activate()
-        elif self._calls.binding and not self._calls.binding.is_current():
+        elif not self._calls.is_current():
             self._abandon()
             return
         self._mark_closed()
@@ -324,6 +325,7 @@ class Bridge:
         while self._objects:
             self._objects.pop()._free()
         self._transports.clear()
+        _seal(self._queue)
         del self._queue
         if self._display:
             self._display.close()
@@ -337,6 +339,7 @@ class Bridge:
     def _abandon(self) -> None:
         """The GL context is gone or out of reach. Releasing anything now can crash, so keep it for good."""
         self._mark_closed()
+        _seal(self._queue)
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
 
     def _close_at_exit(self) -> None:
@@ -350,3 +353,12 @@ class Bridge:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _seal(queue: cl.CommandQueue) -> None:
+    """Handles that the caller kept now point at freed memory, and using one takes this queue.
+
+    pyopencl warns about a finalised queue before it calls the driver, so that warning is made an exception.
+    """
+    queue._finalize()
+    warnings.filterwarnings("error", category=cl.CommandQueueUsedAfterExit)

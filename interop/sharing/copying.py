@@ -32,9 +32,10 @@ class Copy(Transport):
         return Storage(existing, handle, access, host)
 
     def acquire(self, storages: Sequence[Storage]) -> None:
-        if needed := [each for each in storages if each.access != "write"]:
+        if needed := [each for each in storages if each.access != "write" or each.gl_has_written]:
             with self.calls.state_kept():
                 for each in needed:
+                    each.gl_has_written = False
                     type(each.gl).read_into(each.gl, each.host)
                     cl.enqueue_copy(self.queue, each.cl, each.host, **_extent(each))
 

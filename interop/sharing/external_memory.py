@@ -51,9 +51,7 @@ class ExternalMemory(Transport):
     def buffer(self, size_bytes: int, access: str, cleanup: ExitStack) -> Storage:
         calls, allocation = self.calls, self._exporter.for_buffer(size_bytes, cleanup)
         memory = self._import_into_gl(allocation, cleanup)
-        buffer = self.gl.external_buffer(calls.generate(calls.glGenBuffers), size_bytes)
-        cleanup.callback(buffer.release)
-        calls.glBindBuffer(ARRAY_BUFFER, buffer.glo)
+        buffer = calls.bare_buffer(size_bytes, cleanup)
         calls.glBufferStorageMemEXT(ARRAY_BUFFER, size_bytes, memory, 0)
         handle = self._import_into_cl("clCreateBufferWithProperties", allocation, access, size_bytes)
         return Storage(buffer, cl.Buffer.from_int_ptr(handle, retain=False), access)

@@ -29,9 +29,7 @@ class Mapped(Transport):
 
     def buffer(self, size_bytes: int, access: str, cleanup: ExitStack) -> Storage:
         calls = self.calls
-        buffer = self.gl.external_buffer(calls.generate(calls.glGenBuffers), size_bytes)
-        cleanup.callback(buffer.release)  # deleting a buffer unmaps it
-        calls.glBindBuffer(ARRAY_BUFFER, buffer.glo)
+        buffer = calls.bare_buffer(size_bytes, cleanup)  # deleting it unmaps it
         calls.glBufferStorage(ARRAY_BUFFER, size_bytes, None, _MAP_FLAGS | _CLIENT_STORAGE)
         if not (address := calls.glMapBufferRange(ARRAY_BUFFER, 0, size_bytes, _MAP_FLAGS)):
             raise MachineError(f"GL could not map {size_bytes:,} bytes ({self.gl.error}).")

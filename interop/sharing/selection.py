@@ -6,17 +6,17 @@ import contextlib
 import dataclasses
 import functools
 import shutil
+from collections.abc import Sequence
 
 import pyopencl as cl
 
 from interop.compute import devices, quirks
-from interop.errors import MachineError, UsageError
+from interop.errors import MachineError
 from interop.graphics.calls import Calls
 from interop.graphics.display import Display
 from interop.graphics.kinds import to_try
-from interop.sharing import gl_sharing, trials
+from interop.sharing import gl_sharing, names, trials
 from interop.sharing.plan import Plan
-from interop.sharing.registry import TRANSPORTS
 
 
 class NoGlError(MachineError):
@@ -38,7 +38,7 @@ class _NoTransportError(MachineError):
 
 def plan_for(calls: Calls, device: str | int | None, transport: str) -> Plan:
     """For a GL context that exists: the best device that works, preferring the GPU that it renders on."""
-    _check_transport(transport)
+    names.to_try(transport)
     broken: dict[str, str] = {}
     for candidate in devices.candidates(device, near=calls.gpu()):
         try:
@@ -55,7 +55,7 @@ def connect(display: str, device: str | int | None, transport: str) -> tuple[Dis
 
     OpenCL starts first: where both bring their own LLVM, the other order can crash.
     """
-    _check_transport(transport)
+    names.to_try(transport)
     kinds = to_try(display)
     broken: dict[str, str] = {}
     for candidate in devices.candidates(device):
@@ -102,9 +102,9 @@ def _plan(calls: Calls, device: cl.Device, transport: str, gl_first: bool) -> Pl
     if failure := _copy_failure_here(calls, device) if copy.status == "untried" else copy.buffers:
         raise _BrokenDeviceError(explained("copy", failure, calls, device))
 
-    def first_working(names: list[str], kind: str) -> tuple[str, dict[str, str]]:
+    def first_working(choices: Sequence[str], kind: str) -> tuple[str, dict[str, str]]:
         reasons: dict[str, str] = {}
-        for name in names:
+        for name in choices:
             if name == "copy" or not (reason := getattr(outcome(name), kind)):
                 return name, reasons
             reasons[name] = explained(name, reason, calls, device)
@@ -112,8 +112,8 @@ def _plan(calls: Calls, device: cl.Device, transport: str, gl_first: bool) -> Pl
             f"The {name} transport does not work on {devices.describe(device)}: {reason}."
         )
 
-    buffers, passed_over = first_working(list(TRANSPORTS) if transport == "auto" else [transport], "buffers")
-    for_textures = list(TRANSPORTS) if transport == "auto" else [transport, "copy"]
+    buffers, passed_over = first_working(names.to_try(transport), "buffers")
+    for_textures = (*names.to_try(transport), "copy")
     textures, textures_passed_over = first_working(for_textures, "textures")
     return Plan(device, buffers, textures, passed_over, textures_passed_over, strict=transport != "auto")
 
@@ -141,11 +141,6 @@ def _copy_failure_here(calls: Calls, device: cl.Device) -> str:
     found: dict[str, str] = {}
     round_trip.attempt(calls, device, "copy", found.update)
     return found["buffers"]
-
-
-def _check_transport(transport: str) -> None:
-    if transport != "auto" and transport not in TRANSPORTS:
-        raise UsageError(f"There is no transport {transport!r}. Choose from auto, {', '.join(TRANSPORTS)}.")
 
 
 def _no_working_device(broken: dict[str, str]) -> MachineError:

@@ -39,6 +39,7 @@ class Shared(Generic[GlObject, ClObject]):
         # moderngl tests `type(x) is Buffer` in many places, so a subclass would not do: guard the instance.
         self._guards = self._make_guards()
         vars(storage.gl).update(self._guards)
+        storage.cl.release = _refuse_release
 
     @property
     def gl(self) -> GlObject:
@@ -80,7 +81,9 @@ class Shared(Generic[GlObject, ClObject]):
         return self._closed and sys.getrefcount(self._storage.cl) <= 2
 
     def _free(self) -> None:
-        self._storage.cl.release()
+        # A handle that someone still holds is left for pyopencl to release, unless it must go before GL's object.
+        if self._is_unused() or self.transport == "gl-sharing":
+            type(self._storage.cl).release(self._storage.cl)
         self._cleanup.close()
 
     def _require_open(self) -> None:
@@ -101,12 +104,14 @@ class Shared(Generic[GlObject, ClObject]):
             # moderngl's own `clear` writes out of bounds when given an offset.
             staged = is_buffer and (name == "clear" or not self._carrier.buffers_can_be_mapped)
             if method := getattr(Staging(gl) if staged else gl, name, None):
-                guards[name] = functools.partial(self._while_free, method)
+                guards[name] = functools.partial(self._while_free, name, method)
         return guards
 
-    def _while_free(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    def _while_free(self, name: str, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         self._require_free()
         self._bridge._enter()
+        if not name.startswith("read"):
+            self._storage.gl_has_written = True
         return method(*arguments, **options)
 
     def _refuse_reallocation(self, *arguments: Any, **options: Any) -> NoReturn:
@@ -120,6 +125,10 @@ class Shared(Generic[GlObject, ClObject]):
             if self._borrowed:  # the caller is done with it: delete it once OpenCL has let go
                 self._cleanup.callback(type(gl).release, gl)
             self.close()
+
+
+def _refuse_release() -> NoReturn:
+    raise UsageError("The bridge owns this handle. Close the shared object instead.")
 
 
 SharedBuffer = Shared[moderngl.Buffer, cl.Buffer]

@@ -25,12 +25,13 @@ class DeclinedError(MachineError):
     """This transport cannot carry this object, though another may."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Storage:
     gl: Any  # a moderngl Buffer or Texture
     cl: Any  # a pyopencl Buffer or Image
     access: str
     host: Any = None  # the array that a copy passes through
+    gl_has_written: bool = True  # through the object's own methods, since the last hand-over
 
 
 class Transport:

@@ -61,5 +61,6 @@ def encoder_failure(settings: VideoSettings, limit_seconds: float = _TRIAL_SECON
 
 
 def require_encoder(settings: VideoSettings) -> None:
+    command()  # finding ffmpeg starts it once, which must not happen while Ctrl-C is being deferred
     if settings.encoder != "libx264" and (failure := encoder_failure(dataclasses.replace(settings, fps=30))):
         raise MachineError(f"The encoder {settings.encoder} does not work here: {failure}.\nUse libx264.")

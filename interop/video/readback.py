@@ -1,4 +1,4 @@
-"""Reading frames from GL one frame late, so that the transfer overlaps with the next frame's work."""
+"""Reading frames from GL through a pixel buffer, so that the transfer can run beside other work."""
 
 import contextlib
 
@@ -22,13 +22,15 @@ class Readback:
 
     @property
     def reachable(self) -> bool:
-        return self._calls.binding is None or self._calls.binding.is_current()
+        return self._calls.is_current()
 
     def start(self, framebuffer: moderngl.Framebuffer) -> None:
         with self._calls.state_kept():
             if self._is_multisampled(framebuffer):
                 framebuffer = self._resolve(framebuffer)
             framebuffer.read_into(self._pixels, viewport=(0, 0, *self._size), components=4)
+        if self._calls.binding:
+            self._calls.glFlush()
         self.pending = True
 
     def collect(self, frame: bytearray) -> None:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import atexit
+import operator
 import os
+import sys
 import warnings
 from types import TracebackType
 from typing import Self
@@ -12,6 +14,7 @@ import moderngl
 
 from interop import files
 from interop.errors import UsageError
+from interop.graphics.calls import is_released
 from interop.video.encoder import Encoder
 from interop.video.readback import Readback
 from interop.video.settings import DEFAULT_CRF, VideoSettings
@@ -39,17 +42,19 @@ class Recorder:
         comment: str = "",
         overlap: bool = False,
     ) -> None:
-        self._size = (size[0], size[1])
-        settings = VideoSettings(self._size, fps, crf, encoder, encoder_preset)
+        self._size = (operator.index(size[0]), operator.index(size[1]))
+        settings = VideoSettings(self._size, float(fps), operator.index(crf), encoder, encoder_preset)
         self._encoder = Encoder(files.writable(path, ".mp4"), settings, comment)
         self._readback: Readback | None = None
         self._overlap, self._closed = overlap, False
-        atexit.register(self.close)
+        atexit.register(self._close_at_exit)
 
     def write(self, framebuffer: moderngl.Framebuffer) -> None:
         """Add a frame from the first colour attachment. For a window, call it before swapping buffers."""
         if self._closed:
             raise UsageError("This recorder is closed.")
+        if not isinstance(framebuffer, moderngl.Framebuffer) or is_released(framebuffer):
+            raise UsageError("write takes a moderngl Framebuffer that has not been released.")
         # moderngl never learns that a window was resized, so only the caller knows the screen's size.
         if framebuffer.glo and tuple(framebuffer.size) != self._size:
             sizes = (*framebuffer.size, *self._size)
@@ -72,11 +77,14 @@ class Recorder:
         """Finish the file. With no frames written, there is none."""
         self._end(finish=True)
 
+    def _close_at_exit(self) -> None:
+        self._end(finish=not _is_failure(getattr(sys, "last_value", None)))
+
     def _end(self, finish: bool) -> None:
         if self._closed:
             return
         self._closed = True
-        atexit.unregister(self.close)
+        atexit.unregister(self._close_at_exit)
         try:
             if finish:
                 if self._readback and self._readback.reachable:
@@ -97,4 +105,8 @@ class Recorder:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._end(finish=not isinstance(error, Exception))
+        self._end(finish=not _is_failure(error))
+
+
+def _is_failure(error: BaseException | None) -> bool:
+    return isinstance(error, Exception) or (isinstance(error, SystemExit) and bool(error.code))

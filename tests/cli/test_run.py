@@ -239,3 +239,24 @@ def test_help_loads_no_driver():
     )
     assert "--steps-per-frame" in done.stdout
     assert not re.search(r"\| +(numpy|pyopencl|moderngl|glfw)$", done.stderr, re.MULTILINE)
+
+
+def test_verify_far_from_the_origin_and_a_step_that_overflows(tmp_path):
+    (tmp_path / "far.csv").write_text("mass,x,y,z,vx,vy,vz\n1,100000,0,0,0,0,0\n1e-3,100001,0,0,0,1,0\n")
+    far = ("run", "nbody", "--load", tmp_path / "far.csv", "--size", "16x16", "--verify")
+    assert {
+        check["status"] for check in interop_json(*far, "--precision", "double", **NO_SCREEN)["checks"]
+    } == {"pass"}
+    assert_refused(interop(*far, "--dt", "1e30", **NO_SCREEN), 2, "dt below")
+
+
+@pytest.mark.parametrize("redirection", [">&-", "2>&-", "| true"])
+def test_closed_streams_change_neither_the_work_nor_the_exit_code(tmp_path, redirection):
+    command = commands.command(
+        "run", "simplegl:mesh=8", "--size", "16x16", "--screenshot", tmp_path / "a.png"
+    )
+    done = subprocess.run(
+        ["bash", "-o", "pipefail", "-c", f'"$@" {redirection}', "-", *command], env=commands.environment()
+    )
+    assert done.returncode == 0
+    assert (tmp_path / "a.png").exists()

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pytest
 
 from interop.compute import devices, quirks
-from interop.measure.survey import TRANSPORT_NAMES
+from interop.sharing.names import TRANSPORT_NAMES
 from interop.sharing.registry import TRANSPORTS
 from tests.commands import assert_refused, interop, interop_json
 
@@ -87,7 +87,7 @@ def test_two_real_devices_that_overlap_and_two_that_take_turns(kind, status):
 
 def test_with_no_gl_the_rest_still_runs(tmp_path):
     no_gl = {"__EGL_VENDOR_LIBRARY_FILENAMES": tmp_path / "none.json"}
-    checks = verify("--only", "copy/cycles,simplegl/picture,vload3", "--display", "egl", **no_gl)
+    checks = verify("--only", "copy/cycles,simplegl/picture,vload3", "--display", "egl", code=4, **no_gl)
     assert [check["status"] for check in checks.values()] == ["skip", "skip", "pass"]
 
 
@@ -99,6 +99,7 @@ def test_with_no_gl_the_rest_still_runs(tmp_path):
         ("--timeout 0", 2, "--timeout"),
         ("--device voodoo", 2, "0: "),
         ("--scene teapot", 2, "teapot"),
+        ("--scene nbody:load=absent.csv --only scenes/", 2, "absent.csv"),
         ("--junit absent/a.xml", 2, "does not exist"),
         ("--transport external-memory --device cpu", 4, "external-memory"),
     ],

@@ -93,6 +93,8 @@ def test_a_users_scene_with_parameters(script):
         (".py", ").count", ").recount", "no kernel 'recount'; it has count"),
         (".py", "def draw", "def drew", "lacks the method draw"),
         (".py", "(interop.Scene)", "", "It defines none"),
+        (".py", "def step(self, frame)", "def step(self)", "contract: TypeError"),
+        (".py", "= [self.value]", "= self.value", "contract: TypeError"),
         (".cl", "+= amount", "+= mount", "a.cl:4:"),
         (".cl", "red.h", "blue.h", "a.cl:1: there is no blue.h"),
         (".glsl", "vec4(red,", "vec4(rust,", "a.glsl:11"),
@@ -138,8 +140,13 @@ def test_saving_reloads_keeps_the_state_and_survives_mistakes(script, launch):
 
 def test_a_scene_with_no_reset_is_built_again(script, launch):
     process, window = launch("run", script, "--size", "64x64", "--json")
-    for key in ("space", "r", "z"):
-        window.press(key)
+    edit(script.with_suffix(".cl"), "= RED", "= ROD")
+    until(lambda: "error" in window.title)
+    window.press("r")  # the old scene must survive this
+    window.press("space")
     until(lambda: "paused" in window.title)
+    edit(script.with_suffix(".cl"), "= ROD", "= RED")
+    until(lambda: "error" not in window.title)
+    window.press("r")
     window.press("q")
     assert json.loads(process.communicate()[0])["count"] <= 1

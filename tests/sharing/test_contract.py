@@ -100,6 +100,17 @@ def test_read_and_write_access_at_odd_sizes(bridge, kernels, size):
     assert target.gl.read() == data == source.gl.read()
 
 
+def test_what_a_kernel_leaves_alone_survives_write_access(bridge, kernels):
+    shared = bridge.buffer(16, access="write")
+    for expected in ([9, 0, 0, 0], [9, 1, 2, 3]):
+        with bridge.acquire(shared):
+            kernels.count_from(bridge.queue, (1,), None, shared.cl, np.uint32(9))
+        assert words(shared).tolist() == expected
+        shared.gl.write(np.arange(4, dtype=np.uint32))
+    with pytest.raises(interop.UsageError, match="owns this handle"):
+        shared.cl.release()
+
+
 def test_a_pyopencl_array_can_be_made_once_at_set_up(bridge):
     shared = bridge.buffer(40)
     array = pyopencl.array.Array(bridge.queue, 10, np.uint32, data=shared.cl)
@@ -241,9 +252,13 @@ def test_another_thread_is_refused(bridge):
 
 
 def test_cycles_leave_no_object_or_descriptor_behind(bridge):
+    names = []
+
     def cycle():
         # No hand-over: rusticl on zink on lavapipe (Mesa 26.1) leaks a descriptor in each acquire.
         for each in (bridge.buffer(1000), bridge.texture((9, 9))):
+            if isinstance(each.gl, moderngl.Buffer):
+                names.append(each.gl.glo)
             each.close()
 
     def held():
@@ -253,6 +268,7 @@ def test_cycles_leave_no_object_or_descriptor_behind(bridge):
     objects, descriptors = held()
     for _ in range(20):
         cycle()
+    assert not any(map(bridge._calls.glIsBuffer, names))
     assert held()[0] <= objects
     assert held()[1] <= descriptors + 4
 

@@ -178,3 +178,43 @@ def test_a_process_that_never_closes_in_order_exits_cleanly(kind, ending):
         "with bridge.acquire(shared, texture): pass\n" + ending
     )
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_an_array_kept_past_the_bridge_raises():
+    done = python(
+        "import interop, pyopencl.array\n"
+        "with interop.Bridge.headless() as bridge:\n"
+        "    array = pyopencl.array.Array(bridge.queue, 2**20, 'f4', data=bridge.buffer(2**22).cl)\n"
+        "array.get()"
+    )
+    assert done.returncode == 1
+    assert "used after exit" in done.stderr
+
+
+@pytest.mark.parametrize("display", ["auto", "egl"])
+def test_a_headless_bridge_gives_the_callers_window_and_context_back(desktop, display):
+    done = python(
+        "import glfw, moderngl, interop\n"
+        "glfw.init(); window = glfw.create_window(64, 64, '', None, None); glfw.make_context_current(window)\n"
+        "mine = moderngl.create_context().buffer(b'mine')\n"
+        f"interop.Bridge.headless(display={display!r}).close()\n"
+        "glfw.swap_buffers(window); print(mine.read())",
+        **desktop.variables,
+    )
+    assert (done.stdout, done.stderr) == ("b'mine'\n", "")
+
+
+def test_two_virtual_bridges_may_close_in_any_order():
+    first, second = (interop.Bridge.headless(display="virtual") for _ in range(2))
+    with pytest.raises(interop.UsageError, match="not current"):
+        interop.Bridge.attach(first.gl)
+    first.close()
+    assert round_trip.through_buffer(second).passed
+    second.close()
+
+
+def test_a_home_that_cannot_be_written_only_costs_time(tmp_path):
+    (tmp_path / "file").touch()
+    done = run(*TINY, HOME=tmp_path / "file", XDG_CACHE_HOME=None, INTEROP_CACHE_DIR=None)
+    assert done.returncode == 0, done.stderr
+    assert "XDG_CACHE_HOME" in done.stderr

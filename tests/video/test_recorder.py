@@ -6,7 +6,7 @@ import pytest
 
 import interop
 from tests import videos
-from tests.commands import children_of
+from tests.commands import children_of, python
 
 SIZE = (70, 54)  # even, and no multiple of 16
 
@@ -113,3 +113,15 @@ def test_no_frames_make_no_file_and_misuse_is_refused(bridge, tmp_path):
     with pytest.raises(interop.UsageError, match="closed"):
         recorder.write(bridge.gl.simple_framebuffer(SIZE))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("ending", "replaced"), [("", True), ("1 / 0", False)])
+def test_a_recorder_that_nobody_closes(tmp_path, ending, replaced):
+    (tmp_path / "a.mp4").write_text("old")
+    (tmp_path / "a.mp4").chmod(0o600)
+    source = (
+        "import interop; gl = interop.Bridge.headless().gl; recorder = interop.Recorder('a.mp4', (4, 4))\n"
+    )
+    python(f"{source}recorder.write(gl.simple_framebuffer((4, 4)))\n{ending}", cwd=tmp_path)
+    assert ((tmp_path / "a.mp4").read_bytes() != b"old") == replaced
+    assert (tmp_path / "a.mp4").stat().st_mode & 0o777 == 0o600

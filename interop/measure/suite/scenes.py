@@ -37,10 +37,14 @@ def numbers(rig: Rig, spec: str) -> Iterator[Check]:
 
 def picture(rig: Rig, spec: str) -> Iterator[Check]:
     with _after_some_frames(rig, spec) as loop:
+        before = stills.pixels(loop.canvas)
+        loop.frame()
         got = stills.pixels(loop.canvas)
         reference = getattr(loop.scene, "_expected_picture", None)
         expected = reference(loop.camera.view(loop.canvas)) * 255 if reference else got
     drawn = bool((got != got[0, 0]).any())
     yield Check("something is drawn", drawn, "" if drawn else f"every pixel is {got[0, 0].tolist()}")
     if reference:
+        moved = bool((got != before).any())
+        yield Check("it moves", moved, "" if moved else "two frames in a row are the same")
         yield Check.compare("pixels", got, expected, _LEVELS, _OUTLIERS)

@@ -8,7 +8,7 @@ import pyopencl as cl
 
 from interop import workers
 from interop.compute.loader import CallError
-from interop.errors import BuildError
+from interop.errors import BuildError, UsageError
 from interop.measure.suite import catalog
 from interop.measure.suite.rig import Rig, SkipError
 
@@ -25,6 +25,8 @@ def outcome(rig: Rig, module: str, function: str, *arguments: str) -> tuple[str,
     except BuildError as error:
         return "build-error", str(error)
     except Exception as error:
+        if isinstance(error, UsageError) and module == "scenes" and rig.request["scenes"]:
+            return "bad-input", str(error)  # in the user's scene or its parameters, not in the driver
         code = (
             error.code if isinstance(error, cl.Error) else error.status if isinstance(error, CallError) else 0
         )
