@@ -256,11 +256,12 @@ class Bridge:
         finally:
             for each in objects:
                 each._acquired = False
-            for carrier, storages in acquired:
-                carrier.release(storages)
-            self._queue.finish()
-            for carrier, storages in acquired:
-                carrier.deliver(storages)
+            if not self._closed:  # as it is if the process ends inside the block
+                for carrier, storages in acquired:
+                    carrier.release(storages)
+                self._queue.finish()
+                for carrier, storages in acquired:
+                    carrier.deliver(storages)
 
     def _grouped(self, objects: tuple[Shared[Any, Any], ...]) -> dict[Transport, list[Storage]]:
         groups: dict[Transport, list[Storage]] = {}

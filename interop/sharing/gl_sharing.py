@@ -26,7 +26,9 @@ def create_context(binding: Binding, device: cl.Device) -> cl.Context:
     values = context_properties(binding, device.platform.int_ptr)
     properties, devices = (c_ssize_t * len(values))(*values), (c_void_p * 1)(device.int_ptr)
     handle = loader.create("clCreateContext", properties, 1, devices, None, None)
-    return cl.Context.from_int_ptr(handle, retain=False)
+    # Retained once too often, so it is never destroyed. Any program or queue that the caller keeps would
+    # put that off until a garbage collection after the display has closed, where NVIDIA's driver crashes.
+    return cl.Context.from_int_ptr(handle, retain=True)
 
 
 def is_advertised(device: cl.Device) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import sys
 from collections.abc import Callable
@@ -81,9 +82,12 @@ class Shared(Generic[GlObject, ClObject]):
         return self._closed and sys.getrefcount(self._storage.cl) <= 2
 
     def _free(self) -> None:
-        # A handle that someone still holds is left for pyopencl to release, unless it must go before GL's object.
-        if self._is_unused() or self.transport == "gl-sharing":
+        """A handle that someone still holds stays valid: pyopencl releases it later or, if it may not
+        outlive GL's context, nobody does."""
+        if self._is_unused():
             type(self._storage.cl).release(self._storage.cl)
+        elif self.transport == "gl-sharing":
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._storage.cl))
         self._cleanup.close()
 
     def _require_open(self) -> None:
