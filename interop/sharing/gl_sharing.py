@@ -27,7 +27,7 @@ def create_context(binding: Binding, device: cl.Device) -> cl.Context:
     properties, devices = (c_ssize_t * len(values))(*values), (c_void_p * 1)(device.int_ptr)
     handle = loader.create("clCreateContext", properties, 1, devices, None, None)
     # Retained once too often, so it is never destroyed. Any program or queue that the caller keeps would
-    # put that off until after the display has closed, and NVIDIA's driver then crashes now and again.
+    # put that off until after the display has closed, the suspected cause of crashes in NVIDIA's driver.
     return cl.Context.from_int_ptr(handle, retain=True)
 
 
