@@ -31,6 +31,14 @@ def breaks_on_argument_info(device: cl.Device) -> bool:
     return device.platform.name == "NVIDIA CUDA"
 
 
+def outlives_x_connection(device: cl.Device) -> bool:
+    """NVIDIA uses the X connection of a sharing context when that is destroyed, and crashes if it has closed.
+
+    Any program or kernel that the caller keeps puts that moment off, past the closing of their window.
+    """
+    return device.platform.name == "NVIDIA CUDA"
+
+
 def is_bundled_pocl(device: cl.Device) -> bool:
     """PoCL from its PyPI wheel: an old compiler that knows no recent CPU, so the last resort."""
     library = loader.driver_library(device.platform)

@@ -10,13 +10,18 @@ from collections.abc import Iterator
 
 from interop import children
 from interop.errors import MachineError
+from interop.graphics import x11
 
 _START_SECONDS = 30
+_kept: dict[str, subprocess.Popen[bytes]] = {}  # these end when the process does
 
 
 @contextlib.contextmanager
 def virtual_server() -> Iterator[str]:
     """Runs Xvfb on a free display and gives that display's name."""
+    if name := next((name for name, server in _kept.items() if server.poll() is None), ""):
+        yield name
+        return
     if not shutil.which("Xvfb"):
         raise MachineError("Xvfb is not installed (Debian and Ubuntu: apt install xvfb)")
     # Frames are drawn offscreen, so the size of this screen limits nothing.
@@ -32,7 +37,11 @@ def virtual_server() -> Iterator[str]:
             if not number.isdigit():
                 said = " ".join(children.text_of(log).replace("(EE)", "").split())
                 raise MachineError(f"Xvfb did not start: {said[-200:] or 'it gave no reason'}")
-            yield f":{number}"
+            name = f":{number}"
+            yield name
         finally:
-            children.stop(server, grace_seconds=5)  # asked nicely, it removes its socket
+            if x11.is_held(name):
+                _kept[name] = server
+            else:
+                children.stop(server, grace_seconds=5)  # asked nicely, it removes its socket
             server.stdout.close()

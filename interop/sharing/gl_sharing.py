@@ -1,5 +1,6 @@
 """cl_khr_gl_sharing: OpenCL works in GL's own objects."""
 
+import dataclasses
 from collections.abc import Sequence
 from contextlib import ExitStack
 from ctypes import c_ssize_t, c_void_p
@@ -7,7 +8,8 @@ from ctypes import c_ssize_t, c_void_p
 import moderngl
 import pyopencl as cl
 
-from interop.compute import loader
+from interop.compute import loader, quirks
+from interop.graphics import x11
 from interop.graphics.binding import Binding
 from interop.graphics.calls import TEXTURE_2D, Calls
 from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
@@ -23,12 +25,12 @@ def context_properties(binding: Binding, platform: int) -> list[int]:
 
 
 def create_context(binding: Binding, device: cl.Device) -> cl.Context:
+    if binding.api == "glx" and quirks.outlives_x_connection(device):
+        binding = dataclasses.replace(binding, display=x11.lasting_connection(binding.display))
     values = context_properties(binding, device.platform.int_ptr)
     properties, devices = (c_ssize_t * len(values))(*values), (c_void_p * 1)(device.int_ptr)
     handle = loader.create("clCreateContext", properties, 1, devices, None, None)
-    # Retained once too often, so it is never destroyed. Any program or queue that the caller keeps would
-    # put that off until after the display has closed, the suspected cause of crashes in NVIDIA's driver.
-    return cl.Context.from_int_ptr(handle, retain=True)
+    return cl.Context.from_int_ptr(handle, retain=False)
 
 
 def is_advertised(device: cl.Device) -> bool:

@@ -92,3 +92,11 @@ def test_context_properties_for_the_bindings_that_cannot_run_here():
         0,
     ]
     assert gl_sharing.context_properties(Binding("cgl", 11, 22), 33) == [0x10000000, 22, 0]
+
+
+@pytest.mark.parametrize(("gl_gpu", "found"), [(INTEL, True), (NVIDIA, False)])
+def test_gl_and_opencl_on_different_gpus_are_named(bridge, monkeypatch, gl_gpu, found):
+    monkeypatch.setattr(bridge._calls, "gpu", lambda: gl_gpu)
+    monkeypatch.setattr(devices, "gpu_of", lambda device: NVIDIA)
+    findings = " ".join(diagnosis.of_bridge(bridge._calls, bridge.device, chosen=False))
+    assert ("different GPUs" in findings and "__NV_PRIME_RENDER_OFFLOAD=1" in findings) == found

@@ -213,6 +213,20 @@ def test_two_virtual_bridges_may_close_in_any_order():
     second.close()
 
 
+def test_a_kernel_may_be_kept_past_its_display():
+    """On NVIDIA this used a closed X connection. MALLOC_PERTURB_ makes freed memory unfit to read."""
+    source = """if True:
+        import interop, interop.sources
+        for display in ("virtual", "egl", "virtual"):
+            with interop.Bridge.headless(display=display) as bridge:
+                kept = bridge.program(interop.sources.kernel("wave")).wave
+                with bridge.acquire(bridge.buffer(16)):
+                    pass
+    """
+    done = python(source, DISPLAY=None, MALLOC_PERTURB_=165)
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_home_that_cannot_be_written_only_costs_time(tmp_path):
     (tmp_path / "file").touch()
     done = run(*TINY, HOME=tmp_path / "file", XDG_CACHE_HOME=None, INTEROP_CACHE_DIR=None)
