@@ -29,25 +29,40 @@ _OPENCL = {
     "AMD": ("libamdocl64.so", "mesa-opencl-icd and set RUSTICL_ENABLE=radeonsi, or rocm-opencl-icd"),
     "Intel": ("/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so", "intel-opencl-icd"),
 }
+_PACKAGES = ("pyopencl", "moderngl", "glfw", "imageio-ffmpeg", "pocl-binary-distribution", "numpy")
 ICD_FOLDER = Path("/etc/OpenCL/vendors")
-_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|LICEN[CS]E|AUTH", re.IGNORECASE)
+SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|LICEN[CS]E|AUTH", re.IGNORECASE)
 
 
-def loaded_libraries() -> list[Path]:
-    """The GL, OpenCL and Vulkan libraries really mapped. Empty where the system does not tell."""
+def mapped_files() -> list[Path]:
+    """Empty where the system does not tell."""
     try:
         lines = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
     except OSError:
         return []
-    mapped = {Path(line[line.index("/") :]) for line in lines if "/" in line}
-    return sorted(file for file in mapped if _LIBRARY.match(file.name))
+    return sorted({Path(line[line.index("/") :]) for line in lines if "/" in line})
+
+
+def loaded_libraries() -> list[Path]:
+    """The GL, OpenCL and Vulkan libraries really mapped."""
+    return [file for file in mapped_files() if _LIBRARY.match(file.name)]
+
+
+def package_versions() -> dict[str, str]:
+    import importlib.metadata  # slow, and seldom needed
+
+    return {
+        name: each.version
+        for name in _PACKAGES
+        for each in [*importlib.metadata.distributions(name=name)][:1]
+    }
 
 
 def variables() -> dict[str, str]:
     return {
         name: value
         for name, value in sorted(os.environ.items())
-        if _VARIABLE.match(name) and not _SECRET.search(name)
+        if _VARIABLE.match(name) and not SECRET.search(name)
     }
 
 

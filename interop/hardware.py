@@ -57,6 +57,17 @@ def installed_gpus(root: Path = Path("/")) -> list[Gpu]:
     return gpus
 
 
+def gpu_models(root: Path = Path("/")) -> tuple[str, ...]:
+    """Each GPU's vendor and PCI device id, which neither its slot nor its driver changes."""
+    folder = root / "sys/bus/pci/devices"
+    return tuple(
+        sorted(
+            f"{gpu.vendor} {(folder / gpu.pci / 'device').read_text().strip()}" if gpu.pci else gpu.vendor
+            for gpu in installed_gpus(root)
+        )
+    )
+
+
 def likeliest(gpus: list[Gpu]) -> Gpu | None:
     """The one that is most likely to be discrete."""
     return min(gpus, key=lambda gpu: gpu.vendor == "Intel", default=None)

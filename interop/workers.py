@@ -18,19 +18,29 @@ from typing import Any, Self
 from interop import children
 
 
+def invocation(module: str, env: Mapping[str, str], python: str | None) -> tuple[list[str], dict[str, str]]:
+    """A command and its variables. Unless it is another `python`, the child imports what this process does.
+
+    It imports nothing from the working directory.
+    """
+    home, paths = str(Path(__file__).parent.parent), [path for path in sys.path if path]
+    search = {} if python else {"PYTHONPATH": os.pathsep.join(paths if home in paths else [home, *paths])}
+    return [python or sys.executable, "-P", "-m", module], {**os.environ, **search, **env}
+
+
 class Worker:
     """Started as `python -m`: multiprocessing would run a user's script again."""
 
-    def __init__(self, module: str, request: object, env: Mapping[str, str] | None = None) -> None:
-        # The child imports what this process imports, and nothing from the working directory.
-        home, paths = str(Path(__file__).parent.parent), [path for path in sys.path if path]
-        search = os.pathsep.join(paths if home in paths else [home, *paths])
+    def __init__(
+        self, module: str, request: object, env: Mapping[str, str] | None = None, python: str | None = None
+    ) -> None:
+        command, variables = invocation(module, env or {}, python)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self._process = children.start(
-                [sys.executable, "-P", "-m", module, json.dumps(request)],
-                env={**os.environ, "PYTHONPATH": search, **(env or {})},
-                stdin=subprocess.DEVNULL,
+                [*command, json.dumps(request)],
+                env=variables,
+                stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
             )
@@ -49,6 +59,16 @@ class Worker:
                     self._replies.put(json.loads(line))
         self._replies.put(None)
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def tell(self, request: object) -> None:
+        """One more request, for `further_requests`. If the worker has died, `reply` will show it."""
+        assert self._process.stdin
+        with contextlib.suppress(OSError):
+            os.write(self._process.stdin.fileno(), json.dumps(request).encode() + b"\n")
+
     def reply(self, limit_seconds: float) -> dict[str, Any] | None:
         """None if the worker has ended, or stays silent for that long."""
         try:
@@ -59,6 +79,8 @@ class Worker:
 
     def end(self, limit_seconds: float) -> children.Ended:
         """Wait for it to exit, unless it has fallen silent, and then make sure that it is gone."""
+        assert self._process.stdin
+        self._process.stdin.close()
         status = None
         with contextlib.suppress(subprocess.TimeoutExpired):
             status = self._process.wait(0 if self._silent else max(limit_seconds, 0.1))
@@ -69,7 +91,9 @@ class Worker:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        assert self._process.stdin
         children.stop(self._process)
+        self._process.stdin.close()
         self._log.close()
 
 
@@ -95,3 +119,8 @@ def serving() -> Iterator[tuple[Any, Callable[[Mapping[str, Any]], None]]]:
     replies = os.fdopen(os.dup(1), "w", newline="\n", closefd=False)
     os.dup2(2, 1)  # drivers print to standard output
     yield json.loads(sys.argv[1]), lambda reply: print(json.dumps(reply), file=replies, flush=True)
+
+
+def further_requests() -> Iterator[Any]:
+    """The worker's side: what the parent tells it, until the parent ends it."""
+    return map(json.loads, sys.stdin)

@@ -27,7 +27,9 @@ def immediate() -> contextlib.AbstractContextManager[None]:
 
 
 @contextlib.contextmanager
-def deferred() -> Iterator[threading.Event]:
+def deferred(
+    message: str = "Stopping after this frame. Twice more stops at once.\n",
+) -> Iterator[threading.Event]:
     """Inside, a request to stop sets the event, so that a frame and a file can be finished.
 
     Two in a row can be one keypress passed on by a wrapper such as `timeout`; the third is obeyed at once.
@@ -42,7 +44,7 @@ def deferred() -> Iterator[threading.Event]:
         if count == 1:
             requested.set()
             with contextlib.suppress(OSError):
-                os.write(2, b"Stopping after this frame. Twice more stops at once.\n")
+                os.write(2, message.encode())
 
     with _handled(note):
         yield requested

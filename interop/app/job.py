@@ -35,6 +35,7 @@ class Job:
     transport: str = "auto"
     device: str | None = None
     uncapped: bool = False
+    traced: bool = False
     crf: int = DEFAULT_CRF
     encoder: str = "libx264"
     encoder_preset: str | None = None
@@ -84,7 +85,7 @@ class Job:
             "cl_device": loop.bridge.device.name.strip(),
             "gl_renderer": loop.bridge.gl.info["GL_RENDERER"],
         }
-        return Recorder(
+        recorder = Recorder(
             path,
             loop.canvas.size,
             loop.fps,
@@ -94,3 +95,5 @@ class Job:
             comment=json.dumps(settings),
             overlap=True,
         )
+        recorder._stage = loop.bridge._stage
+        return recorder

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from interop.errors import InteropError
 from interop.render import canvas
 from interop.render.camera import Camera
+from interop.render.view import View
 from interop.scenes.catalog import Choice
 from interop.scenes.contract import Frame, Scene
 from interop.sharing.bridge import Bridge
+
+if TYPE_CHECKING:
+    from interop.graphics.window import Window
 
 
 class FrameLoop:
@@ -30,18 +34,31 @@ class FrameLoop:
 
         `meanwhile` may start GL work on the last frame, still in the canvas, to run beside OpenCL's.
         """
-        scene = self.scene
-        with self.bridge.acquire(*scene.shared):
+        with self.bridge.acquire(*self.scene.shared):
             if meanwhile:
                 meanwhile()
+            view = self.compute(advance)
+        self.draw(view)
+
+    def compute(self, advance: bool = True) -> View:
+        scene = self.scene
+        with self.bridge._stage("compute"):
             if advance or self.number == 0:
                 scene.step(Frame(self.number, self.fps))
                 self.camera.advance(1 / self.fps, *scene.bounds())
                 self.number += 1
             view = self.camera.view(self.canvas)
             scene.paint(view)
-        self.canvas.use()
-        scene.draw(view)
+        return view
+
+    def draw(self, view: View) -> None:
+        with self.bridge._stage("draw"):
+            self.canvas.use()
+            self.scene.draw(view)
+
+    def present(self, window: Window) -> None:
+        with self.bridge._stage("present"):
+            window.present(self.canvas)
 
     def resize(self, size: tuple[int, int]) -> None:
         if size != self.canvas.size:

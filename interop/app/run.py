@@ -15,12 +15,14 @@ from interop import files
 from interop.app import interrupts
 from interop.app.job import Job
 from interop.app.loop import FrameLoop
+from interop.app.stage_clock import StageClock
 from interop.checks import Check
 from interop.compute import devices, quirks
 from interop.errors import MachineError, UsageError
 from interop.scenes import nbody, scripts
 from interop.sharing import diagnosis, selection
 from interop.sharing.bridge import Bridge
+from interop.stages import Span
 from interop.video import ffmpeg, stills
 
 _VIDEO_SECONDS = 8
@@ -38,6 +40,7 @@ class Outcome:
     facts: dict[str, object]
     checks: list[Check]
     interrupted: bool
+    spans: list[Span]
 
 
 def run(job: Job, listener: Listener) -> Outcome:
@@ -56,8 +59,9 @@ def run(job: Job, listener: Listener) -> Outcome:
 
         if live:
             bridge._reloadable = []
+        clock = StageClock(bridge, finishes=False, keeps_spans=True)
         with FrameLoop(bridge, choice, size, fps, job.camera) as loop:
-            with interrupts.deferred() as stop:
+            with interrupts.deferred() as stop, clock if job.traced else contextlib.nullcontext():
                 frames, seconds = (_in_window if live else _offscreen)(job, loop, stop, listener)
                 if job.screenshot and frames:
                     stills.save(loop.canvas, files.writable(job.screenshot))
@@ -76,7 +80,7 @@ def run(job: Job, listener: Listener) -> Outcome:
                 raise UsageError(f"{choice.name}: verify() must give a list of interop.Check.")
             if job.verify and not checks and not stop.is_set():
                 listener.warn(f"{choice.name} defines no verify(), so nothing was checked.")
-    return Outcome(facts, checks, stop.is_set())
+    return Outcome(facts, checks, stop.is_set(), clock.spans)
 
 
 def _connect(job: Job, listener: Listener) -> Bridge:
@@ -92,7 +96,7 @@ def _connect(job: Job, listener: Listener) -> Bridge:
             ) from None
         listener.warn(f"No window could be opened ({error.reasons}), so this runs offscreen.")
         display, plan = selection.connect("auto", job.device, job.transport)
-    return Bridge._owning(display, plan)
+    return Bridge._owning(display, dataclasses.replace(plan, profiling=job.traced))
 
 
 def _introduce(job: Job, bridge: Bridge, listener: Listener) -> dict[str, object]:

@@ -99,7 +99,7 @@ class Viewer:
         if self._recorder and advance:
             self._record_frame(self._recorder)
         if not window.minimised:
-            window.present(loop.canvas)
+            loop.present(window)
         return advance
 
     def _record_frame(self, recorder: Recorder) -> None:

@@ -1,10 +1,9 @@
 """`interop doctor`"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from interop import files
 from interop.cli import options, terminal
 from interop.errors import MachineError
 from interop.scenes.parameters import value_of
@@ -16,29 +15,23 @@ def doctor(
     ] = "9",
     display: options.Display = "auto",
     device: options.Device = None,
+    driver: options.Driver = None,
+    config: options.Config = None,
     json: options.Json = False,
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Only the transports and the findings.")
     ] = False,
 ) -> int:
     """Describe the drivers, what works, and how to mend what does not."""
+    options.enter_profile(driver, config)
     from interop.measure.doctor import examine
     from interop.report.doctor import lines
+    from interop.results.privacy import scrubbed
 
-    facts = _without_home(examine(device, display, value_of("--budget", budget, float, 1, 3600)))
+    facts = scrubbed(examine(device, display, value_of("--budget", budget, float, 1, 3600)))
     if json:
         terminal.print_json(facts)
     else:
         text = "\n".join(lines(facts))
         terminal.show(text[text.index("\nTransports on") + 1 :] if quiet else text)
     return 0 if any(transport["works"] for transport in facts["transports"]) else MachineError.exit_code
-
-
-def _without_home(value: Any) -> Any:
-    """The report is made to be published, and a home folder holds a user's name."""
-    if isinstance(value, dict):
-        return {key: _without_home(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_without_home(each) for each in value]
-    home = files.expanded("~")
-    return value.replace(str(home), "~") if isinstance(value, str) and home.name else value

@@ -11,7 +11,7 @@ import typer
 import interop
 from interop import drivers
 from interop.app import interrupts
-from interop.cli import doctor, run, terminal, verify
+from interop.cli import bench, bisect, check, compare, doctor, options, run, terminal, verify
 from interop.errors import InteropError, MachineError
 
 app = typer.Typer(
@@ -21,8 +21,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("run")(run.with_scene_flags())
-app.command()(doctor.doctor)
-app.command()(verify.verify)
+for _command in (doctor.doctor, verify.verify, bench.bench, compare.compare, check.check, bisect.bisect):
+    app.command()(options.with_groups(_command))
 
 # Typer does not export the base of its usage errors, and has moved it between versions.
 _BadUsage: Any = typer.BadParameter.__mro__[1]

@@ -1,11 +1,21 @@
 """Options that several commands share."""
 
+import dataclasses
+import functools
+import inspect
+import os
 import re
-from typing import Annotated
+import sys
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from interop import config, workers
 from interop.errors import UsageError
+from interop.scenes.parameters import value_of
 from interop.video.settings import LARGEST_SIDE
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
@@ -21,6 +31,74 @@ Transport = Annotated[
 Device = Annotated[
     str | None, typer.Option(metavar="NAME", help="An OpenCL device: its index, or part of its name.")
 ]
+Driver = Annotated[str | None, typer.Option(metavar="PROFILE", help="A driver profile from interop.toml.")]
+Config = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The driver profiles. Default: interop.toml.")
+]
+Store = Annotated[Path, typer.Option(metavar="FOLDER", help="Where runs are kept.")]
+Machine = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A name for the machine, in place of its hardware.")
+]
+Trace = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write host, OpenCL and GL spans for Perfetto.")
+]
+
+
+def with_groups(command: Callable[..., int]) -> Callable[..., int]:
+    """Lets a command take a dataclass of options as one parameter. Typer sees each field as an option."""
+    own = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)}
+    flat = [each for each in own if each.name not in groups]
+    for group in groups.values():
+        hints = typing.get_type_hints(group, include_extras=True)
+        flat += [
+            inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=field.default,
+                annotation=hints[field.name],
+            )
+            for field in dataclasses.fields(group)
+        ]
+
+    def gathered(**values: Any) -> int:
+        for name, group in groups.items():
+            values[name] = group(
+                **{field.name: values.pop(field.name) for field in dataclasses.fields(group)}
+            )
+        return command(**values)
+
+    return with_signature(gathered, command, flat)
+
+
+def with_signature(wrapper: Any, command: Callable[..., int], parameters: list[inspect.Parameter]) -> Any:
+    functools.update_wrapper(wrapper, command, ("__name__", "__doc__"))
+    wrapper.__signature__ = inspect.Signature(parameters)
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper
+
+
+def enter_profile(name: str | None, path: Path | None) -> None:
+    """For a command that loads drivers itself. It starts again, since loaders read their variables only once."""
+    profile = config.profile(name, path)
+    if name is not None and os.environ.get("INTEROP_PROFILE") != name:
+        command, env = workers.invocation("interop", {**profile.env, "INTEROP_PROFILE": name}, profile.python)
+        try:
+            os.execve(command[0], [*command, *sys.argv[1:]], env)
+        except OSError as error:
+            raise UsageError(
+                f"In the driver profile {name!r}, {command[0]} did not start: {error.strerror}."
+            ) from None
+
+
+def number(flag: str, text: str | None, kind: type, minimum: float, maximum: float) -> Any:
+    return None if text is None else value_of(f"--{flag}", text, kind, minimum, maximum)
+
+
+def name(flag: str, text: str | None) -> str | None:
+    if text is not None and not text.strip():
+        raise UsageError(f"{flag} is empty. Give some text, or leave it out.")
+    return text and text.strip().encode(errors="replace").decode()
 
 
 def picture_size(text: str) -> tuple[int, int]:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from interop import files
 from interop.cli import options, terminal
 from interop.scenes import parameters
 from interop.scenes.builtin import BUILT_IN
@@ -41,6 +42,9 @@ def run(
     display: options.Display = "auto",
     transport: options.Transport = "auto",
     device: options.Device = None,
+    driver: options.Driver = None,
+    config: options.Config = None,
+    trace: options.Trace = None,
     json: options.Json = False,
     quiet: options.Quiet = False,
     crf: Annotated[int, _option("N", "Quality: 0 is lossless, 51 the smallest.")] = DEFAULT_CRF,
@@ -49,36 +53,39 @@ def run(
     **scene_flags: str | bool | None,
 ) -> int:
     """Show a scene in a window, or record it."""
+    options.enter_profile(driver, config)
     from interop.app import run as running
     from interop.app.job import Job
+    from interop.report import trace as trace_report
     from interop.scenes import catalog
 
-    def number(name: str, text: str | None, kind: type, minimum: float, maximum: float) -> Any:
-        return None if text is None else parameters.value_of(f"--{name}", text, kind, minimum, maximum)
-
+    trace = trace and files.writable(trace)
     given = {name: str(value) for name, value in scene_flags.items() if value not in (None, False)}
     with terminal.reserved_for_json(json):
-        choice = catalog.choose(scene, given, number("seed", seed, int, 0, 2**64))
+        choice = catalog.choose(scene, given, options.number("seed", seed, int, 0, 2**64))
     job = Job(
         choice,
         record=record,
         screenshot=screenshot,
-        frames=number("frames", frames, int, 1, 10**12),
-        duration_seconds=number("duration", duration, float, 0.001, 10**9),
+        frames=options.number("frames", frames, int, 1, 10**12),
+        duration_seconds=options.number("duration", duration, float, 0.001, 10**9),
         size=None if size is None else options.picture_size(size),
-        fps=number("fps", fps, float, 1, 1000),
+        fps=options.number("fps", fps, float, 1, 1000),
         camera=camera,
         verify=verify,
         display=display,
         transport=transport,
         device=device,
         uncapped=uncapped,
+        traced=bool(trace),
         crf=crf,
         encoder=encoder,
         encoder_preset=encoder_preset,
     )
     with terminal.reserved_for_json(json):
         outcome = running.run(job, terminal.Terminal(quiet))
+    if trace:
+        trace_report.write(trace, {choice.name: outcome.spans})
     checks = [
         {"name": check.name, "status": "pass" if check.passed else "wrong-result", "detail": check.detail}
         for check in outcome.checks
@@ -141,8 +148,4 @@ def with_scene_flags() -> Any:
         return run(**values)
 
     fixed = list(inspect.signature(run).parameters.values())[:-1]
-    signature = inspect.Signature([*fixed, *_scene_flags()])
-    command.__signature__ = signature  # type: ignore[attr-defined]
-    command.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
-    command.__doc__ = run.__doc__
-    return command
+    return options.with_signature(command, run, [*fixed, *_scene_flags()])

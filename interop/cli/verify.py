@@ -42,10 +42,13 @@ def verify(
     display: options.Display = "auto",
     transport: Annotated[str, typer.Option(metavar="NAME", help="Check this transport alone.")] = "auto",
     device: options.Device = None,
+    driver: options.Driver = None,
+    config: options.Config = None,
     json: options.Json = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Only failures and the totals.")] = False,
 ) -> int:
     """Check that a driver computes, shares and draws rightly."""
+    options.enter_profile(driver, config)
     from interop.measure.verify import Verification
     from interop.report import junit as junit_report
 

@@ -1,6 +1,7 @@
 """Listing OpenCL devices, and putting them in order of merit."""
 
 import struct
+from typing import Any
 
 import pyopencl as cl
 
@@ -32,10 +33,13 @@ def all_devices() -> list[cl.Device]:
     return list(found.values())
 
 
-def queue_on(context: cl.Context, device: cl.Device | None = None) -> cl.CommandQueue:
+def queue_on(
+    context: cl.Context, device: cl.Device | None = None, profiling: bool = False
+) -> cl.CommandQueue:
     if quirks.is_bundled_pocl(context.devices[0]):
         linker.provide_if_missing()
-    queue = cl.CommandQueue(context, device)
+    properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profiling else 0
+    queue = cl.CommandQueue(context, device, properties)
     vars(queue)["_context"] = context  # Intel's CPU runtime destroys a context that only a queue holds
     return queue
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+import time
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pyopencl as cl
 
@@ -27,7 +28,19 @@ class Kernel(cl.Kernel):
         self, queue: Any, global_size: Any, local_size: Any, *arguments: Any, **options: Any
     ) -> cl.Event:
         _require_open(arguments)
-        return cl.Kernel.__call__(self._newer or self, queue, global_size, local_size, *arguments, **options)
+        kernel = self._newer or self
+        return self._told(
+            queue, cl.Kernel.__call__(kernel, queue, global_size, local_size, *arguments, **options)
+        )
+
+    def _launch(self, queue: cl.CommandQueue, global_size: Any, local_size: Any = None) -> None:
+        """With the arguments that are set, which is quicker than a call."""
+        self._told(queue, cl.enqueue_nd_range_kernel(queue, self._newer or self, global_size, local_size))
+
+    def _told(self, queue: cl.CommandQueue, event: cl.Event) -> cl.Event:
+        if listener := vars(queue).get("_on_launch"):
+            listener(self.function_name, event)
+        return event
 
     def set_args(self, *arguments: Any) -> None:
         self._set("all", "set_args", *arguments)
@@ -61,6 +74,11 @@ class Kernel(cl.Kernel):
             return [None] * self.num_args
 
 
+def on_launch(queue: cl.CommandQueue, listener: Callable[[str, cl.Event], None] | None) -> None:
+    """Have `listener` told the name and the event of each kernel of a `Program` that goes on this queue."""
+    vars(queue)["_on_launch"] = listener
+
+
 def _require_open(arguments: tuple[Any, ...]) -> None:
     for argument in arguments:
         if getattr(argument, "closed", False):
@@ -70,6 +88,8 @@ def _require_open(arguments: tuple[Any, ...]) -> None:
 class Program:
     """The kernels of one .cl file, as attributes. Unlike pyopencl's, each is made once."""
 
+    _building_seconds: ClassVar[float] = 0  # of all programs in this process
+
     def __init__(self, context: cl.Context, path: Path, defines: Mapping[str, object] | None = None) -> None:
         self._context, self._path = context, path.absolute()
         # Warnings are off because PoCL prints their count straight to the terminal.
@@ -78,7 +98,9 @@ class Program:
             self._options.append("-cl-kernel-arg-info")  # lets a reload see that a type has changed
         self._kernels: dict[str, Kernel] = {}
         self._watch = sources.Watch()
+        started = time.perf_counter()
         self._built = self._build()
+        Program._building_seconds += time.perf_counter() - started
 
     def _build(self) -> cl.Program:
         source = sources.read(self._path, _line_directive, self._watch)

@@ -32,13 +32,17 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glCreateMemoryObjectsEXT": (None, c_int, c_void_p),
     "glDeleteBuffers": (None, c_int, c_void_p),
     "glDeleteMemoryObjectsEXT": (None, c_int, c_void_p),
+    "glDeleteQueries": (None, c_int, c_void_p),
     "glDetachShader": (None, c_uint, c_uint),
     "glDisable": (None, c_uint),
     "glEnable": (None, c_uint),
     "glFlush": (None,),
     "glGenBuffers": (None, c_int, c_void_p),
+    "glGenQueries": (None, c_int, c_void_p),
     "glGetAttachedShaders": (None, c_uint, c_int, c_void_p, c_void_p),
+    "glGetInteger64v": (None, c_uint, c_void_p),
     "glGetIntegerv": (None, c_uint, c_void_p),
+    "glGetQueryObjectui64v": (None, c_uint, c_uint, c_void_p),
     "glGetTexLevelParameteriv": (None, c_uint, c_int, c_uint, c_void_p),
     "glGetUniformBlockIndex": (c_int, c_uint, c_char_p),
     "glGetUniformLocation": (c_int, c_uint, c_char_p),
@@ -49,6 +53,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glLinkProgram": (None, c_uint),
     "glMapBufferRange": (c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint),
     "glPixelStorei": (None, c_uint, c_int),
+    "glQueryCounter": (None, c_uint, c_uint),
     "glTexStorageMem2DEXT": (None, c_uint, c_int, c_uint, c_int, c_int, c_uint, c_uint64),
 }
 
@@ -61,6 +66,7 @@ _PIXEL_ALIGNMENT = (0x0CF5, 0x0D05)
 _ACTIVE_TEXTURE, _TEXTURE0, _TEXTURE_BINDING_2D = 0x84E0, 0x84C0, 0x8069
 _TEXTURE_WIDTH, _TEXTURE_HEIGHT = 0x1000, 0x1001
 _SCISSOR_TEST, _COLOR_BUFFER_BIT, _DEVICE_UUID = 0x0C11, 0x4000, 0x9597
+_TIMESTAMP, _QUERY_RESULT = 0x8E28, 0x8866
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render")
 
 
@@ -102,6 +108,25 @@ class Calls:
         name = c_uint()
         function(1, ctypes.byref(name))
         return name.value
+
+    def clock_ns(self) -> int:
+        """GL's own clock, now."""
+        value = c_uint64()
+        self.glGetInteger64v(_TIMESTAMP, ctypes.byref(value))
+        return value.value
+
+    def stamp(self) -> int:
+        """A query that notes GL's clock when all commands so far are done."""
+        query = self.generate(self.glGenQueries)
+        self.glQueryCounter(query, _TIMESTAMP)
+        return query
+
+    def stamped_ns(self, query: int) -> int:
+        """Waits for a stamp, and deletes it."""
+        value = c_uint64()
+        self.glGetQueryObjectui64v(query, _QUERY_RESULT, ctypes.byref(value))
+        self.glDeleteQueries(1, ctypes.byref(c_uint(query)))
+        return value.value
 
     def bare_buffer(self, size_bytes: int, cleanup: contextlib.ExitStack) -> moderngl.Buffer:
         """A buffer with no storage yet, bound to ARRAY_BUFFER. moderngl's `release` does not delete these."""

@@ -79,6 +79,10 @@ class Window:
         )
         glfw.swap_buffers(self.handle)
 
+    def poll(self) -> None:
+        """Answer the desktop, which otherwise calls the window hung."""
+        glfw.poll_events()
+
     def toggle_full_screen(self) -> None:
         if self._windowed_box:
             glfw.set_window_monitor(self.handle, None, *self._windowed_box, glfw.DONT_CARE)  # type: ignore[arg-type]

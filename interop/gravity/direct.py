@@ -45,11 +45,11 @@ class Solver:
         self.padded = memory.round_up(problem.count, multiple)
         self.bodies = memory.allocate(queue, self.padded * problem.body_bytes)
         self.accelerations = memory.allocate(queue, self.padded * problem.body_bytes)
-        self._launches: list[tuple[cl.Kernel, tuple[int, ...], tuple[int, ...] | None]] = []
+        self._launches: list[tuple[programs.Kernel, tuple[int, ...], tuple[int, ...] | None]] = []
 
     def accelerate(self) -> None:
         for kernel, size, group in self._launches:
-            cl.enqueue_nd_range_kernel(self.queue, kernel, size, group)
+            kernel._launch(self.queue, size, group)
 
 
 class Vector(Solver):

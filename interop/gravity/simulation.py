@@ -57,9 +57,9 @@ class Simulation:
 
     def step(self) -> None:
         size = (self.solver.padded,)
-        cl.enqueue_nd_range_kernel(self.queue, self._program.kick_and_drift, size, None)
+        self._program.kick_and_drift._launch(self.queue, size, None)
         self.solver.accelerate()
-        cl.enqueue_nd_range_kernel(self.queue, self._program.kick, size, None)
+        self._program.kick._launch(self.queue, size, None)
 
     def state(self, about_origin: bool = False) -> Bodies:
         """`about_origin` gives positions exactly as the device has them; adding the origin back rounds."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import concurrent.futures
 import contextlib
-import importlib.metadata
 import importlib.util
 import os
 import platform
@@ -21,7 +20,6 @@ from interop.video import ffmpeg
 from interop.video.settings import ENCODERS, VideoSettings
 
 _PROBE = "interop.measure.probe"
-_PACKAGES = ("pyopencl", "moderngl", "glfw", "imageio-ffmpeg", "pocl-binary-distribution", "numpy")
 _ENCODER_PLATFORMS = {"h264_videotoolbox": "darwin", "h264_vaapi": "linux"}
 _PATIENCE_SECONDS = 3  # after this, a listing of OpenCL is suspected of hanging
 _FIXES = {
@@ -65,7 +63,7 @@ def examine(device: str | None, display: str, budget_seconds: float) -> dict[str
     return {
         "interop": interop.__version__,
         "system": f"{platform.platform()}, Python {platform.python_version()}",
-        "packages": _package_versions(),
+        "packages": drivers.package_versions(),
         "gpus": [f"{gpu.vendor} {gpu.pci}".strip() for gpu in hardware.installed_gpus()],
         "devices": opencl["devices"],
         "displays": [each.result() for each in displays],
@@ -167,12 +165,4 @@ def _describe_transport(trial: Trial) -> dict[str, Any]:
         "reason": " ".join((trial.buffers or trial.textures).split()),
         "fix": "" if trial.works else fix,
         "display": trial.display,
-    }
-
-
-def _package_versions() -> dict[str, str]:
-    return {
-        name: each.version
-        for name in _PACKAGES
-        for each in [*importlib.metadata.distributions(name=name)][:1]
     }

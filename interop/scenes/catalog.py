@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import pkgutil
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from interop import files
 from interop.errors import UsageError
-from interop.scenes import parameters, scripts
+from interop.scenes import parameters, scripts, specs
 from interop.scenes.builtin import BUILT_IN
 from interop.scenes.contract import Scene
 
@@ -26,24 +24,15 @@ class Choice:
 
 def choose(spec: str, flags: Mapping[str, str] | None = None, seed: int | None = None) -> Choice:
     """`flags` are more parameters. `seed` goes to a scene that has such a parameter."""
-    script = None
-    if found := re.fullmatch(r"(.*?\.py)(?::(.*))?", spec, re.IGNORECASE | re.DOTALL):
-        script, settings = files.expanded(found[1]), found[2] or ""
-        name, kind = script.name, scripts.load(script)
-    else:
-        name, _, settings = spec.partition(":")
-        if (name := name.lower()) not in BUILT_IN:
-            raise UsageError(
-                f"There is no scene {name!r}. Choose from {', '.join(BUILT_IN)}, or name a .py file."
-            )
-        kind = pkgutil.resolve_name(BUILT_IN[name][1])
+    parsed = specs.parse(spec)
+    name, script = parsed.name, parsed.script
+    if not script and name not in BUILT_IN:
+        raise UsageError(
+            f"There is no scene {name!r}. Choose from {', '.join(BUILT_IN)}, or name a .py file."
+        )
+    kind = scripts.load(script) if script else pkgutil.resolve_name(BUILT_IN[name][1])
 
-    pairs = list((flags or {}).items())
-    for setting in filter(str.strip, settings.split(",")):
-        key, equals, value = setting.partition("=")
-        if not equals:
-            raise UsageError(f"{setting!r} in {spec!r} is not key=value. Write it like nbody:bodies=4096.")
-        pairs.append((key.strip().replace("-", "_"), value.strip()))
+    pairs = [*(flags or {}).items(), *parsed.settings]
     if seed is not None and "seed" in parameters.kinds(kind.Parameters):
         pairs.append(("seed", str(seed)))
     texts = dict(pairs)

@@ -153,7 +153,7 @@ class Nbody(Scene):
             self._solver_seconds += time.perf_counter() - started
             self._steps += batch
             left -= batch
-        cl.enqueue_nd_range_kernel(queue, self._program.publish, (self._count,), None)
+        self._program.publish._launch(queue, (self._count,), None)
 
     def bounds(self) -> tuple[list[float], float]:
         cl.enqueue_copy(self.bridge.queue, self._sample, self._sample_buffer)

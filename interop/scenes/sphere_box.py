@@ -77,8 +77,8 @@ class SphereBox:
         self._program.publish.set_args(*self._state, vertices)
         self._launch(self._program.publish, self.count)
 
-    def _launch(self, kernel: cl.Kernel, items: int) -> None:
-        cl.enqueue_nd_range_kernel(self._queue, kernel, (memory.round_up(items, _GROUP),), (_GROUP,))
+    def _launch(self, kernel: programs.Kernel, items: int) -> None:
+        kernel._launch(self._queue, (memory.round_up(items, _GROUP),), (_GROUP,))
 
     def state(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float32]]:
         """Positions, velocities and identities, in order of identity."""

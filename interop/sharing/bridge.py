@@ -16,6 +16,7 @@ from typing import Any, Self, overload
 import moderngl
 import pyopencl as cl
 
+from interop import stages
 from interop.compute import devices
 from interop.compute.programs import Program
 from interop.errors import MachineError, UsageError
@@ -40,13 +41,14 @@ class Bridge:
         self._thread = threading.get_ident()
         self._objects: list[Shared[Any, Any]] = []
         self._reloadable: list[Program | Shader] | None = None  # a list while a window watches the files
+        self._stage: stages.Timer = stages.untimed
         self._closed = False
         if "gl-sharing" in (plan.buffers, plan.textures):
             assert calls.binding
             context = gl_sharing.create_context(calls.binding, plan.device)
         else:
             context = cl.Context([plan.device])
-        self._queue = devices.queue_on(context)
+        self._queue = devices.queue_on(context, profiling=plan.profiling)
         names = {plan.buffers, plan.textures, "copy"}
         self._transports = {name: TRANSPORTS[name](calls, self._queue) for name in names}
         atexit.register(self._close_at_exit)
@@ -244,24 +246,27 @@ class Bridge:
         """
         self._enter()
         groups = self._grouped(objects)
-        self._calls.gl.finish()
+        with self._stage("gl_wait"):
+            self._calls.gl.finish()
         acquired: list[tuple[Transport, list[Storage]]] = []
         try:
             for each in objects:
                 each._acquired = True
-            for carrier, storages in groups.items():
-                carrier.acquire(storages)
-                acquired.append((carrier, storages))
+            with self._stage("acquire"):
+                for carrier, storages in groups.items():
+                    carrier.acquire(storages)
+                    acquired.append((carrier, storages))
             yield
         finally:
             for each in objects:
                 each._acquired = False
             if not self._closed:  # as it is if the process ends inside the block
-                for carrier, storages in acquired:
-                    carrier.release(storages)
-                self._queue.finish()
-                for carrier, storages in acquired:
-                    carrier.deliver(storages)
+                with self._stage("release"):
+                    for carrier, storages in acquired:
+                        carrier.release(storages)
+                    self._queue.finish()
+                    for carrier, storages in acquired:
+                        carrier.deliver(storages)
 
     def _grouped(self, objects: tuple[Shared[Any, Any], ...]) -> dict[Transport, list[Storage]]:
         groups: dict[Transport, list[Storage]] = {}

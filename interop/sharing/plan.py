@@ -14,3 +14,4 @@ class Plan:
     textures_passed_over: dict[str, str] = field(default_factory=dict)
     devices_passed_over: dict[str, str] = field(default_factory=dict)
     strict: bool = False  # the transport was asked for by name, so a new buffer may not fall back
+    profiling: bool = False  # events carry device times, which costs some drivers speed

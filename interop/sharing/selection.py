@@ -28,6 +28,10 @@ class NoGlError(MachineError):
         self.reasons = reasons
 
 
+class NoWorkingDeviceError(MachineError):
+    pass
+
+
 class _BrokenDeviceError(MachineError):
     pass
 
@@ -145,6 +149,6 @@ def _copy_failure_here(calls: Calls, device: cl.Device) -> str:
 
 def _no_working_device(broken: dict[str, str]) -> MachineError:
     reasons = "; ".join(f"{device}: {reason}" for device, reason in broken.items())
-    return MachineError(
+    return NoWorkingDeviceError(
         f"No OpenCL device ran a test kernel rightly. Repair or reinstall the driver.\n{reasons}"
     )

@@ -12,7 +12,7 @@ from typing import Self
 
 import moderngl
 
-from interop import files
+from interop import files, stages
 from interop.errors import UsageError
 from interop.graphics.calls import is_released
 from interop.video.encoder import Encoder
@@ -47,6 +47,7 @@ class Recorder:
         self._encoder = Encoder(files.writable(path, ".mp4"), settings, comment)
         self._readback: Readback | None = None
         self._overlap, self._closed = overlap, False
+        self._stage: stages.Timer = stages.untimed
         atexit.register(self._close_at_exit)
 
     def write(self, framebuffer: moderngl.Framebuffer) -> None:
@@ -63,14 +64,17 @@ class Recorder:
         if not self._readback.reachable:
             raise UsageError("The GL context of the frames so far is not current in this thread.")
         self._pass_on(self._readback)
-        self._readback.start(framebuffer)
+        with self._stage("readback"):
+            self._readback.start(framebuffer)
         if not self._overlap:
             self._pass_on(self._readback)
 
     def _pass_on(self, readback: Readback) -> None:
         if readback.pending:
-            frame = self._encoder.blank()
-            readback.collect(frame)
+            with self._stage("encode"):  # the wait for the encoder to have room
+                frame = self._encoder.blank()
+            with self._stage("readback"):
+                readback.collect(frame)
             self._encoder.submit(frame)
 
     def close(self) -> None:

@@ -1,7 +1,12 @@
 /* A fault-injecting OpenCL layer: it sits between the ICD loader and a real driver and makes that driver
  * misbehave, so that tests can show that the product notices.
  *
- *   FAULT         drop, corrupt, crash, hang, build, resources, error, lose-writes, or advertise
+ *   FAULT         drop, corrupt, crash, hang, build, resources, error, lose-writes, advertise, or one of
+ *                   wait   spins for FAULT_AMOUNT ms at FAULT_AT: launch, finish, write or acquire
+ *                   copy   makes FAULT_AMOUNT extra copies of the buffer at FAULT_AT: write or acquire
+ *                   vsync  holds each clFinish until the next tick of FAULT_AMOUNT Hz
+ *                   leak   loses FAULT_AMOUNT KiB at each launch
+ *                   creep  makes each launch wait FAULT_AMOUNT ms longer than the last
  *   FAULT_KERNEL  only kernels whose name holds this text (for build: sources that hold it)
  *   FAULT_DEVICE  only devices whose driver version holds this text
  */
@@ -11,6 +16,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { LAYER_API_VERSION = 0x4240, LAYER_API_VERSION_100 = 100 };
@@ -22,6 +28,68 @@ static int fault_is(const char *name)
 {
     const char *fault = getenv("FAULT");
     return fault && !strcmp(fault, name);
+}
+
+static double amount(const char *fault, const char *place)
+{
+    const char *at = getenv("FAULT_AT") ? getenv("FAULT_AT") : "launch";
+    return fault_is(fault) && (!place || !strcmp(at, place)) ? atof(getenv("FAULT_AMOUNT")) : 0;
+}
+
+static double now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
+static void spin(double ms)
+{
+    for (double until = now_ms() + ms; ms > 0 && now_ms() < until;)
+        ;
+}
+
+/* Through host memory, as a driver that only pretends to share would. */
+static void copy_secretly(cl_command_queue queue, cl_mem buffer, int times)
+{
+    static void *host;
+    static size_t room;
+    size_t size = 0;
+    for (; times > 0; times--) {
+        driver->clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL);
+        if (size > room)
+            host = realloc(host, room = size);
+        driver->clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, size, host, 0, NULL, NULL);
+    }
+}
+
+static cl_int finish(cl_command_queue queue)
+{
+    cl_int status = driver->clFinish(queue);
+    spin(amount("wait", "finish"));
+    if (fault_is("vsync")) {
+        double period = 1e3 / amount("vsync", NULL), now = now_ms();
+        spin(((long long)(now / period) + 1) * period - now);
+    }
+    return status;
+}
+
+static cl_int write_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size,
+                           const void *from, cl_uint waits, const cl_event *wait, cl_event *event)
+{
+    spin(amount("wait", "write"));
+    copy_secretly(queue, buffer, amount("copy", "write"));
+    return driver->clEnqueueWriteBuffer(queue, buffer, blocks, offset, size, from, waits, wait, event);
+}
+
+static cl_int acquire(cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_uint waits,
+                      const cl_event *wait, cl_event *event)
+{
+    spin(amount("wait", "acquire"));
+    cl_int status = driver->clEnqueueAcquireGLObjects(queue, count, objects, waits, wait, event);
+    for (cl_uint each = 0; each < count; each++)
+        copy_secretly(queue, objects[each], amount("copy", "acquire"));
+    return status;
 }
 
 static int passes(const char *filter, const char *text)
@@ -91,6 +159,14 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
         return CL_OUT_OF_RESOURCES;
     if (target && fault_is("error"))
         return CL_INVALID_OPERATION;
+    static double launches;
+    static void *volatile lost;
+    if (target)
+        spin(amount("wait", "launch") + amount("creep", NULL) * launches++);
+    if (target && fault_is("leak")) {
+        size_t bytes = amount("leak", NULL) * 1024;
+        memset(lost = malloc(bytes), 1, bytes);
+    }
     cl_int status = driver->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, size, group, waits, wait, event);
     for (unsigned slot = 0; target && fault_is("corrupt") && slot < argument_count; slot++)
         if (arguments[slot].kernel == kernel && arguments[slot].buffer)
@@ -151,6 +227,9 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *below, cl_uint *own_e
     dispatch.clEnqueueNDRangeKernel = launch;
     dispatch.clCreateProgramWithSource = create_program;
     dispatch.clCreateBuffer = create_buffer;
+    dispatch.clFinish = finish;
+    dispatch.clEnqueueWriteBuffer = write_buffer;
+    dispatch.clEnqueueAcquireGLObjects = acquire;
     dispatch.clGetDeviceInfo = device_info;
     *own_entries = entries < known ? entries : known;
     *own = &dispatch;

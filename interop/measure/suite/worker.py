@@ -4,15 +4,12 @@ import contextlib
 import importlib
 
 import numpy as np
-import pyopencl as cl
 
 from interop import workers
-from interop.compute.loader import CallError
-from interop.errors import BuildError, UsageError
+from interop.errors import UsageError
+from interop.measure.failures import status_of
 from interop.measure.suite import catalog
 from interop.measure.suite.rig import Rig, SkipError
-
-_OUT_OF_RESOURCES = (-4, -5, -6)  # allocation failure, out of resources, out of host memory
 
 
 def outcome(rig: Rig, module: str, function: str, *arguments: str) -> tuple[str, str]:
@@ -22,16 +19,10 @@ def outcome(rig: Rig, module: str, function: str, *arguments: str) -> tuple[str,
         parts = list(check(rig, *arguments))
     except SkipError as reason:
         return "skip", str(reason)
-    except BuildError as error:
-        return "build-error", str(error)
     except Exception as error:
         if isinstance(error, UsageError) and module == "scenes" and rig.request["scenes"]:
             return "bad-input", str(error)  # in the user's scene or its parameters, not in the driver
-        code = (
-            error.code if isinstance(error, cl.Error) else error.status if isinstance(error, CallError) else 0
-        )
-        exhausted = code in _OUT_OF_RESOURCES or isinstance(error, MemoryError)
-        return "out-of-resources" if exhausted else "error", str(error) or type(error).__name__
+        return status_of(error), str(error) or type(error).__name__
     if wrong := [part for part in parts if not part.passed]:
         return "wrong-result", "\n".join(f"{part.name}: {part.detail}" for part in wrong[:5])
     return "pass", ", ".join(dict.fromkeys(part.name for part in parts))

@@ -1,0 +1,135 @@
+"""The verdict on two sides, each one run or several repeats: first what broke, then each scene's speed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from interop.analysis import differences, scene, verdicts
+from interop.analysis.drift import Measured
+from interop.analysis.scene import SceneVerdict
+from interop.results.run import CheckResult, Run
+
+EXIT_CODES = {"pass": 0, "improved": 0, "regressed": 1, "broken": 1, "inconclusive": 3}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    verdict: str
+    reason: str
+    before: str  # each side's name
+    after: str
+    scenes: Sequence[SceneVerdict] = ()
+    broken: Sequence[str] = ()  # what worked and no longer does, beside scenes
+    known_failures: Sequence[str] = ()
+    differences: Sequence[differences.Difference] = ()
+    remarks: Sequence[str] = ()
+
+
+def name_of(run: Run) -> str:
+    return f"{run.profile} ({run.label})" if run.profile and run.profile not in run.label else run.label
+
+
+def compare(
+    before: Sequence[Run],
+    after: Sequence[Run],
+    threshold_percent: float | None = None,
+    history: Sequence[Run] = (),
+    only: Sequence[str] = (),
+) -> Comparison:
+    """Each side is oldest first. Drift is estimated from `history`. `only` names scenes that must be in both."""
+    old, new = before[-1], after[-1]
+    result = Comparison("inconclusive", "", name_of(old), name_of(new))
+    if old.machine.key != new.machine.key:
+        reason = (
+            f"The runs are from different machines: {old.machine}; and {new.machine}. Measure both on one."
+        )
+        return replace(result, reason=reason)
+    if old.failure:
+        return replace(result, reason=f"There is nothing to compare with: {old.failure}")
+
+    known = {check.name for check in _checks(before) if check.failed}
+    failing = [
+        (check, f"{check.name}: {check.status}: {check.detail}") for check in new.checks if check.failed
+    ]
+    broken = [new.failure] if new.failure else list(differences.breakages(old.environment, new.environment))
+    broken += [text for check, text in failing if check.name not in known and _checks(before)]
+    known_failures = [text for check, text in failing if check.name in known]
+    remarks = [f"{text} (the earlier run has no checks)" for _, text in failing if not _checks(before)]
+    obstacle = "" if new.failure else differences.obstacle(old, new)
+
+    series: dict[str, tuple[list[Measured], list[Measured]]] = {}
+    scenes = []
+    for name in only or dict.fromkeys(each.name for run in (*after, *before) for each in run.scenes):
+        first, second = _series(before, name), _series(after, name)
+        if broken and not (second and (second[-1][1].samples or second[-1][1].failed)):
+            scenes.append(SceneVerdict(name, "broken", "it was not timed, since the driver is broken"))
+        elif not (first and second):
+            missing = f"it was not measured in the {'later' if first else 'earlier'} run"
+            if only or new.interrupted:
+                scenes.append(SceneVerdict(name, "inconclusive", missing))
+            else:
+                remarks.append(f"{name} is left out: {missing}")
+        elif (was := first[-1][1]).failed:
+            now = "It still fails" if second[-1][1].failed else "It works now"
+            known_failures.append(f"{name}: {was.status}: {was.detail.rstrip('.')}. {now}")
+        elif obstacle:
+            scenes.append(SceneVerdict(name, "inconclusive", obstacle))
+        else:
+            series[name] = first, second
+    scenes[:0] = [scene.judge(*sides, threshold_percent, len(series), history) for sides in series.values()]
+
+    found = [] if new.failure else differences.between(old, new)
+    if old.id == new.id:
+        remarks.append("both sides are the same run")
+    elif old.profile != new.profile and not new.failure and _same_driver(old, new):
+        remarks.append("both profiles reach the same driver and the same libraries")
+    verdict = "broken" if broken else verdicts.worst(each.verdict for each in scenes)
+    return replace(
+        result,
+        verdict=verdict,
+        reason=_sentence(broken[0] if broken else _reason(verdict, scenes)),
+        scenes=scenes,
+        broken=broken,
+        known_failures=known_failures,
+        differences=found,
+        remarks=remarks,
+    )
+
+
+def _checks(side: Sequence[Run]) -> list[CheckResult]:
+    """The newest result of each."""
+    return list({check.name: check for run in side for check in run.checks}.values())
+
+
+def _series(side: Sequence[Run], name: str) -> list[Measured]:
+    """A scene that an interruption left with no result does not hide an earlier one."""
+    found = [(run, each) for run in side if (each := run.scene(name))]
+    return [(run, each) for run, each in found if each.samples or each.failed] or found
+
+
+def _same_driver(old: Run, new: Run) -> bool:
+    first, second = (
+        (each.cl_library, each.cl_device, each.gl_renderer, each.libraries, each.software)
+        for each in (old.environment, new.environment)
+    )
+    return first == second
+
+
+def _reason(verdict: str, scenes: Sequence[SceneVerdict]) -> str:
+    deciding = [each for each in scenes if each.verdict == verdict]
+    if not deciding:
+        return "The runs have no working scene in common. Measure both with the same scenes"
+    if verdict == "pass":
+        widest = max(deciding, key=lambda each: each.rules_out_percent or 0)
+        return f"{widest.scene}: {widest.reason}" + ("; the other scenes too" if len(deciding) > 1 else "")
+    first = max(deciding, key=lambda each: abs(each.change_percent or 0))
+    others = ", ".join(each.scene for each in deciding if each is not first)
+    cause = f". {first.cause.summary.rstrip('.')}" if first.cause else ""
+    return f"{first.scene}: {first.reason.rstrip('.')}{cause}" + (
+        f". Also {verdict}: {others}" if others else ""
+    )
+
+
+def _sentence(text: str) -> str:
+    return " ".join(text.split()).rstrip(".") + "."

@@ -1,0 +1,79 @@
+"""How two environments differ, and which of those differences mean that something broke."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from interop.results.run import Environment, Run
+
+_TOLD_ELSEWHERE = ("passed_over", "devices_passed_over")
+_MOST_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    before: str  # of a list: what only this side has
+    after: str
+
+
+def between(before: Run, after: Run) -> list[Difference]:
+    first, second = (msgspec.structs.asdict(run.environment) | _clocks(run) for run in (before, after))
+    found = []
+    for name, old in first.items():
+        if name in _TOLD_ELSEWHERE or old == (new := second[name]):
+            continue
+        if isinstance(old, dict):
+            keys = [key for key in old | new if old.get(key) != new.get(key)]
+            found += [Difference(key, old.get(key, ""), new.get(key, "")) for key in keys]
+        elif isinstance(old, list):
+            found.append(Difference(name, _listed(set(old) - set(new)), _listed(set(new) - set(old))))
+        else:
+            found.append(Difference(name, old, new))
+    return found
+
+
+def _listed(names: set[str]) -> str:
+    more = len(names) - _MOST_LISTED
+    return ", ".join(sorted(names)[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _clocks(run: Run) -> dict[str, Any]:
+    states = [sample.gpu for scene in run.scenes for sample in scene.samples if sample.gpu]
+    return {
+        "gpu_clock_mhz": str(max((state.clock_mhz or 0 for state in states), default=0) or ""),
+        "gpu_throttled_by": ", ".join(sorted({why for state in states for why in state.throttled_by})),
+    }
+
+
+def breakages(before: Environment, after: Environment) -> Iterator[str]:
+    for device, reason in after.devices_passed_over.items():
+        if len(after.devices_passed_over) > len(before.devices_passed_over):
+            yield f"{device} no longer works: {reason}"
+    if before.cl_gpu and before.cl_gpu.split()[0] not in " ".join(after.cl_gpus):
+        yield f"{before.cl_device} has vanished, and OpenCL runs on {after.cl_device}"
+    elif before.cl_gpu and not after.cl_gpu:
+        yield f"OpenCL fell from {before.cl_device} to the CPU"
+    if before.gl_gpu and not after.gl_gpu:
+        yield f"GL fell from {before.gl_renderer} to software ({after.gl_renderer})"
+    for what, old, new in (
+        ("buffers", before.transport, after.transport),
+        ("textures", before.texture_transport, after.texture_transport),
+    ):
+        if old not in ("", "copy") and new == "copy":
+            why = f" ({after.passed_over[old]})" if old in after.passed_over else ""
+            yield f"zero-copy was lost: {what} went from {old} to copy{why}"
+
+
+def obstacle(before: Run, after: Run) -> str:
+    """Why FPS from the two cannot be compared, though nothing broke."""
+    first, second = before.environment, after.environment
+    if first.display != second.display:
+        return f"the displays differ ({first.display}, {second.display}). Measure both on one"
+    if first.cl_gpu and second.cl_gpu not in ("", first.cl_gpu) and first.cl_gpu in second.cl_gpus:
+        return f"the GPUs differ ({first.cl_device}, {second.cl_device}). Choose one with --device"
+    return ""

@@ -1,0 +1,62 @@
+"""What else than the driver may have moved FPS. A doubt can take a verdict away, and never changes a figure."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from interop.analysis.drift import Measured
+from interop.analysis.verdicts import Estimate
+
+_BUSY_SHARE, _BUSY_SHARE_BESIDE_A_GPU = 0.15, 0.5
+_LOAD_POWER = 1.5  # threads that wait for each other lose more than the share taken from them
+_CONTROL_NOISE = 0.15
+
+
+@dataclass(frozen=True)
+class Doubt:
+    reason: str
+    otherwise: Sequence[Estimate]  # what the change might have been without it
+
+
+def busy_share(series: Sequence[Measured]) -> float:
+    """The share of the cores that other programs took, or 0 if that was too little to matter."""
+    share = statistics.fmean(sample.others_share for _, each in series for sample in each.samples)
+    environment = series[-1][0].environment
+    limit = _BUSY_SHARE_BESIDE_A_GPU if environment.cl_gpu and environment.gl_gpu else _BUSY_SHARE
+    return min(share, 0.99) if share > limit else 0
+
+
+def _busy(share: float) -> str:
+    return f"the machine was busy: other programs took {share:.0%} of its cores"
+
+
+def when_alternating(
+    estimate: Estimate, before: Sequence[Measured], after: Sequence[Measured]
+) -> Iterator[Doubt]:
+    """Both sides bear the same load, but it can stretch or squeeze the difference between them."""
+    if share := busy_share([*before, *after]):
+        factors = (1 - share, 1 / (1 - share))
+        yield Doubt(_busy(share), [replace(estimate, mean=estimate.mean * factor) for factor in factors])
+
+
+def when_apart(estimate: Estimate, before: Sequence[Measured], after: Sequence[Measured]) -> Iterator[Doubt]:
+    def shifted(by: float) -> list[Estimate]:
+        return [replace(estimate, mean=estimate.mean + by)]
+
+    for series, when, sign in ((before, "earlier", 1), (after, "later", -1)):
+        if share := busy_share(series):
+            yield Doubt(
+                f"in the {when} run {_busy(share)}", shifted(sign * _LOAD_POWER * math.log(1 - share))
+            )
+    first, second = (
+        [sample.control_ms for _, each in series for sample in each.samples if sample.control_ms]
+        for series in (before, after)
+    )
+    if first and second:
+        ratio = statistics.median(second) / statistics.median(first)
+        if abs(math.log(ratio)) > _CONTROL_NOISE:
+            reason = f"the machine itself changed speed: work that uses no driver took {ratio:.2f}× as long"
+            yield Doubt(reason, shifted(math.log(ratio)))

@@ -1,0 +1,91 @@
+"""Drift: how far one machine's FPS moves between runs taken at separate times, with nothing changed."""
+
+from __future__ import annotations
+
+import collections
+import datetime
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri, ndtri
+
+from interop.results.run import Environment, Measurement, Run
+
+Measured = tuple[Run, Measurement]
+
+_APART = datetime.timedelta(minutes=10)
+_LEAST_REPEATS = 8
+_LEAST_DRIFT = 0.01
+_MEDIAN_EFFICIENCY = 0.3  # of a median of overlapping differences, beside a standard deviation
+_CONFIDENCE = 0.8
+
+
+@dataclass(frozen=True)
+class Drift:
+    deviation: float  # of the difference in log FPS
+    repeats: int = 0  # the differences that it was estimated from; none if it is assumed
+
+    @property
+    def threshold_percent(self) -> float:
+        return round(min(max(350 * self.deviation, 5), 90), 1)
+
+    def __str__(self) -> str:
+        source = f"from {self.repeats} repeats" if self.repeats else "assumed until there are more repeats"
+        return f"drift {self.deviation:.1%}, {source}"
+
+
+def assumed(environment: Environment) -> Drift:
+    return Drift(
+        0.03 if environment.cl_gpu and environment.gl_gpu and environment.transport != "copy" else 0.1
+    )
+
+
+def log_fps(measurement: Measurement) -> list[float]:
+    return [math.log(each.frames / each.seconds) for each in measurement.samples]
+
+
+def occasions(series: Iterable[Measured]) -> list[list[float]]:
+    """Runs taken within minutes of each other drift together, so they count as one."""
+    groups: list[list[float]] = []
+    began = None
+    for run, measurement in sorted(series, key=lambda each: each[0].created):
+        if began is None or run.created - began >= _APART:
+            groups.append([])
+            began = run.created
+        groups[-1] += log_fps(measurement)
+    return groups
+
+
+def estimate(history: Iterable[Run], like: Measured) -> Drift:
+    """From repeats of this workload on this machine. A median, so that one bad day does not widen a gate."""
+    run, measurement = like
+    repeats = collections.defaultdict(list)
+    for each in history:
+        found, environment = each.scene(measurement.name), each.environment
+        if (
+            each.machine.key == run.machine.key
+            and found
+            and found.samples
+            and not found.failed
+            and found.workload == measurement.workload
+            and (environment.cl_gpu, environment.transport)
+            == (run.environment.cl_gpu, run.environment.transport)
+        ):
+            repeats[each.label, each.profile, environment.display, str(environment.variables)].append(
+                (each, found)
+            )
+    differences = [
+        abs(float(np.mean(second) - np.mean(first)))
+        for series in repeats.values()
+        for first, second in itertools.pairwise(occasions(series))
+    ]
+    prior = assumed(run.environment)
+    if len(differences) < _LEAST_REPEATS:
+        return prior
+    typical = float(np.median(differences) / ndtri(0.75))
+    freedom = _MEDIAN_EFFICIENCY * len(differences)
+    cautious = typical * math.sqrt(freedom / chdtri(freedom, _CONFIDENCE))
+    return Drift(max(min(cautious, max(prior.deviation, typical)), _LEAST_DRIFT), len(differences))

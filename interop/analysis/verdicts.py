@@ -1,0 +1,94 @@
+"""The decision rule: from an estimated change in log FPS to a verdict."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+ORDER = ("broken", "regressed", "inconclusive", "improved", "pass")
+LIVE_LOOKS = 4
+LEAST_PAIRS = 3
+_EARLY_LOOKS = (4, 8, 16)
+_LEAST_ERROR = 1e-6
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Of log(FPS after / FPS before): Student's t about `mean`."""
+
+    mean: float
+    error: float
+    freedom: float
+
+    def margin(self, tail: float) -> float:
+        return max(self.error, _LEAST_ERROR) * float(stdtrit(self.freedom, 1 - tail))
+
+
+@dataclass(frozen=True)
+class Rule:
+    threshold_percent: float
+    looks: int
+    scenes: int
+
+    def interval(self, estimate: Estimate) -> tuple[float, float]:
+        """99% for all looks and scenes together."""
+        margin = estimate.margin(0.005 / self.looks / self.scenes)
+        return estimate.mean - margin, estimate.mean + margin
+
+    def bound(self, estimate: Estimate) -> float:
+        """From below: 95% for all looks together."""
+        return estimate.mean - estimate.margin(0.05 / self.looks)
+
+    def verdict(self, estimate: Estimate) -> str:
+        change, threshold = percent(estimate.mean), self.threshold_percent
+        low, high = map(percent, self.interval(estimate))
+        if change < -threshold and high < -threshold / 2:
+            return "regressed"
+        if change > threshold and low > threshold / 2:
+            return "improved"
+        return "pass" if percent(self.bound(estimate)) > -threshold else "inconclusive"
+
+
+def percent(log_ratio: float) -> float:
+    return 100 * math.expm1(min(log_ratio, 30))
+
+
+def worst(verdicts: Iterable[str]) -> str:
+    return min(verdicts, key=ORDER.index, default="inconclusive")
+
+
+def paired(log_ratios: Sequence[float]) -> Estimate:
+    """From two or more pairs of fresh processes."""
+    count = len(log_ratios)
+    return Estimate(
+        float(np.mean(log_ratios)), float(np.std(log_ratios, ddof=1)) / math.sqrt(count), count - 1
+    )
+
+
+def apart(before: Sequence[Sequence[float]], after: Sequence[Sequence[float]], drift: float) -> Estimate:
+    """Each side is a list of occasions, and each of those the log FPS of its processes."""
+    known = drift**2 / 2 * (1 / len(before) + 1 / len(after))
+    sampled = [
+        (float(np.var(occasion, ddof=1)) / len(occasion) / len(side) ** 2, len(occasion) - 1)
+        for side in (before, after)
+        for occasion in side
+        if len(occasion) > 1
+    ]
+    variance = known + sum(part for part, _ in sampled)
+    doubt = sum(part**2 / freedom for part, freedom in sampled)  # Welch and Satterthwaite
+    first, second = (float(np.mean([np.mean(occasion) for occasion in side])) for side in (before, after))
+    return Estimate(second - first, math.sqrt(variance), min(variance**2 / doubt, 1e6) if doubt else 1e6)
+
+
+def early_looks(affordable_pairs: float) -> list[int]:
+    """The counts of pairs at which a live comparison may stop. Its last look is when the budget ends."""
+    return [count * max(round(affordable_pairs / 32), 1) for count in _EARLY_LOOKS]
+
+
+def is_settled(verdict: str, change_percent: float, threshold_percent: float) -> bool:
+    """At an early look. A pass that may yet turn out to be an improvement is worth more pairs."""
+    return verdict != "inconclusive" and not (verdict == "pass" and change_percent > threshold_percent)

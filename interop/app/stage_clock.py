@@ -1,0 +1,109 @@
+"""Timing a frame's stages: on the host always, and on the devices where the bridge's queue is profiling."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Self
+
+import pyopencl as cl
+
+from interop.compute import programs
+from interop.sharing.bridge import Bridge
+from interop.stages import HAND_OVER, Span
+
+MOST_SPANS = 500_000
+_GL_STAGES = ("draw", "present", "readback")
+
+
+class StageClock:
+    """Inside its `with` block it times the bridge's frames.
+
+    GL and OpenCL calls return before their work is done. If it `finishes`, each stage waits for its own
+    work and bears its own cost. If not, the frame runs as it always does, which is what a trace should show.
+    """
+
+    def __init__(self, bridge: Bridge, *, finishes: bool, keeps_spans: bool = False) -> None:
+        self._bridge, self._finishes, self._keeps_spans = bridge, finishes, keeps_spans
+        self._on_devices = bridge._plan.profiling
+        self.wall_seconds, self.cpu_seconds, self.device_seconds = (
+            collections.defaultdict[str, float](float) for _ in range(3)
+        )
+        self.spans: list[Span] = []
+        self._commands: list[tuple[str, str, float, cl.Event, cl.Event]] = []
+        self._stamps: list[tuple[str, int, int]] = []
+        self._depth = 0
+
+    def __enter__(self) -> Self:
+        self._outer, self._bridge._stage = self._bridge._stage, self._stage
+        if self._on_devices:
+            programs.on_launch(self._bridge.queue, self._launched)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        self._bridge._stage = self._outer
+        programs.on_launch(self._bridge.queue, None)
+        if kind is None:
+            self._collect()
+
+    def _launched(self, kernel: str, event: cl.Event) -> None:
+        self._commands.append(("compute", kernel, time.perf_counter(), event, event))
+
+    @contextlib.contextmanager
+    def _stage(self, stage: str) -> Iterator[None]:
+        if self._depth:  # a scene's own hand-over belongs to the stage that made it
+            yield
+            return
+        queue, calls = self._bridge._queue, self._bridge._calls
+        marker = cl.enqueue_marker(queue) if self._on_devices and stage in HAND_OVER else None
+        stamp = calls.stamp() if self._on_devices and stage in _GL_STAGES else 0
+        cpu, started = time.process_time(), time.perf_counter()
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+        if marker:
+            self._commands.append((stage, stage, started, marker, cl.enqueue_marker(queue)))
+        if stamp:
+            self._stamps.append((stage, stamp, calls.stamp()))
+        if self._finishes and stage in ("acquire", "compute"):
+            cl.enqueue_marker(queue).wait()  # not clFinish: if that is what got slow, only `release` calls it
+        elif self._finishes and stage != "gl_wait":
+            calls.gl.finish()
+        seconds = time.perf_counter() - started
+        self.cpu_seconds[stage] += time.process_time() - cpu
+        self.wall_seconds[stage] += seconds
+        self._keep(Span("host", stage, started, seconds))
+        if stage == "gl_wait":  # the last frame is done on both devices, so this waits for nothing
+            self._collect()
+
+    def _collect(self) -> None:
+        for stage, name, queued, first, last in self._commands:
+            last.wait()
+            start_ns = first.profile.start if first is last else first.profile.end
+            self._on_device(
+                "OpenCL", stage, name, queued, start_ns - first.profile.queued, last.profile.end - start_ns
+            )
+        if self._stamps:
+            calls = self._bridge._calls
+            now_ns, now = calls.clock_ns(), time.perf_counter()
+            for stage, *stamps in self._stamps:
+                start_ns, end_ns = map(calls.stamped_ns, stamps)
+                self._on_device("GL", stage, stage, now, start_ns - now_ns, end_ns - start_ns)
+        self._commands.clear()
+        self._stamps.clear()
+
+    def _on_device(
+        self, track: str, stage: str, name: str, moment: float, later_ns: int, took_ns: int
+    ) -> None:
+        """Each device has a clock of its own, so its work is placed by a `moment` that the host knows too."""
+        seconds = max(took_ns, 0) / 1e9
+        self.device_seconds[stage] += seconds
+        self._keep(Span(track, name, moment + later_ns / 1e9, seconds))
+
+    def _keep(self, span: Span) -> None:
+        if self._keeps_spans and len(self.spans) < MOST_SPANS:
+            self.spans.append(span)

@@ -1,0 +1,50 @@
+"""`interop bench`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from interop import config, files
+from interop.cli import options, terminal
+from interop.cli.measuring import Label, Measuring, Scenes
+
+
+def bench(
+    scenes: Scenes = None,
+    label: Label = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="RUN.json", help="Write the run here too.")
+    ] = None,
+    trace: options.Trace = None,
+    driver: options.Driver = None,
+    *,
+    measuring: Measuring,
+) -> int:
+    """Measure FPS in fresh processes, and store the run."""
+    import msgspec
+
+    from interop.measure.bench.workloads import SUITE
+    from interop.report import trace as trace_report
+    from interop.report import verdict
+    from interop.results import documents
+
+    output, trace = (path and files.writable(path) for path in (output, trace))
+    session, specs = measuring.session(label=label), scenes or SUITE
+    subject = session.greet(session.subject(config.profile(driver, measuring.config)), specs)
+    run = session.bench(subject, session.tasks(specs, subject), traced=bool(trace))
+    if output and session.stored:
+        documents.write(output, run)
+    if trace and subject.spans:
+        trace_report.write(trace, subject.spans)
+
+    stored, warnings = next(map(str, session.stored), None), verdict.run_warnings(run)
+    for warning in warnings:
+        terminal.say(f"warning: {warning}")
+    if measuring.json:
+        terminal.print_json({**msgspec.to_builtins(run), "path": stored, "warnings": warnings})
+    else:
+        terminal.show(
+            "\n".join([*verdict.run_lines(run), f"Stored {stored}" if stored else "Nothing was finished."])
+        )
+    return 130 if session.interrupted else int(any(each.failed for each in run.scenes))

@@ -1,0 +1,55 @@
+"""`interop bisect`"""
+
+import dataclasses
+from typing import Annotated
+
+import typer
+
+from interop import config
+from interop.cli import terminal
+from interop.cli.measuring import Measuring, Scene, Threshold
+from interop.errors import UsageError
+
+
+def bisect(
+    profiles: Annotated[
+        list[str], typer.Argument(metavar="PROFILE...", help="Oldest first. The first is taken as good.")
+    ],
+    scene: Scene = None,
+    threshold: Threshold = None,
+    *,
+    measuring: Measuring,
+) -> int:
+    """Find the first slow or broken one of several drivers."""
+    from interop.analysis.comparison import EXIT_CODES
+    from interop.measure.bench.workloads import SUITE
+    from interop.measure.bisect import Search
+    from interop.report import verdict
+
+    if len(profiles) < 2 or len(set(profiles)) < len(profiles):
+        raise UsageError("Name two or more driver profiles, each once, oldest first.")
+    session = measuring.session(threshold)
+    search = Search(session, [config.profile(name, measuring.config) for name in profiles], scene or SUITE)
+    found = search.run()
+
+    rows, reference = [], next(name for name in profiles if name not in search.skipped)
+    for name in profiles:
+        judged = search.comparisons.get(name)
+        unjudged = "reference" if name == reference else "skipped" if name in search.skipped else "not judged"
+        status = judged.verdict if judged else unjudged
+        rows.append((name, status, judged.reason if judged else search.skipped.get(name, "")))
+    if measuring.json:
+        terminal.print_json(
+            {
+                **dataclasses.asdict(found),
+                "profiles": [dict(zip(("profile", "verdict", "reason"), row, strict=True)) for row in rows],
+                "step": search.step and dataclasses.asdict(search.step),
+                "runs": [str(path) for path in session.stored],
+                "interrupted": session.interrupted,
+            }
+        )
+    else:
+        step = [*verdict.comparison_lines(search.step), ""] if search.step else []
+        details = [] if measuring.quiet else [*step, *verdict.table([row[:2] for row in rows], 2), ""]
+        terminal.show("\n".join([*details, f"{found.verdict}: {verdict.printable(found.reason)}"]))
+    return 130 if session.interrupted else EXIT_CODES[found.verdict]

@@ -1,0 +1,62 @@
+"""`interop check`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from interop import config, files
+from interop.cli import options, terminal
+from interop.cli.measuring import Judging, Label, Measuring, Scenes
+from interop.errors import UsageError
+from interop.scenes import specs
+
+
+def check(
+    scenes: Scenes = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: interop-baseline.json.")
+    ] = None,
+    accept: Annotated[bool, typer.Option("--accept", help="Make this run this machine's baseline.")] = False,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="PROFILE", help="Compare live with this driver, not with a baseline."),
+    ] = None,
+    archive: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.zip", help="On a failure, for the driver's maker. Default: in the store."),
+    ] = None,
+    label: Label = None,
+    driver: options.Driver = None,
+    *,
+    judging: Judging,
+    measuring: Measuring,
+) -> int:
+    """The CI gate: verify, measure, and compare with a baseline or another driver."""
+    from interop.measure import gate
+    from interop.report import archive as archive_report
+    from interop.results.baseline import DEFAULT
+
+    if against is not None and (accept or baseline):
+        raise UsageError("--against compares live, with no baseline. Leave out --accept and --baseline.")
+    archive = archive and files.writable(archive, ".zip")
+    session, profile = measuring.session(judging.threshold, label), config.profile(driver, measuring.config)
+    if against is not None:
+        outcome = gate.against_profile(
+            session, scenes or [], config.profile(against, measuring.config), profile
+        )
+    else:
+        run = gate.accept if accept else gate.against_baseline
+        outcome = run(session, scenes or [], files.expanded(baseline or DEFAULT), profile)
+
+    failed = outcome.comparison.verdict in ("regressed", "broken")
+    archive = (archive or session.store.path_of(outcome.after).with_suffix(".zip")) if failed else None
+    if archive:
+        scripts = [
+            script
+            for each in outcome.after.scenes
+            if (script := specs.parse(each.spec).script) and script.is_file()
+        ]
+        archive_report.write(archive, outcome.comparison, outcome.before, outcome.after, scripts)
+        terminal.say(f"For the driver's maker: {archive}")
+    return judging.conclude(outcome, session, measuring, archive=archive)

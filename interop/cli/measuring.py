@@ -1,0 +1,132 @@
+"""What the commands that measure and judge have in common: their options, and how they end."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from interop import files
+from interop.cli import options, terminal
+from interop.errors import UsageError
+from interop.graphics import kinds
+from interop.scenes.parameters import value_of
+from interop.sharing import names
+
+if TYPE_CHECKING:
+    from interop.measure.bench.session import Session
+    from interop.measure.gate import Outcome
+
+Scenes = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[SCENE]...", help="As for run, or simplegl-small or simplegl-large. Default: the suite."
+    ),
+]
+Scene = Annotated[
+    list[str] | None, typer.Option("--scene", metavar="SCENE", help="In place of the suite. Repeatable.")
+]
+Label = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="The run's name. Default: its driver versions.")
+]
+Threshold = Annotated[
+    str | None, typer.Option(metavar="PERCENT", help="The loss of FPS that counts as a regression.")
+]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the result as JUnit XML.")]
+Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the result as Markdown.")]
+OnInconclusive = Annotated[
+    str, typer.Option(metavar="fail|pass", help="pass: exit 0, not 3, when the verdict is inconclusive.")
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Measuring:
+    budget: Annotated[
+        str | None, typer.Option(metavar="SECONDS", help="Wall time for measuring, in all.")
+    ] = None
+    size: Annotated[str | None, typer.Option(metavar="WxH", help="Default: by the kind of device.")] = None
+    frames: Annotated[
+        str | None, typer.Option(metavar="N", help="In a lap, which is repeated: 8, or 60 on a GPU.")
+    ] = None
+    timeout: Annotated[str, typer.Option(metavar="SECONDS", help="For each answer of a worker.")] = "90"
+    display: options.Display = "auto"
+    transport: options.Transport = "auto"
+    device: options.Device = None
+    machine: options.Machine = None
+    store: options.Store = Path("captures/runs")
+    config: options.Config = None
+    json: options.Json = False
+    quiet: options.Quiet = False
+
+    def session(self, threshold: str | None = None, label: str | None = None) -> Session:
+        from interop.measure.bench import host
+        from interop.measure.bench.session import Session
+        from interop.results.store import Store
+
+        kinds.to_try(self.display)
+        names.to_try(self.transport)
+        listener = terminal.Terminal(self.quiet)
+        return Session(
+            Store(self.store, listener.warn),
+            host.this_machine(options.name("--machine", self.machine)),
+            listener.note,
+            device=self.device,
+            display=None if self.display == "auto" else self.display,
+            transport=None if self.transport == "auto" else self.transport,
+            size=None if self.size is None else options.picture_size(self.size),
+            lap_frames=options.number("frames", self.frames, int, 1, 100_000),
+            budget_seconds=options.number("budget", self.budget, float, 0.1, 10**6),
+            threshold_percent=options.number(
+                "threshold", threshold and threshold.rstrip("% "), float, 0.01, 99
+            ),
+            limit_seconds=value_of("--timeout", self.timeout, float, 1, 86400),
+            label=options.name("--label", label),
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Judging:
+    threshold: Threshold = None
+    on_inconclusive: OnInconclusive = "fail"
+    junit: Junit = None
+    markdown: Markdown = None
+
+    def __post_init__(self) -> None:
+        if self.on_inconclusive not in ("fail", "pass"):
+            raise UsageError(f"--on-inconclusive is fail or pass, not {self.on_inconclusive!r}.")
+        for path in filter(None, (self.junit, self.markdown)):
+            files.writable(path)
+
+    def conclude(self, outcome: Outcome, session: Session, measuring: Measuring, **more: Any) -> int:
+        """Write the reports, print the verdict, and give the exit code."""
+        from interop.analysis.comparison import EXIT_CODES
+        from interop.report import junit, markdown, verdict
+
+        comparison = outcome.comparison
+        lenient = self.on_inconclusive == "pass" and outcome.has_reference
+        if self.junit:
+            junit.write(
+                files.writable(self.junit),
+                f"interop: {comparison.after}",
+                verdict.as_tests(comparison, outcome.after, lenient),
+            )
+        if self.markdown:
+            with files.replacing(files.writable(self.markdown)) as temporary:
+                temporary.write_text(markdown.document(comparison), "utf-8", "replace")
+        if measuring.json:
+            stored = [str(path) for path in session.stored]
+            terminal.print_json(
+                {**dataclasses.asdict(comparison), "runs": stored, "interrupted": session.interrupted, **more}
+            )
+        elif measuring.quiet:
+            terminal.show(verdict.verdict_line(comparison))
+        else:
+            table = (
+                [] if outcome.before or not outcome.after.scenes else [*verdict.run_lines(outcome.after), ""]
+            )
+            terminal.show("\n".join([*table, *verdict.comparison_lines(comparison)]))
+        if session.interrupted:
+            return 130
+        return 0 if lenient and comparison.verdict == "inconclusive" else EXIT_CODES[comparison.verdict]

@@ -1,0 +1,106 @@
+"""Describing the drivers behind a bridge, and telling whether those that a profile names are among them."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+import interop
+from interop import drivers
+from interop.compute import devices, loader
+from interop.hardware import Gpu
+from interop.results.privacy import scrubbed
+from interop.results.run import Environment
+from interop.sharing.bridge import Bridge
+
+_PLAIN_VALUE = re.compile(r"[\w.+-]{0,16}")
+
+
+def describe(bridge: Bridge, profile_env: Mapping[str, str]) -> Environment:
+    device, gl, gl_gpu = bridge.device, bridge.gl, bridge._calls.gpu()
+    # A profile may set any variable, and only a driver's own are known to hold no secret.
+    others = {
+        name: value if _PLAIN_VALUE.fullmatch(value) and not drivers.SECRET.search(name) else "(set)"
+        for name, value in profile_env.items()
+    }
+    environment = Environment(
+        cl_device=device.name.strip(),
+        cl_platform=device.platform.name,
+        cl_driver=device.driver_version,
+        cl_version=" ".join(device.platform.version.split()),
+        cl_library=str(loader.driver_library(device.platform) or ""),
+        cl_gpu=_place(devices.gpu_of(device)),
+        cl_gpus=[_place(gpu) for gpu in map(devices.gpu_of, devices.all_devices()) if gpu],
+        cl_extensions=sorted(device.extensions.split()),
+        gl_renderer=gl.info["GL_RENDERER"],
+        gl_version=gl.info["GL_VERSION"],
+        gl_gpu=(gl_gpu.vendor or "GPU") if gl_gpu else "",
+        gl_extensions=sorted(gl.extensions),
+        display=bridge._display.kind if bridge._display else "",
+        transport=bridge.transport,
+        texture_transport=bridge.texture_transport,
+        passed_over=bridge._plan.textures_passed_over | bridge._plan.passed_over,
+        devices_passed_over=bridge._plan.devices_passed_over,
+        libraries=[str(path) for path in drivers.loaded_libraries()],
+        variables=others | drivers.variables(),
+        software={
+            "system": platform.platform(),
+            "python": platform.python_version(),
+            "install": sys.prefix,
+            "interop": interop.__version__,
+            **drivers.package_versions(),
+        },
+    )
+    return msgspec.convert(scrubbed(msgspec.to_builtins(environment)), Environment)
+
+
+def _place(gpu: Gpu | None) -> str:
+    return f"{gpu.vendor or 'GPU'} {gpu.pci}".strip() if gpu else ""
+
+
+def not_in_use(profile_env: Mapping[str, str], bridge: Bridge | None) -> str:
+    """What a profile names that is not what runs. Loaders pass over such things in silence."""
+    if not (mapped := drivers.mapped_files()):
+        return ""
+    for variable in ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_LAYERS", "LD_PRELOAD"):
+        for entry in filter(None, profile_env.get(variable, "").split(os.pathsep)):
+            in_use = mapped
+            if variable == "OCL_ICD_VENDORS" and bridge:
+                in_use = [library] if (library := loader.driver_library(bridge.device.platform)) else mapped
+            if not any(_is_among(name, in_use) for name in _libraries_of(entry)):
+                there = Path(entry).exists() or (drivers.ICD_FOLDER / entry).exists()
+                return f"{variable} names {entry}, which {'did not load' if there else 'does not exist'}"
+    if bridge:
+        renderer = bridge.gl.info["GL_RENDERER"]
+        if (gallium := profile_env.get("GALLIUM_DRIVER", "")) not in renderer:
+            return f"GALLIUM_DRIVER names {gallium}, but GL runs on {renderer}"
+        vendor, on_glx = (
+            profile_env.get("__GLX_VENDOR_LIBRARY_NAME"),
+            bridge._calls.binding and bridge._calls.binding.api == "glx",
+        )
+        if vendor and on_glx and not _is_among(f"libGLX_{vendor}.so", mapped):
+            return f"__GLX_VENDOR_LIBRARY_NAME names {vendor}, but GL runs on {renderer}"
+    return ""
+
+
+def _libraries_of(entry: str) -> list[str]:
+    """An entry is a library, an .icd file that names one, or a folder of those."""
+    path = Path(entry) if Path(entry).exists() else drivers.ICD_FOLDER / entry
+    if path.is_dir() or (path.suffix == ".icd" and path.exists()):
+        return [
+            icd.read_text(errors="replace").strip()
+            for icd in (path.glob("*.icd") if path.is_dir() else [path])
+        ]
+    return [entry]
+
+
+def _is_among(library: str, files: list[Path]) -> bool:
+    if os.sep in library:
+        return Path(library).resolve() in files
+    return any(file.name.partition(".so")[0] == library.partition(".so")[0] for file in files)

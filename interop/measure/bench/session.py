@@ -1,0 +1,125 @@
+"""What the measuring commands share: from options to stored runs, with what was finished kept on Ctrl-C."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from interop.analysis.scene import LIVE_THRESHOLD_PERCENT
+from interop.app import interrupts
+from interop.config import Profile
+from interop.measure.bench import schedule, workloads
+from interop.measure.bench.subject import FaultError, Subject, default_label
+from interop.measure.bench.workloads import Task
+from interop.results.run import Machine, Run, Setup
+from interop.results.store import Store, new_id
+
+BENCH_SECONDS_A_SCENE = 12
+LIVE_SECONDS_A_SCENE = 60
+
+
+@dataclass
+class Session:
+    """None stands for a default, or for what an earlier run used."""
+
+    store: Store
+    machine: Machine
+    note: Callable[[str], None]
+    device: str | None = None
+    display: str | None = None
+    transport: str | None = None
+    size: tuple[int, int] | None = None
+    lap_frames: int | None = None
+    budget_seconds: float | None = None
+    threshold_percent: float | None = None
+    limit_seconds: float = 90
+    label: str | None = None
+    interrupted: bool = False
+    stored: dict[Path, Run] = field(default_factory=dict)
+
+    def subject(self, profile: Profile, like: Setup = Setup()) -> Subject:  # noqa: B008
+        """Not yet greeted."""
+        self.store.prepare()
+        setup = Setup(
+            self.device or like.device, self.display or like.display, self.transport or like.transport
+        )
+        return Subject(profile, setup, self.limit_seconds)
+
+    def greet(self, subject: Subject, specs: Sequence[str], *, has_worked: bool = False) -> Subject:
+        """Where the same setup `has_worked`, a driver that does not start is a finding, kept as `failure`."""
+        try:
+            subject.greet(specs)
+        except FaultError as fault:
+            mistyped = fault.status == "no-match" and self.device and not subject.profile.name
+            if not has_worked or mistyped or fault.status in ("bad-input", "not-loaded"):
+                raise fault.as_error() from None
+            subject.failure = f"the driver does not start: {fault.detail}"
+        else:
+            found, name = subject.environment, subject.profile.name
+            self.note(
+                f"{name + ': ' if name else ''}{default_label(found)} on {found.cl_device}; "
+                f"display {found.display}, transport {found.transport}"
+            )
+        return subject
+
+    def tasks(self, specs: Sequence[str], subject: Subject, earlier: Sequence[Run] = ()) -> list[Task]:
+        """A scene that is in one of the `earlier` runs gets the sizes that it had there."""
+        tasks = []
+        for name, spec in workloads.distinct(specs).items():
+            found = [(run, each) for run in earlier if (each := run.scene(name)) and each.workload.lap_frames]
+            tasks.append(
+                workloads.like(found[-1][1], found[-1][0].environment, spec)
+                if found
+                else workloads.pinned(spec, subject.environment, self.size, self.lap_frames)
+            )
+        return tasks
+
+    @contextlib.contextmanager
+    def interruptible(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.interrupted = True
+
+    def bench(
+        self, subject: Subject, tasks: Sequence[Task], *, traced: bool = False, known_good: bool = False
+    ) -> Run:
+        with self.interruptible():
+            if tasks and not (subject.failure or self.interrupted):
+                budget_seconds = self.budget_seconds or BENCH_SECONDS_A_SCENE * len(tasks)
+                schedule.alone(
+                    subject, tasks, budget_seconds, self.note, traced=traced, known_good=known_good
+                )
+        return self.keep([subject.run(self.machine, self.label, interrupted=self.interrupted)])[0]
+
+    def side_by_side(
+        self, before: Subject, after: Subject, tasks: Sequence[Task], budget_seconds: float = 0
+    ) -> list[Run]:
+        with self.interruptible():
+            if tasks and not (after.failure or self.interrupted):
+                budget_seconds = budget_seconds or self.budget_seconds or LIVE_SECONDS_A_SCENE * len(tasks)
+                threshold_percent = self.threshold_percent or LIVE_THRESHOLD_PERCENT
+                schedule.side_by_side(before, after, tasks, budget_seconds, threshold_percent, self.note)
+        pairing = new_id()
+        runs = [
+            before.run(self.machine, None, pairing, self.interrupted),
+            after.run(self.machine, self.label, pairing, self.interrupted),
+        ]
+        if (
+            runs[0].label == runs[1].label and before.profile != after.profile
+        ):  # or they would count as repeats
+            runs = [
+                replace(run, label=f"{run.label} ({run.profile})") if run.profile else run for run in runs
+            ]
+        return self.keep(runs)
+
+    def keep(self, runs: list[Run]) -> list[Run]:
+        with interrupts.deferred(""):
+            for run in runs:
+                if run.failure or run.checks or any(each.samples or each.failed for each in run.scenes):
+                    self.stored[self.store.add(run)] = run
+        return runs

@@ -1,0 +1,99 @@
+"""One zip file with what a driver's maker needs to reproduce a failure."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import interop
+from interop import files, sources
+from interop.analysis.comparison import Comparison
+from interop.errors import InteropError
+from interop.report import markdown
+from interop.results import documents
+from interop.results.run import Run
+
+_GUIDE = """
+## To reproduce it
+
+With interop {version} installed, and `interop.toml` here edited to name the two drivers on your machine:
+
+{commands}
+
+| File | Holds |
+|---|---|
+| `before*.json`, `after.json` | Each run: environment, checks, raw frame times, stage times and experiments |
+| `comparison.json` | The verdict. `interop compare before.json after.json` gives it again |
+| `pictures/` | The frame that each side drew |
+| `kernels/`, `shaders/`, `scenes/` | The sources that ran |
+"""
+
+
+def write(
+    path: Path, comparison: Comparison, before: Sequence[Run], after: Run, scripts: Sequence[Path]
+) -> None:
+    """`scripts` are the user's scenes. They go in with the kernels and shaders that they name, and nothing else."""
+    sides = {
+        f"before-{number}" if number else "before": run for number, run in enumerate(reversed(before))
+    } | {"after": after}
+    with (
+        files.replacing(path) as temporary,
+        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
+    ):
+        guide = _GUIDE.format(version=interop.__version__, commands=_commands(comparison, after))
+        archive.writestr("README.md", markdown.document(comparison) + guide)
+        archive.writestr("comparison.json", documents.encoded(comparison))
+        archive.writestr(
+            "interop.toml",
+            "\n".join(_profile(side, sides[side]) for side in ("before", "after") if side in sides),
+        )
+        for side, run in sides.items():
+            archive.writestr(f"{side}.json", documents.encoded(run))
+            for number, each in enumerate(run.scenes, start=1):
+                if each.picture_png:
+                    name = re.sub(r"[^\w=.-]+", "-", each.name)
+                    archive.writestr(f"pictures/{side}/{number}-{name}.png", each.picture_png)
+        for folder in (sources.kernel("any").parent, sources.shader("any").parent):
+            for file in sorted(folder.rglob("*.*")):
+                archive.write(file, file.relative_to(folder.parent))
+        for file, folder in {
+            file: script.parent for script in map(Path.resolve, scripts) for file in _sources_of(script)
+        }.items():
+            archive.write(
+                file, Path("scenes", file.relative_to(folder) if file.is_relative_to(folder) else file.name)
+            )
+
+
+def _sources_of(script: Path) -> list[Path]:
+    found = [script]
+    for name in re.findall(r"""["']([^"'\n]*\.(?:cl|glsl))["']""", script.read_text(errors="replace")):
+        try:
+            file = script.with_suffix(name) if name in (".cl", ".glsl") else script.parent / name
+            found += sources.read(file, lambda *_: "").files
+        except InteropError:
+            continue
+    return found
+
+
+def _profile(name: str, run: Run) -> str:
+    variables = "".join(
+        f"{json.dumps(key)} = {json.dumps(value, ensure_ascii=False)}\n"
+        for key, value in run.environment.variables.items()
+    )
+    return f"[drivers.{name}.env]\n{variables}"
+
+
+def _commands(comparison: Comparison, run: Run) -> str:
+    failing = [each.scene for each in comparison.scenes if each.verdict in ("regressed", "broken")]
+    scenes = [f"--scene={'scenes/' * ('.py' in name)}{name}" for name in failing]
+    display = ["--display", run.setup.display]
+    commands = [
+        ["doctor", "--driver", "after"],
+        ["verify", "--driver", "after", *display],
+        ["compare", "before", "after", *scenes, *display],
+    ]
+    return "\n".join("    " + shlex.join(["interop", *each]).replace("\n", " ") for each in commands)

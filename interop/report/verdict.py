@@ -1,0 +1,194 @@
+"""Runs and comparisons as plain text, and as rows that the other reports share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from interop.analysis import causes, doubts
+from interop.analysis.comparison import Comparison
+from interop.analysis.scene import SceneVerdict
+from interop.checks import Result
+from interop.results.run import Run
+
+SCENE_HEADER = (
+    "Scene",
+    "Verdict",
+    "FPS before",
+    "FPS after",
+    "Change",
+    "99% interval",
+    "Rules out",
+    "Threshold",
+)
+_NOTICES = {
+    "capped": "a vsync or frame cap sets its pace, so its FPS says nothing of the driver",
+    "blank": "its picture is blank",
+    "unwritten": "OpenCL wrote nothing to its shared objects",
+}
+
+
+def number(value: float | None) -> str:
+    return "" if value is None else f"{value:,.{0 if value >= 1000 else 1 if value >= 10 else 2}f}"
+
+
+def scene_row(each: SceneVerdict) -> tuple[str, ...]:
+    if each.interval_percent is None:
+        return (each.scene, each.verdict, *[""] * 6)
+    low, high = each.interval_percent
+    return (
+        each.scene,
+        each.verdict,
+        number(each.fps_before),
+        number(each.fps_after),
+        f"{each.change_percent:+.1f}%",
+        f"{low:+.1f}% to {min(high, 9999):+.1f}%",
+        f"-{each.rules_out_percent:.1f}%",
+        f"{each.threshold_percent:g}%",
+    )
+
+
+def table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> Iterator[str]:
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = enumerate(zip(row, widths, strict=True))
+        yield "  ".join(
+            cell.ljust(width) if place < text_columns else cell.rjust(width) for place, (cell, width) in cells
+        ).rstrip()
+
+
+def printable(text: str) -> str:
+    """On one line, and with nothing that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def notes(comparison: Comparison) -> dict[str, list[str]]:
+    """What goes under the table, by heading."""
+    remarks: dict[str, list[str]] = {}
+    for each in comparison.scenes:
+        for remark in each.remarks:
+            remarks.setdefault(remark, []).append(each.scene)
+    sections = {
+        "Broken": list(comparison.broken),
+        "Scenes": [
+            f"{each.scene}: {each.reason}" + (f". {each.cause.summary}" if each.cause else "")
+            for each in comparison.scenes
+            if each.verdict != "pass"
+        ],
+        "Already failing": list(comparison.known_failures),
+        "Differences": [
+            f"{each.name}: {each.before or '(none)'} -> {each.after or '(none)'}"
+            for each in comparison.differences
+        ],
+        "Remarks": [
+            *comparison.remarks,
+            *(
+                text if len(scenes) == len(comparison.scenes) else f"{', '.join(scenes)}: {text}"
+                for text, scenes in remarks.items()
+            ),
+        ],
+    }
+    return {heading: lines for heading, lines in sections.items() if lines}
+
+
+def stage_rows(cause: causes.Cause) -> list[tuple[str, ...]]:
+    rows = [
+        (each.stage, f"{each.before_ms:.3f}", f"{each.after_ms:.3f}", f"{each.share_percent:.0f}%")
+        for each in cause.stages
+        if each.before_ms or each.after_ms
+    ]
+    return [("Stage", "ms before", "ms after", "Share"), *rows] if rows else []
+
+
+def comparison_lines(comparison: Comparison) -> Iterator[str]:
+    if comparison.before:
+        yield from table([("Before", comparison.before), ("After", comparison.after)], 2)
+        yield ""
+    if comparison.scenes:
+        yield from table([SCENE_HEADER, *map(scene_row, comparison.scenes)], 2)
+        yield ""
+    for each in comparison.scenes:
+        if each.cause and each.cause.stages:
+            yield f"Where the time went in {printable(each.scene)}"
+            yield from (f"  {line}" for line in table(stage_rows(each.cause)))
+    for heading, lines in notes(comparison).items():
+        yield heading
+        yield from (f"  {printable(line)}" for line in lines)
+    yield ("\n" if notes(comparison) else "") + verdict_line(comparison)
+
+
+def verdict_line(comparison: Comparison) -> str:
+    return f"{comparison.verdict}: {printable(comparison.reason)}"
+
+
+def run_lines(run: Run) -> Iterator[str]:
+    yield printable(f"{run.label} on {run.machine}")
+    rows: list[tuple[str, ...]] = [
+        (
+            "Scene",
+            "Check",
+            "FPS",
+            "Median ms",
+            "99th % ms",
+            "1% low mean",
+            "1% low percentile",
+            "Processes",
+            "Most time",
+        )
+    ]
+    for each in run.scenes:
+        times, stage_ms = each.summary, causes.stage_ms([each])
+        figures = (
+            (times.fps, times.median_ms, times.p99_ms, times.low_1_mean_fps, times.low_1_percentile_fps)
+            if times
+            else [None] * 5
+        )
+        most = max(stage_ms, key=stage_ms.__getitem__, default="")
+        share = most and f"{most} {stage_ms[most] / sum(stage_ms.values()):.0%}"
+        rows.append((each.name, each.status, *map(number, figures), str(len(each.samples)), share))
+    yield from table(rows, 2)
+
+
+def run_warnings(run: Run) -> list[str]:
+    found = [
+        f"{device} was passed over: {reason}"
+        for device, reason in run.environment.devices_passed_over.items()
+    ]
+    for each in run.scenes:
+        found += [f"{each.name}: {each.status}: {each.detail}"] * each.failed
+        found += [f"{each.name}: {_NOTICES[notice]}" for notice in each.notices if notice in _NOTICES]
+        if throttles := {why for sample in each.samples if sample.gpu for why in sample.gpu.throttled_by}:
+            found.append(f"{each.name}: the GPU was throttled ({', '.join(sorted(throttles))})")
+    measured = [(run, each) for each in run.scenes if each.samples]
+    if share := measured and doubts.busy_share(measured):
+        found.append(f"the machine was busy: other programs took {share:.0%} of its cores")
+    return found
+
+
+def as_tests(comparison: Comparison, run: Run, inconclusive_passes: bool) -> list[Result]:
+    """Each check and each scene as one test, and the verdict as the last."""
+
+    def status(verdict: str) -> str:
+        if verdict == "inconclusive" and inconclusive_passes:
+            return "skip"
+        return "pass" if verdict in ("pass", "improved") else verdict
+
+    def is_known(name: str) -> bool:
+        return any(text.startswith(f"{name}: ") for text in comparison.known_failures)
+
+    return [
+        *(
+            Result(each.name, "skip" if is_known(each.name) else each.status, each.detail)
+            for each in run.checks
+        ),
+        *(
+            Result(
+                f"fps/{each.scene}",
+                status(each.verdict),
+                each.reason + (f". {each.cause.summary}" if each.cause else ""),
+            )
+            for each in comparison.scenes
+        ),
+        Result("gate/verdict", status(comparison.verdict), comparison.reason),
+    ]

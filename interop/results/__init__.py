@@ -1,0 +1,1 @@
+"""What is stored: runs, the store and baselines. Nothing here needs a GPU package."""

@@ -1,0 +1,40 @@
+"""A baseline file: the accepted runs of each machine, made to be committed."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from interop.results import documents
+from interop.results.run import Machine, Run
+
+DEFAULT = Path("interop-baseline.json")
+
+
+class _Baseline(Struct, frozen=True, kw_only=True):
+    format: str = "interop-baseline"
+    version: int = 1
+    runs: list[Run]
+
+
+def read(path: Path) -> list[Run]:
+    """Of every machine, oldest first. A machine has each scene in one run only."""
+    return documents.read(path, _Baseline, "interop-baseline").runs if path.exists() else []
+
+
+def of_machine(path: Path, machine: Machine) -> list[Run]:
+    return [run for run in read(path) if run.machine.key == machine.key]
+
+
+def accept(path: Path, run: Run) -> None:
+    """Other machines and other scenes stay as they are. Raw frame times stay in the store."""
+    thin = [replace(each, samples=[replace(one, frame_ms=[]) for one in each.samples]) for each in run.scenes]
+    kept = [
+        replace(old, scenes=[each for each in old.scenes if not run.scene(each.name)])
+        if old.machine.key == run.machine.key
+        else old
+        for old in read(path)
+    ]
+    documents.write(path, _Baseline(runs=[*(old for old in kept if old.scenes), replace(run, scenes=thin)]))
