@@ -69,6 +69,11 @@ class Worker:
         with contextlib.suppress(OSError):
             os.write(self._process.stdin.fileno(), json.dumps(request).encode() + b"\n")
 
+    def dismiss(self) -> None:
+        """There will be no more requests."""
+        assert self._process.stdin
+        self._process.stdin.close()
+
     def reply(self, limit_seconds: float) -> dict[str, Any] | None:
         """None if the worker has ended, or stays silent for that long."""
         try:
@@ -79,8 +84,7 @@ class Worker:
 
     def end(self, limit_seconds: float) -> children.Ended:
         """Wait for it to exit, unless it has fallen silent, and then make sure that it is gone."""
-        assert self._process.stdin
-        self._process.stdin.close()
+        self.dismiss()
         status = None
         with contextlib.suppress(subprocess.TimeoutExpired):
             status = self._process.wait(0 if self._silent else max(limit_seconds, 0.1))
@@ -91,9 +95,8 @@ class Worker:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        assert self._process.stdin
         children.stop(self._process)
-        self._process.stdin.close()
+        self.dismiss()
         self._log.close()
 
 

@@ -55,8 +55,8 @@ def when_apart(estimate: Estimate, before: Sequence[Measured], after: Sequence[M
         [sample.control_ms for _, each in series for sample in each.samples if sample.control_ms]
         for series in (before, after)
     )
-    if first and second:
-        ratio = statistics.median(second) / statistics.median(first)
+    if first and second and (min(first) > max(second) or min(second) > max(first)):
+        ratio = min(second) / min(first)
         if abs(math.log(ratio)) > _CONTROL_NOISE:
             reason = f"the machine itself changed speed: work that uses no driver took {ratio:.2f}× as long"
             yield Doubt(reason, shifted(math.log(ratio)))

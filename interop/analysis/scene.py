@@ -156,7 +156,7 @@ def _reason(verdict: str, rule: Rule, estimate: Estimate, ruled_out: float, pair
         advice = f"About {more}× the --budget should settle it"
     else:
         advice = "The change is too near the threshold, or the noise too great: try a quieter machine"
-    return f"FPS changed by {change:+.1f}%, and only {rules_out}, against {threshold}. {advice}"
+    return f"FPS changed by {change:+.1f}%; {rules_out}, which is not enough for {threshold}. {advice}"
 
 
 def _would_settle(rule: Rule, estimate: Estimate, pairs: int, times: int) -> bool:

@@ -47,7 +47,9 @@ Trace = Annotated[
 def with_groups(command: Callable[..., int]) -> Callable[..., int]:
     """Lets a command take a dataclass of options as one parameter. Typer sees each field as an option."""
     own = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)}
+    groups: dict[str, Any] = {
+        each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)
+    }
     flat = [each for each in own if each.name not in groups]
     for group in groups.values():
         hints = typing.get_type_hints(group, include_extras=True)

@@ -33,6 +33,7 @@ _PICTURE_SIDE = 128
 def alone_ms(laps: Laps) -> dict[str, float]:
     """A lap of compute with no hand-over and no drawing, and a lap of drawing with neither of those."""
     loop, bridge = laps.loop, laps.loop.bridge
+    laps.abandon()
     laps.begin()
     with bridge.acquire(*loop.scene.shared), StageClock(bridge, finishes=True) as clock:
         for _ in range(laps.length):
@@ -96,7 +97,9 @@ def is_capped(laps: Laps, frame_ms: list[float]) -> bool:
         if frame % 2:
             time.sleep(pause_ms / 1000)
 
+    laps.abandon()
     times = laps.timed(16, pause)
+    laps.abandon()
     plain, paused = (np.percentile(times[start::2], [25, 50, 75]) for start in (0, 1))
     steady = max(plain[2] - plain[0], paused[2] - paused[0]) < pause_ms / 2
     return bool(steady and not 0.25 < (paused[1] - plain[1]) / pause_ms < 2.5)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from interop.app.loop import FrameLoop
 from interop.app.stage_clock import StageClock
@@ -30,14 +30,17 @@ class Laps:
     def begin(self) -> None:
         self.loop.restart()
         self.frame()
-        self._left = self.length
+
+    def abandon(self) -> None:
+        """The next frame timed is a lap's first."""
+        self._left = 0
 
     def warm_up(self, seconds: float) -> list[float]:
-        """At least two frames, and their times. The next frame timed is a lap's first."""
+        """At least two frames, and their times."""
         until, frame_ms = time.perf_counter() + seconds, self.timed(2)
         while time.perf_counter() < until:
             frame_ms += self.timed(1)
-        self._left = 0
+        self.abandon()
         return frame_ms
 
     def timed(self, count: int, pause: Callable[[int], None] | None = None) -> list[float]:
@@ -53,24 +56,29 @@ class Laps:
             if pause:
                 pause(len(frame_ms) + len(ticks) - 1)
 
-        while len(frame_ms) < count:
-            if not self._left:
-                self.begin()
-            for _ in range(stretch := min(count - len(frame_ms), self._left)):
+        for stretch in self._stretches(count):
+            for _ in range(stretch):
                 self.frame(tick)
             with self.loop.bridge.acquire(*self.loop.scene.shared):
                 ticks.append(time.perf_counter())
-            self._left -= stretch
             frame_ms += [1000 * (end - start) for start, end in itertools.pairwise(ticks)]
             ticks.clear()
         return frame_ms
 
-    def clocked(self, clock: StageClock, laps: int = 1) -> None:
-        """Whole laps under a clock, whose FPS is not judged."""
-        for _ in range(laps):
-            self.begin()
+    def clocked(self, clock: StageClock, count: int) -> None:
+        """The next `count` frames under a clock. Their FPS is not judged."""
+        for stretch in self._stretches(count):
             self.loop.bridge.gl.finish()
             with clock:
-                for _ in range(self.length):
+                for _ in range(stretch):
                     self.frame()
-        self._left = 0
+
+    def _stretches(self, count: int) -> Iterator[int]:
+        while count:
+            if not self._left:
+                self.begin()
+                self._left = self.length
+            stretch = min(count, self._left)
+            yield stretch
+            self._left -= stretch
+            count -= stretch

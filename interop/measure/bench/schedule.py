@@ -13,7 +13,7 @@ from interop.measure.bench.workloads import Task
 from interop.results.run import Machine
 
 Note = Callable[[str], None]
-_SAMPLE_SECONDS = 0.6
+_SAMPLE_SECONDS = 0.5
 _LONGEST_SAMPLE_SECONDS = 10
 _SAMPLES_WANTED = 8
 _LEAST_SAMPLES = 2

@@ -21,8 +21,9 @@ from interop.results.run import GpuState, HandOver, Measurement, Sample, StageTi
 from interop.scenes.builtin import BUILT_IN
 from interop.stages import Span
 
-_BLOCK_SECONDS = 0.07  # so short that both sides meet the same noise
-_WARM_UP_SECONDS = 0.2
+_BLOCK_SECONDS = 0.02  # so short that both sides meet the same noise
+_WARM_UP_SECONDS = 0.15
+_STAGES_SECONDS, _EXPERIMENT_SECONDS = 0.1, 1.2
 _LONG_LAP_SECONDS = 1.5  # from here on, a sample leaves stage times to the inspection
 _TRACE_SECONDS = 0.5
 _PICTURE_LEVELS = 4
@@ -43,6 +44,15 @@ class Visits:
     def _laps_in(self, seconds: float) -> int:
         return max(round(seconds / self._lap_seconds), 1)
 
+    def _frames_in(self, seconds: float) -> int:
+        return self._laps_in(seconds) * self.task.lap_frames
+
+    def _blocks(self, seconds: float) -> list[dict[str, int]]:
+        """Whole laps that take about this long on the slower side. One side alone need hardly stop."""
+        total = self._frames_in(seconds)
+        block = max(round((_BLOCK_SECONDS if len(self.subjects) > 1 else 1) / self._frame_seconds), 1)
+        return [{"count": min(block, total - done)} for done in range(0, total, block)]
+
     @contextlib.contextmanager
     def _started(self, profiling: bool = False) -> Iterator[dict[Process, dict[str, Any]]]:
         """Each process with its first answer. The side that goes first changes from visit to visit."""
@@ -56,6 +66,8 @@ class Visits:
                 if answer["path"] != [environment.transport, environment.texture_transport]:
                     raise FaultError(process.subject, "error", f"the transports changed to {answer['path']}")
             yield answers
+            for process in processes:
+                process.worker.dismiss()
 
     def inspect(self, longest_lap_seconds: float = math.inf, traced: bool = False) -> None:
         """All but FPS: correctness, stage times on host and devices, and the experiments. It fills the caches."""
@@ -71,7 +83,7 @@ class Visits:
             self.task = dataclasses.replace(self.task, lap_frames=fitting)
             for process, first in started.items():
                 process.ask("shorten", lap_frames=fitting)
-                stages = process.ask("stages", laps=self._laps_in(_BLOCK_SECONDS))["stages"]
+                stages = process.ask("stages", count=self._frames_in(_STAGES_SECONDS))["stages"]
                 checked = process.ask("check")
                 capped = process.ask("cap", frame_ms=warm[process])["capped"]
                 process.subject.update(
@@ -87,16 +99,26 @@ class Visits:
                     first_frame_ms=_rounded(first["first_frame_ms"]),
                 )
                 if traced:
-                    spans = process.ask("trace", laps=self._laps_in(_TRACE_SECONDS))["spans"]
+                    spans = process.ask("trace", count=self._frames_in(_TRACE_SECONDS))["spans"]
                     process.subject.spans[name] = msgspec.convert(spans, list[Span])
             if len(started) == 1:  # two sides are still both there when it is known whether they differ
                 self._experiment(list(started), rounds=min(self._laps_in(0.4), 3))
 
     def experiment(self) -> None:
+        """Stage times and the experiments, with both sides in turns."""
         with self._started() as started:
             for process in started:
                 process.ask("warm_up", seconds=_WARM_UP_SECONDS)
+            staged = _in_turns(list(started), "stages", blocks := self._blocks(_EXPERIMENT_SECONDS))
             self._experiment(list(started), rounds=min(self._laps_in(1), 6))
+        weights = [block["count"] for block in blocks]
+        for process, answers in staged.items():
+            stages = dict(process.subject.scenes[self.task.name].stages)
+            for stage, inspected in stages.items():
+                times = [[each["stages"][stage][key] for key in ("wall_ms", "cpu_ms")] for each in answers]
+                wall_ms, cpu_ms = np.average(times, axis=0, weights=weights).round(4).tolist()
+                stages[stage] = StageTime(wall_ms, cpu_ms, inspected.device_ms)
+            process.subject.update(self.task.name, stages=stages)
 
     def _experiment(self, processes: list[Process], rounds: int) -> None:
         alone, sweeps = (
@@ -113,9 +135,6 @@ class Visits:
 
     def sample(self, seconds: float) -> None:
         """Time whole laps for about this long on the slower side, and give each side one more sample."""
-        total = self._laps_in(seconds) * self.task.lap_frames
-        block = max(round(_BLOCK_SECONDS / self._frame_seconds), 1)
-        blocks = [{"count": min(block, total - done)} for done in range(0, total, block)]
         with self._started() as started:
             processes, control_ms = list(started), host.control_ms()
             for process in processes:
@@ -123,10 +142,12 @@ class Visits:
             for process in processes:
                 process.answer()
             load = host.Load([each.worker.pid for each in processes])
-            timed = _in_turns(processes, "frames", blocks)
+            timed = _in_turns(processes, "frames", self._blocks(seconds))
             others_share = load.others_share()
             states = {process: process.ask("state") for process in processes}
-            staged = [{"laps": self._laps_in(_BLOCK_SECONDS)}] * (self._lap_seconds < _LONG_LAP_SECONDS)
+            staged = [{"count": self._frames_in(_STAGES_SECONDS)}] * (
+                len(processes) == 1 and self._lap_seconds < _LONG_LAP_SECONDS
+            )
             stages = _in_turns(processes, "stages", staged)
         for process, state in states.items():
             self._require_same_picture(process.subject, msgspec.convert(state["picture_png"], bytes))
@@ -136,7 +157,7 @@ class Visits:
                 stage: time["wall_ms"] for each in stages[process] for stage, time in each["stages"].items()
             }
             sample = Sample(
-                frames=total,
+                frames=len(frame_ms),
                 seconds=round(sum(frame_ms) / 1000, 9),
                 stage_ms=_rounded(stage_ms),
                 others_share=round(others_share, 3),

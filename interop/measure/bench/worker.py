@@ -115,9 +115,9 @@ class Runner:
             "picture_png": experiments.picture_png(self._loop),
         }
 
-    def stages(self, laps: int) -> dict[str, Any]:
-        self._laps.clocked(clock := StageClock(self._loop.bridge, finishes=True), laps)
-        scale = 1000 / (laps * self._laps.length)
+    def stages(self, count: int) -> dict[str, Any]:
+        self._laps.clocked(clock := StageClock(self._loop.bridge, finishes=True), count)
+        scale = 1000 / count
         times = {
             stage: StageTime(
                 scale * seconds,
@@ -134,6 +134,7 @@ class Runner:
             "notices": experiments.emptiness(self._loop),
             "picture_png": experiments.picture_png(self._loop),
         }
+        self._laps.abandon()  # verify() may move the scene on
         checks = list(self._loop.scene.verify())
         if not all(isinstance(check, Check) for check in checks):
             raise UsageError(f"{self._loop.choice.name}: verify() must give a list of interop.Check.")
@@ -158,8 +159,8 @@ class Runner:
     def sweep(self) -> dict[str, Any]:
         return {"sizes": list(self._sweep.hand_overs().items())}
 
-    def trace(self, laps: int) -> dict[str, Any]:
-        self._laps.clocked(clock := StageClock(self._loop.bridge, finishes=False, keeps_spans=True), laps)
+    def trace(self, count: int) -> dict[str, Any]:
+        self._laps.clocked(clock := StageClock(self._loop.bridge, finishes=False, keeps_spans=True), count)
         return {"spans": clock.spans}
 
 

@@ -70,7 +70,7 @@ def pinned(spec: str, environment: Environment, size: tuple[int, int] | None, la
     name = specs.parse(spec).name
     usual_size = (1920, 1080) if on_gpu else (640, 360)
     if name == "simplegl-small":  # so little to draw that the hand-over sets the pace
-        usual_size = (320, 180)
+        usual_size = (320, 180) if on_gpu else (64, 36)
     lap_frames = lap_frames or (_LAP_FRAMES_ON_GPU if on_gpu else _LAP_FRAMES_ON_CPU)
     fps = lap_frames / _MANDELBROT_LAP_SECONDS if name == "mandelbrot" else _FPS
     return Task(name_of(spec), spec, full_spec(spec, on_gpu), size or usual_size, fps, lap_frames)
