@@ -53,12 +53,14 @@ def fault_layer(tmp_path_factory):
 def injected(fault_layer, tmp_path):
     """The environment in which the real driver has a fault injected: see faults/layer.c."""
 
-    def variables(fault, kernel=None, device=None):
+    def variables(fault, kernel=None, device=None, amount=None, at=None):
         return {
             "OPENCL_LAYERS": fault_layer,
             "FAULT": fault,
             "FAULT_KERNEL": kernel,
             "FAULT_DEVICE": device,
+            "FAULT_AMOUNT": amount,
+            "FAULT_AT": at,
             "INTEROP_CACHE_DIR": tmp_path / "cache",
         }
 

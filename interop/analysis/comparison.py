@@ -53,9 +53,9 @@ def compare(
         (check, f"{check.name}: {check.status}: {check.detail}") for check in new.checks if check.failed
     ]
     broken = [new.failure] if new.failure else list(differences.breakages(old.environment, new.environment))
-    broken += [text for check, text in failing if check.name not in known and _checks(before)]
+    broken += [text for check, text in failing if check.name not in known]
     known_failures = [text for check, text in failing if check.name in known]
-    remarks = [f"{text} (the earlier run has no checks)" for _, text in failing if not _checks(before)]
+    remarks = []
     obstacle = "" if new.failure else differences.obstacle(old, new)
 
     series: dict[str, tuple[list[Measured], list[Measured]]] = {}

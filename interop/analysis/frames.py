@@ -14,6 +14,7 @@ def summary(samples: Sequence[Sample]) -> FrameTimes | None:
     frame_ms = np.sort(np.concatenate([each.frame_ms for each in samples]))
     if not frame_ms.any():
         return FrameTimes(fps)
-    median_ms, p99_ms = np.percentile(frame_ms, [50, 99]).tolist()
-    slowest_ms = float(frame_ms[-max(len(frame_ms) // 100, 1) :].mean())
-    return FrameTimes(fps, median_ms, p99_ms, 1000 / slowest_ms, 1000 / p99_ms if p99_ms else None)
+    slowest_ms = frame_ms[-(len(frame_ms) // 100 + 1) :]  # as NVIDIA's FrameView counts them
+    p99_ms = float(slowest_ms[0])
+    lows = 1000 / float(slowest_ms.mean()), 1000 / p99_ms if p99_ms else None
+    return FrameTimes(fps, float(np.median(frame_ms)), p99_ms, *lows)

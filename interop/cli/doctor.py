@@ -23,7 +23,7 @@ def doctor(
     ] = False,
 ) -> int:
     """Describe the drivers, what works, and how to mend what does not."""
-    options.enter_profile(driver, config)
+    options.enter_profile(driver, config, checked=False)
     from interop.measure.doctor import examine
     from interop.report.doctor import lines
     from interop.results.privacy import scrubbed

@@ -80,10 +80,14 @@ def with_signature(wrapper: Any, command: Callable[..., int], parameters: list[i
     return wrapper
 
 
-def enter_profile(name: str | None, path: Path | None) -> None:
+def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) -> None:
     """For a command that loads drivers itself. It starts again, since loaders read their variables only once."""
     profile = config.profile(name, path)
     if name is not None and os.environ.get("INTEROP_PROFILE") != name:
+        if checked:
+            from interop.measure.bench.subject import require_loaded
+
+            require_loaded(profile)
         command, env = workers.invocation("interop", {**profile.env, "INTEROP_PROFILE": name}, profile.python)
         try:
             os.execve(command[0], [*command, *sys.argv[1:]], env)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
+import tempfile
 from pathlib import Path
 
 from msgspec import Struct
@@ -30,11 +33,18 @@ def of_machine(path: Path, machine: Machine) -> list[Run]:
 
 def accept(path: Path, run: Run) -> None:
     """Other machines and other scenes stay as they are. Raw frame times stay in the store."""
+    import filelock
+
     thin = [replace(each, samples=[replace(one, frame_ms=[]) for one in each.samples]) for each in run.scenes]
-    kept = [
-        replace(old, scenes=[each for each in old.scenes if not run.scene(each.name)])
-        if old.machine.key == run.machine.key
-        else old
-        for old in read(path)
-    ]
-    documents.write(path, _Baseline(runs=[*(old for old in kept if old.scenes), replace(run, scenes=thin)]))
+    # pytest's workers accept at the same time. The lock is not beside the file, where it would be committed.
+    lock = Path(tempfile.gettempdir(), f"interop-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.lock")
+    with filelock.FileLock(lock, mode=0o666):
+        kept = [
+            replace(old, scenes=[each for each in old.scenes if not run.scene(each.name)])
+            if old.machine.key == run.machine.key
+            else old
+            for old in read(path)
+        ]
+        documents.write(
+            path, _Baseline(runs=[*(old for old in kept if old.scenes), replace(run, scenes=thin)])
+        )

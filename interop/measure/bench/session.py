@@ -18,7 +18,7 @@ from interop.measure.bench.workloads import Task
 from interop.results.run import Machine, Run, Setup
 from interop.results.store import Store, new_id
 
-BENCH_SECONDS_A_SCENE = 12
+BENCH_SECONDS_A_SCENE = 18
 LIVE_SECONDS_A_SCENE = 60
 
 

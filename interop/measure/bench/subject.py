@@ -152,6 +152,14 @@ class Subject:
         )
 
 
+def require_loaded(profile: Profile) -> None:
+    try:
+        Subject(profile, Setup(), _LEAST_START_SECONDS).greet([])
+    except FaultError as fault:
+        if fault.status == "not-loaded":
+            raise fault.as_error() from None
+
+
 def default_label(environment: Environment) -> str:
     """Such as `PoCL 3.1, Mesa 22.3.6 llvmpipe`, or `NVIDIA 580.178.04` where one driver is both."""
     if not environment.cl_driver:

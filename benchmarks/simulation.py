@@ -1,0 +1,61 @@
+"""The gate's error rates, on seeded simulated data with the noise measured on shared cores, and heavy tails.
+
+python benchmarks/simulation.py [TRIALS]
+"""
+
+import collections
+import math
+import sys
+
+import numpy as np
+
+from interop.analysis import verdicts
+
+PAIR_NOISE, PROCESS_NOISE, DRIFT = 0.05, 0.09, 0.1  # standard deviations of log FPS
+
+
+def noise(random, deviation, count):
+    """Student's t with three degrees of freedom: outliers are common."""
+    return random.standard_t(3, count) * deviation / math.sqrt(3)
+
+
+def live(random, change_percent, threshold_percent, scenes, pairs):
+    rule, found = verdicts.Rule(threshold_percent, verdicts.LIVE_LOOKS, scenes), []
+    for _ in range(scenes):
+        log_ratios = math.log1p(change_percent / 100) + noise(random, PAIR_NOISE, pairs)
+        for count in [each for each in verdicts.early_looks(pairs) if each < pairs] + [pairs]:
+            verdict = rule.verdict(estimate := verdicts.paired(log_ratios[:count]))
+            if verdicts.is_settled(verdict, verdicts.percent(estimate.mean), threshold_percent):
+                break
+        found.append(verdict)
+    return verdicts.worst(found)
+
+
+def stored(random, change_percent, threshold_percent, scenes, processes):
+    """Half of the drift's variance is common to the scenes."""
+    rule, found = verdicts.Rule(threshold_percent, 1, scenes), []
+    common = noise(random, DRIFT / math.sqrt(2), 1)
+    for own in noise(random, DRIFT / math.sqrt(2), scenes):
+        before = noise(random, PROCESS_NOISE, processes)
+        after = noise(random, PROCESS_NOISE, processes) + math.log1p(change_percent / 100) + common + own
+        found.append(rule.verdict(verdicts.apart([before], [after], DRIFT)))
+    return verdicts.worst(found)
+
+
+def shares(method, trials, *arguments):
+    random = np.random.default_rng(1)
+    counts = collections.Counter(method(random, *arguments) for _ in range(trials))
+    return {verdict: counts[verdict] / trials for verdict in verdicts.ORDER[1:]}
+
+
+if __name__ == "__main__":
+    for method, *arguments in [
+        (live, 0, 5, 1, 24),
+        (live, 0, 10, 5, 9),
+        (stored, 0, 35, 5, 5),
+        (live, -15, 5, 1, 24),
+        (stored, -55, 35, 5, 5),
+    ]:
+        found = shares(method, int(sys.argv[1]) if sys.argv[1:] else 10_000, *arguments)
+        case = "{} change {}%, threshold {}%, {} scenes, {} samples each".format(method.__name__, *arguments)
+        print(f"{case}: " + ", ".join(f"{verdict} {share:.2%}" for verdict, share in found.items()))

@@ -1,0 +1,88 @@
+"""What the pytest plugin asserts: one scene, or one function of the caller's, against `check`'s baseline."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from interop import files
+from interop.analysis.comparison import Comparison, compare
+from interop.config import Profile
+from interop.errors import UsageError
+from interop.measure.bench import environment, host, workloads
+from interop.measure.bench.session import Session
+from interop.measure.gate import Outcome
+from interop.results import baseline
+from interop.results.run import Measurement, Run, Sample, Setup, Workload
+from interop.sharing.bridge import Bridge
+
+_FUNCTION_SECONDS = 3
+_BATCHES = 5
+_MOST_FRAME_TIMES = 20_000  # kept of a batch
+
+
+def of_scene(session: Session, spec: str, path: Path, accepts: bool) -> Outcome:
+    name = workloads.name_of(spec)
+    accepted = [] if accepts else _accepted(session, name, path)
+    subject = session.subject(Profile(), accepted[-1].setup if accepted else Setup())
+    session.greet(subject, [spec], has_worked=bool(accepted))
+    run = session.bench(subject, session.tasks([spec], subject, accepted), known_good=bool(accepted))
+    if session.interrupted:
+        raise KeyboardInterrupt
+    return _judged(session, name, run, accepted, path, accepts)
+
+
+def of_function(
+    session: Session, frame: Callable[[], object], name: str, bridge: Bridge, path: Path, accepts: bool
+) -> Outcome:
+    accepted, subject = _accepted(session, name, path), session.subject(Profile())
+    seconds = (session.budget_seconds or _FUNCTION_SECONDS) / (_BATCHES + 1)
+    _warm_up, *samples = (_batch(frame, bridge, seconds) for _ in range(_BATCHES + 1))
+    subject.environment = environment.describe(bridge, {})
+    subject.scenes[name] = Measurement(
+        name, "", Workload(name), "skip", notices=["one-process"], samples=samples
+    )
+    (run,) = session.keep([subject.run(session.machine)])
+    return _judged(session, name, run, accepted, path, accepts)
+
+
+def _batch(frame: Callable[[], object], bridge: Bridge, seconds: float) -> Sample:
+    control_ms, load, ticks = host.control_ms(), host.Load([]), [time.perf_counter()]
+    while len(ticks) < 3 or ticks[-1] - ticks[0] < seconds:
+        frame()
+        bridge.queue.finish()
+        bridge.gl.finish()
+        ticks.append(time.perf_counter())
+    frame_ms = [
+        round(1000 * (end - start), 4) for start, end in itertools.pairwise(ticks[:_MOST_FRAME_TIMES])
+    ]
+    return Sample(
+        len(ticks) - 1,
+        ticks[-1] - ticks[0],
+        others_share=load.others_share(),
+        control_ms=control_ms,
+        frame_ms=frame_ms,
+    )
+
+
+def _accepted(session: Session, name: str, path: Path) -> list[Run]:
+    if not 0 < (50 if session.threshold_percent is None else session.threshold_percent) < 100:
+        raise UsageError("threshold_percent must be between 0 and 100.")
+    return [run for run in baseline.of_machine(path, session.machine) if run.scene(name)]
+
+
+def _judged(session: Session, name: str, run: Run, accepted: list[Run], path: Path, accepts: bool) -> Outcome:
+    if accepted and not accepts:
+        history = [each for each in session.store.runs() if each.id != run.id]
+        return Outcome(compare(accepted, [run], session.threshold_percent, history, [name]), accepted, run)
+    if (measured := run.scenes[0]).failed:
+        verdict, reason = "broken", f"{measured.status}: {measured.detail}"
+    elif accepts:
+        baseline.accept(files.writable(path), run)
+        verdict, reason = "pass", "accepted as the baseline."
+    else:
+        verdict = "inconclusive"
+        reason = f"{path} has no baseline of it for {run.machine}. Run pytest --interop-accept, and commit the file."
+    return Outcome(Comparison(verdict, f"{name}: {reason}", "", run.label), [], run)

@@ -1,0 +1,184 @@
+import pytest
+from msgspec.structs import replace
+
+from interop.analysis import bisection
+from interop.analysis.comparison import compare
+from interop.results.run import CheckResult, Machine
+from tests.runs import ON_GPU, run, scene
+
+FRAME = {"acquire": 0.05, "compute": 0.1, "release": 0.15, "draw": 0.7}
+
+
+def one(before, after, **options):
+    return compare([run(before)], [run(after, hours=5)], **options)
+
+
+@pytest.mark.parametrize(
+    ("fps", "verdict"),
+    [(1000, "pass"), (960, "pass"), (900, "inconclusive"), (450, "regressed"), (2000, "improved")],
+)
+def test_stored_runs_are_judged_allowing_for_drift(fps, verdict):
+    found = one(scene(1000), scene(fps))
+    (only,) = found.scenes
+    assert (found.verdict, only.threshold_percent) == (verdict, 10.5)
+    assert only.change_percent == pytest.approx(fps / 10 - 100)
+    assert only.interval_percent[0] < only.change_percent < only.interval_percent[1]
+    assert "ruled out" in found.reason
+
+
+def test_pairs_resolve_what_stored_runs_cannot_and_a_given_threshold_is_never_widened():
+    wander = [1000, 800, 1200, 900, 1100, 1000]
+    sides = scene(wander), scene([each * (0.97 + place / 2000) for place, each in enumerate(wander)])
+    assert compare(*([run(each, pairing="x")] for each in sides), threshold_percent=2).verdict == "regressed"
+    stored = one(*sides, threshold_percent=2)
+    assert (stored.verdict, stored.scenes[0].threshold_percent) == ("inconclusive", 2)
+
+
+def test_the_worst_scene_decides():
+    before = run(scene(name="a"), scene(name="b"), scene(name="c"))
+    after = run(scene(2000, "a"), scene(900, "b"), scene(name="c"))
+    assert compare([before], [after]).verdict == "inconclusive"
+    assert compare([before], [after], only=["a", "c"]).verdict == "improved"
+    assert compare([before], [after], only=["a", "d"]).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("slow_sweep", "finding", "words"),
+    [
+        (
+            lambda size: 0.05 + size / 3.33e6,
+            "copy",
+            "grows with buffer size at 3.3 GB/s, so the driver now copies",
+        ),
+        (lambda size: 1.31, "wait", "1.26 ms at every buffer size"),
+        (lambda size: 0.68 + size / 6.66e6, "copy-and-wait", "both waits and copies"),
+        (lambda size: 0.05, "not-reproduced", "The evidence is mixed"),
+    ],
+)
+def test_a_sweep_tells_a_copy_from_a_wait(slow_sweep, finding, words):
+    before = scene(1000, stage_ms=FRAME, sweep=lambda size: 0.05)
+    after = scene(427, stage_ms=FRAME | {"acquire": 1.31, "draw": 0.78}, sweep=slow_sweep)
+    cause = one(before, after).scenes[0].cause
+    assert (cause.stage, cause.finding) == ("acquire", finding)
+    assert "acquire went from 0.05 to 1.31 ms, 94% of the loss" in cause.summary
+    assert words in cause.summary
+    assert one(after, before).scenes[0].cause.finding == finding
+
+
+@pytest.mark.parametrize(
+    ("changed", "alone_ms", "mixed"),
+    [
+        ({"draw": 1.7}, 1.7, False),
+        ({"draw": 1.7}, 0.7, True),
+        ({"draw": 1.25, "compute": 0.55}, 1.25, True),
+        ({}, 0.7, True),
+    ],
+)
+def test_mixed_evidence_is_called_mixed(changed, alone_ms, mixed):
+    before = scene(1000, stage_ms=FRAME, alone_ms={"draw": 0.7})
+    cause = one(before, scene(500, stage_ms=FRAME | changed, alone_ms={"draw": alone_ms})).scenes[0].cause
+    assert cause.mixed == ("mixed" in cause.summary) == mixed
+    assert cause.stage == ("draw" if changed else None)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"environment": replace(ON_GPU, transport="copy")}, "zero-copy was lost"),
+        ({"environment": replace(ON_GPU, cl_gpu="", cl_gpus=[], cl_device="A CPU")}, "has vanished"),
+        (
+            {"environment": replace(ON_GPU, cl_gpu="Intel 0000:00:02.0", cl_gpus=["Intel 0000:00:02.0"])},
+            "has vanished",
+        ),
+        ({"environment": replace(ON_GPU, gl_gpu="", gl_renderer="llvmpipe")}, "to software"),
+        ({"failure": "no device", "scenes": []}, "no device"),
+        ({"checks": [CheckResult("sharing/copy/cycles", "crash")]}, "sharing/copy/cycles"),
+        ({"scenes": [scene(2000, status="wrong-result", detail="bad")]}, "wrong-result"),
+        ({"scenes": [scene(2000, notices=["unwritten"])]}, "did not really run"),
+    ],
+)
+def test_what_worked_and_no_longer_does_is_broken_however_fast(changes, words):
+    found = compare([run()], [replace(run(scene(2000)), **changes)])
+    assert found.verdict == "broken"
+    assert words in found.reason
+
+
+def test_what_already_failed_is_listed_and_does_not_fail_the_gate():
+    sides = [
+        [run(scene(), scene(name="bad", status="crash"), checks=[CheckResult("a/b", "error")])]
+        for _ in range(2)
+    ]
+    found = compare(*sides)
+    assert found.verdict == "pass"
+    assert [each.partition(":")[0] for each in found.known_failures] == ["a/b", "bad"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"machine": Machine("Another CPU", 8)}, "different machines"),
+        ({"environment": replace(ON_GPU, display="egl")}, "displays differ"),
+        (
+            {"scenes": [scene(400, workload=replace(scene().workload, parameters={"mesh": 9}))]},
+            "mesh 512 and 9",
+        ),
+        ({"scenes": [scene(400, workload=replace(scene().workload, version=2))]}, "version 1 and 2"),
+        ({"scenes": [scene(400, "other")]}, "no working scene in common"),
+        ({"scenes": [scene(60, notices=["capped"])]}, "vsync"),
+        ({"scenes": [scene(600, sample={"others_share": 0.6})]}, "busy"),
+    ],
+)
+def test_there_is_no_verdict_on_the_wrong_thing(changes, words):
+    found = compare([run()], [replace(run(scene(400)), **changes)])
+    assert found.verdict == "inconclusive"
+    assert words in found.reason
+
+
+def test_a_doubt_never_rescales_fps_nor_hides_what_it_cannot_explain():
+    slower_machine = one(scene(1000, sample={"control_ms": 1}), scene(700, sample={"control_ms": 1.4}))
+    assert slower_machine.verdict == "inconclusive"
+    assert slower_machine.scenes[0].fps_after == pytest.approx(700)
+    assert one(scene(1000), scene(20, sample={"others_share": 0.6})).verdict == "regressed"
+    assert one(scene(1000, sample={"others_share": 0.6}), scene(1000)).verdict == "inconclusive"
+
+
+def test_a_named_machine_never_pools_cpu_models():
+    assert Machine("A", 2, name="ci").key == Machine("A", 4, name="ci").key != Machine("B", 2, name="ci").key
+
+
+@pytest.mark.parametrize(
+    ("truth", "verdict", "first_bad", "in_order"),
+    [
+        ("ppprrrrr", "regressed", 3, True),
+        ("pb", "broken", 1, True),
+        ("pppp", "pass", None, True),
+        ("pprpp", "regressed", 2, False),
+        ("prpprrr", "regressed", 1, False),
+        ("ppirr", "regressed", 3, True),
+        ("ppi", "inconclusive", None, True),
+    ],
+)
+def test_bisection(truth, verdict, first_bad, in_order):
+    words = {"p": "pass", "r": "regressed", "b": "broken", "i": "inconclusive"}
+    names = [str(place) for place in range(len(truth))]
+    found = bisection.search(
+        names, lambda name: words[truth[int(name)]], lambda name: truth[int(name)] in "rb"
+    )
+    assert (found.verdict, found.first_bad, found.in_order) == (
+        verdict,
+        first_bad and str(first_bad),
+        in_order,
+    )
+    assert ("order does not explain" in found.reason) != in_order
+    assert ("could not be judged" in found.reason) == ("i" in truth)
+
+
+def test_bisection_judges_few():
+    judged = []
+
+    def judge(name):
+        judged.append(name)
+        return "regressed" if int(name) >= 21 else "pass"
+
+    assert bisection.search([*map(str, range(64))], judge, lambda name: int(name) >= 21).first_bad == "21"
+    assert len(judged) <= 7
