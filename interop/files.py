@@ -34,13 +34,17 @@ def writable(path: str | os.PathLike[str], *suffixes: str) -> Path:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary name beside `path`, which takes its place if the block succeeds."""
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """A temporary name beside `path`, which takes its place if the block succeeds.
+
+    Waiting for the disk is slow, and not `durable` skips that, for what can be made again.
+    """
     temporary = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
     try:
         yield temporary
-        with temporary.open("r+b") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with temporary.open("r+b") as file:
+                os.fsync(file.fileno())
         with contextlib.suppress(OSError):
             shutil.copymode(path, temporary)
         temporary.replace(path)
@@ -49,6 +53,11 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, "utf-8", "replace")
 
 
 def claim(path: Path) -> Path:

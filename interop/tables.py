@@ -2,150 +2,257 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import csv
+import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from interop.errors import UsageError
 
 LARGEST_BYTES = 2**31
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN_LINES = 200
+_SAMPLE_ROWS = 200
 _UNIT = re.compile(r"[(\[].*")
 # A comment or a Markdown fence; not a spreadsheet's error in the first cell, such as #DIV/0! or #####.
-_REMARK = re.compile(r"\s*(```|#(?![A-Z/0]+[!?]|N/[AV]|#+[,;\t|]))")
+_REMARK = re.compile(r"\s*(```|//|#(?![A-Z/0]+[!?]|N/[AV]|#+[,;\t|]))")
 _NUMBER_START = re.compile(r"[-+−]?([.,]?\d|nan|inf)|#", re.IGNORECASE)
+_MARKED = re.compile(r"[-+−]?[\d'’\s]*[.,][\d.,'’\s]*([eEdD][-+]?\d+)?")  # noqa: RUF001
 _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
+Spellings = Mapping[str, Sequence[str]]  # each column's name, and its other names
 
-@dataclass(frozen=True)
+
+class NoHeaderError(UsageError):
+    pass
+
+
+@dataclass
 class Table:
     path: Path
-    columns: dict[str, list[float]]
-    lines: list[int]  # each row's line in the file
+    preamble: list[str]  # the lines above the header
+    separator: str
+    cells: dict[str, list[str]]
+    lines: list[int] = field(default_factory=list)  # each row's line in the file
+    other_cells: list[str] = field(default_factory=list)  # a sample, which helps to tell the decimal mark
+    cut_line: int | None = None  # a last row that was cut short, and left out
+    ends_abruptly: bool = False  # in the last row, with no line break
 
     def error(self, row: int, problem: str) -> UsageError:
         return UsageError(f"{self.path}, line {self.lines[row]}: {problem}")
 
+    def texts(self, name: str) -> list[str]:
+        return [cell.strip() for cell in self.cells[name]]
 
-def read_numbers(path: Path, wanted: Mapping[str, Sequence[str]]) -> Table:
-    """The `wanted` columns, each known by its name or its other spellings. Other columns are ignored."""
+    def numbers(self, names: Sequence[str], missing: Collection[str] = ()) -> list[NDArray[np.float64]]:
+        """Finite numbers, but NaN for a cell that is one of `missing`, in lower case."""
+        decimal_comma = self._has_decimal_commas(names)
+        return [self._column(name, decimal_comma, missing) for name in names]
+
+    def _column(self, name: str, decimal_comma: bool, missing: Collection[str]) -> NDArray[np.float64]:
+        cells = self.cells[name]
+        values, joined = np.full(len(cells), math.nan), "\0".join(cells)
+        # All at once where that is safe, and then one by one whatever that left.
+        if (
+            "_" not in joined
+            and ("." if decimal_comma else ",") not in joined
+            and joined.count("\0") < len(cells)
+        ):
+            plain = joined.replace(",", ".").split("\0")
+            for start in range(0, len(cells), 1000):
+                with contextlib.suppress(ValueError):
+                    values[start : start + 1000] = np.array(plain[start : start + 1000], float)
+        for row in np.flatnonzero(~np.isfinite(values)).tolist():
+            text = cells[row].strip()
+            values[row] = (
+                math.nan if text.lower() in missing else self._number(row, name, text, decimal_comma)
+            )
+        return values
+
+    def _has_decimal_commas(self, names: Sequence[str]) -> bool:
+        """The file's own numbers decide: 1,500 alone could be either."""
+
+        def marked(mark: str) -> Iterator[tuple[int, str]]:
+            for column in (self.cells[name] for name in names):
+                if mark in "".join(column):
+                    yield from ((row, text.strip()) for row, text in enumerate(column) if mark in text)
+
+        def evidence(mark: str) -> Iterator[str]:
+            yield from (text for _, text in marked(mark))
+            yield from (text for text in self.other_cells if mark in text and _MARKED.fullmatch(text))
+
+        # With semicolons, 26.705 may be a spreadsheet's way of writing a whole number.
+        doubtful = next(marked(","), None) or (next(marked("."), None) if self.separator == ";" else None)
+        if not doubtful:
+            return False
+        grouped = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+        if "," in doubtful[1] and any(
+            text.rfind(",") > text.rfind(".") and not grouped.fullmatch(text) for text in evidence(",")
+        ):
+            return True
+        if any(not _COULD_BE_THOUSANDS.fullmatch(text) for text in evidence(".")):
+            return False
+        row, text = doubtful
+        mark = "comma" if "," in text else "point"
+        raise self.error(
+            row,
+            f"is the {mark} in {text} a decimal mark? Save it with commas between columns, points and no grouping.",
+        )
+
+    def _number(self, row: int, name: str, text: str, decimal_comma: bool) -> float:
+        group, mark = (".", ",") if decimal_comma else (",", ".")
+        plain = text.replace("−", "-")
+        if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{group}'’\s]\d{{3}})+([{mark}]\d*)?", plain):  # noqa: RUF001
+            plain = re.sub(rf"[{group}'’\s]", "", plain)  # noqa: RUF001
+        try:
+            if group in plain or "_" in plain:
+                raise ValueError
+            value = float(plain.replace(mark, ".").lower().replace("d", "e"))  # Fortran writes 1.0D+00
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            shown = repr(text[:40]) if text else "empty"
+            hint = " with a decimal comma, as elsewhere in the file" if decimal_comma else ""
+            raise self.error(row, f"{name} is {shown}. It must be a finite number{hint}.")
+        return value
+
+
+def text_of(path: Path) -> str:
     try:
         if path.stat().st_size > LARGEST_BYTES:
             raise UsageError(f"{path} is larger than {LARGEST_BYTES // 2**30} GiB, the most that is read.")
-        lines = path.read_text("utf-8-sig", errors="replace").split("\n")
+        return path.read_text("utf-8-sig", errors="replace")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    header_line, separator, header, places = _find_header(path, lines, wanted)
 
-    cells: dict[str, list[str]] = {name: [] for name in wanted}
-    table = Table(path, {}, [])
-    for line, row in _rows(path, lines, header_line, separator):
-        if row == header:  # files joined end to end
-            continue
-        if line == header_line + 1 and not any(map(_NUMBER_START.match, row)):  # a row of units
-            continue
+
+def parse(
+    path: Path, text: str, known: Spellings, layouts: Sequence[Collection[str]] = (), may_be_cut: bool = False
+) -> Table:
+    """The header is the first line with every column of one of the `layouts`, by default all that are `known`.
+
+    Other columns are ignored. A log `may_be_cut` in its last row.
+    """
+    lines = text.split("\n")
+    header_line, separator, header, places = _find_header(path, lines, known, layouts or [known])
+    table = Table(path, lines[: header_line - 1], separator, {name: [] for name in places})
+    last_place = max(places.values())
+    takers = [(table.cells[name].append, place) for name, place in places.items()]
+    widths: list[int] = []
+    for line, row, width in _rows(path, lines, header_line, separator, last_place):
+        if (
+            len(row) > last_place
+            and row[last_place].strip() == header[last_place]
+            and _split(lines[line - 1].lstrip("\ufeff"), separator) == header
+        ):
+            continue  # files joined end to end
+        if line == header_line + 1 and not any(
+            _NUMBER_START.match(each.strip()) for each in _split(lines[line - 1], separator)
+        ):
+            continue  # a row of units
+        if (
+            may_be_cut
+            and width < (widths[-1] if widths else len(header))
+            and not any(map(str.strip, lines[line : line + 9]))
+        ):
+            if width <= last_place + 1:
+                table.cut_line = line
+                continue
+            width = len(header)
         table.lines.append(line)
-        if len(row) <= max(places.values()) or any(row[len(header) :]):
-            raise table.error(
-                -1, f"{len(row)} values, but the header names {len(header)}. Mend or remove it."
-            )
-        for name, place in places.items():
-            cells[name].append(row[place])
+        if width <= last_place or (
+            width > len(header) and any(_split(lines[line - 1], separator)[len(header) :])
+        ):
+            raise table.error(-1, f"{width} values, but the header names {len(header)}. Mend or remove it.")
+        widths.append(width)
+        for take, place in takers:
+            take(row[place])
     if not table.lines:
         raise UsageError(f"{path} has a header and no rows.")
-    decimal_comma = _has_decimal_commas(table, cells)
-    for name, column in cells.items():
-        table.columns[name] = [
-            _number(table, row, name, text, decimal_comma) for row, text in enumerate(column)
-        ]
+
+    # Some tools fill the last columns in the first row alone. A row short in its own way has lost a cell.
+    usual = min(collections.Counter(widths).most_common(1)[0][0], len(header))
+    if min(widths) < usual:
+        row_number = next(number for number, width in enumerate(widths) if width < usual)
+        raise table.error(
+            row_number, f"{widths[row_number]} values, but the header names {len(header)}. Mend or remove it."
+        )
+    table.ends_abruptly = table.lines[-1] == len(lines)
+    sample = (enumerate(_split(lines[line - 1], separator)) for line in table.lines[:_SAMPLE_ROWS])
+    table.other_cells = [cell for cells in sample for place, cell in cells if place not in places.values()]
     return table
 
 
 def _split(line: str, separator: str) -> list[str]:
     if separator == " ":
-        return [cell.strip('"') for cell in line.split()]
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+        line = line.replace("\t", " ").strip()
+    with contextlib.suppress(csv.Error):
+        return [
+            cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        ]
+    return []
 
 
 def _find_header(
-    path: Path, lines: list[str], wanted: Mapping[str, Sequence[str]]
+    path: Path, lines: list[str], known: Spellings, layouts: Sequence[Collection[str]]
 ) -> tuple[int, str, list[str], dict[str, int]]:
-    names = {spelling: name for name, others in wanted.items() for spelling in (name, *others)}
+    names = {spelling: name for name, others in known.items() for spelling in (name, *others)}
     best: set[str] = set()
     for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], start=1):
         # A header may be a comment, with a label: "# columns: x y z".
         text = re.sub(r"^\s*#+\s*(\w+:)?", "", line[:10_000])
         for separator in _SEPARATORS:
             header = _split(text, separator)
-            known = [names.get(re.sub(r"[\s_.-]", "", _UNIT.sub("", cell)).lower()) for cell in header]
-            found = {name for name in known if name}
-            if len(found) == len(wanted):
-                if twice := [name for name in wanted if known.count(name) > 1]:
+            meant = [names.get(re.sub(r"[\s_.-]", "", _UNIT.sub("", cell)).lower()) for cell in header]
+            found = {name for name in meant if name}
+            if layout := next((each for each in layouts if found.issuperset(each)), None):
+                if twice := [name for name in layout if meant.count(name) > 1]:
                     raise UsageError(f"{path}, line {number}: two columns stand for {twice[0]}. Rename one.")
-                return number, separator, header, {name: known.index(name) for name in wanted}
+                return number, separator, header, {name: meant.index(name) for name in layout}
             best = max(best, found, key=len)
+    needed = layouts[0]
     if len(best) > 1:
-        missing = ", ".join(name for name in wanted if name not in best)
-        raise UsageError(f"The header of {path} lacks {missing}. It needs the columns {', '.join(wanted)}.")
-    raise UsageError(
-        f"{path} has no header row naming {', '.join(wanted)}. Add one, and save it as UTF-8 text."
+        missing = ", ".join(name for name in needed if name not in best)
+        raise NoHeaderError(
+            f"The header of {path} lacks {missing}. It needs the columns {', '.join(needed)}."
+        )
+    raise NoHeaderError(
+        f"{path} has no header row naming {', '.join(needed)}. Add one, and save it as UTF-8 text."
     )
 
 
-def _rows(path: Path, lines: list[str], after: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    body = (
-        line.replace("\t", " ").strip() + "\n" if separator == " " else line + "\n" for line in lines[after:]
-    )
-    reader = csv.reader(
-        ("" if _REMARK.match(line) else line for line in body),
-        delimiter=separator,
-        skipinitialspace=True,
-    )
-    try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield after + reader.line_num, cells
-    except csv.Error as error:
-        raise UsageError(f"{path}, line {after + reader.line_num}: {error}. Is a quote left open?") from None
+def _rows(
+    path: Path, lines: list[str], after: int, separator: str, last_place: int
+) -> Iterator[tuple[int, list[str], int]]:
+    """Each row's line, its cells as far as `last_place` at least, and how many it has.
 
-
-def _has_decimal_commas(table: Table, cells: dict[str, list[str]]) -> bool:
-    """The file's own numbers decide: 1,500 alone could be either."""
-    marked = [(row, text) for column in cells.values() for row, text in enumerate(column) if "," in text]
-    if not marked:
-        return False
-    if any(
-        text.rfind(",") > text.rfind(".") and not re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", text)
-        for _, text in marked
-    ):
-        return True
-    if any(
-        "." in text and not _COULD_BE_THOUSANDS.fullmatch(text)
-        for column in cells.values()
-        for text in column
-    ):
-        return False
-    row, text = marked[0]
-    raise table.error(row, f"is the comma in {text} a decimal mark? Save it with points and no grouping.")
-
-
-def _number(table: Table, row: int, name: str, text: str, decimal_comma: bool) -> float:
-    group, mark = (".", ",") if decimal_comma else (",", ".")
-    plain = text.replace("−", "-")
-    if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{group}'’\s]\d{{3}})+([{mark}]\d*)?", plain):  # noqa: RUF001
-        plain = re.sub(rf"[{group}'’\s]", "", plain)  # noqa: RUF001
-    try:
-        if group in plain or "_" in plain:
-            raise ValueError
-        value = float(plain.replace(mark, ".").lower().replace("d", "e"))  # Fortran writes 1.0D+00
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        shown = repr(text[:40]) if text else "empty"
-        hint = " with a decimal comma, as elsewhere in the file" if decimal_comma else ""
-        raise table.error(row, f"{name} is {shown}. It must be a finite number{hint}.")
-    return value
+    Most lines have no quotes, and splitting off only the cells that are wanted is several times quicker.
+    """
+    numbered, filler = enumerate(lines[after:], start=after + 1), separator + " \t-:|"
+    for number, line in numbered:
+        if not line[:1].isalnum() and (not line.strip(filler) or _REMARK.match(line)):
+            continue
+        if '"' not in line:
+            row = line.split() if separator == " " else line.split(separator, last_place + 1)
+            yield number, row, len(row) if separator == " " else line.count(separator) + 1
+            continue
+        first = line.replace("\t", " ").strip() if separator == " " else line
+        rest = (each + "\n" for _, each in numbered)  # a quoted cell may hold line breaks
+        try:
+            row = next(
+                csv.reader(itertools.chain([first + "\n"], rest), delimiter=separator, skipinitialspace=True)
+            )
+        except csv.Error as error:
+            raise UsageError(f"{path}, line {number}: {error}. Is a quote left open?") from None
+        if any(cell.count("\n") > 1 and separator in cell for cell in row):
+            raise UsageError(f"{path}, line {number}: a quote is left open. Close or remove it.")
+        if any(map(str.strip, row)):
+            yield number, row, len(row)

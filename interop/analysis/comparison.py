@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from interop.analysis import differences, scene, verdicts
+from interop.analysis import differences, drift, scene, verdicts
 from interop.analysis.drift import Measured
 from interop.analysis.scene import SceneVerdict
 from interop.results.run import CheckResult, Run
@@ -77,7 +78,10 @@ def compare(
             scenes.append(SceneVerdict(name, "inconclusive", obstacle))
         else:
             series[name] = first, second
-    scenes[:0] = [scene.judge(*sides, threshold_percent, len(series), history) for sides in series.values()]
+    scenes[:0] = [
+        scene.judge(*sides, threshold_percent, len(series), functools.partial(drift.estimate, history))
+        for sides in series.values()
+    ]
 
     found = [] if new.failure else differences.between(old, new)
     if old.id == new.id:

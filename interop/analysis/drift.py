@@ -48,11 +48,14 @@ def log_fps(measurement: Measurement) -> list[float]:
 
 
 def occasions(series: Iterable[Measured]) -> list[list[float]]:
-    """Runs taken within minutes of each other drift together, so they count as one."""
+    """Runs taken within minutes of each other drift together, so they count as one.
+
+    An imported run bears the time of its import, and is taken to stand apart.
+    """
     groups: list[list[float]] = []
     began = None
     for run, measurement in sorted(series, key=lambda each: each[0].created):
-        if began is None or run.created - began >= _APART:
+        if began is None or run.source or run.created - began >= _APART:
             groups.append([])
             began = run.created
         groups[-1] += log_fps(measurement)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -12,7 +12,8 @@ import msgspec
 from interop.analysis import causes, doubts, drift, verdicts
 from interop.analysis.drift import Measured
 from interop.analysis.verdicts import Estimate, Rule, percent
-from interop.results.run import Measurement, Run, Workload
+from interop.errors import UsageError
+from interop.results.run import Measurement, Workload
 
 LIVE_THRESHOLD_PERCENT = 5
 _EMPTY = {"blank": "the picture is blank", "unwritten": "OpenCL wrote nothing to the shared objects"}
@@ -34,12 +35,23 @@ class SceneVerdict:
     remarks: Sequence[str] = ()
 
 
+def matching(name: str, known: Sequence[str]) -> list[str]:
+    """`nbody` also finds `nbody:bodies=512`, and `simplegl` both of the suite's."""
+    if (
+        found := [name]
+        if name in known
+        else [each for each in known if each.startswith((f"{name}:", f"{name}-"))]
+    ):
+        return found
+    raise UsageError(f"These runs have no scene {name}. They have {', '.join(known) or 'none'}.")
+
+
 def judge(
     before: Sequence[Measured],
     after: Sequence[Measured],
     threshold_percent: float | None,
     scenes: int,
-    history: Sequence[Run] = (),
+    drift_of: Callable[[Measured], drift.Drift] = lambda each: drift.assumed(each[0].environment),
 ) -> SceneVerdict:
     """Each side is oldest first. Its newest run says whether the scene works, and what its workload is."""
     (old_run, old), (new_run, new) = before[-1], after[-1]
@@ -67,9 +79,7 @@ def judge(
         rule = Rule(threshold_percent or LIVE_THRESHOLD_PERCENT, verdicts.LIVE_LOOKS, scenes)
         found, start = list(doubts.when_alternating(estimate, before, after)), statistics.fmean(logs[0])
     else:
-        wander = max(
-            (drift.estimate(history, side[-1]) for side in (before, after)), key=lambda each: each.deviation
-        )
+        wander = max((drift_of(side[-1]) for side in (before, after)), key=lambda each: each.deviation)
         occasions = drift.occasions(before)
         estimate = verdicts.apart(occasions, drift.occasions(after), wander.deviation)
         rule = Rule(threshold_percent or wander.threshold_percent, 1, scenes)
@@ -85,7 +95,10 @@ def judge(
             "its samples come from one process, which is weaker evidence than fresh processes give"
         )
     elif min(counts) == 1:
-        remarks.append("one side is a single sample, so only drift stands for its noise")
+        what = (
+            "one log is one sample, however many frames it has" if old_run.source else "a side has one sample"
+        )
+        remarks.append(f"{what}, so only drift stands for its noise")
     result = SceneVerdict(
         new.name,
         verdict,
@@ -124,7 +137,7 @@ def _failure(old: Measurement, new: Measurement) -> str:
 
 def _obstacle(old: Measurement, new: Measurement) -> str:
     if old.workload != new.workload:
-        first, second = _flat(old.workload), _flat(new.workload)
+        first, second = flat(old.workload), flat(new.workload)
         changed = [
             f"{key} {first.get(key)} and {second.get(key)}"
             for key in first | second
@@ -136,7 +149,7 @@ def _obstacle(old: Measurement, new: Measurement) -> str:
     return ""
 
 
-def _flat(workload: Workload) -> dict[str, object]:
+def flat(workload: Workload) -> dict[str, object]:
     fields = msgspec.structs.asdict(workload)
     return fields.pop("parameters") | fields
 

@@ -44,7 +44,8 @@ class StageClock:
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
         self._bridge._stage = self._outer
-        programs.on_launch(self._bridge.queue, None)
+        if self._on_devices:
+            programs.on_launch(self._bridge.queue, None)
         if kind is None:
             self._collect()
 

@@ -11,7 +11,20 @@ import typer
 import interop
 from interop import drivers
 from interop.app import interrupts
-from interop.cli import bench, bisect, check, compare, doctor, options, run, terminal, verify
+from interop.cli import (
+    bench,
+    bisect,
+    check,
+    compare,
+    doctor,
+    history,
+    import_,
+    options,
+    run,
+    soak,
+    terminal,
+    verify,
+)
 from interop.errors import InteropError, MachineError
 
 app = typer.Typer(
@@ -21,8 +34,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("run")(run.with_scene_flags())
-for _command in (doctor.doctor, verify.verify, bench.bench, compare.compare, check.check, bisect.bisect):
+for _command in (
+    doctor.doctor,
+    verify.verify,
+    bench.bench,
+    compare.compare,
+    check.check,
+    bisect.bisect,
+    history.history,
+    soak.soak,
+):
     app.command()(options.with_groups(_command))
+app.command("import")(import_.import_)
 
 # Typer does not export the base of its usage errors, and has moved it between versions.
 _BadUsage: Any = typer.BadParameter.__mro__[1]

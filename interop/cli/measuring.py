@@ -78,9 +78,7 @@ class Measuring:
             size=None if self.size is None else options.picture_size(self.size),
             lap_frames=options.number("frames", self.frames, int, 1, 100_000),
             budget_seconds=options.number("budget", self.budget, float, 0.1, 10**6),
-            threshold_percent=options.number(
-                "threshold", threshold and threshold.rstrip("% "), float, 0.01, 99
-            ),
+            threshold_percent=options.percent(threshold),
             limit_seconds=value_of("--timeout", self.timeout, float, 1, 86400),
             label=options.name("--label", label),
         )
@@ -92,11 +90,12 @@ class Judging:
     on_inconclusive: OnInconclusive = "fail"
     junit: Junit = None
     markdown: Markdown = None
+    html: options.Html = None
 
     def __post_init__(self) -> None:
         if self.on_inconclusive not in ("fail", "pass"):
             raise UsageError(f"--on-inconclusive is fail or pass, not {self.on_inconclusive!r}.")
-        for path in filter(None, (self.junit, self.markdown)):
+        for path in filter(None, (self.junit, self.markdown, self.html)):
             files.writable(path)
 
     def conclude(self, outcome: Outcome, session: Session, measuring: Measuring, **more: Any) -> int:
@@ -113,8 +112,12 @@ class Judging:
                 verdict.as_tests(comparison, outcome.after, lenient),
             )
         if self.markdown:
-            with files.replacing(files.writable(self.markdown)) as temporary:
-                temporary.write_text(markdown.document(comparison), "utf-8", "replace")
+            files.write_text(files.writable(self.markdown), markdown.document(comparison))
+        if self.html:
+            from interop.report import html
+
+            page = html.of_comparison(comparison, outcome.before, outcome.after, session.store.runs())
+            files.write_text(files.writable(self.html), page)
         if measuring.json:
             stored = [str(path) for path in session.stored]
             terminal.print_json(

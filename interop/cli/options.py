@@ -39,6 +39,7 @@ Store = Annotated[Path, typer.Option(metavar="FOLDER", help="Where runs are kept
 Machine = Annotated[
     str | None, typer.Option(metavar="NAME", help="A name for the machine, in place of its hardware.")
 ]
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report that needs no network.")]
 Trace = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write host, OpenCL and GL spans for Perfetto.")
 ]
@@ -99,6 +100,10 @@ def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) 
 
 def number(flag: str, text: str | None, kind: type, minimum: float, maximum: float) -> Any:
     return None if text is None else value_of(f"--{flag}", text, kind, minimum, maximum)
+
+
+def percent(text: str | None) -> float | None:
+    return number("threshold", text and text.rstrip("% "), float, 0.01, 99)
 
 
 def name(flag: str, text: str | None) -> str | None:

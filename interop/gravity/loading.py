@@ -17,8 +17,8 @@ _LARGEST = 1e60  # cubes of lengths, and energies, must stay within float64
 
 
 def load(path: Path) -> Bodies:
-    table = tables.read_numbers(path, _COLUMNS)
-    values = np.array(list(table.columns.values()))
+    table = tables.parse(path, tables.text_of(path), _COLUMNS)
+    values = np.array(table.numbers(list(_COLUMNS)))
     if len(negative := np.flatnonzero(values[0] < 0)):
         raise table.error(negative[0], f"the mass {values[0, negative[0]]:g} is negative.")
     if len(huge := np.flatnonzero(np.abs(values).max(axis=0) > _LARGEST)):

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from interop import files
+from interop.analysis import scene
 from interop.analysis.comparison import compare
 from interop.config import Profile
 from interop.errors import UsageError
@@ -33,8 +34,10 @@ def compare_sides(
             sides.append(profiles[name])
         else:
             sides.append(_labelled(name.removeprefix("label:"), stored(), profiles, session.store.folder))
-    first, second = _on_one_machine(sides, session)
-    only = list(workloads.distinct(specs))
+    first, second = (
+        side if isinstance(side, Profile) else [*side[:-1], session.store.whole(side[-1])]
+        for side in _on_one_machine(sides, session)
+    )
 
     if isinstance(first, Profile) and isinstance(second, Profile):
         specs = specs or workloads.SUITE
@@ -53,19 +56,9 @@ def compare_sides(
     before = _measured_like(session, first, second, specs, has_worked=False)
     after = _measured_like(session, second, first, specs, has_worked=True)
     known = dict.fromkeys(each.name for run in (*before, *after) for each in run.scenes)
-    only = [found for name in only for found in _matching(name, list(known))]
+    names = [spec if spec in known else workloads.name_of(spec) for spec in specs]
+    only = [found for name in names for found in scene.matching(name, list(known))]
     return Outcome(compare(before, after, session.threshold_percent, history, only), before, after[-1])
-
-
-def _matching(name: str, known: Sequence[str]) -> list[str]:
-    """`nbody` also finds `nbody:bodies=512`, and `simplegl` both of the suite's."""
-    if (
-        found := [name]
-        if name in known
-        else [each for each in known if each.startswith((f"{name}:", f"{name}-"))]
-    ):
-        return found
-    raise UsageError(f"Neither side has the scene {name}. They have {', '.join(known) or 'none'}.")
 
 
 def _labelled(label: str, runs: Sequence[Run], profiles: Mapping[str, Profile], folder: Path) -> list[Run]:

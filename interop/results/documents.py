@@ -1,6 +1,8 @@
 """Reading and writing versioned JSON files."""
 
+import codecs
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,11 +21,16 @@ class _Head(msgspec.Struct):
     version: object = None
 
 
-def read(path: Path, kind: type[Document], name: str) -> Document:
-    """`name` is the format's: interop-run, say."""
+def read(
+    path: Path, kind: type[Document], name: str, without: Sequence[tuple[bytes, bytes]] = ()
+) -> Document:
+    """`name` is the format's: interop-run, say. What stands between each pair of marks in `without` is not read."""
     what = name.replace("-", " ")
     try:
-        text = path.read_text("utf-8-sig")
+        text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        for start, end in without:
+            first, *others = text.split(start)
+            text = start.join([first, *(each[max(each.find(end), 0) :] for each in others)])
         head = msgspec.json.decode(text, type=_Head)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
@@ -40,7 +47,7 @@ def read(path: Path, kind: type[Document], name: str) -> Document:
         )
     try:
         return msgspec.json.decode(text, type=kind)
-    except msgspec.DecodeError as error:
+    except (ValueError, msgspec.DecodeError) as error:
         raise UsageError(f"{path} is a damaged {what} file: {error}.") from None
 
 
@@ -50,6 +57,6 @@ def encoded(document: object) -> bytes:
     return _NUMBERS.sub(lambda numbers: b"".join(numbers[0].split()), text) + b"\n"
 
 
-def write(path: Path, document: object) -> None:
-    with files.replacing(path) as temporary:
+def write(path: Path, document: object, durable: bool = True) -> None:
+    with files.replacing(path, durable) as temporary:
         temporary.write_bytes(encoded(document))

@@ -120,7 +120,7 @@ class Measurement(Struct, frozen=True):
     workload: Workload
     status: str = "pass"  # as in `verify`; skip: it ran, and has nothing to check it against
     detail: str = ""
-    notices: list[str] = []  # capped, blank, unwritten, one-process
+    notices: list[str] = []  # capped, blank, unwritten, one-process, sampled
     summary: FrameTimes | None = None
     stages: dict[str, StageTime] = {}
     alone_ms: dict[str, Amount] = {}  # compute and draw, each with no other stage
@@ -154,6 +154,7 @@ class Run(Struct, frozen=True, kw_only=True):
     created: Annotated[datetime.datetime, Meta(tz=True)]
     label: str
     machine: Machine
+    source: str = ""  # of an imported run: the tool that wrote its log, or `table`
     profile: str = ""
     pairing: str = ""  # the same in two runs whose samples were taken in alternation
     interrupted: bool = False

@@ -40,7 +40,7 @@ def test_a_bad_file_is_named_and_costs_the_store_only_itself(tmp_path, spoil, wo
     (tmp_path / "bad.json").write_text(spoil(documents.encoded(run()).decode()))
     with pytest.raises(UsageError, match=words):
         read_run(tmp_path / "bad.json")
-    assert store.runs() == [good]
+    assert [*map(store.whole, store.runs())] == [good]
     assert len(warnings) == 1
 
 

@@ -1,1 +1,1 @@
-"""Measuring FPS. `worker`, `laps`, `experiments` and `environment` run in the child; the rest loads no driver."""
+"""Measuring FPS. `worker`, `laps`, `experiments`, `soaking` and `environment` run in the child."""

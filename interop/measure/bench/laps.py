@@ -20,6 +20,7 @@ class Laps:
         if self._window:
             self._window.show(loop.canvas.size)
         self._left = 0
+        self.restarts = True
 
     def frame(self, meanwhile: Callable[[], None] | None = None) -> None:
         self.loop.frame(meanwhile=meanwhile)
@@ -28,8 +29,9 @@ class Laps:
             self._window.poll()
 
     def begin(self) -> None:
-        self.loop.restart()
-        self.frame()
+        if self.restarts:
+            self.loop.restart()
+            self.frame()
 
     def abandon(self) -> None:
         """The next frame timed is a lap's first."""

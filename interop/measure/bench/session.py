@@ -41,9 +41,11 @@ class Session:
     interrupted: bool = False
     stored: dict[Path, Run] = field(default_factory=dict)
 
-    def subject(self, profile: Profile, like: Setup = Setup()) -> Subject:  # noqa: B008
+    def subject(self, profile: Profile, like: Setup | None = None, *, stores: bool = True) -> Subject:
         """Not yet greeted."""
-        self.store.prepare()
+        if stores:
+            self.store.prepare()
+        like = like or Setup()
         setup = Setup(
             self.device or like.device, self.display or like.display, self.transport or like.transport
         )

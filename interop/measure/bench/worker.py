@@ -25,6 +25,7 @@ from interop.errors import MachineError, UsageError
 from interop.measure import gpu_state
 from interop.measure.bench import environment, experiments
 from interop.measure.bench.laps import Laps
+from interop.measure.bench.soaking import Soaking
 from interop.measure.failures import status_of
 from interop.results.run import StageTime, Workload
 from interop.scenes import parameters, scripts
@@ -72,7 +73,8 @@ def greet(request: Any, reply: Reply) -> None:
 class Runner:
     """Each public method answers the request of its name."""
 
-    def __init__(self, loop: FrameLoop, lap_frames: int) -> None:
+    def __init__(self, loop: FrameLoop, lap_frames: int, cleanup: contextlib.ExitStack) -> None:
+        self._cleanup = cleanup
         self._loop, self._laps = loop, Laps(loop, lap_frames)
         self._process, self._peak_bytes = psutil.Process(), 0
 
@@ -159,6 +161,13 @@ class Runner:
     def sweep(self) -> dict[str, Any]:
         return {"sizes": list(self._sweep.hand_overs().items())}
 
+    @functools.cached_property
+    def _soaking(self) -> Soaking:
+        return Soaking(self._laps, self._cleanup)
+
+    def soak(self, seconds: float, churn: bool) -> dict[str, Any]:
+        return self._soaking.window(seconds, churn)
+
     def trace(self, count: int) -> dict[str, Any]:
         self._laps.clocked(clock := StageClock(self._loop.bridge, finishes=False, keeps_spans=True), count)
         return {"spans": clock.spans}
@@ -170,8 +179,9 @@ def run_scene(request: Any, reply: Reply) -> None:
         scripts.blamed(choice.script),
         _connect(request) as bridge,
         FrameLoop(bridge, choice, tuple(request["size"]), request["fps"]) as loop,
+        contextlib.ExitStack() as cleanup,
     ):
-        runner = Runner(loop, request["lap_frames"])
+        runner = Runner(loop, request["lap_frames"], cleanup)
         reply(runner.start() | {"path": [bridge.transport, bridge.texture_transport]})
         for asked in workers.further_requests():
             reply(getattr(runner, asked.pop("do"))(**asked))

@@ -1,0 +1,115 @@
+"""`interop history`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from interop import files
+from interop.cli import options, terminal
+from interop.errors import UsageError
+
+if TYPE_CHECKING:
+    from interop.analysis.history import History
+    from interop.results.store import Store
+
+
+def history(
+    scene: Annotated[
+        list[str] | None, typer.Option("--scene", metavar="SCENE", help="Only this scene. Repeatable.")
+    ] = None,
+    machine: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Only machines whose description holds this.")
+    ] = None,
+    order: Annotated[
+        str, typer.Option(metavar="auto|version|date", help="auto: by version where labels are versions.")
+    ] = "auto",
+    threshold: Annotated[
+        str | None, typer.Option(metavar="PERCENT", help="The least change to report. Default: 4.")
+    ] = None,
+    accept: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Stop raising the changes at this label.")
+    ] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for --accept.")] = None,
+    html: options.Html = None,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every row as CSV.")] = None,
+    bencher: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the newest FPS in Bencher Metric Format.")
+    ] = None,
+    github_benchmark: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The same for github-action-benchmark.")
+    ] = None,
+    store: options.Store = Path("captures/runs"),
+    json: options.Json = False,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Only what changed.")] = False,
+) -> int:
+    """FPS by driver version, and where it changed."""
+    import gc
+
+    from interop.analysis import history as analysis
+    from interop.report import history as report
+    from interop.results.store import Store
+
+    if order not in ("auto", "version", "date"):
+        raise UsageError(f"--order is auto, version or date, not {order!r}.")
+    if (accept is None) != (note is None):
+        raise UsageError('--accept and --note go together: --accept LABEL --note "why this is fine".')
+    threshold_percent = options.percent(threshold)
+    html, csv, bencher, github_benchmark = (
+        path and files.writable(path) for path in (html, csv, bencher, github_benchmark)
+    )
+
+    gc.disable()  # a large store is millions of objects, none of them garbage, and collecting doubles the time
+    stored = Store(store, terminal.Terminal(quiet).warn)
+    if not (runs := stored.runs()):
+        terminal.say(f"warning: {store} holds no runs. Add some with bench, check or import, or use --store.")
+    found = analysis.build(
+        analysis.chosen(runs, scene or [], machine), order, threshold_percent, stored.acceptances()
+    )
+    if accept is not None:
+        _accept(found, stored, accept.strip(), options.name("--note", note) or "")
+
+    for path, export in (
+        (csv, report.as_csv),
+        (bencher, report.as_bencher),
+        (github_benchmark, report.as_github_benchmark),
+    ):
+        if path:
+            files.write_text(path, export(found))
+    if html:
+        from interop.report import html as pages
+
+        files.write_text(html, pages.of_history(found, stored.whole))
+    if json:
+        terminal.print_json(report.facts(found))
+    else:
+        terminal.show("\n".join(report.lines(found, with_tables=not quiet and accept is None)))
+    return 0
+
+
+def _accept(found: History, store: Store, label: str, note: str) -> None:
+    from interop.analysis.history import kind_of
+    from interop.results.store import Acceptance, now
+
+    meant = [
+        (series, change) for series, change in found.changes() if series.points[change.place].label == label
+    ]
+    if not meant:
+        labels = dict.fromkeys(series.points[change.place].label for series, change in found.changes())
+        raise UsageError(
+            f"Nothing changed at {label!r}. There are changes at: {'; '.join(labels) or 'none'}."
+        )
+    for series, change in meant:
+        change.note = note
+        store.accept(
+            Acceptance(
+                created=now(),
+                machine=series.machine,
+                scene=series.scene,
+                label=label,
+                kind=kind_of(change),
+                note=note,
+            )
+        )

@@ -1,0 +1,67 @@
+"""`soak`: one scene in one worker for a long time. The readings are kept here, where they cannot look like a leak."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+
+import psutil
+
+from interop.analysis.trends import Reading
+from interop.config import Profile
+from interop.measure.bench import host
+from interop.measure.bench.session import Session
+from interop.measure.bench.subject import FaultError, default_label
+
+BUDGET_SECONDS = 60
+_WINDOWS, _SHORTEST_WINDOW_SECONDS, _LONGEST_WINDOW_SECONDS = 300, 0.2, 30
+_NOTE_EVERY_SECONDS = 30
+_LEAST_FREE_MEMORY = 0.1
+
+
+@dataclass
+class Soak:
+    scene: str
+    driver: str = ""
+    readings: list[Reading] = field(default_factory=list)
+    failure: str = ""
+    remarks: list[str] = field(default_factory=list)
+
+
+def soak(session: Session, spec: str, profile: Profile, churn: bool) -> Soak:
+    subject = session.greet(session.subject(profile, stores=False), [spec])
+    (task,) = session.tasks([spec], subject)
+    result, budget = (
+        Soak(task.name, default_label(subject.environment)),
+        session.budget_seconds or BUDGET_SECONDS,
+    )
+    window = min(
+        max(budget / _WINDOWS, _SHORTEST_WINDOW_SECONDS), _LONGEST_WINDOW_SECONDS, session.limit_seconds / 2
+    )
+    try:
+        with session.interruptible(), subject.start(task) as process:
+            process.answer()
+            started = noted = time.monotonic()
+            while time.monotonic() - started < budget:
+                load = host.Load([process.worker.pid])
+                answer = process.ask("soak", seconds=window, churn=churn)
+                result.readings.append(
+                    Reading(time.monotonic() - started, **answer, others_share=load.others_share())
+                )
+                if _threatens_the_machine(result.readings):
+                    result.remarks.append("It was stopped early, before it used up the machine's memory.")
+                    break
+                if time.monotonic() - noted > _NOTE_EVERY_SECONDS:
+                    noted = time.monotonic()
+                    session.note(f"{noted - started:.0f} of {budget:g} s, {answer['frames']:,} frames")
+    except FaultError as fault:
+        if fault.status == "bad-input" and not result.readings:
+            raise fault.as_error() from None
+        result.failure = f"{fault.status}: {fault.detail}"
+    return result
+
+
+def _threatens_the_machine(readings: list[Reading]) -> bool:
+    memory = psutil.virtual_memory()
+    grown = readings[-1].resources["memory_bytes"] - readings[0].resources["memory_bytes"]
+    return grown > memory.available and memory.available < _LEAST_FREE_MEMORY * memory.total + grown / 2

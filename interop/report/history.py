@@ -1,0 +1,202 @@
+"""A history as text, as JSON, and in other tools' formats."""
+
+from __future__ import annotations
+
+import collections
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from interop.analysis.history import Change, CheckChange, History, Point, Series
+from interop.report.verdict import number, printable, table
+
+
+def told(series: Series, change: Change) -> str:
+    label = series.points[change.place].label
+    if change.end is not None:
+        what = f"crept {change.change_percent:+.1f}% from {label} to {series.points[change.end].label}, in no one step"
+    else:
+        what = (
+            f"{'fell' if change.change_percent < 0 else 'rose'} {abs(change.change_percent):.1f}% at {label}"
+        )
+    return f"{series.title} {what}."
+
+
+def lines(history: History, with_tables: bool) -> Iterator[str]:
+    for series in history.series if with_tables else ():
+        marks = {
+            change.place: f"{change.change_percent:+.1f}%{' accepted' * (change.note is not None)}"
+            for change in series.changes
+            if change.end is None
+        }
+        yield (
+            printable(f"{series.title} on {series.machine}")
+            + " (its runs fall in two modes)" * series.two_modes
+        )
+        rows = [("Label", "First run", "Runs", "FPS", "95% interval", "Change")]
+        for place, point in enumerate(series.points):
+            fps, low, high = map(number, point.fps)
+            rows.append(
+                (
+                    point.label,
+                    point.created.date().isoformat(),
+                    str(len(point.measured)),
+                    fps,
+                    f"{low} to {high}",
+                    marks.get(place, ""),
+                )
+            )
+        yield from (f"  {line}" for line in table(rows, 2))
+        yield ""
+    if "Changes" not in (sections := notes(history)):
+        yield "No change to raise."
+    for heading, texts in sections.items():
+        yield from (heading, *(f"  {printable(text)}" for text in texts))
+
+
+def check_told(change: CheckChange) -> str:
+    return f"{change.check} went from {change.before} to {change.after} at {change.label}."
+
+
+def notes(history: History) -> dict[str, list[str]]:
+    several = len({series.machine.key for series in history.series}) > 1
+    sections: dict[str, list[str]] = {"Changes": [], "Accepted": []}
+    for series, change in history.changes():
+        text = f"On {series.machine}: " * several + told(series, change)
+        if change.note is None:
+            sections["Changes"].append(f"{text} {change.cause.summary}" if change.cause else text)
+        else:
+            sections["Accepted"].append(f"{text} Note: {change.note}")
+    sections["Checks that changed"] = [
+        f"On {each.machine}: " * several + check_told(each) for each in history.check_changes
+    ]
+    return {heading: texts for heading, texts in sections.items() if texts}
+
+
+def facts(history: History) -> dict[str, Any]:
+    found: dict[str, list[dict[str, Any]]] = {"change_points": [], "creep": [], "accepted": []}
+    for series, change in history.changes():
+        entry = {
+            "scene": series.scene,
+            "label": series.points[change.place].label,
+            "change_percent": change.change_percent,
+            "machine": str(series.machine),
+            "summary": told(series, change),
+            "end_label": None if change.end is None else series.points[change.end].label,
+            "cause": change.cause and {"stage": change.cause.stage, "summary": change.cause.summary},
+            "note": change.note,
+        }
+        found[
+            "accepted" if change.note is not None else "change_points" if change.end is None else "creep"
+        ].append(entry)
+    return {
+        **found,
+        "check_changes": [vars(each) | {"machine": str(each.machine)} for each in history.check_changes],
+        "series": [
+            {
+                "scene": series.scene,
+                "title": series.title,
+                "machine": str(series.machine),
+                "workload_version": series.workload.version,
+                "two_modes": series.two_modes,
+                "points": [*map(_point, series.points)],
+            }
+            for series in history.series
+        ],
+    }
+
+
+def _point(point: Point) -> dict[str, Any]:
+    fps, *interval = point.fps
+    return {
+        "label": point.label,
+        "created": point.created.isoformat(),
+        "runs": len(point.measured),
+        "fps": fps,
+        "interval_fps": interval,
+    }
+
+
+def as_csv(history: History) -> str:
+    def text(cell: str) -> str:
+        """A spreadsheet runs what starts like a formula, also after a separator of its own language."""
+        return re.sub(r"(^|;)(?=[\s\"]*[-=+@])", r"\1'", printable(cell))
+
+    file = io.StringIO()
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(
+        [
+            "machine",
+            "scene",
+            "label",
+            "created",
+            "runs",
+            "fps",
+            "fps_low",
+            "fps_high",
+            "change_percent",
+            "note",
+        ]
+    )
+    for series in history.series:
+        steps = {change.place: change for change in series.changes if change.end is None}
+        for place, point in enumerate(series.points):
+            change = (
+                [round(step.change_percent, 2), text(step.note or "")]
+                if (step := steps.get(place))
+                else ["", ""]
+            )
+            names = map(text, (str(series.machine), series.title, point.label))
+            writer.writerow(
+                [
+                    *names,
+                    point.created.isoformat(),
+                    len(point.measured),
+                    *(f"{each:.7g}" for each in point.fps),
+                    *change,
+                ]
+            )
+    return file.getvalue()
+
+
+def _newest(history: History) -> dict[str, Point]:
+    """Those services keep their own history, so they get the last label measured of each scene."""
+    found: dict[tuple[str, str], Point] = {}
+    for series in history.series:
+        key = series.scene, str(series.machine)
+        found[key] = max(
+            [*series.points, *filter(None, [found.get(key)])], key=lambda point: point.measured[-1][0].created
+        )
+    machines = collections.Counter(scene for scene, _ in found)
+    return {
+        scene if machines[scene] == 1 else f"{scene} on {machine}": point
+        for (scene, machine), point in found.items()
+    }
+
+
+def as_bencher(history: History) -> str:
+    """Bencher Metric Format. Its built-in throughput is in operations a second."""
+    keys = ("value", "lower_value", "upper_value")
+    metrics = {
+        name: {"throughput": dict(zip(keys, point.fps, strict=True))}
+        for name, point in _newest(history).items()
+    }
+    return json.dumps(metrics, indent=2)
+
+
+def as_github_benchmark(history: History) -> str:
+    """For github-action-benchmark's tool customBiggerIsBetter."""
+    entries = [
+        {
+            "name": name,
+            "unit": "FPS",
+            "value": point.fps[0],
+            "range": f"± {(point.fps[2] - point.fps[1]) / 2:.3g}",
+            "extra": point.label,
+        }
+        for name, point in _newest(history).items()
+    ]
+    return json.dumps(entries, indent=2)

@@ -1,0 +1,163 @@
+"""One page that needs no network. Its charts are inline SVG, which the page's own styles colour for light and dark."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+
+import interop
+from interop.analysis import causes, differences
+from interop.analysis import history as histories
+from interop.analysis.comparison import Comparison
+from interop.analysis.history import History
+from interop.analysis.trends import Reading, Report
+from interop.report import figures, soak, verdict
+from interop.report import history as history_text
+from interop.report.charts import Chart
+from interop.results.run import Run
+
+_MOST_DETAILS = 10
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("interop.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+@dataclass(frozen=True)
+class Detail:
+    """One scene, before and after."""
+
+    heading: str
+    verdict: str
+    text: str
+    stages: list[tuple[str, float, float]]
+    charts: list[Chart]
+    pictures: figures.Pictures | None
+    differences: Sequence[differences.Difference] = ()
+
+
+def _detail(
+    heading: str, outcome: str, text: str, scene: str, sides: Sequence[Sequence[Run]], **more: Any
+) -> Detail:
+    before, after = ([each for run in side if (each := run.scene(scene))] for side in sides)
+    if not (before and after):
+        return Detail(heading, outcome, text, [], [], None)
+    first, second = (
+        causes.stage_ms([each for each in side if each.workload == side[-1].workload])
+        for side in (before, after)
+    )
+    stages = [(name, first[name], second[name]) for name in first if second and (first[name] or second[name])]
+    newest = before[-1], after[-1]
+    return Detail(
+        heading, outcome, text, stages, figures.frame_times(*newest), figures.pictures(*newest), **more
+    )
+
+
+def _page(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(f"{template}.html").render(version=interop.__version__, **values)
+
+
+def of_comparison(comparison: Comparison, before: Sequence[Run], after: Run, stored: Sequence[Run]) -> str:
+    own = {run.id: run for run in (*stored, *before, after) if run.machine.key == after.machine.key}
+    history = histories.build(sorted(own.values(), key=lambda run: run.created))
+    compared = {each.scene for each in comparison.scenes}
+    shown = [
+        series
+        for series in history.series
+        if series.scene in compared
+        and (measured := after.scene(series.scene))
+        and measured.workload == series.workload
+    ]
+    ranked = sorted(comparison.scenes, key=lambda each: each.verdict != comparison.verdict)
+    notes = verdict.notes(comparison)
+    return _page(
+        "comparison",
+        verdict=comparison.verdict,
+        reason=comparison.reason,
+        sides={"Before": comparison.before, "After": comparison.after, "Machine": str(after.machine)},
+        rows=[verdict.SCENE_HEADER, *map(verdict.scene_row, comparison.scenes)],
+        charts=[
+            figures.by_version(series) for series in shown if series.display == after.environment.display
+        ],
+        details=[
+            _detail(
+                each.scene,
+                each.verdict,
+                f"{each.reason}. {each.cause.summary if each.cause else ''}",
+                each.scene,
+                (before, [after]),
+            )
+            for each in ranked[:_MOST_DETAILS]
+        ],
+        differences=comparison.differences,
+        notes={heading: notes[heading] for heading in notes if heading not in ("Scenes", "Differences")},
+    )
+
+
+def of_history(history: History, whole: Callable[[Run], Run]) -> str:
+    """`whole` gives a run with its frame times and pictures."""
+    raised = sorted(
+        (each for each in history.changes() if each[1].note is None), key=lambda each: each[1].change_percent
+    )
+    details = []
+    for series, change in [
+        each for each in raised if each[1].before and each[1].before[-1][0].source != "table"
+    ][:_MOST_DETAILS]:
+        old, new = (
+            [*(run for run, _ in side[:-1]), whole(side[-1][0])] for side in (change.before, change.after)
+        )
+        details.append(
+            _detail(
+                f"{series.title}: {old[-1].label} → {new[-1].label}",
+                "regressed" if change.change_percent < 0 else "improved",
+                f"{history_text.told(series, change)} {change.cause.summary if change.cause else ''}",
+                series.scene,
+                (old, new),
+                differences=differences.between(old[-1], new[-1]),
+            )
+        )
+    failing = {(each.machine.key, each.check): each for each in history.check_changes}.values()
+    outcome, reason = (
+        "pass",
+        "FPS has no step and no creep to raise." if history.series else "There is no FPS to show.",
+    )
+    if raised:
+        series, change = raised[0] if raised[0][1].change_percent < 0 else raised[-1]
+        outcome = "regressed" if change.change_percent < 0 else "improved"
+        reason = f"{history_text.told(series, change)} {change.cause.summary if change.cause else ''}"
+    if broken := next((each for each in failing if each.after not in ("pass", "skip")), None):
+        outcome, reason = "broken", f"{history_text.check_told(broken)} {reason}"
+    machines: dict[str, list[Chart]] = {}
+    for series in history.series:
+        machines.setdefault(str(series.machine), []).append(figures.by_version(series))
+    return _page(
+        "history",
+        verdict=outcome,
+        reason=reason,
+        notes=history_text.notes(history),
+        machines=machines,
+        details=details,
+    )
+
+
+def of_soak(outcome: str, reason: str, driver: str, report: Report, readings: Sequence[Reading]) -> str:
+    found = [each.subject for each in report.findings]
+    names = dict.fromkeys([*found, *(trend.name for trend in report.trends)])
+    return _page(
+        "soak",
+        verdict=outcome,
+        word=" and ".join(dict.fromkeys(each.kind for each in report.findings))
+        if outcome == "regressed"
+        else outcome,
+        reason=" ".join([reason, *(each.summary for each in report.findings)]),
+        sides={"Driver": driver},
+        rows=soak.trend_rows(report),
+        charts=[figures.over_time(name, readings, report.warm_up_seconds) for name in names],
+        notes={"Remarks": report.remarks} if report.remarks else {},
+    )
