@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 LEAST_READINGS = 15
 _WARM_UP = 0.2  # of the run
 _PARTS = 6
-_LEAST_TAU = 0.75
+_LEAST_TAU, _TAU_PARTS = 0.78, 20
 _LEAST_OF_STAGE, _LEAST_OF_FRAME = 0.15, 0.02
 _MIB = 2**20
 # Each resource's name in words, its unit, the unit's size, and the least growth that counts.
@@ -68,7 +68,7 @@ class Report:
 
 class _Series:
     def __init__(self, seconds: NDArray[np.float64], values: Sequence[float]) -> None:
-        self._seconds, self._values = seconds, np.array(values, float)
+        self._values = np.array(values, float)
         # A low quantile of each part: stalls and garbage that is yet to be collected only ever add.
         self._levels = np.array([np.quantile(part, 0.25) for part in np.array_split(self._values, _PARTS)])
         moments = [np.quantile(part, 0.25) for part in np.array_split(seconds, _PARTS)]
@@ -86,8 +86,11 @@ class _Series:
     def is_orderly(self) -> bool:
         from scipy.stats import kendalltau
 
+        medians = [
+            np.median(part) for part in np.array_split(self._values, min(len(self._values), _TAU_PARTS))
+        ]
         return bool(
-            (np.diff(self._levels) > 0).all() and kendalltau(self._seconds, self._values)[0] >= _LEAST_TAU
+            (np.diff(self._levels) > 0).all() and kendalltau(range(len(medians)), medians)[0] >= _LEAST_TAU
         )
 
 
@@ -128,7 +131,9 @@ def examine(readings: Sequence[Reading]) -> Report:
         ):
             continue
         rest = float(np.median([other.ratio for other in stages.values() if other is not stage] or [1]))
-        if stage.ratio < (1 + _LEAST_OF_STAGE) * rest or (load.end - load.start > 0.1 and stage.ratio < 4):
+        if stage.ratio < (1 + _LEAST_OF_STAGE) * max(rest, rest**1.5) or (
+            load.end - load.start > 0.1 and stage.ratio < 4
+        ):
             remarks.append(
                 f"{name} slowed, but so did the other stages or the machine got busier, so it is no finding."
             )

@@ -12,6 +12,7 @@ import typer
 from interop import files
 from interop.checks import Result
 from interop.cli import options, terminal
+from interop.cli.measuring import Label, Measuring
 from interop.errors import MachineError, UsageError
 from interop.scenes.parameters import value_of
 
@@ -42,6 +43,11 @@ def verify(
     display: options.Display = "auto",
     transport: Annotated[str, typer.Option(metavar="NAME", help="Check this transport alone.")] = "auto",
     device: options.Device = None,
+    store: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Keep the results there, for history.")
+    ] = None,
+    label: Label = None,
+    machine: options.Machine = None,
     driver: options.Driver = None,
     config: options.Config = None,
     json: options.Json = False,
@@ -79,6 +85,13 @@ def verify(
                 (terminal.say if json else terminal.show)(_line(result))
     except KeyboardInterrupt:
         interrupted = True
+    if store and results:
+        from interop.measure.gate import keep_checks
+
+        session = Measuring(display=display, device=device, machine=machine, store=store, quiet=True).session(
+            label=label
+        )
+        keep_checks(session, results)
     if junit_path:
         junit_report.write(junit_path, f"interop verify: {verification.facts.get('cl_device')}", results)
     if json:

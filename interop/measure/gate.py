@@ -14,6 +14,7 @@ from pathlib import Path
 from interop import children, files, workers
 from interop.analysis import doubts
 from interop.analysis.comparison import Comparison, compare, name_of
+from interop.checks import Result
 from interop.config import Profile
 from interop.measure.bench import workloads
 from interop.measure.bench.session import Session
@@ -101,6 +102,13 @@ def accept(session: Session, specs: Sequence[str], path: Path, profile: Profile)
             remark = f"other programs took {share:.0%} of the cores. Accept again when the machine is quiet"
             result = dataclasses.replace(result, remarks=[remark])
     return Outcome(result, [], run)
+
+
+def keep_checks(session: Session, results: Sequence[Result]) -> None:
+    """Store `verify`'s results as a run with no scenes."""
+    subject = session.greet(session.subject(Profile()), [], has_worked=True)
+    subject.checks = [CheckResult(each.name, each.status, each.detail * each.failed) for each in results]
+    session.bench(subject, [])
 
 
 def _accepted(session: Session, specs: Sequence[str], path: Path) -> tuple[Sequence[str], list[Run]]:

@@ -17,7 +17,8 @@ from interop.report.verdict import number, printable, table
 def told(series: Series, change: Change) -> str:
     label = series.points[change.place].label
     if change.end is not None:
-        what = f"crept {change.change_percent:+.1f}% from {label} to {series.points[change.end].label}, in no one step"
+        end = series.points[change.end].label
+        what = f"crept {change.change_percent:+.1f}% from {label} to {end}, with no single step"
     else:
         what = (
             f"{'fell' if change.change_percent < 0 else 'rose'} {abs(change.change_percent):.1f}% at {label}"

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import sys
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -184,7 +185,8 @@ def run_scene(request: Any, reply: Reply) -> None:
         runner = Runner(loop, request["lap_frames"], cleanup)
         reply(runner.start() | {"path": [bridge.transport, bridge.texture_transport]})
         for asked in workers.further_requests():
-            reply(getattr(runner, asked.pop("do"))(**asked))
+            # Python caches each string used to find an attribute, which `soak` would count as a leak.
+            reply(getattr(runner, sys.intern(asked.pop("do")))(**asked))
 
 
 def main() -> None:

@@ -1,11 +1,16 @@
 """Each scene against its reference, in numbers and in the picture."""
 
 import contextlib
+import dataclasses
+import itertools
 from collections.abc import Iterator
+
+import numpy as np
 
 from interop.app.loop import FrameLoop
 from interop.checks import Check
 from interop.measure.suite.rig import Rig, SkipError
+from interop.render.view import View
 from interop.scenes import scripts
 from interop.scenes.catalog import choose
 from interop.video import stills
@@ -13,6 +18,7 @@ from interop.video import stills
 _SIZE, _FPS, _FRAMES = (320, 180), 4, 8
 # Rasterisers may differ in which pixel a point on a boundary goes to.
 _LEVELS, _OUTLIERS = 6, 0.02
+_NUDGES = [(0, 0), *itertools.product((-1 / 8, 1 / 8), repeat=2)]  # softpipe moves every point by this much
 
 
 @contextlib.contextmanager
@@ -41,10 +47,22 @@ def picture(rig: Rig, spec: str) -> Iterator[Check]:
         loop.frame()
         got = stills.pixels(loop.canvas)
         reference = getattr(loop.scene, "_expected_picture", None)
-        expected = reference(loop.camera.view(loop.canvas)) * 255 if reference else got
+        if reference:
+            views = (_nudged(loop.camera.view(loop.canvas), *nudge) for nudge in _NUDGES)
+            checks = (
+                Check.compare("pixels", got, reference(view) * 255, _LEVELS, _OUTLIERS) for view in views
+            )
+            exact = next(checks)
+            pixels = exact if exact.passed else next((check for check in checks if check.passed), exact)
     drawn = bool((got != got[0, 0]).any())
     yield Check("something is drawn", drawn, "" if drawn else f"every pixel is {got[0, 0].tolist()}")
     if reference:
         moved = bool((got != before).any())
         yield Check("it moves", moved, "" if moved else "two frames in a row are the same")
-        yield Check.compare("pixels", got, expected, _LEVELS, _OUTLIERS)
+        yield pixels
+
+
+def _nudged(view: View, right_pixels: float, up_pixels: float) -> View:
+    matrix = view.matrix.copy()
+    matrix[:, :2] += np.outer(matrix[:, 3], 2 * np.divide((right_pixels, up_pixels), view.size))
+    return dataclasses.replace(view, matrix=matrix)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 import functools
 import itertools
 from collections.abc import Iterator
@@ -172,7 +173,13 @@ def texture_sizes(rig: Rig, transport: str) -> Iterator[Check]:
 def gl_busy(rig: Rig, transport: str) -> Iterator[Check]:
     """A hand-over while GL is still writing must give the new data, and must not spoil what GL still reads."""
     ends, (old, new) = _ends(rig.bridge(transport)), rig.integers((2, _WORDS))
-    source, seen, delay = ends.gl.buffer(old), ends.gl.buffer(reserve=_WORDS * 4), 2000
+    source, seen = ends.gl.buffer(old), ends.gl.buffer(reserve=_WORDS * 4)
+    for delay in (2, 20, 200, 2000):  # long enough to matter, which a slow renderer is much sooner
+        started = time.perf_counter()
+        ends.gl_passes(source, seen, 0, delay)
+        ends.gl.finish()
+        if delay > 2 and time.perf_counter() - started > 0.02:
+            break
     with contextlib.closing(ends.bridge.buffer(_WORDS * 4)) as shared:
         for amount in range(1, 4):
             ends.gl_passes(source, shared.gl, amount, delay)

@@ -1,0 +1,112 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from interop.analysis import history
+from interop.results.run import CheckResult, Machine
+from interop.results.store import Store
+from tests.commands import assert_refused, interop, interop_json
+from tests.runs import run, scene
+
+
+def labels(found):
+    return [point.label for point in found.series[0].points]
+
+
+def steps(found):
+    return [
+        (series.points[change.place].label, round(change.change_percent))
+        for series, change in found.changes()
+    ]
+
+
+def dated(*pairs):
+    return [run(scene(fps), label=label, hours=hours) for hours, (label, fps) in enumerate(pairs)]
+
+
+def test_versions_are_put_in_order_and_other_labels_stay_by_date():
+    versions = ["Mesa 3.10", "Mesa 3.9", "Mesa 24.1.1", "Mesa 24.1", "Mesa 24.1-rc2"]
+    made = dated(*((label, 100) for label in versions))
+    assert labels(history.build(made)) == [versions[place] for place in (1, 0, 4, 3, 2)]
+    assert labels(history.build(made, "date")) == versions
+    for names in (["before", "after"], ["f00dfa1", "0badc0d"]):
+        assert labels(history.build(dated(*((label, 100) for label in names)))) == names
+
+
+def test_repeats_are_pooled_and_narrow_the_interval():
+    once, twice = history.build(dated(("2", 100), ("1", 100), ("2", 121))).series[0].points
+    assert (len(twice.measured), twice.fps[0]) == (2, pytest.approx(110))
+    assert twice.margin < once.margin
+
+
+def test_one_bad_version_that_was_measured_well_is_no_outlier():
+    for count in (4, 30):
+        made = dated(*((str(place), 450 if place == 2 else 1000 + place % 3) for place in range(count)))
+        assert steps(history.build(made)) == [("2", -55), ("3", 122)]
+
+
+def test_a_change_with_no_change_of_driver_is_found_too():
+    assert steps(history.build(dated(*(("1.0", fps) for fps in [1000] * 10 + [900] * 10)))) == [("1.0", -10)]
+
+
+def test_another_workload_or_machine_starts_another_series():
+    newer = scene(400, workload=replace(scene().workload, version=2))
+    found = history.build(
+        [run(), run(newer, label="2.0"), run(scene(100), label="3.0", machine=Machine("Other", 2))]
+    )
+    assert [each.title for each in found.series] == ["wave (version 1)", "wave (version 2)", "wave"]
+    assert steps(found) == []
+
+
+def test_checks_that_changed_are_listed():
+    made = [
+        run(label=str(place), checks=[CheckResult("a/b", status)])
+        for place, status in enumerate(["pass", "pass", "crash"])
+    ]
+    assert [(each.check, each.label, each.after) for each in history.build(made).check_changes] == [
+        ("a/b", "2", "crash")
+    ]
+
+
+def test_verify_can_store_its_results(tmp_path, injected):
+    only = ("verify", "--only", "algorithms/scan", "--store", "runs")
+    assert interop(*only, "--label", "1", cwd=tmp_path).returncode == 0
+    assert interop(*only, "--label", "2", cwd=tmp_path, **injected("drop", "scan")).returncode == 1
+    (change,) = interop_json("history", "--store", "runs", cwd=tmp_path)["check_changes"]
+    assert (change["check"], change["label"], change["after"]) == ("algorithms/scan", "2", "wrong-result")
+
+
+def test_an_accepted_change_stops_being_raised(tmp_path):
+    values = np.repeat([100, 80, 60], 15) * np.random.default_rng(0).lognormal(0, 0.01, 45)
+    (tmp_path / "a.csv").write_text(
+        "label,value\n" + "".join(f"v{place},{fps}\n" for place, fps in enumerate(values))
+    )
+    interop_json("import", "a.csv", cwd=tmp_path)
+    assert_refused(interop("history", "--accept", "v14", "--note", "x", cwd=tmp_path), 2, "v15; v30")
+    for _ in range(2):
+        interop_json("history", "--accept", "v15", "--note", "a needed fix", cwd=tmp_path)
+    found = interop_json("history", cwd=tmp_path)
+    assert [
+        (each["scene"], each["label"], round(each["change_percent"])) for each in found["change_points"]
+    ] == [("a", "v30", -25)]
+    assert [(each["label"], each["note"]) for each in found["accepted"]] == [("v15", "a needed fix")]
+
+
+def test_exports(tmp_path):
+    for each in dated(("=1+1", 1000), ("@2;=3", 500)):
+        Store(tmp_path / "captures/runs", print).add(each)
+    interop_json(
+        "history", "--csv", "a.csv", "--bencher", "b.json", "--github-benchmark", "c.json", cwd=tmp_path
+    )
+    rows = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
+    assert [(row["label"], row["fps"], row["change_percent"]) for row in rows] == [
+        ("'=1+1", "1000", ""),
+        ("'@2;'=3", "500", "-50.0"),
+    ]
+    metric = json.loads((tmp_path / "b.json").read_text())["wave"]["throughput"]
+    assert metric["lower_value"] < metric["value"] == pytest.approx(500)
+    (entry,) = json.loads((tmp_path / "c.json").read_text())
+    assert (entry["name"], entry["unit"], entry["value"]) == ("wave", "FPS", pytest.approx(500))

@@ -1,0 +1,80 @@
+"""On seeded readings, with noise that wanders as a shared machine's does."""
+
+import numpy as np
+import pytest
+
+from interop.analysis import trends
+
+COUNT = 60
+RAMP, STEP = np.linspace(0, 1, COUNT), np.arange(COUNT) > 33
+
+
+def findings(seed=0, compute=0, everything=1, load=0, **growth):
+    random = np.random.default_rng(seed)
+    wander = np.exp(np.cumsum(random.normal(0, 0.03, COUNT))) * everything
+    stages = {
+        name: ms * wander * random.lognormal(0, 0.1, COUNT)
+        for name, ms in (("acquire", 0.1), ("compute", 3), ("draw", 11))
+    }
+    stages["compute"] += compute
+    starts = {"memory_bytes": 2e8, "descriptors": 6, "threads": 11, "live_objects": 1, "python_blocks": 1e5}
+    resources = {
+        name: (start + growth.get(name, 0) + np.zeros(COUNT)).astype(int) for name, start in starts.items()
+    }
+    load = load + np.zeros(COUNT)
+    readings = [
+        trends.Reading(
+            at / 4,
+            20 * at,
+            40 * at,
+            {name: each[at] for name, each in stages.items()},
+            {name: each[at] for name, each in resources.items()},
+            load[at],
+        )
+        for at in range(COUNT)
+    ]
+    return trends.examine(readings).findings
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {},
+        {"compute": 5 * STEP},
+        {"memory_bytes": 1e8 * STEP, "threads": 8 * STEP},
+        {"memory_bytes": 1e8 * np.minimum(RAMP, 0.35)},
+        {"memory_bytes": 1e7 * (np.arange(COUNT) % 7)},
+        {"everything": 1 + 2 * RAMP},
+        {"compute": 2 * RAMP, "load": 0.6 * RAMP},
+    ],
+    ids=[
+        "clean",
+        "a step in time",
+        "a step in memory",
+        "warming up",
+        "garbage",
+        "a slowing machine",
+        "a neighbour",
+    ],
+)
+def test_what_is_no_finding(case):
+    assert sum(bool(findings(seed, **case)) for seed in range(50)) <= 1
+
+
+def test_a_steady_slowdown_is_found_with_its_stage_and_rate():
+    found = [findings(seed, compute=6 * RAMP) for seed in range(50)]
+    assert (
+        sum([(each.kind, each.subject) for each in one] == [("slowdown", "compute")] for one in found) >= 47
+    )
+    assert np.median([each.per_minute for one in found for each in one]) == pytest.approx(24.4, rel=0.1)
+
+
+@pytest.mark.parametrize("ours", [False, True])
+def test_a_leak_is_blamed_by_our_count_of_objects(ours):
+    (found,) = findings(memory_bytes=32768 * 40 * np.arange(COUNT), python_blocks=ours * 5000 * RAMP)
+    assert (found.kind, found.live_objects_grew, "points to the driver" in found.summary) == (
+        "leak",
+        ours,
+        not ours,
+    )
+    assert "32 KiB a kernel launch" in found.summary

@@ -1,0 +1,62 @@
+"""Real drivers, and the fault-injecting layer. Time is judged only where the fault is many times the noise."""
+
+import json
+
+from tests.commands import interop, interop_json
+
+QUICK = ("--size", "64x36", "--frames", 2, "--budget", 8)
+HOARDER = """
+import interop
+class Hoarder(interop.Scene):
+    def step(self, frame): pass
+    def draw(self, view):
+        view.target.clear()
+        self.bridge.gl.buffer(reserve=16)
+"""
+
+
+def kinds(result):
+    return {(each["kind"], each["subject"], each["live_objects_grew"]) for each in result["findings"]}
+
+
+def leaks(result):
+    return {each for each in kinds(result) if each[0] == "leak"}
+
+
+def test_a_drivers_leak_is_found_and_blamed_on_it(injected, tmp_path):
+    result = interop_json(
+        "soak",
+        "simplegl:mesh=64",
+        *QUICK,
+        "--html",
+        "a.html",
+        cwd=tmp_path,
+        code=1,
+        **injected("leak", amount=32),
+    )
+    assert leaks(result) == {("leak", "memory_bytes", False)}
+    assert "a kernel launch" in (tmp_path / "a.html").read_text()
+
+
+def test_a_steady_slowdown_is_found_in_its_stage(injected):
+    result = interop_json("soak", "simplegl:mesh=16", *QUICK, code=1, **injected("creep", amount=0.3))
+    assert ("slowdown", "compute", False) in kinds(result)
+    assert not leaks(result)
+
+
+def test_a_scenes_own_leak_is_blamed_on_the_scene(tmp_path):
+    (tmp_path / "hoarder.py").write_text(HOARDER)
+    assert ("leak", "live_objects", True) in leaks(
+        interop_json("soak", "hoarder.py", *QUICK, cwd=tmp_path, code=1)
+    )
+
+
+def test_churning_leaves_nothing_behind():
+    result = json.loads(interop("soak", "mandelbrot", *QUICK, "--churn", "--json").stdout)
+    ends = {each["name"]: each["end"] - each["start"] for each in result["trends"]}
+    assert "churn" in ends
+    assert (ends["live_objects"], ends["descriptors"], ends["threads"]) == (0, 0, 0)
+
+
+def test_too_short_a_run_says_so():
+    assert "Raise --budget" in interop_json("soak", "simplegl:mesh=16", "--budget", 0.5, code=3)["reason"]
