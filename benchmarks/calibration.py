@@ -35,7 +35,7 @@ def interop(*arguments):
 
 def write_profiles(**fault):
     if fault and not (folder / "layer.so").exists():
-        subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "layer.so", LAYER], check=True)
+        subprocess.run(["cc", "-w", "-shared", "-fPIC", "-o", folder / "layer.so", LAYER], check=True)
     env = "".join(f"{name} = {json.dumps(value)}\n" for name, value in fault.items())
     text = f'[drivers.a]\n[drivers.b]\n[drivers.faulty.env]\nOPENCL_LAYERS = "layer.so"\n{env}'
     (folder / "interop.toml").write_text(text)

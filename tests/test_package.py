@@ -1,5 +1,10 @@
+import shutil
+import subprocess
+
+import pytest
+
 import interop
-from tests.commands import python
+from tests.commands import ROOT, python
 
 
 def test_importing_the_package_loads_nothing_heavy():
@@ -20,3 +25,8 @@ def test_the_public_names():
     )
     assert interop.__all__ == (expected + "SharedBuffer SharedTexture UsageError View parameter").split()
     assert all(getattr(interop, name) for name in interop.__all__)
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_the_documented_workflows_are_sound():
+    subprocess.run(["actionlint", *ROOT.glob("docs/workflows/*.yml")], check=True)
