@@ -45,7 +45,7 @@ def bridge(pytestconfig: pytest.Config) -> Iterator[Bridge]:
 @pytest.fixture
 def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
     """assert_fps(SCENE or frame function) fails unless its FPS is as good as in this machine's baseline."""
-    config = request.config
+    config, names = request.config, set[str | None]()
 
     def check(
         work: str | Callable[[], object],
@@ -79,7 +79,12 @@ def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
                 threshold_percent=threshold_percent,
                 **{each: config.getoption(f"interop_{each}") for each in ("display", "transport", "device")},
             )
+            if name in names if callable(work) else name:
+                pytest.fail(
+                    "Give each function in a test a `name` of its own; a scene takes none.", pytrace=False
+                )
             if callable(work):
+                names.add(name)
                 bridge = bridge or request.getfixturevalue("bridge")
                 outcome = assertion.of_function(
                     session, work, name or request.node.nodeid, bridge, path, accepts

@@ -18,14 +18,14 @@ from numpy.typing import NDArray
 from interop.errors import UsageError
 
 LARGEST_BYTES = 2**31
-_SEPARATORS = ",;\t| "
+_SEPARATORS = (",;\t|", " ")
 _HEADER_WITHIN_LINES = 200
 _SAMPLE_ROWS = 200
 _UNIT = re.compile(r"[(\[].*")
 # A comment or a Markdown fence; not a spreadsheet's error in the first cell, such as #DIV/0! or #####.
 _REMARK = re.compile(r"\s*(```|//|#(?![A-Z/0]+[!?]|N/[AV]|#+[,;\t|]))")
 _NUMBER_START = re.compile(r"[-+−]?([.,]?\d|nan|inf)|#", re.IGNORECASE)
-_MARKED = re.compile(r"[-+−]?[\d'’\s]*[.,][\d.,'’\s]*([eEdD][-+]?\d+)?")  # noqa: RUF001
+_SURELY_DECIMAL = re.compile(r"[-+−]?(0[.,]\d+|\d+[.,]\d{4,}|\d+,\d\d?)")  # and no date or version
 _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 Spellings = Mapping[str, Sequence[str]]  # each column's name, and its other names
@@ -43,7 +43,8 @@ class Table:
     cells: dict[str, list[str]]
     lines: list[int] = field(default_factory=list)  # each row's line in the file
     other_cells: list[str] = field(default_factory=list)  # a sample, which helps to tell the decimal mark
-    cut_line: int | None = None  # a last row that was cut short, and left out
+    first_row: dict[str, str] = field(default_factory=dict)  # of every column, by its heading in lower case
+    warnings: list[str] = field(default_factory=list)
     ends_abruptly: bool = False  # in the last row, with no line break
 
     def error(self, row: int, problem: str) -> UsageError:
@@ -87,7 +88,7 @@ class Table:
 
         def evidence(mark: str) -> Iterator[str]:
             yield from (text for _, text in marked(mark))
-            yield from (text for text in self.other_cells if mark in text and _MARKED.fullmatch(text))
+            yield from (text for text in self.other_cells if mark in text and _SURELY_DECIMAL.fullmatch(text))
 
         # With semicolons, 26.705 may be a spreadsheet's way of writing a whole number.
         doubtful = next(marked(","), None) or (next(marked("."), None) if self.separator == ";" else None)
@@ -135,11 +136,11 @@ def text_of(path: Path) -> str:
 
 
 def parse(
-    path: Path, text: str, known: Spellings, layouts: Sequence[Collection[str]] = (), may_be_cut: bool = False
+    path: Path, text: str, known: Spellings, layouts: Sequence[Collection[str]] = (), is_log: bool = False
 ) -> Table:
     """The header is the first line with every column of one of the `layouts`, by default all that are `known`.
 
-    Other columns are ignored. A log `may_be_cut` in its last row.
+    Other columns are ignored. A log may be cut in its last row, and its rows may start with text, such as #101.
     """
     lines = text.split("\n")
     header_line, separator, header, places = _find_header(path, lines, known, layouts or [known])
@@ -147,26 +148,32 @@ def parse(
     last_place = max(places.values())
     takers = [(table.cells[name].append, place) for name, place in places.items()]
     widths: list[int] = []
-    for line, row, width in _rows(path, lines, header_line, separator, last_place):
+    last_line = next(
+        number for number in range(len(lines), 0, -1) if lines[number - 1].strip(separator + " \t")
+    )
+    for line, row, width in _rows(path, lines, header_line, separator, last_place, is_log):
         if (
             len(row) > last_place
             and row[last_place].strip() == header[last_place]
             and _split(lines[line - 1].lstrip("\ufeff"), separator) == header
         ):
             continue  # files joined end to end
-        if line == header_line + 1 and not any(
-            _NUMBER_START.match(each.strip()) for each in _split(lines[line - 1], separator)
-        ):
-            continue  # a row of units
-        if (
-            may_be_cut
-            and width < (widths[-1] if widths else len(header))
-            and not any(map(str.strip, lines[line : line + 9]))
-        ):
-            if width <= last_place + 1:
-                table.cut_line = line
+        if line == header_line + 1:
+            cells = _split(lines[line - 1], separator)
+            if not any(_NUMBER_START.match(cell) or (is_log and re.search(r"\d", cell)) for cell in cells):
+                table.warnings.append(f"{path}, line {line}: taken for a row of units, and left out.")
                 continue
-            width = len(header)
+        if is_log and line >= last_line:
+            # Where it has fewer cells than the row above, its last one may be a part. A spreadsheet pads it.
+            above = lines[table.lines[-1] - 1] if table.lines else lines[header_line - 1]
+            filled, usual = (
+                len(_split(each.rstrip(separator + " "), separator)) for each in (lines[line - 1], above)
+            )
+            is_ended = line < len(lines) and width >= usual
+            if filled < usual and filled <= last_place + (not is_ended):
+                table.warnings.append(f"{path}, line {line}: the last row is cut short, and is left out.")
+                continue
+            width = max(width, len(header))
         table.lines.append(line)
         if width <= last_place or (
             width > len(header) and any(_split(lines[line - 1], separator)[len(header) :])
@@ -185,6 +192,9 @@ def parse(
         raise table.error(
             row_number, f"{widths[row_number]} values, but the header names {len(header)}. Mend or remove it."
         )
+    table.first_row = dict(
+        zip(map(str.lower, header), _split(lines[table.lines[0] - 1], separator), strict=False)
+    )
     table.ends_abruptly = table.lines[-1] == len(lines)
     sample = (enumerate(_split(lines[line - 1], separator)) for line in table.lines[:_SAMPLE_ROWS])
     table.other_cells = [cell for cells in sample for place, cell in cells if place not in places.values()]
@@ -206,10 +216,13 @@ def _find_header(
 ) -> tuple[int, str, list[str], dict[str, int]]:
     names = {spelling: name for name, others in known.items() for spelling in (name, *others)}
     best: set[str] = set()
-    for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], start=1):
+    # Spaces last, or a title's words would pass for a header.
+    for separators, (number, line) in itertools.product(
+        _SEPARATORS, enumerate(lines[:_HEADER_WITHIN_LINES], start=1)
+    ):
         # A header may be a comment, with a label: "# columns: x y z".
         text = re.sub(r"^\s*#+\s*(\w+:)?", "", line[:10_000])
-        for separator in _SEPARATORS:
+        for separator in separators:
             header = _split(text, separator)
             meant = [names.get(re.sub(r"[\s_.-]", "", _UNIT.sub("", cell)).lower()) for cell in header]
             found = {name for name in meant if name}
@@ -230,7 +243,7 @@ def _find_header(
 
 
 def _rows(
-    path: Path, lines: list[str], after: int, separator: str, last_place: int
+    path: Path, lines: list[str], after: int, separator: str, last_place: int, is_log: bool
 ) -> Iterator[tuple[int, list[str], int]]:
     """Each row's line, its cells as far as `last_place` at least, and how many it has.
 
@@ -238,8 +251,10 @@ def _rows(
     """
     numbered, filler = enumerate(lines[after:], start=after + 1), separator + " \t-:|"
     for number, line in numbered:
-        if not line[:1].isalnum() and (not line.strip(filler) or _REMARK.match(line)):
-            continue
+        if not line[:1].isalnum():
+            is_remark = _REMARK.match(line) and not (is_log and re.match(rf"#\d+[{separator}]", line))
+            if is_remark or not line.strip(filler):
+                continue
         if '"' not in line:
             row = line.split() if separator == " " else line.split(separator, last_place + 1)
             yield number, row, len(row) if separator == " " else line.count(separator) + 1

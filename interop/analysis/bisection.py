@@ -43,11 +43,12 @@ def search(names: Sequence[str], judge: Callable[[str], str], looks_bad: Callabl
     good, bad = boundary()
     unsure = ", ".join(names[good + 1 : bad])
     if bad == len(names):
-        if unsure:
-            return Bisection(
-                "inconclusive", f"None is clearly slower than {names[0]}, but {unsure} could not be judged."
-            )
-        return Bisection("pass", f"None is slower than {names[0]} or broken.", last_good=names[good])
+        if unsure := ", ".join(names[place] for place in sorted(found) if found[place] not in GOOD):
+            reason = f"None is clearly slower than {names[0]}, but {unsure} could not be judged."
+            return Bisection("inconclusive", reason)
+        return Bisection(
+            "pass", f"None that started is slower than {names[0]} or broken.", last_good=names[good]
+        )
     what = "broken" if found[bad] == "broken" else "slow"
     reason = f"{names[bad]} is the first {what} one; {names[good]} is the last good one before it."
     if unsure:

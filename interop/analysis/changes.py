@@ -17,7 +17,9 @@ from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
 
-LEAST_VALUES = 12
+LEAST_VALUES = 6
+ENOUGH_VALUES = 12  # to know the noise well
+_ABRUPT = 0.6  # of a step, that must lie right at it
 _SHORTEST = 3  # values on each side of a step
 _NEAR = 30  # values on each side that a step's size is taken from
 _LEAST_NOISE = 5e-4
@@ -46,7 +48,7 @@ def find(values: Values, threshold_percent: float) -> Found:
     steps: list[Change] = []
     creeps: list[Change] = []
     for places in sorted((np.flatnonzero(upper), np.flatnonzero(~upper)), key=len, reverse=True):
-        if len(places) >= LEAST_VALUES:
+        if len(places) >= ENOUGH_VALUES:
             found = _in_one_mode(values[places], threshold_percent)
             for step in (Change(int(places[each.start]), each.size) for each in found.steps):
                 twin = next((each for each in steps if _are_one(each, step)), None)
@@ -110,7 +112,8 @@ def _upper_mode(values: Values) -> NDArray[np.bool_] | None:
 
 
 def _in_one_mode(values: Values, threshold_percent: float) -> Found:
-    noise, typical = _noise(values), np.median(_windows(values, 7), axis=1)
+    noise = _noise(values) * max(ENOUGH_VALUES / len(values), 1) ** 1.5
+    typical = np.median(_windows(values, 7), axis=1)
     clean = np.where(np.abs(values - typical) > 3 * noise, typical, values)
     edges = [0, *_segmented(clean, noise), len(values)]
     place = 1
@@ -121,19 +124,23 @@ def _in_one_mode(values: Values, threshold_percent: float) -> Found:
         else:
             del edges[place]
             place = max(place - 1, 1)
-    steps = [
-        Change(
-            start,
-            float(
-                clean[start : min(high, start + _NEAR)].mean() - clean[max(low, start - _NEAR) : start].mean()
-            ),
-        )
-        for low, start, high in zip(edges, edges[1:], edges[2:], strict=False)
-    ]
-    steps = [step for step in steps if _is_past(step.size, threshold_percent)]
-    stretches = itertools.pairwise([0, *(step.start for step in steps), len(values)])
+    abrupt = []
+    for low, start, high in zip(edges, edges[1:], edges[2:], strict=False):
+        before, after = clean[max(low, start - _NEAR) : start], clean[start : min(high, start + _NEAR)]
+        size = float(after.mean() - before.mean())
+        near = max(
+            round(50 * noise**2 / max(size**2, 1e-12)), _SHORTEST
+        )  # so that their noise is a fifth of it
+        if (after[:near].mean() - before[-near:].mean()) * size > _ABRUPT * size**2:
+            abrupt.append(Change(start, size))
+    steps = [step for step in abrupt if _is_past(step.size, threshold_percent)]
     creeps = [
-        creep for low, high in stretches if (creep := _creep(clean[low:high], low, noise, threshold_percent))
+        creep
+        for stretch in itertools.pairwise([0, *(step.start for step in steps), len(values)])
+        for creep in _creeps(clean, *stretch, noise, threshold_percent)
+        if not any(
+            creep.start < step.start <= (creep.end or 0) and step.size / creep.size > 0.5 for step in abrupt
+        )
     ]
     return Found(steps, creeps, noise)
 
@@ -189,10 +196,44 @@ def _step_beats_slope(values: Values, start: int, noise: float) -> bool:
     )
 
 
+def _straight_pieces(values: Values, low: int, high: int, noise: float) -> list[tuple[int, int]]:
+    """Split at the best bend, for as long as one is clear."""
+    part, places = values[low:high], np.arange(high - low, dtype=float)
+    if len(part) >= 2 * ENOUGH_VALUES:
+        bends = np.unique(np.linspace(ENOUGH_VALUES, len(part) - ENOUGH_VALUES, 16).astype(int)).tolist()
+        misfit, bend = min((_misfit(part, places, np.maximum(places - each, 0)), each) for each in bends)
+        if _misfit(part, places) - misfit > 2 * _penalty(len(part)) * noise**2:
+            return _straight_pieces(values, low, low + bend, noise) + _straight_pieces(
+                values, low + bend, high, noise
+            )
+    return [(low, high)]
+
+
+def _creeps(values: Values, low: int, high: int, noise: float, threshold_percent: float) -> list[Change]:
+    """Pieces that lean the same way are one creep."""
+
+    def leaning(piece: tuple[int, int]) -> float:
+        places = np.arange(*piece) - (sum(piece) - 1) / 2
+        clearness = places @ values[slice(*piece)] / (noise * math.sqrt(places @ places))
+        return float(np.sign(clearness)) if abs(clearness) > 3 else 0
+
+    groups = [
+        list(group) for _, group in itertools.groupby(_straight_pieces(values, low, high, noise), leaning)
+    ]
+    for spans in ([(group[0][0], group[-1][1]) for group in groups], [(low, high)]):
+        if found := [
+            creep
+            for start, end in spans
+            if (creep := _creep(values[start:end], start, noise, threshold_percent))
+        ]:
+            return found
+    return []
+
+
 def _creep(values: Values, start: int, noise: float, threshold_percent: float) -> Change | None:
     """A line must fit, and the ends must really differ by as much: a line through a small step overshoots it."""
     count = len(values)
-    if count < LEAST_VALUES:
+    if count < ENOUGH_VALUES:
         return None
     places = np.arange(count) - (count - 1) / 2
     slope, end = float(places @ values / (places @ places)), max(count // 10, 3)

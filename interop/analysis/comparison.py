@@ -11,6 +11,7 @@ from interop.analysis.drift import Measured
 from interop.analysis.scene import SceneVerdict
 from interop.results.run import CheckResult, Run
 
+_NO_REFERENCE = "it is not in the earlier run. For a baseline, add it with --accept"
 EXIT_CODES = {"pass": 0, "improved": 0, "regressed": 1, "broken": 1, "inconclusive": 3}
 
 
@@ -57,7 +58,6 @@ def compare(
     broken += [text for check, text in failing if check.name not in known]
     known_failures = [text for check, text in failing if check.name in known]
     remarks = []
-    obstacle = "" if new.failure else differences.obstacle(old, new)
 
     series: dict[str, tuple[list[Measured], list[Measured]]] = {}
     scenes = []
@@ -65,16 +65,20 @@ def compare(
         first, second = _series(before, name), _series(after, name)
         if broken and not (second and (second[-1][1].samples or second[-1][1].failed)):
             scenes.append(SceneVerdict(name, "broken", "it was not timed, since the driver is broken"))
+        elif first and (was := first[-1][1]).failed:
+            now = "not checked" if not second else "still failing" if second[-1][1].failed else "working"
+            known_failures.append(f"{name}: {was.status}: {was.detail.rstrip('.')}. Now {now}")
+        elif second and second[-1][1].failed and not first:
+            scenes.append(SceneVerdict(name, "broken", f"{second[-1][1].status}: {second[-1][1].detail}"))
         elif not (first and second):
-            missing = f"it was not measured in the {'later' if first else 'earlier'} run"
-            if only or new.interrupted:
+            missing = "it was not measured in the later run" if first else _NO_REFERENCE
+            if new.interrupted:
+                scenes.append(SceneVerdict(name, "inconclusive", "measuring was interrupted"))
+            elif only:
                 scenes.append(SceneVerdict(name, "inconclusive", missing))
             else:
                 remarks.append(f"{name} is left out: {missing}")
-        elif (was := first[-1][1]).failed:
-            now = "It still fails" if second[-1][1].failed else "It works now"
-            known_failures.append(f"{name}: {was.status}: {was.detail.rstrip('.')}. {now}")
-        elif obstacle:
+        elif obstacle := differences.obstacle(first[-1][0], second[-1][0]):
             scenes.append(SceneVerdict(name, "inconclusive", obstacle))
         else:
             series[name] = first, second
@@ -83,15 +87,21 @@ def compare(
         for sides in series.values()
     ]
 
+    verdict = "broken" if broken else verdicts.worst(each.verdict for each in scenes)
+    # A baseline's scenes may have been accepted under different drivers.
+    old = next(
+        (series[each.scene][0][-1][0] for each in scenes if each.verdict == verdict and each.scene in series),
+        old,
+    )
     found = [] if new.failure else differences.between(old, new)
     if old.id == new.id:
         remarks.append("both sides are the same run")
     elif old.profile != new.profile and not new.failure and _same_driver(old, new):
         remarks.append("both profiles reach the same driver and the same libraries")
-    verdict = "broken" if broken else verdicts.worst(each.verdict for each in scenes)
     return replace(
         result,
         verdict=verdict,
+        before=name_of(old),
         reason=_sentence(broken[0] if broken else _reason(verdict, scenes)),
         scenes=scenes,
         broken=broken,

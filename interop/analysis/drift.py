@@ -47,19 +47,30 @@ def log_fps(measurement: Measurement) -> list[float]:
     return [math.log(each.frames / each.seconds) for each in measurement.samples]
 
 
-def occasions(series: Iterable[Measured]) -> list[list[float]]:
+def circumstances(run: Run) -> tuple[str, ...]:
+    """Runs of one label and workload are repeats only if these are the same too."""
+    found = run.environment
+    return found.display, found.transport, found.cl_gpu, str(found.variables)
+
+
+def by_occasion(series: Iterable[Measured]) -> list[list[Measured]]:
     """Runs taken within minutes of each other drift together, so they count as one.
 
     An imported run bears the time of its import, and is taken to stand apart.
     """
-    groups: list[list[float]] = []
+    groups: list[list[Measured]] = []
     began = None
     for run, measurement in sorted(series, key=lambda each: each[0].created):
         if began is None or run.source or run.created - began >= _APART:
             groups.append([])
             began = run.created
-        groups[-1] += log_fps(measurement)
+        groups[-1].append((run, measurement))
     return groups
+
+
+def occasions(series: Iterable[Measured]) -> list[list[float]]:
+    """The log FPS of each occasion's samples."""
+    return [[value for _, each in group for value in log_fps(each)] for group in by_occasion(series)]
 
 
 def estimate(history: Iterable[Run], like: Measured) -> Drift:
@@ -77,9 +88,7 @@ def estimate(history: Iterable[Run], like: Measured) -> Drift:
             and (environment.cl_gpu, environment.transport)
             == (run.environment.cl_gpu, run.environment.transport)
         ):
-            repeats[each.label, each.profile, environment.display, str(environment.variables)].append(
-                (each, found)
-            )
+            repeats[each.label, circumstances(each)].append((each, found))
     differences = [
         abs(float(np.mean(second) - np.mean(first)))
         for series in repeats.values()

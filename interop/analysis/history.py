@@ -7,6 +7,7 @@ import datetime
 import itertools
 import math
 import re
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -17,7 +18,7 @@ from interop.analysis import changes, drift, scene, verdicts
 from interop.analysis.causes import Cause, explain
 from interop.analysis.drift import Measured
 from interop.errors import UsageError
-from interop.results.run import Machine, Run, Workload
+from interop.results.run import Machine, Run, Setup, Workload
 from interop.results.store import Acceptance
 
 THRESHOLD_PERCENT = 4
@@ -65,11 +66,13 @@ class Series:
     machine: Machine
     scene: str
     workload: Workload
-    display: str
+    setup: Setup
     points: list[Point]
     title: str = ""  # the scene, and what sets this series apart from others of it
     changes: list[Change] = field(default_factory=list)
     two_modes: bool = False
+    unconfirmed_percent: float | None = None  # a jump in the last run, which may be an outlier
+    is_current: bool = True  # the scene's newest run on this machine is in it, and did not fail
 
 
 @dataclass(frozen=True)
@@ -112,17 +115,21 @@ def build(
     """`runs` are oldest first. `order` is version, date, or auto: version where every label is one."""
     groups: dict[object, list[Measured]] = collections.defaultdict(list)
     by_machine: dict[object, list[Run]] = collections.defaultdict(list)
+    newest_runs: dict[object, Run] = {}
     for run in runs:
         by_machine[machine := run.machine.key].append(run)
         for each in run.scenes:
+            if each.samples or each.failed:
+                newest_runs[machine, each.name] = run
             if each.samples and not each.failed:
-                groups[machine, each.name, repr(each.workload), run.environment.display].append((run, each))
+                groups[
+                    machine, each.name, repr(each.workload), run.setup.display, run.setup.transport
+                ].append((run, each))
     found = []
     for group in groups.values():
         run, newest = group[-1]
-        series = Series(
-            run.machine, newest.name, newest.workload, run.environment.display, _points(group, order)
-        )
+        series = Series(run.machine, newest.name, newest.workload, run.setup, _points(group, order))
+        series.is_current = newest_runs[run.machine.key, newest.name] is run
         _analyse(series, group, threshold_percent)
         _mark_accepted(series, accepted)
         found.append(series)
@@ -134,7 +141,7 @@ def build(
 def _in_order(runs: Sequence[Run], order: str) -> list[str]:
     labels = list(dict.fromkeys(run.label for run in runs))
     if order == "auto":
-        is_version = re.compile(r"(?!(?=.*[a-f])[0-9a-f]{7,40}$).*\d")  # a number, and no commit's hash
+        is_version = re.compile(r"(?!.*\b(?=\d*[a-f])[0-9a-f]{7,40}$).*\d")  # a number, and no commit's hash
         by_version = not any(run.source == "table" for run in runs) and all(map(is_version.match, labels))
         order = "version" if by_version else "date"
     return sorted(labels, key=_version_key) if order == "version" else labels
@@ -165,53 +172,56 @@ def _analyse(series: Series, group: Sequence[Measured], threshold_percent: float
     points, threshold = series.points, threshold_percent or THRESHOLD_PERCENT
     owners = [place for place, point in enumerate(points) for _ in point.occasions]
     values = np.array([value for point in points for value in point.occasions])
-    found = changes.find(values, threshold) if len(values) >= changes.LEAST_VALUES else None
-    wander = (
-        drift.estimate((run for run, _ in group), group[-1])
-        if not found or len(points) < len(values)
-        else drift.assumed(group[-1][0].environment)
+    found = (
+        changes.find(values, threshold) if len(values) >= changes.LEAST_VALUES else changes.Found([], [], 0)
     )
-
+    is_long, series.two_modes = len(values) >= changes.ENOUGH_VALUES, found.two_modes
+    has_repeats = len(points) < len(values)
+    wander = drift.estimate([run for run, _ in group] * has_repeats, group[-1])
     for point in points:
-        if found:
+        if is_long:
             point.margin = _Z_95 * found.noise / math.sqrt(len(point.occasions))
         else:  # a side against itself has twice the variance of one
             own = drift.occasions(point.measured)
             point.margin = min(verdicts.apart(own, own, wander.deviation).margin(0.025) / math.sqrt(2), 5)
 
-    steps: dict[int, Change] = {}
-    if found:
-        series.two_modes = found.two_modes
-        for step in found.steps:
-            near = sorted(
-                range(max(step.start - _SLACK, 1), min(step.start + _SLACK + 1, len(owners))),
-                key=lambda each: abs(each - step.start),
-            )
-            start = next((each for each in near if owners[each] != owners[each - 1]), step.start)
-            first, second = points[owners[start - 1]].measured, points[owners[start]].measured
-            if first is second:  # with no change of label: its oldest run and its newest
-                first, second = first[:1], second[-1:]
-            steps[owners[start]] = Change(
-                owners[start], verdicts.percent(step.size), before=first, after=second
-            )
-        series.changes = [
-            Change(owners[each.start], verdicts.percent(each.size), owners[each.end or 0])
-            for each in found.creeps
-        ]
+    steps, taken = [], set()
+    for step in found.steps:
+        near = range(max(step.start - _SLACK, 1), min(step.start + _SLACK + 1, len(owners)))
+        boundaries = (each for each in near if owners[each] != owners[each - 1])
+        start = min(boundaries, key=lambda each: abs(each - step.start), default=step.start)
+        place = owners[start]
+        sides = [points[owners[start - 1]].measured, points[place].measured]
+        taken.add(place)
+        if owners[start - 1] == place:  # with no change of label, whose mean then stands for nothing
+            within = start - owners.index(place)
+            sides = drift.by_occasion(points[place].measured)[within - 1 : within + 1]
+            taken.add(place + 1)
+        steps.append(Change(place, verdicts.percent(step.size), before=sides[0], after=sides[1]))
     if not series.two_modes:
-        least = max(math.log1p(threshold / 100), 5 * found.noise if found else 0)
-        steps = dict(_between_neighbours(points, least, wander, threshold_percent, short=not found)) | steps
-    for change in steps.values():
-        frame_ms = 1000 * math.exp(-points[max(change.place - 1, 0)].log_fps)
+        least = max(math.log1p(threshold / 100), 5 * found.noise * is_long)
+        neighbours = _between_neighbours(points, least, wander, threshold_percent, short=not is_long)
+        steps += [change for change in neighbours if change.place not in taken]
+        if is_long and not any(change.place >= owners[-3] for change in steps):
+            jump = float(values[-1] - np.median(values[-10:-2]))
+            series.unconfirmed_percent = verdicts.percent(jump) if abs(jump) > least else None
+    for change in steps:
+        frame_ms = 1000 / statistics.fmean(
+            each.frames / each.seconds for each in change.before[-1][1].samples
+        )
         before, after = ([each for _, each in side] for side in (change.before, change.after))
         cause = explain(before, after, frame_ms * (100 / (100 + change.change_percent) - 1))
         change.cause = cause if cause.stages else None
-    series.changes = sorted([*steps.values(), *series.changes], key=lambda each: each.place)
+    creeps = [
+        Change(owners[each.start], verdicts.percent(each.size), owners[each.end or 0])
+        for each in found.creeps
+    ]
+    series.changes = sorted([*steps, *creeps], key=lambda each: each.place)
 
 
 def _between_neighbours(
     points: Sequence[Point], least: float, wander: drift.Drift, threshold_percent: float | None, short: bool
-) -> Iterator[tuple[int, Change]]:
+) -> Iterator[Change]:
     """`compare`'s own verdict. It finds one bad version that was measured well, and serves short series."""
 
     def is_lone(point: Point) -> bool:
@@ -232,19 +242,25 @@ def _between_neighbours(
             first.measured, second.measured, threshold_percent, len(points) - 1, lambda _: wander
         )
         if judged.verdict in ("regressed", "improved") and judged.change_percent:
-            yield place, Change(place, judged.change_percent, before=first.measured, after=second.measured)
+            yield Change(place, judged.change_percent, before=first.measured, after=second.measured)
 
 
 def _mark_accepted(series: Series, accepted: Sequence[Acceptance]) -> None:
-    """More runs can move a step a little, and it stays accepted."""
+    """More runs can move a change a little, and it stays accepted; but not a creep that has gone on."""
     places = {point.label: place for place, point in enumerate(series.points)}
+    slack = _SLACK if len(places) >= changes.ENOUGH_VALUES else 0
     for each in accepted:
-        if (each.machine.key, each.scene) == (series.machine.key, series.scene) and each.label in places:
-            same = [change for change in series.changes if kind_of(change) == each.kind]
-            nearest = min(same, key=lambda change: abs(change.place - places[each.label]), default=None)
-            slack = _SLACK if len(places) >= changes.LEAST_VALUES else 0
-            if nearest and abs(nearest.place - places[each.label]) <= slack:
-                nearest.note = each.note
+        if (each.machine.key, each.scene) != (series.machine.key, series.scene) or each.label not in places:
+            continue
+        same = [change for change in series.changes if kind_of(change) == each.kind]
+        if nearest := min(same, key=lambda change: abs(change.place - places[each.label]), default=None):
+            is_the_same = abs(nearest.place - places[each.label]) <= slack
+            if nearest.end is not None:
+                overlaps = 2 * nearest.place - nearest.end <= places[each.label] <= nearest.end
+                is_the_same = (
+                    overlaps and abs(nearest.change_percent - each.change_percent) < THRESHOLD_PERCENT
+                )
+            nearest.note = each.note if is_the_same else nearest.note
 
 
 def kind_of(change: Change) -> str:
@@ -256,7 +272,11 @@ def _give_titles(found: Sequence[Series]) -> None:
     for series in found:
         namesakes[series.machine.key, series.scene].append(series)
     for group in namesakes.values():
-        facts = [scene.flat(series.workload) | {"display": series.display} for series in group]
+        facts = [
+            scene.flat(series.workload)
+            | {"display": series.setup.display, "transport": series.setup.transport}
+            for series in group
+        ]
         differing = [key for key in facts[-1] if any(each.get(key) != facts[-1][key] for each in facts)]
         for series, own in zip(group, facts, strict=True):
             apart = ", ".join(f"{key} {own.get(key)}" for key in differing)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import datetime
 import hashlib
 import re
@@ -45,23 +46,40 @@ def runs_of(paths: Sequence[Path], naming: Naming, warn: logs.Warn) -> list[Run]
     return list(found.values())
 
 
+def outdated(stored: Sequence[Run], imported: Sequence[Run]) -> list[Run]:
+    """Rows that an earlier import of these tables had, and this one has not."""
+    ids, tables = {run.id for run in imported}, {(run.machine, run.scenes[0].name) for run in imported}
+    return [
+        run
+        for run in stored
+        if run.source == "table"
+        and run.id not in ids
+        and any((run.machine, each.name) in tables for each in run.scenes)
+    ]
+
+
 def _id(*parts: object, data: bytes = b"") -> str:
     return hashlib.sha256(repr(parts).encode() + data).hexdigest()[:16]
 
 
 def _of_table(path: Path, stem: str, rows: logs.Rows, naming: Naming) -> Iterator[Run]:
-    """A row's id takes in the rows above it, so a table that has grown adds only its new rows."""
+    """A row's id does not depend on the others, so a table that has grown adds only its new rows."""
     if naming.label:
         raise UsageError(f"{path} is a table, whose rows have their own labels. Leave out --label.")
-    scene, machine = naming.scene or stem, Machine("", 0, name=naming.machine or _UNNAMED)
-    so_far = _id(scene, naming.machine)
-    for label, fps in zip(rows.labels, rows.fps, strict=True):
-        so_far = _id(so_far, label, fps)
+    machine, seen = Machine("", 0, name=naming.machine or _UNNAMED), collections.Counter[object]()
+    for label, fps, own_scene in zip(rows.labels, rows.fps, rows.scenes, strict=True):
+        scene = own_scene or naming.scene or stem
+        seen[row := (naming.machine, scene, label, fps)] += 1
         measured = Measurement(
             scene, "", Workload(scene), "skip", summary=FrameTimes(fps), samples=[Sample(1, 1 / fps)]
         )
         yield Run(
-            id=so_far, created=store.now(), label=label, machine=machine, source="table", scenes=[measured]
+            id=_id(row, seen[row]),
+            created=store.now(),
+            label=label,
+            machine=machine,
+            source="table",
+            scenes=[measured],
         )
 
 

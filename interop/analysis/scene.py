@@ -55,18 +55,9 @@ def judge(
 ) -> SceneVerdict:
     """Each side is oldest first. Its newest run says whether the scene works, and what its workload is."""
     (old_run, old), (new_run, new) = before[-1], after[-1]
-    if failure := _failure(old, new):
-        return SceneVerdict(new.name, "broken", failure)
-    if obstacle := _obstacle(old, new):
-        return SceneVerdict(new.name, "inconclusive", obstacle)
-    before, after = (
-        [
-            (run, each)
-            for run, each in side
-            if not each.failed and each.samples and each.workload == new.workload
-        ]
-        for side in (before, after)
-    )
+    if settled := without_timing(old, new):
+        return settled
+    before, after = _repeats(before), _repeats(after)
     count = min(len(old.samples), len(new.samples))
     live = bool(old_run.pairing) and old_run.pairing == new_run.pairing and len(before) == len(after) == 1
     if count < 1 + live:
@@ -117,7 +108,12 @@ def judge(
         return replace(result, verdict="inconclusive", reason=cap)
     for doubt in found:
         others = {rule.verdict(each) for each in doubt.otherwise}
-        if verdict == "inconclusive" or others - ({"pass", "improved"} if verdict == "pass" else {verdict}):
+        if others | {verdict} == {"pass", "improved"}:  # no worse either way
+            verdict, result = (
+                "pass",
+                replace(result, verdict="pass", reason=_reason("pass", rule, estimate, ruled_out, 0)),
+            )
+        elif verdict == "inconclusive" or others != {verdict}:
             return replace(
                 result, verdict="inconclusive", reason=f"{doubt.reason}. Measure again when it is quiet"
             )
@@ -126,6 +122,21 @@ def judge(
         cause = causes.explain([each for _, each in before], [each for _, each in after], change_ms)
         return replace(result, cause=cause)
     return result
+
+
+def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
+    if failure := _failure(old, new):
+        return SceneVerdict(new.name, "broken", failure)
+    return SceneVerdict(new.name, "inconclusive", obstacle) if (obstacle := _obstacle(old, new)) else None
+
+
+def _repeats(side: Sequence[Measured]) -> list[Measured]:
+    like = drift.circumstances(side[-1][0]), side[-1][1].workload
+    return [
+        (run, each)
+        for run, each in side
+        if each.samples and not each.failed and (drift.circumstances(run), each.workload) == like
+    ]
 
 
 def _failure(old: Measurement, new: Measurement) -> str:

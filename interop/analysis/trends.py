@@ -18,6 +18,7 @@ _MIB = 2**20
 RESOURCES = {
     "memory_bytes": ("process memory", "MiB", _MIB, 1.5 * _MIB),
     "gpu_memory_bytes": ("GPU memory", "MiB", _MIB, 8 * _MIB),
+    "whole_gpu_memory_bytes": ("GPU memory, with other programs'", "MiB", _MIB, 8 * _MIB),
     "descriptors": ("file descriptors", "", 1, 4),
     "threads": ("threads", "", 1, 4),
     "live_objects": ("live shared and GL objects", "", 1, 4),

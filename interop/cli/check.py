@@ -35,6 +35,7 @@ def check(
     """The CI gate: verify, measure, and compare with a baseline or another driver."""
     from interop.measure import gate
     from interop.report import archive as archive_report
+    from interop.report import verdict
     from interop.results.baseline import DEFAULT
 
     if against is not None and (accept or baseline):
@@ -49,6 +50,8 @@ def check(
         run = gate.accept if accept else gate.against_baseline
         outcome = run(session, scenes or [], files.expanded(baseline or DEFAULT), profile)
 
+    for warning in verdict.run_warnings(outcome.after) if accept else ():
+        terminal.say(f"warning: {warning}")
     failed = outcome.comparison.verdict in ("regressed", "broken")
     archive = (archive or session.store.path_of(outcome.after).with_suffix(".zip")) if failed else None
     if archive:

@@ -110,6 +110,7 @@ def _accept(found: History, store: Store, label: str, note: str) -> None:
                 scene=series.scene,
                 label=label,
                 kind=kind_of(change),
+                change_percent=change.change_percent,
                 note=note,
             )
         )

@@ -42,7 +42,13 @@ def import_(
     runs = importing.runs_of(
         [*map(files.expanded, paths)], importing.Naming(label, scene, machine, process), warn
     )
-    there = Store(store, warn).add_new(runs)
+    stored = Store(store, warn)
+    there = stored.add_new(runs)
+    if 0 < len(there) < len(runs) and (old := importing.outdated(stored.runs(), runs)):
+        listed = ", ".join(str(stored.path_of(run)) for run in old[:5])
+        warn(
+            f"{len(old):,} stored rows are no longer in the table. If they were wrong, delete their files: {listed}"
+        )
 
     rows: list[dict[str, Any]] = [
         {

@@ -116,7 +116,7 @@ class Judging:
         if self.html:
             from interop.report import html
 
-            page = html.of_comparison(comparison, outcome.before, outcome.after, session.store.runs())
+            page = html.of_comparison(comparison, outcome.before, outcome.after, session.store)
             files.write_text(files.writable(self.html), page)
         if measuring.json:
             stored = [str(path) for path in session.stored]

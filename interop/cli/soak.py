@@ -29,7 +29,6 @@ def soak(
     result = run(session, scene, config.profile(driver, measuring.config), churn)
     enough = len(result.readings) >= trends.LEAST_READINGS
     report = trends.examine(result.readings) if enough else trends.Report([], [], [])
-    report = dataclasses.replace(report, remarks=[*result.remarks, *report.remarks])
     seconds, frames = (result.readings[-1].seconds, result.readings[-1].frames) if result.readings else (0, 0)
     ran = f"{result.scene} ran {frames:,} frames in {seconds:,.0f} s"
     if result.failure:

@@ -15,7 +15,7 @@ from interop.measure.bench import environment, host, workloads
 from interop.measure.bench.session import Session
 from interop.measure.gate import Outcome
 from interop.results import baseline
-from interop.results.run import Measurement, Run, Sample, Setup, Workload
+from interop.results.run import Measurement, Run, Sample, Workload
 from interop.sharing.bridge import Bridge
 
 _FUNCTION_SECONDS = 3
@@ -26,9 +26,9 @@ _MOST_FRAME_TIMES = 20_000  # kept of a batch
 def of_scene(session: Session, spec: str, path: Path, accepts: bool) -> Outcome:
     name = workloads.name_of(spec)
     accepted = [] if accepts else _accepted(session, name, path)
-    subject = session.subject(Profile(), accepted[-1].setup if accepted else Setup())
-    session.greet(subject, [spec], has_worked=bool(accepted))
-    run = session.bench(subject, session.tasks([spec], subject, accepted), known_good=bool(accepted))
+    setup = accepted[-1].setup if accepted else None
+    subject = session.greet(session.subject(Profile(), setup), [spec], worked=setup)
+    run = session.bench(subject, session.tasks([spec], subject, accepted), earlier=accepted)
     if session.interrupted:
         raise KeyboardInterrupt
     return _judged(session, name, run, accepted, path, accepts)

@@ -89,15 +89,23 @@ class Search:
         self._session.note(f"Glancing at {name}")
         schedule.glance(first, subject, self._tasks)
         threshold = self._session.threshold_percent or LIVE_THRESHOLD_PERCENT
-        return any(
-            new.failed or percent(drift.log_fps(new)[0] - drift.log_fps(old)[0]) < -threshold
-            for old, new in ((first.scenes[task.name], subject.scenes[task.name]) for task in self._tasks)
-            if not old.failed
-        )
+        for task in self._tasks:
+            old, new = first.scenes.get(task.name), subject.scenes.get(task.name)
+            if new and new.failed and not (old and old.failed):
+                return True
+            if (
+                old
+                and new
+                and new.samples
+                and percent(drift.log_fps(new)[0] - drift.log_fps(old)[0]) < -threshold
+            ):
+                return True
+        return False
 
     def _explained(self, found: Bisection) -> Bisection:
         if not (found.first_bad and found.last_good):
-            return found
+            skipped = f" {', '.join(self.skipped)} did not start." * bool(self.skipped)
+            return dataclasses.replace(found, reason=found.reason + skipped)
         self.step = self.comparisons[found.first_bad]
         if (good := self._subjects[found.last_good]) is not self._first:
             self.step = self._compare(good, self._subjects[found.first_bad])

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from interop import children, files, workers
-from interop.analysis import doubts
 from interop.analysis.comparison import Comparison, compare, name_of
 from interop.checks import Result
 from interop.config import Profile
@@ -24,8 +23,8 @@ from interop.results.run import CheckResult, Measurement, Run, Setup
 from interop.scenes import specs as scene_specs
 from interop.scenes.builtin import BUILT_IN
 
-LIVE_THRESHOLD_PERCENT = 10
-LIVE_BUDGET_SECONDS = 120
+THRESHOLD_PERCENT_AGAINST = 10
+BUDGET_SECONDS_AGAINST = 120
 _VERIFY_LIMITS = 40  # `verify` limits each of its checks; this is for the case that it hangs itself
 
 
@@ -47,66 +46,72 @@ class Outcome:
         )
 
 
+def live(
+    session: Session, before: Subject, after: Subject, specs: Sequence[str], budget_seconds: float = 0
+) -> Outcome:
+    tasks = session.tasks(specs, before)
+    old, new = session.side_by_side(before, after, tasks, budget_seconds)
+    return Outcome(
+        compare([old], [new], session.threshold_percent, only=[task.name for task in tasks]), [old], new
+    )
+
+
+def stored(session: Session, subject: Subject, specs: Sequence[str], accepted: Sequence[Run]) -> Outcome:
+    history, tasks = session.store.runs(), session.tasks(specs, subject, accepted)
+    run = session.bench(subject, tasks, earlier=accepted)
+    comparison = compare(accepted, [run], session.threshold_percent, history, [task.name for task in tasks])
+    return Outcome(comparison, accepted, run)
+
+
 def against_profile(session: Session, specs: Sequence[str], reference: Profile, profile: Profile) -> Outcome:
     specs = specs or workloads.SUITE
-    session.threshold_percent = session.threshold_percent or LIVE_THRESHOLD_PERCENT
-    before = session.greet(session.subject(reference), specs)
-    after = session.greet(
-        session.subject(profile, Setup(display=before.environment.display)), [], has_worked=True
-    )
+    session.threshold_percent = session.threshold_percent or THRESHOLD_PERCENT_AGAINST
+    before, after = session.greet_both(reference, profile, specs)
     _verify(session, [before, after], specs)
-    tasks = [] if _newly_failing(before.checks, after) else session.tasks(specs, before)
-    old, new = session.side_by_side(before, after, tasks, session.budget_seconds or LIVE_BUDGET_SECONDS)
-    return Outcome(
-        compare([old], [new], session.threshold_percent, only=list(workloads.distinct(specs))), [old], new
-    )
+    return live(session, before, after, specs, session.budget_seconds or BUDGET_SECONDS_AGAINST)
 
 
 def against_baseline(session: Session, specs: Sequence[str], path: Path, profile: Profile) -> Outcome:
     specs, accepted = _accepted(session, specs, path)
-    subject = session.subject(profile, accepted[-1].setup if accepted else Setup())
-    if not accepted:
-        return _with_no_baseline(session, subject, specs, path)
-    session.greet(subject, specs, has_worked=True)
+    setup = accepted[-1].setup if accepted else None
+    subject = session.greet(session.subject(profile, setup), specs, worked=setup)
     _verify(session, [subject], specs)
-    known = [check for run in accepted for check in run.checks]
-    tasks = [] if _newly_failing(known, subject) else session.tasks(specs, subject, accepted)
-    history = session.store.runs()
-    run = session.bench(subject, tasks, known_good=True)
-    comparison = compare(accepted, [run], session.threshold_percent, history, list(workloads.distinct(specs)))
-    return Outcome(comparison, accepted, run)
+    return (
+        stored(session, subject, specs, accepted)
+        if accepted
+        else _with_no_baseline(session, subject, specs, path)
+    )
 
 
 def accept(session: Session, specs: Sequence[str], path: Path, profile: Profile) -> Outcome:
-    """Its verdict is `pass` if the baseline was written."""
+    """Its verdict is `pass` if the baseline was written. What the last one was given stays, unless given anew."""
     path = files.writable(path)
     specs, accepted = _accepted(session, specs, path)
-    subject = session.greet(session.subject(profile, accepted[-1].setup if accepted else Setup()), specs)
+    subject = session.greet(session.subject(profile, accepted[-1].setup if accepted else None), specs)
     _verify(session, [subject], specs)
-    run = session.bench(subject, session.tasks(specs, subject))
-    failures, measured = _failures(run), [each for each in run.scenes if each.samples and not each.failed]
-    result = Comparison(
-        "pass", f"Accepted as the baseline of {run.machine}.", "", name_of(run), known_failures=failures
+    alike = [run for run in accepted if run.environment.cl_gpu == subject.environment.cl_gpu]
+    run = session.bench(
+        subject, session.tasks(specs, subject, [] if session.size or session.lap_frames else alike)
     )
+    failures, measured = _failures(run), [each for each in run.scenes if each.samples and not each.failed]
+    verdict, reason = "pass", f"Accepted as the baseline of {run.machine}."
     if session.interrupted:
-        result = dataclasses.replace(
-            result, verdict="inconclusive", reason="Interrupted: nothing was accepted."
-        )
+        verdict, reason = "inconclusive", "Interrupted: nothing was accepted."
     elif not measured:
-        result = dataclasses.replace(
-            result, verdict="broken", reason=f"No scene works, so nothing was accepted. {failures[0]}"
+        verdict, reason = "broken", f"No scene works, so nothing was accepted. {failures[0]}"
+    elif any("capped" in each.notices for each in measured):
+        verdict, reason = (
+            "inconclusive",
+            "A vsync or frame cap sets the pace, so nothing was accepted. Turn it off.",
         )
     else:
         baseline.accept(path, run)
-        if share := doubts.busy_share([(run, each) for each in measured]):
-            remark = f"other programs took {share:.0%} of the cores. Accept again when the machine is quiet"
-            result = dataclasses.replace(result, remarks=[remark])
-    return Outcome(result, [], run)
+    return Outcome(Comparison(verdict, reason, "", name_of(run), known_failures=failures), [], run)
 
 
 def keep_checks(session: Session, results: Sequence[Result]) -> None:
     """Store `verify`'s results as a run with no scenes."""
-    subject = session.greet(session.subject(Profile()), [], has_worked=True)
+    subject = session.greet(session.subject(Profile()), [], worked=Setup(session.device))
     subject.checks = [CheckResult(each.name, each.status, each.detail * each.failed) for each in results]
     session.bench(subject, [])
 
@@ -120,9 +125,8 @@ def _accepted(session: Session, specs: Sequence[str], path: Path) -> tuple[Seque
 
 def _with_no_baseline(session: Session, subject: Subject, specs: Sequence[str], path: Path) -> Outcome:
     """A driver that computes wrongly is broken, with or without a baseline."""
-    session.greet(subject, specs)
-    _verify(session, [subject], specs)
-    run = session.bench(subject, [] if _newly_failing([], subject) else session.tasks(specs, subject))
+    is_wrong = any(check.failed for check in subject.checks)
+    run = session.bench(subject, [] if is_wrong else session.tasks(specs, subject))
     others = "; ".join(
         dict.fromkeys(
             str(each.machine) for each in baseline.read(path) if each.machine.key != run.machine.key
@@ -144,11 +148,6 @@ def _with_no_baseline(session: Session, subject: Subject, specs: Sequence[str], 
 def _failures(run: Run) -> list[str]:
     results: list[CheckResult | Measurement] = [*run.checks, *run.scenes]
     return [f"{each.name}: {each.status}: {each.detail}" for each in results if each.failed]
-
-
-def _newly_failing(before: Sequence[CheckResult], subject: Subject) -> bool:
-    known = {check.name for check in before if check.failed}
-    return any(check.failed and check.name not in known for check in subject.checks)
 
 
 def _verify(session: Session, subjects: Sequence[Subject], specs: Sequence[str]) -> None:
@@ -177,19 +176,16 @@ def _checks(subject: Subject, only: Sequence[str]) -> list[CheckResult]:
         "verify",
         "--json",
         "--quiet",
-        "--only",
-        ",".join(only),
-        "--timeout",
-        str(subject.limit_seconds),
+        f"--only={','.join(only)}",
+        f"--timeout={subject.limit_seconds}",
     ]
-    command += ["--display", subject.environment.display] + [f"--device={subject.setup.device}"] * bool(
-        subject.setup.device
-    )
+    command.append(f"--display={subject.environment.display}")
+    if subject.setup.device:
+        command.append(f"--device={subject.setup.device}")
     ended = children.run(command, _VERIFY_LIMITS * subject.limit_seconds, env=env)
-    if not ended.output:
+    try:  # a wrapper or a preloaded library may print too
+        found = json.JSONDecoder().raw_decode(ended.output, ended.output.index("{\n"))[0]["checks"]
+    except (ValueError, KeyError):
         return [CheckResult("verify", "timeout" if ended.status is None else "error", f"It {ended.how}")]
-    checks = [
-        CheckResult(each["name"], each["status"], each["detail"])
-        for each in json.loads(ended.output)["checks"]
-    ]
+    checks = [CheckResult(each["name"], each["status"], each["detail"]) for each in found]
     return [check if check.failed else CheckResult(check.name, check.status) for check in checks]

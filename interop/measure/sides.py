@@ -13,8 +13,8 @@ from interop.config import Profile
 from interop.errors import UsageError
 from interop.measure.bench import workloads
 from interop.measure.bench.session import Session
-from interop.measure.gate import Outcome
-from interop.results.run import Run, Setup
+from interop.measure.gate import Outcome, live
+from interop.results.run import Run
 from interop.results.store import read_run
 
 Side = Profile | list[Run]
@@ -41,16 +41,7 @@ def compare_sides(
 
     if isinstance(first, Profile) and isinstance(second, Profile):
         specs = specs or workloads.SUITE
-        old = session.greet(session.subject(first), specs)
-        new = session.greet(
-            session.subject(second, Setup(display=old.environment.display)), [], has_worked=True
-        )
-        before, after = ([run] for run in session.side_by_side(old, new, session.tasks(specs, old)))
-        return Outcome(
-            compare(before, after, session.threshold_percent, only=list(workloads.distinct(specs))),
-            before,
-            after[0],
-        )
+        return live(session, *session.greet_both(first, second, specs), specs)
 
     history = stored()
     before = _measured_like(session, first, second, specs, has_worked=False)
@@ -99,9 +90,9 @@ def _measured_like(
     if not isinstance(side, Profile):
         return side
     assert not isinstance(other, Profile)
-    specs = specs or [each.spec for each in other[-1].scenes if each.spec]
+    specs = specs or [each.spec for run in other for each in run.scenes if each.spec]
     subject = session.subject(side, other[-1].setup)
     if other[-1].machine.key != session.machine.key:  # there will be no verdict, so spare the time
         return [subject.run(session.machine, side.name)]
-    session.greet(subject, specs, has_worked=has_worked)
-    return [session.bench(subject, session.tasks(specs, subject, other), known_good=has_worked)]
+    session.greet(subject, specs, worked=other[-1].setup if has_worked else None)
+    return [session.bench(subject, session.tasks(specs, subject, other), earlier=other if has_worked else ())]

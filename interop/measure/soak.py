@@ -25,7 +25,6 @@ class Soak:
     driver: str = ""
     readings: list[Reading] = field(default_factory=list)
     failure: str = ""
-    remarks: list[str] = field(default_factory=list)
 
 
 def soak(session: Session, spec: str, profile: Profile, churn: bool) -> Soak:
@@ -49,7 +48,7 @@ def soak(session: Session, spec: str, profile: Profile, churn: bool) -> Soak:
                     Reading(time.monotonic() - started, **answer, others_share=load.others_share())
                 )
                 if _threatens_the_machine(result.readings):
-                    result.remarks.append("It was stopped early, before it used up the machine's memory.")
+                    result.failure = "its memory grew until it had to be stopped, for the machine's sake"
                     break
                 if time.monotonic() - noted > _NOTE_EVERY_SECONDS:
                     noted = time.monotonic()

@@ -6,7 +6,7 @@ import json
 import re
 import shlex
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import interop
@@ -20,14 +20,15 @@ from interop.results.run import Run
 _GUIDE = """
 ## To reproduce it
 
-With interop {version} installed, and `interop.toml` here edited to name the two drivers on your machine:
+With interop {version} installed, and `interop.toml` here edited to name the two drivers on your machine.
+Comparing the two files gives the verdict again; comparing the two profiles measures it anew.
 
 {commands}
 
 | File | Holds |
 |---|---|
 | `before*.json`, `after.json` | Each run: environment, checks, raw frame times, stage times and experiments |
-| `comparison.json` | The verdict. `interop compare before.json after.json` gives it again |
+| `comparison.json` | The verdict |
 | `pictures/` | The frame that each side drew |
 | `kernels/`, `shaders/`, `scenes/` | The sources that ran |
 """
@@ -44,7 +45,7 @@ def write(
         files.replacing(path) as temporary,
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
     ):
-        guide = _GUIDE.format(version=interop.__version__, commands=_commands(comparison, after))
+        guide = _GUIDE.format(version=interop.__version__, commands=_commands(comparison, sides))
         archive.writestr("README.md", markdown.document(comparison) + guide)
         archive.writestr("comparison.json", documents.encoded(comparison))
         archive.writestr(
@@ -87,13 +88,20 @@ def _profile(name: str, run: Run) -> str:
     return f"[drivers.{name}.env]\n{variables}"
 
 
-def _commands(comparison: Comparison, run: Run) -> str:
-    failing = [each.scene for each in comparison.scenes if each.verdict in ("regressed", "broken")]
-    scenes = [f"--scene={'scenes/' * ('.py' in name)}{name}" for name in failing]
-    display = ["--display", run.setup.display]
-    commands = [
-        ["doctor", "--driver", "after"],
-        ["verify", "--driver", "after", *display],
-        ["compare", "before", "after", *scenes, *display],
-    ]
+def _commands(comparison: Comparison, sides: Mapping[str, Run]) -> str:
+    run = sides["after"]
+    setup = [f"--display={run.setup.display}", f"--transport={run.setup.transport}"]
+    commands = [["doctor", "--driver=after"], ["verify", "--driver=after", *setup]]
+    for each in comparison.scenes:
+        measured, earlier = (
+            run.scene(each.scene),
+            next((name for name in sides if sides[name].scene(each.scene)), "after"),
+        )
+        if each.verdict in ("regressed", "broken") and measured and earlier != "after":
+            threshold = [f"--threshold={each.threshold_percent}"] * bool(each.threshold_percent)
+            work = measured.workload
+            sizes = ["--size={}x{}".format(*work.size), f"--frames={work.lap_frames}"] * bool(work.lap_frames)
+            scene = f"--scene={'scenes/' * ('.py' in each.scene)}{each.scene}"
+            commands.append(["compare", f"{earlier}.json", "after.json", f"--scene={each.scene}", *threshold])
+            commands.append(["compare", "before", "after", scene, *setup, *sizes, *threshold])
     return "\n".join("    " + shlex.join(["interop", *each]).replace("\n", " ") for each in commands)

@@ -7,9 +7,11 @@ import csv
 import io
 import json
 import re
+import statistics
 from collections.abc import Iterator
 from typing import Any
 
+from interop.analysis import drift
 from interop.analysis.history import Change, CheckChange, History, Point, Series
 from interop.report.verdict import number, printable, table
 
@@ -53,9 +55,14 @@ def lines(history: History, with_tables: bool) -> Iterator[str]:
         yield from (f"  {line}" for line in table(rows, 2))
         yield ""
     if "Changes" not in (sections := notes(history)):
-        yield "No change to raise."
+        yield "No step or creep to raise."
     for heading, texts in sections.items():
         yield from (heading, *(f"  {printable(text)}" for text in texts))
+
+
+def unconfirmed_told(series: Series) -> str:
+    jump = f"{series.unconfirmed_percent:+.1f}% in its last run, at {series.points[-1].label}"
+    return f"{series.title} moved {jump}. Three such runs would tell that from an outlier."
 
 
 def check_told(change: CheckChange) -> str:
@@ -71,6 +78,11 @@ def notes(history: History) -> dict[str, list[str]]:
             sections["Changes"].append(f"{text} {change.cause.summary}" if change.cause else text)
         else:
             sections["Accepted"].append(f"{text} Note: {change.note}")
+    sections["Unconfirmed"] = [
+        f"On {series.machine}: " * several + unconfirmed_told(series)
+        for series in history.series
+        if series.unconfirmed_percent
+    ]
     sections["Checks that changed"] = [
         f"On {each.machine}: " * several + check_told(each) for each in history.check_changes
     ]
@@ -103,6 +115,7 @@ def facts(history: History) -> dict[str, Any]:
                 "machine": str(series.machine),
                 "workload_version": series.workload.version,
                 "two_modes": series.two_modes,
+                "unconfirmed_percent": series.unconfirmed_percent,
                 "points": [*map(_point, series.points)],
             }
             for series in history.series
@@ -164,18 +177,17 @@ def as_csv(history: History) -> str:
 
 
 def _newest(history: History) -> dict[str, Point]:
-    """Those services keep their own history, so they get the last label measured of each scene."""
-    found: dict[tuple[str, str], Point] = {}
-    for series in history.series:
-        key = series.scene, str(series.machine)
-        found[key] = max(
-            [*series.points, *filter(None, [found.get(key)])], key=lambda point: point.measured[-1][0].created
+    """Those services keep their own history, so they get each scene's newest run alone, if it worked."""
+    current = [series for series in history.series if series.is_current]
+    machines, found = collections.Counter(series.scene for series in current), {}
+    for series in current:
+        point = max(series.points, key=lambda each: each.measured[-1][0].created)
+        own = statistics.fmean(drift.log_fps(point.measured[-1][1]))
+        name = series.scene if machines[series.scene] == 1 else f"{series.scene} on {series.machine}"
+        found[name] = Point(
+            point.label, point.measured[-1:], [own], own, point.margin * len(point.occasions) ** 0.5
         )
-    machines = collections.Counter(scene for scene, _ in found)
-    return {
-        scene if machines[scene] == 1 else f"{scene} on {machine}": point
-        for (scene, machine), point in found.items()
-    }
+    return found
 
 
 def as_bencher(history: History) -> str:

@@ -18,6 +18,7 @@ from interop.report import figures, soak, verdict
 from interop.report import history as history_text
 from interop.report.charts import Chart
 from interop.results.run import Run
+from interop.results.store import Store
 
 _MOST_DETAILS = 10
 _TEMPLATES = jinja2.Environment(
@@ -63,9 +64,9 @@ def _page(template: str, **values: object) -> str:
     return _TEMPLATES.get_template(f"{template}.html").render(version=interop.__version__, **values)
 
 
-def of_comparison(comparison: Comparison, before: Sequence[Run], after: Run, stored: Sequence[Run]) -> str:
-    own = {run.id: run for run in (*stored, *before, after) if run.machine.key == after.machine.key}
-    history = histories.build(sorted(own.values(), key=lambda run: run.created))
+def of_comparison(comparison: Comparison, before: Sequence[Run], after: Run, store: Store) -> str:
+    own = {run.id: run for run in (*store.runs(), *before, after) if run.machine.key == after.machine.key}
+    history = histories.build(sorted(own.values(), key=lambda run: run.created), accepted=store.acceptances())
     compared = {each.scene for each in comparison.scenes}
     shown = [
         series
@@ -83,7 +84,7 @@ def of_comparison(comparison: Comparison, before: Sequence[Run], after: Run, sto
         sides={"Before": comparison.before, "After": comparison.after, "Machine": str(after.machine)},
         rows=[verdict.SCENE_HEADER, *map(verdict.scene_row, comparison.scenes)],
         charts=[
-            figures.by_version(series) for series in shown if series.display == after.environment.display
+            figures.by_version(series) for series in shown if series.setup.display == after.setup.display
         ],
         details=[
             _detail(
@@ -127,6 +128,8 @@ def of_history(history: History, whole: Callable[[Run], Run]) -> str:
         "pass",
         "FPS has no step and no creep to raise." if history.series else "There is no FPS to show.",
     )
+    if unsure := next((series for series in history.series if (series.unconfirmed_percent or 0) < 0), None):
+        outcome, reason = "inconclusive", history_text.unconfirmed_told(unsure)
     if raised:
         series, change = raised[0] if raised[0][1].change_percent < 0 else raised[-1]
         outcome = "regressed" if change.change_percent < 0 else "improved"

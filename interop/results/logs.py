@@ -29,9 +29,11 @@ _COLUMNS = {
     "cpuwait": (),
     "label": ("driver", "version", "driverversion"),
     "value": (),
+    "scene": (),
 }
 _WHOSE = (("application", "processid", "swapchainaddress"), ("application", "processid"), ("application",))
 _LAYOUTS = (
+    *((*scene, "label", value) for scene in (["scene"], []) for value in ("value", "fps")),
     *(
         (*whose, *times)
         for times in (["msbetweenpresents"], ["frametime"], ["cpubusy", "cpuwait"])
@@ -40,8 +42,6 @@ _LAYOUTS = (
     ("msbetweenpresents",),
     ("fps", "frametime", "elapsed"),
     ("fps", "frametime"),
-    ("label", "value"),
-    ("label", "fps"),
 )
 _NOT_MEASURED = ("na", "n/a", "nan", "-nan", "inf")
 _LONGEST_FRAME_MS = 600_000
@@ -67,6 +67,7 @@ class Log:
 class Rows:
     labels: list[str]
     fps: list[float]
+    scenes: list[str]  # each may be empty
 
 
 def read(path: Path, process: str | None, warn: Warn) -> Log | Rows:
@@ -74,7 +75,7 @@ def read(path: Path, process: str | None, warn: Warn) -> Log | Rows:
     if re.match(r"\s*\{", text):
         return _capframex_json(path, text, warn)
     try:
-        table = tables.parse(path, text, _COLUMNS, _LAYOUTS, may_be_cut=True)
+        table = tables.parse(path, text, _COLUMNS, _LAYOUTS, is_log=True)
     except tables.NoHeaderError:
         what = next(
             (what for sign, what in _OTHER_FILES.items() if re.search(sign, text[:4000].lower())), None
@@ -85,8 +86,8 @@ def read(path: Path, process: str | None, warn: Warn) -> Log | Rows:
             else f"{path} has no header row that is known. MangoHud's has fps and frametime; PresentMon's, CapFrameX's "
             "and FrameView's MsBetweenPresents or FrameTime; a table's label and value.\nThe file must be UTF-8 text."
         ) from None
-    if table.cut_line:
-        warn(f"{path}, line {table.cut_line}: the last row is cut short, and is left out.")
+    for warning in table.warnings:
+        warn(warning)
     if "label" in table.cells:
         return _rows(table)
     return _mangohud(table, warn) if "fps" in table.cells else _presentmon(table, process, warn)
@@ -102,7 +103,11 @@ def _rows(table: Table) -> Rows:
         raise table.error(
             -1, f"the file ends in {fps[-1]:g}, which looks cut short. If it is whole, end the line."
         )
-    return Rows(labels, fps.tolist())
+    if timed := next(
+        (name for name in table.first_row if re.fullmatch(r"value\W+([mµun]?s|sec\w*)\W*", name)), None
+    ):
+        raise UsageError(f"{table.path}: {timed!r} is a time, and a table's values are FPS. Convert them.")
+    return Rows(labels, fps.tolist(), table.texts("scene") if "scene" in table.cells else [""] * len(labels))
 
 
 def _possible(
@@ -164,9 +169,22 @@ def _presentmon(table: Table, process: str | None, warn: Warn) -> Log:
     kept = _possible(
         table.path, frame_ms, _LONGEST_FRAME_MS, lambda row: f"line {table.lines[rows[row]]}", warn
     )
-    info = dict(re.findall(r'^"?//([^=\n]+)=([^\n;,"\t]*)', "\n".join(table.preamble), re.MULTILINE))
-    hardware = (info.get(key, "").strip() for key in ("Processor", "GPU", "Base Driver Version"))
-    return Log("CapFrameX" if info else "PresentMon", frame_ms[kept], name, False, *hardware)
+    notes = re.findall(r'^"?//([^=\n]+)=([^\n;,"\t]*)', "\n".join(table.preamble), re.MULTILINE)
+    info = table.first_row | {key.lower(): value.strip() for key, value in notes}
+    cpu, gpu, driver = (
+        info.get("processor") or info.get("cpu"),
+        info.get("gpu"),
+        info.get("base driver version"),
+    )
+    return Log(
+        "CapFrameX" if notes else "PresentMon",
+        frame_ms[kept],
+        name,
+        False,
+        cpu or "",
+        gpu or "",
+        driver or "",
+    )
 
 
 def _one_process(table: Table, process: str | None, warn: Warn) -> tuple[str, NDArray[np.intp]]:

@@ -23,5 +23,5 @@ def scrubbed(value: Any) -> Any:
         text = re.sub(rf"(?<![\w./]){re.escape(str(home))}(?![\w.-])", "~", text)
     with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
         name = re.compile(rf"(?<![^\W_]){re.escape(getpass.getuser())}(?![^\W_])")
-        text = re.sub(r"[/\\]\S*[/\\]", lambda folders: name.sub("USER", folders[0]), text)
+        text = re.sub(r"[/\\]\S*", lambda path: name.sub("USER", path[0]), text)
     return text.encode(errors="replace").decode()  # a file's name need not be valid Unicode

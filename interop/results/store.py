@@ -34,6 +34,7 @@ class Acceptance(Struct, frozen=True, kw_only=True):
     scene: str
     label: str
     kind: str  # drop, rise or creep
+    change_percent: float
     note: str
 
 

@@ -22,7 +22,7 @@ def found_in(shape, noise, deviation, trials):
 
 
 @pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize("count", [15, 40, 200])
+@pytest.mark.parametrize("count", [6, 9, 15, 40, 200])
 def test_flat_noise_is_mostly_left_alone(noise, count):
     assert (
         np.mean([not (each.steps or each.creeps) for each in found_in(np.zeros(count), noise, 0.05, 200)])
@@ -82,3 +82,24 @@ def test_real_histories(outside_data, name, starts, creep):
     )
     assert [step.start for step in found.steps if step.start != 95] == starts
     assert [each.size for each in found.creeps] == pytest.approx([creep] if creep else [], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("knots", "levels", "sizes"),
+    [
+        ((0, 70, 100), (0, 0, -0.1), [-0.1]),
+        ((0, 60, 90, 150), (0, 0, -0.1, -0.1), [-0.1]),
+        ((0, 100, 200), (0, 0.2, 0), [0.2, -0.2]),
+    ],
+)
+def test_creep_that_starts_stops_or_turns_is_no_step(knots, levels, sizes):
+    found = found_in(np.interp(range(knots[-1]), knots, levels), "gaussian", 0.01, 60)
+    assert (
+        np.mean(
+            [
+                not each.steps and [creep.size for creep in each.creeps] == pytest.approx(sizes, rel=0.35)
+                for each in found
+            ]
+        )
+        >= 0.85
+    )

@@ -182,3 +182,20 @@ def test_bisection_judges_few():
 
     assert bisection.search([*map(str, range(64))], judge, lambda name: int(name) >= 21).first_bad == "21"
     assert len(judged) <= 7
+
+
+def test_a_run_with_another_transport_is_no_repeat():
+    copied = run(scene(200), environment=replace(ON_GPU, transport="copy"))
+    assert compare([copied, run(hours=1)], [run(scene(450), hours=2)]).scenes[
+        0
+    ].change_percent == pytest.approx(-55)
+
+
+def test_a_gain_over_a_busy_baseline_never_fails_the_gate():
+    busy = scene(1000, sample={"others_share": 0.55})
+    assert {one(busy, scene(fps)).verdict for fps in range(3400, 6000, 100)} == {"pass", "improved"}
+
+
+def test_each_scene_of_a_baseline_is_told_with_the_driver_it_was_accepted_under():
+    baseline = [run(scene(name="a"), label="1"), run(scene(name="b"), label="2")]
+    assert compare(baseline, [run(scene(400, "a"), scene(name="b"), label="2")]).before == "1"

@@ -6,10 +6,11 @@ import pytest
 from msgspec.structs import replace
 
 from interop.analysis import history
+from interop.report.history import as_bencher
 from interop.results.run import CheckResult, Machine
 from interop.results.store import Store
 from tests.commands import assert_refused, interop, interop_json
-from tests.runs import run, scene
+from tests.runs import ON_CPU, run, scene
 
 
 def labels(found):
@@ -110,3 +111,26 @@ def test_exports(tmp_path):
     assert metric["lower_value"] < metric["value"] == pytest.approx(500)
     (entry,) = json.loads((tmp_path / "c.json").read_text())
     assert (entry["name"], entry["unit"], entry["value"]) == ("wave", "FPS", pytest.approx(500))
+
+
+def test_steps_within_one_label_are_all_kept_and_invent_no_other():
+    pairs = [("1.0", fps) for fps in [100] * 8 + [50] * 8 + [100] * 8 + [50] * 8]
+    assert steps(history.build(dated(*pairs, *[("2.0", 50)] * 5))) == [
+        ("1.0", -50),
+        ("1.0", 100),
+        ("1.0", -50),
+    ]
+
+
+def test_a_short_quiet_series_shows_a_step_and_a_last_lone_jump_is_unconfirmed():
+    def table(values):
+        return history.build(
+            [run(scene([fps]), label=str(at), hours=at, environment=ON_CPU) for at, fps in enumerate(values)]
+        )
+
+    assert steps(table([100, 101, 100, 100, 80, 81, 80, 80])) == [("4", -20)]
+    found = table([100] * 30 + [50])
+    assert (steps(found), found.series[0].unconfirmed_percent) == ([], pytest.approx(-50))
+    assert json.loads(as_bencher(table([100] * 30 + [50])))["wave"]["throughput"]["value"] == pytest.approx(
+        50
+    )

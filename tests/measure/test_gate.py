@@ -125,6 +125,7 @@ def test_a_baseline_is_asked_for_accepted_and_then_held_to(project):
     (scene,) = slow["scenes"]
     assert (scene["scene"], scene["verdict"], scene["cause"]["stage"]) == (TINY, "regressed", "compute")
     assert "does not start" in interop_json("check", "--driver", "dead", cwd=project, code=1)["reason"]
+    assert_refused(interop("check", "--device", "mistyped", cwd=project), 2, "mistyped")
     wrong = interop_json("check", "--driver", "idle", cwd=project, code=1)
     assert wrong["verdict"] == "broken"
     assert "scenes/simplegl/numbers: wrong-result" in wrong["reason"]
@@ -229,3 +230,20 @@ def test_scene(assert_fps):
     assert "1 failed" in slower
     assert "regressed: test_it.py::test_function" in slower
     assert "one process" in slower
+
+
+def test_a_users_scene_whose_kernel_is_dropped_is_broken_with_no_verify(project):
+    (project / "mine.py").write_text(
+        """import numpy, interop, interop.sources
+class Mine(interop.Scene):
+    def __init__(self, bridge, parameters):
+        super().__init__(bridge, parameters)
+        self.shared, self.wave = [bridge.buffer(4096)], bridge.program(interop.sources.kernel("wave")).wave
+    def step(self, frame):
+        self.wave(self.bridge.queue, (256,), None, self.shared[0].cl, numpy.uint32(16), numpy.float32(0))
+    def draw(self, view):
+        view.target.clear()
+"""
+    )
+    found = interop_json("compare", "good", "idle", "--scene", "mine.py", *QUICK, cwd=project, code=1)
+    assert "did not really run" in found["reason"]

@@ -55,6 +55,8 @@ def test_churning_leaves_nothing_behind():
     result = json.loads(interop("soak", "mandelbrot", *QUICK, "--churn", "--json").stdout)
     ends = {each["name"]: each["end"] - each["start"] for each in result["trends"]}
     assert "churn" in ends
+    blocks = [each["resources"]["python_blocks"] for each in result["readings"]]
+    assert blocks[-1] - blocks[len(blocks) // 2] < 60
     assert (ends["live_objects"], ends["descriptors"], ends["threads"]) == (0, 0, 0)
 
 

@@ -16,6 +16,7 @@ from selenium.webdriver.common.by import By
 from interop.analysis import history
 from interop.analysis.comparison import compare
 from interop.report import html, junit, markdown, verdict
+from interop.results.store import Store
 from tests.runs import ON_GPU, run, scene
 
 HOSTILE = '</script><img src=x onerror="document.title=1"> | **b** [l](http://x) `c` &amp; \x1b[31m'
@@ -65,7 +66,7 @@ def test_a_page_leads_with_the_verdict_and_keeps_text_as_text(browser, tmp_path,
     before, after = sides
     page = html.of_history(history.build(sides), lambda each: each)
     if command == "compare":
-        page = html.of_comparison(compare([before], [after]), [before], after, [])
+        page = html.of_comparison(compare([before], [after]), [before], after, Store(tmp_path, print))
     text = show(browser, tmp_path, page)
     assert browser.title == f"interop {command}: regressed"
     assert "acquire went from 0.05 to 1.27 ms" in browser.find_element(By.TAG_NAME, "header").text
@@ -82,7 +83,10 @@ def test_a_page_leads_with_the_verdict_and_keeps_text_as_text(browser, tmp_path,
 
 
 def test_a_page_fits_a_phone_and_follows_its_theme(browser, tmp_path, sides):
-    page, brightness = html.of_comparison(compare([sides[0]], [sides[1]]), sides[:1], sides[1], []), []
+    page, brightness = (
+        html.of_comparison(compare([sides[0]], [sides[1]]), sides[:1], sides[1], Store(tmp_path, print)),
+        [],
+    )
     for scheme in ("light", "dark"):
         show(browser, tmp_path, page, 360, scheme)
         assert browser.execute_script("return document.documentElement.scrollWidth") <= 360

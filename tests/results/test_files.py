@@ -73,13 +73,13 @@ def test_names_homes_and_passwords_are_scrubbed(monkeypatch):
     told = {
         "a": [
             "/home/kim/x.so:/home/kimberly/y",
-            "/tmp/pytest-of-kim/z",
+            "/tmp/pytest-of-kim",
             "https://kim:pw@example.org/",
             "skim",
         ]
     }
     assert privacy.scrubbed(told) == {
-        "a": ["~/x.so:/home/kimberly/y", "/tmp/pytest-of-USER/z", "https://example.org/", "skim"]
+        "a": ["~/x.so:/home/kimberly/y", "/tmp/pytest-of-USER", "https://example.org/", "skim"]
     }
 
 

@@ -22,7 +22,7 @@ SAVINGS = {
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "capitals": str.upper,
     "blank rows": lambda text: text.replace("\n", "\n\n,,,\n"),
-    "title": lambda text: "Tuesday's run, second try\n\n" + text,
+    "title": lambda text: "FPS and frametime by driver\n\n" + text,
     "quoted": lambda text: "".join('"' + line.replace(",", '","') + '"\n' for line in text.splitlines()),
     "cut": lambda text: text + text.splitlines()[-1][:9],
 }
@@ -82,6 +82,9 @@ def test_other_layouts(tmp_path, text):
         ("label,value\na,0\n", "line 2"),
         ("label,value\na,600\nb,6", "cut short"),
         ("fps,frametime\n60,3000\n", "do not agree"),
+        ("label,value\nv1,n/a\nv2,60\n", "line 2"),
+        ("label;value;date\nv1;59,940;01.02.2024\n", "decimal mark"),
+        ("label,value (ms)\nv1,16\n", "is a time"),
         ("x,y\n1,2\n", "no header row"),
     ],
 )
@@ -157,3 +160,17 @@ def test_real_files_that_are_refused(outside_data, tmp_path, name, options, word
     assert_refused(
         interop("import", outside_data / f"frame-logs/{name}.csv", *options, cwd=tmp_path), 2, *words
     )
+
+
+def test_a_table_may_have_numbered_labels_scenes_and_other_columns(tmp_path):
+    text = "Driver FPS\nscene,label,fps,frametime\na,Mesa 24,60,16\n"
+    assert [(run.scenes[0].name, run.label) for run in imported(tmp_path, text)] == [("a", "Mesa 24")]
+    assert [run.label for run in imported(tmp_path, "label,value\n#101,60\n# a remark\n#102,61\n")] == [
+        "#101",
+        "#102",
+    ]
+
+
+def test_a_corrected_table_names_the_rows_that_it_outdates(tmp_path):
+    first, second = (imported(tmp_path, f"label,value\na,60\nb,{fps}\nc,60\n") for fps in (600, 60))
+    assert importing.outdated(first, second) == [first[1]]

@@ -78,7 +78,10 @@ def not_in_use(profile_env: Mapping[str, str], bridge: Bridge | None) -> str:
                 return f"{variable} names {entry}, which {'did not load' if there else 'does not exist'}"
     if bridge:
         renderer = bridge.gl.info["GL_RENDERER"]
-        if (gallium := profile_env.get("GALLIUM_DRIVER", "")) not in renderer:
+        gallium = profile_env.get("GALLIUM_DRIVER", "")
+        if (
+            gallium in ("llvmpipe", "softpipe", "zink") and gallium not in renderer
+        ):  # others go by other names
             return f"GALLIUM_DRIVER names {gallium}, but GL runs on {renderer}"
         vendor, on_glx = (
             profile_env.get("__GLX_VENDOR_LIBRARY_NAME"),

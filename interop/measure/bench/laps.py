@@ -20,7 +20,7 @@ class Laps:
         if self._window:
             self._window.show(loop.canvas.size)
         self._left = 0
-        self.restarts = True
+        self.restarts, self.restart_seconds = True, 0.0
 
     def frame(self, meanwhile: Callable[[], None] | None = None) -> None:
         self.loop.frame(meanwhile=meanwhile)
@@ -30,7 +30,9 @@ class Laps:
 
     def begin(self) -> None:
         if self.restarts:
+            started = time.perf_counter()
             self.loop.restart()
+            self.restart_seconds = time.perf_counter() - started
             self.frame()
 
     def abandon(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ from interop.analysis import scene, verdicts
 from interop.measure.bench.subject import FaultError, Subject
 from interop.measure.bench.visits import Visits
 from interop.measure.bench.workloads import Task
-from interop.results.run import Machine
+from interop.results.run import Machine, Measurement, Workload
 
 Note = Callable[[str], None]
 _SAMPLE_SECONDS = 0.5
@@ -29,7 +30,10 @@ def _survives(
         if fault.status == "bad-input" and fault.subject not in lenient:
             raise fault.as_error() from None
         status = "error" if fault.status == "bad-input" else fault.status
-        fault.subject.update(visits.task.name, status=status, detail=fault.detail)
+        task = visits.task
+        fault.subject.scenes.setdefault(task.name, Measurement(task.name, task.spec, Workload(task.name)))
+        fault.subject.update(task.name, status=status, detail=fault.detail)
+        return False
     return not any(each.scenes[visits.task.name].failed for each in visits.subjects)
 
 
@@ -84,7 +88,8 @@ def side_by_side(
         note(f"Checking {task.name}")
         visits = Visits([before, after], task)
         # With a very slow driver, shorter laps leave room for enough pairs.
-        if _survives(visits, visits.inspect, max(share_seconds / 24, _SAMPLE_SECONDS), lenient=[after]):
+        works = _survives(visits, visits.inspect, max(share_seconds / 24, _SAMPLE_SECONDS), lenient=[after])
+        if works and not scene.without_timing(before.scenes[task.name], after.scenes[task.name]):
             cost[visits] = 0
     working, looks, pairs = list(cost), dict[Visits, list[int]](), 0
 
@@ -113,7 +118,8 @@ def side_by_side(
             if not in_time or verdicts.is_settled(look.verdict, look.change_percent or 0, threshold_percent):
                 del cost[visits]
                 if look.cause:
-                    _survives(visits, visits.experiment, lenient=[after])
+                    with contextlib.suppress(FaultError):  # the verdict stands without it
+                        visits.experiment()
 
 
 def glance(before: Subject, after: Subject, tasks: Sequence[Task]) -> None:

@@ -15,7 +15,7 @@ from interop.config import Profile
 from interop.measure.bench import schedule, workloads
 from interop.measure.bench.subject import FaultError, Subject, default_label
 from interop.measure.bench.workloads import Task
-from interop.results.run import Machine, Run, Setup
+from interop.results.run import CheckResult, Environment, Machine, Run, Setup
 from interop.results.store import Store, new_id
 
 BENCH_SECONDS_A_SCENE = 18
@@ -51,13 +51,13 @@ class Session:
         )
         return Subject(profile, setup, self.limit_seconds)
 
-    def greet(self, subject: Subject, specs: Sequence[str], *, has_worked: bool = False) -> Subject:
-        """Where the same setup `has_worked`, a driver that does not start is a finding, kept as `failure`."""
+    def greet(self, subject: Subject, specs: Sequence[str], worked: Setup | None = None) -> Subject:
+        """Where a setup has `worked`, a driver that does not start is a finding, kept as `failure`."""
         try:
             subject.greet(specs)
         except FaultError as fault:
-            mistyped = fault.status == "no-match" and self.device and not subject.profile.name
-            if not has_worked or mistyped or fault.status in ("bad-input", "not-loaded"):
+            mistyped = fault.status == "no-match" and worked and worked.device != subject.setup.device
+            if not worked or mistyped or fault.status in ("bad-input", "not-loaded"):
                 raise fault.as_error() from None
             subject.failure = f"the driver does not start: {fault.detail}"
         else:
@@ -87,37 +87,53 @@ class Session:
         except KeyboardInterrupt:
             self.interrupted = True
 
+    def greet_both(self, before: Profile, after: Profile, specs: Sequence[str]) -> tuple[Subject, Subject]:
+        first = self.greet(self.subject(before), specs)
+        second = self.subject(after, Setup(display=first.environment.display))
+        return first, self.greet(second, [], worked=first.setup)
+
     def bench(
-        self, subject: Subject, tasks: Sequence[Task], *, traced: bool = False, known_good: bool = False
+        self, subject: Subject, tasks: Sequence[Task], *, traced: bool = False, earlier: Sequence[Run] = ()
     ) -> Run:
-        with self.interruptible():
-            if tasks and not (subject.failure or self.interrupted):
-                budget_seconds = self.budget_seconds or BENCH_SECONDS_A_SCENE * len(tasks)
-                schedule.alone(
-                    subject, tasks, budget_seconds, self.note, traced=traced, known_good=known_good
-                )
-        return self.keep([subject.run(self.machine, self.label, interrupted=self.interrupted)])[0]
+        """With `earlier` runs, a scene's error is a finding, and what is broken already is not timed."""
+        if earlier and _is_broken(
+            subject, earlier[-1].environment, [each for run in earlier for each in run.checks]
+        ):
+            tasks = []
+        try:
+            with self.interruptible():
+                if tasks and not self.interrupted:
+                    budget_seconds = self.budget_seconds or BENCH_SECONDS_A_SCENE * len(tasks)
+                    schedule.alone(
+                        subject, tasks, budget_seconds, self.note, traced=traced, known_good=bool(earlier)
+                    )
+        finally:
+            (run,) = self.keep([subject.run(self.machine, self.label, interrupted=self.interrupted)])
+        return run
 
     def side_by_side(
         self, before: Subject, after: Subject, tasks: Sequence[Task], budget_seconds: float = 0
     ) -> list[Run]:
-        with self.interruptible():
-            if tasks and not (after.failure or self.interrupted):
-                budget_seconds = budget_seconds or self.budget_seconds or LIVE_SECONDS_A_SCENE * len(tasks)
-                threshold_percent = self.threshold_percent or LIVE_THRESHOLD_PERCENT
-                schedule.side_by_side(before, after, tasks, budget_seconds, threshold_percent, self.note)
-        pairing = new_id()
-        runs = [
-            before.run(self.machine, None, pairing, self.interrupted),
-            after.run(self.machine, self.label, pairing, self.interrupted),
-        ]
-        if (
-            runs[0].label == runs[1].label and before.profile != after.profile
-        ):  # or they would count as repeats
+        try:
+            with self.interruptible():
+                if not (self.interrupted or _is_broken(after, before.environment, before.checks)):
+                    budget_seconds = (
+                        budget_seconds or self.budget_seconds or LIVE_SECONDS_A_SCENE * len(tasks)
+                    )
+                    threshold_percent = self.threshold_percent or LIVE_THRESHOLD_PERCENT
+                    schedule.side_by_side(before, after, tasks, budget_seconds, threshold_percent, self.note)
+        finally:
+            pairing = new_id()
             runs = [
-                replace(run, label=f"{run.label} ({run.profile})") if run.profile else run for run in runs
+                before.run(self.machine, None, pairing, self.interrupted),
+                after.run(self.machine, self.label, pairing, self.interrupted),
             ]
-        return self.keep(runs)
+            if runs[0].label == runs[1].label and before.profile != after.profile:  # yet they are no repeats
+                runs = [
+                    replace(run, label=f"{run.label} ({run.profile})") if run.profile else run for run in runs
+                ]
+            self.keep(runs)
+        return runs
 
     def keep(self, runs: list[Run]) -> list[Run]:
         with interrupts.deferred(""):
@@ -125,3 +141,14 @@ class Session:
                 if run.failure or run.checks or any(each.samples or each.failed for each in run.scenes):
                     self.stored[self.store.add(run)] = run
         return runs
+
+
+def _is_broken(subject: Subject, before: Environment, checks_before: Sequence[CheckResult]) -> bool:
+    """In a way that timing adds nothing to. Work sized for a GPU would take a CPU many minutes."""
+    known, now = {check.name for check in checks_before if check.failed}, subject.environment
+    lost_its_gpu = (before.cl_gpu and not now.cl_gpu) or (before.gl_gpu and not now.gl_gpu)
+    return bool(
+        subject.failure
+        or lost_its_gpu
+        or any(each.failed and each.name not in known for each in subject.checks)
+    )

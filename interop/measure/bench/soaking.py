@@ -23,13 +23,14 @@ from interop.measure.bench.laps import Laps
 from interop.scenes.contract import Scene
 from interop.sharing.bridge import Bridge
 
+_WHOLE_GPU = "whole_gpu_memory_bytes"
 _FREE_KIB = {"GL_NVX_gpu_memory_info": 0x9049, "GL_ATI_meminfo": 0x87FB}
 
 
 class Soaking:
     def __init__(self, laps: Laps, cleanup: contextlib.ExitStack) -> None:
         self._laps, self._bridge = laps, laps.loop.bridge
-        self._process, self._frames, self._launches = psutil.Process(), 0, 0
+        self._process, self._frames, self._launches, self._dropped = psutil.Process(), 0, 0, 0
         self._gpu_memory = _gpu_memory_reader(self._bridge, cleanup)
         programs.on_launch(self._bridge.queue, self._count)
         self._bridge.gl.gc_mode = (
@@ -73,16 +74,16 @@ class Soaking:
     def _resources(self) -> dict[str, int]:
         gc.collect()
         process, gl = self._process, self._bridge.gl
-        found = {
+        self._dropped += sum(type(each).__name__ != "InvalidObject" for each in gl.objects)
+        gl.objects.clear()
+        return {
             "memory_bytes": _own_memory_bytes() or process.memory_info().rss,
-            "gpu_memory_bytes": self._gpu_memory(),
+            **self._gpu_memory(),
             "descriptors": process.num_handles() if sys.platform == "win32" else process.num_fds(),
             "threads": process.num_threads(),
-            "live_objects": len(self._bridge._objects)
-            + sum(type(each).__name__ != "InvalidObject" for each in gl.objects),
+            "live_objects": len(self._bridge._objects) + self._dropped,
             "python_blocks": sys.getallocatedblocks(),
         }
-        return {name: value for name, value in found.items() if value is not None}
 
 
 def _own_memory_bytes() -> int:
@@ -93,7 +94,7 @@ def _own_memory_bytes() -> int:
     return 0
 
 
-def _gpu_memory_reader(bridge: Bridge, cleanup: contextlib.ExitStack) -> Callable[[], int | None]:
+def _gpu_memory_reader(bridge: Bridge, cleanup: contextlib.ExitStack) -> Callable[[], dict[str, int]]:
     """This process's share where NVML tells it; else the whole GPU's, of which GL tells only how it moves."""
     gpu = devices.gpu_of(bridge.device)
     library, handle = (
@@ -101,17 +102,21 @@ def _gpu_memory_reader(bridge: Bridge, cleanup: contextlib.ExitStack) -> Callabl
     )
     if library and handle:
 
-        def from_nvml() -> int | None:
+        def from_nvml() -> dict[str, int]:
             with contextlib.suppress(library.NVMLError):
                 running = library.nvmlDeviceGetComputeRunningProcesses(handle)
                 own = next((each.usedGpuMemory for each in running if each.pid == os.getpid()), None)
-                return own or library.nvmlDeviceGetMemoryInfo(handle).used
-            return None
+                return (
+                    {"gpu_memory_bytes": own}
+                    if own
+                    else {_WHOLE_GPU: library.nvmlDeviceGetMemoryInfo(handle).used}
+                )
+            return {}
 
         return from_nvml
     name = next((name for extension, name in _FREE_KIB.items() if extension in bridge.gl.extensions), None)
     if not (name and bridge._calls.gpu()):
-        return lambda: None
+        return dict
 
     def free_bytes() -> int:
         values = (ctypes.c_int * 4)()
@@ -119,4 +124,4 @@ def _gpu_memory_reader(bridge: Bridge, cleanup: contextlib.ExitStack) -> Callabl
         return 1024 * values[0]
 
     at_first = free_bytes()
-    return lambda: at_first - free_bytes()
+    return lambda: {_WHOLE_GPU: at_first - free_bytes()}

@@ -51,10 +51,11 @@ class Process:
 
     def __init__(self, subject: Subject, worker: workers.Worker) -> None:
         self.subject, self.worker = subject, worker
+        self.lap_seconds = 0.0  # once it is known, so that slow work is not taken for a hang
 
     def ask(self, do: str, **arguments: object) -> dict[str, Any]:
         self.worker.tell({"do": do, **arguments})
-        return self.answer(self.subject.limit_seconds)
+        return self.answer(self.subject.limit_seconds + 4 * self.lap_seconds)
 
     def answer(self, limit_seconds: float = 0) -> dict[str, Any]:
         limit_seconds = limit_seconds or self.subject.limit_seconds

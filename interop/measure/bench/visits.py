@@ -17,6 +17,7 @@ from PIL import Image
 from interop.measure.bench import host
 from interop.measure.bench.subject import FaultError, Process, Subject
 from interop.measure.bench.workloads import Task
+from interop.results.privacy import scrubbed
 from interop.results.run import GpuState, HandOver, Measurement, Sample, StageTime, Workload
 from interop.scenes.builtin import BUILT_IN
 from interop.stages import Span
@@ -34,12 +35,12 @@ class Visits:
 
     def __init__(self, subjects: Sequence[Subject], task: Task) -> None:
         self.subjects, self.task = subjects, task
-        self._frame_seconds = 0.0  # of the slower side
+        self._frame_seconds = self._restart_seconds = 0.0  # of the slower side
         self._count = 0
 
     @property
     def _lap_seconds(self) -> float:
-        return self._frame_seconds * self.task.lap_frames
+        return self._frame_seconds * self.task.lap_frames + self._restart_seconds
 
     def _laps_in(self, seconds: float) -> int:
         return max(round(seconds / self._lap_seconds), 1)
@@ -62,7 +63,7 @@ class Visits:
             processes = [stack.enter_context(each.start(self.task, profiling)) for each in order]
             answers = {process: process.answer() for process in processes}
             for process, answer in answers.items():
-                environment = process.subject.environment
+                process.lap_seconds, environment = self._lap_seconds, process.subject.environment
                 if answer["path"] != [environment.transport, environment.texture_transport]:
                     raise FaultError(process.subject, "error", f"the transports changed to {answer['path']}")
             yield answers
@@ -73,22 +74,23 @@ class Visits:
         """All but FPS: correctness, stage times on host and devices, and the experiments. It fills the caches."""
         name = self.task.name
         for subject in self.subjects:
-            subject.scenes[name] = Measurement(name, self.task.spec, Workload(name.partition(":")[0]))
+            subject.scenes.pop(name, None)
         with self._started(profiling=True) as started:
-            warm = {
-                process: process.ask("warm_up", seconds=_WARM_UP_SECONDS)["frame_ms"] for process in started
-            }
-            self._frame_seconds = max(map(statistics.median, warm.values())) / 1000
+            warm = {process: process.ask("warm_up", seconds=_WARM_UP_SECONDS) for process in started}
+            self._frame_seconds = max(statistics.median(each["frame_ms"]) for each in warm.values()) / 1000
+            self._restart_seconds = max(each["restart_seconds"] for each in warm.values())
             fitting = max(int(min(longest_lap_seconds / self._frame_seconds, self.task.lap_frames)), 1)
             self.task = dataclasses.replace(self.task, lap_frames=fitting)
             for process, first in started.items():
+                process.lap_seconds = self._lap_seconds
                 process.ask("shorten", lap_frames=fitting)
                 stages = process.ask("stages", count=self._frames_in(_STAGES_SECONDS))["stages"]
                 checked = process.ask("check")
-                capped = process.ask("cap", frame_ms=warm[process])["capped"]
-                process.subject.update(
+                capped = process.ask("cap", frame_ms=warm[process]["frame_ms"])["capped"]
+                process.subject.scenes[name] = Measurement(
                     name,
-                    workload=msgspec.convert(first["workload"] | {"lap_frames": fitting}, Workload),
+                    self.task.spec,
+                    workload=msgspec.convert(scrubbed(first["workload"]) | {"lap_frames": fitting}, Workload),
                     status=checked["outcome"],
                     detail=checked["about"],
                     notices=checked["notices"] + ["capped"] * capped,

@@ -99,7 +99,7 @@ class Runner:
         }
 
     def warm_up(self, seconds: float) -> dict[str, Any]:
-        return {"frame_ms": self._laps.warm_up(seconds)}
+        return {"frame_ms": self._laps.warm_up(seconds), "restart_seconds": self._laps.restart_seconds}
 
     def shorten(self, lap_frames: int) -> dict[str, Any]:
         self._laps.length = lap_frames

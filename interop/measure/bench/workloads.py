@@ -23,6 +23,7 @@ _PINNED = {
 _NOT_WITH_A_FILE = ("model", "bodies", "dt")
 _FPS = 60
 _LAP_FRAMES_ON_CPU, _LAP_FRAMES_ON_GPU = 8, 60
+_LAP_FRAMES_OF_A_SCRIPT = 30  # on a CPU. It may have to be built again for each lap
 _MANDELBROT_LAP_SECONDS = 4  # of its zoom path
 
 
@@ -71,7 +72,8 @@ def pinned(spec: str, environment: Environment, size: tuple[int, int] | None, la
     usual_size = (1920, 1080) if on_gpu else (640, 360)
     if name == "simplegl-small":  # so little to draw that the hand-over sets the pace
         usual_size = (320, 180) if on_gpu else (64, 36)
-    lap_frames = lap_frames or (_LAP_FRAMES_ON_GPU if on_gpu else _LAP_FRAMES_ON_CPU)
+    on_cpu = _LAP_FRAMES_ON_CPU if name in _PINNED else _LAP_FRAMES_OF_A_SCRIPT
+    lap_frames = lap_frames or (_LAP_FRAMES_ON_GPU if on_gpu else on_cpu)
     fps = lap_frames / _MANDELBROT_LAP_SECONDS if name == "mandelbrot" else _FPS
     return Task(name_of(spec), spec, full_spec(spec, on_gpu), size or usual_size, fps, lap_frames)
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import time
 import functools
 import itertools
+import time
 from collections.abc import Iterator
 from typing import Any
 
