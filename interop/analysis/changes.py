@@ -47,9 +47,11 @@ def find(values: Values, threshold_percent: float) -> Found:
         return _in_one_mode(values, threshold_percent)
     steps: list[Change] = []
     creeps: list[Change] = []
+    noise = _LEAST_NOISE
     for places in sorted((np.flatnonzero(upper), np.flatnonzero(~upper)), key=len, reverse=True):
         if len(places) >= ENOUGH_VALUES:
             found = _in_one_mode(values[places], threshold_percent)
+            noise = max(noise, found.noise)
             for step in (Change(int(places[each.start]), each.size) for each in found.steps):
                 twin = next((each for each in steps if _are_one(each, step)), None)
                 steps = [each for each in steps if each is not twin]
@@ -69,7 +71,7 @@ def find(values: Values, threshold_percent: float) -> Found:
             abs(step.start - each.start) <= 10 for each in steps
         ):
             steps.append(step)
-    return Found(sorted(steps, key=lambda each: each.start), creeps, _noise(values), two_modes=True)
+    return Found(sorted(steps, key=lambda each: each.start), creeps, noise, two_modes=True)
 
 
 def _are_one(first: Change, second: Change) -> bool:

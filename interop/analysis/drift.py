@@ -47,10 +47,10 @@ def log_fps(measurement: Measurement) -> list[float]:
     return [math.log(each.frames / each.seconds) for each in measurement.samples]
 
 
-def circumstances(run: Run) -> tuple[str, ...]:
+def circumstances(run: Run) -> tuple[object, ...]:
     """Runs of one label and workload are repeats only if these are the same too."""
     found = run.environment
-    return found.display, found.transport, found.cl_gpu, str(found.variables)
+    return found.display, found.transport, found.cl_gpu, str(found.variables), bool(run.pairing)
 
 
 def by_occasion(series: Iterable[Measured]) -> list[list[Measured]]:

@@ -8,7 +8,7 @@ import itertools
 import math
 import re
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +22,7 @@ from interop.results.run import Machine, Run, Setup, Workload
 from interop.results.store import Acceptance
 
 THRESHOLD_PERCENT = 4
+_RUNS_FOR_A_CAUSE = 3
 _Z_95 = 1.96
 _SLACK = 2  # a step's place is known to about this many runs
 
@@ -111,8 +112,12 @@ def build(
     order: str = "auto",
     threshold_percent: float | None = None,
     accepted: Sequence[Acceptance] = (),
+    whole: Callable[[Run], Run] = lambda run: run,
 ) -> History:
-    """`runs` are oldest first. `order` is version, date, or auto: version where every label is one."""
+    """`runs` are oldest first. `order` is version, date, or auto: version where every label is one.
+
+    `whole` adds the bulk that a store leaves out, which is needed beside a step.
+    """
     groups: dict[object, list[Measured]] = collections.defaultdict(list)
     by_machine: dict[object, list[Run]] = collections.defaultdict(list)
     newest_runs: dict[object, Run] = {}
@@ -122,15 +127,17 @@ def build(
             if each.samples or each.failed:
                 newest_runs[machine, each.name] = run
             if each.samples and not each.failed:
-                groups[
-                    machine, each.name, repr(each.workload), run.setup.display, run.setup.transport
-                ].append((run, each))
+                how = run.setup.display, run.setup.transport, bool(run.pairing)
+                groups[machine, each.name, repr(each.workload), how].append((run, each))
     found = []
     for group in groups.values():
         run, newest = group[-1]
         series = Series(run.machine, newest.name, newest.workload, run.setup, _points(group, order))
         series.is_current = newest_runs[run.machine.key, newest.name] is run
         _analyse(series, group, threshold_percent)
+        for change in series.changes:
+            if change.end is None:
+                _explain(change, whole)
         _mark_accepted(series, accepted)
         found.append(series)
     _give_titles(found)
@@ -205,18 +212,23 @@ def _analyse(series: Series, group: Sequence[Measured], threshold_percent: float
         if is_long and not any(change.place >= owners[-3] for change in steps):
             jump = float(values[-1] - np.median(values[-10:-2]))
             series.unconfirmed_percent = verdicts.percent(jump) if abs(jump) > least else None
-    for change in steps:
-        frame_ms = 1000 / statistics.fmean(
-            each.frames / each.seconds for each in change.before[-1][1].samples
-        )
-        before, after = ([each for _, each in side] for side in (change.before, change.after))
-        cause = explain(before, after, frame_ms * (100 / (100 + change.change_percent) - 1))
-        change.cause = cause if cause.stages else None
     creeps = [
         Change(owners[each.start], verdicts.percent(each.size), owners[each.end or 0])
         for each in found.creeps
     ]
     series.changes = sorted([*steps, *creeps], key=lambda each: each.place)
+
+
+def _explain(change: Change, whole: Callable[[Run], Run]) -> None:
+    def filled(side: Sequence[Measured]) -> list[Measured]:
+        runs = [(whole(run), each) for run, each in side[-_RUNS_FOR_A_CAUSE:]]
+        return [(run, run.scene(each.name) or each) for run, each in runs]
+
+    change.before, change.after = filled(change.before), filled(change.after)
+    before, after = ([each for _, each in side] for side in (change.before, change.after))
+    frame_ms = 1000 * math.exp(-statistics.fmean(drift.log_fps(before[-1])))
+    cause = explain(before, after, frame_ms * (100 / (100 + change.change_percent) - 1))
+    change.cause = cause if cause.stages else None
 
 
 def _between_neighbours(
@@ -274,7 +286,11 @@ def _give_titles(found: Sequence[Series]) -> None:
     for group in namesakes.values():
         facts = [
             scene.flat(series.workload)
-            | {"display": series.setup.display, "transport": series.setup.transport}
+            | {
+                "display": series.setup.display,
+                "transport": series.setup.transport,
+                "measured": "in turns" if series.points[0].measured[0][0].pairing else "alone",
+            }
             for series in group
         ]
         differing = [key for key in facts[-1] if any(each.get(key) != facts[-1][key] for each in facts)]

@@ -77,6 +77,10 @@ def judge(
         found = list(doubts.when_apart(estimate, before, after))
         start = statistics.fmean(map(statistics.fmean, occasions))
         remarks.append(f"runs taken at separate times: {wander}")
+        if bool(old_run.pairing) != bool(new_run.pairing):
+            remarks.append(
+                "only one was measured in turns with another driver, which costs quick scenes some FPS"
+            )
 
     verdict, ruled_out = rule.verdict(estimate), max(-percent(rule.bound(estimate)), 0)
     low, high = map(percent, rule.interval(estimate))

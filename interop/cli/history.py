@@ -66,7 +66,11 @@ def history(
     if not (runs := stored.runs()):
         terminal.say(f"warning: {store} holds no runs. Add some with bench, check or import, or use --store.")
     found = analysis.build(
-        analysis.chosen(runs, scene or [], machine), order, threshold_percent, stored.acceptances()
+        analysis.chosen(runs, scene or [], machine),
+        order,
+        threshold_percent,
+        stored.acceptances(),
+        stored.whole,
     )
     if accept is not None:
         _accept(found, stored, accept.strip(), options.name("--note", note) or "")
@@ -81,7 +85,7 @@ def history(
     if html:
         from interop.report import html as pages
 
-        files.write_text(html, pages.of_history(found, stored.whole))
+        files.write_text(html, pages.of_history(found))
     if json:
         terminal.print_json(report.facts(found))
     else:

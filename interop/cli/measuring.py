@@ -47,9 +47,9 @@ class Measuring:
         str | None, typer.Option(metavar="SECONDS", help="Wall time for measuring, in all.")
     ] = None
     size: Annotated[str | None, typer.Option(metavar="WxH", help="Default: by the kind of device.")] = None
-    frames: Annotated[
-        str | None, typer.Option(metavar="N", help="In a lap, which is repeated: 8, or 60 on a GPU.")
-    ] = None
+    frames: Annotated[str | None, typer.Option(metavar="N", help="In a lap, which is repeated: 8 to 60.")] = (
+        None
+    )
     timeout: Annotated[str, typer.Option(metavar="SECONDS", help="For each answer of a worker.")] = "90"
     display: options.Display = "auto"
     transport: options.Transport = "auto"

@@ -36,7 +36,7 @@ def by_version(series: Series) -> Chart:
         f"{series.title}: FPS",
         Axis(-0.5, count - 0.5, [(place, names[place]) for place in named]),
         axis([min(end, reach) for dot in dots for end in (dot.low, dot.high)]),
-        lines=[Line("", "before", [(dot.x, dot.y) for dot in dots])],
+        lines=[Line("", "before", [(dot.x, dot.y) for dot in dots])] * (not series.two_modes),
         dots=dots,
         marks=[*map(_mark, series.changes)],
         tips=[

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,8 +72,7 @@ def of_comparison(comparison: Comparison, before: Sequence[Run], after: Run, sto
         series
         for series in history.series
         if series.scene in compared
-        and (measured := after.scene(series.scene))
-        and measured.workload == series.workload
+        and any(run.id == after.id for point in series.points for run, _ in point.measured)
     ]
     ranked = sorted(comparison.scenes, key=lambda each: each.verdict != comparison.verdict)
     notes = verdict.notes(comparison)
@@ -84,7 +83,9 @@ def of_comparison(comparison: Comparison, before: Sequence[Run], after: Run, sto
         sides={"Before": comparison.before, "After": comparison.after, "Machine": str(after.machine)},
         rows=[verdict.SCENE_HEADER, *map(verdict.scene_row, comparison.scenes)],
         charts=[
-            figures.by_version(series) for series in shown if series.setup.display == after.setup.display
+            figures.by_version(series)
+            for series in shown
+            if any(run.id == after.id for point in series.points for run, _ in point.measured)
         ],
         details=[
             _detail(
@@ -101,8 +102,7 @@ def of_comparison(comparison: Comparison, before: Sequence[Run], after: Run, sto
     )
 
 
-def of_history(history: History, whole: Callable[[Run], Run]) -> str:
-    """`whole` gives a run with its frame times and pictures."""
+def of_history(history: History) -> str:
     raised = sorted(
         (each for each in history.changes() if each[1].note is None), key=lambda each: each[1].change_percent
     )
@@ -110,9 +110,7 @@ def of_history(history: History, whole: Callable[[Run], Run]) -> str:
     for series, change in [
         each for each in raised if each[1].before and each[1].before[-1][0].source != "table"
     ][:_MOST_DETAILS]:
-        old, new = (
-            [*(run for run, _ in side[:-1]), whole(side[-1][0])] for side in (change.before, change.after)
-        )
+        old, new = ([run for run, _ in side] for side in (change.before, change.after))
         details.append(
             _detail(
                 f"{series.title}: {old[-1].label} → {new[-1].label}",

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -25,30 +25,43 @@ def read(
     path: Path, kind: type[Document], name: str, without: Sequence[tuple[bytes, bytes]] = ()
 ) -> Document:
     """`name` is the format's: interop-run, say. What stands between each pair of marks in `without` is not read."""
-    what = name.replace("-", " ")
     try:
         text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-        for start, end in without:
-            first, *others = text.split(start)
-            text = start.join([first, *(each[max(each.find(end), 0) :] for each in others)])
-        head = msgspec.json.decode(text, type=_Head)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    for start, end in without:
+        text = _emptied(text, start, end)
+    try:
+        document: Any = msgspec.json.decode(text, type=kind)
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise UsageError(f"{path} is not an {what} file, or is cut short or damaged ({error}).") from None
+        raise _refusal(path, text, name, error) from None
+    if document.format != name or document.version > _VERSION:
+        raise _refusal(path, text, name, None)
+    return document
+
+
+def _emptied(text: bytes, start: bytes, end: bytes) -> bytes:
+    kept, place = [], 0
+    while (found := text.find(start, place)) >= 0 and (stop := text.find(end, found + len(start))) >= 0:
+        kept.append(text[place : found + len(start)])
+        place = stop
+    return b"".join([*kept, text[place:]])
+
+
+def _refusal(path: Path, text: bytes, name: str, problem: Exception | None) -> UsageError:
+    what = name.replace("-", " ")
+    try:
+        head = msgspec.json.decode(text, type=_Head)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        return UsageError(f"{path} is not an {what} file, or is cut short or damaged ({error}).")
     if head.format != name:
-        other = (
-            f": it is an {head.format}".replace("-", " ") if str(head.format).startswith("interop-") else ""
-        )
-        raise UsageError(f"{path} is not an {what} file{other}.")
+        other = f": it is an {head.format}".replace("-", " ") * str(head.format).startswith("interop-")
+        return UsageError(f"{path} is not an {what} file{other}.")
     if isinstance(head.version, int) and head.version > _VERSION:
-        raise UsageError(
+        return UsageError(
             f"{path} has format version {head.version}, and this interop reads up to {_VERSION}. Upgrade interop."
         )
-    try:
-        return msgspec.json.decode(text, type=kind)
-    except (ValueError, msgspec.DecodeError) as error:
-        raise UsageError(f"{path} is a damaged {what} file: {error}.") from None
+    return UsageError(f"{path} is a damaged {what} file: {problem}.")
 
 
 def encoded(document: object) -> bytes:

@@ -132,7 +132,9 @@ def _mangohud(table: Table, warn: Warn) -> Log:
     if not (unit := next((unit for unit in (1e3, 1e6) if 0.2 < per_second / unit < 5), None)):
         raise table.error(0, "fps and frametime do not agree, in milliseconds or in microseconds.")
     frame_ms, sampled, longest_ms = times * 1000 / unit, False, np.asarray(_LONGEST_FRAME_MS)
-    if elapsed and len(frame_ms) > 1:
+    if not elapsed:
+        warn(f"{table.path} has no elapsed column, so every frame is taken to be in it.")
+    elif len(frame_ms) > 1:
         gap, usual_ms = float(np.nanmedian(np.diff(elapsed[0]))), float(np.nanmedian(frame_ms))
         clock_ms = elapsed[0] / (
             1e6 if gap / 1e6 > usual_ms / 100 else 1e3

@@ -21,7 +21,13 @@ from interop.results.run import Machine, Run
 
 DEFAULT = Path("captures/runs")
 _RUN = "interop-run"
-_BULK = ((b'"frame_ms": [', b"]"), (b'_extensions": [', b"]"), (b'"picture_png": "', b'"'))
+_BULK = (
+    (b'"frame_ms": [', b"]"),
+    (b'"picture_png": "', b'"'),
+    (b'_extensions": [', b"]"),
+    (b'"sweep": [', b"]"),
+    (b'"stage_ms": {', b"}"),
+)
 
 
 class Acceptance(Struct, frozen=True, kw_only=True):
@@ -107,7 +113,8 @@ class Store:
     def runs(self) -> list[Run]:
         """Oldest first, from folders inside too. A copy counts once, and a bad file costs only a warning.
 
-        They come without their bulk, which `whole` adds: frame times, pictures and lists of extensions.
+        They come without their bulk, which `whole` adds: frame times, pictures, extensions, sweeps and
+        samples' stage times.
         """
         found: dict[str, Run] = {}
         for path, run in self._read_all(".json", lambda path: documents.read(path, Run, _RUN, _BULK)):

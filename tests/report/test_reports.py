@@ -64,7 +64,7 @@ def show(browser, folder, page, width=1100, scheme="light"):
 @pytest.mark.parametrize("command", ["compare", "history"])
 def test_a_page_leads_with_the_verdict_and_keeps_text_as_text(browser, tmp_path, sides, command):
     before, after = sides
-    page = html.of_history(history.build(sides), lambda each: each)
+    page = html.of_history(history.build(sides))
     if command == "compare":
         page = html.of_comparison(compare([before], [after]), [before], after, Store(tmp_path, print))
     text = show(browser, tmp_path, page)
@@ -107,7 +107,7 @@ def test_two_hundred_runs_make_a_small_page():
         return (scene(fps.tolist(), name, {"draw": 1}, picture_png=noise.getvalue()) for name in "abcde")
 
     made = [run(*scenes(place), label=f"{place}.0", hours=place) for place in range(200)]
-    page = html.of_history(history.build(made), lambda each: each)
+    page = html.of_history(history.build(made))
     assert "Frame time" in page
     assert len(page.encode()) < 3e6
 
