@@ -30,14 +30,12 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glBufferStorage": (None, c_uint, c_ssize_t, c_void_p, c_uint),
     "glBufferStorageMemEXT": (None, c_uint, c_ssize_t, c_uint, c_uint64),
     "glCreateMemoryObjectsEXT": (None, c_int, c_void_p),
-    "glDeleteBuffers": (None, c_int, c_void_p),
     "glDeleteMemoryObjectsEXT": (None, c_int, c_void_p),
     "glDeleteQueries": (None, c_int, c_void_p),
     "glDetachShader": (None, c_uint, c_uint),
     "glDisable": (None, c_uint),
     "glEnable": (None, c_uint),
     "glFlush": (None,),
-    "glGenBuffers": (None, c_int, c_void_p),
     "glGenQueries": (None, c_int, c_void_p),
     "glGetAttachedShaders": (None, c_uint, c_int, c_void_p, c_void_p),
     "glGetInteger64v": (None, c_uint, c_void_p),
@@ -129,12 +127,13 @@ class Calls:
         return value.value
 
     def bare_buffer(self, size_bytes: int, cleanup: contextlib.ExitStack) -> moderngl.Buffer:
-        """A buffer with no storage yet, bound to ARRAY_BUFFER. moderngl's `release` does not delete these."""
-        name = self.generate(self.glGenBuffers)
-        cleanup.callback(self.glDeleteBuffers, 1, ctypes.byref(c_uint(name)))
-        buffer = self.gl.external_buffer(name, size_bytes)
+        """A buffer bound to ARRAY_BUFFER, for other storage to replace its own.
+
+        moderngl's `external_buffer` would need no storage, but its objects are never freed.
+        """
+        buffer = self.gl.buffer(reserve=size_bytes)
         cleanup.callback(buffer.release)
-        self.glBindBuffer(ARRAY_BUFFER, name)
+        self.glBindBuffer(ARRAY_BUFFER, buffer.glo)
         return buffer
 
     @contextlib.contextmanager
