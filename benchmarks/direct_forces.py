@@ -22,12 +22,13 @@ from interop.compute.programs import Program
 from interop.gravity import direct, reference, spheres
 from interop.gravity.bodies import Bodies
 from interop.gravity.simulation import Simulation
+from interop.gravity.solver import Solver
 
 SOFTENING = 0.01
 ROUND_SECONDS = 0.5
 
 
-class Plain(direct.Solver):
+class Plain(Solver):
     name = "plain"
 
     def __init__(self, queue, problem):

@@ -1,15 +1,31 @@
-"""Output files: checked before the work starts, and replaced only by finished ones."""
+"""People's files. An output is checked before the work starts, and replaced only by a finished one."""
 
 import contextlib
+import gzip
 import itertools
 import os
 import secrets
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from interop.errors import MachineError, UsageError
+
+LARGEST_BYTES = 2**31
+
+
+def read(path: Path) -> bytes:
+    """Unpacked, if its name ends in .gz."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            data = b"".join(itertools.islice(iter(lambda: file.read(2**24), b""), LARGEST_BYTES // 2**24 + 1))
+    except (OSError, EOFError, zlib.error) as error:
+        raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+    if len(data) > LARGEST_BYTES:
+        raise UsageError(f"{path} is larger than {LARGEST_BYTES // 2**30} GiB, the most that is read.")
+    return data
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:

@@ -1,13 +1,15 @@
-"""Text tables with a header row, as people and spreadsheets really save them."""
+"""Text tables, as people and spreadsheets really save them."""
 
 from __future__ import annotations
 
 import collections
 import contextlib
 import csv
+import io
 import itertools
 import math
 import re
+import statistics
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +19,6 @@ from numpy.typing import NDArray
 
 from interop.errors import UsageError
 
-LARGEST_BYTES = 2**31
 _SEPARATORS = (",;\t|", " ")
 _HEADER_WITHIN_LINES = 200
 _SAMPLE_ROWS = 200
@@ -25,6 +26,7 @@ _UNIT = re.compile(r"[(\[].*")
 # A comment or a Markdown fence; not a spreadsheet's error in the first cell, such as #DIV/0! or #####.
 _REMARK = re.compile(r"\s*(```|//|#(?![A-Z/0]+[!?]|N/[AV]|#+[,;\t|]))")
 _NUMBER_START = re.compile(r"[-+−]?([.,]?\d|nan|inf)|#", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?((\d[\d.,]*)?\d\.?|[.,]\d+|nan|inf)([ed][-+]?\d+)?", re.IGNORECASE)
 _SURELY_DECIMAL = re.compile(r"[-+−]?(0[.,]\d+|\d+[.,]\d{4,}|\d+,\d\d?)")  # and no date or version
 _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -35,10 +37,14 @@ class NoHeaderError(UsageError):
     pass
 
 
+class PartialHeaderError(NoHeaderError):
+    pass
+
+
 @dataclass
 class Table:
     path: Path
-    preamble: list[str]  # the lines above the header
+    preamble: list[str]  # the lines above the rows
     separator: str
     cells: dict[str, list[str]]
     lines: list[int] = field(default_factory=list)  # each row's line in the file
@@ -126,13 +132,8 @@ class Table:
         return value
 
 
-def text_of(path: Path) -> str:
-    try:
-        if path.stat().st_size > LARGEST_BYTES:
-            raise UsageError(f"{path} is larger than {LARGEST_BYTES // 2**30} GiB, the most that is read.")
-        return path.read_text("utf-8-sig", errors="replace")
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+def text_of(data: bytes) -> str:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace").read()
 
 
 def parse(
@@ -143,8 +144,41 @@ def parse(
     Other columns are ignored. A log may be cut in its last row, and its rows may start with text, such as #101.
     """
     lines = text.split("\n")
-    header_line, separator, header, places = _find_header(path, lines, known, layouts or [known])
-    table = Table(path, lines[: header_line - 1], separator, {name: [] for name in places})
+    return _read(path, lines, *_find_header(path, lines, known, layouts or [known]), is_log)
+
+
+def parse_numbers(path: Path, text: str, least_width: int) -> Table:
+    """A table whose header, if any, is not used: its columns are "column 1" and so on.
+
+    It starts at the first line with `least_width` numbers.
+    """
+    lines = text.split("\n")
+
+    def rows_by(separator: str) -> list[tuple[int, list[str]]]:
+        start = enumerate(lines[: _HEADER_WITHIN_LINES + _SAMPLE_ROWS])
+        rows = (
+            (number, _split(line[:10_000], separator)) for number, line in start if not _REMARK.match(line)
+        )
+        return [row for row in rows if sum(map(bool, map(_NUMBER.fullmatch, row[1]))) >= least_width]
+
+    separator = max(";\t|, ", key=lambda each: len(rows_by(each)))
+    if not (rows := rows_by(separator)):
+        raise NoHeaderError(f"{path} holds no table of numbers. Save it as UTF-8 text.")
+    widths = (max(place for place, cell in enumerate(cells, start=1) if cell) for _, cells in rows)
+    names = [f"column {place + 1}" for place in range(statistics.mode(widths))]
+    return _read(path, lines, rows[0][0], separator, names, {name: place for place, name in enumerate(names)})
+
+
+def _read(
+    path: Path,
+    lines: list[str],
+    header_line: int,
+    separator: str,
+    header: list[str],
+    places: dict[str, int],
+    is_log: bool = False,
+) -> Table:
+    table = Table(path, lines[:header_line], separator, {name: [] for name in places})
     last_place = max(places.values())
     takers = [(table.cells[name].append, place) for name, place in places.items()]
     widths: list[int] = []
@@ -178,7 +212,9 @@ def parse(
         if width <= last_place or (
             width > len(header) and any(_split(lines[line - 1], separator)[len(header) :])
         ):
-            raise table.error(-1, f"{width} values, but the header names {len(header)}. Mend or remove it.")
+            raise table.error(
+                -1, f"{width} values, but the table has {len(header)} columns. Mend or remove it."
+            )
         widths.append(width)
         for take, place in takers:
             take(row[place])
@@ -190,7 +226,8 @@ def parse(
     if min(widths) < usual:
         row_number = next(number for number, width in enumerate(widths) if width < usual)
         raise table.error(
-            row_number, f"{widths[row_number]} values, but the header names {len(header)}. Mend or remove it."
+            row_number,
+            f"{widths[row_number]} values, but the table has {len(header)} columns. Mend or remove it.",
         )
     table.first_row = dict(
         zip(map(str.lower, header), _split(lines[table.lines[0] - 1], separator), strict=False)
@@ -234,7 +271,7 @@ def _find_header(
     needed = layouts[0]
     if len(best) > 1:
         missing = ", ".join(name for name in needed if name not in best)
-        raise NoHeaderError(
+        raise PartialHeaderError(
             f"The header of {path} lacks {missing}. It needs the columns {', '.join(needed)}."
         )
     raise NoHeaderError(

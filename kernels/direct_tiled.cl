@@ -5,16 +5,7 @@
 // fills the chip when bodies are few; `gather` adds the parts in a fixed order, so results repeat.
 // `count` is padded with massless bodies to a multiple of GROUP * TARGETS.
 
-#include "real.cl"
-
-#if DOUBLE
-#define RSQRT rsqrt
-#elif PTX
-#include "ptx.cl"
-#define RSQRT rsqrt_flushed
-#else
-#define RSQRT native_rsqrt
-#endif
+#include "rsqrt.cl"
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void accelerate(global const real4 *restrict bodies, global real4 *restrict parts,

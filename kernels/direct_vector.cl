@@ -3,26 +3,7 @@
 // A work item holds WIDTH targets in vectors and broadcasts one source at a time, so the inner loop is
 // pure SIMD with no shuffle or barrier. `count` is padded with massless bodies to a multiple of WIDTH.
 
-#include "real.cl"
-
-#define PASTE(a, b) a##b
-#define JOIN(a, b) PASTE(a, b)
-#define LOAD JOIN(vload, WIDTH)
-#define STORE JOIN(vstore, WIDTH)
-typedef JOIN(REAL, WIDTH) reals;
-
-#ifndef __has_builtin
-#define __has_builtin(name) 0
-#endif
-
-// OpenCL's rsqrt, native or not, is a square root and a division on PoCL: most of the loop's time.
-#if !DOUBLE && WIDTH == 16 && defined(__AVX512F__) && __has_builtin(__builtin_ia32_rsqrt14ps512_mask)
-#define ESTIMATE(q) __builtin_ia32_rsqrt14ps512_mask(q, q, 0xffff)
-#elif !DOUBLE && WIDTH == 8 && defined(__AVX__) && __has_builtin(__builtin_ia32_rsqrtps256)
-#define ESTIMATE(q) __builtin_ia32_rsqrtps256(q)
-#elif !DOUBLE && defined(__AVX__) && __has_builtin(__builtin_ia32_rsqrtps256)
-#define ESTIMATE(q) (float16)(__builtin_ia32_rsqrtps256(q.lo), __builtin_ia32_rsqrtps256(q.hi))
-#endif
+#include "lanes.cl"
 
 // Sums restart this often, which keeps their rounding error near that of one short sum.
 #define BLOCK 1024
@@ -48,13 +29,7 @@ kernel void accelerate(global const real4 *restrict bodies, global real4 *restri
         for (; source < end; source += 4) {
             reals dx = source[0] - x, dy = source[1] - y, dz = source[2] - z;
             reals q = dx * dx + (dy * dy + (dz * dz + softening_squared));
-#ifdef ESTIMATE
-            // One Newton step, applied to the cube of the estimate.
-            reals guess = ESTIMATE(q), square = guess * guess;
-            reals weight = (guess * source[3]) * square * (2.5f - 1.5f * (q * square));
-#else
-            reals weight = source[3] / (q * sqrt(q));
-#endif
+            WEIGH(weight, source[3], q);
             sum_x += dx * weight;
             sum_y += dy * weight;
             sum_z += dz * weight;

@@ -17,3 +17,11 @@ kernel void kick(global real4 *velocities, global const real4 *accelerations, re
     uint i = get_global_id(0);
     velocities[i] += accelerations[i] * (dt / 2);
 }
+
+// Each body's part of the total energy, given the potential there in the fourth component of `fields`.
+kernel void energies(global const real4 *bodies, global const real4 *velocities, global const real4 *fields,
+                     global real *shares)
+{
+    uint i = get_global_id(0);
+    shares[i] = bodies[i].w * (dot(velocities[i], velocities[i]) + fields[i].w) / 2;
+}

@@ -15,6 +15,14 @@ inline float from_lane(float value, int lane)
     return result;
 }
 
+inline uint ballot(bool yes)
+{
+    uint all;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; }"
+                 : "=r"(all) : "r"((uint)yes));
+    return all;
+}
+
 inline void sync_warp(void)
 {
     asm volatile("bar.warp.sync 0xffffffff;" ::: "memory");

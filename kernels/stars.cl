@@ -3,15 +3,21 @@
 
 #include "real.cl"
 
+float3 place_of(uint star, global const real4 *bodies, global const uint *chosen, global const float4 *tracers,
+                uint chosen_count, float tracer_scale)
+{
+    return star < chosen_count ? convert_float3(bodies[chosen[star]].xyz) : tracers[star - chosen_count].xyz * tracer_scale;
+}
+
 kernel void publish(global const real4 *restrict bodies, global const uint *restrict chosen,
                     global const float4 *restrict tracers, global float4 *restrict stars,
-                    global float4 *restrict sample, uint sample_count, uint chosen_count, float tracer_scale)
+                    global float4 *restrict sample, uint sample_count, uint chosen_count, uint count,
+                    float tracer_scale)
 {
     uint i = get_global_id(0);
-    float3 position = i < chosen_count ? convert_float3(bodies[chosen[i]].xyz)
-                                       : tracers[i - chosen_count].xyz * tracer_scale;
-    stars[i] = (float4)(position, 1);
-    uint spacing = get_global_size(0) / sample_count;
-    if (i % spacing == 0 && i / spacing < sample_count)
-        sample[i / spacing] = (float4)(position, 1);
+    if (i >= count)
+        return;
+    stars[i] = (float4)(place_of(i, bodies, chosen, tracers, chosen_count, tracer_scale), 0);
+    if (i < sample_count)
+        sample[i] = (float4)(place_of((ulong)i * count / sample_count, bodies, chosen, tracers, chosen_count, tracer_scale), 0);
 }

@@ -5,8 +5,8 @@
 // Spheres miss part of the pull on a core: dynamical friction, and the bodies' graininess. Stars near a
 // core are given that remainder too, or the core would be dragged out from under its disc.
 //
-// `galaxies` holds (first body, number of core bodies, end) for each. Node k of a table stands at
-// radius NODE_SCALE * u / (1 - u) with u = k / NODES.
+// `galaxies` holds (first body, number of core bodies, end, scale length as a float) for each.
+// Node k of a table stands at radius NODE_SCALE * u / (1 - u) with u = k / NODES.
 
 #include "real.cl"
 
@@ -60,7 +60,7 @@ void weigh(global const real4 *bodies, global const real4 *accelerations, global
     }
     if (lane == 0) {
         centres[number] = centre;
-        remainders[number] = pull;
+        remainders[number] = (float4)(pull.xyz, as_float(galaxy.w));
     }
 }
 
@@ -92,9 +92,10 @@ kernel void advance(global float4 *restrict positions, global float4 *restrict v
     float closeness = 1;  // far from every core, this 1 outweighs them all
     for (int number = 0; number < GALAXIES; number++) {
         float4 d = centres[number] - position;
-        float square = d.x * d.x + d.y * d.y + d.z * d.z, near = DISC_RADIUS * DISC_RADIUS / (square + 1);
+        float square = d.x * d.x + d.y * d.y + d.z * d.z, scale = remainders[number].w;
+        float near = DISC_RADIUS * DISC_RADIUS / (square / (scale * scale) + 1);
         pull += sphere_pull(d, square, enclosed + number * (NODES + 1), softening_squared);
-        carried += remainders[number] * (near * near * near);
+        carried.xyz += remainders[number].xyz * (near * near * near);
         closeness += near * near * near;
     }
     float4 velocity = velocities[i] + (pull + carried / closeness) * kick_dt;

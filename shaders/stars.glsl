@@ -6,19 +6,22 @@
 uniform mat4 matrix;
 uniform vec2 picture;
 uniform float focus, exposure;
-in vec3 position;
+uniform vec3 reddening;  // times position.w, the optical depth in front of the point
+in vec4 position;
 in vec4 style;
 flat out vec3 patch_shape;  // centre in pixels, and 1 / radius²
 flat out vec3 light;
 
 void main()
 {
-    gl_Position = matrix * vec4(position, 1);
+    gl_Position = matrix * vec4(position.xyz, 1);
     float nearness = min(focus / gl_Position.w, 3.0);
     float radius = clamp(style.a * nearness * min(picture.x, picture.y) / 1000, 1.4, 30.0);
     gl_PointSize = ceil(2 * radius);
     patch_shape = vec3((gl_Position.xy / gl_Position.w + 1) / 2 * picture, 1 / (radius * radius));
     light = style.rgb * (exposure * nearness * nearness * patch_shape.z * (3 / 3.14159));
+    if (reddening.g > 0)
+        light *= exp(-position.w * reddening);
 }
 #endif
 

@@ -16,7 +16,7 @@ void main()
 {
     vec3 light = texelFetch(sharp, ivec2(gl_FragCoord.xy), 0).rgb * shares.x + texture(bloom, uv).rgb * shares.y;
     float peak = max(max(light.r, light.g), max(light.b, 1e-9));
-    float stretched = log2(1 + peak * 1.8) * 0.29;
+    float stretched = log2(1 + peak * 1.8) * 0.29 * (peak + 0.03) / (peak + 0.1);  // with a toe, for a dark sky
     float level = stretched * inversesqrt(1 + stretched * stretched * 0.35);
     vec3 hue = mix(light / peak, vec3(1), 0.5 * smoothstep(0.7, 1.5, level));
     vec3 display = pow(min(hue * level + SKY, 1.0), vec3(1 / 2.2));

@@ -7,6 +7,7 @@
 #ifdef FRAGMENT_SHADER
 uniform sampler2D depths;
 uniform mat4 inverse_matrix;
+uniform mat3 tints;
 uniform vec3 background;
 in vec2 uv;
 out vec4 color;
@@ -16,7 +17,7 @@ void main()
     float depth = texelFetch(depths, ivec2(gl_FragCoord.xy), 0).r;
     vec4 place = inverse_matrix * vec4(vec3(uv, depth) * 2 - 1, 1);
     float height = 2 * place.y / place.w;
-    vec3 tint = mix(vec3(0.1, 0.75, 0.75), height < 0 ? vec3(0.25, 0.2, 0.9) : vec3(1.0, 0.8, 0.25), abs(height));
+    vec3 tint = mix(tints[1], height < 0 ? tints[0] : tints[2], abs(height));
     color = vec4(depth < 1 ? tint : background, 1);
 }
 #endif

@@ -17,6 +17,8 @@ from interop.sharing.bridge import Bridge
 if TYPE_CHECKING:
     from interop.graphics.window import Window
 
+USUAL_SECONDS = 8  # of video, for a scene whose action has no end
+
 
 class FrameLoop:
     def __init__(
@@ -26,7 +28,10 @@ class FrameLoop:
         self._previous_target = bridge.gl.fbo
         self.canvas = canvas.create(bridge.gl, size)
         self.scene = scene = self._build_scene()
-        self.camera = Camera(camera or scene.camera, scene.up, scene.azimuth_degrees, scene.elevation_degrees)
+        angles = scene.azimuth_degrees, scene.elevation_degrees
+        self.camera = Camera(
+            camera or scene.camera, scene.up, *angles, scene.duration_seconds or USUAL_SECONDS
+        )
         self.number = 0  # of the next frame
 
     def frame(self, advance: bool = True, meanwhile: Callable[[], None] | None = None) -> None:

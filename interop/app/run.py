@@ -14,18 +14,18 @@ from typing import Protocol
 from interop import files
 from interop.app import interrupts
 from interop.app.job import Job
-from interop.app.loop import FrameLoop
+from interop.app.loop import USUAL_SECONDS, FrameLoop
 from interop.app.stage_clock import StageClock
 from interop.checks import Check
 from interop.compute import devices, quirks
 from interop.errors import MachineError, UsageError
-from interop.scenes import nbody, scripts
+from interop.scenes import nbody_defaults, scripts
+from interop.scenes.builtin import NbodyParameters
 from interop.sharing import diagnosis, selection
 from interop.sharing.bridge import Bridge
 from interop.stages import Span
 from interop.video import ffmpeg, stills
 
-_VIDEO_SECONDS = 8
 _VERIFY_FRAMES = 3
 
 
@@ -47,22 +47,29 @@ def run(job: Job, listener: Listener) -> Outcome:
     if job.record:
         ffmpeg.require_encoder(job.video_settings(job.size or (1280, 720), 30))
     with scripts.blamed(job.choice.script), _connect(job, listener) as bridge:
-        facts = _introduce(job, bridge, listener)
+        facts, warnings = _introduce(job, bridge, listener)
         on_cpu = quirks.is_cpu(bridge.device) or bridge._calls.gpu() is None
         live = facts["display"] == "window"
         sizes = ((854, 480), (1280, 720)) if on_cpu else ((1280, 720), (1920, 1080))
         size, fps = job.size or sizes[bool(job.record) or not live], job.fps or (30 if on_cpu else 60)
         choice = job.choice
-        if choice.kind is nbody.Nbody:
-            sized = nbody.sized_for(choice.parameters, bridge.device, live=live, software_gl=on_cpu)
+        if isinstance(choice.parameters, NbodyParameters):
+            sized = nbody_defaults.sized_for(choice.parameters, bridge.device, live=live, software_gl=on_cpu)
             choice = dataclasses.replace(choice, parameters=sized)
 
         if live:
             bridge._reloadable = []
         clock = StageClock(bridge, finishes=False, keeps_spans=True)
         with FrameLoop(bridge, choice, size, fps, job.camera) as loop:
+            for note in loop.scene._notes:
+                listener.note(note)
+            for warning in loop.scene._warnings:
+                listener.warn(warning)
+                warnings.append(warning)
             with interrupts.deferred() as stop, clock if job.traced else contextlib.nullcontext():
                 frames, seconds = (_in_window if live else _offscreen)(job, loop, stop, listener)
+                if frames:
+                    loop.scene._save()
                 if job.screenshot and frames:
                     stills.save(loop.canvas, files.writable(job.screenshot))
             facts |= {
@@ -99,7 +106,7 @@ def _connect(job: Job, listener: Listener) -> Bridge:
     return Bridge._owning(display, dataclasses.replace(plan, profiling=job.traced))
 
 
-def _introduce(job: Job, bridge: Bridge, listener: Listener) -> dict[str, object]:
+def _introduce(job: Job, bridge: Bridge, listener: Listener) -> tuple[dict[str, object], list[str]]:
     assert bridge._display
     plan, renderer, kind = bridge._plan, bridge.gl.info["GL_RENDERER"], bridge._display.kind
     listener.note(f"OpenCL     {devices.describe(bridge.device)}")
@@ -123,7 +130,7 @@ def _introduce(job: Job, bridge: Bridge, listener: Listener) -> dict[str, object
         "cl_device": bridge.device.name.strip(),
         "gl_renderer": renderer,
         "warnings": warnings,
-    }
+    }, warnings
 
 
 def _length_frames(job: Job, loop: FrameLoop) -> int | None:
@@ -135,7 +142,7 @@ def _length_frames(job: Job, loop: FrameLoop) -> int | None:
 
 
 def _offscreen(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> tuple[int, float]:
-    whole = round((loop.scene.duration_seconds or _VIDEO_SECONDS) * loop.fps)
+    whole = round((loop.scene.duration_seconds or USUAL_SECONDS) * loop.fps)
     # A still shows the height of the action, if the scene has one.
     total = (
         _length_frames(job, loop)

@@ -33,7 +33,7 @@ def run(
     duration: Annotated[str | None, _option("SECONDS", "Stop after this much video.")] = None,
     size: Annotated[str | None, _option("WxH", "In pixels. The default suits the device.")] = None,
     fps: Annotated[str | None, _option("N", "Smoothness, not speed of motion: 30, or 60 on a GPU.")] = None,
-    camera: Annotated[str | None, _option("MOVE", "still, orbit or follow.")] = None,
+    camera: Annotated[str | None, _option("MOVE", "still, orbit, follow or fly-by.")] = None,
     seed: Annotated[str | None, _option("N", "Another random start.")] = None,
     verify: Annotated[
         bool, typer.Option("--verify", help="Check the results against float64 NumPy.")
@@ -105,17 +105,18 @@ def _summary(facts: Mapping[str, Any]) -> list[str]:
         )
     ]
     if facts["scene"] == "nbody":
-        rate = facts["interactions_per_second"] / 1e9
+        rate = f"{facts['interactions_per_second'] / 1e9:,.2f} G interactions/s"
         tracers = f" and {facts['tracers']:,} massless tracers" if facts["tracers"] else ""
         lines.append(
             f"{facts['bodies']:,} bodies{tracers}: {facts['steps']:,} steps of {facts['dt']:.4g}, "
-            f"{facts['steps_per_second']:,.1f} steps/s, {rate:,.2f} G interactions/s"
+            f"{facts['steps_per_second']:,.1f} steps/s, "
+            + (f"tree with theta {facts['theta']:g}" if facts["solver"] == "tree" else rate)
         )
         if "energy_start" in facts:
             start, end = facts["energy_start"], facts["energy_end"]
             drift = f" ({(end - start) / abs(start):+.2e} of itself)" if start else ""
             lines.append(f"Energy went from {start:.9g} to {end:.9g}{drift}")
-    return lines + [f"Wrote {facts[name]}" for name in ("record", "screenshot") if facts[name]]
+    return lines + [f"Wrote {facts[name]}" for name in ("record", "screenshot", "save") if facts.get(name)]
 
 
 def _scene_flags() -> list[inspect.Parameter]:
@@ -126,15 +127,18 @@ def _scene_flags() -> list[inspect.Parameter]:
         kinds |= parameters.kinds(declared)
         for field in dataclasses.fields(declared):
             default = "" if field.default in (None, False) else f" Default: {field.default}."
+            earlier, text = helps.get(field.name, ""), f"{scene}: {field.metadata['help']}{default}"
+            is_same = earlier.partition(": ")[2] == text.partition(": ")[2]
             helps[field.name] = (
-                f"{helps.get(field.name, '')} {scene}: {field.metadata['help']}{default}".strip()
+                f"{earlier.partition(': ')[0]}, {text}" if is_same else f"{earlier} {text}".strip()
             )
 
     def flag(name: str, kind: Any) -> inspect.Parameter:
-        annotation: Any = Annotated[bool, typer.Option(f"--{name}", help=helps[name])]
+        spelt = f"--{name.replace('_', '-')}"
+        annotation: Any = Annotated[bool, typer.Option(spelt, help=helps[name])]
         if kind is not bool:
-            metavar = "|".join(typing.get_args(kind)) or {int: "N", float: "X"}.get(kind, "FILE")
-            annotation = Annotated[str | None, _option(metavar, helps[name])]
+            metavar = "|".join(typing.get_args(kind)) or {int: "N", float: "X", str: "TEXT"}.get(kind, "FILE")
+            annotation = Annotated[str | None, typer.Option(spelt, metavar=metavar, help=helps[name])]
         default = False if kind is bool else None
         return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 

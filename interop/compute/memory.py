@@ -18,6 +18,12 @@ def allocate(queue: cl.CommandQueue, size_bytes: int) -> cl.Buffer:
     return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size_bytes)
 
 
+def zeros(queue: cl.CommandQueue, size_bytes: int) -> cl.Buffer:
+    buffer = allocate(queue, size_bytes)
+    cl.enqueue_fill_buffer(queue, buffer, np.zeros(1, np.uint32), 0, size_bytes)
+    return buffer
+
+
 def download(queue: cl.CommandQueue, buffer: cl.Buffer, shape: Any, dtype: DTypeLike) -> NDArray[Any]:
     values = np.empty(shape, dtype)
     cl.enqueue_copy(queue, values, buffer)

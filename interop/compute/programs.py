@@ -121,6 +121,10 @@ class Program:
             self._kernels[name] = self._kernel(self._built, name, AttributeError)
         return self._kernels[name]
 
+    def _another(self, name: str) -> Kernel:
+        """One more of a kernel, to keep other arguments. It does not follow a reload."""
+        return self._kernel(self._built, name, AttributeError)
+
     def _kernel(self, built: cl.Program, name: str, error: Callable[[str], Exception]) -> Kernel:
         names = str(built.get_info(cl.program_info.KERNEL_NAMES)).split(";")
         if name not in names:

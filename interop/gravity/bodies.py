@@ -10,6 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+_SAMPLE = 65_536
+
+
+def lengths(vectors: Floats) -> Floats:
+    return np.sqrt(np.einsum("ik,ik->i", vectors, vectors))
 
 
 @dataclass(frozen=True)
@@ -32,16 +37,25 @@ class Bodies:
     def placed(self, rotation: Floats, position: Floats, velocity: Floats) -> Bodies:
         return Bodies(self.mass, self.position @ rotation.T + position, self.velocity @ rotation.T + velocity)
 
+    def scaled(self, mass: float, length: float) -> Bodies:
+        """The same system in the same equilibrium, that many times as heavy and as large."""
+        return Bodies(self.mass * mass, self.position * length, self.velocity * math.sqrt(mass / length))
+
     def mean(self, values: Floats) -> Floats:
         """Weighted by mass."""
         total = self.mass.sum()
         return (self.mass / total) @ values if total else values.mean(axis=0)
 
     @property
+    def centre(self) -> Floats:
+        """The median place, which an escaper does not move."""
+        return np.median(self.position[:: len(self) // _SAMPLE + 1], axis=0)
+
+    @property
     def radius(self) -> float:
         """The system's size: nine bodies in ten lie within it. 1 for a single point."""
-        distance = np.linalg.norm(self.position - self.mean(self.position), axis=1)
-        return float(np.quantile(distance, 0.9) or distance.max() or 1)
+        distance = lengths(self.position - self.centre)
+        return float(np.quantile(distance, 0.9, method="higher") or distance.max() or 1)
 
     @property
     def kinetic_energy(self) -> float:

@@ -3,61 +3,19 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any, ClassVar
 
 import numpy as np
 import pyopencl as cl
 
 from interop.compute import memory, programs, quirks
-
-
-@dataclass(frozen=True)
-class Problem:
-    """In units where the system's size and mass are at most about 1."""
-
-    count: int
-    softening: float
-    double: bool
-
-    @property
-    def real(self) -> type[np.floating[Any]]:
-        return np.float64 if self.double else np.float32
-
-    @property
-    def body_bytes(self) -> int:
-        return 32 if self.double else 16
-
-    @property
-    def softening_squared(self) -> np.floating[Any]:
-        # With this floor a body's pull on itself is 0 × a finite number, so no kernel needs a branch.
-        # It is far below what the type can resolve in a position.
-        return self.real(max(self.softening**2, 1e-200 if self.double else 1e-24))
-
-
-class Solver:
-    """Owns `bodies` (x, y, z, mass; the caller fills it) and `accelerations`, of `padded` rows each."""
-
-    name: ClassVar[str]
-
-    def __init__(self, queue: cl.CommandQueue, problem: Problem, multiple: int) -> None:
-        self.queue = queue
-        self.padded = memory.round_up(problem.count, multiple)
-        self.bodies = memory.allocate(queue, self.padded * problem.body_bytes)
-        self.accelerations = memory.allocate(queue, self.padded * problem.body_bytes)
-        self._launches: list[tuple[programs.Kernel, tuple[int, ...], tuple[int, ...] | None]] = []
-
-    def accelerate(self) -> None:
-        for kernel, size, group in self._launches:
-            kernel._launch(self.queue, size, group)
+from interop.gravity.solver import Problem, Solver
 
 
 class Vector(Solver):
     name = "vector"
 
     def __init__(self, queue: cl.CommandQueue, problem: Problem) -> None:
-        vector_bytes = 32 if quirks.breaks_wide_vectors(queue.device) else 64
-        width = vector_bytes // np.dtype(problem.real).itemsize
+        width = problem.vector_width(queue.device)
         super().__init__(queue, problem, width)
         kernel = programs.shipped(
             queue.context, "direct_vector", DOUBLE=int(problem.double), WIDTH=width

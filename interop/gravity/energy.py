@@ -1,16 +1,64 @@
-"""Total energy in float64: on the device where it has doubles, else in NumPy."""
+"""Total energy: over all pairs in float64 where that takes seconds, and from a tree where it would not."""
+
+from __future__ import annotations
 
 import numpy as np
 import pyopencl as cl
 
-from interop.compute import memory, programs, quirks
+from interop.compute import devices, memory, programs, quirks
 from interop.gravity import reference
 from interop.gravity.bodies import Bodies
+from interop.gravity.simulation import Simulation
+from interop.gravity.tree import Tree
 
 _PAIRS_A_LAUNCH = 2**31  # a desktop's watchdog kills a kernel that runs for seconds
+_EXACT_ON_CPU, _EXACT_IN_NUMPY = 2**17, 2**15
+_THETA, _FEW = 0.3, 4096
+
+
+def is_exact(simulation: Simulation) -> bool:
+    device = simulation.queue.device
+    most = max(_EXACT_ON_CPU, (devices.peak_gflops(device) * 2e7) ** 0.5)
+    return simulation.problem.count <= (most if quirks.has_doubles(device) else _EXACT_IN_NUMPY)
+
+
+def of_simulation(simulation: Simulation) -> float:
+    if is_exact(simulation):
+        return total_energy(simulation.queue, simulation.state(about_origin=True), simulation.softening)
+    return Drift(simulation).energy(simulation.solver.bodies, simulation.velocities)
+
+
+class Drift:
+    """Quick enough to show while a simulation runs, and good to about 1e-4."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation, queue, problem = simulation, simulation.queue, simulation.problem
+        self._tree = Tree(queue, problem, _THETA if problem.count > _FEW else 0, potential=True)
+        self._shares = memory.allocate(queue, problem.count * problem.body_bytes // 4)
+        self._kernel = programs.shipped(queue.context, "leapfrog", DOUBLE=int(problem.double)).energies
+        self._start = self.energy(*simulation.first)
+
+    def energy(self, bodies: cl.Buffer, velocities: cl.Buffer) -> float:
+        queue, problem, units, tree = (
+            self._tree.queue,
+            self._simulation.problem,
+            self._simulation.units,
+            self._tree,
+        )
+        cl.enqueue_copy(queue, tree.bodies, bodies, byte_count=problem.count * problem.body_bytes)
+        tree.accelerate()
+        self._kernel(queue, (problem.count,), None, bodies, velocities, tree.accelerations, self._shares)
+        shares = memory.download(queue, self._shares, problem.count, problem.real)
+        return float(shares.sum(dtype=float)) * units.mass * units.speed**2
+
+    def now(self) -> float:
+        """As a share of the energy at the start."""
+        energy = self.energy(self._simulation.solver.bodies, self._simulation.velocities)
+        return (energy - self._start) / (abs(self._start) or 1)
 
 
 def total_energy(queue: cl.CommandQueue, bodies: Bodies, softening: float) -> float:
+    """Over all pairs in float64: on the device where it has doubles, else in NumPy."""
     if not quirks.has_doubles(queue.device):
         return bodies.kinetic_energy + reference.potential_energy(bodies, softening)
     group = 32

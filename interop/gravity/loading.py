@@ -1,29 +1,162 @@
-"""Reading people's own bodies."""
+"""People's own bodies: reading any format, choosing a pace from the data, and doubting the units."""
 
+from __future__ import annotations
+
+import dataclasses
+import math
 from pathlib import Path
 
 import numpy as np
 
-from interop import tables
+from interop import files, tables
 from interop.errors import UsageError
-from interop.gravity.bodies import Bodies
+from interop.gravity import galaxy, reference
+from interop.gravity.bodies import Bodies, Floats, lengths
+from interop.gravity.formats import gadget, text, tipsy
+from interop.gravity.formats.reading import LARGEST, Reading
+from interop.gravity.galaxy import Stars
+from interop.gravity.model import Model
 
-_COLUMNS = {
-    "mass": ("m", "masses"),
-    **{axis: (f"pos{axis}", f"position{axis}", f"r{axis}", f"{axis}pos") for axis in "xyz"},
-    **{f"v{axis}": (f"vel{axis}", f"velocity{axis}", f"{axis}vel") for axis in "xyz"},
+_FEW = 100  # taken for a planetary system; more, for a sample of a smooth one
+_SAMPLE = 1024
+_KNOWN_G = {
+    6.6743e-11: "SI",
+    6.6743e-8: "cgs",
+    4.3009e-6: "kpc, km/s and solar masses",
+    4.3009e-3: "pc, km/s and solar masses",
+    2.9591e-4: "au, days and solar masses",
+    1: "N-body units",
+    39.478: "au, years and solar masses",
+    4300.9: "kpc, km/s and 1e9 solar masses",
+    43009: "kpc, km/s and 1e10 solar masses",
 }
-_LARGEST = 1e60  # cubes of lengths, and energies, must stay within float64
 
 
-def load(path: Path) -> Bodies:
-    table = tables.parse(path, tables.text_of(path), _COLUMNS)
-    values = np.array(table.numbers(list(_COLUMNS)))
-    if len(negative := np.flatnonzero(values[0] < 0)):
-        raise table.error(negative[0], f"the mass {values[0, negative[0]]:g} is negative.")
-    if len(huge := np.flatnonzero(np.abs(values).max(axis=0) > _LARGEST)):
-        raise table.error(huge[0], f"a value is beyond {_LARGEST:g}. Use larger units.")
-    bodies = Bodies(values[0], values[1:4].T.copy(), values[4:].T.copy())
-    if bodies.radius < 1 / _LARGEST or 0 < bodies.mass.sum() < 1 / _LARGEST:
-        raise UsageError(f"{path}: the system's size or mass is below {1 / _LARGEST:g}. Use smaller units.")
-    return bodies
+def load(
+    path: Path,
+    most: int = 2**26,
+    *,
+    columns: str | None = None,
+    G: float | None = None,
+    softening: float | None = None,
+) -> Model:
+    if path.suffix.lower() == ".npz":
+        return _resumed(path, most, columns, G, softening)
+    reading = _read(path, most, columns)
+    source = "as given" if G else "from the file's units" if reading.G else "the default"
+    G = G or reading.G or 1
+    found, radius = reading.bodies, reading.bodies.radius
+    bodies = Bodies(found.mass * G, found.position, found.velocity)
+    if radius < 1 / LARGEST or not (bodies.mass.sum() == 0 or 1 / LARGEST < bodies.mass.sum() < LARGEST**1.5):
+        raise UsageError(f"{path}: the system's size, or G times its mass, is out of range. Use other units.")
+    if softening and softening > 1e6 * radius:
+        raise UsageError(
+            f"A softening of {softening:g} dwarfs this system, whose size is {radius:.3g}. Use less."
+        )
+
+    distance = lengths(bodies.position - bodies.centre)
+    population = np.broadcast_to(reading.population, len(bodies)).astype(np.uint8)
+    lit = population != galaxy.DARK
+    # The pace is set by what is seen, which a halo may outweigh and outreach many times.
+    seen = Bodies(bodies.mass[lit], bodies.position[lit], bodies.velocity[lit]) if lit.any() else bodies
+    size, softening = seen.radius, _softening(bodies, distance) if softening is None else softening
+    pace, longest_dt = _pace(bodies, seen, softening)
+    stars = Stars(found, population, lengths(bodies.position - seen.centre) * (4 / size))
+    notes = (
+        f"Read {path.name} as {reading.description}: {len(found):,} bodies of mass {found.mass.sum():.8g} in all.",
+        f"G is {G:g} ({source}), the softening {softening:.3g}, and a second of video {pace:.3g} units of time.",
+    )
+    warnings = (*reading.warnings, *_doubts(bodies, softening, G))
+    return Model([stars], [], softening, longest_dt, pace, G=G, notes=notes, warnings=warnings)
+
+
+def _read(path: Path, most: int, columns: str | None) -> Reading:
+    data = files.read(path)
+    is_hdf5, order = data.startswith(gadget.MAGIC), tipsy.byte_order(data)
+    if columns and (is_hdf5 or order):
+        raise UsageError(f"{path} is not a text table. Leave out --columns.")
+    if is_hdf5:
+        return gadget.read(path, data, most)
+    return tipsy.read(path, data, order) if order else text.read(path, tables.text_of(data), columns)
+
+
+def _resumed(path: Path, most: int, columns: str | None, G: float | None, softening: float | None) -> Model:
+    from interop.gravity.formats import snapshot
+
+    model = snapshot.read(path, most)
+    if columns or G not in (None, model.G):
+        raise UsageError(
+            f"{path} is a snapshot, with its own columns and a G of {model.G:g}. Leave them out."
+        )
+    count = sum(len(part.bodies) for part in model.live)
+    note = f"Read {path.name} as a snapshot: {count:,} bodies at time {model.time:.6g}."
+    return dataclasses.replace(
+        model, notes=(note,), softening=model.softening if softening is None else softening
+    )
+
+
+def _softening(bodies: Bodies, distance: Floats) -> float:
+    """A fraction of the spacing of the inner half."""
+    if len(bodies) <= _FEW:
+        return 0.0
+    return 0.5 * float(np.median(distance) or bodies.radius) * len(bodies) ** (-1 / 3)
+
+
+def _pace(bodies: Bodies, seen: Bodies, softening: float) -> tuple[float, float]:
+    """The time in a second of video, and the longest step."""
+    size = seen.radius
+    within = bodies.mass[lengths(bodies.position - seen.centre) <= size].sum()
+    stirring = float(np.median(lengths(seen.velocity - np.median(seen.velocity, axis=0))))
+    crossing_time = size / (max(math.sqrt(within / size), stirring) or np.abs(bodies.velocity).max() or 1)
+    if len(bodies) > _FEW:
+        pace = float(0.5 * crossing_time)
+        # A step must resolve the fall through a softening length, for all but the most pulled.
+        sample = _reduced(bodies)
+        pull = float(
+            np.quantile(lengths(reference.accelerations(sample, _coarser(sample, bodies, softening))), 0.98)
+        )
+        fall_time = math.sqrt(softening / pull) if softening and pull else math.inf
+        return pace, min(max(0.5 * fall_time, pace / 1200), pace / 30)
+    pace = float(1.5 * crossing_time)
+    # A step must resolve the tightest orbit.
+    apart = np.linalg.norm(bodies.position[:, None] - bodies.position, axis=2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        times = np.sqrt(np.hypot(apart, softening) ** 3 / (bodies.mass[:, None] + bodies.mass))[apart > 0]
+    return pace, min(max(float(times.min(initial=math.inf)) / 60, pace / 30_000), pace / 1500)
+
+
+def _reduced(bodies: Bodies) -> Bodies:
+    """A system small enough for NumPy: the heaviest bodies as they are, and a sample to stand for the rest."""
+    if len(bodies) <= _SAMPLE:
+        return bodies
+    heavy = bodies.mass > bodies.mass.sum() * 4 / _SAMPLE
+    rest = np.flatnonzero(~heavy)
+    some = np.random.default_rng(0).choice(rest, min(_SAMPLE, len(rest)), replace=False)
+    chosen, mass = np.concatenate([np.flatnonzero(heavy), some]), bodies.mass.copy()
+    mass[some] *= mass[rest].sum() / (mass[some].sum() or 1)
+    return Bodies(mass[chosen], bodies.position[chosen], bodies.velocity[chosen])
+
+
+def _coarser(sample: Bodies, bodies: Bodies, softening: float) -> float:
+    return softening * (len(bodies) / len(sample)) ** (1 / 3)
+
+
+def _doubts(bodies: Bodies, softening: float, G: float) -> list[str]:
+    """Twice the kinetic energy equals the binding energy in a steady system."""
+    drift = bodies.mean(bodies.velocity)
+    kinetic = Bodies(bodies.mass, bodies.position, bodies.velocity - drift).kinetic_energy
+    binding = -reference.potential_energy(_reduced(bodies), softening)
+    if not (kinetic and binding) or 1e-3 < (ratio := kinetic / binding) < 1.5:
+        return []
+    steady = 2 * ratio * G
+    near = min(_KNOWN_G, key=lambda known: abs(math.log(known / steady)))
+    hint = (
+        f"; it is {near:g} in {_KNOWN_G[near]}"
+        if abs(math.log10(near / steady)) < 1 and abs(near / G - 1) > 0.01
+        else ""
+    )
+    state = "far from bound" if ratio > 1 else "almost at rest, and will collapse"
+    return [
+        f"This system is {state}: its kinetic energy is {ratio:.3g} times its binding energy. That usually means "
+        f"a wrong --G or column order, or missing mass. A G of about {steady:.2g} would keep it steady{hint}."
+    ]

@@ -1,79 +1,125 @@
-"""The systems that `nbody` starts from, each with the time step and pace that suit it."""
+"""The built-in systems."""
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from interop.errors import UsageError
-from interop.gravity import galaxy, spheres
-from interop.gravity.bodies import Bodies, Floats
+from interop.gravity import collapse, galaxy, spheres
+from interop.gravity.bodies import Floats
 from interop.gravity.galaxy import Stars
+from interop.gravity.model import Model
 
-_SEPARATION, _PERICENTRE, _ECCENTRICITY = 20.0, 5.5, 0.82
-_TILTS_DEGREES = ((15, 30), (-40, 110))  # each disc's inclination to the orbit, and its line of nodes
+_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Model:
-    live: list[Stars]  # one entry a galaxy
-    tracers: list[Stars]
-    softening: float
-    longest_dt: float
-    time_per_second: float  # simulated time in one second of video
+class Encounter:
+    """Two galaxies, on the orbit that two points of their masses would have. Angles are in degrees."""
 
-    @property
-    def bodies(self) -> Bodies:
-        return Bodies.joined([part.bodies for part in self.live])
+    mass_ratio: float  # the companion's mass, in the primary's
+    inclination: float  # of the primary's disc to the orbit: at 0 it spins with it, at 180 against it
+    companion_inclination: float
+    pericentre: float
+    speed: float  # at the start, in escape speeds
+    separation: float = 20
+    nodes: tuple[float, float] = (30, 110)
+    compactness: float = 1  # how many times smaller the companion is than a disc as dense as the primary
+    levelled: bool = True  # the primary's disc is horizontal; otherwise the orbit is
+    time_per_second: float = 7.5
+    elevation_degrees: float = 52
 
 
-def build(name: str, count: int, tracers: int, softening: float | None, seed: int) -> Model:
+ENCOUNTERS = {
+    # Barely bound, and both spinning with the orbit: the recipe for long tails.
+    "collision": Encounter(1, 15, 40, 5.5, 0.82, nodes=(30, 290), levelled=False),
+    "ring": Encounter(
+        0.5, 90, 60, 0.01, 1.3, separation=11, nodes=(90, 0), compactness=2.2, time_per_second=1.6, elevation_degrees=38
+    ),
+    "minor": Encounter(0.2, 30, 60, 5, 0.7, separation=15, compactness=1.2, time_per_second=6),
+}
+
+
+def build(
+    name: str, count: int, tracers: int = 0, softening: float | None = None, seed: int = 0, **orbit: float
+) -> Model:
+    """`orbit` replaces fields of the model's Encounter."""
     random = np.random.default_rng(seed)
     if name == "plummer":
         softening = 0.5 * count ** (-1 / 3) if softening is None else softening
         cluster = Stars.of(spheres.plummer(random, count, softening), galaxy.DISC)
         return Model([cluster], [], softening, longest_dt=1 / 30, time_per_second=1)
-
-    galaxies = min(count, 2) if name == "collision" else 1
-    softening = (
-        float(np.clip(2.5 * (count / galaxies) ** (-1 / 3), 0.05, 0.3)) if softening is None else softening
-    )
-    places = _encounter() if galaxies == 2 else [(np.eye(3), np.zeros(3), np.zeros(3))]
-    live, traced = [], []
-    for number, place in enumerate(places):
-        bodies, stars = ((total + number) // galaxies for total in (count, tracers))
-        live.append(galaxy.live_galaxy(random, bodies, softening, traced=tracers > 0).placed(*place))
-        traced += [galaxy.tracer_galaxy(random, stars, softening).placed(*place)] if stars else []
-    longest_dt = float(np.clip(softening * 1.2, 0.075, 0.15))
-    return Model(live, traced, softening, longest_dt, time_per_second=7.5 if galaxies == 2 else 4.5)
-
-
-def from_bodies(bodies: Bodies, softening: float | None) -> Model:
-    """Someone's own system. A few bodies are taken for a planetary system, many for a sampled one."""
-    radius, few = bodies.radius, len(bodies) <= 100
-    crossing_time = radius / (np.sqrt(bodies.mass.sum() / radius) or np.abs(bodies.velocity).max() or 1)
-    if softening and softening > 1e6 * radius:
-        raise UsageError(
-            f"A softening of {softening:g} dwarfs this system, whose size is {radius:.3g}. Use less."
+    if name == "collapse":
+        softening = max(0.7 * count ** (-1 / 3), 0.012) if softening is None else softening
+        cloud = collapse.cloud(random, count)
+        return Model([cloud], [], softening, longest_dt=0.004, time_per_second=0.22, seconds=_SECONDS)
+    if name == "galaxy" or count == 1:
+        softening = _softening(count) if softening is None else softening
+        live, traced = _galaxy(random, count, tracers, softening, tracers > 0)
+        pace = _longest_dt(softening), 2.5
+        return Model(
+            [live], [traced] if tracers else [], softening, *pace, elevation_degrees=42, has_dust=True
         )
-    if softening is None:
-        softening = 0.0 if few else 0.2 * radius * len(bodies) ** (-1 / 3)
-    distance = np.linalg.norm(bodies.position - bodies.mean(bodies.position), axis=1)
-    stars = Stars(bodies, np.full(len(bodies), galaxy.DISC, np.uint8), distance * (4 / radius))
-    pace = float(crossing_time * (1.5 if few else 0.4))
-    return Model([stars], [], softening, longest_dt=pace / (1500 if few else 120), time_per_second=pace)
+    return _pair(random, dataclasses.replace(ENCOUNTERS[name], **orbit), count, tracers, softening)  # type: ignore[arg-type]
 
 
-def _encounter() -> list[tuple[Floats, Floats, Floats]]:
-    """Two equal galaxies on a barely bound orbit, both spinning with it: the recipe for long tails."""
-    total = 2 * galaxy.MASS
-    sideways = np.sqrt((1 + _ECCENTRICITY) * total * _PERICENTRE) / _SEPARATION
-    inward = np.sqrt(total * (2 / _SEPARATION - (1 - _ECCENTRICITY) / _PERICENTRE) - sideways**2)
-    position, velocity = np.array([_SEPARATION, 0, 0]), np.array([-inward, sideways, 0])
+def _softening(count: float) -> float:
+    return float(np.clip(2.5 * count ** (-1 / 3), 0.05, 0.3))
+
+
+def _longest_dt(softening: float) -> float:
+    return float(np.clip(softening * 1.2, 0.075, 0.15))
+
+
+def _galaxy(
+    random: Generator, count: int, tracers: int, softening: float, traced: bool
+) -> tuple[Stars, Stars]:
+    live = galaxy.live_galaxy(random, count, softening, traced=traced)
+    return live, galaxy.tracer_galaxy(random, tracers, softening)
+
+
+def _pair(
+    random: Generator, encounter: Encounter, count: int, tracers: int, softening: float | None
+) -> Model:
+    ratio = encounter.mass_ratio
+    share, size = ratio / (1 + ratio), ratio**0.5 / encounter.compactness
+    bodies, stars = max(1, int(count * share)), int(tracers * share)
+    softening = _softening(count - bodies) if softening is None else softening
+    primary = _galaxy(random, count - bodies, tracers - stars, softening, tracers > 0)
+    companion = _galaxy(random, bodies, stars, softening / size, tracers > 0)
+    first, second = _places(encounter)
+    live, traced = (
+        [one.placed(*first), other.scaled(ratio, size).placed(*second)]
+        for one, other in zip(primary, companion, strict=True)
+    )
+    longest_dt = _longest_dt(softening) * min(1, (size**3 / ratio) ** 0.25)  # a denser core is quicker
+    look = encounter.time_per_second, _SECONDS, encounter.elevation_degrees
+    return Model(live, traced if tracers else [], softening, longest_dt, *look, has_dust=True)
+
+
+def _places(encounter: Encounter) -> list[tuple[Floats, Floats, Floats]]:
+    """Each galaxy's rotation, position and velocity."""
+    ratio, apart, nearest = encounter.mass_ratio, encounter.separation, encounter.pericentre
+    total = (1 + ratio) * galaxy.MASS
+    speed_squared = encounter.speed**2 * 2 * total / apart
+    sideways_squared = nearest * (speed_squared * nearest + 2 * total * (1 - nearest / apart)) / apart**2
+    if nearest > apart or sideways_squared > speed_squared * (1 + 1e-9):
+        raise UsageError(
+            f"From {apart:g} apart, at a speed of {encounter.speed:g}, the galaxies pass closer than {nearest:g}. "
+            "Lower the pericentre or raise the speed."
+        )
+    position = np.array([apart, 0, 0])
+    velocity = np.sqrt([max(speed_squared - sideways_squared, 0), sideways_squared, 0]) * (-1, 1, 0)
+    tilts = np.radians([encounter.inclination, encounter.companion_inclination])
+    rotations = [_rotation(*each) for each in zip(tilts, np.radians(encounter.nodes), strict=True)]
+    level = rotations[0].T if encounter.levelled else np.eye(3)
     return [
-        (_rotation(*np.radians(tilt)), side * position, side * velocity)
-        for side, tilt in zip((-0.5, 0.5), _TILTS_DEGREES, strict=True)
+        (level @ rotation, level @ position * side, level @ velocity * side)
+        for rotation, side in zip(rotations, np.array([-ratio, 1]) / (1 + ratio), strict=True)
     ]
 
 

@@ -10,10 +10,14 @@ import pyopencl as cl
 from interop.compute import memory, programs
 from interop.gravity import direct
 from interop.gravity.bodies import Bodies, Floats, Units
+from interop.gravity.solver import Problem, Solver
 
 
 class Simulation:
-    """Takes and gives the user's units. On the device, positions are about `origin`, in `units`."""
+    """Takes and gives the user's units. On the device, positions are about `origin`, in `units`.
+
+    Given the `units` and the state about the origin of an earlier one, it goes on exactly as that would.
+    """
 
     def __init__(
         self,
@@ -23,14 +27,16 @@ class Simulation:
         dt: float,
         softening: float,
         double: bool = False,
-        solver: Callable[[cl.CommandQueue, direct.Problem], direct.Solver] = direct.best_for,
+        solver: Callable[[cl.CommandQueue, Problem], Solver] = direct.best_for,
+        units: Units | None = None,
     ) -> None:
         self.queue, self.start, self.softening = queue, start, softening
-        self.units = Units.for_system(start)
-        self.origin = start.mean(start.position)
-        self.problem = direct.Problem(len(start), softening / self.units.length, double)
+        self.units = units or Units.for_system(start)
+        self.origin = np.zeros(3) if units else start.centre
+        self.problem = Problem(len(start), softening / self.units.length, double)
         self.solver = solver(queue, self.problem)
-        self._velocities = memory.allocate(queue, self.solver.padded * self.problem.body_bytes)
+        self.velocities = memory.allocate(queue, self.solver.padded * self.problem.body_bytes)
+        self.first = self._in_device_units()
         self._program = programs.shipped(queue.context, "leapfrog", DOUBLE=int(double))
         # A step of no length, so that drivers which compile at the first launch have done so.
         self.set_dt(0)
@@ -41,30 +47,36 @@ class Simulation:
 
     def set_dt(self, dt: float) -> None:
         self.dt = dt
-        arguments = self._velocities, self.solver.accelerations, self.problem.real(dt / self.units.time)
+        arguments = self.velocities, self.solver.accelerations, self.problem.real(dt / self.units.time)
         self._program.kick_and_drift.set_args(self.solver.bodies, *arguments)
         self._program.kick.set_args(*arguments)
 
     def reset(self) -> None:
+        """From copies on the device, so that a window starts again with no pause."""
+        for current, first in zip((self.solver.bodies, self.velocities), self.first, strict=True):
+            cl.enqueue_copy(self.queue, current, first)
+        self.solver.accelerate()
+        self.time = 0.0
+
+    def _in_device_units(self) -> list[cl.Buffer]:
         start, units = self.start, self.units
         bodies, velocities = np.zeros((2, self.solver.padded, 4), self.problem.real)
         bodies[: len(start), :3] = (start.position - self.origin) / units.length
         bodies[: len(start), 3] = start.mass / units.mass
         velocities[: len(start), :3] = start.velocity / units.speed
-        cl.enqueue_copy(self.queue, self.solver.bodies, bodies)
-        cl.enqueue_copy(self.queue, self._velocities, velocities)
-        self.solver.accelerate()
+        return [memory.upload(self.queue, each) for each in (bodies, velocities)]
 
     def step(self) -> None:
         size = (self.solver.padded,)
         self._program.kick_and_drift._launch(self.queue, size, None)
         self.solver.accelerate()
         self._program.kick._launch(self.queue, size, None)
+        self.time += self.dt
 
     def state(self, about_origin: bool = False) -> Bodies:
         """`about_origin` gives positions exactly as the device has them; adding the origin back rounds."""
         position = self._read(self.solver.bodies) * self.units.length + (0 if about_origin else self.origin)
-        return Bodies(self.start.mass, position, self._read(self._velocities) * self.units.speed)
+        return Bodies(self.start.mass, position, self._read(self.velocities) * self.units.speed)
 
     def accelerations(self) -> Floats:
         return self._read(self.solver.accelerations) * (self.units.speed / self.units.time)

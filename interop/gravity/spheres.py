@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from interop.gravity.bodies import Bodies, Floats
+from interop.gravity.bodies import Bodies, Floats, lengths
 
 RADII = np.geomspace(0.01, 60, 200)
 _EDGES = np.concatenate([[0], np.sqrt(RADII[1:] * RADII[:-1]), RADII[-1:]])
@@ -24,7 +24,7 @@ def depth(shells: Floats, softening: float) -> Floats:
 
 def directions(random: Generator, count: int) -> Floats:
     vectors = random.normal(size=(count, 3))
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / lengths(vectors)[:, None]
 
 
 def stratified(random: Generator, count: int) -> Floats:

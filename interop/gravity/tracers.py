@@ -6,7 +6,7 @@ import pyopencl as cl
 from interop.compute import memory, programs, quirks
 from interop.gravity import galaxy
 from interop.gravity.bodies import Bodies
-from interop.gravity.models import Model
+from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
 
 _NODES, _NODE_SCALE = 48, 3.0
@@ -19,6 +19,7 @@ class Tracers:
     def __init__(self, simulation: Simulation, model: Model) -> None:
         self._simulation, self._queue = simulation, simulation.queue
         self._start = Bodies.joined([part.bodies for part in model.tracers])
+        self._first_kick_share = 1.0 if model.time else 0.5  # saved velocities are half a step behind
         self._galaxy_count = len(model.live)
         self._softening_squared = np.float32(max(model.softening, LEAST_SOFTENING) ** 2)
         queue, units = self._queue, simulation.units
@@ -31,7 +32,7 @@ class Tracers:
         spans, first = [], 0
         for part in model.live:
             core = max(1, int(np.count_nonzero(part.population == galaxy.BULGE) * 0.7))
-            spans.append((first, core, first + len(part.bodies), 0))
+            spans.append((first, core, first + len(part.bodies), np.float32(part.scale_length).view("u4")))
             first += len(part.bodies)
         self._spans = memory.upload(queue, np.array(spans, np.uint32))
 
@@ -56,7 +57,14 @@ class Tracers:
         rows[..., :3] = self._start.position - self._simulation.origin, self._start.velocity
         cl.enqueue_copy(self._queue, self.positions, rows[0])
         cl.enqueue_copy(self._queue, self._velocities, rows[1])
-        self._kick_share = 0.5
+        self._kick_share = self._first_kick_share
+
+    def state(self) -> Bodies:
+        position, velocity = (
+            memory.download(self._queue, each, (len(self._start), 4), np.float32)[:, :3].astype(float)
+            for each in (self.positions, self._velocities)
+        )
+        return Bodies(self._start.mass, position, velocity)
 
     def step(self) -> None:
         """Call it before the simulation's own step, while both stand at the same time."""

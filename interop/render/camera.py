@@ -4,16 +4,31 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import moderngl
 import numpy as np
 
 from interop.errors import UsageError
+from interop.render.easing import Eased
 from interop.render.view import View
 
-# Each move's turn in degrees a second, and whether it tracks the scene's bounds after the first frame.
-MOVES = {"still": (0, False), "orbit": (24, True), "follow": (3, True)}
 
+@dataclass(frozen=True)
+class _Move:
+    turn_degrees: float = 0  # a second
+    tracks: bool = True  # the scene's bounds, after the first frame
+    swoops: bool = False  # in, down and out again, once in the length of the action
+
+
+MOVES = {
+    "still": _Move(tracks=False),
+    "orbit": _Move(24),
+    "follow": _Move(3),
+    "fly-by": _Move(13, swoops=True),
+}
+
+_SWOOP_ZOOM, _SWOOP_ELEVATION = 2.1, 0.3  # at the nearest, as multiples of the usual
 _HALF_FIELD = math.radians(17)
 _SETTLE_SECONDS = 0.45
 _Y_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])  # takes a y-up world to z-up
@@ -26,8 +41,10 @@ def check_move(move: str) -> str:
 
 
 class Camera:
-    def __init__(self, move: str, up: str, azimuth_degrees: float, elevation_degrees: float) -> None:
-        self._turn_degrees, self._tracks = MOVES[check_move(move)]
+    def __init__(
+        self, move: str, up: str, azimuth_degrees: float, elevation_degrees: float, action_seconds: float = 8
+    ) -> None:
+        self._move, self._action_seconds = MOVES[check_move(move)], action_seconds
         self._to_z_up = _Y_UP if up == "y" else np.eye(3)
         self._home = (azimuth_degrees, elevation_degrees)
         self.reset()
@@ -39,8 +56,8 @@ class Camera:
 
     def restart(self) -> None:
         """Frame the next bounds at once, from the angle that the viewer chose."""
-        self._turned = 0.0
-        self._framing: np.ndarray | None = None  # centre and log radius, smoothed once and twice
+        self._seconds = 0.0
+        self._framing = Eased(_SETTLE_SECONDS)  # centre and log radius
 
     def drag(self, right_degrees: float, up_degrees: float) -> None:
         self._azimuth -= right_degrees
@@ -50,25 +67,20 @@ class Camera:
         self._zoom = min(max(self._zoom * factor, 0.05), 200)
 
     def advance(self, seconds: float, centre: Sequence[float], radius: float) -> None:
-        wanted = np.array([*centre, math.log(max(radius, 1e-30))])
-        if self._framing is None:
-            self._framing = np.array([wanted, wanted])
-            return
-        self._turned += self._turn_degrees * seconds
-        if self._tracks and np.isfinite(wanted).all():
-            # Two lags in series: the camera's speed never jumps, however the bounds do.
-            share = -math.expm1(-seconds / _SETTLE_SECONDS)
-            self._framing[0] += (wanted - self._framing[0]) * share
-            self._framing[1] += (self._framing[0] - self._framing[1]) * share
+        self._seconds += seconds
+        if self._move.tracks or not self._framing.started:
+            self._framing.advance(seconds, [*centre, math.log(max(radius, 1e-30))])
 
     def view(self, target: moderngl.Framebuffer) -> View:
-        assert self._framing is not None
-        centre, radius = self._framing[1, :3], math.exp(self._framing[1, 3])
+        centre, radius = self._framing.value[:3], math.exp(self._framing.value[3])
+        swoop = math.sin(math.pi * self._seconds / self._action_seconds) ** 2 * self._move.swoops
+        zoom = self._zoom * _SWOOP_ZOOM**swoop
         aspect = target.width / target.height
         focal = min(aspect, 1) / math.tan(_HALF_FIELD)
-        distance = radius / math.sin(_HALF_FIELD) / self._zoom
+        distance = radius / math.sin(_HALF_FIELD) / zoom
 
-        azimuth, elevation = math.radians(self._azimuth + self._turned), math.radians(self._elevation)
+        azimuth = math.radians(self._azimuth + self._move.turn_degrees * self._seconds)
+        elevation = math.radians(self._elevation) * _SWOOP_ELEVATION**swoop
         cos_a, sin_a, cos_e, sin_e = (
             math.cos(azimuth),
             math.sin(azimuth),
@@ -89,4 +101,4 @@ class Camera:
             [[focal / aspect, 0, 0, 0], [0, focal, 0, 0], [0, 0, -0.99999, -2 * near], [0, 0, -1, 0]]
         )
         matrix = np.ascontiguousarray((lens @ look).T, np.float32)
-        return View(target, matrix, distance, self._zoom, focal * target.height / 2)
+        return View(target, matrix, distance, zoom, focal * target.height / 2)

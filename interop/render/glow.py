@@ -23,12 +23,18 @@ class Glow:
 
     def begin(self, size: tuple[int, int]) -> None:
         """Make an empty floating-point picture the one in use."""
-        if not self._levels or self._levels[0][0].size != size:
-            self._resize(size)
+        self._resize(size)
         self._levels[0][1].use()
         self._levels[0][1].clear()
 
+    def load(self, size: tuple[int, int], light: moderngl.Buffer) -> None:
+        """Begin instead with a picture that is ready, as a float4 a pixel."""
+        self._resize(size)
+        self._levels[0][0].write(light)
+
     def _resize(self, size: tuple[int, int]) -> None:
+        if self._levels and self._levels[0][0].size == size:
+            return
         self._release_levels()
         pixel = np.log2(720 / min(size))
         count = max(2, int(np.ceil(_WIDTHS[-1] - pixel)))

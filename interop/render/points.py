@@ -16,6 +16,23 @@ _FULL_LIGHT = 0.11  # the mean of the picture, were it square and all the points
 _FULL_COUNT = 5000  # fewer points than this give less light in all, or each would be a floodlight
 
 
+def normalised(colors: ArrayLike, sizes: ArrayLike, count: int) -> NDArray[np.float32]:
+    """Rows of colour and size, with the same light in all for any number of points."""
+    styles = np.empty((count, 4), np.float32)
+    try:
+        styles[:, :3], styles[:, 3] = colors, sizes
+    except ValueError:
+        raise UsageError(f"Give one RGB colour and one size, or one for each of {count:,} points.") from None
+    total = float(styles[:, :3].sum(dtype=float)) / 3 or 1
+    styles[:, :3] *= _FULL_LIGHT * min(1, count / _FULL_COUNT) ** 0.4 / total
+    return styles
+
+
+def exposure(view: View) -> float:
+    # Zooming in spreads the points out; like a real surface, the cloud stays about as bright.
+    return min(view.size) ** 2 * view.zoom**1.5
+
+
 class PointRenderer:
     """Adds up the light of points in HDR, blooms it and tone-maps it into the view's target.
 
@@ -34,17 +51,10 @@ class PointRenderer:
         self.brightness = brightness
         self._gl = gl = positions.ctx
         self._count = positions.size // 16
-        styles = np.empty((self._count, 4), np.float32)
-        try:
-            styles[:, :3], styles[:, 3] = colors, sizes
-        except ValueError:
-            raise UsageError(
-                f"Give one RGB colour and one size, or one for each of {self._count:,} points."
-            ) from None
-        total = float(styles[:, :3].sum(dtype=float)) / 3 or 1
-        styles[:, :3] *= _FULL_LIGHT * min(1, self._count / _FULL_COUNT) ** 0.4 / total
+        self._reddening = (0.0, 0.0, 0.0)
+        styles = normalised(colors, sizes, self._count)
         self._positions, self._styles = positions, gl.buffer(styles)
-        content = [(positions, "3f 4x", "position"), (self._styles, "4f", "style")]
+        content = [(positions, "4f", "position"), (self._styles, "4f", "style")]
         self._points = gl.vertex_array(shaders.shipped(gl, "stars"), content)
         self._glow = Glow(gl)
 
@@ -58,30 +68,19 @@ class PointRenderer:
             matrix=view.matrix,
             picture=view.size,
             focus=view.distance,
-            exposure=self._exposure(view),
+            exposure=self.brightness * exposure(view),
+            reddening=self._reddening,
         )
         self._points.render(moderngl.POINTS, vertices=self._count)
         self._glow.finish(view.target)
 
-    def _exposure(self, view: View) -> float:
-        # Zooming in spreads the points out; like a real surface, the cloud stays about as bright.
-        return self.brightness * min(view.size) ** 2 * view.zoom**1.5
-
     def _expected_picture(self, view: View) -> NDArray[np.float64]:
-        """shaders/stars.glsl in NumPy, for the view that was last drawn."""
+        """For the view that was last drawn."""
         positions, styles = (
             np.frombuffer(each.read(), "f4").reshape(-1, 4) for each in (self._positions, self._styles)
         )
-        centres, depths = reference.project(view, positions[:, :3])
-        nearness = np.minimum(view.distance / depths, 3)
-        radii = np.clip(styles[:, 3] * nearness * min(view.size) / 1000, 1.4, 30)
-        pixels, star, offsets = reference.covered(view, centres, radii)
-        weights = (
-            ((1 - (offsets**2).sum(axis=1) / radii[star] ** 2) * (nearness / radii)[star]) ** 2 * 3 / np.pi
-        )
-        light = np.zeros((view.size[1], view.size[0], 3))
-        np.add.at(light, (pixels[:, 1], pixels[:, 0]), styles[star, :3] * weights[:, None])
-        return reference.glowing(light * self._exposure(view), self._glow.shares)
+        light = reference.starlight(view, positions, styles, self._reddening)
+        return reference.glowing(light * self.brightness * exposure(view), self._glow.shares)
 
     def close(self) -> None:
         self._glow.close()

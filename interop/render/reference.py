@@ -32,6 +32,30 @@ def covered(view: View, centres: Floats, radii: Floats) -> tuple[NDArray[np.intp
     return pixels, discs, offsets
 
 
+def starlight(view: View, positions: NDArray[Any], styles: NDArray[Any], reddening: ArrayLike) -> Floats:
+    """shaders/stars.glsl and kernels/splat_stars.cl, bottom row first."""
+    centres, depths = project(view, positions[:, :3])
+    nearness = np.minimum(view.distance / depths, 3)
+    radii = np.clip(styles[:, 3] * nearness * min(view.size) / 1000, 1.4, 30)
+    pixels, star, offsets = covered(view, np.where(depths[:, None] > 0, centres, -1), radii)
+    weights = ((1 - (offsets**2).sum(axis=1) / radii[star] ** 2) * (nearness / radii)[star]) ** 2 * 3 / np.pi
+    colors = styles[:, :3] * np.exp(-positions[:, 3:] * reddening)
+    light = np.zeros((view.size[1], view.size[0], 3))
+    np.add.at(light, (pixels[:, 1], pixels[:, 0]), colors[star] * weights[:, None])
+    return light
+
+
+def shared_out(view: View, places: Floats, amounts: Floats) -> Floats:
+    """Each row of `amounts` divided among the four pixels around its place, bottom row first."""
+    totals = np.zeros((view.size[1], view.size[0], amounts.shape[1]))
+    for step in ((0, 0), (0, 1), (1, 0), (1, 1)):
+        pixels = np.floor(places - 0.5).astype(int) + step
+        weights = (1 - np.abs(pixels + 0.5 - places)).prod(axis=1, keepdims=True)
+        inside = ((pixels >= 0) & (pixels < view.size)).all(axis=1)
+        np.add.at(totals, (pixels[inside, 1], pixels[inside, 0]), (amounts * weights)[inside])
+    return totals
+
+
 def nearest(
     view: View, pixels: NDArray[np.intp], depths: Floats, colors: Floats, background: ArrayLike
 ) -> Floats:
@@ -63,7 +87,7 @@ def glowing(light: Floats, shares: list[float]) -> Floats:
     for level in range(len(shares) - 2, -1, -1):
         bloom = levels[level] * shares[level] + tent_filtered(bloom, levels[level].shape, 0.6 if level else 0)
     peak = np.maximum(bloom.max(axis=2, keepdims=True), 1e-9)
-    stretched = np.log2(1 + peak * 1.8) * 0.29
+    stretched = np.log2(1 + peak * 1.8) * 0.29 * (peak + 0.03) / (peak + 0.1)
     brightness = stretched / np.sqrt(1 + stretched**2 * 0.35)
     ramp = np.clip((brightness - 0.7) / 0.8, 0, 1)
     whiteness = 0.5 * ramp**2 * (3 - 2 * ramp)

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from interop import tables
+from interop import files, tables
 from interop.errors import UsageError
 from interop.tables import Table
 
@@ -71,7 +71,7 @@ class Rows:
 
 
 def read(path: Path, process: str | None, warn: Warn) -> Log | Rows:
-    text = tables.text_of(path)
+    text = tables.text_of(files.read(path))
     if re.match(r"\s*\{", text):
         return _capframex_json(path, text, warn)
     try:

@@ -8,16 +8,20 @@ from interop.errors import UsageError
 from interop.scenes.parameters import parameter
 
 MOST_BODIES = 2**26
+ORBIT = ("mass_ratio", "inclination", "companion_inclination", "pericentre", "speed")
+_Renderer = Literal["auto", "points", "splat"]
+_RENDERER = "Who draws the points: GL, or with splat OpenCL."
 
 
 @dataclass(frozen=True)
 class SimpleGlParameters:
     mesh: int = parameter(512, "Points along each side of the grid.", minimum=1, maximum=11585)
+    renderer: _Renderer = parameter("auto", _RENDERER)
 
 
 @dataclass(frozen=True)
 class NbodyParameters:
-    model: Literal["collision", "galaxy", "plummer"] | None = parameter(
+    model: Literal["collision", "ring", "minor", "galaxy", "collapse", "plummer"] | None = parameter(
         None, "The system: collision by default."
     )
     bodies: int | None = parameter(
@@ -26,7 +30,28 @@ class NbodyParameters:
     tracers: int | None = parameter(
         None, "Massless stars that add detail to galaxies of few bodies.", minimum=0, maximum=MOST_BODIES
     )
-    load: Path | None = parameter(None, "Start from a CSV table with the header mass,x,y,z,vx,vy,vz (G = 1).")
+    mass_ratio: float | None = parameter(
+        None, "The companion's mass, in the primary's.", minimum=0.01, maximum=1
+    )
+    inclination: float | None = parameter(
+        None, "Degrees between the primary's spin and the orbit's.", minimum=0, maximum=180
+    )
+    companion_inclination: float | None = parameter(
+        None, "The same for the companion.", minimum=0, maximum=180
+    )
+    pericentre: float | None = parameter(
+        None, "The closest approach, in disc scale lengths.", minimum=0, maximum=20
+    )
+    speed: float | None = parameter(None, "Of the approach, in escape speeds.", minimum=0, maximum=3)
+    load: Path | None = parameter(
+        None, "Start from a text table, a Tipsy or Gadget HDF5 file, or a snapshot."
+    )
+    columns: str | None = parameter(None, "A table's columns in order, such as _,x,y,z,vx,vy,vz,m.")
+    G: float | None = parameter(
+        None, "The constant of gravity in the file's units: 1 by default.", minimum=1e-60, maximum=1e60
+    )
+    save: Path | None = parameter(None, "Write a snapshot (.npz) at the end, which load resumes exactly.")
+    save_every: int | None = parameter(None, "Also replace it after every so many frames.", minimum=1)
     dt: float | None = parameter(
         None, "The time step. The default suits the system.", minimum=1e-60, maximum=1e60
     )
@@ -34,18 +59,36 @@ class NbodyParameters:
     softening: float | None = parameter(
         None, "Plummer softening length; 0 for none.", minimum=0, maximum=1e60
     )
-    precision: Literal["single", "double"] = parameter("single", "Of positions, velocities and forces.")
-    solver: Literal["auto", "direct"] = parameter("auto", "How forces are found: direct sums every pair.")
-    energy: bool = parameter(False, "Report the total energy, in float64, at the start and the end.")
+    precision: Literal["single", "double"] | None = parameter(
+        None, "Of the bodies and forces: single by default."
+    )
+    solver: Literal["auto", "direct", "tree"] = parameter("auto", "Every pair, or a Barnes-Hut tree.")
+    theta: float | None = parameter(
+        None, "The tree's opening angle: 0.5 by default; 0 is exact.", minimum=0, maximum=1
+    )
+    renderer: _Renderer = parameter("auto", _RENDERER)
+    exposure: float = parameter(0, "Stops brighter than the automatic exposure.", minimum=-8, maximum=8)
+    dust: float = parameter(1, "How much dust galaxies have.", minimum=0, maximum=4)
+    dark_matter: bool = parameter(False, "Draw the dark matter too.")
+    energy: bool = parameter(False, "Report the total energy at the start and the end.")
     seed: int = parameter(0, minimum=0)
 
     def __post_init__(self) -> None:
         if self.load and (self.model or self.bodies):
-            raise UsageError("A loaded table is the whole system. Leave out model and bodies.")
+            raise UsageError("A loaded file is the whole system. Leave out model and bodies.")
+        if not self.load and (self.columns or self.G):
+            raise UsageError("columns and G describe a file. Add load, or leave them out.")
         if not self.load and (self.softening or 0) > 10:
             raise UsageError("A softening over 10 is larger than the whole model. Use less.")
-        if self.tracers and (self.load or self.model == "plummer"):
-            raise UsageError("Only the collision and galaxy models have tracers. Leave out tracers.")
+        if self.tracers and (self.load or self.model in ("plummer", "collapse")):
+            raise UsageError("Only the models with galaxies have tracers. Leave out tracers.")
+        orbit = [name for name in ORBIT if getattr(self, name) is not None]
+        if orbit and (self.load or self.model in ("galaxy", "collapse", "plummer")):
+            raise UsageError(f"Only collision, ring and minor have two galaxies. Leave out {orbit[0]}.")
+        if self.theta is not None and self.solver == "direct":
+            raise UsageError("The direct solver has no opening angle. Leave out theta, or use the tree.")
+        if self.save_every and not self.save:
+            raise UsageError("save_every needs a file to write. Add save.")
 
 
 @dataclass(frozen=True)

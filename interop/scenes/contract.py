@@ -54,6 +54,11 @@ class Scene(ABC):
     azimuth_degrees: float = 0
     elevation_degrees: float = 25
 
+    # For the built-in scenes only.
+    _notes: Sequence[str] = ()
+    _warnings: Sequence[str] = ()
+    _adjustable: Sequence[str] = ()  # parameters that are read afresh each frame
+
     def __init__(self, bridge: Bridge, parameters: Any) -> None:
         self.bridge, self.parameters = bridge, parameters
 
@@ -93,3 +98,14 @@ class Scene(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Release GL objects. The loop closes those in `shared` afterwards."""
+
+    def _save(self) -> None:  # noqa: B027
+        """Write what the user asked to keep, after the last frame."""
+
+    def _readings(self) -> Mapping[str, str]:
+        """For the overlay, which asks about once a second."""
+        return {}
+
+    def _in_use(self) -> Mapping[str, Any]:
+        """The values chosen for parameters that were left unset, for the overlay's sliders."""
+        return {}

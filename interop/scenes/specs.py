@@ -23,9 +23,12 @@ def parse(text: str) -> Spec:
     else:
         name, _, settings = text.partition(":")
         name = name.lower()
-    pairs = []
+    pairs: list[tuple[str, str]] = []
     for setting in filter(str.strip, settings.split(",")):
         key, equals, value = setting.partition("=")
+        if not equals and pairs and pairs[-1][0] == "columns":  # the one value that is a list
+            pairs[-1] = ("columns", f"{pairs[-1][1]},{key.strip()}")
+            continue
         if not equals:
             raise UsageError(f"{setting!r} in {text!r} is not key=value. Write it like nbody:bodies=4096.")
         pairs.append((key.strip().replace("-", "_"), value.strip()))

@@ -10,12 +10,12 @@ from interop.results.run import Environment, Measurement
 from interop.scenes import specs
 
 SUITE = ("simplegl-small", "simplegl-large", "nbody", "particles", "mandelbrot")
-_NBODY = "model=collision,tracers=0,solver=direct,dt=0.01,steps_per_frame=1,precision=single"
+_NBODY = "model=collision,tracers=0,solver=direct,dt=0.01,steps_per_frame=1,precision=single,renderer=points,dust=0"
 # Each name's scene, and its settings on a CPU and on a GPU. A change here makes stored runs incomparable.
 _PINNED = {
-    "simplegl": ("simplegl", "mesh=256", "mesh=1024"),
-    "simplegl-small": ("simplegl", "mesh=32", "mesh=256"),
-    "simplegl-large": ("simplegl", "mesh=384", "mesh=2048"),
+    "simplegl": ("simplegl", "mesh=256,renderer=points", "mesh=1024,renderer=points"),
+    "simplegl-small": ("simplegl", "mesh=32,renderer=points", "mesh=256,renderer=points"),
+    "simplegl-large": ("simplegl", "mesh=384,renderer=points", "mesh=2048,renderer=points"),
     "nbody": ("nbody", f"bodies=4096,{_NBODY}", f"bodies=65536,{_NBODY}"),
     "particles": ("particles", "particles=4096", "particles=262144"),
     "mandelbrot": ("mandelbrot", "samples=1,precision=single", "samples=2,precision=single"),
@@ -61,7 +61,7 @@ def full_spec(spec: str, on_gpu: bool) -> str:
         return spec
     scene, *pinned = _PINNED[parsed.name]
     own = [key for key, _ in parsed.settings]
-    replaced = {*own, *(_NOT_WITH_A_FILE if "load" in own else ())}
+    replaced = {*own, *(_NOT_WITH_A_FILE if "load" in own else ()), *(("solver",) if "theta" in own else ())}
     kept = [pair for pair in specs.parse(f"{scene}:{pinned[on_gpu]}").settings if pair[0] not in replaced]
     return f"{scene}:" + ",".join(f"{key}={value}" for key, value in (*kept, *parsed.settings))
 

@@ -12,8 +12,10 @@ _COMPUTING = {
     "extra": "optional-texture-formats bytewise-aes",
 }
 _SCENES = {
-    "simplegl": "simplegl:mesh=128",
-    "nbody": "nbody:bodies=9001,tracers=4000",
+    "simplegl": "simplegl:mesh=128,renderer=points",
+    "simplegl-splat": "simplegl:mesh=128,renderer=splat",
+    "nbody": "nbody:bodies=9001,tracers=4000,solver=direct,renderer=points",
+    "nbody-tree-splat": "nbody:bodies=5001,tracers=9000,solver=tree,renderer=splat",
     "particles": "particles:particles=3000",
     "mandelbrot": "mandelbrot",
 }

@@ -1,0 +1,47 @@
+"""What a reader of other programs' files gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from interop.errors import UsageError
+from interop.gravity import galaxy
+from interop.gravity.bodies import Bodies, Floats
+
+COLUMNS = ("mass", "x", "y", "z", "vx", "vy", "vz")
+LARGEST = 1e60  # cubes of lengths, and energies, must stay within float64
+
+
+@dataclass(frozen=True)
+class Reading:
+    bodies: Bodies
+    description: str
+    population: NDArray[np.uint8] | int = galaxy.DISC
+    G: float | None = None  # if the file names its units
+    warnings: tuple[str, ...] = ()
+
+
+def bodies_of(rows: Floats, error: Callable[[int, str], UsageError]) -> Bodies:
+    """From rows of COLUMNS. `error` says where a row is in the file."""
+    if len(bad := np.flatnonzero(~(np.abs(rows) <= LARGEST))):
+        row, column = divmod(int(bad[0]), len(COLUMNS))
+        if np.isfinite(rows[row, column]):
+            raise error(row, f"a value is beyond {LARGEST:g}. Use larger units.")
+        raise error(row, f"{COLUMNS[column]} is {rows[row, column]}. It must be a finite number.")
+    if len(negative := np.flatnonzero(rows[:, 0] < 0)):
+        raise error(int(negative[0]), f"the mass {rows[negative[0], 0]:g} is negative.")
+    return Bodies(rows[:, 0].copy(), rows[:, 1:4].copy(), rows[:, 4:].copy())
+
+
+def of_parts(kind: str, parts: list[tuple[str, int, Bodies]], G: float | None = None) -> Reading:
+    """From each part's name, population and bodies."""
+    counts = ", ".join(f"{len(bodies):,} {name}" for name, _, bodies in parts)
+    gas = "; gas feels only gravity here" if any(name == "gas" for name, _, _ in parts) else ""
+    population = np.concatenate([np.full(len(bodies), each, np.uint8) for _, each, bodies in parts])
+    return Reading(
+        Bodies.joined([bodies for _, _, bodies in parts]), f"{kind} ({counts}{gas})", population, G
+    )

@@ -1,0 +1,167 @@
+"""Our own snapshots: a NumPy .npz archive from which a run goes on exactly. docs/formats.md lists its members."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from interop import files
+from interop.errors import UsageError
+from interop.gravity.bodies import Bodies, Units
+from interop.gravity.formats.reading import bodies_of
+from interop.gravity.galaxy import Stars
+from interop.gravity.model import Model
+
+_FORMAT, _VERSION = "interop-snapshot", 1
+_Positive = Annotated[float, msgspec.Meta(gt=0)]
+
+
+class _Kind(msgspec.Struct):
+    format: str
+    version: int
+
+
+class _Part(msgspec.Struct):
+    bodies: Annotated[int, msgspec.Meta(ge=1)]
+    tracers: Annotated[int, msgspec.Meta(ge=0)]
+    scale_length: _Positive
+
+
+class _Settings(msgspec.Struct, omit_defaults=True):
+    precision: Literal["single", "double"]
+    solver: Literal["direct", "tree"]
+    dt: _Positive
+    theta: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    steps_per_frame: Annotated[int, msgspec.Meta(ge=1)] | None = None
+
+
+class _Header(_Kind):
+    time: float
+    G: _Positive
+    origin: tuple[float, float, float]
+    softening: Annotated[float, msgspec.Meta(ge=0)]
+    time_per_second: _Positive
+    elevation_degrees: float
+    has_dust: bool
+    unit_length: _Positive
+    unit_mass: _Positive
+    galaxies: Annotated[list[_Part], msgspec.Meta(min_length=1)]
+    settings: _Settings
+
+
+def write(path: Path, model: Model) -> None:
+    assert model.units
+    traced = [len(part.bodies) for part in model.tracers] or [0] * len(model.live)
+    header = _Header(
+        format=_FORMAT,
+        version=_VERSION,
+        time=model.time,
+        G=model.G,
+        origin=tuple(model.origin.tolist()),
+        softening=model.softening,
+        time_per_second=model.time_per_second,
+        elevation_degrees=model.elevation_degrees,
+        has_dust=model.has_dust,
+        unit_length=model.units.length,
+        unit_mass=model.units.mass,
+        galaxies=[
+            _Part(len(part.bodies), count, part.scale_length)
+            for part, count in zip(model.live, traced, strict=True)
+        ],
+        settings=msgspec.convert(model.settings, _Settings),
+    )
+    arrays: dict[str, Any] = {"header": np.array(msgspec.json.encode(header).decode())}
+    for prefix, parts in (("", model.live), ("tracer_", model.tracers)):
+        if parts:
+            stars = Stars.joined(parts)
+            named = vars(stars.bodies) | {"population": stars.population, "home_radius": stars.home_radius}
+            arrays |= {prefix + name: each for name, each in named.items()}
+    with files.replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def read(path: Path, most: int) -> Model:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            text = str(archive["header"]) if "header" in archive else ""
+            if _FORMAT not in text:
+                raise UsageError(f"{path} is not a snapshot that interop saved.")
+            if (version := msgspec.json.decode(text, type=_Kind).version) > _VERSION:
+                raise UsageError(
+                    f"{path} has format version {version}, and this interop reads up to {_VERSION}. Upgrade interop."
+                )
+            return _model(path, archive, msgspec.json.decode(text, type=_Header), most)
+    except (
+        OSError,
+        EOFError,
+        KeyError,
+        ValueError,
+        RuntimeError,
+        MemoryError,
+        zipfile.BadZipFile,
+        zlib.error,
+        msgspec.DecodeError,
+    ) as error:
+        raise UsageError(
+            f"Cannot read the snapshot {path}: {getattr(error, 'strerror', None) or error}."
+        ) from None
+
+
+def _model(path: Path, archive: Any, header: _Header, most: int) -> Model:
+    def parts(prefix: str, counts: list[int]) -> list[Stars]:
+        if (total := sum(counts)) > most:
+            raise UsageError(f"{path} claims {total:,} bodies. At most {most:,} can be run.")
+        shapes = {"mass": (), "position": (3,), "velocity": (3,), "population": (), "home_radius": ()}
+        found = {name: archive[prefix + name] for name in shapes}
+        for name, shape in shapes.items():
+            if found[name].shape != (total, *shape):
+                raise UsageError(
+                    f"{path}: its header claims {total:,} bodies, and {prefix}{name} is {found[name].shape}."
+                )
+        rows = np.column_stack([found["mass"], found["position"], found["velocity"]]).astype(float)
+        bodies = bodies_of(rows, lambda row, problem: UsageError(f"{path}, {prefix}body {row:,}: {problem}"))
+        whole = Stars(bodies, found["population"].astype(np.uint8), found["home_radius"].astype(float))
+        return _divided(whole, counts, [each.scale_length for each in header.galaxies])
+
+    traced = [each.tracers for each in header.galaxies]
+    return Model(
+        parts("", [each.bodies for each in header.galaxies]),
+        parts("tracer_", traced) if any(traced) else [],
+        header.softening,
+        header.settings.dt,
+        header.time_per_second,
+        elevation_degrees=header.elevation_degrees,
+        has_dust=header.has_dust,
+        G=header.G,
+        time=header.time,
+        units=Units(header.unit_length, header.unit_mass),
+        origin=np.array(header.origin),
+        settings=msgspec.to_builtins(header.settings),
+    )
+
+
+def moved(parts: list[Stars], state: Bodies) -> list[Stars]:
+    """The same stars, at the positions and velocities of `state`."""
+    whole = Stars.joined(parts)
+    whole = dataclasses.replace(whole, bodies=Bodies(whole.bodies.mass, state.position, state.velocity))
+    return _divided(whole, [len(part.bodies) for part in parts], [part.scale_length for part in parts])
+
+
+def _divided(whole: Stars, counts: list[int], scale_lengths: list[float]) -> list[Stars]:
+    spans = itertools.starmap(slice, itertools.pairwise(itertools.accumulate(counts, initial=0)))
+    return [
+        Stars(
+            Bodies(*(each[span] for each in vars(whole.bodies).values())),
+            whole.population[span],
+            whole.home_radius[span],
+            scale_length,
+        )
+        for span, scale_length in zip(spans, scale_lengths, strict=True)
+    ]

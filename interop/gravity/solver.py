@@ -1,0 +1,56 @@
+"""What every way of finding forces is given, and gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyopencl as cl
+
+from interop.compute import memory, programs, quirks
+
+
+@dataclass(frozen=True)
+class Problem:
+    """In units where the system's size and mass are at most about 1."""
+
+    count: int
+    softening: float
+    double: bool
+
+    @property
+    def real(self) -> type[np.floating[Any]]:
+        return np.float64 if self.double else np.float32
+
+    @property
+    def body_bytes(self) -> int:
+        return 32 if self.double else 16
+
+    @property
+    def softening_squared(self) -> np.floating[Any]:
+        # With this floor a body's pull on itself is 0 × a finite number, so no kernel needs a branch.
+        # It is far below what the type can resolve in a position.
+        return self.real(max(self.softening**2, 1e-200 if self.double else 1e-24))
+
+    def vector_width(self, device: cl.Device) -> int:
+        """How many targets a CPU's kernel takes at once."""
+        return (32 if quirks.breaks_wide_vectors(device) else 64) // np.dtype(self.real).itemsize
+
+
+class Solver:
+    """Owns `bodies` (x, y, z, mass; the caller fills it) and `accelerations`, of `padded` rows each."""
+
+    name: ClassVar[str]
+    theta = 0.0  # the opening angle, if distant bodies are taken together
+
+    def __init__(self, queue: cl.CommandQueue, problem: Problem, multiple: int) -> None:
+        self.queue = queue
+        self.padded = memory.round_up(problem.count, multiple)
+        self.bodies = memory.allocate(queue, self.padded * problem.body_bytes)
+        self.accelerations = memory.zeros(queue, self.padded * problem.body_bytes)
+        self._launches: list[tuple[programs.Kernel, tuple[int, ...], tuple[int, ...] | None]] = []
+
+    def accelerate(self) -> None:
+        for kernel, size, group in self._launches:
+            kernel._launch(self.queue, size, group)

@@ -1,0 +1,101 @@
+"""Barnes-Hut forces, with the tree built and walked on the device. kernels/tree.cl describes it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import pyopencl as cl
+
+from interop.compute import memory, programs, quirks
+from interop.gravity.solver import Problem, Solver
+
+DEFAULT_THETA = 0.5
+_FAN = 8  # as in tree.cl
+_TARGETS = 128  # that share a walk: fewer spend more on walking, and more on forces
+_ITEMS = 64  # a work group's, where any size would do
+
+
+class Tree(Solver):
+    """With `potential`, the fourth component of each acceleration is the potential there."""
+
+    name = "tree"
+
+    def __init__(
+        self,
+        queue: cl.CommandQueue,
+        problem: Problem,
+        theta: float = DEFAULT_THETA,
+        *,
+        potential: bool = False,
+        on_cpu: bool | None = None,
+        stack: int = 512,
+    ) -> None:
+        super().__init__(queue, problem, _ITEMS)
+        self.theta, self._problem, self._count = theta, problem, np.uint32(problem.count)
+        self._on_cpu = quirks.computes_in_host_memory(queue.device) if on_cpu is None else on_cpu
+        self.size_bytes = 2 * self.bodies.size
+        self._defines = {"DOUBLE": int(problem.double), "GROUP": _TARGETS}
+        build = programs.shipped(queue.context, "tree_build", **self._defines)
+        count, width = problem.count, problem.body_bytes
+
+        counters = self._allocate(8)
+        keys, order = self._sort(build, counters)
+        sorted_bodies = self._allocate(count * width)
+        self._add(build, "gather", count, self.bodies, order, sorted_bodies, self._count)
+        pyramid = self._summarise(build, sorted_bodies)
+        # Sources, reaches, links, groups.
+        nodes = [self._allocate(count * each) for each in (2 * width, width // 2, 8, 8)]
+        tree = sorted_bodies, pyramid, *nodes, counters
+        inverse_theta = problem.real(1 / theta if theta else math.inf)
+        self._add(
+            build, "make_nodes", count, keys, *tree, self._count, inverse_theta, problem.softening_squared
+        )
+
+        walk = programs.shipped(
+            queue.context,
+            "tree_walk_vector" if self._on_cpu else "tree_walk",
+            **self._defines,
+            POTENTIAL=int(potential),
+            PTX=int(quirks.accepts_ptx(queue.device)),
+            STACK=stack,
+            WIDTH=problem.vector_width(queue.device),
+        ).walk
+        walk.set_args(*tree, order, self.accelerations, self._count, problem.softening_squared)
+        # As many workers as can run at once; each takes groups until there are none.
+        workers, lanes = (2, 1) if self._on_cpu else (32, 32)
+        self._launches.append((walk, (queue.device.max_compute_units * workers * lanes,), (lanes,)))
+
+    def _allocate(self, size_bytes: int) -> cl.Buffer:
+        self.size_bytes += size_bytes
+        return memory.allocate(self.queue, size_bytes)
+
+    def _add(
+        self, program: programs.Program, name: str, items: int, *arguments: object, group: int = _ITEMS
+    ) -> None:
+        kernel = program._another(name)
+        kernel.set_args(*arguments)
+        self._launches.append((kernel, (memory.round_up(items, group),), (group,)))
+
+    def _sort(self, build: programs.Program, counters: cl.Buffer) -> tuple[cl.Buffer, cl.Buffer]:
+        """The sorted keys, and the body that each belongs to."""
+        count, cube = self._problem.count, self._allocate(self._problem.body_bytes)
+        current, spare = ((self._allocate(count * 8), self._allocate(count * 4)) for _ in range(2))
+        lanes = 1 if self._on_cpu else min(256, self.queue.device.max_work_group_size)
+        self._add(build, "find_cube", lanes, self.bodies, cube, counters, self._count, group=lanes)
+        self._add(build, "make_keys", count, self.bodies, cube, *current, self._count)
+        chunk, group = (4096, 1) if self._on_cpu else (2, 128)
+        program = programs.shipped(self.queue.context, "merge_sort", CHUNK=f"{chunk}u")
+        for level in range((count - 1).bit_length()):
+            arguments = *current, *spare, self._count, np.uint32(1 << level)
+            self._add(program, "merge", math.ceil(count / chunk), *arguments, group=group)
+            current, spare = spare, current
+        return current
+
+    def _summarise(self, build: programs.Program, sorted_bodies: cl.Buffer) -> cl.Buffer:
+        size, below, start = self._problem.count, 0, 0
+        pyramid = self._allocate((size // (_FAN - 1) + 1) * 3 * self._problem.body_bytes)
+        while size := size // _FAN:
+            self._add(build, "summarise", size, sorted_bodies, pyramid, *map(np.uint32, (below, start, size)))
+            below, start = start, start + size
+        return pyramid

@@ -1,0 +1,38 @@
+"""Automatic exposure, metered on a sample of the stars: so it is the same for any count, size and renderer."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from interop.render import reference
+from interop.render.easing import Eased
+from interop.render.view import View
+
+_BINS = 14  # along the picture's shorter side
+_USUAL_CROWDING = 14  # around the typical star: the share of all stars, over the share of a square picture
+_CORRECTED = 0.7  # of the difference, so that a dense scene still looks brighter than a thin one
+_SETTLE_SECONDS = 0.6
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._log_crowding = Eased(_SETTLE_SECONDS)
+
+    def advance(self, seconds: float, view: View, sample: NDArray[np.float32]) -> None:
+        if len(sample) <= _BINS**2:  # separate points, each with its own brightness
+            self._log_crowding.advance(seconds, [math.log(_USUAL_CROWDING)])
+            return
+        places = (reference.project(view, sample[:, :3])[0] - np.divide(view.size, 2)) / view.zoom
+        bins = np.floor(np.clip(np.nan_to_num(places) * (_BINS / min(view.size)), -64, 63)).astype(int) + 64
+        counts = np.bincount(bins[:, 0] * 128 + bins[:, 1])
+        counts = counts[counts > 0]
+        self._log_crowding.advance(
+            seconds, [float(counts @ np.log(counts * _BINS**2 / len(sample))) / len(sample)]
+        )
+
+    @property
+    def brightness(self) -> float:
+        return (_USUAL_CROWDING / math.exp(self._log_crowding.value[0])) ** _CORRECTED

@@ -1,0 +1,100 @@
+"""The two ways of drawing a scene's stars, which give the same picture: GL's points, and OpenCL's splats."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from interop.compute import memory, programs
+from interop.render import points, reference
+from interop.render.glow import Glow
+from interop.render.points import PointRenderer
+from interop.render.splat import Splats
+from interop.render.view import View
+from interop.sharing.bridge import Bridge
+from interop.sharing.shared import Shared
+
+_REDDENING = (0.72, 1.0, 1.35)  # dust's optical depth in each colour
+
+
+class StarPoints:
+    """`positions` takes a float4 a star: its place, and the optical depth of the dust before it."""
+
+    name = "points"
+
+    def __init__(self, bridge: Bridge, styles: NDArray[np.float32]) -> None:
+        self._buffer = bridge.buffer(len(styles) * 16, access="write")
+        self.positions = self._buffer.cl
+        self.shared: Shared[Any, Any] = self._buffer
+        self._renderer = PointRenderer(self._buffer.gl, styles[:, :3], styles[:, 3])
+        self._renderer._reddening = _REDDENING
+
+    def resize(self, size: tuple[int, int]) -> None:
+        pass
+
+    def paint(self, view: View, brightness: float) -> None:
+        self._renderer.brightness = brightness
+
+    def draw(self, view: View) -> None:
+        self._renderer.draw(view)
+
+    def drawn(self) -> NDArray[np.float32]:
+        return np.frombuffer(self._buffer.gl.read(), np.float32).reshape(-1, 4)
+
+    def expected_picture(self, view: View) -> NDArray[np.float64]:
+        return self._renderer._expected_picture(view)
+
+    def close(self) -> None:
+        self._renderer.close()
+
+
+class StarSplats:
+    name = "splat"
+
+    def __init__(self, bridge: Bridge, styles: NDArray[np.float32]) -> None:
+        self._bridge, self._count = bridge, len(styles)
+        styles = points.normalised(styles[:, :3], styles[:, 3], self._count)
+        self.positions = memory.allocate(bridge.queue, self._count * 16)
+        self._styles = memory.upload(bridge.queue, styles)
+        self._program = programs.shipped(bridge.context, "splat_stars")
+        self._glow = Glow(bridge.gl)
+        self._splats: Splats | None = None
+        self._brightness = 1.0
+        # The most that the stars could put in one pixel, by size or, where that is capped, by nearness.
+        peaks = styles[:, :3].max(axis=1)
+        self._most = float((peaks / styles[:, 3] ** 2).sum(dtype=float)), float(peaks.sum(dtype=float)) / 100
+
+    @property
+    def shared(self) -> Shared[Any, Any]:
+        assert self._splats
+        return self._splats.light
+
+    def resize(self, size: tuple[int, int]) -> None:
+        if self._splats:
+            self._splats.light.close()
+        self._splats = Splats(self._bridge, self._program, size)
+
+    def paint(self, view: View, brightness: float) -> None:
+        assert self._splats
+        self._brightness = brightness
+        quanta = 0.95 * 2**32 / (self._most[0] * (1000 / min(view.size)) ** 2 + self._most[1])
+        scalars = np.float32(view.distance), np.float32(quanta), np.array([*_REDDENING, 0], np.float32)
+        gain = brightness * points.exposure(view) / quanta
+        self._splats.paint(view, self._count, self._count, self.positions, self._styles, *scalars, gain=gain)
+
+    def draw(self, view: View) -> None:
+        self._glow.load(view.size, self.shared.gl)
+        self._glow.finish(view.target)
+
+    def drawn(self) -> NDArray[np.float32]:
+        return memory.download(self._bridge.queue, self.positions, (self._count, 4), np.float32)
+
+    def expected_picture(self, view: View) -> NDArray[np.float64]:
+        styles = memory.download(self._bridge.queue, self._styles, (self._count, 4), np.float32)
+        light = reference.starlight(view, self.drawn(), styles, _REDDENING)
+        return reference.glowing(light * self._brightness * points.exposure(view), self._glow.shares)
+
+    def close(self) -> None:
+        self._glow.close()

@@ -1,0 +1,112 @@
+"""The picture of a simulation: which bodies shine, their dust and exposure, and what the camera frames."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyopencl as cl
+
+from interop.checks import Check
+from interop.compute import memory, programs
+from interop.errors import UsageError
+from interop.gravity import galaxy
+from interop.gravity.model import Model
+from interop.gravity.simulation import Simulation
+from interop.gravity.tracers import Tracers
+from interop.render import framing, splat
+from interop.render.dust import Dust
+from interop.render.exposure import Meter
+from interop.render.stars import StarPoints, StarSplats
+from interop.render.view import View
+from interop.scenes import starlight
+from interop.scenes.builtin import NbodyParameters
+from interop.sharing.bridge import Bridge
+
+_SAMPLE = 2048
+_MOST_GRAINS = 250_000
+_LEAST_GRAINS = 2000
+
+
+class Starfield:
+    """Stars are drawn in the device's unit of length, which float32 holds whatever the user's is."""
+
+    def __init__(
+        self,
+        bridge: Bridge,
+        parameters: NbodyParameters,
+        model: Model,
+        simulation: Simulation,
+        tracers: Tracers | None,
+    ) -> None:
+        self._queue, self._simulation = bridge.queue, simulation
+        population = np.concatenate([part.population for part in (*model.live, *model.tracers)])
+        is_dark = population == galaxy.DARK
+        shines = ~is_dark | (parameters.dark_matter or bool(is_dark.all()))
+        self._chosen = np.flatnonzero(shines[: len(model.bodies)])
+        self._count = count = int(shines.sum())
+        styles = starlight.styles(model, count)[shines]
+        splats = parameters.renderer == "splat" or (
+            parameters.renderer == "auto" and splat.suits(bridge, count)
+        )
+        self.renderer = (StarSplats if splats else StarPoints)(bridge, styles)
+
+        carriers = np.flatnonzero(population[shines] == galaxy.DUSTY)
+        self._dust = None
+        if model.has_dust and len(carriers) >= _LEAST_GRAINS:
+            mass = sum(part.scale_length**2 for part in model.live)
+            carriers = carriers[:: len(carriers) // _MOST_GRAINS + 1]
+            self._dust = Dust(
+                bridge.queue, self.renderer.positions, carriers, 1 / simulation.units.length, mass
+            )
+
+        self._sample = np.zeros((min(count, _SAMPLE), 4), np.float32)
+        self._sample_buffer = memory.upload(bridge.queue, self._sample)
+        self._publish = programs.shipped(
+            bridge.context, "stars", DOUBLE=int(simulation.problem.double)
+        ).publish
+        self._publish.set_args(
+            simulation.solver.bodies,
+            memory.upload(bridge.queue, np.append(self._chosen, 0).astype(np.uint32)),
+            tracers.positions if tracers else None,
+            self.renderer.positions,
+            self._sample_buffer,
+            np.uint32(len(self._sample)),
+            np.uint32(len(self._chosen)),
+            np.uint32(count),
+            np.float32(1 / simulation.units.length if tracers else 0),
+        )
+        self.reset()
+
+    def reset(self) -> None:
+        self._meter, self._unmetered_seconds = Meter(), 0.0
+
+    def _write_positions(self) -> None:
+        self._publish._launch(self._queue, (memory.round_up(self._count, 64),), (64,))
+
+    def update(self, seconds: float) -> None:
+        """After the simulation has moved on by that much video."""
+        self._write_positions()
+        cl.enqueue_copy(self._queue, self._sample, self._sample_buffer)
+        if not np.isfinite(self._sample).all():
+            raise UsageError(
+                f"The bodies have left the range of numbers. Use a dt below {self._simulation.dt:.3g}."
+            )
+        self._unmetered_seconds = seconds
+
+    def bounds(self) -> tuple[list[float], float]:
+        return framing.sphere_around(self._sample[:, :3])
+
+    def paint(self, view: View, parameters: NbodyParameters) -> None:
+        if self._unmetered_seconds:
+            self._meter.advance(self._unmetered_seconds, view, self._sample)
+            self._unmetered_seconds = 0
+        else:  # paused. What OpenCL only writes is not kept from one hand-over to the next
+            self._write_positions()
+        if self._dust and parameters.dust:
+            self._dust.shade(view, parameters.dust)
+        self.renderer.paint(view, self._meter.brightness * 2**parameters.exposure)
+
+    def check(self) -> Check:
+        simulation = self._simulation
+        expected = simulation.state(about_origin=True).position[self._chosen] / simulation.units.length
+        drawn = self.renderer.drawn()[: len(self._chosen), :3]
+        return Check.compare("vertex buffer", drawn, expected, 1e-6 * (1 + np.abs(expected)))

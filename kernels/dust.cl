@@ -1,0 +1,83 @@
+// Dust lanes: how much dust lies in front of each star, written into the star's fourth component.
+//
+// Some stars carry dust. It is gathered on a map of SIDE² cells that faces the camera: in each cell its amount,
+// and its amount times its depth. A star is dimmed by the dust of its cell if it lies behind the mean depth.
+// Cells have a fixed size in the world, so lanes look the same in any size of picture, and need no sorting.
+
+#define QUANTA 256.0f
+#define AROUND 6     // cells
+#define DARKEST 3.5f // optical depth
+#define NEARER 0.25f // disc scale lengths
+
+// Cells from the map's corner, and the depth behind what the camera looks at.
+float3 on_map(float4 star, float16 matrix, float2 cells, float focus)
+{
+    float4 clip = matrix.s0123 * star.x + matrix.s4567 * star.y + matrix.s89ab * star.z + matrix.scdef;
+    float2 place = clip.xy / clip.w * cells + SIDE / 2;
+    bool inside = clip.w > 0 && place.x >= 1 && place.y >= 1 && place.x < SIDE - 3 && place.y < SIDE - 3;
+    return (float3)(inside ? place.x : -1, place.y, clip.w - focus);
+}
+
+// One work item a grain.
+kernel void gather(global const float4 *restrict stars, global const uint *restrict carriers, global int *totals,
+                   uint count, float16 matrix, float2 cells, float focus, float inverse_length)
+{
+    uint i = get_global_id(0);
+    if (i >= count)
+        return;
+    float3 place = on_map(stars[carriers[i]], matrix, cells, focus);
+    if (place.x < 0)
+        return;
+    int x = place.x, y = place.y;
+    float right = place.x - x, up = place.y - y, depth = clamp(place.z * inverse_length, -100.0f, 100.0f);
+    for (int corner = 0; corner < 4; corner++) {
+        int amount = QUANTA * (corner % 2 ? right : 1 - right) * (corner / 2 ? up : 1 - up) + 0.5f;
+        global int *cell = totals + 2 * ((y + corner / 2) * SIDE + x + corner % 2);
+        atomic_add(cell, amount);
+        atomic_add(cell + 1, (int)(amount * depth));
+    }
+}
+
+// One work item a cell. Real gas is shocked into lanes where stars merely crowd, so what counts is mostly
+// the excess over the surroundings.
+kernel void smooth(global const int *restrict totals, global float2 *restrict map, float opacity)
+{
+    int x = get_global_id(0), y = get_global_id(1);
+    global const int *here = totals + 2 * (y * SIDE + x);
+    float amount = 0, moment = 0, around = 0;
+    if (x >= AROUND && y >= AROUND && x < SIDE - AROUND && y < SIDE - AROUND)
+        for (int dy = -1; dy <= 1; dy++)
+            for (int dx = -1; dx <= 1; dx++) {
+                float weight = (2 - dx * dx) * (2 - dy * dy) / 16.0f;
+                amount += weight * here[2 * (dy * SIDE + dx)];
+                moment += weight * here[2 * (dy * SIDE + dx) + 1];
+            }
+    if (amount > 0)
+        for (int dy = -AROUND; dy <= AROUND; dy += AROUND / 2)
+            for (int dx = -AROUND; dx <= AROUND; dx += AROUND / 2)
+                around += here[2 * (dy * SIDE + dx)] / 25.0f;
+    float column = max(amount - 0.8f * around, 0.0f) * (opacity / QUANTA);
+    float depth = column * column / (0.4f + column + column * column / DARKEST);
+    map[y * SIDE + x] = (float2)(depth, amount > 0 ? depth * moment / amount : 0);
+}
+
+// One work item a star.
+kernel void shade(global float4 *restrict stars, global const float2 *restrict map, uint count, float16 matrix,
+                  float2 cells, float focus, float inverse_length)
+{
+    uint i = get_global_id(0);
+    if (i >= count)
+        return;
+    float3 place = on_map(stars[i], matrix, cells, focus);
+    float hidden = 0;
+    if (place.x >= 0) {
+        int x = place.x, y = place.y;
+        global const float2 *cell = map + y * SIDE + x;
+        float right = place.x - x;
+        float2 dust = mix(mix(cell[0], cell[1], right), mix(cell[SIDE], cell[SIDE + 1], right), place.y - y);
+        // The dust is moved a little towards the eye, or it could never hide more than half of a disc.
+        float behind = place.z * inverse_length - dust.y / max(dust.x, 1e-9f) + NEARER;
+        hidden = dust.x * clamp(0.5f + behind * 1.5f, 0.0f, 1.0f);
+    }
+    stars[i].w = hidden;
+}

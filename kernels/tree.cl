@@ -1,0 +1,68 @@
+// What building and walking the Barnes-Hut tree have in common.
+//
+// Bodies are sorted along a Morton curve, and the tree is the binary radix tree of their keys. The node
+// that splits between sorted bodies s and s + 1 keeps its two children at 2s and 2s + 1 of three arrays:
+//   sources  centre of mass, and mass
+//   reaches  the square of the distance within which the child must be opened; 0 for a body
+//   links    the child's own split
+// The root is the first child of split count - 1, beside a massless one.
+
+#include "real.cl"
+
+// No path is longer than a key's bits, and those of the index that tells equal keys apart.
+#define DEPTH (63 + 32)
+#define FAN 8
+
+typedef struct {
+    real4 weighted;  // the sums of mass × position, and of mass
+    real4 low, high;
+} Extent;
+
+Extent joined(Extent a, Extent b)
+{
+    Extent both = {a.weighted + b.weighted, b.low < a.low ? b.low : a.low, b.high > a.high ? b.high : a.high};
+    return both;
+}
+
+Extent of_body(real4 body)
+{
+    Extent extent = {(real4)(body.xyz * body.w, body.w), body, body};
+    return extent;
+}
+
+// Of sorted bodies first to end - 1. `pyramid` holds that of each FAN bodies, then of each FAN of those,
+// and so on. Any node is so summed by one work item, with no wait for its children.
+Extent of_range(global const real4 *sorted, global const Extent *pyramid, uint count, uint first, uint end)
+{
+    Extent extent = {(real4)0, sorted[first], sorted[first]};
+    while (first < end && first % FAN)
+        extent = joined(extent, of_body(sorted[first++]));
+    while (first < end && end % FAN)
+        extent = joined(extent, of_body(sorted[--end]));
+    for (first /= FAN, end /= FAN; first < end; first /= FAN, end /= FAN) {
+        while (first < end && first % FAN)
+            extent = joined(extent, pyramid[first++]);
+        while (first < end && end % FAN)
+            extent = joined(extent, pyramid[--end]);
+        count /= FAN;
+        pyramid += count;
+    }
+    return extent;
+}
+
+// A group of targets shares one list of sources, so a node is opened if it is near any part of their box.
+// This is false for NaN, so a walk ends whatever the positions are.
+bool must_open(real4 source, real reach, Extent box)
+{
+    real4 below = box.low - source, above = source - box.high;
+    real4 gap = below > above ? below : above;
+    gap = gap > 0 ? gap : (real4)0;
+    return gap.x * gap.x + gap.y * gap.y + gap.z * gap.z < reach;
+}
+
+// How many nodes to pop at once. Each may push two, so near the stack's end the walk goes depth first,
+// for which DEPTH places are kept: the stack cannot overflow.
+uint batch_for(uint top, int room, int most)
+{
+    return min((int)top, clamp(room - DEPTH - (int)top, 1, most));
+}

@@ -1,0 +1,169 @@
+// Builds the tree that tree.cl describes: find_cube, make_keys, the sort, gather, summarise, make_nodes.
+//
+// No step waits for another work group or depends on the order in which they run, so the tree is the same
+// every time. Its size is fixed by the number of bodies, whatever their places.
+
+#include "tree.cl"
+
+#define SAMPLE 256
+
+// One work group. The cube is centred on a sample's median and holds most of it, so an escaper has no say.
+kernel void find_cube(global const real4 *restrict bodies, global real4 *restrict cube,
+                      global uint *restrict counters, uint count)
+{
+    local real places[3][SAMPLE], distances[SAMPLE], found[4];
+    uint lane = get_local_id(0), lanes = get_local_size(0);
+    for (uint i = lane; i < SAMPLE; i += lanes) {
+        real4 body = bodies[(ulong)i * count / SAMPLE];
+        places[0][i] = body.x;
+        places[1][i] = body.y;
+        places[2][i] = body.z;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint each = lane; each < 3 * SAMPLE; each += lanes) {
+        uint axis = each / SAMPLE, i = each % SAMPLE, rank = 0;
+        for (uint j = 0; j < SAMPLE; j++)
+            rank += (places[axis][j] < places[axis][i]) | ((places[axis][j] == places[axis][i]) & (j < i));
+        if (rank == SAMPLE / 2)
+            found[axis] = places[axis][i];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint i = lane; i < SAMPLE; i += lanes)
+        distances[i] = fabs(places[0][i] - found[0]) + fabs(places[1][i] - found[1]) + fabs(places[2][i] - found[2]);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint i = lane; i < SAMPLE; i += lanes) {
+        uint rank = 0;
+        for (uint j = 0; j < SAMPLE; j++)
+            rank += (distances[j] < distances[i]) | ((distances[j] == distances[i]) & (j < i));
+        if (rank == SAMPLE * 15 / 16)
+            found[3] = distances[i] > 0 ? 4 * distances[i] : 1;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (lane == 0) {
+        *cube = (real4)(found[0], found[1], found[2], 1 / found[3]);
+        counters[0] = counters[1] = 0;  // groups made, and groups walked
+    }
+}
+
+// 21 bits, spread to every third. The cube takes the middle half of the range, and all space the rest.
+ulong spread(float place)
+{
+    float size = fabs(place), squeezed = size < 1 ? place : copysign(2 - 1 / size, place);
+    ulong bits = min(convert_uint_sat((squeezed + 2) * (1 << 19)), (1u << 21) - 1);
+    bits = (bits | bits << 32) & 0x001f00000000ffffUL;
+    bits = (bits | bits << 16) & 0x001f0000ff0000ffUL;
+    bits = (bits | bits << 8) & 0x100f00f00f00f00fUL;
+    bits = (bits | bits << 4) & 0x10c30c30c30c30c3UL;
+    return (bits | bits << 2) & 0x1249249249249249UL;
+}
+
+kernel void make_keys(global const real4 *restrict bodies, global const real4 *restrict cube,
+                      global ulong *restrict keys, global uint *restrict order, uint count)
+{
+    uint i = get_global_id(0);
+    if (i >= count)
+        return;
+    real4 place = (bodies[i] - *cube) * cube->w;
+    keys[i] = spread(place.x) << 2 | spread(place.y) << 1 | spread(place.z);
+    order[i] = i;
+}
+
+kernel void gather(global const real4 *restrict bodies, global const uint *restrict order,
+                   global real4 *restrict sorted, uint count)
+{
+    uint i = get_global_id(0);
+    if (i < count)
+        sorted[i] = bodies[order[i]];
+}
+
+// The level of the pyramid that starts at `to`: the first from the bodies, any other from the one at `from`.
+kernel void summarise(global const real4 *restrict sorted, global Extent *pyramid, uint from, uint to, uint size)
+{
+    uint i = get_global_id(0);
+    if (i >= size)
+        return;
+    Extent extent = to ? pyramid[from + i * FAN] : of_body(sorted[i * FAN]);
+    for (uint part = 1; part < FAN; part++)
+        extent = joined(extent, to ? pyramid[from + i * FAN + part] : of_body(sorted[i * FAN + part]));
+    pyramid[to + i] = extent;
+}
+
+// The leading bits that bodies a and b have in common; -1 if there is no body b.
+int common_bits(global const ulong *keys, uint count, uint a, int b)
+{
+    if ((uint)b >= count)
+        return -1;
+    ulong different = keys[a] ^ keys[b];
+    return different ? (int)clz(different) - 1 : 63 + (int)clz(a ^ (uint)b);
+}
+
+// The last body, going from `start` in `direction`, that has `bits` in common with it.
+uint end_of_node(global const ulong *keys, uint count, uint start, int direction, int bits)
+{
+    int step = 1, reached = 0;
+    while (common_bits(keys, count, start, start + direction * step) >= bits) {
+        reached = step;
+        step *= 2;
+    }
+    for (step /= 4; step; step /= 2)
+        if (common_bits(keys, count, start, start + direction * (reached + step)) >= bits)
+            reached += step;
+    return start + direction * reached;
+}
+
+// Where bodies first to last go as a child: under the neighbouring split at which more bits are common.
+uint slot_for(uint first, uint last, int bits_before, int bits_after)
+{
+    return bits_before > bits_after ? 2 * first - 1 : 2 * last;
+}
+
+// Barnes's criterion, size / theta + the offset of the centre of mass, with distance measured as the softened
+// force measures it. Nothing within the box itself may take it for a point.
+real reach_of(Extent extent, real3 centre, real inverse_theta, real softening_squared)
+{
+    real3 sides = extent.high.xyz - extent.low.xyz, offset = centre - (extent.low.xyz + extent.high.xyz) / 2;
+    real size = max(max(sides.x, sides.y), sides.z), shift = sqrt(dot(offset, offset));
+    real reach = size * inverse_theta + shift;
+    return size > 0 ? max(reach * reach - softening_squared, (size + shift) * (size + shift)) : 0;
+}
+
+// Work item i places sorted body i, and the node that splits after it. A child with at most GROUP bodies,
+// of a node with more, becomes a group of targets.
+kernel void make_nodes(global const ulong *restrict keys, global const real4 *restrict sorted,
+                       global const Extent *restrict pyramid, global real4 *restrict sources,
+                       global real *restrict reaches, global uint *restrict links, global uint2 *restrict groups,
+                       global uint *counters, uint count, real inverse_theta, real softening_squared)
+{
+    uint i = get_global_id(0);
+    if (i >= count)
+        return;
+    int bits = common_bits(keys, count, i, i + 1);
+    uint slot = slot_for(i, i, common_bits(keys, count, i, i - 1), bits);
+    sources[slot] = sorted[i];
+    reaches[slot] = 0;
+    if (i == count - 1) {
+        sources[2 * i + 1] = (real4)(sorted[i].xyz, 0);
+        reaches[2 * i + 1] = 0;
+        if (count <= GROUP)
+            groups[atomic_inc(counters)] = (uint2)(0, count);
+        return;
+    }
+
+    uint first = end_of_node(keys, count, i, -1, bits), last = end_of_node(keys, count, i, 1, bits);
+    int bits_before = common_bits(keys, count, first, first - 1), bits_after = common_bits(keys, count, last, last + 1);
+    Extent extent = of_range(sorted, pyramid, count, first, last + 1);
+    real mass = extent.weighted.w;
+    // Held within the box, so that coincident bodies are exactly a point.
+    real3 centre = fmin(fmax(extent.weighted.xyz / mass, extent.low.xyz), extent.high.xyz);
+    // A cube of even density has no quadrupole. Half or a quarter of one has, so it is always opened.
+    bool is_cube = bits / 3 != max(bits_before, bits_after) / 3;
+    slot = slot_for(first, last, bits_before, bits_after);
+    sources[slot] = (real4)(centre, mass);
+    reaches[slot] = mass > 0 ? reach_of(extent, centre, is_cube ? inverse_theta : INFINITY, softening_squared) : 0;
+    links[slot] = i;
+
+    if (last - first >= GROUP && i - first < GROUP)
+        groups[atomic_inc(counters)] = (uint2)(first, i + 1);
+    if (last - first >= GROUP && last - i <= GROUP)
+        groups[atomic_inc(counters)] = (uint2)(i + 1, last + 1);
+}
