@@ -38,6 +38,11 @@ kernel void gather(global const float4 *restrict stars, global const uint *restr
     }
 }
 
+float blurred(global const int *cell)
+{
+    return 0.5f * cell[0] + 0.25f * ((float)cell[-2] + cell[2]);
+}
+
 // One work item a cell. Real gas is shocked into lanes where stars merely crowd, so what counts is mostly
 // the excess over the surroundings.
 kernel void smooth(global const int *restrict totals, global float2 *restrict map, float opacity)
@@ -45,17 +50,15 @@ kernel void smooth(global const int *restrict totals, global float2 *restrict ma
     int x = get_global_id(0), y = get_global_id(1);
     global const int *here = totals + 2 * (y * SIDE + x);
     float amount = 0, moment = 0, around = 0;
-    if (x >= AROUND && y >= AROUND && x < SIDE - AROUND && y < SIDE - AROUND)
-        for (int dy = -1; dy <= 1; dy++)
-            for (int dx = -1; dx <= 1; dx++) {
-                float weight = (2 - dx * dx) * (2 - dy * dy) / 16.0f;
-                amount += weight * here[2 * (dy * SIDE + dx)];
-                moment += weight * here[2 * (dy * SIDE + dx) + 1];
-            }
+    if (x >= AROUND && y >= AROUND && x < SIDE - AROUND && y < SIDE - AROUND) {
+        amount = blurred(here - 2 * SIDE) / 4 + blurred(here) / 2 + blurred(here + 2 * SIDE) / 4;
+        if (amount > 0)
+            moment = blurred(here + 1 - 2 * SIDE) / 4 + blurred(here + 1) / 2 + blurred(here + 1 + 2 * SIDE) / 4;
+    }
     if (amount > 0)
         for (int dy = -AROUND; dy <= AROUND; dy += AROUND / 2)
             for (int dx = -AROUND; dx <= AROUND; dx += AROUND / 2)
-                around += here[2 * (dy * SIDE + dx)] / 25.0f;
+                around += here[2 * (dy * SIDE + dx)] * (1 / 25.0f);
     float column = max(amount - 0.8f * around, 0.0f) * (opacity / QUANTA);
     float depth = column * column / (0.4f + column + column * column / DARKEST);
     map[y * SIDE + x] = (float2)(depth, amount > 0 ? depth * moment / amount : 0);

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import glfw
 
 from interop.graphics.window import Window
@@ -22,8 +24,9 @@ _REPEATING = ("left", "right", "up", "down", ".")
 
 
 class Controls:
-    def __init__(self, window: Window) -> None:
-        self._handle = window.handle
+    def __init__(self, window: Window, on_mouse: Callable[[float, float, bool], None]) -> None:
+        """`on_mouse` hears of each move and click: the place, and whether the button is held."""
+        self._handle, self._on_mouse = window.handle, on_mouse
         self._events: list[InputEvent] = []
         self._held_at: tuple[float, float] | None = None
         self._cursor = (0.0, 0.0)
@@ -51,11 +54,13 @@ class Controls:
     def _on_button(self, _: object, button: int, action: int, modifiers: int) -> None:
         if button == glfw.MOUSE_BUTTON_LEFT:
             self._held_at = self._cursor if action == glfw.PRESS else None
+            self._on_mouse(*self._cursor, bool(self._held_at))
 
     def _on_move(self, _: object, x: float, y: float) -> None:
         # The cursor is in window units, which on HiDPI are not pixels.
         width, height = glfw.get_window_size(self._handle)
         self._cursor = x, y = (2 * x - width) / max(height, 1), 1 - 2 * y / max(height, 1)
+        self._on_mouse(x, y, bool(self._held_at))
         if self._held_at:
             self._events.append(InputEvent("drag", x, y, x - self._held_at[0], y - self._held_at[1]))
             self._held_at = x, y

@@ -35,6 +35,7 @@ class Job:
     transport: str = "auto"
     device: str | None = None
     uncapped: bool = False
+    overlay: bool = False  # from the start, and in videos and stills too
     traced: bool = False
     crf: int = DEFAULT_CRF
     encoder: str = "libx264"

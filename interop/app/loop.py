@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from interop.errors import InteropError
 from interop.render import canvas
@@ -27,7 +28,7 @@ class FrameLoop:
         self.bridge, self.choice, self.fps = bridge, choice, fps
         self._previous_target = bridge.gl.fbo
         self.canvas = canvas.create(bridge.gl, size)
-        self.scene = scene = self._build_scene()
+        self.scene = scene = self._build_scene(choice)
         angles = scene.azimuth_degrees, scene.elevation_degrees
         self.camera = Camera(
             camera or scene.camera, scene.up, *angles, scene.duration_seconds or USUAL_SECONDS
@@ -61,9 +62,9 @@ class FrameLoop:
             self.canvas.use()
             self.scene.draw(view)
 
-    def present(self, window: Window) -> None:
+    def present(self, window: Window, over: Callable[[], None] | None = None) -> None:
         with self.bridge._stage("present"):
-            window.present(self.canvas)
+            window.present(self.canvas, over)
 
     def resize(self, size: tuple[int, int]) -> None:
         if size != self.canvas.size:
@@ -74,19 +75,32 @@ class FrameLoop:
 
     def restart(self) -> None:
         if type(self.scene).reset is Scene.reset:
-            # The new one first: if its files no longer compile, the old one carries on.
-            old, self.scene = self.scene, self._build_scene()
-            _close(old)
+            self.rebuild(self.choice.parameters)
         else:
             self.scene.reset()
+            self._rewind()
+
+    def rebuild(self, parameters: Any) -> None:
+        """The new scene is built first: if that fails, the old one carries on."""
+        choice = dataclasses.replace(self.choice, parameters=parameters)
+        old, self.scene, self.choice = self.scene, self._build_scene(choice), choice
+        _close(old)
+        self._rewind()
+
+    def adjust(self, **values: object) -> None:
+        """Change parameters that the scene reads afresh each frame."""
+        self.scene.parameters = dataclasses.replace(self.scene.parameters, **values)
+        self.choice = dataclasses.replace(self.choice, parameters=dataclasses.replace(self.choice.parameters, **values))
+
+    def _rewind(self) -> None:
         self.camera.restart()
         self.number = 0
 
-    def _build_scene(self) -> Scene:
+    def _build_scene(self, choice: Choice) -> Scene:
         watched = self.bridge._reloadable if self.bridge._reloadable is not None else []
         known = len(watched)
         try:
-            scene = self.choice.kind(self.bridge, self.choice.parameters)
+            scene = choice.kind(self.bridge, choice.parameters)
         except InteropError:
             del watched[known:]
             raise

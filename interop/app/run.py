@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -19,8 +19,7 @@ from interop.app.stage_clock import StageClock
 from interop.checks import Check
 from interop.compute import devices, quirks
 from interop.errors import MachineError, UsageError
-from interop.scenes import nbody_defaults, scripts
-from interop.scenes.builtin import NbodyParameters
+from interop.scenes import scripts
 from interop.sharing import diagnosis, selection
 from interop.sharing.bridge import Bridge
 from interop.stages import Span
@@ -52,15 +51,10 @@ def run(job: Job, listener: Listener) -> Outcome:
         live = facts["display"] == "window"
         sizes = ((854, 480), (1280, 720)) if on_cpu else ((1280, 720), (1920, 1080))
         size, fps = job.size or sizes[bool(job.record) or not live], job.fps or (30 if on_cpu else 60)
-        choice = job.choice
-        if isinstance(choice.parameters, NbodyParameters):
-            sized = nbody_defaults.sized_for(choice.parameters, bridge.device, live=live, software_gl=on_cpu)
-            choice = dataclasses.replace(choice, parameters=sized)
-
         if live:
             bridge._reloadable = []
         clock = StageClock(bridge, finishes=False, keeps_spans=True)
-        with FrameLoop(bridge, choice, size, fps, job.camera) as loop:
+        with FrameLoop(bridge, job.choice, size, fps, job.camera) as loop:
             for note in loop.scene._notes:
                 listener.note(note)
             for warning in loop.scene._warnings:
@@ -84,9 +78,9 @@ def run(job: Job, listener: Listener) -> Outcome:
             facts = {**loop.scene.summary(), **facts}
             checks = list(loop.scene.verify()) if job.verify and not stop.is_set() else []
             if not all(isinstance(check, Check) for check in checks):
-                raise UsageError(f"{choice.name}: verify() must give a list of interop.Check.")
+                raise UsageError(f"{job.choice.name}: verify() must give a list of interop.Check.")
             if job.verify and not checks and not stop.is_set():
-                listener.warn(f"{choice.name} defines no verify(), so nothing was checked.")
+                listener.warn(f"{job.choice.name} defines no verify(), so nothing was checked.")
     return Outcome(facts, checks, stop.is_set(), clock.spans)
 
 
@@ -152,16 +146,33 @@ def _offscreen(job: Job, loop: FrameLoop, stop: threading.Event, listener: Liste
     with (
         job.recorder(job.record, loop) if job.record else contextlib.nullcontext() as recorder,
         listener.progress(total) as advance,
+        _frames_of(loop, job.overlay) as frame,
     ):
         record = functools.partial(recorder.write, loop.canvas) if recorder else None
         started = time.perf_counter()
         while loop.number < total and not stop.is_set():
-            loop.frame(meanwhile=record if loop.number else None)
+            frame(meanwhile=record if loop.number else None)
             advance()
         if record and loop.number:
             record()
         loop.bridge.gl.finish()
     return loop.number, time.perf_counter() - started
+
+
+@contextlib.contextmanager
+def _frames_of(loop: FrameLoop, with_overlay: bool) -> Iterator[Callable[..., None]]:
+    if not with_overlay:
+        yield loop.frame
+        return
+    from interop.app.overlay import Overlay
+
+    def frame(meanwhile: Callable[[], None] | None) -> None:
+        with overlay.watching():
+            loop.frame(meanwhile=meanwhile)
+        overlay.draw(loop.canvas, loop.canvas.size)
+
+    with contextlib.closing(Overlay(loop)) as overlay:
+        yield frame
 
 
 def _in_window(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> tuple[int, float]:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import glfw
 
@@ -22,7 +22,16 @@ from interop.scenes.contract import InputEvent
 from interop.video import stills
 from interop.video.recorder import Recorder
 
-KEYS = "drag: orbit, wheel: zoom, space: pause, right: step, R: reset, S: still, V: video, F: full screen, Q: quit"
+if TYPE_CHECKING:
+    from interop.app.overlay import Overlay
+
+_KEYS = {
+    "drag, wheel": "orbit, zoom",
+    "space, right": "pause, step",
+    "R, F": "reset, full screen",
+    "S, V": "still, video",
+    "O, Q": "overlay, quit",
+}
 _CAPTURES = Path("captures")
 _IDLE_SECONDS = 0.1
 _TITLE_SECONDS = 0.5
@@ -36,7 +45,8 @@ class Viewer:
         assert loop.bridge._display.window
         self._job, self._loop, self._note, self._warn = job, loop, note, warn
         self._window = loop.bridge._display.window
-        self._controls = Controls(self._window)
+        self._controls = Controls(self._window, self._on_mouse)
+        self._overlay: Overlay | None = None
         self._recorder: Recorder | None = None
         self._video: Path | None = None
         self._paused = False
@@ -51,9 +61,12 @@ class Viewer:
             ending.push(self._end_video)
             if self._job.record:
                 self._start_video(self._job.record)
+            ending.callback(self._hide_overlay)
+            if self._job.overlay:
+                self._show_overlay()
             window.show(loop.canvas.size)
             self._set_title()
-            self._note(KEYS)
+            self._note("; ".join(f"{key}: {action}" for key, action in _KEYS.items()))
             frames = counted = 0
             running_seconds = 0.0
             due = counted_at = time.perf_counter()
@@ -95,12 +108,34 @@ class Viewer:
             loop.restart()
         if not self._recorder and not window.minimised:  # a video keeps the size that it began with
             loop.resize(window.size_pixels)
-        loop.frame(advance)
-        if self._recorder and advance:
-            self._record_frame(self._recorder)
-        if not window.minimised:
-            loop.present(window)
+        overlay, captured = self._overlay, self._job.overlay
+        with overlay.watching() if overlay else contextlib.nullcontext():
+            loop.frame(advance)
+            if overlay and captured:
+                overlay.draw(loop.canvas, loop.canvas.size)
+            if self._recorder and advance:
+                self._record_frame(self._recorder)
+            if not window.minimised:
+                loop.present(window, None if captured else self._draw_overlay)
         return advance
+
+    def _show_overlay(self) -> None:
+        from interop.app.overlay import Overlay
+
+        self._overlay = Overlay(self._loop, _KEYS)
+
+    def _hide_overlay(self) -> None:
+        overlay, self._overlay = self._overlay, None
+        if overlay:
+            overlay.close()
+
+    def _draw_overlay(self) -> None:
+        if self._overlay:
+            self._overlay.draw(self._window.gl.screen, self._window.size_pixels)
+
+    def _on_mouse(self, x: float, y: float, held: bool) -> None:
+        if self._overlay:
+            self._overlay.point(x, y, held)
 
     def _record_frame(self, recorder: Recorder) -> None:
         try:
@@ -112,6 +147,9 @@ class Viewer:
             self._warn(str(error))
 
     def _handle(self, event: InputEvent) -> None:
+        if self._overlay and self._overlay.has_mouse and event.kind != "key":
+            self._overlay.scroll(event.dy if event.kind == "scroll" else 0)
+            return
         if self._loop.scene.on_input(event):
             return
         if event.kind == "drag":
@@ -148,6 +186,8 @@ class Viewer:
                 width, height = loop.canvas.size
                 loop.resize((max(width - width % 2, 2), max(height - height % 2, 2)))
                 self._start_video(self._capture_path(".mp4"))
+            case "o" | "f1" | "tab":
+                (self._hide_overlay if self._overlay else self._show_overlay)()
             case "f" | "f11":
                 self._window.toggle_full_screen()
             case "q" | "escape":

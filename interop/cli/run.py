@@ -39,6 +39,7 @@ def run(
         bool, typer.Option("--verify", help="Check the results against float64 NumPy.")
     ] = False,
     uncapped: Annotated[bool, typer.Option("--uncapped", help="Run a window as fast as it goes.")] = False,
+    overlay: Annotated[bool, typer.Option("--overlay", help="Show the overlay, in videos and stills too.")] = False,
     display: options.Display = "auto",
     transport: options.Transport = "auto",
     device: options.Device = None,
@@ -77,6 +78,7 @@ def run(
         transport=transport,
         device=device,
         uncapped=uncapped,
+        overlay=overlay,
         traced=bool(trace),
         crf=crf,
         encoder=encoder,

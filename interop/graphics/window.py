@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 from types import SimpleNamespace
 
 import glfw
@@ -66,8 +67,8 @@ class Window:
     def minimised(self) -> bool:
         return bool(glfw.get_window_attrib(self.handle, glfw.ICONIFIED)) or 0 in self.size_pixels
 
-    def present(self, picture: moderngl.Framebuffer) -> None:
-        """Show a picture as large as fits, keeping its shape."""
+    def present(self, picture: moderngl.Framebuffer, over: Callable[[], None] | None = None) -> None:
+        """Show a picture as large as fits, keeping its shape, and what `over` then draws."""
         width, height = self.size_pixels
         scale = min(width / picture.width, height / picture.height)
         fitted = round(picture.width * scale), round(picture.height * scale)
@@ -77,6 +78,8 @@ class Window:
         self._calls.blit(
             picture.glo, picture.size, 0, ((width - fitted[0]) // 2, (height - fitted[1]) // 2, *fitted)
         )
+        if over:
+            over()
         glfw.swap_buffers(self.handle)
 
     def poll(self) -> None:

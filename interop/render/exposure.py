@@ -12,7 +12,7 @@ from interop.render.easing import Eased
 from interop.render.view import View
 
 _BINS = 14  # along the picture's shorter side
-_USUAL_CROWDING = 14  # around the typical star: the share of all stars, over the share of a square picture
+_USUAL_CROWDING = 21  # around the typical star: the share of all stars, over the share of a square picture
 _CORRECTED = 0.7  # of the difference, so that a dense scene still looks brighter than a thin one
 _SETTLE_SECONDS = 0.6
 

@@ -103,7 +103,7 @@ class Scene(ABC):
         """Write what the user asked to keep, after the last frame."""
 
     def _readings(self) -> Mapping[str, str]:
-        """For the overlay, which asks about once a second."""
+        """For the overlay, which asks about twice a second."""
         return {}
 
     def _in_use(self) -> Mapping[str, Any]:

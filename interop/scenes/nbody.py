@@ -37,7 +37,7 @@ class Nbody(Scene):
     _adjustable = ("exposure", "dust")
 
     def __init__(self, bridge: Bridge, parameters: NbodyParameters) -> None:
-        super().__init__(bridge, nbody_defaults.sized_for(parameters, bridge.device))
+        super().__init__(bridge, nbody_defaults.sized_for(parameters, bridge))
         self._save_path = parameters.save and files.writable(parameters.save, ".npz")
         self._model = model = self._build_model()
         self._notes, self._warnings = model.notes, model.warnings

@@ -9,29 +9,28 @@ import pyopencl as cl
 
 from interop.compute import devices, quirks
 from interop.scenes.builtin import NbodyParameters
+from interop.sharing.bridge import Bridge
 
 _MOST_TRACED = 65_536
 
 
-def sized_for(
-    parameters: NbodyParameters, device: cl.Device, *, live: bool = False, software_gl: bool = False
-) -> NbodyParameters:
-    """Fill in the model and the counts. A `live` window must keep up with the clock."""
+def sized_for(parameters: NbodyParameters, bridge: Bridge) -> NbodyParameters:
+    """Fill in the model and the counts. A window gets fewer, since it must keep up with the clock."""
     if parameters.load:
         return parameters
+    device, software_gl = bridge.device, bridge._calls.gpu() is None
+    live = bridge._display is not None and bridge._display.kind == "window"
     model = parameters.model or "collision"
     has_galaxies = model not in ("plummer", "collapse")
     gflops = max(devices.peak_gflops(device), 1)
     if quirks.is_cpu(device):
-        bodies = (
-            4096 if live else 6144 if parameters.solver == "direct" else 16_384 if has_galaxies else 49_152
-        )
+        bodies = 4096 if live else 6144 if has_galaxies or parameters.solver == "direct" else 24_576
     elif parameters.solver == "direct":
         # A step of about 6 ms in a window, and 25 ms in a recording.
         bodies = 2 ** min(max(math.floor(math.log2(gflops * (3e5 if live else 1.2e6)) / 2), 12), 18)
     else:
         bodies = 2 ** min(max(math.floor(math.log2(gflops * (24 if live else 96))), 13), 20)
-    stars = 600_000 if quirks.is_discrete(device) and not software_gl else 400_000
+    stars = 600_000 if quirks.is_discrete(device) and not software_gl else 220_000
     if live and (software_gl or quirks.is_cpu(device)):
         stars = 50_000
     bodies = parameters.bodies or bodies

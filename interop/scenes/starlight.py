@@ -9,6 +9,7 @@ from interop.gravity.model import Model
 
 _GOLD = np.array([1.0, 0.52, 0.2])
 _CREAM = np.array([1.0, 0.74, 0.48])
+_BLUE = np.array([0.3, 0.55, 1.0])
 _NEBULA = np.array([1.0, 0.16, 0.36])
 _VIOLET = np.array([0.3, 0.12, 0.62])
 # Old and young outskirts for each galaxy. They differ, so that the eye can follow whose stars are whose.
@@ -45,4 +46,10 @@ def _styles(stars: Stars, number: int, shining: int, has_stars: bool) -> NDArray
     color[giant] = (young * 0.6 + 0.4) * boost * random.lognormal(0, 0.6, (giant.sum(), 1))
     color[nebula] = _NEBULA * 2.2 * boost * random.lognormal(0, 0.6, (nebula.sum(), 1))
     size[nebula] *= 1.7
+    if not is_young.any() and shining > _FEW // 10:  # an old cluster: mostly dwarfs, with red and blue giants
+        is_old = stars.population == galaxy.DISC
+        color[is_old] *= random.lognormal(-0.9, 0.8, (is_old.sum(), 1))
+        giant = is_old & (lot < min(900, shining / 12))
+        tints = np.array([_GOLD, _GOLD, _BLUE])[random.integers(0, 3, giant.sum())]
+        color[giant] = tints * 3 * boost * random.lognormal(0, 0.7, (giant.sum(), 1))
     return np.column_stack([color, size]).astype(np.float32)

@@ -1,0 +1,85 @@
+"""The overlay's controls for a scene's parameters, made from their declaration."""
+
+from __future__ import annotations
+
+import dataclasses
+import typing
+from typing import Any
+
+from slimgui import imgui
+
+from interop.app.loop import FrameLoop
+from interop.errors import InteropError
+from interop.scenes import parameters
+
+_NARROW = 1000  # limits further apart than this are there to refuse nonsense, and make no useful slider
+_REACH = 8  # such a slider spans this many times less and more than the first value
+
+
+class Sliders:
+    """A parameter that the scene reads each frame follows its slider. Any other starts the scene again."""
+
+    def __init__(self, loop: FrameLoop) -> None:
+        self._loop, self._given = loop, loop.choice.parameters
+        self._kinds = parameters.kinds(type(self._given))
+        self._spans: dict[str, tuple[float, float]] = {}
+        self._dragged: dict[str, Any] = {}
+        self._settled: dict[str, Any] = {}
+        self._refusal = ""
+
+    def show(self) -> None:
+        scene = self._loop.scene
+        current, in_use = getattr(scene, "parameters", self._loop.choice.parameters), scene._in_use()
+        for field in dataclasses.fields(current):
+            name, value = field.name, getattr(current, field.name)
+            value = self._dragged.get(name, in_use.get(name) if value is None else value)
+            if value is None or not (widget := self._widget(field, value)):
+                continue
+            changed, value = widget
+            if text := field.metadata.get("help"):
+                imgui.set_item_tooltip(text)
+            if changed and name in scene._adjustable:
+                self._loop.adjust(**{name: value})
+            elif changed:
+                self._dragged[name] = value
+            if name in self._dragged and not imgui.is_item_active():
+                self._settled[name] = self._dragged.pop(name)
+        if self._refusal:
+            imgui.text_wrapped(self._refusal)
+
+    def _widget(self, field: dataclasses.Field[Any], value: Any) -> tuple[bool, Any] | None:
+        kind, label = self._kinds[field.name], field.name.replace("_", " ")
+        if kind is bool:
+            return imgui.checkbox(label, value)
+        if choices := typing.get_args(kind):
+            changed, index = imgui.combo(label, choices.index(value), [str(each) for each in choices])
+            return changed, choices[index]
+        if kind not in (int, float) or abs(value) > 2**26:
+            return None
+        low, high = self._spans.setdefault(field.name, _span(field, value))
+        flags = imgui.SliderFlags.NO_INPUT
+        if 0 < low < high / 20:
+            flags |= imgui.SliderFlags.LOGARITHMIC
+        if kind is int:
+            return imgui.slider_int(label, value, int(low), int(high), flags=flags)
+        return imgui.slider_float(label, value, low, high, "%.4g", flags)
+
+    def apply(self) -> None:
+        """Between frames. An edit that clashes with earlier edits is tried without them."""
+        edits, self._settled = self._settled, {}
+        for base in (self._loop.choice.parameters, self._given) if edits else ():
+            try:
+                self._loop.rebuild(dataclasses.replace(base, **edits))
+            except InteropError as error:
+                self._refusal = str(error)
+            else:
+                self._refusal = ""
+                return
+
+
+def _span(field: dataclasses.Field[Any], value: float) -> tuple[float, float]:
+    least, most = field.metadata.get("minimum"), field.metadata.get("maximum")
+    if least is not None and most is not None and most - least <= _NARROW:
+        return least, most
+    low, high = sorted((value / _REACH, value * _REACH)) if value else (0, _REACH)
+    return low if least is None else max(low, least), high if most is None else min(high, most)

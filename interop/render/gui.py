@@ -1,0 +1,78 @@
+"""Dear ImGui on moderngl. Its own renderer uses PyOpenGL, which may load another libGL than the context's."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+from collections.abc import Iterator
+
+import moderngl
+from slimgui import imgui
+
+from interop.graphics import shaders
+
+
+class Gui:
+    def __init__(self, gl: moderngl.Context) -> None:
+        self._gl, self._context = gl, imgui.create_context()
+        self.io = imgui.get_io()
+        self.io.ini_filename = None
+        self.io.backend_flags |= imgui.BackendFlags.RENDERER_HAS_TEXTURES
+        self._vertices, self._indices = (gl.buffer(reserve=1024, dynamic=True) for _ in range(2))
+        self._array = gl.vertex_array(
+            shaders.shipped(gl, "gui"),
+            [(self._vertices, "2f 2f 4f1", "position", "place", "tint")],
+            self._indices,
+            imgui.INDEX_SIZE,
+        )
+        self._textures: dict[int, moderngl.Texture] = {}
+
+    @contextlib.contextmanager
+    def frame(self, target: moderngl.Framebuffer, size: tuple[int, int], seconds: float) -> Iterator[None]:
+        """The widgets made inside are drawn over `target`."""
+        self.io.display_size, self.io.delta_time = size, max(seconds, 1e-6)
+        imgui.new_frame()
+        yield
+        imgui.render()
+        data = imgui.get_draw_data()
+        for texture in data.textures or ():
+            self._update(texture)
+        target.use()
+        target.viewport = (0, 0, *size)
+        self._gl.enable_only(moderngl.BLEND)
+        self._gl.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
+        shaders.set_uniforms(self._array.program, size=size)
+        for each in data.commands_lists:
+            _fill(self._vertices, each.vtx_buffer_data, each.vtx_buffer_size * imgui.VERTEX_SIZE)
+            _fill(self._indices, each.idx_buffer_data, each.idx_buffer_size * imgui.INDEX_SIZE)
+            for command in each.commands:
+                left, top, right, bottom = map(int, command.clip_rect)
+                target.scissor = (left, size[1] - bottom, max(right - left, 0), max(bottom - top, 0))
+                self._textures[command.tex_ref.get_tex_id()].use(0)
+                self._array.render(vertices=command.elem_count, first=command.idx_offset)
+        target.scissor = (0, 0, 2**15, 2**15)  # None would mean a window's size when it was made
+        self._gl.enable_only(moderngl.NOTHING)
+
+    def _update(self, wanted: imgui.TextureData) -> None:
+        status = imgui.TextureStatus
+        if wanted.status == status.WANT_CREATE:
+            texture = self._gl.texture((wanted.width, wanted.height), 4)
+            self._textures[texture.glo] = texture
+            wanted.set_tex_id(texture.glo)
+        if wanted.status in (status.WANT_CREATE, status.WANT_UPDATES):
+            self._textures[wanted.get_tex_id()].write(wanted.get_pixels())
+            wanted.set_status(status.OK)
+        elif wanted.status == status.WANT_DESTROY:
+            self._textures.pop(wanted.get_tex_id()).release()
+            wanted.set_tex_id(0)
+            wanted.set_status(status.DESTROYED)
+
+    def close(self) -> None:
+        imgui.destroy_context(self._context)
+        for each in (self._array.program, self._array, self._vertices, self._indices, *self._textures.values()):
+            each.release()
+
+
+def _fill(buffer: moderngl.Buffer, address: int, size_bytes: int) -> None:
+    buffer.orphan(max(size_bytes, buffer.size))
+    buffer.write(ctypes.string_at(address, size_bytes))
