@@ -16,7 +16,14 @@ from interop.sharing.registry import TRANSPORTS
 
 def fps(transport, options):
     frames = options.frames // 5 if transport == "copy" else options.frames
-    scene = ["run", f"simplegl:mesh={options.mesh}", "--size", options.size, "--frames", str(frames)]
+    scene = [
+        "run",
+        f"simplegl:mesh={options.mesh},renderer=points",
+        "--size",
+        options.size,
+        "--frames",
+        str(frames),
+    ]
     command = [
         sys.executable,
         "-m",

@@ -90,7 +90,9 @@ class FrameLoop:
     def adjust(self, **values: object) -> None:
         """Change parameters that the scene reads afresh each frame."""
         self.scene.parameters = dataclasses.replace(self.scene.parameters, **values)
-        self.choice = dataclasses.replace(self.choice, parameters=dataclasses.replace(self.choice.parameters, **values))
+        self.choice = dataclasses.replace(
+            self.choice, parameters=dataclasses.replace(self.choice.parameters, **values)
+        )
 
     def _rewind(self) -> None:
         self.camera.restart()

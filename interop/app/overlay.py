@@ -73,7 +73,9 @@ class Overlay:
         with self._gui.frame(target, size, self._frame_seconds[-1] if self._frame_seconds else 0):
             imgui.get_style().font_scale_main = scale
             imgui.set_next_window_pos((_MARGIN, _MARGIN))
-            imgui.set_next_window_size_constraints((_WIDTH * scale, 0), (_WIDTH * scale, size[1] - 2 * _MARGIN))
+            imgui.set_next_window_size_constraints(
+                (_WIDTH * scale, 0), (_WIDTH * scale, size[1] - 2 * _MARGIN)
+            )
             if not self._frame_seconds:  # or it would spend its first frame hidden, being measured
                 imgui.set_next_window_size((_WIDTH * scale, 280 * scale))
             imgui.set_next_window_bg_alpha(0.72)

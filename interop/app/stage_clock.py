@@ -25,7 +25,9 @@ class StageClock:
     work and bears its own cost. If not, the frame runs as it always does, which is what a trace should show.
     """
 
-    def __init__(self, bridge: Bridge, *, finishes: bool, keeps_spans: bool = False, on_devices: bool = True) -> None:
+    def __init__(
+        self, bridge: Bridge, *, finishes: bool, keeps_spans: bool = False, on_devices: bool = True
+    ) -> None:
         self._bridge, self._finishes, self._keeps_spans = bridge, finishes, keeps_spans
         self._on_devices = on_devices and bridge._plan.profiling
         self.wall_seconds, self.cpu_seconds, self.device_seconds = (

@@ -39,7 +39,9 @@ def run(
         bool, typer.Option("--verify", help="Check the results against float64 NumPy.")
     ] = False,
     uncapped: Annotated[bool, typer.Option("--uncapped", help="Run a window as fast as it goes.")] = False,
-    overlay: Annotated[bool, typer.Option("--overlay", help="Show the overlay, in videos and stills too.")] = False,
+    overlay: Annotated[
+        bool, typer.Option("--overlay", help="Show the overlay, in videos and stills too.")
+    ] = False,
     display: options.Display = "auto",
     transport: options.Transport = "auto",
     device: options.Device = None,

@@ -149,12 +149,12 @@ def _doubts(bodies: Bodies, softening: float, G: float) -> list[str]:
     if not (kinetic and binding) or 1e-3 < (ratio := kinetic / binding) < 1.5:
         return []
     steady = 2 * ratio * G
-    near = min(_KNOWN_G, key=lambda known: abs(math.log(known / steady)))
-    hint = (
-        f"; it is {near:g} in {_KNOWN_G[near]}"
-        if abs(math.log10(near / steady)) < 1 and abs(near / G - 1) > 0.01
-        else ""
-    )
+    near = [
+        f"{known:g} in {units}"
+        for known, units in _KNOWN_G.items()
+        if 0.1 < known / steady < 4 and abs(known / G - 1) > 0.01
+    ]
+    hint = f"; it is {', and '.join(near)}" if near else ""
     state = "far from bound" if ratio > 1 else "almost at rest, and will collapse"
     return [
         f"This system is {state}: its kinetic energy is {ratio:.3g} times its binding energy. That usually means "

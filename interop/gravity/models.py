@@ -38,7 +38,16 @@ ENCOUNTERS = {
     # Barely bound, and both spinning with the orbit: the recipe for long tails.
     "collision": Encounter(1, 15, 40, 5.5, 0.82, nodes=(30, 290), levelled=False),
     "ring": Encounter(
-        0.5, 90, 60, 0.01, 1.3, separation=11, nodes=(90, 0), compactness=2.2, time_per_second=1.6, elevation_degrees=38
+        0.5,
+        90,
+        60,
+        0.01,
+        1.3,
+        separation=11,
+        nodes=(90, 0),
+        compactness=2.2,
+        time_per_second=1.6,
+        elevation_degrees=38,
     ),
     "minor": Encounter(0.2, 30, 60, 5, 0.7, separation=15, compactness=1.2, time_per_second=6),
 }

@@ -16,7 +16,9 @@ def check_one_step(simulation: Simulation) -> list[Check]:
     before = simulation.state(about_origin=True)
     simulation.step()
     after = simulation.state(about_origin=True)
-    sample = np.unique(np.linspace(0, len(before) - 1, min(max(_MOST_PAIRS // len(before), 8), _SAMPLE)).astype(np.intp))
+    sample = np.unique(
+        np.linspace(0, len(before) - 1, min(max(_MOST_PAIRS // len(before), 8), _SAMPLE)).astype(np.intp)
+    )
     pull_before = reference.accelerations(before, softening, sample)
     pull_after = reference.accelerations(after, softening, sample)
 
@@ -27,7 +29,9 @@ def check_one_step(simulation: Simulation) -> list[Check]:
     force_error += 2 * rounding * sizes
     force_error += relative * np.linalg.norm(pull_before - pull_after, axis=1, keepdims=True)
     # A tree's error is a share of the pulls' sizes that goes as theta². Its median is several times smaller.
-    force_error += _TREE_ERROR * theta**2 * sizes
+    if theta:
+        sizes_before = reference.pull_sizes(before, softening, sample)[:, None]
+        force_error += _TREE_ERROR * theta**2 * np.maximum(sizes_before, sizes)
     midway = before.velocity[sample] + pull_before * dt / 2
     position, velocity = before.position[sample] + midway * dt, midway + pull_after * dt / 2
     speed_error = force_error * dt + 4 * rounding * (np.abs(midway) + np.abs(velocity) + units.speed)

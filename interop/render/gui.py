@@ -38,7 +38,7 @@ class Gui:
         for texture in data.textures or ():
             self._update(texture)
         target.use()
-        target.viewport = (0, 0, *size)
+        target.viewport = (0, 0, *size)  # type: ignore[assignment]
         self._gl.enable_only(moderngl.BLEND)
         self._gl.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
         shaders.set_uniforms(self._array.program, size=size)
@@ -69,8 +69,12 @@ class Gui:
 
     def close(self) -> None:
         imgui.destroy_context(self._context)
-        for each in (self._array.program, self._array, self._vertices, self._indices, *self._textures.values()):
-            each.release()
+        self._array.program.release()
+        self._array.release()
+        for buffer in (self._vertices, self._indices):
+            buffer.release()
+        for texture in self._textures.values():
+            texture.release()
 
 
 def _fill(buffer: moderngl.Buffer, address: int, size_bytes: int) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from tests import videos
 from tests.commands import environment, interop_json, until
 
-WAVE = ("run", "simplegl:mesh=96", "--size", "320x200", "--json")
+WAVE = ("run", "simplegl:mesh=96,renderer=points", "--size", "320x200", "--json")
 
 
 def lit(picture):
@@ -135,3 +135,21 @@ def test_hidpi_gives_a_larger_window_that_is_filled(desktop, launch):
     subprocess.run(command, env=environment(**desktop.variables), check=True)
     _, window = launch(*WAVE)
     window.shows(lambda picture: picture.shape[:2] == (400, 640) and picture.min(axis=2).all())
+
+
+def test_the_overlay_shows_on_a_key_and_stays_out_of_stills(launch, tmp_path):
+    process, window = launch(*WAVE)
+    paused(window)
+    window.press("s")
+    (still,) = until(lambda: [file for file in tmp_path.glob("captures/*.png") if file.stat().st_size])
+    plain = window.shows(lambda picture: np.array_equal(picture, imageio.imread(still)))
+    still.unlink()
+    window.press("o")
+    window.shows_other_than(plain)
+    window.press("s")
+    (still,) = until(lambda: [file for file in tmp_path.glob("captures/*.png") if file.stat().st_size])
+    assert np.array_equal(imageio.imread(still), plain)
+    window.press("o")
+    window.shows(lambda picture: np.array_equal(picture, plain))
+    window.press("q")
+    assert process.wait() == 0

@@ -14,7 +14,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 def load(folder, content):
     path = folder / "bodies.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    bodies = loading.load(path)
+    bodies = loading.load(path).bodies
     return np.column_stack([bodies.mass, bodies.position, bodies.velocity]).tolist()
 
 
@@ -51,8 +51,7 @@ def test_a_table_as_people_save_it(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "no header row"),
-        (CLEAN.partition("\n")[2], "no header row"),
+        ("", "holds no table of numbers"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.partition("\n")[0], "no rows"),
         (CLEAN.replace(",vz", ""), "lacks vz"),

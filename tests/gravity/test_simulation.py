@@ -5,6 +5,7 @@ from interop.compute import memory
 from interop.gravity import direct, energy, galaxy, loading, models, reference, verification
 from interop.gravity.bodies import Bodies
 from interop.gravity.simulation import Simulation
+from interop.gravity.solver import Problem
 from interop.gravity.tracers import Tracers
 
 
@@ -51,21 +52,21 @@ def test_a_collision_keeps_energy_momentum_and_angular_momentum(queue):
 
 
 def test_the_published_five_body_energy(queue, outside_data):
-    bodies = loading.load(outside_data / "bodies/benchmarks_game_5body.csv")
+    bodies = loading.load(outside_data / "bodies/benchmarks_game_5body.csv").bodies
     assert energy.total_energy(queue, bodies, 0) == pytest.approx(-0.169075164, abs=1e-9)
     end = advanced(Simulation(queue, bodies, dt=0.01, softening=0, double=True), 1000)
     assert energy.total_energy(queue, end, 0) == pytest.approx(-0.169075065, abs=1e-9)
 
 
 def test_the_figure_eight_closes(queue, outside_data):
-    bodies = loading.load(outside_data / "bodies/figure_eight.csv")
+    bodies = loading.load(outside_data / "bodies/figure_eight.csv").bodies
     end = advanced(Simulation(queue, bodies, dt=6.32591398 / 1000, softening=0), 1000)
     assert np.abs(end.position - bodies.position).max() < 2e-4
 
 
 def test_verification_passes_a_right_solver_and_fails_one_that_is_slightly_off(queue):
     def softer(queue, problem):
-        return direct.best_for(queue, direct.Problem(problem.count, problem.softening * 1.01, problem.double))
+        return direct.best_for(queue, Problem(problem.count, problem.softening * 1.01, problem.double))
 
     bodies = models.build("plummer", 500, 0, None, seed=0).bodies
     for solver, verdict in ((direct.best_for, True), (softer, False)):
@@ -75,12 +76,12 @@ def test_verification_passes_a_right_solver_and_fails_one_that_is_slightly_off(q
         assert [check.passed for check in checks if check.name != "positions"] == [verdict, verdict]
 
 
-@pytest.mark.parametrize("name", ["collision", "galaxy", "plummer"])
+@pytest.mark.parametrize("name", ["collision", "ring", "minor", "galaxy", "collapse", "plummer"])
 @pytest.mark.parametrize("count", [1, 2, 3, 5, 1001])
 def test_models_have_exactly_the_bodies_asked_for(name, count):
     model = models.build(name, count, 7, None, seed=0)
     assert len(model.bodies) == count
-    assert sum(len(part.bodies) for part in model.tracers) == (0 if name == "plummer" else 7)
+    assert sum(len(part.bodies) for part in model.tracers) == (0 if name in ("collapse", "plummer") else 7)
     assert np.isfinite([model.bodies.position, model.bodies.velocity]).all()
 
 

@@ -23,6 +23,12 @@ def byte_order(data: bytes) -> str | None:
     return {b"\3\0\0\0": "<", b"\0\0\0\3": ">"}.get(data[12:16]) if len(data) >= min(_HEADER_BYTES) else None
 
 
+def _is_unpadded(data: bytes, order: str, counts: list[int]) -> bool:
+    """A padded file that lost four bytes is as long. Read early, its masses would be padding and potentials."""
+    starts = np.cumsum([0, *np.repeat([width for _, width, _ in _PARTS], counts)])[:-1]
+    return bool((np.frombuffer(data, f"{order}f4", offset=min(_HEADER_BYTES))[starts] > 1e-37).all())
+
+
 def read(path: Path, data: bytes, order: str) -> Reading:
     _, total, _, *counts = struct.unpack_from(f"{order}d5i", data)
     if min(counts) < 0 or sum(counts) != total or not total:
@@ -30,7 +36,8 @@ def read(path: Path, data: bytes, order: str) -> Reading:
             f"{path}: its Tipsy header claims {total:,} bodies, but gas, dark and stars are {counts}."
         )
     needed = 4 * sum(count * width for count, (_, width, _) in zip(counts, _PARTS, strict=True))
-    if (place := len(data) - needed) not in _HEADER_BYTES:
+    place = len(data) - needed
+    if place not in _HEADER_BYTES or (place == min(_HEADER_BYTES) and not _is_unpadded(data, order, counts)):
         hint = "Is it cut short?" if place < max(_HEADER_BYTES) else "Only single precision is read."
         raise UsageError(
             f"{path}: its Tipsy header claims {total:,} bodies, which take {needed + 32:,} bytes, "
