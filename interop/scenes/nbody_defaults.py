@@ -24,13 +24,13 @@ def sized_for(parameters: NbodyParameters, bridge: Bridge) -> NbodyParameters:
     has_galaxies = model not in ("plummer", "collapse")
     gflops = max(devices.peak_gflops(device), 1)
     if quirks.is_cpu(device):
-        bodies = 4096 if live else 6144 if has_galaxies or parameters.solver == "direct" else 24_576
+        bodies = 4096 if live else 5120 if has_galaxies or parameters.solver == "direct" else 24_576
     elif parameters.solver == "direct":
         # A step of about 6 ms in a window, and 25 ms in a recording.
         bodies = 2 ** min(max(math.floor(math.log2(gflops * (3e5 if live else 1.2e6)) / 2), 12), 18)
     else:
         bodies = 2 ** min(max(math.floor(math.log2(gflops * (24 if live else 96))), 13), 20)
-    stars = 600_000 if quirks.is_discrete(device) and not software_gl else 220_000
+    stars = 600_000 if quirks.is_discrete(device) and not software_gl else 160_000
     if live and (software_gl or quirks.is_cpu(device)):
         stars = 50_000
     bodies = parameters.bodies or bodies

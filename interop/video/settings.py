@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -61,7 +62,10 @@ class VideoSettings:
 
     @property
     def preset_in_use(self) -> str | None:
-        return self.preset or ("faster" if self.encoder == "libx264" else None)
+        if self.preset or self.encoder != "libx264":
+            return self.preset
+        # On few cores, encoding takes its time from drawing. This is as good in half the time, and a third larger.
+        return "superfast" if (os.cpu_count() or 1) <= 4 else "faster"
 
     def encoding_arguments(self) -> list[str]:
         filters = _TO_BT709.format(layout="nv12" if self.encoder in ("h264_vaapi", "h264_qsv") else "yuv420p")
