@@ -132,6 +132,10 @@ class Table:
         return value
 
 
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text))
+
+
 def text_of(data: bytes) -> str:
     return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace").read()
 
@@ -153,15 +157,16 @@ def parse_numbers(path: Path, text: str, least_width: int) -> Table:
     It starts at the first line with `least_width` numbers.
     """
     lines = text.split("\n")
+    plain = (each for each in enumerate(lines) if not _REMARK.match(each[1]))
+    start = list(itertools.islice(plain, _HEADER_WITHIN_LINES + _SAMPLE_ROWS))
 
     def rows_by(separator: str) -> list[tuple[int, list[str]]]:
-        start = enumerate(lines[: _HEADER_WITHIN_LINES + _SAMPLE_ROWS])
-        rows = (
-            (number, _split(line[:10_000], separator)) for number, line in start if not _REMARK.match(line)
-        )
-        return [row for row in rows if sum(map(bool, map(_NUMBER.fullmatch, row[1]))) >= least_width]
+        rows = ((number, _split(line[:10_000], separator)) for number, line in start)
+        return [row for row in rows if sum(map(is_number, row[1])) >= least_width]
 
     separator = max(";\t|, ", key=lambda each: len(rows_by(each)))
+    if separator == "\t" and any(re.search(r"(^|\t)\t\S", line) for _, line in start):  # tabs that only align
+        separator = " "
     if not (rows := rows_by(separator)):
         raise NoHeaderError(f"{path} holds no table of numbers. Save it as UTF-8 text.")
     widths = (max(place for place, cell in enumerate(cells, start=1) if cell) for _, cells in rows)

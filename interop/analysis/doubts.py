@@ -39,7 +39,10 @@ def when_alternating(
     """Both sides bear the same load, but it can stretch or squeeze the difference between them."""
     if share := busy_share([*before, *after]):
         factors = (1 - share, 1 / (1 - share))
-        yield Doubt(_busy(share), [replace(estimate, mean=estimate.mean * factor) for factor in factors])
+        yield Doubt(
+            _busy(share),
+            [replace(estimate, mean=estimate.mean * each, error=estimate.error * each) for each in factors],
+        )
 
 
 def when_apart(estimate: Estimate, before: Sequence[Measured], after: Sequence[Measured]) -> Iterator[Doubt]:

@@ -28,12 +28,14 @@ class FrameLoop:
         self.bridge, self.choice, self.fps = bridge, choice, fps
         self._previous_target = bridge.gl.fbo
         self.canvas = canvas.create(bridge.gl, size)
-        self.scene = scene = self._build_scene(choice)
-        angles = scene.azimuth_degrees, scene.elevation_degrees
-        self.camera = Camera(
-            camera or scene.camera, scene.up, *angles, scene.duration_seconds or USUAL_SECONDS
-        )
+        self.scene, self._move = self._build_scene(choice), camera
+        self.camera = self._build_camera()
         self.number = 0  # of the next frame
+
+    def _build_camera(self) -> Camera:
+        scene = self.scene
+        angles = scene.azimuth_degrees, scene.elevation_degrees
+        return Camera(self._move or scene.camera, scene.up, *angles, scene.duration_seconds or USUAL_SECONDS)
 
     def frame(self, advance: bool = True, meanwhile: Callable[[], None] | None = None) -> None:
         """Draw a frame into the canvas. Without `advance`, the same moment is drawn again.
@@ -84,6 +86,8 @@ class FrameLoop:
         """The new scene is built first: if that fails, the old one carries on."""
         choice = dataclasses.replace(self.choice, parameters=parameters)
         old, self.scene, self.choice = self.scene, self._build_scene(choice), choice
+        if self.scene.elevation_degrees != old.elevation_degrees:  # another model
+            self.camera = self._build_camera()
         _close(old)
         self._rewind()
 

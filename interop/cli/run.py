@@ -52,7 +52,9 @@ def run(
     quiet: options.Quiet = False,
     crf: Annotated[int, _option("N", "Quality: 0 is lossless, 51 the smallest.")] = DEFAULT_CRF,
     encoder: Annotated[str, _option("NAME", "Or a hardware one, such as h264_nvenc.")] = "libx264",
-    encoder_preset: Annotated[str | None, _option("NAME", "For libx264: faster, or on few cores superfast.")] = None,
+    encoder_preset: Annotated[
+        str | None, _option("NAME", "For libx264: faster, or on few cores superfast.")
+    ] = None,
     **scene_flags: str | bool | None,
 ) -> int:
     """Show a scene in a window, or record it."""

@@ -49,10 +49,7 @@ def load(
     bodies = Bodies(found.mass * G, found.position, found.velocity)
     if radius < 1 / LARGEST or not (bodies.mass.sum() == 0 or 1 / LARGEST < bodies.mass.sum() < LARGEST**1.5):
         raise UsageError(f"{path}: the system's size, or G times its mass, is out of range. Use other units.")
-    if softening and softening > 1e6 * radius:
-        raise UsageError(
-            f"A softening of {softening:g} dwarfs this system, whose size is {radius:.3g}. Use less."
-        )
+    _require_smaller(softening, radius)
 
     distance = lengths(bodies.position - bodies.centre)
     population = np.broadcast_to(reading.population, len(bodies)).astype(np.uint8)
@@ -68,6 +65,13 @@ def load(
     )
     warnings = (*reading.warnings, *_doubts(bodies, softening, G))
     return Model([stars], [], softening, longest_dt, pace, G=G, notes=notes, warnings=warnings)
+
+
+def _require_smaller(softening: float | None, radius: float) -> None:
+    if softening and softening > 1e6 * radius:
+        raise UsageError(
+            f"A softening of {softening:g} dwarfs this system, whose size is {radius:.3g}. Use less."
+        )
 
 
 def _read(path: Path, most: int, columns: str | None) -> Reading:
@@ -88,6 +92,7 @@ def _resumed(path: Path, most: int, columns: str | None, G: float | None, soften
         raise UsageError(
             f"{path} is a snapshot, with its own columns and a G of {model.G:g}. Leave them out."
         )
+    _require_smaller(softening, model.bodies.radius)
     count = sum(len(part.bodies) for part in model.live)
     note = f"Read {path.name} as a snapshot: {count:,} bodies at time {model.time:.6g}."
     return dataclasses.replace(
@@ -146,7 +151,7 @@ def _doubts(bodies: Bodies, softening: float, G: float) -> list[str]:
     drift = bodies.mean(bodies.velocity)
     kinetic = Bodies(bodies.mass, bodies.position, bodies.velocity - drift).kinetic_energy
     binding = -reference.potential_energy(_reduced(bodies), softening)
-    if not (kinetic and binding) or 1e-3 < (ratio := kinetic / binding) < 1.5:
+    if not (kinetic and binding) or 1e-2 < (ratio := kinetic / binding) < 1.5:
         return []
     steady = 2 * ratio * G
     near = [

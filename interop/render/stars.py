@@ -24,8 +24,8 @@ class StarPoints:
 
     name = "points"
 
-    def __init__(self, bridge: Bridge, styles: NDArray[np.float32]) -> None:
-        self._buffer = bridge.buffer(len(styles) * 16, access="write")
+    def __init__(self, bridge: Bridge, styles: NDArray[np.float32], is_read: bool) -> None:
+        self._buffer = bridge.buffer(len(styles) * 16, access="read-write" if is_read else "write")
         self.positions = self._buffer.cl
         self.shared: Shared[Any, Any] = self._buffer
         self._renderer = PointRenderer(self._buffer.gl, styles[:, :3], styles[:, 3])

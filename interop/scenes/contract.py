@@ -57,6 +57,7 @@ class Scene(ABC):
     # For the built-in scenes only.
     _notes: Sequence[str] = ()
     _warnings: Sequence[str] = ()
+    _restarts = True  # in a window, when the action is over
     _adjustable: Sequence[str] = ()  # parameters that are read afresh each frame
 
     def __init__(self, bridge: Bridge, parameters: Any) -> None:

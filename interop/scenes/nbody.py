@@ -34,7 +34,6 @@ class Nbody(Scene):
     camera = "follow"
     up = "z"
     azimuth_degrees = 0
-    _adjustable = ("exposure", "dust")
 
     def __init__(self, bridge: Bridge, parameters: NbodyParameters) -> None:
         super().__init__(bridge, nbody_defaults.sized_for(parameters, bridge))
@@ -42,6 +41,8 @@ class Nbody(Scene):
         self._model = model = self._build_model()
         self._notes, self._warnings = model.notes, model.warnings
         self.duration_seconds, self.elevation_degrees = model.seconds, model.elevation_degrees
+        self._adjustable = ("exposure", "dust") if parameters.dust else ("exposure",)
+        self._restarts = not parameters.save  # which would replace the snapshot with an earlier one
         self._settings = self._settled()
         self._simulation = self._build_simulation()
         self._tracers = Tracers(self._simulation, model) if model.tracers else None
@@ -169,7 +170,7 @@ class Nbody(Scene):
             time=model.time + simulation.time,
             units=simulation.units,
             origin=model.origin + simulation.origin,
-            settings=self._settings | {"dt": simulation.dt},
+            settings=self._settings,
         )
         snapshot.write(self._save_path, now)
 

@@ -47,11 +47,12 @@ class Starfield:
         splats = parameters.renderer == "splat" or (
             parameters.renderer == "auto" and splat.suits(bridge, count)
         )
-        self.renderer = (StarSplats if splats else StarPoints)(bridge, styles)
-
         carriers = np.flatnonzero(population[shines] == galaxy.DUSTY)
+        has_dust = model.has_dust and len(carriers) >= _LEAST_GRAINS and parameters.dust > 0
+        self.renderer = StarSplats(bridge, styles) if splats else StarPoints(bridge, styles, is_read=has_dust)
+
         self._dust = None
-        if model.has_dust and len(carriers) >= _LEAST_GRAINS:
+        if has_dust:
             mass = sum(part.scale_length**2 for part in model.live)
             carriers = carriers[:: len(carriers) // _MOST_GRAINS + 1]
             self._dust = Dust(

@@ -31,7 +31,7 @@ def test_the_main_job_with_no_screen(tmp_path):
         "passed_over",
     }
     assert (result["scene"], result["display"], result["frames"]) == ("nbody", "egl", 24)
-    assert (result["bodies"], result["tracers"], result["total_mass"]) == (200, 500, pytest.approx(10.7))
+    assert (result["bodies"], result["tracers"], result["total_mass"]) == (200, 500, pytest.approx(11.24))
     assert result["interactions_per_second"] == pytest.approx(result["steps_per_second"] * 200**2)
     assert result["energy_end"] == pytest.approx(result["energy_start"], rel=0.01)
     assert {check["status"] for check in result["checks"]} == {"pass"}
@@ -109,12 +109,12 @@ def test_verify_fails_when_an_injected_fault_drops_work(injected, scene, kernel)
         ("nbody --bodies 2.5", 2, "whole number"),
         ("nbody --dt nan", 2, "finite"),
         ("nbody --softening -1", 2, "at least 0"),
-        ("nbody --model ring", 2, "collision, galaxy, plummer"),
+        ("nbody --model teapot", 2, "collision, ring, minor"),
         ("nbody --mesh 4", 2, "no parameter 'mesh'"),
         ("nbody:bodies", 2, "key=value"),
         ("nbody:bodies=4 --bodies 5", 2, "two values"),
         ("nbody --load absent.csv", 2, "absent.csv"),
-        ("nbody --load out.mp4", 2, "no header row"),
+        ("nbody --load out.mp4", 2, "no table of numbers"),
         ("nbody --load out.mp4 --bodies 3", 2, "Leave out"),
         ("teapot", 2, "simplegl, nbody"),
         ("simplegl --size 641x360", 2, "642x360"),

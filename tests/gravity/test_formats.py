@@ -56,11 +56,18 @@ def damaged(row, column, value):
         table(separator=";").replace(b".", b",").replace(b"\n", b"\r\n"),
         table(np.roll(ROWS, -1, axis=1), "\t"),
         b"30\n3\n0.0\n" + table(np.column_stack([np.arange(30), ROWS])),
+        b"# m,x,y,z,vx,vy,vz\n" + table(),
+        b"% Column order: x [au] y [au] z [au] vx vy vz m [Msun]\n" + table(np.roll(ROWS, -1, axis=1)),
+        b"mass_kg,x_m,vx_ms,y_m,vy_ms,z_m,vz_ms\n" + table(ROWS[:, [0, 1, 4, 2, 5, 3, 6]], ","),
+        b"# x and y span the ecliptic\n" * 500 + table().replace(b"\n", b"  # a star\n"),
+        b"0,1,2,3,4,5,6\n" + table(separator=","),
+        b"Sun " + table().strip().replace(b"\n", b"\nEarth "),
+        table(separator="\t\t"),
         tipsy("<"),
         tipsy(">"),
         tipsy()[:28] + tipsy()[32:],
     ],
-    ids=range(8),
+    ids=lambda content: repr(content[:24]),
 )
 def test_every_layout_gives_the_same_bodies(tmp_path, content):
     assert (rows_of(load(tmp_path, content)) == ROWS).all()
@@ -91,11 +98,16 @@ def test_columns_settle_an_order_that_is_in_doubt(tmp_path):
         (table(damaged(4, 0, -1)), "line 5: the mass -1 is negative"),
         (b"2000000000\n" + table(), "line 1: it claims 2,000,000,000 bodies, and the file holds 30"),
         (tipsy()[:-40], "claims 30 bodies.*cut short"),
+        (b"# N = 31\n" + table(), "line 1: it claims 31 bodies"),
+        (b"1.5 0 0\n" + table(), "line 1: this is unlike the rows below"),
+        (table(ROWS[:1]) + table(separator=","), "line 1: this is unlike the rows below"),
+        (b"a,b,c,d,e,f,g\n" + table(separator=","), "line 1: the names a, b.*--columns"),
+        (b"1 0 0 0 0 0 0\n-0.1 1 0 0 0 1 0.2\n0.3 -2 0 0 0 -0.7 0.1\n", "in doubt"),
         (tipsy()[:-4], "claims 30 bodies.*cut short"),
         (tipsy(counts=(5, 10, 2 * 10**9)), "claims 2,000,000,015 bodies"),
         (tipsy(rows=damaged(17, 5, np.inf)), "star particle 2: vy is inf"),
     ],
-    ids=range(8),
+    ids=lambda each: repr(each[:24]),
 )
 def test_damage_is_named(tmp_path, content, message):
     with pytest.raises(UsageError, match=message):

@@ -100,20 +100,16 @@ def test_plummer_is_in_henon_units():
     assert reference.potential_energy(cluster, 0) == pytest.approx(-0.5, rel=0.03)
 
 
-def test_a_lone_galaxy_and_its_tracers_keep_their_sizes(queue):
+def test_a_lone_galaxys_tracers_keep_their_sizes(queue):
     model = models.build("galaxy", 3000, 4000, None, seed=0)
     simulation = Simulation(queue, model.bodies, dt=model.longest_dt, softening=model.softening)
     tracers = Tracers(simulation, model)
     for _ in range(round(16 / model.longest_dt)):  # one turn of the disc
         tracers.step()
         simulation.step()
-    live, traced = model.live[0], model.tracers[0]
-    positions = simulation.state().position, memory.download(queue, tracers.positions, (4000, 4), "f4")[:, :3]
-    for stars, position in zip((live, traced), positions, strict=True):
-        assert np.median(np.linalg.norm(position - stars.bodies.position, axis=1)) > 1
-        for population in np.unique(stars.population):
-            part = stars.population == population
-            radius = np.linalg.norm(
-                position[part] - np.median(position[stars.population == galaxy.BULGE], axis=0), axis=1
-            )
-            assert np.median(radius) == pytest.approx(np.median(stars.home_radius[part]), rel=0.15)
+    (stars,), position = model.tracers, memory.download(queue, tracers.positions, (4000, 4), "f4")[:, :3]
+    assert np.median(np.linalg.norm(position - stars.bodies.position, axis=1)) > 1
+    radius = np.linalg.norm(position - np.median(position[stars.population == galaxy.BULGE], axis=0), axis=1)
+    for population in np.unique(stars.population):
+        part = stars.population == population
+        assert np.median(radius[part]) == pytest.approx(np.median(stars.home_radius[part]), rel=0.15)

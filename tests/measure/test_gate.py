@@ -63,7 +63,11 @@ def test_bench_stores_what_it_measured_and_no_secret(project):
     assert run["environment"]["cl_driver"] in run["label"]
     assert run["environment"]["cl_library"] in run["environment"]["libraries"]
     (scene,) = run["scenes"]
-    assert (scene["status"], scene["notices"], scene["workload"]["parameters"]) == ("pass", [], {"mesh": 16})
+    assert (scene["status"], scene["notices"], scene["workload"]["parameters"]) == (
+        "pass",
+        [],
+        {"mesh": 16, "renderer": "points"},
+    )
     for sample in scene["samples"]:
         assert len(sample["frame_ms"]) == sample["frames"]
         assert sample["frames"] % scene["workload"]["lap_frames"] == 0

@@ -51,6 +51,13 @@ def test_a_snapshot_resumes_exactly(bridge, tmp_path, start):
     assert [name for name in expected if not np.array_equal(expected[name], got[name])] == []
 
 
+def test_a_resumed_run_keeps_its_pace_at_any_frame_rate(bridge, tmp_path):
+    first, second = tmp_path / "first.npz", tmp_path / "second.npz"
+    pictures(bridge, f"nbody:model=plummer,bodies=50,save={first}", 3, (32, 18), fps=30)
+    pictures(bridge, f"nbody:load={first},save={second}", 6, (32, 18), fps=60)
+    assert loading.load(second).time == pytest.approx(2 * loading.load(first).time)
+
+
 def test_a_snapshot_that_is_cut_short_foreign_or_newer_is_refused(bridge, tmp_path):
     path = tmp_path / "a.npz"
     pictures(bridge, f"nbody:bodies=50,tracers=0,save={path}", size=(32, 18))

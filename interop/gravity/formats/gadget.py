@@ -87,6 +87,8 @@ def _constant(file: Any) -> float | None:
         given = [float(np.ravel(found.get(key, 0))[0]) for key in keys]
         return given if all(each > 0 for each in given) else []
 
+    if given := values("GravityConstantInternal"):
+        return given[0]
     match values("UnitLength_in_cm", "UnitMass_in_g", "UnitVelocity_in_cm_per_s"):
         case [length, mass, speed]:
             return _G_CGS * mass / length / speed**2

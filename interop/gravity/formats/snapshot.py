@@ -37,7 +37,7 @@ class _Part(msgspec.Struct):
 class _Settings(msgspec.Struct, omit_defaults=True):
     precision: Literal["single", "double"]
     solver: Literal["direct", "tree"]
-    dt: _Positive
+    dt: _Positive | None = None
     theta: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     steps_per_frame: Annotated[int, msgspec.Meta(ge=1)] | None = None
 
@@ -47,7 +47,9 @@ class _Header(_Kind):
     G: _Positive
     origin: tuple[float, float, float]
     softening: Annotated[float, msgspec.Meta(ge=0)]
+    longest_dt: _Positive
     time_per_second: _Positive
+    seconds: _Positive | None
     elevation_degrees: float
     has_dust: bool
     unit_length: _Positive
@@ -66,7 +68,9 @@ def write(path: Path, model: Model) -> None:
         G=model.G,
         origin=tuple(model.origin.tolist()),
         softening=model.softening,
+        longest_dt=model.longest_dt,
         time_per_second=model.time_per_second,
+        seconds=model.seconds,
         elevation_degrees=model.elevation_degrees,
         has_dust=model.has_dust,
         unit_length=model.units.length,
@@ -135,8 +139,9 @@ def _model(path: Path, archive: Any, header: _Header, most: int) -> Model:
         parts("", [each.bodies for each in header.galaxies]),
         parts("tracer_", traced) if any(traced) else [],
         header.softening,
-        header.settings.dt,
+        header.longest_dt,
         header.time_per_second,
+        header.seconds,
         elevation_degrees=header.elevation_degrees,
         has_dust=header.has_dust,
         G=header.G,
