@@ -2,10 +2,13 @@
 
 #include "real.cl"
 
+#if PTX
+#include "ptx.cl"
+#endif
+
 #if DOUBLE
 #define RSQRT rsqrt
 #elif PTX
-#include "ptx.cl"
 #define RSQRT rsqrt_flushed
 #else
 #define RSQRT native_rsqrt

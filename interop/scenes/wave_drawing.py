@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import os
 from typing import Any
 
 import moderngl
@@ -86,7 +85,7 @@ class WaveSplats:
 
     name = "splat"
     _QUANTA = 4096  # a point's; a million points may fall in one pixel
-    _RUN = int(os.environ.get("T_RUN", 4))
+    _RUN = 16
 
     def __init__(self, bridge: Bridge, count: int) -> None:
         self._bridge, self._count = bridge, count

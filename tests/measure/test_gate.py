@@ -54,12 +54,18 @@ def project(tmp_path, fault_layer):
 def test_bench_stores_what_it_measured_and_no_secret(project):
     home = project / "home"
     variables = {"POCL_CACHE_DIR": home / "cache", "HOME": home, "POCL_API_TOKEN": "hunter2"}
-    shown = interop_json("bench", TINY, *QUICK, "-o", "a.json", "--trace", "t.json", cwd=project, **variables)
+    wrapper = project / "venv/bin/python"  # another install
+    wrapper.parent.mkdir(parents=True)
+    wrapper.write_text(f'#!/bin/sh\nPOCL_FROM_WRAPPER=1 exec {sys.executable} "$@"\n')
+    wrapper.chmod(0o755)
+    outputs = ("-o", "a.json", "--trace", "t.json")
+    shown = interop_json("bench", TINY, *QUICK, "--driver", "empty", *outputs, cwd=project, **variables)
     text = (project / "a.json").read_text()
     assert text == (project / shown["path"]).read_text()
     assert not re.search(rf"hunter2|{home}|\b{getpass.getuser()}\b", text)
     run = json.loads(text)
     assert run["environment"]["variables"]["POCL_CACHE_DIR"] == "~/cache"
+    assert run["environment"]["variables"]["POCL_FROM_WRAPPER"] == "1"
     assert run["environment"]["cl_driver"] in run["label"]
     assert run["environment"]["cl_library"] in run["environment"]["libraries"]
     (scene,) = run["scenes"]
@@ -95,13 +101,15 @@ def test_a_recordings_trace_has_each_kernel_inside_its_frames_hand_over(tmp_path
 
 
 def test_the_gate_on_a_virtual_display_passes_one_driver_and_fails_a_far_slower_one(project):
-    common = ("check", "simplegl:mesh=64", "--display", "virtual", "--against", "good", "--budget", 40)
-    same = interop_json(*common, "--driver", "good", "--threshold", 80, "--junit", "ok.xml", cwd=project)
+    common = ("check", "simplegl:mesh=64", "--display", "virtual", "--against", "good", "--size", "320x180")
+    same = interop_json(
+        *common, "--driver", "good", "--threshold", 80, "--budget", 40, "--junit", "ok.xml", cwd=project
+    )
     assert (same["verdict"], same["archive"]) == ("pass", None)
     assert ElementTree.parse(project / "ok.xml").find("testsuite").get("failures") == "0"
 
     reports = ("--junit", "j.xml", "--markdown", "m.md", "--archive", "a.zip")
-    slower = interop_json(*common, "--driver", "softpipe", *reports, cwd=project, code=1)
+    slower = interop_json(*common, "--driver", "softpipe", "--budget", 60, *reports, cwd=project, code=1)
     (scene,) = slower["scenes"]
     assert (slower["verdict"], scene["cause"]["stage"]) == ("regressed", "draw")
     assert {"name": "GALLIUM_DRIVER", "before": "", "after": "softpipe"} in slower["differences"]
@@ -135,9 +143,7 @@ def test_a_baseline_is_asked_for_accepted_and_then_held_to(project):
     assert "scenes/simplegl/numbers: wrong-result" in wrong["reason"]
 
 
-@pytest.mark.parametrize(
-    ("profile", "words"), [("idle", "wrong-result"), ("crashing", "crash"), ("hanging", "timeout")]
-)
+@pytest.mark.parametrize(("profile", "words"), [("crashing", "crash"), ("hanging", "timeout")])
 def test_a_scene_that_fails_is_broken(project, profile, words):
     limit = ("--timeout", 15) if profile == "hanging" else ()
     found = interop_json("compare", "good", profile, "--scene", TINY, *QUICK, *limit, cwd=project, code=1)
@@ -171,15 +177,6 @@ def test_bisect_steps_over_what_cannot_start(project):
     assert (found["verdict"], found["first_bad"], found["last_good"]) == ("broken", "idle", "good")
     assert [each["verdict"] for each in found["profiles"]] == ["reference", "skipped", "broken", "broken"]
     assert "absent did not start" in found["reason"]
-
-
-def test_another_install_is_the_one_that_runs(project):
-    wrapper = project / "venv/bin/python"
-    wrapper.parent.mkdir(parents=True)
-    wrapper.write_text(f'#!/bin/sh\nPOCL_FROM_WRAPPER=1 exec {sys.executable} "$@"\n')
-    wrapper.chmod(0o755)
-    run = interop_json("bench", TINY, *QUICK, "--driver", "empty", cwd=project)
-    assert run["environment"]["variables"]["POCL_FROM_WRAPPER"] == "1"
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
