@@ -38,9 +38,10 @@ class Gui:
         for texture in data.textures or ():
             self._update(texture)
         target.use()
-        target.viewport = (0, 0, *size)  # type: ignore[assignment]
+        target.viewport = (0, 0, *size)
         self._gl.enable_only(moderngl.BLEND)
-        self._gl.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
+        keeping_alpha = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
+        self._gl.blend_func = keeping_alpha  # type: ignore[assignment]
         shaders.set_uniforms(self._array.program, size=size)
         for each in data.commands_lists:
             _fill(self._vertices, each.vtx_buffer_data, each.vtx_buffer_size * imgui.VERTEX_SIZE)
