@@ -11,6 +11,7 @@ cd /project
 python3 -c 'import pyopencl; print("guest: drivers are up:", pyopencl.get_platforms()[0].get_devices()[0].name)'
 
 export INTEROP_TRIAL_SECONDS=300 INTEROP_TEST_REQUIRE="gl-sharing/egl gl-sharing/virtual"
-python3 -m pytest -q -p no:cacheprovider --durations=5 --timeout=600 tests/sharing/test_contract.py \
+export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 # rewriting each plugin's modules is slow under emulation
+python3 -m pytest -q -p pytest_timeout -p no:cacheprovider --durations=5 --timeout=600 tests/sharing/test_contract.py \
   -k "gl-sharing and not (virtual and test_scenes)"
 echo "guest: tests passed"

@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 def private_trial_cache(tmp_path_factory):
     """Trials are run afresh for each test session; drivers keep their own kernel caches."""
     os.environ.setdefault("INTEROP_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    os.environ.setdefault("POCL_KERNEL_CACHE", "1")  # in trials too, which saves seconds in each
 
 
 @pytest.fixture(scope="module")

@@ -84,8 +84,9 @@ def request_for(name: str, calls: Calls, device: cl.Device, gl_first: bool) -> d
 
 
 def run(request: dict[str, object], limit_seconds: float) -> Outcome:
-    # PoCL's kernel cache would hide a compiler or linker that no longer works.
-    env = {"POCL_KERNEL_CACHE": "0"} if request["transport"] == "copy" else {}
+    # PoCL's kernel cache would hide a compiler or linker that no longer works. The user's own setting stands.
+    uncached = request["transport"] == "copy" and "POCL_KERNEL_CACHE" not in os.environ
+    env = {"POCL_KERNEL_CACHE": "0"} if uncached else {}
     try:
         found, ended = workers.ask("interop.sharing.round_trip", request, limit_seconds, env)
     except (OSError, TypeError) as error:  # TypeError: an embedded Python with no sys.executable

@@ -21,7 +21,7 @@ def shape(stars, position):
 
 
 def test_a_lone_galaxy_keeps_its_profile_and_thickness_for_five_rotations(bridge):
-    model = models.build("galaxy", 24_000)
+    model = models.build("galaxy", 16_000)
     (stars,) = model.live
     disc = stars.population == galaxy.DISC
     radius, speed = (

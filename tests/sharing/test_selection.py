@@ -93,7 +93,9 @@ def test_pocl_without_a_linker_names_binutils(tmp_path):
     system = list(filter(quirks.needs_system_linker, devices.all_devices()))
     if not system or not shutil.which("ld"):
         pytest.skip("this needs the system's PoCL")
-    done = run(*TINY, "--device", devices.all_devices().index(system[0]), PATH=tmp_path)
+    done = run(
+        *TINY, "--device", devices.all_devices().index(system[0]), PATH=tmp_path, POCL_KERNEL_CACHE=None
+    )
     if done.returncode == 0:
         pytest.skip("this PoCL finds its linker without PATH")
     assert_refused(done, 4, "binutils")
