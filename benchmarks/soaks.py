@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 SCENES = ["simplegl", "nbody", "particles", "mandelbrot"]
-FAULTS = {"leak": 32, "creep": 0.003}  # KiB lost at each launch; milliseconds added with each
+FAULTS = {"leak": 32, "creep": 0.005}  # KiB lost at each launch; milliseconds added with each
 
 clean_runs, faulty_runs = [*map(int, sys.argv[1:]), *[20, 4][len(sys.argv) - 1 :]]
 with tempfile.TemporaryDirectory() as folder:

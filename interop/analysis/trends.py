@@ -96,8 +96,11 @@ class _Series:
 
 
 def examine(readings: Sequence[Reading]) -> Report:
-    """Needs LEAST_READINGS of them."""
+    """Under LEAST_READINGS, which is all that a severe slowdown may leave, only a stage that doubles counts."""
+    is_short = len(readings) < LEAST_READINGS
     readings = readings[int(len(readings) * _WARM_UP) :]
+    if len(readings) < _PARTS:
+        return Report([], [], [])
     seconds = np.array([each.seconds for each in readings])
     resources = {
         name: _Series(seconds, [each.resources[name] for each in readings])
@@ -121,15 +124,14 @@ def examine(readings: Sequence[Reading]) -> Report:
     findings = [
         Finding("leak", f"{text} {blame}", name, rate, ours_grew)
         for name, rate, text in _leaks(resources, readings)
+        if not is_short
     ]
 
     remarks = []
     load = _Series(seconds, [each.others_share for each in readings])
     for name, stage in stages.items():
-        if not (
-            stage.grows(max(_LEAST_OF_STAGE * stage.start, _LEAST_OF_FRAME * frame.start))
-            and stage.is_orderly()
-        ):
+        least_ms = max(stage.start * (1 if is_short else _LEAST_OF_STAGE), _LEAST_OF_FRAME * frame.start)
+        if not (stage.grows(least_ms) and stage.is_orderly()):
             continue
         rest = float(np.median([other.ratio for other in stages.values() if other is not stage] or [1]))
         if stage.ratio < (1 + _LEAST_OF_STAGE) * max(rest, rest**1.5) or (

@@ -27,8 +27,7 @@ def soak(
 
     html, session = html and files.writable(html), measuring.session()
     result = run(session, scene, config.profile(driver, measuring.config), churn)
-    enough = len(result.readings) >= trends.LEAST_READINGS
-    report = trends.examine(result.readings) if enough else trends.Report([], [], [])
+    report = trends.examine(result.readings)
     seconds, frames = (result.readings[-1].seconds, result.readings[-1].frames) if result.readings else (0, 0)
     ran = f"{result.scene} ran {frames:,} frames in {seconds:,.0f} s"
     if result.failure:
@@ -38,7 +37,7 @@ def soak(
             "regressed",
             f"{ran}, with a {' and a '.join(dict.fromkeys(each.kind for each in report.findings))}.",
         )
-    elif enough:
+    elif len(result.readings) >= trends.LEAST_READINGS:
         verdict, reason = "pass", f"{ran}, with no leak and no slowdown."
     else:
         verdict, reason = (

@@ -9,7 +9,7 @@ COUNT = 60
 RAMP, STEP = np.linspace(0, 1, COUNT), np.arange(COUNT) > 33
 
 
-def findings(seed=0, compute=0, everything=1, load=0, **growth):
+def findings(seed=0, compute=0, everything=1, load=0, count=COUNT, **growth):
     random = np.random.default_rng(seed)
     wander = np.exp(np.cumsum(random.normal(0, 0.03, COUNT))) * everything
     stages = {
@@ -31,7 +31,7 @@ def findings(seed=0, compute=0, everything=1, load=0, **growth):
             {name: each[at] for name, each in resources.items()},
             load[at],
         )
-        for at in range(COUNT)
+        for at in np.linspace(0, COUNT - 1, count).astype(int)
     ]
     return trends.examine(readings).findings
 
@@ -67,6 +67,13 @@ def test_a_steady_slowdown_is_found_with_its_stage_and_rate():
         sum([(each.kind, each.subject) for each in one] == [("slowdown", "compute")] for one in found) >= 47
     )
     assert np.median([each.per_minute for one in found for each in one]) == pytest.approx(24.4, rel=0.1)
+
+
+def test_few_readings_show_a_severe_slowdown_and_nothing_less():
+    (found,) = findings(compute=40 * RAMP, count=8)
+    assert (found.kind, found.subject) == ("slowdown", "compute")
+    assert not any(findings(seed, compute=RAMP, memory_bytes=1e8 * RAMP, count=8) for seed in range(50))
+    assert not findings(compute=40 * RAMP, count=5)
 
 
 @pytest.mark.parametrize("ours", [False, True])
