@@ -30,6 +30,7 @@ _OPENCL = {
     "Intel": ("/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so", "intel-opencl-icd"),
 }
 _PACKAGES = ("pyopencl", "moderngl", "glfw", "imageio-ffmpeg", "pocl-binary-distribution", "numpy")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 ICD_FOLDER = Path("/etc/OpenCL/vendors")
 SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|LICEN[CS]E|AUTH", re.IGNORECASE)
 
@@ -100,6 +101,15 @@ def variables_set(changes: dict[str, str]) -> Iterator[None]:
         for name in changes:
             os.environ.pop(name, None)
         os.environ.update(before)
+
+
+def keep_freed_memory() -> None:
+    """llvmpipe frees tens of megabytes after each frame. Where they chance to lie at the top of the heap, glibc
+    returns them to the system, and the page faults halve that process's FPS.
+    """
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**28)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)  # its default's upper end: the first call stops it from adapting
 
 
 @functools.cache

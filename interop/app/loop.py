@@ -7,6 +7,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
+from interop import drivers
 from interop.errors import InteropError
 from interop.render import canvas
 from interop.render.camera import Camera
@@ -25,6 +26,7 @@ class FrameLoop:
     def __init__(
         self, bridge: Bridge, choice: Choice, size: tuple[int, int], fps: float, camera: str | None = None
     ) -> None:
+        drivers.keep_freed_memory()
         self.bridge, self.choice, self.fps = bridge, choice, fps
         self._previous_target = bridge.gl.fbo
         self.canvas = canvas.create(bridge.gl, size)
