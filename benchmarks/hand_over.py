@@ -16,19 +16,21 @@ from interop.sharing.registry import TRANSPORTS
 ROUNDS = 3000
 
 
-def bare_hand_over(bridge, shared):
-    gl_finish, cl_finish, calls = bridge.gl.finish, bridge.queue.finish, []
+def bare_hand_over(bridge, shared, work=tuple):
+    gl_finish, cl_finish, calls = bridge.gl.finish, bridge.queue.finish, [lambda *arguments: None] * 2
     if bridge.transport == "gl-sharing":
         calls = [loader.function(f"clEnqueue{verb}GLObjects") for verb in ("Acquire", "Release")]
     elif bridge.transport == "external-memory":
         names = [f"clEnqueue{verb}ExternalMemObjectsKHR" for verb in ("Acquire", "Release")]
         calls = [loader.extension(bridge.device.platform, name) for name in names]
     arguments = bridge.queue.int_ptr, 1, (ctypes.c_void_p * 1)(shared.cl.int_ptr), 0, None, None
+    acquire, release = calls
 
     def bare():
         gl_finish()
-        for call in calls:
-            call(*arguments)
+        acquire(*arguments)
+        work()
+        release(*arguments)
         cl_finish()
 
     return bare
@@ -53,15 +55,20 @@ def measure(bridge):
     print(f"| {bridge.transport} | {alone:.1f} | {whole:.1f} | {whole - alone:.1f} |")
 
 
-def main():
-    print("| Transport | Driver's calls, µs | Bridge.acquire, µs | Added, µs |")
+def each_bridge():
     for name in list(TRANSPORTS)[:-1]:  # a copy has no bare form
         try:
             bridge = interop.Bridge.headless(transport=name)
         except interop.MachineError:
             continue
         with bridge:
-            measure(bridge)
+            yield bridge
+
+
+def main():
+    print("| Transport | Driver's calls, µs | Bridge.acquire, µs | Added, µs |")
+    for bridge in each_bridge():
+        measure(bridge)
 
 
 if __name__ == "__main__":

@@ -11,30 +11,22 @@ import subprocess
 import sys
 
 
-def fps(scene, options):
-    command = [
-        sys.executable,
-        "-m",
-        "interop",
-        "run",
-        scene,
-        "--display",
-        "virtual",
-        "--frames",
-        "300",
-        *options,
-    ]
-    return json.loads(
-        subprocess.run([*command, "--json", "--quiet"], stdout=subprocess.PIPE, check=True).stdout
-    )
+def outcome(scene, options):
+    command = [sys.executable, "-m", "interop", "run", scene, "--display", "virtual", "--frames", "300"]
+    done = subprocess.run([*command, *options, "--json", "--quiet"], stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout)
+
+
+def scenes_and_options():
+    arguments = [*sys.argv[1:], "--"]
+    return arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 : -1]
 
 
 def main():
-    arguments = [*sys.argv[1:], "--"]
-    scenes, options = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 : -1]
+    scenes, options = scenes_and_options()
     print("| Scene | Size | Transport | FPS | ms a frame |")
     for scene in scenes:
-        runs = [fps(scene, options) for _ in range(3)]
+        runs = [outcome(scene, options) for _ in range(3)]
         median, size = statistics.median(run["fps"] for run in runs), "{}×{}".format(*runs[0]["size"])
         print(
             f"| {scene} | {size} | {runs[0]['transport']} | {median:.1f} | {1000 / median:.2f} |", flush=True

@@ -26,9 +26,11 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glBindBuffer": (None, c_uint, c_uint),
     "glBindFramebuffer": (None, c_uint, c_uint),
     "glBindTexture": (None, c_uint, c_uint),
+    "glBindVertexArray": (None, c_uint),
     "glBlitFramebuffer": (None, *[c_int] * 8, c_uint, c_uint),
     "glBufferStorage": (None, c_uint, c_ssize_t, c_void_p, c_uint),
     "glBufferStorageMemEXT": (None, c_uint, c_ssize_t, c_uint, c_uint64),
+    "glColorMaski": (None, c_uint, *[c_bool] * 4),
     "glCreateMemoryObjectsEXT": (None, c_int, c_void_p),
     "glDeleteMemoryObjectsEXT": (None, c_int, c_void_p),
     "glDeleteQueries": (None, c_int, c_void_p),
@@ -47,12 +49,17 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glGetUnsignedBytei_vEXT": (None, c_uint, c_uint, c_void_p),
     "glImportMemoryFdEXT": (None, c_uint, c_uint64, c_uint, c_int),
     "glIsBuffer": (c_bool, c_uint),
+    "glIsProgram": (c_bool, c_uint),
     "glIsTexture": (c_bool, c_uint),
     "glLinkProgram": (None, c_uint),
     "glMapBufferRange": (c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint),
     "glPixelStorei": (None, c_uint, c_int),
+    "glPolygonMode": (None, c_uint, c_uint),
     "glQueryCounter": (None, c_uint, c_uint),
+    "glReadBuffer": (None, c_uint),
     "glTexStorageMem2DEXT": (None, c_uint, c_int, c_uint, c_int, c_int, c_uint, c_uint64),
+    "glUseProgram": (None, c_uint),
+    "glViewport": (None, *[c_int] * 4),
 }
 
 # Each target, and the query that gives what is bound to it.
@@ -63,7 +70,23 @@ _PIXEL_LAYOUT = (0x0CF2, 0x0CF3, 0x0CF4, 0x0D02, 0x0D03, 0x0D04)  # row length a
 _PIXEL_ALIGNMENT = (0x0CF5, 0x0D05)
 _ACTIVE_TEXTURE, _TEXTURE0, _TEXTURE_BINDING_2D = 0x84E0, 0x84C0, 0x8069
 _TEXTURE_WIDTH, _TEXTURE_HEIGHT = 0x1000, 0x1001
-_SCISSOR_TEST, _COLOR_BUFFER_BIT, _DEVICE_UUID = 0x0C11, 0x4000, 0x9597
+_COLOR_BUFFER_BIT, _COLOR_ATTACHMENT0, _DEVICE_UUID = 0x4000, 0x8CE0, 0x9597
+_ALTERING_A_BLIT = (0x0C11, 0x8DB9, 0x8C89)  # scissor, sRGB, rasteriser discard
+_ALTERING_A_DRAW = (
+    *_ALTERING_A_BLIT,
+    0x0BE2,
+    0x0B44,
+    0x0BF2,
+    *range(0x3000, 0x3008),
+)  # blend, cull, logic, clip
+_DRAWING_STATE = (
+    0x0BA2,
+    0x0C23,
+    0x0B40,
+    0x8B8D,
+    0x85B5,
+)  # viewport, colour mask, polygon mode, program, array
+_FRONT_AND_BACK, _FILL = 0x0408, 0x1B02
 _TIMESTAMP, _QUERY_RESULT = 0x8E28, 0x8866
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render")
 
@@ -98,9 +121,12 @@ class Calls:
         return not is_released(self.gl) and (self.binding is None or self.binding.is_current())
 
     def integer(self, name: int) -> int:
-        value = c_int()
-        self.glGetIntegerv(name, ctypes.byref(value))
-        return value.value
+        return self._integers(name)[0]
+
+    def _integers(self, name: int) -> ctypes.Array[c_int]:
+        values = (c_int * 4)()
+        self.glGetIntegerv(name, values)
+        return values
 
     def generate(self, function: Callable[..., Any]) -> int:
         name = c_uint()
@@ -170,6 +196,31 @@ class Calls:
             for target, value in framebuffers.items():
                 self.glBindFramebuffer(target, value)
 
+    @contextlib.contextmanager
+    def plain_drawing(self, target: moderngl.Framebuffer) -> Iterator[None]:
+        """For filling a target with no depth or stencil in someone else's context. Use it inside `state_kept`."""
+        viewport, mask, polygons, program, array = map(self._integers, _DRAWING_STATE)
+        self.glBindFramebuffer(DRAW_FRAMEBUFFER, target.glo)
+        self.glViewport(0, 0, *target.size)
+        self.glColorMaski(0, *[True] * 4)
+        self.glPolygonMode(_FRONT_AND_BACK, _FILL)
+        with self._disabled(_ALTERING_A_DRAW):
+            yield
+        self.glViewport(*viewport)
+        self.glColorMaski(0, *mask)
+        self.glPolygonMode(_FRONT_AND_BACK, polygons[0])
+        self.glUseProgram(program[0] if self.glIsProgram(program[0]) else 0)
+        self.glBindVertexArray(array[0])
+
+    @contextlib.contextmanager
+    def _disabled(self, capabilities: tuple[int, ...]) -> Iterator[None]:
+        enabled = list(filter(self.integer, capabilities))
+        for each in enabled:
+            self.glDisable(each)
+        yield
+        for each in enabled:
+            self.glEnable(each)
+
     def texture_size(self, texture: moderngl.Texture, level: int = 0) -> tuple[int, int]:
         """As GL has it now; (0, 0) for a level that does not exist. Call it inside `state_kept`."""
         width, height = c_int(), c_int()
@@ -181,14 +232,13 @@ class Calls:
     def blit(self, source: int, size: tuple[int, int], target: int, box: tuple[int, int, int, int]) -> None:
         """Scale one framebuffer, of `size`, into the box (x, y, width, height) of another, both by GL name."""
         x, y, width, height = box
-        scissored = self.integer(_SCISSOR_TEST)
-        self.glDisable(_SCISSOR_TEST)
         self.glBindFramebuffer(READ_FRAMEBUFFER, source)
         self.glBindFramebuffer(DRAW_FRAMEBUFFER, target)
+        if source:  # moderngl leaves it at whichever attachment was read last
+            self.glReadBuffer(_COLOR_ATTACHMENT0)
         sampling = moderngl.NEAREST if size == (width, height) else moderngl.LINEAR
-        self.glBlitFramebuffer(0, 0, *size, x, y, x + width, y + height, _COLOR_BUFFER_BIT, sampling)
-        if scissored:
-            self.glEnable(_SCISSOR_TEST)
+        with self._disabled(_ALTERING_A_BLIT):
+            self.glBlitFramebuffer(0, 0, *size, x, y, x + width, y + height, _COLOR_BUFFER_BIT, sampling)
 
     def gpu(self) -> hardware.Gpu | None:
         """The GPU that renders; None for a software renderer."""

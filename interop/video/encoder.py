@@ -16,25 +16,25 @@ from pathlib import Path
 from interop import children, files
 from interop.errors import MachineError
 from interop.video import ffmpeg
-from interop.video.settings import VideoSettings
+from interop.video.settings import Layout, VideoSettings, frame_bytes
 
 _QUEUE_FRAMES = 4
+_PIPE_BYTES = 2**20  # the most that Linux gives any user
 _STALL_SECONDS = 600  # a slow preset at 8K takes minutes to empty its look-ahead
 # delay_moov keeps the edit list, without which B-frames make the video start late.
 _FRAGMENTED = "-movflags +frag_keyframe+empty_moov+delay_moov -frag_duration 500000 -flush_packets 1"
 
 
 class Encoder:
-    def __init__(self, path: Path, settings: VideoSettings, comment: str) -> None:
-        ffmpeg.require_encoder(settings)
+    def __init__(self, path: Path, settings: VideoSettings, layout: Layout, comment: str) -> None:
         program = ffmpeg.command()
         self._path = path
         self._partial = files.claim(path.with_suffix(".partial.mp4"))
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        width, height = settings.size
         arguments = [
-            *f"-f rawvideo -pixel_format rgb0 -video_size {width}x{height} -framerate {settings.rate} -i -".split(),
-            *settings.encoding_arguments(),
+            *settings.input_arguments(layout),
+            *("-i", "-"),
+            *settings.encoding_arguments(layout),
             *("-metadata", f"comment={comment}"),
             *_FRAGMENTED.split(),
             *("-f", "mp4", f"file:{self._partial}"),
@@ -47,6 +47,7 @@ class Encoder:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=self._log,
+                pipesize=_PIPE_BYTES,
             )
         except OSError as error:
             self._partial.unlink()
@@ -56,7 +57,7 @@ class Encoder:
         self._filled: queue.SimpleQueue[bytearray | None] = queue.SimpleQueue()
         self._free: queue.SimpleQueue[bytearray] = queue.SimpleQueue()
         for _ in range(_QUEUE_FRAMES):
-            self._free.put(bytearray(width * height * 4))
+            self._free.put(bytearray(frame_bytes(settings.size, layout)))
         self._feeder = threading.Thread(target=self._feed, name="interop-encoder", daemon=True)
         self._feeder.start()
 
@@ -73,7 +74,7 @@ class Encoder:
             pipe.close()
 
     def blank(self) -> bytearray:
-        """Room for one frame of RGBA rows, bottom first. Waits while the encoder is behind."""
+        """Room for one frame. Waits while the encoder is behind."""
         try:
             frame = self._free.get(timeout=_STALL_SECONDS)
         except queue.Empty:

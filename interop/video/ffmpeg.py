@@ -39,20 +39,8 @@ def run(arguments: list[str], limit_seconds: float) -> str:
 @functools.cache
 def encoder_failure(settings: VideoSettings, limit_seconds: float = _TRIAL_SECONDS) -> str:
     """Encodes a few frames: ffmpeg lists hardware encoders whether or not the hardware is there."""
-    source = "color=size={}x{},format=rgb0".format(*settings.size)
-    arguments = [
-        "-f",
-        "lavfi",
-        "-i",
-        source,
-        "-frames:v",
-        "3",
-        *settings.encoding_arguments(),
-        "-f",
-        "null",
-        "-",
-    ]
-    failure = run(arguments, limit_seconds)
+    source = "-f lavfi -i color=size={}x{},format=rgb0 -frames:v 3".format(*settings.size).split()
+    failure = run([*source, *settings.encoding_arguments("rgb0"), "-f", "null", "-"], limit_seconds)
     return (
         "this ffmpeg was built without it"
         if failure.startswith(("Unknown encoder", "Unrecognized option"))

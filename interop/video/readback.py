@@ -5,6 +5,8 @@ import contextlib
 import moderngl
 
 from interop.graphics.calls import DRAW_FRAMEBUFFER, Calls
+from interop.video import nv12
+from interop.video.settings import Layout, frame_bytes
 
 _SAMPLE_BUFFERS = 0x80A8
 
@@ -17,7 +19,11 @@ class Readback:
         self._resolved: moderngl.Framebuffer | None = None
         self.pending = False
         with self._calls.state_kept():
-            self._pixels = gl.buffer(reserve=size[0] * size[1] * 4, dynamic=True)
+            self._converter = (
+                nv12.Converter(self._calls, size, self._resources) if nv12.pays(self._calls) else None
+            )
+            self.layout: Layout = "nv12" if self._converter else "rgb0"
+            self._pixels = gl.buffer(reserve=frame_bytes(size, self.layout), dynamic=True)
         self._resources.callback(self._pixels.release)
 
     @property
@@ -26,9 +32,11 @@ class Readback:
 
     def start(self, framebuffer: moderngl.Framebuffer) -> None:
         with self._calls.state_kept():
-            if self._is_multisampled(framebuffer):
-                framebuffer = self._resolve(framebuffer)
-            framebuffer.read_into(self._pixels, viewport=(0, 0, *self._size), components=4)
+            if self._converter:
+                self._converter.convert(framebuffer).read_into(self._pixels, components=2)
+            else:
+                source = self._resolve(framebuffer) if self._is_multisampled(framebuffer) else framebuffer
+                source.read_into(self._pixels, viewport=(0, 0, *self._size), components=4)
         if self._calls.binding:
             self._calls.glFlush()
         self.pending = True

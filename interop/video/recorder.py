@@ -15,6 +15,7 @@ import moderngl
 from interop import files, stages
 from interop.errors import UsageError
 from interop.graphics.calls import is_released
+from interop.video import ffmpeg
 from interop.video.encoder import Encoder
 from interop.video.readback import Readback
 from interop.video.settings import DEFAULT_CRF, VideoSettings
@@ -43,9 +44,12 @@ class Recorder:
         overlap: bool = False,
     ) -> None:
         self._size = (operator.index(size[0]), operator.index(size[1]))
-        settings = VideoSettings(self._size, float(fps), operator.index(crf), encoder, encoder_preset)
-        self._encoder = Encoder(files.writable(path, ".mp4"), settings, comment)
-        self._readback: Readback | None = None
+        self._settings = VideoSettings(self._size, float(fps), operator.index(crf), encoder, encoder_preset)
+        self._path, self._comment = files.writable(path, ".mp4"), comment
+        ffmpeg.require_encoder(self._settings)
+        self._pipeline: tuple[Readback, Encoder] | None = (
+            None  # from the first frame, which brings the context
+        )
         self._overlap, self._closed = overlap, False
         self._stage: stages.Timer = stages.untimed
         atexit.register(self._close_at_exit)
@@ -60,22 +64,25 @@ class Recorder:
         if framebuffer.glo and tuple(framebuffer.size) != self._size:
             sizes = (*framebuffer.size, *self._size)
             raise UsageError("The framebuffer is {}x{}, and the video {}x{}. They must match.".format(*sizes))
-        self._readback = self._readback or Readback(framebuffer.ctx, self._size)
-        if not self._readback.reachable:
+        if not self._pipeline:
+            readback = Readback(framebuffer.ctx, self._size)
+            self._pipeline = readback, Encoder(self._path, self._settings, readback.layout, self._comment)
+        readback, encoder = self._pipeline
+        if not readback.reachable:
             raise UsageError("The GL context of the frames so far is not current in this thread.")
-        self._pass_on(self._readback)
+        self._pass_on(readback, encoder)
         with self._stage("readback"):
-            self._readback.start(framebuffer)
+            readback.start(framebuffer)
         if not self._overlap:
-            self._pass_on(self._readback)
+            self._pass_on(readback, encoder)
 
-    def _pass_on(self, readback: Readback) -> None:
+    def _pass_on(self, readback: Readback, encoder: Encoder) -> None:
         if readback.pending:
             with self._stage("encode"):  # the wait for the encoder to have room
-                frame = self._encoder.blank()
+                frame = encoder.blank()
             with self._stage("readback"):
                 readback.collect(frame)
-            self._encoder.submit(frame)
+            encoder.submit(frame)
 
     def close(self) -> None:
         """Finish the file. With no frames written, there is none."""
@@ -89,19 +96,21 @@ class Recorder:
             return
         self._closed = True
         atexit.unregister(self._close_at_exit)
+        if not self._pipeline:
+            return
+        readback, encoder = self._pipeline
         try:
             if finish:
-                if self._readback and self._readback.reachable:
-                    self._pass_on(self._readback)
-                elif self._readback and self._readback.pending:
+                if readback.reachable:
+                    self._pass_on(readback, encoder)
+                elif readback.pending:
                     warnings.warn(
                         "The GL context ended before the recorder: the last frame is lost.", stacklevel=3
                     )
-                self._encoder.finish()
+                encoder.finish()
         finally:
-            self._encoder.abandon()
-            if self._readback:
-                self._readback.close()
+            encoder.abandon()
+            readback.close()
 
     def __enter__(self) -> Self:
         return self

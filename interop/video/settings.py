@@ -6,6 +6,7 @@ import math
 import os
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Literal
 
 from interop.errors import UsageError
 
@@ -24,12 +25,17 @@ _QUALITY = {
 }
 ENCODERS = tuple(_QUALITY)
 
-# GL's rows run upwards. The flags below tag the container; only setparams tags the stream as well.
+Layout = Literal["rgb0", "nv12"]  # of a frame: GL's own rows, which run upwards; or converted already
 _TO_BT709 = (
-    "vflip,scale=out_color_matrix=bt709:out_range=tv:flags=bilinear+accurate_rnd+full_chroma_inp,format={layout},"
-    "setparams=range=tv:colorspace=bt709:color_primaries=bt709:color_trc=bt709"
+    "vflip,scale=out_color_matrix=bt709:out_range=tv:flags=bilinear+accurate_rnd+full_chroma_inp,format=nv12"
 )
+# The flags tag the container; only the filter tags the stream as well.
+_TAGGING = "setparams=range=tv:colorspace=bt709:color_primaries=bt709:color_trc=bt709"
 _TAGS = "-color_range tv -colorspace bt709 -color_primaries bt709 -color_trc bt709"
+
+
+def frame_bytes(size: tuple[int, int], layout: Layout) -> int:
+    return size[0] * size[1] * (3 if layout == "nv12" else 8) // 2
 
 
 @dataclass(frozen=True)
@@ -67,14 +73,15 @@ class VideoSettings:
         # On few cores, encoding takes its time from drawing. This is as good in half the time, and a third larger.
         return "superfast" if (os.cpu_count() or 1) <= 4 else "faster"
 
-    def encoding_arguments(self) -> list[str]:
-        filters = _TO_BT709.format(layout="nv12" if self.encoder in ("h264_vaapi", "h264_qsv") else "yuv420p")
-        device = []
+    def input_arguments(self, layout: Layout) -> list[str]:
+        size = "{}x{}".format(*self.size)
+        return f"-f rawvideo -pixel_format {layout} -video_size {size} -framerate {self.rate}".split()
+
+    def encoding_arguments(self, layout: Layout) -> list[str]:
+        filters, device = _TAGGING if layout == "nv12" else f"{_TO_BT709},{_TAGGING}", []
         if self.encoder == "h264_vaapi":
-            filters, device = (
-                f"{filters},hwupload",
-                ["-init_hw_device", "vaapi=gpu", "-filter_hw_device", "gpu"],
-            )
+            filters += ",hwupload"
+            device = ["-init_hw_device", "vaapi=gpu", "-filter_hw_device", "gpu"]
         quality = _QUALITY[self.encoder].format(crf=self.crf, percent=max(1, 100 - 2 * self.crf))
         return [
             *device,

@@ -1,14 +1,22 @@
 import os
 import signal
 
+import moderngl
 import numpy as np
 import pytest
 
 import interop
+from interop.video import nv12
 from tests import videos
 from tests.commands import children_of, python
 
 SIZE = (70, 54)  # even, and no multiple of 16
+
+
+@pytest.fixture(params=["in GL", "in ffmpeg"])
+def each_conversion(request, monkeypatch):
+    """The product converts in GL only on a GPU."""
+    monkeypatch.setattr(nv12, "pays", lambda calls: request.param == "in GL")
 
 
 def record(gl, path, colors, samples=0, **options):
@@ -36,7 +44,7 @@ def test_every_frame_arrives_once_and_in_order(bridge, tmp_path, count, overlap)
     assert [file.name for file in tmp_path.iterdir()] == ["a.mp4"]
 
 
-def test_colours_are_bt709_and_tagged_so(bridge, tmp_path):
+def test_colours_are_bt709_and_tagged_so(bridge, each_conversion, tmp_path):
     path = tmp_path / "a.mp4"
     record(
         bridge.gl,
@@ -57,7 +65,7 @@ def test_colours_are_bt709_and_tagged_so(bridge, tmp_path):
 
 
 @pytest.mark.parametrize("samples", [0, 4])
-def test_the_picture_is_upright(bridge, tmp_path, samples):
+def test_the_picture_is_upright(bridge, each_conversion, tmp_path, samples):
     picture = bridge.gl.simple_framebuffer(SIZE, samples=samples)
     picture.clear()
     picture.clear(1, 1, 1, viewport=(0, 30, 30, 24))  # GL's top left
@@ -70,6 +78,32 @@ def test_the_picture_is_upright(bridge, tmp_path, samples):
         False,
         False,
     ]
+
+
+def test_every_pixel_keeps_its_place_whatever_state_the_caller_is_in(each_conversion, tmp_path):
+    columns, rows = np.meshgrid(range(SIZE[0]), range(SIZE[1]))
+    grain = np.random.default_rng(0).integers(40, size=rows.shape)
+    colors = np.stack([3 * columns + grain, 4 * rows + grain, 210 - 3 * columns + grain], axis=-1)
+    with interop.Bridge.headless() as bridge, interop.Recorder(tmp_path / "a.mp4", SIZE, crf=0) as recorder:
+        gl, calls = bridge.gl, bridge._calls
+        texture = gl.texture(SIZE, 3, colors[::-1].astype(np.uint8).tobytes())
+        picture = gl.framebuffer([texture, gl.texture(SIZE, 4)])
+        picture.read(attachment=1)
+        picture.use()
+        picture.viewport = picture.scissor = (1, 2, 3, 4)
+        picture.color_mask = [(False,) * 4] * 2
+        gl.enable(moderngl.BLEND | moderngl.CULL_FACE | moderngl.RASTERIZER_DISCARD)
+        gl.front_face, gl.wireframe, gl.blend_func = "cw", True, (moderngl.ZERO, moderngl.ONE)
+        # Those, and the bound framebuffer, program and vertex array.
+        queries = (0x0BA2, 0x0C11, 0x0C23, 0x0BE2, 0x0B44, 0x8C89, 0x0B40, 0x8CA6, 0x8B8D, 0x85B5)
+        before, _ = [*map(calls.integer, queries)], gl.error
+        recorder.write(picture)
+        assert ([*map(calls.integer, queries)], gl.error) == (before, "GL_NO_ERROR")
+    luma = colors @ (0.2126, 0.7152, 0.0722)
+    chroma = (colors[..., ::-2] - luma[..., None]) / (1.8556, 1.5748)
+    (frame,) = videos.frames(tmp_path / "a.mp4", "yuv444p")
+    assert np.abs(frame[..., 0] - (16 + luma * 219 / 255)).max() <= 1
+    assert np.abs(frame[..., 1:] - (128 + chroma * 224 / 255))[2:-2, 2:-2].max() <= 2
 
 
 @pytest.mark.parametrize("name", ["-a.mp4", "http:é %d b.MP4"])
@@ -94,6 +128,7 @@ def test_an_error_in_the_block_leaves_the_old_file_and_keeps_the_frames(bridge, 
 
 def test_a_dying_encoder_is_an_error(bridge, tmp_path):
     def colors():
+        yield 1, 1, 1
         (ffmpeg,) = [pid for pid, name in children_of(os.getpid()).items() if "ffmpeg" in name]
         os.kill(ffmpeg, signal.SIGKILL)
         yield from [(1, 1, 1)] * 50

@@ -1,0 +1,78 @@
+"""A recording against ffmpeg alone, with the same frames and settings, at 1080p.
+
+    python benchmarks/encoding.py simplegl mandelbrot nbody -- --display hidden
+
+ffmpeg alone reads the frames from a file that the system has cached, in the form in which interop sends them.
+The two take turns, and medians are shown. What follows `--` goes on to `interop run`.
+"""
+
+import contextlib
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from scenes import outcome, scenes_and_options
+
+import interop
+from interop.app.loop import FrameLoop
+from interop.scenes import catalog
+from interop.video import ffmpeg
+from interop.video.readback import Readback
+from interop.video.settings import VideoSettings, frame_bytes
+
+SETTINGS, FRAMES, ROUNDS = VideoSettings((1920, 1080), 60), 600, 3
+
+
+def write_frames(scene, path):
+    """Gives their layout."""
+    with (
+        interop.Bridge.headless() as bridge,
+        FrameLoop(bridge, catalog.choose(scene), SETTINGS.size, SETTINGS.fps) as loop,
+        contextlib.closing(Readback(bridge.gl, SETTINGS.size)) as readback,
+        path.open("wb") as file,
+    ):
+        frame = bytearray(frame_bytes(SETTINGS.size, readback.layout))
+        for _ in range(FRAMES):
+            loop.frame()
+            readback.start(loop.canvas)
+            readback.collect(frame)
+            file.write(frame)
+        return readback.layout
+
+
+def fps_alone(frames, layout, video):
+    source = [*SETTINGS.input_arguments(layout), "-i", frames]
+    started = time.perf_counter()
+    subprocess.run([*ffmpeg.command(), *source, *SETTINGS.encoding_arguments(layout), video], check=True)
+    return FRAMES / (time.perf_counter() - started)
+
+
+def main():
+    scenes, options = scenes_and_options()
+    print("| Scene | ffmpeg alone, FPS | Recording, FPS | Share |")
+    for scene in scenes:
+        with tempfile.TemporaryDirectory() as folder:
+            frames, video = Path(folder, "frames"), Path(folder, "out.mp4")
+            layout = write_frames(scene, frames)
+            recording = [
+                *options,
+                "--record",
+                video,
+                "--size",
+                "1920x1080",
+                "--fps",
+                "60",
+                "--frames",
+                str(FRAMES),
+            ]
+            rounds = [
+                (fps_alone(frames, layout, video), outcome(scene, recording)["fps"]) for _ in range(ROUNDS)
+            ]
+        alone, ours = map(statistics.median, zip(*rounds, strict=True))
+        print(f"| {scene} | {alone:.0f} | {ours:.0f} | {ours / alone:.0%} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
