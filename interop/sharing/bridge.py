@@ -218,7 +218,7 @@ class Bridge:
         make: Callable[[Transport, contextlib.ExitStack], Storage],
         borrowed: bool = False,
         may_copy: bool = True,
-    ) -> Shared[Any, Any]:
+    ) -> Any:
         self._enter()
         if access not in ACCESS_FLAGS:
             raise UsageError(f"access is 'read', 'write' or 'read-write', not {access!r}.")
@@ -226,7 +226,9 @@ class Bridge:
         carrier = self._transports[name]
         try:
             with self._calls.state_kept(), contextlib.ExitStack() as cleanup:
-                shared = Shared(self, carrier, make(carrier, cleanup), cleanup.pop_all(), borrowed=borrowed)
+                storage = make(carrier, cleanup)
+                kind = SharedBuffer if isinstance(storage.gl, moderngl.Buffer) else SharedTexture
+                shared: Any = kind(self, carrier, storage, cleanup.pop_all(), borrowed=borrowed)
         except DeclinedError as reason:
             if not may_copy:
                 raise

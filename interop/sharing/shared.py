@@ -135,5 +135,9 @@ def _refuse_release() -> NoReturn:
     raise UsageError("The bridge owns this handle. Close the shared object instead.")
 
 
-SharedBuffer = Shared[moderngl.Buffer, cl.Buffer]
-SharedTexture = Shared[moderngl.Texture, cl.Image]
+class SharedBuffer(Shared[moderngl.Buffer, cl.Buffer]):
+    pass
+
+
+class SharedTexture(Shared[moderngl.Texture, cl.Image]):
+    pass

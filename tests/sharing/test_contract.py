@@ -68,6 +68,7 @@ def test_new_objects_hold_zeros_and_name_their_transport(bridge):
     assert (buffer.transport, texture.transport) == (bridge.transport, bridge.texture_transport)
     assert texture.transport == ("copy" if bridge.transport == "mapped" else bridge.transport)
     assert (type(buffer.gl), type(texture.gl)) == (moderngl.Buffer, moderngl.Texture)
+    assert (type(buffer), type(texture)) == (interop.SharedBuffer, interop.SharedTexture)
     assert (buffer.cl.size, texture.cl.shape) == (1001, (5, 3))
 
 
