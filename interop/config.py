@@ -14,6 +14,7 @@ from interop import files
 from interop.errors import UsageError
 
 DEFAULT = Path("interop.toml")
+DEFAULT_STORE = Path("captures/runs")
 
 
 @dataclass(frozen=True)

@@ -103,13 +103,24 @@ def variables_set(changes: dict[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
+def _glibc() -> ctypes.CDLL | None:
+    return libc if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim") else None
+
+
 def keep_freed_memory() -> None:
     """llvmpipe frees tens of megabytes after each frame. Where they chance to lie at the top of the heap, glibc
     returns them to the system, and the page faults halve that process's FPS.
     """
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+    if libc := _glibc():
         libc.mallopt(_M_TRIM_THRESHOLD, 2**28)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)  # its default's upper end: the first call stops it from adapting
+        libc.mallopt(
+            _M_MMAP_THRESHOLD, 2**25
+        )  # its default's upper end: the first call stops it from adapting
+
+
+def return_freed_memory() -> None:
+    if libc := _glibc():
+        libc.malloc_trim(0)
 
 
 @functools.cache

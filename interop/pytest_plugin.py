@@ -58,6 +58,7 @@ def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
         __tracebackhide__ = True
         from pathlib import Path
 
+        from interop.config import DEFAULT_STORE
         from interop.errors import InteropError
         from interop.measure import assertion
         from interop.measure.bench import host
@@ -72,7 +73,7 @@ def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
         path, accepts = place("interop_baseline", baseline.DEFAULT), config.getoption("interop_accept")
         try:
             session = Session(
-                store.Store(place("interop_store", store.DEFAULT), warnings.warn),
+                store.Store(place("interop_store", DEFAULT_STORE), warnings.warn),
                 host.this_machine(config.getoption("interop_machine")),
                 lambda note: None,
                 budget_seconds=budget_seconds,

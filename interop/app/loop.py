@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 from interop import drivers
-from interop.errors import InteropError
+from interop.checks import Check
+from interop.errors import InteropError, UsageError
 from interop.render import canvas
 from interop.render.camera import Camera
 from interop.render.view import View
@@ -33,6 +34,7 @@ class FrameLoop:
         self.scene, self._move = self._build_scene(choice), camera
         self.camera = self._build_camera()
         self.number = 0  # of the next frame
+        self.closed = False
 
     def _build_camera(self) -> Camera:
         scene = self.scene
@@ -69,6 +71,12 @@ class FrameLoop:
     def present(self, window: Window, over: Callable[[], None] | None = None) -> None:
         with self.bridge._stage("present"):
             window.present(self.canvas, over)
+
+    def verify(self) -> list[Check]:
+        checks = list(self.scene.verify())
+        if not all(isinstance(check, Check) for check in checks):
+            raise UsageError(f"{self.choice.name}: verify() must give a list of interop.Check.")
+        return checks
 
     def resize(self, size: tuple[int, int]) -> None:
         if size != self.canvas.size:
@@ -120,6 +128,7 @@ class FrameLoop:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        self.closed = True
         # A scene that has failed may well fail to close too, and the first error is the one to show.
         with contextlib.suppress(Exception) if kind else contextlib.nullcontext():
             _close(self.scene)

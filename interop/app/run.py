@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 from interop import files
 from interop.app import interrupts
@@ -18,7 +19,8 @@ from interop.app.loop import USUAL_SECONDS, FrameLoop
 from interop.app.stage_clock import StageClock
 from interop.checks import Check
 from interop.compute import devices, quirks
-from interop.errors import MachineError, UsageError
+from interop.errors import MachineError
+from interop.graphics import x11
 from interop.scenes import scripts
 from interop.sharing import diagnosis, selection
 from interop.sharing.bridge import Bridge
@@ -31,6 +33,7 @@ _VERIFY_FRAMES = 3
 class Listener(Protocol):
     def note(self, text: str) -> None: ...
     def warn(self, text: str) -> None: ...
+    def error(self, text: str) -> None: ...
     def progress(self, total: int) -> contextlib.AbstractContextManager[Callable[[], None]]: ...
 
 
@@ -55,6 +58,8 @@ def run(job: Job, listener: Listener) -> Outcome:
             bridge._reloadable = []
         clock = StageClock(bridge, finishes=False, keeps_spans=True)
         with FrameLoop(bridge, job.choice, size, fps, job.camera) as loop:
+            if (binding := bridge._calls.binding) and binding.api == "glx":
+                x11.on_lost_server(functools.partial(_end_without_screen, job, loop, listener))
             for note in loop.scene._notes:
                 listener.note(note)
             for warning in loop.scene._warnings:
@@ -76,9 +81,7 @@ def run(job: Job, listener: Listener) -> Outcome:
                 for name, path in (("record", job.record), ("screenshot", job.screenshot))
             }
             facts = {**loop.scene.summary(), **facts}
-            checks = list(loop.scene.verify()) if job.verify and not stop.is_set() else []
-            if not all(isinstance(check, Check) for check in checks):
-                raise UsageError(f"{job.choice.name}: verify() must give a list of interop.Check.")
+            checks = loop.verify() if job.verify and not stop.is_set() else []
             if job.verify and not checks and not stop.is_set():
                 listener.warn(f"{job.choice.name} defines no verify(), so nothing was checked.")
     return Outcome(facts, checks, stop.is_set(), clock.spans)
@@ -125,6 +128,17 @@ def _introduce(job: Job, bridge: Bridge, listener: Listener) -> tuple[dict[str, 
         "gl_renderer": renderer,
         "warnings": warnings,
     }, warnings
+
+
+def _end_without_screen(job: Job, loop: FrameLoop, listener: Listener) -> NoReturn:
+    """GL is out of reach. OpenCL is not, and ffmpeg finishes its file when this process has gone."""
+    try:
+        video = " An unfinished video is kept as NAME.partial.mp4." * bool(job.record or job.in_window)
+        listener.error(f"The X server has gone.{video}\nWith --display egl, a run needs none.")
+        if loop.number and not loop.closed:
+            loop.scene._save()
+    finally:
+        os._exit(MachineError.exit_code)
 
 
 def _length_frames(job: Job, loop: FrameLoop) -> int | None:

@@ -62,4 +62,4 @@ def check(
         ]
         archive_report.write(archive, outcome.comparison, outcome.before, outcome.after, scripts)
         terminal.say(f"For the driver's maker: {archive}")
-    return judging.conclude(outcome, session, measuring, archive=archive)
+    return judging.conclude("check", outcome, session, measuring, archive=archive)

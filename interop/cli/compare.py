@@ -23,4 +23,4 @@ def compare(
 
     session = measuring.session(judging.threshold)
     outcome = compare_sides(session, (before, after), config.profiles(measuring.config), scene or [])
-    return judging.conclude(outcome, session, measuring)
+    return judging.conclude("compare", outcome, session, measuring)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from interop import files
+from interop import config, files
 from interop.cli import options, terminal
 from interop.errors import UsageError
 
@@ -41,7 +41,7 @@ def history(
     github_benchmark: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The same for github-action-benchmark.")
     ] = None,
-    store: options.Store = Path("captures/runs"),
+    store: options.Store = config.DEFAULT_STORE,
     json: options.Json = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Only what changed.")] = False,
 ) -> int:

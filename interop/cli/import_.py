@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from interop import files
+from interop import config, files
 from interop.cli import options, terminal
 
 
@@ -26,7 +26,7 @@ def import_(
         str | None, typer.Option(metavar="NAME|ID", help="For a log of several processes.")
     ] = None,
     machine: options.Machine = None,
-    store: options.Store = Path("captures/runs"),
+    store: options.Store = config.DEFAULT_STORE,
     json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> int:

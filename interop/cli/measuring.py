@@ -10,6 +10,7 @@ import typer
 
 from interop import files
 from interop.cli import options, terminal
+from interop.config import DEFAULT_STORE
 from interop.errors import UsageError
 from interop.graphics import kinds
 from interop.scenes.parameters import value_of
@@ -55,7 +56,7 @@ class Measuring:
     transport: options.Transport = "auto"
     device: options.Device = None
     machine: options.Machine = None
-    store: options.Store = Path("captures/runs")
+    store: options.Store = DEFAULT_STORE
     config: options.Config = None
     json: options.Json = False
     quiet: options.Quiet = False
@@ -98,7 +99,9 @@ class Judging:
         for path in filter(None, (self.junit, self.markdown, self.html)):
             files.writable(path)
 
-    def conclude(self, outcome: Outcome, session: Session, measuring: Measuring, **more: Any) -> int:
+    def conclude(
+        self, command: str, outcome: Outcome, session: Session, measuring: Measuring, **more: Any
+    ) -> int:
         """Write the reports, print the verdict, and give the exit code."""
         from interop.analysis.comparison import EXIT_CODES
         from interop.report import junit, markdown, verdict
@@ -116,7 +119,7 @@ class Judging:
         if self.html:
             from interop.report import html
 
-            page = html.of_comparison(comparison, outcome.before, outcome.after, session.store)
+            page = html.of_comparison(command, comparison, outcome.before, outcome.after, session.store)
             files.write_text(files.writable(self.html), page)
         if measuring.json:
             stored = [str(path) for path in session.stored]

@@ -5,6 +5,7 @@ import functools
 import inspect
 import os
 import re
+import subprocess
 import sys
 import typing
 from collections.abc import Callable
@@ -91,6 +92,8 @@ def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) 
             require_loaded(profile)
         command, env = workers.invocation("interop", {**profile.env, "INTEROP_PROFILE": name}, profile.python)
         try:
+            if sys.platform == "win32":  # whose exec starts a child, and exits with 0 at once
+                sys.exit(subprocess.call([*command, *sys.argv[1:]], env=env))
             os.execve(command[0], [*command, *sys.argv[1:]], env)
         except OSError as error:
             raise UsageError(

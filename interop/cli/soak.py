@@ -21,45 +21,27 @@ def soak(
     measuring: Measuring,
 ) -> int:
     """Run a scene for --budget seconds (60), and report leaks and creeping slowdown."""
-    from interop.analysis import trends
+    from interop.analysis.comparison import EXIT_CODES
     from interop.measure.soak import soak as run
     from interop.report import soak as text
 
     html, session = html and files.writable(html), measuring.session()
     result = run(session, scene, config.profile(driver, measuring.config), churn)
-    report = trends.examine(result.readings)
-    seconds, frames = (result.readings[-1].seconds, result.readings[-1].frames) if result.readings else (0, 0)
-    ran = f"{result.scene} ran {frames:,} frames in {seconds:,.0f} s"
-    if result.failure:
-        verdict, reason = "broken", f"{ran}, and then failed: {result.failure}"
-    elif report.findings:
-        verdict, reason = (
-            "regressed",
-            f"{ran}, with a {' and a '.join(dict.fromkeys(each.kind for each in report.findings))}.",
-        )
-    elif len(result.readings) >= trends.LEAST_READINGS:
-        verdict, reason = "pass", f"{ran}, with no leak and no slowdown."
-    else:
-        verdict, reason = (
-            "inconclusive",
-            f"{ran}, too few to show a trend. Raise --budget, or lower --frames.",
-        )
+    report, (verdict, reason) = result.report, result.conclusion()
 
     if html:
         from interop.report import html as pages
 
         files.write_text(html, pages.of_soak(verdict, reason, result.driver, report, result.readings))
     if measuring.json:
-        facts = {
-            "scene": result.scene,
+        facts = {name: getattr(result, name) for name in ("scene", "frames", "seconds")}
+        facts |= {
             "verdict": verdict,
             "reason": reason,
-            "frames": frames,
-            "seconds": seconds,
+            "readings": [*map(dataclasses.asdict, result.readings)],
         }
-        facts["readings"] = [dataclasses.asdict(each) for each in result.readings]
         terminal.print_json({**facts, **dataclasses.asdict(report), "interrupted": session.interrupted})
     else:
         shown = dataclasses.replace(report, trends=[]) if measuring.quiet else report
         terminal.show("\n".join([*text.lines(shown), reason]))
-    return 130 if session.interrupted else {"pass": 0, "inconclusive": 3}.get(verdict, 1)
+    return 130 if session.interrupted else EXIT_CODES[verdict]

@@ -53,6 +53,9 @@ class Terminal:
     def warn(self, text: str) -> None:
         say(f"warning: {text}")
 
+    def error(self, text: str) -> None:
+        say(f"error: {text}")
+
     @contextlib.contextmanager
     def progress(self, total: int) -> Iterator[Callable[[], None]]:
         """Gives the function to call after each frame. A terminal gets a bar, and a log a line now and then."""

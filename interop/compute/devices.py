@@ -44,6 +44,11 @@ def queue_on(
     return queue
 
 
+def require_doubles(device: cl.Device) -> None:
+    if not quirks.has_doubles(device):
+        raise MachineError(f"{device.name.strip()} has no doubles. Use single, or another device.")
+
+
 def describe(device: cl.Device) -> str:
     return f"{device.name.strip()} ({device.platform.name} {device.driver_version})"
 

@@ -101,10 +101,11 @@ def _resumed(path: Path, most: int, columns: str | None, G: float | None, soften
 
 
 def _softening(bodies: Bodies, distance: Floats) -> float:
-    """A fraction of the spacing of the inner half."""
+    """A fraction of the spacing of the inner half. About one dominant mass, it shrinks as Hill's radius does."""
     if len(bodies) <= _FEW:
         return 0.0
-    return 0.5 * float(np.median(distance) or bodies.radius) * len(bodies) ** (-1 / 3)
+    rest = 1 - float(bodies.mass.max() / (bodies.mass.sum() or 1))
+    return 0.5 * float(np.median(distance) or bodies.radius) * (rest / len(bodies)) ** (1 / 3)
 
 
 def _pace(bodies: Bodies, seen: Bodies, softening: float) -> tuple[float, float]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from dataclasses import dataclass, field
 
 import psutil
 
+from interop.analysis import trends
 from interop.analysis.trends import Reading
 from interop.config import Profile
 from interop.measure.bench import host
@@ -25,6 +27,29 @@ class Soak:
     driver: str = ""
     readings: list[Reading] = field(default_factory=list)
     failure: str = ""
+
+    @property
+    def frames(self) -> int:
+        return self.readings[-1].frames if self.readings else 0
+
+    @property
+    def seconds(self) -> float:
+        return self.readings[-1].seconds if self.readings else 0
+
+    @functools.cached_property
+    def report(self) -> trends.Report:
+        return trends.examine(self.readings)
+
+    def conclusion(self) -> tuple[str, str]:
+        """The verdict and its reason."""
+        ran = f"{self.scene} ran {self.frames:,} frames in {self.seconds:,.0f} s"
+        if self.failure:
+            return "broken", f"{ran}, and then failed: {self.failure}"
+        if kinds := dict.fromkeys(each.kind for each in self.report.findings):
+            return "regressed", f"{ran}, with a {' and a '.join(kinds)}."
+        if len(self.readings) >= trends.LEAST_READINGS:
+            return "pass", f"{ran}, with no leak and no slowdown."
+        return "inconclusive", f"{ran}, too few to show a trend. Raise --budget, or lower --frames."
 
 
 def soak(session: Session, spec: str, profile: Profile, churn: bool) -> Soak:

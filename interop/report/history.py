@@ -141,28 +141,14 @@ def as_csv(history: History) -> str:
 
     file = io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(
-        [
-            "machine",
-            "scene",
-            "label",
-            "created",
-            "runs",
-            "fps",
-            "fps_low",
-            "fps_high",
-            "change_percent",
-            "note",
-        ]
-    )
+    file.write("machine,scene,label,created,runs,fps,fps_low,fps_high,change_percent,creep_percent,note\n")
     for series in history.series:
         steps = {change.place: change for change in series.changes if change.end is None}
+        creeps = {change.place: change for change in series.changes if change.end is not None}
         for place, point in enumerate(series.points):
-            change = (
-                [round(step.change_percent, 2), text(step.note or "")]
-                if (step := steps.get(place))
-                else ["", ""]
-            )
+            found = steps.get(place), creeps.get(place)
+            sizes = [round(each.change_percent, 2) if each else "" for each in found]
+            note = "; ".join(each.note for each in found if each and each.note)
             names = map(text, (str(series.machine), series.title, point.label))
             writer.writerow(
                 [
@@ -170,7 +156,8 @@ def as_csv(history: History) -> str:
                     point.created.isoformat(),
                     len(point.measured),
                     *(f"{each:.7g}" for each in point.fps),
-                    *change,
+                    *sizes,
+                    text(note),
                 ]
             )
     return file.getvalue()

@@ -64,7 +64,9 @@ def _page(template: str, **values: object) -> str:
     return _TEMPLATES.get_template(f"{template}.html").render(version=interop.__version__, **values)
 
 
-def of_comparison(comparison: Comparison, before: Sequence[Run], after: Run, store: Store) -> str:
+def of_comparison(
+    command: str, comparison: Comparison, before: Sequence[Run], after: Run, store: Store
+) -> str:
     own = {run.id: run for run in (*store.runs(), *before, after) if run.machine.key == after.machine.key}
     history = histories.build(sorted(own.values(), key=lambda run: run.created), accepted=store.acceptances())
     compared = {each.scene for each in comparison.scenes}
@@ -78,15 +80,12 @@ def of_comparison(comparison: Comparison, before: Sequence[Run], after: Run, sto
     notes = verdict.notes(comparison)
     return _page(
         "comparison",
+        command=command,
         verdict=comparison.verdict,
         reason=comparison.reason,
         sides={"Before": comparison.before, "After": comparison.after, "Machine": str(after.machine)},
         rows=[verdict.SCENE_HEADER, *map(verdict.scene_row, comparison.scenes)],
-        charts=[
-            figures.by_version(series)
-            for series in shown
-            if any(run.id == after.id for point in series.points for run, _ in point.measured)
-        ],
+        charts=[*map(figures.by_version, shown)],
         details=[
             _detail(
                 each.scene,

@@ -88,6 +88,8 @@ def read(path: Path, process: str | None, warn: Warn) -> Log | Rows:
         ) from None
     for warning in table.warnings:
         warn(warning)
+    if process and "application" not in table.cells:
+        warn(f"{path} names no processes, so --process does not apply to it.")
     if "label" in table.cells:
         return _rows(table)
     return _mangohud(table, warn) if "fps" in table.cells else _presentmon(table, process, warn)

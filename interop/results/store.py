@@ -19,7 +19,6 @@ from interop.results import documents
 from interop.results.documents import Document
 from interop.results.run import Machine, Run
 
-DEFAULT = Path("captures/runs")
 _RUN = "interop-run"
 _BULK = (
     (b'"frame_ms": [', b"]"),

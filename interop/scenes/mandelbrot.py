@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from interop import sources
 from interop.checks import Check
-from interop.compute import memory, quirks
-from interop.errors import MachineError
+from interop.compute import devices, memory, quirks
 from interop.graphics import shaders
 from interop.render.view import View
 from interop.scenes.builtin import MandelbrotParameters
@@ -41,8 +40,8 @@ class Mandelbrot(Scene):
     def __init__(self, bridge: Bridge, parameters: MandelbrotParameters) -> None:
         device, gl = bridge.device, bridge.gl
         precision = parameters.precision or ("double" if quirks.has_doubles(device) else "single")
-        if precision == "double" and not quirks.has_doubles(device):
-            raise MachineError(f"{device.name.strip()} has no doubles. Use single, or another device.")
+        if precision == "double":
+            devices.require_doubles(device)
         samples = parameters.samples or (2 if quirks.is_discrete(device) else 1)
         super().__init__(bridge, dataclasses.replace(parameters, precision=precision, samples=samples))
         self._real = np.float64 if precision == "double" else np.float32

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from interop import files
 from interop.checks import Check
-from interop.compute import memory, quirks
-from interop.errors import MachineError
+from interop.compute import devices, memory
 from interop.gravity import direct, energy, loading, models, tree, verification
 from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
@@ -91,10 +90,10 @@ class Nbody(Scene):
         return settings | {name: each for name, each in asked.items() if each not in (None, "auto")}
 
     def _build_simulation(self) -> Simulation:
-        model, settings, device = self._model, self._settings, self.bridge.device
+        model, settings = self._model, self._settings
         double = settings["precision"] == "double"
-        if double and not quirks.has_doubles(device):
-            raise MachineError(f"{device.name.strip()} has no doubles. Use single, or another device.")
+        if double:
+            devices.require_doubles(self.bridge.device)
         in_tree = functools.partial(tree.Tree, theta=settings["theta"])
         return Simulation(
             self.bridge.queue,

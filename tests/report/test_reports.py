@@ -66,7 +66,9 @@ def test_a_page_leads_with_the_verdict_and_keeps_text_as_text(browser, tmp_path,
     before, after = sides
     page = html.of_history(history.build(sides))
     if command == "compare":
-        page = html.of_comparison(compare([before], [after]), [before], after, Store(tmp_path, print))
+        page = html.of_comparison(
+            "compare", compare([before], [after]), [before], after, Store(tmp_path, print)
+        )
     text = show(browser, tmp_path, page)
     assert browser.title == f"interop {command}: regressed"
     assert "acquire went from 0.05 to 1.27 ms" in browser.find_element(By.TAG_NAME, "header").text
@@ -84,7 +86,9 @@ def test_a_page_leads_with_the_verdict_and_keeps_text_as_text(browser, tmp_path,
 
 def test_a_page_fits_a_phone_and_follows_its_theme(browser, tmp_path, sides):
     page, brightness = (
-        html.of_comparison(compare([sides[0]], [sides[1]]), sides[:1], sides[1], Store(tmp_path, print)),
+        html.of_comparison(
+            "compare", compare([sides[0]], [sides[1]]), sides[:1], sides[1], Store(tmp_path, print)
+        ),
         [],
     )
     for scheme in ("light", "dark"):

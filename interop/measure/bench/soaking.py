@@ -16,6 +16,7 @@ from typing import Any
 import psutil
 import pyopencl as cl
 
+from interop import drivers
 from interop.app.stage_clock import StageClock
 from interop.compute import devices, programs
 from interop.measure import gpu_state
@@ -73,6 +74,7 @@ class Soaking:
 
     def _resources(self) -> dict[str, int]:
         gc.collect()
+        drivers.return_freed_memory()  # in which a leak could grow unseen
         process, gl = self._process, self._bridge.gl
         self._dropped += sum(type(each).__name__ != "InvalidObject" for each in gl.objects)
         gl.objects.clear()

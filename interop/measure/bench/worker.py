@@ -19,7 +19,6 @@ import psutil
 from interop import drivers, workers
 from interop.app.loop import FrameLoop
 from interop.app.stage_clock import StageClock
-from interop.checks import Check
 from interop.compute import devices
 from interop.compute.programs import Program
 from interop.errors import MachineError, UsageError
@@ -138,9 +137,7 @@ class Runner:
             "picture_png": experiments.picture_png(self._loop),
         }
         self._laps.abandon()  # verify() may move the scene on
-        checks = list(self._loop.scene.verify())
-        if not all(isinstance(check, Check) for check in checks):
-            raise UsageError(f"{self._loop.choice.name}: verify() must give a list of interop.Check.")
+        checks = self._loop.verify()
         if wrong := [f"{check.name}: {check.detail}" for check in checks if not check.passed]:
             return found | {"outcome": "wrong-result", "about": "; ".join(wrong)}
         names = ", ".join(check.name for check in checks)

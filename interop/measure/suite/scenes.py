@@ -35,7 +35,7 @@ def _after_some_frames(rig: Rig, spec: str) -> Iterator[FrameLoop]:
 
 def numbers(rig: Rig, spec: str) -> Iterator[Check]:
     with _after_some_frames(rig, spec) as loop:
-        checks = loop.scene.verify()
+        checks = loop.verify()
     if not checks:
         raise SkipError("the scene ran, and defines no verify()")
     yield from checks
