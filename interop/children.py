@@ -56,7 +56,8 @@ def stop(child: subprocess.Popen[bytes], grace_seconds: float = 0) -> None:
         if sys.platform == "win32":
             child.kill()
         else:
-            with contextlib.suppress(ProcessLookupError):  # another thread may have got there first
+            # It may have ended meanwhile, for which macOS gives the second error.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
         child.wait()
 

@@ -6,7 +6,6 @@ import itertools
 import os
 import secrets
 import shutil
-import tempfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,10 +42,15 @@ def writable(path: str | os.PathLike[str], *suffixes: str) -> Path:
             raise UsageError(f"{given} must end in {' or '.join(suffixes)}.")
         if not real.parent.is_dir():
             raise UsageError(f"The folder {given.parent} does not exist. Create it, or name another.")
-        tempfile.TemporaryFile(dir=real.parent).close()
+        (probe := _beside(real)).touch(exist_ok=False)  # on Windows, tempfile would retry for ever
+        probe.unlink()
     except OSError as error:
         raise MachineError(f"Cannot write {given}: {error.strerror}. Name another place.") from None
     return real
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
 
 
 @contextlib.contextmanager
@@ -55,7 +59,7 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
 
     Waiting for the disk is slow, and not `durable` skips that, for what can be made again.
     """
-    temporary = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
+    temporary = _beside(path)
     try:
         yield temporary
         if durable:

@@ -1,7 +1,8 @@
-"""The GPUs in this machine, whether or not a driver reaches them, and telling when two names mean one GPU."""
+"""This machine's memory, and its GPUs whether or not a driver reaches them."""
 
 from __future__ import annotations
 
+import contextlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,6 +67,18 @@ def gpu_models(root: Path = Path("/")) -> tuple[str, ...]:
             for gpu in installed_gpus(root)
         )
     )
+
+
+def free_memory_bytes(root: Path = Path("/")) -> int:
+    """A container's limit is far below what the host says is available. Cached files give way, so do not count."""
+    import psutil
+
+    free, cgroup = psutil.virtual_memory().available, root / "sys/fs/cgroup"
+    for limit, used in [("memory.max", "anon"), ("memory/memory.limit_in_bytes", "total_rss")]:
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            counts = dict(map(str.split, (cgroup / limit).with_name("memory.stat").read_text().splitlines()))
+            free = min(free, max(int((cgroup / limit).read_text()) - int(counts[used]), 2**24))
+    return free
 
 
 def likeliest(gpus: list[Gpu]) -> Gpu | None:

@@ -11,7 +11,7 @@
 
 #define BLOCK (32 * TARGETS)
 
-inline void deposit(global long *totals, uint count, uint body, float3 value, float scale)
+void deposit(global long *totals, uint count, uint body, float3 value, float scale)
 {
     add_atomically(totals + body, convert_long_rte(value.x * scale));
     add_atomically(totals + count + body, convert_long_rte(value.y * scale));

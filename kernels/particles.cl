@@ -10,7 +10,7 @@
 
 #define ROW (NX + 1)
 
-inline int cell_of(float4 position)
+int cell_of(float4 position)
 {
     int3 at = clamp(convert_int3(position.xyz + 1), (int3)1, (int3)(NX - 2, NY - 2, NZ - 2));
     return (at.z * NY + at.y) * ROW + at.x;

@@ -1,21 +1,21 @@
 // NVIDIA instructions that OpenCL C does not reach.
 
 // native_rsqrt adds a test and two multiplications for denormal arguments, which never occur here.
-inline float rsqrt_flushed(float value)
+float rsqrt_flushed(float value)
 {
     float result;
     asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));
     return result;
 }
 
-inline float from_lane(float value, int lane)
+float from_lane(float value, int lane)
 {
     float result;
     asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(result) : "f"(value), "r"(lane));
     return result;
 }
 
-inline uint ballot(bool yes)
+uint ballot(bool yes)
 {
     uint all;
     asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; }"
@@ -23,12 +23,12 @@ inline uint ballot(bool yes)
     return all;
 }
 
-inline void sync_warp(void)
+void sync_warp(void)
 {
     asm volatile("bar.warp.sync 0xffffffff;" ::: "memory");
 }
 
-inline void add_atomically(global long *total, long value)
+void add_atomically(global long *total, long value)
 {
     asm volatile("red.global.add.u64 [%0], %1;" ::"l"(total), "l"(value) : "memory");
 }

@@ -9,7 +9,7 @@ uniform float focus, exposure;
 uniform vec3 reddening;  // times position.w, the optical depth in front of the point
 in vec4 position;
 in vec4 style;
-flat out vec3 patch_shape;  // centre in pixels, and 1 / radius²
+flat out vec3 patch_shape;  // centre in pixels, and 1 / radius^2
 flat out vec3 light;
 
 void main()

@@ -56,8 +56,8 @@ def describe(device: cl.Device) -> str:
 def candidates(choice: str | int | None, near: hardware.Gpu | None = None) -> list[cl.Device]:
     """The devices that `choice` (an index, or part of a name) allows, best first.
 
-    The GPU `near` comes first, then discrete GPUs, integrated ones, the system's CPU drivers and
-    PoCL's wheel.
+    The GPU `near` comes first, then discrete GPUs, integrated ones, the system's CPU drivers,
+    PoCL's wheel and accelerators.
     """
     devices = all_devices()
     if not devices:
@@ -76,6 +76,8 @@ def candidates(choice: str | int | None, near: hardware.Gpu | None = None) -> li
         )
 
     def merit(device: cl.Device) -> tuple[float, ...]:
+        if not device.type & (cl.device_type.CPU | cl.device_type.GPU):  # such as Intel's FPGA emulator
+            return (-1,)
         if gpu := gpu_of(device):
             return (1, gpu.likeness(near), quirks.is_discrete(device), peak_gflops(device))
         return (0, quirks.computes_in_host_memory(device), not quirks.is_bundled_pocl(device))

@@ -47,7 +47,9 @@ class CallError(MachineError):
 @functools.cache
 def _library() -> ctypes.CDLL:
     if sys.platform == "win32":
-        return ctypes.WinDLL("OpenCL.dll")  # Windows does not search a module's dependencies
+        # Windows does not search a module's dependencies, and newer wheels bring a loader of their own.
+        bundled = Path(cl.__file__).parents[1].glob("pyopencl.libs/opencl*.dll")
+        return ctypes.WinDLL(str(next(bundled, "OpenCL.dll")))
     return ctypes.CDLL(cl._cl.__file__)
 
 

@@ -59,10 +59,11 @@ class Display:
         virtual = self.kind == "virtual"
         if not virtual and not has_screen():
             raise MachineError("there is no screen: DISPLAY is not set")
-        if virtual or os.environ.get("DISPLAY"):
+        if sys.platform == "linux":
             # Not GLFW's Wayland build, where there is a choice: NVIDIA shares only with GLX, a hidden Wayland
             # window blocks, and a process can load one build only.
-            os.environ.setdefault("PYGLFW_LIBRARY_VARIANT", "x11")
+            has_x = virtual or os.environ.get("DISPLAY")
+            os.environ.setdefault("PYGLFW_LIBRARY_VARIANT", "x11" if has_x else "wayland")
         from interop.graphics.window import Window
 
         def attempt(variables: dict[str, str]) -> Window:

@@ -54,8 +54,8 @@ class Bodies:
     @property
     def radius(self) -> float:
         """The system's size: nine bodies in ten lie within it. 1 for a single point."""
-        distance = lengths(self.position - self.centre)
-        return float(np.quantile(distance, 0.9, method="higher") or distance.max() or 1)
+        sampled = lengths(self.position[:: len(self) // _SAMPLE + 1] - (centre := self.centre))
+        return float(np.quantile(sampled, 0.9, method="higher") or lengths(self.position - centre).max() or 1)
 
     @property
     def kinetic_energy(self) -> float:

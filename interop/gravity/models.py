@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -98,13 +99,19 @@ def _pair(
     share, size = ratio / (1 + ratio), ratio**0.5 / encounter.compactness
     bodies, stars = max(1, int(count * share)), int(tracers * share)
     softening = _softening(count - bodies) if softening is None else softening
-    primary = _galaxy(random, count - bodies, tracers - stars, softening, tracers > 0)
-    companion = _galaxy(random, bodies, stars, softening / size, tracers > 0)
     first, second = _places(encounter)
-    live, traced = (
-        [one.placed(*first), other.scaled(ratio, size).placed(*second)]
-        for one, other in zip(primary, companion, strict=True)
-    )
+
+    def primary() -> list[Stars]:
+        parts = _galaxy(random, count - bodies, tracers - stars, softening, tracers > 0)
+        return [each.placed(*first) for each in parts]
+
+    def companion(own: Generator) -> list[Stars]:
+        parts = _galaxy(own, bodies, stars, softening / size, tracers > 0)
+        return [each.scaled(ratio, size).placed(*second) for each in parts]
+
+    with ThreadPoolExecutor() as pool:
+        meanwhile = pool.submit(companion, *random.spawn(1))
+        live, traced = map(list, zip(primary(), meanwhile.result(), strict=True))
     longest_dt = _longest_dt(softening) * min(1, (size**3 / ratio) ** 0.25)  # a denser core is quicker
     look = encounter.time_per_second, _SECONDS, encounter.elevation_degrees
     return Model(live, traced if tracers else [], softening, longest_dt, *look, has_dust=True)

@@ -48,7 +48,7 @@ class Bridge:
             context = gl_sharing.create_context(calls.binding, plan.device)
         else:
             context = cl.Context([plan.device])
-        self._queue = devices.queue_on(context, profiling=plan.profiling)
+        self._queue = devices.queue_on(context, plan.device, profiling=plan.profiling)
         names = {plan.buffers, plan.textures, "copy"}
         self._transports = {name: TRANSPORTS[name](calls, self._queue) for name in names}
         atexit.register(self._close_at_exit)

@@ -28,8 +28,13 @@ def create_context(binding: Binding, device: cl.Device) -> cl.Context:
     if binding.api == "glx" and quirks.outlives_x_connection(device):
         binding = dataclasses.replace(binding, display=x11.lasting_connection(binding.display))
     values = context_properties(binding, device.platform.int_ptr)
-    properties, devices = (c_ssize_t * len(values))(*values), (c_void_p * 1)(device.int_ptr)
-    handle = loader.create("clCreateContext", properties, 1, devices, None, None)
+    # Apple takes the GPUs from the share group, and only other devices from the list.
+    devices = (
+        (0, None)
+        if binding.api == "cgl" and not quirks.is_cpu(device)
+        else (1, (c_void_p * 1)(device.int_ptr))
+    )
+    handle = loader.create("clCreateContext", (c_ssize_t * len(values))(*values), *devices, None, None)
     return cl.Context.from_int_ptr(handle, retain=False)
 
 

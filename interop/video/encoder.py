@@ -19,7 +19,6 @@ from interop.video import ffmpeg
 from interop.video.settings import Layout, VideoSettings, frame_bytes
 
 _QUEUE_FRAMES = 4
-_PIPE_BYTES = 2**20  # the most that Linux gives any user
 _STALL_SECONDS = 600  # a slow preset at 8K takes minutes to empty its look-ahead
 # delay_moov keeps the edit list, without which B-frames make the video start late.
 _FRAGMENTED = "-movflags +frag_keyframe+empty_moov+delay_moov -frag_duration 500000 -flush_packets 1"
@@ -47,7 +46,6 @@ class Encoder:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=self._log,
-                pipesize=_PIPE_BYTES,
             )
         except OSError as error:
             self._partial.unlink()

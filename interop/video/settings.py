@@ -59,6 +59,10 @@ class VideoSettings:
             raise UsageError(f"crf runs from 0 (lossless) to 51 (smallest), not {self.crf}.")
         if self.encoder not in _QUALITY:
             raise UsageError(f"There is no encoder {self.encoder!r}. Choose from {', '.join(ENCODERS)}.")
+        if self.encoder != "libx264" and not self.crf:
+            raise UsageError(
+                f"To {self.encoder}, a crf of 0 means no setting, not lossless. Use 1, or libx264."
+            )
         if self.encoder == "libx264" and self.preset not in (None, *X264_PRESETS):
             raise UsageError(f"libx264 has no preset {self.preset!r}. Choose from {', '.join(X264_PRESETS)}.")
 

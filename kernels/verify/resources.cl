@@ -3,7 +3,7 @@
 #ifdef ALLOCATION
 // Work items stride through the whole buffer. The pattern holds an index's high bits, so addresses
 // that wrap at 4 GiB do not pass.
-inline uint pattern(ulong index)
+uint pattern(ulong index)
 {
     return (uint)index * 2654435761u + (uint)(index >> 22) + 1;
 }

@@ -7,13 +7,14 @@ import hashlib
 import os
 import platform
 import re
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
 
-from interop import hardware
+from interop import children, hardware
 from interop.results.run import Machine
 
 _CONTROL_DATA = bytes(2**18)
@@ -31,6 +32,8 @@ def this_machine(name: str | None = None) -> Machine:
 
 def _cpu_model() -> str:
     """With its family and model numbers: a cloud gives several generations the same name."""
+    if sys.platform == "darwin":  # where platform.processor() is only "arm"
+        return children.run(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], 10).output.strip()
     try:
         text = Path("/proc/cpuinfo").read_text(errors="replace")
     except OSError:

@@ -1,13 +1,11 @@
 """Whether what a device advertises can really be used."""
 
-import contextlib
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
-import psutil
 import pyopencl as cl
 
+from interop import hardware
 from interop.checks import Check
 from interop.compute import memory, quirks
 from interop.measure.suite.rig import Rig
@@ -21,7 +19,7 @@ def allocation(rig: Rig) -> Iterator[Check]:
     room = (
         device.global_mem_size
         if quirks.is_discrete(device)
-        else min(device.global_mem_size, _free_host_bytes())
+        else min(device.global_mem_size, hardware.free_memory_bytes())
     )
     count = min(device.max_mem_alloc_size, rig.request["max_memory_bytes"], room // 2) // 4
     program = rig.program("resources", "ALLOCATION", RUN=4096 if quirks.is_cpu(device) else 4)
@@ -33,18 +31,6 @@ def allocation(rig: Rig) -> Iterator[Check]:
         words.release()
     name = f"{count * 4 / 2**20:,.0f} MiB of the advertised {device.max_mem_alloc_size / 2**20:,.0f}"
     yield Check.compare(name, int(right.sum()), count)
-
-
-def _free_host_bytes() -> int:
-    """A container's limit is far below what the host says is available."""
-    free = psutil.virtual_memory().available
-    for folder, limit, usage in [("", "max", "current"), ("memory/", "limit_in_bytes", "usage_in_bytes")]:
-        with contextlib.suppress(OSError, ValueError):
-            most, used = (
-                int(Path(f"/sys/fs/cgroup/{folder}memory.{each}").read_text()) for each in (limit, usage)
-            )
-            free = min(free, max(most - used, 2**24))
-    return free
 
 
 def local_memory(rig: Rig) -> Iterator[Check]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -50,7 +51,14 @@ class Rig:
         given = [
             memory.upload(self.queue, each) if isinstance(each, np.ndarray) else each for each in arguments
         ]
-        kernel(self.queue, size, group, *given).wait()
+        try:
+            kernel(self.queue, size, group, *given).wait()
+        except cl.Error as error:
+            # A kernel's own limit may be below the device's. It is asked afterwards, since NVIDIA understates it.
+            most = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
+            if error.code == cl.status_code.INVALID_WORK_GROUP_SIZE and group and math.prod(group) > most:
+                raise SkipError(f"this kernel's groups are limited to {most}") from None
+            raise
         for array, buffer in zip(arguments, given, strict=True):
             if isinstance(array, np.ndarray):
                 cl.enqueue_copy(self.queue, array, buffer)
