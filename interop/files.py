@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from interop import hardware
 from interop.errors import MachineError, UsageError
 
 LARGEST_BYTES = 2**31
@@ -17,13 +18,17 @@ LARGEST_BYTES = 2**31
 
 def read(path: Path) -> bytes:
     """Unpacked, if its name ends in .gz."""
+    too_large = UsageError(f"{path} is larger than {LARGEST_BYTES // 2**30} GiB, the most that is read.")
     try:
+        if (size_bytes := path.stat().st_size) > LARGEST_BYTES:
+            raise too_large
+        hardware.require_memory(f"Reading {path}", 2 * size_bytes)
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             data = b"".join(itertools.islice(iter(lambda: file.read(2**24), b""), LARGEST_BYTES // 2**24 + 1))
     except (OSError, EOFError, zlib.error) as error:
         raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
     if len(data) > LARGEST_BYTES:
-        raise UsageError(f"{path} is larger than {LARGEST_BYTES // 2**30} GiB, the most that is read.")
+        raise too_large
     return data
 
 

@@ -7,6 +7,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from interop.errors import MachineError
+
 PCI_VENDORS = {0x10DE: "NVIDIA", 0x1002: "AMD", 0x8086: "Intel"}
 _VENDOR_WORDS = {
     "NVIDIA": r"nvidia|nouveau|geforce",
@@ -79,6 +81,15 @@ def free_memory_bytes(root: Path = Path("/")) -> int:
             counts = dict(map(str.split, (cgroup / limit).with_name("memory.stat").read_text().splitlines()))
             free = min(free, max(int((cgroup / limit).read_text()) - int(counts[used]), 2**24))
     return free
+
+
+def require_memory(what: str, size_bytes: int) -> None:
+    """Refuse at once what the system would later kill."""
+    if size_bytes > 2**28 and size_bytes > (free := free_memory_bytes()):
+        raise MachineError(
+            f"{what} would take about {size_bytes / 2**30:,.1f} GiB of memory, and {free / 2**30:,.1f} GiB is free. "
+            "Use less, or a larger machine."
+        )
 
 
 def likeliest(gpus: list[Gpu]) -> Gpu | None:

@@ -17,11 +17,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from interop import hardware
 from interop.errors import UsageError
 
 _SEPARATORS = (",;\t|", " ")
 _HEADER_WITHIN_LINES = 200
 _SAMPLE_ROWS = 200
+_ROW_BYTES = 650  # while it is parsed, with seven columns
 _UNIT = re.compile(r"[(\[].*")
 # A comment or a Markdown fence; not a spreadsheet's error in the first cell, such as #DIV/0! or #####.
 _REMARK = re.compile(r"\s*(```|//|#(?![A-Z/0]+[!?]|N/[AV]|#+[,;\t|]))")
@@ -136,7 +138,8 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
 
 
-def text_of(data: bytes) -> str:
+def text_of(path: Path, data: bytes) -> str:
+    hardware.require_memory(f"Reading {path}", 3 * len(data) + _ROW_BYTES * data.count(b"\n"))
     return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace").read()
 
 

@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from tests.surface import json_keys
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -29,7 +31,8 @@ def interop(*arguments, cwd=None, **variables):
 def interop_json(*arguments, code=0, **options):
     done = interop(*arguments, "--json", **options)
     assert done.returncode == code, done.stdout + done.stderr
-    return json.loads(done.stdout)
+    json_keys.assert_pinned(arguments[0], result := json.loads(done.stdout))
+    return result
 
 
 def python(source, cwd=None, **variables):

@@ -3,7 +3,6 @@ import subprocess
 
 import pytest
 
-import interop
 from tests.commands import ROOT, python
 
 
@@ -17,14 +16,6 @@ def test_doctors_own_process_loads_no_driver():
         "import interop.measure.doctor, sys; print({'pyopencl', 'moderngl', 'glfw'} & set(sys.modules))"
     )
     assert done.stdout == "set()\n"
-
-
-def test_the_public_names():
-    expected = (
-        "Bridge BuildError Check Frame InputEvent InteropError MachineError PointRenderer Recorder Scene "
-    )
-    assert interop.__all__ == (expected + "SharedBuffer SharedTexture UsageError View parameter").split()
-    assert all(getattr(interop, name) for name in interop.__all__)
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")

@@ -210,7 +210,8 @@ def _analyse(series: Series, group: Sequence[Measured], threshold_percent: float
         neighbours = _between_neighbours(points, least, wander, threshold_percent, short=not is_long)
         steps += [change for change in neighbours if change.place not in taken]
         if is_long and not any(change.place >= owners[-3] for change in steps):
-            jump = float(values[-1] - np.median(values[-10:-2]))
+            since = owners.index(max((change.place for change in steps), default=owners[0]))
+            jump = float(values[-1] - np.median(values[since:][-10:-2]))
             series.unconfirmed_percent = verdicts.percent(jump) if abs(jump) > least else None
     creeps = [
         Change(owners[each.start], verdicts.percent(each.size), owners[each.end or 0])

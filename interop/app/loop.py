@@ -14,7 +14,7 @@ from interop.render import canvas
 from interop.render.camera import Camera
 from interop.render.view import View
 from interop.scenes.catalog import Choice
-from interop.scenes.contract import Frame, Scene
+from interop.scenes.contract import Extras, Frame, Scene
 from interop.sharing.bridge import Bridge
 
 if TYPE_CHECKING:
@@ -35,6 +35,10 @@ class FrameLoop:
         self.camera = self._build_camera()
         self.number = 0  # of the next frame
         self.closed = False
+
+    @property
+    def extras(self) -> Extras:
+        return self.scene._interop_extras()
 
     def _build_camera(self) -> Camera:
         scene = self.scene

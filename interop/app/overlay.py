@@ -60,7 +60,7 @@ class Overlay:
         if time.perf_counter() - self._refreshed_at < _REFRESH_SECONDS:
             yield
             return
-        self._readings = self._loop.scene._readings()
+        self._readings = self._loop.extras.readings()
         with StageClock(self._loop.bridge, finishes=True, on_devices=False) as clock:
             yield
         self._stage_seconds, self._refreshed_at = clock.wall_seconds, time.perf_counter()

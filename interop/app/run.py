@@ -60,15 +60,15 @@ def run(job: Job, listener: Listener) -> Outcome:
         with FrameLoop(bridge, job.choice, size, fps, job.camera) as loop:
             if (binding := bridge._calls.binding) and binding.api == "glx":
                 x11.on_lost_server(functools.partial(_end_without_screen, job, loop, listener))
-            for note in loop.scene._notes:
+            for note in loop.extras.notes:
                 listener.note(note)
-            for warning in loop.scene._warnings:
+            for warning in loop.extras.warnings:
                 listener.warn(warning)
                 warnings.append(warning)
             with interrupts.deferred() as stop, clock if job.traced else contextlib.nullcontext():
                 frames, seconds = (_in_window if live else _offscreen)(job, loop, stop, listener)
                 if frames:
-                    loop.scene._save()
+                    loop.extras.save()
                 if job.screenshot and frames:
                     stills.save(loop.canvas, files.writable(job.screenshot))
             facts |= {
@@ -136,7 +136,7 @@ def _end_without_screen(job: Job, loop: FrameLoop, listener: Listener) -> NoRetu
         video = " An unfinished video is kept as NAME.partial.mp4." * bool(job.record or job.in_window)
         listener.error(f"The X server has gone.{video}\nWith --display egl, a run needs none.")
         if loop.number and not loop.closed:
-            loop.scene._save()
+            loop.extras.save()
     finally:
         os._exit(MachineError.exit_code)
 

@@ -29,7 +29,10 @@ class Sliders:
 
     def show(self) -> None:
         scene = self._loop.scene
-        current, in_use = getattr(scene, "parameters", self._loop.choice.parameters), scene._in_use()
+        current, in_use = (
+            getattr(scene, "parameters", self._loop.choice.parameters),
+            self._loop.extras.in_use(),
+        )
         for field in dataclasses.fields(current):
             name, value = field.name, getattr(current, field.name)
             value = self._dragged.get(name, in_use.get(name) if value is None else value)
@@ -38,7 +41,7 @@ class Sliders:
             changed, value = widget
             if text := field.metadata.get("help"):
                 imgui.set_item_tooltip(text)
-            if changed and name in scene._adjustable:
+            if changed and name in self._loop.extras.adjustable:
                 self._loop.adjust(**{name: value})
             elif changed:
                 self._dragged[name] = value

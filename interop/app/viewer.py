@@ -83,7 +83,7 @@ class Viewer:
                     if self._job.uncapped and not self._paused
                     else max(due + 1 / loop.fps, time.perf_counter())
                 )
-                if self._show_frame(restarts=total_frames is None and loop.scene._restarts):
+                if self._show_frame(restarts=total_frames is None and loop.extras.restarts):
                     frames += 1
                     running_seconds += time.perf_counter() - started
                 if (now := time.perf_counter()) - counted_at >= _TITLE_SECONDS:

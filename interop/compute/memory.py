@@ -6,6 +6,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
+from interop import hardware
 from interop.errors import UsageError
 
 
@@ -40,8 +41,11 @@ def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def require_room(device: cl.Device, name: str, count: int, *, largest_bytes: int, total_bytes: int) -> None:
-    """Refuse more items than the device holds, given the bytes an item takes in one buffer and in all."""
+def require_room(
+    device: cl.Device, name: str, count: int, *, largest_bytes: int, total_bytes: int, host_bytes: int
+) -> None:
+    """Refuse more items than fit, given an item's bytes in one buffer, in all, and at the process's peak."""
     most = min(device.max_mem_alloc_size // largest_bytes, device.global_mem_size // total_bytes)
     if count > most:
         raise UsageError(f"{count:,} {name} do not fit on {device.name.strip()}. It holds at most {most:,}.")
+    hardware.require_memory(f"{count:,} {name}", count * host_bytes)

@@ -81,7 +81,9 @@ def _read(path: Path, most: int, columns: str | None) -> Reading:
         raise UsageError(f"{path} is not a text table. Leave out --columns.")
     if is_hdf5:
         return gadget.read(path, data, most)
-    return tipsy.read(path, data, order) if order else text.read(path, tables.text_of(data), columns)
+    return (
+        tipsy.read(path, data, order, most) if order else text.read(path, tables.text_of(path, data), columns)
+    )
 
 
 def _resumed(path: Path, most: int, columns: str | None, G: float | None, softening: float | None) -> Model:

@@ -37,10 +37,10 @@ def opencl(request: Any, reply: Reply) -> None:
             "library": library and str(library),
             "compute_units": device.max_compute_units,
             "memory_bytes": device.global_mem_size,
-            "largest_allocation_bytes": device.max_mem_alloc_size,
+            "max_allocation_bytes": device.max_mem_alloc_size,
             "local_memory_bytes": device.local_mem_size,
-            "largest_group": device.max_work_group_size,
-            "largest_image": [device.image2d_max_width, device.image2d_max_height]
+            "max_group_size": device.max_work_group_size,
+            "max_image_size": [device.image2d_max_width, device.image2d_max_height]
             if device.image_support
             else None,
             "doubles": quirks.has_doubles(device),
@@ -61,7 +61,7 @@ def display(request: Any, reply: Reply) -> None:
             "renderer": info["GL_RENDERER"],
             "version": info["GL_VERSION"],
             "software": calls.gpu() is None,
-            "largest_texture": info["GL_MAX_TEXTURE_SIZE"],
+            "max_texture_size": info["GL_MAX_TEXTURE_SIZE"],
             "max_samples": calls.integer(_MAX_SAMPLES),
             "max_color_texture_samples": calls.integer(_MAX_COLOR_TEXTURE_SAMPLES),
             "max_depth_texture_samples": calls.integer(_MAX_DEPTH_TEXTURE_SAMPLES),

@@ -2,13 +2,17 @@
 
 import moderngl
 
+from interop import hardware
 from interop.errors import UsageError
+
+_PIXEL_BYTES = 70  # what software GL takes for the richest scene, or the encoder beside a GPU
 
 
 def create(gl: moderngl.Context, size: tuple[int, int]) -> moderngl.Framebuffer:
     most = min(gl.info["GL_MAX_RENDERBUFFER_SIZE"], gl.info["GL_MAX_TEXTURE_SIZE"])
     if max(size) > most:
         raise UsageError(f"This GL driver draws at most {most} pixels a side. Choose a smaller size.")
+    hardware.require_memory("A picture of {}x{}".format(*size), size[0] * size[1] * _PIXEL_BYTES)
     return gl.framebuffer([gl.renderbuffer(size)], gl.depth_renderbuffer(size))
 
 

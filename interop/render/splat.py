@@ -24,7 +24,9 @@ class Splats:
     def __init__(self, bridge: Bridge, program: programs.Program, size: tuple[int, int]) -> None:
         self._queue, self._program, self._size = bridge.queue, program, np.array(size, np.int32)
         self._pixels = size[0] * size[1]
-        memory.require_room(bridge.device, "pixels", self._pixels, largest_bytes=16, total_bytes=64)
+        memory.require_room(
+            bridge.device, "pixels", self._pixels, largest_bytes=16, total_bytes=64, host_bytes=32
+        )
         self.light = bridge.buffer(self._pixels * 16, access="write")
         self._totals = memory.zeros(self._queue, self._pixels * 12)
 

@@ -35,15 +35,15 @@ def _size(size_bytes: int) -> str:
 
 
 def _device(device: Mapping[str, Any]) -> Iterator[str]:
-    image = "images to {}x{}".format(*device["largest_image"]) if device["largest_image"] else "no images"
+    image = "images to {}x{}".format(*device["max_image_size"]) if device["max_image_size"] else "no images"
     yield f"{'?' if device['index'] is None else device['index']}: {device['name']} ({device['type'].upper()})"
     yield f"   {device['platform']}, driver {device['driver_version']}; {' '.join(device['platform_version'].split())}"
     yield (
         f"   {device['compute_units']} units, memory {_size(device['memory_bytes'])}, largest allocation "
-        f"{_size(device['largest_allocation_bytes'])}, local memory {_size(device['local_memory_bytes'])}"
+        f"{_size(device['max_allocation_bytes'])}, local memory {_size(device['local_memory_bytes'])}"
     )
     yield (
-        f"   groups to {device['largest_group']}, {image}, {'' if device['doubles'] else 'no '}doubles, "
+        f"   groups to {device['max_group_size']}, {image}, {'' if device['doubles'] else 'no '}doubles, "
         f"cl_khr_gl_sharing {'' if device['advertises_gl_sharing'] else 'not '}advertised"
     )
 

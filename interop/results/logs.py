@@ -71,7 +71,7 @@ class Rows:
 
 
 def read(path: Path, process: str | None, warn: Warn) -> Log | Rows:
-    text = tables.text_of(files.read(path))
+    text = tables.text_of(path, files.read(path))
     if re.match(r"\s*\{", text):
         return _capframex_json(path, text, warn)
     try:

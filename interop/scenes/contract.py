@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -38,6 +38,20 @@ class InputEvent:
     key: str = ""  # a lower-case character, or a name such as "space" or "left"
 
 
+@dataclass(frozen=True)
+class Extras:
+    """What only a built-in scene tells the loop."""
+
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    restarts: bool = True  # in a window, when the action is over
+    save: Callable[[], object] = tuple  # what the user asked to keep, after the last frame
+    # For the overlay:
+    adjustable: Sequence[str] = ()  # parameters that are read afresh each frame
+    readings: Callable[[], Mapping[str, str]] = dict  # asked for about twice a second
+    in_use: Callable[[], Mapping[str, Any]] = dict  # the values chosen for parameters that were left unset
+
+
 class Scene(ABC):
     """Something that OpenCL computes and GL draws. The loop does the hand-over and the timing."""
 
@@ -53,12 +67,6 @@ class Scene(ABC):
     up: Literal["y", "z"] = "y"
     azimuth_degrees: float = 0
     elevation_degrees: float = 25
-
-    # For the built-in scenes only.
-    _notes: Sequence[str] = ()
-    _warnings: Sequence[str] = ()
-    _restarts = True  # in a window, when the action is over
-    _adjustable: Sequence[str] = ()  # parameters that are read afresh each frame
 
     def __init__(self, bridge: Bridge, parameters: Any) -> None:
         self.bridge, self.parameters = bridge, parameters
@@ -100,13 +108,6 @@ class Scene(ABC):
     def close(self) -> None:  # noqa: B027
         """Release GL objects. The loop closes those in `shared` afterwards."""
 
-    def _save(self) -> None:  # noqa: B027
-        """Write what the user asked to keep, after the last frame."""
-
-    def _readings(self) -> Mapping[str, str]:
-        """For the overlay, which asks about twice a second."""
-        return {}
-
-    def _in_use(self) -> Mapping[str, Any]:
-        """The values chosen for parameters that were left unset, for the overlay's sliders."""
-        return {}
+    def _interop_extras(self) -> Extras:
+        """Under one name, which no subclass will take by chance."""
+        return Extras()

@@ -21,7 +21,7 @@ from interop.gravity.tracers import Tracers
 from interop.render.view import View
 from interop.scenes import nbody_defaults
 from interop.scenes.builtin import MOST_BODIES, ORBIT, NbodyParameters
-from interop.scenes.contract import Frame, Scene
+from interop.scenes.contract import Extras, Frame, Scene
 from interop.scenes.starfield import Starfield
 from interop.sharing.bridge import Bridge
 
@@ -38,10 +38,8 @@ class Nbody(Scene):
         super().__init__(bridge, nbody_defaults.sized_for(parameters, bridge))
         self._save_path = parameters.save and files.writable(parameters.save, ".npz")
         self._model = model = self._build_model()
-        self._notes, self._warnings = model.notes, model.warnings
         self.duration_seconds, self.elevation_degrees = model.seconds, model.elevation_degrees
         self._adjustable = ("exposure", "dust") if parameters.dust else ("exposure",)
-        self._restarts = not parameters.save  # which would replace the snapshot with an earlier one
         self._settings = self._settled()
         self._simulation = self._build_simulation()
         self._tracers = Tracers(self._simulation, model) if model.tracers else None
@@ -65,8 +63,17 @@ class Nbody(Scene):
 
     def _require_room(self, bodies: int, tracers: int) -> None:
         device, width = self.bridge.device, 32 if self.parameters.precision == "double" else 16
-        memory.require_room(device, "bodies", bodies, largest_bytes=2 * width, total_bytes=12 * width + 96)
-        memory.require_room(device, "stars", bodies + tracers, largest_bytes=16, total_bytes=96)
+        memory.require_room(
+            device,
+            "bodies",
+            bodies,
+            largest_bytes=2 * width,
+            total_bytes=12 * width + 96,
+            host_bytes=12 * width + 170,
+        )
+        memory.require_room(
+            device, "stars", bodies + tracers, largest_bytes=16, total_bytes=96, host_bytes=240
+        )
 
     def _settled(self) -> dict[str, Any]:
         """How to integrate: as the user says, else as a snapshot was run, else as suits the device."""
@@ -155,6 +162,17 @@ class Nbody(Scene):
         for part in (self._simulation, self._tracers, self._stars):
             if part:
                 part.reset()
+
+    def _interop_extras(self) -> Extras:
+        return Extras(
+            self._model.notes,
+            self._model.warnings,
+            restarts=not self._save_path,  # which would replace the snapshot with an earlier one
+            save=self._save,
+            adjustable=self._adjustable,
+            readings=self._readings,
+            in_use=self._in_use,
+        )
 
     def _save(self) -> None:
         if not self._save_path:

@@ -38,7 +38,7 @@ class Particles(Scene):
         suited = 2 ** min(max(int(math.log2(max(devices.peak_gflops(device), 1) * 40)), 14), 20)
         count = parameters.particles or (8192 if quirks.is_cpu(device) else suited)
         super().__init__(bridge, dataclasses.replace(parameters, particles=count))
-        memory.require_room(device, "particles", count, largest_bytes=16, total_bytes=144)
+        memory.require_room(device, "particles", count, largest_bytes=16, total_bytes=144, host_bytes=230)
         self._box = box = SphereBox(bridge.queue, count, parameters.seed)
         self._steps = 0
         self._vertices = bridge.buffer(count * 16, access="write")

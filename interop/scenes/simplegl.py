@@ -28,7 +28,9 @@ class SimpleGl(Scene):
     def __init__(self, bridge: Bridge, parameters: SimpleGlParameters) -> None:
         super().__init__(bridge, parameters)
         self._mesh = parameters.mesh
-        memory.require_room(bridge.device, "points", self._mesh**2, largest_bytes=16, total_bytes=32)
+        memory.require_room(
+            bridge.device, "points", self._mesh**2, largest_bytes=16, total_bytes=32, host_bytes=32
+        )
         name = parameters.renderer
         splats = name == "splat" or (name == "auto" and splat.suits(bridge, self._mesh**2))
         self._renderer = (WaveSplats if splats else WavePoints)(bridge, self._mesh**2)

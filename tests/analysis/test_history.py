@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from interop.analysis import history
-from interop.report.history import as_bencher
+from interop.report.history import as_bencher, as_csv
 from interop.results.run import CheckResult, Machine
 from interop.results.store import Store
 from tests.commands import assert_refused, interop, interop_json
@@ -129,8 +129,17 @@ def test_a_short_quiet_series_shows_a_step_and_a_last_lone_jump_is_unconfirmed()
         )
 
     assert steps(table([100, 101, 100, 100, 80, 81, 80, 80])) == [("4", -20)]
+    assert table([100] * 6 + [80] * 6).series[0].unconfirmed_percent is None
     found = table([100] * 30 + [50])
     assert (steps(found), found.series[0].unconfirmed_percent) == ([], pytest.approx(-50))
     assert json.loads(as_bencher(table([100] * 30 + [50])))["wave"]["throughput"]["value"] == pytest.approx(
         50
     )
+
+
+def test_creep_is_in_the_csv():
+    made = [run(scene([100 * 0.995**at]), label=str(at), hours=at, environment=ON_CPU) for at in range(40)]
+    rows = csv.DictReader(as_csv(history.build(made)).splitlines())
+    assert [float(row["creep_percent"]) for row in rows if row["creep_percent"]] == [
+        pytest.approx(-18, abs=2)
+    ]

@@ -1,11 +1,13 @@
 import json
+import os
+import signal
 import subprocess
 
 import imageio.v3 as imageio
 import numpy as np
 
 from tests import videos
-from tests.commands import environment, interop_json, until
+from tests.commands import children_of, environment, interop_json, is_alive, until
 
 WAVE = ("run", "simplegl:mesh=96,renderer=points", "--size", "320x200", "--json")
 
@@ -153,3 +155,16 @@ def test_the_overlay_shows_on_a_key_and_stays_out_of_stills(launch, tmp_path):
     window.shows(lambda picture: np.array_equal(picture, plain))
     window.press("q")
     assert process.wait() == 0
+
+
+def test_a_dying_x_server_costs_neither_the_snapshot_nor_the_video(launch, tmp_path):
+    scene = "nbody:bodies=50,tracers=0,save=last.npz"
+    process, _ = launch("run", scene, "--display", "window", "--size", "64x48", "--record", "a.mp4")
+    until(lambda: any(b"moof" in file.read_bytes() for file in tmp_path.glob("*.mp4")))
+    (encoder,) = children_of(process.pid)
+    os.kill(max(pid for pid, name in children_of(os.getpid()).items() if name == "Xvfb"), signal.SIGTERM)
+    _, log = process.communicate()
+    assert (process.returncode, "error: The X server has gone" in log) == (4, True), log
+    until(lambda: not is_alive(encoder))
+    assert len(videos.frames(tmp_path / "a.partial.mp4")) >= 15
+    assert np.load(tmp_path / "last.npz")["mass"].shape == (50,)

@@ -89,3 +89,11 @@ def test_damage_gives_finite_numbers_or_a_message(tmp_path_factory, place, damag
         assert "bodies.csv" in str(error)
     else:
         assert np.isfinite(rows).all()
+
+
+def test_many_bodies_about_one_star_are_hardly_softened(tmp_path):
+    angle, radius = np.arange(500.0), np.linspace(1, 3, 500)
+    ring = np.column_stack([np.cos(angle), np.sin(angle), 0 * angle])
+    belt = np.column_stack([np.full(500, 1e-9), ring * radius[:, None], ring[:, [1, 0, 2]] * (-1, 1, 0)])
+    np.savetxt(tmp_path / "belt.txt", [[1, 0, 0, 0, 0, 0, 0], *belt], header="m x y z vx vy vz")
+    assert 0 < loading.load(tmp_path / "belt.txt").softening < 0.002

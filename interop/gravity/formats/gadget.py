@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from interop.errors import MachineError, UsageError
+from interop.errors import InteropError, MachineError, UsageError
 from interop.gravity import galaxy
 from interop.gravity.bodies import Bodies
-from interop.gravity.formats.reading import Reading, bodies_of, of_parts
+from interop.gravity.formats.reading import Reading, bodies_of, of_parts, require_room
 
 MAGIC = b"\x89HDF\r\n\x1a\n"
 _TYPES = (
@@ -34,6 +34,8 @@ def read(path: Path, data: bytes, most: int) -> Reading:
     try:
         with h5py.File(io.BytesIO(data)) as file:
             return _snapshot(path, file, most)
+    except InteropError:
+        raise
     except (OSError, KeyError, ValueError, TypeError, AttributeError, IndexError, RuntimeError) as error:
         raise UsageError(f"{path} is damaged, cut short or no Gadget snapshot: {error}") from None
 
@@ -47,8 +49,9 @@ def _snapshot(path: Path, file: Any, most: int) -> Reading:
                 f"{path}: Header/NumPart_ThisFile claims {claimed:,} of type {number}, "
                 f"and PartType{number}/Coordinates holds {len(held):,}."
             )
-    if not 0 < (total := sum(map(len, places))) <= most:
-        raise UsageError(f"{path} has {total:,} bodies in PartType0 to 5. From 1 to {most:,} can be run.")
+    if not (total := sum(map(len, places))):
+        raise UsageError(f"{path} has 0 bodies in PartType0 to 5.")
+    require_room(path, total, most)
     parts = [
         (name, population, _part(path, file[f"PartType{number}"], header.get("MassTable", [0] * 6)[number]))
         for number, (name, population) in enumerate(_TYPES)

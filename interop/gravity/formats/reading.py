@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from interop import hardware
 from interop.errors import UsageError
 from interop.gravity import galaxy
 from interop.gravity.bodies import Bodies, Floats
 
 COLUMNS = ("mass", "x", "y", "z", "vx", "vy", "vz")
+_BODY_BYTES = 250  # at the peak of loading
 LARGEST = 1e60  # cubes of lengths, and energies, must stay within float64
 
 
@@ -23,6 +26,13 @@ class Reading:
     population: NDArray[np.uint8] | int = galaxy.DISC
     G: float | None = None  # if the file names its units
     warnings: tuple[str, ...] = ()
+
+
+def require_room(path: Path, count: int, most: int) -> None:
+    """Before the bodies are unpacked."""
+    if count > most:
+        raise UsageError(f"{path} claims {count:,} bodies. At most {most:,} can be run.")
+    hardware.require_memory(f"The {count:,} bodies of {path}", count * _BODY_BYTES)
 
 
 def bodies_of(rows: Floats, error: Callable[[int, str], UsageError]) -> Bodies:

@@ -13,9 +13,9 @@ import msgspec
 import numpy as np
 
 from interop import files
-from interop.errors import UsageError
+from interop.errors import InteropError, UsageError
 from interop.gravity.bodies import Bodies, Units
-from interop.gravity.formats.reading import bodies_of
+from interop.gravity.formats.reading import bodies_of, require_room
 from interop.gravity.galaxy import Stars
 from interop.gravity.model import Model
 
@@ -102,6 +102,8 @@ def read(path: Path, most: int) -> Model:
                     f"{path} has format version {version}, and this interop reads up to {_VERSION}. Upgrade interop."
                 )
             return _model(path, archive, msgspec.json.decode(text, type=_Header), most)
+    except InteropError:
+        raise
     except (
         OSError,
         EOFError,
@@ -120,8 +122,7 @@ def read(path: Path, most: int) -> Model:
 
 def _model(path: Path, archive: Any, header: _Header, most: int) -> Model:
     def parts(prefix: str, counts: list[int]) -> list[Stars]:
-        if (total := sum(counts)) > most:
-            raise UsageError(f"{path} claims {total:,} bodies. At most {most:,} can be run.")
+        require_room(path, total := sum(counts), most)
         shapes = {"mass": (), "position": (3,), "velocity": (3,), "population": (), "home_radius": ()}
         found = {name: archive[prefix + name] for name in shapes}
         for name, shape in shapes.items():

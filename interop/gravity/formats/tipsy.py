@@ -8,7 +8,7 @@ import numpy as np
 
 from interop.errors import UsageError
 from interop.gravity import galaxy
-from interop.gravity.formats.reading import Reading, bodies_of, of_parts
+from interop.gravity.formats.reading import Reading, bodies_of, of_parts, require_room
 
 _PARTS = (
     ("gas", 12, galaxy.YOUNG),
@@ -29,7 +29,7 @@ def _is_unpadded(data: bytes, order: str, counts: list[int]) -> bool:
     return bool((np.frombuffer(data, f"{order}f4", offset=min(_HEADER_BYTES))[starts] > 1e-37).all())
 
 
-def read(path: Path, data: bytes, order: str) -> Reading:
+def read(path: Path, data: bytes, order: str, most: int) -> Reading:
     _, total, _, *counts = struct.unpack_from(f"{order}d5i", data)
     if min(counts) < 0 or sum(counts) != total or not total:
         raise UsageError(
@@ -43,6 +43,7 @@ def read(path: Path, data: bytes, order: str) -> Reading:
             f"{path}: its Tipsy header claims {total:,} bodies, which take {needed + 32:,} bytes, "
             f"and the file has {len(data):,}. {hint}"
         )
+    require_room(path, total, most)
 
     def error(name: str, row: int, problem: str) -> UsageError:
         return UsageError(f"{path}, {name} particle {row:,}: {problem}")
