@@ -126,6 +126,7 @@ def _possible(
     return kept
 
 
+@np.errstate(over="ignore", invalid="ignore")  # an absurd value is dropped below
 def _mangohud(table: Table, warn: Warn) -> Log:
     """Versions differ in units under the same header, so each is found from a column that must agree with it."""
     fps, times, *elapsed = table.numbers(list(table.cells), _NOT_MEASURED)

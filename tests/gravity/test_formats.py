@@ -174,3 +174,10 @@ def test_other_programs_files(outside_data, name, count, mass):
 def test_other_programs_clusters_have_their_energies(outside_data, name, energies):
     bodies = loading.load(outside_data / "bodies" / name).bodies
     assert (bodies.kinetic_energy, reference.potential_energy(bodies, 0)) == pytest.approx(energies, abs=1e-6)
+
+
+def test_gadget_with_an_address_beyond_any_file(tmp_path):
+    content = bytearray(gadget(tmp_path / "a.hdf5").read_bytes())
+    content[48] = 0  # in the superblock, where an unset address is all ones
+    with pytest.raises(UsageError, match="damaged"):
+        load(tmp_path, content)

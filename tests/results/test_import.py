@@ -5,6 +5,7 @@ from hypothesis import given, strategies
 
 from interop.analysis import importing
 from interop.errors import UsageError
+from interop.results import logs
 from tests.commands import assert_refused, interop, interop_json
 
 TIMES = [10.5, 9.25, 12.125, 8.0, 30.0]
@@ -174,3 +175,9 @@ def test_a_table_may_have_numbered_labels_scenes_and_other_columns(tmp_path):
 def test_a_corrected_table_names_the_rows_that_it_outdates(tmp_path):
     first, second = (imported(tmp_path, f"label,value\na,60\nb,{fps}\nc,60\n") for fps in (600, 60))
     assert importing.outdated(first, second) == [first[1]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_frame_time_that_overflows_is_dropped(tmp_path):
+    (tmp_path / "a.csv").write_text("fps,frametime\n100,10\n100,1e308\n100,10\n")
+    assert logs.read(tmp_path / "a.csv", None, print).frame_ms.tolist() == [10, 10]

@@ -36,7 +36,7 @@ def test_spheres_spread_settle_stay_in_the_box_and_repeat(queue):
 
 def test_more_than_the_device_holds_is_refused(bridge):
     with pytest.raises(UsageError, match="holds at most"):
-        memory.require_room(bridge.device, "bodies", 2**40, largest_bytes=16, total_bytes=64)
+        memory.require_room(bridge.device, "bodies", 2**40, largest_bytes=16, total_bytes=64, host_bytes=64)
 
 
 @pytest.mark.parametrize("precision", ["single", "double"])
