@@ -3,36 +3,48 @@
     python benchmarks/frame_loop.py 256 1024 2048
 
 The bare loop makes the driver's calls with every argument prepared, and draws in one colour, with no clear,
-depth or camera. The two take turns at blocks of frames, and medians are shown.
+depth or camera. The product's loop runs that drawing, and then its own. They take turns at
+blocks of frames, and medians are shown.
 """
 
+import dataclasses
+import functools
 import statistics
 import sys
 import time
 from pathlib import Path
 
 import moderngl
-import numpy as np
+import pyopencl as cl
 from hand_over import bare_hand_over, each_bridge
 
-from interop import sources
 from interop.app.loop import FrameLoop
 from interop.scenes import catalog
+from interop.scenes.simplegl import SimpleGl
 
 SIZE, BLOCKS, FRAMES = (1920, 1080), 15, 30
 
 
-def bare_frame(bridge, mesh):
-    points = bridge.buffer(mesh * mesh * 16, access="write")
-    wave = bridge.program(sources.kernel("wave")).wave
-    program = bridge.shader(Path(__file__).with_name("bare.glsl"))
-    array = bridge.gl.vertex_array(program, [(points.gl, "4f", "position")])
-    wave.set_args(points.cl, np.uint32(mesh), np.float32(0))
-    hand_over = bare_hand_over(bridge, points, lambda: wave._launch(bridge.queue, (mesh * mesh,)))
+class Plain(SimpleGl):
+    """SimpleGL, drawn as the bare loop draws it."""
+
+    def __init__(self, bridge, parameters):
+        super().__init__(bridge, parameters)
+        program = bridge.shader(Path(__file__).with_name("bare.glsl"))
+        self.array = bridge.gl.vertex_array(program, [(self._renderer.shared.gl, "4f", "position")])
+
+    def draw(self, view):
+        self.array.render(moderngl.POINTS)
+
+
+def bare_frame(bridge, scene):
+    """After a frame of the scene, which leaves its kernel's arguments set and its canvas in use."""
+    launch = functools.partial(cl.enqueue_nd_range_kernel, bridge.queue, scene._wave, (scene._mesh**2,), None)
+    hand_over = bare_hand_over(bridge, scene.shared[0], launch)
 
     def frame():
         hand_over()
-        array.render(moderngl.POINTS)
+        scene.array.render(moderngl.POINTS)
 
     return frame
 
@@ -45,17 +57,24 @@ def block_ms(bridge, frame):
     return (time.perf_counter() - started) * 1000 / FRAMES
 
 
+def measure(bridge, mesh):
+    choice = catalog.choose(f"simplegl:mesh={mesh},renderer=points")
+    with (
+        FrameLoop(bridge, dataclasses.replace(choice, kind=Plain), SIZE, 60) as plain,
+        FrameLoop(bridge, choice, SIZE, 60) as whole,
+    ):
+        frames = plain.frame, bare_frame(bridge, plain.scene), whole.frame
+        blocks = [[block_ms(bridge, frame) for frame in frames] for _ in range(BLOCKS)]
+    ours, bare, shipped = (statistics.median(column) for column in zip(*blocks, strict=True))
+    ratios = (f"{ms:.2f} ({ms / bare:.2f}×)" for ms in (ours, shipped))
+    print(f"| {bridge.transport} | {mesh}² | {bare:.2f} | {' | '.join(ratios)} |", flush=True)
+
+
 def main():
-    print("| Transport | Points | Bare, ms | interop, ms | Ratio |")
+    print("| Transport | Points | Bare, ms | The loop, drawing the same | simplegl |")
     for bridge in each_bridge():
-        for mesh in map(int, sys.argv[1:] or ["1024"]):
-            with FrameLoop(bridge, catalog.choose(f"simplegl:mesh={mesh},renderer=points"), SIZE, 60) as loop:
-                frames = loop.frame, bare_frame(bridge, mesh)
-                blocks = [[block_ms(bridge, frame) for frame in frames] for _ in range(BLOCKS)]
-            ours, bare = (statistics.median(column) for column in zip(*blocks, strict=True))
-            print(
-                f"| {bridge.transport} | {mesh}² | {bare:.2f} | {ours:.2f} | {ours / bare:.2f} |", flush=True
-            )
+        for mesh in sys.argv[1:] or ["1024"]:
+            measure(bridge, mesh)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,11 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from interop import files
+from interop.errors import MachineError
 from interop.hardware import Gpu
 
 _LIBRARY = re.compile(
@@ -31,6 +32,7 @@ _OPENCL = {
 }
 _PACKAGES = ("pyopencl", "moderngl", "glfw", "imageio-ffmpeg", "pocl-binary-distribution", "numpy")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_x_handlers: list[object] = []  # Xlib keeps only their addresses
 ICD_FOLDER = Path("/etc/OpenCL/vendors")
 SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|LICEN[CS]E|AUTH", re.IGNORECASE)
 
@@ -101,6 +103,20 @@ def variables_set(changes: dict[str, str]) -> Iterator[None]:
         for name in changes:
             os.environ.pop(name, None)
         os.environ.update(before)
+
+
+def on_lost_x_server(last_words: Callable[[], object]) -> None:
+    """Xlib cannot go on, and would exit with 1 and two cryptic lines. This process says why, and exits with 4."""
+
+    def handle(connection: int) -> None:
+        try:
+            last_words()
+        finally:
+            os._exit(MachineError.exit_code)
+
+    if can_load("libX11.so.6"):
+        _x_handlers.append(ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(handle))
+        ctypes.CDLL("libX11.so.6").XSetIOErrorHandler(_x_handlers[-1])
 
 
 def _glibc() -> ctypes.CDLL | None:

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from interop import children
+from interop import children, drivers
 
 
 def invocation(module: str, env: Mapping[str, str], python: str | None) -> tuple[list[str], dict[str, str]]:
@@ -121,6 +121,7 @@ def serving() -> Iterator[tuple[Any, Callable[[Mapping[str, Any]], None]]]:
     # Left open, so that the parent hears the end only when the process has really gone.
     replies = os.fdopen(os.dup(1), "w", newline="\n", closefd=False)
     os.dup2(2, 1)  # drivers print to standard output
+    drivers.on_lost_x_server(lambda: print("the X server has gone", file=sys.stderr, flush=True))
     yield json.loads(sys.argv[1]), lambda reply: print(json.dumps(reply), file=replies, flush=True)
 
 

@@ -34,7 +34,6 @@ class FrameLoop:
         self.scene, self._move = self._build_scene(choice), camera
         self.camera = self._build_camera()
         self.number = 0  # of the next frame
-        self.closed = False
 
     @property
     def extras(self) -> Extras:
@@ -132,7 +131,6 @@ class FrameLoop:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
-        self.closed = True
         # A scene that has failed may well fail to close too, and the first error is the one to show.
         with contextlib.suppress(Exception) if kind else contextlib.nullcontext():
             _close(self.scene)

@@ -5,14 +5,13 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NoReturn, Protocol
+from typing import Protocol
 
-from interop import files
+from interop import drivers, files
 from interop.app import interrupts
 from interop.app.job import Job
 from interop.app.loop import USUAL_SECONDS, FrameLoop
@@ -20,7 +19,6 @@ from interop.app.stage_clock import StageClock
 from interop.checks import Check
 from interop.compute import devices, quirks
 from interop.errors import MachineError
-from interop.graphics import x11
 from interop.scenes import scripts
 from interop.sharing import diagnosis, selection
 from interop.sharing.bridge import Bridge
@@ -46,6 +44,7 @@ class Outcome:
 
 
 def run(job: Job, listener: Listener) -> Outcome:
+    _mind_the_screen(job, listener)
     if job.record:
         ffmpeg.require_encoder(job.video_settings(job.size or (1280, 720), 30))
     with scripts.blamed(job.choice.script), _connect(job, listener) as bridge:
@@ -58,17 +57,14 @@ def run(job: Job, listener: Listener) -> Outcome:
             bridge._reloadable = []
         clock = StageClock(bridge, finishes=False, keeps_spans=True)
         with FrameLoop(bridge, job.choice, size, fps, job.camera) as loop:
-            if (binding := bridge._calls.binding) and binding.api == "glx":
-                x11.on_lost_server(functools.partial(_end_without_screen, job, loop, listener))
             for note in loop.extras.notes:
                 listener.note(note)
             for warning in loop.extras.warnings:
                 listener.warn(warning)
                 warnings.append(warning)
             with interrupts.deferred() as stop, clock if job.traced else contextlib.nullcontext():
-                frames, seconds = (_in_window if live else _offscreen)(job, loop, stop, listener)
-                if frames:
-                    loop.extras.save()
+                with _saved_at_the_end(job, loop, listener):
+                    frames, seconds = (_in_window if live else _offscreen)(job, loop, stop, listener)
                 if job.screenshot and frames:
                     stills.save(loop.canvas, files.writable(job.screenshot))
             facts |= {
@@ -85,6 +81,36 @@ def run(job: Job, listener: Listener) -> Outcome:
             if job.verify and not checks and not stop.is_set():
                 listener.warn(f"{job.choice.name} defines no verify(), so nothing was checked.")
     return Outcome(facts, checks, stop.is_set(), clock.spans)
+
+
+def _mind_the_screen(job: Job, listener: Listener, rescue: Callable[[], object] = tuple) -> None:
+    """With no X server, GL is out of reach. OpenCL is not, and ffmpeg finishes its file by itself."""
+    video = " An unfinished video is kept as NAME.partial.mp4." * bool(job.record or job.in_window)
+
+    def last_words() -> None:
+        listener.error(f"The X server has gone.{video}\nWith --display egl, a run needs none.")
+        rescue()
+
+    drivers.on_lost_x_server(last_words)
+
+
+@contextlib.contextmanager
+def _saved_at_the_end(job: Job, loop: FrameLoop, listener: Listener) -> Iterator[None]:
+    """The failure of the encoder or the screen need not cost a simulation."""
+
+    def save() -> None:
+        if loop.number:
+            loop.extras.save()
+
+    _mind_the_screen(job, listener, save)
+    try:
+        yield
+    except MachineError:
+        save()
+        raise
+    finally:
+        _mind_the_screen(job, listener)
+    save()
 
 
 def _connect(job: Job, listener: Listener) -> Bridge:
@@ -128,17 +154,6 @@ def _introduce(job: Job, bridge: Bridge, listener: Listener) -> tuple[dict[str, 
         "gl_renderer": renderer,
         "warnings": warnings,
     }, warnings
-
-
-def _end_without_screen(job: Job, loop: FrameLoop, listener: Listener) -> NoReturn:
-    """GL is out of reach. OpenCL is not, and ffmpeg finishes its file when this process has gone."""
-    try:
-        video = " An unfinished video is kept as NAME.partial.mp4." * bool(job.record or job.in_window)
-        listener.error(f"The X server has gone.{video}\nWith --display egl, a run needs none.")
-        if loop.number and not loop.closed:
-            loop.extras.save()
-    finally:
-        os._exit(MachineError.exit_code)
 
 
 def _length_frames(job: Job, loop: FrameLoop) -> int | None:

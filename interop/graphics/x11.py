@@ -1,12 +1,9 @@
-"""Connections to X servers: keeping one open until the process ends, and losing one."""
+"""Connections to X servers that stay open until the process ends."""
 
 import ctypes
-from collections.abc import Callable
-from ctypes import c_char_p, c_int, c_void_p
-from typing import NoReturn
+from ctypes import c_char_p, c_void_p
 
 _connections: dict[str, int] = {}
-_handlers: list[object] = []  # Xlib keeps only their addresses
 
 
 def lasting_connection(connection: int) -> int:
@@ -18,12 +15,6 @@ def lasting_connection(connection: int) -> int:
             return connection
         _connections[name.decode()] = opened
     return _connections[name.decode()]
-
-
-def on_lost_server(last_words: Callable[[], NoReturn]) -> None:
-    """Xlib would print its own and exit with 1. It cannot go on, so `last_words` must end the process."""
-    _handlers.append(ctypes.CFUNCTYPE(c_int, c_void_p)(lambda connection: last_words()))
-    ctypes.CDLL("libX11.so.6").XSetIOErrorHandler(_handlers[-1])
 
 
 def is_held(display_name: str) -> bool:

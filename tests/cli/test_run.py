@@ -223,11 +223,12 @@ def test_a_file_that_cannot_grow_is_an_error_with_ffmpegs_reason(tmp_path):
     )
     wrapper.chmod(0o755)
     (tmp_path / "out.mp4").write_text("old")
-    arguments = ("run", "simplegl:mesh=64", "--record", "out.mp4", "--frames", 10**9, "--size", "160x90")
+    arguments = ("run", "nbody", *SMALL, "--save", "last.npz", "--record", "out.mp4", "--frames", 10**9)
     assert_refused(
         interop(*arguments, cwd=tmp_path, IMAGEIO_FFMPEG_EXE=wrapper), 4, "File too large", "out.partial.mp4"
     )
     assert (tmp_path / "out.mp4").read_text() == "old"
+    assert np.load(tmp_path / "last.npz")["mass"].shape == (200,)
 
 
 def test_help_loads_no_driver():

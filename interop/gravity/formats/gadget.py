@@ -36,7 +36,15 @@ def read(path: Path, data: bytes, most: int) -> Reading:
             return _snapshot(path, file, most)
     except InteropError:
         raise
-    except (OSError, LookupError, ValueError, TypeError, AttributeError, OverflowError, RuntimeError) as error:
+    except (
+        OSError,
+        LookupError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RuntimeError,
+    ) as error:
         raise UsageError(f"{path} is damaged, cut short or no Gadget snapshot: {error}") from None
 
 
