@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import moderngl
 import numpy as np
+from numpy.typing import NDArray
 
 from interop.errors import UsageError
 from interop.render.easing import Eased
@@ -45,7 +47,7 @@ class Camera:
         self, move: str, up: str, azimuth_degrees: float, elevation_degrees: float, action_seconds: float = 8
     ) -> None:
         self._move, self._action_seconds = MOVES[check_move(move)], action_seconds
-        self._to_z_up = _Y_UP if up == "y" else np.eye(3)
+        self._up = up
         self._home = (azimuth_degrees, elevation_degrees)
         self.reset()
 
@@ -72,33 +74,40 @@ class Camera:
             self._framing.advance(seconds, [*centre, math.log(max(radius, 1e-30))])
 
     def view(self, target: moderngl.Framebuffer) -> View:
-        centre, radius = self._framing.value[:3], math.exp(self._framing.value[3])
+        *centre, log_radius = self._framing.value.tolist()
         swoop = math.sin(math.pi * self._seconds / self._action_seconds) ** 2 * self._move.swoops
         zoom = self._zoom * _SWOOP_ZOOM**swoop
         aspect = target.width / target.height
         focal = min(aspect, 1) / math.tan(_HALF_FIELD)
-        distance = radius / math.sin(_HALF_FIELD) / zoom
+        distance = math.exp(log_radius) / math.sin(_HALF_FIELD) / zoom
 
         azimuth = math.radians(self._azimuth + self._move.turn_degrees * self._seconds)
         elevation = math.radians(self._elevation) * _SWOOP_ELEVATION**swoop
-        cos_a, sin_a, cos_e, sin_e = (
-            math.cos(azimuth),
-            math.sin(azimuth),
-            math.cos(elevation),
-            math.sin(elevation),
-        )
-        right, up, back = (
-            (cos_a, sin_a, 0),
-            (-sin_a * sin_e, cos_a * sin_e, cos_e),
-            (sin_a * cos_e, -cos_a * cos_e, sin_e),
-        )
-        look = np.eye(4)
-        look[:3, :3] = np.array([right, up, back]) @ self._to_z_up
-        look[:3, 3] = -look[:3, :3] @ centre - (0, 0, distance)
-        near = distance / 50
-        # No far plane: the depth buffer's precision hardly depends on it, and tails reach a long way.
-        lens = np.array(
-            [[focal / aspect, 0, 0, 0], [0, focal, 0, 0], [0, 0, -0.99999, -2 * near], [0, 0, -1, 0]]
-        )
-        matrix = np.ascontiguousarray((lens @ look).T, np.float32)
-        return View(target, matrix, distance, zoom, focal * target.height / 2)
+        matrix = _matrix(self._up, azimuth, elevation, tuple(centre), distance, focal, aspect)
+        return View(target, matrix.copy(), distance, zoom, focal * target.height / 2)
+
+
+@functools.lru_cache(1)  # the GPU waits for this, and a still camera asks for the same in every frame
+def _matrix(
+    up_axis: str,
+    azimuth: float,
+    elevation: float,
+    centre: tuple[float, ...],
+    distance: float,
+    focal: float,
+    aspect: float,
+) -> NDArray[np.float32]:
+    cos_a, sin_a = math.cos(azimuth), math.sin(azimuth)
+    cos_e, sin_e = math.cos(elevation), math.sin(elevation)
+    right, up, back = (
+        (cos_a, sin_a, 0),
+        (-sin_a * sin_e, cos_a * sin_e, cos_e),
+        (sin_a * cos_e, -cos_a * cos_e, sin_e),
+    )
+    look = np.eye(4)
+    look[:3, :3] = np.array([right, up, back]) @ (_Y_UP if up_axis == "y" else np.eye(3))
+    look[:3, 3] = -look[:3, :3] @ centre - (0, 0, distance)
+    near = distance / 50
+    # No far plane: the depth buffer's precision hardly depends on it, and tails reach a long way.
+    lens = np.array([[focal / aspect, 0, 0, 0], [0, focal, 0, 0], [0, 0, -0.99999, -2 * near], [0, 0, -1, 0]])
+    return np.ascontiguousarray((lens @ look).T, np.float32)
