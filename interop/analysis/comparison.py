@@ -102,7 +102,7 @@ def compare(
         result,
         verdict=verdict,
         before=name_of(old),
-        reason=_sentence(broken[0] if broken else _reason(verdict, scenes)),
+        reason=_sentence(broken[0] if broken else _reason(verdict, scenes, known_failures)),
         scenes=scenes,
         broken=broken,
         known_failures=known_failures,
@@ -130,8 +130,10 @@ def _same_driver(old: Run, new: Run) -> bool:
     return first == second
 
 
-def _reason(verdict: str, scenes: Sequence[SceneVerdict]) -> str:
+def _reason(verdict: str, scenes: Sequence[SceneVerdict], known_failures: Sequence[str]) -> str:
     deciding = [each for each in scenes if each.verdict == verdict]
+    if not deciding and known_failures:
+        return f"No scene worked before, so there is nothing to compare with. {known_failures[-1]}"
     if not deciding:
         return "The runs have no working scene in common. Measure both with the same scenes"
     if verdict == "pass":

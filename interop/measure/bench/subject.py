@@ -38,11 +38,11 @@ class FaultError(Exception):
         name = self.subject.profile.name
         if self.status == "not-loaded":
             return UsageError(f"In the driver profile {name!r}, {self.detail}. Mend the profile.")
-        text = (
-            f"With the driver profile {name!r}: {self.detail}"
-            if name and self.status != "bad-input"
-            else self.detail
-        )
+        text = self.detail
+        if self.status in ("crash", "timeout"):
+            text = f"The driver did not start: {text}. `interop doctor` may say why."
+        if name and self.status != "bad-input":
+            text = f"With the driver profile {name!r}: {text}"
         return (UsageError if self.status in ("bad-input", "no-match") else MachineError)(text)
 
 
