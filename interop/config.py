@@ -87,7 +87,7 @@ def _profile(path: Path, name: str, value: object) -> Profile:
         env[variable] = os.pathsep.join(_located(part, folder) for part in parts)
     python = table.get("python")
     if python is not None:
-        if not isinstance(python, str):
+        if not (isinstance(python, str) and python):
             raise UsageError(f"{path}: {where}.python must be the path of a Python, in quotes.")
         python = _located(python, folder)
         python = shutil.which(python) or python

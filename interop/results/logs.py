@@ -99,6 +99,10 @@ def _rows(table: Table) -> Rows:
     labels, (fps,) = table.texts("label"), table.numbers(["value" if "value" in table.cells else "fps"])
     if "" in labels:
         raise table.error(labels.index(""), "the label is empty.")
+    if re.fullmatch(r"(grand )?total|sum|average|mean", labels[-1], re.IGNORECASE):
+        raise table.error(
+            -1, f"{labels[-1]!r} looks like a summary of the other rows. Remove it, or rename it."
+        )
     if len(wrong := np.flatnonzero((fps < 1e-9) | (fps > 1e12))):
         raise table.error(wrong[0], f"{fps[wrong[0]]:g} is no FPS. Mend or remove the row.")
     if table.ends_abruptly and len(fps) > 1 and fps[-1] < fps[:-1].min() / 5:

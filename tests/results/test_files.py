@@ -104,6 +104,7 @@ def test_a_profiles_paths_are_taken_from_its_files_folder(tmp_path):
         ("[drivers.pocl-3.1]", "needs quotes"),
         ("[drivers.a]\nenv = 'X=1'", "must be a table"),
         ("[drivers.a]\nenv = { X = [1] }", "drivers.a.env.X"),
+        ("[drivers.a]\npython = ''", "must be the path"),
         ("[drivers.a\n", "line 1"),
         ("[drivers.b]", "no driver profile 'a'.* has b"),
     ],

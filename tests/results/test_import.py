@@ -181,3 +181,9 @@ def test_a_corrected_table_names_the_rows_that_it_outdates(tmp_path):
 def test_a_frame_time_that_overflows_is_dropped(tmp_path):
     (tmp_path / "a.csv").write_text("fps,frametime\n100,10\n100,1e308\n100,10\n")
     assert logs.read(tmp_path / "a.csv", None, print).frame_ms.tolist() == [10, 10]
+
+
+def test_a_row_of_totals_is_no_run(tmp_path):
+    (tmp_path / "a.csv").write_text("label,value\n1.0,100\n2.0,110\nTotal,210\n")
+    with pytest.raises(UsageError, match="line 4: 'Total' looks like a summary"):
+        logs.read(tmp_path / "a.csv", None, print)
