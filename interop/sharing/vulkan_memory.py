@@ -13,6 +13,15 @@ import vulkan as vk
 from interop.errors import MachineError
 
 _OPAQUE_FD = vk.VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
+# The layout may depend on these, and GL cannot state them, so GL_EXT_memory_object requires all that RGBA8 has.
+_EVERY_USAGE = (
+    vk.VK_IMAGE_USAGE_TRANSFER_SRC_BIT
+    | vk.VK_IMAGE_USAGE_TRANSFER_DST_BIT
+    | vk.VK_IMAGE_USAGE_SAMPLED_BIT
+    | vk.VK_IMAGE_USAGE_STORAGE_BIT
+    | vk.VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT
+    | vk.VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT
+)
 
 
 @dataclass(frozen=True)
@@ -68,9 +77,8 @@ class Exporter:
             arrayLayers=1,
             samples=vk.VK_SAMPLE_COUNT_1_BIT,
             tiling=vk.VK_IMAGE_TILING_OPTIMAL,
-            usage=vk.VK_IMAGE_USAGE_SAMPLED_BIT
-            | vk.VK_IMAGE_USAGE_STORAGE_BIT
-            | vk.VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT,
+            usage=_EVERY_USAGE,
+            flags=vk.VK_IMAGE_CREATE_MUTABLE_FORMAT_BIT,
         )
         with _reported("allocate an image of {}×{}".format(*size)):
             image = vk.vkCreateImage(self._device, wanted, None)
