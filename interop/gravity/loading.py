@@ -1,24 +1,21 @@
-"""People's own bodies: reading any format, choosing a pace from the data, and doubting the units."""
+"""People's own bodies: reading any format, and doubting the units."""
 
 from __future__ import annotations
 
 import dataclasses
-import math
 from pathlib import Path
 
 import numpy as np
 
 from interop import files, tables
 from interop.errors import UsageError
-from interop.gravity import galaxy, reference
-from interop.gravity.bodies import Bodies, Floats, lengths
+from interop.gravity import galaxy, reference, stepping
+from interop.gravity.bodies import Bodies, lengths
 from interop.gravity.formats import gadget, text, tipsy
 from interop.gravity.formats.reading import LARGEST, Reading
 from interop.gravity.galaxy import Stars
 from interop.gravity.model import Model
 
-_FEW = 100  # taken for a planetary system; more, for a sample of a smooth one
-_SAMPLE = 1024
 _KNOWN_G = {
     6.6743e-11: "SI",
     6.6743e-8: "cgs",
@@ -56,8 +53,11 @@ def load(
     lit = population != galaxy.DARK
     # The pace is set by what is seen, which a halo may outweigh and outreach many times.
     seen = Bodies(bodies.mass[lit], bodies.position[lit], bodies.velocity[lit]) if lit.any() else bodies
-    size, softening = seen.radius, _softening(bodies, distance) if softening is None else softening
-    pace, longest_dt = _pace(bodies, seen, softening)
+    size, softening = (
+        seen.radius,
+        stepping.softening_for(bodies, distance) if softening is None else softening,
+    )
+    pace, longest_dt = stepping.pace_for(bodies, seen, softening)
     stars = Stars(found, population, lengths(bodies.position - seen.centre) * (4 / size))
     notes = (
         f"Read {path.name} as {reading.description}: {len(found):,} bodies of mass {found.mass.sum():.8g} in all.",
@@ -102,58 +102,11 @@ def _resumed(path: Path, most: int, columns: str | None, G: float | None, soften
     )
 
 
-def _softening(bodies: Bodies, distance: Floats) -> float:
-    """A fraction of the spacing of the inner half. About one dominant mass, it shrinks as Hill's radius does."""
-    if len(bodies) <= _FEW:
-        return 0.0
-    rest = 1 - float(bodies.mass.max() / (bodies.mass.sum() or 1))
-    return 0.5 * float(np.median(distance) or bodies.radius) * (rest / len(bodies)) ** (1 / 3)
-
-
-def _pace(bodies: Bodies, seen: Bodies, softening: float) -> tuple[float, float]:
-    """The time in a second of video, and the longest step."""
-    size = seen.radius
-    within = bodies.mass[lengths(bodies.position - seen.centre) <= size].sum()
-    stirring = float(np.median(lengths(seen.velocity - np.median(seen.velocity, axis=0))))
-    crossing_time = size / (max(math.sqrt(within / size), stirring) or np.abs(bodies.velocity).max() or 1)
-    if len(bodies) > _FEW:
-        pace = float(0.5 * crossing_time)
-        # A step must resolve the fall through a softening length, for all but the most pulled.
-        sample = _reduced(bodies)
-        pull = float(
-            np.quantile(lengths(reference.accelerations(sample, _coarser(sample, bodies, softening))), 0.98)
-        )
-        fall_time = math.sqrt(softening / pull) if softening and pull else math.inf
-        return pace, min(max(0.5 * fall_time, pace / 1200), pace / 30)
-    pace = float(1.5 * crossing_time)
-    # A step must resolve the tightest orbit.
-    apart = np.linalg.norm(bodies.position[:, None] - bodies.position, axis=2)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        times = np.sqrt(np.hypot(apart, softening) ** 3 / (bodies.mass[:, None] + bodies.mass))[apart > 0]
-    return pace, min(max(float(times.min(initial=math.inf)) / 60, pace / 30_000), pace / 1500)
-
-
-def _reduced(bodies: Bodies) -> Bodies:
-    """A system small enough for NumPy: the heaviest bodies as they are, and a sample to stand for the rest."""
-    if len(bodies) <= _SAMPLE:
-        return bodies
-    heavy = bodies.mass > bodies.mass.sum() * 4 / _SAMPLE
-    rest = np.flatnonzero(~heavy)
-    some = np.random.default_rng(0).choice(rest, min(_SAMPLE, len(rest)), replace=False)
-    chosen, mass = np.concatenate([np.flatnonzero(heavy), some]), bodies.mass.copy()
-    mass[some] *= mass[rest].sum() / (mass[some].sum() or 1)
-    return Bodies(mass[chosen], bodies.position[chosen], bodies.velocity[chosen])
-
-
-def _coarser(sample: Bodies, bodies: Bodies, softening: float) -> float:
-    return softening * (len(bodies) / len(sample)) ** (1 / 3)
-
-
 def _doubts(bodies: Bodies, softening: float, G: float) -> list[str]:
     """Twice the kinetic energy equals the binding energy in a steady system."""
     drift = bodies.mean(bodies.velocity)
     kinetic = Bodies(bodies.mass, bodies.position, bodies.velocity - drift).kinetic_energy
-    binding = -reference.potential_energy(_reduced(bodies), softening)
+    binding = -reference.potential_energy(stepping.reduced(bodies), softening)
     if not (kinetic and binding) or 1e-2 < (ratio := kinetic / binding) < 1.5:
         return []
     steady = 2 * ratio * G
