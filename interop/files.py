@@ -2,34 +2,51 @@
 
 import contextlib
 import gzip
+import io
 import itertools
 import os
+import re
 import secrets
 import shutil
+import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from interop import hardware
 from interop.errors import MachineError, UsageError
 
 LARGEST_BYTES = 2**31
+_CHUNK_BYTES = 2**24
+_ANYONE_WRITES = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+_STORED_DOCUMENT = re.compile(rb'"format":\s*"interop-')
 
 
 def read(path: Path) -> bytes:
     """Unpacked, if its name ends in .gz."""
-    too_large = UsageError(f"{path} is larger than {LARGEST_BYTES // 2**30} GiB, the most that is read.")
+    is_packed = path.suffix.lower() == ".gz"
     try:
-        if (size_bytes := path.stat().st_size) > LARGEST_BYTES:
-            raise too_large
-        hardware.require_memory(f"Reading {path}", 2 * size_bytes)
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            data = b"".join(itertools.islice(iter(lambda: file.read(2**24), b""), LARGEST_BYTES // 2**24 + 1))
+        with gzip.open(path) if is_packed else path.open("rb") as file:
+            if is_packed and path.is_file():
+                # The size that gzip records may wrap or lie. Seeking unpacks the data and keeps none of it.
+                _require_room(path, file.seek(LARGEST_BYTES + 1))
+                file.seek(0)
+            else:
+                _require_room(path, path.stat().st_size)
+            data = io.BytesIO()
+            while chunk := file.read(_CHUNK_BYTES):
+                data.write(chunk)
+                if not path.is_file():  # a pipe tells no size in advance
+                    _require_room(path, data.tell())
     except (OSError, EOFError, zlib.error) as error:
         raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
-    if len(data) > LARGEST_BYTES:
-        raise too_large
-    return data
+    return data.getvalue()
+
+
+def _require_room(path: Path, size_bytes: int) -> None:
+    if size_bytes > LARGEST_BYTES:
+        raise UsageError(f"{path} is larger than {LARGEST_BYTES // 2**30} GiB, the most that is read.")
+    hardware.require_memory(f"Reading {path}", 2 * size_bytes)
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
@@ -39,10 +56,13 @@ def expanded(path: str | os.PathLike[str]) -> Path:
 def writable(path: str | os.PathLike[str], *suffixes: str) -> Path:
     """The real path of an output file, once it is known that the file can be made."""
     given = Path(path)
-    real = Path(os.path.realpath(expanded(given)))
+    real = _real(given)
     try:
         if real.exists() and not real.is_file():
             raise UsageError(f"{given} is a folder or a device. Name a file.")
+        # Renaming would replace a read-only file, and root may write to any.
+        if real.exists() and not (real.stat().st_mode & _ANYONE_WRITES and os.access(real, os.W_OK)):
+            raise UsageError(f"{given} is read-only. Name another file, or make it writable.")
         if suffixes and given.suffix.lower() not in suffixes:
             raise UsageError(f"{given} must end in {' or '.join(suffixes)}.")
         if not real.parent.is_dir():
@@ -55,6 +75,42 @@ def writable(path: str | os.PathLike[str], *suffixes: str) -> Path:
     except OSError as error:
         raise MachineError(f"Cannot write {given}: {error.strerror}. Name another place.") from None
     return real
+
+
+def require_separate(outputs: Mapping[str, Path | None], inputs: Mapping[str, Path | None]) -> None:
+    """Refuse an output that would replace an input or another output. The keys name them, as `--html` does.
+
+    An input that is a folder is a store, and stands for the runs and acceptances in it.
+    """
+    taken = {name: path for name, path in inputs.items() if path}
+    for name, output in outputs.items():
+        if not output:
+            continue
+        for other, path in taken.items():
+            if _is_same_file(output, path):
+                raise UsageError(f"{name} names {output}, which is also {other}. Name another file.")
+            if _is_stored_in(output, path):
+                raise UsageError(f"{name} names {output}, which is a result in the store. Name another file.")
+        taken[name] = output
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(expanded(path)))
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    try:
+        return _real(first).samefile(_real(second))  # on some systems, letter case does not count
+    except OSError:
+        return _real(first) == _real(second)
+
+
+def _is_stored_in(path: Path, folder: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if _real(folder) in _real(path).parents and _real(path).is_file():
+            with _real(path).open("rb") as file:
+                return bool(_STORED_DOCUMENT.search(file.read(256)))
+    return False
 
 
 def _beside(path: Path) -> Path:
@@ -85,7 +141,7 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
-        temporary.write_text(text, "utf-8", "replace")
+        temporary.write_text(text, "utf-8", "backslashreplace")  # a file's name need not be valid Unicode
 
 
 def claim(path: Path) -> Path:
