@@ -43,7 +43,11 @@ class Simulation:
         self.reset()
         self.step()
         self.set_dt(dt)
-        queue.finish()
+        self.wait()
+
+    def wait(self) -> None:
+        """For all that is queued. Not clFinish: if that is what got slow, only the hand-over should show it."""
+        cl.enqueue_marker(self.queue).wait()
 
     def set_dt(self, dt: float) -> None:
         self.dt = dt

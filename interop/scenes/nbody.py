@@ -132,16 +132,16 @@ class Nbody(Scene):
     def step(self, frame: Frame) -> None:
         if frame.fps != self._fps:
             self._set_pace(frame.fps)
-        queue, left = self.bridge.queue, self._steps_per_frame
+        left = self._steps_per_frame
         while left:
             if self._tracers:
                 self._tracers.step()
             batch = 1 if self._tracers else min(left, _STEPS_A_BATCH)
-            queue.finish()
+            self._simulation.wait()
             started = time.perf_counter()
             for _ in range(batch):
                 self._simulation.step()
-            queue.finish()
+            self._simulation.wait()
             self._solver_seconds += time.perf_counter() - started
             self._steps += batch
             left -= batch

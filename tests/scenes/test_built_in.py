@@ -1,4 +1,5 @@
 import numpy as np
+import pyopencl as cl
 import pytest
 
 from interop.app.loop import FrameLoop
@@ -76,3 +77,23 @@ def test_mandelbrot_pans_with_the_mouse_and_zooms_about_it_while_paused(bridge):
         assert np.abs(dragged[:, 10:] - before[:, :-10]).mean() < 0.5
         zoomed = after(InputEvent("scroll", x=(20.5 - 48) / 32, y=(32 - 10.5) / 32, dy=4))
         assert np.abs(zoomed[10, 20] - dragged[10, 20]).max() <= 2 < np.abs(zoomed - dragged).mean()
+
+
+@pytest.mark.parametrize(
+    "spec", ["nbody:bodies=50,tracers=50", "simplegl:mesh=8", "particles:particles=64", "mandelbrot"]
+)
+def test_only_the_hand_over_calls_clfinish(bridge, monkeypatch, spec):
+    """Otherwise a driver whose clFinish is slow would have its kernels blamed."""
+    finish, calls = cl.CommandQueue.finish, []
+
+    def counted(queue):
+        calls.append(queue)
+        finish(queue)
+
+    with FrameLoop(bridge, choose(spec), (32, 18), fps=30) as loop:
+        monkeypatch.setattr(cl.CommandQueue, "finish", counted)
+        with bridge.acquire(*loop.scene.shared):
+            calls.clear()
+            loop.compute()
+            assert not calls
+        assert calls
