@@ -9,7 +9,7 @@ from hypothesis import settings
 
 import interop
 from interop.compute import devices
-from tests import commands
+from tests import commands, tools
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -44,6 +44,10 @@ def outside_data():
 
 @pytest.fixture(scope="session")
 def fault_layer(tmp_path_factory):
+    tools.require("cc")
+    headers = subprocess.run(["cc", "-E", "-"], input=b"#include <CL/cl_icd.h>", capture_output=True)
+    if headers.returncode:
+        tools.missing("not installed: the OpenCL headers (opencl-c-headers)")
     library = tmp_path_factory.mktemp("layer") / "libfaults.so"
     source = Path(__file__).parent / "faults/layer.c"
     subprocess.run(["cc", "-shared", "-fPIC", "-Wall", "-o", library, source], check=True)

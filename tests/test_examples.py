@@ -10,12 +10,13 @@ import imageio.v3 as imageio
 import numpy as np
 import pytest
 
-from tests import videos
+from tests import tools, videos
 from tests.commands import ROOT, environment
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
+    tools.require(modules=["hatchling"])
     folder = tmp_path_factory.mktemp("wheel")
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True
@@ -86,6 +87,7 @@ def test_filter_window(start, desktop):
 
 @pytest.mark.parametrize("window", ["glfw", "pyglet", "headless --backend egl"])
 def test_existing_program(start, desktop, tmp_path, window):
+    tools.require(modules=["moderngl_window"])
     output(start("existing_program.py", "--window", *window.split(), **desktop.variables))
     frames = videos.frames(tmp_path / "my examples/flower.mp4")
     assert frames.shape == (90, 360, 640, 3)

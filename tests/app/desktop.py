@@ -7,7 +7,7 @@ import numpy as np
 
 from interop import children
 from interop.graphics import xvfb
-from tests import commands
+from tests import commands, tools
 from tests.commands import until
 
 
@@ -74,6 +74,7 @@ class Window:
 
 @contextlib.contextmanager
 def running():
+    tools.require("Xvfb", "openbox", "xdotool", "xwd")
     with xvfb.virtual_server() as display:
         desktop = Desktop(display)
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

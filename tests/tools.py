@@ -1,0 +1,22 @@
+"""Tools that only some tests need."""
+
+import importlib.util
+import os
+import shutil
+
+import pytest
+
+
+def require(*programs, modules=()):
+    """Ends the test, through `missing`, unless these programs and Python modules are installed."""
+    absent = [name for name in programs if not shutil.which(name)]
+    absent += [name for name in modules if not importlib.util.find_spec(name)]
+    if absent:
+        missing(f"not installed: {', '.join(absent)}")
+
+
+def missing(reason):
+    """Skips the test; or fails it under scripts/test, which installs every tool and sets the variable."""
+    if os.environ.get("INTEROP_TEST_REQUIRE"):
+        pytest.fail(f"{reason}, and INTEROP_TEST_REQUIRE is set", pytrace=False)
+    pytest.skip(reason, allow_module_level=True)
