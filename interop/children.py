@@ -9,13 +9,75 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
 _PR_SET_PDEATHSIG = 1
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.05
+# Its input closes when the parent dies, however that happens.
+_WATCHDOG = 'read -r _; kill -s KILL -- "-$1"'
 _started: weakref.WeakSet[subprocess.Popen[bytes]] = weakref.WeakSet()
+_watchdogs: weakref.WeakSet[subprocess.Popen[bytes]] = weakref.WeakSet()
+
+
+class _GroupLeader(subprocess.Popen[bytes]):
+    """A child that takes its process group with it when it ends.
+
+    The group's id is the child's own, which no other process can get until the child is reaped. So the
+    group is killed between the child's exit and its reaping, and never later.
+    """
+
+    def __init__(self, command: Sequence[str], watched: bool, **options: Any) -> None:
+        self._reaping = threading.RLock()
+        self._watchdog: subprocess.Popen[bytes] | None = None
+        super().__init__(command, start_new_session=True, **options)
+        if watched:
+            with contextlib.suppress(FileNotFoundError):  # a container may have no shell
+                self._watchdog = subprocess.Popen(
+                    ["/bin/sh", "-c", _WATCHDOG, "interop-watchdog", str(self.pid)],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+                _watchdogs.add(self._watchdog)
+
+    def poll(self) -> int | None:
+        with self._reaping:
+            if self.returncode is None:
+                # The error: it is not ours to wait for, as in a forked copy of its parent.
+                with contextlib.suppress(ChildProcessError):
+                    if not os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                        return None
+                    _kill_group(self)
+                if self._watchdog:
+                    with self._watchdog:
+                        self._watchdog.kill()
+            return super().poll()
+
+    def wait(self, timeout: float | None = None) -> int:
+        started, pause_seconds = time.monotonic(), _FIRST_POLL_SECONDS
+        while (status := self.poll()) is None:
+            if timeout is not None and time.monotonic() - started >= timeout:
+                raise subprocess.TimeoutExpired(self.args, timeout)
+            time.sleep(pause_seconds)
+            pause_seconds = min(2 * pause_seconds, _LONGEST_POLL_SECONDS)
+        return status
+
+    def kill(self) -> None:
+        with self._reaping:
+            if self.poll() is None:
+                _kill_group(self)
+
+
+def _kill_group(leader: subprocess.Popen[bytes]) -> None:
+    # macOS gives the second error for a group whose members have all exited.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader.pid, signal.SIGKILL)
 
 
 def start(
@@ -23,16 +85,33 @@ def start(
 ) -> subprocess.Popen[bytes]:
     """Start a child that the terminal's Ctrl-C does not reach, so that the parent decides how it ends.
 
-    On Linux it gets the named signal when this thread dies. None is for a child that ends by itself
-    when its input closes.
+    On Linux it gets the named signal when this thread dies. With SIGKILL, so does all that it started, when
+    this process dies. None is for a child that ends by itself when its input closes.
     """
     if sys.platform == "win32":
         options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
     elif sys.platform == "linux" and on_parent_death:
         options["preexec_fn"] = _follow_parent(signal.Signals[on_parent_death])
-    child = subprocess.Popen(command, start_new_session=True, **options)
+    child: subprocess.Popen[bytes]
+    if hasattr(os, "waitid"):  # Windows lacks it, and macOS before Python 3.13
+        child = _GroupLeader(command, watched=on_parent_death == "SIGKILL", **options)
+    else:
+        child = subprocess.Popen(command, start_new_session=True, **options)
     _started.add(child)
     return child
+
+
+def _disown() -> None:
+    """In a forked copy of this process, which would keep each child from seeing the end of its input."""
+    for child in [*_started, *_watchdogs]:
+        if child.stdin and not child.stdin.closed:
+            with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), child.stdin.fileno(), inheritable=False)
+    _started.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown)
 
 
 def _follow_parent(death_signal: int) -> Callable[[], None]:
@@ -52,14 +131,11 @@ def stop(child: subprocess.Popen[bytes], grace_seconds: float = 0) -> None:
         child.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(grace_seconds)
-    if child.poll() is None:
-        if sys.platform == "win32":
-            child.kill()
-        else:
-            # It may have ended meanwhile, for which macOS gives the second error.
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
+    if isinstance(child, _GroupLeader) or sys.platform == "win32":
+        child.kill()
+    elif child.poll() is None:
+        _kill_group(child)
+    child.wait()
 
 
 def stop_all() -> None:
@@ -79,10 +155,9 @@ class Ended:
         """How it ended, in words, with the last thing it said."""
         if self.status is None:
             return "hung"
-        crashed = self.status < 0
-        how = (
-            f"crashed ({signal.strsignal(-self.status)})" if crashed else f"exited with status {self.status}"
-        )
+        how = f"exited with status {self.status}"
+        if self.status < 0:
+            how = f"crashed ({signal.strsignal(-self.status)})"
         lines = self.log.strip().splitlines()
         return f"{how}: {lines[-1].strip()[:200]}" if lines else how
 
