@@ -5,7 +5,8 @@
 // the half of the ring that lies ahead, 32 sources at a time. Each lane takes another source in each of
 // 32 turns, and the source's own sum travels from lane to lane with it. The second dimension splits the
 // half ring. Sums meet in 64-bit fixed point, where the order of the atomic additions changes nothing.
-// `count` is padded with massless bodies to a multiple of BLOCK.
+// `count` is padded with massless bodies to a multiple of BLOCK. A launch takes one slice of the ring
+// as its home blocks.
 
 #include "ptx.cl"
 
@@ -20,10 +21,13 @@ void deposit(global long *totals, uint count, uint body, float3 value, float sca
 
 kernel __attribute__((reqd_work_group_size(32, 1, 1)))
 void accelerate(global const float4 *restrict bodies, global long *restrict totals,
-                uint count, float softening_squared, float scale)
+                uint count, float softening_squared, float scale, uint slice, uint slices)
 {
     local float4 tile[64];  // twice over, so that a turn's address needs no wrapping
-    uint lane = get_local_id(0), next_lane = (lane + 1) % 32, home = get_group_id(0) * BLOCK;
+    uint lane = get_local_id(0), next_lane = (lane + 1) % 32;
+    uint home = (slice * get_num_groups(0) + get_group_id(0)) * BLOCK;
+    if (home >= count)
+        return;
     float4 target[TARGETS];
     float3 sum[TARGETS];
     #pragma unroll

@@ -4,12 +4,19 @@
 // memory, so one local read feeds TARGETS interactions. The second dimension splits the sources, which
 // fills the chip when bodies are few; `gather` adds the parts in a fixed order, so results repeat.
 // `count` is padded with massless bodies to a multiple of GROUP * TARGETS.
+//
+// A launch takes one slice of the sources, and goes on from the totals that the slice before it left.
 
 #include "rsqrt.cl"
 
+uint divide_up(uint dividend, uint divisor)
+{
+    return (dividend + divisor - 1) / divisor;
+}
+
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void accelerate(global const real4 *restrict bodies, global real4 *restrict parts,
-                uint count, real softening_squared)
+                uint count, real softening_squared, uint slice, uint slices)
 {
     local real4 tile[GROUP];
     uint lane = get_local_id(0), first = get_group_id(0) * GROUP * TARGETS + lane;
@@ -19,9 +26,14 @@ void accelerate(global const real4 *restrict bodies, global real4 *restrict part
     for (int t = 0; t < TARGETS; t++) {
         position[t] = bodies[first + t * GROUP].xyz;
         total[t] = 0;
+        if (slice > 0)
+            total[t] = parts[(size_t)part * count + first + t * GROUP].xyz;
     }
 
-    for (uint start = part * GROUP; start < count; start += get_global_size(1) * GROUP) {
+    uint stride = get_global_size(1) * GROUP;
+    uint slice_size = divide_up(divide_up(count, stride), slices) * stride;
+    uint end = min((slice + 1) * slice_size, count);
+    for (uint start = slice * slice_size + part * GROUP; start < end; start += stride) {
         tile[lane] = bodies[start + lane];
         barrier(CLK_LOCAL_MEM_FENCE);
         real3 sum[TARGETS];  // restarting each tile keeps the rounding error small

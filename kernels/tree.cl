@@ -60,6 +60,18 @@ bool must_open(real4 source, real reach, Extent box)
     return gap.x * gap.x + gap.y * gap.y + gap.z * gap.z < reach;
 }
 
+// A launch walks one slice of the groups of targets: from the end of the slice before it, to this.
+uint end_of_slice(uint group_count, uint slice, uint slices)
+{
+    return (ulong)group_count * (slice + 1) / slices;
+}
+
+// The next group for a worker. Each worker ended each earlier launch by drawing one number too many.
+uint take_group(global uint *counters, uint slice)
+{
+    return atomic_inc(counters + 1) - slice * (uint)get_num_groups(0);
+}
+
 // How many nodes to pop at once. Each may push two, so near the stack's end the walk goes depth first,
 // for which DEPTH places are kept: the stack cannot overflow.
 uint batch_for(uint top, int room, int most)

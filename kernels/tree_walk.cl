@@ -37,20 +37,20 @@ void walk(global const real4 *restrict sorted, global const Extent *restrict pyr
           global const real4 *restrict sources, global const real *restrict reaches,
           global const uint *restrict links, global const uint2 *restrict groups, global uint *counters,
           global const uint *restrict order, global real4 *restrict accelerations, uint count,
-          real softening_squared)
+          real softening_squared, uint slice, uint slices)
 {
     local uint stack[STACK], taken;
     local real4 queue[QUEUE];
     local uchar ballots[LANES];
-    uint lane = get_local_id(0), before = (1u << lane) - 1, group_count = counters[0];
+    uint lane = get_local_id(0), before = (1u << lane) - 1, end = end_of_slice(counters[0], slice, slices);
 
     while (true) {
         if (lane == 0) {
-            taken = atomic_inc(counters + 1);
+            taken = take_group(counters, slice);
             stack[0] = count - 1;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (taken >= group_count)
+        if (taken >= end)
             return;
         uint2 group = groups[taken];
         Extent box = of_range(sorted, pyramid, count, group.x, group.y);

@@ -14,9 +14,10 @@ kernel void walk(global const real4 *restrict sorted, global const Extent *restr
                  global const real4 *restrict sources, global const real *restrict reaches,
                  global const uint *restrict links, global const uint2 *restrict groups, global uint *counters,
                  global const uint *restrict order, global real4 *restrict accelerations, uint count,
-                 real softening_squared)
+                 real softening_squared, uint slice, uint slices)
 {
-    for (uint taken = atomic_inc(counters + 1); taken < counters[0]; taken = atomic_inc(counters + 1)) {
+    uint end = end_of_slice(counters[0], slice, slices);
+    for (uint taken = take_group(counters, slice); taken < end; taken = take_group(counters, slice)) {
         uint first = groups[taken].x, size = groups[taken].y - first;
         Extent box = of_range(sorted, pyramid, count, first, first + size);
         real places[3][GROUP], totals[4][GROUP];

@@ -1,10 +1,21 @@
 """What is particular to one kind of device or one driver, as named predicates."""
 
+import ctypes
+import re
 from pathlib import Path
 
 import pyopencl as cl
 
 from interop.compute import loader
+
+_INTEL_VENDOR_ID = 0x8086
+_IRIS_PLACEHOLDER_MHZ = 400
+# radeonsi's names for the chips of APUs, which it puts in brackets after a device's name.
+_APU_CHIP = re.compile(
+    r"\(.*\b(kaveri|kabini|carrizo|stoney|raven|renoir|vangogh|yellow_carp|rembrandt|raphael|phoenix"
+    r"|gfx1036|gfx1103|gfx115)",
+    re.IGNORECASE,
+)
 
 
 def is_cpu(device: cl.Device) -> bool:
@@ -18,7 +29,36 @@ def computes_in_host_memory(device: cl.Device) -> bool:
 
 
 def is_discrete(device: cl.Device) -> bool:
-    return not is_cpu(device) and not device.host_unified_memory
+    return not (is_cpu(device) or device.host_unified_memory or is_apu_on_rusticl(device))
+
+
+def is_apu_on_rusticl(device: cl.Device) -> bool:
+    """Older Mesa says of every AMD GPU that it has no unified memory."""
+    return device.platform.name == "rusticl" and _APU_CHIP.search(device.name) is not None
+
+
+def is_intel_on_rusticl(device: cl.Device) -> bool:
+    """Its compute unit is a subslice of at least 8 execution units; to Intel's driver it is one of those."""
+    return device.platform.name == "rusticl" and device.vendor_id == _INTEL_VENDOR_ID
+
+
+def has_placeholder_clock(device: cl.Device) -> bool:
+    """Mesa gives one figure for every Intel GPU."""
+    return is_intel_on_rusticl(device) and device.max_clock_frequency == _IRIS_PLACEHOLDER_MHZ
+
+
+def is_rocm(device: cl.Device) -> bool:
+    return device.platform.name == "AMD Accelerated Parallel Processing"
+
+
+def event_tick_ns(device: cl.Device) -> float:
+    """Apple's event times are in ticks of the Mach clock, which are 125/3 ns on Apple silicon."""
+    if device.platform.name != "Apple":
+        return 1
+    timebase = (ctypes.c_uint32 * 2)()
+    ctypes.CDLL(None).mach_timebase_info(timebase)
+    numerator, denominator = timebase
+    return float(numerator / denominator)
 
 
 def needs_system_linker(device: cl.Device) -> bool:
@@ -53,6 +93,13 @@ def breaks_wide_vectors(device: cl.Device) -> bool:
 def accepts_ptx(device: cl.Device) -> bool:
     """NVIDIA's compiler takes inline PTX, which reaches warp shuffles (Maxwell and later are assumed)."""
     return device.platform.name == "NVIDIA CUDA" and device.compute_capability_major_nv >= 5
+
+
+def has_fast_doubles(device: cl.Device) -> bool:
+    """NVIDIA's data-centre chips, P100 to B200, do doubles at half speed. Others may take 64 times as long."""
+    if device.platform.name != "NVIDIA CUDA":
+        return False
+    return 6 <= device.compute_capability_major_nv <= 10 and device.compute_capability_minor_nv == 0
 
 
 def has_doubles(device: cl.Device) -> bool:

@@ -31,7 +31,8 @@ class Tiled(Solver):
     def __init__(self, queue: cl.CommandQueue, problem: Problem) -> None:
         device = queue.device
         group = min(128, device.max_work_group_size)
-        targets = 1 if problem.count < 4096 else 2 if problem.double else 4
+        most_targets = 2 if problem.double else 4
+        targets = 1 if problem.count < 4096 else most_targets
         super().__init__(queue, problem, group * targets)
         program = programs.shipped(
             queue.context,
@@ -45,14 +46,12 @@ class Tiled(Solver):
         wanted = math.ceil(64 * device.max_compute_units / (self.padded // (group * targets)))
         parts = min(wanted, self._MOST_PARTS, self.padded // group)
         self._parts = memory.allocate(queue, parts * self.padded * problem.body_bytes)
-        program.accelerate.set_args(
-            self.bodies, self._parts, np.uint32(self.padded), problem.softening_squared
-        )
+        rounds = math.ceil(self.padded / (parts * group))  # in one, each part takes a tile of sources
+        self.slices = min(problem.slices(device, problem.count), rounds)
+        arguments = self.bodies, self._parts, np.uint32(self.padded), problem.softening_squared
+        self._add_slices(program, "accelerate", (self.padded // targets, parts), (group, 1), *arguments)
         program.gather.set_args(self._parts, self.accelerations, np.uint32(parts))
-        self._launches = [
-            (program.accelerate, (self.padded // targets, parts), (group, 1)),
-            (program.gather, (self.padded,), None),
-        ]
+        self._launches.append((program.gather, (self.padded,), None))
 
 
 class Pairs(Solver):
@@ -79,14 +78,12 @@ class Pairs(Solver):
         parts = math.ceil(tiles / min(max(tiles_a_warp, 2), self._MOST_TILES_A_SUM))
         scale = np.float32(2.0 ** (62 + math.floor(math.log2(min(problem.softening, 1e6) ** 2))))
         self._totals = memory.upload(queue, np.zeros((3, self.padded), np.int64))
-        program.accelerate.set_args(
-            self.bodies, self._totals, np.uint32(self.padded), problem.softening_squared, scale
-        )
+        self.slices = min(problem.slices(queue.device, problem.count), blocks)
+        size = math.ceil(blocks / self.slices) * 32, parts
+        arguments = self.bodies, self._totals, np.uint32(self.padded), problem.softening_squared, scale
+        self._add_slices(program, "accelerate", size, (32, 1), *arguments)
         program.gather.set_args(self._totals, self.accelerations, scale)
-        self._launches = [
-            (program.accelerate, (blocks * 32, parts), (32, 1)),
-            (program.gather, (self.padded,), None),
-        ]
+        self._launches.append((program.gather, (self.padded,), None))
 
 
 def best_for(queue: cl.CommandQueue, problem: Problem) -> Solver:

@@ -8,7 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pyopencl as cl
 
-from interop.compute import memory, programs, quirks
+from interop.compute import memory, programs, quirks, watchdog
+
+_FLOPS_PER_INTERACTION = 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,13 @@ class Problem:
 
     def vector_width(self, device: cl.Device) -> int:
         """How many targets a CPU's kernel takes at once."""
-        return (32 if quirks.breaks_wide_vectors(device) else 64) // np.dtype(self.real).itemsize
+        vector_bytes = 32 if quirks.breaks_wide_vectors(device) else 64
+        return vector_bytes // np.dtype(self.real).itemsize
+
+    def slices(self, device: cl.Device, sources_per_body: float) -> int:
+        """How many launches must share the forces, for none to trip a display's watchdog."""
+        flops = self.count * sources_per_body * _FLOPS_PER_INTERACTION
+        return watchdog.launches_for(device, flops, self.double)
 
 
 class Solver:
@@ -43,6 +51,7 @@ class Solver:
 
     name: ClassVar[str]
     theta = 0.0  # the opening angle, if distant bodies are taken together
+    slices = 1  # the launches that share the force kernel's work; the result does not depend on it
 
     def __init__(self, queue: cl.CommandQueue, problem: Problem, multiple: int) -> None:
         self.queue = queue
@@ -51,6 +60,22 @@ class Solver:
         self.accelerations = memory.zeros(queue, self.padded * problem.body_bytes)
         self._launches: list[tuple[programs.Kernel, tuple[int, ...], tuple[int, ...] | None]] = []
 
+    def _add_slices(
+        self,
+        program: programs.Program,
+        name: str,
+        size: tuple[int, ...],
+        group: tuple[int, ...],
+        *arguments: object,
+    ) -> None:
+        """For a kernel whose last two arguments are the number of its slice, and how many there are."""
+        for number in range(self.slices):
+            kernel = program._another(name)
+            kernel.set_args(*arguments, np.uint32(number), np.uint32(self.slices))
+            self._launches.append((kernel, size, group))
+
     def accelerate(self) -> None:
         for kernel, size, group in self._launches:
             kernel._launch(self.queue, size, group)
+            if self.slices > 1:
+                self.queue.flush()  # or the driver may submit them as one batch, which is timed whole

@@ -16,6 +16,13 @@ _TARGETS = 128  # that share a walk: fewer spend more on walking, and more on fo
 _ITEMS = 64  # a work group's, where any size would do
 
 
+def _sources_per_body(count: int, theta: float) -> float:
+    """What a walk costs, as all-pairs interactions. The nodes within reach fill a sphere of radius 1 / theta."""
+    if not theta:
+        return count
+    return min(2500 + 1000 / max(theta, 1e-3) ** 3, count)
+
+
 class Tree(Solver):
     """With `potential`, the fourth component of each acceleration is the potential there."""
 
@@ -60,11 +67,14 @@ class Tree(Solver):
             PTX=int(quirks.accepts_ptx(queue.device)),
             STACK=stack,
             WIDTH=problem.vector_width(queue.device),
-        ).walk
-        walk.set_args(*tree, order, self.accelerations, self._count, problem.softening_squared)
+        )
         # As many workers as can run at once; each takes groups until there are none.
         workers, lanes = (2, 1) if self._on_cpu else (32, 32)
-        self._launches.append((walk, (queue.device.max_compute_units * workers * lanes,), (lanes,)))
+        size = (queue.device.max_compute_units * workers * lanes,)
+        wanted = problem.slices(queue.device, _sources_per_body(count, theta))
+        self.slices = min(wanted, math.ceil(count / _TARGETS))
+        arguments = *tree, order, self.accelerations, self._count, problem.softening_squared
+        self._add_slices(walk, "walk", size, (lanes,), *arguments)
 
     def _allocate(self, size_bytes: int) -> cl.Buffer:
         self.size_bytes += size_bytes
