@@ -54,11 +54,11 @@ def loaded_libraries() -> list[Path]:
 def package_versions() -> dict[str, str]:
     import importlib.metadata  # slow, and seldom needed
 
-    return {
-        name: each.version
-        for name in _PACKAGES
-        for each in [*importlib.metadata.distributions(name=name)][:1]
-    }
+    versions = {}
+    for name in _PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    return versions
 
 
 def variables() -> dict[str, str]:
@@ -77,16 +77,30 @@ def can_load(library: str) -> bool:
     return True
 
 
+def system() -> str:
+    """`linux` stands for any system whose drivers are packages, and whose GL is GLX or EGL."""
+    return {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
+
+
+def advice(*, linux: str, windows: str, macos: str) -> str:
+    """The fix for this operating system."""
+    return {"linux": linux, "windows": windows, "macos": macos}[system()]
+
+
 def missing_opencl(gpu: Gpu) -> str:
     start = f"OpenCL does not reach this machine's GPU ({gpu.vendor}), only the CPU."
     if limits := [name for name in ("OCL_ICD_VENDORS", "CUDA_VISIBLE_DEVICES") if name in os.environ]:
         return f"{start} {' and '.join(limits)} may be hiding it: unset that."
+    if system() == "windows":
+        return f"{start} Install the driver from the GPU's maker, which includes OpenCL."
+    if system() == "macos":
+        return f"{start} Its driver is part of macOS: update macOS."
     if gpu.vendor not in _OPENCL:
         return f"{start} Install its OpenCL driver."
     library, packages = _OPENCL[gpu.vendor]
     if not can_load(library):
         return f"{start} Install {packages}."
-    listed = "".join(file.read_text(errors="replace") for file in ICD_FOLDER.glob("*.icd"))
+    listed = "".join(os.fsdecode(file.read_bytes()) for file in ICD_FOLDER.glob("*.icd"))
     if Path(library).name not in listed:
         icd = ICD_FOLDER / f"{gpu.vendor.lower()}.icd"
         return f"{start} Its driver is installed but has no ICD file: echo {library} | sudo tee {icd}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import struct
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +36,21 @@ class Gpu:
         # Two drivers for one AMD or Intel GPU make up different UUIDs; NVIDIA's agree.
         differs = (self.pci and other.pci) or (self.uuid and other.uuid and self.vendor == "NVIDIA")
         return int(self.vendor == other.vendor and not differs)
+
+
+def pci_address(domain: int, bus: int, device: int, function: int) -> str:
+    return f"{domain:04x}:{bus:02x}:{device:02x}.{function:x}"
+
+
+def gpu_with_uuid(vendor: str, uuid: str) -> Gpu:
+    """GL tells no PCI address and ROCm no UUID, but Mesa's UUID for an AMD GPU is its address, in four words."""
+    if vendor != "AMD" or not uuid:
+        return Gpu(vendor, uuid=uuid)
+    domain, bus, device, function = struct.unpack("4I", bytes.fromhex(uuid))
+    is_address = domain <= 0xFFFF and bus <= 0xFF and device <= 0x1F and function <= 7
+    if not is_address or not any((domain, bus, device, function)):  # zeros: Mesa did not know it
+        return Gpu(vendor, uuid=uuid)
+    return Gpu(vendor, pci_address(domain, bus, device, function), uuid)
 
 
 def vendor_in(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import Self
 
 import pyopencl as cl
 
-from interop.compute import programs
+from interop.compute import programs, quirks
 from interop.sharing.bridge import Bridge
 from interop.stages import HAND_OVER, Span
 
@@ -37,6 +37,7 @@ class StageClock:
         self._commands: list[tuple[str, str, float, cl.Event, cl.Event]] = []
         self._stamps: list[tuple[str, int, int]] = []
         self._depth = 0
+        self._event_tick_ns = quirks.event_tick_ns(bridge.device)
 
     def __enter__(self) -> Self:
         self._outer, self._bridge._stage = self._bridge._stage, self._stage
@@ -86,10 +87,10 @@ class StageClock:
     def _collect(self) -> None:
         for stage, name, queued, first, last in self._commands:
             last.wait()
-            start_ns = first.profile.start if first is last else first.profile.end
-            self._on_device(
-                "OpenCL", stage, name, queued, start_ns - first.profile.queued, last.profile.end - start_ns
-            )
+            start_ticks = first.profile.start if first is last else first.profile.end
+            later_ns = (start_ticks - first.profile.queued) * self._event_tick_ns
+            took_ns = (last.profile.end - start_ticks) * self._event_tick_ns
+            self._on_device("OpenCL", stage, name, queued, later_ns, took_ns)
         if self._stamps:
             calls = self._bridge._calls
             now_ns, now = calls.clock_ns(), time.perf_counter()
@@ -100,7 +101,7 @@ class StageClock:
         self._stamps.clear()
 
     def _on_device(
-        self, track: str, stage: str, name: str, moment: float, later_ns: int, took_ns: int
+        self, track: str, stage: str, name: str, moment: float, later_ns: float, took_ns: float
     ) -> None:
         """Each device has a clock of its own, so its work is placed by a `moment` that the host knows too."""
         seconds = max(took_ns, 0) / 1e9

@@ -5,17 +5,16 @@ from typing import Any
 
 import pyopencl as cl
 
-from interop import hardware
+from interop import drivers, hardware
 from interop.compute import linker, loader, quirks
 from interop.errors import MachineError, UsageError
 
 _UUID_KHR, _PCI_BUS_INFO_KHR, _TOPOLOGY_AMD = 0x106A, 0x410F, 0x4037
 _LANES_PER_UNIT = {"NVIDIA": 128, "AMD": 64, "Apple": 128}
-
-NO_DRIVER = (
-    "No OpenCL device was found. Install your GPU's OpenCL driver, or one for the CPU "
-    "(Debian and Ubuntu: apt install pocl-opencl-icd)."
-)
+_LANES_PER_OTHER_UNIT = 8  # an Intel GPU's execution unit, or a CPU's core
+_LANES_PER_SUBSLICE = 64
+_USUAL_INTEL_MHZ = 1100
+_INTEGRATED_INTEL_ADDRESS = "0000:00:02.0"
 
 
 def all_devices() -> list[cl.Device]:
@@ -61,7 +60,13 @@ def candidates(choice: str | int | None, near: hardware.Gpu | None = None) -> li
     """
     devices = all_devices()
     if not devices:
-        raise MachineError(NO_DRIVER)
+        fix = drivers.advice(
+            linux="Install your GPU's OpenCL driver, or one for the CPU "
+            "(Debian and Ubuntu: apt install pocl-opencl-icd).",
+            windows="Install the driver from your GPU's maker, or Intel's CPU runtime for OpenCL.",
+            macos="OpenCL is part of macOS, but a virtual machine may have no device for it.",
+        )
+        raise MachineError(f"No OpenCL device was found. {fix}")
     allowed = devices
     if choice is not None:
         text = str(choice).strip().lower()
@@ -92,25 +97,44 @@ def _search_text(device: cl.Device) -> str:
 def gpu_of(device: cl.Device) -> hardware.Gpu | None:
     if quirks.is_cpu(device):
         return None
+    vendor = hardware.PCI_VENDORS.get(device.vendor_id) or hardware.vendor_in(device.vendor)
+    return hardware.Gpu(vendor, _pci_address_of(device), uuid_of(device))
+
+
+def _pci_address_of(device: cl.Device) -> str:
     extensions = device.extensions.split()
-    pci = ""
     if "cl_khr_pci_bus_info" in extensions and (info := loader.device_info(device, _PCI_BUS_INFO_KHR, 16)):
-        pci = "{:04x}:{:02x}:{:02x}.{:x}".format(*struct.unpack("4I", info))
-    elif "cl_amd_device_attribute_query" in extensions and (
+        address = hardware.pci_address(*struct.unpack("4I", info))
+        is_intel_card = quirks.is_intel_on_rusticl(device) and quirks.is_discrete(device)
+        if is_intel_card and address == _INTEGRATED_INTEL_ADDRESS:  # Mesa gives this for every Intel GPU
+            return ""
+        return address
+    if "cl_amd_device_attribute_query" in extensions and (
         info := loader.device_info(device, _TOPOLOGY_AMD, 24)
     ):
-        pci = "0000:{:02x}:{:02x}.{:x}".format(*info[21:])
-    vendor = hardware.PCI_VENDORS.get(device.vendor_id) or hardware.vendor_in(device.vendor)
-    return hardware.Gpu(vendor, pci, uuid_of(device))
+        # AMD's record has no PCI domain, so that is taken from the GPU which the system has in that slot.
+        address = hardware.pci_address(0, *struct.unpack("21x3B", info))
+        slot = address.removeprefix("0000")
+        in_slot = [gpu for gpu in hardware.installed_gpus() if gpu.vendor == "AMD" and gpu.pci.endswith(slot)]
+        if len(in_slot) > 1:
+            return ""
+        return in_slot[0].pci if in_slot else address
+    return ""
 
 
 def uuid_of(device: cl.Device) -> str:
-    uuid = "cl_khr_device_uuid" in device.extensions and loader.device_info(device, _UUID_KHR, 16)
+    if "cl_khr_device_uuid" not in device.extensions:
+        return ""
+    uuid = loader.device_info(device, _UUID_KHR, 16)
     return uuid.hex() if uuid else ""
 
 
 def peak_gflops(device: cl.Device) -> float:
     """A rough figure from the data sheet, for choosing sizes that do not depend on timing."""
-    gpu = gpu_of(device)
-    lanes = _LANES_PER_UNIT.get(gpu.vendor, 8) if gpu else 8
-    return 2 * lanes * device.max_compute_units * device.max_clock_frequency / 1000
+    lanes = _LANES_PER_OTHER_UNIT
+    if quirks.is_intel_on_rusticl(device):
+        lanes = _LANES_PER_SUBSLICE
+    elif gpu := gpu_of(device):
+        lanes = _LANES_PER_UNIT.get(gpu.vendor, _LANES_PER_OTHER_UNIT)
+    clock_mhz = _USUAL_INTEL_MHZ if quirks.has_placeholder_clock(device) else device.max_clock_frequency
+    return 2 * lanes * device.max_compute_units * clock_mhz / 1000

@@ -246,7 +246,7 @@ class Calls:
         if any(word in renderer.lower() for word in _SOFTWARE_RENDERERS):
             return None
         vendor = hardware.vendor_in(f"{self.gl.info['GL_VENDOR']} {renderer}")
-        return hardware.Gpu(vendor, uuid=self.device_uuid())
+        return hardware.gpu_with_uuid(vendor, self.device_uuid())
 
     def device_uuid(self) -> str:
         if not self.binding or "GL_EXT_memory_object" not in self.gl.extensions:

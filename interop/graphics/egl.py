@@ -10,7 +10,7 @@ from typing import Any
 
 import moderngl
 
-from interop import hardware
+from interop import drivers, hardware
 from interop.errors import MachineError
 from interop.graphics.binding import PROTOTYPE, address_of, library
 
@@ -31,6 +31,8 @@ def _call(name: str, result: Any, types: tuple[Any, ...], *arguments: Any) -> An
 
 
 def devices() -> list[EglDevice]:
+    if drivers.system() != "linux":
+        raise MachineError("the display egl is for Linux: use hidden")
     if not library("egl"):
         raise MachineError("libEGL.so.1 is missing (Debian and Ubuntu: apt install libegl1 libgl1-mesa-dri)")
     handles, count = (c_void_p * _MOST_DEVICES)(), c_int()
@@ -54,7 +56,9 @@ def _gpu_of(device: int) -> hardware.Gpu | None:
     node = Path(text(_DRM_DEVICE_FILE)).name if "EGL_EXT_device_drm" in extensions else ""
     on_bus = hardware.gpu_at(Path("/sys/class/drm", node, "device")) if node else None
     # Mesa lists an NVIDIA card that the vendor's driver owns as well, and cannot drive it.
-    vendor = "NVIDIA" if "EGL_NV_device_cuda" in extensions else on_bus.vendor if on_bus else ""
+    vendor = on_bus.vendor if on_bus else ""
+    if "EGL_NV_device_cuda" in extensions:
+        vendor = "NVIDIA"
     return hardware.Gpu(vendor, on_bus.pci if on_bus else "", uuid.raw.hex() if any(uuid.raw) else "")
 
 
