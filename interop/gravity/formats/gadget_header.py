@@ -1,0 +1,105 @@
+"""What the header of a Gadget HDF5 snapshot says, under the names of each program that writes one."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from interop.gravity.formats import hdf5
+
+_G_CGS = 6.6743e-8
+_GROUPS = ("Units", "Parameters", "Header")
+_GIZMO_G = "Gravitational_Constant_In_Code_Inits"  # as GIZMO spells it
+_LENGTH_MASS_SPEED = (
+    ("UnitLength_in_cm", "UnitMass_in_g", "UnitVelocity_in_cm_per_s"),
+    ("UnitLength_In_CGS", "UnitMass_In_CGS", "UnitVelocity_In_CGS"),
+)
+_SWIFT_LENGTH_MASS_TIME = ("Unit length in cgs (U_L)", "Unit mass in cgs (U_M)", "Unit time in cgs (U_t)")
+
+
+@dataclass(frozen=True)
+class Header:
+    program: str
+    file_count: int
+    time: float
+    in_this_file: tuple[int, ...]  # by type, like the next two; empty if the header does not say
+    in_all_files: tuple[int, ...]
+    masses: tuple[float, ...]  # 0 where each body has its own
+    G: float | None  # in the file's units, if it names them
+    scale_factor: float | None  # if the snapshot is cosmological
+
+
+def read(file: Any) -> Header:
+    attributes = file["Header"].attrs if "Header" in file else {}
+
+    def by_type(name: str) -> list[Any]:
+        return list(np.ravel(attributes.get(name, ())))
+
+    return Header(
+        _program(file),
+        int(hdf5.number(file, "Header", "NumFilesPerSnapshot") or 1),
+        hdf5.number(file, "Header", "Time") or 0,
+        tuple(map(int, by_type("NumPart_ThisFile"))),
+        tuple(map(int, by_type("NumPart_Total"))),
+        tuple(map(float, by_type("MassTable"))),
+        _constant_of_gravity(file),
+        _scale_factor(file),
+    )
+
+
+def _program(file: Any) -> str:
+    names = {name for group in _GROUPS if group in file for name in file[group].attrs}
+    if names & {"Scale-factor", *_SWIFT_LENGTH_MASS_TIME}:
+        return "SWIFT"
+    if names & {"GIZMO_version", _GIZMO_G}:
+        return "GIZMO"
+    return "Gadget"
+
+
+def _setting(file: Any, name: str, groups: tuple[str, ...] = _GROUPS) -> float | None:
+    return next((value for group in groups if (value := hdf5.number(file, group, name)) is not None), None)
+
+
+def _positive(file: Any, names: tuple[str, ...], groups: tuple[str, ...] = _GROUPS) -> list[float]:
+    """All of them, or none."""
+    values = [_setting(file, name, groups) or 0 for name in names]
+    return values if all(0 < each < math.inf for each in values) else []
+
+
+def _constant_of_gravity(file: Any) -> float | None:
+    """Lengths and masses are both over h where either is, so h does not change it."""
+    for name in ("GravityConstantInternal", _GIZMO_G):
+        if given := _positive(file, (name,)):
+            return given[0]
+    for names in _LENGTH_MASS_SPEED:
+        if units := _positive(file, names):
+            length, mass, speed = units
+            return _G_CGS * mass / length / speed**2
+    if units := _positive(file, _SWIFT_LENGTH_MASS_TIME):
+        length, mass, time = units
+        return _swift_constant_cgs(file) * mass * time**2 / length**3
+    return None
+
+
+def _swift_constant_cgs(file: Any) -> float:
+    """A run may set its own G. It is stored in the run's units, which need not be the snapshot's."""
+    given = _positive(file, ("newton_G",), ("PhysicalConstants/InternalUnits",))
+    units = _positive(file, _SWIFT_LENGTH_MASS_TIME, ("InternalCodeUnits",))
+    if not (given and units):
+        return _G_CGS
+    length, mass, time = units
+    return given[0] * length**3 / mass / time**2
+
+
+def _scale_factor(file: Any) -> float | None:
+    redshift = hdf5.number(file, "Header", "Redshift") or 0
+    stored = _setting(file, "Scale-factor") or hdf5.number(file, "Header", "Time") or 1 / (1 + redshift)
+    is_comoving = _setting(file, "ComovingIntegrationOn")
+    if is_comoving is None:
+        is_comoving = hdf5.number(file, "Cosmology", "Cosmological run")
+    if is_comoving is None:  # Gadget-2 stores no such flag, but its time is then the scale factor
+        is_comoving = redshift > 0 and math.isclose(stored * (1 + redshift), 1, rel_tol=1e-3)
+    return stored if is_comoving and 0 < stored < math.inf else None
