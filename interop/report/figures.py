@@ -5,10 +5,13 @@ from __future__ import annotations
 import base64
 import io
 import math
+import struct
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from interop.analysis.history import Change, Series
@@ -21,6 +24,18 @@ from interop.results.run import Measurement
 _MOST_POINTS, _MOST_TRACE_POINTS, _LABEL_LETTERS = 1000, 200, 18
 _PERCENTILES = (1, 10, 25, 50, 75, 90, 95, 99, 99.9)
 _SAME_LEVELS, _DIFFERENCE_GAIN = 6, 4
+_MOST_PIXELS = 2**22
+_DAMAGED_PNG = (  # Pillow has no one error for it
+    OSError,
+    SyntaxError,
+    ValueError,
+    EOFError,
+    IndexError,
+    struct.error,
+    Image.DecompressionBombError,
+    Image.DecompressionBombWarning,
+)
+Pixels = NDArray[np.int32]
 
 
 def by_version(series: Series) -> Chart:
@@ -36,14 +51,14 @@ def by_version(series: Series) -> Chart:
         f"{series.title}: FPS",
         Axis(-0.5, count - 0.5, [(place, names[place]) for place in named]),
         axis([min(end, reach) for dot in dots for end in (dot.low, dot.high)]),
-        lines=[Line("", "before", [(dot.x, dot.y) for dot in dots])] * (not series.two_modes),
+        lines=[] if series.two_modes else [Line("", "before", [(dot.x, dot.y) for dot in dots])],
         dots=dots,
         marks=[*map(_mark, series.changes)],
         tips=[
             (
                 dot.x,
                 f"{point.label}\n{dot.y:,.2f} FPS (95%: {number(dot.low)} to {number(dot.high)})\n"
-                f"{len(point.measured)} run{'s' * (len(point.measured) > 1)}, from {point.created:%Y-%m-%d}",
+                f"{len(point.measured)} {'runs' if len(point.measured) > 1 else 'run'}, from {point.created:%Y-%m-%d}",
             )
             for dot, point in zip(dots, (series.points[place] for place in places), strict=True)
         ],
@@ -164,15 +179,20 @@ class Pictures:
     differing_percent: float = 0
 
 
-def pictures(before: Measurement, after: Measurement) -> Pictures | None:
-    """Encoded anew, so that nothing but pixels gets from a run file into a page."""
+def pixels_of(png: bytes) -> Pixels | None:
+    """None if it is damaged, or far larger than any that a run stores."""
     try:
-        first, second = (
-            np.asarray(Image.open(io.BytesIO(each.picture_png), formats=["PNG"]).convert("RGB"), int)
-            for each in (before, after)
-        )
-    except (OSError, Image.DecompressionBombError):
+        with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
+            image = Image.open(io.BytesIO(png), formats=["PNG"])
+        if image.width * image.height > _MOST_PIXELS:
+            return None
+        return np.asarray(image.convert("RGB"), np.int32)
+    except _DAMAGED_PNG:
         return None
+
+
+def pictures(first: Pixels, second: Pixels) -> Pictures:
+    """Encoded anew, so that nothing but pixels gets from a run file into a page."""
     shown, differing = {"Before": first, "After": second}, 0.0
     if first.shape == second.shape:
         difference = np.abs(first - second)

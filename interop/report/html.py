@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import jinja2
 
@@ -44,7 +43,13 @@ class Detail:
 
 
 def _detail(
-    heading: str, outcome: str, text: str, scene: str, sides: Sequence[Sequence[Run]], **more: Any
+    heading: str,
+    outcome: str,
+    text: str,
+    scene: str,
+    sides: Sequence[Sequence[Run]],
+    warn: Callable[[str], None] | None,
+    differing: Sequence[differences.Difference] = (),
 ) -> Detail:
     before, after = ([each for run in side if (each := run.scene(scene))] for side in sides)
     if not (before and after):
@@ -54,10 +59,21 @@ def _detail(
         for side in (before, after)
     )
     stages = [(name, first[name], second[name]) for name in first if second and (first[name] or second[name])]
-    newest = before[-1], after[-1]
-    return Detail(
-        heading, outcome, text, stages, figures.frame_times(*newest), figures.pictures(*newest), **more
-    )
+    drawn = []
+    for side, newest in zip(sides, (before[-1], after[-1]), strict=True):
+        if not newest.picture_png:
+            continue
+        if (pixels := figures.pixels_of(newest.picture_png)) is not None:
+            drawn.append(pixels)
+            continue
+        run = next(run for run in reversed(side) if run.scene(scene))
+        damage = f"The picture of {scene} in run {run.id} ({run.label}) is damaged, and is left out."
+        text = f"{text} {damage}"
+        if warn:
+            warn(damage)
+    pictures = figures.pictures(*drawn) if len(drawn) == len(sides) else None
+    charts = figures.frame_times(before[-1], after[-1])
+    return Detail(heading, outcome, text, stages, charts, pictures, differing)
 
 
 def _page(template: str, **values: object) -> str:
@@ -93,6 +109,7 @@ def of_comparison(
                 f"{each.reason}. {each.cause.summary if each.cause else ''}",
                 each.scene,
                 (before, [after]),
+                store.warn,
             )
             for each in ranked[:_MOST_DETAILS]
         ],
@@ -101,7 +118,7 @@ def of_comparison(
     )
 
 
-def of_history(history: History) -> str:
+def of_history(history: History, warn: Callable[[str], None] | None = None) -> str:
     raised = sorted(
         (each for each in history.changes() if each[1].note is None), key=lambda each: each[1].change_percent
     )
@@ -117,7 +134,8 @@ def of_history(history: History) -> str:
                 f"{history_text.told(series, change)} {change.cause.summary if change.cause else ''}",
                 series.scene,
                 (old, new),
-                differences=differences.between(old[-1], new[-1]),
+                warn,
+                differences.between(old[-1], new[-1]),
             )
         )
     failing = {(each.machine.key, each.check): each for each in history.check_changes}.values()

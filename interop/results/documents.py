@@ -1,17 +1,19 @@
 """Reading and writing versioned JSON files."""
 
 import codecs
+import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from interop import files
+from interop import files, hardware
 from interop.errors import UsageError
 
 Document = TypeVar("Document")
+LARGEST_BYTES = 2**29  # a run of over 50 million frames
+_MEMORY_PER_BYTE = 6  # a frame's time takes about 8 bytes as text, and 32 more in a list
 _VERSION = 1
 _NUMBERS = re.compile(rb"\[\n[-+.\deE,\s]*\]")  # a line break cannot be inside a JSON string
 
@@ -21,16 +23,9 @@ class _Head(msgspec.Struct):
     version: object = None
 
 
-def read(
-    path: Path, kind: type[Document], name: str, without: Sequence[tuple[bytes, bytes]] = ()
-) -> Document:
-    """`name` is the format's: interop-run, say. What stands between each pair of marks in `without` is not read."""
-    try:
-        text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    for start, end in without:
-        text = _emptied(text, start, end)
+def read(path: Path, kind: type[Document], name: str) -> Document:
+    """`name` is the format's: interop-run, say."""
+    text = _content(path).removeprefix(codecs.BOM_UTF8)
     try:
         document: Any = msgspec.json.decode(text, type=kind)
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
@@ -40,12 +35,23 @@ def read(
     return document
 
 
-def _emptied(text: bytes, start: bytes, end: bytes) -> bytes:
-    kept, place = [], 0
-    while (found := text.find(start, place)) >= 0 and (stop := text.find(end, found + len(start))) >= 0:
-        kept.append(text[place : found + len(start)])
-        place = stop
-    return b"".join([*kept, text[place:]])
+def _content(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            size_bytes = os.fstat(file.fileno()).st_size
+            _require_room(path, size_bytes)
+            content = file.read(size_bytes or LARGEST_BYTES + 1)  # a pipe has no size
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if not size_bytes:
+        _require_room(path, len(content))
+    return content
+
+
+def _require_room(path: Path, size_bytes: int) -> None:
+    if size_bytes > LARGEST_BYTES:
+        raise UsageError(f"{path} is larger than {LARGEST_BYTES // 2**20} MiB, the most for a stored file.")
+    hardware.require_memory(f"Reading {path}", _MEMORY_PER_BYTE * size_bytes)
 
 
 def _refusal(path: Path, text: bytes, name: str, problem: Exception | None) -> UsageError:
@@ -55,8 +61,9 @@ def _refusal(path: Path, text: bytes, name: str, problem: Exception | None) -> U
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         return UsageError(f"{path} is not an {what} file, or is cut short or damaged ({error}).")
     if head.format != name:
-        other = f": it is an {head.format}".replace("-", " ") * str(head.format).startswith("interop-")
-        return UsageError(f"{path} is not an {what} file{other}.")
+        if isinstance(head.format, str) and re.fullmatch(r"interop-[a-z]+", head.format):
+            return UsageError(f"{path} is not an {what} file: it is an {head.format.replace('-', ' ')}.")
+        return UsageError(f"{path} is not an {what} file.")
     if isinstance(head.version, int) and head.version > _VERSION:
         return UsageError(
             f"{path} has format version {head.version}, and this interop reads up to {_VERSION}. Upgrade interop."
@@ -71,5 +78,9 @@ def encoded(document: object) -> bytes:
 
 
 def write(path: Path, document: object, durable: bool = True) -> None:
+    if len(content := encoded(document)) > LARGEST_BYTES:
+        raise UsageError(
+            f"{path} would be larger than {LARGEST_BYTES // 2**20} MiB, the most for a stored file."
+        )
     with files.replacing(path, durable) as temporary:
-        temporary.write_bytes(encoded(document))
+        temporary.write_bytes(content)

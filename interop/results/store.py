@@ -11,22 +11,17 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
 from interop import files
-from interop.errors import MachineError, UsageError
-from interop.results import documents
+from interop.errors import InteropError, MachineError, UsageError
+from interop.results import documents, slim
 from interop.results.documents import Document
 from interop.results.run import Machine, Run
 
 _RUN = "interop-run"
-_BULK = (
-    (b'"frame_ms": [', b"]"),
-    (b'"picture_png": "', b'"'),
-    (b'_extensions": [', b"]"),
-    (b'"sweep": [', b"]"),
-    (b'"stage_ms": {', b"}"),
-)
+_SET_ASIDE = ".replaced"
 
 
 class Acceptance(Struct, frozen=True, kw_only=True):
@@ -55,12 +50,27 @@ def read_run(path: Path) -> Run:
     return documents.read(path, Run, _RUN)
 
 
+def _read_part(path: Path, part: type[Struct]) -> Run:
+    return msgspec.convert(documents.read(path, part, _RUN), Run, from_attributes=True)
+
+
+def _read_without_bulk(path: Path) -> Run:
+    return _read_part(path, slim.WITHOUT_BULK)
+
+
 class Store:
     def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
         self.folder, self._warn = files.expanded(folder), warn
-        self._paths: dict[str, Path] = {}
+        self._paths: dict[str, list[Path]] = {}  # by id, with every copy
+        self._warned: set[str] = set()
         if self.folder.exists() and not self.folder.is_dir():
             raise UsageError(f"The store {folder} is a file. Name a folder.")
+
+    def warn(self, message: str) -> None:
+        """Once, however often a command reads the store."""
+        if message not in self._warned:
+            self._warned.add(message)
+            self._warn(message)
 
     def prepare(self) -> None:
         """Before measuring, so that nothing is measured in vain."""
@@ -87,27 +97,34 @@ class Store:
         wanted, there = {run.id for run in runs}, set()
         for path in self._files(".json"):
             if path.stem.rpartition("-")[2] in wanted:
-                with contextlib.suppress(UsageError):
-                    there.add(documents.read(path, Run, _RUN, _BULK).id)
+                with contextlib.suppress(InteropError):
+                    there.add(_read_without_bulk(path).id)
         for run in runs:
             if run.id not in there:
                 documents.write(self.path_of(run), run, durable=False)
         return there
 
-    def _files(self, suffix: str) -> list[Path]:
-        return [
-            Path(folder, name)
-            for folder, _, names in os.walk(self.folder)
-            for name in sorted(names)
-            if name.endswith(suffix) and not name.startswith(".")
-        ]
+    def _files(self, suffix: str) -> Iterator[Path]:
+        def unreadable(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError):
+                self.warn(f"Cannot read {error.filename}: {error.strerror}. It is left out.")
+
+        for folder, _, names in os.walk(self.folder, onerror=unreadable):
+            for name in sorted(names):
+                if not name.endswith(suffix) or name.startswith("."):
+                    continue
+                path = Path(folder, name)
+                if os.path.isfile(path):  # noqa: PTH113 (pathlib's raises where the folder may not be entered)
+                    yield path
+                else:  # opening a FIFO would wait for ever
+                    self.warn(f"{path} is not a regular file. It is left out.")
 
     def _read_all(self, suffix: str, reader: Callable[[Path], Document]) -> Iterator[tuple[Path, Document]]:
         for path in self._files(suffix):
             try:
                 yield path, reader(path)
-            except UsageError as error:
-                self._warn(f"{error} It is left out.")
+            except InteropError as error:
+                self.warn(f"{error} It is left out.")
 
     def runs(self) -> list[Run]:
         """Oldest first, from folders inside too. A copy counts once, and a bad file costs only a warning.
@@ -116,12 +133,40 @@ class Store:
         samples' stage times.
         """
         found: dict[str, Run] = {}
-        for path, run in self._read_all(".json", lambda path: documents.read(path, Run, _RUN, _BULK)):
-            found[run.id], self._paths[run.id] = run, path
+        self._paths = {}
+        for path, run in self._read_all(".json", _read_without_bulk):
+            found[run.id] = run
+            self._paths.setdefault(run.id, []).append(path)
         return sorted(found.values(), key=lambda run: run.created)
 
     def whole(self, run: Run) -> Run:
-        return read_run(self._paths[run.id]) if run.id in self._paths else run
+        """With as much of its bulk as can be read."""
+        if run.id not in self._paths:
+            return run
+        path = self._paths[run.id][-1]
+        try:
+            return read_run(path)
+        except InteropError as error:
+            problem = error
+        try:
+            run, lacking = _read_part(path, slim.WITHOUT_PICTURES), "pictures"
+        except InteropError:
+            lacking = "frame times and pictures"
+        self.warn(f"{problem} It is used without its {lacking}.")
+        return run
+
+    def move_in_time(self, run: Run, created: datetime.datetime) -> None:
+        """For a table's row from `runs`, whose time stands only for its place in the table."""
+        for path in self._paths[run.id]:
+            documents.write(path, msgspec.structs.replace(read_run(path), created=created))
+
+    def set_aside(self, run: Run) -> None:
+        """A run from `runs` no longer counts. Its file stays, with `.replaced` after its name."""
+        for path in self._paths.pop(run.id):
+            try:
+                path.replace(files.claim(path.with_name(path.name + _SET_ASIDE)))
+            except OSError as error:
+                raise MachineError(f"Cannot rename {path}: {error.strerror}.") from None
 
     def accept(self, acceptance: Acceptance) -> None:
         name = hashlib.sha256(

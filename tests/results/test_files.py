@@ -1,11 +1,18 @@
 import concurrent.futures
+import io
 import json
+import os
+import re
+import tracemalloc
 
 import pytest
 from msgspec.structs import replace
+from PIL import Image
 
 from interop import config
+from interop.analysis import history
 from interop.errors import UsageError
+from interop.report import html
 from interop.results import baseline, documents, privacy
 from interop.results.run import Machine
 from interop.results.store import Store, read_run
@@ -42,6 +49,73 @@ def test_a_bad_file_is_named_and_costs_the_store_only_itself(tmp_path, spoil, wo
         read_run(tmp_path / "bad.json")
     assert [*map(store.whole, store.runs())] == [good]
     assert len(warnings) == 1
+
+
+def test_a_huge_file_is_refused_before_it_is_read(tmp_path):
+    warnings = []
+    store = Store(tmp_path, warnings.append)
+    store.add(good := run())
+    for name in ("huge.json", "huge.accepted"):
+        with (tmp_path / name).open("wb") as file:
+            file.truncate(3 * 2**30)  # sparse
+    tracemalloc.start()
+    try:
+        assert ([each.id for each in store.runs()], store.acceptances()) == ([good.id], [])
+        for read in (read_run, baseline.read):
+            with pytest.raises(UsageError, match="larger than 512 MiB"):
+                read(tmp_path / "huge.json")
+        assert tracemalloc.get_traced_memory()[1] < 2**24
+    finally:
+        tracemalloc.stop()
+    assert ["larger than" in each for each in warnings] == [True, True]
+
+
+def test_a_fifo_in_the_store_costs_one_warning(tmp_path):
+    warnings = []
+    store = Store(tmp_path, warnings.append)
+    store.add(good := run())
+    os.mkfifo(tmp_path / f"a-{good.id}.json")
+    os.mkfifo(tmp_path / "a.accepted")
+    (tmp_path / "zeros.json").symlink_to("/dev/zero")
+    assert store.add_new([good]) == {good.id}
+    assert (len(store.runs()), len(store.runs()), store.acceptances()) == (1, 1, [])
+    assert ["not a regular file" in each for each in warnings] == [True] * 3
+
+
+@pytest.mark.parametrize("indent", [None, 4])
+def test_runs_come_without_their_bulk_however_their_json_is_laid_out(tmp_path, indent):
+    made = run(scene(picture_png=b"\x89PNG"), label='"frame_ms": [')
+    store = Store(tmp_path, print)
+    path = store.add(made)
+    path.write_text(json.dumps(json.loads(path.read_text()), indent=indent, separators=(",", ":")))
+    (listed,) = store.runs()
+    samples = [replace(each, frame_ms=[]) for each in made.scenes[0].samples]
+    assert listed == replace(made, scenes=[replace(made.scenes[0], picture_png=b"", samples=samples)])
+    assert store.whole(listed) == made
+
+
+def png(size=(16, 16)):
+    Image.radial_gradient("L").resize(size).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [png()[:60], png()[:11] + b"\1" + png()[12:], png()[:36] + b"\4" + png()[37:], png((2100, 2100)), None],
+    ids=["cut short", "a short header", "a broken chunk", "huge", "no base64"],
+)
+def test_a_damaged_picture_costs_a_warning_and_not_the_page(tmp_path, picture):
+    warnings = []
+    store = Store(tmp_path, warnings.append)
+    for hour, fps in enumerate([1000, 1000, 1000, 500]):
+        own = picture if picture and fps == 500 else png()
+        path = store.add(run(scene(fps, picture_png=own), label=f"1.{hour}", hours=hour))
+    if not picture:
+        path.write_text(re.sub('(?<="picture_png": ").', "?", path.read_text()))
+    page = html.of_history(history.build(store.runs(), whole=store.whole), store.warn)
+    (warning,) = warnings
+    assert "picture" in warning
+    assert "Frame time (ms) by percentile" in page
 
 
 def test_writers_at_the_same_moment_lose_nothing_and_copies_count_once(tmp_path):
