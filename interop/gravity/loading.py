@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from interop import files, tables
+from interop import files
 from interop.errors import UsageError
 from interop.gravity import galaxy, reference, stepping
 from interop.gravity.bodies import Bodies, lengths
@@ -16,6 +16,7 @@ from interop.gravity.formats.reading import LARGEST, Reading
 from interop.gravity.galaxy import Stars
 from interop.gravity.model import Model
 
+_SAME_G = 0.01  # values this close differ only in their rounding
 _KNOWN_G = {
     6.6743e-11: "SI",
     6.6743e-8: "cgs",
@@ -39,7 +40,8 @@ def load(
 ) -> Model:
     if path.suffix.lower() == ".npz":
         return _resumed(path, most, columns, G, softening)
-    reading = _read(path, most, columns)
+    reading = _read(path, most, columns, is_G_given=bool(G))
+    about_G = _about_given_G(path, G, reading)
     source = "as given" if G else "from the file's units" if reading.G else "the default"
     G = G or reading.G or 1
     found, radius = reading.bodies, reading.bodies.radius
@@ -61,9 +63,10 @@ def load(
     stars = Stars(found, population, lengths(bodies.position - seen.centre) * (4 / size))
     notes = (
         f"Read {path.name} as {reading.description}: {len(found):,} bodies of mass {found.mass.sum():.8g} in all.",
+        *reading.notes,
         f"G is {G:g} ({source}), the softening {softening:.3g}, and a second of video {pace:.3g} units of time.",
     )
-    warnings = (*reading.warnings, *_doubts(bodies, softening, G))
+    warnings = (*reading.warnings, *about_G, *_doubts(bodies, softening, G))
     return Model([stars], [], softening, longest_dt, pace, G=G, notes=notes, warnings=warnings)
 
 
@@ -74,16 +77,32 @@ def _require_smaller(softening: float | None, radius: float) -> None:
         )
 
 
-def _read(path: Path, most: int, columns: str | None) -> Reading:
+def _read(path: Path, most: int, columns: str | None, is_G_given: bool) -> Reading:
     data = files.read(path)
     is_hdf5, order = data.startswith(gadget.MAGIC), tipsy.byte_order(data)
     if columns and (is_hdf5 or order):
         raise UsageError(f"{path} is not a text table. Leave out --columns.")
     if is_hdf5:
         return gadget.read(path, data, most)
-    return (
-        tipsy.read(path, data, order, most) if order else text.read(path, tables.text_of(path, data), columns)
-    )
+    if order:
+        return tipsy.read(path, data, order, most)
+    return text.read(path, data, most, columns, is_G_given)
+
+
+def _about_given_G(path: Path, given: float | None, reading: Reading) -> list[str]:
+    """--G may change the strength of gravity. Nature's own value in other units than the file's is a slip."""
+    if not given or not reading.G or abs(given / reading.G - 1) < _SAME_G:
+        return []
+    meant = [units for known, units in _KNOWN_G.items() if known != 1 and abs(given / known - 1) < _SAME_G]
+    if meant and reading.is_G_certain:
+        raise UsageError(
+            f"--G {given:g} is the value in {meant[0]}, but the units of {path} make it {reading.G:.6g}. "
+            "Leave out --G, or correct the file's units."
+        )
+    return [
+        f"The units of {path} make G {reading.G:.6g}. --G {given:g} is used instead, which makes gravity "
+        f"{given / reading.G:.3g} times as strong. Leave out --G to follow the file."
+    ]
 
 
 def _resumed(path: Path, most: int, columns: str | None, G: float | None, softening: float | None) -> Model:
@@ -113,7 +132,7 @@ def _doubts(bodies: Bodies, softening: float, G: float) -> list[str]:
     near = [
         f"{known:g} in {units}"
         for known, units in _KNOWN_G.items()
-        if 0.1 < known / steady < 4 and abs(known / G - 1) > 0.01
+        if 0.1 < known / steady < 4 and abs(known / G - 1) > _SAME_G
     ]
     hint = f"; it is {', and '.join(near)}" if near else ""
     state = "far from bound" if ratio > 1 else "almost at rest, and will collapse"

@@ -43,6 +43,7 @@ _LAYOUTS = (
     ("fps", "frametime", "elapsed"),
     ("fps", "frametime"),
 )
+_SCHEMA = tables.Schema(_COLUMNS, _LAYOUTS, texts=(*_WHOSE[0], "label", "scene"), is_log=True)
 _NOT_MEASURED = ("na", "n/a", "nan", "-nan", "inf")
 _LONGEST_FRAME_MS = 600_000
 _BEFORE_THE_LOG_MS = 5000  # a log's first frame may have begun this much sooner
@@ -71,11 +72,11 @@ class Rows:
 
 
 def read(path: Path, process: str | None, warn: Warn) -> Log | Rows:
-    text = tables.text_of(path, files.read(path))
+    text = tables.decode(path, files.read(path))
     if re.match(r"\s*\{", text):
         return _capframex_json(path, text, warn)
     try:
-        table = tables.parse(path, text, _COLUMNS, _LAYOUTS, is_log=True)
+        table = tables.parse(path, text, _SCHEMA)
     except tables.NoHeaderError:
         what = next(
             (what for sign, what in _OTHER_FILES.items() if re.search(sign, text[:4000].lower())), None
@@ -84,19 +85,22 @@ def read(path: Path, process: str | None, warn: Warn) -> Log | Rows:
             f"{path} is {what}."
             if what
             else f"{path} has no header row that is known. MangoHud's has fps and frametime; PresentMon's, CapFrameX's "
-            "and FrameView's MsBetweenPresents or FrameTime; a table's label and value.\nThe file must be UTF-8 text."
+            "and FrameView's MsBetweenPresents or FrameTime; a table's label and value."
         ) from None
     for warning in table.warnings:
         warn(warning)
-    if process and "application" not in table.cells:
+    if process and "application" not in table.header.layout:
         warn(f"{path} names no processes, so --process does not apply to it.")
-    if "label" in table.cells:
+    if "label" in table.header.layout:
         return _rows(table)
-    return _mangohud(table, warn) if "fps" in table.cells else _presentmon(table, process, warn)
+    return _mangohud(table, warn) if "fps" in table.header.layout else _presentmon(table, process, warn)
 
 
 def _rows(table: Table) -> Rows:
-    labels, (fps,) = table.texts("label"), table.numbers(["value" if "value" in table.cells else "fps"])
+    labels, (fps,) = (
+        table.texts("label"),
+        table.numbers(["value" if "value" in table.header.layout else "fps"]),
+    )
     if "" in labels:
         raise table.error(labels.index(""), "the label is empty.")
     if re.fullmatch(r"(grand )?total|sum|average|mean", labels[-1], re.IGNORECASE):
@@ -113,7 +117,9 @@ def _rows(table: Table) -> Rows:
         (name for name in table.first_row if re.fullmatch(r"value\W+([mµun]?s|sec\w*)\W*", name)), None
     ):
         raise UsageError(f"{table.path}: {timed!r} is a time, and a table's values are FPS. Convert them.")
-    return Rows(labels, fps.tolist(), table.texts("scene") if "scene" in table.cells else [""] * len(labels))
+    return Rows(
+        labels, fps.tolist(), table.texts("scene") if "scene" in table.header.layout else [""] * len(labels)
+    )
 
 
 def _possible(
@@ -133,7 +139,7 @@ def _possible(
 @np.errstate(over="ignore", invalid="ignore")  # an absurd value is dropped below
 def _mangohud(table: Table, warn: Warn) -> Log:
     """Versions differ in units under the same header, so each is found from a column that must agree with it."""
-    fps, times, *elapsed = table.numbers(list(table.cells), _NOT_MEASURED)
+    fps, times, *elapsed = table.numbers(list(table.header.layout), _NOT_MEASURED)
     products = (fps * times)[fps * times > 0]
     per_second = float(np.median(products)) if len(products) else 0
     if not (unit := next((unit for unit in (1e3, 1e6) if 0.2 < per_second / unit < 5), None)):
@@ -154,7 +160,7 @@ def _mangohud(table: Table, warn: Warn) -> Log:
     with contextlib.suppress(csv.Error):
         rows = [
             [cell.strip() for cell in row]
-            for row in csv.reader(table.preamble, delimiter=table.separator)
+            for row in csv.reader(table.preamble, delimiter=table.header.separator)
             if any(row)
         ]
         system = next(
@@ -173,7 +179,7 @@ def _mangohud(table: Table, warn: Warn) -> Log:
 def _presentmon(table: Table, process: str | None, warn: Warn) -> Log:
     """OCAT, CapFrameX and FrameView are built on PresentMon, and keep its columns."""
     name, rows = _one_process(table, process, warn)
-    times = table.numbers([each for each in table.cells if each not in _WHOSE[0]], _NOT_MEASURED)
+    times = table.numbers([each for each in table.header.layout if each not in _WHOSE[0]], _NOT_MEASURED)
     frame_ms = np.sum(times, axis=0)[rows]
     kept = _possible(
         table.path, frame_ms, _LONGEST_FRAME_MS, lambda row: f"line {table.lines[rows[row]]}", warn
@@ -198,7 +204,9 @@ def _presentmon(table: Table, process: str | None, warn: Warn) -> Log:
 
 def _one_process(table: Table, process: str | None, warn: Warn) -> tuple[str, NDArray[np.intp]]:
     count = len(table.lines)
-    names, ids, chains = (table.texts(each) if each in table.cells else [""] * count for each in _WHOSE[0])
+    names, ids, chains = (
+        table.texts(each) if each in table.header.layout else [""] * count for each in _WHOSE[0]
+    )
     everyone = collections.Counter(zip(names, ids, strict=True))
     asked = (process or "").strip().lower()
     matching = [

@@ -14,7 +14,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 def load(folder, content):
     path = folder / "bodies.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    bodies = loading.load(path).bodies
+    bodies = loading.load(path).live[0].bodies
     return np.column_stack([bodies.mass, bodies.position, bodies.velocity]).tolist()
 
 
@@ -23,6 +23,7 @@ def load(folder, content):
     [
         CLEAN,
         CLEAN.rstrip(),
+        CLEAN.encode("utf-16"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
@@ -52,7 +53,6 @@ def test_a_table_as_people_save_it(tmp_path, content):
     ("content", "message"),
     [
         ("", "holds no table of numbers"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.partition("\n")[0], "no rows"),
         (CLEAN.replace(",vz", ""), "lacks vz"),
         (CLEAN.replace("vz", "vz,m"), "two columns stand for mass"),

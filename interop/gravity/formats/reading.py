@@ -26,6 +26,8 @@ class Reading:
     population: NDArray[np.uint8] | int = galaxy.DISC
     G: float | None = None  # if the file names its units
     warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # its units, and what was left out
+    is_G_certain: bool = False  # its units are a person's, and no defaults that a program wrote
 
 
 def require_room(path: Path, count: int, most: int) -> None:

@@ -1,0 +1,152 @@
+"""Units of length, mass, time and their quotients, in the spellings that people use."""
+
+from __future__ import annotations
+
+import enum
+import math
+import re
+import unicodedata
+from dataclasses import dataclass
+
+G_SI = 6.6743e-11
+_LONGEST_SPELLING = 60
+_AU_M = 149_597_870_700.0
+_PARSEC_M = _AU_M * 648_000 / math.pi
+_DAY_S = 86_400.0
+_YEAR_S = 365.25 * _DAY_S
+
+
+class Quantity(enum.Enum):
+    """Each value is the powers of length, mass and time."""
+
+    LENGTH = (1, 0, 0)
+    MASS = (0, 1, 0)
+    TIME = (0, 0, 1)
+    RATE = (0, 0, -1)
+    SPEED = (1, 0, -1)
+    GM = (3, 0, -2)
+
+
+@dataclass(frozen=True)
+class Unit:
+    name: str  # as it was written
+    quantity: Quantity
+    si: float  # its size in metres, kilograms and seconds
+
+
+_SIZES = {
+    Quantity.LENGTH: {
+        "mm millimeter": 1e-3,
+        "cm centimeter": 1e-2,
+        "m meter": 1.0,
+        "km kilometer": 1e3,
+        "megameter": 1e6,
+        "mkm": 1e9,
+        "ft foot feet": 0.3048,
+        "mi mile": 1609.344,
+        "rearth earthrad earthradius earthradii": 6.3781e6,
+        "rsun solrad sunradius sunradii": 6.957e8,
+        "au ua astronomicalunit": _AU_M,
+        "ly lyr lightyear": 299_792_458 * _YEAR_S,
+        "pc parsec": _PARSEC_M,
+        "kpc kiloparsec": 1e3 * _PARSEC_M,
+        "mpc megaparsec": 1e6 * _PARSEC_M,
+    },
+    # A heavenly body's mass is known through its GM, which is measured far better than G is.
+    Quantity.MASS: {
+        "g gram": 1e-3,
+        "kg kilogram": 1.0,
+        "tonne": 1e3,
+        "mearth earthmass earth me": 3.986004e14 / G_SI,
+        "mjup jupmass jup mj": 1.2668653e17 / G_SI,
+        "msun sunmass sun mo": 1.3271244e20 / G_SI,
+    },
+    Quantity.TIME: {
+        "ns nsec nanosecond": 1e-9,
+        "us μs usec μsec microsecond": 1e-6,
+        "ms msec millisecond": 1e-3,
+        "s sec second": 1.0,
+        "min minute": 60.0,
+        "h hr hour": 3600.0,
+        "d day": _DAY_S,
+        "a y yr year": _YEAR_S,
+        "kyr": 1e3 * _YEAR_S,
+        "myr": 1e6 * _YEAR_S,
+        "gyr": 1e9 * _YEAR_S,
+    },
+    Quantity.RATE: {"fps hz hertz": 1.0},
+    Quantity.SPEED: {"mps": 1.0, "kms kps kmps": 1e3, "kmh kph": 1 / 3.6, "mph": 0.44704},
+}
+_ATOMS = {
+    spelling: Unit(spelling, quantity, si)
+    for quantity, sizes in _SIZES.items()
+    for spellings, si in sizes.items()
+    for spelling in spellings.split()
+}
+_SPEEDS_RUN_TOGETHER = {"ms": "m/s", "cms": "cm/s", "aud": "au/d", "auday": "au/d", "auyr": "au/yr"}
+_REWRITES = (
+    (r"[$\\{}()\[\]]|mathrm|\\rm|^in[ _]", ""),
+    (r"metre", "meter"),
+    (r"\ba\.u\.?", "au"),
+    (r"☉|⊙|odot|solar|sol(?![a-z])|solmass", "sun"),
+    (r"⊕|🜨|oplus", "earth"),
+    (r"jupiter|jovian", "jup"),
+    (r"(?<![a-z])([mr])[ _]?(sun|earth|jup)", r"\1\2"),
+    (r"(?<![a-z])m_([ejo])\b", r"m\1"),
+    (r"(sun|earth|jup|light|astronomical)[ _-](mass|radi|year|unit)", r"\1\2"),
+    (r"masses", "mass"),
+    (r"[ _]per[ _]", "/"),
+    (r"/ ?frame$|^frames? ?(?=/)|^1 ?(?=/)", ""),
+    (r"\*\*", "^"),
+    (r"^million", "1e6"),
+    (r"^billion", "1e9"),
+    (r"^[x×*]? ?10\^", "1e"),
+)
+_SUPERSCRIPTS = re.compile("[⁻⁰¹²³⁴-⁹]+")
+_SCALE = re.compile(r"[x×*]? ?(\d+(?:\.\d+)?(?:e[-+]?\d\d?)?)")
+_FACTOR = re.compile(r"[ _*·.]*(/)? ?([a-zμ]+)(?:\^?(-?\d))?\.?")
+
+
+def parse(text: str, expected: Quantity | None = None) -> Unit | None:
+    """The unit that `text` spells, of whatever quantity. Where a speed is `expected`, ms and km_s are speeds."""
+    if len(text) > _LONGEST_SPELLING:
+        return None
+    plain = _normalised(text)
+    if expected is Quantity.SPEED:
+        plain = _SPEEDS_RUN_TOGETHER.get(plain, plain)
+    si, position = 1.0, 0
+    if scale := _SCALE.match(plain):
+        si, position = float(scale[1]), scale.end()
+    powers = [0, 0, 0]
+    while position < len(plain):
+        factor = _FACTOR.match(plain, position)
+        if not factor or not (atom := _ATOMS.get(factor[2]) or _ATOMS.get(factor[2].removesuffix("s"))):
+            return None
+        power = int(factor[3] or 1)
+        # No quantity here is a length times a time, so km_s is a quotient whose slash could not be written.
+        follows_length = atom.quantity is Quantity.TIME and powers[0] > 0 and power > 0
+        if factor[1] or follows_length:
+            power = -power
+        si *= math.prod([atom.si if power > 0 else 1 / atom.si] * abs(power))
+        powers = [total + power * each for total, each in zip(powers, atom.quantity.value, strict=True)]
+        position = factor.end()
+    quantity = next((each for each in Quantity if list(each.value) == powers), None)
+    if quantity is None or not 0 < si < math.inf:
+        return None
+    return Unit(text.strip(), quantity, si)
+
+
+def within(phrase: str) -> Unit | None:
+    """The unit that a phrase such as "frame time, ms" is, or else the last that is a word of it."""
+    words = re.findall(r"[^\s,;:()\[\]]+", phrase[: 4 * _LONGEST_SPELLING])
+    candidates = [phrase, *(word for word in reversed(words) if word.lower() not in ("a", "min", "me"))]
+    return next(filter(None, map(parse, candidates)), None)
+
+
+def _normalised(text: str) -> str:
+    plain = _SUPERSCRIPTS.sub(r"^\g<0>", text)
+    plain = re.sub(r"\bMm\b", "megameter", plain)
+    plain = " ".join(unicodedata.normalize("NFKC", plain).replace("−", "-").lower().split())
+    for pattern, replacement in _REWRITES:
+        plain = re.sub(pattern, replacement, plain)
+    return plain.strip()
