@@ -10,13 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from interop.analysis import frames
 from interop.errors import UsageError
 from interop.results import logs, store
 from interop.results.run import Environment, FrameTimes, Machine, Measurement, Run, Sample, Workload
 
+TABLE = "table"  # as a run's source
+TICK = datetime.timedelta(microseconds=1)  # between the times of runs, which keep their order
 _UNNAMED = "imported"
 
 
@@ -26,85 +26,120 @@ class Naming:
     scene: str | None = None
     machine: str | None = None
     process: str | None = None
+    swap_chain: str | None = None
 
 
-def runs_of(paths: Sequence[Path], naming: Naming, warn: logs.Warn) -> list[Run]:
-    """In the order of the files and their rows, which their times keep."""
-    found: dict[str, Run] = {}
-    start = store.now()
-    for path in paths:
-        read = logs.read(path, naming.process, warn)
-        stem = path.stem.encode(errors="replace").decode()
-        for run in (
-            _of_table(path, stem, read, naming)
-            if isinstance(read, logs.Rows)
-            else [_of_log(stem, read, naming)]
-        ):
-            found.setdefault(
-                run.id, replace(run, created=start + datetime.timedelta(microseconds=len(found)))
-            )
-    return list(found.values())
+@dataclass(frozen=True)
+class Imported:
+    """One file."""
+
+    path: Path
+    runs: list[Run]
+    other_ids: dict[
+        str, str
+    ]  # what an earlier import may have made of the same numbers, and the run's id now
+    left_out: str
+
+    @property
+    def is_table(self) -> bool:
+        return self.runs[0].source == TABLE
 
 
-def outdated(stored: Sequence[Run], imported: Sequence[Run]) -> list[Run]:
-    """Rows that an earlier import of these tables had, and this one has not."""
-    ids, tables = {run.id for run in imported}, {(run.machine, run.scenes[0].name) for run in imported}
-    return [
-        run
-        for run in stored
-        if run.source == "table"
-        and run.id not in ids
-        and any((run.machine, each.name) in tables for each in run.scenes)
-    ]
+def read(paths: Sequence[Path], naming: Naming, warn: logs.Warn) -> list[Imported]:
+    """In the order of the files and their rows, which the runs' times keep."""
+    times = _times()
+    found = []
+    for path in dict.fromkeys(paths):
+        content = logs.read(path, logs.Choice(naming.process, naming.swap_chain), warn)
+        if isinstance(content, logs.Rows):
+            found.append(_of_table(path, content, naming, times, warn))
+        else:
+            found.append(_of_log(path, content, naming, next(times)))
+    return found
+
+
+def _times() -> Iterator[datetime.datetime]:
+    time = store.now()
+    while True:
+        yield time
+        time += TICK
 
 
 def _id(*parts: object, data: bytes = b"") -> str:
+    """Stored runs are known by it, so what goes into it must never change."""
     return hashlib.sha256(repr(parts).encode() + data).hexdigest()[:16]
 
 
-def _of_table(path: Path, stem: str, rows: logs.Rows, naming: Naming) -> Iterator[Run]:
+def _storable(name: str) -> str:
+    """A file's name need not be Unicode."""
+    return name.encode(errors="replace").decode()
+
+
+def _of_table(
+    path: Path, table: logs.Rows, naming: Naming, times: Iterator[datetime.datetime], warn: logs.Warn
+) -> Imported:
     """A row's id does not depend on the others, so a table that has grown adds only its new rows."""
     if naming.label:
         raise UsageError(f"{path} is a table, whose rows have their own labels. Leave out --label.")
-    machine, seen = Machine("", 0, name=naming.machine or _UNNAMED), collections.Counter[object]()
-    for label, fps, own_scene in zip(rows.labels, rows.fps, rows.scenes, strict=True):
-        scene = own_scene or naming.scene or stem
-        seen[row := (naming.machine, scene, label, fps)] += 1
+    if naming.scene and (with_scenes := sum(bool(row.scene) for row in table.rows)):
+        which = f"{with_scenes:,} of its {len(table.rows):,} rows"
+        warn(f"{path} has a scene column, so --scene does not apply to {which}.")
+    machine = Machine("", 0, name=naming.machine or _UNNAMED)
+    seen, seen_as_written = collections.Counter[object](), collections.Counter[object]()
+    runs, other_ids = [], {}
+    for row in table.rows:
+        scene = row.scene or naming.scene or _storable(path.stem)
+        key, key_as_written = ((naming.machine, scene, row.label, each) for each in (row.fps, row.as_written))
+        seen[key] += 1
+        seen_as_written[key_as_written] += 1
         measured = Measurement(
-            scene, "", Workload(scene), "skip", summary=FrameTimes(fps), samples=[Sample(1, 1 / fps)]
+            scene,
+            "",
+            Workload(scene),
+            "skip",
+            detail=f"a row of {_storable(path.name)}",
+            summary=FrameTimes(row.fps),
+            samples=[Sample(1, 1 / row.fps)],
         )
-        yield Run(
-            id=_id(row, seen[row]),
-            created=store.now(),
-            label=label,
+        run = Run(
+            id=_id(key, seen[key]),
+            created=next(times),
+            label=row.label,
             machine=machine,
-            source="table",
+            source=TABLE,
             scenes=[measured],
         )
+        runs.append(run)
+        if row.fps != row.as_written:  # a time, which was taken for FPS while its unit was not known
+            other_ids[_id(key_as_written, seen_as_written[key_as_written])] = run.id
+    return Imported(path, runs, other_ids, table.left_out)
 
 
-def _of_log(stem: str, log: logs.Log, naming: Naming) -> Run:
+def _of_log(path: Path, log: logs.Log, naming: Naming, created: datetime.datetime) -> Imported:
     scene, seconds = naming.scene or log.scene or _UNNAMED, float(log.frame_ms.sum()) / 1000
     sample = Sample(len(log.frame_ms), seconds, frame_ms=log.frame_ms.round(6).tolist())
-    summary = FrameTimes(sample.frames / seconds) if log.sampled else frames.summary([sample])
+    measured = Measurement(
+        _storable(scene),
+        "",
+        Workload(_storable(scene)),
+        "skip",
+        notices=["sampled"] if log.sampled else [],
+        summary=FrameTimes(sample.frames / seconds) if log.sampled else frames.summary([sample]),
+        samples=[sample],
+    )
     gpu = re.sub(r"\s*\((?!R\)|TM\)).*\)$", "", log.gpu)  # Mesa adds its own versions in brackets
-    known = bool(log.cpu or gpu)
-    return Run(
-        id=_id(naming.label, naming.scene, naming.machine, data=log.frame_ms.tobytes()),
-        created=store.now(),
-        label=naming.label or stem,
-        machine=Machine(log.cpu, 0, (gpu,) if gpu else (), naming.machine or ("" if known else _UNNAMED)),
+    default_name = "" if log.cpu or gpu else _UNNAMED
+    own_id, *other_ids = (
+        _id(naming.label, naming.scene, naming.machine, data=frame_ms.tobytes())
+        for frame_ms in (log.frame_ms, *log.other_readings)
+    )
+    run = Run(
+        id=own_id,
+        created=created,
+        label=naming.label or _storable(path.stem),
+        machine=Machine(log.cpu, 0, (gpu,) if gpu else (), naming.machine or default_name),
         source=log.tool,
         environment=Environment(gl_renderer=log.gpu, gl_version=log.driver),
-        scenes=[
-            Measurement(
-                scene,
-                "",
-                Workload(scene),
-                "skip",
-                notices=["sampled"] * log.sampled,
-                summary=summary,
-                samples=[sample],
-            )
-        ],
+        scenes=[measured],
     )
+    return Imported(path, [run], {each: own_id for each in other_ids if each != own_id}, log.left_out)

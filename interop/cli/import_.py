@@ -1,12 +1,23 @@
 """`interop import`"""
 
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from interop import config, files
 from interop.cli import options, terminal
+from interop.errors import InteropError
+
+if TYPE_CHECKING:
+    from interop.analysis.reimporting import Changes
+    from interop.results.run import Run
+
+_FIGURES = ("fps", "low_1_mean_fps", "low_1_percentile_fps")
+_MOST_NAMED = 5
 
 
 def import_(
@@ -25,71 +36,127 @@ def import_(
     process: Annotated[
         str | None, typer.Option(metavar="NAME|ID", help="For a log of several processes.")
     ] = None,
+    swap_chain: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Default: the one with the most frames.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Set aside the stored rows that a table no longer has.")
+    ] = False,
     machine: options.Machine = None,
     store: options.Store = config.DEFAULT_STORE,
     json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> int:
     """Store other tools' frame-time logs, and tables of FPS, as runs."""
-    from interop.analysis import importing
-    from interop.report import verdict
+    from interop.analysis import importing, reimporting
     from interop.results.store import Store
 
     warn = terminal.Terminal(quiet).warn
-    label, scene, machine = (
-        options.name(*each) for each in (("--label", label), ("--scene", scene), ("--machine", machine))
+    naming = importing.Naming(
+        options.name("--label", label),
+        options.name("--scene", scene),
+        options.name("--machine", machine),
+        process,
+        swap_chain,
     )
-    runs = importing.runs_of(
-        [*map(files.expanded, paths)], importing.Naming(label, scene, machine, process), warn
-    )
+    imported = importing.read([*map(files.expanded, paths)], naming, warn)
+    if replace and not any(each.is_table for each in imported):
+        warn("--replace applies only to tables, and none is given.")
     stored = Store(store, warn)
-    there = stored.add_new(runs)
-    if 0 < len(there) < len(runs) and (old := importing.outdated(stored.runs(), runs)):
-        listed = ", ".join(str(stored.path_of(run)) for run in old[:5])
+    changes = reimporting.plan(stored.runs(), imported, replace, warn)
+    reimporting.apply(changes, stored)
+    _warn_of_changes(changes, warn)
+
+    unique: dict[str, Run] = {}
+    for run in (run for each in imported for run in each.runs):
+        unique.setdefault(run.id, run)
+    runs, new_ids = list(unique.values()), {run.id for run in changes.added}
+    _warn_of_profiles(runs, warn)
+    left_out = {str(each.path): each.left_out for each in imported if each.left_out}
+    if json:
+        terminal.print_json(
+            {
+                "runs": [_facts(run, run.id in new_ids) for run in runs],
+                "left_out": [{"file": file, "what": what} for file, what in left_out.items()],
+                "set_aside": len(changes.set_aside),
+                "kept": len(changes.kept),
+            }
+        )
+        return 0
+    lines = [] if quiet else _table(runs)
+    lines += [f"Left out of {file}: {what}." for file, what in left_out.items()]
+    if any("sampled" in run.scenes[0].notices for run in runs):
+        lines.append("A sampled log holds one frame in many, so it has no 1% lows.")
+    counts = {
+        "there already": len(runs) - len(new_ids),
+        "set aside": len(changes.set_aside),
+        "kept from before": len(changes.kept),
+    }
+    told = [f"{count:,} {words}" for words, count in counts.items() if count]
+    terminal.show("\n".join([*lines, ", ".join([f"{len(new_ids):,} stored in {store}", *told])]))
+    return 0
+
+
+def _frames(run: Run) -> int | None:
+    return None if run.source == "table" else run.scenes[0].samples[0].frames
+
+
+def _facts(run: Run, is_new: bool) -> dict[str, object]:
+    (measured,) = run.scenes
+    return {
+        "label": run.label,
+        "scene": measured.name,
+        "source": run.source,
+        "frames": _frames(run),
+        **{key: getattr(measured.summary, key) for key in _FIGURES},
+        "sampled": "sampled" in measured.notices,
+        "new": is_new,
+    }
+
+
+def _table(runs: Sequence[Run]) -> list[str]:
+    from interop.report import verdict
+
+    rows: list[tuple[str, ...]] = [("Label", "Scene", "Frames", "FPS", "1% low mean", "1% low percentile")]
+    for run in runs:
+        (measured,) = run.scenes
+        figures = (verdict.number(getattr(measured.summary, key)) for key in _FIGURES)
+        rows.append((run.label, measured.name, str(_frames(run) or ""), *figures))
+    return list(verdict.table(rows, 2))
+
+
+def _listed(runs: Sequence[Run]) -> str:
+    named = [
+        f"{run.label!r} at {each.summary.fps:g} FPS"
+        for run in runs[:_MOST_NAMED]
+        for each in run.scenes
+        if each.summary
+    ]
+    if len(runs) > _MOST_NAMED:
+        named.append(f"and {len(runs) - _MOST_NAMED:,} more")
+    return ", ".join(named)
+
+
+def _warn_of_changes(changes: Changes, warn: Callable[[str], None]) -> None:
+    if changes.set_aside:
         warn(
-            f"{len(old):,} stored rows are no longer in the table. If they were wrong, delete their files: {listed}"
+            f"Set aside from an earlier import: {_listed(changes.set_aside)}. "
+            "Such a run no longer counts, and its file stays in the store as NAME.json.replaced."
+        )
+    if changes.kept:
+        warn(
+            f"Kept from an earlier import, though not in the table: {_listed(changes.kept)}. "
+            "To leave only the table's rows, import it again with --replace."
         )
 
-    rows: list[dict[str, Any]] = [
-        {
-            "label": run.label,
-            "scene": each.name,
-            "source": run.source,
-            "frames": None if run.source == "table" else each.samples[0].frames,
-            **{key: getattr(each.summary, key) for key in ("fps", "low_1_mean_fps", "low_1_percentile_fps")},
-            "sampled": "sampled" in each.notices,
-            "new": run.id not in there,
-        }
-        for run in runs
-        for each in run.scenes
-    ]
-    if json:
-        terminal.print_json({"runs": rows})
-        return 0
-    figures = ("fps", "low_1_mean_fps", "low_1_percentile_fps")
-    cells = [
-        (row["label"], row["scene"], f"{row['frames'] or ''}", *(verdict.number(row[key]) for key in figures))
-        for row in rows
-    ]
-    lines = (
-        []
-        if quiet
-        else [
-            *verdict.table(
-                [("Label", "Scene", "Frames", "FPS", "1% low mean", "1% low percentile"), *cells], 2
-            )
-        ]
-    )
-    lines += ["A sampled log holds one frame in many, so it has no 1% lows."] * any(
-        row["sampled"] for row in rows
-    )
-    terminal.show(
-        "\n".join(
-            [
-                *lines,
-                f"{len(runs) - len(there):,} stored in {store}"
-                + f", {len(there):,} there already" * bool(there),
-            ]
+
+def _warn_of_profiles(runs: Sequence[Run], warn: Callable[[str], None]) -> None:
+    try:
+        profiles = config.profiles(None)
+    except InteropError:  # the commands that need the file report it
+        return
+    for name in sorted({run.label for run in runs} & profiles.keys()):
+        warn(
+            f"The label {name!r} is also a driver profile in {config.DEFAULT}, which compare would measure. "
+            f"Name the stored runs as {f'label:{name}'!r}."
         )
-    )
-    return 0

@@ -1,11 +1,11 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given, strategies
 
 from interop.analysis import importing
 from interop.errors import UsageError
-from interop.results import logs
 from tests.commands import assert_refused, interop, interop_json
 
 TIMES = [10.5, 9.25, 12.125, 8.0, 30.0]
@@ -29,11 +29,16 @@ SAVINGS = {
 }
 
 
-def imported(folder, text, warnings=None, **naming):
-    (folder / "log.csv").write_text(text, newline="")
-    return importing.runs_of(
-        [folder / "log.csv"], importing.Naming(**naming), ([] if warnings is None else warnings).append
+def runs_of(path, warnings=None, **naming):
+    (found,) = importing.read(
+        [path], importing.Naming(**naming), ([] if warnings is None else warnings).append
     )
+    return found.runs
+
+
+def imported(folder, text, warnings=None, **naming):
+    (folder / "log.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return runs_of(folder / "log.csv", warnings, **naming)
 
 
 @pytest.mark.parametrize("text", [PRESENTMON, MANGOHUD], ids=["presentmon", "mangohud"])
@@ -64,8 +69,11 @@ def test_a_log_cut_anywhere_is_never_misread(tmp_path_factory, text, length):
         + "".join(f"a,1,{ms},0{',Windows,A GPU' * (ms == 10.5)}\n" for ms in TIMES),
         json.dumps({"Info": {"ProcessName": "a"}, "Runs": [{"CaptureData": {"MsBetweenPresents": TIMES}}]}),
         "fps,frametime\n" + "".join(f"{1000 / ms},{ms * 1000}\n" for ms in TIMES),
+        "fps,frametime (s)\n" + "".join(f"{1000 / ms},{ms / 1000}\n" for ms in TIMES),
+        "Application,FrameTime [µs]\n" + "".join(f"a,{ms * 1000}\n" for ms in TIMES),
+        PRESENTMON.encode("utf-16"),
     ],
-    ids=["presentmon-2.0", "ocat", "capframex-json", "microseconds"],
+    ids=["presentmon-2.0", "ocat", "capframex-json", "microseconds", "seconds", "stated-us", "utf-16"],
 )
 def test_other_layouts(tmp_path, text):
     assert imported(tmp_path, text)[0].scenes[0].summary.fps == pytest.approx(FPS)
@@ -85,7 +93,20 @@ def test_other_layouts(tmp_path, text):
         ("fps,frametime\n60,3000\n", "do not agree"),
         ("label,value\nv1,n/a\nv2,60\n", "line 2"),
         ("label;value;date\nv1;59,940;01.02.2024\n", "decimal mark"),
-        ("label,value (ms)\nv1,16\n", "is a time"),
+        ("label,value (frame time)\nv1,16\n", "is a time"),
+        ("label,value (W)\nv1,16\n", "the unit 'W'"),
+        ("label,value (%)\nv1,16\n", "the unit '%'"),
+        ("label,fps (ms)\nv1,16\n", "both FPS and a time"),
+        ("label,value,unit\nv1,16,ms\nv2,16,MB\n", "line 3: the unit 'MB'"),
+        ("label,value,unit\nv1,16,ms\nv2,16,\n", "line 3: the unit is empty"),
+        ("label,fps,unit\nv1,16,ms\n", "contradicts"),
+        ("label,value (ms)\nv1,0\n", "line 2"),
+        ("label,value\n1.0,100\n2.0,110\nTotal,210\n", "line 4: 'Total' looks like a summary"),
+        ("label,value\na,100\nb,110\nTotals,210\n", "line 4: 'Totals'"),
+        ("label,value\na,100\nSubtotal,100\nb,110\n", "line 3: 'Subtotal'"),
+        ("fps,frametime (s)\n100,10\n", "do not agree, in s"),
+        ("Application,FrameTime (km)\na,10\n", "no unit of time"),
+        ("Application,MsBetweenPresents (s)\na,10\n", "in milliseconds by its name"),
         ("x,y\n1,2\n", "no header row"),
     ],
 )
@@ -138,8 +159,7 @@ def test_logs_are_compared_as_one_sample_each(tmp_path):
     ],
 )
 def test_real_logs(outside_data, name, fps, sampled):
-    naming = importing.Naming(process="dwm" if "presentmon" in name else None)
-    (run,) = importing.runs_of([outside_data / f"frame-logs/{name}.csv"], naming, print)
+    (run,) = runs_of(outside_data / f"frame-logs/{name}.csv", process="dwm" if "presentmon" in name else None)
     summary = run.scenes[0].summary
     assert (summary.fps, summary.low_1_mean_fps is None) == (pytest.approx(fps, rel=2e-4), sampled)
     if name == "frameview_log":
@@ -172,18 +192,111 @@ def test_a_table_may_have_numbered_labels_scenes_and_other_columns(tmp_path):
     ]
 
 
-def test_a_corrected_table_names_the_rows_that_it_outdates(tmp_path):
-    first, second = (imported(tmp_path, f"label,value\na,60\nb,{fps}\nc,60\n") for fps in (600, 60))
-    assert importing.outdated(first, second) == [first[1]]
-
-
 @pytest.mark.filterwarnings("error")
 def test_a_frame_time_that_overflows_is_dropped(tmp_path):
-    (tmp_path / "a.csv").write_text("fps,frametime\n100,10\n100,1e308\n100,10\n")
-    assert logs.read(tmp_path / "a.csv", None, print).frame_ms.tolist() == [10, 10]
+    (run,) = imported(tmp_path, "fps,frametime\n100,10\n100,1e308\n100,10\n")
+    assert run.scenes[0].samples[0].frame_ms == [10, 10]
 
 
-def test_a_row_of_totals_is_no_run(tmp_path):
-    (tmp_path / "a.csv").write_text("label,value\n1.0,100\n2.0,110\nTotal,210\n")
-    with pytest.raises(UsageError, match="line 4: 'Total' looks like a summary"):
-        logs.read(tmp_path / "a.csv", None, print)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "label,value (frame time ms)\nä,10\nö,20\n",
+        "label,value_ms\nä,10\nö,20\n",
+        "label,value [µs]\nä,10000\nö,20000\n",
+        "label,value\n,(s)\nä,0.01\nö,0.02\n",
+        "label,value,unit\nä,10,ms\nö,50,FPS\n",
+        "Unit,Label,Value (frame time)\nms/frame,ä,10\nseconds,ö,0.02\n",
+        "label,value,unit\nä,100,frames per second\nö,50,\n",
+        "label,value (avg)\nä,100\nö,50\n",
+        "label,FPS (RTX 4090)\nä,100\nö,50\n",
+        "label,value\nä,100\nö,50\n".encode("cp1252"),
+    ],
+)
+def test_a_tables_units_are_honoured(tmp_path, text):
+    warnings = []
+    found = {run.label: run.scenes[0].summary.fps for run in imported(tmp_path, text, warnings)}
+    assert (found, warnings) == (pytest.approx({"ä": 100, "ö": 50}), [])
+
+
+def test_labels_that_start_as_comments_do_are_rows(tmp_path):
+    runs = imported(tmp_path, "label,value\n#101 fix shadows,100\n#102 new fog,50\nmain,100\n")
+    assert [run.label for run in runs] == ["#101 fix shadows", "#102 new fog", "main"]
+
+
+@pytest.mark.parametrize(
+    ("text", "naming", "words"),
+    [
+        ("label,value,note\na,59,8\nb,60,1\n", {}, "column 3 (note) is left out, and may hold the decimals"),
+        ("label,value (RTX 4090)\na,59\n", {}, "is read as FPS"),
+        ("scene,label,value\nx,a,59\n,a,60\n", {"scene": "y"}, "--scene does not apply to 1 of its 2 rows"),
+        ("label,value\na,59\n", {"process": "game"}, "--process does not apply"),
+        ("MsBetweenPresents\n10\n", {"process": "game"}, "--process does not apply"),
+        (
+            '{"Runs": [{"CaptureData": {"MsBetweenPresents": [1]}}]}',
+            {"process": "a"},
+            "--process does not apply",
+        ),
+        (MANGOHUD, {"swap_chain": "0x1"}, "--swap-chain does not apply"),
+        (PRESENTMON + "b.exe,8,0x2,5,0,0\n" * 2, {"process": "game"}, "left out 2 frames of 1 other process"),
+    ],
+)
+def test_what_is_left_out_or_has_no_effect_is_said(tmp_path, text, naming, words):
+    warnings = []
+    imported(tmp_path, text, warnings, **naming)
+    (warning,) = warnings
+    assert words in warning
+
+
+def test_a_log_is_judged_on_its_main_swap_chain(tmp_path):
+    text, warnings = PRESENTMON.replace("\n", "\ngame.exe,7,0x00B0,500,0,0\n", 2), []
+    (main,), (other,) = imported(tmp_path, text, warnings), imported(tmp_path, text, swap_chain="0xb0")
+    assert (main.scenes[0].samples[0].frame_ms, other.scenes[0].summary.fps) == (TIMES, 2)
+    assert "Left out 2 frames of 1 other swap chain: 0x00B0" in warnings[0]
+    with pytest.raises(UsageError, match=r"no swap chain '0x2'. It has 0x1 \(5 frames\)"):
+        imported(tmp_path, text, swap_chain="0x2")
+
+
+def test_capframex_names_the_driver_in_either_of_two_keys(tmp_path):
+    info = {"BaseDriverVersion": None, "GPUDriverVersion": "500.10"}
+    (run,) = imported(
+        tmp_path, json.dumps({"Info": info, "Runs": [{"CaptureData": {"MsBetweenPresents": TIMES}}]})
+    )
+    assert run.environment.gl_version == "500.10"
+
+
+STEADY = np.random.default_rng(0).normal(16, 0.2, 200)
+UNEVEN = np.resize([4.0, 36.0], 200)
+
+
+@pytest.mark.parametrize(
+    ("frame_ms", "gap_ms", "sampled"),
+    [
+        (STEADY, STEADY, False),
+        (UNEVEN, UNEVEN, False),
+        (UNEVEN, np.roll(UNEVEN, 1), False),
+        (STEADY, np.where(np.arange(200) == 50, 60_000, STEADY), False),
+        (STEADY, np.full(200, 100), True),
+        (STEADY, np.full(200, 18), True),
+        (STEADY, np.full(200, 10), True),
+        (UNEVEN, np.full(200, 20), True),
+        (STEADY / 32, np.full(200, 500), True),
+    ],
+    ids=["steady", "uneven", "late clock", "paused", "100 ms", "18 ms", "10 ms", "at the mean", "1 in 1000"],
+)
+def test_a_log_is_sampled_only_where_a_timer_sets_its_rows_apart(tmp_path, frame_ms, gap_ms, sampled):
+    rows = (
+        f"{1000 / ms},{ms},{round(at * 1e6)}\n" for ms, at in zip(frame_ms, np.cumsum(gap_ms), strict=True)
+    )
+    (run,) = imported(tmp_path, "fps,frametime,elapsed\n" + "".join(rows))
+    assert run.scenes[0].notices == (["sampled"] if sampled else [])
+
+
+@pytest.mark.parametrize("config", ["[drivers.new]", "[drivers.new"])
+def test_the_output_counts_what_is_left_out_and_names_a_label_that_is_a_profile(tmp_path, config):
+    (tmp_path / "interop.toml").write_text(config)
+    (tmp_path / "fps.csv").write_text("label,value,by\nold,60,me\n\n# a remark\nnew,61,me\n")
+    done = interop("import", "fps.csv", cwd=tmp_path)
+    assert done.returncode == 0
+    assert "Left out of fps.csv: 1 comment, 1 blank line and 1 column (by)." in done.stdout
+    assert ("'label:new'" in done.stderr) == config.endswith("]")

@@ -1,0 +1,170 @@
+"""Bringing a store into line with imported files, of which it may hold earlier versions."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from interop.analysis.importing import TABLE, TICK, Imported
+from interop.results.logs import Warn
+from interop.results.run import Run
+from interop.results.store import Store
+
+_Series = tuple[object, str]  # a machine's key and a scene
+
+
+@dataclass(frozen=True)
+class Changes:
+    added: list[Run]
+    moved: list[Run]  # stored rows, with the times that give them their new places
+    set_aside: list[Run]
+    kept: list[Run]  # stored rows that their table no longer has
+
+
+def plan(stored: Sequence[Run], files: Sequence[Imported], removes: bool, warn: Warn) -> Changes:
+    """`stored` are oldest first. If it `removes`, a table's earlier rows are set aside wherever it lacks them."""
+    before = {run.id: run for run in stored}
+    imported_ids = {run.id for file in files for run in file.runs}
+    after = dict(before)
+    series = _by_series([run for run in stored if run.source == TABLE])
+    kept: dict[str, Run] = {}
+    for file in files:
+        if not file.is_table:
+            _take_log(after, file, imported_ids, warn)
+            continue
+        for key, rows in _by_series(file.runs).items():
+            old = series.get(key, [])
+            gone = _gone(old, rows, imported_ids)
+            corrections = _corrections(old, gone, rows, file)
+            lacking = {run.id: run for run in gone if run.id not in corrections}
+            if removes:
+                remaining = [run for run in old if run.id not in lacking]
+            else:
+                remaining = old
+                kept |= lacking
+            corrected = [replace(corrections.get(run.id, run), created=run.created) for run in remaining]
+            series[key] = _with_rising_times(_merged(corrected, rows))
+            for run in old:
+                del after[run.id]
+            after |= {run.id: run for run in series[key]}
+
+    def is_rewritten(run: Run) -> bool:
+        return run.source != TABLE and after[run.id] is not before[run.id]
+
+    return Changes(
+        added=[run for run in after.values() if run.id not in before or is_rewritten(run)],
+        moved=[run for run in after.values() if run.id in before and run.created != before[run.id].created],
+        set_aside=[run for run in stored if run.id not in after or is_rewritten(run)],
+        kept=[run for run in kept.values() if run.id in after],
+    )
+
+
+def apply(changes: Changes, store: Store) -> None:
+    store.prepare()
+    for run in changes.set_aside:
+        store.set_aside(run)
+    for run in changes.moved:
+        store.move_in_time(run, run.created)
+    store.add_new(changes.added)
+
+
+def _take_log(runs: dict[str, Run], file: Imported, imported_ids: Collection[str], warn: Warn) -> None:
+    (run,) = file.runs
+    for other_id in file.other_ids:
+        if other_id in runs and other_id not in imported_ids:
+            run = replace(run, created=runs.pop(other_id).created)
+    old = runs.setdefault(run.id, run)
+    if old.label != run.label:
+        warn(
+            f"{file.path} has the same frames as the run {old.label!r}, and they count once. Use --label to keep both."
+        )
+        return
+    names_driver_now = run.environment.gl_version and not old.environment.gl_version
+    if names_driver_now or [each.notices for each in old.scenes] != [each.notices for each in run.scenes]:
+        runs[run.id] = replace(run, created=old.created)
+
+
+def _by_series(rows: Sequence[Run]) -> dict[_Series, list[Run]]:
+    found: dict[_Series, list[Run]] = collections.defaultdict(list)
+    for row in rows:
+        if len(row.scenes) == 1 and row.scenes[0].summary:
+            found[row.machine.key, row.scenes[0].name].append(row)
+    return found
+
+
+def _table_of(row: Run) -> str:
+    """Empty if release 1.0.0 stored it."""
+    return row.scenes[0].detail
+
+
+def _fps(row: Run) -> float | None:
+    summary = row.scenes[0].summary
+    return summary.fps if summary else None
+
+
+def _gone(old: Sequence[Run], rows: Sequence[Run], imported_ids: Collection[str]) -> list[Run]:
+    """Those that may have been in this table: one of its name, or one with which it has a row in common."""
+    ids = {row.id for row in rows}
+    tables = {"", _table_of(rows[0]), *(_table_of(run) for run in old if run.id in ids)}
+    return [run for run in old if run.id not in imported_ids and _table_of(run) in tables]
+
+
+def _corrections(
+    old: Sequence[Run], gone: Sequence[Run], rows: Sequence[Run], file: Imported
+) -> dict[str, Run]:
+    """By the id of a row that is gone, the new row that it has become.
+
+    That has its label or its FPS, and follows the same unchanged row. With no unchanged row, the table may as
+    well hold new measurements of the same labels, so only what was misread is corrected.
+    """
+    unchanged = {run.id for run in old} & {row.id for row in rows}
+    new = {row.id: row for row in rows if row.id not in unchanged}
+    found = {run.id: new.pop(now) for run in gone if (now := file.other_ids.get(run.id, "")) in new}
+    own = {run.id for run in gone if _table_of(run) in ("", _table_of(rows[0]))}
+    for trait in (lambda run: run.label, _fps):
+        candidates = collections.defaultdict[object, collections.deque[str]](collections.deque)
+        for anchor, row in _anchored(rows, unchanged):
+            if row.id in new:
+                candidates[anchor, trait(row)].append(row.id)
+        for anchor, run in _anchored(old, unchanged):
+            is_misread = "\N{REPLACEMENT CHARACTER}" in run.label
+            matching = candidates.get((anchor, trait(run)))
+            if matching and run.id in own and run.id not in found and (unchanged or is_misread):
+                found[run.id] = new.pop(matching.popleft())
+    return found
+
+
+def _anchored(rows: Sequence[Run], unchanged: Collection[str]) -> Iterator[tuple[str, Run]]:
+    """Each row that has changed, with the id of the last one above it that has not."""
+    anchor = ""
+    for row in rows:
+        if row.id in unchanged:
+            anchor = row.id
+        else:
+            yield anchor, row
+
+
+def _merged(old: Sequence[Run], rows: Sequence[Run]) -> list[Run]:
+    """The table's rows take, in its order, the places and times that they had. Other rows stay where they are."""
+    stored, ids = {run.id: run for run in old}, {row.id for row in rows}
+    waiting = iter(rows)
+    merged = []
+    for place in old:
+        if place.id not in ids:
+            merged.append(place)
+            continue
+        for row in waiting:  # the inserted rows, and then the stored one that follows them
+            merged.append(replace(stored.get(row.id, row), created=place.created))
+            if row.id in stored:
+                break
+    return [*merged, *waiting]
+
+
+def _with_rising_times(rows: Sequence[Run]) -> list[Run]:
+    timed = [rows[0]]
+    for row in rows[1:]:
+        timed.append(replace(row, created=max(row.created, timed[-1].created + TICK)))
+    return timed

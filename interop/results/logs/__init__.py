@@ -1,0 +1,63 @@
+"""Other tools' frame-time logs and plain tables, known by their columns: one module a kind."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from interop import files, tables
+from interop.errors import UsageError
+from interop.results.logs import capframex, fps_table, mangohud, presentmon
+from interop.results.logs.fps_table import Row, Rows
+from interop.results.logs.frames import Log, Warn
+from interop.results.logs.presentmon import Choice
+
+__all__ = ["Choice", "Log", "Row", "Rows", "Warn", "read"]
+
+_SCHEMA = tables.Schema(
+    {**fps_table.COLUMNS, **presentmon.COLUMNS, **mangohud.COLUMNS},
+    (*fps_table.LAYOUTS, *presentmon.LAYOUTS, *mangohud.LAYOUTS),
+    texts=(*fps_table.TEXTS, *presentmon.TEXTS),
+    is_log=True,
+)
+_OTHER_FILES = {
+    "hardware monitoring log": "an MSI Afterburner log, which is not supported. Log with PresentMon or FrameView",
+    "avg fps|average fps": "a summary, with no frames in it. Import the log that was saved beside it",
+}
+
+
+def read(path: Path, choice: Choice, warn: Warn) -> Log | Rows:
+    text = tables.decode(path, files.read(path))
+    if re.match(r"\s*\{", text):
+        _warn_if_unused(path, choice, (), warn)
+        return capframex.read(path, text, warn)
+    table = _parsed(path, text)
+    for warning in table.warnings:
+        warn(warning)
+    layout = table.header.layout
+    _warn_if_unused(path, choice, layout, warn)
+    if "label" in layout:
+        return fps_table.read(table, warn)
+    if "fps" in layout:
+        return mangohud.read(table, warn)
+    return presentmon.read(table, choice, warn)
+
+
+def _parsed(path: Path, text: str) -> tables.Table:
+    try:
+        return tables.parse(path, text, _SCHEMA)
+    except tables.NoHeaderError:
+        for sign, what in _OTHER_FILES.items():
+            if re.search(sign, text[:4000].lower()):
+                raise UsageError(f"{path} is {what}.") from None
+        raise UsageError(
+            f"{path} has no header row that is known. MangoHud's has fps and frametime; PresentMon's, CapFrameX's "
+            "and FrameView's MsBetweenPresents or FrameTime; a table's label and value."
+        ) from None
+
+
+def _warn_if_unused(path: Path, choice: Choice, layout: tuple[str, ...], warn: Warn) -> None:
+    if choice.process and not {"application", "processid"} & set(layout):
+        warn(f"{path} has no processes to choose from, so --process does not apply to it.")
+    if choice.swap_chain and "swapchainaddress" not in layout:
+        warn(f"{path} has no swap chains to choose from, so --swap-chain does not apply to it.")

@@ -1,0 +1,106 @@
+"""MangoHud's logs. Versions differ in units under the same header, so each is found from a column that must agree."""
+
+from __future__ import annotations
+
+import csv
+import itertools
+import math
+import re
+
+import numpy as np
+
+from interop import tables
+from interop.errors import UsageError
+from interop.results.logs import frames
+from interop.results.logs.frames import Floats, Log, Warn
+from interop.tables import Table, units
+
+COLUMNS = {"fps": (), "elapsed": ()}
+LAYOUTS = (("fps", "frametime", "elapsed"), ("fps", "frametime"))
+_BEFORE_THE_LOG_MS = 5000  # a log's first frame may have begun this much sooner
+_CLOCK_UNITS_MS = (1e-6, 1e-3, 1, 1e3)  # MangoHud writes nanoseconds, and wrote microseconds at first
+_BLOCK_ROWS = 20
+_CLOCK_TOLERANCE = 0.05
+
+
+@np.errstate(over="ignore", invalid="ignore")  # an absurd value is dropped below
+def read(table: Table, warn: Warn) -> Log:
+    layout = table.header.layout
+    fps, times, *elapsed = table.numbers(layout, frames.NOT_MEASURED)
+    frame_ms = times * 1000 / _times_per_second(table, fps, times)
+    sampled = False
+    longest_ms: Floats | float = frames.LONGEST_FRAME_MS
+    if not elapsed:
+        warn(f"{table.path} has no elapsed column, so every frame is taken to be in it.")
+    elif len(frame_ms) > 1:
+        clock_ms = elapsed[0] * (frames.unit_ms(table, "elapsed") or _clock_unit_ms(elapsed[0], frame_ms))
+        longest_ms = np.fmin(clock_ms + _BEFORE_THE_LOG_MS, longest_ms)
+        sampled = _is_sampled(np.diff(clock_ms), frame_ms[1:])
+    system = _system(table)
+    program = re.fullmatch(r"(.+)_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d", table.path.stem)
+    return Log(
+        "MangoHud",
+        frames.possible(table.path, frame_ms, lambda row: f"line {table.lines[row]}", warn, longest_ms),
+        program[1] if program else "",
+        sampled,
+        cpu=system.get("cpu", ""),
+        gpu=system.get("gpu", ""),
+        driver=system.get("driver", ""),
+        left_out=table.left_out(layout),
+    )
+
+
+def _median(values: Floats) -> float:
+    finite = values[np.isfinite(values)]
+    return float(np.median(finite)) if len(finite) else math.nan
+
+
+def _times_per_second(table: Table, fps: Floats, times: Floats) -> float:
+    """1000 if frametime is in milliseconds."""
+    rate = units.within(table.heading("fps").unit)
+    if rate and (rate.quantity, rate.si) != (units.Quantity.RATE, 1):
+        raise UsageError(f"{table.path}: fps cannot be in '{tables.shortened(rate.name)}'. Mend its heading.")
+    stated_ms = frames.unit_ms(table, "frametime")
+    candidates = [float(f"{1000 / stated_ms:.12g}")] if stated_ms else [1e3, 1e6]
+    products = fps * times
+    usual = _median(products[products > 0])
+    for candidate in candidates:
+        if 0.2 < usual / candidate < 5:
+            return candidate
+    tried = tables.shortened(table.heading("frametime").unit) or "milliseconds or in microseconds"
+    raise table.error(0, f"fps and frametime do not agree, in {tried}.")
+
+
+def _clock_unit_ms(elapsed: Floats, frame_ms: Floats) -> float:
+    """The smallest in which the rows are not far closer than the frames."""
+    gap, usual_ms = _median(np.diff(elapsed)), _median(frame_ms)
+    return next((unit for unit in _CLOCK_UNITS_MS if gap * unit > usual_ms / 100), _CLOCK_UNITS_MS[0])
+
+
+def _is_sampled(gap_ms: Floats, frame_ms: Floats) -> bool:
+    """With a row a frame, the frames fill the time between rows. Otherwise a timer sets the rows apart.
+
+    Medians over blocks of rows overlook a pause, a bogus frame and a clock that is read a frame late.
+    """
+    usable = frames.is_possible(frame_ms) & (gap_ms >= 0)
+    gap_ms, frame_ms = gap_ms[usable], frame_ms[usable]
+    if not gap_ms.any():
+        return False
+    if _median(np.abs(gap_ms - frame_ms) / frame_ms) < _CLOCK_TOLERANCE:
+        return False
+    starts = range(0, len(gap_ms), _BLOCK_ROWS)
+    filled = _median(np.add.reduceat(gap_ms, starts) / np.add.reduceat(frame_ms, starts))
+    is_timer = _median(np.abs(np.diff(gap_ms))) < _median(np.abs(np.diff(frame_ms))) / 4
+    return abs(filled - 1) > _CLOCK_TOLERANCE or is_timer
+
+
+def _system(table: Table) -> dict[str, str]:
+    """Two lines above the header: the names os, cpu, gpu and so on, and their values."""
+    try:
+        rows = [row for row in csv.reader(table.preamble, delimiter=table.header.separator) if any(row)]
+    except csv.Error:
+        return {}
+    for names, values in itertools.pairwise(rows):
+        if names[0].strip().lower() == "os":
+            return {name.strip().lower(): value.strip() for name, value in zip(names, values, strict=False)}
+    return {}
