@@ -14,13 +14,14 @@ DEFAULT_THETA = 0.5
 _FAN = 8  # as in tree.cl
 _TARGETS = 128  # that share a walk: fewer spend more on walking, and more on forces
 _ITEMS = 64  # a work group's, where any size would do
+_SOURCES_AT_THETA_1 = 2500  # fitted to Plummer spheres of a million bodies, at theta 0.1 to 0.5
 
 
 def _sources_per_body(count: int, theta: float) -> float:
-    """What a walk costs, as all-pairs interactions. The nodes within reach fill a sphere of radius 1 / theta."""
-    if not theta:
+    """About what a walk costs, as all-pairs interactions."""
+    if theta**2 * count <= _SOURCES_AT_THETA_1:
         return count
-    return min(2500 + 1000 / max(theta, 1e-3) ** 3, count)
+    return _SOURCES_AT_THETA_1 / theta**2
 
 
 class Tree(Solver):
