@@ -19,7 +19,7 @@ jobs:
     runs-on: [self-hosted, linux]
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - name: Install
         run: |
           python3 -m venv "$RUNNER_TEMP/venv"
@@ -28,11 +28,24 @@ jobs:
           # The checkout is wiped for each job, so what must last is kept outside it.
           echo "KEPT=$HOME/interop" >> "$GITHUB_ENV"
           mkdir -p "$HOME/interop" results
+      # Xvfb reaches only NVIDIA's GPUs, and is where they have gl-sharing. For AMD and Intel it is software.
+      - name: Choose a display that is on the GPU
+        run: |
+          if [ -e /dev/nvidiactl ]; then display=virtual; else display=egl; fi
+          echo "GL_DISPLAY=$display" >> "$GITHUB_ENV"
+          interop doctor --display "$display" --budget 60 --json > results/doctor.json
+          python - "$display" <<'PYTHON'
+          import json, sys
+          report = json.load(open("results/doctor.json"))
+          display = next(each for each in report["displays"] if each["kind"] == sys.argv[1])
+          if not display["works"] or display["software"]:
+              sys.exit("\n".join(["GL does not reach the GPU.", *report["findings"]]))
+          PYTHON
       - name: Check
         env:
           ACCEPT: ${{ inputs.accept && '--accept' || '' }}
         run: >
-          interop check ${ACCEPT:+"$ACCEPT"} --display virtual
+          interop check ${ACCEPT:+"$ACCEPT"} --display "$GL_DISPLAY"
           --baseline "$KEPT/baseline.json" --store "$KEPT/runs"
           --junit results/junit.xml --markdown results/summary.md --html results/report.html
           --archive results/for-the-vendor.zip
@@ -41,7 +54,7 @@ jobs:
         run: |
           cat results/summary.md >> "$GITHUB_STEP_SUMMARY"
           interop history --store "$KEPT/runs" --html results/history.html
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: results
