@@ -36,7 +36,12 @@ def history(
     html: options.Html = None,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every row as CSV.")] = None,
     bencher: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the newest FPS in Bencher Metric Format.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the newest FPS in Bencher Metric Format, version 0."),
+    ] = None,
+    bencher_v1: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The same in version 1, which new Bencher projects need."),
     ] = None,
     github_benchmark: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The same for github-action-benchmark.")
@@ -57,8 +62,16 @@ def history(
     if (accept is None) != (note is None):
         raise UsageError('--accept and --note go together: --accept LABEL --note "why this is fine".')
     threshold_percent = options.percent(threshold)
-    html, csv, bencher, github_benchmark = (
-        path and files.writable(path) for path in (html, csv, bencher, github_benchmark)
+    outputs = {
+        "--html": html,
+        "--csv": csv,
+        "--bencher": bencher,
+        "--bencher-v1": bencher_v1,
+        "--github-benchmark": github_benchmark,
+    }
+    files.require_separate(outputs, {"--store": store})
+    html, csv, bencher, bencher_v1, github_benchmark = (
+        path and files.writable(path) for path in outputs.values()
     )
 
     gc.disable()  # a large store is millions of objects, none of them garbage, and collecting doubles the time
@@ -78,6 +91,7 @@ def history(
     for path, export in (
         (csv, report.as_csv),
         (bencher, report.as_bencher),
+        (bencher_v1, report.as_bencher_v1),
         (github_benchmark, report.as_github_benchmark),
     ):
         if path:

@@ -28,17 +28,16 @@ def told(series: Series, change: Change) -> str:
     return f"{series.title} {what}."
 
 
+def _mark(change: Change) -> str:
+    size = f"{change.change_percent:+.1f}%"
+    return size if change.note is None else f"{size} accepted"
+
+
 def lines(history: History, with_tables: bool) -> Iterator[str]:
     for series in history.series if with_tables else ():
-        marks = {
-            change.place: f"{change.change_percent:+.1f}%{' accepted' * (change.note is not None)}"
-            for change in series.changes
-            if change.end is None
-        }
-        yield (
-            printable(f"{series.title} on {series.machine}")
-            + " (its runs fall in two modes)" * series.two_modes
-        )
+        marks = {change.place: _mark(change) for change in series.changes if change.end is None}
+        remark = " (its runs fall in two modes)" if series.two_modes else ""
+        yield printable(f"{series.title} on {series.machine}{remark}")
         rows = [("Label", "First run", "Runs", "FPS", "95% interval", "Change")]
         for place, point in enumerate(series.points):
             fps, low, high = map(number, point.fps)
@@ -71,21 +70,23 @@ def check_told(change: CheckChange) -> str:
 
 def notes(history: History) -> dict[str, list[str]]:
     several = len({series.machine.key for series in history.series}) > 1
+
+    def on(machine: object, text: str) -> str:
+        return f"On {machine}: {text}" if several else text
+
     sections: dict[str, list[str]] = {"Changes": [], "Accepted": []}
     for series, change in history.changes():
-        text = f"On {series.machine}: " * several + told(series, change)
+        text = on(series.machine, told(series, change))
         if change.note is None:
             sections["Changes"].append(f"{text} {change.cause.summary}" if change.cause else text)
         else:
             sections["Accepted"].append(f"{text} Note: {change.note}")
     sections["Unconfirmed"] = [
-        f"On {series.machine}: " * several + unconfirmed_told(series)
+        on(series.machine, unconfirmed_told(series))
         for series in history.series
         if series.unconfirmed_percent
     ]
-    sections["Checks that changed"] = [
-        f"On {each.machine}: " * several + check_told(each) for each in history.check_changes
-    ]
+    sections["Checks that changed"] = [on(each.machine, check_told(each)) for each in history.check_changes]
     return {heading: texts for heading, texts in sections.items() if texts}
 
 
@@ -102,9 +103,12 @@ def facts(history: History) -> dict[str, Any]:
             "cause": change.cause and {"stage": change.cause.stage, "summary": change.cause.summary},
             "note": change.note,
         }
-        found[
-            "accepted" if change.note is not None else "change_points" if change.end is None else "creep"
-        ].append(entry)
+        if change.note is not None:
+            found["accepted"].append(entry)
+        elif change.end is None:
+            found["change_points"].append(entry)
+        else:
+            found["creep"].append(entry)
     return {
         **found,
         "check_changes": [vars(each) | {"machine": str(each.machine)} for each in history.check_changes],
@@ -177,14 +181,21 @@ def _newest(history: History) -> dict[str, Point]:
     return found
 
 
+def _bencher_measures(point: Point) -> dict[str, dict[str, float]]:
+    """Bencher's built-in throughput is in operations a second."""
+    fps, low, high = point.fps
+    return {"throughput": {"value": fps, "lower_value": low, "upper_value": high}}
+
+
 def as_bencher(history: History) -> str:
-    """Bencher Metric Format. Its built-in throughput is in operations a second."""
-    keys = ("value", "lower_value", "upper_value")
-    metrics = {
-        name: {"throughput": dict(zip(keys, point.fps, strict=True))}
-        for name, point in _newest(history).items()
-    }
-    return json.dumps(metrics, indent=2)
+    """Bencher Metric Format, version 0."""
+    return json.dumps({name: _bencher_measures(point) for name, point in _newest(history).items()}, indent=2)
+
+
+def as_bencher_v1(history: History) -> str:
+    """Version 1 gives each benchmark a list of results, one for each set of parameters."""
+    results = {name: [{"measures": _bencher_measures(point)}] for name, point in _newest(history).items()}
+    return json.dumps(results, indent=2)
 
 
 def as_github_benchmark(history: History) -> str:
