@@ -11,7 +11,7 @@ from interop.scenes.parameters import value_of
 
 def doctor(
     budget: Annotated[
-        str, typer.Option(metavar="SECONDS", help="What has not answered by then is called hung.")
+        str, typer.Option(metavar="SECONDS", help="How long the drivers have to answer.")
     ] = "9",
     display: options.Display = "auto",
     device: options.Device = None,
@@ -24,6 +24,7 @@ def doctor(
 ) -> int:
     """Describe the drivers, what works, and how to mend what does not."""
     options.enter_profile(driver, config, checked=False)
+    from interop.analysis.comparison import EXIT_CODES
     from interop.measure.doctor import examine
     from interop.report.doctor import lines
     from interop.results.privacy import scrubbed
@@ -34,4 +35,8 @@ def doctor(
     else:
         text = "\n".join(lines(facts))
         terminal.show(text[text.index("\nTransports on") + 1 :] if quiet else text)
-    return 0 if any(transport["works"] for transport in facts["transports"]) else MachineError.exit_code
+    if any(transport["works"] for transport in facts["transports"]):
+        return 0
+    if all(transport["determined"] for transport in facts["transports"]):
+        return MachineError.exit_code
+    return EXIT_CODES["inconclusive"]

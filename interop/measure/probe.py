@@ -78,7 +78,7 @@ def transports(request: Any, reply: Reply) -> None:
     from interop.sharing import diagnosis, gl_sharing, selection, trials
     from interop.sharing.registry import TRANSPORTS
 
-    candidates = devices.candidates(request["device"])
+    candidates = selection.candidates(request["device"])
     device = candidates[min(request["passed_over"], len(candidates) - 1)]
     index, gpu = devices.all_devices().index(device), devices.gpu_of(device)
     reply({"device": {"index": index, "name": devices.describe(device), "candidates": len(candidates)}})
@@ -91,7 +91,8 @@ def transports(request: Any, reply: Reply) -> None:
         asked = trials.request_for(name, calls, device, gl_first=False)
         return pool.submit(trials.run, asked, min(request["deadline"] - time.time(), trials.limit_seconds()))
 
-    names, first, no_gl = list(request["transports"]), True, []
+    names, no_gl = list(request["transports"]), []
+    first, out_of_time = True, False
     for kind in request["kinds"]:
         try:
             opened = Display(kind, gpu)
@@ -107,17 +108,23 @@ def transports(request: Any, reply: Reply) -> None:
             names = []
             for future in concurrent.futures.as_completed(running):
                 name, outcome = running[future], future.result()
-                reason = outcome.buffers and selection.explained(name, outcome.buffers, calls, device)
+                reason = outcome.buffers
+                if reason and outcome.determined:
+                    reason = selection.explained(name, reason, calls, device)
                 claimed = name != "gl-sharing" or gl_sharing.is_advertised(device)
                 if first or not reason:
                     reply({name: {**asdict(outcome), "buffers": reason, "display": kind, "claimed": claimed}})
                 if name == "gl-sharing" and reason and gpu:
+                    reply({"displays_untried": True})
+                    if not outcome.determined:
+                        out_of_time = True
                     names.append(name)
         first = False
         if not names:
-            return
+            break
     if first:
         raise selection.NoGlError("; ".join(no_gl))
+    reply({"displays_untried": out_of_time})
 
 
 def _libraries() -> list[str]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from interop import workers
 from interop.errors import UsageError
 from interop.graphics import kinds
+from interop.sharing import hangs
 from interop.sharing.names import TRANSPORT_NAMES
 
 _REPORTING_SECONDS = 0.4  # trials end this much sooner than their worker must
@@ -21,6 +21,7 @@ class Trial:
     buffers: str  # why not; empty if it works
     textures: str
     status: str
+    determined: bool = True  # False: the machine was too slow for the trial, or ended it
     display: str | None = None
     claimed: bool = False  # the driver says that it has this, so a bad trial is the driver's fault
 
@@ -44,6 +45,13 @@ class Survey:
     status: str  # of that failure
 
 
+def _short_of_other_displays(trial: Trial) -> Trial:
+    """A refusal of gl-sharing on one display settles nothing: NVIDIA refuses on EGL, and shares on GLX."""
+    if trial.name == "gl-sharing" and trial.status == "unavailable":
+        return replace(trial, determined=False)
+    return trial
+
+
 def survey(
     device: str | None,
     display: str,
@@ -60,16 +68,25 @@ def survey(
         "transports": list(transports),
         "deadline": time.time() + limit_seconds - _REPORTING_SECONDS,
     }
-    found, ended = workers.ask("interop.measure.probe", request, limit_seconds)
+    answer = hangs.ask("interop.measure.probe", request, limit_seconds)
+    found = answer.found
     if found.get("exit_code") == UsageError.exit_code:
         raise UsageError(found["error"])
     who = "GL" if "device" in found else "OpenCL"
-    failure = found.get("error") or f"the process that started {who} {ended.how}"
-    status = "unavailable" if "error" in found else "timeout" if ended.status is None else "crash"
+    failure = found.get("error") or f"the process that started {who} {answer.how}"
+    if "error" in found:
+        status = "unavailable"
+    elif answer.ended.status is None:
+        status = "timeout"
+    else:
+        status = "crash"
+    determined = answer.determined or "error" in found
     trials = [
-        Trial(name, **found[name]) if name in found else Trial(name, failure, failure, status)
+        Trial(name, **found[name]) if name in found else Trial(name, failure, failure, status, determined)
         for name in transports
     ]
+    if found.get("displays_untried"):
+        trials = [_short_of_other_displays(trial) for trial in trials]
     return Survey(
         found.get("device"),
         found.get("display"),

@@ -1,6 +1,6 @@
 """`doctor`'s findings as plain text, fit to paste into a bug report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 
@@ -13,18 +13,27 @@ def lines(facts: Mapping[str, Any]) -> Iterator[str]:
         "OpenGL": [line for display in facts["displays"] for line in _display(display)],
         "Libraries loaded": facts["libraries"],
         "Variables that affect drivers": [f"{name}={value}" for name, value in facts["variables"].items()],
-        "Encoders": [
-            f"{each['name']:<18} {'works' if each['works'] else 'no: ' + each['reason']}"
-            for each in facts["encoders"]
-        ],
+        "Encoders": list(_encoders(facts["encoders"])),
         f"Transports on {facts['cl_device'] or 'no device'}, display {facts['display'] or 'none'}": [
             line for transport in facts["transports"] for line in _transport(transport, facts["display"])
         ],
         "Findings": [f"- {finding}" for finding in facts["findings"]],
     }
+    if not facts["devices"] and not facts["determined"]:
+        sections["OpenCL devices"] = ["not determined"]
     for title, body in sections.items():
         yield f"\n{title}"
         yield from (f"  {line}" for line in body or ["none"])
+
+
+def _failure(part: Mapping[str, Any]) -> str:
+    return f"no: {part['reason']}" if part["determined"] else str(part["reason"])
+
+
+def _encoders(encoders: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    for encoder in encoders:
+        yield f"{encoder['name']:<18} {'works' if encoder['works'] else _failure(encoder)}"
+    yield from dict.fromkeys(encoder["fix"] for encoder in encoders if encoder["fix"])
 
 
 def _size(size_bytes: int) -> str:
@@ -51,9 +60,10 @@ def _device(device: Mapping[str, Any]) -> Iterator[str]:
 def _display(display: Mapping[str, Any]) -> Iterator[str]:
     kind = "window, hidden" if display["kind"] == "hidden" else display["kind"]
     if not display["works"]:
-        yield f"{kind:<18} no: {display['reason']}"
+        yield f"{kind:<18} {_failure(display)}"
         return
-    yield f"{kind:<18} {display['renderer']}{' (software)' * display['software']}"
+    software = " (software)" if display["software"] else ""
+    yield f"{kind:<18} {display['renderer']}{software}"
     yield (
         "{0:<18} {version} on {binding}; MSAA to {max_samples} samples ({max_color_texture_samples} in colour "
         "textures, {max_depth_texture_samples} in depth textures)".format("", **display)
@@ -62,9 +72,14 @@ def _display(display: Mapping[str, Any]) -> Iterator[str]:
 
 def _transport(transport: Mapping[str, Any], usual_display: str) -> Iterator[str]:
     if not transport["works"]:
-        yield f"{transport['name']:<18} no: {transport['reason']}"
+        yield f"{transport['name']:<18} {_failure(transport)}"
         yield f"{'':<18} {transport['fix']}"
         return
-    what = "buffers and textures" if transport["textures"] else f"buffers only: {transport['reason']}"
+    if transport["textures"]:
+        what = "buffers and textures"
+    elif transport["determined"]:
+        what = f"buffers only: {transport['reason']}"
+    else:
+        what = f"buffers; textures {transport['reason']}"
     where = "" if transport["display"] == usual_display else f", with --display {transport['display']}"
     yield f"{transport['name']:<18} works{where}; {what}"

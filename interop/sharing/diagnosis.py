@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path
 
 import pyopencl as cl
@@ -27,18 +28,37 @@ def of_bridge(calls: Calls, device: cl.Device, *, chosen: bool) -> list[str]:
         if not reachable:
             findings.append(drivers.missing_opencl(gpu))
         elif not chosen:
-            findings.append("OpenCL runs on the CPU, because no GPU device ran a test kernel rightly.")
+            findings.append("OpenCL runs on the CPU, because no GPU device passed its trial.")
         else:
             findings.append("OpenCL runs on the CPU, as --device asks, though this machine has a GPU.")
     if gl_gpu and cl_gpu and not cl_gpu.likeness(gl_gpu):
         findings.append(different_gpus(calls.gl.info["GL_RENDERER"], device.name.strip(), cl_gpu))
+    elif cl_gpu and not chosen and drivers.system() == "windows" and not quirks.is_discrete(device):
+        discrete = [each for each in devices.all_devices() if quirks.is_discrete(each)]
+        if discrete:
+            findings.append(
+                f"Windows put GL on the integrated GPU, so OpenCL runs there too. To use "
+                f"{discrete[0].name.strip()}, {_windows_gpu_preference()}."
+            )
     return findings
+
+
+def _windows_gpu_preference() -> str:
+    # In a virtual environment, sys.executable only starts the interpreter that Windows sees.
+    python = Path(sys.base_prefix, "python.exe")
+    return f"set {python} to High performance in Settings > System > Display > Graphics"
 
 
 def software_gl(gpu: Gpu) -> str:
     start = f"GL renders in software, though this machine has a GPU ({gpu.vendor})."
     if forced := [name for name in _FORCING_SOFTWARE if os.environ.get(name)]:
         return f"{start} Unset {' and '.join(forced)}."
+    if drivers.system() == "windows":
+        return (
+            f"{start} Install the driver from the GPU's maker, and take any opengl32.dll from beside Python."
+        )
+    if drivers.system() == "macos":
+        return f"{start} Run this in a desktop session, outside any virtual machine."
     if gpu.vendor == "NVIDIA" and drivers.can_load(NVIDIA_GLX):
         return (
             f"{start} Mesa's libGL answered in place of NVIDIA's: set __GLX_VENDOR_LIBRARY_NAME=nvidia, and take "
@@ -55,9 +75,15 @@ def software_gl(gpu: Gpu) -> str:
 
 
 def different_gpus(renderer: str, device_name: str, cl_gpu: Gpu) -> str:
-    nvidia = "__NV_PRIME_RENDER_OFFLOAD=1 __GLX_VENDOR_LIBRARY_NAME=nvidia"
-    return (
-        f"GL and OpenCL are on different GPUs ({renderer}; {device_name}), so every frame is copied. "
-        f"Set {nvidia if cl_gpu.vendor == 'NVIDIA' else 'DRI_PRIME=1'}, use --display egl, "
-        "or choose GL's GPU with --device."
+    if cl_gpu.vendor == "NVIDIA":
+        variables = "__NV_PRIME_RENDER_OFFLOAD=1 __GLX_VENDOR_LIBRARY_NAME=nvidia"
+    elif cl_gpu.pci:
+        variables = "DRI_PRIME=pci-" + cl_gpu.pci.replace(":", "_").replace(".", "_")
+    else:
+        variables = "DRI_PRIME=1"
+    fix = drivers.advice(
+        linux=f"Set {variables}, use --display egl, or choose GL's GPU with --device.",
+        windows=f"Choose GL's GPU with --device, or {_windows_gpu_preference()}.",
+        macos="Choose GL's GPU with --device.",
     )
+    return f"GL and OpenCL are on different GPUs ({renderer}; {device_name}), so every frame is copied. {fix}"

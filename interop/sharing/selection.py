@@ -6,10 +6,11 @@ import contextlib
 import dataclasses
 import functools
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pyopencl as cl
 
+from interop import drivers
 from interop.compute import devices, quirks
 from interop.errors import MachineError
 from interop.graphics.calls import Calls
@@ -18,13 +19,18 @@ from interop.graphics.kinds import to_try
 from interop.sharing import gl_sharing, names, trials
 from interop.sharing.plan import Plan
 
+_IF_BUSY = "If the machine is busy, try again or raise INTEROP_TRIAL_SECONDS."
+
 
 class NoGlError(MachineError):
     def __init__(self, reasons: str) -> None:
-        super().__init__(
-            f"No OpenGL 3.3 context could be made ({reasons}).\n"
-            "Try another display, or install the GL driver (Debian and Ubuntu: libgl1 libegl1 libgl1-mesa-dri)."
+        fix = drivers.advice(
+            linux="Try another display, or install the GL driver "
+            "(Debian and Ubuntu: libgl1 libegl1 libgl1-mesa-dri).",
+            windows="Install the driver from your GPU's maker, and run this in a desktop session.",
+            macos="Run this in a desktop session.",
         )
+        super().__init__(f"No OpenGL 3.3 context could be made ({reasons}).\n{fix}")
         self.reasons = reasons
 
 
@@ -32,8 +38,10 @@ class NoWorkingDeviceError(MachineError):
     pass
 
 
-class _BrokenDeviceError(MachineError):
-    pass
+class _UnusableDeviceError(MachineError):
+    def __init__(self, reason: str, determined: bool) -> None:
+        super().__init__(reason if determined else f"not determined: {reason}")
+        self.determined = determined
 
 
 class _NoTransportError(MachineError):
@@ -43,15 +51,32 @@ class _NoTransportError(MachineError):
 def plan_for(calls: Calls, device: str | int | None, transport: str) -> Plan:
     """For a GL context that exists: the best device that works, preferring the GPU that it renders on."""
     names.to_try(transport)
-    broken: dict[str, str] = {}
+    unusable: dict[str, _UnusableDeviceError] = {}
     for candidate in devices.candidates(device, near=calls.gpu()):
         try:
             plan = _plan(calls, candidate, transport, gl_first=True)
-        except _BrokenDeviceError as error:
-            broken[devices.describe(candidate)] = str(error)
+        except _UnusableDeviceError as error:
+            unusable[devices.describe(candidate)] = error
         else:
-            return dataclasses.replace(plan, devices_passed_over=broken)
-    raise _no_working_device(broken)
+            return _passing_over(plan, unusable)
+    raise _no_working_device(unusable)
+
+
+def candidates(device: str | int | None) -> list[cl.Device]:
+    """The devices to try when the GL context is yet to be made, best first.
+
+    On Linux, GL is then put on the device's GPU. Windows and macOS choose GL's GPU themselves, so it leads.
+    """
+    found = devices.candidates(device)
+    gpus = [each for each in found if not quirks.is_cpu(each)]
+    if drivers.system() == "linux" or len(gpus) < 2:
+        return found
+    try:
+        with Display("hidden") as display:
+            gl_gpu = Calls(display.gl).gpu()
+    except MachineError:  # which is met again, and reported, when the real display is opened
+        return found
+    return devices.candidates(device, near=gl_gpu)
 
 
 def connect(display: str, device: str | int | None, transport: str) -> tuple[Display, Plan]:
@@ -61,15 +86,20 @@ def connect(display: str, device: str | int | None, transport: str) -> tuple[Dis
     """
     names.to_try(transport)
     kinds = to_try(display)
-    broken: dict[str, str] = {}
-    for candidate in devices.candidates(device):
+    unusable: dict[str, _UnusableDeviceError] = {}
+    for candidate in candidates(device):
         try:
             opened, plan = _connect(kinds, candidate, transport)
-        except _BrokenDeviceError as error:
-            broken[devices.describe(candidate)] = str(error)
+        except _UnusableDeviceError as error:
+            unusable[devices.describe(candidate)] = error
         else:
-            return opened, dataclasses.replace(plan, devices_passed_over=broken)
-    raise _no_working_device(broken)
+            return opened, _passing_over(plan, unusable)
+    raise _no_working_device(unusable)
+
+
+def _passing_over(plan: Plan, unusable: Mapping[str, _UnusableDeviceError]) -> Plan:
+    reasons = {device: str(error) for device, error in unusable.items()}
+    return dataclasses.replace(plan, devices_passed_over=reasons)
 
 
 def _connect(kinds: list[str], device: cl.Device, transport: str) -> tuple[Display, Plan]:
@@ -103,15 +133,22 @@ def _plan(calls: Calls, device: cl.Device, transport: str, gl_first: bool) -> Pl
         return trials.outcome(name, calls, device, gl_first=gl_first)
 
     copy = outcome("copy")
-    if failure := _copy_failure_here(calls, device) if copy.status == "untried" else copy.buffers:
-        raise _BrokenDeviceError(explained("copy", failure, calls, device))
+    failure = _copy_failure_here(calls, device) if copy.status == "untried" else copy.buffers
+    if failure:
+        reason = explained("copy", failure, calls, device) if copy.determined else failure
+        raise _UnusableDeviceError(reason, copy.determined)
 
     def first_working(choices: Sequence[str], kind: str) -> tuple[str, dict[str, str]]:
         reasons: dict[str, str] = {}
         for name in choices:
             if name == "copy" or not (reason := getattr(outcome(name), kind)):
                 return name, reasons
-            reasons[name] = explained(name, reason, calls, device)
+            if outcome(name).determined:
+                reasons[name] = explained(name, reason, calls, device)
+            else:
+                reasons[name] = f"not determined: {reason}"
+        if not outcome(name).determined:
+            raise MachineError(f"Whether {name} works was not determined: {reason}.\n{_IF_BUSY}")
         raise _NoTransportError(
             f"The {name} transport does not work on {devices.describe(device)}: {reason}."
         )
@@ -131,8 +168,14 @@ def explained(name: str, reason: str, calls: Calls, device: cl.Device) -> str:
     gpu = devices.gpu_of(device)
     if gpu and not gpu.likeness(calls.gpu()):
         return f"GL renders on another device than OpenCL's ({reason})"
-    if gpu and gpu.vendor == "NVIDIA" and calls.binding and calls.binding.api == "egl":
+    on_egl = calls.binding is not None and calls.binding.api == "egl"
+    if on_egl and gpu and gpu.vendor == "NVIDIA":
         return f"NVIDIA's driver shares with GLX, as on the virtual display, and not with EGL ({reason})"
+    if on_egl and quirks.is_rocm(device):  # it looks for EGL's functions in libGL, which has none
+        return (
+            "ROCm shares with GLX and not with EGL, and Xvfb cannot reach an AMD GPU: "
+            f"use an X server on this GPU, or Mesa's rusticl ({reason})"
+        )
     if not gl_sharing.is_advertised(device):
         return f"the driver has no cl_khr_gl_sharing ({reason})"
     return reason
@@ -147,8 +190,10 @@ def _copy_failure_here(calls: Calls, device: cl.Device) -> str:
     return found["buffers"]
 
 
-def _no_working_device(broken: dict[str, str]) -> MachineError:
-    reasons = "; ".join(f"{device}: {reason}" for device, reason in broken.items())
+def _no_working_device(unusable: Mapping[str, _UnusableDeviceError]) -> MachineError:
+    reasons = "; ".join(f"{device}: {error}" for device, error in unusable.items())
+    if not all(error.determined for error in unusable.values()):
+        return MachineError(f"Whether an OpenCL device works was not determined. {_IF_BUSY}\n{reasons}")
     return NoWorkingDeviceError(
         f"No OpenCL device ran a test kernel rightly. Repair or reinstall the driver.\n{reasons}"
     )

@@ -10,6 +10,8 @@ import hashlib
 import json
 import os
 import shutil
+import signal
+import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -17,11 +19,12 @@ import platformdirs
 import pyopencl as cl
 
 import interop
-from interop import drivers, files, workers
+from interop import drivers, files
 from interop.compute import devices, loader
 from interop.errors import MachineError, UsageError
 from interop.graphics import egl
 from interop.graphics.calls import Calls
+from interop.sharing import hangs
 from interop.sharing.registry import TRANSPORTS
 
 LIMIT_SECONDS = 30
@@ -39,6 +42,7 @@ class Outcome:
     # How it failed: unavailable (a plain refusal), wrong-result, crash, timeout, or untried (no child
     # could be put in this process's place).
     status: str = "pass"
+    determined: bool = True  # False: the machine was too slow for the trial, or ended it
 
 
 def outcome(name: str, calls: Calls, device: cl.Device, *, gl_first: bool) -> Outcome:
@@ -51,7 +55,8 @@ def outcome(name: str, calls: Calls, device: cl.Device, *, gl_first: bool) -> Ou
         return Outcome(**json.loads(entry.read_text()))
     result = run(request, limit_seconds())
     # A failure of `copy` is a broken device, which is worth another try after the user has mended it.
-    if result.status not in ("timeout", "untried") and not (name == "copy" and result.buffers):
+    is_lasting = result.determined and result.status not in ("timeout", "untried")
+    if is_lasting and not (name == "copy" and result.buffers):
         with contextlib.suppress(OSError, MachineError):
             entry.parent.mkdir(parents=True, exist_ok=True)
             with files.replacing(entry) as temporary:
@@ -88,23 +93,27 @@ def run(request: dict[str, object], limit_seconds: float) -> Outcome:
     uncached = request["transport"] == "copy" and "POCL_KERNEL_CACHE" not in os.environ
     env = {"POCL_KERNEL_CACHE": "0"} if uncached else {}
     try:
-        found, ended = workers.ask("interop.sharing.round_trip", request, limit_seconds, env)
+        answer = hangs.ask("interop.sharing.round_trip", request, limit_seconds, env)
     except (OSError, TypeError) as error:  # TypeError: an embedded Python with no sys.executable
         reason = f"no child process could be started to try it ({error})"
         return Outcome(reason, reason, "untried")
+    found, ended = answer.found, answer.ended
     if not found.get("started") and ended.status is not None:
         reason = f"a child process could not try it: {found.get('reason', ended.how)}"
         return Outcome(reason, reason, "untried")
     if ended.status == 0 and "textures" in found:
-        reasons = found["buffers"], found["textures"]
-        return Outcome(
-            *reasons, "wrong-result" if WRONG in str(reasons) else "unavailable" if all(reasons) else "pass"
-        )
-    death = f"its trial {ended.how}"
+        buffers, textures = found["buffers"], found["textures"]
+        if WRONG in buffers or WRONG in textures:
+            return Outcome(buffers, textures, "wrong-result")
+        return Outcome(buffers, textures, "unavailable" if buffers and textures else "pass")
+    death = f"its trial {answer.how}"
     if "textures" in found:  # it died on closing, and would do the same to this process
         found = {kind: found[kind] or f"{death}, on closing" for kind in ("buffers", "textures")}
     status = "timeout" if ended.status is None else "crash"
-    return Outcome(found.get("buffers", death), found.get("textures", death), status)
+    # No driver's fault raises SIGKILL: it comes from a user, or from a system that is short of memory.
+    was_killed = sys.platform != "win32" and ended.status == -signal.SIGKILL
+    determined = answer.determined and not was_killed
+    return Outcome(found.get("buffers", death), found.get("textures", death), status, determined)
 
 
 def _cache_entry(request: dict[str, object], calls: Calls, device: cl.Device) -> Path:

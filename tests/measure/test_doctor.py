@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from interop.compute import devices, loader
+from interop.report.doctor import lines
 from tests.commands import ROOT, assert_refused, interop, interop_json
 
 UNHURRIED = ("--budget", 120)  # a limit, not a wait: no test here depends on the machine's speed
@@ -73,6 +75,24 @@ def test_an_injected_crash_in_every_kernel_leaves_no_transport(injected):
     report = interop_json("doctor", *UNHURRIED, code=4, **injected("crash"))
     assert set(works(report).values()) == {(False, False)}
     assert "does not run a test kernel rightly" in report["findings"][0]
+
+
+def test_a_healthy_driver_with_no_time_to_answer_is_not_determined(tmp_path):
+    """A slow machine is made up: every worker's Python keeps a core busy instead of starting."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys\nwhile 'interop.measure.probe' in sys.orig_argv: pass"
+    )
+    search_path = os.pathsep.join([str(tmp_path), *sys.path])
+    report = interop_json("doctor", "--budget", 1, code=3, PYTHONPATH=search_path)
+    assert report["determined"] is False
+    for part in (*report["transports"], *report["displays"]):
+        assert (part["works"], part["determined"]) == (False, False)
+        assert part["reason"].startswith("not determined")
+    (finding,) = report["findings"]
+    assert finding.startswith("Not determined in 1 s")
+    text = "\n".join(lines(report))
+    assert "copy               not determined" in text
+    assert not any(word in text for word in ("hung", "broken", "reinstall"))
 
 
 def test_bad_input():

@@ -1,13 +1,15 @@
 import shutil
+import signal
 import sys
 
 import moderngl
 import pytest
 
 import interop
+from interop import children, workers
 from interop.compute import devices, quirks
 from interop.graphics.display import Display
-from interop.sharing import round_trip, trials
+from interop.sharing import hangs, round_trip, trials
 from interop.sharing.registry import TRANSPORTS
 from tests.commands import assert_refused, interop_json, python
 from tests.commands import interop as run
@@ -68,6 +70,24 @@ def test_an_injected_hang_is_an_error_and_is_not_cached(injected):
     variables = injected("hang")
     assert_refused(run(*TINY, "--device", "0", INTEROP_TRIAL_SECONDS=12, **variables), 4, "hung")
     assert not list(variables["INTEROP_CACHE_DIR"].rglob("*.json"))
+
+
+def test_a_trial_with_no_time_blames_no_driver_and_is_not_cached(monkeypatch, tmp_path):
+    monkeypatch.setenv("INTEROP_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(trials, "limit_seconds", lambda: 0)
+    monkeypatch.setattr(workers, "invocation", lambda *_: (["sh", "-c", "while :; do :; done"], {}))
+    with pytest.raises(interop.MachineError, match=r"not determined.*INTEROP_TRIAL_SECONDS") as raised:
+        interop.Bridge.headless(display="egl")
+    assert "reinstall" not in str(raised.value)
+    assert not list(tmp_path.rglob("*.json"))
+
+
+def test_a_trial_that_the_system_killed_is_not_cached(bridge, monkeypatch, tmp_path):
+    monkeypatch.setenv("INTEROP_CACHE_DIR", str(tmp_path))
+    killed = children.Ended(-signal.SIGKILL, "", "")
+    monkeypatch.setattr(hangs, "ask", lambda *_: hangs.Answer({"started": True}, killed, determined=True))
+    assert not trials.outcome("gl-sharing", bridge._calls, bridge.device, gl_first=False).determined
+    assert not list(tmp_path.rglob("*.json"))
 
 
 def test_an_injected_hidden_copy_is_never_called_mapped(injected):
