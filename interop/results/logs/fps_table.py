@@ -9,6 +9,7 @@ import numpy as np
 
 from interop import tables
 from interop.errors import UsageError
+from interop.results.logs import frames
 from interop.results.logs.frames import Floats, Warn
 from interop.tables import Table, units
 
@@ -72,7 +73,7 @@ def _as_fps(table: Table, name: str, values: Floats, warn: Warn) -> Floats:
         if not cell or cell in known:
             continue
         shown = tables.shortened(cell)
-        if not (unit := _unit_in(cell)):
+        if not (unit := frames.unit_in(cell)):
             raise table.error(row, f"the unit '{shown}' is neither FPS nor a frame time in ms, µs, ns or s.")
         if stated and (unit.quantity, unit.si) != (stated.quantity, stated.si):
             heading = tables.shortened(table.heading(name).text)
@@ -87,19 +88,10 @@ def _as_fps(table: Table, name: str, values: Floats, warn: Warn) -> Floats:
         return np.where(is_time, 1 / in_si, in_si)
 
 
-def _unit_in(phrase: str) -> units.Unit | None:
-    unit = units.within(phrase) or units.within(phrase.replace("_", " "))
-    if unit and unit.quantity is units.Quantity.RATE:
-        return unit
-    if unit and unit.quantity is units.Quantity.TIME and unit.si <= 1:  # "min" is a minimum
-        return unit
-    return None
-
-
 def _unit_of_heading(table: Table, name: str, warn: Warn) -> units.Unit | None:
     heading = table.heading(name)
-    phrase, shown = heading.unit.strip(), tables.shortened(heading.text)
-    unit = _unit_in(phrase)
+    phrase, shown = frames.unit_phrase(table, name), tables.shortened(heading.text)
+    unit = frames.unit_in(phrase)
     is_time = unit.quantity is units.Quantity.TIME if unit else bool(_OF_A_TIME.search(phrase))
     if name == "fps":
         if is_time:

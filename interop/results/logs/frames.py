@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ Floats = NDArray[np.float64]
 NOT_MEASURED = ("na", "n/a", "nan", "-nan", "inf")
 LONGEST_FRAME_MS = 600_000
 _SHORTEST_FRAME_MS = 1e-6
+_AMOUNT = re.compile(r"(?!1 ?/)\d")  # but 1/s is a unit
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,34 @@ def possible(
     return frame_ms[kept]
 
 
-def unit_ms(table: Table, name: str) -> float | None:
-    """The unit of a column of times, if its heading or a row of units gives one."""
-    heading = table.heading(name)
-    if not heading.unit:
+def unit_in(phrase: str) -> units.Unit | None:
+    """A rate, or a time that a frame could be given in. "144 Hz" and "Series S" say where it was measured."""
+    unit = units.within(phrase) or units.within(phrase.replace("_", " "))
+    if not unit or _AMOUNT.match(unit.name) or (unit.name == "S" and phrase.strip() != "S"):
         return None
-    unit = units.within(heading.unit)
+    is_short_time = unit.quantity is units.Quantity.TIME and unit.si <= 1  # "min" is a minimum
+    return unit if is_short_time or unit.quantity is units.Quantity.RATE else None
+
+
+def unit_phrase(table: Table, name: str) -> str:
+    """What a column's heading or a row of units says of its unit."""
+    heading = table.heading(name)
+    if _AMOUNT.match(heading.unit) and heading.unit not in heading.text:
+        raise UsageError(
+            f"{table.path}: the first {name} is '{tables.shortened(heading.unit)}'. "
+            "Leave the number alone in its cell, and put the unit in the heading."
+        )
+    return heading.unit.strip()
+
+
+def unit_ms(table: Table, name: str) -> float | None:
+    """The unit of a column of times, if one is given."""
+    if not (phrase := unit_phrase(table, name)):
+        return None
+    unit = unit_in(phrase)
     if not unit or unit.quantity is not units.Quantity.TIME:
         raise UsageError(
-            f"{table.path}: {name} is in '{tables.shortened(heading.unit)}', which is no unit of time. "
+            f"{table.path}: {name} is in '{tables.shortened(phrase)}', which is no unit of time. "
             "Give ms, µs, ns or s."
         )
     return unit.si * 1000

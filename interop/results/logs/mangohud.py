@@ -57,7 +57,7 @@ def _median(values: Floats) -> float:
 
 def _times_per_second(table: Table, fps: Floats, times: Floats) -> float:
     """1000 if frametime is in milliseconds."""
-    rate = units.within(table.heading("fps").unit)
+    rate = frames.unit_in(frames.unit_phrase(table, "fps"))
     if rate and (rate.quantity, rate.si) != (units.Quantity.RATE, 1):
         raise UsageError(f"{table.path}: fps cannot be in '{tables.shortened(rate.name)}'. Mend its heading.")
     stated_ms = frames.unit_ms(table, "frametime")
