@@ -9,6 +9,8 @@ from interop.errors import BuildError, UsageError
 
 _PACKAGE = Path(__file__).parent
 _INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_END_OF_BRANCH = re.compile(r"\s*#\s*(else|elif|endif)\b.*(?<!\\)$")
 
 
 def kernel(name: str) -> Path:
@@ -28,6 +30,7 @@ def _shipped(folder: str) -> Path:
 class Source:
     text: str
     files: tuple[Path, ...]
+    origins: tuple[tuple[Path, int], ...]  # the file and the line that each line of the text came from
 
 
 class Watch:
@@ -63,24 +66,44 @@ def read(path: Path, marker: Callable[[int, int, Path], str], watch: Watch | Non
     gives the `#line` directive that keeps the compiler's messages pointing at the right place.
     """
     files: list[Path] = []
+    lines: list[str] = []
+    origins: list[tuple[Path, int]] = []
 
-    def expand(file: Path) -> list[str]:
+    def add(line: str, file: Path, row: int) -> None:
+        lines.append(line)
+        origins.append((file, row))
+
+    def expand(file: Path) -> None:
         number = len(files)
         files.append(file)
         if watch:
             watch.note(file)
-        lines = [marker(1, number, file)]
-        for row, line in enumerate(file.read_text("utf-8-sig", errors="replace").split("\n"), start=1):
-            if not (include := _INCLUDE.match(line)):
-                lines.append(line)
-                continue
-            included = (file.parent / include[1]).resolve()
-            if not included.is_file():
-                raise BuildError(f"{file}:{row}: there is no {include[1]} to include.")
-            lines += [*([] if included in files else expand(included)), marker(row + 1, number, file)]
-        return lines
+        add(marker(1, number, file), file, 1)
+        has_included = False
+        for row, line in enumerate(_LINE_END.split(_text_of(file)), start=1):
+            if include := _INCLUDE.match(line):
+                included = (file.parent / include[1]).resolve()
+                if not included.is_file():
+                    raise BuildError(f"{file}:{row}: there is no {include[1]} to include.")
+                if included not in files:
+                    expand(included)
+                has_included = True
+            else:
+                add(line, file, row)
+            # In a branch that is skipped, the compiler counts an include's lines and ignores its markers.
+            if include or (has_included and _END_OF_BRANCH.match(line)):
+                add(marker(row + 1, number, file), file, row)
 
     try:
-        return Source("\n".join(expand(path.resolve())) + "\n", tuple(files))
+        expand(path.resolve())
     except OSError as error:
         raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    return Source("\n".join(lines) + "\n", tuple(files), tuple(origins))
+
+
+def _text_of(file: Path) -> str:
+    if any(file.is_relative_to(_shipped(folder).resolve()) for folder in ("kernels", "shaders")):
+        return file.read_text("utf-8")  # our own, so no start need wait for the decoder to be imported
+    from interop import tables
+
+    return tables.decode(file, file.read_bytes())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 import warnings
 from collections.abc import Callable, Mapping
@@ -14,6 +15,8 @@ import pyopencl as cl
 from interop import sources
 from interop.compute import quirks
 from interop.errors import BuildError, UsageError
+
+_UNNAMED_PLACE = re.compile(r"<kernel>:(\d+)")
 
 
 class Kernel(cl.Kernel):
@@ -112,7 +115,9 @@ class Program:
                 return program.build(self._options)
         except cl.Error as error:
             log = program.get_build_info(self._context.devices[0], cl.program_build_info.LOG).strip()
-            raise BuildError(f"{self._path.name} did not compile:\n{log or error}") from None
+            raise BuildError(
+                f"{self._path.name} did not compile:\n{_with_files(log, source) or error}"
+            ) from None
 
     def __getattr__(self, name: str) -> Kernel:
         if name.startswith("_"):
@@ -147,6 +152,16 @@ class Program:
 
 def _line_directive(line: int, number: int, file: Path) -> str:
     return f"#line {line} {json.dumps(str(file), ensure_ascii=False)}"
+
+
+def _with_files(log: str, source: sources.Source) -> str:
+    """NVIDIA's compiler ignores `#line` in its messages, and counts the lines of the text that it was given."""
+
+    def origin(place: re.Match[str]) -> str:
+        file, line = source.origins[min(int(place[1]), len(source.origins)) - 1]
+        return f"{file}:{line}"
+
+    return _UNNAMED_PLACE.sub(origin, log)
 
 
 def shipped(context: cl.Context, name: str, **defines: object) -> Program:
