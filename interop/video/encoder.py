@@ -94,12 +94,21 @@ class Encoder:
             return
         if ended.status != 0 or self._broken:
             raise self._failure(ended)
-        with files.replacing(self._path) as finished:
+        # Ctrl-C can come while ffmpeg is being started, too early to stop it. With its folder gone, it
+        # cannot go on to write a hidden copy.
+        with (
+            files.replacing(self._path) as finished,
+            tempfile.TemporaryDirectory(
+                prefix=".", dir=finished.parent, ignore_cleanup_errors=True
+            ) as folder,
+        ):
+            plain = Path(folder, "plain.mp4")
             copy = ["-i", f"file:{self._partial}", "-c", "copy", "-movflags", "+faststart", "-f", "mp4"]
-            if failure := ffmpeg.run([*copy, f"file:{finished}"], _STALL_SECONDS):
+            if failure := ffmpeg.run([*copy, f"file:{plain}"], _STALL_SECONDS):
                 raise MachineError(
                     f"Cannot finish {self._path}: {failure}.\nThe whole video is in {self._partial}."
                 )
+            plain.replace(finished)
         self._partial.unlink()
 
     def abandon(self) -> None:

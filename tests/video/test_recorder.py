@@ -1,11 +1,13 @@
 import os
 import signal
+import subprocess
 
 import moderngl
 import numpy as np
 import pytest
 
 import interop
+from interop import children
 from interop.video import nv12
 from tests import videos
 from tests.commands import children_of, python
@@ -27,6 +29,7 @@ def record(gl, path, colors, samples=0, **options):
             recorder.write(picture)
 
 
+@pytest.mark.filterwarnings("ignore:Every frame")
 @pytest.mark.parametrize("count", [1, 2, 61])
 @pytest.mark.parametrize("overlap", [False, True])
 def test_every_frame_arrives_once_and_in_order(bridge, tmp_path, count, overlap):
@@ -137,6 +140,24 @@ def test_a_dying_encoder_is_an_error(bridge, tmp_path):
     with pytest.raises(interop.MachineError, match="Killed"):
         record(bridge.gl, tmp_path / "a.mp4", colors())
     assert (tmp_path / "a.mp4").read_text() == "old"
+
+
+def test_ctrl_c_just_as_the_last_ffmpeg_starts_leaves_no_hidden_copy(bridge, tmp_path, monkeypatch):
+    late = []
+
+    def interrupted(command, **options):
+        late.append(command)
+        raise KeyboardInterrupt
+
+    def colors():
+        yield 1, 1, 1
+        monkeypatch.setattr(children, "start", interrupted)
+
+    with pytest.raises(KeyboardInterrupt):
+        record(bridge.gl, tmp_path / "a.mp4", colors())
+    subprocess.run(late[0], capture_output=True)  # as it would go on to, with nobody to stop it
+    assert [file.name for file in tmp_path.iterdir()] == ["a.partial.mp4"]
+    assert len(videos.frames(tmp_path / "a.partial.mp4")) == 1
 
 
 def test_no_frames_make_no_file_and_misuse_is_refused(bridge, tmp_path):
