@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 from collections.abc import Callable, Iterator
 from ctypes import c_bool, c_char_p, c_int, c_ssize_t, c_uint, c_uint64, c_void_p
 from typing import Any
@@ -12,12 +13,11 @@ import moderngl
 
 from interop import hardware
 from interop.errors import MachineError, UsageError
+from interop.graphics import enums as GL
+from interop.graphics import forks
 from interop.graphics.binding import PROTOTYPE, address_of, current_binding
 
-ARRAY_BUFFER = 0x8892
-TEXTURE_2D = 0x0DE1
-READ_FRAMEBUFFER = 0x8CA8
-DRAW_FRAMEBUFFER = 0x8CA9
+ARRAY_BUFFER, TEXTURE_2D = GL.ARRAY_BUFFER, GL.TEXTURE_2D
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glActiveTexture": (None, c_uint),
@@ -25,31 +25,41 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glBindAttribLocation": (None, c_uint, c_uint, c_char_p),
     "glBindBuffer": (None, c_uint, c_uint),
     "glBindFramebuffer": (None, c_uint, c_uint),
+    "glBindSampler": (None, c_uint, c_uint),
     "glBindTexture": (None, c_uint, c_uint),
     "glBindVertexArray": (None, c_uint),
     "glBlitFramebuffer": (None, *[c_int] * 8, c_uint, c_uint),
     "glBufferStorage": (None, c_uint, c_ssize_t, c_void_p, c_uint),
     "glBufferStorageMemEXT": (None, c_uint, c_ssize_t, c_uint, c_uint64),
+    "glCheckFramebufferStatus": (c_uint, c_uint),
     "glColorMaski": (None, c_uint, *[c_bool] * 4),
     "glCreateMemoryObjectsEXT": (None, c_int, c_void_p),
+    "glDeleteFramebuffers": (None, c_int, c_void_p),
     "glDeleteMemoryObjectsEXT": (None, c_int, c_void_p),
     "glDeleteQueries": (None, c_int, c_void_p),
     "glDetachShader": (None, c_uint, c_uint),
     "glDisable": (None, c_uint),
     "glEnable": (None, c_uint),
     "glFlush": (None,),
+    "glFramebufferTexture": (None, c_uint, c_uint, c_uint, c_int),
+    "glGenFramebuffers": (None, c_int, c_void_p),
     "glGenQueries": (None, c_int, c_void_p),
     "glGetAttachedShaders": (None, c_uint, c_int, c_void_p, c_void_p),
+    "glGetFramebufferAttachmentParameteriv": (None, c_uint, c_uint, c_uint, c_void_p),
     "glGetInteger64v": (None, c_uint, c_void_p),
     "glGetIntegerv": (None, c_uint, c_void_p),
+    "glGetNamedRenderbufferParameteriv": (None, c_uint, c_uint, c_void_p),
     "glGetQueryObjectui64v": (None, c_uint, c_uint, c_void_p),
     "glGetTexLevelParameteriv": (None, c_uint, c_int, c_uint, c_void_p),
+    "glGetTextureLevelParameteriv": (None, c_uint, c_int, c_uint, c_void_p),
     "glGetUniformBlockIndex": (c_int, c_uint, c_char_p),
     "glGetUniformLocation": (c_int, c_uint, c_char_p),
     "glGetUnsignedBytei_vEXT": (None, c_uint, c_uint, c_void_p),
     "glImportMemoryFdEXT": (None, c_uint, c_uint64, c_uint, c_int),
     "glIsBuffer": (c_bool, c_uint),
+    "glIsFramebuffer": (c_bool, c_uint),
     "glIsProgram": (c_bool, c_uint),
+    "glIsRenderbuffer": (c_bool, c_uint),
     "glIsTexture": (c_bool, c_uint),
     "glLinkProgram": (None, c_uint),
     "glMapBufferRange": (c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint),
@@ -57,37 +67,43 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glPolygonMode": (None, c_uint, c_uint),
     "glQueryCounter": (None, c_uint, c_uint),
     "glReadBuffer": (None, c_uint),
+    "glReadPixels": (None, c_int, c_int, c_int, c_int, c_uint, c_uint, c_void_p),
     "glTexStorageMem2DEXT": (None, c_uint, c_int, c_uint, c_int, c_int, c_uint, c_uint64),
     "glUseProgram": (None, c_uint),
     "glViewport": (None, *[c_int] * 4),
 }
 
 # Each target, and the query that gives what is bound to it.
-_PIXEL_BUFFERS = {0x88EB: 0x88ED, 0x88EC: 0x88EF}
-_BUFFERS = {ARRAY_BUFFER: 0x8894, 0x8F36: 0x8F36, 0x8F37: 0x8F37, **_PIXEL_BUFFERS}  # array, copy, pixel
-_FRAMEBUFFERS = {READ_FRAMEBUFFER: 0x8CAA, DRAW_FRAMEBUFFER: 0x8CA6}
-_PIXEL_LAYOUT = (0x0CF2, 0x0CF3, 0x0CF4, 0x0D02, 0x0D03, 0x0D04)  # row length and skips, unpack and pack
-_PIXEL_ALIGNMENT = (0x0CF5, 0x0D05)
-_ACTIVE_TEXTURE, _TEXTURE0, _TEXTURE_BINDING_2D = 0x84E0, 0x84C0, 0x8069
-_TEXTURE_WIDTH, _TEXTURE_HEIGHT = 0x1000, 0x1001
-_COLOR_BUFFER_BIT, _COLOR_ATTACHMENT0, _DEVICE_UUID = 0x4000, 0x8CE0, 0x9597
-_ALTERING_A_BLIT = (0x0C11, 0x8DB9, 0x8C89)  # scissor, sRGB, rasteriser discard
-_ALTERING_A_DRAW = (
-    *_ALTERING_A_BLIT,
-    0x0BE2,
-    0x0B44,
-    0x0BF2,
-    *range(0x3000, 0x3008),
-)  # blend, cull, logic, clip
+_PIXEL_BUFFERS = {
+    GL.PIXEL_PACK_BUFFER: GL.PIXEL_PACK_BUFFER_BINDING,
+    GL.PIXEL_UNPACK_BUFFER: GL.PIXEL_UNPACK_BUFFER_BINDING,
+}
+_BUFFERS = {
+    GL.ARRAY_BUFFER: GL.ARRAY_BUFFER_BINDING,
+    GL.COPY_READ_BUFFER: GL.COPY_READ_BUFFER_BINDING,
+    GL.COPY_WRITE_BUFFER: GL.COPY_WRITE_BUFFER_BINDING,
+    **_PIXEL_BUFFERS,
+}
+_FRAMEBUFFERS = {
+    GL.READ_FRAMEBUFFER: GL.READ_FRAMEBUFFER_BINDING,
+    GL.DRAW_FRAMEBUFFER: GL.DRAW_FRAMEBUFFER_BINDING,
+}
+_PIXEL_LAYOUT = (
+    *(GL.UNPACK_ROW_LENGTH, GL.UNPACK_SKIP_ROWS, GL.UNPACK_SKIP_PIXELS),
+    *(GL.PACK_ROW_LENGTH, GL.PACK_SKIP_ROWS, GL.PACK_SKIP_PIXELS),
+)
+_PIXEL_ALIGNMENT = (GL.UNPACK_ALIGNMENT, GL.PACK_ALIGNMENT)
+_CLIP_DISTANCES = range(GL.CLIP_DISTANCE0, GL.CLIP_DISTANCE0 + 8)
+_ALTERING_A_BLIT = (GL.SCISSOR_TEST, GL.FRAMEBUFFER_SRGB, GL.RASTERIZER_DISCARD)
+_ALTERING_A_DRAW = (*_ALTERING_A_BLIT, GL.BLEND, GL.CULL_FACE, GL.COLOR_LOGIC_OP, *_CLIP_DISTANCES)
 _DRAWING_STATE = (
-    0x0BA2,
-    0x0C23,
-    0x0B40,
-    0x8B8D,
-    0x85B5,
-)  # viewport, colour mask, polygon mode, program, array
-_FRONT_AND_BACK, _FILL = 0x0408, 0x1B02
-_TIMESTAMP, _QUERY_RESULT = 0x8E28, 0x8866
+    GL.VIEWPORT,
+    GL.COLOR_WRITEMASK,
+    GL.POLYGON_MODE,
+    GL.CURRENT_PROGRAM,
+    GL.VERTEX_ARRAY_BINDING,
+)
+_DEVICE_UUID = 0x9597
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render")
 
 
@@ -95,10 +111,16 @@ def is_released(thing: Any) -> bool:
     return type(thing.mglo).__name__ == "InvalidObject"
 
 
+def _stop_collecting(gl: moderngl.Context) -> None:
+    gl.gc_mode = None  # type: ignore[assignment]
+
+
 class Calls:
     """Raw calls into `gl`, which must be current. A function is looked up when first used."""
 
     def __init__(self, gl: moderngl.Context) -> None:
+        forks.starting_drivers()
+        forks.keep_in_copies(gl, _stop_collecting)
         self.gl = gl
         # moderngl does not know its context's handle, so the one that is current at first sight is kept.
         if is_released(gl):
@@ -136,19 +158,19 @@ class Calls:
     def clock_ns(self) -> int:
         """GL's own clock, now."""
         value = c_uint64()
-        self.glGetInteger64v(_TIMESTAMP, ctypes.byref(value))
+        self.glGetInteger64v(GL.TIMESTAMP, ctypes.byref(value))
         return value.value
 
     def stamp(self) -> int:
         """A query that notes GL's clock when all commands so far are done."""
         query = self.generate(self.glGenQueries)
-        self.glQueryCounter(query, _TIMESTAMP)
+        self.glQueryCounter(query, GL.TIMESTAMP)
         return query
 
     def stamped_ns(self, query: int) -> int:
         """Waits for a stamp, and deletes it."""
         value = c_uint64()
-        self.glGetQueryObjectui64v(query, _QUERY_RESULT, ctypes.byref(value))
+        self.glGetQueryObjectui64v(query, GL.QUERY_RESULT, ctypes.byref(value))
         self.glDeleteQueries(1, ctypes.byref(c_uint(query)))
         return value.value
 
@@ -175,10 +197,10 @@ class Calls:
         buffers = {target: self.integer(query) for target, query in _BUFFERS.items()}
         framebuffers = {target: self.integer(query) for target, query in _FRAMEBUFFERS.items()}
         pixel_store = {name: self.integer(name) for name in _PIXEL_LAYOUT + _PIXEL_ALIGNMENT}
-        active_unit = self.integer(_ACTIVE_TEXTURE)
-        scratch_unit = _TEXTURE0 + self.gl.default_texture_unit
+        active_unit = self.integer(GL.ACTIVE_TEXTURE)
+        scratch_unit = GL.TEXTURE0 + self.gl.default_texture_unit
         self.glActiveTexture(scratch_unit)
-        texture = self.integer(_TEXTURE_BINDING_2D)
+        texture = self.integer(GL.TEXTURE_BINDING_2D)
         for target in _PIXEL_BUFFERS:
             self.glBindBuffer(target, 0)
         for name in _PIXEL_LAYOUT:
@@ -197,23 +219,42 @@ class Calls:
                 self.glBindFramebuffer(target, value)
 
     @contextlib.contextmanager
-    def plain_drawing(self, target: moderngl.Framebuffer) -> Iterator[None]:
+    def array_buffer_kept(self) -> Iterator[None]:
+        """The part of `state_kept` that reading or writing a moderngl buffer needs."""
+        if self.binding is None:
+            yield
+            return
+        buffer = self.integer(GL.ARRAY_BUFFER_BINDING)
+        try:
+            yield
+        finally:
+            self.glBindBuffer(GL.ARRAY_BUFFER, buffer if self.glIsBuffer(buffer) else 0)
+
+    @contextlib.contextmanager
+    def plain_drawing(self, framebuffer: int, size: tuple[int, int]) -> Iterator[None]:
         """For filling a target with no depth or stencil in someone else's context. Use it inside `state_kept`."""
         viewport, mask, polygons, program, array = map(self._integers, _DRAWING_STATE)
-        self.glBindFramebuffer(DRAW_FRAMEBUFFER, target.glo)
-        self.glViewport(0, 0, *target.size)
-        self.glColorMaski(0, *[True] * 4)
-        self.glPolygonMode(_FRONT_AND_BACK, _FILL)
-        with self._disabled(_ALTERING_A_DRAW):
+        self.glBindFramebuffer(GL.DRAW_FRAMEBUFFER, framebuffer)
+        self.glViewport(0, 0, *size)
+        self.glColorMaski(0, True, True, True, True)
+        self.glPolygonMode(GL.FRONT_AND_BACK, GL.FILL)
+        with self.disabled(self._altering_a_draw):
             yield
         self.glViewport(*viewport)
         self.glColorMaski(0, *mask)
-        self.glPolygonMode(_FRONT_AND_BACK, polygons[0])
+        self.glPolygonMode(GL.FRONT_AND_BACK, polygons[0])
         self.glUseProgram(program[0] if self.glIsProgram(program[0]) else 0)
         self.glBindVertexArray(array[0])
 
+    @functools.cached_property
+    def _altering_a_draw(self) -> tuple[int, ...]:
+        """Asking a core profile about the old capabilities is an error."""
+        if self.integer(GL.CONTEXT_PROFILE_MASK) & GL.CONTEXT_COMPATIBILITY_PROFILE_BIT:
+            return (*_ALTERING_A_DRAW, GL.ALPHA_TEST, GL.POLYGON_STIPPLE)
+        return _ALTERING_A_DRAW
+
     @contextlib.contextmanager
-    def _disabled(self, capabilities: tuple[int, ...]) -> Iterator[None]:
+    def disabled(self, capabilities: tuple[int, ...]) -> Iterator[None]:
         enabled = list(filter(self.integer, capabilities))
         for each in enabled:
             self.glDisable(each)
@@ -225,20 +266,20 @@ class Calls:
         """As GL has it now; (0, 0) for a level that does not exist. Call it inside `state_kept`."""
         width, height = c_int(), c_int()
         self.glBindTexture(TEXTURE_2D, texture.glo)
-        self.glGetTexLevelParameteriv(TEXTURE_2D, level, _TEXTURE_WIDTH, ctypes.byref(width))
-        self.glGetTexLevelParameteriv(TEXTURE_2D, level, _TEXTURE_HEIGHT, ctypes.byref(height))
+        self.glGetTexLevelParameteriv(TEXTURE_2D, level, GL.TEXTURE_WIDTH, ctypes.byref(width))
+        self.glGetTexLevelParameteriv(TEXTURE_2D, level, GL.TEXTURE_HEIGHT, ctypes.byref(height))
         return width.value, height.value
 
     def blit(self, source: int, size: tuple[int, int], target: int, box: tuple[int, int, int, int]) -> None:
         """Scale one framebuffer, of `size`, into the box (x, y, width, height) of another, both by GL name."""
         x, y, width, height = box
-        self.glBindFramebuffer(READ_FRAMEBUFFER, source)
-        self.glBindFramebuffer(DRAW_FRAMEBUFFER, target)
+        self.glBindFramebuffer(GL.READ_FRAMEBUFFER, source)
+        self.glBindFramebuffer(GL.DRAW_FRAMEBUFFER, target)
         if source:  # moderngl leaves it at whichever attachment was read last
-            self.glReadBuffer(_COLOR_ATTACHMENT0)
+            self.glReadBuffer(GL.COLOR_ATTACHMENT0)
         sampling = moderngl.NEAREST if size == (width, height) else moderngl.LINEAR
-        with self._disabled(_ALTERING_A_BLIT):
-            self.glBlitFramebuffer(0, 0, *size, x, y, x + width, y + height, _COLOR_BUFFER_BIT, sampling)
+        with self.disabled(_ALTERING_A_BLIT):
+            self.glBlitFramebuffer(0, 0, *size, x, y, x + width, y + height, GL.COLOR_BUFFER_BIT, sampling)
 
     def gpu(self) -> hardware.Gpu | None:
         """The GPU that renders; None for a software renderer."""

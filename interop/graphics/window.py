@@ -10,7 +10,7 @@ import glfw
 import moderngl
 
 from interop.errors import MachineError
-from interop.graphics import glfw_session
+from interop.graphics import framebuffers, glfw_session
 from interop.graphics.calls import Calls
 
 
@@ -27,10 +27,13 @@ class Window:
         glfw.make_context_current(handle)
         # Pacing is by the clock: waiting for vertical sync as well would cap a measurement.
         glfw.swap_interval(0)
-        moderngl.init_context(
-            SimpleNamespace(load_opengl_function=lambda name: glfw.get_proc_address(name) or 0)
+        loader = SimpleNamespace(
+            load_opengl_function=lambda name: glfw.get_proc_address(name) or 0, release=lambda: None
         )
+        moderngl.init_context(loader)
         self.gl = moderngl.get_context()
+        # Or what the caller has kept of this context would pass for the next one's, which may get its address.
+        self._resources.callback(self.gl.release)
         self._calls = Calls(self.gl)
 
     def _create(self, egl: bool) -> glfw._GLFWwindowPointerT | None:
@@ -69,15 +72,12 @@ class Window:
 
     def present(self, picture: moderngl.Framebuffer, over: Callable[[], None] | None = None) -> None:
         """Show a picture as large as fits, keeping its shape, and what `over` then draws."""
-        width, height = self.size_pixels
-        scale = min(width / picture.width, height / picture.height)
-        fitted = round(picture.width * scale), round(picture.height * scale)
-        if fitted != (width, height):
-            self.gl.screen.viewport = (0, 0, width, height)
+        size = self.size_pixels
+        box = framebuffers.largest_box(picture.size, within=size)
+        if box != (0, 0, *size):
+            self.gl.screen.viewport = (0, 0, *size)
             self.gl.screen.clear()
-        self._calls.blit(
-            picture.glo, picture.size, 0, ((width - fitted[0]) // 2, (height - fitted[1]) // 2, *fitted)
-        )
+        self._calls.blit(picture.glo, picture.size, 0, box)
         if over:
             over()
         glfw.swap_buffers(self.handle)

@@ -8,7 +8,6 @@ import ctypes
 import operator
 import os
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, overload
@@ -20,10 +19,11 @@ from interop import stages
 from interop.compute import devices
 from interop.compute.programs import Program
 from interop.errors import MachineError, UsageError
+from interop.graphics import forks
 from interop.graphics.calls import Calls, is_released
 from interop.graphics.display import Display
 from interop.graphics.reloading import Shader
-from interop.sharing import gl_sharing, selection
+from interop.sharing import gl_sharing, sealing, selection
 from interop.sharing.formats import TextureFormat
 from interop.sharing.plan import Plan
 from interop.sharing.registry import TRANSPORTS
@@ -51,6 +51,7 @@ class Bridge:
         self._queue = devices.queue_on(context, plan.device, profiling=plan.profiling)
         names = {plan.buffers, plan.textures, "copy"}
         self._transports = {name: TRANSPORTS[name](calls, self._queue) for name in names}
+        forks.keep_in_copies(self, Bridge._disable)
         atexit.register(self._close_at_exit)
 
     @classmethod
@@ -73,6 +74,7 @@ class Bridge:
         """A bridge with a GL context of its own, `.gl`. `display` is auto, hidden, virtual or egl."""
         if display == "window":
             raise UsageError("A headless bridge has no window. Make your own, and use Bridge.attach.")
+        forks.starting_drivers()
         return cls._owning(*selection.connect(display, device, transport))
 
     @classmethod
@@ -262,7 +264,7 @@ class Bridge:
         finally:
             for each in objects:
                 each._acquired = False
-            if not self._closed:  # as it is if the process ends inside the block
+            if not self._closed:  # as it is if the process ends or forks inside the block
                 with self._stage("release"):
                     for carrier, storages in acquired:
                         carrier.release(storages)
@@ -291,6 +293,7 @@ class Bridge:
         return groups
 
     def _require_open(self) -> None:
+        forks.require_original()
         if self._closed:
             raise UsageError("This bridge is closed.")
 
@@ -333,7 +336,7 @@ class Bridge:
         while self._objects:
             self._objects.pop()._free()
         self._transports.clear()
-        _seal(self._queue)
+        sealing.seal(self._queue)
         del self._queue
         if self._display:
             self._display.close()
@@ -346,9 +349,14 @@ class Bridge:
 
     def _abandon(self) -> None:
         """The GL context is gone or out of reach. Releasing anything now can crash, so keep it for good."""
-        self._mark_closed()
-        _seal(self._queue)
+        self._disable()
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+
+    def _disable(self) -> None:
+        """Close it with no call to a driver."""
+        if not self._closed:
+            self._mark_closed()
+            sealing.seal(self._queue)
 
     def _close_at_exit(self) -> None:
         try:
@@ -361,12 +369,3 @@ class Bridge:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def _seal(queue: cl.CommandQueue) -> None:
-    """Handles that the caller kept now point at freed memory, and using one takes this queue.
-
-    pyopencl warns about a finalised queue before it calls the driver, so that warning is made an exception.
-    """
-    queue._finalize()
-    warnings.filterwarnings("error", category=cl.CommandQueueUsedAfterExit)

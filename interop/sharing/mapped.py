@@ -8,11 +8,11 @@ import pyopencl as cl
 
 from interop.compute import quirks
 from interop.errors import MachineError
-from interop.graphics.calls import ARRAY_BUFFER, Calls
+from interop.graphics import enums as GL
+from interop.graphics.calls import Calls
 from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
 
-_MAP_FLAGS = 0x1 | 0x2 | 0x40 | 0x80  # read, write, persistent, coherent
-_CLIENT_STORAGE = 0x200
+_MAP_FLAGS = GL.MAP_READ_BIT | GL.MAP_WRITE_BIT | GL.MAP_PERSISTENT_BIT | GL.MAP_COHERENT_BIT
 
 
 class Mapped(Transport):
@@ -30,8 +30,8 @@ class Mapped(Transport):
     def buffer(self, size_bytes: int, access: str, cleanup: ExitStack) -> Storage:
         calls = self.calls
         buffer = calls.bare_buffer(size_bytes, cleanup)  # deleting it unmaps it
-        calls.glBufferStorage(ARRAY_BUFFER, size_bytes, None, _MAP_FLAGS | _CLIENT_STORAGE)
-        if not (address := calls.glMapBufferRange(ARRAY_BUFFER, 0, size_bytes, _MAP_FLAGS)):
+        calls.glBufferStorage(GL.ARRAY_BUFFER, size_bytes, None, _MAP_FLAGS | GL.CLIENT_STORAGE_BIT)
+        if not (address := calls.glMapBufferRange(GL.ARRAY_BUFFER, 0, size_bytes, _MAP_FLAGS)):
             raise MachineError(f"GL could not map {size_bytes:,} bytes ({self.gl.error}).")
         memory = np.ctypeslib.as_array((ctypes.c_ubyte * size_bytes).from_address(address))
         memory[0] = 1

@@ -13,6 +13,7 @@ import moderngl
 import pyopencl as cl
 
 from interop.errors import UsageError
+from interop.graphics import forks
 from interop.sharing.staging import Staging
 from interop.sharing.transport import Storage, Transport
 
@@ -72,7 +73,8 @@ class Shared(Generic[GlObject, ClObject]):
         self._bridge._sweep()
 
     def _mark_closed(self) -> None:
-        self._closed = self._storage.cl.closed = True
+        self._closed = True
+        self._storage.cl.closed = not forks.is_copy()  # in a copy, the queue refuses with a better reason
         if self._borrowed:
             for name in self._guards:
                 vars(self._storage.gl).pop(name, None)
@@ -91,6 +93,7 @@ class Shared(Generic[GlObject, ClObject]):
         self._cleanup.close()
 
     def _require_open(self) -> None:
+        forks.require_original()
         if self._closed:
             raise UsageError("This shared object is closed.")
 

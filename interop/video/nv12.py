@@ -4,8 +4,10 @@ import contextlib
 
 import moderngl
 
+from interop.graphics import enums as GL
 from interop.graphics import shaders
 from interop.graphics.calls import Calls
+from interop.graphics.framebuffers import Target
 
 
 def pays(calls: Calls) -> bool:
@@ -17,21 +19,21 @@ class Converter:
     """Make and use it inside `Calls.state_kept`."""
 
     def __init__(self, calls: Calls, size: tuple[int, int], cleanup: contextlib.ExitStack) -> None:
-        self._calls, self._size, gl = calls, size, calls.gl
-        self._picture = gl.texture(size, 4)
-        self._picture.repeat_x = self._picture.repeat_y = False
-        pairs = gl.renderbuffer((size[0] // 2, size[1] * 3 // 2), 2)
-        self._copy, self._converted = gl.framebuffer([self._picture]), gl.framebuffer([pairs])
-        with calls.plain_drawing(self._converted):
+        self._calls, gl = calls, calls.gl
+        self._converted = Target(calls, (size[0] // 2, size[1] * 3 // 2), components=2)
+        with calls.plain_drawing(self._converted.framebuffer, self._converted.size):
             self._array = gl.vertex_array(shaders.shipped(gl, "nv12"), [])
             shaders.set_uniforms(self._array.program, picture=gl.default_texture_unit)
-        for part in (self._picture, pairs, self._copy, self._converted, self._array.program, self._array):
+        for part in (self._converted, self._array.program, self._array):
             cleanup.callback(part.release)
 
-    def convert(self, framebuffer: moderngl.Framebuffer) -> moderngl.Framebuffer:
-        calls, size = self._calls, self._size
-        calls.blit(framebuffer.glo, size, self._copy.glo, (0, 0, *size))
-        self._picture.use(calls.gl.default_texture_unit)
-        with calls.plain_drawing(self._converted):
+    def convert(self, picture: moderngl.Texture) -> Target:
+        """The picture must be clamped at its edges."""
+        calls, unit = self._calls, self._calls.gl.default_texture_unit
+        picture.use(unit)
+        sampler = calls.integer(GL.SAMPLER_BINDING)
+        calls.glBindSampler(unit, 0)
+        with calls.plain_drawing(self._converted.framebuffer, self._converted.size):
             self._array.render(vertices=3)
+        calls.glBindSampler(unit, sampler)
         return self._converted

@@ -3,25 +3,33 @@
 import contextlib
 
 import moderngl
+import numpy as np
 
-from interop.graphics.calls import DRAW_FRAMEBUFFER, Calls
+from interop.errors import UsageError
+from interop.graphics import enums as GL
+from interop.graphics import framebuffers
+from interop.graphics.calls import Calls
+from interop.graphics.framebuffers import ColorBuffer, Target
 from interop.video import nv12
 from interop.video.settings import Layout, frame_bytes
 
-_SAMPLE_BUFFERS = 0x80A8
+_BLACK_LUMA = 16
+_RGB_BITS = 0x00FFFFFF
 
 
 class Readback:
     def __init__(self, gl: moderngl.Context, size: tuple[int, int]) -> None:
-        self._gl, self._size = gl, size
+        self._size = size
         self._calls = Calls(gl)
         self._resources = contextlib.ExitStack()
-        self._resolved: moderngl.Framebuffer | None = None
+        self._resolved: Target | None = None
+        self._fitted: Target | None = None
+        self._fitted_box = (0, 0, *size)
+        self._converter: nv12.Converter | None = None
         self.pending = False
         with self._calls.state_kept():
-            self._converter = (
-                nv12.Converter(self._calls, size, self._resources) if nv12.pays(self._calls) else None
-            )
+            if nv12.pays(self._calls):
+                self._converter = nv12.Converter(self._calls, size, self._resources)
             self.layout: Layout = "nv12" if self._converter else "rgb0"
             self._pixels = gl.buffer(reserve=frame_bytes(size, self.layout), dynamic=True)
         self._resources.callback(self._pixels.release)
@@ -31,36 +39,80 @@ class Readback:
         return self._calls.is_current()
 
     def start(self, framebuffer: moderngl.Framebuffer) -> None:
-        with self._calls.state_kept():
-            if self._converter:
-                self._converter.convert(framebuffer).read_into(self._pixels, components=2)
-            else:
-                source = self._resolve(framebuffer) if self._is_multisampled(framebuffer) else framebuffer
-                source.read_into(self._pixels, viewport=(0, 0, *self._size), components=4)
-        if self._calls.binding:
-            self._calls.glFlush()
+        calls = self._calls
+        if framebuffer.ctx is not calls.gl:
+            Calls(framebuffer.ctx)  # which refuses another context, and takes a second wrapper of this one
+        if calls.binding:
+            with calls.state_kept(), framebuffers.reading(calls, framebuffer, self._size) as source:
+                self._read(source)
+            calls.glFlush()
+        elif framebuffer.samples or (framebuffer.glo and framebuffer.size != self._size):
+            raise UsageError(
+                "Without GLX, EGL, WGL or CGL, a framebuffer must have one sample and the video's size."
+            )
+        else:  # only moderngl can reach GL
+            framebuffer.read_into(self._pixels, viewport=(0, 0, *self._size), components=4)
         self.pending = True
 
     def collect(self, frame: bytearray) -> None:
-        with self._calls.state_kept():
+        with self._calls.array_buffer_kept():
             self._pixels.read_into(frame)
         self.pending = False
 
-    def _is_multisampled(self, framebuffer: moderngl.Framebuffer) -> bool:
-        if framebuffer.glo or self._calls.binding is None:
-            return framebuffer.samples > 0
-        self._calls.glBindFramebuffer(DRAW_FRAMEBUFFER, 0)  # moderngl does not know a window's samples
-        return self._calls.integer(_SAMPLE_BUFFERS) > 0
+    def is_black(self, frame: bytearray) -> bool:
+        if self.layout == "nv12":
+            luma = np.frombuffer(frame, np.uint8, count=self._size[0] * self._size[1])
+            return bool(luma.max() <= _BLACK_LUMA)
+        return not np.bitwise_or.reduce(np.frombuffer(frame, "<u4")) & _RGB_BITS
 
-    def _resolve(self, framebuffer: moderngl.Framebuffer) -> moderngl.Framebuffer:
-        if self._resolved is None:
-            colour = self._gl.renderbuffer(self._size)
-            self._resolved = self._gl.framebuffer([colour])
-            self._resources.callback(colour.release)
-            self._resources.callback(self._resolved.release)
-        self._calls.blit(framebuffer.glo, self._size, self._resolved.glo, (0, 0, *self._size))
-        return self._resolved
+    def _read(self, source: ColorBuffer) -> None:
+        if source.multisampled:
+            source = self._resolve(source)
+        # A video's sides are even. Dropping an odd last row or column is better than blurring the rest.
+        even_size = (source.size[0] - source.size[0] % 2, source.size[1] - source.size[1] % 2)
+        if even_size == self._size:
+            source = ColorBuffer(source.framebuffer, self._size)
+        if self._converter:
+            converted = self._converter.convert(self._fit(source).texture)
+            self._read_pixels(converted.framebuffer, converted.size, GL.RG)
+        elif source.size == self._size:
+            self._read_pixels(source.framebuffer, self._size, GL.RGBA)
+        else:
+            self._read_pixels(self._fit(source).framebuffer, self._size, GL.RGBA)
+
+    def _read_pixels(self, framebuffer: int, size: tuple[int, int], channels: int) -> None:
+        calls = self._calls
+        calls.glBindFramebuffer(GL.READ_FRAMEBUFFER, framebuffer)
+        calls.glBindBuffer(GL.PIXEL_PACK_BUFFER, self._pixels.glo)
+        calls.glPixelStorei(GL.PACK_ALIGNMENT, 1)
+        with calls.disabled((GL.FRAMEBUFFER_SRGB,)):  # the video takes the stored values, as a screen does
+            calls.glReadPixels(0, 0, *size, channels, GL.UNSIGNED_BYTE, None)
+
+    def _resolve(self, source: ColorBuffer) -> ColorBuffer:
+        """GL resolves samples only at the same size and, on some drivers, in the same format."""
+        target = self._resolved
+        if not target or (target.size, target.internal_format) != (source.size, source.internal_format):
+            if target:
+                target.release()
+            target = self._resolved = Target(self._calls, source.size, internal_format=source.internal_format)
+        self._calls.blit(source.framebuffer, source.size, target.framebuffer, (0, 0, *source.size))
+        return ColorBuffer(target.framebuffer, source.size, source.internal_format)
+
+    def _fit(self, source: ColorBuffer) -> Target:
+        """The whole source at the video's size, between black bars if its shape is another."""
+        if not self._fitted:
+            self._fitted = Target(self._calls, self._size)
+            self._fitted.texture.repeat_x = self._fitted.texture.repeat_y = False
+        box = framebuffers.largest_box(source.size, within=self._size)
+        if box != self._fitted_box:
+            self._fitted.texture.write(bytes(frame_bytes(self._size, "rgb0")))
+            self._fitted_box = box
+        self._calls.blit(source.framebuffer, source.size, self._fitted.framebuffer, box)
+        return self._fitted
 
     def close(self) -> None:
         if self.reachable:
+            for target in (self._resolved, self._fitted):
+                if target:
+                    target.release()
             self._resources.close()

@@ -14,6 +14,7 @@ import moderngl
 
 from interop import files, stages
 from interop.errors import UsageError
+from interop.graphics import forks
 from interop.graphics.calls import is_released
 from interop.video import ffmpeg
 from interop.video.encoder import Encoder
@@ -47,21 +48,25 @@ class Recorder:
         self._settings = VideoSettings(self._size, float(fps), operator.index(crf), encoder, encoder_preset)
         self._path, self._comment = files.writable(path, ".mp4"), comment
         ffmpeg.require_encoder(self._settings)
-        self._pipeline: tuple[Readback, Encoder] | None = (
-            None  # from the first frame, which brings the context
-        )
+        self._pipeline: tuple[Readback, Encoder] | None = None  # the first frame brings the context
+        self._all_black = True
         self._overlap, self._closed = overlap, False
         self._stage: stages.Timer = stages.untimed
+        forks.keep_in_copies(self)
         atexit.register(self._close_at_exit)
 
     def write(self, framebuffer: moderngl.Framebuffer) -> None:
-        """Add a frame from the first colour attachment. For a window, call it before swapping buffers."""
+        """Add a frame from the first colour attachment. For a window, call it before swapping buffers.
+
+        A window or a toolkit's framebuffer is scaled to fit. One made by moderngl must have the video's size.
+        """
+        forks.require_original()
         if self._closed:
             raise UsageError("This recorder is closed.")
         if not isinstance(framebuffer, moderngl.Framebuffer) or is_released(framebuffer):
             raise UsageError("write takes a moderngl Framebuffer that has not been released.")
-        # moderngl never learns that a window was resized, so only the caller knows the screen's size.
-        if framebuffer.glo and tuple(framebuffer.size) != self._size:
+        is_callers_own = framebuffer.color_attachments is not None
+        if is_callers_own and tuple(framebuffer.size) != self._size:
             sizes = (*framebuffer.size, *self._size)
             raise UsageError("The framebuffer is {}x{}, and the video {}x{}. They must match.".format(*sizes))
         if not self._pipeline:
@@ -82,6 +87,7 @@ class Recorder:
                 frame = encoder.blank()
             with self._stage("readback"):
                 readback.collect(frame)
+            self._all_black = self._all_black and readback.is_black(frame)
             encoder.submit(frame)
 
     def close(self) -> None:
@@ -92,7 +98,7 @@ class Recorder:
         self._end(finish=not _is_failure(getattr(sys, "last_value", None)))
 
     def _end(self, finish: bool) -> None:
-        if self._closed:
+        if self._closed or forks.is_copy():  # the file is the parent's to finish
             return
         self._closed = True
         atexit.unregister(self._close_at_exit)
@@ -103,14 +109,19 @@ class Recorder:
             if finish:
                 if readback.reachable:
                     self._pass_on(readback, encoder)
-                elif readback.pending:
-                    warnings.warn(
-                        "The GL context ended before the recorder: the last frame is lost.", stacklevel=3
-                    )
                 encoder.finish()
         finally:
             encoder.abandon()
             readback.close()
+        # Only now, since a filter can turn a warning into an exception.
+        if finish and readback.pending:
+            warnings.warn("The GL context ended before the recorder: the last frame is lost.", stacklevel=3)
+        if finish and encoder.frames and self._all_black:
+            warnings.warn(
+                f"Every frame of {self._path.name} is black. "
+                "Write the framebuffer that you draw in, after drawing and before swapping buffers.",
+                stacklevel=3,
+            )
 
     def __enter__(self) -> Self:
         return self
