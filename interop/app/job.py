@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import interop
-from interop import files
+from interop import config, files
 from interop.app.loop import FrameLoop
 from interop.errors import UsageError
 from interop.graphics import kinds
@@ -36,9 +37,11 @@ class Job:
     device: str | None = None
     uncapped: bool = False
     overlay: bool = False  # from the start, and in videos and stills too
-    traced: bool = False
-    crf: int = DEFAULT_CRF
-    encoder: str = "libx264"
+    trace: Path | None = None
+    driver: str | None = None
+    config: Path | None = None
+    crf: int | None = None
+    encoder: str | None = None
     encoder_preset: str | None = None
 
     def __post_init__(self) -> None:
@@ -47,10 +50,7 @@ class Job:
         kinds.to_try(self.display)
         if self.camera is not None:
             check_move(self.camera)
-        if self.record:
-            files.writable(self.record, ".mp4")
-        if self.screenshot:
-            files.writable(self.screenshot, ".png")
+        self._check_outputs()
         self.video_settings(self.size if self.record and self.size else (2, 2), self.fps or 30)
         has_end = self.record or self.screenshot or self.frames or self.duration_seconds or self.verify
         if not self.in_window and not has_end:
@@ -61,6 +61,34 @@ class Job:
             )
             raise UsageError(f"{cause}.\nAdd --record out.mp4, --screenshot out.png or --frames N.")
 
+    def _check_outputs(self) -> None:
+        values = self.choice.parameters
+        paths = {
+            field.name: value
+            for field in dataclasses.fields(values)
+            if isinstance(value := getattr(values, field.name), Path)
+        }
+        save = paths.pop("save", None) if self.choice.script is None else None
+        load = paths.pop("load", None) if self.choice.script is None else None
+        inputs = {
+            "the scene": self.choice.script,
+            "the file of driver profiles": self.config or config.DEFAULT,
+            **{f"the scene's {name}": path for name, path in paths.items()},
+        }
+        outputs = {"--record": self.record, "--screenshot": self.screenshot, "--trace": self.trace}
+        files.require_separate(outputs | {"--save": save}, inputs)
+        if not (load and load.suffix.lower() == ".npz"):  # a snapshot may be replaced by its own future
+            outputs["--save"] = save
+        files.require_separate(outputs, {"--load": load})
+        for path, suffixes in (
+            (self.record, [".mp4"]),
+            (self.screenshot, [".png"]),
+            (save, [".npz"]),
+            (self.trace, []),
+        ):
+            if path:
+                files.writable(path, *suffixes)
+
     @property
     def in_window(self) -> bool:
         if self.display == "auto":
@@ -68,10 +96,13 @@ class Job:
         return self.display == "window"
 
     def video_settings(self, size: tuple[int, int], fps: float) -> VideoSettings:
-        return VideoSettings(size, fps, self.crf, self.encoder, self.encoder_preset)
+        crf = DEFAULT_CRF if self.crf is None else self.crf
+        encoder = "libx264" if self.encoder is None else self.encoder
+        return VideoSettings(size, fps, crf, encoder, self.encoder_preset)
 
     def recorder(self, path: Path, loop: FrameLoop) -> Recorder:
         """One that stores in the video the settings that made it."""
+        video = self.video_settings((2, 2), loop.fps)
         settings = {
             "interop": interop.__version__,
             "scene": self.choice.name,
@@ -79,10 +110,10 @@ class Job:
             "size": "{}x{}".format(*loop.canvas.size),
             "fps": loop.fps,
             "camera": self.camera or loop.scene.camera,
-            "encoder": self.encoder,
-            "encoder_preset": self.video_settings((2, 2), loop.fps).preset_in_use,
-            "crf": self.crf,
-            "transport": loop.bridge.transport,
+            "encoder": video.encoder,
+            "encoder_preset": video.preset_in_use,
+            "crf": video.crf,
+            "transport": ", ".join(loop.transports),
             "cl_device": loop.bridge.device.name.strip(),
             "gl_renderer": loop.bridge.gl.info["GL_RENDERER"],
         }
@@ -90,8 +121,8 @@ class Job:
             path,
             loop.canvas.size,
             loop.fps,
-            crf=self.crf,
-            encoder=self.encoder,
+            crf=video.crf,
+            encoder=video.encoder,
             encoder_preset=self.encoder_preset,
             comment=json.dumps(settings),
             overlap=True,

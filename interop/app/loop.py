@@ -39,6 +39,11 @@ class FrameLoop:
     def extras(self) -> Extras:
         return self.scene._interop_extras()
 
+    @property
+    def transports(self) -> list[str]:
+        """Those that the scene's objects use. A texture's may differ from a buffer's, and any may be copied."""
+        return list(dict.fromkeys(each.transport for each in self.scene.shared))
+
     def _build_camera(self) -> Camera:
         scene = self.scene
         angles = scene.azimuth_degrees, scene.elevation_degrees
@@ -125,6 +130,7 @@ class FrameLoop:
             raise
         del watched[:known]
         scene.resize(self.canvas.size)
+        scene._interop_extras().set_fps(self.fps)
         return scene
 
     def __enter__(self) -> Self:

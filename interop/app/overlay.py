@@ -81,7 +81,9 @@ class Overlay:
             imgui.set_next_window_bg_alpha(0.72)
             imgui.begin("interop", flags=_FLAGS)
             self._show_speed(scale)
-            for name, text in {"Transport": self._loop.bridge.transport, **self._readings}.items():
+            if transports := self._loop.transports:
+                _row("Transport", ", ".join(transports), scale)
+            for name, text in self._readings.items():
                 _row(name, text, scale)
             if self._keys:
                 if imgui.collapsing_header("Keys", flags=imgui.TreeNodeFlags.DEFAULT_OPEN)[0]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from interop import drivers, files
-from interop.app import interrupts
+from interop.app import interrupts, unused_flags
 from interop.app.job import Job
 from interop.app.loop import USUAL_SECONDS, FrameLoop
 from interop.app.stage_clock import StageClock
@@ -43,31 +43,55 @@ class Outcome:
     spans: list[Span]
 
 
+class _Remembering:
+    """A listener that keeps the warnings, for the result."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self.warnings: list[str] = []
+
+    def note(self, text: str) -> None:
+        self._listener.note(text)
+
+    def warn(self, text: str) -> None:
+        self._listener.warn(text)
+        self.warnings.append(text)
+
+    def error(self, text: str) -> None:
+        self._listener.error(text)
+
+    def progress(self, total: int) -> contextlib.AbstractContextManager[Callable[[], None]]:
+        return self._listener.progress(total)
+
+
 def run(job: Job, listener: Listener) -> Outcome:
+    listener = remembering = _Remembering(listener)
     _mind_the_screen(job, listener)
     if job.record:
         ffmpeg.require_encoder(job.video_settings(job.size or (1280, 720), 30))
     with scripts.blamed(job.choice.script), _connect(job, listener) as bridge:
-        facts, warnings = _introduce(job, bridge, listener)
+        facts = _introduce(job, bridge, listener)
         on_cpu = quirks.is_cpu(bridge.device) or bridge._calls.gpu() is None
         live = facts["display"] == "window"
-        sizes = ((854, 480), (1280, 720)) if on_cpu else ((1280, 720), (1920, 1080))
-        size, fps = job.size or sizes[bool(job.record) or not live], job.fps or (30 if on_cpu else 60)
+        window_size, video_size = ((854, 480), (1280, 720)) if on_cpu else ((1280, 720), (1920, 1080))
+        size = job.size or (window_size if live and not job.record else video_size)
+        fps = job.fps or (30 if on_cpu else 60)
         if live:
             bridge._reloadable = []
         clock = StageClock(bridge, finishes=False, keeps_spans=True)
         with FrameLoop(bridge, job.choice, size, fps, job.camera) as loop:
             for note in loop.extras.notes:
                 listener.note(note)
-            for warning in loop.extras.warnings:
+            for warning in (*loop.extras.warnings, *unused_flags.warnings(job, loop.extras, live)):
                 listener.warn(warning)
-                warnings.append(warning)
-            with interrupts.deferred() as stop, clock if job.traced else contextlib.nullcontext():
+            drive = _in_window if live else _offscreen
+            with interrupts.deferred() as stop, clock if job.trace else contextlib.nullcontext():
                 with _saved_at_the_end(job, loop, listener):
-                    frames, seconds = (_in_window if live else _offscreen)(job, loop, stop, listener)
+                    frames, seconds = drive(job, loop, stop, listener)
                 if job.screenshot and frames:
                     stills.save(loop.canvas, files.writable(job.screenshot))
             facts |= {
+                "transports_in_use": loop.transports,
                 "size": list(loop.canvas.size),
                 "frames": frames,
                 "fps": frames / seconds if frames else 0.0,
@@ -77,15 +101,25 @@ def run(job: Job, listener: Listener) -> Outcome:
                 for name, path in (("record", job.record), ("screenshot", job.screenshot))
             }
             facts = {**loop.scene.summary(), **facts}
-            checks = loop.verify() if job.verify and not stop.is_set() else []
-            if job.verify and not checks and not stop.is_set():
-                listener.warn(f"{job.choice.name} defines no verify(), so nothing was checked.")
-    return Outcome(facts, checks, stop.is_set(), clock.spans)
+            checks = [] if stop.is_set() else _review(job, loop, listener)
+    return Outcome(facts | {"warnings": remembering.warnings}, checks, stop.is_set(), clock.spans)
+
+
+def _review(job: Job, loop: FrameLoop, listener: Listener) -> list[Check]:
+    for warning in loop.extras.late_warnings():
+        listener.warn(warning)
+    if not job.verify:
+        return []
+    of_the_run = loop.extras.run_checks()  # first, since verify() may move the scene on
+    checks = [*loop.verify(), *of_the_run]
+    if not checks:
+        listener.warn(f"{job.choice.name} defines no verify(), so nothing was checked.")
+    return checks
 
 
 def _mind_the_screen(job: Job, listener: Listener, rescue: Callable[[], object] = tuple) -> None:
     """With no X server, GL is out of reach. OpenCL is not, and ffmpeg finishes its file by itself."""
-    video = " An unfinished video is kept as NAME.partial.mp4." * bool(job.record or job.in_window)
+    video = " An unfinished video is kept as NAME.partial.mp4." if job.record or job.in_window else ""
 
     def last_words() -> None:
         listener.error(f"The X server has gone.{video}\nWith --display egl, a run needs none.")
@@ -126,10 +160,10 @@ def _connect(job: Job, listener: Listener) -> Bridge:
             ) from None
         listener.warn(f"No window could be opened ({error.reasons}), so this runs offscreen.")
         display, plan = selection.connect("auto", job.device, job.transport)
-    return Bridge._owning(display, dataclasses.replace(plan, profiling=job.traced))
+    return Bridge._owning(display, dataclasses.replace(plan, profiling=bool(job.trace)))
 
 
-def _introduce(job: Job, bridge: Bridge, listener: Listener) -> tuple[dict[str, object], list[str]]:
+def _introduce(job: Job, bridge: Bridge, listener: Listener) -> dict[str, object]:
     assert bridge._display
     plan, renderer, kind = bridge._plan, bridge.gl.info["GL_RENDERER"], bridge._display.kind
     listener.note(f"OpenCL     {devices.describe(bridge.device)}")
@@ -152,8 +186,7 @@ def _introduce(job: Job, bridge: Bridge, listener: Listener) -> tuple[dict[str, 
         "display": kind,
         "cl_device": bridge.device.name.strip(),
         "gl_renderer": renderer,
-        "warnings": warnings,
-    }, warnings
+    }
 
 
 def _length_frames(job: Job, loop: FrameLoop) -> int | None:
@@ -164,14 +197,16 @@ def _length_frames(job: Job, loop: FrameLoop) -> int | None:
     return _VERIFY_FRAMES if job.verify and not (job.record or job.screenshot) else None
 
 
-def _offscreen(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> tuple[int, float]:
+def _usual_frames(job: Job, loop: FrameLoop) -> int:
     whole = round((loop.scene.duration_seconds or USUAL_SECONDS) * loop.fps)
+    if job.record:
+        return max(whole, 1)
     # A still shows the height of the action, if the scene has one.
-    total = (
-        _length_frames(job, loop)
-        or (whole if job.record else whole // 2 if loop.scene.duration_seconds else 1)
-        or 1
-    )
+    return max(whole // 2, 1) if loop.scene.duration_seconds else 1
+
+
+def _offscreen(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> tuple[int, float]:
+    total = _length_frames(job, loop) or _usual_frames(job, loop)
     with (
         job.recorder(job.record, loop) if job.record else contextlib.nullcontext() as recorder,
         listener.progress(total) as advance,

@@ -232,7 +232,7 @@ class Viewer:
         parts = [
             f"interop {self._loop.choice.name}",
             "paused" if self._paused else f"{self._fps:.0f} FPS",
-            self._loop.bridge.transport,
+            *self._loop.transports,
             *(["recording"] if self._recorder else []),
             *sorted(f"error in {each._path.name}" for each in self._not_compiling),
         ]

@@ -50,8 +50,12 @@ def run(
     trace: options.Trace = None,
     json: options.Json = False,
     quiet: options.Quiet = False,
-    crf: Annotated[int, _option("N", "Quality: 0 is lossless, 51 the smallest.")] = DEFAULT_CRF,
-    encoder: Annotated[str, _option("NAME", "Or a hardware one, such as h264_nvenc.")] = "libx264",
+    crf: Annotated[
+        int | None, _option("N", f"Quality: 0 is lossless, 51 the smallest. Default: {DEFAULT_CRF}.")
+    ] = None,
+    encoder: Annotated[
+        str | None, _option("NAME", "libx264 by default, or a hardware one such as h264_nvenc.")
+    ] = None,
     encoder_preset: Annotated[
         str | None, _option("NAME", "For libx264: faster, or on few cores superfast.")
     ] = None,
@@ -64,7 +68,6 @@ def run(
     from interop.report import trace as trace_report
     from interop.scenes import catalog
 
-    trace = trace and files.writable(trace)
     given = {name: str(value) for name, value in scene_flags.items() if value not in (None, False)}
     with terminal.reserved_for_json(json):
         choice = catalog.choose(scene, given, options.number("seed", seed, int, 0, 2**64))
@@ -83,7 +86,9 @@ def run(
         device=device,
         uncapped=uncapped,
         overlay=overlay,
-        traced=bool(trace),
+        trace=trace,
+        driver=driver,
+        config=config,
         crf=crf,
         encoder=encoder,
         encoder_preset=encoder_preset,
@@ -91,7 +96,7 @@ def run(
     with terminal.reserved_for_json(json):
         outcome = running.run(job, terminal.Terminal(quiet))
     if trace:
-        trace_report.write(trace, {choice.name: outcome.spans})
+        trace_report.write(files.writable(trace), {choice.name: outcome.spans})
     checks = [
         {"name": check.name, "status": "pass" if check.passed else "wrong-result", "detail": check.detail}
         for check in outcome.checks
@@ -105,11 +110,9 @@ def run(
 
 
 def _summary(facts: Mapping[str, Any]) -> list[str]:
-    lines = [
-        "{scene}: {frames:,} frames of {size[0]}x{size[1]} at {fps:,.1f} FPS, transport {transport}".format(
-            **facts
-        )
-    ]
+    lines = ["{scene}: {frames:,} frames of {size[0]}x{size[1]} at {fps:,.1f} FPS".format(**facts)]
+    if transports := facts["transports_in_use"]:
+        lines[0] += f", transport {' and '.join(transports)}"
     if facts["scene"] == "nbody":
         rate = f"{facts['interactions_per_second'] / 1e9:,.2f} G interactions/s"
         tracers = f" and {facts['tracers']:,} massless tracers" if facts["tracers"] else ""

@@ -14,6 +14,9 @@ from interop.gravity.tree import Tree
 _PAIRS_A_LAUNCH = 2**31  # a desktop's watchdog kills a kernel that runs for seconds
 _EXACT_ON_CPU, _EXACT_IN_NUMPY = 2**17, 2**15
 _THETA, _FEW = 0.3, 4096
+_QUICKER_IN_NUMPY = 256  # bodies, than building a kernel
+_STEPS_TO_HIDE_IN = 100  # measuring twice costs as much as a few steps
+_MOST_UNASKED = 2**22  # bodies. A second tree takes memory
 
 
 def is_exact(simulation: Simulation) -> bool:
@@ -28,6 +31,39 @@ def of_simulation(simulation: Simulation) -> float:
     return Drift(simulation).energy(simulation.solver.bodies, simulation.velocities)
 
 
+def is_cheap(simulation: Simulation, steps: int) -> bool:
+    """Whether `drift` would go unnoticed after a run of that many steps."""
+    count = simulation.problem.count
+    return count <= _FEW or (steps >= _STEPS_TO_HIDE_IN and count <= _MOST_UNASKED)
+
+
+def drift(simulation: Simulation, known: tuple[float, float] | None = None) -> float:
+    """The change since the start, as a share of the energy about the centre of mass.
+
+    `known` are the energies at the start and now, if they have been measured.
+    """
+    start = simulation.start
+    first, last = known or _first_and_last(simulation)
+    inner_kinetic = Bodies(
+        start.mass, start.position, start.velocity - start.mean(start.velocity)
+    ).kinetic_energy
+    inner = first - start.kinetic_energy + inner_kinetic
+    scale = max(abs(inner), inner_kinetic / 100)  # a system that is barely bound has next to no energy
+    # Rounding alone changes the energy of the motion that all bodies share.
+    scale += 1e4 * float(np.finfo(simulation.problem.real).eps) * start.kinetic_energy
+    return (last - first) / scale if scale else 0.0
+
+
+def _first_and_last(simulation: Simulation) -> tuple[float, float]:
+    queue, softening, count = simulation.queue, simulation.softening, simulation.problem.count
+    is_quick = not simulation.solver.theta and quirks.has_doubles(queue.device) and is_exact(simulation)
+    if count > _FEW and not is_quick:
+        tree = Drift(simulation)
+        return tree.start, tree.energy(simulation.solver.bodies, simulation.velocities)
+    now = simulation.state(about_origin=True)
+    return total_energy(queue, simulation.start, softening), total_energy(queue, now, softening)
+
+
 class Drift:
     """Quick enough to show while a simulation runs, and good to about 1e-4."""
 
@@ -36,7 +72,7 @@ class Drift:
         self._tree = Tree(queue, problem, _THETA if problem.count > _FEW else 0, potential=True)
         self._shares = memory.allocate(queue, problem.count * problem.body_bytes // 4)
         self._kernel = programs.shipped(queue.context, "leapfrog", DOUBLE=int(problem.double)).energies
-        self._start = self.energy(*simulation.first)
+        self.start = self.energy(*simulation.first)
 
     def energy(self, bodies: cl.Buffer, velocities: cl.Buffer) -> float:
         queue, problem, units, tree = (
@@ -54,12 +90,12 @@ class Drift:
     def now(self) -> float:
         """As a share of the energy at the start."""
         energy = self.energy(self._simulation.solver.bodies, self._simulation.velocities)
-        return (energy - self._start) / (abs(self._start) or 1)
+        return (energy - self.start) / (abs(self.start) or 1)
 
 
 def total_energy(queue: cl.CommandQueue, bodies: Bodies, softening: float) -> float:
-    """Over all pairs in float64: on the device where it has doubles, else in NumPy."""
-    if not quirks.has_doubles(queue.device):
+    """Over all pairs in float64: on the device where it has doubles and the work is worth a kernel, else in NumPy."""
+    if len(bodies) <= _QUICKER_IN_NUMPY or not quirks.has_doubles(queue.device):
         return bodies.kinetic_energy + reference.potential_energy(bodies, softening)
     group = 32
     stride = memory.round_up(len(bodies), group)

@@ -36,6 +36,12 @@ def pull_sizes(bodies: Bodies, softening: float, targets: NDArray[np.intp]) -> F
     return np.concatenate([inverse**2 @ bodies.mass for _, inverse in chunks])
 
 
+def tide_sizes(bodies: Bodies, softening: float) -> Floats:
+    """The sum of the sizes of the tides on each body: the inverse square of its dynamical time."""
+    chunks = _separations(bodies, softening, np.arange(len(bodies)))
+    return np.concatenate([inverse**3 @ bodies.mass for _, inverse in chunks])
+
+
 def potential_energy(bodies: Bodies, softening: float) -> float:
     chunks = _separations(bodies, softening, np.arange(len(bodies)))
     return float(-bodies.mass @ np.concatenate([inverse @ bodies.mass for _, inverse in chunks]) / 2)

@@ -60,7 +60,7 @@ class NbodyParameters:
         None, "Plummer softening length; 0 for none.", minimum=0, maximum=1e60
     )
     precision: Literal["single", "double"] | None = parameter(
-        None, "Of the bodies and forces: single by default."
+        None, "Of the bodies and forces: single, unless a loaded orbit needs double."
     )
     solver: Literal["auto", "direct", "tree"] = parameter("auto", "Every pair, or a Barnes-Hut tree.")
     theta: float | None = parameter(

@@ -20,6 +20,7 @@ class Choice:
     kind: type[Scene]
     parameters: Any
     script: Path | None = None  # the user's file, if the scene is theirs
+    given: frozenset[str] = frozenset()  # the parameters that were set, and `seed` even if the scene has none
 
 
 def choose(spec: str, flags: Mapping[str, str] | None = None, seed: int | None = None) -> Choice:
@@ -38,5 +39,6 @@ def choose(spec: str, flags: Mapping[str, str] | None = None, seed: int | None =
     texts = dict(pairs)
     if clash := next((key for key, value in pairs if texts[key] != value), None):
         raise UsageError(f"{clash} is given two values. Keep one.")
+    given = frozenset(texts if seed is None else [*texts, "seed"])
     with scripts.blamed(script):
-        return Choice(name, kind, parameters.parse(name, kind.Parameters, texts), script)
+        return Choice(name, kind, parameters.parse(name, kind.Parameters, texts), script, given)

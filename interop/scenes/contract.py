@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 if TYPE_CHECKING:
@@ -44,6 +44,12 @@ class Extras:
 
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    # Parameters that this run has no use for, each with the reason. `camera` counts as one.
+    unused: Mapping[str, str] = field(default_factory=dict)
+    set_fps: Callable[[float], object] = float  # before the first frame. It may change `duration_seconds`
+    # After the last frame. The checks judge the user's settings, so no driver is held to them.
+    late_warnings: Callable[[], Sequence[str]] = tuple
+    run_checks: Callable[[], Sequence[Check]] = tuple
     restarts: bool = True  # in a window, when the action is over
     save: Callable[[], object] = tuple  # what the user asked to keep, after the last frame
     # For the overlay:

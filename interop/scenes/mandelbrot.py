@@ -15,7 +15,7 @@ from interop.compute import devices, memory, quirks
 from interop.graphics import shaders
 from interop.render.view import View
 from interop.scenes.builtin import MandelbrotParameters
-from interop.scenes.contract import Frame, InputEvent, Scene
+from interop.scenes.contract import Extras, Frame, InputEvent, Scene
 from interop.sharing.bridge import Bridge
 from interop.sharing.shared import SharedTexture
 
@@ -63,6 +63,12 @@ class Mandelbrot(Scene):
     def reset(self) -> None:
         self._centre, self._half_height = _HOME, _HOME_HALF_HEIGHT
         self.duration_seconds = _PATH_SECONDS  # None once the viewer steers
+
+    def _interop_extras(self) -> Extras:
+        unused = {"camera": "this picture is flat"}
+        if self.parameters.zoom > (deepest := _HOME_HALF_HEIGHT / self._least_half_height):
+            unused["zoom"] = f"at this size, {self.parameters.precision} precision stops at {deepest:.2g}"
+        return Extras(unused=unused)
 
     def resize(self, size: tuple[int, int]) -> None:
         for old in self.shared:

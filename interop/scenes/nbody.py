@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import math
 import time
 from typing import Any
 
@@ -13,19 +12,21 @@ from numpy.typing import NDArray
 
 from interop import files
 from interop.checks import Check
-from interop.compute import devices, memory
+from interop.compute import devices, memory, quirks
 from interop.gravity import direct, energy, loading, models, tree, verification
 from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
 from interop.gravity.tracers import Tracers
 from interop.render.view import View
-from interop.scenes import nbody_defaults
+from interop.scenes import nbody_defaults, nbody_pacing
 from interop.scenes.builtin import MOST_BODIES, ORBIT, NbodyParameters
 from interop.scenes.contract import Extras, Frame, Scene
+from interop.scenes.nbody_accuracy import Accuracy
 from interop.scenes.starfield import Starfield
 from interop.sharing.bridge import Bridge
 
 _STEPS_A_BATCH = 256  # queued commands take memory
+_FIRST_FPS = 30  # until the loop gives its own
 
 
 class Nbody(Scene):
@@ -37,17 +38,24 @@ class Nbody(Scene):
     def __init__(self, bridge: Bridge, parameters: NbodyParameters) -> None:
         super().__init__(bridge, nbody_defaults.sized_for(parameters, bridge))
         self._save_path = parameters.save and files.writable(parameters.save, ".npz")
-        self._model = model = self._build_model()
-        self.duration_seconds, self.elevation_degrees = model.seconds, model.elevation_degrees
+        model = self._build_model()
+        self._accuracy = Accuracy(
+            model, is_loaded=bool(parameters.load), is_softening_given=parameters.softening is not None
+        )
+        if self._accuracy.longest_dt != model.longest_dt:
+            model = dataclasses.replace(model, longest_dt=self._accuracy.longest_dt)
+        self._model = model
+        self.elevation_degrees = model.elevation_degrees
         self._adjustable = ("exposure", "dust") if parameters.dust else ("exposure",)
         self._settings = self._settled()
         self._simulation = self._build_simulation()
         self._tracers = Tracers(self._simulation, model) if model.tracers else None
         self._stars = Starfield(bridge, parameters, model, self._simulation, self._tracers)
         self._energy_start = self._energy() if parameters.energy else None
+        self._energy_at: tuple[int, float] | None = None
         self._drift: energy.Drift | None = None
-        self._fps = self._solver_seconds = 0.0
-        self._steps_per_frame = self._steps = 0
+        self._solver_seconds, self._steps = 0.0, 0
+        self._set_fps(_FIRST_FPS)
 
     def _build_model(self) -> Model:
         given = self.parameters
@@ -79,16 +87,15 @@ class Nbody(Scene):
         """How to integrate: as the user says, else as a snapshot was run, else as suits the device."""
         given = self.parameters
         solver = nbody_defaults.solver_for(self.bridge.device, len(self._model.bodies))
+        double = self._accuracy.needs_double and quirks.has_doubles(self.bridge.device)
         settings = {
-            "precision": "single",
+            "precision": "double" if double else "single",
             "solver": solver,
             "theta": tree.DEFAULT_THETA,
             **self._model.settings,
         }
-        if given.dt or given.steps_per_frame:
-            settings = {
-                name: each for name, each in settings.items() if name not in ("dt", "steps_per_frame")
-            }
+        if given.dt:  # the saved count of steps was for another step
+            settings.pop("steps_per_frame", None)
         if given.theta is not None:
             settings["solver"] = "tree"
         asked = {
@@ -112,27 +119,32 @@ class Nbody(Scene):
             units=model.units,
         )
 
-    def _set_pace(self, fps: float) -> None:
-        """Whatever the frame rate, a second of video covers the same simulated time."""
+    def _set_fps(self, fps: float) -> None:
         dt, steps = self._settings.get("dt"), self._settings.get("steps_per_frame")
-        frame_time = self._model.time_per_second / fps
-        if steps is None:
-            steps = (
-                round(min(frame_time / dt, 10_000))
-                if dt
-                else math.ceil(frame_time / self._model.longest_dt - 1e-6)
-            )
-        self._fps, self._steps_per_frame = fps, max(steps, 1)
-        self._simulation.set_dt(dt or frame_time / self._steps_per_frame)
+        coarsest_dt = self._accuracy.coarsest_dt
+        self._pace = nbody_pacing.pace_at(fps, self._model, dt, steps, coarsest_dt)
+        self._simulation.set_dt(self._pace.dt)
+        self.duration_seconds = nbody_pacing.seconds_left(self._model, self._pace)
+        # Worked out here, since a window asks for the extras in every frame.
+        self._notes = [*self._model.notes, *self._precision_notes(), *self._accuracy.notes()]
+        self._notes += nbody_pacing.notes(self._model, self._pace, self._accuracy.step_reason)
+        doubts = self._accuracy.doubts(self._simulation)
+        self._warnings = [*self._model.warnings, *(doubt.warning for doubt in doubts)]
+
+    def _precision_notes(self) -> list[str]:
+        is_chosen = self.parameters.precision or "precision" in self._model.settings
+        if is_chosen or self._settings["precision"] == "single":
+            return []
+        return ["This runs in double precision, since single would lose its tightest orbit to rounding."]
 
     def resize(self, size: tuple[int, int]) -> None:
         self._stars.renderer.resize(size)
         self.shared = (self._stars.renderer.shared,)
 
     def step(self, frame: Frame) -> None:
-        if frame.fps != self._fps:
-            self._set_pace(frame.fps)
-        left = self._steps_per_frame
+        if frame.fps != self._pace.fps:
+            self._set_fps(frame.fps)
+        left = self._pace.steps_per_frame
         while left:
             if self._tracers:
                 self._tracers.step()
@@ -159,20 +171,36 @@ class Nbody(Scene):
         self._stars.renderer.draw(view)
 
     def reset(self) -> None:
+        self._energy_at = None
         for part in (self._simulation, self._tracers, self._stars):
             if part:
                 part.reset()
 
     def _interop_extras(self) -> Extras:
         return Extras(
-            self._model.notes,
-            self._model.warnings,
+            self._notes,
+            self._warnings,
+            unused=self._unused,
+            set_fps=self._set_fps,
+            late_warnings=self._late_warnings,
+            run_checks=self._run_checks,
             restarts=not self._save_path,  # which would replace the snapshot with an earlier one
             save=self._save,
             adjustable=self._adjustable,
             readings=self._readings,
             in_use=self._in_use,
         )
+
+    @functools.cached_property
+    def _unused(self) -> dict[str, str]:
+        given, unused = self.parameters, self._stars.unused.copy()
+        if given.load:
+            unused["seed"] = "a loaded file has nothing random"
+        if given.load and self._model.tracers:
+            unused["tracers"] = "a snapshot goes on with the tracers that it has"
+        if given.bodies == 1:
+            unused |= dict.fromkeys(ORBIT, "one body makes one galaxy")
+        return unused
 
     def _save(self) -> None:
         if not self._save_path:
@@ -193,6 +221,26 @@ class Nbody(Scene):
 
     def _energy(self) -> float:
         return energy.of_simulation(self._simulation) / self._model.G
+
+    def _energy_end(self) -> float:
+        """Kept until the next step, since the summary, the warnings and the checks all ask."""
+        if self._energy_at is None or self._energy_at[0] != self._steps:
+            self._energy_at = self._steps, self._energy()
+        return self._energy_at[1]
+
+    def _drift_now(self) -> float:
+        if self._energy_start is None:
+            return energy.drift(self._simulation)
+        G = self._model.G
+        return energy.drift(self._simulation, (self._energy_start * G, self._energy_end() * G))
+
+    def _late_warnings(self) -> list[str]:
+        if not (self.parameters.energy or energy.is_cheap(self._simulation, self._steps)):
+            return []
+        return self._accuracy.drift_warnings(self._simulation, self._drift_now())
+
+    def _run_checks(self) -> list[Check]:
+        return self._accuracy.checks(self._simulation, self._drift_now())
 
     def _readings(self) -> dict[str, str]:
         self._drift = self._drift or energy.Drift(self._simulation)
@@ -232,7 +280,7 @@ class Nbody(Scene):
             method = "direct" if energy.is_exact(simulation) else "tree"
             facts |= {
                 "energy_start": self._energy_start,
-                "energy_end": self._energy(),
+                "energy_end": self._energy_end(),
                 "energy_method": method,
             }
         return facts

@@ -51,6 +51,14 @@ class Starfield:
         has_dust = model.has_dust and len(carriers) >= _LEAST_GRAINS and parameters.dust > 0
         self.renderer = StarSplats(bridge, styles) if splats else StarPoints(bridge, styles, is_read=has_dust)
 
+        self.unused: dict[str, str] = {}  # parameters, each with the reason
+        if parameters.dust and not has_dust:
+            self.unused["dust"] = (
+                f"only a built-in galaxy with {_LEAST_GRAINS:,} dusty stars or more has dust"
+            )
+        if is_dark.all() or not is_dark.any():
+            self.unused["dark_matter"] = "every body of this system is drawn anyway"
+
         self._dust = None
         if has_dust:
             mass = sum(part.scale_length**2 for part in model.live)

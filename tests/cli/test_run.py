@@ -114,7 +114,7 @@ def test_verify_fails_when_an_injected_fault_drops_work(injected, scene, kernel)
         ("nbody:bodies", 2, "key=value"),
         ("nbody:bodies=4 --bodies 5", 2, "two values"),
         ("nbody --load absent.csv", 2, "absent.csv"),
-        ("nbody --load out.mp4", 2, "no table of numbers"),
+        ("nbody --load out.mp4", 2, "which is also --load"),
         ("nbody --load out.mp4 --bodies 3", 2, "Leave out"),
         ("teapot", 2, "simplegl, nbody"),
         ("simplegl --size 641x360", 2, "642x360"),
