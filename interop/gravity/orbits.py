@@ -23,7 +23,7 @@ _PLANET_MASS = 100  # in median masses
 _HILL_TIDE, _QUIET_TIDE = 0.5, 0.1  # as shares of the pair's own pull
 _CHANCE = 0.05  # the share of a cluster's binaries that may be chance neighbours
 _HEAD_ON = 1e-6  # a pericentre, as a share of the present distance
-_FALLING, _UNDEFLECTED = 0.95, 1000  # eccentricities
+_ROUND, _FALLING, _UNDEFLECTED = 0.2, 0.95, 1000  # eccentricities
 _ENOUGH_PAIRS = 5
 
 
@@ -189,7 +189,7 @@ def _tide(bodies: Bodies, orbits: Orbits, others: Indices, separation: Floats) -
 
 
 def _count_by_chance(bodies: Bodies, orbits: Orbits, surrounding: Indices, radius: Floats) -> Floats:
-    """How many pairs as tight and as heavy would be bound among bodies placed at random."""
+    """How many pairs as tight, heavy and round would be bound among bodies placed at random."""
     sphere = 4 / 3 * math.pi
     density = _SURROUNDING / (sphere * radius**3)
     velocities = bodies.velocity[surrounding]
@@ -201,5 +201,7 @@ def _count_by_chance(bodies: Bodies, orbits: Orbits, surrounding: Indices, radiu
         (2 * math.pi * orbits.mass * axis) ** 1.5 / (3 * dispersion**3), sphere * (2 * axis) ** 3
     )
     as_heavy = np.searchsorted(-bodies.mass, -bodies.mass[orbits.primary] / 2, side="right")
-    count: Floats = as_heavy * density * volume / 2
+    # Of chance pairs, a share of e² have an eccentricity below e.
+    as_round = np.where(orbits.eccentricity < _ROUND, _ROUND**2, 1)
+    count: Floats = as_heavy * as_round * density * volume / 2
     return count

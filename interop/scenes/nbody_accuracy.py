@@ -21,6 +21,7 @@ _LEAST_SINGLE_STEP = (
     1e-5  # of the time in a second of video. Less moves the slowest bodies by few last digits
 )
 _MOST_DRIFT, _GOOD_DRIFT = 0.01, 0.001
+_PAIRS_TO_NAME = 3
 _LOST_ORBIT = 0.1  # a change in its energy
 
 
@@ -91,10 +92,12 @@ class Accuracy:
         doubtful = self._doubtful[self._model.softening > _TOO_SOFT * self._doubtful.pericentre]
         if not len(doubtful):
             return []
+        names = [doubtful.name(index) for index in np.argsort(doubtful.pericentre)[:_PAIRS_TO_NAME]]
+        if len(doubtful) > len(names):
+            names.append(f"{len(doubtful) - len(names):,} more")
         return [
-            f"The softening parts {doubtful.name(int(doubtful.pericentre.argmin()))}, which are bound, but "
-            "look more like chance neighbours than a binary. "
-            f"--softening {stepping.softening_that_keeps(doubtful):.2g} would keep them together."
+            f"The softening parts bound pairs that look like chance neighbours: {', '.join(names)}. If they are "
+            f"binaries, use --softening {stepping.softening_that_keeps(doubtful):.2g}."
         ]
 
     def doubts(self, simulation: Simulation) -> list[Doubt]:

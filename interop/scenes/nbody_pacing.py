@@ -70,7 +70,7 @@ def notes(model: Model, pace: Pace, step_reason: str) -> list[str]:
         if model.longest_dt / 2 < pace.dt <= model.longest_dt * (1 + _ROUNDING):
             why = f"{step_reason} steps of {pace.dt:.3g}"
         found.append(
-            f"The clip is slowed {model.time_per_second / time_per_second:,.1f} times, to {time_per_second:.3g} "
+            f"The clip is slowed {model.time_per_second / time_per_second:.3g} times, to {time_per_second:.3g} "
             f"units of time a second, since {why}. More --steps-per-frame would speed it up."
         )
     seconds = seconds_left(model, pace)

@@ -151,6 +151,11 @@ def test_chance_neighbours_are_seldom_taken_for_binaries():
     assert sum(len(orbits.find(systems.cluster(500, seed)).orbits) > 0 for seed in range(20)) <= 2
 
 
+def test_a_wide_binary_is_told_from_chance_by_its_round_orbit():
+    pairs = orbits.find(systems.cluster_with_binary(1500, 0.01)).orbits
+    assert [pairs.name(index) for index in range(len(pairs))] == ["bodies 1 and 2"]
+
+
 def test_many_binaries_vouch_for_each_other():
     stars = systems.cluster(300)
     hosts = [systems.body(*each) for each in zip(stars.mass, stars.position, stars.velocity, strict=True)]
