@@ -16,8 +16,12 @@ SAMPLE_LINES = 200  # the rules for a file are decided from this many
 LONGEST_SAMPLED_LINE = 10_000
 _LONGEST_LINE = 2**20
 _LINE_BYTES = 100  # beside its characters
+COMMENT_STARTS = "#%/`"
 # Not a spreadsheet's error in the first cell, such as #DIV/0! or #####.
 _COMMENT_MARK = re.compile(r"\s*+(```|//|%+|#(?![A-Z/0]++[!?]|N/[AV]|#++[,;\t|])#*)")
+# Nor a colour, such as #ff8800.
+COMMENT_AFTER_A_ROW = re.compile(r"[ \t]#(?![A-Z/0]++[!?]|N/[AV]|#|[0-9a-fA-F]{6}\b)")
+_COMMENT_AFTER_A_NUMBER = re.compile(rf"(?<=[\d.])[ \t]*{COMMENT_AFTER_A_ROW.pattern}.*")
 # Empty cells, the rules that are drawn across a table, and the mark that ends a file in DOS.
 _FILLER = ' \t\xa0,;|"-=+:*_\x1a\ufeff'
 
@@ -55,7 +59,7 @@ def sample(lines: list[str], start: int = 0) -> Iterator[tuple[int, str]]:
     for index in range(start, len(lines)):
         line = lines[index]
         if not is_blank(line) and not is_marked(line):
-            yield index + 1, line[:LONGEST_SAMPLED_LINE]
+            yield index + 1, _COMMENT_AFTER_A_NUMBER.sub("", line[:LONGEST_SAMPLED_LINE])
 
 
 def records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
@@ -67,8 +71,20 @@ def records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
 
 def split(line: str, separator: str) -> list[str]:
     """The cells of one line, or none if it is no record."""
+    return [cell.strip() for cell in _record(line, separator)]
+
+
+def split_whole(line: str, separator: str) -> list[str]:
+    """The same, but none if a quoted cell goes on in the next line."""
+    cells = _record(line, separator)
+    return [] if cells and cells[-1].endswith("\n") else cells
+
+
+def _record(line: str, separator: str) -> list[str]:
+    if separator == SPACES:
+        line = " ".join(line.split())
     try:
-        return [cell.strip() for cell in next(records(iter([line]), separator), [])]
+        return next(csv.reader((line + "\n",), delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return []
 

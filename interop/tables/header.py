@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import functools
 import itertools
 import re
@@ -14,6 +15,7 @@ from interop.errors import UsageError
 from interop.tables import dialect, units
 
 _LONGEST_HEADING = 120
+_COMMENTS_TRIED = 1000
 _BRACKETED = re.compile(r"([^(\[{]*)[(\[{](.*)")
 _WORD_BREAK = re.compile(r"[\s_/,:.-]+|(?<=[a-z])(?=[A-Z])")
 _LABEL = re.compile(r"[^:]*+:")  # as in "# columns: x y z"
@@ -28,6 +30,12 @@ class PartialHeaderError(NoHeaderError):
     def __init__(self, message: str, may_be_prose: bool) -> None:
         super().__init__(message)
         self.may_be_prose = may_be_prose  # in which case the table has no header
+
+
+class _Match(enum.IntEnum):
+    EXACT = enum.auto()
+    WITH_UNIT = enum.auto()
+    LOOSE = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -56,9 +64,14 @@ class Schema:
         return {spelling: name for name, others in self.spellings.items() for spelling in (name, *others)}
 
     def headings(self, cells: Sequence[str]) -> list[Heading]:
+        """Of several that could stand for one column, the plainest does: x before x_km, and that before x_old."""
         found = [self._heading(cell) for cell in cells]
-        certain = {each.name for each in found if not each.is_loose}
-        return [Heading(each.text) if each.is_loose and each.name in certain else each for each in found]
+        plainest: dict[str | None, _Match] = {}
+        for heading, match in found:
+            plainest[heading.name] = min(match, plainest.get(heading.name, match))
+        return [
+            heading if match == plainest[heading.name] else Heading(heading.text) for heading, match in found
+        ]
 
     def layout_of(self, names: Collection[str | None]) -> tuple[str, ...]:
         """Empty if none fits."""
@@ -66,21 +79,22 @@ class Schema:
             return ()
         return next((tuple(each) for each in self.layouts if set(names).issuperset(each)), ())
 
-    def _heading(self, text: str) -> Heading:
+    def _heading(self, text: str) -> tuple[Heading, _Match]:
         stem, unit = text[:_LONGEST_HEADING], ""
         if bracketed := _BRACKETED.match(stem):
             stem, unit = bracketed[1], bracketed[2].rstrip(")]} ")
         if name := self._names.get(_key(stem)):
-            return Heading(text, name, unit)
+            return Heading(text, name, unit), _Match.EXACT
         loose = Heading(text, None, unit)
         for gap in reversed(list(_WORD_BREAK.finditer(stem))):
             name, rest = self._names.get(_key(stem[: gap.start()])), stem[gap.end() :].strip()
             if name and name not in self.texts:
-                if not unit and (units.parse(rest) or units.parse(rest, units.Quantity.SPEED)):
-                    return Heading(text, name, rest)
+                is_unit = rest.lower() != "min" and units.parse(rest, units.Quantity.SPEED)  # a minimum
+                if is_unit and not unit:
+                    return Heading(text, name, rest.removeprefix("in ")), _Match.WITH_UNIT
                 if self.takes_any_suffix and gap[0] == "_" and not loose.name:
-                    loose = Heading(text, name, unit or rest, is_loose=True)
-        return loose
+                    loose = Heading(text, name, unit or rest, is_loose=not unit)
+        return loose, _Match.LOOSE
 
 
 @dataclass(frozen=True)
@@ -120,7 +134,12 @@ def cells_of(line: str, separator: str) -> list[str]:
         text = _without_mark(text, separator)
     if separator == dialect.SPACES:
         return [quoted or bare for quoted, bare in _SPACED_HEADING.findall(" ".join(text.split()))]
-    return dialect.split(text, separator)
+    cells = dialect.split(text, separator)
+    if (
+        text.startswith('"') and cells and dialect.is_marked(cells[0])
+    ):  # a comment that a spreadsheet has quoted
+        cells[0] = _without_mark(cells[0], separator).strip()
+    return cells
 
 
 def _without_mark(line: str, separator: str) -> str:
@@ -157,11 +176,11 @@ def _candidates(lines: list[str]) -> Iterator[tuple[int, str]]:
     """Line numbers and separators. Spaces and comments come late, or a title's words would pass for a header."""
     plain = [number for number, _ in itertools.islice(dialect.sample(lines), dialect.SAMPLE_LINES)]
     end = plain[-1] if plain else len(lines)
-    above = (number for number in range(end, 0, -1) if dialect.is_marked(lines[number - 1]))
-    marked = list(itertools.islice(above, 5 * dialect.SAMPLE_LINES))
     # Of the comments, the nearest above the rows is likeliest.
     first_row = plain[0] if plain else end
-    marked.sort(key=lambda number: (number > first_row, abs(number - first_row)))
+    nearest_first = itertools.chain(range(first_row, 0, -1), range(first_row + 1, end + 1))
+    comments = (number for number in nearest_first if dialect.is_marked(lines[number - 1]))
+    marked = list(itertools.islice(comments, _COMMENTS_TRIED))
     punctuation = [each for each in dialect.SEPARATORS if each != dialect.SPACES]
     for numbers in (plain, marked):
         for separators in (punctuation, [dialect.SPACES]):

@@ -15,7 +15,7 @@ from interop.tables.numbers import is_number
 from interop.tables.rows import RowReader
 from interop.tables.table import LineKind, Table
 
-_COMMENT_AFTER_A_NUMBER = re.compile(r"(?<=[\d.])[ \t]++#(?![A-Z/0]++[!?]|N/[AV]|#).*")
+_FEWEST_NAMES = 4  # that make a comment a header
 _ALIGNING_TABS = re.compile(r"(^|\t)\t\S")
 
 
@@ -26,9 +26,9 @@ def parse(path: Path, text: str, schema: Schema) -> Table:
     preamble = lines[: decided.header.line - 1]
     for number, line in dialect.sample(preamble):
         cells = dialect.split(line, decided.header.separator)
-        if dialect.filled_width(cells) == len(decided.header.headings) > 2 and rules.fits(
-            decided.header, cells
-        ):
+        # With two columns, a title such as "Year, 2024" has the shape of a row.
+        is_as_wide = dialect.filled_width(cells) == len(decided.header.headings) > 2
+        if is_as_wide and rules.fits(decided.header, cells):
             raise UsageError(
                 f"{path}, line {number}: this is a row, above the header in line {decided.header.line}. "
                 "Move the header up, or put # before this line."
@@ -42,21 +42,11 @@ def parse_numbers(path: Path, text: str, least_numbers: int, schema: Schema) -> 
     A header above it, if there is one, gives the columns only their text and units.
     """
     lines = dialect.lines_of(path, text)
-    sample = [
-        (number, _COMMENT_AFTER_A_NUMBER.sub("", line))
-        for number, line in itertools.islice(dialect.sample(lines), 2 * dialect.SAMPLE_LINES)
-    ]
+    sample = list(itertools.islice(dialect.sample(lines), 2 * dialect.SAMPLE_LINES))
     separator, rows = _separator_and_rows(sample, least_numbers)
     if not rows:
         raise NoHeaderError(f"{path} holds no table of numbers.")
-    # pandas heads its columns 0, 1, 2 and so on, if they have no names.
-    top = [cell for cell in rows[min(rows)] if cell]
-    has_numbered_columns = (
-        len(rows) > 1
-        and separator == ","
-        and top == [str(place) for place in range(len(top))]
-        and min(rows) == 1
-    )
+    has_numbered_columns = len(rows) > 1 and separator == "," and _is_numbering(rows.get(1, []))
     if has_numbered_columns:
         del rows[1]
     width = statistics.mode(map(dialect.filled_width, rows.values()))
@@ -70,7 +60,7 @@ def parse_numbers(path: Path, text: str, least_numbers: int, schema: Schema) -> 
         raise NoHeaderError(f"{path} holds no table of numbers.")
     found = Header(min(rows) - 1, separator, tuple(Heading("", name) for name in names), names, texts)
     # Rows such as "#1 Ceres" may come before the first that is surely one.
-    first_rules = rules.decide(path, lines, found)
+    first_rules = rules.for_marks(lines, found)
     while (
         found.line and dialect.is_marked(above := lines[found.line - 1]) and first_rules.is_marked_row(above)
     ):
@@ -79,8 +69,14 @@ def parse_numbers(path: Path, text: str, least_numbers: int, schema: Schema) -> 
     found, used_lines = _with_headings_above(found, preamble, schema)
     if has_numbered_columns:
         used_lines.add(1)
-    decided = dataclasses.replace(first_rules, header=found, units_line=None)
+    decided = dataclasses.replace(first_rules, header=found)
     return _with_preamble(RowReader(path, lines, decided, is_log=False).read(), preamble, used_lines)
+
+
+def _is_numbering(cells: list[str]) -> bool:
+    """pandas heads its columns 0, 1, 2 and so on, if they have no names."""
+    filled = [cell for cell in cells if cell]
+    return bool(filled) and filled == [str(place) for place in range(len(filled))]
 
 
 def _separator_and_rows(
@@ -117,7 +113,7 @@ def _with_headings_above(found: Header, preamble: list[str], schema: Schema) -> 
             if dialect.filled_width(cells) != len(found.headings) or any(map(is_number, cells)):
                 continue
             named = schema.headings(cells)
-            if dialect.is_marked(line) and sum(bool(each.name or each.unit) for each in named) < 4:
+            if dialect.is_marked(line) and sum(bool(each.name or each.unit) for each in named) < _FEWEST_NAMES:
                 continue  # prose that happens to have as many words
             headings = (
                 dataclasses.replace(each, name=name) for each, name in zip(named, found.layout, strict=False)

@@ -6,7 +6,6 @@ import collections
 import csv
 import itertools
 import operator
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from interop.tables.rules import Rules, fits
 from interop.tables.table import LineKind, Table, shortened
 
 _CELL_BYTES = 90  # while it is parsed
-_COMMENT_AFTER_A_ROW = re.compile(r"[ \t]#(?![A-Z/0]++[!?]|N/[AV]|#)")
 _MOST_MARKS_TRIED = 4
 
 
@@ -62,7 +60,7 @@ class RowReader:
             header,
             preamble=[],
             titles=[],
-            cells={name: cells[index :: len(header.places)] for index, name in enumerate(header.places)},
+            cells={name: cells[index :: len(header.places) + 1] for index, name in enumerate(header.places)},
             lines=self._row_lines,
             sample=[self._row_at(number) for number in self._row_lines[: dialect.SAMPLE_LINES]],
             last_row=self._row_at(self._row_lines[-1]),
@@ -74,57 +72,59 @@ class RowReader:
     def _take_cells(self) -> list[str]:
         """Those of the known columns, row after row. Most lines are plain, and are split only as far as needed."""
         header, separator, taken_width = self._header, self._separator, self._taken_width
-        places = list(header.places.values())
-        # With one place, itemgetter would give the cell and not a sequence.
-        take = (
-            operator.itemgetter(*places)
-            if len(places) > 1
-            else operator.itemgetter(slice(places[0], taken_width))
-        )
-        width, is_spaced, last_line = len(header.headings), separator == dialect.SPACES, self._last_line
-        number_place, units_line = header.number_places[0], self._rules.units_line
+        full_width, number_place = len(header.headings), header.number_places[0]
+        heading = header.headings[number_place].text
+        special_lines = {self._last_line, self._rules.units_line}
+        # With one place more, since itemgetter gives a sequence only for several.
+        take = operator.itemgetter(*header.places.values(), 0)
         cells: list[str] = []
         for number, line in self._numbered:
-            if is_spaced:
-                row: list[str] | None = line.split()
-                is_plain = len(row or ()) == width
+            bare = self._without_comment(line) if "#" in line else line
+            if '"' in bare:
+                row = dialect.split_whole(bare, separator)
+                width = len(row)
+            elif separator == dialect.SPACES:
+                row = bare.split()
+                width = len(row)
             else:
-                row = line.split(separator, taken_width)
-                is_plain = line.count(separator) == width - 1
-            if not (
-                row
-                and is_plain
-                and row[number_place][-1:].isdigit()
-                and '"' not in line
-                and "#" not in line
-                and row[0].lstrip()[:1] not in ("%", "/", "`")
-                and number not in (last_line, units_line)
-                and row[number_place] != header.headings[number_place].text
-            ):
-                row = self._row_with_care(number, line)
-            if row:
-                cells += take(row)
-                self._row_lines.append(number)
+                row = bare.split(separator, taken_width)
+                width = bare.count(separator) + 1
+            if width == full_width + 1 and bare.endswith(separator):
+                width = full_width
+            is_plain = (
+                taken_width <= width <= full_width
+                and (cell := row[number_place].strip(" ."))[-1:].isdigit()
+                and cell != heading
+                and line.lstrip()[0] not in dialect.COMMENT_STARTS
+                and number not in special_lines
+            )
+            if not is_plain:
+                if not (row := self._row_with_care(number, line)):
+                    continue
+            elif width < full_width:
+                self._narrow_rows[number] = width
+            cells += take(row)
+            self._row_lines.append(number)
         return cells
 
-    def _row_with_care(self, number: int, line: str) -> list[str] | None:
-        """The cells, if the line is data."""
+    def _row_with_care(self, number: int, line: str) -> list[str]:
+        """The cells, or none if the line is no data."""
         if number == self._rules.units_line or (number == len(self._lines) and not line):
-            return None
+            return []
         if kind := self._kind_of_other(number, line):
             self._skipped[kind] += 1
-            return None
+            return []
         row = self._cells_from(number, line)
         if dialect.is_marked(row[0]) and not any(map(str.strip, row[1:])):  # as a spreadsheet quotes one
             self._skipped[LineKind.COMMENT] += 1
-            return None
+            return []
         if self._is_log and number == self._last_line:
             if self._is_cut_short(number, row):
                 self._skipped[LineKind.CUT] += 1
                 self._warnings.append(
                     f"{self._path}, line {number}: the last row is cut short, and is left out."
                 )
-                return None
+                return []
         elif len(row) < len(self._header.headings):
             self._narrow_rows[number] = len(row)
         if len(row) < self._header.least_width or any(map(str.strip, row[len(self._header.headings) :])):
@@ -166,15 +166,17 @@ class RowReader:
         return row
 
     def _without_comment(self, line: str) -> str:
-        """One may follow the last number of a row."""
-        for mark in itertools.islice(_COMMENT_AFTER_A_ROW.finditer(line), _MOST_MARKS_TRIED):
+        """One may follow the last cell of a row, after a space."""
+        header, separator = self._header, self._separator
+        for mark in itertools.islice(dialect.COMMENT_AFTER_A_ROW.finditer(line), _MOST_MARKS_TRIED):
             before = line[: mark.start()]
-            cells = dialect.split(before, self._separator)
-            if before.count('"') % 2 or not fits(self._header, cells):
+            width = len(dialect.split_unquoted(before, separator))
+            if width < header.least_width or before.count('"') % 2:
                 continue
-            headings = self._header.headings
-            name = headings[len(cells) - 1].name if len(cells) <= len(headings) else None
-            if name not in self._header.layout or name not in self._header.texts:  # as in "100,PR #7"
+            # Within a cell of words, as in "100,PR #7", it is part of the cell.
+            if separator == dialect.SPACES or width - 1 in header.number_places:
+                return before
+            if width >= len(header.headings) and header.headings[-1].name not in header.layout:
                 return before
         return line
 
@@ -225,14 +227,25 @@ class RowReader:
         for number, width in self._narrow_rows.items():
             if width < usual:
                 raise self._wrong_width(number, self._row_at(number))
-        # Spaces cannot show an empty cell, so one more number may as well be the end of a name.
-        if self._separator == dialect.SPACES and not is_number(self._row_at(self._row_lines[0])[0]):
-            for number in self._row_lines:
-                if self._narrow_rows.get(number) != usual and is_number((row := self._row_at(number))[usual]):
-                    raise UsageError(
-                        f"{self._path}, line {number}: {len(row)} values, but other rows have {usual}. "
-                        "If a name holds a space, put it in quotes."
-                    )
+        if self._separator == dialect.SPACES and usual < full_width:
+            self._require_no_shift(usual)
+
+    def _require_no_shift(self, usual_width: int) -> None:
+        """Spaces cannot show an empty cell, so one more number may as well be the end of a name."""
+        header = self._header
+        first_rows = map(self._row_at, self._row_lines[: dialect.SAMPLE_LINES])
+        has_names = not all(is_number(cell) for row in first_rows for cell in row[: header.least_width])
+        wider = (number for number in self._row_lines if self._narrow_rows.get(number) != usual_width)
+        for number in wider if has_names else ():
+            if is_number((row := self._row_at(number))[usual_width]):
+                raise UsageError(
+                    f"{self._path}, line {number}: {len(row)} values, but other rows have {usual_width}. "
+                    "If a name holds a space, put it in quotes."
+                )
+        self._warnings.append(
+            f"{self._path}: the header has {len(header.headings)} columns, and most rows {usual_width}. "
+            "It is the last that are taken to be missing."
+        )
 
     def _row_at(self, number: int) -> list[str]:
         if row := self._whole_rows.get(number):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from interop.errors import UsageError
 from interop.tables import dialect, units
-from interop.tables.header import Header, cells_of
+from interop.tables.header import Header, Heading, cells_of
 from interop.tables.numbers import is_number
 from interop.tables.table import shortened
 
@@ -42,23 +42,33 @@ def fits(header: Header, cells: list[str]) -> bool:
 
 
 def decide(path: Path, lines: list[str], header: Header) -> Rules:
-    sample = [line for _, line in itertools.islice(dialect.sample(lines, header.line), dialect.SAMPLE_LINES)]
-    header = _with_separator_of_rows(header, sample)
+    sample = [line for _, line in _first_lines(lines, header)]
+    header = _with_index(_with_separator_of_rows(header, sample), sample)
     units_line, header = _with_row_of_units(path, lines, header)
-    rows = [cells for line in sample if fits(header, cells := dialect.split(line, header.separator))]
+    return for_marks(lines, header, units_line)
+
+
+def for_marks(lines: list[str], header: Header, units_line: int | None = None) -> Rules:
+    """Decide what # means at the start of a line, once the columns are known."""
+    unmarked = [line for number, line in _first_lines(lines, header) if number != units_line]
     first = header.headings[0].name
     if first in header.layout:
         starts_with_names = first in header.texts
     else:
+        rows = [cells for line in unmarked if fits(header, cells := dialect.split(line, header.separator))]
         starts_with_names = not rows or not all(is_number(cells[0]) for cells in rows)
-    return Rules(header, units_line, starts_with_names, starts_with_names and not rows)
+    return Rules(header, units_line, starts_with_names, starts_with_names and not unmarked)
+
+
+def _first_lines(lines: list[str], header: Header) -> list[tuple[int, str]]:
+    return list(itertools.islice(dialect.sample(lines, header.line), dialect.SAMPLE_LINES))
 
 
 def _with_separator_of_rows(header: Header, sample: list[str]) -> Header:
     """A header may be spaced otherwise than its rows, as when it is a comment, or tabs only align the columns."""
     best, most = header, sum(fits(header, dialect.split(line, header.separator)) for line in sample)
-    headings = tuple(heading for heading in header.headings if heading.text)
-    for separator in dialect.SEPARATORS:
+    filled = tuple(heading for heading in header.headings if heading.text)
+    for separator, headings in itertools.product(dialect.SEPARATORS, (filled, header.headings)):
         if most == len(sample):
             break
         other = dataclasses.replace(header, separator=separator, headings=headings)
@@ -67,6 +77,18 @@ def _with_separator_of_rows(header: Header, sample: list[str]) -> Header:
         if count > most:
             best, most = other, count
     return best
+
+
+def _with_index(header: Header, sample: list[str]) -> Header:
+    """Between spaces, pandas and R give no heading to the column in which they number the rows."""
+    rows = [line.split() for line in sample]
+    if header.separator != dialect.SPACES or any(len(row) != len(header.headings) + 1 for row in rows):
+        return header
+    numbers = [row[0] for row in rows]
+    as_pandas, as_r = [str(each) for each in range(len(rows))], [f'"{each + 1}"' for each in range(len(rows))]
+    if len(rows) > 1 and numbers in (as_pandas, as_r):
+        return dataclasses.replace(header, headings=(Heading(""), *header.headings))
+    return header
 
 
 def _with_row_of_units(path: Path, lines: list[str], header: Header) -> tuple[int | None, Header]:
@@ -99,7 +121,8 @@ def units_in(line: str, header: Header) -> dict[int, str]:
     else:
         cells = cells_of(line, header.separator)
     places = header.number_places
-    if len(cells) == len(places) < len(header.headings):  # no cell below a column of names
+    may_skip_names = is_comment or header.separator == dialect.SPACES
+    if may_skip_names and len(cells) == len(places):
         written = cells
     elif header.least_width <= len(cells) and dialect.filled_width(cells) <= len(header.headings):
         written = [cells[place] for place in places]

@@ -22,7 +22,7 @@ _LONGEST_SHOWN = 40
 _MOST_COLUMNS_SHOWN = 6
 _SUMMARY = re.compile(
     r"\W*+((grand|sub)[ -]?)?(totals?|sums?|averages?|avg|means?|median|overall|summe|gesamt|totaal|totale)"
-    r"( mass| fps| result| of .*| ?\(.*)?\W*",
+    r"( mass| fps| result| of .{1,30}| ?\(.{1,30})?\W*",
     re.IGNORECASE,
 )
 
@@ -162,7 +162,7 @@ class Table:
 
 def is_summary(label: str) -> bool:
     """Whether a row with this label is a total or an average of the others."""
-    return len(label) <= _LONGEST_SHOWN and bool(_SUMMARY.fullmatch(label))
+    return bool(_SUMMARY.fullmatch(label))
 
 
 def shortened(text: str) -> str:

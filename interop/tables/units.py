@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import math
 import re
 import unicodedata
@@ -83,7 +84,7 @@ _ATOMS = {
     for spellings, si in sizes.items()
     for spelling in spellings.split()
 }
-_SPEEDS_RUN_TOGETHER = {"ms": "m/s", "cms": "cm/s", "aud": "au/d", "auday": "au/d", "auyr": "au/yr"}
+_SPEED_RUN_TOGETHER = re.compile(r"\A([kc]?m|au)(s|d|day|yr)(\^?-1)?\Z")
 _REWRITES = (
     (r"[$\\{}()\[\]]|mathrm|\\rm|^in[ _]", ""),
     (r"metre", "meter"),
@@ -98,22 +99,24 @@ _REWRITES = (
     (r"[ _]per[ _]", "/"),
     (r"/ ?frame$|^frames? ?(?=/)|^1 ?(?=/)", ""),
     (r"\*\*", "^"),
+    (r"(?<=[a-z])-(?=[a-z])", " "),
     (r"^million", "1e6"),
     (r"^billion", "1e9"),
     (r"^[x×*]? ?10\^", "1e"),
 )
 _SUPERSCRIPTS = re.compile("[⁻⁰¹²³⁴-⁹]+")
 _SCALE = re.compile(r"[x×*]? ?(\d+(?:\.\d+)?(?:e[-+]?\d\d?)?)")
-_FACTOR = re.compile(r"[ _*·.]*(/)? ?([a-zμ]+)(?:\^?(-?\d))?\.?")
+_FACTOR = re.compile(r"[ _*·.]*(/)? ?([a-zμ]+)(?:\^?(-?[1-3]))?\.?")
 
 
+@functools.lru_cache(1024)
 def parse(text: str, expected: Quantity | None = None) -> Unit | None:
     """The unit that `text` spells, of whatever quantity. Where a speed is `expected`, ms and km_s are speeds."""
     if len(text) > _LONGEST_SPELLING:
         return None
     plain = _normalised(text)
     if expected is Quantity.SPEED:
-        plain = _SPEEDS_RUN_TOGETHER.get(plain, plain)
+        plain = _SPEED_RUN_TOGETHER.sub(r"\1/\2", plain)
     si, position = 1.0, 0
     if scale := _SCALE.match(plain):
         si, position = float(scale[1]), scale.end()
@@ -127,7 +130,7 @@ def parse(text: str, expected: Quantity | None = None) -> Unit | None:
         follows_length = atom.quantity is Quantity.TIME and powers[0] > 0 and power > 0
         if factor[1] or follows_length:
             power = -power
-        si *= math.prod([atom.si if power > 0 else 1 / atom.si] * abs(power))
+        si *= atom.si**power
         powers = [total + power * each for total, each in zip(powers, atom.quantity.value, strict=True)]
         position = factor.end()
     quantity = next((each for each in Quantity if list(each.value) == powers), None)

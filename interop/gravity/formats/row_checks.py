@@ -3,65 +3,89 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Sequence
 
 import numpy as np
 
 from interop import tables
-from interop.errors import UsageError
 from interop.gravity.bodies import Floats
 
 _ROUNDING = 1e-3  # of a total that a spreadsheet shows with few digits
+_NOISE = 1e-12  # of a sum that should be 0
+_SAMPLE_ROWS = 1000
 _KEY_WEIGHTS = np.array([1, 0.7548776662466927, 0.5698402909980532])  # with no simple ratio between them
 
 
-def check(table: tables.Table, rows: Floats) -> list[str]:
-    """Refuse what is surely no body, and give warnings about the rest. `rows` are mass, position and velocity."""
-    _refuse_totals(table, rows)
-    return [*_about_times(table, rows), *_about_shared_places(table, rows)]
-
-
-def _refuse_totals(table: tables.Table, rows: Floats) -> None:
+def refuse_labelled_totals(table: tables.Table) -> None:
     labelled = [(0, cell) for cell in table.sample[0][:1]] + [(-1, cell) for cell in table.last_row[:2]]
     if "name" in table.cells:
-        names = table.texts("name")
-        labelled += [(names.index(name), name) for name in set(names) if tables.is_summary(name)]
+        names = table.cells["name"]
+        if row := next((names.index(name) for name in filter(tables.is_summary, names)), None):
+            labelled.append((row, names[row].strip()))
     for row, label in labelled:
-        if len(rows) > 1 and tables.is_summary(label):
-            raise table.error(
-                row,
-                f"'{tables.shortened(label)}' looks like a summary of the other rows. Remove it, or rename it.",
-            )
-    # A star between two equal planets is also their sum, but then every sum other than the mass is 0.
+        if len(table.lines) > 1 and tables.is_summary(label):
+            problem = f"'{tables.shortened(label)}' looks like a summary of the other rows."
+            raise table.error(row, f"{problem} Remove it, or rename it.")
+
+
+def check(table: tables.Table, rows: Floats) -> list[str]:
+    """Refuse what is surely no body, and warn of the rest. `rows` are mass, position and velocity."""
+    about_times = _about_times(table, rows) if "time" in table.cells else _about_repeats(table, rows)
+    return [*_about_sum(table, rows), *about_times, *_about_shared_places(table, rows)]
+
+
+def _about_sum(table: tables.Table, rows: Floats) -> list[str]:
     sums, last = rows[:-1].sum(axis=0), rows[-1]
-    if (
-        len(rows) > 2
-        and last[1:].any()
-        and (np.abs(last - sums) <= _ROUNDING * np.abs(sums) + 1e-12 * np.abs(rows).max(axis=0)).all()
-    ):
+    # A star between two equal planets is also their sum, but then every sum other than the mass is 0.
+    if len(rows) < 3 or not last[1:].any():
+        return []
+    noise = _NOISE * np.abs(rows[:_SAMPLE_ROWS]).max(axis=0)
+    if (np.abs(last - sums) > _ROUNDING * np.abs(sums) + noise).any():
+        return []
+    if len(rows) > 3 and np.count_nonzero(last) > 2:
         raise table.error(-1, "this row is the sum of those above it. Remove it.")
+    return [f"{table.path}, line {table.lines[-1]}: this body is the sum of those above it. Is it a total?"]
 
 
 def _about_times(table: tables.Table, rows: Floats) -> list[str]:
-    if "time" not in table.cells:
-        return []
     times = table.texts("time")
     counts = collections.Counter(times)
     if len(counts) == 1:
         return []
     heading = tables.shortened(table.heading("time").text)
-    # With no names, the same bodies show as the same masses at every time.
-    key = next((name for name in ("id", "name") if name in table.cells), None)
-    identities: Sequence[str | float] = table.texts(key) if key else rows[:, 0].tolist()
-    first_times: dict[str | float, str] = {}
-    for row, (identity, time) in enumerate(zip(identities, times, strict=True)):
-        is_seen_again = first_times.setdefault(identity, time) != time
-        if is_seen_again and (key or len(set(counts.values())) == 1):
-            raise UsageError(
-                f"{table.path}, line {table.lines[row]}: the table has {counts[times[0]]:,} bodies at each of "
-                f"{len(counts):,} times or dates, by its column '{heading}'. Keep the rows of one."
+    keys = _keys(table)
+    is_even = len(set(counts.values())) == 1
+    # A name may be a kind, such as "star", so the mass must come again too, unless every time has the same count.
+    is_grid = bool(keys) and is_even and counts[times[0]] > 1
+    masses = [0.0] * len(rows) if is_grid else rows[:, 0].tolist()
+    first_times: dict[tuple[str, float], str] = {}
+    for row, time in enumerate(times):
+        identity = (keys[row] if keys else "", masses[row])
+        if first_times.setdefault(identity, time) != time and (keys or is_even):
+            raise table.error(
+                row,
+                f"the same body comes again. The table holds {len(counts):,} times or dates, by its column "
+                f"'{heading}'. Keep the rows of one.",
             )
     return [f"{table.path}: the column '{heading}' varies, and all bodies are taken to be at one time."]
+
+
+def _about_repeats(table: tables.Table, rows: Floats) -> list[str]:
+    """Snapshots that follow one another, with no column of times."""
+    keys = _keys(table)
+    if not keys or keys.count(keys[0]) == 1:
+        return []
+    period = keys.index(keys[0], 1)
+    if period > 1 and keys[period:] == keys[:-period] and (rows[period:, 0] == rows[:-period, 0]).all():
+        return [
+            f"{table.path}, line {table.lines[period]}: the same {period:,} names and masses come again. "
+            "If these are the same bodies at other times, keep the rows of one."
+        ]
+    return []
+
+
+def _keys(table: tables.Table) -> list[str]:
+    """What tells the bodies apart; empty if nothing does."""
+    return next((table.cells[name] for name in ("id", "name") if name in table.cells), [])
 
 
 def _about_shared_places(table: tables.Table, rows: Floats) -> list[str]:

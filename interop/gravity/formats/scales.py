@@ -28,11 +28,13 @@ _EXAMPLES = {
     Quantity.SPEED: "km/s or AU/day",
 }
 _NO_UNIT = re.compile(
-    r"|-+|1|none|unitless|dimensionless|(code|n-?body|h[eé]non|model|sim|internal|natural|arb)[\w. ]*",
+    r"|-+|1|none|units?|unitless|dimensionless|position|velocity|speed|mass|length|a\.u\."
+    r"|[LMV]|L/T|[DLMV]U|[DL]U/TU"
+    r"|(code|n-?body|h[eé]non|model|sim|internal|natural|arb|norm|reduced|scaled)[\w. ]*",
     re.IGNORECASE,
 )
 _SYSTEMS = {"si": ("kg", "m", "m/s"), "mks": ("kg", "m", "m/s"), "cgs": ("g", "cm", "cm/s")}
-_TIME_UNITS = ("Gyr", "Myr", "years", "days", "hours", "s")
+_TIME_UNITS = ("Gyr", "Myr", "kyr", "years", "days", "hours", "s")
 
 
 @dataclass(frozen=True)
@@ -74,25 +76,25 @@ def scaled(table: tables.Table, values: dict[str, Floats], is_G_given: bool) -> 
             values.update({name: values[name] * (unit.si / first.si) for name, unit in in_headings.items()})
     used = tuple(name for name in dict.fromkeys(["units", *_UNIT_COLUMNS.values()]) if name in table.cells)
 
-    if len(found) == len(groups):
-        mass, length, speed = (found[quantity] for quantity in groups)
+    notes = []
+    length, speed, mass = found.get(Quantity.LENGTH), found.get(Quantity.SPEED), found.get(mass_quantity)
+    if length and speed:
+        listed = ", ".join(tables.shortened(unit.name) for unit in found.values())
+        notes.append(f"Its units are {listed}, so a unit of time is {_duration(length.si / speed.si)}.")
+    G = None
+    if length and speed and mass:
         gm_si = mass.si if mass_quantity is Quantity.GM else units.G_SI * mass.si
-        note = (
-            f"Its units are {mass.name}, {length.name} and {speed.name}, "
-            f"so a unit of time is {_duration(length.si / speed.si)}."
-        )
-        return Scaled(values, gm_si / (length.si * speed.si**2), used, (note,), tuple(warnings))
-    # A GM with no unit of its own is in those of the lengths and speeds.
-    if mass_quantity is Quantity.GM and Quantity.GM not in found:
-        return Scaled(values, 1.0, used, (), tuple(warnings))
-    if found and not is_G_given:
+        G = gm_si / (length.si * speed.si**2)
+    elif mass_quantity is Quantity.GM and not mass:
+        G = 1.0  # a GM with no unit of its own is in those of the lengths and speeds
+    elif found and not is_G_given:
         named = " and ".join(f"{_WORDS[quantity]} ({unit.name})" for quantity, unit in found.items())
         lacking = " or ".join(_WORDS[quantity] for quantity in groups if quantity not in found)
         warnings.append(
             f"{table.path} names a unit of {named}, but none of {lacking}, so G does not follow from them. "
             "Name the rest, as in 'vx (km/s)', or give --G."
         )
-    return Scaled(values, None, used, (), tuple(warnings))
+    return Scaled(values, G, used, tuple(notes), tuple(warnings))
 
 
 def _in_headings(
@@ -116,7 +118,9 @@ def _in_headings(
     advice = f"Use one such as {_EXAMPLES[quantity]}"
     if found or len({each.unit.lower() for each in unknown.values()}) > 1:
         raise UsageError(f"{problem}, and the columns beside it are labelled otherwise. {advice}.")
-    if not (is_G_given or heading.is_loose):
+    # What masses, lengths and speeds all say alike, such as "initial" or "float64", is no unit.
+    is_on_all = all(table.heading(each).unit == heading.unit for each in table.header.layout)
+    if not (is_G_given or heading.is_loose or is_on_all):
         raise UsageError(f"{problem}. {advice}, or give --G in the file's units.")
     return {}, [f"{problem}. Its numbers are taken as they stand."]
 

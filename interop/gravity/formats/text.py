@@ -76,6 +76,7 @@ def _by_place(path: Path, text: str) -> tables.Table:
 
 def _reading(table: tables.Table, description: str, is_G_given: bool) -> Reading:
     _is_counted(table)
+    row_checks.refuse_labelled_totals(table)
     layout = table.header.layout
     values = dict(zip(layout, table.numbers(layout), strict=True))
     with np.errstate(over="ignore"):  # which bodies_of names by its line
