@@ -113,7 +113,10 @@ def _with_headings_above(found: Header, preamble: list[str], schema: Schema) -> 
             if dialect.filled_width(cells) != len(found.headings) or any(map(is_number, cells)):
                 continue
             named = schema.headings(cells)
-            if dialect.is_marked(line) and sum(bool(each.name or each.unit) for each in named) < _FEWEST_NAMES:
+            if (
+                dialect.is_marked(line)
+                and sum(bool(each.name or each.unit) for each in named) < _FEWEST_NAMES
+            ):
                 continue  # prose that happens to have as many words
             headings = (
                 dataclasses.replace(each, name=name) for each, name in zip(named, found.layout, strict=False)
