@@ -15,6 +15,8 @@ from interop.errors import UsageError
 
 DEFAULT = Path("interop.toml")
 DEFAULT_STORE = Path("captures/runs")
+LIBRARY_PATHS = ("LD_LIBRARY_PATH", "LIBGL_DRIVERS_PATH")
+_LARGEST_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,13 @@ def profiles(path: Path | None) -> dict[str, Profile]:
     if path is None and not DEFAULT.exists():
         return {}
     path = files.expanded(path or DEFAULT)
+    data = files.read(path, _LARGEST_BYTES)
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+        document = tomllib.loads(data.decode("utf-8-sig"))  # TOML is UTF-8 by its specification
     except ValueError as error:
         raise UsageError(f"{path} is not TOML in UTF-8: {error}.") from None
+    except RecursionError:
+        raise UsageError(f"{path} has brackets nested too deeply to be read.") from None
     drivers = _table(path, "the file", document, "drivers").get("drivers", {})
     return {name: _profile(path, name, each) for name, each in _table(path, "drivers", drivers).items()}
 
@@ -84,7 +87,8 @@ def _profile(path: Path, name: str, value: object) -> Profile:
                 f"{path}: {where}.env.{variable} must be a variable's name with text or a number."
             )
         parts = os.path.expandvars(str(int(text) if isinstance(text, bool) else text)).split(os.pathsep)
-        env[variable] = os.pathsep.join(_located(part, folder) for part in parts)
+        is_path = variable in LIBRARY_PATHS
+        env[variable] = os.pathsep.join(_located(part, folder, is_path) for part in parts)
     python = table.get("python")
     if python is not None:
         if not (isinstance(python, str) and python):
@@ -94,7 +98,8 @@ def _profile(path: Path, name: str, value: object) -> Profile:
     return Profile(name, env, python)
 
 
-def _located(text: str, folder: Path) -> str:
+def _located(text: str, folder: Path, is_path: bool = False) -> str:
     """A path is taken from the file's own folder. Links stay: a virtual environment's Python is one."""
     path = folder / files.expanded(text)
-    return str(path) if ("/" in text or Path(text).suffix) and os.path.exists(path) else text  # noqa: PTH110
+    is_path = is_path or "/" in text or bool(Path(text).suffix)
+    return str(path) if text and is_path and os.path.exists(path) else text  # noqa: PTH110 (for any text)

@@ -22,30 +22,31 @@ _ANYONE_WRITES = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 _STORED_DOCUMENT = re.compile(rb'"format":\s*"interop-')
 
 
-def read(path: Path) -> bytes:
+def read(path: Path, most_bytes: int = LARGEST_BYTES) -> bytes:
     """Unpacked, if its name ends in .gz."""
     is_packed = path.suffix.lower() == ".gz"
     try:
         with gzip.open(path) if is_packed else path.open("rb") as file:
             if is_packed and path.is_file():
                 # The size that gzip records may wrap or lie. Seeking unpacks the data and keeps none of it.
-                _require_room(path, file.seek(LARGEST_BYTES + 1))
+                _require_room(path, file.seek(most_bytes + 1), most_bytes)
                 file.seek(0)
             else:
-                _require_room(path, path.stat().st_size)
+                _require_room(path, path.stat().st_size, most_bytes)
             data = io.BytesIO()
             while chunk := file.read(_CHUNK_BYTES):
                 data.write(chunk)
                 if not path.is_file():  # a pipe tells no size in advance
-                    _require_room(path, data.tell())
+                    _require_room(path, data.tell(), most_bytes)
     except (OSError, EOFError, zlib.error) as error:
         raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
     return data.getvalue()
 
 
-def _require_room(path: Path, size_bytes: int) -> None:
-    if size_bytes > LARGEST_BYTES:
-        raise UsageError(f"{path} is larger than {LARGEST_BYTES // 2**30} GiB, the most that is read.")
+def _require_room(path: Path, size_bytes: int, most_bytes: int) -> None:
+    if size_bytes > most_bytes:
+        most = f"{most_bytes // 2**30} GiB" if most_bytes >= 2**30 else f"{most_bytes // 2**20} MiB"
+        raise UsageError(f"{path} is larger than {most}, the most that is read.")
     hardware.require_memory(f"Reading {path}", 2 * size_bytes)
 
 

@@ -70,12 +70,16 @@ def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
             given = config.getoption(option)
             return config.invocation_params.dir / given if given else config.rootpath / default
 
-        path, accepts = place("interop_baseline", baseline.DEFAULT), config.getoption("interop_accept")
+        lenient = config.getoption("interop_on_inconclusive") == "pass"
+        held_to = assertion.Baseline(
+            place("interop_baseline", baseline.DEFAULT), config.getoption("interop_accept"), lenient
+        )
         try:
             session = Session(
                 store.Store(place("interop_store", DEFAULT_STORE), warnings.warn),
                 host.this_machine(config.getoption("interop_machine")),
                 lambda note: None,
+                warnings.warn,
                 budget_seconds=budget_seconds,
                 threshold_percent=threshold_percent,
                 **{each: config.getoption(f"interop_{each}") for each in ("display", "transport", "device")},
@@ -87,18 +91,16 @@ def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
             if callable(work):
                 names.add(name)
                 bridge = bridge or request.getfixturevalue("bridge")
-                outcome = assertion.of_function(
-                    session, work, name or request.node.nodeid, bridge, path, accepts
-                )
+                outcome = assertion.of_function(session, work, name or request.node.nodeid, bridge, held_to)
             else:
-                outcome = assertion.of_scene(session, str(work), path, accepts)
+                outcome = assertion.of_scene(session, str(work), held_to)
         except InteropError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         comparison = outcome.comparison
         remarks = [f"  {remark}" for remark in verdict.notes(comparison).get("Remarks", [])]
         config.stash.setdefault(_VERDICTS, []).extend([verdict.verdict_line(comparison), *remarks])
-        lenient = config.getoption("interop_on_inconclusive") == "pass" and outcome.has_reference
-        if comparison.verdict not in ("pass", "improved", *["inconclusive"] * lenient):
+        is_excused = lenient and comparison.verdict == "inconclusive" and outcome.has_evidence
+        if comparison.verdict not in ("pass", "improved") and not is_excused:
             pytest.fail("\n".join(verdict.comparison_lines(comparison)), pytrace=False)
 
     return check

@@ -13,51 +13,85 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 from interop import children, drivers
 
+# Runs in the child, whichever release of interop it has: moves standard output, on which every release
+# replies, to a pipe that no wrapper script writes to. A wrapper may have closed that pipe, as `sudo` does, so the
+# child marks the one that it uses.
+_MARK = "interop: replies follow"
+_BOOTSTRAP = f"""\
+import contextlib, os, runpy, sys
+channel, module = int(sys.argv.pop(1)), sys.argv.pop(1)
+if channel != 1:
+    with contextlib.suppress(OSError):
+        os.dup2(channel, 1)
+        os.close(channel)
+os.write(1, b"\\n{_MARK}\\n")
+runpy.run_module(module, run_name="__main__", alter_sys=True)
+"""
 
-def invocation(module: str, env: Mapping[str, str], python: str | None) -> tuple[list[str], dict[str, str]]:
+
+def interpreter(env: Mapping[str, str], python: str | None) -> tuple[list[str], dict[str, str]]:
     """A command and its variables. Unless it is another `python`, the child imports what this process does.
 
     It imports nothing from the working directory.
     """
     home, paths = str(Path(__file__).parent.parent), [path for path in sys.path if path]
     search = {} if python else {"PYTHONPATH": os.pathsep.join(paths if home in paths else [home, *paths])}
-    return [python or sys.executable, "-P", "-m", module], {**os.environ, **search, **env}
+    return [python or sys.executable, "-P"], {**os.environ, **search, **env}
 
 
 class Worker:
-    """Started as `python -m`: multiprocessing would run a user's script again."""
+    """Started as a module: multiprocessing would run a user's script again."""
 
     def __init__(
         self, module: str, request: object, env: Mapping[str, str] | None = None, python: str | None = None
     ) -> None:
-        command, variables = invocation(module, env or {}, python)
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        try:
-            self._process = children.start(
-                [*command, json.dumps(request)],
-                env=variables,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-            )
-        except BaseException:
-            self._log.close()
-            raise
+        command, variables = interpreter(env or {}, python)
+        with contextlib.ExitStack() as on_failure:
+            self._log = on_failure.enter_context(tempfile.TemporaryFile())
+            read_end, write_end = os.pipe()
+            channel = on_failure.enter_context(os.fdopen(read_end, "rb"))
+            passed = () if sys.platform == "win32" else (write_end,)
+            try:
+                self._process = children.start(
+                    [
+                        *command,
+                        "-c",
+                        _BOOTSTRAP,
+                        str(write_end if passed else 1),
+                        module,
+                        json.dumps(request),
+                    ],
+                    env=variables,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=self._log,
+                    pass_fds=passed,
+                )
+            finally:
+                os.close(write_end)
+            on_failure.pop_all()
         self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self._silent = False
-        threading.Thread(target=self._listen, daemon=True).start()
+        self._both_ended = threading.Barrier(2, action=lambda: self._replies.put(None))
+        for stream in (channel, self._process.stdout):
+            threading.Thread(target=self._listen, args=[stream], daemon=True).start()
 
-    def _listen(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as lines:
-            for line in lines:
-                if line.startswith(b"{") and line.endswith(b"}\n"):
-                    self._replies.put(json.loads(line))
-        self._replies.put(None)
+    def _listen(self, stream: IO[bytes]) -> None:
+        is_marked = False
+        with stream:
+            for line in stream:
+                if line.strip() == _MARK.encode():
+                    is_marked = True
+                elif is_marked and line.startswith(b"{"):
+                    with contextlib.suppress(ValueError):  # the worker died in the middle of it
+                        self._replies.put(json.loads(line))
+        if is_marked:
+            self._replies.put(None)  # what a wrapper left running may keep the other stream open
+        self._both_ended.wait()
 
     @property
     def pid(self) -> int:
@@ -121,6 +155,7 @@ def serving() -> Iterator[tuple[Any, Callable[[Mapping[str, Any]], None]]]:
     # Left open, so that the parent hears the end only when the process has really gone.
     replies = os.fdopen(os.dup(1), "w", newline="\n", closefd=False)
     os.dup2(2, 1)  # drivers print to standard output
+    print(file=replies)  # ends any line that a library printed as it was imported
     drivers.on_lost_x_server(lambda: print("the X server has gone", file=sys.stderr, flush=True))
     yield json.loads(sys.argv[1]), lambda reply: print(json.dumps(reply), file=replies, flush=True)
 

@@ -7,13 +7,12 @@ from interop import files
 from interop.errors import UsageError
 
 
-def test_a_packed_file_is_refused_before_it_takes_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "LARGEST_BYTES", 2**26)
+def test_a_packed_file_is_refused_before_it_takes_memory(tmp_path):
     (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(bytes(2**20)) * 65)
     tracemalloc.start()
     try:
         with pytest.raises(UsageError, match="the most that is read"):
-            files.read(tmp_path / "bomb.csv.gz")
+            files.read(tmp_path / "bomb.csv.gz", 2**26)
         assert tracemalloc.get_traced_memory()[1] < 2**22
     finally:
         tracemalloc.stop()

@@ -12,6 +12,7 @@ from interop.analysis.scene import SceneVerdict
 from interop.results.run import CheckResult, Run
 
 _NO_REFERENCE = "it is not in the earlier run. For a baseline, add it with --accept"
+UNFINISHED_VERIFICATION = ("verify", "driver/start")  # the names of the checks that stand for it
 EXIT_CODES = {"pass": 0, "improved": 0, "regressed": 1, "broken": 1, "inconclusive": 3}
 
 
@@ -26,6 +27,11 @@ class Comparison:
     known_failures: Sequence[str] = ()
     differences: Sequence[differences.Difference] = ()
     remarks: Sequence[str] = ()
+
+
+def known_failures(checks: Sequence[CheckResult]) -> set[str]:
+    """The checks whose failure is no news. A verification that did not finish excuses no later one."""
+    return {check.name for check in checks if check.failed and check.name not in UNFINISHED_VERIFICATION}
 
 
 def name_of(run: Run) -> str:
@@ -50,13 +56,13 @@ def compare(
     if old.failure:
         return replace(result, reason=f"There is nothing to compare with: {old.failure}")
 
-    known = {check.name for check in _checks(before) if check.failed}
+    known = known_failures(_checks(before))
     failing = [
         (check, f"{check.name}: {check.status}: {check.detail}") for check in new.checks if check.failed
     ]
     broken = [new.failure] if new.failure else list(differences.breakages(old.environment, new.environment))
     broken += [text for check, text in failing if check.name not in known]
-    known_failures = [text for check, text in failing if check.name in known]
+    already = [text for check, text in failing if check.name in known]
     remarks = []
 
     series: dict[str, tuple[list[Measured], list[Measured]]] = {}
@@ -67,7 +73,7 @@ def compare(
             scenes.append(SceneVerdict(name, "broken", "it was not timed, since the driver is broken"))
         elif first and (was := first[-1][1]).failed:
             now = "not checked" if not second else "still failing" if second[-1][1].failed else "working"
-            known_failures.append(f"{name}: {was.status}: {was.detail.rstrip('.')}. Now {now}")
+            already.append(f"{name}: {was.status}: {was.detail.rstrip('.')}. Now {now}")
         elif second and second[-1][1].failed and not first:
             scenes.append(SceneVerdict(name, "broken", f"{second[-1][1].status}: {second[-1][1].detail}"))
         elif not (first and second):
@@ -102,10 +108,10 @@ def compare(
         result,
         verdict=verdict,
         before=name_of(old),
-        reason=_sentence(broken[0] if broken else _reason(verdict, scenes, known_failures)),
+        reason=_sentence(broken[0] if broken else _reason(verdict, scenes, already)),
         scenes=scenes,
         broken=broken,
-        known_failures=known_failures,
+        known_failures=already,
         differences=found,
         remarks=remarks,
     )

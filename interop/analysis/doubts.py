@@ -7,18 +7,22 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from interop.analysis.drift import Measured
 from interop.analysis.verdicts import Estimate
 
 _BUSY_SHARE, _BUSY_SHARE_BESIDE_A_GPU = 0.15, 0.5
 _LOAD_POWER = 1.5  # threads that wait for each other lose more than the share taken from them
 _CONTROL_NOISE = 0.15
+_SAMPLED_PERCENTILES = (1, 99)
 
 
 @dataclass(frozen=True)
 class Doubt:
     reason: str
     otherwise: Sequence[Estimate]  # what the change might have been without it
+    advice: str = "Measure again when it is quiet"
 
 
 def busy_share(series: Sequence[Measured]) -> float:
@@ -38,17 +42,44 @@ def when_alternating(
 ) -> Iterator[Doubt]:
     """Both sides bear the same load, but it can stretch or squeeze the difference between them."""
     if share := busy_share([*before, *after]):
-        factors = (1 - share, 1 / (1 - share))
-        yield Doubt(
-            _busy(share),
-            [replace(estimate, mean=estimate.mean * each, error=estimate.error * each) for each in factors],
-        )
+        yield Doubt(_busy(share), [estimate.scaled(1 - share), estimate.scaled(1 / (1 - share))])
+
+
+def sampling_error(before: Sequence[Measured], after: Sequence[Measured]) -> tuple[float, float]:
+    """The least and the most that logs sampled at intervals may have taken from the change in log FPS.
+
+    A sample is no fair draw: it is mostly the frame before a long one. So all that is known of the true mean
+    is that it lies between the short frames and the long ones.
+    """
+
+    def bounds(series: Sequence[Measured]) -> tuple[float, float]:
+        frame_ms = [
+            ms
+            for _, each in series
+            if "sampled" in each.notices
+            for sample in each.samples
+            for ms in sample.frame_ms
+        ]
+        if not frame_ms:
+            return 0, 0
+        short_ms, long_ms = np.percentile(frame_ms, _SAMPLED_PERCENTILES)
+        return math.log(np.mean(frame_ms) / long_ms), math.log(np.mean(frame_ms) / short_ms)
+
+    (before_low, before_high), (after_low, after_high) = bounds(before), bounds(after)
+    return after_low - before_high, after_high - before_low
 
 
 def when_apart(estimate: Estimate, before: Sequence[Measured], after: Sequence[Measured]) -> Iterator[Doubt]:
     def shifted(by: float) -> list[Estimate]:
         return [replace(estimate, mean=estimate.mean + by)]
 
+    least, most = sampling_error(before, after)
+    if least or most:
+        yield Doubt(
+            "a log that is sampled at intervals misses most frames, so its FPS is only roughly known",
+            shifted(least) + shifted(most),
+            "Log every frame (in MangoHud, log_interval=0)",
+        )
     for series, when, sign in ((before, "earlier", 1), (after, "later", -1)):
         if share := busy_share(series):
             yield Doubt(

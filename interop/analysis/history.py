@@ -6,7 +6,6 @@ import collections
 import datetime
 import itertools
 import math
-import re
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,9 +13,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from interop.analysis import changes, drift, scene, verdicts
+from interop.analysis import changes, doubts, drift, scene, verdicts
 from interop.analysis.causes import Cause, explain
 from interop.analysis.drift import Measured
+from interop.analysis.lineage import labels_in_order, lineages
 from interop.errors import UsageError
 from interop.results.run import Machine, Run, Setup, Workload
 from interop.results.store import Acceptance
@@ -69,6 +69,7 @@ class Series:
     workload: Workload
     setup: Setup
     points: list[Point]
+    profiles: str = ""
     title: str = ""  # the scene, and what sets this series apart from others of it
     changes: list[Change] = field(default_factory=list)
     two_modes: bool = False
@@ -118,7 +119,6 @@ def build(
 
     `whole` adds the bulk that a store leaves out, which is needed beside a step.
     """
-    groups: dict[object, list[Measured]] = collections.defaultdict(list)
     by_machine: dict[object, list[Run]] = collections.defaultdict(list)
     newest_runs: dict[object, Run] = {}
     for run in runs:
@@ -126,42 +126,43 @@ def build(
         for each in run.scenes:
             if each.samples or each.failed:
                 newest_runs[machine, each.name] = run
-            if each.samples and not each.failed:
-                how = run.setup.display, run.setup.transport, bool(run.pairing)
-                groups[machine, each.name, repr(each.workload), how].append((run, each))
-    found = []
-    for group in groups.values():
-        run, newest = group[-1]
-        series = Series(run.machine, newest.name, newest.workload, run.setup, _points(group, order))
-        series.is_current = newest_runs[run.machine.key, newest.name] is run
-        _analyse(series, group, threshold_percent)
-        for change in series.changes:
-            if change.end is None:
-                _explain(change, whole)
-        _mark_accepted(series, accepted)
-        found.append(series)
+    found: list[Series] = []
+    check_changes: list[CheckChange] = []
+    for lineage in (each for own in by_machine.values() for each in lineages(own)):
+        own_order = order if lineage.is_versions else "date"
+        check_changes += _check_changes(lineage.runs, own_order)
+        for group in _by_workload(lineage.runs):
+            run, newest = group[-1]
+            points = _points(group, own_order)
+            series = Series(run.machine, newest.name, newest.workload, run.setup, points, lineage.profiles)
+            series.is_current = newest_runs[run.machine.key, newest.name] is run
+            _analyse(series, group, threshold_percent)
+            for change in series.changes:
+                if change.end is None:
+                    _explain(change, whole)
+            series.changes = [change for change in series.changes if not _may_be_sampling_error(change)]
+            _mark_accepted(series, accepted)
+            found.append(series)
     _give_titles(found)
     found.sort(key=lambda series: str(series.machine))
-    return History(found, [change for own in by_machine.values() for change in _check_changes(own, order)])
+    return History(found, check_changes)
 
 
-def _in_order(runs: Sequence[Run], order: str) -> list[str]:
-    labels = list(dict.fromkeys(run.label for run in runs))
-    if order == "auto":
-        is_version = re.compile(r"(?!.*\b(?=\d*[a-f])[0-9a-f]{7,40}$).*\d")  # a number, and no commit's hash
-        by_version = not any(run.source == "table" for run in runs) and all(map(is_version.match, labels))
-        order = "version" if by_version else "date"
-    return sorted(labels, key=_version_key) if order == "version" else labels
+def _by_workload(runs: Sequence[Run]) -> list[list[Measured]]:
+    groups: dict[object, list[Measured]] = collections.defaultdict(list)
+    for run in runs:
+        for each in run.scenes:
+            if each.samples and not each.failed:
+                # A live comparison shortens its laps to fit the slower side, so their length is a measurement.
+                workload = replace(each.workload, lap_frames=0) if run.pairing else each.workload
+                how = run.setup.display, run.setup.transport, bool(run.pairing)
+                groups[each.name, repr(workload), how].append((run, each))
+    return list(groups.values())
 
 
-def _version_key(label: str) -> list[tuple[int, int, str]]:
-    """3.9 comes before 3.10, and 24.1-rc2 before 24.1, which comes before 24.1.1."""
-    parts = re.findall(r"\d{1,30}|[^\W\d_]+|,", f"{label.lower()},")
-    early = ("rc", "alpha", "beta", "dev", "devel", "pre")
-    return [
-        (3, int(part), "") if part.isdecimal() else (0 if part in early else 1 if part == "," else 2, 0, part)
-        for part in parts
-    ]
+def _may_be_sampling_error(change: Change) -> bool:
+    least, most = doubts.sampling_error(change.before, change.after)
+    return least < -math.log1p(change.change_percent / 100) < most
 
 
 def _points(group: Sequence[Measured], order: str) -> list[Point]:
@@ -169,7 +170,7 @@ def _points(group: Sequence[Measured], order: str) -> list[Point]:
     for each in group:
         repeats[each[0].label].append(each)
     points = []
-    for label in _in_order([run for run, _ in group], order):
+    for label in labels_in_order([run for run, _ in group], order):
         occasions = [sum(each) / len(each) for each in drift.occasions(repeats[label])]
         points.append(Point(label, repeats[label], occasions, sum(occasions) / len(occasions)))
     return points
@@ -251,11 +252,27 @@ def _between_neighbours(
             continue
         if is_outlier(place - 1) or is_outlier(place) if short else is_lone(first) or is_lone(second):
             continue
-        judged = scene.judge(
-            first.measured, second.measured, threshold_percent, len(points) - 1, lambda _: wander
-        )
+        before, after = _last_live_pair(first, second) or (first.measured, _like(second.measured, first))
+        judged = scene.judge(before, after, threshold_percent, len(points) - 1, lambda _: wander)
         if judged.verdict in ("regressed", "improved") and judged.change_percent:
-            yield Change(place, judged.change_percent, before=first.measured, after=second.measured)
+            yield Change(place, judged.change_percent, before=before, after=after)
+
+
+def _last_live_pair(first: Point, second: Point) -> tuple[list[Measured], list[Measured]] | None:
+    partners = {run.pairing: (run, each) for run, each in first.measured if run.pairing}
+    for run, each in reversed(second.measured):
+        if run.pairing in partners:
+            return [partners[run.pairing]], [(run, each)]
+    return None
+
+
+def _like(measured: Sequence[Measured], point: Point) -> list[Measured]:
+    """Within a series, workloads differ only in the length of a shortened lap."""
+    workload = point.measured[-1][1].workload
+    return [
+        (run, each if each.workload == workload else replace(each, workload=workload))
+        for run, each in measured
+    ]
 
 
 def _mark_accepted(series: Series, accepted: Sequence[Acceptance]) -> None:
@@ -288,20 +305,27 @@ def _give_titles(found: Sequence[Series]) -> None:
         facts = [
             scene.flat(series.workload)
             | {
+                "profile": series.profiles,
                 "display": series.setup.display,
                 "transport": series.setup.transport,
                 "measured": "in turns" if series.points[0].measured[0][0].pairing else "alone",
             }
             for series in group
         ]
-        differing = [key for key in facts[-1] if any(each.get(key) != facts[-1][key] for each in facts)]
+        for own in facts:
+            if own["measured"] == "in turns":
+                del own["lap_frames"]
+        keys = dict.fromkeys(key for own in facts for key in own)
+        differing = [key for key in keys if len({repr(own.get(key)) for own in facts}) > 1]
+        if len({own["lap_frames"] for own in facts if "lap_frames" in own}) < 2:
+            differing = [key for key in differing if key != "lap_frames"]
         for series, own in zip(group, facts, strict=True):
-            apart = ", ".join(f"{key} {own.get(key)}" for key in differing)
+            apart = ", ".join(f"{key} {own[key]}" for key in differing if key in own)
             series.title = f"{series.scene} ({apart})" if apart else series.scene
 
 
 def _check_changes(runs: Sequence[Run], order: str) -> Iterator[CheckChange]:
-    places = {label: place for place, label in enumerate(_in_order(runs, order))}
+    places = {label: place for place, label in enumerate(labels_in_order(runs, order))}
     known: dict[str, str] = {}
     for run in sorted(runs, key=lambda run: places[run.label]):
         now = {each.name: each.status for each in run.checks} | {

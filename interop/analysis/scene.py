@@ -107,7 +107,8 @@ def judge(
         (counts[0], counts[1]),
         remarks=[*remarks, *(doubt.reason for doubt in found)],
     )
-    if "capped" in (*old.notices, *new.notices):
+    # A cap on the earlier side alone can only have made a loss look smaller.
+    if "capped" in new.notices or ("capped" in old.notices and verdict != "regressed"):
         cap = "a vsync or frame cap set the pace, not the work. Turn it off, or use --display hidden or egl"
         return replace(result, verdict="inconclusive", reason=cap)
     for doubt in found:
@@ -118,9 +119,7 @@ def judge(
                 replace(result, verdict="pass", reason=_reason("pass", rule, estimate, ruled_out, 0)),
             )
         elif verdict == "inconclusive" or others != {verdict}:
-            return replace(
-                result, verdict="inconclusive", reason=f"{doubt.reason}. Measure again when it is quiet"
-            )
+            return replace(result, verdict="inconclusive", reason=f"{doubt.reason}. {doubt.advice}")
     if verdict in ("regressed", "improved"):
         change_ms = 1000 * math.exp(-start) * math.expm1(-estimate.mean)
         cause = causes.explain([each for _, each in before], [each for _, each in after], change_ms)

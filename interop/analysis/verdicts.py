@@ -14,6 +14,10 @@ LIVE_LOOKS = 4
 LEAST_PAIRS = 3
 _EARLY_LOOKS = (4, 8, 16)
 _LEAST_ERROR = 1e-6
+# With two or three samples, Student's t allows for noise of any size, and no loss is ever large enough. But the
+# truth does not lie more than a factor of two beyond every sample.
+_BEYOND_ALL_SAMPLES = math.log(2)
+_DRIFTS_IN_WIDEST_MARGIN = 4
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,13 @@ class Estimate:
     mean: float
     error: float
     freedom: float
+    widest_margin: float = math.inf
 
     def margin(self, tail: float) -> float:
-        return max(self.error, _LEAST_ERROR) * float(stdtrit(self.freedom, 1 - tail))
+        return min(max(self.error, _LEAST_ERROR) * float(stdtrit(self.freedom, 1 - tail)), self.widest_margin)
+
+    def scaled(self, factor: float) -> Estimate:
+        return Estimate(self.mean * factor, self.error * factor, self.freedom, self.widest_margin * factor)
 
 
 @dataclass(frozen=True)
@@ -63,10 +71,10 @@ def worst(verdicts: Iterable[str]) -> str:
 
 def paired(log_ratios: Sequence[float]) -> Estimate:
     """From two or more pairs of fresh processes."""
-    count = len(log_ratios)
-    return Estimate(
-        float(np.mean(log_ratios)), float(np.std(log_ratios, ddof=1)) / math.sqrt(count), count - 1
-    )
+    count, mean = len(log_ratios), float(np.mean(log_ratios))
+    error = float(np.std(log_ratios, ddof=1)) / math.sqrt(count)
+    farthest = max(abs(each - mean) for each in log_ratios)
+    return Estimate(mean, error, count - 1, farthest + _BEYOND_ALL_SAMPLES)
 
 
 def apart(before: Sequence[Sequence[float]], after: Sequence[Sequence[float]], drift: float) -> Estimate:
@@ -81,7 +89,13 @@ def apart(before: Sequence[Sequence[float]], after: Sequence[Sequence[float]], d
     variance = known + sum(part for part, _ in sampled)
     doubt = sum(part**2 / freedom for part, freedom in sampled)  # Welch and Satterthwaite
     first, second = (float(np.mean([np.mean(occasion) for occasion in side])) for side in (before, after))
-    return Estimate(second - first, math.sqrt(variance), min(variance**2 / doubt, 1e6) if doubt else 1e6)
+    farthest = sum(
+        max(abs(value - mean) for occasion in side for value in occasion)
+        for side, mean in ((before, first), (after, second))
+    )
+    widest_margin = farthest + max(_BEYOND_ALL_SAMPLES, _DRIFTS_IN_WIDEST_MARGIN * math.sqrt(known))
+    freedom = min(variance**2 / doubt, 1e6) if doubt else 1e6
+    return Estimate(second - first, math.sqrt(variance), freedom, widest_margin)
 
 
 def early_looks(affordable_pairs: float) -> list[int]:

@@ -29,6 +29,9 @@ def bench(
     from interop.report import verdict
     from interop.results import documents
 
+    files.require_separate({"--output": output, "--trace": trace}, options.inputs(measuring.config, scenes))
+    if driver is None:
+        options.warn_unused("no profile is named with --driver", config=measuring.config)
     output, trace = (path and files.writable(path) for path in (output, trace))
     session, specs = measuring.session(label=label), scenes or SUITE
     subject = session.greet(session.subject(config.profile(driver, measuring.config)), specs)
@@ -42,7 +45,9 @@ def bench(
     for warning in warnings:
         terminal.say(f"warning: {warning}")
     if measuring.json:
-        terminal.print_json({**msgspec.to_builtins(run), "path": stored, "warnings": warnings})
+        terminal.print_json(
+            {**msgspec.to_builtins(run), "path": stored, "warnings": [*session.warnings, *warnings]}
+        )
     else:
         terminal.show(
             "\n".join([*verdict.run_lines(run), f"Stored {stored}" if stored else "Nothing was finished."])

@@ -41,14 +41,23 @@ def check(
     if against is not None and (accept or baseline):
         raise UsageError("--against compares live, with no baseline. Leave out --accept and --baseline.")
     archive = archive and files.writable(archive, ".zip")
+    baseline_path = files.expanded(baseline or DEFAULT)
+    inputs = {**measuring.inputs(scenes), "the baseline": baseline_path}
+    files.require_separate({**judging.outputs, "--archive": archive}, inputs)
+    if accept:
+        options.warn_unused("--accept compares nothing", threshold=judging.threshold)
+    if driver is None and against is None:
+        options.warn_unused("no profile is named with --driver or --against", config=measuring.config)
     session, profile = measuring.session(judging.threshold, label), config.profile(driver, measuring.config)
     if against is not None:
         outcome = gate.against_profile(
             session, scenes or [], config.profile(against, measuring.config), profile
         )
+    elif accept:
+        even_if_busy = judging.on_inconclusive == "pass"
+        outcome = gate.accept(session, scenes or [], baseline_path, profile, even_if_busy=even_if_busy)
     else:
-        run = gate.accept if accept else gate.against_baseline
-        outcome = run(session, scenes or [], files.expanded(baseline or DEFAULT), profile)
+        outcome = gate.against_baseline(session, scenes or [], baseline_path, profile)
 
     for warning in verdict.run_warnings(outcome.after) if accept else ():
         terminal.say(f"warning: {warning}")

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import traceback
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,6 +48,8 @@ for _command in (
     app.command()(options.with_groups(_command))
 app.command("import")(import_.import_)
 
+_INTERNAL_ERROR = 70  # EX_SOFTWARE. Python would exit with 1, which CI reads as a regression
+
 # Typer does not export the base of its usage errors, and has moved it between versions.
 _BadUsage: Any = typer.BadParameter.__mro__[1]
 
@@ -83,7 +86,9 @@ def _exit_code() -> int:
         if isinstance(error, MemoryError | OSError) or type(error).__module__.startswith("pyopencl"):
             terminal.say(f"error: {str(error) or 'Out of memory'}")
             return MachineError.exit_code
-        raise
+        traceback.print_exc()
+        terminal.say("error: This is a fault in interop itself, and no verdict on a driver.")
+        return _INTERNAL_ERROR
     return int(code or 0)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -61,6 +62,16 @@ class Measuring:
     json: options.Json = False
     quiet: options.Quiet = False
 
+    def inputs(self, scenes: Sequence[str] | None) -> dict[str, Path | None]:
+        return {**options.inputs(self.config, scenes), "--store": self.store}
+
+    def given_for_drivers(self) -> dict[str, object]:
+        """The options that only measuring uses, where they are not at their defaults."""
+        names = ("budget", "size", "frames", "timeout", "display", "transport", "device")
+        return {
+            name: getattr(self, name) for name in names if getattr(self, name) != getattr(Measuring, name)
+        }
+
     def session(self, threshold: str | None = None, label: str | None = None) -> Session:
         from interop.measure.bench import host
         from interop.measure.bench.session import Session
@@ -73,6 +84,7 @@ class Measuring:
             Store(self.store, listener.warn),
             host.this_machine(options.name("--machine", self.machine)),
             listener.note,
+            listener.warn,
             device=self.device,
             display=None if self.display == "auto" else self.display,
             transport=None if self.transport == "auto" else self.transport,
@@ -99,6 +111,10 @@ class Judging:
         for path in filter(None, (self.junit, self.markdown, self.html)):
             files.writable(path)
 
+    @property
+    def outputs(self) -> dict[str, Path | None]:
+        return {"--junit": self.junit, "--markdown": self.markdown, "--html": self.html}
+
     def conclude(
         self, command: str, outcome: Outcome, session: Session, measuring: Measuring, **more: Any
     ) -> int:
@@ -106,8 +122,13 @@ class Judging:
         from interop.analysis.comparison import EXIT_CODES
         from interop.report import junit, markdown, verdict
 
-        comparison = outcome.comparison
-        lenient = self.on_inconclusive == "pass" and outcome.has_reference
+        remarks = [*outcome.comparison.remarks, *session.warnings]
+        comparison = dataclasses.replace(outcome.comparison, remarks=remarks)
+        lenient = self.on_inconclusive == "pass" and outcome.has_evidence
+        if self.on_inconclusive == "pass" and comparison.verdict == "inconclusive" and not lenient:
+            terminal.say(
+                "warning: --on-inconclusive pass does not apply, since something was not compared at all."
+            )
         if self.junit:
             junit.write(
                 files.writable(self.junit),

@@ -8,14 +8,16 @@ import re
 import subprocess
 import sys
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from interop import config, workers
+from interop.cli import terminal
 from interop.errors import UsageError
+from interop.scenes import specs
 from interop.scenes.parameters import value_of
 from interop.video.settings import LARGEST_SIDE
 
@@ -86,11 +88,12 @@ def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) 
     """For a command that loads drivers itself. It starts again, since loaders read their variables only once."""
     profile = config.profile(name, path)
     if name is not None and os.environ.get("INTEROP_PROFILE") != name:
-        if checked:
-            from interop.measure.bench.subject import require_loaded
+        from interop.measure.bench.subject import require_loaded, variables_of
+        from interop.results.run import Environment
 
-            require_loaded(profile)
-        command, env = workers.invocation("interop", {**profile.env, "INTEROP_PROFILE": name}, profile.python)
+        variables = variables_of(profile, require_loaded(profile) if checked else Environment())
+        command, env = workers.interpreter({**variables, "INTEROP_PROFILE": name}, profile.python)
+        command += ["-m", "interop"]
         try:
             if sys.platform == "win32":  # whose exec starts a child, and exits with 0 at once
                 sys.exit(subprocess.call([*command, *sys.argv[1:]], env=env))
@@ -99,6 +102,24 @@ def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) 
             raise UsageError(
                 f"In the driver profile {name!r}, {command[0]} did not start: {error.strerror}."
             ) from None
+
+
+def inputs(config_path: Path | None, scenes: Sequence[str] | None) -> dict[str, Path | None]:
+    """The user's files that a command reads, by the names that a message gives them."""
+    found: dict[str, Path | None] = {"the file of driver profiles": config_path or config.DEFAULT}
+    for spec in map(specs.parse, scenes or ()):
+        found[f"the scene {spec.script}"] = spec.script
+        found |= {f"the {key} of {spec.name}, {value}": Path(value) for key, value in spec.settings if value}
+    return found
+
+
+def warn_unused(reason: str, **values: object) -> None:
+    """Say which of these options were given, and why they change nothing."""
+    flags = [f"--{name.replace('_', '-')}" for name, value in values.items() if value is not None]
+    if flags:
+        terminal.say(
+            f"warning: {' and '.join(flags)} {'has' if len(flags) == 1 else 'have'} no effect: {reason}."
+        )
 
 
 def number(flag: str, text: str | None, kind: type, minimum: float, maximum: float) -> Any:

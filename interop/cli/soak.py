@@ -25,6 +25,11 @@ def soak(
     from interop.measure.soak import soak as run
     from interop.report import soak as text
 
+    files.require_separate({"--html": html}, measuring.inputs([scene]))
+    store = None if measuring.store == config.DEFAULT_STORE else measuring.store
+    options.warn_unused("soak stores nothing", store=store, machine=measuring.machine)
+    if driver is None:
+        options.warn_unused("no profile is named with --driver", config=measuring.config)
     html, session = html and files.writable(html), measuring.session()
     result = run(session, scene, config.profile(driver, measuring.config), churn)
     report, (verdict, reason) = result.report, result.conclusion()

@@ -5,23 +5,30 @@ from __future__ import annotations
 import contextlib
 import json
 import math
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 
 _LOG_EVERY_SECONDS = 5
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def _harmless(text: str) -> str:
+    """Labels, file names and drivers' logs pass through here, and a terminal must not obey them."""
+    return _CONTROL.sub(" ", text.replace("\r\n", "\n"))
 
 
 def say(text: str) -> None:
     # A closed terminal or pipe must not stop a video from being finished.
     with contextlib.suppress(OSError):
-        print(text, file=sys.stderr, flush=True)
+        print(_harmless(text), file=sys.stderr, flush=True)
 
 
 def show(text: str) -> None:
     # A reader that has had enough, such as `head`, changes neither the work nor the exit code.
     with contextlib.suppress(BrokenPipeError):
-        print(text, flush=True)
+        print(_harmless(text), flush=True)
 
 
 def reserved_for_json(json: bool) -> contextlib.AbstractContextManager[object]:

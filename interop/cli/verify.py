@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import os
 import re
 import textwrap
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from interop import files
+from interop import caches, files
 from interop.checks import Result
 from interop.cli import options, terminal
 from interop.cli.measuring import Label, Measuring
@@ -54,10 +55,19 @@ def verify(
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Only failures and the totals.")] = False,
 ) -> int:
     """Check that a driver computes, shares and draws rightly."""
+    files.require_separate({"--junit": junit}, {**options.inputs(config, scene), "--store": store})
     options.enter_profile(driver, config)
     from interop.measure.verify import Verification
     from interop.report import junit as junit_report
 
+    if driver is None:
+        options.warn_unused("no profile is named with --driver", config=config)
+    if list_only:
+        options.warn_unused("--list runs nothing", junit=junit, store=store)
+    if store is None:
+        options.warn_unused("nothing is stored without --store", label=label, machine=machine)
+    if not caches.are_set():
+        os.environ.update(caches.variables(caches.inherited(), {}))
     junit_path = files.writable(junit) if junit else None
     with terminal.reserved_for_json(json):
         verification = Verification(
@@ -92,8 +102,16 @@ def verify(
             label=label
         )
         keep_checks(session, results)
+    unchecked = verification.unchecked
+    if not unchecked and all(result.status == "skip" for result in results):
+        unchecked = "Nothing was checked: every check that was asked for was skipped."
     if junit_path:
-        junit_report.write(junit_path, f"interop verify: {verification.facts.get('cl_device')}", results)
+        tests = list(results)
+        if interrupted or unchecked:
+            tests.append(
+                Result("verify/finished", "error", "It was interrupted." if interrupted else unchecked)
+            )
+        junit_report.write(junit_path, f"interop verify: {verification.facts.get('cl_device')}", tests)
     if json:
         checks = [dataclasses.asdict(result) for result in results]
         terminal.print_json({**verification.facts, "interrupted": interrupted, "checks": checks})
@@ -103,8 +121,8 @@ def verify(
             "\n" + (", ".join(f"{count} {status}" for status, count in counts.most_common()) or "Nothing ran")
         )
     failed = any(result.failed for result in results)
-    if verification.unchecked and not (failed or interrupted):
-        raise MachineError(verification.unchecked)
+    if unchecked and not (failed or interrupted):
+        raise MachineError(unchecked)
     return 130 if interrupted else int(failed)
 
 

@@ -56,6 +56,7 @@ class Search:
                     self._session.note(f"Stepping over {profile.name}: {self.skipped[profile.name]}")
                     continue
                 subject.failure = f"the driver does not start: {fault.detail}"
+            self._session.pass_on_warnings(subject)
             setup = setup if self._subjects else Setup(display=subject.environment.display)
             self._subjects[profile.name] = subject
         if len(self._subjects) < 2:
@@ -104,8 +105,12 @@ class Search:
 
     def _explained(self, found: Bisection) -> Bisection:
         if not (found.first_bad and found.last_good):
-            skipped = f" {', '.join(self.skipped)} did not start." * bool(self.skipped)
-            return dataclasses.replace(found, reason=found.reason + skipped)
+            if not self.skipped:
+                return found
+            # That the others did well says nothing of the newest.
+            verdict = "inconclusive" if self._profiles[-1].name in self.skipped else found.verdict
+            reason = f"{found.reason} {', '.join(self.skipped)} did not start."
+            return dataclasses.replace(found, verdict=verdict, reason=reason)
         self.step = self.comparisons[found.first_bad]
         if (good := self._subjects[found.last_good]) is not self._first:
             self.step = self._compare(good, self._subjects[found.first_bad])

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from interop import children, files, workers
-from interop.analysis.comparison import Comparison, compare, name_of
+from interop.analysis import doubts
+from interop.analysis.comparison import UNFINISHED_VERIFICATION, Comparison, compare, name_of
 from interop.checks import Result
 from interop.config import Profile
 from interop.measure.bench import workloads
@@ -33,17 +34,14 @@ class Outcome:
     comparison: Comparison
     before: Sequence[Run]  # empty if there was nothing to compare with
     after: Run
+    is_measured: bool = False  # set where nothing is compared, as in accepting a baseline
 
     @property
-    def has_reference(self) -> bool:
-        """Whether each scene had the same work, on this machine, to be compared with."""
-        return any(run.machine.key == self.after.machine.key for run in self.before) and all(
-            any(
-                (old := run.scene(each.name)) and (old.failed or old.workload == each.workload)
-                for run in self.before
-            )
-            for each in self.after.scenes
-        )
+    def has_evidence(self) -> bool:
+        """Whether an inconclusive verdict comes from noise alone, and not from a lack of anything to judge."""
+        scenes = self.comparison.scenes
+        is_compared = bool(scenes) and all(each.change_percent is not None for each in scenes)
+        return (is_compared or self.is_measured) and not self.after.interrupted
 
 
 def live(
@@ -83,30 +81,56 @@ def against_baseline(session: Session, specs: Sequence[str], path: Path, profile
     )
 
 
-def accept(session: Session, specs: Sequence[str], path: Path, profile: Profile) -> Outcome:
-    """Its verdict is `pass` if the baseline was written. What the last one was given stays, unless given anew."""
+def accept(
+    session: Session, specs: Sequence[str], path: Path, profile: Profile, *, even_if_busy: bool
+) -> Outcome:
+    """What the last baseline was given stays, unless it is given anew."""
     path = files.writable(path)
     specs, accepted = _accepted(session, specs, path)
     subject = session.greet(session.subject(profile, accepted[-1].setup if accepted else None), specs)
     _verify(session, [subject], specs)
     alike = [run for run in accepted if run.environment.cl_gpu == subject.environment.cl_gpu]
-    run = session.bench(
-        subject, session.tasks(specs, subject, [] if session.size or session.lap_frames else alike)
-    )
-    failures, measured = _failures(run), [each for each in run.scenes if each.samples and not each.failed]
-    verdict, reason = "pass", f"Accepted as the baseline of {run.machine}."
-    if session.interrupted:
-        verdict, reason = "inconclusive", "Interrupted: nothing was accepted."
-    elif not measured:
-        verdict, reason = "broken", f"No scene works, so nothing was accepted. {failures[0]}"
-    elif any("capped" in each.notices for each in measured):
-        verdict, reason = (
-            "inconclusive",
-            "A vsync or frame cap sets the pace, so nothing was accepted. Turn it off.",
+    tasks = session.tasks(specs, subject, [] if session.size or session.lap_frames else alike)
+    run = session.bench(subject, [] if any(map(_did_not_finish, subject.checks)) else tasks)
+    return accept_run(run, path, even_if_busy=even_if_busy)
+
+
+def accept_run(run: Run, path: Path, *, even_if_busy: bool) -> Outcome:
+    """Make it the baseline, if later checks could rely on it."""
+
+    def outcome(verdict: str, reason: str, is_accepted: bool = False) -> Outcome:
+        if is_accepted:
+            baseline.accept(path, run)
+        comparison = Comparison(verdict, reason, "", name_of(run), known_failures=_failures(run))
+        return Outcome(comparison, [], run, is_measured=is_accepted)
+
+    measured = [(run, each) for each in run.scenes if each.samples and not each.failed]
+    results: list[CheckResult | Measurement] = [*run.checks, *run.scenes]
+    if run.interrupted:
+        return outcome("inconclusive", "Interrupted: nothing was accepted.")
+    if unfinished := next(filter(_did_not_finish, results), None):
+        failure = f"{unfinished.name}: {unfinished.status}: {unfinished.detail}"
+        return outcome("broken", f"The verification did not finish, so nothing was accepted. {failure}")
+    if not measured:
+        return outcome("broken", f"No scene works, so nothing was accepted. {_failures(run)[0]}")
+    if any("capped" in each.notices for _, each in measured):
+        return outcome(
+            "inconclusive", "A vsync or frame cap sets the pace, so nothing was accepted. Turn it off."
         )
-    else:
-        baseline.accept(path, run)
-    return Outcome(Comparison(verdict, reason, "", name_of(run), known_failures=failures), [], run)
+    if share := max(doubts.busy_share([each]) for each in measured):
+        busy = f"Other programs took {share:.0%} of the cores, and later checks would doubt this baseline"
+        if even_if_busy:
+            return outcome("inconclusive", f"{busy}. It was accepted, as asked.", is_accepted=True)
+        advice = "Try again when the machine is quiet, or accept it anyway with --on-inconclusive pass"
+        return outcome("inconclusive", f"{busy}, so nothing was accepted. {advice}.")
+    return outcome("pass", f"Accepted as the baseline of {run.machine}.", is_accepted=True)
+
+
+def _did_not_finish(result: CheckResult | Measurement) -> bool:
+    """A transport that dies in its trial is a finished answer: another one is used."""
+    if result.name in UNFINISHED_VERIFICATION:
+        return result.failed
+    return result.status in ("crash", "timeout") and not result.name.endswith("/trial")
 
 
 def keep_checks(session: Session, results: Sequence[Result]) -> None:
@@ -171,8 +195,10 @@ def _verify(session: Session, subjects: Sequence[Subject], specs: Sequence[str])
 
 def _checks(subject: Subject, only: Sequence[str]) -> list[CheckResult]:
     """Through the command, which is the same in every release, since the profile may name another."""
-    command, env = workers.invocation("interop", subject.variables, subject.profile.python)
+    command, env = workers.interpreter(subject.variables, subject.profile.python)
     command += [
+        "-m",
+        "interop",
         "verify",
         "--json",
         "--quiet",
@@ -186,6 +212,11 @@ def _checks(subject: Subject, only: Sequence[str]) -> list[CheckResult]:
     try:  # a wrapper or a preloaded library may print too
         found = json.JSONDecoder().raw_decode(ended.output, ended.output.index("{\n"))[0]["checks"]
     except (ValueError, KeyError):
-        return [CheckResult("verify", "timeout" if ended.status is None else "error", f"It {ended.how}")]
+        found = []
     checks = [CheckResult(each["name"], each["status"], each["detail"]) for each in found]
+    # A verification that was told to stop prints the checks that it had done.
+    if not checks or ended.status != int(any(check.failed for check in checks)):
+        checks.append(
+            CheckResult("verify", "timeout" if ended.status is None else "error", f"It {ended.how}")
+        )
     return [check if check.failed else CheckResult(check.name, check.status) for check in checks]

@@ -29,8 +29,19 @@ def compare_sides(
         if (path := files.expanded(name)).is_file() or (
             name.lower().endswith(".json") and name not in profiles
         ):
+            if name in profiles:
+                session.warn(f"{name!r} is a file and a driver profile. The file is used.")
+            elif any(run.label == name for run in stored()):
+                session.warn(
+                    f"{name!r} is a file and a stored label. The file is used; the label is label:{name}."
+                )
             sides.append([read_run(path)])
         elif name in profiles:
+            if any(run.label == name for run in stored()):
+                session.warn(
+                    f"{name!r} is a driver profile and a stored label. The profile is measured now; "
+                    f"for the stored runs, write label:{name}."
+                )
             sides.append(profiles[name])
         else:
             sides.append(_labelled(name.removeprefix("label:"), stored(), profiles, session.store.folder))
@@ -55,7 +66,7 @@ def compare_sides(
 def _labelled(label: str, runs: Sequence[Run], profiles: Mapping[str, Profile], folder: Path) -> list[Run]:
     if found := [run for run in runs if run.label == label]:
         return found
-    labels = "; ".join([*dict.fromkeys(run.label for run in reversed(runs))][:12])
+    labels = "; ".join([*dict.fromkeys(repr(run.label) for run in reversed(runs))][:12])
     raise UsageError(
         f"{label!r} is not a run file, a driver profile or a label in {folder}.\n"
         f"Profiles: {', '.join(profiles) or 'none'}. Labels: {labels or 'none'}."

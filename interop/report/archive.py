@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import json
 import re
 import shlex
@@ -71,7 +72,9 @@ def write(
 
 def _sources_of(script: Path) -> list[Path]:
     found = [script]
-    for name in re.findall(r"""["']([^"'\n]*\.(?:cl|glsl))["']""", script.read_text(errors="replace")):
+    for name in re.findall(
+        r"""["']([^"'\n]*\.(?:cl|glsl))["']""", importlib.util.decode_source(script.read_bytes())
+    ):
         try:
             file = script.with_suffix(name) if name in (".cl", ".glsl") else script.parent / name
             found += sources.read(file, lambda *_: "").files

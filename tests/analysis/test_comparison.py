@@ -1,9 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
-from interop.analysis import bisection
+from interop.analysis import bisection, history
 from interop.analysis.comparison import compare
-from interop.results.run import CheckResult, Machine
+from interop.results.run import CheckResult, Machine, Sample
 from tests.runs import ON_GPU, run, scene
 
 FRAME = {"acquire": 0.05, "compute": 0.1, "release": 0.15, "draw": 0.7}
@@ -199,3 +199,39 @@ def test_a_gain_over_a_busy_baseline_never_fails_the_gate():
 def test_each_scene_of_a_baseline_is_told_with_the_driver_it_was_accepted_under():
     baseline = [run(scene(name="a"), label="1"), run(scene(name="b"), label="2")]
     assert compare(baseline, [run(scene(400, "a"), scene(name="b"), label="2")]).before == "1"
+
+
+def test_a_plain_loss_is_never_lost_in_doubt():
+    busy = {"others_share": 0.55}
+    found = one(scene([1100, 3600], sample=busy), scene([15.9, 16.1], sample=busy))
+    assert found.verdict == "regressed"
+    assert found.scenes[0].interval_percent[1] < -90
+    pairs = scene([1000, 2000, 600], sample=busy), scene([16, 16, 16], sample=busy)
+    assert compare(*([run(each, pairing="x")] for each in pairs)).verdict == "regressed"
+    assert one(scene(60, notices=["capped"]), scene(16)).verdict == "regressed"
+    assert one(scene(60, notices=["capped"]), scene(60)).verdict == "inconclusive"
+
+
+def test_a_verification_that_never_finished_excuses_no_later_one():
+    sides = ([run(checks=[CheckResult("verify", "error", "It crashed")])] for _ in range(2))
+    assert compare(*sides).verdict == "broken"
+
+
+def sampled(frame_ms, label, hours):
+    sample = Sample(len(frame_ms), sum(frame_ms) / 1000, frame_ms=frame_ms)
+    return run(scene(samples=[sample], notices=["sampled"]), label=label, hours=hours, source="MangoHud")
+
+
+@pytest.mark.parametrize(
+    ("before_ms", "after_ms", "verdict"),
+    [
+        ([16] * 50, [4] * 41 + [36] * 9, "inconclusive"),  # frames of 4 and 36 ms by turns: truly 20% slower
+        ([4] * 41 + [36] * 9, [16] * 50, "inconclusive"),
+        ([15.9, 16.1] * 25, [15.9, 16.1] * 25, "pass"),
+        ([4, 6] * 25, [16, 24] * 25, "regressed"),
+    ],
+)
+def test_a_sampled_log_gives_only_verdicts_that_its_samples_support(before_ms, after_ms, verdict):
+    before, after = sampled(before_ms, "1", 0), sampled(after_ms, "2", 1)
+    assert compare([before], [after]).verdict == verdict
+    assert len(list(history.build([before, after]).changes())) == (verdict == "regressed")

@@ -143,3 +143,69 @@ def test_creep_is_in_the_csv():
     assert [float(row["creep_percent"]) for row in rows if row["creep_percent"]] == [
         pytest.approx(-18, abs=2)
     ]
+
+
+VERSION = "PoCL 3.1, Mesa 22.3.6 llvmpipe"
+
+
+def in_profile(profile, fps, hours, label=VERSION, lap_frames=4, variables=None, **fields):
+    measured = scene(fps, workload=replace(scene().workload, lap_frames=lap_frames))
+    environment = replace(ON_CPU, variables=variables or {})
+    return run(measured, label=label, hours=hours, profile=profile, environment=environment, **fields)
+
+
+def live(before, after, fps, hours, **more):
+    return [
+        in_profile(name, rate, hours + later, f"{VERSION} ({name})", pairing=str(hours), **more)
+        for name, rate, later in ((before, 1000, 0), (after, fps, 0.001))
+    ]
+
+
+@pytest.mark.parametrize(("before", "after"), [("sys", "new"), ("new", "sys"), ("build-9", "build-2")])
+def test_before_stays_before_however_the_profiles_are_spelt_and_however_long_the_laps(before, after):
+    made = [*live(before, after, 700, 0, lap_frames=3), *live(before, after, 700, 1, lap_frames=4)]
+    for order in ("auto", "version"):
+        found = history.build(made, order)
+        assert len(found.series) == 1
+        assert steps(found) == [(f"{VERSION} ({after})", -30)]
+
+
+def test_unrelated_profiles_are_no_series_of_versions():
+    found = history.build([*live("sys", "narrow", 500, 0), *live("sys", "other", 1000, 1)])
+    assert steps(found) == [(f"{VERSION} (narrow)", -50)]
+    assert [each.title for each in found.series] == [
+        "wave (profile sys then narrow)",
+        "wave (profile sys then other)",
+    ]
+    alone = [
+        in_profile(
+            "softpipe", 30, 0, "PoCL 3.1, Mesa 21.0 softpipe", variables={"GALLIUM_DRIVER": "softpipe"}
+        ),
+        in_profile("", 1000, 1),
+        in_profile("system", 1000, 2),
+        in_profile("patched", 200, 3, variables={"LD_LIBRARY_PATH": "/opt/patched"}),
+    ]
+    found = history.build(alone)
+    assert (steps(found), [len(each.points[0].measured) for each in found.series]) == ([], [1, 2, 1])
+
+
+def test_profiles_of_one_drivers_versions_are_one_series():
+    made = [
+        in_profile(
+            name, fps, hours, f"PoCL {version}", variables={"OCL_ICD_VENDORS": f"/opt/{name}/pocl.icd"}
+        )
+        for hours, (name, version, fps) in enumerate([("a", 7, 400), ("z", 5, 1000), ("m", 6, 1000)])
+    ]
+    assert steps(history.build(made)) == [("PoCL 7", -60)]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["old 2", "new 1"],
+        ["24.1 sys", "24.1 new"],
+        ["Mesa 25.2-devel (git-f00dfa1) x", "Mesa 25.2-devel (git-0badc0d) x"],
+    ],
+)
+def test_words_never_order_labels(names):
+    assert labels(history.build(dated(*((label, 100) for label in names)))) == names

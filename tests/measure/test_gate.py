@@ -11,44 +11,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from interop.compute import devices, loader
 from tests import commands
 from tests.commands import assert_refused, interop, interop_json, until
 
 TINY = "simplegl:mesh=16"
 QUICK = ("--size", "64x36", "--budget", 1, "--display", "egl")
-
-
-@pytest.fixture
-def project(tmp_path, fault_layer):
-    """A folder with profiles. Each has the best driver alone, so that a broken one has no stand-in."""
-    driver = str(loader.driver_library(devices.candidates(None)[0].platform))
-
-    def faulty(fault, **more):
-        return {"OPENCL_LAYERS": str(fault_layer), "FAULT": fault} | {
-            f"FAULT_{key.upper()}": each for key, each in more.items()
-        }
-
-    profiles = {
-        "good": {},
-        "softpipe": {"GALLIUM_DRIVER": "softpipe", "LIBGL_ALWAYS_SOFTWARE": 1},
-        "slow": faulty("wait", amount=60),
-        "idle": faulty("drop", kernel="wave"),
-        "crashing": faulty("crash", kernel="wave"),
-        "hanging": faulty("hang", kernel="wave"),
-        "dead": faulty("crash"),
-        "absent": {"OCL_ICD_VENDORS": "nowhere/pocl.icd"},
-        "ignored": {"OPENCL_LAYERS": "interop.toml"},
-    }
-    tables = (
-        f"[drivers.{name}.env]\n"
-        + "".join(
-            f"{key} = {json.dumps(each)}\n" for key, each in ({"OCL_ICD_VENDORS": driver} | env).items()
-        )
-        for name, env in profiles.items()
-    )
-    (tmp_path / "interop.toml").write_text("".join(tables) + '[drivers.empty]\npython = "venv/bin/python"\n')
-    return tmp_path
 
 
 def test_bench_stores_what_it_measured_and_no_secret(project):
@@ -131,10 +98,13 @@ def test_a_baseline_is_asked_for_accepted_and_then_held_to(project):
     missing = interop("check", TINY, *QUICK, "--on-inconclusive", "pass", cwd=project)
     assert missing.returncode == 3
     assert "--accept" in missing.stdout
-    assert interop("check", TINY, *QUICK, "--accept", "--driver", "good", cwd=project).returncode == 0
+    accept = ("--accept", "--on-inconclusive", "pass", "--frames", 2)  # the machine may well be busy
+    assert interop("check", TINY, *QUICK, *accept, "--driver", "good", cwd=project).returncode == 0
 
-    slow = interop_json("check", "--driver", "slow", "--budget", 1, cwd=project, code=1)
-    (scene,) = slow["scenes"]
+    slow = interop("check", "--driver", "slow", "--budget", 1, "--size", "8x8", "--json", cwd=project)
+    assert slow.returncode == 1
+    assert "--size has no effect" in slow.stderr
+    (scene,) = json.loads(slow.stdout)["scenes"]
     assert (scene["scene"], scene["verdict"], scene["cause"]["stage"]) == (TINY, "regressed", "compute")
     assert "does not start" in interop_json("check", "--driver", "dead", cwd=project, code=1)["reason"]
     assert_refused(interop("check", "--device", "mistyped", cwd=project), 2, "mistyped")
@@ -157,6 +127,13 @@ def test_a_scene_that_fails_is_broken(project, profile, words):
         (("compare", "good", "absent"), ("'absent'", "nowhere/pocl.icd", "does not exist")),
         (("bench", "--driver", "ignored"), ("OPENCL_LAYERS", "did not load")),
         (("run", TINY, "--frames", 1, "--driver", "ignored"), ("OPENCL_LAYERS", "did not load")),
+        (("compare", "good", "missed"), ("'missed'", "nothing was loaded from the library path")),
+        (("check", "--junit", "interop-baseline.json"), ("--junit", "the baseline")),
+        (("check", "--junit", "a", "--html", "a"), ("--html", "--junit")),
+        (("compare", "interop.toml", "good", "--html", "interop.toml"), ("--html", "BEFORE")),
+        (("bench", "nbody:load=b.csv", "--trace", "b.csv"), ("--trace", "load")),
+        (("soak", "mine.py", "--html", "mine.py"), ("--html", "the scene")),
+        (("verify", "--junit", "interop.toml"), ("--junit", "profiles")),
         (("bench", "--driver", "empty"), ("venv/bin/python", "did not start")),
         (("compare", "good", "godo"), ("'godo'", "good")),
         (("check", "--against", "godo"), ("'godo'", "good")),
@@ -224,10 +201,10 @@ def test_scene(assert_fps):
         return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True).stdout
 
     assert "--interop-accept" in run("-k", "function", pause=0)
-    assert "3 passed" in run("--interop-accept", pause=0)
+    assert "3 passed" in run("--interop-accept", "--interop-on-inconclusive=pass", pause=0)
     accepted = json.loads((tmp_path / "interop-baseline.json").read_text())["runs"]
     assert [each["scenes"][0]["name"] for each in accepted] == ["test_it.py::test_function", "simplegl-small"]
-    slower = run("-k", "function", pause=0.15)
+    slower = run("-k", "function", pause=0.5)
     assert "1 failed" in slower
     assert "regressed: test_it.py::test_function" in slower
     assert "one process" in slower

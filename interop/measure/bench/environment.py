@@ -6,7 +6,7 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -19,6 +19,9 @@ from interop.results.privacy import scrubbed
 from interop.results.run import Environment
 from interop.sharing.bridge import Bridge
 
+_DRIVER = re.compile(
+    r"lib(GLX_|EGL_|gallium|vulkan_|pocl|nvidia|cuda|amd|igdrcl|intelocl|RusticlOpenCL|MesaOpenCL|oclgrind)|\w+_dri\.so"
+)
 _PLAIN_VALUE = re.compile(r"[\w.+-]{0,16}")
 
 
@@ -92,13 +95,23 @@ def not_in_use(profile_env: Mapping[str, str], bridge: Bridge | None) -> str:
     return ""
 
 
+def supplied_by(folders: Sequence[str]) -> list[Path]:
+    """The libraries in this process that lie in these folders, or that a link there points to."""
+    offered = {file.resolve() for folder in folders for file in Path(folder).glob("*.so*")}
+    return [file for file in drivers.mapped_files() if file in offered]
+
+
+def is_driver(library: Path) -> bool:
+    """A driver itself, and not a loader or something else that a driver needs."""
+    return bool(_DRIVER.match(library.name))
+
+
 def _libraries_of(entry: str) -> list[str]:
     """An entry is a library, an .icd file that names one, or a folder of those."""
     path = Path(entry) if Path(entry).exists() else drivers.ICD_FOLDER / entry
     if path.is_dir() or (path.suffix == ".icd" and path.exists()):
         return [
-            icd.read_text(errors="replace").strip()
-            for icd in (path.glob("*.icd") if path.is_dir() else [path])
+            os.fsdecode(icd.read_bytes()).strip() for icd in (path.glob("*.icd") if path.is_dir() else [path])
         ]
     return [entry]
 

@@ -35,7 +35,7 @@ def _cpu_model() -> str:
     if sys.platform == "darwin":  # where platform.processor() is only "arm"
         return children.run(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], 10).output.strip()
     try:
-        text = Path("/proc/cpuinfo").read_text(errors="replace")
+        text = os.fsdecode(Path("/proc/cpuinfo").read_bytes())
     except OSError:
         return platform.processor() or platform.machine()
 

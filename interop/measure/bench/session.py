@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from interop.analysis.comparison import known_failures
 from interop.analysis.scene import LIVE_THRESHOLD_PERCENT
 from interop.app import interrupts
 from interop.config import Profile
@@ -29,6 +30,7 @@ class Session:
     store: Store
     machine: Machine
     note: Callable[[str], None]
+    warn: Callable[[str], None]
     device: str | None = None
     display: str | None = None
     transport: str | None = None
@@ -39,10 +41,13 @@ class Session:
     limit_seconds: float = 90
     label: str | None = None
     interrupted: bool = False
+    has_started_a_driver: bool = False
+    warnings: list[str] = field(default_factory=list)  # that bear on the result, and go into its reports
     stored: dict[Path, Run] = field(default_factory=dict)
 
     def subject(self, profile: Profile, like: Setup | None = None, *, stores: bool = True) -> Subject:
         """Not yet greeted."""
+        self.has_started_a_driver = True
         if stores:
             self.store.prepare()
         like = like or Setup()
@@ -66,18 +71,35 @@ class Session:
                 f"{name + ': ' if name else ''}{default_label(found)} on {found.cl_device}; "
                 f"display {found.display}, transport {found.transport}"
             )
+            self.pass_on_warnings(subject)
         return subject
+
+    def pass_on_warnings(self, subject: Subject) -> None:
+        for warning in subject.warnings:
+            text = f"{subject.profile.name}: {warning}" if subject.profile.name else warning
+            if text not in self.warnings:
+                self.warnings.append(text)
+                self.warn(text)
 
     def tasks(self, specs: Sequence[str], subject: Subject, earlier: Sequence[Run] = ()) -> list[Task]:
         """A scene that is in one of the `earlier` runs gets the sizes that it had there."""
         tasks = []
         for name, spec in workloads.distinct(specs).items():
             found = [(run, each) for run in earlier if (each := run.scene(name)) and each.workload.lap_frames]
-            tasks.append(
-                workloads.like(found[-1][1], found[-1][0].environment, spec)
-                if found
-                else workloads.pinned(spec, subject.environment, self.size, self.lap_frames)
-            )
+            if not found:
+                tasks.append(workloads.pinned(spec, subject.environment, self.size, self.lap_frames))
+                continue
+            run, measurement = found[-1]
+            tasks.append(task := workloads.like(measurement, run.environment, spec))
+            if self.size not in (None, task.size):
+                size = "{}x{}".format(*task.size)
+                self.warn(
+                    f"--size has no effect on {name}, which is measured at {size} as in the earlier run."
+                )
+            if self.lap_frames not in (None, task.lap_frames):
+                self.warn(
+                    f"--frames has no effect on {name}, which keeps the earlier run's {task.lap_frames}."
+                )
         return tasks
 
     @contextlib.contextmanager
@@ -145,7 +167,7 @@ class Session:
 
 def _is_broken(subject: Subject, before: Environment, checks_before: Sequence[CheckResult]) -> bool:
     """In a way that timing adds nothing to. Work sized for a GPU would take a CPU many minutes."""
-    known, now = {check.name for check in checks_before if check.failed}, subject.environment
+    known, now = known_failures(checks_before), subject.environment
     lost_its_gpu = (before.cl_gpu and not now.cl_gpu) or (before.gl_gpu and not now.gl_gpu)
     return bool(
         subject.failure

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -11,9 +12,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from interop import workers
+from interop import caches, files, workers
 from interop.analysis import frames
-from interop.config import Profile
+from interop.config import LIBRARY_PATHS, Profile
 from interop.errors import InteropError, MachineError, UsageError
 from interop.measure.bench import workloads
 from interop.measure.bench.workloads import Task
@@ -79,6 +80,7 @@ class Subject:
         self.profile, self.setup, self.limit_seconds = profile, setup, limit_seconds
         self.environment = Environment()
         self.failure = ""
+        self.warnings: list[str] = []  # from the greeting
         self.checks: list[CheckResult] = []
         self.scenes: dict[str, Measurement] = {}
         self.spans: dict[str, list[Span]] = {}
@@ -88,7 +90,7 @@ class Subject:
 
     @property
     def variables(self) -> dict[str, str]:
-        return {**self.profile.env, "INTEROP_CACHE_DIR": self._trials.name}
+        return {**variables_of(self.profile, self.environment), "INTEROP_CACHE_DIR": self._trials.name}
 
     @contextlib.contextmanager
     def _process(self, request: dict[str, object]) -> Iterator[Process]:
@@ -105,13 +107,16 @@ class Subject:
 
     def greet(self, specs: Sequence[str]) -> None:
         """Start the drivers once. Later workers go straight to the same device and display."""
-        request = {
+        request: dict[str, object] = {
             "specs": [workloads.full_spec(each, False) for each in specs],
             "env": dict(self.profile.env),
+            "library_folders": _own_library_folders(self.profile),
         }
-        with self._process({**request}) as process:
+        with self._process(request) as process:
             reply = process.answer(max(self.limit_seconds, _LEAST_START_SECONDS))
-        self.environment = msgspec.convert(reply["environment"], Environment)
+        found = msgspec.convert(reply["environment"], Environment)
+        self.environment = replace(found, variables=caches.as_given(found.variables))
+        self.warnings = reply.get("warnings", [])
         self._request |= {"device": str(reply["device"]), "display": self.environment.display}
 
     def start(self, task: Task, profiling: bool = False) -> contextlib.AbstractContextManager[Process]:
@@ -153,12 +158,44 @@ class Subject:
         )
 
 
-def require_loaded(profile: Profile) -> None:
+def variables_of(profile: Profile, found: Environment) -> dict[str, str]:
+    """A profile's own, with caches of its own. What was `found` in it tells a wrapper's settings and a new build."""
+    settings = (
+        profile,
+        caches.inherited(),
+        found.variables,
+        [(library, _modified_ns(library)) for library in found.libraries],
+    )
+    return {**profile.env, **caches.variables(settings, profile.env)}
+
+
+def _modified_ns(library: str) -> int:
     try:
-        Subject(profile, Setup(), _LEAST_START_SECONDS).greet([])
+        return files.expanded(library).stat().st_mtime_ns
+    except OSError:  # it is in a container
+        return 0
+
+
+def _own_library_folders(profile: Profile) -> list[str]:
+    """Those that the profile adds to what it inherits, as in `lib:$LD_LIBRARY_PATH`."""
+    return [
+        folder
+        for variable in LIBRARY_PATHS
+        for folder in profile.env.get(variable, "").split(os.pathsep)
+        if folder
+        not in ("", f"${variable}", f"${{{variable}}}", *os.environ.get(variable, "").split(os.pathsep))
+    ]
+
+
+def require_loaded(profile: Profile) -> Environment:
+    """What runs in a profile. It is empty if the driver does not start, which the command will then report."""
+    subject = Subject(profile, Setup(), _LEAST_START_SECONDS)
+    try:
+        subject.greet([])
     except FaultError as fault:
         if fault.status == "not-loaded":
             raise fault.as_error() from None
+    return subject.environment
 
 
 def default_label(environment: Environment) -> str:

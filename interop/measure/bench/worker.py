@@ -30,7 +30,7 @@ from interop.measure.failures import status_of
 from interop.results.run import StageTime, Workload
 from interop.scenes import parameters, scripts
 from interop.scenes.catalog import choose
-from interop.sharing import selection
+from interop.sharing import diagnosis, selection
 from interop.sharing.bridge import Bridge
 
 Reply = Callable[[Mapping[str, Any]], None]
@@ -66,8 +66,20 @@ def greet(request: Any, reply: Reply) -> None:
         ):
             reply({"status": "not-loaded", "detail": missing})
             return
+        warnings = diagnosis.of_bridge(bridge._calls, bridge.device, chosen=request["device"] is not None)
+        if (folders := request.get("library_folders")) and drivers.mapped_files():
+            listed, supplied = ", ".join(folders), environment.supplied_by(folders)
+            if not supplied and not bridge._plan.devices_passed_over:
+                reply(
+                    {"status": "not-loaded", "detail": f"nothing was loaded from the library path {listed}"}
+                )
+                return
+            if supplied and not any(map(environment.is_driver, supplied)):
+                names = ", ".join(library.name for library in supplied[:3])
+                warnings.append(f"{listed} supplied no GL or OpenCL driver, only libraries such as {names}.")
         index = devices.all_devices().index(bridge.device)
-        reply({"environment": environment.describe(bridge, request["env"]), "device": index})
+        described = environment.describe(bridge, request["env"])
+        reply({"environment": described, "device": index, "warnings": warnings})
 
 
 class Runner:

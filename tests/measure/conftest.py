@@ -1,0 +1,41 @@
+import json
+
+import pytest
+
+from interop.compute import devices, loader
+
+
+@pytest.fixture
+def project(tmp_path, fault_layer):
+    """A folder with profiles. Each has the best driver alone, so that a broken one has no stand-in."""
+    driver = str(loader.driver_library(devices.candidates(None)[0].platform))
+
+    def faulty(fault, **more):
+        return {"OPENCL_LAYERS": str(fault_layer), "FAULT": fault} | {
+            f"FAULT_{key.upper()}": each for key, each in more.items()
+        }
+
+    profiles = {
+        "good": {},
+        "softpipe": {"GALLIUM_DRIVER": "softpipe", "LIBGL_ALWAYS_SOFTWARE": 1},
+        "slow": faulty("wait", amount=400),
+        "slow-finish": faulty("wait", at="finish", amount=100),
+        "copying": faulty("copy", at="write", amount=200),
+        "capped": faulty("vsync", amount=24),
+        "missed": {"LD_LIBRARY_PATH": "."},
+        "idle": faulty("drop", kernel="wave"),
+        "crashing": faulty("crash", kernel="wave"),
+        "hanging": faulty("hang", kernel="wave"),
+        "dead": faulty("crash"),
+        "absent": {"OCL_ICD_VENDORS": "nowhere/pocl.icd"},
+        "ignored": {"OPENCL_LAYERS": "interop.toml"},
+    }
+    tables = (
+        f"[drivers.{name}.env]\n"
+        + "".join(
+            f"{key} = {json.dumps(each)}\n" for key, each in ({"OCL_ICD_VENDORS": driver} | env).items()
+        )
+        for name, env in profiles.items()
+    )
+    (tmp_path / "interop.toml").write_text("".join(tables) + '[drivers.empty]\npython = "venv/bin/python"\n')
+    return tmp_path
