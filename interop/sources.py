@@ -98,6 +98,10 @@ def read(path: Path, marker: Callable[[int, int, Path], str], watch: Watch | Non
         expand(path.resolve())
     except OSError as error:
         raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    # moderngl strips a shader's last line end, and NVIDIA refuses a `#line` that has none.
+    while len(lines) > 1 and (not lines[-1].strip() or lines[-1].startswith("#line ")):
+        lines.pop()
+        origins.pop()
     return Source("\n".join(lines) + "\n", tuple(files), tuple(origins))
 
 

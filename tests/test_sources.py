@@ -56,6 +56,14 @@ def test_a_source_is_read_as_its_editor_saved_it(bridge, tmp_path, encoding):
     assert np.frombuffer(shared.gl.read(), np.int32) == len("é\0".encode())
 
 
+@pytest.mark.parametrize("text", ['#include "b.glsl"\n', '#include "b.glsl"\n#if 1\n#endif\n\n'])
+def test_a_shader_never_ends_in_a_line_directive_which_nvidia_refuses(bridge, tmp_path, text):
+    (tmp_path / "a.glsl").write_text(text)
+    (tmp_path / "b.glsl").write_text("#ifdef VERTEX_SHADER\nvoid main() { gl_Position = vec4(0); }\n#endif\n")
+    bridge.shader(tmp_path / "a.glsl")
+    assert sources.read(tmp_path / "a.glsl", programs._line_directive).text.endswith("#endif\n")
+
+
 def test_a_shaders_error_is_placed_after_an_include_for_another_stage(bridge, tmp_path):
     (tmp_path / "vertex.glsl").write_text("\n\nvoid main() { gl_Position = vec4(0); }\n")
     stages = ["#ifdef VERTEX_SHADER", '#include "vertex.glsl"', "#else // FRAGMENT_SHADER", "out vec4 color;"]
