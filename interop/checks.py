@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+NOT_DETERMINED = "not determined"  # starts the detail of a check that the machine was too slow for
+
 
 @dataclass(frozen=True)
 class Check:

@@ -177,4 +177,4 @@ def run(command: Sequence[str], limit_seconds: float, **options: Any) -> Ended:
 
 def text_of(file: IO[bytes]) -> str:
     file.seek(0)
-    return file.read().decode(errors="replace")
+    return file.read().decode(errors="backslashreplace")  # a driver may print any bytes

@@ -33,11 +33,13 @@ def profiles(path: Path | None) -> dict[str, Profile]:
     if path is None and not DEFAULT.exists():
         return {}
     path = files.expanded(path or DEFAULT)
-    data = files.read(path, _LARGEST_BYTES)
+    from interop import tables  # which loads NumPy
+
+    text = tables.decode(path, files.read(path, _LARGEST_BYTES))
     try:
-        document = tomllib.loads(data.decode("utf-8-sig"))  # TOML is UTF-8 by its specification
+        document = tomllib.loads(text)
     except ValueError as error:
-        raise UsageError(f"{path} is not TOML in UTF-8: {error}.") from None
+        raise UsageError(f"{path} is not TOML: {error}.") from None
     except RecursionError:
         raise UsageError(f"{path} has brackets nested too deeply to be read.") from None
     drivers = _table(path, "the file", document, "drivers").get("drivers", {})

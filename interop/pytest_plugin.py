@@ -36,9 +36,12 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
 def bridge(pytestconfig: pytest.Config) -> Iterator[Bridge]:
     """One headless interop.Bridge for the whole session."""
     import interop
+    from interop import caches, drivers
 
     asked = {name: pytestconfig.getoption(f"interop_{name}") for name in ("display", "transport", "device")}
-    with interop.Bridge.headless(**{name: value for name, value in asked.items() if value}) as opened:
+    with drivers.variables_set(caches.variables(caches.inherited(), {})):  # drivers read them as they start
+        opened = interop.Bridge.headless(**{name: value for name, value in asked.items() if value})
+    with opened:
         yield opened
 
 

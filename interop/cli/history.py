@@ -99,7 +99,7 @@ def history(
     if html:
         from interop.report import html as pages
 
-        files.write_text(html, pages.of_history(found))
+        files.write_text(html, pages.of_history(found, stored.warn))
     if json:
         terminal.print_json(report.facts(found))
     else:
@@ -117,7 +117,7 @@ def _accept(found: History, store: Store, label: str, note: str) -> None:
     if not meant:
         labels = dict.fromkeys(series.points[change.place].label for series, change in found.changes())
         raise UsageError(
-            f"Nothing changed at {label!r}. There are changes at: {'; '.join(labels) or 'none'}."
+            f"Nothing changed at {label!r}. There are changes at: {'; '.join(map(repr, labels)) or 'none'}."
         )
     for series, change in meant:
         change.note = note

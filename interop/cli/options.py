@@ -133,7 +133,7 @@ def percent(text: str | None) -> float | None:
 def name(flag: str, text: str | None) -> str | None:
     if text is not None and not text.strip():
         raise UsageError(f"{flag} is empty. Give some text, or leave it out.")
-    return text and text.strip().encode(errors="replace").decode()
+    return text and text.strip().encode(errors="backslashreplace").decode()
 
 
 def picture_size(text: str) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from interop import children, files, workers
 from interop.analysis import doubts
 from interop.analysis.comparison import UNFINISHED_VERIFICATION, Comparison, compare, name_of
-from interop.checks import Result
+from interop.checks import NOT_DETERMINED, Result
 from interop.config import Profile
 from interop.measure.bench import workloads
 from interop.measure.bench.session import Session
@@ -130,7 +130,9 @@ def _did_not_finish(result: CheckResult | Measurement) -> bool:
     """A transport that dies in its trial is a finished answer: another one is used."""
     if result.name in UNFINISHED_VERIFICATION:
         return result.failed
-    return result.status in ("crash", "timeout") and not result.name.endswith("/trial")
+    if result.name.endswith("/trial"):
+        return result.detail.startswith(NOT_DETERMINED)
+    return result.status in ("crash", "timeout")
 
 
 def keep_checks(session: Session, results: Sequence[Result]) -> None:

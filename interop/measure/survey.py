@@ -33,6 +33,11 @@ class Trial:
     def is_fault(self) -> bool:
         return self.claimed and self.status in ("wrong-result", "crash", "timeout")
 
+    @property
+    def is_refused(self) -> bool:
+        """The driver does not have this transport, and never said that it had."""
+        return self.determined and not (self.works or self.is_fault)
+
 
 @dataclass(frozen=True)
 class Survey:

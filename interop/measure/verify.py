@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from interop import workers
-from interop.checks import Result
+from interop.checks import NOT_DETERMINED, Result
 from interop.errors import MachineError, UsageError
 from interop.graphics import kinds
 from interop.measure.suite import catalog
@@ -63,7 +63,7 @@ class Verification:
         note(f"OpenCL  {found.device['name']}")
         if needs_gl:
             note(f"OpenGL  {found.renderer}, display {found.display}" if found.display else "OpenGL  none")
-        if self.transport != "auto" and needs_gl and not (found.trials[0].works or found.trials[0].is_fault):
+        if self.transport != "auto" and needs_gl and found.trials[0].is_refused:
             raise MachineError(
                 f"The {self.transport} transport does not work here: {found.trials[0].buffers}"
             )
@@ -149,6 +149,8 @@ def _settled_by_trial(name: str, trials: dict[str, Trial], found: Survey) -> Res
         return None
     trial = trials[subject]
     if name.endswith("/trial"):
+        if not trial.determined:
+            return Result(name, "timeout", f"{NOT_DETERMINED}: {trial.buffers or trial.textures}")
         if trial.is_fault or (subject == "copy" and not trial.works):
             return Result(name, trial.status if trial.is_fault else "error", trial.buffers or trial.textures)
         return (

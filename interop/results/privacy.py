@@ -24,4 +24,4 @@ def scrubbed(value: Any) -> Any:
     with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
         name = re.compile(rf"(?<![^\W_]){re.escape(getpass.getuser())}(?![^\W_])")
         text = re.sub(r"[/\\]\S*", lambda path: name.sub("USER", path[0]), text)
-    return text.encode(errors="replace").decode()  # a file's name need not be valid Unicode
+    return text.encode(errors="backslashreplace").decode()  # a file's name need not be valid Unicode
