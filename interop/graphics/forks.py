@@ -6,6 +6,7 @@ into a driver then hangs, or harms the parent. So the copy uses nothing that it 
 
 import ctypes
 import os
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,7 @@ ADVICE = (
     'Spawn it instead: multiprocessing.get_context("spawn").'
 )
 
+_libc = ctypes.CDLL(None) if sys.platform == "linux" else None
 _started = _inherited = False
 _owners: weakref.WeakKeyDictionary[Any, Callable[[Any], None] | None] = weakref.WeakKeyDictionary()
 
@@ -41,8 +43,20 @@ def keep_in_copies(owner: object, disable: Callable[[Any], None] | None = None) 
     _owners[owner] = disable
 
 
+def _skip_exit_handlers() -> None:
+    """NVIDIA's own, in C, crash the copy or hang its parent. Handlers run last first, so these two come before.
+
+    `on_exit` passes the exit status on to `_exit`. Only glibc has it.
+    """
+    if _libc and hasattr(_libc, "on_exit"):
+        _libc.on_exit(_libc["_exit"], None)
+        _libc["__cxa_atexit"](_libc.fflush, None, None)
+
+
 def _in_copy() -> None:
     global _inherited
+    if _started and not _inherited:
+        _skip_exit_handlers()
     _inherited = _started
     for owner, disable in list(_owners.items()):
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))

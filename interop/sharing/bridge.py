@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import ctypes
+import gc
 import operator
 import os
 import threading
@@ -31,6 +32,7 @@ from interop.sharing.shared import Shared, SharedBuffer, SharedTexture
 from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
 
 LARGEST_BUFFER_BYTES = 2**31 - 1  # moderngl keeps sizes in a C int
+_OPENCL_OBJECTS = (cl.MemoryObjectHolder, cl.Kernel, cl.Program, cl.CommandQueue, cl.Context)
 
 
 class Bridge:
@@ -51,7 +53,7 @@ class Bridge:
         self._queue = devices.queue_on(context, plan.device, profiling=plan.profiling)
         names = {plan.buffers, plan.textures, "copy"}
         self._transports = {name: TRANSPORTS[name](calls, self._queue) for name in names}
-        forks.keep_in_copies(self, Bridge._disable)
+        forks.keep_in_copies(self, Bridge._disable_in_copy)
         atexit.register(self._close_at_exit)
 
     @classmethod
@@ -357,6 +359,14 @@ class Bridge:
         if not self._closed:
             self._mark_closed()
             sealing.seal(self._queue)
+
+    def _disable_in_copy(self) -> None:
+        """pyopencl releases what is dropped, so the caller's own OpenCL objects are kept for good as well."""
+        if not self._closed:
+            self._disable()
+            for each in gc.get_objects():
+                if issubclass(type(each), _OPENCL_OBJECTS):
+                    ctypes.pythonapi.Py_IncRef(ctypes.py_object(each))
 
     def _close_at_exit(self) -> None:
         try:

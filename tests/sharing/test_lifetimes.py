@@ -32,6 +32,7 @@ def fork():
 def status(pid):
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
+signal.alarm(200)  # and this, a parent
 warnings.simplefilter("ignore")
 """
 KERNEL = "kernel void clear(global uchar *bytes) { bytes[get_global_id(0)] = 0; }"
@@ -78,7 +79,6 @@ def test_a_forked_child_is_refused_everything_and_its_exit_leaves_the_parent_who
 
 def test_children_work_before_the_drivers_start_and_a_pool_does_not_hold_a_recording_open(tmp_path):
     source = """
-    signal.alarm(200)
     recorder = interop.Recorder("a.mp4", (8, 8))
     if (pid := fork()) == 0:
         with interop.Bridge.headless() as bridge:
@@ -140,3 +140,18 @@ def test_pyopencls_warning_stays_a_warning_when_no_closed_queue_is_kept(tmp_path
     print(refusal(own.finish))
     """
     assert printed(source, tmp_path) == ["allowed"]
+
+
+def test_a_forked_child_runs_pythons_exit_handlers_and_not_the_c_ones_of_its_parent(tmp_path):
+    source = """
+    import atexit, ctypes
+    libc = ctypes.CDLL(None)
+    libc.strdup.restype = ctypes.c_void_p
+    bridge = interop.Bridge.headless()
+    libc["__cxa_atexit"](libc.puts, ctypes.c_void_p(libc.strdup(b"C")), None)  # stands in for a driver's
+    if (pid := fork()) == 0:
+        atexit.register(print, "Python")
+        sys.exit(7)
+    print(status(pid))
+    """
+    assert printed(source, tmp_path) == ["Python", "7", "C"]
