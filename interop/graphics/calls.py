@@ -50,6 +50,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glGetIntegerv": (None, c_uint, c_void_p),
     "glGetNamedRenderbufferParameteriv": (None, c_uint, c_uint, c_void_p),
     "glGetQueryObjectui64v": (None, c_uint, c_uint, c_void_p),
+    "glGetString": (c_char_p, c_uint),
     "glGetTexLevelParameteriv": (None, c_uint, c_int, c_uint, c_void_p),
     "glGetTextureLevelParameteriv": (None, c_uint, c_int, c_uint, c_void_p),
     "glGetUniformBlockIndex": (c_int, c_uint, c_char_p),
@@ -155,6 +156,11 @@ class Calls:
         function(1, ctypes.byref(name))
         return name.value
 
+    def renders_in_software(self) -> bool:
+        """Not through moderngl's `info`, whose many queries need not all be valid in the caller's context."""
+        renderer = self.glGetString(GL.RENDERER).lower()
+        return any(word.encode() in renderer for word in _SOFTWARE_RENDERERS)
+
     def clock_ns(self) -> int:
         """GL's own clock, now."""
         value = c_uint64()
@@ -249,9 +255,9 @@ class Calls:
     @functools.cached_property
     def _altering_a_draw(self) -> tuple[int, ...]:
         """Asking a core profile about the old capabilities is an error."""
-        if self.integer(GL.CONTEXT_PROFILE_MASK) & GL.CONTEXT_COMPATIBILITY_PROFILE_BIT:
-            return (*_ALTERING_A_DRAW, GL.ALPHA_TEST, GL.POLYGON_STIPPLE)
-        return _ALTERING_A_DRAW
+        if self.integer(GL.CONTEXT_PROFILE_MASK) & GL.CONTEXT_CORE_PROFILE_BIT:
+            return _ALTERING_A_DRAW
+        return (*_ALTERING_A_DRAW, GL.ALPHA_TEST, GL.POLYGON_STIPPLE)
 
     @contextlib.contextmanager
     def disabled(self, capabilities: tuple[int, ...]) -> Iterator[None]:

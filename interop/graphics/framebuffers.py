@@ -92,7 +92,8 @@ def reading(
 
 def _window_size(screen: moderngl.Framebuffer, expected: tuple[int, int]) -> tuple[int, int]:
     size = surfaces.size_pixels()
-    if size == (1, 1):  # what a toolkit that draws offscreen makes its context current on
+    # A toolkit that draws offscreen makes its context current on one pixel, or on nothing.
+    if size == (1, 1) or surfaces.is_surfaceless():
         raise UsageError(_NO_WINDOW)
     if size:
         return size

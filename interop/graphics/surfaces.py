@@ -10,6 +10,11 @@ from interop.graphics.binding import current_binding, exported
 _QUERIES = {"glx": ("glXQueryDrawable", 0x801D, 0x801E), "egl": ("eglQuerySurface", 0x3057, 0x3056)}
 
 
+def is_surfaceless() -> bool:
+    binding = current_binding()
+    return binding is not None and binding.api in _QUERIES and not binding.surface
+
+
 def size_pixels() -> tuple[int, int] | None:
     """Of the current context's surface, now. None if the window system does not say, as on macOS."""
     binding = current_binding()

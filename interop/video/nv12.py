@@ -12,7 +12,7 @@ from interop.graphics.framebuffers import Target
 
 def pays(calls: Calls) -> bool:
     """ffmpeg converts more quickly than software GL does."""
-    return calls.binding is not None and calls.gpu() is not None
+    return calls.binding is not None and not calls.renders_in_software()
 
 
 class Converter:

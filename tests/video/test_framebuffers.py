@@ -83,13 +83,17 @@ def test_a_toolkits_whole_window_is_recorded_before_and_after_a_resize(
     )
     if "platform plugin" in done.stderr:
         tools.missing("not installed: the libraries of Qt's X11 plugin")
-    if toolkit == "glfw-egl" and "GLFWError" in done.stderr:
+    if toolkit == "glfw-egl" and done.returncode and "GLFWError" in done.stderr:
         tools.missing("this driver makes no EGL window on Xvfb")
-    assert done.returncode == 0, done.stderr
-    for name in ("0-gl", "0-ffmpeg", "4-gl", "4-ffmpeg"):
-        wide, square = videos.frames(tmp_path / f"{name}.mp4")
-        assert_shows_quarters(wide)
-        assert_shows_quarters(square, bar_pixels=16)
+    multisampled = toolkits.NO_MULTISAMPLING not in done.stderr
+    assert done.returncode == 0 or not multisampled, done.stderr
+    for samples in (0, 4):
+        if samples and not multisampled:
+            tools.missing(toolkits.NO_MULTISAMPLING)
+        for place in ("gl", "ffmpeg"):
+            wide, square = videos.frames(tmp_path / f"{samples}-{place}.mp4")
+            assert_shows_quarters(wide)
+            assert_shows_quarters(square, bar_pixels=16)
 
 
 @pytest.mark.usefixtures("each_conversion")

@@ -15,6 +15,8 @@ from tests.commands import until
 
 VIDEO_SIZE = (96, 64)
 WINDOW_SIZES = [(96, 64), (128, 128)]
+NO_MULTISAMPLING = "this driver gives no multisampled window on this screen"
+SWAPS_TO_RESIZE = 3  # a driver may resize its buffers one by one, as each is swapped
 QUARTERS = {(0, 1): (1, 0, 0), (1, 1): (0, 1, 0), (0, 0): (0, 0, 1), (1, 0): (1, 1, 1)}
 STATE = [
     *(GL.READ_FRAMEBUFFER_BINDING, GL.DRAW_FRAMEBUFFER_BINDING, GL.READ_BUFFER, GL.SCISSOR_TEST, GL.VIEWPORT),
@@ -38,10 +40,13 @@ def draw_and_write(recorder, framebuffer, size, samples):
     gl = framebuffer.ctx
     framebuffer.use()
     draw_quarters(framebuffer, size)
-    assert Calls(gl).integer(GL.SAMPLE_BUFFERS) == bool(samples)
-    before, _ = state(gl), gl.error
+    if samples and not Calls(gl).integer(GL.SAMPLE_BUFFERS):
+        sys.exit(NO_MULTISAMPLING)
+    before = state(gl)
+    gl.clear_errors()
     recorder.write(framebuffer)
-    assert (state(gl), gl.error) == (before, "GL_NO_ERROR")
+    error, after = gl.error, state(gl)
+    assert (error, after) == ("GL_NO_ERROR", before), (error, after, before)
 
 
 def current_context():
@@ -61,23 +66,30 @@ def in_glfw(recorder, samples, egl=False):
     for size in WINDOW_SIZES:
         glfw.set_window_size(window, *size)
         until(lambda size=size: glfw.poll_events() or glfw.get_framebuffer_size(window) == size)
-        glfw.swap_buffers(window)
         gl.screen.viewport = (0, 0, *size)
+        for _ in range(SWAPS_TO_RESIZE):
+            gl.screen.clear()
+            glfw.swap_buffers(window)
         draw_and_write(recorder, gl.screen, size, samples)
-    glfw.destroy_window(window)
+    glfw.terminate()
 
 
 def in_pyglet(recorder, samples):
     import pyglet
 
     config = pyglet.gl.Config(double_buffer=True, sample_buffers=int(samples > 0), samples=samples)
-    window = pyglet.window.Window(*WINDOW_SIZES[0], config=config, resizable=True)
+    try:
+        window = pyglet.window.Window(*WINDOW_SIZES[0], config=config, resizable=True)
+    except pyglet.window.NoSuchConfigException:
+        sys.exit(NO_MULTISAMPLING)
     gl = current_context()
     for size in WINDOW_SIZES:
         window.set_size(*size)
         window.dispatch_events()
-        window.flip()
         gl.screen.viewport = (0, 0, *size)
+        for _ in range(SWAPS_TO_RESIZE):
+            gl.screen.clear()
+            window.flip()
         draw_and_write(recorder, gl.screen, size, samples)
         window.clear()  # pyglet raises for any error that is pending
     window.close()
@@ -99,7 +111,7 @@ def in_qt(recorder, samples, widget):
             size = [round(side * self.devicePixelRatio()) for side in remaining.pop(0)]
             try:
                 draw_and_write(recorder, self.gl.detect_framebuffer(), size, samples)
-            except Exception as error:  # Qt would print it and carry on
+            except (Exception, SystemExit) as error:  # Qt would print it and carry on
                 failures.append(error)
 
     view, surface_format = View(), QtGui.QSurfaceFormat()
