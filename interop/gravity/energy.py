@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 import pyopencl as cl
 
-from interop.compute import devices, memory, programs, quirks
+from interop.compute import devices, memory, programs, quirks, watchdog
 from interop.gravity import reference
 from interop.gravity.bodies import Bodies
 from interop.gravity.simulation import Simulation
 from interop.gravity.tree import Tree
 
-_PAIRS_A_LAUNCH = 2**31  # a desktop's watchdog kills a kernel that runs for seconds
+_FLOPS_PER_PAIR = 40  # most of them in the square root
 _EXACT_ON_CPU, _EXACT_IN_NUMPY = 2**17, 2**15
 _THETA, _FEW = 0.3, 4096
 _QUICKER_IN_NUMPY = 256  # bodies, than building a kernel
@@ -103,8 +103,8 @@ def total_energy(queue: cl.CommandQueue, bodies: Bodies, softening: float) -> fl
     columns[:, : len(bodies)] = [*bodies.position.T, bodies.mass]
     sources, potentials = memory.upload(queue, columns), memory.allocate(queue, stride * 8)
     kernel = programs.shipped(queue.context, "potential").potential
-    kernel.set_args(sources, potentials, np.uint32(stride), np.float64(softening**2))
-    rows = memory.round_up(max(_PAIRS_A_LAUNCH // stride, 16384), group)
-    for first in range(0, stride, rows):
-        cl.enqueue_nd_range_kernel(queue, kernel, (min(rows, stride - first),), (group,), (first,))
+    arguments = sources, potentials, np.uint32(stride), np.float64(softening**2)
+    watchdog.launch_in_tiles(
+        queue, kernel, (stride,), (group,), *arguments, flops_per_item=stride * _FLOPS_PER_PAIR, double=True
+    )
     return bodies.kinetic_energy + float(bodies.mass @ memory.download(queue, potentials, len(bodies), float))

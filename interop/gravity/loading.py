@@ -64,7 +64,7 @@ def load(
     notes = (
         f"Read {path.name} as {reading.description}: {len(found):,} bodies of mass {found.mass.sum():.8g} in all.",
         *reading.notes,
-        f"G is {G:g} ({source}), the softening {softening:.3g}, and a second of video {pace:.3g} units of time.",
+        f"G is {G:g} ({source}), and the softening {softening:.3g}.",
     )
     warnings = (*reading.warnings, *about_G, *_doubts(bodies, softening, G))
     return Model([stars], [], softening, longest_dt, pace, G=G, notes=notes, warnings=warnings)

@@ -48,7 +48,10 @@ class NbodyParameters:
     )
     columns: str | None = parameter(None, "A table's columns in order, such as _,x,y,z,vx,vy,vz,m.")
     G: float | None = parameter(
-        None, "The constant of gravity in the file's units: 1 by default.", minimum=1e-60, maximum=1e60
+        None,
+        "The constant of gravity in the file's units. By default it follows from those units, or is 1.",
+        minimum=1e-60,
+        maximum=1e60,
     )
     save: Path | None = parameter(None, "Write a snapshot (.npz) at the end, which load resumes exactly.")
     save_every: int | None = parameter(None, "Also replace it after every so many frames.", minimum=1)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from interop import sources
 from interop.checks import Check
-from interop.compute import devices, memory, quirks
+from interop.compute import devices, memory, quirks, watchdog
 from interop.graphics import shaders
 from interop.render.view import View
 from interop.scenes.builtin import MandelbrotParameters
@@ -22,6 +22,7 @@ from interop.sharing.shared import SharedTexture
 _PATH_SECONDS = 10
 _HOME, _HOME_HALF_HEIGHT = complex(-0.6, 0), 1.2
 _BURST, _ESCAPED = 4, 12  # as in the kernel
+_FLOPS_PER_ITERATION = 12
 _SHADES, _SHADES_A_ROOT = 1024, 150
 _STOPS = np.array(
     [(2, 4, 24), (10, 24, 92), (28, 110, 200), (226, 246, 255), (255, 176, 32), (150, 36, 40), (2, 4, 24)]
@@ -119,14 +120,17 @@ class Mandelbrot(Scene):
         corner, spacing, iterations = self._grid()
         width, height = self._size
         group = (4, 1) if self._lanes > 2 else (8, 8)
-        self._kernel(
+        watchdog.launch_in_tiles(
             self.bridge.queue,
+            self._kernel,
             (memory.round_up(math.ceil(width / self._lanes), group[0]), memory.round_up(height, group[1])),
             group,
             self._texture.cl,
             self._palette,
             *map(self._real, (corner.real, corner.imag, spacing)),
             *map(np.int32, (iterations, self.parameters.samples)),
+            flops_per_item=self._lanes * self.parameters.samples**2 * iterations * _FLOPS_PER_ITERATION,
+            double=self._real is np.float64,
         )
 
     def draw(self, view: View) -> None:

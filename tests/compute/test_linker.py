@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from interop.compute.linker import link
+from tests import tools
 
 SOURCE = """
 #include <string.h>
@@ -20,6 +21,7 @@ int compare(const char *a, const char *b) { return strcmp(a, b) == 0 && environ;
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="PoCL's wheel is for x86-64")
 def test_the_stand_in_links_code_constants_data_and_imports(tmp_path):
+    tools.require("cc")
     subprocess.run(
         ["cc", "-c", "-fPIC", "-O1", "-o", tmp_path / "a.o", "-xc", "-"], input=SOURCE, text=True, check=True
     )

@@ -18,7 +18,7 @@ def project(tmp_path, fault_layer):
     profiles = {
         "good": {},
         "softpipe": {"GALLIUM_DRIVER": "softpipe", "LIBGL_ALWAYS_SOFTWARE": 1},
-        "slow": faulty("wait", amount=400),
+        "slow": faulty("wait", kernel="wave", amount=300),
         "slow-finish": faulty("wait", at="finish", amount=100),
         "copying": faulty("copy", at="write", amount=200),
         "capped": faulty("vsync", amount=24),

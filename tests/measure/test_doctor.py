@@ -7,6 +7,7 @@ import pytest
 
 from interop.compute import devices, loader
 from interop.report.doctor import lines
+from tests import tools
 from tests.commands import ROOT, assert_refused, interop, interop_json
 
 UNHURRIED = ("--budget", 120)  # a limit, not a wait: no test here depends on the machine's speed
@@ -53,6 +54,7 @@ def test_with_no_opencl_it_still_describes_gl(tmp_path):
 
 @pytest.mark.parametrize(("hang", "word"), [(0, "crashed"), (1, "hung")])
 def test_an_injected_driver_that_dies_on_loading_is_named(tmp_path, hang, word):
+    tools.require("cc")
     library = tmp_path / "libbad.so"
     subprocess.run(
         ["cc", "-shared", "-fPIC", f"-DHANG={hang}", "-o", library, ROOT / "tests/faults/driver.c"],

@@ -1,5 +1,6 @@
 """Real drivers, some behind the fault-injecting layer. Each verdict here rests on a gap of many times, or on none."""
 
+import ctypes.util
 import getpass
 import json
 import re
@@ -11,7 +12,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests import commands
+from tests import commands, tools
 from tests.commands import assert_refused, interop, interop_json, until
 
 TINY = "simplegl:mesh=16"
@@ -75,6 +76,8 @@ def test_the_gate_on_a_virtual_display_passes_one_driver_and_fails_a_far_slower_
     assert (same["verdict"], same["archive"]) == ("pass", None)
     assert ElementTree.parse(project / "ok.xml").find("testsuite").get("failures") == "0"
 
+    if not ctypes.util.find_library("GLX_mesa"):
+        tools.missing("not installed: Mesa, whose softpipe is the slower driver")
     reports = ("--junit", "j.xml", "--markdown", "m.md", "--archive", "a.zip")
     slower = interop_json(*common, "--driver", "softpipe", "--budget", 60, *reports, cwd=project, code=1)
     (scene,) = slower["scenes"]

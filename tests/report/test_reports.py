@@ -10,13 +10,12 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 from PIL import Image
-from selenium import webdriver
-from selenium.webdriver.common.by import By
 
 from interop.analysis import history
 from interop.analysis.comparison import compare
 from interop.report import html, junit, markdown, verdict
 from interop.results.store import Store
+from tests import tools
 from tests.runs import ON_GPU, run, scene
 
 HOSTILE = '</script><img src=x onerror="document.title=1"> | **b** [l](http://x) `c` &amp; \x1b[31m'
@@ -37,6 +36,9 @@ def sides():
 
 @pytest.fixture(scope="module")
 def browser():
+    tools.require("chromium", "chromedriver", modules=["selenium"])
+    from selenium import webdriver
+
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     flags = "headless disable-gpu no-first-run disable-background-networking disable-component-update disable-sync"
@@ -58,7 +60,7 @@ def show(browser, folder, page, width=1100, scheme="light"):
     browser.get((folder / "page.html").as_uri())
     assert browser.get_log("browser") == []
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
-    return browser.find_element(By.TAG_NAME, "body").text
+    return browser.find_element("tag name", "body").text
 
 
 @pytest.mark.parametrize("command", ["compare", "history"])
@@ -71,17 +73,17 @@ def test_a_page_leads_with_the_verdict_and_keeps_text_as_text(browser, tmp_path,
         )
     text = show(browser, tmp_path, page)
     assert browser.title == f"interop {command}: regressed"
-    assert "acquire went from 0.05 to 1.27 ms" in browser.find_element(By.TAG_NAME, "header").text
+    assert "acquire went from 0.05 to 1.27 ms" in browser.find_element("tag name", "header").text
     assert HOSTILE[:45] in text
-    assert [each.get_attribute("alt") for each in browser.find_elements(By.TAG_NAME, "img")] == [
+    assert [each.get_attribute("alt") for each in browser.find_elements("tag name", "img")] == [
         "Before",
         "After",
         "Difference, ×4",
     ]
-    webdriver.ActionChains(browser).move_to_element(
-        browser.find_elements(By.CSS_SELECTOR, "rect")[1]
-    ).perform()
-    assert "450.00 FPS" in browser.find_element(By.ID, "tip").text
+    from selenium.webdriver import ActionChains
+
+    ActionChains(browser).move_to_element(browser.find_elements("css selector", "rect")[1]).perform()
+    assert "450.00 FPS" in browser.find_element("id", "tip").text
 
 
 def test_a_page_fits_a_phone_and_follows_its_theme(browser, tmp_path, sides):
