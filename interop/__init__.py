@@ -12,7 +12,7 @@ __version__ = "1.0.0"
 _HOMES = {
     "Bridge": "sharing.bridge",
     "BuildError": "errors",
-    "Check": "checks",
+    "Check": "results.checks",
     "Frame": "scenes.contract",
     "InputEvent": "scenes.contract",
     "InteropError": "errors",
@@ -29,13 +29,13 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    from interop.checks import Check as Check
     from interop.errors import BuildError as BuildError
     from interop.errors import InteropError as InteropError
     from interop.errors import MachineError as MachineError
     from interop.errors import UsageError as UsageError
     from interop.render.points import PointRenderer as PointRenderer
     from interop.render.view import View as View
+    from interop.results.checks import Check as Check
     from interop.scenes.contract import Frame as Frame
     from interop.scenes.contract import InputEvent as InputEvent
     from interop.scenes.contract import Scene as Scene
@@ -49,7 +49,7 @@ else:
     def __getattr__(name):
         if name not in _HOMES:
             raise AttributeError(f"module 'interop' has no attribute {name!r}")
-        importlib.import_module("interop.drivers").replace_unwritable_cache()
+        importlib.import_module("interop.drivers.caches").replace_unwritable_cache()
         return getattr(importlib.import_module(f"interop.{_HOMES[name]}"), name)
 
     def __dir__():

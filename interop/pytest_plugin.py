@@ -36,10 +36,10 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
 def bridge(pytestconfig: pytest.Config) -> Iterator[Bridge]:
     """One headless interop.Bridge for the whole session."""
     import interop
-    from interop import caches, drivers
+    from interop.drivers import caches, loaded
 
     asked = {name: pytestconfig.getoption(f"interop_{name}") for name in ("display", "transport", "device")}
-    with drivers.variables_set(caches.variables(caches.inherited(), {})):  # drivers read them as they start
+    with loaded.variables_set(caches.variables(caches.inherited(), {})):  # drivers read them as they start
         opened = interop.Bridge.headless(**{name: value for name, value in asked.items() if value})
     with opened:
         yield opened
@@ -61,11 +61,11 @@ def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
         __tracebackhide__ = True
         from pathlib import Path
 
-        from interop.config import DEFAULT_STORE
+        from interop.bench import host
+        from interop.bench.session import Session
+        from interop.drivers.profiles import DEFAULT_STORE
         from interop.errors import InteropError
-        from interop.measure import assertion
-        from interop.measure.bench import host
-        from interop.measure.bench.session import Session
+        from interop.gate import assertion
         from interop.report import verdict
         from interop.results import baseline, store
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from interop import files, hardware, tables
 from interop.app.loop import FrameLoop
 from interop.errors import MachineError, UsageError
 from interop.scenes.catalog import choose
+from interop.system import encoding, files, hardware
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_files_that_are_too_large(small_machine, tmp_path):
         with pytest.raises(error, match=words):
             files.read(path)
     with pytest.raises(MachineError, match="memory"):
-        tables.text_of(path, b"1\n" * 10**6)
+        encoding.decode(path, bytes(2**27))
 
 
 def test_a_containers_limit_counts_and_its_cached_files_do_not(tmp_path):

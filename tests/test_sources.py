@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import interop
-from interop import sources
 from interop.compute import programs
+from interop.system import sources
 
 FILES = {
     "a.cl": [

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interop import stages
+from interop.results import stages
 from interop.results.run import Measurement
 
 _LEADS = 0.6  # the share of the change from which one stage is the cause

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import interop
-from interop import config, files
 from interop.app.loop import FrameLoop
+from interop.drivers import profiles
 from interop.errors import UsageError
 from interop.graphics import kinds
 from interop.render.camera import check_move
 from interop.scenes import parameters
 from interop.scenes.catalog import Choice
+from interop.system import files
 from interop.video.recorder import Recorder
 from interop.video.settings import DEFAULT_CRF, VideoSettings
 
@@ -72,7 +73,7 @@ class Job:
         load = paths.pop("load", None) if self.choice.script is None else None
         inputs = {
             "the scene": self.choice.script,
-            "the file of driver profiles": self.config or config.DEFAULT,
+            "the file of driver profiles": self.config or profiles.DEFAULT,
             **{f"the scene's {name}": path for name, path in paths.items()},
         }
         outputs = {"--record": self.record, "--screenshot": self.screenshot, "--trace": self.trace}

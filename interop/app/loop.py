@@ -7,15 +7,15 @@ import dataclasses
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
-from interop import drivers
-from interop.checks import Check
 from interop.errors import InteropError, UsageError
 from interop.render import canvas
 from interop.render.camera import Camera
 from interop.render.view import View
+from interop.results.checks import Check
 from interop.scenes.catalog import Choice
 from interop.scenes.contract import Extras, Frame, Scene
 from interop.sharing.bridge import Bridge
+from interop.system import heap
 
 if TYPE_CHECKING:
     from interop.graphics.window import Window
@@ -27,7 +27,7 @@ class FrameLoop:
     def __init__(
         self, bridge: Bridge, choice: Choice, size: tuple[int, int], fps: float, camera: str | None = None
     ) -> None:
-        drivers.keep_freed_memory()
+        heap.keep_freed_memory()
         self.bridge, self.choice, self.fps = bridge, choice, fps
         self._previous_target = bridge.gl.fbo
         self.canvas = canvas.create(bridge.gl, size)

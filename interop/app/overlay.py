@@ -15,7 +15,7 @@ from interop.app.loop import FrameLoop
 from interop.app.sliders import Sliders
 from interop.app.stage_clock import StageClock
 from interop.render.gui import Gui
-from interop.stages import STAGES
+from interop.results.stages import STAGES
 
 _GRAPHED_FRAMES = 180
 _REFRESH_SECONDS = 0.5

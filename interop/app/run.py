@@ -11,18 +11,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from interop import drivers, files
-from interop.app import interrupts, unused_flags
+from interop.app import unused_flags
 from interop.app.job import Job
 from interop.app.loop import USUAL_SECONDS, FrameLoop
 from interop.app.stage_clock import StageClock
-from interop.checks import Check
 from interop.compute import devices, quirks
 from interop.errors import MachineError
+from interop.results.checks import Check
+from interop.results.stages import Span
 from interop.scenes import scripts
 from interop.sharing import diagnosis, selection
 from interop.sharing.bridge import Bridge
-from interop.stages import Span
+from interop.system import files, interrupts, x_server
 from interop.video import ffmpeg, stills
 
 _VERIFY_FRAMES = 3
@@ -125,7 +125,7 @@ def _mind_the_screen(job: Job, listener: Listener, rescue: Callable[[], object] 
         listener.error(f"The X server has gone.{video}\nWith --display egl, a run needs none.")
         rescue()
 
-    drivers.on_lost_x_server(last_words)
+    x_server.on_lost_x_server(last_words)
 
 
 @contextlib.contextmanager

@@ -11,8 +11,8 @@ from typing import Self
 import pyopencl as cl
 
 from interop.compute import programs, quirks
+from interop.results.stages import HAND_OVER, Span
 from interop.sharing.bridge import Bridge
-from interop.stages import HAND_OVER, Span
 
 MOST_SPANS = 500_000
 _GL_STAGES = ("draw", "present", "readback")

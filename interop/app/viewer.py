@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import glfw
 
-from interop import files
 from interop.app.controls import Controls
 from interop.app.job import Job
 from interop.app.loop import FrameLoop
@@ -19,6 +18,7 @@ from interop.compute.programs import Program
 from interop.errors import InteropError, MachineError
 from interop.graphics.reloading import Shader
 from interop.scenes.contract import InputEvent
+from interop.system import files
 from interop.video import stills
 from interop.video.recorder import Recorder
 

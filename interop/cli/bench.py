@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from interop import config, files
 from interop.cli import options, terminal
 from interop.cli.measuring import Label, Measuring, Scenes
+from interop.drivers import profiles
+from interop.system import files
 
 
 def bench(
@@ -24,7 +25,7 @@ def bench(
     """Measure FPS in fresh processes, and store the run."""
     import msgspec
 
-    from interop.measure.bench.workloads import SUITE
+    from interop.bench.workloads import SUITE
     from interop.report import trace as trace_report
     from interop.report import verdict
     from interop.results import documents
@@ -34,7 +35,7 @@ def bench(
         options.warn_unused("no profile is named with --driver", config=measuring.config)
     output, trace = (path and files.writable(path) for path in (output, trace))
     session, specs = measuring.session(label=label), scenes or SUITE
-    subject = session.greet(session.subject(config.profile(driver, measuring.config)), specs)
+    subject = session.greet(session.subject(profiles.named(driver, measuring.config)), specs)
     run = session.bench(subject, session.tasks(specs, subject), traced=bool(trace))
     if output and session.stored:
         documents.write(output, run)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from interop import config
 from interop.cli import terminal
 from interop.cli.measuring import Measuring, Scene, Threshold
+from interop.drivers import profiles as driver_profiles
 from interop.errors import UsageError
 
 
@@ -22,14 +22,16 @@ def bisect(
 ) -> int:
     """Find the first slow or broken one of several drivers."""
     from interop.analysis.comparison import EXIT_CODES
-    from interop.measure.bench.workloads import SUITE
-    from interop.measure.bisect import Search
+    from interop.bench.workloads import SUITE
+    from interop.gate.bisect import Search
     from interop.report import verdict
 
     if len(profiles) < 2 or len(set(profiles)) < len(profiles):
         raise UsageError("Name two or more driver profiles, each once, oldest first.")
     session = measuring.session(threshold)
-    search = Search(session, [config.profile(name, measuring.config) for name in profiles], scene or SUITE)
+    search = Search(
+        session, [driver_profiles.named(name, measuring.config) for name in profiles], scene or SUITE
+    )
     found = search.run()
 
     rows, reference = [], next(name for name in profiles if name not in search.skipped)

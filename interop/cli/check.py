@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from interop import config, files
 from interop.cli import options, terminal
 from interop.cli.measuring import Judging, Label, Measuring, Scenes
+from interop.drivers import profiles
 from interop.errors import UsageError
 from interop.scenes import specs
+from interop.system import files
 
 
 def check(
@@ -33,7 +34,7 @@ def check(
     measuring: Measuring,
 ) -> int:
     """The CI gate: verify, measure, and compare with a baseline or another driver."""
-    from interop.measure import gate
+    from interop.gate import check as gate
     from interop.report import archive as archive_report
     from interop.report import verdict
     from interop.results.baseline import DEFAULT
@@ -48,10 +49,10 @@ def check(
         options.warn_unused("--accept compares nothing", threshold=judging.threshold)
     if driver is None and against is None:
         options.warn_unused("no profile is named with --driver or --against", config=measuring.config)
-    session, profile = measuring.session(judging.threshold, label), config.profile(driver, measuring.config)
+    session, profile = measuring.session(judging.threshold, label), profiles.named(driver, measuring.config)
     if against is not None:
         outcome = gate.against_profile(
-            session, scenes or [], config.profile(against, measuring.config), profile
+            session, scenes or [], profiles.named(against, measuring.config), profile
         )
     elif accept:
         even_if_busy = judging.on_inconclusive == "pass"

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from interop import config, files
 from interop.cli import options
 from interop.cli.measuring import Judging, Measuring, Scene
+from interop.drivers import profiles
+from interop.system import files
 
 _SIDE = "A run file, a driver profile to measure now, or a label in the store."
 
@@ -21,13 +22,13 @@ def compare(
     measuring: Measuring,
 ) -> int:
     """Say whether FPS regressed from one driver to another, and why."""
-    from interop.measure.sides import compare_sides
+    from interop.gate.compare import compare_sides
 
     run_files = {"BEFORE": Path(before), "AFTER": Path(after)}
     inputs = {name: path for name, path in run_files.items() if files.expanded(path).is_file()}
     files.require_separate(judging.outputs, {**inputs, **measuring.inputs(scene)})
     session = measuring.session(judging.threshold)
-    outcome = compare_sides(session, (before, after), config.profiles(measuring.config), scene or [])
+    outcome = compare_sides(session, (before, after), profiles.read(measuring.config), scene or [])
     if not session.has_started_a_driver:
         options.warn_unused("both sides are stored, so nothing is measured", **measuring.given_for_drivers())
     return judging.conclude("compare", outcome, session, measuring)

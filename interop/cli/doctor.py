@@ -25,7 +25,7 @@ def doctor(
     """Describe the drivers, what works, and how to mend what does not."""
     options.enter_profile(driver, config, checked=False)
     from interop.analysis.comparison import EXIT_CODES
-    from interop.measure.doctor import examine
+    from interop.doctor.examination import examine
     from interop.report.doctor import lines
     from interop.results.privacy import scrubbed
 

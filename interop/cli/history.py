@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from interop import config, files
 from interop.cli import options, terminal
+from interop.drivers import profiles
 from interop.errors import UsageError
+from interop.system import files
 
 if TYPE_CHECKING:
     from interop.analysis.history import History
@@ -46,7 +47,7 @@ def history(
     github_benchmark: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The same for github-action-benchmark.")
     ] = None,
-    store: options.Store = config.DEFAULT_STORE,
+    store: options.Store = profiles.DEFAULT_STORE,
     json: options.Json = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Only what changed.")] = False,
 ) -> int:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from interop import config, files
 from interop.cli import options, terminal
+from interop.drivers import profiles
 from interop.errors import InteropError
+from interop.system import files
 
 if TYPE_CHECKING:
     from interop.analysis.reimporting import Changes
@@ -43,7 +44,7 @@ def import_(
         bool, typer.Option("--replace", help="Set aside the stored rows that a table no longer has.")
     ] = False,
     machine: options.Machine = None,
-    store: options.Store = config.DEFAULT_STORE,
+    store: options.Store = profiles.DEFAULT_STORE,
     json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> int:
@@ -152,11 +153,11 @@ def _warn_of_changes(changes: Changes, warn: Callable[[str], None]) -> None:
 
 def _warn_of_profiles(runs: Sequence[Run], warn: Callable[[str], None]) -> None:
     try:
-        profiles = config.profiles(None)
+        known = profiles.read(None)
     except InteropError:  # the commands that need the file report it
         return
-    for name in sorted({run.label for run in runs} & profiles.keys()):
+    for name in sorted({run.label for run in runs} & known.keys()):
         warn(
-            f"The label {name!r} is also a driver profile in {config.DEFAULT}, which compare would measure. "
+            f"The label {name!r} is also a driver profile in {profiles.DEFAULT}, which compare would measure. "
             f"Name the stored runs as {f'label:{name}'!r}."
         )

@@ -10,8 +10,6 @@ from typing import Annotated, Any
 import typer
 
 import interop
-from interop import drivers
-from interop.app import interrupts
 from interop.cli import (
     bench,
     bisect,
@@ -26,7 +24,9 @@ from interop.cli import (
     terminal,
     verify,
 )
+from interop.drivers import caches
 from interop.errors import InteropError, MachineError
+from interop.system import interrupts
 
 app = typer.Typer(
     add_completion=False,
@@ -65,7 +65,7 @@ def _before_any_command(
         raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())
-    elif warning := drivers.replace_unwritable_cache():
+    elif warning := caches.replace_unwritable_cache():
         terminal.say(f"warning: {warning}")
 
 

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from interop import files
 from interop.cli import options, terminal
-from interop.config import DEFAULT_STORE
+from interop.drivers.profiles import DEFAULT_STORE
 from interop.errors import UsageError
 from interop.graphics import kinds
 from interop.scenes.parameters import value_of
 from interop.sharing import names
+from interop.system import files
 
 if TYPE_CHECKING:
-    from interop.measure.bench.session import Session
-    from interop.measure.gate import Outcome
+    from interop.bench.session import Session
+    from interop.gate.check import Outcome
 
 Scenes = Annotated[
     list[str] | None,
@@ -73,8 +73,8 @@ class Measuring:
         }
 
     def session(self, threshold: str | None = None, label: str | None = None) -> Session:
-        from interop.measure.bench import host
-        from interop.measure.bench.session import Session
+        from interop.bench import host
+        from interop.bench.session import Session
         from interop.results.store import Store
 
         kinds.to_try(self.display)

@@ -14,11 +14,12 @@ from typing import Annotated, Any
 
 import typer
 
-from interop import config, workers
 from interop.cli import terminal
+from interop.drivers import profiles
 from interop.errors import UsageError
 from interop.scenes import specs
 from interop.scenes.parameters import value_of
+from interop.system import workers
 from interop.video.settings import LARGEST_SIDE
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
@@ -86,9 +87,9 @@ def with_signature(wrapper: Any, command: Callable[..., int], parameters: list[i
 
 def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) -> None:
     """For a command that loads drivers itself. It starts again, since loaders read their variables only once."""
-    profile = config.profile(name, path)
+    profile = profiles.named(name, path)
     if name is not None and os.environ.get("INTEROP_PROFILE") != name:
-        from interop.measure.bench.subject import require_loaded, variables_of
+        from interop.bench.subject import require_loaded, variables_of
         from interop.results.run import Environment
 
         variables = variables_of(profile, require_loaded(profile) if checked else Environment())
@@ -106,7 +107,7 @@ def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) 
 
 def inputs(config_path: Path | None, scenes: Sequence[str] | None) -> dict[str, Path | None]:
     """The user's files that a command reads, by the names that a message gives them."""
-    found: dict[str, Path | None] = {"the file of driver profiles": config_path or config.DEFAULT}
+    found: dict[str, Path | None] = {"the file of driver profiles": config_path or profiles.DEFAULT}
     for spec in map(specs.parse, scenes or ()):
         found[f"the scene {spec.script}"] = spec.script
         found |= {f"the {key} of {spec.name}, {value}": Path(value) for key, value in spec.settings if value}

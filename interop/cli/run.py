@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
-from interop import files
 from interop.cli import options, terminal
 from interop.scenes import parameters
 from interop.scenes.builtin import BUILT_IN
+from interop.system import files
 from interop.video.settings import DEFAULT_CRF
 
 

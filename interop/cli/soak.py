@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from interop import config, files
 from interop.cli import options, terminal
 from interop.cli.measuring import Measuring
+from interop.drivers import profiles
+from interop.system import files
 
 
 def soak(
@@ -22,16 +23,16 @@ def soak(
 ) -> int:
     """Run a scene for --budget seconds (60), and report leaks and creeping slowdown."""
     from interop.analysis.comparison import EXIT_CODES
-    from interop.measure.soak import soak as run
+    from interop.bench.soak import soak as run
     from interop.report import soak as text
 
     files.require_separate({"--html": html}, measuring.inputs([scene]))
-    store = None if measuring.store == config.DEFAULT_STORE else measuring.store
+    store = None if measuring.store == profiles.DEFAULT_STORE else measuring.store
     options.warn_unused("soak stores nothing", store=store, machine=measuring.machine)
     if driver is None:
         options.warn_unused("no profile is named with --driver", config=measuring.config)
     html, session = html and files.writable(html), measuring.session()
-    result = run(session, scene, config.profile(driver, measuring.config), churn)
+    result = run(session, scene, profiles.named(driver, measuring.config), churn)
     report, (verdict, reason) = result.report, result.conclusion()
 
     if html:

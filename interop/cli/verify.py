@@ -10,12 +10,13 @@ from typing import Annotated
 
 import typer
 
-from interop import caches, files
-from interop.checks import Result
 from interop.cli import options, terminal
 from interop.cli.measuring import Label, Measuring
+from interop.drivers import caches
 from interop.errors import MachineError, UsageError
+from interop.results.checks import Result
 from interop.scenes.parameters import value_of
+from interop.system import files
 
 _UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
@@ -57,8 +58,8 @@ def verify(
     """Check that a driver computes, shares and draws rightly."""
     files.require_separate({"--junit": junit}, {**options.inputs(config, scene), "--store": store})
     options.enter_profile(driver, config)
-    from interop.measure.verify import Verification
     from interop.report import junit as junit_report
+    from interop.verify.runner import Verification
 
     if driver is None:
         options.warn_unused("no profile is named with --driver", config=config)
@@ -96,7 +97,7 @@ def verify(
     except KeyboardInterrupt:
         interrupted = True
     if store and results:
-        from interop.measure.gate import keep_checks
+        from interop.gate.check import keep_checks
 
         session = Measuring(display=display, device=device, machine=machine, store=store, quiet=True).session(
             label=label

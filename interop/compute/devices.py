@@ -5,9 +5,10 @@ from typing import Any
 
 import pyopencl as cl
 
-from interop import drivers, hardware
 from interop.compute import linker, loader, quirks
+from interop.drivers import fixes
 from interop.errors import MachineError, UsageError
+from interop.system import hardware
 
 _UUID_KHR, _PCI_BUS_INFO_KHR, _TOPOLOGY_AMD = 0x106A, 0x410F, 0x4037
 _LANES_PER_UNIT = {"NVIDIA": 128, "AMD": 64, "Apple": 128}
@@ -60,7 +61,7 @@ def candidates(choice: str | int | None, near: hardware.Gpu | None = None) -> li
     """
     devices = all_devices()
     if not devices:
-        fix = drivers.advice(
+        fix = fixes.advice(
             linux="Install your GPU's OpenCL driver, or one for the CPU "
             "(Debian and Ubuntu: apt install pocl-opencl-icd).",
             windows="Install the driver from your GPU's maker, or Intel's CPU runtime for OpenCL.",

@@ -6,8 +6,8 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
-from interop import hardware
 from interop.errors import UsageError
+from interop.system import hardware
 
 
 def upload(queue: cl.CommandQueue, values: NDArray[Any]) -> cl.Buffer:

@@ -12,9 +12,9 @@ from typing import Any, ClassVar
 
 import pyopencl as cl
 
-from interop import sources
 from interop.compute import quirks
 from interop.errors import BuildError, UsageError
+from interop.system import sources
 
 _UNNAMED_PLACE = re.compile(r"<kernel>:(\d+)")
 

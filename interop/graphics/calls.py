@@ -11,11 +11,11 @@ from typing import Any
 
 import moderngl
 
-from interop import hardware
 from interop.errors import MachineError, UsageError
 from interop.graphics import enums as GL
 from interop.graphics import forks
 from interop.graphics.binding import PROTOTYPE, address_of, current_binding
+from interop.system import hardware
 
 ARRAY_BUFFER, TEXTURE_2D = GL.ARRAY_BUFFER, GL.TEXTURE_2D
 

@@ -8,12 +8,13 @@ import sys
 import threading
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from interop import drivers, hardware
+from interop.drivers import loaded
 from interop.errors import MachineError
 from interop.graphics import egl
 from interop.graphics.binding import Binding, current_binding, release_current
 from interop.graphics.calls import Calls
 from interop.graphics.kinds import has_screen
+from interop.system import hardware
 
 if TYPE_CHECKING:
     from interop.graphics.window import Window
@@ -69,7 +70,7 @@ class Display:
         def attempt(variables: dict[str, str]) -> Window:
             with contextlib.ExitStack() as undo:
                 # The variables stay set while the window lives, so that children land on the same GPU.
-                undo.enter_context(drivers.variables_set(variables))
+                undo.enter_context(loaded.variables_set(variables))
                 window = Window(egl=egl_api, virtual=virtual)
                 undo.callback(window.close)
                 stack.push(undo.pop_all())
@@ -109,7 +110,7 @@ def steering(gpu: hardware.Gpu | None, installed: list[hardware.Gpu], own_screen
     chosen = ("__GLX_VENDOR_LIBRARY_NAME", "__NV_PRIME_RENDER_OFFLOAD", "DRI_PRIME", "LIBGL_ALWAYS_SOFTWARE")
     if gpu is None or sys.platform != "linux" or any(name in os.environ for name in chosen):
         return {}
-    if gpu.vendor == "NVIDIA" and drivers.can_load(NVIDIA_GLX):
+    if gpu.vendor == "NVIDIA" and loaded.can_load(NVIDIA_GLX):
         # Without the first, a screen that NVIDIA's driver does not run (Xvfb) silently gets llvmpipe.
         hybrid = not own_screen and any(other.vendor != "NVIDIA" for other in installed)
         return {"__GLX_VENDOR_LIBRARY_NAME": "nvidia"} | (

@@ -10,9 +10,10 @@ from typing import Any
 
 import moderngl
 
-from interop import drivers, hardware
+from interop.drivers import fixes
 from interop.errors import MachineError
 from interop.graphics.binding import PROTOTYPE, address_of, library
+from interop.system import hardware
 
 _EXTENSIONS, _DEVICE, _DRM_DEVICE_FILE, _DEVICE_UUID = 0x3055, 0x322C, 0x3233, 0x335C
 _MOST_DEVICES = 64
@@ -31,7 +32,7 @@ def _call(name: str, result: Any, types: tuple[Any, ...], *arguments: Any) -> An
 
 
 def devices() -> list[EglDevice]:
-    if drivers.system() != "linux":
+    if fixes.system() != "linux":
         raise MachineError("the display egl is for Linux: use hidden")
     if not library("egl"):
         raise MachineError("libEGL.so.1 is missing (Debian and Ubuntu: apt install libegl1 libgl1-mesa-dri)")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import glfw
 
-from interop import drivers
+from interop.drivers import loaded
 from interop.errors import MachineError
 from interop.graphics import xvfb
 
@@ -54,7 +54,7 @@ class _Session:
         with contextlib.ExitStack() as stack:
             if virtual:
                 stack.enter_context(
-                    drivers.variables_set({"DISPLAY": stack.enter_context(xvfb.virtual_server())})
+                    loaded.variables_set({"DISPLAY": stack.enter_context(xvfb.virtual_server())})
                 )
             glfw.init_hint(glfw.PLATFORM, glfw.PLATFORM_X11 if virtual else glfw.ANY_PLATFORM)
             with errors_raised():

@@ -6,10 +6,10 @@ from typing import Any
 
 import moderngl
 
-from interop import sources
 from interop.errors import BuildError
 from interop.graphics import shaders
 from interop.graphics.calls import Calls
+from interop.system import sources
 
 _MOST_STAGES = 8
 

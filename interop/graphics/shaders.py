@@ -9,8 +9,8 @@ from pathlib import Path
 import moderngl
 import numpy as np
 
-from interop import sources
 from interop.errors import BuildError
+from interop.system import sources
 
 _STAGES = ("vertex", "geometry", "fragment")
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)

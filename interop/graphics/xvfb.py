@@ -8,9 +8,9 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 
-from interop import children
 from interop.errors import MachineError
 from interop.graphics import x11
+from interop.system import children
 
 _START_SECONDS = 30
 _kept: dict[str, subprocess.Popen[bytes]] = {}  # these end when the process does

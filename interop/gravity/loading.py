@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from interop import files
 from interop.errors import UsageError
 from interop.gravity import galaxy, reference, stepping
 from interop.gravity.bodies import Bodies, lengths
@@ -15,6 +14,7 @@ from interop.gravity.formats import gadget, text, tipsy
 from interop.gravity.formats.reading import LARGEST, Reading
 from interop.gravity.galaxy import Stars
 from interop.gravity.model import Model
+from interop.system import files
 
 _SAME_G = 0.01  # values this close differ only in their rounding
 _KNOWN_G = {

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from interop.checks import Check
 from interop.gravity import reference
 from interop.gravity.simulation import Simulation
+from interop.results.checks import Check
 
 _SAMPLE, _MOST_PAIRS = 256, 2**25
 _TREE_ERROR = 0.04

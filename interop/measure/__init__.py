@@ -1,1 +1,1 @@
-"""Asking drivers questions from child processes, where a crash or a hang costs one answer."""
+"""Only what other releases of interop start by name: see bench/worker.py."""

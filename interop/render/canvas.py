@@ -2,8 +2,8 @@
 
 import moderngl
 
-from interop import hardware
 from interop.errors import UsageError
+from interop.system import hardware
 
 _PIXEL_BYTES = 70  # what software GL takes for the richest scene, or the encoder beside a GPU
 

@@ -11,12 +11,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import interop
-from interop import files, sources
 from interop.analysis.comparison import Comparison
 from interop.errors import InteropError
 from interop.report import markdown
 from interop.results import documents
 from interop.results.run import Run
+from interop.system import files, sources
 
 _GUIDE = """
 ## To reproduce it

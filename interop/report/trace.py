@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from interop import files
-from interop.stages import Span
+from interop.results.stages import Span
+from interop.system import files
 
 _TRACKS = ("host", "OpenCL", "GL")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from interop.analysis import causes, doubts
 from interop.analysis.comparison import Comparison
 from interop.analysis.scene import SceneVerdict
-from interop.checks import Result
+from interop.results.checks import Result
 from interop.results.run import Run
 
 SCENE_HEADER = (

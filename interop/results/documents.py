@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from interop import files, hardware
 from interop.errors import UsageError
+from interop.system import files, hardware
 
 Document = TypeVar("Document")
 LARGEST_BYTES = 2**29  # a run of over 50 million frames

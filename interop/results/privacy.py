@@ -5,7 +5,7 @@ import getpass
 import re
 from typing import Any
 
-from interop import files
+from interop.system import files
 
 _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/\s@]+@")
 

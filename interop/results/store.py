@@ -14,11 +14,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from interop import files
 from interop.errors import InteropError, MachineError, UsageError
 from interop.results import documents, slim
 from interop.results.documents import Document
 from interop.results.run import Machine, Run
+from interop.system import files
 
 _RUN = "interop-run"
 _SET_ASIDE = ".replaced"

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 if TYPE_CHECKING:
-    from interop.checks import Check
     from interop.render.view import View
+    from interop.results.checks import Check
     from interop.sharing.bridge import Bridge
     from interop.sharing.shared import Shared
 

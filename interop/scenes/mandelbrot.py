@@ -9,15 +9,15 @@ import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
-from interop import sources
-from interop.checks import Check
 from interop.compute import devices, memory, quirks, watchdog
 from interop.graphics import shaders
 from interop.render.view import View
+from interop.results.checks import Check
 from interop.scenes.builtin import MandelbrotParameters
 from interop.scenes.contract import Extras, Frame, InputEvent, Scene
 from interop.sharing.bridge import Bridge
 from interop.sharing.shared import SharedTexture
+from interop.system import sources
 
 _PATH_SECONDS = 10
 _HOME, _HOME_HALF_HEIGHT = complex(-0.6, 0), 1.2

@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from interop import files
-from interop.checks import Check
 from interop.compute import devices, memory, quirks
 from interop.gravity import direct, energy, loading, models, tree, verification
 from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
 from interop.gravity.tracers import Tracers
 from interop.render.view import View
+from interop.results.checks import Check
 from interop.scenes import nbody_defaults, nbody_pacing
 from interop.scenes.builtin import MOST_BODIES, ORBIT, NbodyParameters
 from interop.scenes.contract import Extras, Frame, Scene
 from interop.scenes.nbody_accuracy import Accuracy
 from interop.scenes.starfield import Starfield
 from interop.sharing.bridge import Bridge
+from interop.system import files
 
 _STEPS_A_BATCH = 256  # queued commands take memory
 _FIRST_FPS = 30  # until the loop gives its own

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interop.checks import Check
 from interop.gravity import orbits, stepping
 from interop.gravity.bodies import Bodies, Floats, lengths
 from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
+from interop.results.checks import Check
 
 _TOO_COARSE = 5  # times the step that would be chosen
 _TOO_SOFT = 0.2  # of a pericentre, where the pull is then 6% weaker

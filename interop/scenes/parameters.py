@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from interop import files
 from interop.errors import UsageError
+from interop.system import files
 
 Value = TypeVar("Value")
 _TRUTH = {

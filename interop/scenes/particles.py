@@ -10,11 +10,11 @@ import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
-from interop.checks import Check
 from interop.compute import devices, memory, quirks
 from interop.graphics import shaders
 from interop.render import reference
 from interop.render.view import View
+from interop.results.checks import Check
 from interop.scenes.builtin import ParticlesParameters
 from interop.scenes.contract import Frame, Scene
 from interop.scenes.sphere_box import SphereBox

@@ -7,15 +7,15 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from interop import sources
-from interop.checks import Check
 from interop.compute import memory
 from interop.render import splat
 from interop.render.view import View
+from interop.results.checks import Check
 from interop.scenes.builtin import SimpleGlParameters
 from interop.scenes.contract import Frame, Scene
 from interop.scenes.wave_drawing import WavePoints, WaveSplats
 from interop.sharing.bridge import Bridge
+from interop.system import sources
 
 _RADIANS_A_SECOND = math.pi / 2
 

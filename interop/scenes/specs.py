@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from interop import files
 from interop.errors import UsageError
+from interop.system import files
 
 
 @dataclass(frozen=True)

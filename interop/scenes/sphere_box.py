@@ -8,8 +8,8 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from interop.checks import Check
 from interop.compute import memory, programs
+from interop.results.checks import Check
 
 # In diameters and steps. A contact lasts about five steps, and a close packing stays stable.
 _STIFFNESS, _DAMPING, _TOP_SPEED = 0.2, 0.25, 0.45

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 import pyopencl as cl
 
-from interop.checks import Check
 from interop.compute import memory, programs
 from interop.errors import UsageError
 from interop.gravity import galaxy
@@ -17,6 +16,7 @@ from interop.render.dust import Dust
 from interop.render.exposure import Meter
 from interop.render.stars import StarPoints, StarSplats
 from interop.render.view import View
+from interop.results.checks import Check
 from interop.scenes import starlight
 from interop.scenes.builtin import NbodyParameters
 from interop.sharing.bridge import Bridge

@@ -16,7 +16,6 @@ from typing import Any, Self, overload
 import moderngl
 import pyopencl as cl
 
-from interop import stages
 from interop.compute import devices
 from interop.compute.programs import Program
 from interop.errors import MachineError, UsageError
@@ -24,6 +23,7 @@ from interop.graphics import forks
 from interop.graphics.calls import Calls, is_released
 from interop.graphics.display import Display
 from interop.graphics.reloading import Shader
+from interop.results import stages
 from interop.sharing import gl_sharing, sealing, selection
 from interop.sharing.formats import TextureFormat
 from interop.sharing.plan import Plan

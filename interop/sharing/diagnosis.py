@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from interop import drivers, hardware
 from interop.compute import devices, quirks
+from interop.drivers import fixes, loaded
 from interop.graphics.calls import Calls
 from interop.graphics.display import NVIDIA_GLX
-from interop.hardware import Gpu
+from interop.system import hardware
+from interop.system.hardware import Gpu
 
 _FORCING_SOFTWARE = ("LIBGL_ALWAYS_SOFTWARE", "GALLIUM_DRIVER")
 
@@ -26,14 +27,14 @@ def of_bridge(calls: Calls, device: cl.Device, *, chosen: bool) -> list[str]:
     if cl_gpu is None and (gpu := gl_gpu or hardware.likeliest(installed)):
         reachable = any(not quirks.is_cpu(each) for each in devices.all_devices())
         if not reachable:
-            findings.append(drivers.missing_opencl(gpu))
+            findings.append(fixes.missing_opencl(gpu))
         elif not chosen:
             findings.append("OpenCL runs on the CPU, because no GPU device passed its trial.")
         else:
             findings.append("OpenCL runs on the CPU, as --device asks, though this machine has a GPU.")
     if gl_gpu and cl_gpu and not cl_gpu.likeness(gl_gpu):
         findings.append(different_gpus(calls.gl.info["GL_RENDERER"], device.name.strip(), cl_gpu))
-    elif cl_gpu and not chosen and drivers.system() == "windows" and not quirks.is_discrete(device):
+    elif cl_gpu and not chosen and fixes.system() == "windows" and not quirks.is_discrete(device):
         discrete = [each for each in devices.all_devices() if quirks.is_discrete(each)]
         if discrete:
             findings.append(
@@ -53,13 +54,13 @@ def software_gl(gpu: Gpu) -> str:
     start = f"GL renders in software, though this machine has a GPU ({gpu.vendor})."
     if forced := [name for name in _FORCING_SOFTWARE if os.environ.get(name)]:
         return f"{start} Unset {' and '.join(forced)}."
-    if drivers.system() == "windows":
+    if fixes.system() == "windows":
         return (
             f"{start} Install the driver from the GPU's maker, and take any opengl32.dll from beside Python."
         )
-    if drivers.system() == "macos":
+    if fixes.system() == "macos":
         return f"{start} Run this in a desktop session, outside any virtual machine."
-    if gpu.vendor == "NVIDIA" and drivers.can_load(NVIDIA_GLX):
+    if gpu.vendor == "NVIDIA" and loaded.can_load(NVIDIA_GLX):
         return (
             f"{start} Mesa's libGL answered in place of NVIDIA's: set __GLX_VENDOR_LIBRARY_NAME=nvidia, and take "
             "any other libGL off LD_LIBRARY_PATH. For EGL, glvnd needs egl_vendor.d/10_nvidia.json."
@@ -81,7 +82,7 @@ def different_gpus(renderer: str, device_name: str, cl_gpu: Gpu) -> str:
         variables = "DRI_PRIME=pci-" + cl_gpu.pci.replace(":", "_").replace(".", "_")
     else:
         variables = "DRI_PRIME=1"
-    fix = drivers.advice(
+    fix = fixes.advice(
         linux=f"Set {variables}, use --display egl, or choose GL's GPU with --device.",
         windows=f"Choose GL's GPU with --device, or {_windows_gpu_preference()}.",
         macos="Choose GL's GPU with --device.",

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import pyopencl as cl
 
-from interop import drivers
 from interop.compute import devices, loader
+from interop.drivers import loaded
 from interop.graphics.calls import ARRAY_BUFFER, TEXTURE_2D, Calls
 from interop.sharing.formats import TextureFormat
 from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
@@ -35,7 +35,7 @@ class ExternalMemory(Transport):
             return "GL lacks GL_EXT_memory_object_fd"
         if calls.device_uuid() != devices.uuid_of(device):
             return "GL renders on another device than OpenCL's"
-        if not drivers.can_load("libvulkan.so.1"):
+        if not loaded.can_load("libvulkan.so.1"):
             return "the Vulkan loader is missing (Debian and Ubuntu: apt install libvulkan1)"
         return ""
 

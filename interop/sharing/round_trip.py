@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from interop import sources, workers
-from interop.checks import Check
 from interop.compute import devices
 from interop.errors import InteropError, MachineError
 from interop.graphics.calls import Calls
 from interop.graphics.display import Display
+from interop.results.checks import Check
 from interop.sharing.bridge import Bridge
 from interop.sharing.plan import Plan
 from interop.sharing.shared import Shared
 from interop.sharing.trials import WRONG
+from interop.system import sources, workers
 
 _ROUNDS = 3  # a transport that only copies when an object is made would pass the first
 

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 
 import pyopencl as cl
 
-from interop import drivers
 from interop.compute import devices, quirks
+from interop.drivers import fixes
 from interop.errors import MachineError
 from interop.graphics.calls import Calls
 from interop.graphics.display import Display
@@ -24,7 +24,7 @@ _IF_BUSY = "If the machine is busy, try again or raise INTEROP_TRIAL_SECONDS."
 
 class NoGlError(MachineError):
     def __init__(self, reasons: str) -> None:
-        fix = drivers.advice(
+        fix = fixes.advice(
             linux="Try another display, or install the GL driver "
             "(Debian and Ubuntu: libgl1 libegl1 libgl1-mesa-dri).",
             windows="Install the driver from your GPU's maker, and run this in a desktop session.",
@@ -69,7 +69,7 @@ def candidates(device: str | int | None) -> list[cl.Device]:
     """
     found = devices.candidates(device)
     gpus = [each for each in found if not quirks.is_cpu(each)]
-    if drivers.system() == "linux" or len(gpus) < 2:
+    if fixes.system() == "linux" or len(gpus) < 2:
         return found
     try:
         with Display("hidden") as display:

@@ -19,13 +19,13 @@ import platformdirs
 import pyopencl as cl
 
 import interop
-from interop import drivers, files
 from interop.compute import devices, loader
+from interop.drivers import loaded
 from interop.errors import MachineError, UsageError
 from interop.graphics import egl
 from interop.graphics.calls import Calls
-from interop.sharing import hangs
 from interop.sharing.registry import TRANSPORTS
+from interop.system import files, hangs
 
 LIMIT_SECONDS = 30
 
@@ -117,14 +117,14 @@ def run(request: dict[str, object], limit_seconds: float) -> Outcome:
 
 
 def _cache_entry(request: dict[str, object], calls: Calls, device: cl.Device) -> Path:
-    libraries = [loader.driver_library(device.platform), *drivers.loaded_libraries()]
+    libraries = [loader.driver_library(device.platform), *loaded.loaded_libraries()]
     key = [
         interop.__version__,
         request,
         device.platform.version,
         calls.gl.info["GL_VERSION"],
         [(str(file), file.stat().st_mtime_ns) for file in libraries if file and file.exists()],
-        drivers.variables(),
+        loaded.variables(),
         shutil.which("ld"),
     ]
     digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()

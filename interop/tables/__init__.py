@@ -5,7 +5,6 @@ What is left out is counted, and what fits no rule is refused with its line. doc
 """
 
 from interop.tables import units
-from interop.tables.encoding import decode
 from interop.tables.header import Heading, NoHeaderError, PartialHeaderError, Schema
 from interop.tables.numbers import is_number
 from interop.tables.parsing import parse, parse_numbers
@@ -17,7 +16,6 @@ __all__ = [
     "PartialHeaderError",
     "Schema",
     "Table",
-    "decode",
     "is_number",
     "is_summary",
     "parse",

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from interop import hardware
 from interop.errors import UsageError
+from interop.system import hardware
 
 SPACES = " "  # any run of spaces and tabs
 SEPARATORS = (",", ";", "\t", "|", SPACES)

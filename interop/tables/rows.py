@@ -9,8 +9,8 @@ import operator
 from collections.abc import Iterator
 from pathlib import Path
 
-from interop import hardware
 from interop.errors import UsageError
+from interop.system import hardware
 from interop.tables import dialect
 from interop.tables.header import cells_of
 from interop.tables.numbers import is_number

@@ -13,8 +13,8 @@ import tempfile
 import threading
 from pathlib import Path
 
-from interop import children, files
 from interop.errors import MachineError
+from interop.system import children, files
 from interop.video import ffmpeg
 from interop.video.settings import Layout, VideoSettings, frame_bytes
 

@@ -6,8 +6,8 @@ import re
 
 import imageio_ffmpeg
 
-from interop import children
 from interop.errors import MachineError
+from interop.system import children
 from interop.video.settings import VideoSettings
 
 _TRIAL_SECONDS = 30

@@ -12,10 +12,11 @@ from typing import Self
 
 import moderngl
 
-from interop import files, stages
 from interop.errors import UsageError
 from interop.graphics import forks
 from interop.graphics.calls import is_released
+from interop.results import stages
+from interop.system import files
 from interop.video import ffmpeg
 from interop.video.encoder import Encoder
 from interop.video.readback import Readback

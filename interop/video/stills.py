@@ -6,7 +6,7 @@ import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
-from interop import files
+from interop.system import files
 
 
 def pixels(framebuffer: moderngl.Framebuffer) -> NDArray[np.uint8]:

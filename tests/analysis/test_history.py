@@ -86,7 +86,7 @@ def test_an_accepted_change_stops_being_raised(tmp_path):
         "label,value\n" + "".join(f"v{place},{fps}\n" for place, fps in enumerate(values))
     )
     interop_json("import", "a.csv", cwd=tmp_path)
-    assert_refused(interop("history", "--accept", "v14", "--note", "x", cwd=tmp_path), 2, "v15; v30")
+    assert_refused(interop("history", "--accept", "v14", "--note", "x", cwd=tmp_path), 2, "v15", "v30")
     for _ in range(2):
         interop_json("history", "--accept", "v15", "--note", "a needed fix", cwd=tmp_path)
     found = interop_json("history", cwd=tmp_path)

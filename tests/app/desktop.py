@@ -5,8 +5,8 @@ import subprocess
 
 import numpy as np
 
-from interop import children
 from interop.graphics import xvfb
+from interop.system import children
 from tests import commands, tools
 from tests.commands import until
 

@@ -9,8 +9,8 @@ import pytest
 from msgspec.structs import replace
 from PIL import Image
 
-from interop import config
 from interop.analysis import history
+from interop.drivers import profiles
 from interop.errors import UsageError
 from interop.report import html
 from interop.results import baseline, documents, privacy
@@ -161,13 +161,13 @@ def test_a_profiles_paths_are_taken_from_its_files_folder(tmp_path):
     (tmp_path / "pocl.icd").touch()
     text = '\ufeff[drivers."3.1"]\r\nenv = { OCL_ICD_VENDORS = "pocl.icd", LP_NUM_THREADS = 1, A = true }\r\n'
     (tmp_path / "interop.toml").write_text(text + "[drivers.system]")
-    found = config.profiles(tmp_path / "interop.toml")
+    found = profiles.read(tmp_path / "interop.toml")
     assert found["3.1"].env == {
         "OCL_ICD_VENDORS": str(tmp_path / "pocl.icd"),
         "LP_NUM_THREADS": "1",
         "A": "1",
     }
-    assert found["system"] == config.Profile("system")
+    assert found["system"] == profiles.Profile("system")
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_a_profiles_paths_are_taken_from_its_files_folder(tmp_path):
 def test_a_bad_configuration_names_its_cause(tmp_path, text, words):
     (tmp_path / "interop.toml").write_text(text)
     with pytest.raises(UsageError, match=words):
-        config.profile("a", tmp_path / "interop.toml")
+        profiles.named("a", tmp_path / "interop.toml")
 
 
 def test_stored_runs_are_compared_with_no_gpu_package(tmp_path):

@@ -2,19 +2,20 @@
 
 import pytest
 
-from interop import drivers, hardware
 from interop.compute import devices, quirks
+from interop.drivers import fixes, loaded
 from interop.graphics import display, egl
 from interop.graphics.binding import Binding
-from interop.hardware import Gpu
 from interop.sharing import diagnosis, gl_sharing
+from interop.system import hardware
+from interop.system.hardware import Gpu
 
 INTEL, NVIDIA, AMD = Gpu("Intel", "0000:00:02.0"), Gpu("NVIDIA", "0000:01:00.0"), Gpu("AMD", "0000:03:00.0")
 
 
 @pytest.fixture(autouse=True)
 def no_choices_made(monkeypatch):
-    for name in [*drivers.variables()]:
+    for name in [*loaded.variables()]:
         monkeypatch.delenv(name)
 
 
@@ -32,7 +33,7 @@ def test_gpus_are_read_from_the_pci_bus(tmp_path):
 
 
 def test_gl_is_steered_to_opencls_gpu_unless_the_user_chose(monkeypatch):
-    monkeypatch.setattr(drivers, "can_load", lambda name: True)
+    monkeypatch.setattr(loaded, "can_load", lambda name: True)
     vendor = {"__GLX_VENDOR_LIBRARY_NAME": "nvidia"}
     assert display.steering(NVIDIA, [NVIDIA], own_screen=False) == vendor
     assert display.steering(NVIDIA, [INTEL, NVIDIA], own_screen=True) == vendor
@@ -71,12 +72,12 @@ def test_running_on_the_cpu_beside_a_gpu_names_the_packages(bridge, monkeypatch)
 
 
 def test_an_installed_driver_that_is_not_reached(monkeypatch, tmp_path):
-    monkeypatch.setattr(drivers, "can_load", lambda name: True)
-    monkeypatch.setattr(drivers, "ICD_FOLDER", tmp_path)
+    monkeypatch.setattr(loaded, "can_load", lambda name: True)
+    monkeypatch.setattr(loaded, "ICD_FOLDER", tmp_path)
     assert "Mesa's libGL" in diagnosis.software_gl(NVIDIA)
-    assert "no ICD file" in drivers.missing_opencl(NVIDIA)
+    assert "no ICD file" in fixes.missing_opencl(NVIDIA)
     (tmp_path / "nvidia.icd").write_text("libnvidia-opencl.so.1\n")
-    assert "kernel module" in drivers.missing_opencl(NVIDIA)
+    assert "kernel module" in fixes.missing_opencl(NVIDIA)
     monkeypatch.setenv("LIBGL_ALWAYS_SOFTWARE", "1")
     assert "Unset LIBGL_ALWAYS_SOFTWARE" in diagnosis.software_gl(NVIDIA)
 

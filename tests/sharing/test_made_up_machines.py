@@ -8,12 +8,13 @@ from types import SimpleNamespace
 import pyopencl as cl
 import pytest
 
-from interop import drivers, hardware
 from interop.compute import devices, loader, quirks, watchdog
+from interop.drivers import fixes, loaded
 from interop.errors import MachineError
 from interop.graphics.binding import Binding
-from interop.hardware import Gpu
 from interop.sharing import diagnosis, selection
+from interop.system import hardware
+from interop.system.hardware import Gpu
 
 AMD, INTEL, NVIDIA = 0x1002, 0x8086, 0x10DE
 ROCM = "AMD Accelerated Parallel Processing"
@@ -56,7 +57,7 @@ GEFORCE = made_up("GeForce RTX 4060", "made up", NVIDIA, 24, 2370)
 
 @pytest.fixture(autouse=True)
 def nothing_real(monkeypatch):
-    for name in [*drivers.variables()]:
+    for name in [*loaded.variables()]:
         monkeypatch.delenv(name)
     monkeypatch.setattr(loader, "device_info", lambda device, name, size_bytes: device.info)
     monkeypatch.setattr(hardware, "installed_gpus", list)
@@ -119,7 +120,7 @@ def test_headless_rocm_is_given_a_cause():
 
 @pytest.mark.parametrize(("system", "first"), [("linux", GEFORCE), ("windows", UHD), ("macos", UHD)])
 def test_opencl_follows_gl_where_gl_cannot_be_steered(monkeypatch, system, first):
-    monkeypatch.setattr(drivers, "system", lambda: system)
+    monkeypatch.setattr(fixes, "system", lambda: system)
     monkeypatch.setattr(devices, "all_devices", lambda: [UHD, GEFORCE])
     monkeypatch.setattr(selection, "Display", lambda kind: contextlib.nullcontext(SimpleNamespace(gl=None)))
     monkeypatch.setattr(selection, "Calls", lambda gl: gl_on(Gpu("Intel")))
@@ -132,14 +133,14 @@ def test_opencl_follows_gl_where_gl_cannot_be_steered(monkeypatch, system, first
 @pytest.mark.parametrize("system", ["windows", "macos"])
 @pytest.mark.parametrize("vendor", ["NVIDIA", "AMD", "Intel"])
 def test_advice_is_not_for_linux_elsewhere(monkeypatch, system, vendor):
-    monkeypatch.setattr(drivers, "system", lambda: system)
+    monkeypatch.setattr(fixes, "system", lambda: system)
     monkeypatch.setattr(devices, "all_devices", list)
     with pytest.raises(MachineError) as no_device:
         devices.candidates(None)
     advice = [
         str(no_device.value),
         str(selection.NoGlError("made up")),
-        drivers.missing_opencl(Gpu(vendor)),
+        fixes.missing_opencl(Gpu(vendor)),
         diagnosis.software_gl(Gpu(vendor)),
         diagnosis.different_gpus("one", "another", Gpu(vendor)),
     ]

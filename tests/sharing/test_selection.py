@@ -6,11 +6,11 @@ import moderngl
 import pytest
 
 import interop
-from interop import children, workers
 from interop.compute import devices, quirks
 from interop.graphics.display import Display
-from interop.sharing import hangs, round_trip, trials
+from interop.sharing import round_trip, trials
 from interop.sharing.registry import TRANSPORTS
+from interop.system import children, hangs, workers
 from tests.commands import assert_refused, interop_json, python
 from tests.commands import interop as run
 
@@ -75,7 +75,7 @@ def test_an_injected_hang_is_an_error_and_is_not_cached(injected):
 def test_a_trial_with_no_time_blames_no_driver_and_is_not_cached(monkeypatch, tmp_path):
     monkeypatch.setenv("INTEROP_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(trials, "limit_seconds", lambda: 0)
-    monkeypatch.setattr(workers, "invocation", lambda *_: (["sh", "-c", "while :; do :; done"], {}))
+    monkeypatch.setattr(workers, "interpreter", lambda *_: (["sh", "-c", "while :; do :; done"], {}))
     with pytest.raises(interop.MachineError, match=r"not determined.*INTEROP_TRIAL_SECONDS") as raised:
         interop.Bridge.headless(display="egl")
     assert "reinstall" not in str(raised.value)
@@ -238,10 +238,10 @@ def test_two_virtual_bridges_may_close_in_any_order():
 def test_a_kernel_may_be_kept_past_its_display():
     """On NVIDIA this used a closed X connection. MALLOC_PERTURB_ makes freed memory unfit to read."""
     source = """if True:
-        import interop, interop.sources
+        import interop, interop.system.sources
         for display in ("virtual", "egl", "virtual"):
             with interop.Bridge.headless(display=display) as bridge:
-                kept = bridge.program(interop.sources.kernel("wave")).wave
+                kept = bridge.program(interop.system.sources.kernel("wave")).wave
                 with bridge.acquire(bridge.buffer(16)):
                     pass
     """

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from interop import config
+from interop.drivers import profiles
 from interop.gravity import loading
 from interop.gravity.formats import snapshot
 from interop.results import baseline
@@ -62,7 +62,7 @@ def test_a_snapshot_opens_whole_and_goes_on(tmp_path):
 
 def test_profiles_open():
     env = {"GALLIUM_DRIVER": "softpipe", "LP_NUM_THREADS": "1", "LIBGL_ALWAYS_SOFTWARE": "1"}
-    assert list(config.profiles(STORED / "interop.toml").values()) == [
-        config.Profile("system"),
-        config.Profile("3.1", env, "venvs/release/bin/python"),
+    assert list(profiles.read(STORED / "interop.toml").values()) == [
+        profiles.Profile("system"),
+        profiles.Profile("3.1", env, "venvs/release/bin/python"),
     ]

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from interop import hardware, tables
+from interop import tables
 from interop.errors import MachineError, UsageError
+from interop.system import hardware
 
 SCHEMA = tables.Schema({"label": (), "value": ("fps",)}, [("label", "value")], texts=["label"])
 

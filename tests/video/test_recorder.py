@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import interop
-from interop import children
+from interop.system import children
 from interop.video import nv12
 from tests import videos
 from tests.commands import children_of, python

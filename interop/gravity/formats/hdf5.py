@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from interop import files, hardware
 from interop.errors import InteropError, MachineError, UsageError
+from interop.system import files, hardware
 
 _DAMAGE = (OSError, LookupError, ValueError, TypeError, AttributeError, OverflowError, RuntimeError)
 _SAME_FILE = "."  # as the source of a virtual dataset

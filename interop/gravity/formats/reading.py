@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from interop import hardware
 from interop.errors import UsageError
 from interop.gravity import galaxy
 from interop.gravity.bodies import Bodies, Floats
+from interop.system import hardware
 
 COLUMNS = ("mass", "x", "y", "z", "vx", "vy", "vz")
 _BODY_BYTES = 250  # at the peak of loading

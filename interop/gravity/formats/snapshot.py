@@ -12,12 +12,12 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from interop import files
 from interop.errors import InteropError, UsageError
 from interop.gravity.bodies import Bodies, Units
 from interop.gravity.formats.reading import bodies_of, require_room
 from interop.gravity.galaxy import Stars
 from interop.gravity.model import Model
+from interop.system import files
 
 _FORMAT, _VERSION = "interop-snapshot", 1
 _Positive = Annotated[float, msgspec.Meta(gt=0)]

@@ -11,6 +11,7 @@ from interop import tables
 from interop.errors import UsageError
 from interop.gravity.formats import columns, foreign, row_checks, scales
 from interop.gravity.formats.reading import COLUMNS, Reading, bodies_of, require_room
+from interop.system import encoding
 
 _LEAST_NUMBERS = 4  # fewer on a line above the table are its count, time or dimensions
 _COUNT = re.compile(r"\s*+(#\s*+n\w*+\s*+[=:]\s*+)?(\d{1,18})([\s,;]|$)", re.IGNORECASE)
@@ -19,7 +20,7 @@ _LONGEST_COUNT_LINE = 10_000
 
 def read(path: Path, data: bytes, most: int, given_columns: str | None, is_G_given: bool) -> Reading:
     foreign.refuse_binary(path, data)
-    text = tables.decode(path, data)
+    text = encoding.decode(path, data)
     given = columns.given(given_columns) if given_columns else None
     try:
         table, description = _as_given(path, text, given) if given else _as_found(path, text)

@@ -1,1 +1,0 @@
-"""Measuring FPS. `worker`, `laps`, `experiments`, `soaking` and `environment` run in the child."""

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from interop import files, tables
+from interop import tables
 from interop.errors import UsageError
 from interop.results.logs import capframex, fps_table, mangohud, presentmon
 from interop.results.logs.fps_table import Row, Rows
 from interop.results.logs.frames import Log, Warn
 from interop.results.logs.presentmon import Choice
+from interop.system import encoding, files
 
 __all__ = ["Choice", "Log", "Row", "Rows", "Warn", "read"]
 
@@ -27,7 +28,7 @@ _OTHER_FILES = {
 
 
 def read(path: Path, choice: Choice, warn: Warn) -> Log | Rows:
-    text = tables.decode(path, files.read(path))
+    text = encoding.decode(path, files.read(path))
     if re.match(r"\s*\{", text):
         _warn_if_unused(path, choice, (), warn)
         return capframex.read(path, text, warn)

@@ -1,0 +1,1 @@
+"""Measuring FPS. `worker`, `laps`, `experiments`, `soaking` and `environment` run in the child."""

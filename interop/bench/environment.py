@@ -1,0 +1,122 @@
+"""Describing the drivers behind a bridge, and telling whether those that a profile names are among them."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+import interop
+from interop.compute import devices, loader
+from interop.drivers import loaded
+from interop.results.privacy import scrubbed
+from interop.results.run import Environment
+from interop.sharing.bridge import Bridge
+from interop.system.hardware import Gpu
+
+_DRIVER = re.compile(
+    r"lib(GLX_|EGL_|gallium|vulkan_|pocl|nvidia|cuda|amd|igdrcl|intelocl|RusticlOpenCL|MesaOpenCL|oclgrind)|\w+_dri\.so"
+)
+_PLAIN_VALUE = re.compile(r"[\w.+-]{0,16}")
+
+
+def describe(bridge: Bridge, profile_env: Mapping[str, str]) -> Environment:
+    device, gl, gl_gpu = bridge.device, bridge.gl, bridge._calls.gpu()
+    # A profile may set any variable, and only a driver's own are known to hold no secret.
+    others = {
+        name: value if _PLAIN_VALUE.fullmatch(value) and not loaded.SECRET.search(name) else "(set)"
+        for name, value in profile_env.items()
+    }
+    environment = Environment(
+        cl_device=device.name.strip(),
+        cl_platform=device.platform.name,
+        cl_driver=device.driver_version,
+        cl_version=" ".join(device.platform.version.split()),
+        cl_library=str(loader.driver_library(device.platform) or ""),
+        cl_gpu=_place(devices.gpu_of(device)),
+        cl_gpus=[_place(gpu) for gpu in map(devices.gpu_of, devices.all_devices()) if gpu],
+        cl_extensions=sorted(device.extensions.split()),
+        gl_renderer=gl.info["GL_RENDERER"],
+        gl_version=gl.info["GL_VERSION"],
+        gl_gpu=(gl_gpu.vendor or "GPU") if gl_gpu else "",
+        gl_extensions=sorted(gl.extensions),
+        display=bridge._display.kind if bridge._display else "",
+        transport=bridge.transport,
+        texture_transport=bridge.texture_transport,
+        passed_over=bridge._plan.textures_passed_over | bridge._plan.passed_over,
+        devices_passed_over=bridge._plan.devices_passed_over,
+        libraries=[str(path) for path in loaded.loaded_libraries()],
+        variables=others | loaded.variables(),
+        software={
+            "system": platform.platform(),
+            "python": platform.python_version(),
+            "install": sys.prefix,
+            "interop": interop.__version__,
+            **loaded.package_versions(),
+        },
+    )
+    return msgspec.convert(scrubbed(msgspec.to_builtins(environment)), Environment)
+
+
+def _place(gpu: Gpu | None) -> str:
+    return f"{gpu.vendor or 'GPU'} {gpu.pci}".strip() if gpu else ""
+
+
+def not_in_use(profile_env: Mapping[str, str], bridge: Bridge | None) -> str:
+    """What a profile names that is not what runs. Loaders pass over such things in silence."""
+    if not (mapped := loaded.mapped_files()):
+        return ""
+    for variable in ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_LAYERS", "LD_PRELOAD"):
+        for entry in filter(None, profile_env.get(variable, "").split(os.pathsep)):
+            in_use = mapped
+            if variable == "OCL_ICD_VENDORS" and bridge:
+                in_use = [library] if (library := loader.driver_library(bridge.device.platform)) else mapped
+            if not any(_is_among(name, in_use) for name in _libraries_of(entry)):
+                there = Path(entry).exists() or (loaded.ICD_FOLDER / entry).exists()
+                return f"{variable} names {entry}, which {'did not load' if there else 'does not exist'}"
+    if bridge:
+        renderer = bridge.gl.info["GL_RENDERER"]
+        gallium = profile_env.get("GALLIUM_DRIVER", "")
+        if (
+            gallium in ("llvmpipe", "softpipe", "zink") and gallium not in renderer
+        ):  # others go by other names
+            return f"GALLIUM_DRIVER names {gallium}, but GL runs on {renderer}"
+        vendor, on_glx = (
+            profile_env.get("__GLX_VENDOR_LIBRARY_NAME"),
+            bridge._calls.binding and bridge._calls.binding.api == "glx",
+        )
+        if vendor and on_glx and not _is_among(f"libGLX_{vendor}.so", mapped):
+            return f"__GLX_VENDOR_LIBRARY_NAME names {vendor}, but GL runs on {renderer}"
+    return ""
+
+
+def supplied_by(folders: Sequence[str]) -> list[Path]:
+    """The libraries in this process that lie in these folders, or that a link there points to."""
+    offered = {file.resolve() for folder in folders for file in Path(folder).glob("*.so*")}
+    return [file for file in loaded.mapped_files() if file in offered]
+
+
+def is_driver(library: Path) -> bool:
+    """A driver itself, and not a loader or something else that a driver needs."""
+    return bool(_DRIVER.match(library.name))
+
+
+def _libraries_of(entry: str) -> list[str]:
+    """An entry is a library, an .icd file that names one, or a folder of those."""
+    path = Path(entry) if Path(entry).exists() else loaded.ICD_FOLDER / entry
+    if path.is_dir() or (path.suffix == ".icd" and path.exists()):
+        return [
+            os.fsdecode(icd.read_bytes()).strip() for icd in (path.glob("*.icd") if path.is_dir() else [path])
+        ]
+    return [entry]
+
+
+def _is_among(library: str, files: list[Path]) -> bool:
+    if os.sep in library:
+        return Path(library).resolve() in files
+    return any(file.name.partition(".so")[0] == library.partition(".so")[0] for file in files)

@@ -1,0 +1,121 @@
+"""Experiments that tell causes apart. Every run keeps them, since after an update the old driver is gone."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import math
+import statistics
+import time
+from typing import Any
+
+import moderngl
+import numpy as np
+import pyopencl as cl
+from PIL import Image
+
+from interop.app.loop import FrameLoop
+from interop.app.stage_clock import StageClock
+from interop.bench.laps import Laps
+from interop.compute import quirks
+from interop.results.stages import HAND_OVER
+from interop.sharing.bridge import Bridge
+from interop.sharing.formats import TextureFormat
+from interop.sharing.shared import Shared
+from interop.video import stills
+
+_SWEEP_BYTES_ON_CPU, _SWEEP_BYTES_ON_GPU = (2**16, 2**20, 2**22, 2**24), (2**16, 2**22, 2**24, 2**26)
+_SWEEP_REPEATS, _SWEEP_SECONDS = 9, 0.05
+_REFRESH_RATES = (24, 25, 30, 48, 50, 60, 72, 75, 85, 90, 100, 120, 144, 165, 240)
+_PICTURE_SIDE = 128
+
+
+def alone_ms(laps: Laps) -> dict[str, float]:
+    """A lap of compute with no hand-over and no drawing, and a lap of drawing with neither of those."""
+    loop, bridge = laps.loop, laps.loop.bridge
+    laps.abandon()
+    laps.begin()
+    with bridge.acquire(*loop.scene.shared), StageClock(bridge, finishes=True) as clock:
+        for _ in range(laps.length):
+            view = loop.compute()
+    with clock:
+        for _ in range(laps.length):
+            loop.draw(view)
+    return {stage: 1000 * seconds / laps.length for stage, seconds in clock.wall_seconds.items()}
+
+
+def size_bytes(shared: Shared[Any, Any]) -> int:
+    if isinstance(gl := shared.gl, moderngl.Buffer):
+        return gl.size
+    return gl.width * gl.height * TextureFormat(gl.components, gl.dtype).pixel_bytes
+
+
+class Sweep:
+    """Objects of several sizes, of the same kind as a scene's largest."""
+
+    def __init__(self, loop: FrameLoop) -> None:
+        self._bridge = bridge = loop.bridge
+        self._objects: dict[int, Shared[Any, Any]] = {}
+        if model := max(loop.scene.shared, key=size_bytes, default=None):
+            for size in _SWEEP_BYTES_ON_CPU if quirks.is_cpu(bridge.device) else _SWEEP_BYTES_ON_GPU:
+                self._objects[size] = _like(bridge, model, size)
+
+    def hand_overs(self) -> dict[int, dict[str, float]]:
+        """For each size, the median milliseconds of acquire and of release."""
+        return {size: self._hand_over(shared) for size, shared in self._objects.items()}
+
+    def _hand_over(self, shared: Shared[Any, Any]) -> dict[str, float]:
+        clocks: list[StageClock] = []
+        until = time.perf_counter() + _SWEEP_SECONDS
+        while len(clocks) < 3 or (len(clocks) < _SWEEP_REPEATS and time.perf_counter() < until):
+            with StageClock(self._bridge, finishes=True) as clock, self._bridge.acquire(shared):
+                if isinstance(shared.cl, cl.Buffer):  # a driver may skip the copy of what nothing touched
+                    cl.enqueue_fill_buffer(self._bridge.queue, shared.cl, np.ones(1, np.uint32), 0, 4).wait()
+            clocks.append(clock)
+        return {
+            stage: 1000 * statistics.median(each.wall_seconds[stage] for each in clocks[1:])
+            for stage in HAND_OVER
+        }
+
+
+def _like(bridge: Bridge, model: Shared[Any, Any], size: int) -> Shared[Any, Any]:
+    if isinstance(model.gl, moderngl.Buffer):
+        return bridge.buffer(size, access=model.access)
+    side = math.isqrt(size // 4)
+    return bridge.texture((side, side), access=model.access)
+
+
+def is_capped(laps: Laps, frame_ms: list[float]) -> bool:
+    """Whether something holds frames to a screen's rate: a pause then costs nothing, or a whole period."""
+    period_ms = statistics.median(frame_ms)
+    if not any(abs(period_ms * rate / 1000 - 1) < 0.02 for rate in _REFRESH_RATES):
+        return False
+    pause_ms = 0.3 * period_ms
+
+    def pause(frame: int) -> None:
+        laps.loop.bridge.queue.finish()
+        if frame % 2:
+            time.sleep(pause_ms / 1000)
+
+    laps.abandon()
+    times = laps.timed(16, pause)
+    laps.abandon()
+    plain, paused = (np.percentile(times[start::2], [25, 50, 75]) for start in (0, 1))
+    steady = max(plain[2] - plain[0], paused[2] - paused[0]) < pause_ms / 2
+    return bool(steady and not 0.25 < (paused[1] - plain[1]) / pause_ms < 2.5)
+
+
+def emptiness(loop: FrameLoop) -> list[str]:
+    """The signs that no work was done, which is all there is to go by for a scene with no `verify`."""
+    pixels = stills.pixels(loop.canvas)
+    written = [each for each in loop.scene.shared if each.access != "read"]
+    unwritten = bool(written) and not any(np.frombuffer(each.gl.read(), np.uint8).any() for each in written)
+    return ["blank"] * bool((pixels == pixels[0, 0]).all()) + ["unwritten"] * unwritten
+
+
+def picture_png(loop: FrameLoop) -> bytes:
+    image = Image.fromarray(stills.pixels(loop.canvas))
+    image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE), Image.Resampling.BOX)
+    with contextlib.closing(io.BytesIO()) as file:
+        image.save(file, "PNG")
+        return file.getvalue()

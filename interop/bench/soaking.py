@@ -1,0 +1,129 @@
+"""The worker's side of `soak`: frames without end, read off in windows. It keeps nothing from one to the next."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import os
+import re
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import psutil
+import pyopencl as cl
+
+from interop.app.stage_clock import StageClock
+from interop.bench import gpu_state
+from interop.bench.laps import Laps
+from interop.compute import devices, programs
+from interop.scenes.contract import Scene
+from interop.sharing.bridge import Bridge
+from interop.system import heap
+
+_WHOLE_GPU = "whole_gpu_memory_bytes"
+_FREE_KIB = {"GL_NVX_gpu_memory_info": 0x9049, "GL_ATI_meminfo": 0x87FB}
+
+
+class Soaking:
+    def __init__(self, laps: Laps, cleanup: contextlib.ExitStack) -> None:
+        self._laps, self._bridge = laps, laps.loop.bridge
+        self._process, self._frames, self._launches, self._dropped = psutil.Process(), 0, 0, 0
+        self._gpu_memory = _gpu_memory_reader(self._bridge, cleanup)
+        programs.on_launch(self._bridge.queue, self._count)
+        self._bridge.gl.gc_mode = (
+            "context_gc"  # moderngl then lists the objects that are dropped and not released
+        )
+        # Laps keep the work steady. But building a scene again would hide what piles up inside it.
+        laps.restarts = type(laps.loop.scene).reset is not Scene.reset
+
+    def window(self, seconds: float, churn: bool) -> dict[str, Any]:
+        laps, until = self._laps, time.perf_counter() + seconds
+        best_ms: dict[str, float] = {}
+        while not best_ms or time.perf_counter() < until:
+            laps.clocked(clock := StageClock(self._bridge, finishes=True), laps.length)
+            lap_seconds = dict(clock.wall_seconds) | ({"churn": self._churn()} if churn else {})
+            self._frames += laps.length + laps.restarts
+            for stage, took in lap_seconds.items():
+                best_ms[stage] = min(1000 * took / laps.length, best_ms.get(stage, 1e30))
+        return {
+            "frames": self._frames,
+            "launches": self._launches,
+            "stage_ms": best_ms,
+            "resources": self._resources(),
+        }
+
+    def _count(self, kernel: str, event: cl.Event) -> None:
+        self._launches += 1
+
+    def _churn(self) -> float:
+        """A buffer and a texture for each frame of a lap: made, handed over and closed."""
+        bridge, started = self._bridge, time.perf_counter()
+        for number in range(self._laps.length):
+            made: list[Any] = [bridge.buffer(4096 << number % 8)]
+            if bridge.device.image_support:
+                made.append(bridge.texture((32 << number % 3, 64)))
+            with bridge.acquire(*made):
+                pass
+            for each in made:
+                each.close()
+        return time.perf_counter() - started
+
+    def _resources(self) -> dict[str, int]:
+        gc.collect()
+        heap.return_freed_memory()  # in which a leak could grow unseen
+        process, gl = self._process, self._bridge.gl
+        self._dropped += sum(type(each).__name__ != "InvalidObject" for each in gl.objects)
+        gl.objects.clear()
+        return {
+            "memory_bytes": _own_memory_bytes() or process.memory_info().rss,
+            **self._gpu_memory(),
+            "descriptors": process.num_handles() if sys.platform == "win32" else process.num_fds(),
+            "threads": process.num_threads(),
+            "live_objects": len(self._bridge._objects) + self._dropped,
+            "python_blocks": sys.getallocatedblocks(),
+        }
+
+
+def _own_memory_bytes() -> int:
+    """Without pages of files, which the system drops and reads again as it likes. 0 where it does not tell."""
+    with contextlib.suppress(OSError):
+        kib = re.findall(rb"(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", Path("/proc/self/status").read_bytes())
+        return 1024 * sum(map(int, kib))
+    return 0
+
+
+def _gpu_memory_reader(bridge: Bridge, cleanup: contextlib.ExitStack) -> Callable[[], dict[str, int]]:
+    """This process's share where NVML tells it; else the whole GPU's, of which GL tells only how it moves."""
+    gpu = devices.gpu_of(bridge.device)
+    library, handle = (
+        cleanup.enter_context(gpu_state.nvml(gpu)) if gpu and gpu.vendor == "NVIDIA" else (None, None)
+    )
+    if library and handle:
+
+        def from_nvml() -> dict[str, int]:
+            with contextlib.suppress(library.NVMLError):
+                running = library.nvmlDeviceGetComputeRunningProcesses(handle)
+                own = next((each.usedGpuMemory for each in running if each.pid == os.getpid()), None)
+                return (
+                    {"gpu_memory_bytes": own}
+                    if own
+                    else {_WHOLE_GPU: library.nvmlDeviceGetMemoryInfo(handle).used}
+                )
+            return {}
+
+        return from_nvml
+    name = next((name for extension, name in _FREE_KIB.items() if extension in bridge.gl.extensions), None)
+    if not (name and bridge._calls.gpu()):
+        return dict
+
+    def free_bytes() -> int:
+        values = (ctypes.c_int * 4)()
+        bridge._calls.glGetIntegerv(name, values)
+        return 1024 * values[0]
+
+    at_first = free_bytes()
+    return lambda: {_WHOLE_GPU: at_first - free_bytes()}

@@ -1,0 +1,106 @@
+"""interop.toml: driver profiles, each an environment in which one driver is the one in use."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from interop.errors import UsageError
+from interop.system import encoding, files
+
+DEFAULT = Path("interop.toml")
+DEFAULT_STORE = Path("captures/runs")
+LIBRARY_PATHS = ("LD_LIBRARY_PATH", "LIBGL_DRIVERS_PATH")
+_LARGEST_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Profile:
+    """With no name, the machine as it is."""
+
+    name: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    python: str | None = None  # of another install of interop
+
+
+def read(path: Path | None) -> dict[str, Profile]:
+    """None stands for interop.toml, which need not exist."""
+    if path is None and not DEFAULT.exists():
+        return {}
+    path = files.expanded(path or DEFAULT)
+
+    text = encoding.decode(path, files.read(path, _LARGEST_BYTES))
+    try:
+        document = tomllib.loads(text)
+    except ValueError as error:
+        raise UsageError(f"{path} is not TOML: {error}.") from None
+    except RecursionError:
+        raise UsageError(f"{path} has brackets nested too deeply to be read.") from None
+    drivers = _table(path, "the file", document, "drivers").get("drivers", {})
+    return {name: _profile(path, name, each) for name, each in _table(path, "drivers", drivers).items()}
+
+
+def named(name: str | None, path: Path | None) -> Profile:
+    if name is None:
+        if path:
+            read(path)  # a file that was named must be sound
+        return Profile()
+    known = read(path)
+    if name not in known:
+        has = (
+            f"{path or DEFAULT} has {', '.join(known)}"
+            if known
+            else f"Add [drivers.NAME] to {path or DEFAULT}"
+        )
+        raise UsageError(f"There is no driver profile {name!r}. {has}.")
+    return known[name]
+
+
+def _table(path: Path, where: str, value: object, *keys: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise UsageError(f"{path}: {where} must be a table.")
+    for key in value if keys else ():
+        if key not in keys:
+            dotted = isinstance(value[key], dict) and where.startswith("drivers.")
+            hint = ' A name with a dot needs quotes: [drivers."pocl-3.1"].' if dotted else ""
+            raise UsageError(
+                f"{path}: {where} has the unknown key {key!r}. It takes {' and '.join(keys)}.{hint}"
+            )
+    return value
+
+
+def _profile(path: Path, name: str, value: object) -> Profile:
+    where, folder = f"drivers.{name}", path.absolute().parent
+    table, env = _table(path, where, value, "env", "python"), {}
+    for variable, text in _table(path, f"{where}.env", table.get("env", {})).items():
+        if (
+            not isinstance(text, str | int | float)
+            or not variable
+            or "=" in variable
+            or "\0" in variable + str(text)
+        ):
+            raise UsageError(
+                f"{path}: {where}.env.{variable} must be a variable's name with text or a number."
+            )
+        parts = os.path.expandvars(str(int(text) if isinstance(text, bool) else text)).split(os.pathsep)
+        is_path = variable in LIBRARY_PATHS
+        env[variable] = os.pathsep.join(_located(part, folder, is_path) for part in parts)
+    python = table.get("python")
+    if python is not None:
+        if not (isinstance(python, str) and python):
+            raise UsageError(f"{path}: {where}.python must be the path of a Python, in quotes.")
+        python = _located(python, folder)
+        python = shutil.which(python) or python
+    return Profile(name, env, python)
+
+
+def _located(text: str, folder: Path, is_path: bool = False) -> str:
+    """A path is taken from the file's own folder. Links stay: a virtual environment's Python is one."""
+    path = folder / files.expanded(text)
+    is_path = is_path or "/" in text or bool(Path(text).suffix)
+    return str(path) if text and is_path and os.path.exists(path) else text  # noqa: PTH110 (for any text)

@@ -1,0 +1,100 @@
+"""What the pytest plugin asserts: one scene, or one function of the caller's, against `check`'s baseline."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from interop.analysis.comparison import Comparison, compare
+from interop.bench import environment, host, workloads
+from interop.bench.session import Session
+from interop.drivers.profiles import Profile
+from interop.errors import UsageError
+from interop.gate.check import Outcome, accept_run
+from interop.results import baseline
+from interop.results.run import Measurement, Run, Sample, Workload
+from interop.sharing.bridge import Bridge
+from interop.system import files
+
+_FUNCTION_SECONDS = 3
+_BATCHES = 5
+_MOST_FRAME_TIMES = 20_000  # kept of a batch
+
+
+@dataclass(frozen=True)
+class Baseline:
+    path: Path
+    accepts: bool
+    even_if_busy: bool
+
+
+def of_scene(session: Session, spec: str, held_to: Baseline) -> Outcome:
+    name = workloads.name_of(spec)
+    accepted = [] if held_to.accepts else _accepted(session, name, held_to.path)
+    setup = accepted[-1].setup if accepted else None
+    subject = session.greet(session.subject(Profile(), setup), [spec], worked=setup)
+    run = session.bench(subject, session.tasks([spec], subject, accepted), earlier=accepted)
+    if session.interrupted:
+        raise KeyboardInterrupt
+    return _judged(session, name, run, accepted, held_to)
+
+
+def of_function(
+    session: Session, frame: Callable[[], object], name: str, bridge: Bridge, held_to: Baseline
+) -> Outcome:
+    accepted, subject = _accepted(session, name, held_to.path), session.subject(Profile())
+    seconds = (session.budget_seconds or _FUNCTION_SECONDS) / (_BATCHES + 1)
+    _warm_up, *samples = (_batch(frame, bridge, seconds) for _ in range(_BATCHES + 1))
+    subject.environment = environment.describe(bridge, {})
+    subject.scenes[name] = Measurement(
+        name, "", Workload(name), "skip", notices=["one-process"], samples=samples
+    )
+    (run,) = session.keep([subject.run(session.machine)])
+    return _judged(session, name, run, accepted, held_to)
+
+
+def _batch(frame: Callable[[], object], bridge: Bridge, seconds: float) -> Sample:
+    control_ms, load, ticks = host.control_ms(), host.Load([]), [time.perf_counter()]
+    while len(ticks) < 3 or ticks[-1] - ticks[0] < seconds:
+        frame()
+        bridge.queue.finish()
+        bridge.gl.finish()
+        ticks.append(time.perf_counter())
+    frame_ms = [
+        round(1000 * (end - start), 4) for start, end in itertools.pairwise(ticks[:_MOST_FRAME_TIMES])
+    ]
+    return Sample(
+        len(ticks) - 1,
+        ticks[-1] - ticks[0],
+        others_share=load.others_share(),
+        control_ms=control_ms,
+        frame_ms=frame_ms,
+    )
+
+
+def _accepted(session: Session, name: str, path: Path) -> list[Run]:
+    if not 0 < (50 if session.threshold_percent is None else session.threshold_percent) < 100:
+        raise UsageError("threshold_percent must be between 0 and 100.")
+    return [run for run in baseline.of_machine(path, session.machine) if run.scene(name)]
+
+
+def _judged(session: Session, name: str, run: Run, accepted: list[Run], held_to: Baseline) -> Outcome:
+    if held_to.accepts:
+        outcome = accept_run(run, files.writable(held_to.path), even_if_busy=held_to.even_if_busy)
+        reason = outcome.comparison.reason.replace("--on-inconclusive", "--interop-on-inconclusive")
+        return replace(outcome, comparison=replace(outcome.comparison, reason=f"{name}: {reason}"))
+    if accepted:
+        history = [each for each in session.store.runs() if each.id != run.id]
+        return Outcome(compare(accepted, [run], session.threshold_percent, history, [name]), accepted, run)
+    if (measured := run.scenes[0]).failed:
+        verdict, reason = "broken", f"{measured.status}: {measured.detail}"
+    else:
+        verdict = "inconclusive"
+        reason = (
+            f"{held_to.path} has no baseline of it for {run.machine}. "
+            "Run pytest --interop-accept, and commit the file."
+        )
+    return Outcome(Comparison(verdict, f"{name}: {reason}", "", run.label), [], run)

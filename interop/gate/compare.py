@@ -1,0 +1,109 @@
+"""`compare`: finding its two sides, and measuring those that are profiles."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from interop.analysis import scene
+from interop.analysis.comparison import compare
+from interop.bench import workloads
+from interop.bench.session import Session
+from interop.drivers.profiles import Profile
+from interop.errors import UsageError
+from interop.gate.check import Outcome, live
+from interop.results.run import Run
+from interop.results.store import read_run
+from interop.system import files
+
+Side = Profile | list[Run]
+
+
+def compare_sides(
+    session: Session, names: Sequence[str], profiles: Mapping[str, Profile], specs: Sequence[str]
+) -> Outcome:
+    stored = functools.cache(session.store.runs)
+    sides: list[Side] = []
+    for name in names:
+        if (path := files.expanded(name)).is_file() or (
+            name.lower().endswith(".json") and name not in profiles
+        ):
+            if name in profiles:
+                session.warn(f"{name!r} is a file and a driver profile. The file is used.")
+            elif any(run.label == name for run in stored()):
+                session.warn(
+                    f"{name!r} is a file and a stored label. The file is used; the label is label:{name}."
+                )
+            sides.append([read_run(path)])
+        elif name in profiles:
+            if any(run.label == name for run in stored()):
+                session.warn(
+                    f"{name!r} is a driver profile and a stored label. The profile is measured now; "
+                    f"for the stored runs, write label:{name}."
+                )
+            sides.append(profiles[name])
+        else:
+            sides.append(_labelled(name.removeprefix("label:"), stored(), profiles, session.store.folder))
+    first, second = (
+        side if isinstance(side, Profile) else [*side[:-1], session.store.whole(side[-1])]
+        for side in _on_one_machine(sides, session)
+    )
+
+    if isinstance(first, Profile) and isinstance(second, Profile):
+        specs = specs or workloads.SUITE
+        return live(session, *session.greet_both(first, second, specs), specs)
+
+    history = stored()
+    before = _measured_like(session, first, second, specs, has_worked=False)
+    after = _measured_like(session, second, first, specs, has_worked=True)
+    known = dict.fromkeys(each.name for run in (*before, *after) for each in run.scenes)
+    names = [spec if spec in known else workloads.name_of(spec) for spec in specs]
+    only = [found for name in names for found in scene.matching(name, list(known))]
+    return Outcome(compare(before, after, session.threshold_percent, history, only), before, after[-1])
+
+
+def _labelled(label: str, runs: Sequence[Run], profiles: Mapping[str, Profile], folder: Path) -> list[Run]:
+    if found := [run for run in runs if run.label == label]:
+        return found
+    labels = "; ".join([*dict.fromkeys(repr(run.label) for run in reversed(runs))][:12])
+    raise UsageError(
+        f"{label!r} is not a run file, a driver profile or a label in {folder}.\n"
+        f"Profiles: {', '.join(profiles) or 'none'}. Labels: {labels or 'none'}."
+    )
+
+
+def _on_one_machine(sides: list[Side], session: Session) -> list[Side]:
+    """A label may have runs from several machines. This one is preferred, and then the only one that has both."""
+    here = session.machine
+    machines = [
+        {here.key: here} if isinstance(side, Profile) else {run.machine.key: run.machine for run in side}
+        for side in sides
+    ]
+    common = {key: machine for key, machine in machines[0].items() if key in machines[1]}
+    if here.name:
+        common = {key: machine for key, machine in common.items() if machine.name == here.name} or common
+    if here.key not in common and len(common) > 1:
+        listed = "; ".join(map(str, common.values()))
+        raise UsageError(
+            f"Several machines have both sides: {listed}.\nChoose one with --machine, or name two run files."
+        )
+    key = here.key if here.key in common else next(iter(common), None)
+    return [
+        side if isinstance(side, Profile) else [run for run in side if run.machine.key == key] or side[-1:]
+        for side in sides
+    ]
+
+
+def _measured_like(
+    session: Session, side: Side, other: Side, specs: Sequence[str], has_worked: bool
+) -> list[Run]:
+    if not isinstance(side, Profile):
+        return side
+    assert not isinstance(other, Profile)
+    specs = specs or [each.spec for run in other for each in run.scenes if each.spec]
+    subject = session.subject(side, other[-1].setup)
+    if other[-1].machine.key != session.machine.key:  # there will be no verdict, so spare the time
+        return [subject.run(session.machine, side.name)]
+    session.greet(subject, specs, worked=other[-1].setup if has_worked else None)
+    return [session.bench(subject, session.tasks(specs, subject, other), earlier=other if has_worked else ())]

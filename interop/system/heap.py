@@ -1,0 +1,28 @@
+"""Keeping glibc's allocator from disturbing a measurement."""
+
+import ctypes
+import sys
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def _glibc() -> ctypes.CDLL | None:
+    if sys.platform != "linux":
+        return None
+    libc = ctypes.CDLL(None)
+    return libc if hasattr(libc, "malloc_trim") else None
+
+
+def keep_freed_memory() -> None:
+    """llvmpipe frees tens of megabytes after each frame. Where they chance to lie at the top of the heap, glibc
+    returns them to the system, and the page faults halve that process's FPS.
+    """
+    if libc := _glibc():
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**28)
+        # The upper end of its default, since the first call stops it from adapting.
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+
+
+def return_freed_memory() -> None:
+    if libc := _glibc():
+        libc.malloc_trim(0)

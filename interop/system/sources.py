@@ -1,0 +1,113 @@
+"""Finding kernels and shaders, and reading them with their includes."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from interop.errors import BuildError, UsageError
+from interop.system import encoding
+
+_PACKAGE = Path(__file__).parent.parent
+_INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_END_OF_BRANCH = re.compile(r"\s*#\s*(else|elif|endif)\b.*(?<!\\)$")
+
+
+def kernel(name: str) -> Path:
+    return _shipped("kernels") / f"{name}.cl"
+
+
+def shader(name: str) -> Path:
+    return _shipped("shaders") / f"{name}.glsl"
+
+
+def _shipped(folder: str) -> Path:
+    """Inside the package in a wheel; beside it in a checkout."""
+    return _PACKAGE / folder if (_PACKAGE / folder).is_dir() else _PACKAGE.parent / folder
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    files: tuple[Path, ...]
+    origins: tuple[tuple[Path, int], ...]  # the file and the line that each line of the text came from
+
+
+class Watch:
+    """Notices that a file has been saved since it was read."""
+
+    def __init__(self) -> None:
+        self._seen: dict[Path, tuple[int, int] | None] = {}
+
+    def note(self, file: Path) -> None:
+        self._seen[file] = _stamp(file)
+
+    def changed(self) -> bool:
+        # An editor that saves by renaming leaves no file for a moment, and one that truncates, an empty one.
+        return any((now := _stamp(file)) and now[1] and now != then for file, then in self._seen.items())
+
+    def settle(self) -> None:
+        for file in self._seen:
+            self.note(file)
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def read(path: Path, marker: Callable[[int, int, Path], str], watch: Watch | None = None) -> Source:
+    """A file with each `#include "name"` replaced by that file, once.
+
+    GLSL has no includes, and OpenCL's `-I` breaks on paths with spaces. `marker(line, file number, file)`
+    gives the `#line` directive that keeps the compiler's messages pointing at the right place.
+    """
+    files: list[Path] = []
+    lines: list[str] = []
+    origins: list[tuple[Path, int]] = []
+
+    def add(line: str, file: Path, row: int) -> None:
+        lines.append(line)
+        origins.append((file, row))
+
+    def expand(file: Path) -> None:
+        number = len(files)
+        files.append(file)
+        if watch:
+            watch.note(file)
+        add(marker(1, number, file), file, 1)
+        has_included = False
+        for row, line in enumerate(_LINE_END.split(_text_of(file)), start=1):
+            if include := _INCLUDE.match(line):
+                included = (file.parent / include[1]).resolve()
+                if not included.is_file():
+                    raise BuildError(f"{file}:{row}: there is no {include[1]} to include.")
+                if included not in files:
+                    expand(included)
+                has_included = True
+            else:
+                add(line, file, row)
+            # In a branch that is skipped, the compiler counts an include's lines and ignores its markers.
+            if include or (has_included and _END_OF_BRANCH.match(line)):
+                add(marker(row + 1, number, file), file, row)
+
+    try:
+        expand(path.resolve())
+    except OSError as error:
+        raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    # moderngl strips a shader's last line end, and NVIDIA refuses a `#line` that has none.
+    while len(lines) > 1 and (not lines[-1].strip() or lines[-1].startswith("#line ")):
+        lines.pop()
+        origins.pop()
+    return Source("\n".join(lines) + "\n", tuple(files), tuple(origins))
+
+
+def _text_of(file: Path) -> str:
+    if any(file.is_relative_to(_shipped(folder).resolve()) for folder in ("kernels", "shaders")):
+        return file.read_text("utf-8")  # our own, so no start need wait for the decoder to be imported
+
+    return encoding.decode(file, file.read_bytes())

@@ -1,0 +1,68 @@
+"""Each scene against its reference, in numbers and in the picture."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from interop.app.loop import FrameLoop
+from interop.render.view import View
+from interop.results.checks import Check
+from interop.scenes import scripts
+from interop.scenes.catalog import choose
+from interop.verify.checks.rig import Rig, SkipError
+from interop.video import stills
+
+_SIZE, _FPS, _FRAMES = (320, 180), 4, 8
+# Rasterisers may differ in which pixel a point on a boundary goes to.
+_LEVELS, _OUTLIERS = 6, 0.02
+_NUDGES = [(0, 0), *itertools.product((-1 / 8, 1 / 8), repeat=2)]  # softpipe moves every point by this much
+
+
+@contextlib.contextmanager
+def _after_some_frames(rig: Rig, spec: str) -> Iterator[FrameLoop]:
+    choice = choose(spec)
+    with (
+        scripts.blamed(choice.script),
+        FrameLoop(rig.bridge(rig.request["best"]), choice, _SIZE, _FPS) as loop,
+    ):
+        for _ in range(_FRAMES):
+            loop.frame()
+        yield loop
+
+
+def numbers(rig: Rig, spec: str) -> Iterator[Check]:
+    with _after_some_frames(rig, spec) as loop:
+        checks = loop.verify()
+    if not checks:
+        raise SkipError("the scene ran, and defines no verify()")
+    yield from checks
+
+
+def picture(rig: Rig, spec: str) -> Iterator[Check]:
+    with _after_some_frames(rig, spec) as loop:
+        before = stills.pixels(loop.canvas)
+        loop.frame()
+        got = stills.pixels(loop.canvas)
+        reference = getattr(loop.scene, "_expected_picture", None)
+        if reference:
+            views = (_nudged(loop.camera.view(loop.canvas), *nudge) for nudge in _NUDGES)
+            checks = (
+                Check.compare("pixels", got, reference(view) * 255, _LEVELS, _OUTLIERS) for view in views
+            )
+            exact = next(checks)
+            pixels = exact if exact.passed else next((check for check in checks if check.passed), exact)
+    drawn = bool((got != got[0, 0]).any())
+    yield Check("something is drawn", drawn, "" if drawn else f"every pixel is {got[0, 0].tolist()}")
+    if reference:
+        moved = bool((got != before).any())
+        yield Check("it moves", moved, "" if moved else "two frames in a row are the same")
+        yield pixels
+
+
+def _nudged(view: View, right_pixels: float, up_pixels: float) -> View:
+    matrix = view.matrix.copy()
+    matrix[:, :2] += np.outer(matrix[:, 3], 2 * np.divide((right_pixels, up_pixels), view.size))
+    return dataclasses.replace(view, matrix=matrix)

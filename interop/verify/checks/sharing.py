@@ -1,0 +1,202 @@
+"""One transport, pressed harder than its trial does."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import moderngl
+import numpy as np
+from numpy.typing import NDArray
+
+from interop.compute import memory
+from interop.compute.programs import Program
+from interop.errors import UsageError
+from interop.graphics import shaders
+from interop.results.checks import Check
+from interop.sharing import formats, round_trip
+from interop.sharing.bridge import Bridge
+from interop.sharing.shared import SharedBuffer
+from interop.system import sources
+from interop.verify.checks.rig import Rig, SkipError
+
+_WORDS = 65_537
+_GROUP = (1,)  # one size for all launches, or PoCL would compile the kernel again for each
+
+
+class _Ends:
+    """Each side's own way into and out of a shared buffer: a kernel, and the vertex stage."""
+
+    def __init__(self, bridge: Bridge) -> None:
+        self.bridge, self.gl = bridge, bridge.gl
+        self.kernels: Program = bridge.program(sources.kernel("verify/sharing"))
+        self.shader = shaders.build(bridge.gl, sources.shader("verify_words"), ("result",))
+
+    def cl_writes(self, shared: SharedBuffer, values: NDArray[Any]) -> None:
+        source = memory.upload(self.bridge.queue, values)
+        with self.bridge.acquire(shared):
+            self.kernels.copy_bytes(self.bridge.queue, (values.nbytes,), _GROUP, source, shared.cl)
+
+    def cl_reads(self, shared: SharedBuffer, like: NDArray[Any]) -> NDArray[Any]:
+        target = memory.upload(self.bridge.queue, np.zeros_like(like))
+        with self.bridge.acquire(shared):
+            self.kernels.copy_bytes(self.bridge.queue, (like.nbytes,), _GROUP, shared.cl, target)
+        return memory.download(self.bridge.queue, target, like.shape, like.dtype)
+
+    def gl_passes(
+        self, source: moderngl.Buffer, target: moderngl.Buffer, amount: int = 0, delay: int = 0
+    ) -> None:
+        """Only issues the work; nothing waits for it."""
+        shaders.set_uniforms(self.shader, amount=amount, delay=delay)
+        array = self.gl.vertex_array(self.shader, [(source, "u4", "given")])
+        array.transform(target, moderngl.POINTS)
+        array.release()
+
+
+@functools.lru_cache(1)
+def _ends(bridge: Bridge) -> _Ends:
+    return _Ends(bridge)
+
+
+def _words(buffer: moderngl.Buffer) -> NDArray[np.uint32]:
+    return np.frombuffer(buffer.read(), np.uint32)
+
+
+def cl_to_gl(rig: Rig, transport: str) -> Iterator[Check]:
+    ends = _ends(rig.bridge(transport))
+    seen = ends.gl.buffer(reserve=_WORDS * 4)
+    for access in ("write", "read-write"):
+        with contextlib.closing(ends.bridge.buffer(_WORDS * 4, access=access)) as shared:
+            for values in rig.integers((3, _WORDS)):
+                ends.cl_writes(shared, values)
+                ends.gl_passes(shared.gl, seen)
+                yield Check.compare(f"access {access}", _words(seen), values)
+
+
+def gl_to_cl(rig: Rig, transport: str) -> Iterator[Check]:
+    ends, values = _ends(rig.bridge(transport)), rig.integers(_WORDS)
+    source = ends.gl.buffer(values)
+    for access in ("read", "read-write"):
+        with contextlib.closing(ends.bridge.buffer(_WORDS * 4, access=access)) as shared:
+            for amount in range(3):
+                ends.gl_passes(source, shared.gl, amount)
+                yield Check.compare(f"access {access}", ends.cl_reads(shared, values), values + amount)
+
+
+def read_write(rig: Rig, transport: str) -> Iterator[Check]:
+    yield round_trip.through_buffer(rig.bridge(transport), _WORDS)
+
+
+def odd_sizes(rig: Rig, transport: str) -> Iterator[Check]:
+    ends = _ends(rig.bridge(transport))
+    for size in (1, 2, 3, 5, 127, 4095, 4097, 2**21 + 1):
+        there, back = rig.integers((2, size), np.uint8)
+        with contextlib.closing(ends.bridge.buffer(size)) as shared:
+            shared.gl.write(there)
+            yield Check.compare(f"{size} bytes", ends.cl_reads(shared, there), there)
+            ends.cl_writes(shared, back)
+            yield Check.compare(f"{size} bytes", np.frombuffer(shared.gl.read(), np.uint8), back)
+
+
+def _exchange(
+    rig: Rig, bridge: Bridge, size: tuple[int, int], components: int, dtype: str
+) -> Iterator[Check]:
+    """Nothing if the transport would fall back for this format, or the device lacks it."""
+    stored = np.dtype({"f1": "u1", "nu2": "u2"}.get(dtype, dtype))
+    normalised = dtype in ("f1", "nu2")
+    suffix, in_kernel = {"f": ("f", "f4"), "n": ("f", "f4"), "i": ("i", "i4"), "u": ("ui", "u4")}[dtype[0]]
+    scale = np.iinfo(stored).max if normalised else 1
+    shape = (2, size[1], size[0], 4)
+    there, back = (
+        rig.random.normal(size=shape).astype(stored)
+        if stored.kind == "f"
+        else rig.integers(shape, f"u{stored.itemsize}").view(stored)
+    )
+    with contextlib.ExitStack() as stack:
+        try:
+            source, target = (
+                stack.enter_context(
+                    contextlib.closing(bridge.texture(size, components, dtype=dtype, access=access))
+                )
+                for access in ("read", "write")
+            )
+        except UsageError:
+            return
+        if target.transport != bridge.texture_transport:
+            return
+        source.gl.write(there[..., :components].copy())
+        given = (back / scale if normalised else back).astype(in_kernel)
+        buffers = [memory.upload(bridge.queue, values) for values in (np.zeros_like(given), given)]
+        with bridge.acquire(source, target):
+            kernel = getattr(_ends(bridge).kernels, f"exchange_{suffix}")
+            kernel(bridge.queue, size, _GROUP * 2, source.cl, *buffers, target.cl)
+        seen = memory.download(bridge.queue, buffers[0], given.shape, in_kernel)[..., :components].astype(
+            float
+        )
+        got = np.frombuffer(target.gl.read(), stored).reshape(size[1], size[0], components).astype(float)
+    name = f"{components}×{dtype} at {size[0]}×{size[1]}"
+    slack = 1e-4 if dtype == "f2" else 0  # a driver may flush a denormal half to zero
+    yield Check.compare(name, seen * scale, there[..., :components], 0.1 if normalised else slack)
+    yield Check.compare(name, got, back[..., :components], slack)
+
+
+def _require_images(rig: Rig) -> None:
+    if not rig.device.image_support:
+        raise SkipError("the device has no images")
+
+
+def texture_formats(rig: Rig, transport: str, guaranteed: bool = True) -> Iterator[Check]:
+    """The specification guarantees four channels; R8 and R32F are too common to leave out."""
+    _require_images(rig)
+    for components, dtype in itertools.product((4, 2, 1), formats.DTYPES):
+        if guaranteed == (components == 4 or (components, dtype) in [(1, "f1"), (1, "f4")]):
+            yield from _exchange(rig, rig.bridge(transport), (37, 19), components, dtype)
+
+
+def texture_sizes(rig: Rig, transport: str) -> Iterator[Check]:
+    """GL and OpenCL must agree on a tiled layout, which changes with the height."""
+    _require_images(rig)
+    for size in [
+        (1, 1),
+        (2049, 1),
+        (1, 2049),
+        (1281, 721),
+        *((67, height) for height in (7, 9, 17, 33, 47, 65, 97, 129, 191)),
+    ]:
+        yield from _exchange(rig, rig.bridge(transport), size, 4, "f1")
+
+
+def gl_busy(rig: Rig, transport: str) -> Iterator[Check]:
+    """A hand-over while GL is still writing must give the new data, and must not spoil what GL still reads."""
+    ends, (old, new) = _ends(rig.bridge(transport)), rig.integers((2, _WORDS))
+    source, seen = ends.gl.buffer(old), ends.gl.buffer(reserve=_WORDS * 4)
+    for delay in (2, 20, 200, 2000):  # long enough to matter, which a slow renderer is much sooner
+        started = time.perf_counter()
+        ends.gl_passes(source, seen, 0, delay)
+        ends.gl.finish()
+        if delay > 2 and time.perf_counter() - started > 0.02:
+            break
+    with contextlib.closing(ends.bridge.buffer(_WORDS * 4)) as shared:
+        for amount in range(1, 4):
+            ends.gl_passes(source, shared.gl, amount, delay)
+            yield Check.compare("while GL writes", ends.cl_reads(shared, old), old + amount)
+            ends.gl_passes(shared.gl, seen, 0, delay)
+            ends.cl_writes(shared, new)
+            yield Check.compare("while GL reads", _words(seen), old + amount)
+
+
+def cycles(rig: Rig, transport: str) -> Iterator[Check]:
+    """Drivers reuse names and addresses, and have mistaken a new object for the old one."""
+    ends = _ends(rig.bridge(transport))
+    for cycle in range(200):
+        values = rig.integers(1 + cycle * 37 % 1000)
+        with contextlib.closing(ends.bridge.buffer(values.nbytes, access="write")) as shared:
+            ends.cl_writes(shared, values)
+            yield Check.compare("200 buffers", _words(shared.gl), values)
+        if cycle % 4 == 0 and transport in rig.request["with_textures"] and rig.device.image_support:
+            for check in _exchange(rig, ends.bridge, (1 + cycle, 9), 4, "f1"):
+                yield Check("100 textures", check.passed, check.detail)

@@ -1,0 +1,61 @@
+import os
+
+import pytest
+
+from interop.bench.subject import Subject
+from interop.bench.workloads import pinned
+from interop.drivers import caches
+from interop.drivers.profiles import Profile
+from interop.results.run import Setup
+
+
+@pytest.fixture(autouse=True)
+def cache_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+
+def test_each_setting_has_its_own_warm_caches_which_the_real_driver_uses(tmp_path, monkeypatch):
+    def greeted(**env):
+        subject = Subject(Profile("same-name", env), Setup(display="egl"), 120)
+        subject.greet([])
+        return subject
+
+    plain, again, narrow = greeted(), greeted(), greeted(LP_NATIVE_VECTOR_WIDTH="128")
+    folders = [
+        {name: value for name, value in each.variables.items() if value.startswith(str(tmp_path))}
+        for each in (plain, again, narrow)
+    ]
+    assert folders[0] == folders[1]
+    assert {"MESA_SHADER_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME"} < set(folders[0])
+    assert not set(folders[0].values()) & set(folders[2].values())
+    assert str(tmp_path) not in str(narrow.environment.variables)
+
+    with narrow.start(pinned("simplegl:mesh=4", narrow.environment, (8, 8), 1)) as process:
+        process.answer()
+    assert any(names for _, _, names in os.walk(folders[2]["XDG_CACHE_HOME"]))
+
+    monkeypatch.setenv("LP_PERF", "no_tex")  # a change of settings between two stored runs
+    assert plain.variables["MESA_SHADER_CACHE_DIR"] != folders[0]["MESA_SHADER_CACHE_DIR"]
+
+
+def test_a_place_that_the_user_chose_holds_the_caches_and_is_what_a_run_records(tmp_path):
+    chosen = {"POCL_CACHE_DIR": str(tmp_path / "mine")}
+    first, second = (caches.variables(settings, chosen) for settings in "ab")
+    assert first["POCL_CACHE_DIR"] != second["POCL_CACHE_DIR"]
+    assert first["POCL_CACHE_DIR"].startswith(chosen["POCL_CACHE_DIR"])
+    assert caches.as_given(first) == {**chosen, "XDG_CACHE_HOME": str(tmp_path)}
+    assert caches.variables("b", first) == second
+
+
+def test_the_caches_used_longest_ago_are_deleted_but_none_in_use(tmp_path, monkeypatch):
+    monkeypatch.setattr(caches, "MOST_BYTES", 2500)
+    for name, used_at in [("oldest", 1), ("old", 2), ("idle", 3), ("in-use", None)]:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "code").write_bytes(bytes(1000))
+        if used_at:
+            os.utime(tmp_path / name, (used_at, used_at))
+    caches.trim(tmp_path)
+    assert {each.name for each in tmp_path.iterdir()} == {"idle", "in-use"}
+    monkeypatch.setattr(caches, "MOST_BYTES", 0)
+    caches.trim(tmp_path)
+    assert [each.name for each in tmp_path.iterdir()] == ["in-use"]

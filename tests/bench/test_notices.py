@@ -1,0 +1,50 @@
+"""What keeps a measurement from being judged, on simulated clocks and made-up files."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from interop.bench import experiments, gpu_state, host
+from interop.results.run import GpuState
+from interop.system.hardware import Gpu
+
+
+@pytest.mark.parametrize(
+    ("work_ms", "period_ms", "capped"),
+    [(2, 1000 / 60, True), (15, 1000 / 60, True), (1000 / 60, 0, False), (2, 9.1, False)],
+)
+def test_a_cap_is_told_from_work_that_happens_to_take_as_long(monkeypatch, work_ms, period_ms, capped):
+    slept = []
+    monkeypatch.setattr(experiments.time, "sleep", slept.append)
+
+    def timed(count, pause=lambda frame: None):
+        times = []
+        for frame in range(count):
+            pause(frame)
+            took = work_ms + 1000 * (slept.pop() if slept else 0)
+            times.append(-(-took // period_ms) * period_ms if period_ms else took)
+        return times
+
+    loop = SimpleNamespace(bridge=SimpleNamespace(queue=SimpleNamespace(finish=list)))
+    assert experiments.is_capped(SimpleNamespace(timed=timed, abandon=list, loop=loop), timed(9)) == capped
+
+
+def test_load_is_what_others_use_of_our_cores(monkeypatch):
+    now = SimpleNamespace(seconds=0)
+    monkeypatch.setattr(host, "_cores", lambda: [0, 1])
+    monkeypatch.setattr(host, "time", SimpleNamespace(perf_counter=lambda: now.seconds))
+    monkeypatch.setattr(host.psutil, "cpu_times", lambda percpu: [SimpleNamespace(user=now.seconds)] * 8)
+    monkeypatch.setattr(
+        host.psutil, "Process", lambda: SimpleNamespace(cpu_times=lambda: (1.2 * now.seconds, 0))
+    )
+    load = host.Load([])
+    now.seconds = 100
+    assert load.others_share() == pytest.approx(0.4, abs=0.001)
+
+
+def test_an_amd_cards_clocks_are_read_from_its_files(tmp_path):
+    (card := tmp_path / "sys/bus/pci/devices/0000:03:00.0").joinpath("hwmon/hwmon2").mkdir(parents=True)
+    (card / "pp_dpm_sclk").write_text("0: 500Mhz\n1: 2310Mhz *\n")
+    (card / "hwmon/hwmon2/temp1_input").write_text("61000\n")
+    assert gpu_state.read(Gpu("AMD", card.name), tmp_path) == GpuState(2310, None, 61)
+    assert gpu_state.read(Gpu("AMD", "0000:04:00.0"), tmp_path) is None
