@@ -10,6 +10,7 @@ import sys
 import numpy as np
 
 from interop.analysis import verdicts
+from interop.results.outcomes import Verdict
 
 PAIR_NOISE, PROCESS_NOISE, DRIFT = 0.05, 0.09, 0.1  # standard deviations of log FPS
 
@@ -28,7 +29,7 @@ def live(random, change_percent, threshold_percent, scenes, pairs):
             if verdicts.is_settled(verdict, verdicts.percent(estimate.mean), threshold_percent):
                 break
         found.append(verdict)
-    return verdicts.worst(found)
+    return Verdict.worst(found)
 
 
 def stored(random, change_percent, threshold_percent, scenes, processes):
@@ -39,13 +40,13 @@ def stored(random, change_percent, threshold_percent, scenes, processes):
         before = noise(random, PROCESS_NOISE, processes)
         after = noise(random, PROCESS_NOISE, processes) + math.log1p(change_percent / 100) + common + own
         found.append(rule.verdict(verdicts.apart([before], [after], DRIFT)))
-    return verdicts.worst(found)
+    return Verdict.worst(found)
 
 
 def shares(method, trials, *arguments):
     random = np.random.default_rng(1)
     counts = collections.Counter(method(random, *arguments) for _ in range(trials))
-    return {verdict: counts[verdict] / trials for verdict in verdicts.ORDER[1:]}
+    return {verdict: counts[verdict] / trials for verdict in Verdict if verdict != Verdict.BROKEN}
 
 
 if __name__ == "__main__":

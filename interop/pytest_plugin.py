@@ -102,8 +102,7 @@ def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
         comparison = outcome.comparison
         remarks = [f"  {remark}" for remark in verdict.notes(comparison).get("Remarks", [])]
         config.stash.setdefault(_VERDICTS, []).extend([verdict.verdict_line(comparison), *remarks])
-        is_excused = lenient and comparison.verdict == "inconclusive" and outcome.has_evidence
-        if comparison.verdict not in ("pass", "improved") and not is_excused:
+        if not (comparison.verdict.is_good or (lenient and outcome.is_only_noisy)):
             pytest.fail("\n".join(verdict.comparison_lines(comparison)), pytrace=False)
 
     return check

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,19 @@ from interop.results.run import Measurement
 
 _LEADS = 0.6  # the share of the change from which one stage is the cause
 _MOSTLY = 0.7
+_REPRODUCED, _REPRODUCED_BY_SIZE = 0.4, 0.3  # the share of a change that another measurement must show
+_LEAST_SIZES = 3
+_LEAST_MS = 1e-3
+
+
+class Finding(enum.StrEnum):
+    """Of the experiment on a stage."""
+
+    COPY = "copy"
+    WAIT = "wait"
+    COPY_AND_WAIT = "copy-and-wait"
+    ITSELF = "itself"  # the stage is as much slower or faster when it runs alone
+    NOT_REPRODUCED = "not-reproduced"
 
 
 @dataclass(frozen=True)
@@ -28,23 +42,28 @@ class Cause:
     stage: str | None
     summary: str
     mixed: bool = True
-    finding: str | None = None  # of the experiment: copy, wait, copy-and-wait, itself or not-reproduced
+    finding: Finding | None = None
     stages: Sequence[StageChange] = ()
 
 
 def stage_ms(series: Sequence[Measurement]) -> dict[str, float]:
     """Over every process that timed its stages."""
-    laps = [sample.stage_ms for each in series for sample in each.samples if sample.stage_ms]
-    laps += [{name: time.wall_ms for name, time in each.stages.items()} for each in series if each.stages]
-    return {name: float(np.median([lap.get(name, 0) for lap in laps])) for name in stages.STAGES if laps}
+    timings = [sample.stage_ms for each in series for sample in each.samples if sample.stage_ms]
+    timings += [{name: time.wall_ms for name, time in each.stages.items()} for each in series if each.stages]
+    return {
+        name: float(np.median([timing.get(name, 0) for timing in timings]))
+        for name in stages.STAGES
+        if timings
+    }
 
 
 def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_ms: float) -> Cause:
-    """`change_ms` is what a frame gained in time, in the laps whose FPS was judged."""
+    """`change_ms` is what a frame gained in time, in the rounds whose FPS was judged."""
     first, second = stage_ms(before), stage_ms(after)
     if not (first and second):
         return Cause(None, "These runs hold no stage times, so the cause is unknown.")
-    sign, word = (1, "loss") if change_ms > 0 else (-1, "gain")
+    is_loss = change_ms > 0
+    sign = 1 if is_loss else -1
     moved = {name: sign * (second[name] - first[name]) for name in first}
     total = sum(max(each, 0) for each in moved.values()) or math.inf
     ranked = [
@@ -52,74 +71,86 @@ def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_
         for name in sorted(moved, key=moved.__getitem__, reverse=True)
     ]
     lead, runner_up = ranked[:2]
-    if sum(moved.values()) < 0.4 * abs(change_ms):
+    if sum(moved.values()) < _REPRODUCED * abs(change_ms):
         summary = (
-            f"The evidence is mixed: a frame changed by {_ms(abs(change_ms))} ms, but its stages, finished one by one, "
-            f"by {_ms(sum(moved.values()))} ms. Look for rare stalls, or a change in how stages overlap."
+            f"The evidence is mixed. A frame changed by {_ms(abs(change_ms))} ms, but its stages, timed one by one, "
+            f"changed by only {_ms(sum(moved.values()))} ms. Look for rare stalls, or a change in how stages overlap."
         )
         return Cause(lead.stage if lead.share_percent > 0 else None, summary, stages=ranked)
 
     def told(change: StageChange) -> str:
         return (
             f"{change.stage} went from {_ms(change.before_ms)} to {_ms(change.after_ms)} ms, "
-            f"{change.share_percent:.0f}% of the {word}"
+            f"{change.share_percent:.0f}% of the {'loss' if is_loss else 'gain'}."
         )
 
-    slow, fast = (after[-1], before[-1])[::sign]
-    test = _sweep if lead.stage in stages.HAND_OVER else _alone
-    finding, evidence = test(lead.stage, fast, slow, moved[lead.stage], "now" if sign > 0 else "no longer")
-    spread = lead.share_percent < 100 * _LEADS
-    summary = (
-        told(lead) + (f"; {evidence}" if evidence else "") + (f". But {told(runner_up)}" if spread else "")
-    )
-    mixed = spread or finding == "not-reproduced"
-    return Cause(lead.stage, f"{'The evidence is mixed: ' * mixed}{summary}.", mixed, finding, ranked)
+    experiment = _by_size if lead.stage in stages.HAND_OVER else _alone
+    finding, evidence = experiment(lead.stage, before[-1], after[-1], sign * moved[lead.stage])
+    is_spread = lead.share_percent < 100 * _LEADS
+    is_mixed = is_spread or finding == Finding.NOT_REPRODUCED
+    sentences = [f"The stage {told(lead)}"]
+    if evidence:
+        sentences.append(evidence)
+    if is_spread:
+        sentences.append(f"But {told(runner_up)}")
+    if is_mixed:
+        sentences.insert(0, "The evidence is mixed.")
+    return Cause(lead.stage, " ".join(sentences), is_mixed, finding, ranked)
 
 
 def _alone(
-    stage: str, fast: Measurement, slow: Measurement, extra_ms: float, now: str
-) -> tuple[str | None, str]:
-    if stage not in fast.alone_ms or stage not in slow.alone_ms:
+    stage: str, before: Measurement, after: Measurement, change_ms: float
+) -> tuple[Finding | None, str]:
+    if stage not in before.alone_ms or stage not in after.alone_ms:
         return None, ""
-    first, second = (fast.alone_ms[stage], slow.alone_ms[stage])[:: 1 if now == "now" else -1]
-    alone = f"alone it went from {_ms(first)} to {_ms(second)} ms"
-    if slow.alone_ms[stage] - fast.alone_ms[stage] < 0.4 * extra_ms:
-        return "not-reproduced", f"but {alone}, so it changed mostly in company with the other stages"
+    first, second = before.alone_ms[stage], after.alone_ms[stage]
+    alone = f"Run without the other stages, it went from {_ms(first)} to {_ms(second)} ms"
+    if (second - first) / change_ms < _REPRODUCED:
+        return Finding.NOT_REPRODUCED, f"{alone}, so it changes mostly in their company."
     what = "OpenCL's kernels or their launch" if stage == "compute" else "GL's drawing"
-    return "itself", f"{alone}, so the change is in {what} and not in the sharing"
+    return Finding.ITSELF, f"{alone}, so the change is in {what} and not in the sharing."
 
 
-def _sweep(
-    stage: str, fast: Measurement, slow: Measurement, extra_ms: float, now: str
-) -> tuple[str | None, str]:
+def _by_size(
+    stage: str, before: Measurement, after: Measurement, change_ms: float
+) -> tuple[Finding | None, str]:
     """The extra time of a hand-over, fitted as a fixed wait plus a copy."""
     from scipy.optimize import nnls
 
+    fast, slow, now = (before, after, "now") if change_ms > 0 else (after, before, "no longer")
     known = {each.size_bytes: each.stage_ms.get(stage, 0) for each in fast.sweep}
     points = [each for each in slow.sweep if each.size_bytes in known]
-    if len(points) < 3:
+    if len(points) < _LEAST_SIZES:
         return None, ""
     sizes = np.array([each.size_bytes for each in points], float)
     took = np.array([each.stage_ms.get(stage, 0) for each in points])
     extra = took - [known[each.size_bytes] for each in points]
-    weights = 1 / np.maximum(took, 1e-3)  # the noise grows with the time
+    weights = 1 / np.maximum(took, _LEAST_MS)  # the noise grows with the time
     wait_ms, ms_a_byte = nnls(np.column_stack([weights, sizes * weights]), extra * weights)[0]
     copy_ms = ms_a_byte * slow.shared_bytes
-    if wait_ms + copy_ms < 0.3 * extra_ms:
-        return "not-reproduced", "but a hand-over alone shows little of that at any buffer size"
+    if wait_ms + copy_ms < _REPRODUCED_BY_SIZE * abs(change_ms):
+        return (
+            Finding.NOT_REPRODUCED,
+            "Handing over a buffer with no frame around it shows little of that, at any size.",
+        )
     if wait_ms >= _MOSTLY * (wait_ms + copy_ms):
-        span = f"from {sizes[0] / 2**10:,.0f} KiB to {sizes[-1] / 2**20:,.0f} MiB"
-        flat = ms_a_byte * sizes[-1] < wait_ms
-        where = f"at every buffer size {span}" if flat else "even for a small buffer"
-        return "wait", f"the difference is {_ms(wait_ms)} ms {where}, so the driver {now} adds a fixed wait"
-    grows = f"it grows with buffer size at {1e-6 / ms_a_byte:,.1f} GB/s"
+        where = "even for a small buffer"
+        if ms_a_byte * sizes[-1] < wait_ms:
+            where = f"at every buffer size from {sizes[0] / 2**10:,.0f} KiB to {sizes[-1] / 2**20:,.0f} MiB"
+        return (
+            Finding.WAIT,
+            f"The difference is {_ms(wait_ms)} ms {where}, so the driver {now} adds a fixed wait.",
+        )
+    grows = f"The difference grows with buffer size at {1e-6 / ms_a_byte:,.1f} GB/s"
     if copy_ms >= _MOSTLY * (wait_ms + copy_ms):
-        return "copy", f"{grows}, so the driver {now} copies the buffer"
+        return Finding.COPY, f"{grows}, so the driver {now} copies the buffer."
     return (
-        "copy-and-wait",
-        f"{grows} from a fixed {_ms(wait_ms)} ms, so the driver {now} both waits and copies",
+        Finding.COPY_AND_WAIT,
+        f"{grows} from a fixed {_ms(wait_ms)} ms, so the driver {now} both waits and copies.",
     )
 
 
 def _ms(value: float) -> str:
-    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+    if value >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.1f}" if value >= 10 else f"{value:.2f}"

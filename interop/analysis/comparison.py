@@ -6,19 +6,19 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from interop.analysis import differences, drift, scene, verdicts
+from interop.analysis import differences, drift, scene
 from interop.analysis.drift import Measured
 from interop.analysis.scene import SceneVerdict
+from interop.results.outcomes import Verdict
 from interop.results.run import CheckResult, Run
 
 _NO_REFERENCE = "it is not in the earlier run. For a baseline, add it with --accept"
 UNFINISHED_VERIFICATION = ("verify", "driver/start")  # the names of the checks that stand for it
-EXIT_CODES = {"pass": 0, "improved": 0, "regressed": 1, "broken": 1, "inconclusive": 3}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    verdict: str
+    verdict: Verdict
     reason: str
     before: str  # each side's name
     after: str
@@ -47,7 +47,7 @@ def compare(
 ) -> Comparison:
     """Each side is oldest first. Drift is estimated from `history`. `only` names scenes that must be in both."""
     old, new = before[-1], after[-1]
-    result = Comparison("inconclusive", "", name_of(old), name_of(new))
+    result = Comparison(Verdict.INCONCLUSIVE, "", name_of(old), name_of(new))
     if old.machine.key != new.machine.key:
         reason = (
             f"The runs are from different machines: {old.machine}; and {new.machine}. Measure both on one."
@@ -70,22 +70,23 @@ def compare(
     for name in only or dict.fromkeys(each.name for run in (*after, *before) for each in run.scenes):
         first, second = _series(before, name), _series(after, name)
         if broken and not (second and (second[-1][1].samples or second[-1][1].failed)):
-            scenes.append(SceneVerdict(name, "broken", "it was not timed, since the driver is broken"))
+            scenes.append(SceneVerdict(name, Verdict.BROKEN, "it was not timed, since the driver is broken"))
         elif first and (was := first[-1][1]).failed:
-            now = "not checked" if not second else "still failing" if second[-1][1].failed else "working"
-            already.append(f"{name}: {was.status}: {was.detail.rstrip('.')}. Now {now}")
+            already.append(f"{name}: {was.status}: {was.detail.rstrip('.')}. Now {_state(second)}")
         elif second and second[-1][1].failed and not first:
-            scenes.append(SceneVerdict(name, "broken", f"{second[-1][1].status}: {second[-1][1].detail}"))
+            scenes.append(
+                SceneVerdict(name, Verdict.BROKEN, f"{second[-1][1].status}: {second[-1][1].detail}")
+            )
         elif not (first and second):
             missing = "it was not measured in the later run" if first else _NO_REFERENCE
             if new.interrupted:
-                scenes.append(SceneVerdict(name, "inconclusive", "measuring was interrupted"))
+                scenes.append(SceneVerdict(name, Verdict.INCONCLUSIVE, "measuring was interrupted"))
             elif only:
-                scenes.append(SceneVerdict(name, "inconclusive", missing))
+                scenes.append(SceneVerdict(name, Verdict.INCONCLUSIVE, missing))
             else:
                 remarks.append(f"{name} is left out: {missing}")
         elif obstacle := differences.obstacle(first[-1][0], second[-1][0]):
-            scenes.append(SceneVerdict(name, "inconclusive", obstacle))
+            scenes.append(SceneVerdict(name, Verdict.INCONCLUSIVE, obstacle))
         else:
             series[name] = first, second
     scenes[:0] = [
@@ -93,7 +94,7 @@ def compare(
         for sides in series.values()
     ]
 
-    verdict = "broken" if broken else verdicts.worst(each.verdict for each in scenes)
+    verdict = Verdict.BROKEN if broken else Verdict.worst(each.verdict for each in scenes)
     # A baseline's scenes may have been accepted under different drivers.
     old = next(
         (series[each.scene][0][-1][0] for each in scenes if each.verdict == verdict and each.scene in series),
@@ -128,6 +129,12 @@ def _series(side: Sequence[Run], name: str) -> list[Measured]:
     return [(run, each) for run, each in found if each.samples or each.failed] or found
 
 
+def _state(series: Sequence[Measured]) -> str:
+    if not series:
+        return "not checked"
+    return "still failing" if series[-1][1].failed else "working"
+
+
 def _same_driver(old: Run, new: Run) -> bool:
     first, second = (
         (each.cl_library, each.cl_device, each.gl_renderer, each.libraries, each.software)
@@ -136,21 +143,23 @@ def _same_driver(old: Run, new: Run) -> bool:
     return first == second
 
 
-def _reason(verdict: str, scenes: Sequence[SceneVerdict], known_failures: Sequence[str]) -> str:
+def _reason(verdict: Verdict, scenes: Sequence[SceneVerdict], known_failures: Sequence[str]) -> str:
     deciding = [each for each in scenes if each.verdict == verdict]
     if not deciding and known_failures:
         return f"No scene worked before, so there is nothing to compare with. {known_failures[-1]}"
     if not deciding:
         return "The runs have no working scene in common. Measure both with the same scenes"
-    if verdict == "pass":
-        widest = max(deciding, key=lambda each: each.rules_out_percent or 0)
-        return f"{widest.scene}: {widest.reason}" + ("; the other scenes too" if len(deciding) > 1 else "")
+    if verdict == Verdict.PASS:
+        closest = max(deciding, key=lambda each: each.rules_out_percent or 0)
+        reason = f"{closest.scene}: {closest.reason}"
+        return f"{reason}. The other scenes pass too" if len(deciding) > 1 else reason
     first = max(deciding, key=lambda each: abs(each.change_percent or 0))
-    others = ", ".join(each.scene for each in deciding if each is not first)
-    cause = f". {first.cause.summary.rstrip('.')}" if first.cause else ""
-    return f"{first.scene}: {first.reason.rstrip('.')}{cause}" + (
-        f". Also {verdict}: {others}" if others else ""
-    )
+    sentences = [f"{first.scene}: {first.reason}"]
+    if first.cause:
+        sentences.append(first.cause.summary)
+    if others := ", ".join(each.scene for each in deciding if each is not first):
+        sentences.append(f"Also {verdict}: {others}")
+    return ". ".join(sentence.rstrip(".") for sentence in sentences)
 
 
 def _sentence(text: str) -> str:

@@ -33,8 +33,9 @@ class Drift:
         return round(min(max(350 * self.deviation, 5), 90), 1)
 
     def __str__(self) -> str:
-        source = f"from {self.repeats} repeats" if self.repeats else "assumed until there are more repeats"
-        return f"drift {self.deviation:.1%}, {source}"
+        if self.repeats:
+            return f"{self.repeats} repeats show that FPS drifts by {self.deviation:.1%} between runs"
+        return f"FPS is assumed to drift by {self.deviation:.1%} between runs until there are more repeats"
 
 
 def assumed(environment: Environment) -> Drift:

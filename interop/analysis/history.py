@@ -13,11 +13,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from interop.analysis import changes, doubts, drift, scene, verdicts
+from interop.analysis import changes, confounders, drift, scene, verdicts
 from interop.analysis.causes import Cause, explain
 from interop.analysis.drift import Measured
 from interop.analysis.lineage import labels_in_order, lineages
 from interop.errors import UsageError
+from interop.results.outcomes import Status, Verdict
 from interop.results.run import Machine, Run, Setup, Workload
 from interop.results.store import Acceptance
 
@@ -82,8 +83,8 @@ class CheckChange:
     machine: Machine
     check: str
     label: str
-    before: str
-    after: str
+    before: Status
+    after: Status
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,7 @@ def _by_workload(runs: Sequence[Run]) -> list[list[Measured]]:
 
 
 def _may_be_sampling_error(change: Change) -> bool:
-    least, most = doubts.sampling_error(change.before, change.after)
+    least, most = confounders.sampling_error(change.before, change.after)
     return least < -math.log1p(change.change_percent / 100) < most
 
 
@@ -254,7 +255,7 @@ def _between_neighbours(
             continue
         before, after = _last_live_pair(first, second) or (first.measured, _like(second.measured, first))
         judged = scene.judge(before, after, threshold_percent, len(points) - 1, lambda _: wander)
-        if judged.verdict in ("regressed", "improved") and judged.change_percent:
+        if judged.verdict in (Verdict.REGRESSED, Verdict.IMPROVED) and judged.change_percent:
             yield Change(place, judged.change_percent, before=before, after=after)
 
 
@@ -326,13 +327,13 @@ def _give_titles(found: Sequence[Series]) -> None:
 
 def _check_changes(runs: Sequence[Run], order: str) -> Iterator[CheckChange]:
     places = {label: place for place, label in enumerate(labels_in_order(runs, order))}
-    known: dict[str, str] = {}
+    known: dict[str, Status] = {}
     for run in sorted(runs, key=lambda run: places[run.label]):
         now = {each.name: each.status for each in run.checks} | {
             each.name: each.status for each in run.scenes
         }
         if not run.source:
-            now["driver/start"] = "error" if run.failure else "pass"
+            now["driver/start"] = Status.ERROR if run.failure else Status.PASS
         for name, status in now.items():
             if known.get(name, status) != status:
                 yield CheckChange(run.machine, name, run.label, known[name], status)

@@ -13,6 +13,7 @@ from pathlib import Path
 from interop.analysis import frames
 from interop.errors import UsageError
 from interop.results import logs, store
+from interop.results.outcomes import Notice, Status
 from interop.results.run import Environment, FrameTimes, Machine, Measurement, Run, Sample, Workload
 
 TABLE = "table"  # as a run's source
@@ -96,7 +97,7 @@ def _of_table(
             scene,
             "",
             Workload(scene),
-            "skip",
+            Status.SKIP,
             detail=f"a row of {_storable(path.name)}",
             summary=FrameTimes(row.fps),
             samples=[Sample(1, 1 / row.fps)],
@@ -122,8 +123,8 @@ def _of_log(path: Path, log: logs.Log, naming: Naming, created: datetime.datetim
         _storable(scene),
         "",
         Workload(_storable(scene)),
-        "skip",
-        notices=["sampled"] if log.sampled else [],
+        Status.SKIP,
+        notices=[Notice.SAMPLED] if log.sampled else [],
         summary=FrameTimes(sample.frames / seconds) if log.sampled else frames.summary([sample]),
         samples=[sample],
     )

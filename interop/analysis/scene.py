@@ -5,24 +5,31 @@ from __future__ import annotations
 import math
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import msgspec
 
-from interop.analysis import causes, doubts, drift, verdicts
+from interop.analysis import causes, confounders, drift, verdicts
+from interop.analysis.confounders import Confounder
 from interop.analysis.drift import Measured
 from interop.analysis.verdicts import Estimate, Rule, percent
 from interop.errors import UsageError
-from interop.results.run import Measurement, Workload
+from interop.results.outcomes import Notice, Verdict
+from interop.results.run import Environment, Measurement, Workload
 
 LIVE_THRESHOLD_PERCENT = 5
-_EMPTY = {"blank": "the picture is blank", "unwritten": "OpenCL wrote nothing to the shared objects"}
+_EMPTY = {
+    Notice.BLANK: "the picture is blank",
+    Notice.UNWRITTEN: "OpenCL wrote nothing to the shared objects",
+}
+_CAPPED = "a vsync or frame cap set the pace, not the work. Turn it off, or use --display hidden or egl"
+_BUDGET_MULTIPLES = (2, 4, 8)
 
 
 @dataclass(frozen=True)
 class SceneVerdict:
     scene: str
-    verdict: str
+    verdict: Verdict
     reason: str
     fps_before: float | None = None
     fps_after: float | None = None
@@ -35,15 +42,84 @@ class SceneVerdict:
     remarks: Sequence[str] = ()
 
 
-def matching(name: str, known: Sequence[str]) -> list[str]:
-    """`nbody` also finds `nbody:bodies=512`, and `simplegl` both of the suite's."""
-    if (
-        found := [name]
-        if name in known
-        else [each for each in known if each.startswith((f"{name}:", f"{name}-"))]
-    ):
-        return found
-    raise UsageError(f"These runs have no scene {name}. They have {', '.join(known) or 'none'}.")
+@dataclass(frozen=True)
+class Evidence:
+    """All that a verdict on speed rests on."""
+
+    estimate: Estimate
+    rule: Rule
+    log_fps_before: float
+    confounders: Sequence[Confounder]
+    was_capped: bool
+    is_capped: bool
+    pairs: int = 0  # of a live comparison
+    remarks: Sequence[str] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.objection:
+            return Verdict.INCONCLUSIVE
+        possible = {self.rule.verdict(each) for found in self.confounders for each in found.otherwise}
+        return Verdict.PASS if Verdict.PASS in possible else self.rule.verdict(self.estimate)
+
+    @property
+    def objection(self) -> str:
+        """Why the estimate cannot be taken at its word, if it cannot."""
+        plain = self.rule.verdict(self.estimate)
+        # A cap on the earlier side alone can only have made a loss look smaller.
+        if self.is_capped or (self.was_capped and plain != Verdict.REGRESSED):
+            return _CAPPED
+        for confounder in self.confounders:
+            possible = {plain, *map(self.rule.verdict, confounder.otherwise)}
+            if possible != {Verdict.REGRESSED} and not all(each.is_good for each in possible):
+                return f"{confounder.reason}. {confounder.advice}"
+        return ""
+
+    @property
+    def interval_percent(self) -> tuple[float, float]:
+        low, high = self.rule.interval(self.estimate)
+        return percent(low), percent(high)
+
+    @property
+    def rules_out_percent(self) -> float:
+        return max(-percent(self.rule.bound(self.estimate)), 0)
+
+
+def from_pairs(old: Measurement, new: Measurement, environment: Environment, rule: Rule) -> Evidence:
+    """For samples that were taken in turns."""
+    pairs = list(zip(drift.log_fps(old), drift.log_fps(new), strict=False))
+    estimate = verdicts.paired([after - before for before, after in pairs])
+    return Evidence(
+        estimate,
+        rule,
+        statistics.fmean(before for before, _ in pairs),
+        list(confounders.when_alternating(estimate, [old, new], environment)),
+        was_capped=Notice.CAPPED in old.notices,
+        is_capped=Notice.CAPPED in new.notices,
+        pairs=len(pairs),
+    )
+
+
+def _from_separate_runs(
+    before: Sequence[Measured], after: Sequence[Measured], wander: drift.Drift, rule: Rule
+) -> Evidence:
+    (old_run, old), (new_run, new) = before[-1], after[-1]
+    occasions = drift.occasions(before)
+    estimate = verdicts.apart(occasions, drift.occasions(after), wander.deviation)
+    remarks = [f"the runs were taken at separate times, and {wander}"]
+    if bool(old_run.pairing) != bool(new_run.pairing):
+        remarks.append(
+            "only one was measured in turns with another driver, which costs quick scenes some FPS"
+        )
+    return Evidence(
+        estimate,
+        rule,
+        statistics.fmean(map(statistics.fmean, occasions)),
+        list(confounders.when_apart(estimate, before, after)),
+        was_capped=Notice.CAPPED in old.notices,
+        is_capped=Notice.CAPPED in new.notices,
+        remarks=remarks,
+    )
 
 
 def judge(
@@ -58,79 +134,75 @@ def judge(
     if settled := without_timing(old, new):
         return settled
     before, after = _repeats(before), _repeats(after)
-    count = min(len(old.samples), len(new.samples))
-    live = bool(old_run.pairing) and old_run.pairing == new_run.pairing and len(before) == len(after) == 1
-    if count < 1 + live:
-        return SceneVerdict(new.name, "inconclusive", "measuring ended before it had enough samples")
+    is_live = bool(old_run.pairing) and old_run.pairing == new_run.pairing and len(before) == len(after) == 1
+    if min(len(old.samples), len(new.samples)) < (2 if is_live else 1):
+        return SceneVerdict(new.name, Verdict.INCONCLUSIVE, "measuring ended before it had enough samples")
 
-    remarks = []
-    if live:
-        logs = [drift.log_fps(each)[:count] for each in (old, new)]
-        estimate = verdicts.paired([second - first for first, second in zip(*logs, strict=True)])
+    if is_live:
         rule = Rule(threshold_percent or LIVE_THRESHOLD_PERCENT, verdicts.LIVE_LOOKS, scenes)
-        found, start = list(doubts.when_alternating(estimate, before, after)), statistics.fmean(logs[0])
+        evidence = from_pairs(old, new, new_run.environment, rule)
     else:
-        wander = max((drift_of(side[-1]) for side in (before, after)), key=lambda each: each.deviation)
-        occasions = drift.occasions(before)
-        estimate = verdicts.apart(occasions, drift.occasions(after), wander.deviation)
+        wander = max(drift_of(before[-1]), drift_of(after[-1]), key=lambda each: each.deviation)
         rule = Rule(threshold_percent or wander.threshold_percent, 1, scenes)
-        found = list(doubts.when_apart(estimate, before, after))
-        start = statistics.fmean(map(statistics.fmean, occasions))
-        remarks.append(f"runs taken at separate times: {wander}")
-        if bool(old_run.pairing) != bool(new_run.pairing):
-            remarks.append(
-                "only one was measured in turns with another driver, which costs quick scenes some FPS"
-            )
+        evidence = _from_separate_runs(before, after, wander, rule)
 
-    verdict, ruled_out = rule.verdict(estimate), max(-percent(rule.bound(estimate)), 0)
-    low, high = map(percent, rule.interval(estimate))
-    counts = [sum(len(each.samples) for _, each in side) for side in (before, after)]
-    if "one-process" in (*old.notices, *new.notices):
-        remarks.append(
-            "its samples come from one process, which is weaker evidence than fresh processes give"
-        )
-    elif min(counts) == 1:
-        what = (
-            "one log is one sample, however many frames it has" if old_run.source else "a side has one sample"
-        )
-        remarks.append(f"{what}, so only drift stands for its noise")
-    result = SceneVerdict(
-        new.name,
-        verdict,
-        _reason(verdict, rule, estimate, ruled_out, count if live else 0),
-        math.exp(start),
-        math.exp(start + estimate.mean),
-        percent(estimate.mean),
-        (low, high),
-        ruled_out,
-        rule.threshold_percent,
-        (counts[0], counts[1]),
-        remarks=[*remarks, *(doubt.reason for doubt in found)],
-    )
-    # A cap on the earlier side alone can only have made a loss look smaller.
-    if "capped" in new.notices or ("capped" in old.notices and verdict != "regressed"):
-        cap = "a vsync or frame cap set the pace, not the work. Turn it off, or use --display hidden or egl"
-        return replace(result, verdict="inconclusive", reason=cap)
-    for doubt in found:
-        others = {rule.verdict(each) for each in doubt.otherwise}
-        if others | {verdict} == {"pass", "improved"}:  # no worse either way
-            verdict, result = (
-                "pass",
-                replace(result, verdict="pass", reason=_reason("pass", rule, estimate, ruled_out, 0)),
-            )
-        elif verdict == "inconclusive" or others != {verdict}:
-            return replace(result, verdict="inconclusive", reason=f"{doubt.reason}. {doubt.advice}")
-    if verdict in ("regressed", "improved"):
-        change_ms = 1000 * math.exp(-start) * math.expm1(-estimate.mean)
+    fps_before = math.exp(evidence.log_fps_before)
+    fps_after = fps_before * math.exp(evidence.estimate.mean)
+    cause = None
+    if evidence.verdict in (Verdict.REGRESSED, Verdict.IMPROVED):
+        change_ms = 1000 / fps_after - 1000 / fps_before
         cause = causes.explain([each for _, each in before], [each for _, each in after], change_ms)
-        return replace(result, cause=cause)
-    return result
+    return SceneVerdict(
+        new.name,
+        evidence.verdict,
+        evidence.objection or _reason(evidence),
+        fps_before,
+        fps_after,
+        percent(evidence.estimate.mean),
+        evidence.interval_percent,
+        evidence.rules_out_percent,
+        rule.threshold_percent,
+        (_sample_count(before), _sample_count(after)),
+        cause,
+        _remarks(evidence, before, after),
+    )
 
 
 def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
-    if failure := _failure(old, new):
-        return SceneVerdict(new.name, "broken", failure)
-    return SceneVerdict(new.name, "inconclusive", obstacle) if (obstacle := _obstacle(old, new)) else None
+    """The verdict, if no FPS could change it."""
+    if new.failed:
+        return SceneVerdict(new.name, Verdict.BROKEN, f"{new.status}: {new.detail}")
+    if gone := [
+        text for notice, text in _EMPTY.items() if notice in new.notices and notice not in old.notices
+    ]:
+        return SceneVerdict(new.name, Verdict.BROKEN, f"the work did not really run: {' and '.join(gone)}")
+    if old.workload != new.workload:
+        first, second = flat(old.workload), flat(new.workload)
+        changed = "; ".join(
+            f"{key} {first.get(key)} and {second.get(key)}"
+            for key in first | second
+            if first.get(key) != second.get(key)
+        )
+        reason = f"the workloads differ ({changed}). Measure both with one workload"
+        return SceneVerdict(new.name, Verdict.INCONCLUSIVE, reason)
+    if set(_EMPTY) <= set(old.notices):
+        reason = f"the work did not really run in the earlier run: {' and '.join(_EMPTY.values())}"
+        return SceneVerdict(new.name, Verdict.INCONCLUSIVE, reason)
+    return None
+
+
+def matching(name: str, known: Sequence[str]) -> list[str]:
+    """`nbody` also finds `nbody:bodies=512`, and `simplegl` both of the suite's."""
+    if name in known:
+        return [name]
+    if found := [each for each in known if each.startswith((f"{name}:", f"{name}-"))]:
+        return found
+    raise UsageError(f"These runs have no scene {name}. They have {', '.join(known) or 'none'}.")
+
+
+def flat(workload: Workload) -> dict[str, object]:
+    fields = msgspec.structs.asdict(workload)
+    return fields.pop("parameters") | fields
 
 
 def _repeats(side: Sequence[Measured]) -> list[Measured]:
@@ -142,52 +214,51 @@ def _repeats(side: Sequence[Measured]) -> list[Measured]:
     ]
 
 
-def _failure(old: Measurement, new: Measurement) -> str:
-    if new.failed:
-        return f"{new.status}: {new.detail}"
-    gone = [text for notice, text in _EMPTY.items() if notice in new.notices and notice not in old.notices]
-    return f"the work did not really run: {' and '.join(gone)}" if gone else ""
+def _sample_count(side: Sequence[Measured]) -> int:
+    return sum(len(each.samples) for _, each in side)
 
 
-def _obstacle(old: Measurement, new: Measurement) -> str:
-    if old.workload != new.workload:
-        first, second = flat(old.workload), flat(new.workload)
-        changed = [
-            f"{key} {first.get(key)} and {second.get(key)}"
-            for key in first | second
-            if first.get(key) != second.get(key)
-        ]
-        return f"the workloads differ ({'; '.join(changed)}). Measure both with one workload"
-    if set(_EMPTY) <= set(old.notices):
-        return f"the work did not really run in the earlier run: {' and '.join(_EMPTY.values())}"
-    return ""
+def _remarks(evidence: Evidence, before: Sequence[Measured], after: Sequence[Measured]) -> list[str]:
+    (old_run, old), (_, new) = before[-1], after[-1]
+    remarks = list(evidence.remarks)
+    if Notice.ONE_PROCESS in (*old.notices, *new.notices):
+        remarks.append(
+            "its samples come from one process, which is weaker evidence than fresh processes give"
+        )
+    elif min(_sample_count(before), _sample_count(after)) == 1:
+        what = (
+            "one log is one sample, however many frames it has" if old_run.source else "a side has one sample"
+        )
+        remarks.append(f"{what}, so its own noise is unknown")
+    if evidence.verdict == Verdict.PASS and evidence.interval_percent[0] < -evidence.rule.threshold_percent:
+        remarks.append("a pass needs 95% confidence, so the wider 99% interval can reach past the threshold")
+    return [*remarks, *(confounder.reason for confounder in evidence.confounders)]
 
 
-def flat(workload: Workload) -> dict[str, object]:
-    fields = msgspec.structs.asdict(workload)
-    return fields.pop("parameters") | fields
-
-
-def _reason(verdict: str, rule: Rule, estimate: Estimate, ruled_out: float, pairs: int) -> str:
-    change, threshold = percent(estimate.mean), f"the threshold of {rule.threshold_percent:g}%"
-    rules_out = (
-        f"a slowdown of more than {ruled_out:.1f}% is ruled out" if ruled_out else "any slowdown is ruled out"
+def _reason(evidence: Evidence) -> str:
+    change, threshold = (
+        percent(evidence.estimate.mean),
+        f"the threshold of {evidence.rule.threshold_percent:g}%",
     )
-    if verdict in ("regressed", "improved"):
-        return f"FPS {'fell' if change < 0 else 'rose'} by {abs(change):.1f}%, past {threshold}; {rules_out}"
-    if verdict == "pass":
-        return f"{rules_out}, within {threshold}"
-    if not pairs:
-        advice = "Repeat both runs at other times, or compare the drivers live"
-    elif more := next((times for times in (2, 4, 8) if _would_settle(rule, estimate, pairs, times)), 0):
-        advice = f"About {more}× the --budget should settle it"
-    else:
-        advice = "The change is too near the threshold, or the noise too great: try a quieter machine"
-    return f"FPS changed by {change:+.1f}%; {rules_out}, which is not enough for {threshold}. {advice}"
-
-
-def _would_settle(rule: Rule, estimate: Estimate, pairs: int, times: int) -> bool:
+    low, high = evidence.interval_percent
+    interval = f"99% interval {low:+.1f}% to {high:+.1f}%"
+    if evidence.verdict == Verdict.REGRESSED:
+        return f"FPS fell by {-change:.1f}% ({interval}), past {threshold}"
+    if evidence.verdict == Verdict.IMPROVED:
+        return f"FPS rose by {change:.1f}% ({interval}), past {threshold}"
+    if evidence.verdict == Verdict.PASS:
+        return f"FPS changed by {change:+.1f}%, and a slowdown past {threshold} is ruled out"
     return (
-        rule.verdict(Estimate(estimate.mean, estimate.error / math.sqrt(times), pairs * times - 1))
-        != "inconclusive"
+        f"FPS changed by {change:+.1f}% ({interval}), so a slowdown past {threshold} is neither shown nor ruled out. "
+        f"{_advice(evidence)}"
     )
+
+
+def _advice(evidence: Evidence) -> str:
+    if not evidence.pairs:
+        return "Repeat both runs at other times, or compare the drivers live"
+    for times in _BUDGET_MULTIPLES:
+        error, freedom = evidence.estimate.error / math.sqrt(times), evidence.pairs * times - 1
+        if evidence.rule.verdict(Estimate(evidence.estimate.mean, error, freedom)) != Verdict.INCONCLUSIVE:
+            return f"About {times}× the --budget should settle it"
+    return "The change is too near the threshold, or the noise too great: try a quieter machine"

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
-ORDER = ("broken", "regressed", "inconclusive", "improved", "pass")
+from interop.results.outcomes import Verdict
+
 LIVE_LOOKS = 4
 LEAST_PAIRS = 3
 _EARLY_LOOKS = (4, 8, 16)
+_PAIRS_FOR_LATER_LOOKS = 32  # each multiple of this that the budget affords spreads the looks further
+_INTERVAL_CONFIDENCE, _BOUND_CONFIDENCE = 0.99, 0.95
 _LEAST_ERROR = 1e-6
+_NORMAL_FREEDOM = 1e6  # at which Student's t is the normal distribution
+_LARGEST_LOG_RATIO = 30
 # With two or three samples, Student's t allows for noise of any size, and no loss is ever large enough. But the
 # truth does not lie more than a factor of two beyond every sample.
 _BEYOND_ALL_SAMPLES = math.log(2)
@@ -44,29 +49,25 @@ class Rule:
 
     def interval(self, estimate: Estimate) -> tuple[float, float]:
         """99% for all looks and scenes together."""
-        margin = estimate.margin(0.005 / self.looks / self.scenes)
+        margin = estimate.margin((1 - _INTERVAL_CONFIDENCE) / 2 / self.looks / self.scenes)
         return estimate.mean - margin, estimate.mean + margin
 
     def bound(self, estimate: Estimate) -> float:
         """From below: 95% for all looks together."""
-        return estimate.mean - estimate.margin(0.05 / self.looks)
+        return estimate.mean - estimate.margin((1 - _BOUND_CONFIDENCE) / self.looks)
 
-    def verdict(self, estimate: Estimate) -> str:
+    def verdict(self, estimate: Estimate) -> Verdict:
         change, threshold = percent(estimate.mean), self.threshold_percent
         low, high = map(percent, self.interval(estimate))
         if change < -threshold and high < -threshold / 2:
-            return "regressed"
+            return Verdict.REGRESSED
         if change > threshold and low > threshold / 2:
-            return "improved"
-        return "pass" if percent(self.bound(estimate)) > -threshold else "inconclusive"
+            return Verdict.IMPROVED
+        return Verdict.PASS if percent(self.bound(estimate)) > -threshold else Verdict.INCONCLUSIVE
 
 
 def percent(log_ratio: float) -> float:
-    return 100 * math.expm1(min(log_ratio, 30))
-
-
-def worst(verdicts: Iterable[str]) -> str:
-    return min(verdicts, key=ORDER.index, default="inconclusive")
+    return 100 * math.expm1(min(log_ratio, _LARGEST_LOG_RATIO))
 
 
 def paired(log_ratios: Sequence[float]) -> Estimate:
@@ -87,22 +88,24 @@ def apart(before: Sequence[Sequence[float]], after: Sequence[Sequence[float]], d
         if len(occasion) > 1
     ]
     variance = known + sum(part for part, _ in sampled)
-    doubt = sum(part**2 / freedom for part, freedom in sampled)  # Welch and Satterthwaite
+    uncertainty = sum(part**2 / freedom for part, freedom in sampled)  # Welch and Satterthwaite
     first, second = (float(np.mean([np.mean(occasion) for occasion in side])) for side in (before, after))
     farthest = sum(
         max(abs(value - mean) for occasion in side for value in occasion)
         for side, mean in ((before, first), (after, second))
     )
     widest_margin = farthest + max(_BEYOND_ALL_SAMPLES, _DRIFTS_IN_WIDEST_MARGIN * math.sqrt(known))
-    freedom = min(variance**2 / doubt, 1e6) if doubt else 1e6
+    freedom = min(variance**2 / uncertainty, _NORMAL_FREEDOM) if uncertainty else _NORMAL_FREEDOM
     return Estimate(second - first, math.sqrt(variance), freedom, widest_margin)
 
 
 def early_looks(affordable_pairs: float) -> list[int]:
     """The counts of pairs at which a live comparison may stop. Its last look is when the budget ends."""
-    return [count * max(round(affordable_pairs / 32), 1) for count in _EARLY_LOOKS]
+    return [count * max(round(affordable_pairs / _PAIRS_FOR_LATER_LOOKS), 1) for count in _EARLY_LOOKS]
 
 
-def is_settled(verdict: str, change_percent: float, threshold_percent: float) -> bool:
+def is_settled(verdict: Verdict, change_percent: float, threshold_percent: float) -> bool:
     """At an early look. A pass that may yet turn out to be an improvement is worth more pairs."""
-    return verdict != "inconclusive" and not (verdict == "pass" and change_percent > threshold_percent)
+    if verdict == Verdict.PASS:
+        return change_percent <= threshold_percent
+    return verdict != Verdict.INCONCLUSIVE

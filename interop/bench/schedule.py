@@ -1,130 +1,120 @@
-"""Spending a time budget on scenes: for one driver in even shares, for two until each verdict is clear."""
+"""Spending a time budget on workloads: under one driver in even shares, and under two until each result is clear.
+
+Both schedules yield a workload's progress after each step, so that Ctrl-C loses only the step under way. They go
+round the workloads, so that a slow spell of the machine falls on all of them.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from interop.analysis import scene, verdicts
-from interop.bench.subject import FaultError, Subject
-from interop.bench.visits import Visits
-from interop.bench.workloads import Task
-from interop.results.run import Machine, Measurement, Workload
+from interop.bench import sampler
+from interop.bench.driver import Driver
+from interop.bench.sampler import Progress
+from interop.bench.workloads.contract import Workload
+from interop.results.outcomes import Verdict
 
 Note = Callable[[str], None]
-_SAMPLE_SECONDS = 0.5
+
+SAMPLE_SECONDS = 0.5
 _LONGEST_SAMPLE_SECONDS = 10
-_SAMPLES_WANTED = 8
-_LEAST_SAMPLES = 2
+_START_SECONDS = 1  # of a fresh process, roughly
+_SAMPLES_WANTED, _LEAST_SAMPLES = 8, 2
+_PAIRS_WANTED = 24
 
 
-def _survives(
-    visits: Visits, visit: Callable[..., None], *arguments: object, lenient: Sequence[Subject]
-) -> bool:
-    """A failure becomes the scene's status. Bad input is the user's, unless this side has an earlier one to go by."""
-    try:
-        visit(*arguments)
-    except FaultError as fault:
-        if fault.status == "bad-input" and fault.subject not in lenient:
-            raise fault.as_error() from None
-        status = "error" if fault.status == "bad-input" else fault.status
-        task = visits.task
-        fault.subject.scenes.setdefault(task.name, Measurement(task.name, task.spec, Workload(task.name)))
-        fault.subject.update(task.name, status=status, detail=fault.detail)
-        return False
-    return not any(each.scenes[visits.task.name].failed for each in visits.subjects)
+@dataclass(frozen=True)
+class _Turn:
+    """A workload that waits to be sampled again."""
+
+    progress: Progress
+    cost_seconds: float = 0  # of its last sample
+    looks: Sequence[int] = ()  # the counts of pairs at which it may stop
+
+
+def _sampled(turn: _Turn, seconds: float) -> _Turn:
+    started = time.monotonic()
+    progress = sampler.sample(turn.progress, seconds)
+    return _Turn(progress, time.monotonic() - started, turn.looks)
 
 
 def alone(
-    subject: Subject,
-    tasks: Sequence[Task],
-    budget_seconds: float,
-    note: Note,
-    *,
-    traced: bool = False,
-    known_good: bool = False,
-) -> None:
-    """Round the scenes, so that a slow spell of the machine falls on all of them."""
-    deadline, lenient = time.monotonic() + budget_seconds, [subject] * known_good
-    seconds = min(
-        max(budget_seconds / len(tasks) / _SAMPLES_WANTED - 1, _SAMPLE_SECONDS), _LONGEST_SAMPLE_SECONDS
-    )
-    cost: dict[Visits, float] = {}
-    for task in tasks:
-        note(f"Checking {task.name}")
-        visits = Visits([subject], task)
-        if _survives(visits, visits.inspect, math.inf, traced, lenient=lenient):
-            cost[visits] = 0
-    rounds = 0
-    while cost:
-        rounds += 1
-        for visits in list(cost):
-            started = time.monotonic()
-            owed = rounds <= _LEAST_SAMPLES and cost[visits] < _LONGEST_SAMPLE_SECONDS
-            if (owed or started + cost[visits] < deadline) and _survives(
-                visits, visits.sample, seconds, lenient=lenient
-            ):
-                cost[visits] = time.monotonic() - started
-                latest = subject.scenes[visits.task.name].samples[-1]
-                note(f"{visits.task.name}: process {rounds}, {latest.frames / latest.seconds:,.1f} FPS")
-            else:
-                del cost[visits]
+    driver: Driver, workloads: Sequence[Workload], budget_seconds: float, note: Note, traced: bool = False
+) -> Iterator[Progress]:
+    deadline = time.monotonic() + budget_seconds
+    even_share_seconds = budget_seconds / len(workloads) / _SAMPLES_WANTED - _START_SECONDS
+    sample_seconds = min(max(even_share_seconds, SAMPLE_SECONDS), _LONGEST_SAMPLE_SECONDS)
+    queue = []
+    for workload in workloads:
+        note(f"Checking {workload.name}")
+        progress = sampler.inspect(workload, [driver], math.inf, traced)
+        yield progress
+        if progress.works:
+            queue.append(_Turn(progress))
+
+    while queue:
+        turn = queue.pop(0)
+        count = len(turn.progress.measurements[0].samples)
+        is_owed = count < _LEAST_SAMPLES and turn.cost_seconds < _LONGEST_SAMPLE_SECONDS
+        if not is_owed and time.monotonic() + turn.cost_seconds >= deadline:
+            continue
+        turn = _sampled(turn, sample_seconds)
+        yield turn.progress
+        if turn.progress.works:
+            (measured,) = turn.progress.measurements
+            latest = measured.samples[-1]
+            note(f"{measured.name}: process {count + 1}, {latest.frames / latest.seconds:,.1f} FPS")
+            queue.append(turn)
 
 
-def side_by_side(
-    before: Subject,
-    after: Subject,
-    tasks: Sequence[Task],
+def in_pairs(
+    before: Driver,
+    after: Driver,
+    workloads: Sequence[Workload],
     budget_seconds: float,
     threshold_percent: float,
     note: Note,
-) -> None:
-    """A scene that is settled early leaves its time to the others."""
-    deadline, share_seconds = time.monotonic() + budget_seconds, budget_seconds / len(tasks)
-    cost: dict[Visits, float] = {}
-    for task in tasks:
-        note(f"Checking {task.name}")
-        visits = Visits([before, after], task)
-        # With a very slow driver, shorter laps leave room for enough pairs.
-        works = _survives(visits, visits.inspect, max(share_seconds / 24, _SAMPLE_SECONDS), lenient=[after])
-        if works and not scene.without_timing(before.scenes[task.name], after.scenes[task.name]):
-            cost[visits] = 0
-    working, looks, pairs = list(cost), dict[Visits, list[int]](), 0
+) -> Iterator[Progress]:
+    """A workload that is settled early leaves its time to the others."""
+    deadline, share_seconds = time.monotonic() + budget_seconds, budget_seconds / len(workloads)
+    # Under a very slow driver, shorter rounds leave room for enough pairs.
+    longest_round_seconds = max(share_seconds / _PAIRS_WANTED, SAMPLE_SECONDS)
+    queue = []
+    for workload in workloads:
+        note(f"Checking {workload.name}")
+        progress = sampler.inspect(workload, [before, after], longest_round_seconds)
+        yield progress
+        if progress.works and not scene.without_timing(*progress.measurements):
+            queue.append(_Turn(progress))
+    rule = verdicts.Rule(threshold_percent, verdicts.LIVE_LOOKS, scenes=len(queue))
 
-    def judged(visits: Visits) -> scene.SceneVerdict:
-        runs = [each.run(Machine("", 0), pairing="live") for each in (before, after)]
-        first, second = (
-            [(run, each) for each in run.scenes if each.name == visits.task.name] for run in runs
-        )
-        return scene.judge(first, second, threshold_percent, len(working))
-
-    while cost:
-        pairs += 1
-        for visits in list(cost):
-            started = time.monotonic()
-            in_time = pairs <= verdicts.LEAST_PAIRS or started + cost[visits] < deadline
-            if in_time and not _survives(visits, visits.sample, _SAMPLE_SECONDS, lenient=[after]):
-                del cost[visits]
+    while queue:
+        turn = queue.pop(0)
+        pairs = len(turn.progress.measurements[0].samples)
+        has_time = pairs < verdicts.LEAST_PAIRS or time.monotonic() + turn.cost_seconds < deadline
+        if has_time:
+            turn = _sampled(turn, SAMPLE_SECONDS)
+            pairs += 1
+            yield turn.progress
+            if not turn.progress.works:
                 continue
-            cost[visits] = time.monotonic() - started
-            if in_time and pairs not in looks.setdefault(
-                visits, verdicts.early_looks(share_seconds / cost[visits])
-            ):
+            if pairs == 1:
+                turn = _Turn(
+                    turn.progress, turn.cost_seconds, verdicts.early_looks(share_seconds / turn.cost_seconds)
+                )
+            if pairs not in turn.looks:
+                queue.append(turn)
                 continue
-            look = judged(visits)
-            note(f"{look.scene}: {look.change_percent:+.1f}% after {look.samples[0]} pairs, {look.verdict}")
-            if not in_time or verdicts.is_settled(look.verdict, look.change_percent or 0, threshold_percent):
-                del cost[visits]
-                if look.cause:
-                    with contextlib.suppress(FaultError):  # the verdict stands without it
-                        visits.experiment()
 
-
-def glance(before: Subject, after: Subject, tasks: Sequence[Task]) -> None:
-    """One pair a scene, which is too little for a verdict."""
-    for task in tasks:
-        visits = Visits([before, after], task)
-        if _survives(visits, visits.inspect, _SAMPLE_SECONDS, lenient=[after]):
-            _survives(visits, visits.sample, _SAMPLE_SECONDS, lenient=[after])
+        old, new = turn.progress.measurements
+        evidence = scene.from_pairs(old, new, after.environment, rule)
+        verdict, change_percent = evidence.verdict, verdicts.percent(evidence.estimate.mean)
+        note(f"{new.name}: {change_percent:+.1f}% after {pairs} pairs, {verdict}")
+        if has_time and not verdicts.is_settled(verdict, change_percent, threshold_percent):
+            queue.append(turn)
+        elif verdict in (Verdict.REGRESSED, Verdict.IMPROVED):
+            yield sampler.explain(turn.progress)

@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+import dataclasses
+import datetime
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from interop.analysis import frames
 from interop.analysis.comparison import known_failures
 from interop.analysis.scene import LIVE_THRESHOLD_PERCENT
-from interop.bench import schedule, workloads
-from interop.bench.subject import FaultError, Subject, default_label
-from interop.bench.workloads import Task
+from interop.bench import schedule
+from interop.bench.driver import Driver, DriverError
+from interop.bench.sampler import Progress
+from interop.bench.workloads.contract import Workload
+from interop.bench.workloads.scene import pinned, process
+from interop.bench.workloads.scene.workload import SceneWorkload
 from interop.drivers.profiles import Profile
-from interop.results.run import CheckResult, Environment, Machine, Run, Setup
-from interop.results.store import Store, new_id
+from interop.results import store
+from interop.results.outcomes import Status
+from interop.results.privacy import scrubbed
+from interop.results.run import CheckResult, Environment, Machine, Measurement, Run, Setup
+from interop.results.stages import Span
 from interop.system import interrupts
 
 BENCH_SECONDS_A_SCENE = 18
@@ -27,7 +36,7 @@ LIVE_SECONDS_A_SCENE = 60
 class Session:
     """None stands for a default, or for what an earlier run used."""
 
-    store: Store
+    store: store.Store
     machine: Machine
     note: Callable[[str], None]
     warn: Callable[[str], None]
@@ -35,18 +44,21 @@ class Session:
     display: str | None = None
     transport: str | None = None
     size: tuple[int, int] | None = None
-    lap_frames: int | None = None
+    round_frames: int | None = None
     budget_seconds: float | None = None
     threshold_percent: float | None = None
     limit_seconds: float = 90
     label: str | None = None
+    traced: bool = False
+    # What has happened:
     interrupted: bool = False
     has_started_a_driver: bool = False
     warnings: list[str] = field(default_factory=list)  # that bear on the result, and go into its reports
     stored: dict[Path, Run] = field(default_factory=dict)
+    spans: dict[str, Sequence[Span]] = field(default_factory=dict)
 
-    def subject(self, profile: Profile, like: Setup | None = None, *, stores: bool = True) -> Subject:
-        """Not yet greeted."""
+    def driver(self, profile: Profile, like: Setup | None = None, *, stores: bool = True) -> Driver:
+        """Not yet probed."""
         self.has_started_a_driver = True
         if stores:
             self.store.prepare()
@@ -54,53 +66,60 @@ class Session:
         setup = Setup(
             self.device or like.device, self.display or like.display, self.transport or like.transport
         )
-        return Subject(profile, setup, self.limit_seconds)
+        return Driver(profile, setup, self.limit_seconds)
 
-    def greet(self, subject: Subject, specs: Sequence[str], worked: Setup | None = None) -> Subject:
-        """Where a setup has `worked`, a driver that does not start is a finding, kept as `failure`."""
+    def probe(self, driver: Driver, specs: Sequence[str], worked: Setup | None = None) -> Driver:
+        """Where a setup has `worked`, a driver that does not start is a finding, kept as its `failure`."""
         try:
-            subject.greet(specs)
-        except FaultError as fault:
-            mistyped = fault.status == "no-match" and worked and worked.device != subject.setup.device
-            if not worked or mistyped or fault.status in ("bad-input", "not-loaded"):
-                raise fault.as_error() from None
-            subject.failure = f"the driver does not start: {fault.detail}"
-        else:
-            found, name = subject.environment, subject.profile.name
-            self.note(
-                f"{name + ': ' if name else ''}{default_label(found)} on {found.cl_device}; "
-                f"display {found.display}, transport {found.transport}"
-            )
-            self.pass_on_warnings(subject)
-        return subject
+            driver = process.probe(driver, specs)
+        except DriverError as error:
+            is_mistyped = error.status == Status.NO_MATCH and worked and worked.device != driver.setup.device
+            if not worked or is_mistyped or error.status in (Status.BAD_INPUT, Status.NOT_LOADED):
+                raise error.as_refusal() from None
+            return dataclasses.replace(driver, failure=f"the driver does not start: {error.detail}")
+        self.introduce(driver)
+        return driver
 
-    def pass_on_warnings(self, subject: Subject) -> None:
-        for warning in subject.warnings:
-            text = f"{subject.profile.name}: {warning}" if subject.profile.name else warning
-            if text not in self.warnings:
-                self.warnings.append(text)
-                self.warn(text)
+    def probe_both(self, before: Profile, after: Profile, specs: Sequence[str]) -> tuple[Driver, Driver]:
+        first = self.probe(self.driver(before), specs)
+        second = self.driver(after, Setup(display=first.environment.display))
+        return first, self.probe(second, [], worked=first.setup)
 
-    def tasks(self, specs: Sequence[str], subject: Subject, earlier: Sequence[Run] = ()) -> list[Task]:
+    def introduce(self, driver: Driver) -> None:
+        found, prefix = driver.environment, f"{driver.profile.name}: " if driver.profile.name else ""
+        self.note(
+            f"{prefix}{driver.versions} on {found.cl_device}; display {found.display}, transport {found.transport}"
+        )
+        for warning in driver.warnings:
+            if prefix + warning not in self.warnings:
+                self.warnings.append(prefix + warning)
+                self.warn(prefix + warning)
+
+    def workloads(
+        self, specs: Sequence[str], driver: Driver, earlier: Sequence[Run] = ()
+    ) -> list[SceneWorkload]:
+        return [
+            SceneWorkload(self._pinned(name, spec, driver, earlier))
+            for name, spec in pinned.distinct(specs).items()
+        ]
+
+    def _pinned(self, name: str, spec: str, driver: Driver, earlier: Sequence[Run]) -> pinned.PinnedScene:
         """A scene that is in one of the `earlier` runs gets the sizes that it had there."""
-        tasks = []
-        for name, spec in workloads.distinct(specs).items():
-            found = [(run, each) for run in earlier if (each := run.scene(name)) and each.workload.lap_frames]
-            if not found:
-                tasks.append(workloads.pinned(spec, subject.environment, self.size, self.lap_frames))
-                continue
-            run, measurement = found[-1]
-            tasks.append(task := workloads.like(measurement, run.environment, spec))
-            if self.size not in (None, task.size):
-                size = "{}x{}".format(*task.size)
-                self.warn(
-                    f"--size has no effect on {name}, which is measured at {size} as in the earlier run."
-                )
-            if self.lap_frames not in (None, task.lap_frames):
-                self.warn(
-                    f"--frames has no effect on {name}, which keeps the earlier run's {task.lap_frames}."
-                )
-        return tasks
+        for run in reversed(earlier):
+            measurement = run.scene(name)
+            if measurement and measurement.workload.lap_frames:
+                scene = pinned.like(measurement, run.environment, spec)
+                if self.size not in (None, scene.size):
+                    size = "{}x{}".format(*scene.size)
+                    self.warn(
+                        f"--size has no effect on {name}, which is measured at {size} as in the earlier run."
+                    )
+                if self.round_frames not in (None, scene.round_frames):
+                    self.warn(
+                        f"--frames has no effect on {name}, which keeps the earlier run's {scene.round_frames}."
+                    )
+                return scene
+        return pinned.pinned(spec, driver.environment, self.size, self.round_frames)
 
     @contextlib.contextmanager
     def interruptible(self) -> Iterator[None]:
@@ -109,68 +128,100 @@ class Session:
         except KeyboardInterrupt:
             self.interrupted = True
 
-    def greet_both(self, before: Profile, after: Profile, specs: Sequence[str]) -> tuple[Subject, Subject]:
-        first = self.greet(self.subject(before), specs)
-        second = self.subject(after, Setup(display=first.environment.display))
-        return first, self.greet(second, [], worked=first.setup)
-
-    def bench(
-        self, subject: Subject, tasks: Sequence[Task], *, traced: bool = False, earlier: Sequence[Run] = ()
-    ) -> Run:
+    def measure(self, driver: Driver, workloads: Sequence[Workload], earlier: Sequence[Run] = ()) -> Run:
         """With `earlier` runs, a scene's error is a finding, and what is broken already is not timed."""
-        if earlier and _is_broken(
-            subject, earlier[-1].environment, [each for run in earlier for each in run.checks]
-        ):
-            tasks = []
-        try:
-            with self.interruptible():
-                if tasks and not self.interrupted:
-                    budget_seconds = self.budget_seconds or BENCH_SECONDS_A_SCENE * len(tasks)
-                    schedule.alone(
-                        subject, tasks, budget_seconds, self.note, traced=traced, known_good=bool(earlier)
-                    )
-        finally:
-            (run,) = self.keep([subject.run(self.machine, self.label, interrupted=self.interrupted)])
+        steps: Iterator[Progress] = iter(())
+        checks_before = [check for run in earlier for check in run.checks]
+        if workloads and not (earlier and _is_broken(driver, earlier[-1].environment, checks_before)):
+            budget_seconds = self.budget_seconds or BENCH_SECONDS_A_SCENE * len(workloads)
+            driver = dataclasses.replace(driver, has_reference=bool(earlier))
+            steps = schedule.alone(driver, workloads, budget_seconds, self.note, self.traced)
+        (run,) = self._follow(steps, [driver])
         return run
 
-    def side_by_side(
-        self, before: Subject, after: Subject, tasks: Sequence[Task], budget_seconds: float = 0
+    def measure_in_pairs(
+        self,
+        before: Driver,
+        after: Driver,
+        workloads: Sequence[Workload],
+        budget_seconds: float | None = None,
     ) -> list[Run]:
+        steps: Iterator[Progress] = iter(())
+        if not _is_broken(after, before.environment, before.checks):
+            budget_seconds = budget_seconds or self.budget_seconds or LIVE_SECONDS_A_SCENE * len(workloads)
+            threshold_percent = self.threshold_percent or LIVE_THRESHOLD_PERCENT
+            after = dataclasses.replace(after, has_reference=True)
+            steps = schedule.in_pairs(before, after, workloads, budget_seconds, threshold_percent, self.note)
+        return self._follow(steps, [before, after])
+
+    def _follow(self, steps: Iterator[Progress], drivers: Sequence[Driver]) -> list[Run]:
+        """Run a schedule, and store a run for each driver, however it ends."""
+        created, latest = store.now(), dict[str, Progress]()
         try:
             with self.interruptible():
-                if not (self.interrupted or _is_broken(after, before.environment, before.checks)):
-                    budget_seconds = (
-                        budget_seconds or self.budget_seconds or LIVE_SECONDS_A_SCENE * len(tasks)
-                    )
-                    threshold_percent = self.threshold_percent or LIVE_THRESHOLD_PERCENT
-                    schedule.side_by_side(before, after, tasks, budget_seconds, threshold_percent, self.note)
+                while not self.interrupted and (progress := next(steps, None)):
+                    latest[progress.workload.name] = progress
         finally:
-            pairing = new_id()
-            runs = [
-                before.run(self.machine, None, pairing, self.interrupted),
-                after.run(self.machine, self.label, pairing, self.interrupted),
-            ]
-            if runs[0].label == runs[1].label and before.profile != after.profile:  # yet they are no repeats
-                runs = [
-                    replace(run, label=f"{run.label} ({run.profile})") if run.profile else run for run in runs
-                ]
+            runs = self._runs_of(drivers, latest, created)
             self.keep(runs)
+        self.spans |= {name: progress.spans for name, progress in latest.items() if progress.spans}
         return runs
 
-    def keep(self, runs: list[Run]) -> list[Run]:
+    def _runs_of(
+        self, drivers: Sequence[Driver], latest: Mapping[str, Progress], created: datetime.datetime
+    ) -> list[Run]:
+        runs = []
+        for place, driver in enumerate(drivers):
+            measurements = [each for progress in latest.values() if (each := progress.results[place])]
+            # The reference comes first in time, which is how a history knows it.
+            runs.append(self.run_of(driver, measurements, created + datetime.timedelta(microseconds=place)))
+        if self.label:
+            runs[-1] = replace(runs[-1], label=self.label)
+        if len(runs) == 1:
+            return runs
+        if (
+            runs[0].label == runs[1].label and drivers[0].profile != drivers[1].profile
+        ):  # yet they are no repeats
+            runs = [
+                replace(run, label=f"{run.label} ({run.profile})") if run.profile else run for run in runs
+            ]
+        pairing = store.new_id()
+        return [replace(run, pairing=pairing) for run in runs]
+
+    def run_of(self, driver: Driver, measurements: Sequence[Measurement], created: datetime.datetime) -> Run:
+        """Fit to be published, and labelled with the driver's versions."""
+        return Run(
+            id=store.new_id(),
+            created=created,
+            label=driver.versions,
+            machine=self.machine,
+            profile=driver.profile.name,
+            interrupted=self.interrupted,
+            failure=scrubbed(driver.failure),
+            setup=replace(driver.setup, display=driver.environment.display or driver.setup.display),
+            environment=driver.environment,
+            checks=[replace(each, detail=scrubbed(each.detail)) for each in driver.checks],
+            scenes=[
+                replace(
+                    each,
+                    spec=scrubbed(each.spec),
+                    detail=scrubbed(each.detail),
+                    summary=frames.summary(each.samples),
+                )
+                for each in measurements
+            ],
+        )
+
+    def keep(self, runs: Sequence[Run]) -> None:
         with interrupts.deferred(""):
             for run in runs:
                 if run.failure or run.checks or any(each.samples or each.failed for each in run.scenes):
                     self.stored[self.store.add(run)] = run
-        return runs
 
 
-def _is_broken(subject: Subject, before: Environment, checks_before: Sequence[CheckResult]) -> bool:
+def _is_broken(driver: Driver, before: Environment, checks_before: Sequence[CheckResult]) -> bool:
     """In a way that timing adds nothing to. Work sized for a GPU would take a CPU many minutes."""
-    known, now = known_failures(checks_before), subject.environment
+    known, now = known_failures(checks_before), driver.environment
     lost_its_gpu = (before.cl_gpu and not now.cl_gpu) or (before.gl_gpu and not now.gl_gpu)
-    return bool(
-        subject.failure
-        or lost_its_gpu
-        or any(each.failed and each.name not in known for each in subject.checks)
-    )
+    newly_fails = any(check.failed and check.name not in known for check in driver.checks)
+    return bool(driver.failure or lost_its_gpu or newly_fails)

@@ -25,7 +25,7 @@ def bench(
     """Measure FPS in fresh processes, and store the run."""
     import msgspec
 
-    from interop.bench.workloads import SUITE
+    from interop.bench.workloads.scene.pinned import SUITE
     from interop.report import trace as trace_report
     from interop.report import verdict
     from interop.results import documents
@@ -35,12 +35,13 @@ def bench(
         options.warn_unused("no profile is named with --driver", config=measuring.config)
     output, trace = (path and files.writable(path) for path in (output, trace))
     session, specs = measuring.session(label=label), scenes or SUITE
-    subject = session.greet(session.subject(profiles.named(driver, measuring.config)), specs)
-    run = session.bench(subject, session.tasks(specs, subject), traced=bool(trace))
+    session.traced = bool(trace)
+    probed = session.probe(session.driver(profiles.named(driver, measuring.config)), specs)
+    run = session.measure(probed, session.workloads(specs, probed))
     if output and session.stored:
         documents.write(output, run)
-    if trace and subject.spans:
-        trace_report.write(trace, subject.spans)
+    if trace and session.spans:
+        trace_report.write(trace, session.spans)
 
     stored, warnings = next(map(str, session.stored), None), verdict.run_warnings(run)
     for warning in warnings:

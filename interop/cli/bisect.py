@@ -21,8 +21,7 @@ def bisect(
     measuring: Measuring,
 ) -> int:
     """Find the first slow or broken one of several drivers."""
-    from interop.analysis.comparison import EXIT_CODES
-    from interop.bench.workloads import SUITE
+    from interop.bench.workloads.scene.pinned import SUITE
     from interop.gate.bisect import Search
     from interop.report import verdict
 
@@ -34,12 +33,15 @@ def bisect(
     )
     found = search.run()
 
-    rows, reference = [], next(name for name in profiles if name not in search.skipped)
+    rows: list[tuple[str, str, str]] = []
+    reference = next(name for name in profiles if name not in search.skipped)
     for name in profiles:
-        judged = search.comparisons.get(name)
-        unjudged = "reference" if name == reference else "skipped" if name in search.skipped else "not judged"
-        status = judged.verdict if judged else unjudged
-        rows.append((name, status, judged.reason if judged else search.skipped.get(name, "")))
+        if judged := search.comparisons.get(name):
+            rows.append((name, judged.verdict, judged.reason))
+        elif name in search.skipped:
+            rows.append((name, "skipped", search.skipped[name]))
+        else:
+            rows.append((name, "reference" if name == reference else "not judged", ""))
     if measuring.json:
         terminal.print_json(
             {
@@ -51,7 +53,14 @@ def bisect(
             }
         )
     else:
-        step = [*verdict.comparison_lines(search.step), ""] if search.step else []
-        details = [] if measuring.quiet else [*step, *verdict.table([row[:2] for row in rows], 2), ""]
-        terminal.show("\n".join([*details, f"{found.verdict}: {verdict.printable(found.reason)}"]))
-    return 130 if session.interrupted else EXIT_CODES[found.verdict]
+        lines = [f"{found.verdict}: {verdict.printable(found.reason)}"]
+        if not measuring.quiet:
+            lines += ["", *verdict.table([row[:2] for row in rows], 2)]
+            if search.step:
+                lines += [
+                    "",
+                    f"From {found.last_good} to {found.first_bad}:",
+                    *verdict.comparison_lines(search.step),
+                ]
+        terminal.show("\n".join(lines))
+    return 130 if session.interrupted else found.verdict.exit_code

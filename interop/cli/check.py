@@ -62,7 +62,7 @@ def check(
 
     for warning in verdict.run_warnings(outcome.after) if accept else ():
         terminal.say(f"warning: {warning}")
-    failed = outcome.comparison.verdict in ("regressed", "broken")
+    failed = outcome.comparison.verdict.is_bad
     archive = (archive or session.store.path_of(outcome.after).with_suffix(".zip")) if failed else None
     if archive:
         scripts = [

@@ -24,9 +24,9 @@ def doctor(
 ) -> int:
     """Describe the drivers, what works, and how to mend what does not."""
     options.enter_profile(driver, config, checked=False)
-    from interop.analysis.comparison import EXIT_CODES
     from interop.doctor.examination import examine
     from interop.report.doctor import lines
+    from interop.results.outcomes import Verdict
     from interop.results.privacy import scrubbed
 
     facts = scrubbed(examine(device, display, value_of("--budget", budget, float, 1, 3600)))
@@ -39,4 +39,4 @@ def doctor(
         return 0
     if all(transport["determined"] for transport in facts["transports"]):
         return MachineError.exit_code
-    return EXIT_CODES["inconclusive"]
+    return Verdict.INCONCLUSIVE.exit_code

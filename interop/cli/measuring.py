@@ -19,7 +19,7 @@ from interop.system import files
 
 if TYPE_CHECKING:
     from interop.bench.session import Session
-    from interop.gate.check import Outcome
+    from interop.gate.outcome import Outcome
 
 Scenes = Annotated[
     list[str] | None,
@@ -49,9 +49,9 @@ class Measuring:
         str | None, typer.Option(metavar="SECONDS", help="Wall time for measuring, in all.")
     ] = None
     size: Annotated[str | None, typer.Option(metavar="WxH", help="Default: by the kind of device.")] = None
-    frames: Annotated[str | None, typer.Option(metavar="N", help="In a lap, which is repeated: 8 to 60.")] = (
-        None
-    )
+    frames: Annotated[
+        str | None, typer.Option(metavar="N", help="In a round, which is repeated: 8 to 60.")
+    ] = None
     timeout: Annotated[str, typer.Option(metavar="SECONDS", help="For each answer of a worker.")] = "90"
     display: options.Display = "auto"
     transport: options.Transport = "auto"
@@ -89,7 +89,7 @@ class Measuring:
             display=None if self.display == "auto" else self.display,
             transport=None if self.transport == "auto" else self.transport,
             size=None if self.size is None else options.picture_size(self.size),
-            lap_frames=options.number("frames", self.frames, int, 1, 100_000),
+            round_frames=options.number("frames", self.frames, int, 1, 100_000),
             budget_seconds=options.number("budget", self.budget, float, 0.1, 10**6),
             threshold_percent=options.percent(threshold),
             limit_seconds=value_of("--timeout", self.timeout, float, 1, 86400),
@@ -119,13 +119,13 @@ class Judging:
         self, command: str, outcome: Outcome, session: Session, measuring: Measuring, **more: Any
     ) -> int:
         """Write the reports, print the verdict, and give the exit code."""
-        from interop.analysis.comparison import EXIT_CODES
         from interop.report import junit, markdown, verdict
+        from interop.results.outcomes import Verdict
 
         remarks = [*outcome.comparison.remarks, *session.warnings]
         comparison = dataclasses.replace(outcome.comparison, remarks=remarks)
-        lenient = self.on_inconclusive == "pass" and outcome.has_evidence
-        if self.on_inconclusive == "pass" and comparison.verdict == "inconclusive" and not lenient:
+        lenient = self.on_inconclusive == "pass" and outcome.is_only_noisy
+        if self.on_inconclusive == "pass" and comparison.verdict == Verdict.INCONCLUSIVE and not lenient:
             terminal.say(
                 "warning: --on-inconclusive pass does not apply, since something was not compared at all."
             )
@@ -150,10 +150,10 @@ class Judging:
         elif measuring.quiet:
             terminal.show(verdict.verdict_line(comparison))
         else:
-            table = (
-                [] if outcome.before or not outcome.after.scenes else [*verdict.run_lines(outcome.after), ""]
-            )
-            terminal.show("\n".join([*table, *verdict.comparison_lines(comparison)]))
+            lines = list(verdict.comparison_lines(comparison))
+            if outcome.after.scenes and not outcome.before:
+                lines += ["", *verdict.run_lines(outcome.after)]
+            terminal.show("\n".join(lines))
         if session.interrupted:
             return 130
-        return 0 if lenient and comparison.verdict == "inconclusive" else EXIT_CODES[comparison.verdict]
+        return 0 if lenient else comparison.verdict.exit_code

@@ -19,7 +19,6 @@ from interop.drivers import profiles
 from interop.errors import UsageError
 from interop.scenes import specs
 from interop.scenes.parameters import value_of
-from interop.system import workers
 from interop.video.settings import LARGEST_SIDE
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
@@ -89,10 +88,10 @@ def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) 
     """For a command that loads drivers itself. It starts again, since loaders read their variables only once."""
     profile = profiles.named(name, path)
     if name is not None and os.environ.get("INTEROP_PROFILE") != name:
-        from interop.bench.subject import require_loaded, variables_of
-        from interop.results.run import Environment
+        from interop.bench.workloads.scene.process import variables_of
+        from interop.system import workers
 
-        variables = variables_of(profile, require_loaded(profile) if checked else Environment())
+        variables = variables_of(profile, checked)
         command, env = workers.interpreter({**variables, "INTEROP_PROFILE": name}, profile.python)
         command += ["-m", "interop"]
         try:

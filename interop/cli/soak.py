@@ -22,7 +22,6 @@ def soak(
     measuring: Measuring,
 ) -> int:
     """Run a scene for --budget seconds (60), and report leaks and creeping slowdown."""
-    from interop.analysis.comparison import EXIT_CODES
     from interop.bench.soak import soak as run
     from interop.report import soak as text
 
@@ -49,5 +48,5 @@ def soak(
         terminal.print_json({**facts, **dataclasses.asdict(report), "interrupted": session.interrupted})
     else:
         shown = dataclasses.replace(report, trends=[]) if measuring.quiet else report
-        terminal.show("\n".join([*text.lines(shown), reason]))
-    return 130 if session.interrupted else EXIT_CODES[verdict]
+        terminal.show("\n".join([f"{verdict}: {reason}", *text.lines(shown)]))
+    return 130 if session.interrupted else verdict.exit_code

@@ -15,6 +15,7 @@ from interop.cli.measuring import Label, Measuring
 from interop.drivers import caches
 from interop.errors import MachineError, UsageError
 from interop.results.checks import Result
+from interop.results.outcomes import Status
 from interop.scenes.parameters import value_of
 from interop.system import files
 
@@ -97,7 +98,7 @@ def verify(
     except KeyboardInterrupt:
         interrupted = True
     if store and results:
-        from interop.gate.check import keep_checks
+        from interop.gate.verification import keep_checks
 
         session = Measuring(display=display, device=device, machine=machine, store=store, quiet=True).session(
             label=label
@@ -110,7 +111,7 @@ def verify(
         tests = list(results)
         if interrupted or unchecked:
             tests.append(
-                Result("verify/finished", "error", "It was interrupted." if interrupted else unchecked)
+                Result("verify/finished", Status.ERROR, "It was interrupted." if interrupted else unchecked)
             )
         junit_report.write(junit_path, f"interop verify: {verification.facts.get('cl_device')}", tests)
     if json:

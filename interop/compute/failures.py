@@ -4,12 +4,22 @@ import pyopencl as cl
 
 from interop.compute.loader import CallError
 from interop.errors import BuildError
+from interop.results.outcomes import Status
 
-_OUT_OF_RESOURCES = (-4, -5, -6)  # allocation failure, out of resources, out of host memory
+_OUT_OF_RESOURCES = (
+    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
+    cl.status_code.OUT_OF_RESOURCES,
+    cl.status_code.OUT_OF_HOST_MEMORY,
+)
 
 
-def status_of(error: Exception) -> str:
+def status_of(error: Exception) -> Status:
     if isinstance(error, BuildError):
-        return "build-error"
-    code = error.code if isinstance(error, cl.Error) else error.status if isinstance(error, CallError) else 0
-    return "out-of-resources" if code in _OUT_OF_RESOURCES or isinstance(error, MemoryError) else "error"
+        return Status.BUILD_ERROR
+    if isinstance(error, MemoryError):
+        return Status.OUT_OF_RESOURCES
+    if isinstance(error, cl.Error) and error.code in _OUT_OF_RESOURCES:
+        return Status.OUT_OF_RESOURCES
+    if isinstance(error, CallError) and error.status in _OUT_OF_RESOURCES:
+        return Status.OUT_OF_RESOURCES
+    return Status.ERROR

@@ -9,12 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from interop.analysis.comparison import Comparison, compare
-from interop.bench import environment, host, workloads
+from interop.bench import host
 from interop.bench.session import Session
+from interop.bench.workloads.scene import environment, pinned
 from interop.drivers.profiles import Profile
 from interop.errors import UsageError
-from interop.gate.check import Outcome, accept_run
-from interop.results import baseline
+from interop.gate.check import accept_run
+from interop.gate.outcome import Outcome
+from interop.results import baseline, store
+from interop.results.outcomes import Notice, Status, Verdict
 from interop.results.run import Measurement, Run, Sample, Workload
 from interop.sharing.bridge import Bridge
 from interop.system import files
@@ -32,11 +35,11 @@ class Baseline:
 
 
 def of_scene(session: Session, spec: str, held_to: Baseline) -> Outcome:
-    name = workloads.name_of(spec)
+    name = pinned.name_of(spec)
     accepted = [] if held_to.accepts else _accepted(session, name, held_to.path)
     setup = accepted[-1].setup if accepted else None
-    subject = session.greet(session.subject(Profile(), setup), [spec], worked=setup)
-    run = session.bench(subject, session.tasks([spec], subject, accepted), earlier=accepted)
+    driver = session.probe(session.driver(Profile(), setup), [spec], worked=setup)
+    run = session.measure(driver, session.workloads([spec], driver, accepted), earlier=accepted)
     if session.interrupted:
         raise KeyboardInterrupt
     return _judged(session, name, run, accepted, held_to)
@@ -45,14 +48,15 @@ def of_scene(session: Session, spec: str, held_to: Baseline) -> Outcome:
 def of_function(
     session: Session, frame: Callable[[], object], name: str, bridge: Bridge, held_to: Baseline
 ) -> Outcome:
-    accepted, subject = _accepted(session, name, held_to.path), session.subject(Profile())
+    accepted, driver = _accepted(session, name, held_to.path), session.driver(Profile())
     seconds = (session.budget_seconds or _FUNCTION_SECONDS) / (_BATCHES + 1)
     _warm_up, *samples = (_batch(frame, bridge, seconds) for _ in range(_BATCHES + 1))
-    subject.environment = environment.describe(bridge, {})
-    subject.scenes[name] = Measurement(
-        name, "", Workload(name), "skip", notices=["one-process"], samples=samples
+    driver = replace(driver, environment=environment.describe(bridge, {}))
+    measurement = Measurement(
+        name, "", Workload(name), Status.SKIP, notices=[Notice.ONE_PROCESS], samples=samples
     )
-    (run,) = session.keep([subject.run(session.machine)])
+    run = session.run_of(driver, [measurement], store.now())
+    session.keep([run])
     return _judged(session, name, run, accepted, held_to)
 
 
@@ -76,7 +80,7 @@ def _batch(frame: Callable[[], object], bridge: Bridge, seconds: float) -> Sampl
 
 
 def _accepted(session: Session, name: str, path: Path) -> list[Run]:
-    if not 0 < (50 if session.threshold_percent is None else session.threshold_percent) < 100:
+    if session.threshold_percent is not None and not 0 < session.threshold_percent < 100:
         raise UsageError("threshold_percent must be between 0 and 100.")
     return [run for run in baseline.of_machine(path, session.machine) if run.scene(name)]
 
@@ -90,9 +94,9 @@ def _judged(session: Session, name: str, run: Run, accepted: list[Run], held_to:
         history = [each for each in session.store.runs() if each.id != run.id]
         return Outcome(compare(accepted, [run], session.threshold_percent, history, [name]), accepted, run)
     if (measured := run.scenes[0]).failed:
-        verdict, reason = "broken", f"{measured.status}: {measured.detail}"
+        verdict, reason = Verdict.BROKEN, f"{measured.status}: {measured.detail}"
     else:
-        verdict = "inconclusive"
+        verdict = Verdict.INCONCLUSIVE
         reason = (
             f"{held_to.path} has no baseline of it for {run.machine}. "
             "Run pytest --interop-accept, and commit the file."

@@ -6,18 +6,31 @@ import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from interop.analysis import scene
 from interop.analysis.comparison import compare
-from interop.bench import workloads
+from interop.bench.driver import Driver
 from interop.bench.session import Session
+from interop.bench.workloads.scene import pinned
 from interop.drivers.profiles import Profile
 from interop.errors import UsageError
-from interop.gate.check import Outcome, live
+from interop.gate.outcome import Outcome
+from interop.results import store
 from interop.results.run import Run
 from interop.results.store import read_run
 from interop.system import files
 
 Side = Profile | list[Run]
+
+
+def compare_live(
+    session: Session, before: Driver, after: Driver, specs: Sequence[str], budget_seconds: float | None = None
+) -> Outcome:
+    workloads = session.workloads(specs, before)
+    old, new = session.measure_in_pairs(before, after, workloads, budget_seconds)
+    names = [workload.name for workload in workloads]
+    return Outcome(compare([old], [new], session.threshold_percent, only=names), [old], new)
 
 
 def compare_sides(
@@ -51,14 +64,14 @@ def compare_sides(
     )
 
     if isinstance(first, Profile) and isinstance(second, Profile):
-        specs = specs or workloads.SUITE
-        return live(session, *session.greet_both(first, second, specs), specs)
+        specs = specs or pinned.SUITE
+        return compare_live(session, *session.probe_both(first, second, specs), specs)
 
     history = stored()
     before = _measured_like(session, first, second, specs, has_worked=False)
     after = _measured_like(session, second, first, specs, has_worked=True)
     known = dict.fromkeys(each.name for run in (*before, *after) for each in run.scenes)
-    names = [spec if spec in known else workloads.name_of(spec) for spec in specs]
+    names = [spec if spec in known else pinned.name_of(spec) for spec in specs]
     only = [found for name in names for found in scene.matching(name, list(known))]
     return Outcome(compare(before, after, session.threshold_percent, history, only), before, after[-1])
 
@@ -102,8 +115,10 @@ def _measured_like(
         return side
     assert not isinstance(other, Profile)
     specs = specs or [each.spec for run in other for each in run.scenes if each.spec]
-    subject = session.subject(side, other[-1].setup)
+    driver = session.driver(side, other[-1].setup)
     if other[-1].machine.key != session.machine.key:  # there will be no verdict, so spare the time
-        return [subject.run(session.machine, side.name)]
-    session.greet(subject, specs, worked=other[-1].setup if has_worked else None)
-    return [session.bench(subject, session.tasks(specs, subject, other), earlier=other if has_worked else ())]
+        return [replace(session.run_of(driver, [], store.now()), label=side.name)]
+    driver = session.probe(driver, specs, worked=other[-1].setup if has_worked else None)
+    return [
+        session.measure(driver, session.workloads(specs, driver, other), earlier=other if has_worked else ())
+    ]

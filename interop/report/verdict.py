@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from interop.analysis import causes, doubts
+from interop.analysis import causes, confounders
 from interop.analysis.comparison import Comparison
 from interop.analysis.scene import SceneVerdict
 from interop.results.checks import Result
+from interop.results.outcomes import Notice, Status, Verdict
 from interop.results.run import Run
 
 SCENE_HEADER = (
@@ -18,23 +19,30 @@ SCENE_HEADER = (
     "FPS after",
     "Change",
     "99% interval",
-    "Rules out",
     "Threshold",
 )
 _NOTICES = {
-    "capped": "a vsync or frame cap sets its pace, so its FPS says nothing of the driver",
-    "blank": "its picture is blank",
-    "unwritten": "OpenCL wrote nothing to its shared objects",
+    Notice.CAPPED: "a vsync or frame cap sets its pace, so its FPS says nothing of the driver",
+    Notice.BLANK: "its picture is blank",
+    Notice.UNWRITTEN: "OpenCL wrote nothing to its shared objects",
 }
 
 
 def number(value: float | None) -> str:
-    return "" if value is None else f"{value:,.{0 if value >= 1000 else 1 if value >= 10 else 2}f}"
+    if value is None:
+        return ""
+    if value >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.1f}" if value >= 10 else f"{value:.2f}"
+
+
+def _with_cause(each: SceneVerdict) -> str:
+    return f"{each.reason}. {each.cause.summary}" if each.cause else each.reason
 
 
 def scene_row(each: SceneVerdict) -> tuple[str, ...]:
     if each.interval_percent is None:
-        return (each.scene, each.verdict, *[""] * 6)
+        return (each.scene, each.verdict, *[""] * 5)
     low, high = each.interval_percent
     return (
         each.scene,
@@ -43,7 +51,6 @@ def scene_row(each: SceneVerdict) -> tuple[str, ...]:
         number(each.fps_after),
         f"{each.change_percent:+.1f}%",
         f"{low:+.1f}% to {min(high, 9999):+.1f}%",
-        f"-{each.rules_out_percent:.1f}%",
         f"{each.threshold_percent:g}%",
     )
 
@@ -72,9 +79,9 @@ def notes(comparison: Comparison) -> dict[str, list[str]]:
     sections = {
         "Broken": list(comparison.broken),
         "Scenes": [
-            f"{each.scene}: {each.reason}" + (f". {each.cause.summary}" if each.cause else "")
+            f"{each.scene}: {_with_cause(each)}"
             for each in comparison.scenes
-            if each.verdict != "pass"
+            if each.verdict != Verdict.PASS and f"{each.scene}: {each.reason}" not in comparison.reason
         ],
         "Already failing": list(comparison.known_failures),
         "Differences": [
@@ -94,7 +101,7 @@ def notes(comparison: Comparison) -> dict[str, list[str]]:
 
 def stage_rows(cause: causes.Cause) -> list[tuple[str, ...]]:
     rows = [
-        (each.stage, f"{each.before_ms:.3f}", f"{each.after_ms:.3f}", f"{each.share_percent:.0f}%")
+        (each.stage, f"{each.before_ms:.3f}", f"{each.after_ms:.3f}", f"{round(each.share_percent)}%")
         for each in cause.stages
         if each.before_ms or each.after_ms
     ]
@@ -102,20 +109,21 @@ def stage_rows(cause: causes.Cause) -> list[tuple[str, ...]]:
 
 
 def comparison_lines(comparison: Comparison) -> Iterator[str]:
+    """The verdict first, and then what it rests on."""
+    yield verdict_line(comparison)
     if comparison.before:
+        yield ""
         yield from table([("Before", comparison.before), ("After", comparison.after)], 2)
-        yield ""
     if comparison.scenes:
-        yield from table([SCENE_HEADER, *map(scene_row, comparison.scenes)], 2)
         yield ""
+        yield from table([SCENE_HEADER, *map(scene_row, comparison.scenes)], 2)
     for each in comparison.scenes:
         if each.cause and each.cause.stages:
-            yield f"Where the time went in {printable(each.scene)}"
+            yield from ("", f"Where the time went in {printable(each.scene)}")
             yield from (f"  {line}" for line in table(stage_rows(each.cause)))
     for heading, lines in notes(comparison).items():
-        yield heading
+        yield from ("", heading)
         yield from (f"  {printable(line)}" for line in lines)
-    yield ("\n" if notes(comparison) else "") + verdict_line(comparison)
 
 
 def verdict_line(comparison: Comparison) -> str:
@@ -156,12 +164,13 @@ def run_warnings(run: Run) -> list[str]:
         for device, reason in run.environment.devices_passed_over.items()
     ]
     for each in run.scenes:
-        found += [f"{each.name}: {each.status}: {each.detail}"] * each.failed
+        if each.failed:
+            found.append(f"{each.name}: {each.status}: {each.detail}")
         found += [f"{each.name}: {_NOTICES[notice]}" for notice in each.notices if notice in _NOTICES]
         if throttles := {why for sample in each.samples if sample.gpu for why in sample.gpu.throttled_by}:
             found.append(f"{each.name}: the GPU was throttled ({', '.join(sorted(throttles))})")
-    measured = [(run, each) for each in run.scenes if each.samples]
-    if share := measured and doubts.busy_share(measured):
+    measured = [each for each in run.scenes if each.samples]
+    if share := measured and confounders.busy_share(measured, run.environment):
         found.append(f"the machine was busy: other programs took {share:.0%} of its cores")
     return found
 
@@ -169,24 +178,24 @@ def run_warnings(run: Run) -> list[str]:
 def as_tests(comparison: Comparison, run: Run, inconclusive_passes: bool) -> list[Result]:
     """Each check and each scene as one test, and the verdict as the last."""
 
-    def status(verdict: str) -> str:
-        if verdict == "inconclusive" and inconclusive_passes:
-            return "skip"
-        return "pass" if verdict in ("pass", "improved") else verdict
+    def status(verdict: Verdict) -> Status | Verdict:
+        if verdict == Verdict.INCONCLUSIVE and inconclusive_passes:
+            return Status.SKIP
+        return Status.PASS if verdict.is_good else verdict
 
     def is_known(name: str) -> bool:
         return any(text.startswith(f"{name}: ") for text in comparison.known_failures)
 
     return [
         *(
-            Result(each.name, "skip" if is_known(each.name) else each.status, each.detail)
+            Result(each.name, Status.SKIP if is_known(each.name) else each.status, each.detail)
             for each in run.checks
         ),
         *(
             Result(
                 f"fps/{each.scene}",
                 status(each.verdict),
-                each.reason + (f". {each.cause.summary}" if each.cause else ""),
+                _with_cause(each),
             )
             for each in comparison.scenes
         ),

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from interop.results.outcomes import Status, Verdict
+
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
@@ -46,10 +48,10 @@ class Result:
     """How one named check of a driver went."""
 
     name: str
-    status: str  # pass, skip, wrong-result, build-error, out-of-resources, error, timeout or crash
+    status: Status | Verdict  # a verdict, where it stands for a scene in a JUnit file
     detail: str
     seconds: float = 0
 
     @property
     def failed(self) -> bool:
-        return self.status not in ("pass", "skip")
+        return self.status not in (Status.PASS, Status.SKIP)

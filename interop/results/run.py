@@ -10,6 +10,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from interop.results.outcomes import Notice, Status
+
 Positive = Annotated[float, Meta(ge=1e-12, le=1e15)]
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
 Count = Annotated[int, Meta(ge=1, le=10**15)]
@@ -64,7 +66,7 @@ class Environment(Struct, frozen=True):
 
 
 class Workload(Struct, frozen=True):
-    """FPS can be compared only where these are equal. A lap is frames 1 to `lap_frames` of the scene."""
+    """FPS can be compared only where these are equal. A round is frames 1 to `lap_frames` of the scene."""
 
     scene: str
     parameters: dict[str, Any] = {}
@@ -86,7 +88,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
 
     frames: Count
     seconds: Positive
-    stage_ms: dict[str, Amount] = {}  # from a lap of its own
+    stage_ms: dict[str, Amount] = {}  # from a round of its own
     others_share: Annotated[float, Meta(ge=0, le=1)] = 0  # of the cores, used by other programs
     control_ms: Positive | None = None  # fixed work that uses no driver
     gpu: GpuState | None = None
@@ -118,9 +120,9 @@ class Measurement(Struct, frozen=True):
     name: str
     spec: str  # as typed, so that it can be measured again
     workload: Workload
-    status: str = "pass"  # as in `verify`; skip: it ran, and has nothing to check it against
+    status: Status = Status.PASS
     detail: str = ""
-    notices: list[str] = []  # capped, blank, unwritten, one-process, sampled
+    notices: list[Notice] = []
     summary: FrameTimes | None = None
     stages: dict[str, StageTime] = {}
     alone_ms: dict[str, Amount] = {}  # compute and draw, each with no other stage
@@ -134,17 +136,17 @@ class Measurement(Struct, frozen=True):
 
     @property
     def failed(self) -> bool:
-        return self.status not in ("pass", "skip")
+        return self.status.failed
 
 
 class CheckResult(Struct, frozen=True):
     name: str
-    status: str
+    status: Status
     detail: str = ""
 
     @property
     def failed(self) -> bool:
-        return self.status not in ("pass", "skip")
+        return self.status.failed
 
 
 class Run(Struct, frozen=True, kw_only=True):

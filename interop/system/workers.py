@@ -15,6 +15,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, Self
 
+import msgspec
+
 from interop.system import children, x_server
 
 # Runs in the child, whichever release of interop it has: moves standard output, on which every release
@@ -31,6 +33,11 @@ if channel != 1:
 os.write(1, b"\\n{_MARK}\\n")
 runpy.run_module(module, run_name="__main__", alter_sys=True)
 """
+
+
+def _encoded(message: object) -> str:
+    """Through the json module, since msgspec's own encoder refuses a file name that is not valid Unicode."""
+    return json.dumps(msgspec.to_builtins(message))
 
 
 def interpreter(env: Mapping[str, str], python: str | None) -> tuple[list[str], dict[str, str]]:
@@ -63,7 +70,7 @@ class Worker:
                         _BOOTSTRAP,
                         str(write_end if passed else 1),
                         module,
-                        json.dumps(request),
+                        _encoded(request),
                     ],
                     env=variables,
                     stdin=subprocess.PIPE,
@@ -101,20 +108,21 @@ class Worker:
         """One more request, for `further_requests`. If the worker has died, `reply` will show it."""
         assert self._process.stdin
         with contextlib.suppress(OSError):
-            os.write(self._process.stdin.fileno(), json.dumps(request).encode() + b"\n")
+            os.write(self._process.stdin.fileno(), _encoded(request).encode() + b"\n")
 
     def dismiss(self) -> None:
         """There will be no more requests."""
         assert self._process.stdin
         self._process.stdin.close()
 
-    def reply(self, limit_seconds: float) -> dict[str, Any] | None:
-        """None if the worker has ended, or stays silent for that long."""
+    def reply(self, limit_seconds: float, kind: Any = Any) -> Any:
+        """Of that type, or one of that union. None if the worker has ended, or stays silent for that long."""
         try:
-            return self._replies.get(timeout=max(limit_seconds, 0))
+            message = self._replies.get(timeout=max(limit_seconds, 0))
         except queue.Empty:
             self._silent = True
             return None
+        return None if message is None else msgspec.convert(message, kind)
 
     def end(self, limit_seconds: float) -> children.Ended:
         """Wait for it to exit, unless it has fallen silent, and then make sure that it is gone."""
@@ -146,7 +154,7 @@ def ask(
 
 
 @contextlib.contextmanager
-def serving() -> Iterator[tuple[Any, Callable[[Mapping[str, Any]], None]]]:
+def serving(kind: Any = Any) -> Iterator[tuple[Any, Callable[[object], None]]]:
     """The worker's side: the request, and a function that sends one reply at once."""
     if sys.platform != "win32":
         import resource
@@ -157,9 +165,10 @@ def serving() -> Iterator[tuple[Any, Callable[[Mapping[str, Any]], None]]]:
     os.dup2(2, 1)  # drivers print to standard output
     print(file=replies)  # ends any line that a library printed as it was imported
     x_server.on_lost_x_server(lambda: print("the X server has gone", file=sys.stderr, flush=True))
-    yield json.loads(sys.argv[1]), lambda reply: print(json.dumps(reply), file=replies, flush=True)
+    request = msgspec.convert(json.loads(sys.argv[1]), kind)
+    yield request, lambda reply: print(_encoded(reply), file=replies, flush=True)
 
 
-def further_requests() -> Iterator[Any]:
+def further_requests(kind: Any) -> Iterator[Any]:
     """The worker's side: what the parent tells it, until the parent ends it."""
-    return map(json.loads, sys.stdin)
+    return (msgspec.convert(json.loads(line), kind) for line in sys.stdin)

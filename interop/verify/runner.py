@@ -12,6 +12,7 @@ from interop.doctor.survey import Survey, Trial, survey
 from interop.errors import MachineError, UsageError
 from interop.graphics import kinds
 from interop.results.checks import NOT_DETERMINED, Result
+from interop.results.outcomes import Status
 from interop.scenes.catalog import choose
 from interop.sharing.names import to_try
 from interop.system import workers
@@ -53,7 +54,7 @@ class Verification:
         if not found.device:
             if found.status == "unavailable":
                 raise MachineError(found.failure)
-            yield Result("driver/start", found.status, found.failure)
+            yield Result("driver/start", Status(found.status), found.failure)
             return
         self.facts = {
             "cl_device": found.device["name"],
@@ -77,7 +78,9 @@ class Verification:
             if name.startswith("extra/") and not (
                 self.extras or any("extra" in each or name.endswith(f"/{each}") for each in self.only)
             ):
-                settled[name] = Result(name, "skip", "some current drivers are known to fail it; add --all")
+                settled[name] = Result(
+                    name, Status.SKIP, "some current drivers are known to fail it; add --all"
+                )
         waiting = [name for name in self.names if name not in settled]
         running = self._in_workers(request, waiting)
         try:
@@ -123,7 +126,7 @@ class Verification:
                     if reply["status"] == "bad-input":
                         raise UsageError(reply["detail"])
                     result = Result(
-                        name, reply["status"], reply["detail"], round(time.monotonic() - started, 3)
+                        name, Status(reply["status"]), reply["detail"], round(time.monotonic() - started, 3)
                     )
                     yield result
                     if result.failed:  # it may have spoilt the process for those after it
@@ -131,7 +134,9 @@ class Verification:
                 else:
                     if (ended := worker.end(self.limit_seconds)).status != 0:
                         status = "timeout" if ended.status is None else "crash"
-                        yield Result("driver/exit", status, f"After its checks, the process {ended.how}")
+                        yield Result(
+                            "driver/exit", Status(status), f"After its checks, the process {ended.how}"
+                        )
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -143,23 +148,29 @@ def _settled_by_trial(name: str, trials: dict[str, Trial], found: Survey) -> Res
     group, subject, *_ = name.split("/")
     if catalog.needs_gl(name) and found.failure:
         return Result(
-            name, "skip" if found.status == "unavailable" else found.status, " ".join(found.failure.split())
+            name,
+            Status("skip" if found.status == "unavailable" else found.status),
+            " ".join(found.failure.split()),
         )
     if group != "sharing":
         return None
     trial = trials[subject]
     if name.endswith("/trial"):
         if not trial.determined:
-            return Result(name, "timeout", f"{NOT_DETERMINED}: {trial.buffers or trial.textures}")
+            return Result(name, Status.TIMEOUT, f"{NOT_DETERMINED}: {trial.buffers or trial.textures}")
         if trial.is_fault or (subject == "copy" and not trial.works):
-            return Result(name, trial.status if trial.is_fault else "error", trial.buffers or trial.textures)
+            return Result(
+                name,
+                Status(trial.status) if trial.is_fault else Status.ERROR,
+                trial.buffers or trial.textures,
+            )
         return (
-            Result(name, "pass", f"on the display {trial.display}")
+            Result(name, Status.PASS, f"on the display {trial.display}")
             if trial.works
-            else Result(name, "skip", trial.buffers)
+            else Result(name, Status.SKIP, trial.buffers)
         )
     if subject == "copy":  # it has no excuse, so its checks always run
         return None
     if not trial.works:
-        return Result(name, "skip", "see its trial")
-    return Result(name, "skip", trial.textures) if trial.textures and "/texture" in name else None
+        return Result(name, Status.SKIP, "see its trial")
+    return Result(name, Status.SKIP, trial.textures) if trial.textures and "/texture" in name else None

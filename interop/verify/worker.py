@@ -13,7 +13,7 @@ from interop.verify.checks.rig import Rig, SkipError
 
 
 def outcome(rig: Rig, module: str, function: str, *arguments: str) -> tuple[str, str]:
-    check = getattr(importlib.import_module(f"interop.measure.suite.{module}"), function.replace("-", "_"))
+    check = getattr(importlib.import_module(f"interop.verify.checks.{module}"), function.replace("-", "_"))
     rig.random = np.random.default_rng(0)
     try:
         parts = list(check(rig, *arguments))

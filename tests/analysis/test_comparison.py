@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from interop.analysis import bisection, history
 from interop.analysis.comparison import compare
+from interop.results.outcomes import Status, Verdict
 from interop.results.run import CheckResult, Machine, Sample
 from tests.runs import ON_GPU, run, scene
 
@@ -23,7 +24,8 @@ def test_stored_runs_are_judged_allowing_for_drift(fps, verdict):
     assert (found.verdict, only.threshold_percent) == (verdict, 10.5)
     assert only.change_percent == pytest.approx(fps / 10 - 100)
     assert only.interval_percent[0] < only.change_percent < only.interval_percent[1]
-    assert "ruled out" in found.reason
+    assert f"{abs(only.change_percent):.1f}%" in found.reason
+    assert ("99% interval" in found.reason) == (verdict != "pass")
 
 
 def test_pairs_resolve_what_stored_runs_cannot_and_a_given_threshold_is_never_widened():
@@ -92,8 +94,8 @@ def test_mixed_evidence_is_called_mixed(changed, alone_ms, mixed):
         ),
         ({"environment": replace(ON_GPU, gl_gpu="", gl_renderer="llvmpipe")}, "to software"),
         ({"failure": "no device", "scenes": []}, "no device"),
-        ({"checks": [CheckResult("sharing/copy/cycles", "crash")]}, "sharing/copy/cycles"),
-        ({"scenes": [scene(2000, status="wrong-result", detail="bad")]}, "wrong-result"),
+        ({"checks": [CheckResult("sharing/copy/cycles", Status.CRASH)]}, "sharing/copy/cycles"),
+        ({"scenes": [scene(2000, status=Status.WRONG_RESULT, detail="bad")]}, "wrong-result"),
         ({"scenes": [scene(2000, notices=["unwritten"])]}, "did not really run"),
     ],
 )
@@ -105,7 +107,7 @@ def test_what_worked_and_no_longer_does_is_broken_however_fast(changes, words):
 
 def test_what_already_failed_is_listed_and_does_not_fail_the_gate():
     sides = [
-        [run(scene(), scene(name="bad", status="crash"), checks=[CheckResult("a/b", "error")])]
+        [run(scene(), scene(name="bad", status=Status.CRASH), checks=[CheckResult("a/b", Status.ERROR)])]
         for _ in range(2)
     ]
     found = compare(*sides)
@@ -162,7 +164,7 @@ def test_bisection(truth, verdict, first_bad, in_order):
     words = {"p": "pass", "r": "regressed", "b": "broken", "i": "inconclusive"}
     names = [str(place) for place in range(len(truth))]
     found = bisection.search(
-        names, lambda name: words[truth[int(name)]], lambda name: truth[int(name)] in "rb"
+        names, lambda name: Verdict(words[truth[int(name)]]), lambda name: truth[int(name)] in "rb"
     )
     assert (found.verdict, found.first_bad, found.in_order) == (
         verdict,
@@ -178,7 +180,7 @@ def test_bisection_judges_few():
 
     def judge(name):
         judged.append(name)
-        return "regressed" if int(name) >= 21 else "pass"
+        return Verdict.REGRESSED if int(name) >= 21 else Verdict.PASS
 
     assert bisection.search([*map(str, range(64))], judge, lambda name: int(name) >= 21).first_bad == "21"
     assert len(judged) <= 7
@@ -213,7 +215,7 @@ def test_a_plain_loss_is_never_lost_in_doubt():
 
 
 def test_a_verification_that_never_finished_excuses_no_later_one():
-    sides = ([run(checks=[CheckResult("verify", "error", "It crashed")])] for _ in range(2))
+    sides = ([run(checks=[CheckResult("verify", Status.ERROR, "It crashed")])] for _ in range(2))
     assert compare(*sides).verdict == "broken"
 
 

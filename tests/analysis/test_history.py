@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from interop.analysis import history
 from interop.report.history import as_bencher, as_csv
+from interop.results.outcomes import Status
 from interop.results.run import CheckResult, Machine
 from interop.results.store import Store
 from tests.commands import assert_refused, interop, interop_json
@@ -64,7 +65,7 @@ def test_another_workload_or_machine_starts_another_series():
 
 def test_checks_that_changed_are_listed():
     made = [
-        run(label=str(place), checks=[CheckResult("a/b", status)])
+        run(label=str(place), checks=[CheckResult("a/b", Status(status))])
         for place, status in enumerate(["pass", "pass", "crash"])
     ]
     assert [(each.check, each.label, each.after) for each in history.build(made).check_changes] == [

@@ -2,8 +2,9 @@ import os
 
 import pytest
 
-from interop.bench.subject import Subject
-from interop.bench.workloads import pinned
+from interop.bench.driver import Driver
+from interop.bench.workloads.scene import messages, process
+from interop.bench.workloads.scene.pinned import pinned
 from interop.drivers import caches
 from interop.drivers.profiles import Profile
 from interop.results.run import Setup
@@ -15,12 +16,10 @@ def cache_home(tmp_path, monkeypatch):
 
 
 def test_each_setting_has_its_own_warm_caches_which_the_real_driver_uses(tmp_path, monkeypatch):
-    def greeted(**env):
-        subject = Subject(Profile("same-name", env), Setup(display="egl"), 120)
-        subject.greet([])
-        return subject
+    def probed(**env):
+        return process.probe(Driver(Profile("same-name", env), Setup(display="egl"), 120))
 
-    plain, again, narrow = greeted(), greeted(), greeted(LP_NATIVE_VECTOR_WIDTH="128")
+    plain, again, narrow = probed(), probed(), probed(LP_NATIVE_VECTOR_WIDTH="128")
     folders = [
         {name: value for name, value in each.variables.items() if value.startswith(str(tmp_path))}
         for each in (plain, again, narrow)
@@ -30,8 +29,8 @@ def test_each_setting_has_its_own_warm_caches_which_the_real_driver_uses(tmp_pat
     assert not set(folders[0].values()) & set(folders[2].values())
     assert str(tmp_path) not in str(narrow.environment.variables)
 
-    with narrow.start(pinned("simplegl:mesh=4", narrow.environment, (8, 8), 1)) as process:
-        process.answer()
+    with process.start(narrow, pinned("simplegl:mesh=4", narrow.environment, (8, 8), 1)) as running:
+        running.answer(messages.FirstFrame)
     assert any(names for _, _, names in os.walk(folders[2]["XDG_CACHE_HOME"]))
 
     monkeypatch.setenv("LP_PERF", "no_tex")  # a change of settings between two stored runs

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from interop.bench import experiments, gpu_state, host
+from interop.bench import host
+from interop.bench.workloads.scene import experiments, gpu_state
 from interop.results.run import GpuState
 from interop.system.hardware import Gpu
 

@@ -8,6 +8,7 @@ import pytest
 
 from interop.gate import check as gate
 from interop.results import baseline
+from interop.results.outcomes import Status
 from interop.results.run import CheckResult
 from interop.results.store import Store
 from tests import runs
@@ -59,10 +60,10 @@ def test_a_verification_that_was_killed_is_not_accepted(project):
     ("made", "even_if_busy", "verdict", "is_written"),
     [
         (runs.run(), False, "pass", True),
-        (runs.run(checks=[CheckResult("a/b", "wrong-result")]), False, "pass", True),
-        (runs.run(checks=[CheckResult("sharing/gl-sharing/trial", "crash")]), False, "pass", True),
-        (runs.run(checks=[CheckResult("a/b", "crash")]), True, "broken", False),
-        (runs.run(runs.scene(), runs.scene(name="b", status="timeout")), True, "broken", False),
+        (runs.run(checks=[CheckResult("a/b", Status.WRONG_RESULT)]), False, "pass", True),
+        (runs.run(checks=[CheckResult("sharing/gl-sharing/trial", Status.CRASH)]), False, "pass", True),
+        (runs.run(checks=[CheckResult("a/b", Status.CRASH)]), True, "broken", False),
+        (runs.run(runs.scene(), runs.scene(name="b", status=Status.TIMEOUT)), True, "broken", False),
         (
             runs.run(runs.scene(), runs.scene(name="b", sample={"others_share": 0.6})),
             False,
@@ -74,7 +75,7 @@ def test_a_verification_that_was_killed_is_not_accepted(project):
 )
 def test_only_what_later_checks_can_rely_on_is_accepted(tmp_path, made, even_if_busy, verdict, is_written):
     outcome = gate.accept_run(made, tmp_path / "b.json", even_if_busy=even_if_busy)
-    assert (outcome.comparison.verdict, outcome.has_evidence) == (verdict, is_written)
+    assert (outcome.comparison.verdict, outcome.is_accepted) == (verdict, is_written)
     assert bool(baseline.read(tmp_path / "b.json")) == is_written
 
 

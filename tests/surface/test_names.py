@@ -59,7 +59,7 @@ def commands():
 def stored():
     _, kinds = msgspec.json.schema_components([baseline._Baseline, store.Acceptance, snapshot._Header])
     for name, kind in sorted(kinds.items()):
-        yield f"stored {name.lstrip('_')}: {' '.join(kind['properties'])}"
+        yield f"stored {name.lstrip('_')}: {' '.join(kind.get('properties') or kind['enum'])}"
 
 
 def surface():

@@ -1,4 +1,4 @@
-"""Timing the frame loop in laps: the same frames again and again, so that any two processes do the same work."""
+"""Timing the frame loop in rounds: the same frames again and again, so that any two processes do the same work."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from interop.app.loop import FrameLoop
 from interop.app.stage_clock import StageClock
 
 
-class Laps:
-    """A lap starts the scene again, runs frame 0 untimed, and times `length` frames."""
+class Rounds:
+    """A round starts the scene again, runs frame 0 untimed, and times `length` frames."""
 
     def __init__(self, loop: FrameLoop, length: int) -> None:
         self.loop, self.length = loop, length
@@ -36,7 +36,7 @@ class Laps:
             self.frame()
 
     def abandon(self) -> None:
-        """The next frame timed is a lap's first."""
+        """The next frame timed is a round's first."""
         self._left = 0
 
     def warm_up(self, seconds: float) -> list[float]:

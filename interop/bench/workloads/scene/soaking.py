@@ -17,8 +17,9 @@ import psutil
 import pyopencl as cl
 
 from interop.app.stage_clock import StageClock
-from interop.bench import gpu_state
-from interop.bench.laps import Laps
+from interop.bench.workloads.scene import gpu_state
+from interop.bench.workloads.scene.messages import SoakReading
+from interop.bench.workloads.scene.rounds import Rounds
 from interop.compute import devices, programs
 from interop.scenes.contract import Scene
 from interop.sharing.bridge import Bridge
@@ -29,40 +30,35 @@ _FREE_KIB = {"GL_NVX_gpu_memory_info": 0x9049, "GL_ATI_meminfo": 0x87FB}
 
 
 class Soaking:
-    def __init__(self, laps: Laps, cleanup: contextlib.ExitStack) -> None:
-        self._laps, self._bridge = laps, laps.loop.bridge
+    def __init__(self, rounds: Rounds, cleanup: contextlib.ExitStack) -> None:
+        self._rounds, self._bridge = rounds, rounds.loop.bridge
         self._process, self._frames, self._launches, self._dropped = psutil.Process(), 0, 0, 0
         self._gpu_memory = _gpu_memory_reader(self._bridge, cleanup)
         programs.on_launch(self._bridge.queue, self._count)
         self._bridge.gl.gc_mode = (
             "context_gc"  # moderngl then lists the objects that are dropped and not released
         )
-        # Laps keep the work steady. But building a scene again would hide what piles up inside it.
-        laps.restarts = type(laps.loop.scene).reset is not Scene.reset
+        # Rounds keep the work steady. But building a scene again would hide what piles up inside it.
+        rounds.restarts = type(rounds.loop.scene).reset is not Scene.reset
 
-    def window(self, seconds: float, churn: bool) -> dict[str, Any]:
-        laps, until = self._laps, time.perf_counter() + seconds
+    def window(self, seconds: float, churn: bool) -> SoakReading:
+        rounds, until = self._rounds, time.perf_counter() + seconds
         best_ms: dict[str, float] = {}
         while not best_ms or time.perf_counter() < until:
-            laps.clocked(clock := StageClock(self._bridge, finishes=True), laps.length)
-            lap_seconds = dict(clock.wall_seconds) | ({"churn": self._churn()} if churn else {})
-            self._frames += laps.length + laps.restarts
-            for stage, took in lap_seconds.items():
-                best_ms[stage] = min(1000 * took / laps.length, best_ms.get(stage, 1e30))
-        return {
-            "frames": self._frames,
-            "launches": self._launches,
-            "stage_ms": best_ms,
-            "resources": self._resources(),
-        }
+            rounds.clocked(clock := StageClock(self._bridge, finishes=True), rounds.length)
+            round_seconds = dict(clock.wall_seconds) | ({"churn": self._churn()} if churn else {})
+            self._frames += rounds.length + rounds.restarts
+            for stage, took in round_seconds.items():
+                best_ms[stage] = min(1000 * took / rounds.length, best_ms.get(stage, 1e30))
+        return SoakReading(self._frames, self._launches, best_ms, self._resources())
 
     def _count(self, kernel: str, event: cl.Event) -> None:
         self._launches += 1
 
     def _churn(self) -> float:
-        """A buffer and a texture for each frame of a lap: made, handed over and closed."""
+        """A buffer and a texture for each frame of a round: made, handed over and closed."""
         bridge, started = self._bridge, time.perf_counter()
-        for number in range(self._laps.length):
+        for number in range(self._rounds.length):
             made: list[Any] = [bridge.buffer(4096 << number % 8)]
             if bridge.device.image_support:
                 made.append(bridge.texture((32 << number % 3, 64)))

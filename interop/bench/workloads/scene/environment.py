@@ -95,15 +95,26 @@ def not_in_use(profile_env: Mapping[str, str], bridge: Bridge | None) -> str:
     return ""
 
 
-def supplied_by(folders: Sequence[str]) -> list[Path]:
+def unused_folders(folders: Sequence[str]) -> str:
+    """Why a profile's library path is of no use, if it is of none."""
+    if folders and loaded.mapped_files() and not _supplied_by(folders):
+        return f"nothing was loaded from the library path {', '.join(folders)}"
+    return ""
+
+
+def folders_with_no_driver(folders: Sequence[str]) -> list[str]:
+    """A warning, since a profile may mean to change only a library that a driver needs."""
+    supplied = _supplied_by(folders)
+    if not supplied or any(_DRIVER.match(library.name) for library in supplied):
+        return []
+    names = ", ".join(library.name for library in supplied[:3])
+    return [f"{', '.join(folders)} supplied no GL or OpenCL driver, only libraries such as {names}."]
+
+
+def _supplied_by(folders: Sequence[str]) -> list[Path]:
     """The libraries in this process that lie in these folders, or that a link there points to."""
     offered = {file.resolve() for folder in folders for file in Path(folder).glob("*.so*")}
     return [file for file in loaded.mapped_files() if file in offered]
-
-
-def is_driver(library: Path) -> bool:
-    """A driver itself, and not a loader or something else that a driver needs."""
-    return bool(_DRIVER.match(library.name))
 
 
 def _libraries_of(entry: str) -> list[str]:

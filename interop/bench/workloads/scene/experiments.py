@@ -16,8 +16,9 @@ from PIL import Image
 
 from interop.app.loop import FrameLoop
 from interop.app.stage_clock import StageClock
-from interop.bench.laps import Laps
+from interop.bench.workloads.scene.rounds import Rounds
 from interop.compute import quirks
+from interop.results.outcomes import Notice
 from interop.results.stages import HAND_OVER
 from interop.sharing.bridge import Bridge
 from interop.sharing.formats import TextureFormat
@@ -30,18 +31,18 @@ _REFRESH_RATES = (24, 25, 30, 48, 50, 60, 72, 75, 85, 90, 100, 120, 144, 165, 24
 _PICTURE_SIDE = 128
 
 
-def alone_ms(laps: Laps) -> dict[str, float]:
-    """A lap of compute with no hand-over and no drawing, and a lap of drawing with neither of those."""
-    loop, bridge = laps.loop, laps.loop.bridge
-    laps.abandon()
-    laps.begin()
+def alone_ms(rounds: Rounds) -> dict[str, float]:
+    """A round of compute with no hand-over and no drawing, and a round of drawing with neither of those."""
+    loop, bridge = rounds.loop, rounds.loop.bridge
+    rounds.abandon()
+    rounds.begin()
     with bridge.acquire(*loop.scene.shared), StageClock(bridge, finishes=True) as clock:
-        for _ in range(laps.length):
+        for _ in range(rounds.length):
             view = loop.compute()
     with clock:
-        for _ in range(laps.length):
+        for _ in range(rounds.length):
             loop.draw(view)
-    return {stage: 1000 * seconds / laps.length for stage, seconds in clock.wall_seconds.items()}
+    return {stage: 1000 * seconds / rounds.length for stage, seconds in clock.wall_seconds.items()}
 
 
 def size_bytes(shared: Shared[Any, Any]) -> int:
@@ -85,7 +86,7 @@ def _like(bridge: Bridge, model: Shared[Any, Any], size: int) -> Shared[Any, Any
     return bridge.texture((side, side), access=model.access)
 
 
-def is_capped(laps: Laps, frame_ms: list[float]) -> bool:
+def is_capped(rounds: Rounds, frame_ms: list[float]) -> bool:
     """Whether something holds frames to a screen's rate: a pause then costs nothing, or a whole period."""
     period_ms = statistics.median(frame_ms)
     if not any(abs(period_ms * rate / 1000 - 1) < 0.02 for rate in _REFRESH_RATES):
@@ -93,24 +94,29 @@ def is_capped(laps: Laps, frame_ms: list[float]) -> bool:
     pause_ms = 0.3 * period_ms
 
     def pause(frame: int) -> None:
-        laps.loop.bridge.queue.finish()
+        rounds.loop.bridge.queue.finish()
         if frame % 2:
             time.sleep(pause_ms / 1000)
 
-    laps.abandon()
-    times = laps.timed(16, pause)
-    laps.abandon()
+    rounds.abandon()
+    times = rounds.timed(16, pause)
+    rounds.abandon()
     plain, paused = (np.percentile(times[start::2], [25, 50, 75]) for start in (0, 1))
     steady = max(plain[2] - plain[0], paused[2] - paused[0]) < pause_ms / 2
     return bool(steady and not 0.25 < (paused[1] - plain[1]) / pause_ms < 2.5)
 
 
-def emptiness(loop: FrameLoop) -> list[str]:
+def emptiness(loop: FrameLoop) -> list[Notice]:
     """The signs that no work was done, which is all there is to go by for a scene with no `verify`."""
     pixels = stills.pixels(loop.canvas)
     written = [each for each in loop.scene.shared if each.access != "read"]
     unwritten = bool(written) and not any(np.frombuffer(each.gl.read(), np.uint8).any() for each in written)
-    return ["blank"] * bool((pixels == pixels[0, 0]).all()) + ["unwritten"] * unwritten
+    notices = []
+    if (pixels == pixels[0, 0]).all():
+        notices.append(Notice.BLANK)
+    if unwritten:
+        notices.append(Notice.UNWRITTEN)
+    return notices
 
 
 def picture_png(loop: FrameLoop) -> bytes:

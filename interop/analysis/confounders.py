@@ -1,4 +1,4 @@
-"""What else than the driver may have moved FPS. A doubt can take a verdict away, and never changes a figure."""
+"""What else than the driver may have moved FPS. A confounder can take a verdict away, and never changes a figure."""
 
 from __future__ import annotations
 
@@ -11,26 +11,28 @@ import numpy as np
 
 from interop.analysis.drift import Measured
 from interop.analysis.verdicts import Estimate
+from interop.results.outcomes import Notice
+from interop.results.run import Environment, Measurement
 
 _BUSY_SHARE, _BUSY_SHARE_BESIDE_A_GPU = 0.15, 0.5
+_MOST_BUSY_SHARE = 0.99
 _LOAD_POWER = 1.5  # threads that wait for each other lose more than the share taken from them
 _CONTROL_NOISE = 0.15
 _SAMPLED_PERCENTILES = (1, 99)
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Confounder:
     reason: str
     otherwise: Sequence[Estimate]  # what the change might have been without it
     advice: str = "Measure again when it is quiet"
 
 
-def busy_share(series: Sequence[Measured]) -> float:
+def busy_share(measurements: Sequence[Measurement], environment: Environment) -> float:
     """The share of the cores that other programs took, or 0 if that was too little to matter."""
-    share = statistics.fmean(sample.others_share for _, each in series for sample in each.samples)
-    environment = series[-1][0].environment
+    share = statistics.fmean(sample.others_share for each in measurements for sample in each.samples)
     limit = _BUSY_SHARE_BESIDE_A_GPU if environment.cl_gpu and environment.gl_gpu else _BUSY_SHARE
-    return min(share, 0.99) if share > limit else 0
+    return min(share, _MOST_BUSY_SHARE) if share > limit else 0
 
 
 def _busy(share: float) -> str:
@@ -38,11 +40,11 @@ def _busy(share: float) -> str:
 
 
 def when_alternating(
-    estimate: Estimate, before: Sequence[Measured], after: Sequence[Measured]
-) -> Iterator[Doubt]:
+    estimate: Estimate, measurements: Sequence[Measurement], environment: Environment
+) -> Iterator[Confounder]:
     """Both sides bear the same load, but it can stretch or squeeze the difference between them."""
-    if share := busy_share([*before, *after]):
-        yield Doubt(_busy(share), [estimate.scaled(1 - share), estimate.scaled(1 / (1 - share))])
+    if share := busy_share(measurements, environment):
+        yield Confounder(_busy(share), [estimate.scaled(1 - share), estimate.scaled(1 / (1 - share))])
 
 
 def sampling_error(before: Sequence[Measured], after: Sequence[Measured]) -> tuple[float, float]:
@@ -56,7 +58,7 @@ def sampling_error(before: Sequence[Measured], after: Sequence[Measured]) -> tup
         frame_ms = [
             ms
             for _, each in series
-            if "sampled" in each.notices
+            if Notice.SAMPLED in each.notices
             for sample in each.samples
             for ms in sample.frame_ms
         ]
@@ -69,20 +71,22 @@ def sampling_error(before: Sequence[Measured], after: Sequence[Measured]) -> tup
     return after_low - before_high, after_high - before_low
 
 
-def when_apart(estimate: Estimate, before: Sequence[Measured], after: Sequence[Measured]) -> Iterator[Doubt]:
+def when_apart(
+    estimate: Estimate, before: Sequence[Measured], after: Sequence[Measured]
+) -> Iterator[Confounder]:
     def shifted(by: float) -> list[Estimate]:
         return [replace(estimate, mean=estimate.mean + by)]
 
     least, most = sampling_error(before, after)
     if least or most:
-        yield Doubt(
+        yield Confounder(
             "a log that is sampled at intervals misses most frames, so its FPS is only roughly known",
             shifted(least) + shifted(most),
             "Log every frame (in MangoHud, log_interval=0)",
         )
     for series, when, sign in ((before, "earlier", 1), (after, "later", -1)):
-        if share := busy_share(series):
-            yield Doubt(
+        if share := busy_share([each for _, each in series], series[-1][0].environment):
+            yield Confounder(
                 f"in the {when} run {_busy(share)}", shifted(sign * _LOAD_POWER * math.log(1 - share))
             )
     first, second = (
@@ -93,4 +97,4 @@ def when_apart(estimate: Estimate, before: Sequence[Measured], after: Sequence[M
         ratio = min(second) / min(first)
         if abs(math.log(ratio)) > _CONTROL_NOISE:
             reason = f"the machine itself changed speed: work that uses no driver took {ratio:.2f}× as long"
-            yield Doubt(reason, shifted(math.log(ratio)))
+            yield Confounder(reason, shifted(math.log(ratio)))

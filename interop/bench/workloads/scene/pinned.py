@@ -22,19 +22,19 @@ _PINNED = {
 }
 _NOT_WITH_A_FILE = ("model", "bodies", "dt")
 _FPS = 60
-_LAP_FRAMES_ON_CPU, _LAP_FRAMES_ON_GPU = 8, 60
-_LAP_FRAMES_OF_A_SCRIPT = 30  # on a CPU. It may have to be built again for each lap
-_MANDELBROT_LAP_SECONDS = 4  # of its zoom path
+_ROUND_FRAMES_ON_CPU, _ROUND_FRAMES_ON_GPU = 8, 60
+_ROUND_FRAMES_OF_A_SCRIPT = 30  # on a CPU. It may have to be built again for each round
+_MANDELBROT_ROUND_SECONDS = 4  # of its zoom path
 
 
 @dataclass(frozen=True)
-class Task:
+class PinnedScene:
     name: str
     spec: str  # as typed
     full_spec: str  # with every pinned setting
     size: tuple[int, int]
     fps: float
-    lap_frames: int
+    round_frames: int
 
 
 def name_of(spec: str) -> str:
@@ -66,20 +66,22 @@ def full_spec(spec: str, on_gpu: bool) -> str:
     return f"{scene}:" + ",".join(f"{key}={value}" for key, value in (*kept, *parsed.settings))
 
 
-def pinned(spec: str, environment: Environment, size: tuple[int, int] | None, lap_frames: int | None) -> Task:
+def pinned(
+    spec: str, environment: Environment, size: tuple[int, int] | None, round_frames: int | None
+) -> PinnedScene:
     on_gpu = bool(environment.cl_gpu and environment.gl_gpu)
     name = specs.parse(spec).name
     usual_size = (1920, 1080) if on_gpu else (640, 360)
     if name == "simplegl-small":  # so little to draw that the hand-over sets the pace
         usual_size = (320, 180) if on_gpu else (64, 36)
-    on_cpu = _LAP_FRAMES_ON_CPU if name in _PINNED else _LAP_FRAMES_OF_A_SCRIPT
-    lap_frames = lap_frames or (_LAP_FRAMES_ON_GPU if on_gpu else on_cpu)
-    fps = lap_frames / _MANDELBROT_LAP_SECONDS if name == "mandelbrot" else _FPS
-    return Task(name_of(spec), spec, full_spec(spec, on_gpu), size or usual_size, fps, lap_frames)
+    on_cpu = _ROUND_FRAMES_ON_CPU if name in _PINNED else _ROUND_FRAMES_OF_A_SCRIPT
+    round_frames = round_frames or (_ROUND_FRAMES_ON_GPU if on_gpu else on_cpu)
+    fps = round_frames / _MANDELBROT_ROUND_SECONDS if name == "mandelbrot" else _FPS
+    return PinnedScene(name_of(spec), spec, full_spec(spec, on_gpu), size or usual_size, fps, round_frames)
 
 
-def like(earlier: Measurement, environment: Environment, spec: str | None = None) -> Task:
+def like(earlier: Measurement, environment: Environment, spec: str | None = None) -> PinnedScene:
     """The same work as in an earlier run, made in `environment`, whatever the device is now."""
     workload = earlier.workload
     task = pinned(spec or earlier.spec, environment, workload.size, workload.lap_frames)
-    return Task(earlier.name, task.spec, task.full_spec, task.size, workload.fps, task.lap_frames)
+    return PinnedScene(earlier.name, task.spec, task.full_spec, task.size, workload.fps, task.round_frames)

@@ -1,0 +1,92 @@
+"""A driver under test: its profile, and what has been found out about it."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from interop.drivers import caches
+from interop.drivers.profiles import Profile
+from interop.errors import InteropError, MachineError, UsageError
+from interop.results.outcomes import Status
+from interop.results.run import CheckResult, Environment, Setup
+from interop.system import files
+
+_SHORT_PLATFORM_NAMES = {"Portable Computing Language": "PoCL", "AMD Accelerated Parallel Processing": "AMD"}
+_GL_VERSION_AND_PROFILE = re.compile(r"^[\d.]+ *(\(\w+ Profile\)|Core Profile Context)? *-? *")
+
+
+def _new_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="interop-")
+
+
+@dataclass(frozen=True)
+class Driver:
+    profile: Profile
+    setup: Setup
+    limit_seconds: float  # for each answer of a worker
+    # From probing it:
+    environment: Environment = field(default_factory=Environment)
+    device_index: int | None = None
+    warnings: Sequence[str] = ()
+    failure: str = ""  # why it did not start
+    # From the command:
+    checks: Sequence[CheckResult] = ()
+    has_reference: bool = False  # the work ran under another driver, so an error here is this one's
+    # Transports are tried afresh for each command, and once.
+    trials_folder: tempfile.TemporaryDirectory[str] = field(default_factory=_new_folder)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Its profile's, with caches of its own. The probe has shown a wrapper's settings and a new build."""
+        libraries = [(library, _modified_ns(library)) for library in self.environment.libraries]
+        settings = self.profile, caches.inherited(), self.environment.variables, libraries
+        return {**self.profile.env, **caches.variables(settings, self.profile.env)}
+
+    @property
+    def worker_variables(self) -> dict[str, str]:
+        return {**self.variables, "INTEROP_CACHE_DIR": self.trials_folder.name}
+
+    @property
+    def versions(self) -> str:
+        """Such as `PoCL 3.1, Mesa 22.3.6 llvmpipe`, or `NVIDIA 580.178.04` where one driver is both."""
+        found = self.environment
+        if not found.cl_driver:
+            return "no driver"
+        maker = _SHORT_PLATFORM_NAMES.get(found.cl_platform) or re.split(r"[ (]", found.cl_platform)[0]
+        opencl = f"{maker} {found.cl_driver}"
+        gl = _GL_VERSION_AND_PROFILE.sub("", found.gl_version) or found.gl_version
+        if not found.gl_gpu:
+            gl = f"{gl} {found.gl_renderer.partition(' ')[0]}".strip()
+        return opencl if gl == opencl else f"{opencl}, {gl}"
+
+
+def _modified_ns(library: str) -> int:
+    try:
+        return files.expanded(library).stat().st_mtime_ns
+    except OSError:  # it is in a container
+        return 0
+
+
+class DriverError(Exception):
+    """A process under this driver failed."""
+
+    def __init__(self, driver: Driver, status: Status, detail: str) -> None:
+        super().__init__(detail)
+        self.driver, self.status, self.detail = driver, status, detail
+
+    def as_refusal(self) -> InteropError:
+        """For a failure that is the command's own, and no finding about a driver."""
+        name = self.driver.profile.name
+        if self.status == Status.NOT_LOADED:
+            return UsageError(f"In the driver profile {name!r}, {self.detail}. Mend the profile.")
+        if self.status == Status.BAD_INPUT:
+            return UsageError(self.detail)
+        text = self.detail
+        if self.status in (Status.CRASH, Status.TIMEOUT):
+            text = f"The driver did not start: {text}. `interop doctor` may say why."
+        if name:
+            text = f"With the driver profile {name!r}: {text}"
+        return UsageError(text) if self.status == Status.NO_MATCH else MachineError(text)

@@ -1,0 +1,93 @@
+"""Sampling one workload. Each step gives new measurements, and a driver's failure becomes its status."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from interop.bench.driver import Driver, DriverError
+from interop.bench.workloads.contract import Inspected, Workload
+from interop.results import run
+from interop.results.outcomes import Status
+from interop.results.run import Measurement
+from interop.results.stages import Span
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What is known so far of one workload, under one driver or two."""
+
+    workload: Workload
+    drivers: Sequence[Driver]
+    results: Sequence[Measurement | None]  # for each driver. None: the other one failed first
+    inspected: Inspected | None = None
+    spans: Sequence[Span] = ()
+
+    @property
+    def measurements(self) -> list[Measurement]:
+        return [each for each in self.results if each]
+
+    @property
+    def works(self) -> bool:
+        return all(each and not each.failed for each in self.results)
+
+
+def inspect(
+    workload: Workload, drivers: Sequence[Driver], longest_round_seconds: float, traced: bool = False
+) -> Progress:
+    try:
+        inspected = workload.inspect(drivers, longest_round_seconds, traced)
+    except DriverError as error:
+        return _failed(Progress(workload, drivers, [None] * len(drivers)), error)
+    measurements = [each.measurement for each in inspected.inspections]
+    return Progress(workload, drivers, measurements, inspected, inspected.inspections[0].spans)
+
+
+def sample(progress: Progress, seconds: float) -> Progress:
+    """With one more sample for each driver."""
+    assert progress.inspected
+    try:
+        found = progress.inspected.sample(seconds)
+    except DriverError as error:
+        return _failed(progress, error)
+    results = [
+        replace(
+            so_far,
+            samples=[*so_far.samples, new.sample],
+            peak_memory_bytes=max(so_far.peak_memory_bytes or 0, new.peak_memory_bytes),
+        )
+        for so_far, new in zip(progress.measurements, found, strict=True)
+    ]
+    return dataclasses.replace(progress, results=results)
+
+
+def explain(progress: Progress) -> Progress:
+    """With the evidence for the cause of a change."""
+    assert progress.inspected
+    try:
+        found = progress.inspected.explain()
+    except DriverError:  # the verdict stands without it
+        return progress
+    results = [
+        replace(so_far, stages=new.stages, alone_ms=new.alone_ms, sweep=new.sweep)
+        for so_far, new in zip(progress.measurements, found, strict=True)
+    ]
+    return dataclasses.replace(progress, results=results)
+
+
+def _failed(progress: Progress, error: DriverError) -> Progress:
+    status = error.status
+    if status == Status.BAD_INPUT:
+        if not error.driver.has_reference:
+            raise error.as_refusal() from None
+        status = Status.ERROR
+    name, spec = progress.workload.name, progress.workload.spec
+    results = list(progress.results)
+    for place, driver in enumerate(progress.drivers):
+        if driver is error.driver:
+            so_far = results[place] or Measurement(name, spec, run.Workload(name))
+            results[place] = replace(so_far, status=status, detail=error.detail)
+    return dataclasses.replace(progress, results=results)

@@ -1,0 +1,139 @@
+"""A scene's worker as its parent sees it: starting one under a driver, and asking it things."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from interop.bench.driver import Driver, DriverError
+from interop.bench.workloads.scene import messages
+from interop.bench.workloads.scene.pinned import PinnedScene, full_spec
+from interop.drivers import caches
+from interop.drivers.profiles import LIBRARY_PATHS, Profile
+from interop.results.outcomes import Status
+from interop.results.run import Setup
+from interop.system import workers
+
+Reply = TypeVar("Reply", bound=messages.Reply)
+
+_WORKER = "interop.measure.bench.worker"  # the name that every release has
+_LEAST_PROBE_SECONDS = 120  # a probe includes compiling, and trials with limits of their own
+_EXIT_SECONDS = 5
+_ROUNDS_IN_A_REQUEST = 4
+
+
+class Process:
+    """Every method raises DriverError if the worker fails."""
+
+    def __init__(self, driver: Driver, worker: workers.Worker) -> None:
+        self.driver, self.worker = driver, worker
+        self.round_seconds = 0.0  # once it is known, so that slow work is not taken for a hang
+
+    def ask(self, request: messages.Request, kind: type[Reply]) -> Reply:
+        self.worker.tell(request)
+        return self.answer(kind, self.driver.limit_seconds + _ROUNDS_IN_A_REQUEST * self.round_seconds)
+
+    def answer(self, kind: type[Reply], limit_seconds: float | None = None) -> Reply:
+        limit_seconds = limit_seconds or self.driver.limit_seconds
+        fields = self.worker.reply(limit_seconds, dict[str, object])
+        if fields is None:
+            raise self._silence(limit_seconds)
+        if "status" in fields:
+            failure = msgspec.convert(fields, messages.Failure)
+            raise DriverError(self.driver, failure.status, failure.detail)
+        return msgspec.convert(fields, kind)
+
+    def _silence(self, limit_seconds: float) -> DriverError:
+        ended = self.worker.end(limit_seconds)
+        if ended.status is None:
+            return DriverError(
+                self.driver, Status.TIMEOUT, f"no answer in {limit_seconds:g} s (see --timeout)"
+            )
+        if "Error while finding module" in ended.log:
+            reason = f"python names {self.driver.profile.python}, which has no interop installed"
+            return DriverError(self.driver, Status.NOT_LOADED, reason)
+        return DriverError(self.driver, Status.CRASH, f"its process {ended.how}")
+
+
+@contextlib.contextmanager
+def _started(driver: Driver, request: messages.Start) -> Iterator[Process]:
+    python = driver.profile.python
+    try:
+        worker = workers.Worker(_WORKER, request, driver.worker_variables, python)
+    except OSError as error:
+        if not python:
+            raise
+        reason = f"python names {python}, which did not start ({error.strerror})"
+        raise DriverError(driver, Status.NOT_LOADED, reason) from None
+    with worker:
+        yield Process(driver, worker)
+        worker.end(_EXIT_SECONDS)
+
+
+def probe(driver: Driver, specs: Sequence[str] = ()) -> Driver:
+    """Start the driver once, and find out what it is. It also checks that these scenes can be loaded."""
+    request = messages.Probe(
+        device=driver.setup.device,
+        display=driver.setup.display,
+        transport=driver.setup.transport,
+        protocol=messages.PROTOCOL,
+        specs=[full_spec(each, on_gpu=False) for each in specs],
+        env=dict(driver.profile.env),
+        library_folders=_own_library_folders(driver.profile),
+    )
+    with _started(driver, request) as process:
+        found = process.answer(messages.Probed, max(driver.limit_seconds, _LEAST_PROBE_SECONDS))
+    warnings = found.warnings
+    if request.library_folders and found.protocol == 1:
+        warnings = [
+            *warnings,
+            "its release of interop cannot tell whether the library path supplied anything.",
+        ]
+    environment = msgspec.structs.replace(
+        found.environment, variables=caches.as_given(found.environment.variables)
+    )
+    return dataclasses.replace(driver, environment=environment, device_index=found.device, warnings=warnings)
+
+
+def variables_of(profile: Profile, checked: bool) -> dict[str, str]:
+    """For a command that runs in a profile. If `checked`, it is refused unless its drivers are those that load."""
+    driver = Driver(profile, Setup(), _LEAST_PROBE_SECONDS)
+    if checked:
+        try:
+            driver = probe(driver)
+        except DriverError as error:  # the command itself will report any other failure
+            if error.status == Status.NOT_LOADED:
+                raise error.as_refusal() from None
+    return driver.variables
+
+
+def _own_library_folders(profile: Profile) -> list[str]:
+    """Those that the profile adds to what it inherits, as in `lib:$LD_LIBRARY_PATH`."""
+    folders = []
+    for variable in LIBRARY_PATHS:
+        inherited = ["", f"${variable}", f"${{{variable}}}", *os.environ.get(variable, "").split(os.pathsep)]
+        folders += [each for each in profile.env.get(variable, "").split(os.pathsep) if each not in inherited]
+    return folders
+
+
+def start(
+    driver: Driver, scene: PinnedScene, profiling: bool = False
+) -> contextlib.AbstractContextManager[Process]:
+    """On the device and display that the probe found. Its first answer comes when the scene has drawn a frame."""
+    request = messages.RunScene(
+        device=str(driver.device_index),
+        display=driver.environment.display,
+        transport=driver.setup.transport,
+        protocol=messages.PROTOCOL,
+        spec=scene.full_spec,
+        size=scene.size,
+        fps=scene.fps,
+        round_frames=scene.round_frames,
+        profiling=profiling,
+    )
+    return _started(driver, request)

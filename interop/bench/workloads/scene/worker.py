@@ -1,0 +1,183 @@
+"""The worker that runs one scene and does what its parent asks, one request at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import time
+from collections.abc import Callable
+
+import msgspec
+import psutil
+
+from interop.app.loop import FrameLoop
+from interop.app.stage_clock import StageClock
+from interop.bench.workloads.scene import environment, experiments, gpu_state, messages
+from interop.bench.workloads.scene.rounds import Rounds
+from interop.bench.workloads.scene.soaking import Soaking
+from interop.compute import devices
+from interop.compute.failures import status_of
+from interop.compute.programs import Program
+from interop.drivers import caches
+from interop.errors import InteropError, MachineError, UsageError
+from interop.results.outcomes import Status
+from interop.results.run import StageTime, Workload
+from interop.scenes import parameters, scripts
+from interop.scenes.catalog import choose
+from interop.sharing import diagnosis, selection
+from interop.sharing.bridge import Bridge
+from interop.system import workers
+
+Send = Callable[[messages.Reply], None]
+
+
+def _connect(request: messages.Start, profiling: bool = False) -> Bridge:
+    display, plan = selection.connect(request.display, request.device, request.transport)
+    return Bridge._owning(display, dataclasses.replace(plan, profiling=profiling))
+
+
+def probe(request: messages.Probe) -> messages.Probed | messages.Failure:
+    for spec in request.specs:
+        choose(spec)
+    try:
+        bridge = _connect(request)
+    except (MachineError, UsageError) as error:
+        return _failure_to_start(request, error)
+    with bridge:
+        warnings = diagnosis.of_bridge(bridge._calls, bridge.device, chosen=request.device is not None)
+        # A driver that was passed over did load. It is broken, which the comparison will say.
+        if not bridge._plan.devices_passed_over:
+            missing = environment.not_in_use(request.env, bridge) or environment.unused_folders(
+                request.library_folders
+            )
+            if missing:
+                return messages.Failure(Status.NOT_LOADED, missing)
+            warnings += environment.folders_with_no_driver(request.library_folders)
+        index = devices.all_devices().index(bridge.device)
+        return messages.Probed(environment.describe(bridge, request.env), index, warnings, messages.PROTOCOL)
+
+
+def _failure_to_start(request: messages.Probe, error: InteropError) -> messages.Failure:
+    if missing := environment.not_in_use(request.env, None):
+        return messages.Failure(Status.NOT_LOADED, missing)
+    if isinstance(error, selection.NoWorkingDeviceError):
+        return messages.Failure(Status.ERROR, str(error))
+    if isinstance(error, UsageError):
+        return messages.Failure(Status.NO_MATCH, str(error))
+    return messages.Failure(Status.UNAVAILABLE, str(error))
+
+
+class Runner:
+    def __init__(self, loop: FrameLoop, round_frames: int, cleanup: contextlib.ExitStack) -> None:
+        self._cleanup = cleanup
+        self._loop, self._rounds = loop, Rounds(loop, round_frames)
+        self._process, self._peak_bytes = psutil.Process(), 0
+
+    def first_frame(self) -> messages.FirstFrame:
+        loop, started = self._loop, time.perf_counter()
+        self._rounds.frame()
+        loop.bridge.gl.finish()
+        first_frame_ms = 1000 * (time.perf_counter() - started)
+        settings = parameters.as_json(getattr(loop.scene, "parameters", loop.choice.parameters))
+        return messages.FirstFrame(
+            Workload(
+                loop.choice.name,
+                settings,
+                loop.canvas.size,
+                loop.fps,
+                self._rounds.length,
+                loop.scene.workload_version,
+            ),
+            first_frame_ms,
+            kernel_build_ms=1000 * Program._building_seconds,
+            shared_bytes=sum(map(experiments.size_bytes, loop.scene.shared)),
+            transports=(loop.bridge.transport, loop.bridge.texture_transport),
+        )
+
+    def answer(self, request: messages.AnyRequest) -> messages.Reply:
+        rounds = self._rounds
+        match request:
+            case messages.WarmUp(seconds):
+                return messages.WarmedUp(rounds.warm_up(seconds), rounds.restart_seconds)
+            case messages.ShortenRounds(round_frames):
+                rounds.length = round_frames
+                return messages.Done()
+            case messages.TimeFrames(count):
+                frame_ms = rounds.timed(count)
+                self._peak_bytes = max(self._peak_bytes, self._process.memory_info().rss)
+                return messages.FrameTimes(frame_ms)
+            case messages.ReadState():
+                gpu = gpu_state.read(devices.gpu_of(self._loop.bridge.device))
+                return messages.State(gpu, self._peak_bytes, experiments.picture_png(self._loop))
+            case messages.TimeStages(count):
+                return self._time_stages(count)
+            case messages.CheckScene():
+                return self._check()
+            case messages.FindCap(frame_ms):
+                return messages.Cap(experiments.is_capped(rounds, frame_ms))
+            case messages.TimeAlone():
+                return messages.AloneTimes(experiments.alone_ms(rounds))
+            case messages.TimeHandOvers():
+                return messages.HandOverTimes(list(self._sweep.hand_overs().items()))
+            case messages.Soak(seconds, churn):
+                return self._soaking.window(seconds, churn)
+            case messages.Trace(count):
+                clock = StageClock(self._loop.bridge, finishes=False, keeps_spans=True)
+                rounds.clocked(clock, count)
+                return messages.Spans(clock.spans)
+
+    def _time_stages(self, count: int) -> messages.StageTimes:
+        clock = StageClock(self._loop.bridge, finishes=True)
+        self._rounds.clocked(clock, count)
+        scale = 1000 / count
+        times = {}
+        for stage, seconds in clock.wall_seconds.items():
+            device_ms = scale * clock.device_seconds[stage] if stage in clock.device_seconds else None
+            times[stage] = StageTime(scale * seconds, scale * clock.cpu_seconds[stage], device_ms)
+        return messages.StageTimes(times)
+
+    def _check(self) -> messages.Checked:
+        notices, picture_png = experiments.emptiness(self._loop), experiments.picture_png(self._loop)
+        self._rounds.abandon()  # verify() may move the scene on
+        checks = self._loop.verify()
+        if wrong := [f"{check.name}: {check.detail}" for check in checks if not check.passed]:
+            return messages.Checked(Status.WRONG_RESULT, "; ".join(wrong), notices, picture_png)
+        if not checks:
+            return messages.Checked(Status.SKIP, "the scene defines no verify()", notices, picture_png)
+        return messages.Checked(Status.PASS, ", ".join(check.name for check in checks), notices, picture_png)
+
+    @functools.cached_property
+    def _sweep(self) -> experiments.Sweep:
+        return experiments.Sweep(self._loop)
+
+    @functools.cached_property
+    def _soaking(self) -> Soaking:
+        return Soaking(self._rounds, self._cleanup)
+
+
+def run_scene(request: messages.RunScene, send: Send) -> None:
+    choice = choose(request.spec)
+    with (
+        scripts.blamed(choice.script),
+        _connect(request, request.profiling) as bridge,
+        FrameLoop(bridge, choice, request.size, request.fps) as loop,
+        contextlib.ExitStack() as cleanup,
+    ):
+        runner = Runner(loop, request.round_frames, cleanup)
+        send(runner.first_frame())
+        for asked in workers.further_requests(messages.AnyRequest):
+            send(runner.answer(asked))
+
+
+def main() -> None:
+    with workers.serving(dict[str, object]) as (fields, send), contextlib.suppress(BrokenPipeError):
+        caches.replace_unwritable_cache()
+        try:
+            if "spec" in fields:  # version 1 does not tag its first request
+                run_scene(msgspec.convert(fields, messages.RunScene), send)
+            else:
+                send(probe(msgspec.convert(fields, messages.Probe)))
+        except Exception as error:
+            status = Status.BAD_INPUT if isinstance(error, UsageError) else status_of(error)
+            send(messages.Failure(status, str(error) or type(error).__name__))

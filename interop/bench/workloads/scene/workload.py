@@ -1,0 +1,277 @@
+"""A scene under one driver or two. Two take turns, A B B A, in blocks so short that both meet the same noise."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import io
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+from PIL import Image
+
+from interop.bench import host
+from interop.bench.driver import Driver, DriverError
+from interop.bench.workloads.contract import Explanation, Inspection, Sampled
+from interop.bench.workloads.scene import messages, process
+from interop.bench.workloads.scene.pinned import PinnedScene
+from interop.bench.workloads.scene.process import Process, Reply
+from interop.results.outcomes import Notice, Status
+from interop.results.privacy import scrubbed
+from interop.results.run import HandOver, Measurement, Sample, StageTime, Workload
+from interop.scenes.builtin import BUILT_IN
+
+Item = TypeVar("Item")
+
+_BLOCK_SECONDS_IN_TURNS, _BLOCK_SECONDS_ALONE = 0.02, 1
+_WARM_UP = messages.WarmUp(seconds=0.15)
+_STAGES_SECONDS, _STAGES_SECONDS_IN_TURNS = 0.1, 1.2
+_LONG_ROUND_SECONDS = 1.5  # from here on, a sample leaves stage times to the inspection
+_EXPERIMENT_SECONDS_ALONE, _MOST_REPEATS_ALONE = 0.4, 3
+_EXPERIMENT_SECONDS_IN_TURNS, _MOST_REPEATS_IN_TURNS = 1, 6
+_TRACE_SECONDS = 0.5
+_PICTURE_TOLERANCE_LEVELS = 4  # of 255, on average
+
+
+@dataclass(frozen=True)
+class _Pace:
+    """How long a scene takes under the slower driver."""
+
+    frame_seconds: float
+    restart_seconds: float
+    round_frames: int
+
+    @property
+    def round_seconds(self) -> float:
+        return self.frame_seconds * self.round_frames + self.restart_seconds
+
+    def rounds_in(self, seconds: float) -> int:
+        return max(round(seconds / self.round_seconds), 1)
+
+    def frames_in(self, seconds: float) -> int:
+        """In whole rounds."""
+        return self.rounds_in(seconds) * self.round_frames
+
+    def blocks(self, seconds: float, block_seconds: float) -> list[int]:
+        """The frames of each block."""
+        total, block = self.frames_in(seconds), max(round(block_seconds / self.frame_seconds), 1)
+        return [min(block, total - done) for done in range(0, total, block)]
+
+
+@dataclass(frozen=True)
+class SceneWorkload:
+    scene: PinnedScene
+
+    @property
+    def name(self) -> str:
+        return self.scene.name
+
+    @property
+    def spec(self) -> str:
+        return self.scene.spec
+
+    def inspect(
+        self, drivers: Sequence[Driver], longest_round_seconds: float, traced: bool = False
+    ) -> InspectedScene:
+        with _started(drivers, self.scene, profiling=True) as first_frames:
+            warm = {each: each.ask(_WARM_UP, messages.WarmedUp) for each in first_frames}
+            frame_seconds = max(statistics.median(each.frame_ms) for each in warm.values()) / 1000
+            round_frames = max(int(min(longest_round_seconds / frame_seconds, self.scene.round_frames)), 1)
+            pace = _Pace(frame_seconds, max(each.restart_seconds for each in warm.values()), round_frames)
+            inspections = [
+                self._inspect_one(each, first_frames[each], warm[each], pace, traced) for each in first_frames
+            ]
+            if len(drivers) == 1:
+                repeats = min(pace.rounds_in(_EXPERIMENT_SECONDS_ALONE), _MOST_REPEATS_ALONE)
+                (found,) = _experiments(list(first_frames), repeats)
+                measurement = replace(inspections[0].measurement, alone_ms=found.alone_ms, sweep=found.sweep)
+                inspections = [Inspection(measurement, inspections[0].spans)]
+        return InspectedScene(
+            drivers, dataclasses.replace(self.scene, round_frames=round_frames), pace, inspections
+        )
+
+    def _inspect_one(
+        self, worker: Process, first: messages.FirstFrame, warm: messages.WarmedUp, pace: _Pace, traced: bool
+    ) -> Inspection:
+        worker.round_seconds = pace.round_seconds
+        worker.ask(messages.ShortenRounds(pace.round_frames), messages.Done)
+        stages = worker.ask(messages.TimeStages(pace.frames_in(_STAGES_SECONDS)), messages.StageTimes).stages
+        checked = worker.ask(messages.CheckScene(), messages.Checked)
+        notices = list(checked.notices)
+        if worker.ask(messages.FindCap(warm.frame_ms), messages.Cap).capped:
+            notices.append(Notice.CAPPED)
+        workload = msgspec.convert(scrubbed(msgspec.to_builtins(first.workload)), Workload)
+        measurement = Measurement(
+            self.name,
+            self.spec,
+            replace(workload, lap_frames=pace.round_frames),
+            checked.outcome,
+            checked.detail,
+            notices,
+            picture_png=checked.picture_png,
+            stages={stage: _rounded_stage(time) for stage, time in stages.items()},
+            shared_bytes=first.shared_bytes,
+            kernel_build_ms=_rounded(first.kernel_build_ms),
+            first_frame_ms=_rounded(first.first_frame_ms),
+        )
+        if not traced:
+            return Inspection(measurement)
+        return Inspection(
+            measurement, worker.ask(messages.Trace(pace.frames_in(_TRACE_SECONDS)), messages.Spans).spans
+        )
+
+
+class InspectedScene:
+    def __init__(
+        self, drivers: Sequence[Driver], scene: PinnedScene, pace: _Pace, inspections: Sequence[Inspection]
+    ) -> None:
+        self._drivers, self._scene, self._pace, self.inspections = drivers, scene, pace, inspections
+        self._last_goes_first = False
+
+    @contextlib.contextmanager
+    def _fresh_processes(self) -> Iterator[list[Process]]:
+        """In the order in which they go, which changes each time."""
+        self._last_goes_first = not self._last_goes_first
+        with _started(self._in_order(self._drivers), self._scene) as first_frames:
+            for each in first_frames:
+                each.round_seconds = self._pace.round_seconds
+            yield list(first_frames)
+
+    def _in_order(self, items: Sequence[Item]) -> list[Item]:
+        """From the drivers' order to the processes', or back."""
+        return list(reversed(items)) if self._last_goes_first else list(items)
+
+    def sample(self, seconds: float) -> list[Sampled]:
+        pace, is_alone = self._pace, len(self._drivers) == 1
+        blocks = pace.blocks(seconds, _BLOCK_SECONDS_ALONE if is_alone else _BLOCK_SECONDS_IN_TURNS)
+        stages: Mapping[str, StageTime] = {}
+        with self._fresh_processes() as processes:
+            control_ms = host.control_ms()
+            for each in processes:
+                each.worker.tell(_WARM_UP)
+            for each in processes:
+                each.answer(messages.WarmedUp)
+            load = host.Load([each.worker.pid for each in processes])
+            timed = _in_turns(
+                processes, [messages.TimeFrames(count) for count in blocks], messages.FrameTimes
+            )
+            others_share = load.others_share()
+            states = [each.ask(messages.ReadState(), messages.State) for each in processes]
+            if is_alone and pace.round_seconds < _LONG_ROUND_SECONDS:
+                request = messages.TimeStages(pace.frames_in(_STAGES_SECONDS))
+                stages = processes[0].ask(request, messages.StageTimes).stages
+
+        found = []
+        for driver, inspection, replies, state in zip(
+            self._drivers, self.inspections, self._in_order(timed), self._in_order(states), strict=True
+        ):
+            _require_same_picture(driver, inspection.measurement, state.picture_png)
+            frame_ms = [ms for reply in replies for ms in reply.frame_ms]
+            sample = Sample(
+                frames=len(frame_ms),
+                seconds=round(sum(frame_ms) / 1000, 9),
+                stage_ms={stage: _rounded(time.wall_ms) for stage, time in stages.items()},
+                others_share=round(others_share, 3),
+                control_ms=_rounded(control_ms),
+                gpu=state.gpu,
+                frame_ms=[round(each, 3) for each in frame_ms],
+            )
+            found.append(Sampled(sample, state.peak_memory_bytes))
+        return found
+
+    def explain(self) -> list[Explanation]:
+        blocks = self._pace.blocks(_STAGES_SECONDS_IN_TURNS, _BLOCK_SECONDS_IN_TURNS)
+        repeats = min(self._pace.rounds_in(_EXPERIMENT_SECONDS_IN_TURNS), _MOST_REPEATS_IN_TURNS)
+        with self._fresh_processes() as processes:
+            for each in processes:
+                each.ask(_WARM_UP, messages.WarmedUp)
+            timed = _in_turns(
+                processes, [messages.TimeStages(count) for count in blocks], messages.StageTimes
+            )
+            experiments = _experiments(processes, repeats)
+
+        found = []
+        for inspection, replies, experiment in zip(
+            self.inspections, self._in_order(timed), self._in_order(experiments), strict=True
+        ):
+            stages = {}
+            for stage, inspected in inspection.measurement.stages.items():
+                wall_ms = statistics.fmean([reply.stages[stage].wall_ms for reply in replies], blocks)
+                cpu_ms = statistics.fmean([reply.stages[stage].cpu_ms for reply in replies], blocks)
+                stages[stage] = _rounded_stage(StageTime(wall_ms, cpu_ms, inspected.device_ms))
+            found.append(dataclasses.replace(experiment, stages=stages))
+        return found
+
+
+@contextlib.contextmanager
+def _started(
+    drivers: Sequence[Driver], scene: PinnedScene, profiling: bool = False
+) -> Iterator[dict[Process, messages.FirstFrame]]:
+    with contextlib.ExitStack() as stack:
+        processes = [stack.enter_context(process.start(each, scene, profiling)) for each in drivers]
+        first_frames = {each: each.answer(messages.FirstFrame) for each in processes}
+        for each, first in first_frames.items():
+            probed = each.driver.environment
+            if first.transports != (probed.transport, probed.texture_transport):
+                raise DriverError(
+                    each.driver, Status.ERROR, f"the transports changed to {list(first.transports)}"
+                )
+        yield first_frames
+        for each in processes:
+            each.worker.dismiss()  # so that they exit side by side
+
+
+def _in_turns(
+    processes: Sequence[Process], requests: Sequence[messages.Request], kind: type[Reply]
+) -> list[list[Reply]]:
+    """Each process's replies to all the requests."""
+    replies: dict[Process, list[Reply]] = {each: [] for each in processes}
+    order = list(processes)
+    for request in requests:
+        for each in order:
+            replies[each].append(each.ask(request, kind))
+        order.reverse()
+    return list(replies.values())
+
+
+def _experiments(processes: Sequence[Process], repeats: int) -> list[Explanation]:
+    """Compute and draw each with no other stage, and hand-overs of several sizes."""
+    all_alone = _in_turns(processes, [messages.TimeAlone()] * repeats, messages.AloneTimes)
+    all_sweeps = _in_turns(processes, [messages.TimeHandOvers()] * repeats, messages.HandOverTimes)
+    found = []
+    for alone, sweeps in zip(all_alone, all_sweeps, strict=True):
+        by_size = [dict(each.sizes) for each in sweeps]
+        sweep = [HandOver(size, _medians([each[size] for each in by_size])) for size in by_size[0]]
+        found.append(Explanation(alone_ms=_medians([each.alone_ms for each in alone]), sweep=sweep))
+    return found
+
+
+def _require_same_picture(driver: Driver, inspected: Measurement, png: bytes) -> None:
+    """Only the inspection is verified, so the timed frames must end where it did. A user's scene may be random."""
+    if inspected.workload.scene not in BUILT_IN:
+        return
+    timed, checked = (
+        np.asarray(Image.open(io.BytesIO(each)), float) for each in (png, inspected.picture_png)
+    )
+    if np.abs(timed - checked).mean() > _PICTURE_TOLERANCE_LEVELS:
+        raise DriverError(
+            driver, Status.WRONG_RESULT, "the timed frames drew another picture than the checked ones"
+        )
+
+
+def _medians(repeats: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    return {stage: _rounded(statistics.median(each[stage] for each in repeats)) for stage in repeats[0]}
+
+
+def _rounded(ms: float) -> float:
+    return round(ms, 4)
+
+
+def _rounded_stage(time: StageTime) -> StageTime:
+    device_ms = None if time.device_ms is None else _rounded(time.device_ms)
+    return StageTime(_rounded(time.wall_ms), _rounded(time.cpu_ms), device_ms)
