@@ -99,10 +99,11 @@ def _results(futures: list[concurrent.futures.Future[dict[str, Any]]]) -> list[d
 
 def _list_opencl(deadline: float, icd: Path | None = None) -> dict[str, Any]:
     env = {"OCL_ICD_VENDORS": str(icd)} if icd else {}
-    answer = hangs.ask(_PROBE, {"topic": "opencl"}, deadline - time.monotonic(), env)
-    if "devices" in answer.found:
-        return {**answer.found, "determined": True}
-    return {"error": answer.found.get("error", answer.how), "icd": icd, "determined": answer.determined}
+    answer = hangs.ask(_PROBE, {"topic": "opencl"}, dict[str, Any], deadline - time.monotonic(), env)
+    found = {key: value for reply in answer.replies for key, value in reply.items()}
+    if "devices" in found:
+        return {**found, "determined": True}
+    return {"error": found.get("error", answer.how), "icd": icd, "determined": answer.determined}
 
 
 def _icd_files() -> list[Path]:
@@ -139,8 +140,10 @@ def _listing_findings(together: dict[str, Any], listings: list[dict[str, Any]]) 
 
 
 def _describe_display(kind: str, deadline: float) -> dict[str, Any]:
-    answer = hangs.ask(_PROBE, {"topic": "display", "kind": kind}, deadline - time.monotonic())
-    found = answer.found
+    answer = hangs.ask(
+        _PROBE, {"topic": "display", "kind": kind}, dict[str, Any], deadline - time.monotonic()
+    )
+    found = {key: value for reply in answer.replies for key, value in reply.items()}
     if "gl" in found:
         facts = {**found["gl"], "libraries": found["libraries"]}
         return {"kind": kind, "works": True, "determined": True, "reason": "", **facts}

@@ -73,8 +73,8 @@ def survey(
         "transports": list(transports),
         "deadline": time.time() + limit_seconds - _REPORTING_SECONDS,
     }
-    answer = hangs.ask("interop.doctor.worker", request, limit_seconds)
-    found = answer.found
+    answer = hangs.ask("interop.doctor.worker", request, dict[str, Any], limit_seconds)
+    found = {key: value for reply in answer.replies for key, value in reply.items()}
     if found.get("exit_code") == UsageError.exit_code:
         raise UsageError(found["error"])
     who = "GL" if "device" in found else "OpenCL"

@@ -133,7 +133,7 @@ def _libraries() -> list[str]:
 
 
 def main() -> None:
-    with workers.serving() as (request, reply), contextlib.suppress(BrokenPipeError):
+    with workers.serving(dict[str, Any]) as (request, reply), contextlib.suppress(BrokenPipeError):
         try:
             {"opencl": opencl, "display": display, "transports": transports}[request["topic"]](request, reply)
         except InteropError as error:

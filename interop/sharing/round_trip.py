@@ -79,7 +79,7 @@ def attempt(calls: Calls, device: cl.Device, name: str, report: Callable[[dict[s
 
 
 def main() -> None:
-    with workers.serving() as (request, reply):
+    with workers.serving(dict[str, Any]) as (request, reply):
         if not request["gl_first"]:
             devices.all_devices()
         try:

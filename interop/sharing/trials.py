@@ -14,6 +14,7 @@ import signal
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 import pyopencl as cl
@@ -93,11 +94,12 @@ def run(request: dict[str, object], limit_seconds: float) -> Outcome:
     uncached = request["transport"] == "copy" and "POCL_KERNEL_CACHE" not in os.environ
     env = {"POCL_KERNEL_CACHE": "0"} if uncached else {}
     try:
-        answer = hangs.ask("interop.sharing.round_trip", request, limit_seconds, env)
+        answer = hangs.ask("interop.sharing.round_trip", request, dict[str, Any], limit_seconds, env)
     except (OSError, TypeError) as error:  # TypeError: an embedded Python with no sys.executable
         reason = f"no child process could be started to try it ({error})"
         return Outcome(reason, reason, "untried")
-    found, ended = answer.found, answer.ended
+    found = {key: value for reply in answer.replies for key, value in reply.items()}
+    ended = answer.ended
     if not found.get("started") and ended.status is not None:
         reason = f"a child process could not try it: {found.get('reason', ended.how)}"
         return Outcome(reason, reason, "untried")

@@ -11,9 +11,15 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from interop.system import children, workers
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+Reply = TypeVar("Reply")
+Kind = TypeVar("Kind")
 
 _UNFINISHED = "had not finished when its time ran out"
 _STILL_SECONDS = 3  # asleep for this long, it waits for something that is not coming
@@ -22,14 +28,18 @@ _SPINNING_CPU_SECONDS = 20  # several times what starting the drivers and compil
 
 
 @dataclass(frozen=True)
-class Answer:
-    found: dict[str, Any]  # the worker's replies, merged
+class Answer(Generic[Reply]):
+    replies: list[Reply]  # as far as the worker got
     ended: children.Ended
     determined: bool  # False: it was still at work when its time ran out, which says nothing of the driver
 
     @property
     def how(self) -> str:
         return self.ended.how if self.determined else _UNFINISHED
+
+    def last(self, kind: type[Kind]) -> Kind | None:
+        """The latest reply of that type."""
+        return next((reply for reply in reversed(self.replies) if isinstance(reply, kind)), None)
 
 
 @dataclass(frozen=True)
@@ -38,9 +48,16 @@ class _Activity:
     waits_for_machine: bool  # for a core or for the disk
 
 
-def ask(module: str, request: object, limit_seconds: float, env: Mapping[str, str] | None = None) -> Answer:
+def ask(
+    module: str,
+    request: object,
+    kind: TypeForm[Reply],
+    limit_seconds: float,
+    env: Mapping[str, str] | None = None,
+) -> Answer[Reply]:
+    """`kind` is the type of the worker's replies, usually a union of tagged structs."""
     deadline = time.monotonic() + limit_seconds
-    found: dict[str, Any] = {}
+    replies: list[Reply] = []
     earlier: list[_Activity] = []
     with workers.Worker(module, request, env) as worker:
         timer = threading.Timer(
@@ -50,13 +67,13 @@ def ask(module: str, request: object, limit_seconds: float, env: Mapping[str, st
         if limit_seconds > _STILL_SECONDS:
             timer.start()
         try:
-            while (reply := worker.reply(deadline - time.monotonic())) is not None:
-                found.update(reply)
+            while (reply := worker.reply(deadline - time.monotonic(), kind)) is not None:
+                replies.append(reply)
         finally:
             timer.cancel()
         hangs = bool(earlier) and _hangs(earlier[0], _activity(worker.pid))
         ended = worker.end(deadline - time.monotonic())
-    return Answer(found, ended, determined=ended.status is not None or hangs)
+    return Answer(replies, ended, determined=ended.status is not None or hangs)
 
 
 def _hangs(earlier: _Activity, now: _Activity) -> bool:

@@ -10,14 +10,18 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, TYPE_CHECKING, Self, TypeVar
 
 import msgspec
 
 from interop.system import children, x_server
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+Message = TypeVar("Message")
 
 # Runs in the child, whichever release of interop it has: moves standard output, on which every release
 # replies, to a pipe that no wrapper script writes to. A wrapper may have closed that pipe, as `sudo` does, so the
@@ -81,7 +85,7 @@ class Worker:
             finally:
                 os.close(write_end)
             on_failure.pop_all()
-        self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        self._replies: queue.SimpleQueue[dict[str, object] | None] = queue.SimpleQueue()
         self._silent = False
         self._both_ended = threading.Barrier(2, action=lambda: self._replies.put(None))
         for stream in (channel, self._process.stdout):
@@ -115,7 +119,7 @@ class Worker:
         assert self._process.stdin
         self._process.stdin.close()
 
-    def reply(self, limit_seconds: float, kind: Any = Any) -> Any:
+    def reply(self, limit_seconds: float, kind: TypeForm[Message]) -> Message | None:
         """Of that type, or one of that union. None if the worker has ended, or stays silent for that long."""
         try:
             message = self._replies.get(timeout=max(limit_seconds, 0))
@@ -142,19 +146,8 @@ class Worker:
         self._log.close()
 
 
-def ask(
-    module: str, request: object, limit_seconds: float, env: Mapping[str, str] | None = None
-) -> tuple[dict[str, Any], children.Ended]:
-    """All that a worker answered, merged, as far as it got in the time; and how it ended."""
-    deadline, found = time.monotonic() + limit_seconds, {}
-    with Worker(module, request, env) as worker:
-        while (reply := worker.reply(deadline - time.monotonic())) is not None:
-            found.update(reply)
-        return found, worker.end(deadline - time.monotonic())
-
-
 @contextlib.contextmanager
-def serving(kind: Any = Any) -> Iterator[tuple[Any, Callable[[object], None]]]:
+def serving(kind: TypeForm[Message]) -> Iterator[tuple[Message, Callable[[object], None]]]:
     """The worker's side: the request, and a function that sends one reply at once."""
     if sys.platform != "win32":
         import resource
@@ -169,6 +162,6 @@ def serving(kind: Any = Any) -> Iterator[tuple[Any, Callable[[object], None]]]:
     yield request, lambda reply: print(_encoded(reply), file=replies, flush=True)
 
 
-def further_requests(kind: Any) -> Iterator[Any]:
+def further_requests(kind: TypeForm[Message]) -> Iterator[Message]:
     """The worker's side: what the parent tells it, until the parent ends it."""
     return (msgspec.convert(json.loads(line), kind) for line in sys.stdin)

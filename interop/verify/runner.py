@@ -116,7 +116,7 @@ class Verification:
                 while waiting:
                     name, *waiting = waiting
                     started = time.monotonic()
-                    reply = worker.reply(self.limit_seconds)
+                    reply = worker.reply(self.limit_seconds, dict[str, str])
                     if reply is None:
                         ended = worker.end(self.limit_seconds)
                         hung = {"status": "timeout", "detail": f"No answer in {self.limit_seconds:g} s."}

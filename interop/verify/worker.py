@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def outcome(rig: Rig, module: str, function: str, *arguments: str) -> tuple[str,
 
 
 def main() -> None:
-    with workers.serving() as (request, reply), contextlib.closing(Rig(request)) as rig:
+    with workers.serving(dict[str, Any]) as (request, reply), contextlib.closing(Rig(request)) as rig:
         checks = catalog.checks(request["transports"], request["scenes"])
         for name in request["names"]:
             status, detail = outcome(rig, *checks[name])

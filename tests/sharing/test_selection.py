@@ -85,7 +85,7 @@ def test_a_trial_with_no_time_blames_no_driver_and_is_not_cached(monkeypatch, tm
 def test_a_trial_that_the_system_killed_is_not_cached(bridge, monkeypatch, tmp_path):
     monkeypatch.setenv("INTEROP_CACHE_DIR", str(tmp_path))
     killed = children.Ended(-signal.SIGKILL, "", "")
-    monkeypatch.setattr(hangs, "ask", lambda *_: hangs.Answer({"started": True}, killed, determined=True))
+    monkeypatch.setattr(hangs, "ask", lambda *_: hangs.Answer([{"started": True}], killed, determined=True))
     assert not trials.outcome("gl-sharing", bridge._calls, bridge.device, gl_first=False).determined
     assert not list(tmp_path.rglob("*.json"))
 

@@ -10,7 +10,7 @@ SPIN = "while :; do :; done"
 def ask(monkeypatch, script):
     monkeypatch.setattr(hangs, "_STILL_SECONDS", 0.3)
     monkeypatch.setattr(workers, "interpreter", lambda *_: (["/bin/sh", "-c", script], {}))
-    return hangs.ask("made-up", None, 1.5)
+    return hangs.ask("made-up", None, dict, 1.5)
 
 
 def test_a_worker_that_sleeps_has_hung(monkeypatch):
