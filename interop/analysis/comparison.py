@@ -10,7 +10,7 @@ from interop.analysis import differences, drift, scene
 from interop.analysis.drift import Measured
 from interop.analysis.scene import SceneVerdict
 from interop.results.outcomes import Verdict
-from interop.results.run import CheckResult, Run
+from interop.results.run import CheckResult, Measurement, Run
 
 _NO_REFERENCE = "it is not in the earlier run. For a baseline, add it with --accept"
 UNFINISHED_VERIFICATION = ("verify", "driver/start")  # the names of the checks that stand for it
@@ -56,66 +56,69 @@ def compare(
     if old.failure:
         return replace(result, reason=f"There is nothing to compare with: {old.failure}")
 
-    known = known_failures(_checks(before))
-    failing = [
-        (check, f"{check.name}: {check.status}: {check.detail}") for check in new.checks if check.failed
-    ]
     broken = [new.failure] if new.failure else list(differences.breakages(old.environment, new.environment))
-    broken += [text for check, text in failing if check.name not in known]
-    already = [text for check, text in failing if check.name in known]
-    remarks = []
+    already_failing, remarks = [], []
+    known = known_failures(_checks(before))
+    for check in new.checks:
+        if check.failed and check.name in known:
+            already_failing.append(told(check))
+        elif check.failed:
+            broken.append(told(check))
 
-    series: dict[str, tuple[list[Measured], list[Measured]]] = {}
-    scenes = []
+    timed: dict[str, tuple[list[Measured], list[Measured]]] = {}
+    untimed = []
     for name in only or dict.fromkeys(each.name for run in (*after, *before) for each in run.scenes):
         first, second = _series(before, name), _series(after, name)
-        if broken and not (second and (second[-1][1].samples or second[-1][1].failed)):
-            scenes.append(SceneVerdict(name, Verdict.BROKEN, "it was not timed, since the driver is broken"))
-        elif first and (was := first[-1][1]).failed:
-            already.append(f"{name}: {was.status}: {was.detail.rstrip('.')}. Now {_state(second)}")
-        elif second and second[-1][1].failed and not first:
-            scenes.append(
-                SceneVerdict(name, Verdict.BROKEN, f"{second[-1][1].status}: {second[-1][1].detail}")
-            )
-        elif not (first and second):
-            missing = "it was not measured in the later run" if first else _NO_REFERENCE
+        was, now = _newest(first), _newest(second)
+        if broken and not (now and (now.samples or now.failed)):
+            untimed.append(SceneVerdict(name, Verdict.BROKEN, "it was not timed, since the driver is broken"))
+        elif was and was.failed:
+            already_failing.append(f"{told(was).rstrip('.')}. Now {_state(now)}")
+        elif now and now.failed and not was:
+            untimed.append(SceneVerdict(name, Verdict.BROKEN, f"{now.status}: {now.detail}"))
+        elif not (was and now):
+            missing = "it was not measured in the later run" if was else _NO_REFERENCE
             if new.interrupted:
-                scenes.append(SceneVerdict(name, Verdict.INCONCLUSIVE, "measuring was interrupted"))
+                untimed.append(SceneVerdict(name, Verdict.INCONCLUSIVE, "measuring was interrupted"))
             elif only:
-                scenes.append(SceneVerdict(name, Verdict.INCONCLUSIVE, missing))
+                untimed.append(SceneVerdict(name, Verdict.INCONCLUSIVE, missing))
             else:
                 remarks.append(f"{name} is left out: {missing}")
         elif obstacle := differences.obstacle(first[-1][0], second[-1][0]):
-            scenes.append(SceneVerdict(name, Verdict.INCONCLUSIVE, obstacle))
+            untimed.append(SceneVerdict(name, Verdict.INCONCLUSIVE, obstacle))
         else:
-            series[name] = first, second
-    scenes[:0] = [
-        scene.judge(*sides, threshold_percent, len(series), functools.partial(drift.estimate, history))
-        for sides in series.values()
+            timed[name] = first, second
+    drift_of = functools.partial(drift.estimate, history)
+    judged = [
+        scene.judge(first, second, threshold_percent, len(timed), drift_of)
+        for first, second in timed.values()
     ]
-
+    scenes = [*judged, *untimed]
     verdict = Verdict.BROKEN if broken else Verdict.worst(each.verdict for each in scenes)
-    # A baseline's scenes may have been accepted under different drivers.
-    old = next(
-        (series[each.scene][0][-1][0] for each in scenes if each.verdict == verdict and each.scene in series),
-        old,
-    )
-    found = [] if new.failure else differences.between(old, new)
+
+    # A baseline's scenes may have been accepted under different drivers. The one that decided is named.
+    if deciding := [each.scene for each in judged if each.verdict == verdict]:
+        first, _ = timed[deciding[0]]
+        old, _ = first[-1]
     if old.id == new.id:
         remarks.append("both sides are the same run")
-    elif old.profile != new.profile and not new.failure and _same_driver(old, new):
+    elif old.profile != new.profile and not new.failure and _libraries(old) == _libraries(new):
         remarks.append("both profiles reach the same driver and the same libraries")
-    return replace(
-        result,
-        verdict=verdict,
-        before=name_of(old),
-        reason=_sentence(broken[0] if broken else _reason(verdict, scenes, already)),
-        scenes=scenes,
-        broken=broken,
-        known_failures=already,
-        differences=found,
-        remarks=remarks,
+    return Comparison(
+        verdict,
+        _sentence(broken[0] if broken else _reason(verdict, scenes, already_failing)),
+        name_of(old),
+        name_of(new),
+        scenes,
+        broken,
+        already_failing,
+        [] if new.failure else differences.between(old, new),
+        remarks,
     )
+
+
+def told(result: CheckResult | Measurement) -> str:
+    return f"{result.name}: {result.status}: {result.detail}"
 
 
 def _checks(side: Sequence[Run]) -> list[CheckResult]:
@@ -129,18 +132,19 @@ def _series(side: Sequence[Run], name: str) -> list[Measured]:
     return [(run, each) for run, each in found if each.samples or each.failed] or found
 
 
-def _state(series: Sequence[Measured]) -> str:
-    if not series:
+def _newest(series: Sequence[Measured]) -> Measurement | None:
+    return series[-1][1] if series else None
+
+
+def _state(measurement: Measurement | None) -> str:
+    if not measurement:
         return "not checked"
-    return "still failing" if series[-1][1].failed else "working"
+    return "still failing" if measurement.failed else "working"
 
 
-def _same_driver(old: Run, new: Run) -> bool:
-    first, second = (
-        (each.cl_library, each.cl_device, each.gl_renderer, each.libraries, each.software)
-        for each in (old.environment, new.environment)
-    )
-    return first == second
+def _libraries(run: Run) -> tuple[object, ...]:
+    found = run.environment
+    return found.cl_library, found.cl_device, found.gl_renderer, found.libraries, found.software
 
 
 def _reason(verdict: Verdict, scenes: Sequence[SceneVerdict], known_failures: Sequence[str]) -> str:
@@ -151,8 +155,13 @@ def _reason(verdict: Verdict, scenes: Sequence[SceneVerdict], known_failures: Se
         return "The runs have no working scene in common. Measure both with the same scenes"
     if verdict == Verdict.PASS:
         closest = max(deciding, key=lambda each: each.rules_out_percent or 0)
-        reason = f"{closest.scene}: {closest.reason}"
-        return f"{reason}. The other scenes pass too" if len(deciding) > 1 else reason
+        sentences = [f"{closest.scene}: {closest.reason}"]
+        if len(deciding) > 1:
+            sentences.append("The other scenes that were compared pass too")
+        if known_failures:
+            names = ", ".join(text.partition(": ")[0] for text in known_failures)
+            sentences.append(f"Not judged, since it failed before: {names}")
+        return ". ".join(sentences)
     first = max(deciding, key=lambda each: abs(each.change_percent or 0))
     sentences = [f"{first.scene}: {first.reason}"]
     if first.cause:

@@ -18,12 +18,14 @@ from interop.results.run import Machine
 from interop.system import children, hardware
 
 _CONTROL_DATA = bytes(2**18)
+_CONTROL_REPEATS = 9
+_TICKS_SECONDS = 0.04  # the system counts in ticks of 10 ms, so a few of them prove nothing
 
 
 def _cores() -> list[int]:
-    return (
-        sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else [*range(os.cpu_count() or 1)]
-    )
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
 
 
 def this_machine(name: str | None = None) -> Machine:
@@ -40,11 +42,8 @@ def _cpu_model() -> str:
         return platform.processor() or platform.machine()
 
     def field(name: str) -> str:
-        return (
-            " ".join(found[1].split())
-            if (found := re.search(rf"^{name}\s*: (.*)", text, re.MULTILINE))
-            else ""
-        )
+        found = re.search(rf"^{name}\s*: (.*)", text, re.MULTILINE)
+        return " ".join(found[1].split()) if found else ""
 
     numbers = "/".join(filter(None, map(field, ("cpu family", "model", "CPU implementer", "CPU part"))))
     return f"{field('model name') or platform.machine()} [{numbers}]"
@@ -53,7 +52,7 @@ def _cpu_model() -> str:
 def control_ms() -> float:
     """The best of several times for fixed work that uses no driver. It follows the CPU's clock, not its load."""
     times = []
-    for _ in range(9):
+    for _ in range(_CONTROL_REPEATS):
         started = time.perf_counter()
         hashlib.blake2b(_CONTROL_DATA).digest()
         times.append(time.perf_counter() - started)
@@ -86,5 +85,4 @@ class Load:
 
     def others_share(self) -> float:
         room = len(_cores()) * (time.perf_counter() - self._started)
-        # The system counts in ticks of 10 ms, so a few of them prove nothing.
-        return min(max((self._others_seconds() - self._used - 0.04) / room, 0), 1)
+        return min(max((self._others_seconds() - self._used - _TICKS_SECONDS) / room, 0), 1)

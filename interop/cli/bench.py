@@ -45,7 +45,7 @@ def bench(
 
     stored, warnings = next(map(str, session.stored), None), verdict.run_warnings(run)
     for warning in warnings:
-        terminal.say(f"warning: {warning}")
+        terminal.warn(warning)
     if measuring.json:
         terminal.print_json(
             {**msgspec.to_builtins(run), "path": stored, "warnings": [*session.warnings, *warnings]}
@@ -54,4 +54,6 @@ def bench(
         terminal.show(
             "\n".join([*verdict.run_lines(run), f"Stored {stored}" if stored else "Nothing was finished."])
         )
-    return 130 if session.interrupted else int(any(each.failed for each in run.scenes))
+    if session.interrupted:
+        return terminal.INTERRUPTED
+    return 1 if any(each.failed for each in run.scenes) else 0

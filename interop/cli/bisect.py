@@ -63,4 +63,4 @@ def bisect(
                     *verdict.comparison_lines(search.step),
                 ]
         terminal.show("\n".join(lines))
-    return 130 if session.interrupted else found.verdict.exit_code
+    return terminal.INTERRUPTED if session.interrupted else found.verdict.exit_code

@@ -60,16 +60,15 @@ def check(
     else:
         outcome = gate.against_baseline(session, scenes or [], baseline_path, profile)
 
-    for warning in verdict.run_warnings(outcome.after) if accept else ():
-        terminal.say(f"warning: {warning}")
-    failed = outcome.comparison.verdict.is_bad
-    archive = (archive or session.store.path_of(outcome.after).with_suffix(".zip")) if failed else None
-    if archive:
-        scripts = [
-            script
-            for each in outcome.after.scenes
-            if (script := specs.parse(each.spec).script) and script.is_file()
-        ]
+    if accept:
+        for warning in verdict.run_warnings(outcome.after):
+            terminal.warn(warning)
+    if not outcome.comparison.verdict.is_bad:
+        archive = None
+    else:
+        archive = archive or session.store.path_of(outcome.after).with_suffix(".zip")
+        named = [specs.parse(each.spec).script for each in outcome.after.scenes]
+        scripts = [script for script in named if script and script.is_file()]
         archive_report.write(archive, outcome.comparison, outcome.before, outcome.after, scripts)
         terminal.say(f"For the driver's maker: {archive}")
     return judging.conclude("check", outcome, session, measuring, archive=archive)

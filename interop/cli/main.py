@@ -66,7 +66,7 @@ def _before_any_command(
     if context.invoked_subcommand is None:
         print(context.get_help())
     elif warning := caches.replace_unwritable_cache():
-        terminal.say(f"warning: {warning}")
+        terminal.warn(warning)
 
 
 def _exit_code() -> int:
@@ -77,7 +77,7 @@ def _exit_code() -> int:
         terminal.say(f"error: {error}")
         return error.exit_code
     except (KeyboardInterrupt, typer.Abort):
-        return 130
+        return terminal.INTERRUPTED
     except _BadUsage as error:
         terminal.say(f"error: {error.format_message()}")
         terminal.say(f"See: {error.ctx.command_path if error.ctx else 'interop'} --help")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -116,7 +116,7 @@ class Judging:
         return {"--junit": self.junit, "--markdown": self.markdown, "--html": self.html}
 
     def conclude(
-        self, command: str, outcome: Outcome, session: Session, measuring: Measuring, **more: Any
+        self, command: str, outcome: Outcome, session: Session, measuring: Measuring, **more: object
     ) -> int:
         """Write the reports, print the verdict, and give the exit code."""
         from interop.report import junit, markdown, verdict
@@ -126,9 +126,7 @@ class Judging:
         comparison = dataclasses.replace(outcome.comparison, remarks=remarks)
         lenient = self.on_inconclusive == "pass" and outcome.is_only_noisy
         if self.on_inconclusive == "pass" and comparison.verdict == Verdict.INCONCLUSIVE and not lenient:
-            terminal.say(
-                "warning: --on-inconclusive pass does not apply, since something was not compared at all."
-            )
+            terminal.warn("--on-inconclusive pass does not apply, since something was not compared at all.")
         if self.junit:
             junit.write(
                 files.writable(self.junit),
@@ -155,5 +153,5 @@ class Judging:
                 lines += ["", *verdict.run_lines(outcome.after)]
             terminal.show("\n".join(lines))
         if session.interrupted:
-            return 130
+            return terminal.INTERRUPTED
         return 0 if lenient else comparison.verdict.exit_code

@@ -10,7 +10,7 @@ import sys
 import typing
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -20,6 +20,8 @@ from interop.errors import UsageError
 from interop.scenes import specs
 from interop.scenes.parameters import value_of
 from interop.video.settings import LARGEST_SIDE
+
+Number = TypeVar("Number", int, float)
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Quiet = Annotated[
@@ -117,12 +119,10 @@ def warn_unused(reason: str, **values: object) -> None:
     """Say which of these options were given, and why they change nothing."""
     flags = [f"--{name.replace('_', '-')}" for name, value in values.items() if value is not None]
     if flags:
-        terminal.say(
-            f"warning: {' and '.join(flags)} {'has' if len(flags) == 1 else 'have'} no effect: {reason}."
-        )
+        terminal.warn(f"{' and '.join(flags)} {'has' if len(flags) == 1 else 'have'} no effect: {reason}.")
 
 
-def number(flag: str, text: str | None, kind: type, minimum: float, maximum: float) -> Any:
+def number(flag: str, text: str | None, kind: type[Number], minimum: float, maximum: float) -> Number | None:
     return None if text is None else value_of(f"--{flag}", text, kind, minimum, maximum)
 
 

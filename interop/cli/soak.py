@@ -49,4 +49,4 @@ def soak(
     else:
         shown = dataclasses.replace(report, trends=[]) if measuring.quiet else report
         terminal.show("\n".join([f"{verdict}: {reason}", *text.lines(shown)]))
-    return 130 if session.interrupted else verdict.exit_code
+    return terminal.INTERRUPTED if session.interrupted else verdict.exit_code

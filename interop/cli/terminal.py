@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 
+INTERRUPTED = 130  # the exit code, as a shell gives it for Ctrl-C
 _LOG_EVERY_SECONDS = 5
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -23,6 +24,10 @@ def say(text: str) -> None:
     # A closed terminal or pipe must not stop a video from being finished.
     with contextlib.suppress(OSError):
         print(_harmless(text), file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    say(f"warning: {text}")
 
 
 def show(text: str) -> None:
@@ -58,7 +63,7 @@ class Terminal:
             say(text)
 
     def warn(self, text: str) -> None:
-        say(f"warning: {text}")
+        warn(text)
 
     def error(self, text: str) -> None:
         say(f"error: {text}")

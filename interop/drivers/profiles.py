@@ -8,7 +8,6 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from interop.errors import UsageError
 from interop.system import encoding, files
@@ -33,7 +32,6 @@ def read(path: Path | None) -> dict[str, Profile]:
     if path is None and not DEFAULT.exists():
         return {}
     path = files.expanded(path or DEFAULT)
-
     text = encoding.decode(path, files.read(path, _LARGEST_BYTES))
     try:
         document = tomllib.loads(text)
@@ -52,20 +50,18 @@ def named(name: str | None, path: Path | None) -> Profile:
         return Profile()
     known = read(path)
     if name not in known:
-        has = (
-            f"{path or DEFAULT} has {', '.join(known)}"
-            if known
-            else f"Add [drivers.NAME] to {path or DEFAULT}"
-        )
-        raise UsageError(f"There is no driver profile {name!r}. {has}.")
+        file = path or DEFAULT
+        hint = f"{file} has {', '.join(known)}" if known else f"Add [drivers.NAME] to {file}"
+        raise UsageError(f"There is no driver profile {name!r}. {hint}.")
     return known[name]
 
 
-def _table(path: Path, where: str, value: object, *keys: str) -> dict[str, Any]:
+def _table(path: Path, where: str, value: object, *keys: str) -> dict[str, object]:
+    """With `keys`, it may hold no others."""
     if not isinstance(value, dict):
         raise UsageError(f"{path}: {where} must be a table.")
-    for key in value if keys else ():
-        if key not in keys:
+    for key in value:
+        if keys and key not in keys:
             dotted = isinstance(value[key], dict) and where.startswith("drivers.")
             hint = ' A name with a dot needs quotes: [drivers."pocl-3.1"].' if dotted else ""
             raise UsageError(

@@ -102,13 +102,10 @@ class Search:
             old, new = progress.results
             if new and new.failed and not (old and old.failed):
                 return True
-            if (
-                old
-                and new
-                and progress.works
-                and percent(drift.log_fps(new)[0] - drift.log_fps(old)[0]) < -threshold
-            ):
-                return True
+            if old and new and progress.works:
+                change_percent = percent(drift.log_fps(new)[0] - drift.log_fps(old)[0])
+                if change_percent < -threshold:
+                    return True
         return False
 
     def _explained(self, found: Bisection) -> Bisection:

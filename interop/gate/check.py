@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from interop.analysis import confounders
-from interop.analysis.comparison import UNFINISHED_VERIFICATION, Comparison, compare, name_of
+from interop.analysis.comparison import UNFINISHED_VERIFICATION, Comparison, compare, name_of, told
 from interop.bench.driver import Driver
 from interop.bench.session import Session
 from interop.bench.workloads.scene import pinned
@@ -77,8 +77,9 @@ def accept_run(run: Run, path: Path, *, even_if_busy: bool) -> Outcome:
     if run.interrupted:
         return outcome(Verdict.INCONCLUSIVE, "Interrupted: nothing was accepted.")
     if unfinished := next(filter(_did_not_finish, results), None):
-        failure = f"{unfinished.name}: {unfinished.status}: {unfinished.detail}"
-        return outcome(Verdict.BROKEN, f"The verification did not finish, so nothing was accepted. {failure}")
+        return outcome(
+            Verdict.BROKEN, f"The verification did not finish, so nothing was accepted. {told(unfinished)}"
+        )
     if not measured:
         return outcome(Verdict.BROKEN, f"No scene works, so nothing was accepted. {_failures(run)[0]}")
     if any(Notice.CAPPED in each.notices for each in measured):
@@ -134,4 +135,4 @@ def _with_no_baseline(session: Session, driver: Driver, specs: Sequence[str], pa
 
 def _failures(run: Run) -> list[str]:
     results: list[CheckResult | Measurement] = [*run.checks, *run.scenes]
-    return [f"{each.name}: {each.status}: {each.detail}" for each in results if each.failed]
+    return [told(each) for each in results if each.failed]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,10 +17,10 @@ from interop.errors import UsageError
 from interop.gate.outcome import Outcome
 from interop.results import store
 from interop.results.run import Run
-from interop.results.store import read_run
 from interop.system import files
 
 Side = Profile | list[Run]
+_MOST_LABELS_LISTED = 12
 
 
 def compare_live(
@@ -36,28 +35,8 @@ def compare_live(
 def compare_sides(
     session: Session, names: Sequence[str], profiles: Mapping[str, Profile], specs: Sequence[str]
 ) -> Outcome:
-    stored = functools.cache(session.store.runs)
-    sides: list[Side] = []
-    for name in names:
-        if (path := files.expanded(name)).is_file() or (
-            name.lower().endswith(".json") and name not in profiles
-        ):
-            if name in profiles:
-                session.warn(f"{name!r} is a file and a driver profile. The file is used.")
-            elif any(run.label == name for run in stored()):
-                session.warn(
-                    f"{name!r} is a file and a stored label. The file is used; the label is label:{name}."
-                )
-            sides.append([read_run(path)])
-        elif name in profiles:
-            if any(run.label == name for run in stored()):
-                session.warn(
-                    f"{name!r} is a driver profile and a stored label. The profile is measured now; "
-                    f"for the stored runs, write label:{name}."
-                )
-            sides.append(profiles[name])
-        else:
-            sides.append(_labelled(name.removeprefix("label:"), stored(), profiles, session.store.folder))
+    history = session.store.runs()
+    sides = [_side(name, profiles, history, session) for name in names]
     first, second = (
         side if isinstance(side, Profile) else [*side[:-1], session.store.whole(side[-1])]
         for side in _on_one_machine(sides, session)
@@ -67,7 +46,6 @@ def compare_sides(
         specs = specs or pinned.SUITE
         return compare_live(session, *session.probe_both(first, second, specs), specs)
 
-    history = stored()
     before = _measured_like(session, first, second, specs, has_worked=False)
     after = _measured_like(session, second, first, specs, has_worked=True)
     known = dict.fromkeys(each.name for run in (*before, *after) for each in run.scenes)
@@ -76,10 +54,31 @@ def compare_sides(
     return Outcome(compare(before, after, session.threshold_percent, history, only), before, after[-1])
 
 
+def _side(name: str, profiles: Mapping[str, Profile], stored: Sequence[Run], session: Session) -> Side:
+    """A run file, a profile or a label, in that order. A name that could mean two of them gets a warning."""
+    path, is_label = files.expanded(name), any(run.label == name for run in stored)
+    if path.is_file() or (name.lower().endswith(".json") and name not in profiles and not is_label):
+        if name in profiles:
+            session.warn(f"{name!r} is a file and a driver profile. The file is used.")
+        elif is_label:
+            session.warn(
+                f"{name!r} is a file and a stored label. The file is used; the label is label:{name}."
+            )
+        return [store.read_run(path)]
+    if name in profiles:
+        if is_label:
+            session.warn(
+                f"{name!r} is a driver profile and a stored label. The profile is measured now; "
+                f"for the stored runs, write label:{name}."
+            )
+        return profiles[name]
+    return _labelled(name.removeprefix("label:"), stored, profiles, session.store.folder)
+
+
 def _labelled(label: str, runs: Sequence[Run], profiles: Mapping[str, Profile], folder: Path) -> list[Run]:
     if found := [run for run in runs if run.label == label]:
         return found
-    labels = "; ".join([*dict.fromkeys(repr(run.label) for run in reversed(runs))][:12])
+    labels = "; ".join([*dict.fromkeys(repr(run.label) for run in reversed(runs))][:_MOST_LABELS_LISTED])
     raise UsageError(
         f"{label!r} is not a run file, a driver profile or a label in {folder}.\n"
         f"Profiles: {', '.join(profiles) or 'none'}. Labels: {labels or 'none'}."

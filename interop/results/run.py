@@ -30,7 +30,8 @@ class Machine(Struct, frozen=True):
         return (self.name, self.cpu) if self.name else ("", self.cpu, self.cores, self.gpus)
 
     def __str__(self) -> str:
-        parts = ", ".join(filter(None, [self.cpu, f"{self.cores} cores" * bool(self.cores), *self.gpus]))
+        cores = f"{self.cores} cores" if self.cores else ""
+        parts = ", ".join(filter(None, [self.cpu, cores, *self.gpus]))
         return f"{self.name} ({parts})" if self.name and parts else self.name or parts
 
 

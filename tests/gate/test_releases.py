@@ -31,6 +31,10 @@ def install(source, folder):
         f'#!/bin/sh\nPYTHONPATH="{source}:$PYTHONPATH" POCL_SOURCE={source.name} exec {sys.executable} "$@"\n'
     )
     wrapper.chmod(0o755)
+    imported = subprocess.check_output(
+        [wrapper, "-P", "-c", "import interop; print(interop.__file__)"], text=True
+    )
+    assert imported.startswith(str(source))
     (folder / "interop.toml").write_text('[drivers.other]\npython = "./python"\n')
 
 
