@@ -20,7 +20,7 @@ from hand_over import bare_hand_over, each_bridge
 
 from interop.app.loop import FrameLoop
 from interop.scenes import catalog
-from interop.scenes.simplegl import SimpleGl
+from interop.scenes.simplegl.scene import SimpleGl
 
 SIZE, BLOCKS, FRAMES = (1920, 1080), 15, 30
 

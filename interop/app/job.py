@@ -69,22 +69,26 @@ class Job:
             for field in dataclasses.fields(values)
             if isinstance(value := getattr(values, field.name), Path)
         }
-        save = paths.pop("save", None) if self.choice.script is None else None
-        load = paths.pop("load", None) if self.choice.script is None else None
+        snapshots = self.choice.description.snapshots if self.choice.description else None
+        save, load = None, None
+        if snapshots:
+            save, load = paths.pop(snapshots.save, None), paths.pop(snapshots.load, None)
         inputs = {
             "the scene": self.choice.script,
             "the file of driver profiles": self.config or profiles.DEFAULT,
             **{f"the scene's {name}": path for name, path in paths.items()},
         }
         outputs = {"--record": self.record, "--screenshot": self.screenshot, "--trace": self.trace}
-        files.require_separate(outputs | {"--save": save}, inputs)
-        if not (load and load.suffix.lower() == ".npz"):  # a snapshot may be replaced by its own future
-            outputs["--save"] = save
-        files.require_separate(outputs, {"--load": load})
+        saved = {f"--{snapshots.save}": save} if snapshots else {}
+        files.require_separate(outputs | saved, inputs)
+        if snapshots and load:
+            if load.suffix.lower() != snapshots.suffix:  # a snapshot may be replaced by its own future
+                outputs |= saved
+            files.require_separate(outputs, {f"--{snapshots.load}": load})
         for path, suffixes in (
             (self.record, [".mp4"]),
             (self.screenshot, [".png"]),
-            (save, [".npz"]),
+            (save, [snapshots.suffix] if snapshots else []),
             (self.trace, []),
         ):
             if path:

@@ -13,7 +13,7 @@ from interop.render.camera import Camera
 from interop.render.view import View
 from interop.results.checks import Check
 from interop.scenes.catalog import Choice
-from interop.scenes.contract import Extras, Frame, Scene
+from interop.scenes.contract import Extras, Frame, Scene, extras_of
 from interop.sharing.bridge import Bridge
 from interop.system import heap
 
@@ -37,7 +37,7 @@ class FrameLoop:
 
     @property
     def extras(self) -> Extras:
-        return self.scene._interop_extras()
+        return extras_of(self.scene)
 
     @property
     def transports(self) -> list[str]:
@@ -130,7 +130,7 @@ class FrameLoop:
             raise
         del watched[:known]
         scene.resize(self.canvas.size)
-        scene._interop_extras().set_fps(self.fps)
+        extras_of(scene).set_fps(self.fps)
         return scene
 
     def __enter__(self) -> Self:

@@ -13,6 +13,7 @@ from interop.cli import options, terminal
 from interop.drivers.profiles import DEFAULT_STORE
 from interop.errors import UsageError
 from interop.graphics import kinds
+from interop.scenes.builtin import OTHER_BENCHMARKS
 from interop.scenes.parameters import value_of
 from interop.sharing import names
 from interop.system import files
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 Scenes = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[SCENE]...", help="As for run, or simplegl-small or simplegl-large. Default: the suite."
+        metavar="[SCENE]...", help=f"As for run, or {' or '.join(OTHER_BENCHMARKS)}. Default: the suite."
     ),
 ]
 Scene = Annotated[

@@ -3,7 +3,6 @@
 import dataclasses
 import inspect
 import typing
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +11,7 @@ import typer
 from interop.cli import options, terminal
 from interop.scenes import parameters
 from interop.scenes.builtin import BUILT_IN
+from interop.scenes.description import Description, Facts
 from interop.system import files
 from interop.video.settings import DEFAULT_CRF
 
@@ -104,27 +104,18 @@ def run(
     if json:
         terminal.print_json({**outcome.facts, "interrupted": outcome.interrupted, "checks": checks})
     else:
-        lines = _summary(outcome.facts) + ["{status}: {name}: {detail}".format(**each) for each in checks]
+        lines = _summary(outcome.facts, choice.description)
+        lines += ["{status}: {name}: {detail}".format(**each) for each in checks]
         terminal.show("\n".join(lines))
     return 130 if outcome.interrupted else int(not all(check.passed for check in outcome.checks))
 
 
-def _summary(facts: Mapping[str, Any]) -> list[str]:
+def _summary(facts: Facts, description: Description | None) -> list[str]:
     lines = ["{scene}: {frames:,} frames of {size[0]}x{size[1]} at {fps:,.1f} FPS".format(**facts)]
     if transports := facts["transports_in_use"]:
         lines[0] += f", transport {' and '.join(transports)}"
-    if facts["scene"] == "nbody":
-        rate = f"{facts['interactions_per_second'] / 1e9:,.2f} G interactions/s"
-        tracers = f" and {facts['tracers']:,} massless tracers" if facts["tracers"] else ""
-        lines.append(
-            f"{facts['bodies']:,} bodies{tracers}: {facts['steps']:,} steps of {facts['dt']:.4g}, "
-            f"{facts['steps_per_second']:,.1f} steps/s, "
-            + (f"tree with theta {facts['theta']:g}" if facts["solver"] == "tree" else rate)
-        )
-        if "energy_start" in facts:
-            start, end = facts["energy_start"], facts["energy_end"]
-            drift = f" ({(end - start) / abs(start):+.2e} of itself)" if start else ""
-            lines.append(f"Energy went from {start:.9g} to {end:.9g}{drift}")
+    if description and description.summary:
+        lines += description.summary(facts)
     return lines + [f"Wrote {facts[name]}" for name in ("record", "screenshot", "save") if facts.get(name)]
 
 
@@ -132,7 +123,8 @@ def _scene_flags() -> list[inspect.Parameter]:
     """A flag for each parameter of a built-in scene. Values stay text: one parser serves every spelling."""
     kinds: dict[str, Any] = {}
     helps: dict[str, str] = {}
-    for scene, (declared, _) in BUILT_IN.items():
+    for scene, description in BUILT_IN.items():
+        declared = description.parameters
         kinds |= parameters.kinds(declared)
         for field in dataclasses.fields(declared):
             default = "" if field.default in (None, False) else f" Default: {field.default}."

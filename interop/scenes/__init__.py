@@ -1,1 +1,1 @@
-"""The Scene contract, and one module a scene."""
+"""The Scene contract, and one package a scene."""

@@ -1,126 +1,19 @@
-"""The built-in scenes' parameters. This imports nothing heavy, since `--help` lists them."""
+"""The built-in scenes. This imports nothing heavy, since `--help` lists them."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
+import importlib
 
-from interop.errors import UsageError
-from interop.scenes.parameters import parameter
+from interop.scenes.description import Description
 
-MOST_BODIES = 2**26
-ORBIT = ("mass_ratio", "inclination", "companion_inclination", "pericentre", "speed")
-_Renderer = Literal["auto", "points", "splat"]
-_RENDERER = "Who draws the points: GL, or with splat OpenCL."
+# Each is a package in this folder. Flags, checks and the suite follow this order.
+_NAMES = (
+    "simplegl",
+    "nbody",
+    "particles",
+    "mandelbrot",
+)
 
-
-@dataclass(frozen=True)
-class SimpleGlParameters:
-    mesh: int = parameter(512, "Points along each side of the grid.", minimum=1, maximum=11585)
-    renderer: _Renderer = parameter("auto", _RENDERER)
-
-
-@dataclass(frozen=True)
-class NbodyParameters:
-    model: Literal["collision", "ring", "minor", "galaxy", "collapse", "plummer"] | None = parameter(
-        None, "The system: collision by default."
-    )
-    bodies: int | None = parameter(
-        None, "Massive bodies. The default suits the device.", minimum=1, maximum=MOST_BODIES
-    )
-    tracers: int | None = parameter(
-        None, "Massless stars that add detail to galaxies of few bodies.", minimum=0, maximum=MOST_BODIES
-    )
-    mass_ratio: float | None = parameter(
-        None, "The companion's mass, in the primary's.", minimum=0.01, maximum=1
-    )
-    inclination: float | None = parameter(
-        None, "Degrees between the primary's spin and the orbit's.", minimum=0, maximum=180
-    )
-    companion_inclination: float | None = parameter(
-        None, "The same for the companion.", minimum=0, maximum=180
-    )
-    pericentre: float | None = parameter(
-        None, "The closest approach, in disc scale lengths.", minimum=0, maximum=20
-    )
-    speed: float | None = parameter(None, "Of the approach, in escape speeds.", minimum=0, maximum=3)
-    load: Path | None = parameter(
-        None, "Start from a text table, a Tipsy or Gadget HDF5 file, or a snapshot."
-    )
-    columns: str | None = parameter(None, "A table's columns in order, such as _,x,y,z,vx,vy,vz,m.")
-    G: float | None = parameter(
-        None,
-        "The constant of gravity in the file's units. By default it follows from those units, or is 1.",
-        minimum=1e-60,
-        maximum=1e60,
-    )
-    save: Path | None = parameter(None, "Write a snapshot (.npz) at the end, which load resumes exactly.")
-    save_every: int | None = parameter(None, "Also replace it after every so many frames.", minimum=1)
-    dt: float | None = parameter(
-        None, "The time step. The default suits the system.", minimum=1e-60, maximum=1e60
-    )
-    steps_per_frame: int | None = parameter(None, "With dt, this fixes the pace.", minimum=1, maximum=10**7)
-    softening: float | None = parameter(
-        None, "Plummer softening length; 0 for none.", minimum=0, maximum=1e60
-    )
-    precision: Literal["single", "double"] | None = parameter(
-        None, "Of the bodies and forces: single, unless a loaded orbit needs double."
-    )
-    solver: Literal["auto", "direct", "tree"] = parameter("auto", "Every pair, or a Barnes-Hut tree.")
-    theta: float | None = parameter(
-        None, "The tree's opening angle: 0.5 by default; 0 is exact.", minimum=0, maximum=1
-    )
-    renderer: _Renderer = parameter("auto", _RENDERER)
-    exposure: float = parameter(0, "Stops brighter than the automatic exposure.", minimum=-8, maximum=8)
-    dust: float = parameter(1, "How much dust galaxies have.", minimum=0, maximum=4)
-    dark_matter: bool = parameter(False, "Draw the dark matter too.")
-    energy: bool = parameter(False, "Report the total energy at the start and the end.")
-    seed: int = parameter(0, minimum=0)
-
-    def __post_init__(self) -> None:
-        if self.load and (self.model or self.bodies):
-            raise UsageError("A loaded file is the whole system. Leave out model and bodies.")
-        if not self.load and (self.columns or self.G):
-            raise UsageError("columns and G describe a file. Add load, or leave them out.")
-        if not self.load and (self.softening or 0) > 10:
-            raise UsageError("A softening over 10 is larger than the whole model. Use less.")
-        if self.tracers and (self.load or self.model in ("plummer", "collapse")):
-            raise UsageError("Only the models with galaxies have tracers. Leave out tracers.")
-        orbit = [name for name in ORBIT if getattr(self, name) is not None]
-        if orbit and (self.load or self.model in ("galaxy", "collapse", "plummer")):
-            raise UsageError(f"Only collision, ring and minor have two galaxies. Leave out {orbit[0]}.")
-        if self.theta is not None and self.solver == "direct":
-            raise UsageError("The direct solver has no opening angle. Leave out theta, or use the tree.")
-        if self.save_every and not self.save:
-            raise UsageError("save_every needs a file to write. Add save.")
-
-
-@dataclass(frozen=True)
-class ParticlesParameters:
-    particles: int | None = parameter(
-        None, "Spheres. The default suits the device.", minimum=1, maximum=2**24
-    )
-    seed: int = parameter(0, minimum=0)
-
-
-@dataclass(frozen=True)
-class MandelbrotParameters:
-    real: float = parameter(
-        -0.7756837680090538, "The real part of the point to zoom in on.", minimum=-4, maximum=4
-    )
-    imaginary: float = parameter(0.1364673682946901, "Its imaginary part.", minimum=-4, maximum=4)
-    zoom: float = parameter(30000, "The magnification at the end of the path.", minimum=1, maximum=1e13)
-    iterations: int | None = parameter(
-        None, "The most for a point. The default grows with the zoom.", minimum=1, maximum=10**6
-    )
-    samples: int | None = parameter(
-        None, "Along each side of a pixel: 1 on a CPU, 2 on a GPU.", minimum=1, maximum=8
-    )
-    precision: Literal["single", "double"] | None = parameter(None, "Double where the device has it.")
-
-
-BUILT_IN: dict[str, tuple[type, str]] = {
-    "simplegl": (SimpleGlParameters, "interop.scenes.simplegl:SimpleGl"),
-    "nbody": (NbodyParameters, "interop.scenes.nbody:Nbody"),
-    "particles": (ParticlesParameters, "interop.scenes.particles:Particles"),
-    "mandelbrot": (MandelbrotParameters, "interop.scenes.mandelbrot:Mandelbrot"),
+BUILT_IN: dict[str, Description] = {
+    name: importlib.import_module(f"interop.scenes.{name}").DESCRIPTION for name in _NAMES
 }
+# What can be measured under a name that is no scene's.
+OTHER_BENCHMARKS = [name for each in BUILT_IN.values() for name in each.benchmarks if name not in BUILT_IN]

@@ -12,6 +12,7 @@ from interop.errors import UsageError
 from interop.scenes import parameters, scripts, specs
 from interop.scenes.builtin import BUILT_IN
 from interop.scenes.contract import Scene
+from interop.scenes.description import Description
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Choice:
     script: Path | None = None  # the user's file, if the scene is theirs
     given: frozenset[str] = frozenset()  # the parameters that were set, and `seed` even if the scene has none
 
+    @property
+    def description(self) -> Description | None:
+        """None for a user's scene."""
+        return None if self.script else BUILT_IN[self.name]
+
 
 def choose(spec: str, flags: Mapping[str, str] | None = None, seed: int | None = None) -> Choice:
     """`flags` are more parameters. `seed` goes to a scene that has such a parameter."""
@@ -31,7 +37,7 @@ def choose(spec: str, flags: Mapping[str, str] | None = None, seed: int | None =
         raise UsageError(
             f"There is no scene {name!r}. Choose from {', '.join(BUILT_IN)}, or name a .py file."
         )
-    kind = scripts.load(script) if script else pkgutil.resolve_name(BUILT_IN[name][1])
+    kind = scripts.load(script) if script else pkgutil.resolve_name(BUILT_IN[name].scene)
 
     pairs = [*(flags or {}).items(), *parsed.settings]
     if seed is not None and "seed" in parameters.kinds(kind.Parameters):

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from interop.render.view import View
     from interop.results.checks import Check
     from interop.sharing.bridge import Bridge
@@ -36,26 +39,6 @@ class InputEvent:
     dx: float = 0
     dy: float = 0  # of a scroll: the wheel's clicks, away from the user
     key: str = ""  # a lower-case character, or a name such as "space" or "left"
-
-
-@dataclass(frozen=True)
-class Extras:
-    """What only a built-in scene tells the loop."""
-
-    notes: Sequence[str] = ()
-    warnings: Sequence[str] = ()
-    # Parameters that this run has no use for, each with the reason. `camera` counts as one.
-    unused: Mapping[str, str] = field(default_factory=dict)
-    set_fps: Callable[[float], object] = float  # before the first frame. It may change `duration_seconds`
-    # After the last frame. The checks judge the user's settings, so no driver is held to them.
-    late_warnings: Callable[[], Sequence[str]] = tuple
-    run_checks: Callable[[], Sequence[Check]] = tuple
-    restarts: bool = True  # in a window, when the action is over
-    save: Callable[[], object] = tuple  # what the user asked to keep, after the last frame
-    # For the overlay:
-    adjustable: Sequence[str] = ()  # parameters that are read afresh each frame
-    readings: Callable[[], Mapping[str, str]] = dict  # asked for about twice a second
-    in_use: Callable[[], Mapping[str, Any]] = dict  # the values chosen for parameters that were left unset
 
 
 class Scene(ABC):
@@ -114,6 +97,51 @@ class Scene(ABC):
     def close(self) -> None:  # noqa: B027
         """Release GL objects. The loop closes those in `shared` afterwards."""
 
-    def _interop_extras(self) -> Extras:
-        """Under one name, which no subclass will take by chance."""
-        return Extras()
+
+class Extras:
+    """What only a built-in scene tells the loop. As it stands, it is the answer for a user's scene.
+
+    It is apart from `Scene`, so that a user's subclass may give any of these names a meaning of its own.
+    """
+
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    restarts: bool = True  # in a window, when the action is over
+    adjustable: Sequence[str] = ()  # parameters that are read afresh each frame, so a slider needs no rebuild
+
+    @property
+    def unused(self) -> Mapping[str, str]:
+        """Parameters that this run has no use for, each with the reason. `camera` counts as one."""
+        return {}
+
+    def set_fps(self, fps: float) -> None:
+        """Called before the first frame. It may change `duration_seconds`."""
+
+    def readings(self) -> Mapping[str, str]:
+        """For the overlay, which asks about twice a second."""
+        return {}
+
+    def in_use(self) -> Mapping[str, object]:
+        """The values chosen for parameters that were left unset."""
+        return {}
+
+    def late_warnings(self) -> Sequence[str]:
+        """Asked for after the last frame."""
+        return ()
+
+    def run_checks(self) -> Sequence[Check]:
+        """Of the whole run. They judge the user's settings, so no driver is held to them."""
+        return ()
+
+    def save(self) -> None:
+        """Write what the user asked to keep, after the last frame."""
+
+
+class BuiltInScene(Scene, Extras):
+    @abstractmethod
+    def expected_picture(self, view: View) -> NDArray[np.float64]:
+        """What the last frame should look like, from NumPy: upright rows of RGB between 0 and 1."""
+
+
+def extras_of(scene: Scene) -> Extras:
+    return scene if isinstance(scene, BuiltInScene) else Extras()

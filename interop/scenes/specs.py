@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from interop.errors import UsageError
+from interop.scenes.builtin import BUILT_IN
 from interop.system import files
+
+# By name alone, so a user's scene with such a parameter has the same syntax.
+_LISTS = {name for description in BUILT_IN.values() for name in description.lists}
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,11 @@ def parse(text: str) -> Spec:
     pairs: list[tuple[str, str]] = []
     for setting in filter(str.strip, settings.split(",")):
         key, equals, value = setting.partition("=")
-        if not equals and pairs and pairs[-1][0] == "columns":  # the one value that is a list
-            pairs[-1] = ("columns", f"{pairs[-1][1]},{key.strip()}")
-            continue
-        if not equals:
+        if equals:
+            pairs.append((key.strip().replace("-", "_"), value.strip()))
+        elif pairs and pairs[-1][0] in _LISTS:
+            list_name, items = pairs.pop()
+            pairs.append((list_name, f"{items},{setting.strip()}"))
+        else:
             raise UsageError(f"{setting!r} in {text!r} is not key=value. Write it like nbody:bodies=4096.")
-        pairs.append((key.strip().replace("-", "_"), value.strip()))
     return Spec(name, script, pairs)

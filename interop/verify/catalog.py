@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from interop.scenes.builtin import BUILT_IN
+
 _SHARING = "trial cl-to-gl gl-to-cl read-write odd-sizes texture-formats texture-sizes gl-busy cycles"
 _COMPUTING = {
     "compiler": "vload3 vector-select conversions array-swizzles double-shuffle byte-stores "
@@ -12,12 +14,9 @@ _COMPUTING = {
     "extra": "optional-texture-formats bytewise-aes",
 }
 _SCENES = {
-    "simplegl": "simplegl:mesh=128,renderer=points",
-    "simplegl-splat": "simplegl:mesh=128,renderer=splat",
-    "nbody": "nbody:bodies=9001,tracers=4000,solver=direct,renderer=points",
-    "nbody-tree-splat": "nbody:bodies=5001,tracers=9000,solver=tree,renderer=splat",
-    "particles": "particles:particles=3000",
-    "mandelbrot": "mandelbrot",
+    label: f"{scene}:{settings}"
+    for scene, description in BUILT_IN.items()
+    for label, settings in description.verified.items()
 }
 
 

@@ -7,7 +7,7 @@ from interop.compute import memory
 from interop.errors import UsageError
 from interop.scenes.catalog import choose
 from interop.scenes.contract import InputEvent
-from interop.scenes.sphere_box import SphereBox
+from interop.scenes.particles.sphere_box import SphereBox
 from interop.video import stills
 
 

@@ -297,17 +297,10 @@ def test_the_callers_gl_state_is_left_alone(bridge):
     assert objects[1].gl.read() == bytes(range(36))
 
 
-SMALL_SCENES = {
-    "simplegl": "simplegl:mesh=48",
-    "nbody": "nbody:bodies=300,tracers=700",
-    "particles": "particles:particles=300",
-    "mandelbrot": "mandelbrot:samples=2",
-}
-
-
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_scenes_compute_rightly_and_draw_something_that_moves(bridge, name):
-    with FrameLoop(bridge, choose(SMALL_SCENES[name]), (96, 64), fps=10, camera="still") as loop:
+    choice = choose(f"{name}:{BUILT_IN[name].smallest}")
+    with FrameLoop(bridge, choice, (96, 64), fps=10, camera="still") as loop:
         pictures = []
         for _ in range(3):
             loop.frame()

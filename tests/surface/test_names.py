@@ -44,7 +44,8 @@ def library():
 def commands():
     for name, command in typer.main.get_command(app).commands.items():
         yield f"interop {name}: {' '.join(flag for each in command.params for flag in each.opts)}"
-    for name, (declared, _) in BUILT_IN.items():
+    for name, description in BUILT_IN.items():
+        declared = description.parameters
         yield f"{name}: {' '.join(field.name for field in dataclasses.fields(declared))}"
         for field, hint in typing.get_type_hints(declared).items():
             for each in (hint, *typing.get_args(hint)):

@@ -12,6 +12,7 @@ from interop.render.view import View
 from interop.results.checks import Check
 from interop.scenes import scripts
 from interop.scenes.catalog import choose
+from interop.scenes.contract import BuiltInScene
 from interop.verify.checks.rig import Rig, SkipError
 from interop.video import stills
 
@@ -46,7 +47,7 @@ def picture(rig: Rig, spec: str) -> Iterator[Check]:
         before = stills.pixels(loop.canvas)
         loop.frame()
         got = stills.pixels(loop.canvas)
-        reference = getattr(loop.scene, "_expected_picture", None)
+        reference = loop.scene.expected_picture if isinstance(loop.scene, BuiltInScene) else None
         if reference:
             views = (_nudged(loop.camera.view(loop.canvas), *nudge) for nudge in _NUDGES)
             checks = (

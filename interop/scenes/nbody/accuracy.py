@@ -26,7 +26,9 @@ _LOST_ORBIT = 0.1  # a change in its energy
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Risk:
+    """A setting that may give wrong orbits."""
+
     warning: str
     fails_verify: bool = True  # if an orbit is then lost
 
@@ -100,26 +102,26 @@ class Accuracy:
             f"binaries, use --softening {stepping.softening_that_keeps(doubtful):.2g}."
         ]
 
-    def doubts(self, simulation: Simulation) -> list[Doubt]:
+    def risks(self, simulation: Simulation) -> list[Risk]:
         """What is known before the first step."""
         found = self._about_step(simulation.dt), self._about_precision(simulation), self._about_softening()
         return [each for each in found if each]
 
-    def _about_step(self, dt: float) -> Doubt | None:
+    def _about_step(self, dt: float) -> Risk | None:
         if dt > _TOO_COARSE * self._pair_dt:
             index, softening = int(self._steps.argmin()), self._model.softening
-            return Doubt(
+            return Risk(
                 f"A step of {dt:.3g} is too coarse for {self._tightest}, which come within "
                 f"{self._pairs.nearest(softening)[index]:.3g} and pass in a time of "
                 f"{self._pairs.passage_time(softening)[index]:.3g}. Use --dt {self._pair_dt:.2g} or less."
             )
         if dt > self.coarsest_dt:
-            return Doubt(
+            return Risk(
                 f"A step of {dt:.3g} is too coarse for this system. Use --dt {self._good_dt:.2g} or less."
             )
         return None
 
-    def _about_precision(self, simulation: Simulation) -> Doubt | None:
+    def _about_precision(self, simulation: Simulation) -> Risk | None:
         roundings = self._roundings(simulation.problem.real)
         if roundings.max(initial=0) <= _ROUNDING_TO_WARN_OF:
             return None
@@ -127,16 +129,16 @@ class Accuracy:
         precision, advice = "Single", "Use --precision double, on a device that has it."
         if simulation.problem.double:
             precision, advice = "Double", "Merge them into one body, or run them alone."
-        return Doubt(
+        return Risk(
             f"{precision} precision cannot hold the orbit of {self._pairs.name(index)}, which come within "
             f"{self._pairs.nearest(self._model.softening)[index]:.3g}, so far from the system's centre. {advice}"
         )
 
-    def _about_softening(self) -> Doubt | None:
+    def _about_softening(self) -> Risk | None:
         pairs, softening = self._pairs, self._model.softening
         if not softening and pairs.head_on.any():
             index = int(pairs.head_on.argmax())
-            return Doubt(
+            return Risk(
                 f"With no softening, no step can follow {pairs.name(index)}, which are on course to collide. "
                 f"Give one, such as --softening {pairs.distance[index] / 100:.2g}."
             )
@@ -144,7 +146,7 @@ class Accuracy:
         if not len(loosened):
             return None
         index = int(loosened.pericentre.argmin())
-        return Doubt(
+        return Risk(
             f"A softening of {softening:.3g} weakens or undoes the orbit of {loosened.name(index)}, which come "
             f"within {loosened.pericentre[index]:.3g}. Use --softening {stepping.softening_that_keeps(loosened):.2g} "
             "or less to keep it.",
@@ -183,7 +185,7 @@ class Accuracy:
         # Other bodies may rightly change an orbit, so a change counts only where the settings are in doubt.
         change = after.softened_energy(simulation.softening) - before.softened_energy(simulation.softening)
         is_lost = ~(np.abs(change / before.energy) <= _LOST_ORBIT)
-        failed = bool(is_lost.any()) and any(doubt.fails_verify for doubt in self.doubts(simulation))
+        failed = bool(is_lost.any()) and any(risk.fails_verify for risk in self.risks(simulation))
         steps = self._steps[is_bound]
         index = int(np.where(is_lost, steps, np.inf).argmin() if failed else steps.argmin())
         distances = f"were {before.distance[index]:.3g} apart and are now {after.distance[index]:.3g}"

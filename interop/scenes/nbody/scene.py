@@ -1,4 +1,4 @@
-"""Bodies under their own gravity, drawn as stars."""
+"""Building the simulation that the parameters ask for, stepping it, and reporting on it."""
 
 from __future__ import annotations
 
@@ -17,11 +17,10 @@ from interop.gravity.simulation import Simulation
 from interop.gravity.tracers import Tracers
 from interop.render.view import View
 from interop.results.checks import Check
-from interop.scenes import nbody_defaults, nbody_pacing
-from interop.scenes.builtin import MOST_BODIES, ORBIT, NbodyParameters
-from interop.scenes.contract import Extras, Frame, Scene
-from interop.scenes.nbody_accuracy import Accuracy
-from interop.scenes.starfield import Starfield
+from interop.scenes.contract import BuiltInScene, Frame
+from interop.scenes.nbody import MOST_BODIES, ORBIT, NbodyParameters, defaults, pacing
+from interop.scenes.nbody.accuracy import Accuracy
+from interop.scenes.nbody.starfield import Starfield
 from interop.sharing.bridge import Bridge
 from interop.system import files
 
@@ -29,15 +28,16 @@ _STEPS_A_BATCH = 256  # queued commands take memory
 _FIRST_FPS = 30  # until the loop gives its own
 
 
-class Nbody(Scene):
+class Nbody(BuiltInScene):
     Parameters = NbodyParameters  # type: ignore[assignment]
     camera = "follow"
     up = "z"
     azimuth_degrees = 0
 
     def __init__(self, bridge: Bridge, parameters: NbodyParameters) -> None:
-        super().__init__(bridge, nbody_defaults.sized_for(parameters, bridge))
+        super().__init__(bridge, defaults.sized_for(parameters, bridge))
         self._save_path = parameters.save and files.writable(parameters.save, ".npz")
+        self.restarts = not self._save_path  # which would replace the snapshot with an earlier one
         model = self._build_model()
         self._accuracy = Accuracy(
             model, is_loaded=bool(parameters.load), is_softening_given=parameters.softening is not None
@@ -46,7 +46,7 @@ class Nbody(Scene):
             model = dataclasses.replace(model, longest_dt=self._accuracy.longest_dt)
         self._model = model
         self.elevation_degrees = model.elevation_degrees
-        self._adjustable = ("exposure", "dust") if parameters.dust else ("exposure",)
+        self.adjustable = ("exposure", "dust") if parameters.dust else ("exposure",)
         self._settings = self._settled()
         self._simulation = self._build_simulation()
         self._tracers = Tracers(self._simulation, model) if model.tracers else None
@@ -55,7 +55,7 @@ class Nbody(Scene):
         self._energy_at: tuple[int, float] | None = None
         self._drift: energy.Drift | None = None
         self._solver_seconds, self._steps = 0.0, 0
-        self._set_fps(_FIRST_FPS)
+        self.set_fps(_FIRST_FPS)
 
     def _build_model(self) -> Model:
         given = self.parameters
@@ -86,7 +86,7 @@ class Nbody(Scene):
     def _settled(self) -> dict[str, Any]:
         """How to integrate: as the user says, else as a snapshot was run, else as suits the device."""
         given = self.parameters
-        solver = nbody_defaults.solver_for(self.bridge.device, len(self._model.bodies))
+        solver = defaults.solver_for(self.bridge.device, len(self._model.bodies))
         double = self._accuracy.needs_double and quirks.has_doubles(self.bridge.device)
         settings = {
             "precision": "double" if double else "single",
@@ -119,17 +119,20 @@ class Nbody(Scene):
             units=model.units,
         )
 
-    def _set_fps(self, fps: float) -> None:
+    def set_fps(self, fps: float) -> None:
         dt, steps = self._settings.get("dt"), self._settings.get("steps_per_frame")
         coarsest_dt = self._accuracy.coarsest_dt
-        self._pace = nbody_pacing.pace_at(fps, self._model, dt, steps, coarsest_dt)
+        self._pace = pacing.pace_at(fps, self._model, dt, steps, coarsest_dt)
         self._simulation.set_dt(self._pace.dt)
-        self.duration_seconds = nbody_pacing.seconds_left(self._model, self._pace)
-        # Worked out here, since a window asks for the extras in every frame.
-        self._notes = [*self._model.notes, *self._precision_notes(), *self._accuracy.notes()]
-        self._notes += nbody_pacing.notes(self._model, self._pace, self._accuracy.step_reason)
-        doubts = self._accuracy.doubts(self._simulation)
-        self._warnings = [*self._model.warnings, *(doubt.warning for doubt in doubts)]
+        self.duration_seconds = pacing.seconds_left(self._model, self._pace)
+        self.notes = [
+            *self._model.notes,
+            *self._precision_notes(),
+            *self._accuracy.notes(),
+            *pacing.notes(self._model, self._pace, self._accuracy.step_reason),
+        ]
+        risks = self._accuracy.risks(self._simulation)
+        self.warnings = [*self._model.warnings, *(risk.warning for risk in risks)]
 
     def _precision_notes(self) -> list[str]:
         is_chosen = self.parameters.precision or "precision" in self._model.settings
@@ -143,7 +146,7 @@ class Nbody(Scene):
 
     def step(self, frame: Frame) -> None:
         if frame.fps != self._pace.fps:
-            self._set_fps(frame.fps)
+            self.set_fps(frame.fps)
         left = self._pace.steps_per_frame
         while left:
             if self._tracers:
@@ -159,7 +162,7 @@ class Nbody(Scene):
             left -= batch
         self._stars.update(1 / frame.fps)
         if self.parameters.save_every and (frame.number + 1) % self.parameters.save_every == 0:
-            self._save()
+            self.save()
 
     def bounds(self) -> tuple[list[float], float]:
         return self._stars.bounds()
@@ -176,23 +179,8 @@ class Nbody(Scene):
             if part:
                 part.reset()
 
-    def _interop_extras(self) -> Extras:
-        return Extras(
-            self._notes,
-            self._warnings,
-            unused=self._unused,
-            set_fps=self._set_fps,
-            late_warnings=self._late_warnings,
-            run_checks=self._run_checks,
-            restarts=not self._save_path,  # which would replace the snapshot with an earlier one
-            save=self._save,
-            adjustable=self._adjustable,
-            readings=self._readings,
-            in_use=self._in_use,
-        )
-
-    @functools.cached_property
-    def _unused(self) -> dict[str, str]:
+    @property
+    def unused(self) -> dict[str, str]:
         given, unused = self.parameters, self._stars.unused.copy()
         if given.load:
             unused["seed"] = "a loaded file has nothing random"
@@ -202,7 +190,7 @@ class Nbody(Scene):
             unused |= dict.fromkeys(ORBIT, "one body makes one galaxy")
         return unused
 
-    def _save(self) -> None:
+    def save(self) -> None:
         if not self._save_path:
             return
         from interop.gravity.formats import snapshot
@@ -234,15 +222,15 @@ class Nbody(Scene):
         G = self._model.G
         return energy.drift(self._simulation, (self._energy_start * G, self._energy_end() * G))
 
-    def _late_warnings(self) -> list[str]:
+    def late_warnings(self) -> list[str]:
         if not (self.parameters.energy or energy.is_cheap(self._simulation, self._steps)):
             return []
         return self._accuracy.drift_warnings(self._simulation, self._drift_now())
 
-    def _run_checks(self) -> list[Check]:
+    def run_checks(self) -> list[Check]:
         return self._accuracy.checks(self._simulation, self._drift_now())
 
-    def _readings(self) -> dict[str, str]:
+    def readings(self) -> dict[str, str]:
         self._drift = self._drift or energy.Drift(self._simulation)
         return {
             "Bodies": f"{len(self._model.bodies):,}, {self._settings['solver']}",
@@ -250,7 +238,7 @@ class Nbody(Scene):
             "Energy drift": f"{self._drift.now():+.1e}",
         }
 
-    def _in_use(self) -> dict[str, Any]:
+    def in_use(self) -> dict[str, Any]:
         name = self.parameters.model
         orbit = {each: getattr(models.ENCOUNTERS[name], each) for each in ORBIT if name in models.ENCOUNTERS}
         theta = self._settings["theta"] if self._settings["solver"] == "tree" else None
@@ -263,7 +251,7 @@ class Nbody(Scene):
             "bodies": len(model.bodies),
             "tracers": sum(len(part.bodies) for part in model.tracers),
             "solver": self._settings["solver"],
-            "theta": self._in_use()["theta"],
+            "theta": self.in_use()["theta"],
             "renderer": self._stars.renderer.name,
             "precision": self._settings["precision"],
             "total_mass": float(sum(part.bodies.mass.sum() for part in model.live)),
@@ -288,7 +276,7 @@ class Nbody(Scene):
     def verify(self) -> list[Check]:
         return [self._stars.check(), *verification.check_one_step(self._simulation)]
 
-    def _expected_picture(self, view: View) -> NDArray[np.float64]:
+    def expected_picture(self, view: View) -> NDArray[np.float64]:
         return self._stars.renderer.expected_picture(view)
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""The classic demonstration of sharing: OpenCL writes a wave into a vertex buffer, and GL draws its points."""
+"""The wave's frames, and its reference in NumPy."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from interop.compute import memory
 from interop.render import splat
 from interop.render.view import View
 from interop.results.checks import Check
-from interop.scenes.builtin import SimpleGlParameters
-from interop.scenes.contract import Frame, Scene
-from interop.scenes.wave_drawing import WavePoints, WaveSplats
+from interop.scenes.contract import BuiltInScene, Frame
+from interop.scenes.simplegl import SimpleGlParameters
+from interop.scenes.simplegl.drawing import WavePoints, WaveSplats
 from interop.sharing.bridge import Bridge
 from interop.system import sources
 
 _RADIANS_A_SECOND = math.pi / 2
 
 
-class SimpleGl(Scene):
+class SimpleGl(BuiltInScene):
     Parameters = SimpleGlParameters  # type: ignore[assignment]
     azimuth_degrees = 210  # from here the nearest rows come first, which the depth test likes
     elevation_degrees = 32
@@ -72,7 +72,7 @@ class SimpleGl(Scene):
         )
         return [Check.compare("vertex buffer", got, expected, 1e-5)]
 
-    def _expected_picture(self, view: View) -> NDArray[np.float64]:
+    def expected_picture(self, view: View) -> NDArray[np.float64]:
         return self._renderer.expected_picture(view)
 
     def close(self) -> None:

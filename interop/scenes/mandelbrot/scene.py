@@ -1,4 +1,4 @@
-"""The Mandelbrot set, which OpenCL paints into a shared texture."""
+"""The zoom path, steering by mouse, and the set's reference in NumPy."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from interop.compute import devices, memory, quirks, watchdog
 from interop.graphics import shaders
 from interop.render.view import View
 from interop.results.checks import Check
-from interop.scenes.builtin import MandelbrotParameters
-from interop.scenes.contract import Extras, Frame, InputEvent, Scene
+from interop.scenes.contract import BuiltInScene, Frame, InputEvent
+from interop.scenes.mandelbrot import MandelbrotParameters
 from interop.sharing.bridge import Bridge
 from interop.sharing.shared import SharedTexture
 from interop.system import sources
@@ -35,7 +35,7 @@ _PALETTE = np.column_stack(
 )
 
 
-class Mandelbrot(Scene):
+class Mandelbrot(BuiltInScene):
     Parameters = MandelbrotParameters  # type: ignore[assignment]
 
     def __init__(self, bridge: Bridge, parameters: MandelbrotParameters) -> None:
@@ -65,11 +65,12 @@ class Mandelbrot(Scene):
         self._centre, self._half_height = _HOME, _HOME_HALF_HEIGHT
         self.duration_seconds = _PATH_SECONDS  # None once the viewer steers
 
-    def _interop_extras(self) -> Extras:
+    @property
+    def unused(self) -> dict[str, str]:
         unused = {"camera": "this picture is flat"}
         if self.parameters.zoom > (deepest := _HOME_HALF_HEIGHT / self._least_half_height):
             unused["zoom"] = f"at this size, {self.parameters.precision} precision stops at {deepest:.2g}"
-        return Extras(unused=unused)
+        return unused
 
     def resize(self, size: tuple[int, int]) -> None:
         for old in self.shared:
@@ -182,7 +183,7 @@ class Mandelbrot(Scene):
             return self.verify()
         return [Check.compare("texture", got[steady], expected[steady], 6, outliers=0.002)]
 
-    def _expected_picture(self, view: View) -> NDArray[np.float64]:
+    def expected_picture(self, view: View) -> NDArray[np.float64]:
         return self._colors(np.arange(view.size[0]) + 1j * np.arange(view.size[1])[::-1, None])
 
     def close(self) -> None:

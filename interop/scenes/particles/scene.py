@@ -1,4 +1,4 @@
-"""A wall of spheres that collapses and sloshes in a rocking tank."""
+"""Rocking the tank, and drawing its spheres."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from interop.graphics import shaders
 from interop.render import reference
 from interop.render.view import View
 from interop.results.checks import Check
-from interop.scenes.builtin import ParticlesParameters
-from interop.scenes.contract import Frame, Scene
-from interop.scenes.sphere_box import SphereBox
+from interop.scenes.contract import BuiltInScene, Frame
+from interop.scenes.particles import ParticlesParameters
+from interop.scenes.particles.sphere_box import SphereBox
 from interop.sharing.bridge import Bridge
 
 _STEPS_A_SECOND = 420
@@ -28,7 +28,7 @@ _BANDS = np.array(
 _LIGHT = np.array([-0.36, 0.66, 0.66])
 
 
-class Particles(Scene):
+class Particles(BuiltInScene):
     Parameters = ParticlesParameters  # type: ignore[assignment]
     azimuth_degrees = 22
     elevation_degrees = 20
@@ -95,7 +95,7 @@ class Particles(Scene):
         vertices = Check.compare("vertex buffer", self._drawn()[:, :3], self._box.state()[0])
         return [vertices, *self._box.check_one_step()]
 
-    def _expected_picture(self, view: View) -> NDArray[np.float64]:
+    def expected_picture(self, view: View) -> NDArray[np.float64]:
         """shaders/spheres.glsl in NumPy, without the tank's edges."""
         spheres = self._drawn()
         centres, depths = reference.project(view, spheres[:, :3])

@@ -8,7 +8,7 @@ import math
 import pyopencl as cl
 
 from interop.compute import devices, quirks
-from interop.scenes.builtin import NbodyParameters
+from interop.scenes.nbody import NbodyParameters
 from interop.sharing.bridge import Bridge
 
 _MOST_TRACED = 65_536

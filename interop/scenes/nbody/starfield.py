@@ -17,8 +17,7 @@ from interop.render.exposure import Meter
 from interop.render.stars import StarPoints, StarSplats
 from interop.render.view import View
 from interop.results.checks import Check
-from interop.scenes import starlight
-from interop.scenes.builtin import NbodyParameters
+from interop.scenes.nbody import NbodyParameters, starlight
 from interop.sharing.bridge import Bridge
 
 _SAMPLE = 2048
