@@ -34,7 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("run")(run.with_scene_flags())
+app.command("run", cls=run.Command)(run.with_scene_flags())
 for _command in (
     doctor.doctor,
     verify.verify,

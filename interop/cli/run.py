@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+import typer.core
 
 from interop.cli import options, terminal
 from interop.scenes import parameters
@@ -15,8 +16,20 @@ from interop.scenes.description import Description, Facts
 from interop.system import files
 from interop.video.settings import DEFAULT_CRF
 
+_HEADINGS = {
+    "Arguments": ("scene",),
+    "Output": ("record", "screenshot", "verify", "trace", "json", "quiet", "help"),
+    "Length and picture": ("frames", "duration", "size", "fps", "camera", "seed"),
+    "Window": ("display", "uncapped", "overlay"),
+    "Drivers": ("device", "transport", "driver", "config"),
+    "Video": ("crf", "encoder", "encoder_preset"),
+}
+_FLAG_WIDTH = 25  # in characters. It is the same under every heading, so that the texts line up
+_COMMON_PARAMETERS = ("seed",)  # which `run` takes for any scene
+_METAVARS: dict[object, str] = {int: "N", float: "X", str: "TEXT", Path: "FILE"}
 
-def _option(metavar: str, help: str) -> Any:
+
+def _option(metavar: str, help: str) -> object:
     return typer.Option(metavar=metavar, help=help)
 
 
@@ -32,9 +45,12 @@ def run(
     frames: Annotated[str | None, _option("N", "Stop after this many frames.")] = None,
     duration: Annotated[str | None, _option("SECONDS", "Stop after this much video.")] = None,
     size: Annotated[str | None, _option("WxH", "In pixels. The default suits the device.")] = None,
-    fps: Annotated[str | None, _option("N", "Smoothness, not speed of motion: 30, or 60 on a GPU.")] = None,
+    fps: Annotated[
+        str | None,
+        _option("N", "Frames a second: 30, or 60 on a GPU. The speed of the action stays the same."),
+    ] = None,
     camera: Annotated[str | None, _option("MOVE", "still, orbit, follow or fly-by.")] = None,
-    seed: Annotated[str | None, _option("N", "Another random start.")] = None,
+    seed: Annotated[str | None, _option("N", "Start from other random numbers.")] = None,
     verify: Annotated[
         bool, typer.Option("--verify", help="Check the results against float64 NumPy.")
     ] = False,
@@ -121,29 +137,46 @@ def _summary(facts: Facts, description: Description | None) -> list[str]:
 
 def _scene_flags() -> list[inspect.Parameter]:
     """A flag for each parameter of a built-in scene. Values stay text: one parser serves every spelling."""
-    kinds: dict[str, Any] = {}
-    helps: dict[str, str] = {}
-    for scene, description in BUILT_IN.items():
-        declared = description.parameters
-        kinds |= parameters.kinds(declared)
-        for field in dataclasses.fields(declared):
+    kinds: dict[str, object] = {}
+    for description in BUILT_IN.values():
+        kinds |= parameters.kinds(description.parameters)
+    return [_scene_flag(name, kind) for name, kind in kinds.items() if name not in _COMMON_PARAMETERS]
+
+
+def _scene_flag(name: str, kind: object) -> inspect.Parameter:
+    spelling = f"--{name.replace('_', '-')}"
+    annotation: object
+    if kind is bool:
+        annotation, default = Annotated[bool, typer.Option(spelling)], False
+    else:
+        metavar = "|".join(typing.get_args(kind)) or _METAVARS[kind]
+        annotation, default = Annotated[str | None, typer.Option(spelling, metavar=metavar)], None
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _scene_helps(description: Description) -> dict[str, str]:
+    """By parameter. Two scenes may share a flag, and each has its own words for it."""
+    helps = {}
+    for field in dataclasses.fields(description.parameters):
+        if field.name not in _COMMON_PARAMETERS:
             default = "" if field.default in (None, False) else f" Default: {field.default}."
-            earlier, text = helps.get(field.name, ""), f"{scene}: {field.metadata['help']}{default}"
-            is_same = earlier.partition(": ")[2] == text.partition(": ")[2]
-            helps[field.name] = (
-                f"{earlier.partition(': ')[0]}, {text}" if is_same else f"{earlier} {text}".strip()
-            )
+            helps[field.name] = field.metadata["help"] + default
+    return helps
 
-    def flag(name: str, kind: Any) -> inspect.Parameter:
-        spelt = f"--{name.replace('_', '-')}"
-        annotation: Any = Annotated[bool, typer.Option(spelt, help=helps[name])]
-        if kind is not bool:
-            metavar = "|".join(typing.get_args(kind)) or {int: "N", float: "X", str: "TEXT"}.get(kind, "FILE")
-            annotation = Annotated[str | None, typer.Option(spelt, metavar=metavar, help=helps[name])]
-        default = False if kind is bool else None
-        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
-    return [flag(name, kind) for name, kind in kinds.items() if name != "seed"]
+class Command(typer.core.TyperCommand):
+    """Lists the options under headings. Typer does that only through Rich, which is slow to import."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:  # Typer does not export their types
+        records = {each.name: each.get_help_record(ctx) or ("", "") for each in self.get_params(ctx)}
+        sections = {heading: [records[name] for name in names] for heading, names in _HEADINGS.items()}
+        for scene, description in BUILT_IN.items():
+            helps = _scene_helps(description)
+            sections[f"The scene {scene}"] = [(records[name][0], text) for name, text in helps.items()]
+        for heading, rows in sections.items():
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl([(flag.ljust(_FLAG_WIDTH), text) for flag, text in rows], _FLAG_WIDTH)
 
 
 def with_scene_flags() -> Any:
@@ -152,5 +185,5 @@ def with_scene_flags() -> Any:
     def command(**values: Any) -> int:
         return run(**values)
 
-    fixed = list(inspect.signature(run).parameters.values())[:-1]
+    fixed = [each for each in inspect.signature(run).parameters.values() if each.kind is not each.VAR_KEYWORD]
     return options.with_signature(command, run, [*fixed, *_scene_flags()])

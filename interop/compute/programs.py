@@ -24,6 +24,7 @@ class Kernel(cl.Kernel):
 
     def __init__(self, program: cl.Program, name: str) -> None:
         super().__init__(program, name)
+        self._built = program
         self._newer: Kernel | None = None
         self._settings: dict[object, tuple[str, tuple[Any, ...]]] = {}
 
@@ -36,9 +37,13 @@ class Kernel(cl.Kernel):
             queue, cl.Kernel.__call__(kernel, queue, global_size, local_size, *arguments, **options)
         )
 
-    def _launch(self, queue: cl.CommandQueue, global_size: Any, local_size: Any = None) -> None:
+    def enqueue(self, queue: cl.CommandQueue, global_size: Any, local_size: Any = None) -> None:
         """With the arguments that are set, which is quicker than a call."""
         self._told(queue, cl.enqueue_nd_range_kernel(queue, self._newer or self, global_size, local_size))
+
+    def another(self) -> Kernel:
+        """One more of this kernel, to keep other arguments. It does not follow a reload."""
+        return Kernel(self._built, self.function_name)
 
     def _told(self, queue: cl.CommandQueue, event: cl.Event) -> cl.Event:
         if listener := vars(queue).get("_on_launch"):
@@ -125,10 +130,6 @@ class Program:
         if name not in self._kernels:
             self._kernels[name] = self._kernel(self._built, name, AttributeError)
         return self._kernels[name]
-
-    def _another(self, name: str) -> Kernel:
-        """One more of a kernel, to keep other arguments. It does not follow a reload."""
-        return self._kernel(self._built, name, AttributeError)
 
     def _kernel(self, built: cl.Program, name: str, error: Callable[[str], Exception]) -> Kernel:
         names = str(built.get_info(cl.program_info.KERNEL_NAMES)).split(";")

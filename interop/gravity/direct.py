@@ -49,7 +49,7 @@ class Tiled(Solver):
         rounds = math.ceil(self.padded / (parts * group))  # in one, each part takes a tile of sources
         self.slices = min(problem.slices(device, problem.count), rounds)
         arguments = self.bodies, self._parts, np.uint32(self.padded), problem.softening_squared
-        self._add_slices(program, "accelerate", (self.padded // targets, parts), (group, 1), *arguments)
+        self._add_slices(program.accelerate, (self.padded // targets, parts), (group, 1), *arguments)
         program.gather.set_args(self._parts, self.accelerations, np.uint32(parts))
         self._launches.append((program.gather, (self.padded,), None))
 
@@ -81,7 +81,7 @@ class Pairs(Solver):
         self.slices = min(problem.slices(queue.device, problem.count), blocks)
         size = math.ceil(blocks / self.slices) * 32, parts
         arguments = self.bodies, self._totals, np.uint32(self.padded), problem.softening_squared, scale
-        self._add_slices(program, "accelerate", size, (32, 1), *arguments)
+        self._add_slices(program.accelerate, size, (32, 1), *arguments)
         program.gather.set_args(self._totals, self.accelerations, scale)
         self._launches.append((program.gather, (self.padded,), None))
 

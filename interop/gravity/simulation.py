@@ -72,9 +72,9 @@ class Simulation:
 
     def step(self) -> None:
         size = (self.solver.padded,)
-        self._program.kick_and_drift._launch(self.queue, size, None)
+        self._program.kick_and_drift.enqueue(self.queue, size, None)
         self.solver.accelerate()
-        self._program.kick._launch(self.queue, size, None)
+        self._program.kick.enqueue(self.queue, size, None)
         self.time += self.dt
 
     def state(self, about_origin: bool = False) -> Bodies:

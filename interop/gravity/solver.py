@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyopencl as cl
@@ -22,7 +22,7 @@ class Problem:
     double: bool
 
     @property
-    def real(self) -> type[np.floating[Any]]:
+    def real(self) -> type[np.float32 | np.float64]:
         return np.float64 if self.double else np.float32
 
     @property
@@ -30,7 +30,7 @@ class Problem:
         return 32 if self.double else 16
 
     @property
-    def softening_squared(self) -> np.floating[Any]:
+    def softening_squared(self) -> np.float32 | np.float64:
         # With this floor a body's pull on itself is 0 × a finite number, so no kernel needs a branch.
         # It is far below what the type can resolve in a position.
         return self.real(max(self.softening**2, 1e-200 if self.double else 1e-24))
@@ -62,20 +62,19 @@ class Solver:
 
     def _add_slices(
         self,
-        program: programs.Program,
-        name: str,
+        kernel: programs.Kernel,
         size: tuple[int, ...],
         group: tuple[int, ...],
         *arguments: object,
     ) -> None:
         """For a kernel whose last two arguments are the number of its slice, and how many there are."""
         for number in range(self.slices):
-            kernel = program._another(name)
-            kernel.set_args(*arguments, np.uint32(number), np.uint32(self.slices))
-            self._launches.append((kernel, size, group))
+            of_slice = kernel.another()
+            of_slice.set_args(*arguments, np.uint32(number), np.uint32(self.slices))
+            self._launches.append((of_slice, size, group))
 
     def accelerate(self) -> None:
         for kernel, size, group in self._launches:
-            kernel._launch(self.queue, size, group)
+            kernel.enqueue(self.queue, size, group)
             if self.slices > 1:
                 self.queue.flush()  # or the driver may submit them as one batch, which is timed whole

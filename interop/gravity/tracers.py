@@ -69,8 +69,8 @@ class Tracers:
     def step(self) -> None:
         """Call it before the simulation's own step, while both stand at the same time."""
         program, dt = self._program, self._simulation.dt
-        program.weigh._launch(self._queue, (self._galaxy_count * self._group,), (self._group,))
-        program.find_remainders._launch(self._queue, (self._galaxy_count,), None)
+        program.weigh.enqueue(self._queue, (self._galaxy_count * self._group,), (self._group,))
+        program.find_remainders.enqueue(self._queue, (self._galaxy_count,), None)
         program.advance(
             self._queue,
             (len(self._start),),

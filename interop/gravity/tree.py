@@ -50,15 +50,13 @@ class Tree(Solver):
         counters = self._allocate(8)
         keys, order = self._sort(build, counters)
         sorted_bodies = self._allocate(count * width)
-        self._add(build, "gather", count, self.bodies, order, sorted_bodies, self._count)
+        self._add(build.gather, count, self.bodies, order, sorted_bodies, self._count)
         pyramid = self._summarise(build, sorted_bodies)
         # Sources, reaches, links, groups.
         nodes = [self._allocate(count * each) for each in (2 * width, width // 2, 8, 8)]
         tree = sorted_bodies, pyramid, *nodes, counters
         inverse_theta = problem.real(1 / theta if theta else math.inf)
-        self._add(
-            build, "make_nodes", count, keys, *tree, self._count, inverse_theta, problem.softening_squared
-        )
+        self._add(build.make_nodes, count, keys, *tree, self._count, inverse_theta, problem.softening_squared)
 
         walk = programs.shipped(
             queue.context,
@@ -75,16 +73,14 @@ class Tree(Solver):
         wanted = problem.slices(queue.device, _sources_per_body(count, theta))
         self.slices = min(wanted, math.ceil(count / _TARGETS))
         arguments = *tree, order, self.accelerations, self._count, problem.softening_squared
-        self._add_slices(walk, "walk", size, (lanes,), *arguments)
+        self._add_slices(walk.walk, size, (lanes,), *arguments)
 
     def _allocate(self, size_bytes: int) -> cl.Buffer:
         self.size_bytes += size_bytes
         return memory.allocate(self.queue, size_bytes)
 
-    def _add(
-        self, program: programs.Program, name: str, items: int, *arguments: object, group: int = _ITEMS
-    ) -> None:
-        kernel = program._another(name)
+    def _add(self, kernel: programs.Kernel, items: int, *arguments: object, group: int = _ITEMS) -> None:
+        kernel = kernel.another()
         kernel.set_args(*arguments)
         self._launches.append((kernel, (memory.round_up(items, group),), (group,)))
 
@@ -93,13 +89,13 @@ class Tree(Solver):
         count, cube = self._problem.count, self._allocate(self._problem.body_bytes)
         current, spare = ((self._allocate(count * 8), self._allocate(count * 4)) for _ in range(2))
         lanes = 1 if self._on_cpu else min(256, self.queue.device.max_work_group_size)
-        self._add(build, "find_cube", lanes, self.bodies, cube, counters, self._count, group=lanes)
-        self._add(build, "make_keys", count, self.bodies, cube, *current, self._count)
+        self._add(build.find_cube, lanes, self.bodies, cube, counters, self._count, group=lanes)
+        self._add(build.make_keys, count, self.bodies, cube, *current, self._count)
         chunk, group = (4096, 1) if self._on_cpu else (2, 128)
         program = programs.shipped(self.queue.context, "merge_sort", CHUNK=f"{chunk}u")
         for level in range((count - 1).bit_length()):
             arguments = *current, *spare, self._count, np.uint32(1 << level)
-            self._add(program, "merge", math.ceil(count / chunk), *arguments, group=group)
+            self._add(program.merge, math.ceil(count / chunk), *arguments, group=group)
             current, spare = spare, current
         return current
 
@@ -107,6 +103,6 @@ class Tree(Solver):
         size, below, start = self._problem.count, 0, 0
         pyramid = self._allocate((size // (_FAN - 1) + 1) * 3 * self._problem.body_bytes)
         while size := size // _FAN:
-            self._add(build, "summarise", size, sorted_bodies, pyramid, *map(np.uint32, (below, start, size)))
+            self._add(build.summarise, size, sorted_bodies, pyramid, *map(np.uint32, (below, start, size)))
             below, start = start, start + size
         return pyramid

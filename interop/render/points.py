@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from interop.errors import UsageError
 from interop.graphics import shaders
-from interop.render import reference
 from interop.render.glow import Glow
 from interop.render.view import View
 
@@ -73,14 +72,6 @@ class PointRenderer:
         )
         self._points.render(moderngl.POINTS, vertices=self._count)
         self._glow.finish(view.target)
-
-    def _expected_picture(self, view: View) -> NDArray[np.float64]:
-        """For the view that was last drawn."""
-        positions, styles = (
-            np.frombuffer(each.read(), "f4").reshape(-1, 4) for each in (self._positions, self._styles)
-        )
-        light = reference.starlight(view, positions, styles, self._reddening)
-        return reference.glowing(light * self.brightness * exposure(view), self._glow.shares)
 
     def close(self) -> None:
         self._glow.close()

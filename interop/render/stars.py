@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,40 +12,35 @@ from interop.render.points import PointRenderer
 from interop.render.splat import Splats
 from interop.render.view import View
 from interop.sharing.bridge import Bridge
-from interop.sharing.shared import Shared
+from interop.sharing.shared import SharedBuffer
 
 _REDDENING = (0.72, 1.0, 1.35)  # dust's optical depth in each colour
 
 
-class StarPoints:
+class StarPoints(PointRenderer):
     """`positions` takes a float4 a star: its place, and the optical depth of the dust before it."""
 
     name = "points"
 
     def __init__(self, bridge: Bridge, styles: NDArray[np.float32], is_read: bool) -> None:
-        self._buffer = bridge.buffer(len(styles) * 16, access="read-write" if is_read else "write")
-        self.positions = self._buffer.cl
-        self.shared: Shared[Any, Any] = self._buffer
-        self._renderer = PointRenderer(self._buffer.gl, styles[:, :3], styles[:, 3])
-        self._renderer._reddening = _REDDENING
+        self.shared = bridge.buffer(len(styles) * 16, access="read-write" if is_read else "write")
+        self.positions = self.shared.cl
+        super().__init__(self.shared.gl, styles[:, :3], styles[:, 3])
+        self._reddening = _REDDENING
 
     def resize(self, size: tuple[int, int]) -> None:
         pass
 
     def paint(self, view: View, brightness: float) -> None:
-        self._renderer.brightness = brightness
-
-    def draw(self, view: View) -> None:
-        self._renderer.draw(view)
+        self.brightness = brightness
 
     def drawn(self) -> NDArray[np.float32]:
-        return np.frombuffer(self._buffer.gl.read(), np.float32).reshape(-1, 4)
+        return np.frombuffer(self.shared.gl.read(), np.float32).reshape(-1, 4)
 
     def expected_picture(self, view: View) -> NDArray[np.float64]:
-        return self._renderer._expected_picture(view)
-
-    def close(self) -> None:
-        self._renderer.close()
+        styles = np.frombuffer(self._styles.read(), np.float32).reshape(-1, 4)
+        light = reference.starlight(view, self.drawn(), styles, _REDDENING)
+        return reference.glowing(light * self.brightness * points.exposure(view), self._glow.shares)
 
 
 class StarSplats:
@@ -67,7 +60,7 @@ class StarSplats:
         self._most = float((peaks / styles[:, 3] ** 2).sum(dtype=float)), float(peaks.sum(dtype=float)) / 100
 
     @property
-    def shared(self) -> Shared[Any, Any]:
+    def shared(self) -> SharedBuffer:
         assert self._splats
         return self._splats.light
 

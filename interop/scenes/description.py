@@ -11,7 +11,7 @@ Facts = Mapping[str, Any]  # what `run --json` prints
 
 # For the scenes that draw points, which share one flag.
 Renderer = Literal["auto", "points", "splat"]
-RENDERER_HELP = "Who draws the points: GL, or with splat OpenCL."
+RENDERER_HELP = "What draws the points: OpenGL (points) or OpenCL (splat)."
 
 
 class Load(NamedTuple):

@@ -50,6 +50,17 @@ def test_mandelbrot_is_right_along_its_path_and_after_a_resize(bridge, precision
         assert loop.scene.summary()["zoom"] == pytest.approx(2000)
 
 
+def test_mandelbrots_reference_is_bounded_and_still_sees_the_inside(bridge):
+    with FrameLoop(bridge, choose("mandelbrot:iterations=1000000,samples=1"), (32, 18), fps=30) as loop:
+        loop.frame()
+        assert loop.scene.verify()[0].passed
+        (texture,) = loop.scene.shared
+        pixels = np.frombuffer(texture.gl.read(), np.uint8).reshape(-1, 4).copy()
+        pixels[~pixels[:, :3].any(axis=1)] = 255
+        texture.gl.write(pixels)
+        assert not loop.scene.verify()[0].passed
+
+
 def test_doubles_reach_a_depth_that_singles_cannot(bridge):
     def deepest(precision):
         with FrameLoop(

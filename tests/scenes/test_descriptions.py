@@ -1,11 +1,14 @@
 import dataclasses
+import re
 import types
 
 import pytest
+import typer
 
 import interop
 from interop.app.loop import FrameLoop
 from interop.bench.workloads.scene import pinned
+from interop.cli.main import app
 from interop.scenes import specs
 from interop.scenes.builtin import BUILT_IN
 from interop.scenes.catalog import Choice, choose
@@ -104,3 +107,12 @@ def test_a_users_scene_may_take_the_names_that_built_in_scenes_use(bridge):
     with FrameLoop(bridge, Choice("mine.py", Mine, Mine.Parameters()), (8, 8), fps=30) as loop:
         loop.frame()
         assert (loop.extras.notes, loop.extras.unused, loop.extras.run_checks()) == ((), {}, ())
+
+
+def test_help_lists_every_option_under_a_heading_within_80_columns():
+    command = typer.main.get_command(app).commands["run"]
+    text = command.get_help(typer.Context(command, terminal_width=78))
+    listed = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE))
+    assert listed == {"--help", *(each.opts[0] for each in command.params if each.name != "scene")}
+    assert max(map(len, text.splitlines())) < 80
+    assert "--zoom" in text.partition("The scene mandelbrot:")[2]

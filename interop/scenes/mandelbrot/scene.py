@@ -23,6 +23,10 @@ _PATH_SECONDS = 10
 _HOME, _HOME_HALF_HEIGHT = complex(-0.6, 0), 1.2
 _BURST, _ESCAPED = 4, 12  # as in the kernel
 _FLOPS_PER_ITERATION = 12
+_MOST_REFERENCE_ITERATIONS = 5000  # more would take NumPy minutes. The default stays below it at any zoom
+_CHECKED_SIDE = 96  # rows, and columns, of the texture that are compared
+_TOLERANCE_LEVELS, _OUTLIERS = 6, 0.002  # of 255; and the share of values that may differ by more
+_LEAST_STEADY_SHARE = 0.05  # of the pixels, for the comparison to mean something
 _SHADES, _SHADES_A_ROOT = 1024, 150
 _STOPS = np.array(
     [(2, 4, 24), (10, 24, 92), (28, 110, 200), (226, 246, 255), (255, 176, 32), (150, 36, 40), (2, 4, 24)]
@@ -148,12 +152,12 @@ class Mandelbrot(BuiltInScene):
         }
 
     def _colors(self, pixels: NDArray[np.complex128]) -> NDArray[np.float64]:
-        """In float64, for pixels given as column + row·i."""
+        """In float64, for pixels given as column + row·i. NaN where that would take too many iterations."""
         corner, spacing, iterations = self._grid()
         steps = (np.arange(self.parameters.samples) + 0.5) / self.parameters.samples
         c = (corner + (pixels.reshape(-1, 1) + (steps + 1j * steps[:, None]).ravel()) * spacing).ravel()
         colors, z, running = np.zeros((len(c), 3)), np.zeros_like(c), np.arange(len(c))
-        for done in range(_BURST, iterations + _BURST, _BURST):
+        for done in range(_BURST, min(iterations, _MOST_REFERENCE_ITERATIONS) + _BURST, _BURST):
             for _ in range(_BURST):
                 z = z * z + c
             size = z.real**2 + z.imag**2
@@ -161,12 +165,17 @@ class Mandelbrot(BuiltInScene):
             time = np.maximum(done + 4 - np.log2(np.log2(size[out])), 0)
             colors[running[out]] = _PALETTE[(np.sqrt(time) * _SHADES_A_ROOT).astype(int) % _SHADES]
             z, c, running = z[~out], c[~out], running[~out]
+        if iterations > _MOST_REFERENCE_ITERATIONS:
+            is_in_cardioid = np.abs(1 - np.sqrt(1 - 4 * c)) < 1  # from which no point ever escapes
+            colors[running[~is_in_cardioid]] = np.nan
         return colors.reshape(*pixels.shape, -1, 3).mean(axis=-2)
 
     def verify(self) -> list[Check]:
         """Only where the colour is steady: near the set's edge, a last bit of the position decides it."""
         width, height = self._size
-        rows, columns = (np.unique(np.linspace(0, side - 1, 96).astype(int)) for side in (height, width))
+        rows, columns = (
+            np.unique(np.linspace(0, side - 1, _CHECKED_SIDE).astype(int)) for side in (height, width)
+        )
         got = np.frombuffer(self._texture.gl.read(), np.uint8).reshape(height, width, 4)[rows][:, columns, :3]
         pixels = columns + 1j * rows[:, None]
         expected = self._colors(pixels) * 255
@@ -175,16 +184,22 @@ class Mandelbrot(BuiltInScene):
             [np.abs(self._colors(pixels + nudge * way) * 255 - expected) for way in (1, -1, 1j, -1j)],
             axis=(0, 3),
         )
-        steady = wobble < 3
-        if steady.mean() < 0.05 and self._half_height < _HOME_HALF_HEIGHT:  # at the precision's limit
+        steady = wobble < _TOLERANCE_LEVELS / 2
+        if (
+            steady.mean() < _LEAST_STEADY_SHARE and self._half_height < _HOME_HALF_HEIGHT
+        ):  # at the precision's limit
             self.reset()
             with self.bridge.acquire(self._texture):
                 self._paint()
             return self.verify()
-        return [Check.compare("texture", got[steady], expected[steady], 6, outliers=0.002)]
+        return [Check.compare("texture", got[steady], expected[steady], _TOLERANCE_LEVELS, _OUTLIERS)]
 
     def expected_picture(self, view: View) -> NDArray[np.float64]:
-        return self._colors(np.arange(view.size[0]) + 1j * np.arange(view.size[1])[::-1, None])
+        width, height = view.size
+        colors = self._colors(np.arange(width) + 1j * np.arange(height)[:, None])
+        return np.flipud(
+            np.nan_to_num(colors)
+        )  # nearly all that outlast the reference are in the set, and black
 
     def close(self) -> None:
         self._array.program.release()

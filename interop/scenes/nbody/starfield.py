@@ -88,7 +88,7 @@ class Starfield:
         self._meter, self._unmetered_seconds = Meter(), 0.0
 
     def _write_positions(self) -> None:
-        self._publish._launch(self._queue, (memory.round_up(self._count, 64),), (64,))
+        self._publish.enqueue(self._queue, (memory.round_up(self._count, 64),), (64,))
 
     def update(self, seconds: float) -> None:
         """After the simulation has moved on by that much video."""

@@ -78,7 +78,7 @@ class SphereBox:
         self._launch(self._program.publish, self.count)
 
     def _launch(self, kernel: programs.Kernel, items: int) -> None:
-        kernel._launch(self._queue, (memory.round_up(items, _GROUP),), (_GROUP,))
+        kernel.enqueue(self._queue, (memory.round_up(items, _GROUP),), (_GROUP,))
 
     def state(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float32]]:
         """Positions, velocities and identities, in order of identity."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-from typing import Any
 
 import moderngl
 import numpy as np
@@ -16,7 +15,6 @@ from interop.render import reference
 from interop.render.splat import Splats
 from interop.render.view import View
 from interop.sharing.bridge import Bridge
-from interop.sharing.shared import Shared
 
 _BACKGROUND = (0.02, 0.025, 0.05)
 _TINTS = np.array([(0.25, 0.2, 0.9), (0.1, 0.75, 0.75), (1.0, 0.8, 0.25)], np.float32)  # trough, slope, crest
@@ -29,7 +27,7 @@ class WavePoints:
 
     def __init__(self, bridge: Bridge, count: int) -> None:
         self._gl = gl = bridge.gl
-        self.shared: Shared[Any, Any] = bridge.buffer(count * 16, access="write")
+        self.shared = bridge.buffer(count * 16, access="write")
         self.points = self.shared.cl
         self._array = gl.vertex_array(
             shaders.shipped(gl, "wave_points"), [(self.shared.gl, "4f", "position")]
@@ -97,7 +95,7 @@ class WaveSplats:
     def resize(self, size: tuple[int, int]) -> None:
         self._sized.close()
         self._splats = Splats(self._bridge, self._program, size)
-        self.shared: Shared[Any, Any] = self._splats.light
+        self.shared = self._splats.light
         self._layers = self._bridge.gl.texture(size, 4, dtype="f4")
         self._sized.callback(self.shared.close)
         self._sized.callback(self._layers.release)
@@ -123,7 +121,7 @@ class WaveSplats:
     def expected_picture(self, view: View) -> NDArray[np.float64]:
         points = self.drawn()
         places = reference.project(view, points[:, :3])[0]
-        layers = reference.shared_out(view, places, _shares(points) * self._pixels_a_point(view))[::-1]
+        layers = np.flipud(reference.shared_out(view, places, _shares(points) * self._pixels_a_point(view)))
         total = layers.sum(axis=2, keepdims=True)
         tint = layers @ _TINTS / np.maximum(total, 1e-9)
         tint += (1 - tint) * total / (total + 40)
