@@ -1,6 +1,6 @@
 #version 330 core
 // Each point adds its light to a small round patch. The patch is weighed from the point's exact position,
-// and its weights add up to one, so a star neither flickers as it crosses pixels nor brightens with size.
+// and its weights add up to nearly one, so a star hardly flickers as it crosses pixels, or brightens with size.
 
 #ifdef VERTEX_SHADER
 uniform mat4 matrix;

@@ -4,17 +4,21 @@ import dataclasses
 import inspect
 import typing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 import typer.core
 
 from interop.cli import options, terminal
+from interop.results.outcomes import Status
 from interop.scenes import parameters
 from interop.scenes.builtin import BUILT_IN
 from interop.scenes.description import Description, Facts
 from interop.system import files
 from interop.video.settings import DEFAULT_CRF
+
+if TYPE_CHECKING:
+    from interop.results.checks import Check
 
 _HEADINGS = {
     "Arguments": ("scene",),
@@ -113,17 +117,21 @@ def run(
         outcome = running.run(job, terminal.Terminal(quiet))
     if trace:
         trace_report.write(files.writable(trace), {choice.name: outcome.spans})
-    checks = [
-        {"name": check.name, "status": "pass" if check.passed else "wrong-result", "detail": check.detail}
-        for check in outcome.checks
-    ]
+    checks = [_as_json(check) for check in outcome.checks]
     if json:
         terminal.print_json({**outcome.facts, "interrupted": outcome.interrupted, "checks": checks})
     else:
         lines = _summary(outcome.facts, choice.description)
         lines += ["{status}: {name}: {detail}".format(**each) for each in checks]
         terminal.show("\n".join(lines))
-    return 130 if outcome.interrupted else int(not all(check.passed for check in outcome.checks))
+    if outcome.interrupted:
+        return terminal.INTERRUPTED
+    return 0 if all(check.passed for check in outcome.checks) else 1
+
+
+def _as_json(check: "Check") -> dict[str, str]:
+    status = Status.PASS if check.passed else Status.WRONG_RESULT
+    return {"name": check.name, "status": status.value, "detail": check.detail}
 
 
 def _summary(facts: Facts, description: Description | None) -> list[str]:

@@ -47,14 +47,20 @@ class Bodies:
         return (self.mass / total) @ values if total else values.mean(axis=0)
 
     @property
+    def _sampled_positions(self) -> Floats:
+        stride = len(self) // _SAMPLE + 1
+        return self.position[::stride]
+
+    @property
     def centre(self) -> Floats:
         """The median place, which an escaper does not move."""
-        return np.median(self.position[:: len(self) // _SAMPLE + 1], axis=0)
+        return np.median(self._sampled_positions, axis=0)
 
     @property
     def radius(self) -> float:
         """The system's size: nine bodies in ten lie within it. 1 for a single point."""
-        sampled = lengths(self.position[:: len(self) // _SAMPLE + 1] - (centre := self.centre))
+        centre = self.centre
+        sampled = lengths(self._sampled_positions - centre)
         return float(np.quantile(sampled, 0.9, method="higher") or lengths(self.position - centre).max() or 1)
 
     @property

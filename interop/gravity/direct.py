@@ -10,6 +10,8 @@ import pyopencl as cl
 from interop.compute import memory, programs, quirks
 from interop.gravity.solver import Problem, Solver
 
+_WARP = 32  # work items that run in step on NVIDIA's GPUs
+
 
 class Vector(Solver):
     name = "vector"
@@ -70,18 +72,18 @@ class Pairs(Solver):
 
     def __init__(self, queue: cl.CommandQueue, problem: Problem) -> None:
         targets = self._TARGETS
-        super().__init__(queue, problem, 32 * targets)
+        super().__init__(queue, problem, _WARP * targets)
         program = programs.shipped(queue.context, "direct_pairs", TARGETS=targets)
-        blocks = self.padded // (32 * targets)
+        blocks = self.padded // (_WARP * targets)
         tiles = (blocks // 2 + 1) * targets
         tiles_a_warp = round(blocks * tiles / (self._WARPS_A_UNIT * queue.device.max_compute_units))
         parts = math.ceil(tiles / min(max(tiles_a_warp, 2), self._MOST_TILES_A_SUM))
         scale = np.float32(2.0 ** (62 + math.floor(math.log2(min(problem.softening, 1e6) ** 2))))
         self._totals = memory.upload(queue, np.zeros((3, self.padded), np.int64))
         self.slices = min(problem.slices(queue.device, problem.count), blocks)
-        size = math.ceil(blocks / self.slices) * 32, parts
+        size = math.ceil(blocks / self.slices) * _WARP, parts
         arguments = self.bodies, self._totals, np.uint32(self.padded), problem.softening_squared, scale
-        self._add_slices(program.accelerate, size, (32, 1), *arguments)
+        self._add_slices(program.accelerate, size, (_WARP, 1), *arguments)
         program.gather.set_args(self._totals, self.accelerations, scale)
         self._launches.append((program.gather, (self.padded,), None))
 

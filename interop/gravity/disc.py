@@ -46,7 +46,8 @@ class Field:
 
     def vertical_speeds(self) -> Floats:
         """The dispersion that holds up each kind at RADII: the root of the mean of height × downward pull."""
-        profile = self.height * np.arctanh(np.linspace(-1, 1, 65)[1::2])
+        edges = np.linspace(-1, 1, 33)  # of layers of equal mass
+        profile = self.height * np.arctanh((edges[:-1] + edges[1:]) / 2)
         z = (_THINNESS[:, None] * profile)[..., None]
         distance = np.hypot(z, RADII)
         pull = np.interp(distance, RADII, self.round_pull) * z / distance

@@ -78,7 +78,8 @@ def live_galaxy(random: Generator, count: int, softening: float, *, traced: bool
 def tracer_galaxy(random: Generator, count: int, softening: float) -> Stars:
     """Massless stars, in equilibrium in the spherical field that tracers feel."""
     pull = (np.cumsum(SHELLS) - SHELLS / 2) * RADII / (RADII**2 + softening**2) ** 1.5
-    well = np.cumsum((pull * np.gradient(RADII))[::-1])[::-1] + MASS / RADII[-1]
+    work_from_outside_in = np.cumsum(np.flip(pull * np.gradient(RADII)))
+    well = np.flip(work_from_outside_in) + MASS / RADII[-1]
     in_bulge = int(count * 0.1)
     bulge = Stars.of(spheres.sample(random, in_bulge, _BULGE, well), BULGE)
     return Stars.joined([bulge, _disc(random, count - in_bulge, disc.Field(pull, _DISC_HEIGHT))])

@@ -1,4 +1,4 @@
-"""People's own bodies: reading any format, and doubting the units."""
+"""People's own bodies: reading any format, and warning of unlikely units."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from interop.gravity.model import Model
 from interop.system import files
 
 _SAME_G = 0.01  # values this close differ only in their rounding
+_LEAST_LIKELY_RATIO, _MOST_LIKELY_RATIO = 0.01, 1.5  # of kinetic to binding energy
 _KNOWN_G = {
     6.6743e-11: "SI",
     6.6743e-8: "cgs",
@@ -42,8 +43,12 @@ def load(
         return _resumed(path, most, columns, G, softening)
     reading = _read(path, most, columns, is_G_given=bool(G))
     about_G = _about_given_G(path, G, reading)
-    source = "as given" if G else "from the file's units" if reading.G else "the default"
-    G = G or reading.G or 1
+    if G:
+        source = "as given"
+    elif reading.G:
+        G, source = reading.G, "from the file's units"
+    else:
+        G, source = 1, "the default"
     found, radius = reading.bodies, reading.bodies.radius
     bodies = Bodies(found.mass * G, found.position, found.velocity)
     if radius < 1 / LARGEST or not (bodies.mass.sum() == 0 or 1 / LARGEST < bodies.mass.sum() < LARGEST**1.5):
@@ -55,18 +60,16 @@ def load(
     lit = population != galaxy.DARK
     # The pace is set by what is seen, which a halo may outweigh and outreach many times.
     seen = Bodies(bodies.mass[lit], bodies.position[lit], bodies.velocity[lit]) if lit.any() else bodies
-    size, softening = (
-        seen.radius,
-        stepping.softening_for(bodies, distance) if softening is None else softening,
-    )
+    if softening is None:
+        softening = stepping.softening_for(bodies, distance)
     pace, longest_dt = stepping.pace_for(bodies, seen, softening)
-    stars = Stars(found, population, lengths(bodies.position - seen.centre) * (4 / size))
+    stars = Stars(found, population, lengths(bodies.position - seen.centre) * (4 / seen.radius))
     notes = (
         f"Read {path.name} as {reading.description}: {len(found):,} bodies of mass {found.mass.sum():.8g} in all.",
         *reading.notes,
         f"G is {G:g} ({source}), and the softening {softening:.3g}.",
     )
-    warnings = (*reading.warnings, *about_G, *_doubts(bodies, softening, G))
+    warnings = (*reading.warnings, *about_G, *_about_balance(bodies, softening, G))
     return Model([stars], [], softening, longest_dt, pace, G=G, notes=notes, warnings=warnings)
 
 
@@ -121,12 +124,15 @@ def _resumed(path: Path, most: int, columns: str | None, G: float | None, soften
     )
 
 
-def _doubts(bodies: Bodies, softening: float, G: float) -> list[str]:
+def _about_balance(bodies: Bodies, softening: float, G: float) -> list[str]:
     """Twice the kinetic energy equals the binding energy in a steady system."""
     drift = bodies.mean(bodies.velocity)
     kinetic = Bodies(bodies.mass, bodies.position, bodies.velocity - drift).kinetic_energy
     binding = -reference.potential_energy(stepping.reduced(bodies), softening)
-    if not (kinetic and binding) or 1e-2 < (ratio := kinetic / binding) < 1.5:
+    if not (kinetic and binding):
+        return []
+    ratio = kinetic / binding
+    if _LEAST_LIKELY_RATIO < ratio < _MOST_LIKELY_RATIO:
         return []
     steady = 2 * ratio * G
     near = [

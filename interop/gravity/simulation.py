@@ -86,6 +86,5 @@ class Simulation:
         return self._read(self.solver.accelerations) * (self.units.speed / self.units.time)
 
     def _read(self, buffer: cl.Buffer) -> Floats:
-        return memory.download(self.queue, buffer, (len(self.start), 4), self.problem.real)[:, :3].astype(
-            float
-        )
+        rows = memory.download(self.queue, buffer, (len(self.start), 4), self.problem.real)
+        return rows[:, :3].astype(float)

@@ -75,7 +75,7 @@ class Camera:
 
     def view(self, target: moderngl.Framebuffer) -> View:
         *centre, log_radius = self._framing.value.tolist()
-        swoop = math.sin(math.pi * self._seconds / self._action_seconds) ** 2 * self._move.swoops
+        swoop = math.sin(math.pi * self._seconds / self._action_seconds) ** 2 if self._move.swoops else 0
         zoom = self._zoom * _SWOOP_ZOOM**swoop
         aspect = target.width / target.height
         focal = min(aspect, 1) / math.tan(_HALF_FIELD)

@@ -26,7 +26,7 @@ class Eased:
         """The first value is taken at once. Afterwards, what is wanted is taken to have moved evenly."""
         now = np.array(wanted, float)
         if not self._state:
-            self._state = (now,) * 3
+            self._state = now, now, now
         elif seconds and np.isfinite(now).all():
             before, once, twice = self._state
             span = seconds / self._settle_seconds

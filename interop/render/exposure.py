@@ -12,6 +12,7 @@ from interop.render.easing import Eased
 from interop.render.view import View
 
 _BINS = 14  # along the picture's shorter side
+_REACH_BINS = 64  # from the centre. Stars further out fall in the outermost bins
 _USUAL_CROWDING = 21  # around the typical star: the share of all stars, over the share of a square picture
 _CORRECTED = 0.7  # of the difference, so that a dense scene still looks brighter than a thin one
 _SETTLE_SECONDS = 0.6
@@ -26,8 +27,9 @@ class Meter:
             self._log_crowding.advance(seconds, [math.log(_USUAL_CROWDING)])
             return
         places = (reference.project(view, sample[:, :3])[0] - np.divide(view.size, 2)) / view.zoom
-        bins = np.floor(np.clip(np.nan_to_num(places) * (_BINS / min(view.size)), -64, 63)).astype(int) + 64
-        counts = np.bincount(bins[:, 0] * 128 + bins[:, 1])
+        in_bins = np.nan_to_num(places) * (_BINS / min(view.size))
+        bins = np.floor(np.clip(in_bins, -_REACH_BINS, _REACH_BINS - 1)).astype(int) + _REACH_BINS
+        counts = np.bincount(bins[:, 0] * 2 * _REACH_BINS + bins[:, 1])
         counts = counts[counts > 0]
         self._log_crowding.advance(
             seconds, [float(counts @ np.log(counts * _BINS**2 / len(sample))) / len(sample)]

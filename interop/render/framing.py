@@ -16,8 +16,7 @@ def sphere_around(points: NDArray[np.float32]) -> tuple[list[float], float]:
         return centre.tolist(), float(np.linalg.norm(finite - centre, axis=1).max()) * 1.3 or 1
     # The outer twentieths decide, but for the last hundredths: tails hold few of the stars.
     ordered, first, last = np.sort(finite, axis=0), len(finite) // 100, len(finite) // 12
-    centre = (
-        ordered[first:last].mean(axis=0) + ordered[::-1][first:last].mean(axis=0) + np.median(ordered, axis=0)
-    ) / 3
+    low, high = ordered[first:last].mean(axis=0), np.flipud(ordered)[first:last].mean(axis=0)
+    centre = (low + high + np.median(ordered, axis=0)) / 3
     distances = np.sort(np.linalg.norm(finite - centre, axis=1))
     return centre.tolist(), float(distances[len(finite) * 4 // 5 : len(finite) * 49 // 50].mean()) * 1.12 or 1

@@ -1,7 +1,5 @@
 """Rasterising in NumPy, to judge a driver's pictures by. Pictures are RGB from 0 to 1, top row first."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -10,36 +8,40 @@ from interop.render.view import View
 Floats = NDArray[np.float64]
 
 
-def project(view: View, positions: NDArray[Any]) -> tuple[Floats, Floats]:
+def project(view: View, positions: NDArray[np.floating]) -> tuple[Floats, Floats]:
     """Places in pixels from the lower left corner, and distances along the line of sight."""
     clip = np.column_stack([positions, np.ones(len(positions))]) @ view.matrix.astype(float)
     return (clip[:, :2] / clip[:, 3:] + 1) / 2 * view.size, clip[:, 3]
 
 
+def _is_in_picture(view: View, places: Floats | NDArray[np.intp]) -> NDArray[np.bool_]:
+    return np.all((places >= 0) & (places < view.size), axis=1)
+
+
 def covered(view: View, centres: Floats, radii: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
     """Each pixel whose centre lies in a disc: its place, the disc, and its offset from the disc's centre."""
     reach = range(-int(radii.max()) - 1, int(radii.max()) + 2)
-    visible = np.flatnonzero(((centres >= 0) & (centres < view.size)).all(axis=1))
+    visible = np.flatnonzero(_is_in_picture(view, centres))
     found = []
     for step in ((right, up) for right in reach for up in reach):
         pixels = centres[visible].astype(int) + step
         offsets = pixels + 0.5 - centres[visible]
-        inside = ((offsets**2).sum(axis=1) < radii[visible] ** 2) & (
-            (pixels >= 0) & (pixels < view.size)
-        ).all(axis=1)
+        inside = ((offsets**2).sum(axis=1) < radii[visible] ** 2) & _is_in_picture(view, pixels)
         found.append((pixels[inside], visible[inside], offsets[inside]))
     pixels, discs, offsets = map(np.concatenate, zip(*found, strict=True))
     return pixels, discs, offsets
 
 
-def starlight(view: View, positions: NDArray[Any], styles: NDArray[Any], reddening: ArrayLike) -> Floats:
+def starlight(
+    view: View, positions: NDArray[np.floating], styles: NDArray[np.floating], reddening: ArrayLike
+) -> Floats:
     """shaders/stars.glsl and kernels/splat_stars.cl, bottom row first."""
     centres, depths = project(view, positions[:, :3])
     nearness = np.minimum(view.distance / depths, 3)
     radii = np.clip(styles[:, 3] * nearness * min(view.size) / 1000, 1.4, 30)
     pixels, star, offsets = covered(view, np.where(depths[:, None] > 0, centres, -1), radii)
     weights = ((1 - (offsets**2).sum(axis=1) / radii[star] ** 2) * (nearness / radii)[star]) ** 2 * 3 / np.pi
-    colors = styles[:, :3] * np.exp(-positions[:, 3:] * reddening)
+    colors = styles[:, :3] * np.exp(-positions[:, 3:] * np.asarray(reddening))
     light = np.zeros((view.size[1], view.size[0], 3))
     np.add.at(light, (pixels[:, 1], pixels[:, 0]), colors[star] * weights[:, None])
     return light
@@ -51,7 +53,7 @@ def shared_out(view: View, places: Floats, amounts: Floats) -> Floats:
     for step in ((0, 0), (0, 1), (1, 0), (1, 1)):
         pixels = np.floor(places - 0.5).astype(int) + step
         weights = (1 - np.abs(pixels + 0.5 - places)).prod(axis=1, keepdims=True)
-        inside = ((pixels >= 0) & (pixels < view.size)).all(axis=1)
+        inside = _is_in_picture(view, pixels)
         np.add.at(totals, (pixels[inside, 1], pixels[inside, 0]), (amounts * weights)[inside])
     return totals
 
@@ -62,9 +64,9 @@ def nearest(
     """A depth buffer: in each pixel, the colour of the nearest fragment."""
     picture = np.full((view.size[1], view.size[0], 3), background, float)
     order = np.argsort(-depths)
-    order = order[((pixels[order] >= 0) & (pixels[order] < view.size)).all(axis=1)]
+    order = order[_is_in_picture(view, pixels[order])]
     picture[pixels[order, 1], pixels[order, 0]] = colors[order]
-    return np.clip(picture[::-1], 0, 1)
+    return np.clip(np.flipud(picture), 0, 1)
 
 
 def tent_filtered(source: Floats, shape: tuple[int, ...], reach: float) -> Floats:
@@ -92,4 +94,4 @@ def glowing(light: Floats, shares: list[float]) -> Floats:
     ramp = np.clip((brightness - 0.7) / 0.8, 0, 1)
     whiteness = 0.5 * ramp**2 * (3 - 2 * ramp)
     color = (bloom / peak * (1 - whiteness) + whiteness) * brightness + (0.0003, 0.0004, 0.0011)
-    return np.minimum(color[::-1], 1) ** (1 / 2.2)
+    return np.minimum(np.flipud(color), 1) ** (1 / 2.2)

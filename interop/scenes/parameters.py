@@ -14,6 +14,7 @@ from interop.errors import UsageError
 from interop.system import files
 
 Value = TypeVar("Value")
+_MOST_DIGITS = 99  # of a whole number that is read exactly
 _TRUTH = {
     "true": True,
     "yes": True,
@@ -76,9 +77,8 @@ def value_of(
             f"{name} cannot be set from text. Declare it as an int, float, bool, str, Path or Literal."
         )
     try:
-        value: float = (
-            int(text) if kind is int and text.strip().isdecimal() and len(text) < 99 else float(text)
-        )
+        is_whole = kind is int and text.strip().isdecimal() and len(text) < _MOST_DIGITS
+        value: float = int(text) if is_whole else float(text)
     except ValueError:
         value = math.nan
     if not math.isfinite(value) or (kind is int and value != int(value)):

@@ -51,9 +51,8 @@ class Schema:
     """The columns that a reader knows. Every one that the file has is read."""
 
     spellings: Mapping[str, Sequence[str]]  # each name and its other names, in lower case with no punctuation
-    layouts: Sequence[
-        Sequence[str]
-    ]  # a header has every column of one of these; the first that fits is taken
+    # A header has every column of one of these. The first that fits is taken.
+    layouts: Sequence[Sequence[str]]
     texts: Collection[str] = ()  # the columns that do not hold numbers
     together: Collection[str] = ()  # a header has all of these or none
     is_log: bool = False  # its writer may have been stopped in the last row
@@ -135,9 +134,8 @@ def cells_of(line: str, separator: str) -> list[str]:
     if separator == dialect.SPACES:
         return [quoted or bare for quoted, bare in _SPACED_HEADING.findall(" ".join(text.split()))]
     cells = dialect.split(text, separator)
-    if (
-        text.startswith('"') and cells and dialect.is_marked(cells[0])
-    ):  # a comment that a spreadsheet has quoted
+    # A comment that a spreadsheet has quoted.
+    if text.startswith('"') and cells and dialect.is_marked(cells[0]):
         cells[0] = _without_mark(cells[0], separator).strip()
     return cells
 
@@ -160,7 +158,8 @@ def find(path: Path, lines: list[str], schema: Schema) -> Header:
             if twice := [name for name in layout if names.count(name) > 1]:
                 raise UsageError(f"{path}, line {number}: two columns stand for {twice[0]}. Rename one.")
             return Header(number, separator, tuple(headings), layout, schema.texts)
-        if len(needed_names := set(names).intersection(schema.layouts[0])) > len(most_names):
+        needed_names = set(names).intersection(schema.layouts[0])
+        if len(needed_names) > len(most_names):
             most_names = needed_names
             may_be_prose = dialect.is_marked(lines[number - 1]) or 2 * len(names) < len(headings)
     needed = schema.layouts[0]

@@ -61,9 +61,9 @@ def parse_numbers(path: Path, text: str, least_numbers: int, schema: Schema) -> 
     found = Header(min(rows) - 1, separator, tuple(Heading("", name) for name in names), names, texts)
     # Rows such as "#1 Ceres" may come before the first that is surely one.
     first_rules = rules.for_marks(lines, found)
-    while (
-        found.line and dialect.is_marked(above := lines[found.line - 1]) and first_rules.is_marked_row(above)
-    ):
+    for above in reversed(lines[: found.line]):
+        if not (dialect.is_marked(above) and first_rules.is_marked_row(above)):
+            break
         found = dataclasses.replace(found, line=found.line - 1)
     preamble = lines[: found.line]
     found, used_lines = _with_headings_above(found, preamble, schema)

@@ -32,9 +32,8 @@ class RowReader:
         self._skipped: collections.Counter[LineKind] = collections.Counter()
         self._row_lines: list[int] = []
         self._narrow_rows: dict[int, int] = {}  # by line, the width of each that is narrower than the header
-        self._whole_rows: dict[
-            int, list[str]
-        ] = {}  # by line, those that their first line alone does not give
+        # By line, the rows that their first line alone does not give.
+        self._whole_rows: dict[int, list[str]] = {}
         self._commented_rows: list[int] = []
         self._warnings: list[str] = []
         self._last_line = next(
@@ -55,12 +54,13 @@ class RowReader:
                 f"{path}, line {self._commented_rows[0]}: this looks like a row, and is left out as a comment."
                 f"{others} To read such a row, remove its mark, or put its first cell in quotes."
             )
+        stride = len(header.places) + 1  # as `_take_cells` gives them
         return Table(
             path,
             header,
             preamble=[],
             titles=[],
-            cells={name: cells[index :: len(header.places) + 1] for index, name in enumerate(header.places)},
+            cells={name: cells[index::stride] for index, name in enumerate(header.places)},
             lines=self._row_lines,
             sample=[self._row_at(number) for number in self._row_lines[: dialect.SAMPLE_LINES]],
             last_row=self._row_at(self._row_lines[-1]),
@@ -91,15 +91,16 @@ class RowReader:
                 width = bare.count(separator) + 1
             if width == full_width + 1 and bare.endswith(separator):
                 width = full_width
+            cell = row[number_place].strip(" .") if taken_width <= width <= full_width else ""
             is_plain = (
-                taken_width <= width <= full_width
-                and (cell := row[number_place].strip(" ."))[-1:].isdigit()
+                cell[-1:].isdigit()
                 and cell != heading
                 and line.lstrip()[0] not in dialect.COMMENT_STARTS
                 and number not in special_lines
             )
             if not is_plain:
-                if not (row := self._row_with_care(number, line)):
+                row = self._row_with_care(number, line)
+                if not row:
                     continue
             elif width < full_width:
                 self._narrow_rows[number] = width
@@ -237,7 +238,8 @@ class RowReader:
         has_names = not all(is_number(cell) for row in first_rows for cell in row[: header.least_width])
         wider = (number for number in self._row_lines if self._narrow_rows.get(number) != usual_width)
         for number in wider if has_names else ():
-            if is_number((row := self._row_at(number))[usual_width]):
+            row = self._row_at(number)
+            if is_number(row[usual_width]):
                 raise UsageError(
                     f"{self._path}, line {number}: {len(row)} values, but other rows have {usual_width}. "
                     "If a name holds a space, put it in quotes."

@@ -55,7 +55,8 @@ def for_marks(lines: list[str], header: Header, units_line: int | None = None) -
     if first in header.layout:
         starts_with_names = first in header.texts
     else:
-        rows = [cells for line in unmarked if fits(header, cells := dialect.split(line, header.separator))]
+        split = (dialect.split(line, header.separator) for line in unmarked)
+        rows = [cells for cells in split if fits(header, cells)]
         starts_with_names = not rows or not all(is_number(cells[0]) for cells in rows)
     return Rules(header, units_line, starts_with_names, starts_with_names and not unmarked)
 

@@ -21,7 +21,8 @@ def shape(stars, position):
 
 
 def test_a_lone_galaxy_keeps_its_profile_and_thickness_for_five_rotations(bridge):
-    model = models.build("galaxy", 16_000)
+    # Fewer bodies scatter each other too much: with 16,000, some seeds just miss the bound on the radii.
+    model = models.build("galaxy", 24_000)
     (stars,) = model.live
     disc = stars.population == galaxy.DISC
     radius, speed = (

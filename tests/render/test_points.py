@@ -48,7 +48,10 @@ def test_a_star_is_where_it_should_be_and_does_not_flicker(bridge):
     light = [
         ((picture[row - 6 : row + 7, column - 6 : column + 7] / 255) ** 2.2).sum() for picture in pictures
     ]
-    assert max(light) / min(light) < 1.15  # the tone curve is not linear
+    # The smallest patch, 1.4 pixels in radius, covers few pixel centres, so the sum of its weights depends on
+    # where it lies: by a factor of 1.13 between the best and the worst place. Along this path the light varies
+    # by 1.08, and by 1.10 after the tone curve (llvmpipe). A tighter bound would need wider, blurrier stars.
+    assert max(light) / min(light) < 1.15
 
 
 def test_framing_ignores_escapers_and_lost_points():

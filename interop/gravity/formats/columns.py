@@ -15,6 +15,7 @@ EXAMPLE = "--columns x,y,z,vx,vy,vz,m, with _ for a column to skip"
 SKIPPED = "_"
 _PLANAR = ("x", "y", "vx", "vy")
 _FEWEST_IDS = 10  # so many that count up by one are no masses or positions
+_LARGEST_ID = 2**53  # that float64 holds exactly
 _TEXT_SPELLINGS = {
     "name": ("names", "body", "object", "label", "planet", "target", "targetname", "bodyname"),
     "id": ("particleid", "bodyid", "pid", "index", "particle"),
@@ -67,7 +68,7 @@ def guessed(table: tables.Table, is_counted: bool) -> list[str]:
     """
     everything = list(table.cells)
     numeric = [name for name in everything if name not in table.header.texts]
-    doubt = UsageError(
+    ambiguous = UsageError(
         f"{table.path} has no header, and the meaning of its {len(everything)} columns is in doubt. "
         f"Give their order, as in {EXAMPLE}. Bodies in a plane need no z and vz."
     )
@@ -76,15 +77,15 @@ def guessed(table: tables.Table, is_counted: bool) -> list[str]:
     vectors = _PLANAR if is_planar else COLUMNS[1:]
     if len(numeric) == len(vectors) + 2 and numeric[0] == everything[0]:
         (ids,) = table.numbers([numeric.pop(0)])
-        if (ids % 1).any() or ids.max() > 2**53 or len(np.unique(ids)) < len(ids):
-            raise doubt
+        if (ids % 1).any() or ids.max() > _LARGEST_ID or len(np.unique(ids)) < len(ids):
+            raise ambiguous
     if len(numeric) != len(vectors) + 1:
-        raise doubt
+        raise ambiguous
     candidates = table.numbers([numeric[0], numeric[len(vectors) // 2], numeric[-1]], decided_by=numeric)
     by_place = dict(zip((0, len(vectors) // 2, len(vectors)), candidates, strict=True))
     first = by_place[0]
     if len(first) >= _FEWEST_IDS and (np.diff(first) == 1).all():
-        raise doubt
+        raise ambiguous
     # A few negative masses are damage, to be named by their line, and no sign of another order.
     places = [
         place for place, each in by_place.items() if each.max() > 0 and (each < 0).sum() <= len(each) // 10
@@ -93,10 +94,14 @@ def guessed(table: tables.Table, is_counted: bool) -> list[str]:
         places = [place for place in places if by_place[place].all()]
     elif len(places) > 1 and len(first) > 2:
         places = [place for place in places if np.ptp(by_place[place]) == 0]
-    elif not places and (negative := np.flatnonzero(first < 0)).size:
-        problem = f"the mass {first[negative[0]]:g} is negative, if masses come first."
-        raise table.error(negative[0], f"{problem} If not, give the order, as in {EXAMPLE}.")
-    if len(places) != 1 or (places[0] and (first < 0).any() and not by_place[places[0]].all()):
-        raise doubt
-    meanings = dict(zip(numeric, [*vectors[: places[0]], "mass", *vectors[places[0] :]], strict=True))
+    elif not places and (first < 0).any():
+        row = int(np.argmax(first < 0))
+        problem = f"the mass {first[row]:g} is negative, if masses come first."
+        raise table.error(row, f"{problem} If not, give the order, as in {EXAMPLE}.")
+    if len(places) != 1:
+        raise ambiguous
+    (mass_place,) = places
+    if mass_place > 0 and (first < 0).any() and not by_place[mass_place].all():
+        raise ambiguous
+    meanings = dict(zip(numeric, [*vectors[:mass_place], "mass", *vectors[mass_place:]], strict=True))
     return [meanings.get(name, SKIPPED) for name in everything]

@@ -12,6 +12,7 @@ from interop.errors import UsageError
 FORMATS_READ = "Bodies are read from a text table with a row a body, Tipsy, Gadget HDF5 and .npz from --save."
 _SAMPLE_BYTES = 2**16
 _GADGET_HEADER_BYTES = 256
+_NEMO_LINES = 5  # that are enough to tell its ASCII snapshots by
 _SIGNATURES = {
     b"PK\x03\x04": "a ZIP archive, such as an Excel workbook or a .npz under another name",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -56,18 +57,19 @@ def refuse_text(path: Path, text: str) -> None:
     for sign, what in _TEXT_SIGNS.items():
         if re.search(sign, start, re.MULTILINE):
             raise _refusal(path, what)
-    # The count, the dimensions and the time; and then all masses, all positions and all velocities.
-    lines = [line.split() for line in start.splitlines()[:5]]
-    is_numbers = all(tables.is_number(word) for words in lines for word in words)
-    if (
-        is_numbers
-        and list(map(len, lines)) == [1] * 5
-        and lines[0][0].isdigit()
-        and lines[1][0] in ("2", "3")
-    ):
+    if _is_nemo_ascii(start):
         raise _refusal(
             path, "a NEMO ASCII snapshot, with masses, positions and velocities in separate blocks"
         )
+
+
+def _is_nemo_ascii(start: str) -> bool:
+    """It has the count, the dimensions and the time, and then the masses, each on a line of its own."""
+    lines = [line.split() for line in start.splitlines()[:_NEMO_LINES]]
+    if len(lines) < _NEMO_LINES or not all(len(words) == 1 and tables.is_number(words[0]) for words in lines):
+        return False
+    (count,), (dimensions,) = lines[:2]
+    return count.isdigit() and dimensions in ("2", "3")
 
 
 def _refusal(path: Path, what: str) -> UsageError:

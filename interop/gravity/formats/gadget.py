@@ -7,7 +7,6 @@ import dataclasses
 import itertools
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from interop.errors import UsageError
 from interop.gravity import galaxy
 from interop.gravity.bodies import Bodies, Floats
 from interop.gravity.formats import gadget_header, hdf5
-from interop.gravity.formats.gadget_header import Header
+from interop.gravity.formats.gadget_header import Header, Program
 from interop.gravity.formats.reading import Reading, bodies_of, of_parts, require_room
 
 MAGIC = b"\x89HDF\r\n\x1a\n"
@@ -86,7 +85,7 @@ def read(path: Path, data: bytes, most: int) -> Reading:
 
 def _type(header: Header, number: int) -> tuple[str, int]:
     """Its name and population."""
-    if header.program == "SWIFT":
+    if header.program is Program.SWIFT:
         types = _SWIFT_TYPES
     elif header.scale_factor:
         types = _COSMOLOGICAL_TYPES
@@ -155,7 +154,8 @@ def _all_files(named: _File, warnings: list[str]) -> list[_File]:
 
 def _shortfall(pieces: list[_File]) -> str:
     for number, claimed in enumerate(pieces[0].header.in_all_files):
-        if claimed > (held := sum(piece.held(number) for piece in pieces)):
+        held = sum(piece.held(number) for piece in pieces)
+        if claimed > held:
             return f"Header/NumPart_Total claims {claimed:,} of type {number}, and {held:,} are there"
     return ""
 
@@ -173,13 +173,14 @@ def _check_counts(piece: _File, warnings: list[str]) -> None:
             warnings.append(f"{told} All are read.")
 
 
-def _dataset(path: Path, group: Any, names: tuple[str, ...]) -> Any:
-    if (name := next((name for name in names if name in group), None)) is None:
-        raise UsageError(f"{path}: {group.name}/{names[0]} is missing.")
-    return hdf5.member(path, group, name)
+def _dataset(path: Path, group: hdf5.Group, names: tuple[str, ...]) -> hdf5.Dataset:
+    for name in names:
+        if name in group:
+            return hdf5.member(path, group, name)
+    raise UsageError(f"{path}: {group.name}/{names[0]} is missing.")
 
 
-def _bodies(piece: _File, group: Any, number: int, warnings: list[str]) -> Bodies:
+def _bodies(piece: _File, group: hdf5.Group, number: int, warnings: list[str]) -> Bodies:
     path, header, count = piece.path, piece.header, piece.counts[number]
 
     def physical(names: tuple[str, ...], width: int, usual_power: float) -> Floats:
@@ -203,10 +204,10 @@ def _bodies(piece: _File, group: Any, number: int, warnings: list[str]) -> Bodie
 
     # Gadget and its descendants store the peculiar velocity over the root of the scale factor.
     position = physical(_POSITION, 3, 1)
-    velocity = physical(_VELOCITY, 3, 0 if header.program == "SWIFT" else 0.5)
+    velocity = physical(_VELOCITY, 3, 0 if header.program is Program.SWIFT else 0.5)
     common_mass = header.masses[number] if number < len(header.masses) else 0
     has_masses = any(name in group for name in _MASS)
-    if not common_mass or (has_masses and header.program == "SWIFT"):
+    if not common_mass or (has_masses and header.program is Program.SWIFT):
         mass = physical(_MASS, 1, 0)
     else:
         mass = np.full(count, common_mass)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -20,9 +20,15 @@ _LENGTH_MASS_SPEED = (
 _SWIFT_LENGTH_MASS_TIME = ("Unit length in cgs (U_L)", "Unit mass in cgs (U_M)", "Unit time in cgs (U_t)")
 
 
+class Program(enum.StrEnum):
+    GADGET = "Gadget"  # AREPO too, whose header is the same
+    GIZMO = "GIZMO"
+    SWIFT = "SWIFT"
+
+
 @dataclass(frozen=True)
 class Header:
-    program: str
+    program: Program
     file_count: int
     time: float
     in_this_file: tuple[int, ...]  # by type, like the next two; empty if the header does not say
@@ -32,10 +38,10 @@ class Header:
     scale_factor: float | None  # if the snapshot is cosmological
 
 
-def read(file: Any) -> Header:
+def read(file: hdf5.Group) -> Header:
     attributes = file["Header"].attrs if "Header" in file else {}
 
-    def by_type(name: str) -> list[Any]:
+    def by_type(name: str) -> list[float]:
         return list(np.ravel(attributes.get(name, ())))
 
     return Header(
@@ -50,26 +56,30 @@ def read(file: Any) -> Header:
     )
 
 
-def _program(file: Any) -> str:
+def _program(file: hdf5.Group) -> Program:
     names = {name for group in _GROUPS if group in file for name in file[group].attrs}
     if names & {"Scale-factor", *_SWIFT_LENGTH_MASS_TIME}:
-        return "SWIFT"
+        return Program.SWIFT
     if names & {"GIZMO_version", _GIZMO_G}:
-        return "GIZMO"
-    return "Gadget"
+        return Program.GIZMO
+    return Program.GADGET
 
 
-def _setting(file: Any, name: str, groups: tuple[str, ...] = _GROUPS) -> float | None:
-    return next((value for group in groups if (value := hdf5.number(file, group, name)) is not None), None)
+def _setting(file: hdf5.Group, name: str, groups: tuple[str, ...] = _GROUPS) -> float | None:
+    for group in groups:
+        value = hdf5.number(file, group, name)
+        if value is not None:
+            return value
+    return None
 
 
-def _positive(file: Any, names: tuple[str, ...], groups: tuple[str, ...] = _GROUPS) -> list[float]:
+def _positive(file: hdf5.Group, names: tuple[str, ...], groups: tuple[str, ...] = _GROUPS) -> list[float]:
     """All of them, or none."""
     values = [_setting(file, name, groups) or 0 for name in names]
     return values if all(0 < each < math.inf for each in values) else []
 
 
-def _constant_of_gravity(file: Any) -> float | None:
+def _constant_of_gravity(file: hdf5.Group) -> float | None:
     """Lengths and masses are both over h where either is, so h does not change it."""
     for name in ("GravityConstantInternal", _GIZMO_G):
         if given := _positive(file, (name,)):
@@ -84,7 +94,7 @@ def _constant_of_gravity(file: Any) -> float | None:
     return None
 
 
-def _swift_constant_cgs(file: Any) -> float:
+def _swift_constant_cgs(file: hdf5.Group) -> float:
     """A run may set its own G. It is stored in the run's units, which need not be the snapshot's."""
     given = _positive(file, ("newton_G",), ("PhysicalConstants/InternalUnits",))
     units = _positive(file, _SWIFT_LENGTH_MASS_TIME, ("InternalCodeUnits",))
@@ -94,7 +104,7 @@ def _swift_constant_cgs(file: Any) -> float:
     return given[0] * length**3 / mass / time**2
 
 
-def _scale_factor(file: Any) -> float | None:
+def _scale_factor(file: hdf5.Group) -> float | None:
     redshift = hdf5.number(file, "Header", "Redshift") or 0
     stored = _setting(file, "Scale-factor") or hdf5.number(file, "Header", "Time") or 1 / (1 + redshift)
     is_comoving = _setting(file, "ComovingIntegrationOn")

@@ -7,19 +7,23 @@ import io
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from interop.errors import InteropError, MachineError, UsageError
 from interop.system import files, hardware
 
+# h5py has no type annotations.
+Group: TypeAlias = Any  # a file is one too
+Dataset: TypeAlias = Any
+
 _DAMAGE = (OSError, LookupError, ValueError, TypeError, AttributeError, OverflowError, RuntimeError)
 _SAME_FILE = "."  # as the source of a virtual dataset
 
 
 @contextlib.contextmanager
-def opened(path: Path, data: bytes | None = None) -> Iterator[Any]:
+def opened(path: Path, data: bytes | None = None) -> Iterator[Group]:
     """`data` is the file's content, if it has been read. By its name, HDF5 finds the files that it refers to."""
     try:
         import h5py
@@ -39,21 +43,22 @@ def _is_plain(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() != ".gz"
 
 
-def number(file: Any, group: str, name: str) -> float | None:
+def number(file: Group, group: str, name: str) -> float | None:
     """An attribute, which SWIFT writes as an array of one."""
     if group not in file or name not in file[group].attrs:
         return None
     return float(np.ravel(file[group].attrs[name])[0])
 
 
-def member(path: Path, group: Any, name: str) -> Any:
+def member(path: Path, group: Group, name: str) -> Group | Dataset:
     """A group or dataset, which may be a link to another file."""
-    if (target := getattr(group.get(name, getlink=True), "filename", None)) is not None:
+    target = getattr(group.get(name, getlink=True), "filename", None)
+    if target is not None:
         _source(path, target)
     return group[name]
 
 
-def is_written(path: Path, dataset: Any) -> bool:
+def is_written(path: Path, dataset: Dataset) -> bool:
     """Whether every value is stored. Refuses a virtual dataset that lacks a source."""
     if dataset.is_virtual:
         sources = dataset.virtual_sources()

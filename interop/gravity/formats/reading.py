@@ -39,12 +39,14 @@ def require_room(path: Path, count: int, most: int) -> None:
 
 def bodies_of(rows: Floats, error: Callable[[int, str], UsageError]) -> Bodies:
     """From rows of COLUMNS. `error` says where a row is in the file."""
-    if len(bad := np.flatnonzero(~(np.abs(rows) <= LARGEST))):
+    bad = np.flatnonzero(~(np.abs(rows) <= LARGEST))  # NaN too
+    if len(bad):
         row, column = divmod(int(bad[0]), len(COLUMNS))
         if np.isfinite(rows[row, column]):
             raise error(row, f"a value is beyond {LARGEST:g}. Use larger units.")
         raise error(row, f"{COLUMNS[column]} is {rows[row, column]}. It must be a finite number.")
-    if len(negative := np.flatnonzero(rows[:, 0] < 0)):
+    negative = np.flatnonzero(rows[:, 0] < 0)
+    if len(negative):
         raise error(int(negative[0]), f"the mass {rows[negative[0], 0]:g} is negative.")
     return Bodies(rows[:, 0].copy(), rows[:, 1:4].copy(), rows[:, 4:].copy())
 

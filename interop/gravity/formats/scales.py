@@ -137,11 +137,8 @@ def _in_rows(table: tables.Table, quantity: Quantity) -> tuple[Unit, Floats] | N
         if meant[label] or _NO_UNIT.fullmatch(label):
             continue
         # One cell may list several, as in "kg km km/s".
-        listed = (
-            [units.parse(label)]
-            if units.parse(label)
-            else list(map(units.parse, re.split(r"[\s,;]+", label)))
-        )
+        words = [label] if units.parse(label) else re.split(r"[\s,;]+", label)
+        listed = [units.parse(word) for word in words]
         if column != "units" or None in listed:
             raise table.error(labels.index(label), f"'{tables.shortened(label)}' is no known unit here.")
         meant[label] = next((unit for unit in listed if unit and unit.quantity is quantity), None)

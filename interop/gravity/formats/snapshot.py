@@ -120,9 +120,10 @@ def read(path: Path, most: int) -> Model:
         ) from None
 
 
-def _model(path: Path, archive: Any, header: _Header, most: int) -> Model:
+def _model(path: Path, archive: np.lib.npyio.NpzFile, header: _Header, most: int) -> Model:
     def parts(prefix: str, counts: list[int]) -> list[Stars]:
-        require_room(path, total := sum(counts), most)
+        total = sum(counts)
+        require_room(path, total, most)
         shapes = {"mass": (), "position": (3,), "velocity": (3,), "population": (), "home_radius": ()}
         found = {name: archive[prefix + name] for name in shapes}
         for name, shape in shapes.items():

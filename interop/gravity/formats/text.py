@@ -126,9 +126,8 @@ def _require_whole(table: tables.Table) -> None:
         if others:
             is_row = numbers >= len(table.header.number_places) - 1
         else:
-            is_row = numbers >= _LEAST_NUMBERS or (
-                numbers > 0 and not is_counted and line.split() != words[:1]
-            )
+            is_lone_word = line.split() == words[:1]
+            is_row = numbers >= _LEAST_NUMBERS or (numbers > 0 and not is_counted and not is_lone_word)
         if is_row:
             raise UsageError(
                 f"{table.path}, line {number}: this is unlike the rows below, which have {len(table.cells)} "

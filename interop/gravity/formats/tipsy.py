@@ -8,25 +8,30 @@ import numpy as np
 
 from interop.errors import UsageError
 from interop.gravity import galaxy
-from interop.gravity.formats.reading import Reading, bodies_of, of_parts, require_room
+from interop.gravity.formats.reading import COLUMNS, Reading, bodies_of, of_parts, require_room
 
-_PARTS = (
-    ("gas", 12, galaxy.YOUNG),
-    ("dark", 9, galaxy.DARK),
-    ("star", 11, galaxy.DISC),
-)  # with floats a record
-_HEADER_BYTES = (32, 28)  # with its padding, and as 32-bit machines wrote it
+# Each part's name, the floats in one of its records, and its population.
+_PARTS = (("gas", 12, galaxy.YOUNG), ("dark", 9, galaxy.DARK), ("star", 11, galaxy.DISC))
+_PADDED_HEADER_BYTES = 32
+_UNPADDED_HEADER_BYTES = 28  # as 32-bit machines wrote it
+_DIMENSIONS_OFFSET = 12  # after the time and the count
+_LEAST_MASS = 1e-37  # below it lie zero and float32's subnormal numbers
 
 
 def byte_order(data: bytes) -> str | None:
     """The format has no magic number. But it has three dimensions, which no text spells so."""
-    return {b"\3\0\0\0": "<", b"\0\0\0\3": ">"}.get(data[12:16]) if len(data) >= min(_HEADER_BYTES) else None
+    if len(data) >= _UNPADDED_HEADER_BYTES:
+        for order in "<>":
+            if struct.unpack_from(f"{order}i", data, _DIMENSIONS_OFFSET) == (3,):
+                return order
+    return None
 
 
 def _is_unpadded(data: bytes, order: str, counts: list[int]) -> bool:
     """A padded file that lost four bytes is as long. Read early, its masses would be padding and potentials."""
     starts = np.cumsum([0, *np.repeat([width for _, width, _ in _PARTS], counts)])[:-1]
-    return bool((np.frombuffer(data, f"{order}f4", offset=min(_HEADER_BYTES))[starts] > 1e-37).all())
+    masses = np.frombuffer(data, f"{order}f4", offset=_UNPADDED_HEADER_BYTES)[starts]
+    return bool((masses > _LEAST_MASS).all())
 
 
 def read(path: Path, data: bytes, order: str, most: int) -> Reading:
@@ -37,10 +42,11 @@ def read(path: Path, data: bytes, order: str, most: int) -> Reading:
         )
     needed = 4 * sum(count * width for count, (_, width, _) in zip(counts, _PARTS, strict=True))
     place = len(data) - needed
-    if place not in _HEADER_BYTES or (place == min(_HEADER_BYTES) and not _is_unpadded(data, order, counts)):
-        hint = "Is it cut short?" if place < max(_HEADER_BYTES) else "Only single precision is read."
+    is_unpadded = place == _UNPADDED_HEADER_BYTES and _is_unpadded(data, order, counts)
+    if place != _PADDED_HEADER_BYTES and not is_unpadded:
+        hint = "Is it cut short?" if place < _PADDED_HEADER_BYTES else "Only single precision is read."
         raise UsageError(
-            f"{path}: its Tipsy header claims {total:,} bodies, which take {needed + 32:,} bytes, "
+            f"{path}: its Tipsy header claims {total:,} bodies, which take {needed + _PADDED_HEADER_BYTES:,} bytes, "
             f"and the file has {len(data):,}. {hint}"
         )
     require_room(path, total, most)
@@ -54,7 +60,6 @@ def read(path: Path, data: bytes, order: str, most: int) -> Reading:
         place += rows.nbytes
         if count:
             with np.errstate(invalid="ignore"):
-                parts.append(
-                    (name, population, bodies_of(rows[:, :7].astype(float), functools.partial(error, name)))
-                )
+                bodies = bodies_of(rows[:, : len(COLUMNS)].astype(float), functools.partial(error, name))
+            parts.append((name, population, bodies))
     return of_parts(f"{'little' if order == '<' else 'big'}-endian Tipsy", parts)

@@ -15,10 +15,10 @@ class MandelbrotParameters:
     imaginary: float = parameter(0.1364673682946901, "Its imaginary part.", minimum=-4, maximum=4)
     zoom: float = parameter(30000, "The magnification at the end of the path.", minimum=1, maximum=1e13)
     iterations: int | None = parameter(
-        None, "The most for a point. The default grows with the zoom.", minimum=1, maximum=10**6
+        None, "The most iterations for a point. The default grows with the zoom.", minimum=1, maximum=10**6
     )
     samples: int | None = parameter(
-        None, "Along each side of a pixel: 1 on a CPU, 2 on a GPU.", minimum=1, maximum=8
+        None, "Samples along each side of a pixel: 1 on a CPU, 2 on a GPU.", minimum=1, maximum=8
     )
     precision: Literal["single", "double"] | None = parameter(None, "Double where the device has it.")
 

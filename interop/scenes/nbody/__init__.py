@@ -25,7 +25,7 @@ class NbodyParameters:
         None, "Massless stars that add detail to galaxies of few bodies.", minimum=0, maximum=MOST_BODIES
     )
     mass_ratio: float | None = parameter(
-        None, "The companion's mass, in the primary's.", minimum=0.01, maximum=1
+        None, "The companion's mass, as a share of the primary's.", minimum=0.01, maximum=1
     )
     inclination: float | None = parameter(
         None, "Degrees between the primary's spin and the orbit's.", minimum=0, maximum=180
@@ -36,7 +36,9 @@ class NbodyParameters:
     pericentre: float | None = parameter(
         None, "The closest approach, in disc scale lengths.", minimum=0, maximum=20
     )
-    speed: float | None = parameter(None, "Of the approach, in escape speeds.", minimum=0, maximum=3)
+    speed: float | None = parameter(
+        None, "The speed of the approach, in escape speeds.", minimum=0, maximum=3
+    )
     load: Path | None = parameter(
         None, "Start from a text table, a Tipsy or Gadget HDF5 file, or a snapshot."
     )
@@ -48,11 +50,13 @@ class NbodyParameters:
         maximum=1e60,
     )
     save: Path | None = parameter(None, "Write a snapshot (.npz) at the end, which load resumes exactly.")
-    save_every: int | None = parameter(None, "Also replace it after every so many frames.", minimum=1)
+    save_every: int | None = parameter(None, "Also write the snapshot after every so many frames.", minimum=1)
     dt: float | None = parameter(
         None, "The time step. The default suits the system.", minimum=1e-60, maximum=1e60
     )
-    steps_per_frame: int | None = parameter(None, "With dt, this fixes the pace.", minimum=1, maximum=10**7)
+    steps_per_frame: int | None = parameter(
+        None, "Time steps in a frame. With dt, this fixes the pace.", minimum=1, maximum=10**7
+    )
     softening: float | None = parameter(
         None, "Plummer softening length; 0 for none.", minimum=0, maximum=1e60
     )

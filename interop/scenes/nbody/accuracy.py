@@ -17,10 +17,10 @@ _TOO_COARSE = 5  # times the step that would be chosen
 _TOO_SOFT = 0.2  # of a pericentre, where the pull is then 6% weaker
 # What one rounding of a position does to an orbit's energy. A clip's steps add up to about 150 times this.
 _ROUNDING_TO_AVOID, _ROUNDING_TO_WARN_OF = 1e-5, 1e-4
-_LEAST_SINGLE_STEP = (
-    1e-5  # of the time in a second of video. Less moves the slowest bodies by few last digits
-)
+# Of the time in a second of video. Less moves the slowest bodies by few last digits.
+_LEAST_SINGLE_STEP = 1e-5
 _MOST_DRIFT, _GOOD_DRIFT = 0.01, 0.001
+_CLIP_SECONDS, _MOST_CLIP_STEPS = 8, 1e5  # of a usual video
 _PAIRS_TO_NAME = 3
 _LOST_ORBIT = 0.1  # a change in its energy
 
@@ -82,9 +82,8 @@ class Accuracy:
         origin = np.zeros(3) if model.units else bodies.centre
         middle, place = bodies.mean(bodies.position), bodies.position[pairs.primary]
         # The pair may circle the centre of mass, which itself moves on during a clip.
-        travel = np.linalg.norm(bodies.mean(bodies.velocity)) * min(
-            8 * model.time_per_second, 1e5 * self._good_dt
-        )
+        clip_time = min(_CLIP_SECONDS * model.time_per_second, _MOST_CLIP_STEPS * self._good_dt)
+        travel = np.linalg.norm(bodies.mean(bodies.velocity)) * clip_time
         reach = np.linalg.norm(middle - origin) + lengths(place - middle) + travel
         held = pairs.nearest(model.softening) * pairs.binding_share(model.softening)
         roundings: Floats = np.finfo(real).eps * reach / held
@@ -187,7 +186,9 @@ class Accuracy:
         is_lost = ~(np.abs(change / before.energy) <= _LOST_ORBIT)
         failed = bool(is_lost.any()) and any(risk.fails_verify for risk in self.risks(simulation))
         steps = self._steps[is_bound]
-        index = int(np.where(is_lost, steps, np.inf).argmin() if failed else steps.argmin())
+        if failed:
+            steps = np.where(is_lost, steps, np.inf)
+        index = int(steps.argmin())
         distances = f"were {before.distance[index]:.3g} apart and are now {after.distance[index]:.3g}"
         if failed:
             return Check("orbits", False, f"{before.name(index)} have left their orbit: they {distances}")

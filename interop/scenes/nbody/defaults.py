@@ -22,25 +22,39 @@ def sized_for(parameters: NbodyParameters, bridge: Bridge) -> NbodyParameters:
     live = bridge._display is not None and bridge._display.kind == "window"
     model = parameters.model or "collision"
     has_galaxies = model not in ("plummer", "collapse")
-    gflops = max(devices.peak_gflops(device), 1)
-    if quirks.is_cpu(device):
-        bodies = 4096 if live else 5120 if has_galaxies or parameters.solver == "direct" else 24_576
-    elif parameters.solver == "direct":
-        # A step of about 6 ms in a window, and 25 ms in a recording.
-        bodies = 2 ** min(max(math.floor(math.log2(gflops * (3e5 if live else 1.2e6)) / 2), 12), 18)
-    else:
-        bodies = 2 ** min(max(math.floor(math.log2(gflops * (24 if live else 96))), 13), 20)
     stars = 600_000 if quirks.is_discrete(device) and not software_gl else 160_000
     if live and (software_gl or quirks.is_cpu(device)):
         stars = 50_000
-    bodies = parameters.bodies or bodies
+    bodies = parameters.bodies or _bodies_for(device, live, has_galaxies, parameters.solver == "direct")
     tracers = parameters.tracers
     if tracers is None:
         tracers = stars if has_galaxies and bodies <= _MOST_TRACED else 0
     return dataclasses.replace(parameters, model=model, bodies=bodies, tracers=tracers)
 
 
+def _bodies_for(device: cl.Device, live: bool, has_galaxies: bool, is_direct: bool) -> int:
+    if quirks.is_cpu(device):
+        if live:
+            return 4096
+        return 5120 if has_galaxies or is_direct else 24_576
+    gflops = max(devices.peak_gflops(device), 1)
+    if is_direct:
+        # A step of about 6 ms in a window, and 25 ms in a recording.
+        interactions = gflops * (3e5 if live else 1.2e6)
+        return _power_of_two_below(math.sqrt(interactions), least=2**12, most=2**18)
+    return _power_of_two_below(gflops * (24 if live else 96), least=2**13, most=2**20)
+
+
+def _power_of_two_below(count: float, least: int, most: int) -> int:
+    return min(max(2 ** math.floor(math.log2(count)), least), most)
+
+
 def solver_for(device: cl.Device, count: int) -> str:
     """The tree takes over about where it becomes the quicker."""
-    least = 16_384 if quirks.is_cpu(device) else 65_536 if quirks.is_discrete(device) else 32_768
+    if quirks.is_cpu(device):
+        least = 16_384
+    elif quirks.is_discrete(device):
+        least = 65_536
+    else:
+        least = 32_768
     return "tree" if count >= least else "direct"

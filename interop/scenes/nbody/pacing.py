@@ -41,7 +41,8 @@ def pace_at(
     if steps_per_frame:
         return Pace(fps, frame_time / steps_per_frame, steps_per_frame)
     affordable = model.longest_dt * _most_steps_a_second(len(model.bodies)) / fps
-    if is_slowed := frame_time > affordable * (1 + _ROUNDING):
+    is_slowed = frame_time > affordable * (1 + _ROUNDING)
+    if is_slowed:
         frame_time = affordable
     steps = max(math.ceil(frame_time / model.longest_dt - _ROUNDING), 1)
     return Pace(fps, frame_time / steps, steps, is_slowed)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import functools
 import time
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +25,17 @@ from interop.system import files
 
 _STEPS_A_BATCH = 256  # queued commands take memory
 _FIRST_FPS = 30  # until the loop gives its own
+
+
+@dataclasses.dataclass(frozen=True)
+class _Settings:
+    """How to integrate. Each is named as the parameter that sets it, and a snapshot keeps them."""
+
+    precision: str
+    solver: str
+    theta: float = tree.DEFAULT_THETA
+    dt: float | None = None
+    steps_per_frame: int | None = None
 
 
 class Nbody(BuiltInScene):
@@ -70,57 +80,56 @@ class Nbody(BuiltInScene):
         return models.build(given.model, given.bodies, given.tracers, given.softening, given.seed, **orbit)
 
     def _require_room(self, bodies: int, tracers: int) -> None:
-        device, width = self.bridge.device, 32 if self.parameters.precision == "double" else 16
+        device = self.bridge.device
+        body_bytes = 32 if self.parameters.precision == "double" else 16
         memory.require_room(
             device,
             "bodies",
             bodies,
-            largest_bytes=2 * width,
-            total_bytes=12 * width + 96,
-            host_bytes=12 * width + 170,
+            largest_bytes=2 * body_bytes,
+            total_bytes=12 * body_bytes + 96,
+            host_bytes=12 * body_bytes + 170,
         )
         memory.require_room(
             device, "stars", bodies + tracers, largest_bytes=16, total_bytes=96, host_bytes=240
         )
 
-    def _settled(self) -> dict[str, Any]:
+    def _settled(self) -> _Settings:
         """How to integrate: as the user says, else as a snapshot was run, else as suits the device."""
-        given = self.parameters
-        solver = defaults.solver_for(self.bridge.device, len(self._model.bodies))
-        double = self._accuracy.needs_double and quirks.has_doubles(self.bridge.device)
-        settings = {
+        given, device = self.parameters, self.bridge.device
+        double = self._accuracy.needs_double and quirks.has_doubles(device)
+        chosen: dict[str, object] = {
             "precision": "double" if double else "single",
-            "solver": solver,
-            "theta": tree.DEFAULT_THETA,
+            "solver": defaults.solver_for(device, len(self._model.bodies)),
             **self._model.settings,
         }
         if given.dt:  # the saved count of steps was for another step
-            settings.pop("steps_per_frame", None)
+            chosen.pop("steps_per_frame", None)
         if given.theta is not None:
-            settings["solver"] = "tree"
-        asked = {
-            name: getattr(given, name) for name in ("precision", "solver", "theta", "dt", "steps_per_frame")
-        }
-        return settings | {name: each for name, each in asked.items() if each not in (None, "auto")}
+            chosen["solver"] = "tree"
+        for field in dataclasses.fields(_Settings):
+            if getattr(given, field.name) not in (None, "auto"):
+                chosen[field.name] = getattr(given, field.name)
+        return _Settings(**chosen)  # type: ignore[arg-type]
 
     def _build_simulation(self) -> Simulation:
         model, settings = self._model, self._settings
-        double = settings["precision"] == "double"
+        double = settings.precision == "double"
         if double:
             devices.require_doubles(self.bridge.device)
-        in_tree = functools.partial(tree.Tree, theta=settings["theta"])
+        in_tree = functools.partial(tree.Tree, theta=settings.theta)
         return Simulation(
             self.bridge.queue,
             model.bodies,
             dt=model.longest_dt,
             softening=model.softening,
             double=double,
-            solver=in_tree if settings["solver"] == "tree" else direct.best_for,
+            solver=in_tree if settings.solver == "tree" else direct.best_for,
             units=model.units,
         )
 
     def set_fps(self, fps: float) -> None:
-        dt, steps = self._settings.get("dt"), self._settings.get("steps_per_frame")
+        dt, steps = self._settings.dt, self._settings.steps_per_frame
         coarsest_dt = self._accuracy.coarsest_dt
         self._pace = pacing.pace_at(fps, self._model, dt, steps, coarsest_dt)
         self._simulation.set_dt(self._pace.dt)
@@ -136,7 +145,7 @@ class Nbody(BuiltInScene):
 
     def _precision_notes(self) -> list[str]:
         is_chosen = self.parameters.precision or "precision" in self._model.settings
-        if is_chosen or self._settings["precision"] == "single":
+        if is_chosen or self._settings.precision == "single":
             return []
         return ["This runs in double precision, since single would lose its tightest orbit to rounding."]
 
@@ -203,7 +212,7 @@ class Nbody(BuiltInScene):
             time=model.time + simulation.time,
             units=simulation.units,
             origin=model.origin + simulation.origin,
-            settings=self._settings,
+            settings={name: each for name, each in vars(self._settings).items() if each is not None},
         )
         snapshot.write(self._save_path, now)
 
@@ -233,15 +242,16 @@ class Nbody(BuiltInScene):
     def readings(self) -> dict[str, str]:
         self._drift = self._drift or energy.Drift(self._simulation)
         return {
-            "Bodies": f"{len(self._model.bodies):,}, {self._settings['solver']}",
+            "Bodies": f"{len(self._model.bodies):,}, {self._settings.solver}",
             "Time": f"{self._model.time + self._simulation.time:.4g}",
             "Energy drift": f"{self._drift.now():+.1e}",
         }
 
-    def in_use(self) -> dict[str, Any]:
+    def in_use(self) -> dict[str, object]:
         name = self.parameters.model
-        orbit = {each: getattr(models.ENCOUNTERS[name], each) for each in ORBIT if name in models.ENCOUNTERS}
-        theta = self._settings["theta"] if self._settings["solver"] == "tree" else None
+        encounter = models.ENCOUNTERS.get(name)
+        orbit = {each: getattr(encounter, each) for each in ORBIT} if encounter else {}
+        theta = self._settings.theta if self._settings.solver == "tree" else None
         return {**orbit, "theta": theta, "softening": self._simulation.softening}
 
     def summary(self) -> dict[str, object]:
@@ -250,10 +260,10 @@ class Nbody(BuiltInScene):
         facts: dict[str, object] = {
             "bodies": len(model.bodies),
             "tracers": sum(len(part.bodies) for part in model.tracers),
-            "solver": self._settings["solver"],
+            "solver": self._settings.solver,
             "theta": self.in_use()["theta"],
             "renderer": self._stars.renderer.name,
-            "precision": self._settings["precision"],
+            "precision": self._settings.precision,
             "total_mass": float(sum(part.bodies.mass.sum() for part in model.live)),
             "G": model.G,
             "softening": simulation.softening,

@@ -61,7 +61,8 @@ class Starfield:
         self._dust = None
         if has_dust:
             mass = sum(part.scale_length**2 for part in model.live)
-            carriers = carriers[:: len(carriers) // _MOST_GRAINS + 1]
+            stride = len(carriers) // _MOST_GRAINS + 1
+            carriers = carriers[::stride]
             self._dust = Dust(
                 bridge.queue, self.renderer.positions, carriers, 1 / simulation.units.length, mass
             )

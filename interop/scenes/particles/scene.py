@@ -21,6 +21,8 @@ from interop.scenes.particles.sphere_box import SphereBox
 from interop.sharing.bridge import Bridge
 
 _STEPS_A_SECOND = 420
+_STEPS_A_TILT = 7
+_MOST_TILT_RADIANS = 0.42
 _BACKGROUND = (0.03, 0.035, 0.06)
 _BANDS = np.array(
     [(0.03, 0.12, 0.6), (0.0, 0.5, 0.8), (0.55, 0.9, 0.85), (1.0, 0.62, 0.08), (0.95, 0.13, 0.1)]
@@ -57,8 +59,8 @@ class Particles(BuiltInScene):
 
     def step(self, frame: Frame) -> None:
         while self._steps < round((frame.number + 1) * _STEPS_A_SECOND / frame.fps):
-            if self._steps % 7 == 0:
-                self._box.tilt(0.42 * math.sin(math.tau * self._steps / self._box.slosh_steps))
+            if self._steps % _STEPS_A_TILT == 0:
+                self._box.tilt(_MOST_TILT_RADIANS * math.sin(math.tau * self._steps / self._box.slosh_steps))
             self._box.step()
             self._steps += 1
         self._box.publish(self._vertices.cl)

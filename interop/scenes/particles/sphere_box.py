@@ -14,6 +14,7 @@ from interop.results.checks import Check
 # In diameters and steps. A contact lasts about five steps, and a close packing stays stable.
 _STIFFNESS, _DAMPING, _TOP_SPEED = 0.2, 0.25, 0.45
 _SPACING = 1.02
+_PACKED_CROWDING = 18  # to start with. It rides beside each velocity, and shades the sphere
 _GROUP = 64
 
 
@@ -28,11 +29,12 @@ class SphereBox:
         # A fall from the top gains at most a fifth of a diameter a step, and takes at least 400 steps.
         self._weight = min(0.2, height / 200) ** 2 / (2 * height)
         # The period of a shallow wave's trip there and back. Rocking at it keeps the waves up.
-        self.slosh_steps = 1.7 * self.size[0] / math.sqrt(self._weight * count / self.size[::2].prod())
+        length, _, width = self.size
+        self.slosh_steps = 1.7 * length / math.sqrt(self._weight * count / (length * width))
         layer, rest = np.divmod(np.arange(count), depth**2)
         self.start = (np.column_stack([rest % depth, layer, rest // depth]) + 0.5) * _SPACING
         self.start += np.random.default_rng(seed).uniform(0, 0.02, (count, 3))
-        self.start[:, ::2] += (layer % 2 * 0.3)[:, None]
+        self.start[layer % 2 == 1] += (0.3, 0, 0.3)  # every other layer is shifted sideways
 
         nx, ny, nz = map(int, self.size + 2)
         physics = {"STIFFNESS": f"{_STIFFNESS}f", "DAMPING": f"{_DAMPING}f", "TOP_SPEED": f"{_TOP_SPEED}f"}
@@ -61,9 +63,9 @@ class SphereBox:
     def reset(self) -> None:
         positions = np.column_stack([self.start, np.arange(self.count)]).astype(np.float32)
         cl.enqueue_copy(self._queue, self._state[0], positions)
-        cl.enqueue_copy(
-            self._queue, self._state[1], np.tile(np.float32(18) * np.eye(4, dtype="f4")[3], (self.count, 1))
-        )
+        velocities = np.zeros((self.count, 4), np.float32)
+        velocities[:, 3] = _PACKED_CROWDING
+        cl.enqueue_copy(self._queue, self._state[1], velocities)
 
     def tilt(self, radians: float) -> None:
         self._gravity = self._weight * np.array([math.sin(radians), -math.cos(radians), 0])

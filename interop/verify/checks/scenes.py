@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from interop.app.loop import FrameLoop
 from interop.render.view import View
@@ -47,20 +48,27 @@ def picture(rig: Rig, spec: str) -> Iterator[Check]:
         before = stills.pixels(loop.canvas)
         loop.frame()
         got = stills.pixels(loop.canvas)
-        reference = loop.scene.expected_picture if isinstance(loop.scene, BuiltInScene) else None
-        if reference:
-            views = (_nudged(loop.camera.view(loop.canvas), *nudge) for nudge in _NUDGES)
-            checks = (
-                Check.compare("pixels", got, reference(view) * 255, _LEVELS, _OUTLIERS) for view in views
-            )
-            exact = next(checks)
-            pixels = exact if exact.passed else next((check for check in checks if check.passed), exact)
+        pixels = None
+        if isinstance(loop.scene, BuiltInScene):
+            pixels = _against_reference(got, loop.scene, loop.camera.view(loop.canvas))
     drawn = bool((got != got[0, 0]).any())
     yield Check("something is drawn", drawn, "" if drawn else f"every pixel is {got[0, 0].tolist()}")
-    if reference:
+    if pixels is not None:
         moved = bool((got != before).any())
         yield Check("it moves", moved, "" if moved else "two frames in a row are the same")
         yield pixels
+
+
+def _against_reference(got: NDArray[np.uint8], scene: BuiltInScene, view: View) -> Check:
+    """The first nudge that passes, or else the failure with no nudge."""
+    failures = []
+    for nudge in _NUDGES:
+        expected = scene.expected_picture(_nudged(view, *nudge)) * 255
+        check = Check.compare("pixels", got, expected, _LEVELS, _OUTLIERS)
+        if check.passed:
+            return check
+        failures.append(check)
+    return failures[0]
 
 
 def _nudged(view: View, right_pixels: float, up_pixels: float) -> View:
