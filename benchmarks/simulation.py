@@ -25,7 +25,8 @@ def live(random, change_percent, threshold_percent, scenes, pairs):
     for _ in range(scenes):
         log_ratios = math.log1p(change_percent / 100) + noise(random, PAIR_NOISE, pairs)
         for count in [each for each in verdicts.early_looks(pairs) if each < pairs] + [pairs]:
-            verdict = rule.verdict(estimate := verdicts.paired(log_ratios[:count]))
+            estimate = verdicts.paired(log_ratios[:count])
+            verdict = rule.verdict(estimate)
             if verdicts.is_settled(verdict, verdicts.percent(estimate.mean), threshold_percent):
                 break
         found.append(verdict)
@@ -50,6 +51,7 @@ def shares(method, trials, *arguments):
 
 
 if __name__ == "__main__":
+    trials = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
     for method, *arguments in [
         (live, 0, 5, 1, 24),
         (live, 0, 10, 5, 9),
@@ -57,6 +59,6 @@ if __name__ == "__main__":
         (live, -15, 5, 1, 24),
         (stored, -55, 35, 5, 5),
     ]:
-        found = shares(method, int(sys.argv[1]) if sys.argv[1:] else 10_000, *arguments)
+        found = shares(method, trials, *arguments)
         case = "{} change {}%, threshold {}%, {} scenes, {} samples each".format(method.__name__, *arguments)
         print(f"{case}: " + ", ".join(f"{verdict} {share:.2%}" for verdict, share in found.items()))

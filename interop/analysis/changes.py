@@ -2,6 +2,8 @@
 
 Steps come from seeded binary segmentation (Kovács, Bühlmann, Li and Munk, 2023) after a Hampel filter has taken
 out outliers. A step stays only if it fits better than a slope does. Noise with two modes is split first.
+
+A constant named SIGMAS counts standard deviations of the noise, and one named VARIANCES their squares.
 """
 
 from __future__ import annotations
@@ -9,7 +11,7 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,17 +21,47 @@ Values = NDArray[np.float64]
 
 LEAST_VALUES = 6
 ENOUGH_VALUES = 12  # to know the noise well
-_ABRUPT = 0.6  # of a step, that must lie right at it
-_SHORTEST = 3  # values on each side of a step
-_NEAR = 30  # values on each side that a step's size is taken from
+
+# Noise and outliers
 _LEAST_NOISE = 5e-4
-_STEP_OVER_SLOPE = 4  # in squared deviations
+_CLIPPED_QUANTILE = 0.8
+_CLIPPING_BIAS = 0.824  # what clipping at that quantile leaves of a Gaussian's standard deviation
+_SHORT_SERIES_POWER = 1.5  # of the shortfall from ENOUGH_VALUES, by which the noise is raised
+_HAMPEL_WINDOW, _HAMPEL_SIGMAS = 7, 3
+
+# Steps
+_PENALTY_VARIANCES = 12  # beyond Schwarz's 2 ln n, which alone finds steps in noise with heavy tails
+_INTERVALS_PER_WIDTH = 4  # so that each seeded interval shares three quarters of the next
+_SHORTEST_SIDE = 3  # values on each side of a step
+_LONGEST_SIDE = 30  # values on each side that a step's size is taken from
+_ABRUPT_SHARE = 0.6  # of a step, that must lie right at it
+_ABRUPT_SIGMAS = 5  # "right at it" is as few values as show the step this clearly
+_LEAST_SQUARED_SIZE = 1e-12
+_STEP_OVER_SLOPE_VARIANCES = 4
+_BEND_VARIANCES = 2  # Akaike's charge for a bent line's extra term
+
+# Creep
+_BENDS_TRIED = 16
+_BEND_PENALTIES = 2
+_LEANING_SIGMAS = 3
+_END_PARTS, _SHORTEST_END = 10, 3  # a creep's ends are its first and last tenths
+_MOST_STEP_SHARE = 0.5  # of a creep
+
+# Two modes
+_SMALL_JUMP_QUANTILE = 0.25
+_LARGE_JUMP_FACTOR = 16  # times a small one
+_LEAST_LARGE_JUMPS, _LEAST_LARGE_SHARE = 6, 0.15
+_JUMP_TOLERANCE, _LEAST_ALIKE_SHARE = 0.3, 0.7  # so many large jumps must be so near their median
+_MODE_WINDOW, _WINDOW_TOLERANCE = 15, 0.35  # a window holds both modes if its range is so near that median
+_LEAST_MODE_VARIANCE = 0.1
+_SAME_STEP_VALUES = 10  # steps this close are one, seen in both modes
 
 
 @dataclass(frozen=True)
 class Change:
     start: int  # the first value after a step, or the first of a creep
     size: float
+    error: float  # the standard error of its size, if the values are independent
     end: int | None = None  # the last of a creep
 
 
@@ -37,7 +69,7 @@ class Change:
 class Found:
     steps: list[Change]
     creeps: list[Change]
-    noise: float
+    noise: float  # its standard deviation
     two_modes: bool = False
 
 
@@ -49,33 +81,44 @@ def find(values: Values, threshold_percent: float) -> Found:
     creeps: list[Change] = []
     noise = _LEAST_NOISE
     for places in sorted((np.flatnonzero(upper), np.flatnonzero(~upper)), key=len, reverse=True):
-        if len(places) >= ENOUGH_VALUES:
-            found = _in_one_mode(values[places], threshold_percent)
-            noise = max(noise, found.noise)
-            for step in (Change(int(places[each.start]), each.size) for each in found.steps):
-                twin = next((each for each in steps if _are_one(each, step)), None)
-                steps = [each for each in steps if each is not twin]
-                steps.append(Change(min(twin.start, step.start), twin.size) if twin else step)
-            creeps = creeps or [
-                Change(int(places[each.start]), each.size, int(places[each.end])) for each in found.creeps
-            ]
-
-    # The modes may stay where they are while their shares change.
-    flags = upper.astype(float)
-    switching = float(np.abs(np.diff(flags)).mean())
-    stickiness = max(4 * flags.var() / switching - 1, 1)
-    edges = [0, *_segmented(flags, math.sqrt(max(flags.var(), 0.1) * stickiness)), len(values)]
-    for low, start, high in zip(edges, edges[1:], edges[2:], strict=False):
-        step = Change(start, float(values[start:high].mean() - values[low:start].mean()))
-        if _is_past(step.size, threshold_percent) and not any(
-            abs(step.start - each.start) <= 10 for each in steps
-        ):
+        if len(places) < ENOUGH_VALUES:
+            continue
+        found = _in_one_mode(values[places], threshold_percent)
+        noise = max(noise, found.noise)
+        for step in (replace(each, start=int(places[each.start])) for each in found.steps):
+            if twin := next((each for each in steps if _are_one(each, step)), None):
+                steps.remove(twin)
+                steps.append(replace(twin, start=min(twin.start, step.start)))
+            else:
+                steps.append(step)
+        creeps = creeps or [
+            replace(each, start=int(places[each.start]), end=int(places[each.end])) for each in found.creeps
+        ]
+    for step in _steps_in_shares(values, upper):
+        is_known = any(abs(step.start - each.start) <= _SAME_STEP_VALUES for each in steps)
+        if _is_past(step.size, threshold_percent) and not is_known:
             steps.append(step)
     return Found(sorted(steps, key=lambda each: each.start), creeps, noise, two_modes=True)
 
 
+def _steps_in_shares(values: Values, upper: NDArray[np.bool_]) -> list[Change]:
+    """The modes may stay where they are while the share of runs in each changes."""
+    flags = upper.astype(float)
+    switching = float(np.abs(np.diff(flags)).mean())
+    # A series that lingers in one mode says less. This is the variance inflation of a two-state Markov chain.
+    stickiness = max(4 * flags.var() / switching - 1, 1)
+    noise = math.sqrt(max(flags.var(), _LEAST_MODE_VARIANCE) * stickiness)
+    edges = [0, *_segmented(flags, noise), len(values)]
+    steps = []
+    for low, start, high in zip(edges, edges[1:], edges[2:], strict=False):
+        before, after = values[low:start], values[start:high]
+        error = math.sqrt(stickiness * (before.var() / len(before) + after.var() / len(after)))
+        steps.append(Change(start, float(after.mean() - before.mean()), error))
+    return steps
+
+
 def _are_one(first: Change, second: Change) -> bool:
-    return abs(first.start - second.start) < 10 and first.size * second.size > 0
+    return abs(first.start - second.start) < _SAME_STEP_VALUES and first.size * second.size > 0
 
 
 def _is_past(size: float, threshold_percent: float) -> bool:
@@ -89,23 +132,25 @@ def _windows(values: Values, width: int) -> Values:
 def _noise(values: Values) -> float:
     """From neighbours' differences, the largest of which are steps and outliers and are clipped."""
     jumps = np.abs(np.diff(values))
-    clipped = np.minimum(jumps, np.quantile(jumps, 0.8))
-    return max(
-        math.sqrt(float(np.mean(clipped**2)) / 2) / 0.824, _LEAST_NOISE
-    )  # 0.824 undoes that for a Gaussian
+    clipped = np.minimum(jumps, np.quantile(jumps, _CLIPPED_QUANTILE))
+    variance = float(np.mean(clipped**2)) / 2  # a difference has the variance of two values
+    noise = max(math.sqrt(variance) / _CLIPPING_BIAS, _LEAST_NOISE)
+    return noise * max(ENOUGH_VALUES / len(values), 1) ** _SHORT_SERIES_POWER
 
 
 def _upper_mode(values: Values) -> NDArray[np.bool_] | None:
     """Which values are in the upper mode, if the series keeps jumping by one and the same large amount."""
     jumps = np.abs(np.diff(values))
-    large = jumps[jumps > 16 * max(float(np.quantile(jumps, 0.25)), _LEAST_NOISE)]
-    if len(large) < max(0.15 * len(jumps), 6):
+    small_jump = max(float(np.quantile(jumps, _SMALL_JUMP_QUANTILE)), _LEAST_NOISE)
+    large = jumps[jumps > _LARGE_JUMP_FACTOR * small_jump]
+    if len(large) < max(_LEAST_LARGE_SHARE * len(jumps), _LEAST_LARGE_JUMPS):
         return None
     gap = float(np.median(large))
-    if np.mean(np.abs(large / gap - 1) < 0.3) < 0.7:
+    if np.mean(np.abs(large / gap - 1) < _JUMP_TOLERANCE) < _LEAST_ALIKE_SHARE:
         return None
-    low, high = np.sort(_windows(values, 15), axis=1)[:, [1, -2]].T
-    both = np.flatnonzero(np.abs((high - low) / gap - 1) < 0.35)
+    ranked = np.sort(_windows(values, _MODE_WINDOW), axis=1)
+    low, high = ranked[:, 1], ranked[:, -2]  # the very lowest and highest may be outliers
+    both = np.flatnonzero(np.abs((high - low) / gap - 1) < _WINDOW_TOLERANCE)
     if not len(both):
         return None
     nearest = both[np.rint(np.interp(np.arange(len(values)), both, np.arange(len(both)))).astype(int)]
@@ -114,41 +159,50 @@ def _upper_mode(values: Values) -> NDArray[np.bool_] | None:
 
 
 def _in_one_mode(values: Values, threshold_percent: float) -> Found:
-    noise = _noise(values) * max(ENOUGH_VALUES / len(values), 1) ** 1.5
-    typical = np.median(_windows(values, 7), axis=1)
-    clean = np.where(np.abs(values - typical) > 3 * noise, typical, values)
-    edges = [0, *_segmented(clean, noise), len(values)]
-    place = 1
-    while place < len(edges) - 1:
-        low, start, high = edges[place - 1 : place + 2]
-        if _step_beats_slope(clean[low:high], start - low, noise):
-            place += 1
-        else:
-            del edges[place]
-            place = max(place - 1, 1)
-    abrupt = []
-    for low, start, high in zip(edges, edges[1:], edges[2:], strict=False):
-        before, after = clean[max(low, start - _NEAR) : start], clean[start : min(high, start + _NEAR)]
-        size = float(after.mean() - before.mean())
-        near = max(
-            round(50 * noise**2 / max(size**2, 1e-12)), _SHORTEST
-        )  # so that their noise is a fifth of it
-        if (after[:near].mean() - before[-near:].mean()) * size > _ABRUPT * size**2:
-            abrupt.append(Change(start, size))
+    noise = _noise(values)
+    typical = np.median(_windows(values, _HAMPEL_WINDOW), axis=1)
+    clean = np.where(np.abs(values - typical) > _HAMPEL_SIGMAS * noise, typical, values)
+    abrupt = _abrupt_steps(clean, noise)
     steps = [step for step in abrupt if _is_past(step.size, threshold_percent)]
+
+    def is_mostly_a_step(creep: Change) -> bool:
+        inside = (step for step in abrupt if creep.start < step.start <= (creep.end or 0))
+        return any(step.size / creep.size > _MOST_STEP_SHARE for step in inside)
+
     creeps = [
         creep
-        for stretch in itertools.pairwise([0, *(step.start for step in steps), len(values)])
-        for creep in _creeps(clean, *stretch, noise, threshold_percent)
-        if not any(
-            creep.start < step.start <= (creep.end or 0) and step.size / creep.size > 0.5 for step in abrupt
-        )
+        for low, high in itertools.pairwise([0, *(step.start for step in steps), len(values)])
+        for creep in _creeps(clean, low, high, noise, threshold_percent)
+        if not is_mostly_a_step(creep)
     ]
     return Found(steps, creeps, noise)
 
 
+def _abrupt_steps(values: Values, noise: float) -> list[Change]:
+    edges = [0, *_segmented(values, noise), len(values)]
+    place = 1
+    while place < len(edges) - 1:
+        low, start, high = edges[place - 1 : place + 2]
+        if _step_beats_slope(values[low:high], start - low, noise):
+            place += 1
+        else:
+            del edges[place]
+            place = max(place - 1, 1)
+    steps = []
+    for low, start, high in zip(edges, edges[1:], edges[2:], strict=False):
+        before = values[max(low, start - _LONGEST_SIDE) : start]
+        after = values[start : min(high, start + _LONGEST_SIDE)]
+        size = float(after.mean() - before.mean())
+        needed = 2 * _ABRUPT_SIGMAS**2 * noise**2 / max(size**2, _LEAST_SQUARED_SIZE)
+        near = max(round(needed), _SHORTEST_SIDE)
+        if (after[:near].mean() - before[-near:].mean()) * size > _ABRUPT_SHARE * size**2:
+            steps.append(Change(start, size, noise * math.sqrt(1 / len(before) + 1 / len(after))))
+    return steps
+
+
 def _penalty(count: int) -> float:
-    return 2 * math.log(count) + 12
+    """The variances by which a change must lower the squared error of `count` values."""
+    return 2 * math.log(count) + _PENALTY_VARIANCES
 
 
 def _segmented(values: Values, noise: float) -> list[int]:
@@ -156,9 +210,10 @@ def _segmented(values: Values, noise: float) -> list[int]:
     count, sums = len(values), np.concatenate([[0], np.cumsum(values - values.mean())])
     candidates: list[tuple[float, int, int, int]] = []
     width = count
-    while width >= 2 * _SHORTEST:
-        lows = np.unique(np.linspace(0, count - width, 4 * math.ceil(count / width) - 3).astype(int))[:, None]
-        left = np.arange(_SHORTEST, width - _SHORTEST + 1)
+    while width >= 2 * _SHORTEST_SIDE:
+        intervals = _INTERVALS_PER_WIDTH * (math.ceil(count / width) - 1) + 1
+        lows = np.unique(np.linspace(0, count - width, intervals).astype(int))[:, None]
+        left = np.arange(_SHORTEST_SIDE, width - _SHORTEST_SIDE + 1)
         gains = (sums[lows + left] - sums[lows] - left / width * (sums[lows + width] - sums[lows])) ** 2
         gains *= width / (left * (width - left) * noise**2)
         best = gains.argmax(axis=1)
@@ -175,13 +230,14 @@ def _segmented(values: Values, noise: float) -> list[int]:
     edges = [0, *starts, count]
     for place in range(1, len(edges) - 1):
         low, high = edges[place - 1], edges[place + 1]
-        left = np.arange(_SHORTEST, high - low - _SHORTEST + 1)
+        left = np.arange(_SHORTEST_SIDE, high - low - _SHORTEST_SIDE + 1)
         excess = sums[low + left] - sums[low] - left / (high - low) * (sums[high] - sums[low])
         edges[place] = low + int(left[np.argmax(excess**2 / (left * (high - low - left)))])
     return edges[1:-1]
 
 
-def _misfit(values: Values, *terms: Values) -> float:
+def _squared_error(values: Values, *terms: Values) -> float:
+    """Of a least-squares fit with a constant and these terms."""
     design = np.column_stack([np.ones(len(values)), *terms])
     return float(((values - design @ np.linalg.lstsq(design, values, rcond=None)[0]) ** 2).sum())
 
@@ -189,47 +245,49 @@ def _misfit(values: Values, *terms: Values) -> float:
 def _step_beats_slope(values: Values, start: int, noise: float) -> bool:
     places = np.arange(len(values), dtype=float)
     after = (places >= start).astype(float)
-    slope, step = _misfit(values, places), _misfit(values, after)
-    bent = _misfit(values, places, after * (places - start))
-    both = _misfit(values, places, after * (places - start), after)
+    slope, step = _squared_error(values, places), _squared_error(values, after)
+    bent = _squared_error(values, places, after * (places - start))
+    bent_with_step = _squared_error(values, places, after * (places - start), after)
     return (
-        min(slope, bent + 2 * noise**2) - step > _STEP_OVER_SLOPE * noise**2
-        or (bent - both) > _penalty(len(values)) * noise**2
+        min(slope, bent + _BEND_VARIANCES * noise**2) - step > _STEP_OVER_SLOPE_VARIANCES * noise**2
+        or bent - bent_with_step > _penalty(len(values)) * noise**2
     )
 
 
 def _straight_pieces(values: Values, low: int, high: int, noise: float) -> list[tuple[int, int]]:
     """Split at the best bend, for as long as one is clear."""
     part, places = values[low:high], np.arange(high - low, dtype=float)
-    if len(part) >= 2 * ENOUGH_VALUES:
-        bends = np.unique(np.linspace(ENOUGH_VALUES, len(part) - ENOUGH_VALUES, 16).astype(int)).tolist()
-        misfit, bend = min((_misfit(part, places, np.maximum(places - each, 0)), each) for each in bends)
-        if _misfit(part, places) - misfit > 2 * _penalty(len(part)) * noise**2:
-            return _straight_pieces(values, low, low + bend, noise) + _straight_pieces(
-                values, low + bend, high, noise
-            )
-    return [(low, high)]
+    if len(part) < 2 * ENOUGH_VALUES:
+        return [(low, high)]
+    bends = np.unique(np.linspace(ENOUGH_VALUES, len(part) - ENOUGH_VALUES, _BENDS_TRIED).astype(int))
+    bent, bend = min(
+        (_squared_error(part, places, np.maximum(places - each, 0)), each) for each in bends.tolist()
+    )
+    if _squared_error(part, places) - bent <= _BEND_PENALTIES * _penalty(len(part)) * noise**2:
+        return [(low, high)]
+    middle = low + bend
+    return _straight_pieces(values, low, middle, noise) + _straight_pieces(values, middle, high, noise)
 
 
 def _creeps(values: Values, low: int, high: int, noise: float, threshold_percent: float) -> list[Change]:
-    """Pieces that lean the same way are one creep."""
+    """Pieces that lean the same way are one creep. If none is, the whole stretch may be."""
 
     def leaning(piece: tuple[int, int]) -> float:
-        places = np.arange(*piece) - (sum(piece) - 1) / 2
-        clearness = places @ values[slice(*piece)] / (noise * math.sqrt(places @ places))
-        return float(np.sign(clearness)) if abs(clearness) > 3 else 0
+        start, end = piece
+        places = np.arange(start, end) - (start + end - 1) / 2
+        sigmas = places @ values[start:end] / (noise * math.sqrt(places @ places))
+        return float(np.sign(sigmas)) if abs(sigmas) > _LEANING_SIGMAS else 0
 
-    groups = [
-        list(group) for _, group in itertools.groupby(_straight_pieces(values, low, high, noise), leaning)
-    ]
-    for spans in ([(group[0][0], group[-1][1]) for group in groups], [(low, high)]):
-        if found := [
-            creep
-            for start, end in spans
-            if (creep := _creep(values[start:end], start, noise, threshold_percent))
-        ]:
-            return found
-    return []
+    found = []
+    for _, group in itertools.groupby(_straight_pieces(values, low, high, noise), leaning):
+        pieces = list(group)
+        start, end = pieces[0][0], pieces[-1][1]
+        if creep := _creep(values[start:end], start, noise, threshold_percent):
+            found.append(creep)
+    if found:
+        return found
+    whole = _creep(values[low:high], low, noise, threshold_percent)
+    return [whole] if whole else []
 
 
 def _creep(values: Values, start: int, noise: float, threshold_percent: float) -> Change | None:
@@ -238,8 +296,10 @@ def _creep(values: Values, start: int, noise: float, threshold_percent: float) -
     if count < ENOUGH_VALUES:
         return None
     places = np.arange(count) - (count - 1) / 2
-    slope, end = float(places @ values / (places @ places)), max(count // 10, 3)
+    slope = float(places @ values / (places @ places))
+    size, end = slope * (count - 1), max(count // _END_PARTS, _SHORTEST_END)
     between_ends = float(np.median(values[-end:]) - np.median(values[:end])) * (count - 1) / (count - end)
     is_clear = slope**2 * (places @ places) > _penalty(count) * noise**2
-    is_large = all(_is_past(each, threshold_percent) for each in (slope * (count - 1), between_ends))
-    return Change(start, slope * (count - 1), start + count - 1) if is_clear and is_large else None
+    if not (is_clear and _is_past(size, threshold_percent) and _is_past(between_ends, threshold_percent)):
+        return None
+    return Change(start, size, noise * (count - 1) / math.sqrt(places @ places), start + count - 1)

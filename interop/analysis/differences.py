@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import msgspec
 
@@ -17,7 +16,7 @@ _MOST_LISTED = 8
 @dataclass(frozen=True)
 class Difference:
     name: str
-    before: str  # of a list: what only this side has
+    before: str  # of a list: what only this run has
     after: str
 
 
@@ -25,9 +24,10 @@ def between(before: Run, after: Run) -> list[Difference]:
     first, second = (msgspec.structs.asdict(run.environment) | _clocks(run) for run in (before, after))
     found = []
     for name, old in first.items():
-        if name in _TOLD_ELSEWHERE or old == (new := second[name]):
+        new = second[name]
+        if name in _TOLD_ELSEWHERE or old == new:
             continue
-        if isinstance(old, dict):
+        if isinstance(old, dict) and isinstance(new, dict):
             keys = [key for key in old | new if old.get(key) != new.get(key)]
             found += [Difference(key, old.get(key, ""), new.get(key, "")) for key in keys]
         elif isinstance(old, list):
@@ -42,10 +42,11 @@ def _listed(names: set[str]) -> str:
     return ", ".join(sorted(names)[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _clocks(run: Run) -> dict[str, Any]:
+def _clocks(run: Run) -> dict[str, str]:
     states = [sample.gpu for scene in run.scenes for sample in scene.samples if sample.gpu]
+    clocks_mhz = [state.clock_mhz for state in states if state.clock_mhz]
     return {
-        "gpu_clock_mhz": str(max((state.clock_mhz or 0 for state in states), default=0) or ""),
+        "gpu_clock_mhz": str(max(clocks_mhz, default="")),
         "gpu_throttled_by": ", ".join(sorted({why for state in states for why in state.throttled_by})),
     }
 

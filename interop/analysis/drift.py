@@ -20,7 +20,11 @@ _APART = datetime.timedelta(minutes=10)
 _LEAST_REPEATS = 8
 _LEAST_DRIFT = 0.01
 _MEDIAN_EFFICIENCY = 0.3  # of a median of overlapping differences, beside a standard deviation
-_CONFIDENCE = 0.8
+_CONFIDENCE = 0.8  # of the upper limit that is used in place of the estimate
+_MEDIAN_SIGMAS = float(ndtri(0.75))  # a Gaussian's median absolute value, in standard deviations
+_ASSUMED_ZERO_COPY_ON_GPU, _ASSUMED_ELSEWHERE = 0.03, 0.1
+_THRESHOLD_DRIFTS = 3.5
+_LEAST_THRESHOLD_PERCENT, _MOST_THRESHOLD_PERCENT = 5, 90
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,8 @@ class Drift:
 
     @property
     def threshold_percent(self) -> float:
-        return round(min(max(350 * self.deviation, 5), 90), 1)
+        percent = 100 * _THRESHOLD_DRIFTS * self.deviation
+        return round(min(max(percent, _LEAST_THRESHOLD_PERCENT), _MOST_THRESHOLD_PERCENT), 1)
 
     def __str__(self) -> str:
         if self.repeats:
@@ -39,9 +44,9 @@ class Drift:
 
 
 def assumed(environment: Environment) -> Drift:
-    return Drift(
-        0.03 if environment.cl_gpu and environment.gl_gpu and environment.transport != "copy" else 0.1
-    )
+    if environment.cl_gpu and environment.gl_gpu and environment.transport != "copy":
+        return Drift(_ASSUMED_ZERO_COPY_ON_GPU)
+    return Drift(_ASSUMED_ELSEWHERE)
 
 
 def log_fps(measurement: Measurement) -> list[float]:
@@ -98,7 +103,7 @@ def estimate(history: Iterable[Run], like: Measured) -> Drift:
     prior = assumed(run.environment)
     if len(differences) < _LEAST_REPEATS:
         return prior
-    typical = float(np.median(differences) / ndtri(0.75))
+    typical = float(np.median(differences) / _MEDIAN_SIGMAS)
     freedom = _MEDIAN_EFFICIENCY * len(differences)
     cautious = typical * math.sqrt(freedom / chdtri(freedom, _CONFIDENCE))
     return Drift(max(min(cautious, max(prior.deviation, typical)), _LEAST_DRIFT), len(differences))

@@ -16,5 +16,10 @@ def summary(samples: Sequence[Sample]) -> FrameTimes | None:
         return FrameTimes(fps)
     slowest_ms = frame_ms[-(len(frame_ms) // 100 + 1) :]  # as NVIDIA's FrameView counts them
     p99_ms = float(slowest_ms[0])
-    lows = 1000 / float(slowest_ms.mean()), 1000 / p99_ms if p99_ms else None
-    return FrameTimes(fps, float(np.median(frame_ms)), p99_ms, *lows)
+    return FrameTimes(
+        fps,
+        median_ms=float(np.median(frame_ms)),
+        p99_ms=p99_ms,
+        low_1_mean_fps=1000 / float(slowest_ms.mean()),
+        low_1_percentile_fps=1000 / p99_ms if p99_ms else None,
+    )

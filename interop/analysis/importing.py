@@ -36,9 +36,8 @@ class Imported:
 
     path: Path
     runs: list[Run]
-    other_ids: dict[
-        str, str
-    ]  # what an earlier import may have made of the same numbers, and the run's id now
+    # The ids that an earlier import may have made of the same numbers, each with the run's id now.
+    other_ids: dict[str, str]
     left_out: str
 
     @property
@@ -82,7 +81,8 @@ def _of_table(
     """A row's id does not depend on the others, so a table that has grown adds only its new rows."""
     if naming.label:
         raise UsageError(f"{path} is a table, whose rows have their own labels. Leave out --label.")
-    if naming.scene and (with_scenes := sum(bool(row.scene) for row in table.rows)):
+    with_scenes = sum(1 for row in table.rows if row.scene)
+    if naming.scene and with_scenes:
         which = f"{with_scenes:,} of its {len(table.rows):,} rows"
         warn(f"{path} has a scene column, so --scene does not apply to {which}.")
     machine = Machine("", 0, name=naming.machine or _UNNAMED)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import enum
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,13 @@ _PRE_RELEASES = ("dev", "devel", "alpha", "beta", "pre", "rc")
 _END, _NUMBER = len(_PRE_RELEASES), len(_PRE_RELEASES) + 1  # ranks, after those of the pre-releases
 
 
-@dataclass
+class Order(enum.StrEnum):
+    AUTO = "auto"  # by version where the labels are versions of one thing, and otherwise by date
+    VERSION = "version"
+    DATE = "date"
+
+
+@dataclass(frozen=True)
 class Lineage:
     """Runs that can stand in one series, oldest first."""
 
@@ -48,11 +55,13 @@ def lineages(runs: Sequence[Run]) -> list[Lineage]:
 
     found: dict[tuple[tuple[str, ...], ...], Lineage] = {}
     for run in runs:
-        sides = tuple(dict.fromkeys(family_of[each.profile] for each in by_pairing.get(run.pairing, [run])))
-        if sides not in found:
-            names = (", ".join(profile or "none" for profile in family) for family in sides)
-            found[sides] = Lineage(" then ".join(names), is_versions=len(sides) == 1)
-        found[sides].runs.append(run)
+        compared = tuple(
+            dict.fromkeys(family_of[each.profile] for each in by_pairing.get(run.pairing, [run]))
+        )
+        if compared not in found:
+            names = (", ".join(profile or "none" for profile in family) for family in compared)
+            found[compared] = Lineage(" then ".join(names), is_versions=len(compared) == 1)
+        found[compared].runs.append(run)
     return list(found.values())
 
 
@@ -84,22 +93,19 @@ def _build(run: Run) -> tuple[object, ...]:
 
 
 def _plain_label(run: Run) -> str:
-    """Without the profile's name, which a live comparison adds to tell two sides of one version apart."""
+    """Without the profile's name, which a live comparison adds to tell two drivers of one version apart."""
     return run.label.removesuffix(f" ({run.profile})")
 
 
-def labels_in_order(runs: Sequence[Run], order: str) -> list[str]:
-    """`order` is version, date, or auto: version where the labels are versions of one thing.
-
-    Only numbers order versions. Labels that they do not tell apart stay in the order of their first runs.
-    """
+def labels_in_order(runs: Sequence[Run], order: Order) -> list[str]:
+    """Only numbers order versions. Labels that they do not tell apart stay in the order of their first runs."""
     versions = {run.label: _COMMIT_HASH.sub("", _plain_label(run).lower()) for run in runs}
-    if order == "auto":
+    if order == Order.AUTO:
         names = {re.split(r"v?\d", version)[0].strip(" -_") for version in versions.values()}
         have_numbers = all(re.search(r"\d", version) for version in versions.values())
         is_table = any(run.source == "table" for run in runs)
-        order = "version" if have_numbers and len(names) == 1 and not is_table else "date"
-    if order == "date":
+        order = Order.VERSION if have_numbers and len(names) == 1 and not is_table else Order.DATE
+    if order == Order.DATE:
         return list(versions)
     return sorted(versions, key=lambda label: _version_key(versions[label]))
 

@@ -122,7 +122,7 @@ def _corrections(
     """
     unchanged = {run.id for run in old} & {row.id for row in rows}
     new = {row.id: row for row in rows if row.id not in unchanged}
-    found = {run.id: new.pop(now) for run in gone if (now := file.other_ids.get(run.id, "")) in new}
+    found = {run.id: new.pop(file.other_ids[run.id]) for run in gone if file.other_ids.get(run.id) in new}
     own = {run.id for run in gone if _table_of(run) in ("", _table_of(rows[0]))}
     for trait in (lambda run: run.label, _fps):
         candidates = collections.defaultdict[object, collections.deque[str]](collections.deque)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,21 +10,45 @@ import numpy as np
 from numpy.typing import NDArray
 
 LEAST_READINGS = 15
-_WARM_UP = 0.2  # of the run
+_WARM_UP_SHARE = 0.2  # of the readings
+_KIB, _MIB = 2**10, 2**20
+
+# Growth
 _PARTS = 6
-_LEAST_TAU, _TAU_PARTS = 0.78, 20
-_LEAST_OF_STAGE, _LEAST_OF_FRAME = 0.15, 0.02
-_MIB = 2**20
-# Each resource's name in words, its unit, the unit's size, and the least growth that counts.
-RESOURCES = {
-    "memory_bytes": ("process memory", "MiB", _MIB, 1.5 * _MIB),
-    "gpu_memory_bytes": ("GPU memory", "MiB", _MIB, 8 * _MIB),
-    "whole_gpu_memory_bytes": ("GPU memory, with other programs'", "MiB", _MIB, 8 * _MIB),
-    "descriptors": ("file descriptors", "", 1, 4),
-    "threads": ("threads", "", 1, 4),
-    "live_objects": ("live shared and GL objects", "", 1, 4),
-}
+_LEVEL_QUANTILE = 0.25  # of each part. It is low, since stalls and uncollected garbage only ever add
+_LEAST_RISE = 0.15  # of the mean rise, for a part to count as rising
+_LEAST_LATE_SHARE = 0.12  # of the growth, in the last two rises
 _LEAST_PYTHON_BLOCKS = 60
+
+# A stage's slowdown
+_LEAST_TAU, _TAU_PARTS = 0.78, 20  # Kendall's rank correlation with time, of as many medians
+_LEAST_OF_STAGE, _LEAST_OF_FRAME = 0.15, 0.02
+_LOAD_POWER = 1.5  # threads that wait for each other slow by more than the other stages do
+_BUSIER_SHARE = 0.1  # of the cores, newly taken by other programs
+_MOST_RATIO_FROM_LOAD = 4
+
+
+@dataclass(frozen=True)
+class Quantity:
+    words: str
+    unit: str = ""  # empty for a count
+    unit_size: int = 1
+    least_growth: float = 4  # that counts as a leak
+
+
+RESOURCES = {
+    "memory_bytes": Quantity("process memory", "MiB", _MIB, 1.5 * _MIB),
+    "gpu_memory_bytes": Quantity("GPU memory", "MiB", _MIB, 8 * _MIB),
+    "whole_gpu_memory_bytes": Quantity("GPU memory of all programs", "MiB", _MIB, 8 * _MIB),
+    "descriptors": Quantity("file descriptors"),
+    "threads": Quantity("threads"),
+    "live_objects": Quantity("live shared and GL objects"),
+}
+
+
+class FindingKind(enum.StrEnum):
+    LEAK = "leak"
+    SLOWDOWN = "slowdown"
 
 
 @dataclass(frozen=True)
@@ -52,7 +77,7 @@ class Trend:
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str  # leak or slowdown
+    kind: FindingKind
     summary: str
     subject: str  # the resource or stage
     per_minute: float  # in the resource's own unit, or in milliseconds
@@ -67,22 +92,27 @@ class Report:
     warm_up_seconds: float = 0
 
 
+def _levels(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.array([np.quantile(part, _LEVEL_QUANTILE) for part in np.array_split(values, _PARTS)])
+
+
 class _Series:
     def __init__(self, seconds: NDArray[np.float64], values: Sequence[float]) -> None:
         self._values = np.array(values, float)
-        # A low quantile of each part: stalls and garbage that is yet to be collected only ever add.
-        self._levels = np.array([np.quantile(part, 0.25) for part in np.array_split(self._values, _PARTS)])
-        moments = [np.quantile(part, 0.25) for part in np.array_split(seconds, _PARTS)]
+        self._levels = _levels(self._values)
+        moments = _levels(seconds)
         self.start, self.end = float(self._levels[0]), float(self._levels[-1])
         self.per_second = (self.end - self.start) / float(moments[-1] - moments[0])
+        self.per_minute = 60 * self.per_second
         self.ratio = self.end / self.start if self.start > 0 else 1.0
 
     def grows(self, least: float) -> bool:
         """By `least` even without its largest jump, in all parts but one, and still in the last third."""
         rises = np.diff(self._levels)
         steady = float(rises.sum() - rises.max()) * len(rises) / (len(rises) - 1)
-        is_rising = rises > 0.15 * steady / len(rises)
-        return steady >= least and is_rising.sum() >= len(rises) - 1 and rises[-2:].sum() > 0.12 * steady
+        is_rising = rises > _LEAST_RISE * steady / len(rises)
+        goes_on = rises[-2:].sum() > _LEAST_LATE_SHARE * steady
+        return steady >= least and is_rising.sum() >= len(rises) - 1 and goes_on
 
     def is_orderly(self) -> bool:
         from scipy.stats import kendalltau
@@ -98,7 +128,7 @@ class _Series:
 def examine(readings: Sequence[Reading]) -> Report:
     """Under LEAST_READINGS, which is all that a severe slowdown may leave, only a stage that doubles counts."""
     is_short = len(readings) < LEAST_READINGS
-    readings = readings[int(len(readings) * _WARM_UP) :]
+    readings = readings[int(len(readings) * _WARM_UP_SHARE) :]
     if len(readings) < _PARTS:
         return Report([], [], [])
     seconds = np.array([each.seconds for each in readings])
@@ -114,57 +144,61 @@ def examine(readings: Sequence[Reading]) -> Report:
     frame = _Series(seconds, [each.frame_ms for each in readings])
     blocks, objects = resources.pop("python_blocks"), resources["live_objects"]
 
-    ours_grew = objects.grows(RESOURCES["live_objects"][3]) or blocks.grows(_LEAST_PYTHON_BLOCKS)
-    counts = f"{objects.end - objects.start:+,.0f} shared or GL, {blocks.end - blocks.start:+,.0f} in Python"
-    blame = (
-        f"Our own count of live objects grew too ({counts}), so look in the scene or in interop first."
-        if ours_grew
-        else "Our own count of live objects did not grow, which points to the driver."
-    )
-    findings = [
-        Finding("leak", f"{text} {blame}", name, rate, ours_grew)
-        for name, rate, text in _leaks(resources, readings)
-        if not is_short
-    ]
+    ours_grew = objects.grows(RESOURCES["live_objects"].least_growth) or blocks.grows(_LEAST_PYTHON_BLOCKS)
+    if ours_grew:
+        blame = (
+            f"The program holds more objects too ({objects.end - objects.start:+,.0f} shared or GL, "
+            f"{blocks.end - blocks.start:+,.0f} in Python), so look in the scene or in interop first."
+        )
+    else:
+        blame = "The scene and interop hold no more objects than before, which points to the driver."
+    findings, remarks = [], []
+    if not is_short:
+        for name, text in _leaks(resources, readings):
+            summary = f"{text} {blame}"
+            findings.append(Finding(FindingKind.LEAK, summary, name, resources[name].per_minute, ours_grew))
 
-    remarks = []
     load = _Series(seconds, [each.others_share for each in readings])
     for name, stage in stages.items():
-        least_ms = max(stage.start * (1 if is_short else _LEAST_OF_STAGE), _LEAST_OF_FRAME * frame.start)
-        if not (stage.grows(least_ms) and stage.is_orderly()):
+        least_of_stage_ms = stage.start if is_short else stage.start * _LEAST_OF_STAGE
+        if not (stage.grows(max(least_of_stage_ms, _LEAST_OF_FRAME * frame.start)) and stage.is_orderly()):
             continue
-        rest = float(np.median([other.ratio for other in stages.values() if other is not stage] or [1]))
-        if stage.ratio < (1 + _LEAST_OF_STAGE) * max(rest, rest**1.5) or (
-            load.end - load.start > 0.1 and stage.ratio < 4
-        ):
+        if _may_be_the_machine(stage, [other for other in stages.values() if other is not stage], load):
             remarks.append(
-                f"{name} slowed, but so did the other stages or the machine got busier, so it is no finding."
+                f"The stage {name} slowed, but the other stages did too or the machine got busier, "
+                "so it does not count as a slowdown."
             )
             continue
         summary = (
-            f"{name} slows by {60 * stage.per_second:,.2f} ms a minute: from {stage.start:,.2f} to "
+            f"The stage {name} slows by {stage.per_minute:,.2f} ms a minute. It went from {stage.start:,.2f} to "
             f"{stage.end:,.2f} ms, and a frame from {frame.start:,.2f} to {frame.end:,.2f} ms. {blame}"
         )
-        findings.append(Finding("slowdown", summary, name, 60 * stage.per_second, ours_grew))
+        findings.append(Finding(FindingKind.SLOWDOWN, summary, name, stage.per_minute, ours_grew))
     everything = {"frame": frame, **stages, **resources}
-    trends = [Trend(name, each.start, each.end, 60 * each.per_second) for name, each in everything.items()]
+    trends = [Trend(name, each.start, each.end, each.per_minute) for name, each in everything.items()]
     return Report(findings, trends, remarks, readings[0].seconds)
 
 
-def _leaks(resources: dict[str, _Series], readings: Sequence[Reading]) -> Iterator[tuple[str, float, str]]:
+def _may_be_the_machine(stage: _Series, others: Sequence[_Series], load: _Series) -> bool:
+    usual_ratio = float(np.median([other.ratio for other in others] or [1]))
+    if stage.ratio < (1 + _LEAST_OF_STAGE) * max(usual_ratio, usual_ratio**_LOAD_POWER):
+        return True
+    return load.end - load.start > _BUSIER_SHARE and stage.ratio < _MOST_RATIO_FROM_LOAD
+
+
+def _leaks(resources: dict[str, _Series], readings: Sequence[Reading]) -> Iterator[tuple[str, str]]:
+    """Each resource that grows, with a sentence on its rate."""
     first, last = readings[0], readings[-1]
+    counts = {"frame": last.frames - first.frames, "kernel launch": last.launches - first.launches}
     for name, series in resources.items():
-        words, unit, size, least = RESOURCES[name]
-        if not series.grows(least):
+        quantity = RESOURCES[name]
+        if not series.grows(quantity.least_growth):
             continue
-        grown = series.per_second * (last.seconds - first.seconds) / (1024 if unit else 1)
+        grown, small_unit = series.per_second * (last.seconds - first.seconds), ""
+        if quantity.unit:
+            grown, small_unit = grown / _KIB, " KiB"
         shares = ", ".join(
-            f"{grown / count:,.3g}{' KiB' * bool(unit)} a {what}"
-            for what, count in (
-                ("frame", last.frames - first.frames),
-                ("kernel launch", last.launches - first.launches),
-            )
-            if count
+            f"{grown / count:,.3g}{small_unit} a {what}" for what, count in counts.items() if count
         )
-        rate = f"{60 * series.per_second / size:,.1f} {unit}".strip()
-        yield name, 60 * series.per_second, f"{words[0].upper()}{words[1:]}: up {rate} a minute ({shares})."
+        rate = f"{series.per_minute / quantity.unit_size:,.1f} {quantity.unit}".strip()
+        yield name, f"There is a leak of {quantity.words}, at {rate} a minute ({shares})."

@@ -31,7 +31,7 @@ def history(
         str | None, typer.Option(metavar="PERCENT", help="The least change to report. Default: 4.")
     ] = None,
     accept: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="Stop raising the changes at this label.")
+        str | None, typer.Option(metavar="LABEL", help="Mark the changes at this label as known.")
     ] = None,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for --accept.")] = None,
     html: options.Html = None,
@@ -55,10 +55,12 @@ def history(
     import gc
 
     from interop.analysis import history as analysis
+    from interop.analysis.lineage import Order
+    from interop.report import exports
     from interop.report import history as report
     from interop.results.store import Store
 
-    if order not in ("auto", "version", "date"):
+    if order not in list(Order):
         raise UsageError(f"--order is auto, version or date, not {order!r}.")
     if (accept is None) != (note is None):
         raise UsageError('--accept and --note go together: --accept LABEL --note "why this is fine".')
@@ -81,19 +83,19 @@ def history(
         terminal.say(f"warning: {store} holds no runs. Add some with bench, check or import, or use --store.")
     found = analysis.build(
         analysis.chosen(runs, scene or [], machine),
-        order,
+        Order(order),
         threshold_percent,
         stored.acceptances(),
         stored.whole,
     )
     if accept is not None:
-        _accept(found, stored, accept.strip(), options.name("--note", note) or "")
+        found = _accept(found, stored, accept.strip(), options.name("--note", note) or "")
 
     for path, export in (
-        (csv, report.as_csv),
-        (bencher, report.as_bencher),
-        (bencher_v1, report.as_bencher_v1),
-        (github_benchmark, report.as_github_benchmark),
+        (csv, exports.as_csv),
+        (bencher, exports.as_bencher),
+        (bencher_v1, exports.as_bencher_v1),
+        (github_benchmark, exports.as_github_benchmark),
     ):
         if path:
             files.write_text(path, export(found))
@@ -108,8 +110,7 @@ def history(
     return 0
 
 
-def _accept(found: History, store: Store, label: str, note: str) -> None:
-    from interop.analysis.history import kind_of
+def _accept(found: History, store: Store, label: str, note: str) -> History:
     from interop.results.store import Acceptance, now
 
     meant = [
@@ -120,16 +121,18 @@ def _accept(found: History, store: Store, label: str, note: str) -> None:
         raise UsageError(
             f"Nothing changed at {label!r}. There are changes at: {'; '.join(map(repr, labels)) or 'none'}."
         )
-    for series, change in meant:
-        change.note = note
-        store.accept(
-            Acceptance(
-                created=now(),
-                machine=series.machine,
-                scene=series.scene,
-                label=label,
-                kind=kind_of(change),
-                change_percent=change.change_percent,
-                note=note,
-            )
+    accepted = [
+        Acceptance(
+            created=now(),
+            machine=series.machine,
+            scene=series.scene,
+            label=label,
+            kind=change.kind,
+            change_percent=change.change_percent,
+            note=note,
         )
+        for series, change in meant
+    ]
+    for each in accepted:
+        store.accept(each)
+    return found.with_notes(accepted)

@@ -11,6 +11,7 @@ import typer
 from interop.cli import options, terminal
 from interop.drivers import profiles
 from interop.errors import InteropError
+from interop.results.outcomes import Notice
 from interop.system import files
 
 if TYPE_CHECKING:
@@ -84,18 +85,25 @@ def import_(
             }
         )
         return 0
-    lines = [] if quiet else _table(runs)
-    lines += [f"Left out of {file}: {what}." for file, what in left_out.items()]
-    if any("sampled" in run.scenes[0].notices for run in runs):
-        lines.append("A sampled log holds one frame in many, so it has no 1% lows.")
+    stored_now = "1 run" if len(new_ids) == 1 else f"{len(new_ids):,} runs"
     counts = {
         "there already": len(runs) - len(new_ids),
         "set aside": len(changes.set_aside),
         "kept from before": len(changes.kept),
     }
-    told = [f"{count:,} {words}" for words, count in counts.items() if count]
-    terminal.show("\n".join([*lines, ", ".join([f"{len(new_ids):,} stored in {store}", *told])]))
+    others = [f"{count:,} {words}" for words, count in counts.items() if count]
+    lines = [", ".join([f"{stored_now} stored in {store}", *others]) + "."]
+    if not quiet:
+        lines += ["", *_table(runs)]
+    lines += [f"Left out of {file}: {what}." for file, what in left_out.items()]
+    if any(map(_is_sampled, runs)):
+        lines.append("A log that is sampled at intervals misses most frames, so it has no 1% lows.")
+    terminal.show("\n".join(lines))
     return 0
+
+
+def _is_sampled(run: Run) -> bool:
+    return Notice.SAMPLED in run.scenes[0].notices
 
 
 def _frames(run: Run) -> int | None:
@@ -110,7 +118,7 @@ def _facts(run: Run, is_new: bool) -> dict[str, object]:
         "source": run.source,
         "frames": _frames(run),
         **{key: getattr(measured.summary, key) for key in _FIGURES},
-        "sampled": "sampled" in measured.notices,
+        "sampled": _is_sampled(run),
         "new": is_new,
     }
 

@@ -30,7 +30,7 @@ Comparing the two files gives the verdict again; comparing the two profiles meas
 |---|---|
 | `before*.json`, `after.json` | Each run: environment, checks, raw frame times, stage times and experiments |
 | `comparison.json` | The verdict |
-| `pictures/` | The frame that each side drew |
+| `pictures/` | The frame that each driver drew |
 | `kernels/`, `shaders/`, `scenes/` | The sources that ran |
 """
 
@@ -39,35 +39,34 @@ def write(
     path: Path, comparison: Comparison, before: Sequence[Run], after: Run, scripts: Sequence[Path]
 ) -> None:
     """`scripts` are the user's scenes. They go in with the kernels and shaders that they name, and nothing else."""
-    sides = {
-        f"before-{number}" if number else "before": run for number, run in enumerate(reversed(before))
-    } | {"after": after}
+    runs = {f"before-{number}" if number else "before": run for number, run in enumerate(reversed(before))}
+    runs["after"] = after
     with (
         files.replacing(path) as temporary,
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
     ):
-        guide = _GUIDE.format(version=interop.__version__, commands=_commands(comparison, sides))
+        guide = _GUIDE.format(version=interop.__version__, commands=_commands(comparison, runs))
         archive.writestr("README.md", markdown.document(comparison) + guide)
         archive.writestr("comparison.json", documents.encoded(comparison))
         archive.writestr(
             "interop.toml",
-            "\n".join(_profile(side, sides[side]) for side in ("before", "after") if side in sides),
+            "\n".join(_profile(role, runs[role]) for role in ("before", "after") if role in runs),
         )
-        for side, run in sides.items():
-            archive.writestr(f"{side}.json", documents.encoded(run))
+        for role, run in runs.items():
+            archive.writestr(f"{role}.json", documents.encoded(run))
             for number, each in enumerate(run.scenes, start=1):
                 if each.picture_png:
                     name = re.sub(r"[^\w=.-]+", "-", each.name)
-                    archive.writestr(f"pictures/{side}/{number}-{name}.png", each.picture_png)
+                    archive.writestr(f"pictures/{role}/{number}-{name}.png", each.picture_png)
         for folder in (sources.kernel("any").parent, sources.shader("any").parent):
             for file in sorted(folder.rglob("*.*")):
                 archive.write(file, file.relative_to(folder.parent))
-        for file, folder in {
+        folders = {
             file: script.parent for script in map(Path.resolve, scripts) for file in _sources_of(script)
-        }.items():
-            archive.write(
-                file, Path("scenes", file.relative_to(folder) if file.is_relative_to(folder) else file.name)
-            )
+        }
+        for file, folder in folders.items():
+            inside = file.relative_to(folder) if file.is_relative_to(folder) else file.name
+            archive.write(file, Path("scenes", inside))
 
 
 def _sources_of(script: Path) -> list[Path]:
@@ -91,20 +90,20 @@ def _profile(name: str, run: Run) -> str:
     return f"[drivers.{name}.env]\n{variables}"
 
 
-def _commands(comparison: Comparison, sides: Mapping[str, Run]) -> str:
-    run = sides["after"]
+def _commands(comparison: Comparison, runs: Mapping[str, Run]) -> str:
+    run = runs["after"]
     setup = [f"--display={run.setup.display}", f"--transport={run.setup.transport}"]
     commands = [["doctor", "--driver=after"], ["verify", "--driver=after", *setup]]
     for each in comparison.scenes:
-        measured, earlier = (
-            run.scene(each.scene),
-            next((name for name in sides if sides[name].scene(each.scene)), "after"),
-        )
-        if each.verdict in ("regressed", "broken") and measured and earlier != "after":
-            threshold = [f"--threshold={each.threshold_percent}"] * bool(each.threshold_percent)
-            work = measured.workload
-            sizes = ["--size={}x{}".format(*work.size), f"--frames={work.lap_frames}"] * bool(work.lap_frames)
-            scene = f"--scene={'scenes/' * ('.py' in each.scene)}{each.scene}"
-            commands.append(["compare", f"{earlier}.json", "after.json", f"--scene={each.scene}", *threshold])
-            commands.append(["compare", "before", "after", scene, *setup, *sizes, *threshold])
+        measured = run.scene(each.scene)
+        earlier = next((name for name in runs if runs[name].scene(each.scene)), "after")
+        if not (each.verdict.is_bad and measured and earlier != "after"):
+            continue
+        threshold = [f"--threshold={each.threshold_percent}"] if each.threshold_percent else []
+        workload, sizes = measured.workload, []
+        if workload.lap_frames:
+            sizes = ["--size={}x{}".format(*workload.size), f"--frames={workload.lap_frames}"]
+        spec = f"scenes/{each.scene}" if ".py" in each.scene else each.scene
+        commands.append(["compare", f"{earlier}.json", "after.json", f"--scene={each.scene}", *threshold])
+        commands.append(["compare", "before", "after", f"--scene={spec}", *setup, *sizes, *threshold])
     return "\n".join("    " + shlex.join(["interop", *each]).replace("\n", " ") for each in commands)

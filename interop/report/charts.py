@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 _MARGIN = 0.06
 
@@ -64,9 +64,7 @@ class Chart:
     lines: Sequence[Line] = ()
     dots: Sequence[Dot] = ()
     marks: Sequence[Mark] = ()
-    tips: Sequence[tuple[float, str]] = field(
-        default_factory=list
-    )  # exact values, each for the x nearest to it
+    tips: Sequence[tuple[float, str]] = ()  # exact values, each for the x nearest to it
 
     def path(self, line: Line) -> str:
         return " ".join(f"{self.x.at(x):g},{100 - self.y.at(y):.4g}" for x, y in line.points)

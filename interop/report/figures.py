@@ -14,16 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from interop.analysis.history import Change, Series
+from interop.analysis.series import Change, Point, Series
 from interop.analysis.trends import Reading
 from interop.report import soak
 from interop.report.charts import Axis, Chart, Dot, Line, Mark, axis
 from interop.report.verdict import number
+from interop.results.outcomes import Notice
 from interop.results.run import Measurement
 
 _MOST_POINTS, _MOST_TRACE_POINTS, _LABEL_LETTERS = 1000, 200, 18
 _PERCENTILES = (1, 10, 25, 50, 75, 90, 95, 99, 99.9)
 _SAME_LEVELS, _DIFFERENCE_GAIN = 6, 4
+_MOST_LABELS = 6
+_TALLEST_BAR = 3  # times the highest FPS, so that one vast interval does not flatten the rest
 _MOST_PIXELS = 2**22
 _DAMAGED_PNG = (  # Pillow has no one error for it
     OSError,
@@ -44,9 +47,9 @@ def by_version(series: Series) -> Chart:
     at_changes = {max(change.place - before, 0) for change in series.changes for before in (0, 1)}
     places = sorted({*range(0, count, math.ceil(count / _MOST_POINTS)), count - 1} | at_changes)
     dots = [Dot(place, *series.points[place].fps) for place in places]
-    reach = 3 * max(dot.y for dot in dots)  # one vast interval must not flatten the rest
+    reach = _TALLEST_BAR * max(dot.y for dot in dots)
     names = _shortened([point.label for point in series.points])
-    named = np.unique(np.linspace(0, count - 1, min(count, 6)).round().astype(int)).tolist()
+    named = np.unique(np.linspace(0, count - 1, min(count, _MOST_LABELS)).round().astype(int)).tolist()
     return Chart(
         f"{series.title}: FPS",
         Axis(-0.5, count - 0.5, [(place, names[place]) for place in named]),
@@ -54,15 +57,15 @@ def by_version(series: Series) -> Chart:
         lines=[] if series.two_modes else [Line("", "before", [(dot.x, dot.y) for dot in dots])],
         dots=dots,
         marks=[*map(_mark, series.changes)],
-        tips=[
-            (
-                dot.x,
-                f"{point.label}\n{dot.y:,.2f} FPS (95%: {number(dot.low)} to {number(dot.high)})\n"
-                f"{len(point.measured)} {'runs' if len(point.measured) > 1 else 'run'}, from {point.created:%Y-%m-%d}",
-            )
-            for dot, point in zip(dots, (series.points[place] for place in places), strict=True)
-        ],
+        tips=[(place, _tip(series.points[place])) for place in places],
     )
+
+
+def _tip(point: Point) -> str:
+    fps, low, high = point.fps
+    runs = "1 run" if len(point.measured) == 1 else f"{len(point.measured)} runs"
+    figures = f"{fps:,.2f} FPS (95%: {number(low)} to {number(high)})"
+    return f"{point.label}\n{figures}\n{runs}, from {point.created:%Y-%m-%d}"
 
 
 def _mark(change: Change) -> Mark:
@@ -85,20 +88,20 @@ def _shortened(labels: Sequence[str]) -> list[str]:
 
 
 def frame_times(before: Measurement, after: Measurement) -> list[Chart]:
-    """A trace and the percentiles, where both sides have a time for every frame."""
-    sides = {
+    """A trace and the percentiles, where both runs have a time for every frame."""
+    frame_ms = {
         name: np.concatenate([sample.frame_ms for sample in each.samples] or [[]])
         for name, each in (("before", before), ("after", after))
     }
-    if not all(map(len, sides.values())) or "sampled" in (*before.notices, *after.notices):
+    if not all(map(len, frame_ms.values())) or Notice.SAMPLED in (*before.notices, *after.notices):
         return []
-    longest = max(map(len, sides.values()))
+    longest = max(map(len, frame_ms.values()))
     width = math.ceil(longest / _MOST_TRACE_POINTS)
     traces = {
         name: np.maximum.reduceat(times, range(0, len(times), width)).tolist()
-        for name, times in sides.items()
+        for name, times in frame_ms.items()
     }
-    levels = {name: np.percentile(times, _PERCENTILES).tolist() for name, times in sides.items()}
+    levels = {name: np.percentile(times, _PERCENTILES).tolist() for name, times in frame_ms.items()}
     starts = range(1, longest + 1, width)
     named = [(place, f"{each:g}") for place, each in enumerate(_PERCENTILES)]
     return [
@@ -123,53 +126,44 @@ def frame_times(before: Measurement, after: Measurement) -> list[Chart]:
 
 
 def _two_lines(
-    title: str, x: Axis, x_title: str, places: Sequence[tuple[int, str]], sides: dict[str, list[float]]
+    title: str, x: Axis, x_title: str, places: Sequence[tuple[int, str]], frame_ms: dict[str, list[float]]
 ) -> Chart:
+    tips = []
+    for at, (place, heading) in enumerate(places):
+        figures = [f"{name} {values[at]:,.3f} ms" for name, values in frame_ms.items() if at < len(values)]
+        tips.append((place, "\n".join([heading, *figures])))
     return Chart(
         title,
         x,
-        axis([0, *map(max, sides.values())]),
+        axis([0, *map(max, frame_ms.values())]),
         x_title,
         [
             Line(name, name, [*zip((place for place, _ in places), values, strict=False)])
-            for name, values in sides.items()
+            for name, values in frame_ms.items()
         ],
-        tips=[
-            (
-                place,
-                "\n".join(
-                    [
-                        text,
-                        *(
-                            f"{name} {values[at]:,.3f} ms"
-                            for name, values in sides.items()
-                            if at < len(values)
-                        ),
-                    ]
-                ),
-            )
-            for at, (place, text) in enumerate(places)
-        ],
+        tips=tips,
     )
 
 
 def over_time(name: str, readings: Sequence[Reading], warm_up_seconds: float) -> Chart:
-    words, unit, size = soak.in_words(name)
-    points = [
-        (each.seconds, value / size)
-        for each in readings[:: math.ceil(len(readings) / _MOST_POINTS)]
-        if (value := {"frame": each.frame_ms, **each.stage_ms, **each.resources}.get(name)) is not None
-    ]
+    quantity, stride = soak.quantity_of(name), math.ceil(len(readings) / _MOST_POINTS)
+    points = []
+    for each in readings[::stride]:
+        known = {"frame": each.frame_ms, **each.stage_ms, **each.resources}
+        if name in known:
+            points.append((each.seconds, known[name] / quantity.unit_size))
+    shown = [value for _, value in points]
+    if quantity.unit != "MiB":  # from zero, a leak of memory would be too small to see
+        shown.append(0)
+    decimals = 3 if quantity.unit else 0
     return Chart(
-        f"{words} ({unit})" if unit else words,
+        soak.title_of(quantity),
         axis([0, readings[-1].seconds], padded=False),
-        axis([value for _, value in points] + ([] if unit == "MiB" else [0])),
+        axis(shown),
         "seconds",
         [Line("", "before", points)],
-        marks=[Mark(warm_up_seconds, "warm", "accepted")],
-        tips=[
-            (seconds, f"{seconds:,.1f} s\n{value:,.{3 if unit else 0}f} {unit}") for seconds, value in points
-        ],
+        marks=[Mark(warm_up_seconds, "warmed up", "accepted")],
+        tips=[(at, f"{at:,.1f} s\n{value:,.{decimals}f} {quantity.unit}") for at, value in points],
     )
 
 
@@ -200,6 +194,7 @@ def pictures(first: Pixels, second: Pixels) -> Pictures:
             shown[f"Difference, ×{_DIFFERENCE_GAIN}"] = np.minimum(_DIFFERENCE_GAIN * difference, 255)
     sources = {}
     for caption, pixels in shown.items():
-        Image.fromarray(pixels.astype(np.uint8)).save(file := io.BytesIO(), "PNG")
+        file = io.BytesIO()
+        Image.fromarray(pixels.astype(np.uint8)).save(file, "PNG")
         sources[caption] = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
     return Pictures(sources, differing)

@@ -12,10 +12,12 @@ from interop.analysis import causes, differences
 from interop.analysis import history as histories
 from interop.analysis.comparison import Comparison
 from interop.analysis.history import History
+from interop.analysis.scene import SceneVerdict
 from interop.analysis.trends import Reading, Report
 from interop.report import figures, soak, verdict
 from interop.report import history as history_text
 from interop.report.charts import Chart
+from interop.results.outcomes import Verdict
 from interop.results.run import Run
 from interop.results.store import Store
 
@@ -34,7 +36,7 @@ class Detail:
     """One scene, before and after."""
 
     heading: str
-    verdict: str
+    verdict: Verdict
     text: str
     stages: list[tuple[str, float, float]]
     charts: list[Chart]
@@ -44,7 +46,7 @@ class Detail:
 
 def _detail(
     heading: str,
-    outcome: str,
+    outcome: Verdict,
     text: str,
     scene: str,
     sides: Sequence[Sequence[Run]],
@@ -106,7 +108,7 @@ def of_comparison(
             _detail(
                 each.scene,
                 each.verdict,
-                f"{each.reason}. {each.cause.summary if each.cause else ''}",
+                "" if _leads(each, comparison) else verdict.with_cause(each),
                 each.scene,
                 (before, [after]),
                 store.warn,
@@ -118,39 +120,32 @@ def of_comparison(
     )
 
 
+def _leads(scene: SceneVerdict, comparison: Comparison) -> bool:
+    """Whether the top of the page has told of it already."""
+    return f"{scene.scene}: {scene.reason}" in comparison.reason
+
+
 def of_history(history: History, warn: Callable[[str], None] | None = None) -> str:
-    raised = sorted(
-        (each for each in history.changes() if each[1].note is None), key=lambda each: each[1].change_percent
-    )
+    explained = [
+        (series, change)
+        for series, change in history_text.unaccepted(history)
+        if change.before and change.before[-1][0].source != "table"
+    ]
     details = []
-    for series, change in [
-        each for each in raised if each[1].before and each[1].before[-1][0].source != "table"
-    ][:_MOST_DETAILS]:
+    for series, change in explained[:_MOST_DETAILS]:
         old, new = ([run for run, _ in side] for side in (change.before, change.after))
         details.append(
             _detail(
                 f"{series.title}: {old[-1].label} → {new[-1].label}",
-                "regressed" if change.change_percent < 0 else "improved",
-                f"{history_text.told(series, change)} {change.cause.summary if change.cause else ''}",
+                change.verdict,
+                history_text.told_with_cause(series, change),
                 series.scene,
                 (old, new),
                 warn,
                 differences.between(old[-1], new[-1]),
             )
         )
-    failing = {(each.machine.key, each.check): each for each in history.check_changes}.values()
-    outcome, reason = (
-        "pass",
-        "FPS has no step and no creep to raise." if history.series else "There is no FPS to show.",
-    )
-    if unsure := next((series for series in history.series if (series.unconfirmed_percent or 0) < 0), None):
-        outcome, reason = "inconclusive", history_text.unconfirmed_told(unsure)
-    if raised:
-        series, change = raised[0] if raised[0][1].change_percent < 0 else raised[-1]
-        outcome = "regressed" if change.change_percent < 0 else "improved"
-        reason = f"{history_text.told(series, change)} {change.cause.summary if change.cause else ''}"
-    if broken := next((each for each in failing if each.after not in ("pass", "skip")), None):
-        outcome, reason = "broken", f"{history_text.check_told(broken)} {reason}"
+    outcome, reason = history_text.conclusion(history)
     machines: dict[str, list[Chart]] = {}
     for series in history.series:
         machines.setdefault(str(series.machine), []).append(figures.by_version(series))
@@ -164,15 +159,14 @@ def of_history(history: History, warn: Callable[[str], None] | None = None) -> s
     )
 
 
-def of_soak(outcome: str, reason: str, driver: str, report: Report, readings: Sequence[Reading]) -> str:
+def of_soak(outcome: Verdict, reason: str, driver: str, report: Report, readings: Sequence[Reading]) -> str:
     found = [each.subject for each in report.findings]
     names = dict.fromkeys([*found, *(trend.name for trend in report.trends)])
+    kinds = dict.fromkeys(each.kind for each in report.findings)
     return _page(
         "soak",
         verdict=outcome,
-        word=" and ".join(dict.fromkeys(each.kind for each in report.findings))
-        if outcome == "regressed"
-        else outcome,
+        word=" and ".join(kinds) if outcome == Verdict.REGRESSED else outcome,
         reason=" ".join([reason, *(each.summary for each in report.findings)]),
         sides={"Driver": driver},
         rows=soak.trend_rows(report),

@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from interop.results.checks import Result
+from interop.results.outcomes import Status
 from interop.system import files
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -22,7 +23,10 @@ def write(path: Path, title: str, results: Sequence[Result]) -> None:
         return child
 
     root = ElementTree.Element("testsuites")
-    failures, skipped = sum(each.failed for each in results), sum(each.status == "skip" for each in results)
+    failures, skipped = (
+        sum(each.failed for each in results),
+        sum(each.status == Status.SKIP for each in results),
+    )
     seconds = f"{sum(each.seconds for each in results):.3f}"
     suite = element(
         root,
@@ -41,7 +45,7 @@ def write(path: Path, title: str, results: Sequence[Result]) -> None:
             element(
                 case, "failure", result.detail, type=result.status, message=result.detail.partition("\n")[0]
             )
-        elif result.status == "skip":
+        elif result.status == Status.SKIP:
             element(case, "skipped", message=result.detail)
     ElementTree.indent(root)
     with files.replacing(path) as temporary:

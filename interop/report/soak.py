@@ -2,34 +2,35 @@
 
 from collections.abc import Iterator
 
-from interop.analysis.trends import RESOURCES, Report
+from interop.analysis.trends import RESOURCES, Quantity, Report
 from interop.report.verdict import printable, table
 
+_DECIMALS = {"ms": 3, "MiB": 1, "": 0}
 
-def in_words(name: str) -> tuple[str, str, float]:
-    """A resource's or a stage's name, unit and the size of that unit."""
-    return RESOURCES[name][:3] if name in RESOURCES else (name, "ms", 1)
+
+def quantity_of(name: str) -> Quantity:
+    """Of a resource, a stage or the frame."""
+    return RESOURCES.get(name, Quantity(name, "ms"))
+
+
+def title_of(quantity: Quantity) -> str:
+    return f"{quantity.words} ({quantity.unit})" if quantity.unit else quantity.words
 
 
 def trend_rows(report: Report) -> list[tuple[str, ...]]:
-    rows: list[tuple[str, ...]] = [("After warm-up", "Start", "End", "A minute")]
+    rows: list[tuple[str, ...]] = [("Watched", "After warm-up", "At the end", "Change a minute")]
     for trend in report.trends:
-        words, unit, size = in_words(trend.name)
-        places = {"ms": 3, "MiB": 1, "": 0}[unit]
-        figures = (f"{each / size:,.{places}f}" for each in (trend.start, trend.end))
-        rows.append(
-            (
-                f"{words} ({unit})" if unit else words,
-                *figures,
-                f"{trend.per_minute / size:+,.{max(places, 1)}f}",
-            )
-        )
+        quantity = quantity_of(trend.name)
+        size, decimals = quantity.unit_size, _DECIMALS[quantity.unit]
+        start, end = (f"{each / size:,.{decimals}f}" for each in (trend.start, trend.end))
+        rows.append((title_of(quantity), start, end, f"{trend.per_minute / size:+,.{max(decimals, 1)}f}"))
     return rows
 
 
 def lines(report: Report) -> Iterator[str]:
-    if report.trends:
-        yield from table(trend_rows(report))
-        yield ""
+    """What follows the verdict: the findings first."""
+    yield from (printable(each.summary) for each in report.findings)
     yield from map(printable, report.remarks)
-    yield from (f"{each.kind}: {each.summary}" for each in report.findings)
+    if report.trends:
+        yield ""
+        yield from table(trend_rows(report))

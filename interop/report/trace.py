@@ -8,6 +8,7 @@ from interop.results.stages import Span
 from interop.system import files
 
 _TRACKS = ("host", "OpenCL", "GL")
+_GAP_NS = 2  # between spans, so that rounding cannot make them overlap
 
 
 def write(path: Path, scenes: Mapping[str, Sequence[Span]]) -> None:
@@ -34,6 +35,6 @@ def write(path: Path, scenes: Mapping[str, Sequence[Span]]) -> None:
                         "dur": took_ns / 1e3,
                     }
                 )
-                free_ns = start_ns + took_ns + 2
+                free_ns = start_ns + took_ns + _GAP_NS
     with files.replacing(path) as temporary:
         temporary.write_text(json.dumps({"displayTimeUnit": "ms", "traceEvents": events}))

@@ -10,7 +10,7 @@ from interop.analysis.comparison import Comparison
 from interop.analysis.scene import SceneVerdict
 from interop.results.checks import Result
 from interop.results.outcomes import Notice, Status, Verdict
-from interop.results.run import Run
+from interop.results.run import Measurement, Run
 
 SCENE_HEADER = (
     "Scene",
@@ -21,6 +21,18 @@ SCENE_HEADER = (
     "99% interval",
     "Threshold",
 )
+_RUN_HEADER = (
+    "Scene",
+    "Check",
+    "FPS",
+    "Median ms",
+    "p99 ms",
+    "1% low mean",
+    "1% low percentile",
+    "Samples",
+    "Longest stage",
+)
+_LARGEST_PERCENT = 9999
 _NOTICES = {
     Notice.CAPPED: "a vsync or frame cap sets its pace, so its FPS says nothing of the driver",
     Notice.BLANK: "its picture is blank",
@@ -36,21 +48,25 @@ def number(value: float | None) -> str:
     return f"{value:.1f}" if value >= 10 else f"{value:.2f}"
 
 
-def _with_cause(each: SceneVerdict) -> str:
+def interval(percent: tuple[float, float]) -> str:
+    low, high = percent
+    return f"{low:+.1f}% to {min(high, _LARGEST_PERCENT):+.1f}%"
+
+
+def with_cause(each: SceneVerdict) -> str:
     return f"{each.reason}. {each.cause.summary}" if each.cause else each.reason
 
 
 def scene_row(each: SceneVerdict) -> tuple[str, ...]:
     if each.interval_percent is None:
-        return (each.scene, each.verdict, *[""] * 5)
-    low, high = each.interval_percent
+        return (each.scene, each.verdict, "", "", "", "", "")
     return (
         each.scene,
         each.verdict,
         number(each.fps_before),
         number(each.fps_after),
         f"{each.change_percent:+.1f}%",
-        f"{low:+.1f}% to {min(high, 9999):+.1f}%",
+        interval(each.interval_percent),
         f"{each.threshold_percent:g}%",
     )
 
@@ -79,7 +95,7 @@ def notes(comparison: Comparison) -> dict[str, list[str]]:
     sections = {
         "Broken": list(comparison.broken),
         "Scenes": [
-            f"{each.scene}: {_with_cause(each)}"
+            f"{each.scene}: {with_cause(each)}"
             for each in comparison.scenes
             if each.verdict != Verdict.PASS and f"{each.scene}: {each.reason}" not in comparison.reason
         ],
@@ -105,7 +121,7 @@ def stage_rows(cause: causes.Cause) -> list[tuple[str, ...]]:
         for each in cause.stages
         if each.before_ms or each.after_ms
     ]
-    return [("Stage", "ms before", "ms after", "Share"), *rows] if rows else []
+    return [("Stage", "ms before", "ms after", "Share of the change"), *rows] if rows else []
 
 
 def comparison_lines(comparison: Comparison) -> Iterator[str]:
@@ -131,31 +147,20 @@ def verdict_line(comparison: Comparison) -> str:
 
 
 def run_lines(run: Run) -> Iterator[str]:
-    yield printable(f"{run.label} on {run.machine}")
-    rows: list[tuple[str, ...]] = [
-        (
-            "Scene",
-            "Check",
-            "FPS",
-            "Median ms",
-            "99th % ms",
-            "1% low mean",
-            "1% low percentile",
-            "Processes",
-            "Most time",
-        )
-    ]
-    for each in run.scenes:
-        times, stage_ms = each.summary, causes.stage_ms([each])
-        figures = (
-            (times.fps, times.median_ms, times.p99_ms, times.low_1_mean_fps, times.low_1_percentile_fps)
-            if times
-            else [None] * 5
-        )
-        most = max(stage_ms, key=stage_ms.__getitem__, default="")
-        share = most and f"{most} {stage_ms[most] / sum(stage_ms.values()):.0%}"
-        rows.append((each.name, each.status, *map(number, figures), str(len(each.samples)), share))
-    yield from table(rows, 2)
+    yield printable(f"Measured {run.label} on {run.machine}")
+    yield from table([_RUN_HEADER, *map(_run_row, run.scenes)], 2)
+
+
+def _run_row(measured: Measurement) -> tuple[str, ...]:
+    figures = ["", "", "", "", ""]
+    if times := measured.summary:
+        lows = times.low_1_mean_fps, times.low_1_percentile_fps
+        figures = [number(each) for each in (times.fps, times.median_ms, times.p99_ms, *lows)]
+    longest = ""
+    if stage_ms := causes.stage_ms([measured]):
+        stage = max(stage_ms, key=stage_ms.__getitem__)
+        longest = f"{stage} {stage_ms[stage] / sum(stage_ms.values()):.0%}"
+    return (measured.name, measured.status, *figures, str(len(measured.samples)), longest)
 
 
 def run_warnings(run: Run) -> list[str]:
@@ -191,13 +196,6 @@ def as_tests(comparison: Comparison, run: Run, inconclusive_passes: bool) -> lis
             Result(each.name, Status.SKIP if is_known(each.name) else each.status, each.detail)
             for each in run.checks
         ),
-        *(
-            Result(
-                f"fps/{each.scene}",
-                status(each.verdict),
-                _with_cause(each),
-            )
-            for each in comparison.scenes
-        ),
+        *(Result(f"fps/{each.scene}", status(each.verdict), with_cause(each)) for each in comparison.scenes),
         Result("gate/verdict", status(comparison.verdict), comparison.reason),
     ]

@@ -78,7 +78,8 @@ def encoded(document: object) -> bytes:
 
 
 def write(path: Path, document: object, durable: bool = True) -> None:
-    if len(content := encoded(document)) > LARGEST_BYTES:
+    content = encoded(document)
+    if len(content) > LARGEST_BYTES:
         raise UsageError(
             f"{path} would be larger than {LARGEST_BYTES // 2**20} MiB, the most for a stored file."
         )

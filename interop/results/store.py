@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import enum
 import hashlib
 import os
 import re
@@ -24,6 +25,12 @@ _RUN = "interop-run"
 _SET_ASIDE = ".replaced"
 
 
+class ChangeKind(enum.StrEnum):
+    DROP = "drop"
+    RISE = "rise"
+    CREEP = "creep"
+
+
 class Acceptance(Struct, frozen=True, kw_only=True):
     """A change in a history that someone has looked at."""
 
@@ -33,7 +40,7 @@ class Acceptance(Struct, frozen=True, kw_only=True):
     machine: Machine
     scene: str
     label: str
-    kind: str  # drop, rise or creep
+    kind: ChangeKind
     change_percent: float
     note: str
 
@@ -88,7 +95,8 @@ class Store:
 
     def add(self, run: Run) -> Path:
         self.prepare()
-        documents.write(path := self.path_of(run), run)
+        path = self.path_of(run)
+        documents.write(path, run)
         return path
 
     def add_new(self, runs: Sequence[Run]) -> set[str]:
@@ -169,10 +177,9 @@ class Store:
                 raise MachineError(f"Cannot rename {path}: {error.strerror}.") from None
 
     def accept(self, acceptance: Acceptance) -> None:
-        name = hashlib.sha256(
-            repr((acceptance.machine.key, acceptance.scene, acceptance.label, acceptance.kind)).encode()
-        )
-        documents.write(self.folder / f"{name.hexdigest()[:16]}.accepted", acceptance)
+        key = acceptance.machine.key, acceptance.scene, acceptance.label, acceptance.kind.value
+        name = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        documents.write(self.folder / f"{name}.accepted", acceptance)
 
     def acceptances(self) -> list[Acceptance]:
         found = self._read_all(

@@ -103,3 +103,15 @@ def test_creep_that_starts_stops_or_turns_is_no_step(knots, levels, sizes):
         )
         >= 0.85
     )
+
+
+@pytest.mark.parametrize("kind", ["steps", "creeps"])
+def test_the_error_of_a_size_is_its_scatter(kind):
+    shape = np.repeat([0, 1], 20) if kind == "steps" else np.linspace(0, 1, 40)
+    random, sigmas = np.random.default_rng(0), []
+    for _ in range(200):
+        found = getattr(changes.find(-0.15 * shape + random.normal(0, 0.015, 40), 4), kind)
+        if len(found) == 1:
+            sigmas.append((found[0].size + 0.15) / found[0].error)
+    assert len(sigmas) > 180
+    assert 0.8 < np.std(sigmas) < 1.3

@@ -6,7 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from interop.analysis import history
-from interop.report.history import as_bencher, as_csv
+from interop.analysis.lineage import Order
+from interop.report.exports import as_bencher, as_csv
+from interop.report.history import lines
 from interop.results.outcomes import Status
 from interop.results.run import CheckResult, Machine
 from interop.results.store import Store
@@ -33,7 +35,7 @@ def test_versions_are_put_in_order_and_other_labels_stay_by_date():
     versions = ["Mesa 3.10", "Mesa 3.9", "Mesa 24.1.1", "Mesa 24.1", "Mesa 24.1-rc2"]
     made = dated(*((label, 100) for label in versions))
     assert labels(history.build(made)) == [versions[place] for place in (1, 0, 4, 3, 2)]
-    assert labels(history.build(made, "date")) == versions
+    assert labels(history.build(made, Order.DATE)) == versions
     for names in (["before", "after"], ["f00dfa1", "0badc0d"]):
         assert labels(history.build(dated(*((label, 100) for label in names)))) == names
 
@@ -48,6 +50,18 @@ def test_one_bad_version_that_was_measured_well_is_no_outlier():
     for count in (4, 30):
         made = dated(*((str(place), 450 if place == 2 else 1000 + place % 3) for place in range(count)))
         assert steps(history.build(made)) == [("2", -55), ("3", 122)]
+
+
+def test_the_verdict_comes_first_with_the_largest_loss_its_interval_and_its_cause():
+    made = [
+        run(scene(1000 / ms, stage_ms={"compute": 0.5, "draw": ms - 0.5}), label=str(at), hours=at)
+        for at, ms in enumerate([1, 1.25, 2.5])
+    ]
+    first, *rest = lines(history.build(made), with_tables=False)
+    assert first.startswith("regressed: wave: FPS fell by 50.0% (99% interval -5")
+    assert "at 2. The stage draw went from 0.75 to 2.00 ms" in first
+    assert [line[:25] for line in rest] == ["", "Other changes", "  wave: FPS fell by 20.0%"]
+    assert next(lines(history.build(made[:1]), with_tables=True)).startswith("inconclusive: ")
 
 
 def test_a_change_with_no_change_of_driver_is_found_too():
@@ -163,9 +177,9 @@ def live(before, after, fps, hours, **more):
 
 
 @pytest.mark.parametrize(("before", "after"), [("sys", "new"), ("new", "sys"), ("build-9", "build-2")])
-def test_before_stays_before_however_the_profiles_are_spelt_and_however_long_the_laps(before, after):
+def test_before_stays_before_however_the_profiles_are_spelt_and_however_long_the_rounds(before, after):
     made = [*live(before, after, 700, 0, lap_frames=3), *live(before, after, 700, 1, lap_frames=4)]
-    for order in ("auto", "version"):
+    for order in (Order.AUTO, Order.VERSION):
         found = history.build(made, order)
         assert len(found.series) == 1
         assert steps(found) == [(f"{VERSION} ({after})", -30)]

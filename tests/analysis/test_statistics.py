@@ -18,13 +18,25 @@ simulation = runpy.run_path(str(ROOT / "benchmarks/simulation.py"))
 
 
 @pytest.mark.parametrize(
-    ("method", "case", "least_passing"),
-    [("live", (5, 1, 24), 0.9), ("live", (10, 5, 9), 0.9), ("stored", (35, 5, 5), 0.9)],
+    ("method", "case"), [("live", (5, 1, 24)), ("live", (10, 5, 9)), ("stored", (35, 5, 5))]
 )
-def test_no_change_seldom_alarms_and_mostly_passes(method, case, least_passing):
+def test_no_change_seldom_alarms_and_mostly_passes(method, case):
+    """The gate's aim on shared cores is a pass nine times in ten, and a false verdict under once in a hundred.
+
+    A higher rate cannot be asked of five scenes. All five must rule out a loss at 95% confidence, so the 98% to
+    99% of one scene become 91% to 94%. Passing more often would mean passing real losses, which
+    test_a_loss_of_just_the_threshold_passes_no_more_than_one_time_in_twenty forbids.
+    """
     found = simulation["shares"](simulation[method], 2000, 0, *case)
     assert found["regressed"] + found["improved"] < 0.01
-    assert found["pass"] > least_passing
+    assert found["pass"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("method", "case"), [("live", (5, 1, 24)), ("live", (10, 1, 9)), ("stored", (35, 1, 5))]
+)
+def test_one_unchanged_scene_passes_nineteen_times_in_twenty(method, case):
+    assert simulation["shares"](simulation[method], 1000, 0, *case)["pass"] > 0.95
 
 
 def test_real_changes_are_found():

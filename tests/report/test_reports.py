@@ -42,8 +42,10 @@ def browser():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     flags = "headless disable-gpu no-first-run disable-background-networking disable-component-update disable-sync"
-    for flag in [*flags.split(), "disable-dev-shm-usage", *["no-sandbox"] * (os.geteuid() == 0)]:
+    for flag in [*flags.split(), "disable-dev-shm-usage"]:
         options.add_argument(f"--{flag}")
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
         yield driver
 
@@ -82,7 +84,7 @@ def test_a_page_leads_with_the_verdict_and_keeps_text_as_text(browser, tmp_path,
     ]
     from selenium.webdriver import ActionChains
 
-    ActionChains(browser).move_to_element(browser.find_elements("css selector", "rect")[1]).perform()
+    ActionChains(browser).move_to_element(browser.find_element("css selector", "[data-tip^='2 ']")).perform()
     assert "450.00 FPS" in browser.find_element("id", "tip").text
 
 

@@ -160,6 +160,6 @@ def test_the_command_says_what_it_kept_and_set_aside(tmp_path):
     take(tmp_path, ROWS)
     (tmp_path / "fps.csv").write_text("label,value\na,60\nb,61\nc,62\n")
     done = interop("import", "fps.csv", "--store", "runs", cwd=tmp_path)
-    assert "1 stored in runs, 2 there already, 1 set aside, 1 kept from before" in done.stdout
+    assert "1 run stored in runs, 2 there already, 1 set aside, 1 kept from before" in done.stdout
     assert "Set aside from an earlier import: 'b' at 600 FPS" in done.stderr
     assert "though not in the table: 'd' at 63 FPS" in done.stderr

@@ -17,6 +17,7 @@ TEXTS = ("scene", "label", "unit")
 COLUMNS = {"scene": (), "label": ("driver", "version", "driverversion"), "value": (), "unit": ("units",)}
 LAYOUTS = (("scene", "label", "value"), ("scene", "label", "fps"), ("label", "value"), ("label", "fps"))
 _LEAST_FPS, _MOST_FPS = 1e-9, 1e12
+_CUT_SHORT_FACTOR = 5  # a last value this far below all others may have lost digits
 _FPS = units.Unit("FPS", units.Quantity.RATE, 1)
 _OF_FPS = re.compile(r"avg\.?|average|mean|median|min|max|\d+[pk]|frame ?rate|f/s", re.IGNORECASE)
 _OF_A_TIME = re.compile(r"time|latency|duration|(lower|less|smaller) is better", re.IGNORECASE)
@@ -48,7 +49,8 @@ def read(table: Table, warn: Warn) -> Rows:
                 row, f"{label!r} looks like a summary of the other rows. Remove it, or rename it."
             )
     fps = _as_fps(table, name, values, warn)
-    if len(wrong := np.flatnonzero((fps < _LEAST_FPS) | (fps > _MOST_FPS))):
+    wrong = np.flatnonzero((fps < _LEAST_FPS) | (fps > _MOST_FPS))
+    if len(wrong):
         raise table.error(wrong[0], f"{values[wrong[0]]:g} is no FPS or frame time. Mend or remove the row.")
     if table.ends_abruptly and len(fps) > 1 and _looks_cut(values, fps):
         raise table.error(
@@ -61,8 +63,8 @@ def read(table: Table, warn: Warn) -> Rows:
 
 
 def _looks_cut(values: Floats, fps: Floats) -> bool:
-    is_far_off = not fps[:-1].min() / 5 <= fps[-1] <= fps[:-1].max() * 5
-    return bool(is_far_off and values[-1] < values[:-1].min() / 5)
+    is_far_off = not fps[:-1].min() / _CUT_SHORT_FACTOR <= fps[-1] <= fps[:-1].max() * _CUT_SHORT_FACTOR
+    return bool(is_far_off and values[-1] < values[:-1].min() / _CUT_SHORT_FACTOR)
 
 
 def _as_fps(table: Table, name: str, values: Floats, warn: Warn) -> Floats:

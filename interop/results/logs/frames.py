@@ -50,7 +50,8 @@ def possible(
     kept = is_possible(frame_ms, longest_ms)
     if not kept.any():
         raise UsageError(f"{path} has no frame with a possible time.")
-    if len(dropped := np.flatnonzero(~kept)):
+    dropped = np.flatnonzero(~kept)
+    if len(dropped):
         first = frame_ms[dropped[0]]
         what = "a frame with no time" if np.isnan(first) else f"an impossible frame of {first:,.6g} ms"
         more = f", and {len(dropped) - 1:,} more" if len(dropped) > 1 else ""

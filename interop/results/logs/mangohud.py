@@ -21,6 +21,9 @@ _BEFORE_THE_LOG_MS = 5000  # a log's first frame may have begun this much sooner
 _CLOCK_UNITS_MS = (1e-6, 1e-3, 1, 1e3)  # MangoHud writes nanoseconds, and wrote microseconds at first
 _BLOCK_ROWS = 20
 _CLOCK_TOLERANCE = 0.05
+_AGREEING_FACTOR = 5  # within which fps × frametime must be a second
+_CLOSEST_ROWS_PER_FRAME = 100
+_TIMER_STEADINESS = 4  # a timer's gaps vary this many times less than the frames do
 
 
 @np.errstate(over="ignore", invalid="ignore")  # an absurd value is dropped below
@@ -65,7 +68,7 @@ def _times_per_second(table: Table, fps: Floats, times: Floats) -> float:
     products = fps * times
     usual = _median(products[products > 0])
     for candidate in candidates:
-        if 0.2 < usual / candidate < 5:
+        if 1 / _AGREEING_FACTOR < usual / candidate < _AGREEING_FACTOR:
             return candidate
     tried = tables.shortened(table.heading("frametime").unit) or "milliseconds or in microseconds"
     raise table.error(0, f"fps and frametime do not agree, in {tried}.")
@@ -74,7 +77,10 @@ def _times_per_second(table: Table, fps: Floats, times: Floats) -> float:
 def _clock_unit_ms(elapsed: Floats, frame_ms: Floats) -> float:
     """The smallest in which the rows are not far closer than the frames."""
     gap, usual_ms = _median(np.diff(elapsed)), _median(frame_ms)
-    return next((unit for unit in _CLOCK_UNITS_MS if gap * unit > usual_ms / 100), _CLOCK_UNITS_MS[0])
+    return next(
+        (unit for unit in _CLOCK_UNITS_MS if gap * unit > usual_ms / _CLOSEST_ROWS_PER_FRAME),
+        _CLOCK_UNITS_MS[0],
+    )
 
 
 def _is_sampled(gap_ms: Floats, frame_ms: Floats) -> bool:
@@ -90,7 +96,7 @@ def _is_sampled(gap_ms: Floats, frame_ms: Floats) -> bool:
         return False
     starts = range(0, len(gap_ms), _BLOCK_ROWS)
     filled = _median(np.add.reduceat(gap_ms, starts) / np.add.reduceat(frame_ms, starts))
-    is_timer = _median(np.abs(np.diff(gap_ms))) < _median(np.abs(np.diff(frame_ms))) / 4
+    is_timer = _median(np.abs(np.diff(gap_ms))) < _median(np.abs(np.diff(frame_ms))) / _TIMER_STEADINESS
     return abs(filled - 1) > _CLOCK_TOLERANCE or is_timer
 
 
