@@ -18,7 +18,7 @@ import numpy as np
 import pyopencl as cl
 
 from interop.compute import devices, quirks
-from interop.compute.programs import Program
+from interop.compute.programs import ProgramFile
 from interop.gravity import direct, reference, spheres
 from interop.gravity.bodies import Bodies
 from interop.gravity.simulation import Simulation
@@ -33,7 +33,7 @@ class Plain(Solver):
 
     def __init__(self, queue, problem):
         super().__init__(queue, problem, 64)
-        kernel = Program(queue.context, Path(__file__).with_name("plain.cl")).accelerate
+        kernel = ProgramFile(queue.context, Path(__file__).with_name("plain.cl")).kernel("accelerate")
         kernel.set_args(self.bodies, self.accelerations, np.uint32(self.padded), problem.softening_squared)
         self._launches = [(kernel, (self.padded,), (64,))]
 

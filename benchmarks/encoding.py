@@ -15,7 +15,7 @@ from pathlib import Path
 
 from scenes import outcome, scenes_and_options
 
-import interop
+from interop.app.application import Application
 from interop.app.loop import FrameLoop
 from interop.scenes import catalog
 from interop.video import ffmpeg
@@ -28,9 +28,9 @@ SETTINGS, FRAMES, ROUNDS = VideoSettings((1920, 1080), 60), 600, 3
 def write_frames(scene, path):
     """Gives their layout."""
     with (
-        interop.Bridge.headless() as bridge,
-        FrameLoop(bridge, catalog.choose(scene), SETTINGS.size, SETTINGS.fps) as loop,
-        contextlib.closing(Readback(bridge.gl, SETTINGS.size)) as readback,
+        Application.connect() as app,
+        FrameLoop(app, catalog.choose(scene), SETTINGS.size, SETTINGS.fps) as loop,
+        contextlib.closing(Readback(app.bridge.gl, SETTINGS.size)) as readback,
         path.open("wb") as file,
     ):
         frame = bytearray(frame_bytes(SETTINGS.size, readback.layout))

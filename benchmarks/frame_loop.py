@@ -18,9 +18,11 @@ import moderngl
 import pyopencl as cl
 from hand_over import bare_hand_over, each_bridge
 
+from interop.app.application import Application
 from interop.app.loop import FrameLoop
 from interop.scenes import catalog
 from interop.scenes.simplegl.scene import SimpleGl
+from interop.sharing.bridge import connection_of
 
 SIZE, BLOCKS, FRAMES = (1920, 1080), 15, 30
 
@@ -58,10 +60,11 @@ def block_ms(bridge, frame):
 
 
 def measure(bridge, mesh):
+    app = Application(connection_of(bridge))
     choice = catalog.choose(f"simplegl:mesh={mesh},renderer=points")
     with (
-        FrameLoop(bridge, dataclasses.replace(choice, kind=Plain), SIZE, 60) as plain,
-        FrameLoop(bridge, choice, SIZE, 60) as whole,
+        FrameLoop(app, dataclasses.replace(choice, kind=Plain), SIZE, 60) as plain,
+        FrameLoop(app, choice, SIZE, 60) as whole,
     ):
         frames = plain.frame, bare_frame(bridge, plain.scene), whole.frame
         blocks = [[block_ms(bridge, frame) for frame in frames] for _ in range(BLOCKS)]

@@ -8,7 +8,9 @@ import pytest
 from hypothesis import settings
 
 import interop
+from interop.app.application import Application
 from interop.compute import devices
+from interop.sharing.bridge import connection_of
 from tests import commands, tools
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -26,6 +28,11 @@ def private_trial_cache(tmp_path_factory):
 def bridge():
     with interop.Bridge.headless() as bridge:
         yield bridge
+
+
+@pytest.fixture
+def app(bridge):
+    return Application(connection_of(bridge))
 
 
 @pytest.fixture(scope="module", params=devices.all_devices(), ids=lambda device: device.driver_version)

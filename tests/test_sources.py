@@ -32,7 +32,7 @@ def write_files(folder, mistaken, line_end="\n"):
 def test_a_kernels_error_names_its_file_and_line(queue, tmp_path, mistaken, place):
     write_files(tmp_path, mistaken, line_end="\r\n")
     with pytest.raises(interop.BuildError) as error:
-        programs.Program(queue.context, tmp_path / "a.cl")
+        programs.ProgramFile(queue.context, tmp_path / "a.cl")
     assert f"{tmp_path / place}:" in str(error.value)
     assert "<kernel>" not in str(error.value)
 

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import interop
-from interop.app.loop import FrameLoop
 from interop.drivers import profiles
 from interop.errors import UsageError
 from interop.graphics import kinds
 from interop.render.camera import check_move
-from interop.scenes import parameters
 from interop.scenes.catalog import Choice
 from interop.system import files
-from interop.video.recorder import Recorder
 from interop.video.settings import DEFAULT_CRF, VideoSettings
 
 
@@ -62,13 +58,19 @@ class Job:
             )
             raise UsageError(f"{cause}.\nAdd --record out.mp4, --screenshot out.png or --frames N.")
 
+    @property
+    def _outputs(self) -> dict[str, Path | None]:
+        return {"--record": self.record, "--screenshot": self.screenshot, "--trace": self.trace}
+
+    def require_sources_kept(self, sources: Iterable[Path]) -> None:
+        """Refuse an output that would replace a .cl or .glsl file. They are known once the scene has read them."""
+        for source in sources:
+            files.require_separate(self._outputs, {"a source file of the scene": source})
+
     def _check_outputs(self) -> None:
         values = self.choice.parameters
-        paths = {
-            field.name: value
-            for field in dataclasses.fields(values)
-            if isinstance(value := getattr(values, field.name), Path)
-        }
+        given = {field.name: getattr(values, field.name) for field in dataclasses.fields(values)}
+        paths = {name: value for name, value in given.items() if isinstance(value, Path)}
         snapshots = self.choice.description.snapshots if self.choice.description else None
         save, load = None, None
         if snapshots:
@@ -78,7 +80,7 @@ class Job:
             "the file of driver profiles": self.config or profiles.DEFAULT,
             **{f"the scene's {name}": path for name, path in paths.items()},
         }
-        outputs = {"--record": self.record, "--screenshot": self.screenshot, "--trace": self.trace}
+        outputs = self._outputs
         saved = {f"--{snapshots.save}": save} if snapshots else {}
         files.require_separate(outputs | saved, inputs)
         if snapshots and load:
@@ -104,33 +106,3 @@ class Job:
         crf = DEFAULT_CRF if self.crf is None else self.crf
         encoder = "libx264" if self.encoder is None else self.encoder
         return VideoSettings(size, fps, crf, encoder, self.encoder_preset)
-
-    def recorder(self, path: Path, loop: FrameLoop) -> Recorder:
-        """One that stores in the video the settings that made it."""
-        video = self.video_settings((2, 2), loop.fps)
-        settings = {
-            "interop": interop.__version__,
-            "scene": self.choice.name,
-            "parameters": parameters.as_json(getattr(loop.scene, "parameters", loop.choice.parameters)),
-            "size": "{}x{}".format(*loop.canvas.size),
-            "fps": loop.fps,
-            "camera": self.camera or loop.scene.camera,
-            "encoder": video.encoder,
-            "encoder_preset": video.preset_in_use,
-            "crf": video.crf,
-            "transport": ", ".join(loop.transports),
-            "cl_device": loop.bridge.device.name.strip(),
-            "gl_renderer": loop.bridge.gl.info["GL_RENDERER"],
-        }
-        recorder = Recorder(
-            path,
-            loop.canvas.size,
-            loop.fps,
-            crf=video.crf,
-            encoder=video.encoder,
-            encoder_preset=self.encoder_preset,
-            comment=json.dumps(settings),
-            overlap=True,
-        )
-        recorder._stage = loop.bridge._stage
-        return recorder

@@ -4,9 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
 
+import moderngl
+
+from interop.app.application import Application
+from interop.app.sinks.contract import Sink
+from interop.app.surfaces.contract import Surface
+from interop.app.surfaces.offscreen import OffscreenSurface
 from interop.errors import InteropError, UsageError
 from interop.render import canvas
 from interop.render.camera import Camera
@@ -14,26 +21,78 @@ from interop.render.view import View
 from interop.results.checks import Check
 from interop.scenes.catalog import Choice
 from interop.scenes.contract import Extras, Frame, Scene, extras_of
-from interop.sharing.bridge import Bridge
 from interop.system import heap
-
-if TYPE_CHECKING:
-    from interop.graphics.window import Window
 
 USUAL_SECONDS = 8  # of video, for a scene whose action has no end
 
 
+@dataclass(frozen=True)
+class Cue:
+    """What to do for one frame."""
+
+    advance: bool = True  # if not, the same moment is drawn again, and no sink gets it
+    present: bool = True
+
+
+NEXT_FRAME = Cue()
+
+
+class Controller:
+    """What `FrameLoop.run` asks and tells. This one takes frame after frame, as fast as they come."""
+
+    def cue(self) -> Cue | None:
+        """Before each frame, for which it may wait. None ends the run."""
+        return NEXT_FRAME
+
+    def handed_over(self) -> None:
+        """Both devices have finished the last frame, and OpenCL is about to start this one."""
+
+    def frame_done(self, cue: Cue) -> None:
+        """The frame's calls have been made. GL may still be at work."""
+
+
+_UNCONTROLLED = Controller()
+
+
+class Panel(Protocol):
+    """The overlay, which takes long to import."""
+
+    in_canvas: bool  # and so in videos and stills. If not, only the surface shows it
+
+    def watching(self) -> contextlib.AbstractContextManager[None]: ...
+    def draw(self, target: moderngl.Framebuffer, size: tuple[int, int]) -> None: ...
+
+
 class FrameLoop:
     def __init__(
-        self, bridge: Bridge, choice: Choice, size: tuple[int, int], fps: float, camera: str | None = None
+        self,
+        app: Application,
+        choice: Choice,
+        size: tuple[int, int],
+        fps: float,
+        camera: str | None = None,
+        surface: Surface | None = None,
     ) -> None:
         heap.keep_freed_memory()
-        self.bridge, self.choice, self.fps = bridge, choice, fps
-        self._previous_target = bridge.gl.fbo
-        self.canvas = canvas.create(bridge.gl, size)
+        self.app, self.bridge, self.choice, self.fps = app, app.bridge, choice, fps
+        self.surface = surface or OffscreenSurface()
+        self.overlay: Panel | None = None
+        self._sinks: list[Sink] = []
+        self._sinks_are_behind = False  # the canvas holds a frame that they have not had
+        self._previous_target = self.bridge.gl.fbo
+        self.canvas = canvas.create(self.bridge.gl, size)
         self.scene, self._move = self._build_scene(choice), camera
         self.camera = self._build_camera()
         self.number = 0  # of the next frame
+
+    @property
+    def parameters(self) -> Any:
+        """The scene's own, in which it may have filled in what was left unset."""
+        return getattr(self.scene, "parameters", self.choice.parameters)
+
+    @property
+    def camera_move(self) -> str:
+        return self._move or self.scene.camera
 
     @property
     def extras(self) -> Extras:
@@ -47,22 +106,68 @@ class FrameLoop:
     def _build_camera(self) -> Camera:
         scene = self.scene
         angles = scene.azimuth_degrees, scene.elevation_degrees
-        return Camera(self._move or scene.camera, scene.up, *angles, scene.duration_seconds or USUAL_SECONDS)
+        return Camera(self.camera_move, scene.up, *angles, scene.duration_seconds or USUAL_SECONDS)
 
-    def frame(self, advance: bool = True, meanwhile: Callable[[], None] | None = None) -> None:
-        """Draw a frame into the canvas. Without `advance`, the same moment is drawn again.
+    def run(self, frames: int | None, controller: Controller = _UNCONTROLLED) -> int:
+        """Until the scene has advanced by `frames`, or the controller ends it. Gives the frames advanced."""
+        advanced = 0
+        while advanced != frames:
+            cue = controller.cue()
+            if cue is None:
+                break
+            if self.overlay:
+                with self.overlay.watching():
+                    self._frame(cue, controller)
+            else:
+                self._frame(cue, controller)
+            if cue.advance:
+                advanced += 1
+            controller.frame_done(cue)
+        self._feed_sinks()
+        return advanced
 
-        `meanwhile` may start GL work on the last frame, still in the canvas, to run beside OpenCL's.
-        """
-        with self.bridge.acquire(*self.scene.shared):
-            if meanwhile:
-                meanwhile()
-            view = self.compute(advance)
+    def frame(self, advance: bool = True) -> None:
+        """Draw one frame into the canvas, for a caller that looks at each."""
+        self._frame(Cue(advance), _UNCONTROLLED)
+
+    def _frame(self, cue: Cue, controller: Controller) -> None:
+        app, overlay = self.app, self.overlay
+        with app.connection.acquire(*self.scene.shared, timer=app.timer):
+            controller.handed_over()
+            if self._sinks_are_behind:  # here, GL reads the last frame back while OpenCL computes this one
+                self._feed_sinks()
+            view = self.compute(cue.advance)
         self.draw(view)
+        if overlay and overlay.in_canvas:
+            overlay.draw(self.canvas, self.canvas.size)
+        if self._sinks:
+            self._sinks_are_behind = cue.advance
+        if self.surface.live and cue.present:
+            over = overlay.draw if overlay and not overlay.in_canvas else None
+            with app.timer("present"):
+                self.surface.present(self.canvas, over)
+
+    @contextlib.contextmanager
+    def feeding(self, sink: Sink) -> Iterator[None]:
+        """The sink gets every frame that is made inside the block, and is finished after it."""
+        with sink:
+            self._feed_sinks()
+            self._sinks.append(sink)
+            try:
+                yield
+                self._feed_sinks()
+            finally:
+                self._sinks.remove(sink)
+
+    def _feed_sinks(self) -> None:
+        if self._sinks_are_behind:
+            self._sinks_are_behind = False
+            for sink in self._sinks:
+                sink.write(self.canvas)
 
     def compute(self, advance: bool = True) -> View:
         scene = self.scene
-        with self.bridge._stage("compute"):
+        with self.app.timer("compute"):
             if advance or self.number == 0:
                 scene.step(Frame(self.number, self.fps))
                 self.camera.advance(1 / self.fps, *scene.bounds())
@@ -72,13 +177,9 @@ class FrameLoop:
         return view
 
     def draw(self, view: View) -> None:
-        with self.bridge._stage("draw"):
+        with self.app.timer("draw"):
             self.canvas.use()
             self.scene.draw(view)
-
-    def present(self, window: Window, over: Callable[[], None] | None = None) -> None:
-        with self.bridge._stage("present"):
-            window.present(self.canvas, over)
 
     def verify(self) -> list[Check]:
         checks = list(self.scene.verify())
@@ -88,12 +189,14 @@ class FrameLoop:
 
     def resize(self, size: tuple[int, int]) -> None:
         if size != self.canvas.size:
+            self._feed_sinks()
             old, self.canvas = self.canvas, canvas.create(self.bridge.gl, size)
             self.canvas.use()
             canvas.release(old)
             self.scene.resize(size)
 
     def restart(self) -> None:
+        self._feed_sinks()  # first, since a scene may draw as it starts
         if type(self.scene).reset is Scene.reset:
             self.rebuild(self.choice.parameters)
         else:
@@ -102,6 +205,7 @@ class FrameLoop:
 
     def rebuild(self, parameters: Any) -> None:
         """The new scene is built first: if that fails, the old one carries on."""
+        self._feed_sinks()
         choice = dataclasses.replace(self.choice, parameters=parameters)
         old, self.scene, self.choice = self.scene, self._build_scene(choice), choice
         if self.scene.elevation_degrees != old.elevation_degrees:  # another model
@@ -121,7 +225,7 @@ class FrameLoop:
         self.number = 0
 
     def _build_scene(self, choice: Choice) -> Scene:
-        watched = self.bridge._reloadable if self.bridge._reloadable is not None else []
+        watched = self.app.reloadable
         known = len(watched)
         try:
             scene = choice.kind(self.bridge, choice.parameters)

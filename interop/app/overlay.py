@@ -31,8 +31,10 @@ _FLAGS = (
 class Overlay:
     """Without `keys` there is no window, and nothing to take hold of."""
 
-    def __init__(self, loop: FrameLoop, keys: Mapping[str, str] | None = None) -> None:
-        self._loop, self._keys = loop, keys
+    def __init__(
+        self, loop: FrameLoop, keys: Mapping[str, str] | None = None, in_canvas: bool = True
+    ) -> None:
+        self._loop, self._keys, self.in_canvas = loop, keys, in_canvas
         self._gui, self._sliders = Gui(loop.bridge.gl), Sliders(loop)
         self._frame_seconds = collections.deque[float](maxlen=_GRAPHED_FRAMES)
         self._stage_seconds: Mapping[str, float] = {}
@@ -61,7 +63,7 @@ class Overlay:
             yield
             return
         self._readings = self._loop.extras.readings()
-        with StageClock(self._loop.bridge, finishes=True, on_devices=False) as clock:
+        with StageClock(self._loop.app, finishes=True, on_devices=False) as clock:
             yield
         self._stage_seconds, self._refreshed_at = clock.wall_seconds, time.perf_counter()
 

@@ -3,29 +3,41 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
-import functools
 import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from interop.app import unused_flags
+from interop.app import surfaces, unused_flags
+from interop.app.application import Application
 from interop.app.job import Job
-from interop.app.loop import USUAL_SECONDS, FrameLoop
+from interop.app.loop import NEXT_FRAME, USUAL_SECONDS, Controller, Cue, FrameLoop
+from interop.app.sinks.still import StillSink
+from interop.app.sinks.video import VideoSink
 from interop.app.stage_clock import StageClock
+from interop.app.viewer import Viewer
 from interop.compute import devices, quirks
 from interop.errors import MachineError
 from interop.results.checks import Check
 from interop.results.stages import Span
 from interop.scenes import scripts
 from interop.sharing import diagnosis, selection
-from interop.sharing.bridge import Bridge
-from interop.system import files, interrupts, x_server
-from interop.video import ffmpeg, stills
+from interop.system import interrupts, x_server
+from interop.video import ffmpeg
 
 _VERIFY_FRAMES = 3
+
+
+@dataclass(frozen=True)
+class _Defaults:
+    window_size: tuple[int, int]
+    video_size: tuple[int, int]
+    fps: float
+
+
+_ON_CPU = _Defaults(window_size=(854, 480), video_size=(1280, 720), fps=30)
+_ON_GPU = _Defaults(window_size=(1280, 720), video_size=(1920, 1080), fps=60)
 
 
 class Listener(Protocol):
@@ -64,32 +76,38 @@ class _Remembering:
         return self._listener.progress(total)
 
 
+class _Batch(Controller):
+    """Frames as fast as they come, with their progress shown, until a request to stop."""
+
+    def __init__(self, stop: threading.Event, show_progress: Callable[[], None]) -> None:
+        self._stop, self._show_progress = stop, show_progress
+
+    def cue(self) -> Cue | None:
+        return None if self._stop.is_set() else NEXT_FRAME
+
+    def frame_done(self, cue: Cue) -> None:
+        self._show_progress()
+
+
 def run(job: Job, listener: Listener) -> Outcome:
     listener = remembering = _Remembering(listener)
     _mind_the_screen(job, listener)
     if job.record:
-        ffmpeg.require_encoder(job.video_settings(job.size or (1280, 720), 30))
-    with scripts.blamed(job.choice.script), _connect(job, listener) as bridge:
-        facts = _introduce(job, bridge, listener)
-        on_cpu = quirks.is_cpu(bridge.device) or bridge._calls.gpu() is None
-        live = facts["display"] == "window"
-        window_size, video_size = ((854, 480), (1280, 720)) if on_cpu else ((1280, 720), (1920, 1080))
-        size = job.size or (window_size if live and not job.record else video_size)
-        fps = job.fps or (30 if on_cpu else 60)
-        if live:
-            bridge._reloadable = []
-        clock = StageClock(bridge, finishes=False, keeps_spans=True)
-        with FrameLoop(bridge, job.choice, size, fps, job.camera) as loop:
+        ffmpeg.require_encoder(job.video_settings(job.size or _ON_CPU.video_size, _ON_CPU.fps))
+    with scripts.blamed(job.choice.script), _connect(job, listener) as app:
+        facts = _introduce(job, app, listener)
+        clock = StageClock(app, finishes=False, keeps_spans=True)
+        with _open_loop(job, app) as loop:
+            job.require_sources_kept(app.source_files)
             for note in loop.extras.notes:
                 listener.note(note)
-            for warning in (*loop.extras.warnings, *unused_flags.warnings(job, loop.extras, live)):
+            for warning in (
+                *loop.extras.warnings,
+                *unused_flags.warnings(job, loop.extras, loop.surface.live),
+            ):
                 listener.warn(warning)
-            drive = _in_window if live else _offscreen
             with interrupts.deferred() as stop, clock if job.trace else contextlib.nullcontext():
-                with _saved_at_the_end(job, loop, listener):
-                    frames, seconds = drive(job, loop, stop, listener)
-                if job.screenshot and frames:
-                    stills.save(loop.canvas, files.writable(job.screenshot))
+                frames, seconds = _play(job, loop, stop, listener)
             facts |= {
                 "transports_in_use": loop.transports,
                 "size": list(loop.canvas.size),
@@ -102,7 +120,41 @@ def run(job: Job, listener: Listener) -> Outcome:
             }
             facts = {**loop.scene.summary(), **facts}
             checks = [] if stop.is_set() else _review(job, loop, listener)
+    job.require_sources_kept(app.source_files)  # it may have read more, and the trace is yet to be written
     return Outcome(facts | {"warnings": remembering.warnings}, checks, stop.is_set(), clock.spans)
+
+
+def _open_loop(job: Job, app: Application) -> FrameLoop:
+    surface = surfaces.for_display(app.display)
+    on_cpu = quirks.is_cpu(app.plan.device) or app.connection.calls.gpu() is None
+    usual = _ON_CPU if on_cpu else _ON_GPU
+    size = usual.window_size if surface.live and not job.record else usual.video_size
+    app.reloads = surface.live
+    return FrameLoop(app, job.choice, job.size or size, job.fps or usual.fps, job.camera, surface)
+
+
+def _play(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> tuple[int, float]:
+    """The frames, and the seconds that they took. The video is finished first, and the still last."""
+    with contextlib.ExitStack() as outputs:
+        if job.screenshot:
+            outputs.enter_context(loop.feeding(StillSink(job.screenshot, loop)))
+        outputs.enter_context(_saved_at_the_end(job, loop, listener))
+        if job.record:
+            settings = job.video_settings(loop.canvas.size, loop.fps)
+            outputs.enter_context(loop.feeding(VideoSink(job.record, loop, settings)))
+        if loop.surface.live:
+            return Viewer(job, loop, stop, listener.note, listener.warn).watch(_length_frames(job, loop))
+
+        total = _length_frames(job, loop) or _usual_frames(job, loop)
+        show_progress = outputs.enter_context(listener.progress(total))
+        if job.overlay:
+            from interop.app.overlay import Overlay  # loads ImGui
+
+            loop.overlay = outputs.enter_context(contextlib.closing(Overlay(loop)))
+        started = time.perf_counter()
+        frames = loop.run(total, _Batch(stop, show_progress))
+        loop.bridge.gl.finish()
+        return frames, time.perf_counter() - started
 
 
 def _review(job: Job, loop: FrameLoop, listener: Listener) -> list[Check]:
@@ -147,10 +199,10 @@ def _saved_at_the_end(job: Job, loop: FrameLoop, listener: Listener) -> Iterator
     save()
 
 
-def _connect(job: Job, listener: Listener) -> Bridge:
+def _connect(job: Job, listener: Listener) -> Application:
     kind = "window" if job.in_window else job.display
     try:
-        display, plan = selection.connect(kind, job.device, job.transport)
+        return Application.connect(kind, job.device, job.transport, profiling=bool(job.trace))
     except selection.NoGlError as error:
         if job.display != "auto" or not job.in_window:
             raise
@@ -159,23 +211,20 @@ def _connect(job: Job, listener: Listener) -> Bridge:
                 f"No window could be opened ({error.reasons}).\nAdd --record out.mp4 to run without one."
             ) from None
         listener.warn(f"No window could be opened ({error.reasons}), so this runs offscreen.")
-        display, plan = selection.connect("auto", job.device, job.transport)
-    return Bridge._owning(display, dataclasses.replace(plan, profiling=bool(job.trace)))
+    return Application.connect("auto", job.device, job.transport, profiling=bool(job.trace))
 
 
-def _introduce(job: Job, bridge: Bridge, listener: Listener) -> dict[str, object]:
-    assert bridge._display
-    plan, renderer, kind = bridge._plan, bridge.gl.info["GL_RENDERER"], bridge._display.kind
-    listener.note(f"OpenCL     {devices.describe(bridge.device)}")
+def _introduce(job: Job, app: Application, listener: Listener) -> dict[str, object]:
+    plan, renderer, kind = app.plan, app.bridge.gl.info["GL_RENDERER"], app.display.kind
+    listener.note(f"OpenCL     {devices.describe(plan.device)}")
     listener.note(f"OpenGL     {renderer}, display {kind}")
-    listener.note(
-        f"Transport  {plan.buffers}"
-        + (f"; textures {plan.textures}" if plan.textures != plan.buffers else "")
-    )
+    textures = f"; textures {plan.textures}" if plan.textures != plan.buffers else ""
+    listener.note(f"Transport  {plan.buffers}{textures}")
     for name, reason in (plan.textures_passed_over | plan.passed_over).items():
-        listener.note(f"  not {name}{'' if name in plan.passed_over else ' for textures'}: {reason}")
+        scope = "" if name in plan.passed_over else " for textures"
+        listener.note(f"  not {name}{scope}: {reason}")
     warnings = [f"{name} was passed over: {reason}." for name, reason in plan.devices_passed_over.items()]
-    warnings += diagnosis.of_bridge(bridge._calls, bridge.device, chosen=job.device is not None)
+    warnings += diagnosis.of_bridge(app.connection.calls, plan.device, chosen=job.device is not None)
     for warning in warnings:
         listener.warn(warning)
     return {
@@ -184,7 +233,7 @@ def _introduce(job: Job, bridge: Bridge, listener: Listener) -> dict[str, object
         "texture_transport": plan.textures,
         "passed_over": plan.passed_over,
         "display": kind,
-        "cl_device": bridge.device.name.strip(),
+        "cl_device": plan.device.name.strip(),
         "gl_renderer": renderer,
     }
 
@@ -203,43 +252,3 @@ def _usual_frames(job: Job, loop: FrameLoop) -> int:
         return max(whole, 1)
     # A still shows the height of the action, if the scene has one.
     return max(whole // 2, 1) if loop.scene.duration_seconds else 1
-
-
-def _offscreen(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> tuple[int, float]:
-    total = _length_frames(job, loop) or _usual_frames(job, loop)
-    with (
-        job.recorder(job.record, loop) if job.record else contextlib.nullcontext() as recorder,
-        listener.progress(total) as advance,
-        _frames_of(loop, job.overlay) as frame,
-    ):
-        record = functools.partial(recorder.write, loop.canvas) if recorder else None
-        started = time.perf_counter()
-        while loop.number < total and not stop.is_set():
-            frame(meanwhile=record if loop.number else None)
-            advance()
-        if record and loop.number:
-            record()
-        loop.bridge.gl.finish()
-    return loop.number, time.perf_counter() - started
-
-
-@contextlib.contextmanager
-def _frames_of(loop: FrameLoop, with_overlay: bool) -> Iterator[Callable[..., None]]:
-    if not with_overlay:
-        yield loop.frame
-        return
-    from interop.app.overlay import Overlay
-
-    def frame(meanwhile: Callable[[], None] | None) -> None:
-        with overlay.watching():
-            loop.frame(meanwhile=meanwhile)
-        overlay.draw(loop.canvas, loop.canvas.size)
-
-    with contextlib.closing(Overlay(loop)) as overlay:
-        yield frame
-
-
-def _in_window(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> tuple[int, float]:
-    from interop.app.viewer import Viewer  # loads GLFW
-
-    return Viewer(job, loop, listener.note, listener.warn).run(_length_frames(job, loop), stop)

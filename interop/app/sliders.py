@@ -14,6 +14,8 @@ from interop.scenes import parameters
 
 _NARROW = 1000  # limits further apart than this are there to refuse nonsense, and make no useful slider
 _REACH = 8  # such a slider spans this many times less and more than the first value
+_LOGARITHMIC_RATIO = 20  # of a slider's ends
+_LARGEST = 2**26  # times the reach, it still fits ImGui's sliders, which take half a C int
 
 
 class Sliders:
@@ -28,11 +30,7 @@ class Sliders:
         self._refusal = ""
 
     def show(self) -> None:
-        scene = self._loop.scene
-        current, in_use = (
-            getattr(scene, "parameters", self._loop.choice.parameters),
-            self._loop.extras.in_use(),
-        )
+        current, in_use = self._loop.parameters, self._loop.extras.in_use()
         for field in dataclasses.fields(current):
             name, value = field.name, getattr(current, field.name)
             value = self._dragged.get(name, in_use.get(name) if value is None else value)
@@ -57,11 +55,11 @@ class Sliders:
         if choices := typing.get_args(kind):
             changed, index = imgui.combo(label, choices.index(value), [str(each) for each in choices])
             return changed, choices[index]
-        if kind not in (int, float) or abs(value) > 2**26:
+        if kind not in (int, float) or abs(value) > _LARGEST:
             return None
         low, high = self._spans.setdefault(field.name, _span(field, value))
         flags = imgui.SliderFlags.NO_INPUT
-        if 0 < low < high / 20:
+        if 0 < low < high / _LOGARITHMIC_RATIO:
             flags |= imgui.SliderFlags.LOGARITHMIC
         if kind is int:
             return imgui.slider_int(label, value, int(low), int(high), flags=flags)
@@ -70,7 +68,9 @@ class Sliders:
     def apply(self) -> None:
         """Between frames. An edit that clashes with earlier edits is tried without them."""
         edits, self._settled = self._settled, {}
-        for base in (self._loop.choice.parameters, self._given) if edits else ():
+        if not edits:
+            return
+        for base in (self._loop.choice.parameters, self._given):
             try:
                 self._loop.rebuild(dataclasses.replace(base, **edits))
             except InteropError as error:
@@ -85,4 +85,8 @@ def _span(field: dataclasses.Field[Any], value: float) -> tuple[float, float]:
     if least is not None and most is not None and most - least <= _NARROW:
         return least, most
     low, high = sorted((value / _REACH, value * _REACH)) if value else (0, _REACH)
-    return low if least is None else max(low, least), high if most is None else min(high, most)
+    if least is not None:
+        low = max(low, least)
+    if most is not None:
+        high = min(high, most)
+    return low, high

@@ -10,45 +10,44 @@ from typing import Self
 
 import pyopencl as cl
 
+from interop.app.application import Application
 from interop.compute import programs, quirks
 from interop.results.stages import HAND_OVER, Span
-from interop.sharing.bridge import Bridge
 
 MOST_SPANS = 500_000
 _GL_STAGES = ("draw", "present", "readback")
 
 
 class StageClock:
-    """Inside its `with` block it times the bridge's frames.
+    """Inside its `with` block it times the application's frames.
 
     GL and OpenCL calls return before their work is done. If it `finishes`, each stage waits for its own
     work and bears its own cost. If not, the frame runs as it always does, which is what a trace should show.
     """
 
     def __init__(
-        self, bridge: Bridge, *, finishes: bool, keeps_spans: bool = False, on_devices: bool = True
+        self, app: Application, *, finishes: bool, keeps_spans: bool = False, on_devices: bool = True
     ) -> None:
-        self._bridge, self._finishes, self._keeps_spans = bridge, finishes, keeps_spans
-        self._on_devices = on_devices and bridge._plan.profiling
+        self._app, self._finishes, self._keeps_spans = app, finishes, keeps_spans
+        self._on_devices = on_devices and app.plan.profiling
         self.wall_seconds, self.cpu_seconds, self.device_seconds = (
             collections.defaultdict[str, float](float) for _ in range(3)
         )
         self.spans: list[Span] = []
         self._commands: list[tuple[str, str, float, cl.Event, cl.Event]] = []
         self._stamps: list[tuple[str, int, int]] = []
-        self._depth = 0
-        self._event_tick_ns = quirks.event_tick_ns(bridge.device)
+        self._event_tick_ns = quirks.event_tick_ns(app.plan.device)
 
     def __enter__(self) -> Self:
-        self._outer, self._bridge._stage = self._bridge._stage, self._stage
+        self._outer, self._app.timer = self._app.timer, self._stage
         if self._on_devices:
-            programs.on_launch(self._bridge.queue, self._launched)
+            programs.on_launch(self._app.connection.queue, self._launched)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
-        self._bridge._stage = self._outer
+        self._app.timer = self._outer
         if self._on_devices:
-            programs.on_launch(self._bridge.queue, None)
+            programs.on_launch(self._app.connection.queue, None)
         if kind is None:
             self._collect()
 
@@ -57,18 +56,12 @@ class StageClock:
 
     @contextlib.contextmanager
     def _stage(self, stage: str) -> Iterator[None]:
-        if self._depth:  # a scene's own hand-over belongs to the stage that made it
-            yield
-            return
-        queue, calls = self._bridge._queue, self._bridge._calls
+        """Stages do not nest: a hand-over that a scene makes itself is part of the stage that made it."""
+        queue, calls = self._app.connection.queue, self._app.connection.calls
         marker = cl.enqueue_marker(queue) if self._on_devices and stage in HAND_OVER else None
         stamp = calls.stamp() if self._on_devices and stage in _GL_STAGES else 0
         cpu, started = time.process_time(), time.perf_counter()
-        self._depth += 1
-        try:
-            yield
-        finally:
-            self._depth -= 1
+        yield
         if marker:
             self._commands.append((stage, stage, started, marker, cl.enqueue_marker(queue)))
         if stamp:
@@ -92,7 +85,7 @@ class StageClock:
             took_ns = (last.profile.end - start_ticks) * self._event_tick_ns
             self._on_device("OpenCL", stage, name, queued, later_ns, took_ns)
         if self._stamps:
-            calls = self._bridge._calls
+            calls = self._app.connection.calls
             now_ns, now = calls.clock_ns(), time.perf_counter()
             for stage, *stamps in self._stamps:
                 start_ns, end_ns = map(calls.stamped_ns, stamps)

@@ -1,4 +1,4 @@
-"""The live window: pacing, what the keys do, and the title."""
+"""Watching live, on any surface: pacing, what the keys do, and the title."""
 
 from __future__ import annotations
 
@@ -7,20 +7,19 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from types import TracebackType
+from typing import TYPE_CHECKING
 
-import glfw
+import moderngl
 
-from interop.app.controls import Controls
 from interop.app.job import Job
-from interop.app.loop import FrameLoop
-from interop.compute.programs import Program
+from interop.app.loop import Controller, Cue, FrameLoop
+from interop.app.reloader import Reloader
+from interop.app.sinks.video import VideoSink
 from interop.errors import InteropError, MachineError
-from interop.graphics.reloading import Shader
 from interop.scenes.contract import InputEvent
 from interop.system import files
 from interop.video import stills
-from interop.video.recorder import Recorder
 
 if TYPE_CHECKING:
     from interop.app.overlay import Overlay
@@ -35,116 +34,134 @@ _KEYS = {
 _CAPTURES = Path("captures")
 _IDLE_SECONDS = 0.1
 _TITLE_SECONDS = 0.5
+_DEGREES_PER_HALF_HEIGHT = 90  # of a drag
+_ZOOM_PER_CLICK = 1.15
 
 
-class Viewer:
-    def __init__(
-        self, job: Job, loop: FrameLoop, note: Callable[[str], None], warn: Callable[[str], None]
+class _Capture(VideoSink):
+    """A video started by a key. Its failure is kept for the viewer, since it should not end a demonstration."""
+
+    failure: MachineError | None = None
+
+    def write(self, framebuffer: moderngl.Framebuffer) -> None:
+        try:
+            super().write(framebuffer)
+        except MachineError as error:
+            self.failure = error
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        assert loop.bridge._display
-        assert loop.bridge._display.window
-        self._job, self._loop, self._note, self._warn = job, loop, note, warn
-        self._window = loop.bridge._display.window
-        self._controls = Controls(self._window, self._on_mouse)
-        self._overlay: Overlay | None = None
-        self._recorder: Recorder | None = None
-        self._video: Path | None = None
-        self._paused = False
-        self._steps_asked = 0
-        self._fps = 0.0
-        self._not_compiling: set[Program | Shader] = set()
+        super().__exit__(kind, error or self.failure, traceback)
 
-    def run(self, total_frames: int | None, stop: threading.Event) -> tuple[int, float]:
-        """Until the window is closed or `total_frames` have run. Gives the frames and the seconds they took."""
-        loop, window = self._loop, self._window
-        with contextlib.ExitStack() as ending:
-            ending.push(self._end_video)
-            if self._job.record:
-                self._start_video(self._job.record)
+
+class Viewer(Controller):
+    def __init__(
+        self,
+        job: Job,
+        loop: FrameLoop,
+        stop: threading.Event,
+        note: Callable[[str], None],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._job, self._loop, self._stop, self._note, self._warn = job, loop, stop, note, warn
+        self._surface = loop.surface
+        self._surface.on_pointer(self._on_pointer)
+        self._reloader = Reloader(loop.app, note, warn)
+        self._overlay: Overlay | None = None
+        self._capture: _Capture | None = None
+        self._capturing = contextlib.ExitStack()
+        self._endless = self._paused = self._quitting = False
+        self._steps_asked = 0
+        self._fps, self._frames_since_title = 0.0, 0
+        self._running_seconds = 0.0
+        self._due = self._frame_started = self._titled_at = time.perf_counter()
+
+    def watch(self, total_frames: int | None) -> tuple[int, float]:
+        """Until the surface is closed or `total_frames` have run. Gives the frames and the seconds they took."""
+        self._endless = total_frames is None
+        with self._capturing, contextlib.ExitStack() as ending:
             ending.callback(self._hide_overlay)
             if self._job.overlay:
                 self._show_overlay()
-            window.show(loop.canvas.size)
+            self._surface.show(self._loop.canvas.size)
             self._set_title()
             self._note("; ".join(f"{key}: {action}" for key, action in _KEYS.items()))
-            frames = counted = 0
-            running_seconds = 0.0
-            due = counted_at = time.perf_counter()
-            while (
-                frames != total_frames and not stop.is_set() and not glfw.window_should_close(window.handle)
-            ):
-                started = time.perf_counter()
-                resting = window.minimised and not total_frames and not self._recorder
-                self._wait(started + _IDLE_SECONDS if resting else due)
-                if resting:
-                    continue
-                due = (
-                    0
-                    if self._job.uncapped and not self._paused
-                    else max(due + 1 / loop.fps, time.perf_counter())
-                )
-                if self._show_frame(restarts=total_frames is None and loop.extras.restarts):
-                    frames += 1
-                    running_seconds += time.perf_counter() - started
-                if (now := time.perf_counter()) - counted_at >= _TITLE_SECONDS:
-                    self._fps, counted, counted_at = (frames - counted) / (now - counted_at), frames, now
-                    self._reload_saved_files()
-                    self._set_title()
-        return frames, running_seconds
+            self._due = self._titled_at = time.perf_counter()
+            frames = self._loop.run(total_frames, self)
+        return frames, self._running_seconds
 
-    def _wait(self, until: float) -> None:
+    @property
+    def _recording(self) -> bool:
+        return bool(self._job.record or self._capture)
+
+    def cue(self) -> Cue | None:
+        if not self._wait_for_frame():
+            return None
+        loop = self._loop
+        if self._job.uncapped and not self._paused:
+            self._due = 0
+        else:
+            self._due = max(self._due + 1 / loop.fps, time.perf_counter())
+        advance = not self._paused or self._steps_asked > 0
+        self._steps_asked = max(self._steps_asked - 1, 0)
+        if advance and self._is_time_to_restart():
+            loop.restart()
+        size = self._surface.size_pixels
+        if size and not self._recording:  # a video keeps the size that it began with
+            loop.resize(size)
+        return Cue(advance, present=size is not None)
+
+    def frame_done(self, cue: Cue) -> None:
+        now = time.perf_counter()
+        if cue.advance:
+            self._frames_since_title += 1
+            self._running_seconds += now - self._frame_started
+        if self._capture and self._capture.failure:
+            self._capturing.close()
+        if now - self._titled_at >= _TITLE_SECONDS:
+            self._fps = self._frames_since_title / (now - self._titled_at)
+            self._frames_since_title, self._titled_at = 0, now
+            self._reloader.reload_saved_files()
+            self._set_title()
+
+    def _wait_for_frame(self) -> bool:
+        """False if there is to be none. A minimised surface rests, unless something needs its frames."""
+        while not (self._quitting or self._stop.is_set() or self._surface.closed):
+            self._frame_started = time.perf_counter()
+            if self._recording or not self._endless or self._surface.size_pixels:
+                self._handle_input(until=self._due)
+                return True
+            self._handle_input(until=self._frame_started + _IDLE_SECONDS)
+        return False
+
+    def _handle_input(self, until: float) -> None:
         while True:
-            for event in self._controls.poll(until - time.perf_counter()):
+            for event in self._surface.poll(until - time.perf_counter()):
                 self._handle(event)
             if time.perf_counter() >= until:
                 return
 
-    def _show_frame(self, restarts: bool) -> bool:
-        loop, window = self._loop, self._window
-        advance = not self._paused or self._steps_asked > 0
-        self._steps_asked = max(self._steps_asked - 1, 0)
-        length = loop.scene.duration_seconds
-        if advance and restarts and length and loop.number >= length * loop.fps and not self._not_compiling:
-            loop.restart()
-        if not self._recorder and not window.minimised:  # a video keeps the size that it began with
-            loop.resize(window.size_pixels)
-        overlay, captured = self._overlay, self._job.overlay
-        with overlay.watching() if overlay else contextlib.nullcontext():
-            loop.frame(advance)
-            if overlay and captured:
-                overlay.draw(loop.canvas, loop.canvas.size)
-            if self._recorder and advance:
-                self._record_frame(self._recorder)
-            if not window.minimised:
-                loop.present(window, None if captured else self._draw_overlay)
-        return advance
+    def _is_time_to_restart(self) -> bool:
+        loop, length_seconds = self._loop, self._loop.scene.duration_seconds
+        if not (self._endless and length_seconds and loop.number >= length_seconds * loop.fps):
+            return False
+        return loop.extras.restarts and not self._reloader.failing
 
     def _show_overlay(self) -> None:
-        from interop.app.overlay import Overlay
+        from interop.app.overlay import Overlay  # loads ImGui
 
-        self._overlay = Overlay(self._loop, _KEYS)
+        self._loop.overlay = self._overlay = Overlay(self._loop, _KEYS, in_canvas=self._job.overlay)
 
     def _hide_overlay(self) -> None:
-        overlay, self._overlay = self._overlay, None
+        overlay = self._overlay
+        self._loop.overlay = self._overlay = None
         if overlay:
             overlay.close()
 
-    def _draw_overlay(self) -> None:
-        if self._overlay:
-            self._overlay.draw(self._window.gl.screen, self._window.size_pixels)
-
-    def _on_mouse(self, x: float, y: float, held: bool) -> None:
+    def _on_pointer(self, x: float, y: float, held: bool) -> None:
         if self._overlay:
             self._overlay.point(x, y, held)
-
-    def _record_frame(self, recorder: Recorder) -> None:
-        try:
-            recorder.write(self._loop.canvas)
-        except MachineError as error:
-            if self._video == self._job.record:
-                raise
-            self._end_video(type(error), error, None)
-            self._warn(str(error))
 
     def _handle(self, event: InputEvent) -> None:
         if self._overlay and self._overlay.has_mouse and event.kind != "key":
@@ -153,9 +170,9 @@ class Viewer:
         if self._loop.scene.on_input(event):
             return
         if event.kind == "drag":
-            self._loop.camera.drag(event.dx * 90, event.dy * 90)
+            self._loop.camera.drag(event.dx * _DEGREES_PER_HALF_HEIGHT, event.dy * _DEGREES_PER_HALF_HEIGHT)
         elif event.kind == "scroll":
-            self._loop.camera.zoom_by(1.15**event.dy)
+            self._loop.camera.zoom_by(_ZOOM_PER_CLICK**event.dy)
         else:
             try:
                 self._press(event.key)
@@ -180,34 +197,18 @@ class Viewer:
                 self._note(f"Saved {path}")
             case "v" if self._job.record:
                 self._warn(f"This run is being recorded to {self._job.record}. Quit to finish it.")
-            case "v" if self._recorder:
-                self._end_video(None, None, None)
+            case "v" if self._capture:
+                self._capturing.close()
             case "v":
-                width, height = loop.canvas.size
-                loop.resize((max(width - width % 2, 2), max(height - height % 2, 2)))
-                self._start_video(self._capture_path(".mp4"))
+                self._start_capture()
+            case "o" | "f1" | "tab" if self._overlay:
+                self._hide_overlay()
             case "o" | "f1" | "tab":
-                (self._hide_overlay if self._overlay else self._show_overlay)()
+                self._show_overlay()
             case "f" | "f11":
-                self._window.toggle_full_screen()
+                self._surface.toggle_full_screen()
             case "q" | "escape":
-                glfw.set_window_should_close(self._window.handle, True)
-
-    def _reload_saved_files(self) -> None:
-        watched = self._loop.bridge._reloadable or ()
-        self._not_compiling.intersection_update(watched)
-        for each in watched:
-            if not each._watch.changed():
-                continue
-            each._watch.settle()
-            try:
-                each._reload()
-            except InteropError as error:
-                self._not_compiling.add(each)
-                self._warn(f"{error}\nThe last good version keeps running.")
-            else:
-                self._not_compiling.discard(each)
-                self._note(f"Reloaded {each._path.name}")
+                self._quitting = True
 
     def _capture_path(self, suffix: str) -> Path:
         try:
@@ -215,25 +216,30 @@ class Viewer:
         except OSError as error:
             raise MachineError(f"Cannot make the folder {_CAPTURES.absolute()}: {error.strerror}.") from None
         name = f"{Path(self._loop.choice.name).stem}-{time.strftime('%Y%m%d-%H%M%S')}{suffix}"
-        (path := files.claim(_CAPTURES / name)).unlink()
+        path = files.claim(_CAPTURES / name)
+        path.unlink()
         return path
 
-    def _start_video(self, path: Path) -> None:
-        self._recorder, self._video = self._job.recorder(path, self._loop), path
+    def _start_capture(self) -> None:
+        loop = self._loop
+        width, height = loop.canvas.size
+        loop.resize((max(width - width % 2, 2), max(height - height % 2, 2)))  # a video's sides are even
+        path = self._capture_path(".mp4")
+        self._capture = _Capture(path, loop, self._job.video_settings(loop.canvas.size, loop.fps))
+        self._capturing.callback(self._report_capture, path)
+        self._capturing.enter_context(loop.feeding(self._capture))
 
-    def _end_video(self, *exception: Any) -> None:
-        recorder, self._recorder = self._recorder, None
-        if recorder:
-            recorder.__exit__(*exception)
-            if self._video and self._video != self._job.record and self._video.exists():
-                self._note(f"Saved {self._video}")
+    def _report_capture(self, path: Path) -> None:
+        capture, self._capture = self._capture, None
+        if capture and capture.failure:
+            self._warn(str(capture.failure))
+        elif path.exists():
+            self._note(f"Saved {path}")
 
     def _set_title(self) -> None:
-        parts = [
-            f"interop {self._loop.choice.name}",
-            "paused" if self._paused else f"{self._fps:.0f} FPS",
-            *self._loop.transports,
-            *(["recording"] if self._recorder else []),
-            *sorted(f"error in {each._path.name}" for each in self._not_compiling),
-        ]
-        glfw.set_window_title(self._window.handle, " | ".join(parts))
+        parts = [f"interop {self._loop.choice.name}", "paused" if self._paused else f"{self._fps:.0f} FPS"]
+        parts += self._loop.transports
+        if self._recording:
+            parts.append("recording")
+        parts += sorted(f"error in {each.path.name}" for each in self._reloader.failing)
+        self._surface.set_title(" | ".join(parts))

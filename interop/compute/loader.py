@@ -50,7 +50,7 @@ def _library() -> ctypes.CDLL:
         # Windows does not search a module's dependencies, and newer wheels bring a loader of their own.
         bundled = Path(cl.__file__).parents[1].glob("pyopencl.libs/opencl*.dll")
         return ctypes.WinDLL(str(next(bundled, "OpenCL.dll")))
-    return ctypes.CDLL(cl._cl.__file__)
+    return ctypes.CDLL(cl._cl.__file__)  # noqa: SLF001 (pyopencl's)
 
 
 @functools.cache

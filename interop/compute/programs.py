@@ -42,8 +42,8 @@ class Kernel(cl.Kernel):
         self._told(queue, cl.enqueue_nd_range_kernel(queue, self._newer or self, global_size, local_size))
 
     def another(self) -> Kernel:
-        """One more of this kernel, to keep other arguments. It does not follow a reload."""
-        return Kernel(self._built, self.function_name)
+        """One more of this kernel, to keep other arguments. It does not follow a later reload."""
+        return self._newer.another() if self._newer else Kernel(self._built, self.function_name)
 
     def _told(self, queue: cl.CommandQueue, event: cl.Event) -> cl.Event:
         if listener := vars(queue).get("_on_launch"):
@@ -70,12 +70,12 @@ class Kernel(cl.Kernel):
         self._settings.pop(key, None)
         self._settings[key] = method, arguments
 
-    def _follow(self, newer: Kernel) -> None:
+    def follow(self, newer: Kernel) -> None:
         self._newer = newer
         for method, arguments in self._settings.values():
             getattr(cl.Kernel, method)(newer, *arguments)
 
-    def _signature(self) -> list[object]:
+    def signature(self) -> list[object]:
         try:
             return [self.get_arg_info(index, cl.kernel_arg_info.TYPE_NAME) for index in range(self.num_args)]
         except cl.Error:
@@ -93,27 +93,29 @@ def _require_open(arguments: tuple[Any, ...]) -> None:
             raise UsageError("A kernel was given a shared object that is closed.")
 
 
-class Program:
-    """The kernels of one .cl file, as attributes. Unlike pyopencl's, each is made once."""
+class ProgramFile:
+    """A .cl file that has been built, and can be built again."""
 
-    _building_seconds: ClassVar[float] = 0  # of all programs in this process
+    process_build_seconds: ClassVar[float] = 0  # of all first builds in this process
 
     def __init__(self, context: cl.Context, path: Path, defines: Mapping[str, object] | None = None) -> None:
-        self._context, self._path = context, path.absolute()
+        self._context, self.path = context, path.absolute()
         # Warnings are off because PoCL prints their count straight to the terminal.
         self._options = ["-w", *(f"-D{name}={value}" for name, value in (defines or {}).items())]
         if not quirks.breaks_on_argument_info(context.devices[0]):
             self._options.append("-cl-kernel-arg-info")  # lets a reload see that a type has changed
         self._kernels: dict[str, Kernel] = {}
-        self._watch = sources.Watch()
+        self.watch = sources.Watch()
+        self.files: tuple[Path, ...] = ()  # it, and what it includes
         started = time.perf_counter()
         self._built = self._build()
-        Program._building_seconds += time.perf_counter() - started
+        ProgramFile.process_build_seconds += time.perf_counter() - started
 
     def _build(self) -> cl.Program:
-        source = sources.read(self._path, _line_directive, self._watch)
+        source = sources.read(self.path, _line_directive, self.watch)
+        self.files = source.files
         # This skips pyopencl's own cache, which hides the log of a failed build; drivers have theirs.
-        program = cl.Program(cl._cl._Program(self._context, source.text))
+        program = cl.Program(cl._cl._Program(self._context, source.text))  # noqa: SLF001 (pyopencl's)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", cl.CompilerWarning)
@@ -121,34 +123,49 @@ class Program:
         except cl.Error as error:
             log = program.get_build_info(self._context.devices[0], cl.program_build_info.LOG).strip()
             raise BuildError(
-                f"{self._path.name} did not compile:\n{_with_files(log, source) or error}"
+                f"{self.path.name} did not compile:\n{_with_files(log, source) or error}"
             ) from None
+
+    def kernel(self, name: str) -> Kernel:
+        if name not in self._kernels:
+            self._kernels[name] = self._new_kernel(self._built, name, AttributeError)
+        return self._kernels[name]
+
+    def _new_kernel(self, built: cl.Program, name: str, error: Callable[[str], Exception]) -> Kernel:
+        names = str(built.get_info(cl.program_info.KERNEL_NAMES)).split(";")
+        if name not in names:
+            raise error(f"{self.path.name} has no kernel {name!r}; it has {', '.join(names) or 'none'}.")
+        return Kernel(built, name)
+
+    def reload(self) -> None:
+        """All kernels change or, with a BuildError, none does."""
+        built = self._build()
+        newer = {name: self._new_kernel(built, name, BuildError) for name in self._kernels}
+        for name, kernel in self._kernels.items():
+            if kernel.signature() != newer[name].signature():
+                raise BuildError(
+                    f"{self.path.name}: the arguments of {name} have changed. Start the scene again."
+                )
+        self._built = built
+        for name, kernel in self._kernels.items():
+            kernel.follow(newer[name])
+
+
+class Program:
+    """The kernels of one .cl file, as attributes. Unlike pyopencl's, each is made once.
+
+    It has no other public member, since a kernel may have any name.
+    """
+
+    def __init__(self, file: ProgramFile) -> None:
+        self._file = file
 
     def __getattr__(self, name: str) -> Kernel:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name not in self._kernels:
-            self._kernels[name] = self._kernel(self._built, name, AttributeError)
-        return self._kernels[name]
-
-    def _kernel(self, built: cl.Program, name: str, error: Callable[[str], Exception]) -> Kernel:
-        names = str(built.get_info(cl.program_info.KERNEL_NAMES)).split(";")
-        if name not in names:
-            raise error(f"{self._path.name} has no kernel {name!r}; it has {', '.join(names) or 'none'}.")
-        return Kernel(built, name)
-
-    def _reload(self) -> None:
-        """All kernels change or, with a BuildError, none does."""
-        built = self._build()
-        newer = {name: self._kernel(built, name, BuildError) for name in self._kernels}
-        for name, kernel in self._kernels.items():
-            if kernel._signature() != newer[name]._signature():
-                raise BuildError(
-                    f"{self._path.name}: the arguments of {name} have changed. Start the scene again."
-                )
-        self._built = built
-        for name, kernel in self._kernels.items():
-            kernel._follow(newer[name])
+        kernel = self._file.kernel(name)
+        setattr(self, name, kernel)  # so that later frames find it at once
+        return kernel
 
 
 def _line_directive(line: int, number: int, file: Path) -> str:
@@ -166,4 +183,4 @@ def _with_files(log: str, source: sources.Source) -> str:
 
 
 def shipped(context: cl.Context, name: str, **defines: object) -> Program:
-    return Program(context, sources.kernel(name), defines)
+    return Program(ProgramFile(context, sources.kernel(name), defines))

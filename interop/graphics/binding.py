@@ -67,9 +67,9 @@ class Binding:
     def activate(self) -> None:
         if not self.is_current():
             release_current()
-            self._make_current(self.context, self.surface)
+            self.make_current(self.context, self.surface)
 
-    def _make_current(self, context: int, surface: int) -> None:
+    def make_current(self, context: int, surface: int) -> None:
         if self.api == "cgl":
             exported("cgl", "CGLSetCurrentContext", c_int, c_void_p)(context)
         elif self.api == "wgl":
@@ -100,4 +100,4 @@ def current_binding() -> Binding | None:
 def release_current() -> None:
     """libglvnd refuses to make an EGL context current over a GLX one, and the reverse."""
     if binding := current_binding():
-        binding._make_current(0, 0)
+        binding.make_current(0, 0)

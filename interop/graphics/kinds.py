@@ -15,7 +15,10 @@ def has_screen() -> bool:
 def to_try(display: str) -> list[str]:
     """In order. Here `auto` shows nothing: whoever wants a window asks for one."""
     if display == "auto":
-        return ["hidden"] * has_screen() + ["egl", "virtual"] * (sys.platform == "linux")
+        kinds = ["hidden"] if has_screen() else []
+        if sys.platform == "linux":
+            kinds += ["egl", "virtual"]
+        return kinds
     if display not in KINDS:
         raise UsageError(f"There is no display {display!r}. Choose from auto, {', '.join(KINDS)}.")
     return [display]

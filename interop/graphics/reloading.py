@@ -14,18 +14,21 @@ from interop.system import sources
 _MOST_STAGES = 8
 
 
-class Shader:
-    """A program from a .glsl file."""
+class ShaderFile:
+    """A .glsl file that has been built, and can be built again."""
 
     def __init__(self, calls: Calls, path: Path, varyings: tuple[str, ...]) -> None:
-        self._calls, self._path, self._varyings = calls, path.absolute(), varyings
-        self._watch = sources.Watch()
+        self._calls, self.path, self._varyings = calls, path.absolute(), varyings
+        self.watch = sources.Watch()
+        self.files: tuple[Path, ...] = ()  # it, and what it includes
         self.program = self._build()
 
     def _build(self) -> moderngl.Program:
-        return shaders.build(self._calls.gl, self._path, self._varyings, self._watch)
+        source = shaders.read(self.path, self.watch)
+        self.files = source.files
+        return shaders.link(self._calls.gl, source, self._varyings)
 
-    def _reload(self) -> None:
+    def reload(self) -> None:
         """Built apart first: a failed link would leave the running program unusable."""
         fresh = self._build()
         try:
@@ -35,7 +38,7 @@ class Shader:
 
     def _take_over(self, fresh: moderngl.Program) -> None:
         calls, program = self._calls, self.program.glo
-        members: dict[str, Any] = self.program._members  # type: ignore[attr-defined]
+        members: dict[str, Any] = self.program._members  # type: ignore[attr-defined]  # noqa: SLF001 (moderngl's)
         for name in fresh:
             new: Any = fresh[name]
             is_fed = isinstance(new, moderngl.Uniform | moderngl.Attribute) and not name.startswith("gl_")
@@ -44,7 +47,7 @@ class Shader:
                 known is None or (known.gl_type, known.array_length) != (new.gl_type, new.array_length)
             ):
                 raise BuildError(
-                    f"{self._path.name}: {name} is new or of another type. Start the scene again."
+                    f"{self.path.name}: {name} is new or of another type. Start the scene again."
                 )
 
         values = {

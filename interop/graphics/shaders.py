@@ -4,6 +4,7 @@ One file holds every stage, each under `#ifdef VERTEX_SHADER`, `GEOMETRY_SHADER`
 """
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import moderngl
@@ -17,26 +18,30 @@ _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
 _PLACE = re.compile(r"^(?:ERROR: )?(\d+)[:(](\d+)\)?", re.MULTILINE)  # Mesa and AMD 0:12, NVIDIA 0(12)
 
 
-def _read_stages(path: Path, watch: sources.Watch | None) -> tuple[dict[str, str], tuple[Path, ...]]:
-    """The source of each stage in the file, and the files that they came from."""
+@dataclass(frozen=True)
+class ShaderSource:
+    path: Path
+    stages: dict[str, str]  # the text of each stage that the file has
+    files: tuple[Path, ...]  # it, and what it includes
+
+
+def read(path: Path, watch: sources.Watch | None = None) -> ShaderSource:
     source = sources.read(path, lambda line, number, _: f"#line {line} {number}", watch)
     version = _VERSION.search(source.text)
     head = version[0] if version else "#version 330 core"
     body = _VERSION.sub("", source.text)
-    stages = {
-        stage: f"{head}\n#define {macro}\n{body}"
-        for stage in _STAGES
-        if (macro := f"{stage.upper()}_SHADER") in body
-    }
+    stages = {}
+    for stage in _STAGES:
+        macro = f"{stage.upper()}_SHADER"
+        if macro in body:
+            stages[stage] = f"{head}\n#define {macro}\n{body}"
     if "vertex" not in stages:
         raise BuildError(f"{path} has no vertex stage. Put it under #ifdef VERTEX_SHADER.")
-    return stages, source.files
+    return ShaderSource(path, stages, source.files)
 
 
-def build(
-    gl: moderngl.Context, path: Path, varyings: tuple[str, ...] = (), watch: sources.Watch | None = None
-) -> moderngl.Program:
-    stages, files = _read_stages(path, watch)
+def link(gl: moderngl.Context, source: ShaderSource, varyings: tuple[str, ...] = ()) -> moderngl.Program:
+    stages, files = source.stages, source.files
     try:
         return gl.program(
             stages["vertex"],
@@ -47,7 +52,11 @@ def build(
     except moderngl.Error as error:
         log = str(error).rpartition("====\n")[2].strip()
         log = _PLACE.sub(lambda place: f"{files[min(int(place[1]), len(files) - 1)]}:{place[2]}", log)
-        raise BuildError(f"{path.name} did not compile:\n{log}") from None
+        raise BuildError(f"{source.path.name} did not compile:\n{log}") from None
+
+
+def build(gl: moderngl.Context, path: Path, varyings: tuple[str, ...] = ()) -> moderngl.Program:
+    return link(gl, read(path), varyings)
 
 
 def set_uniforms(program: moderngl.Program, **values: object) -> None:

@@ -66,11 +66,11 @@ class Window:
     def size_pixels(self) -> tuple[int, int]:
         return glfw.get_framebuffer_size(self.handle)
 
-    @property
-    def minimised(self) -> bool:
-        return bool(glfw.get_window_attrib(self.handle, glfw.ICONIFIED)) or 0 in self.size_pixels
-
-    def present(self, picture: moderngl.Framebuffer, over: Callable[[], None] | None = None) -> None:
+    def present(
+        self,
+        picture: moderngl.Framebuffer,
+        over: Callable[[moderngl.Framebuffer, tuple[int, int]], None] | None = None,
+    ) -> None:
         """Show a picture as large as fits, keeping its shape, and what `over` then draws."""
         size = self.size_pixels
         box = framebuffers.largest_box(picture.size, within=size)
@@ -79,12 +79,8 @@ class Window:
             self.gl.screen.clear()
         self._calls.blit(picture.glo, picture.size, 0, box)
         if over:
-            over()
+            over(self.gl.screen, size)
         glfw.swap_buffers(self.handle)
-
-    def poll(self) -> None:
-        """Answer the desktop, which otherwise calls the window hung."""
-        glfw.poll_events()
 
     def toggle_full_screen(self) -> None:
         if self._windowed_box:

@@ -6,7 +6,7 @@ import numpy as np
 
 from interop.compute import memory, programs, quirks
 from interop.render.view import View
-from interop.sharing.bridge import Bridge
+from interop.sharing.bridge import Bridge, connection_of
 
 _GROUP = 128
 
@@ -14,7 +14,7 @@ _GROUP = 128
 def suits(bridge: Bridge, points: int) -> bool:
     """Software GL is slow at any point. A GPU's is quicker at a few, and a copy would cost more than it saves."""
     if quirks.is_cpu(bridge.device):
-        return bridge._calls.gpu() is None
+        return connection_of(bridge).calls.gpu() is None
     return points > (2**22 if bridge.transport == "copy" else 2**18)
 
 

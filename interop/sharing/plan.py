@@ -14,4 +14,5 @@ class Plan:
     textures_passed_over: dict[str, str] = field(default_factory=dict)
     devices_passed_over: dict[str, str] = field(default_factory=dict)
     strict: bool = False  # the transport was asked for by name, so a new buffer may not fall back
+    strict_textures: bool = False  # nor may a new texture, as in a trial
     profiling: bool = False  # events carry device times, which costs some drivers speed

@@ -27,7 +27,7 @@ _seals: weakref.WeakSet[_Seal] = weakref.WeakSet()
 
 
 def seal(queue: cl.CommandQueue) -> None:
-    queue._finalize()
+    queue._finalize()  # noqa: SLF001 (pyopencl's)
     vars(queue)["_seal"] = mark = _Seal()
     _seals.add(mark)
     _PyopenclWarning.__init__ = _refuse  # type: ignore[assignment, method-assign]

@@ -16,7 +16,7 @@ from interop.errors import MachineError
 from interop.graphics.calls import Calls
 from interop.graphics.display import Display
 from interop.graphics.kinds import to_try
-from interop.sharing import gl_sharing, names, trials
+from interop.sharing import gl_sharing, names, round_trip, trials
 from interop.sharing.plan import Plan
 
 _IF_BUSY = "If the machine is busy, try again or raise INTEROP_TRIAL_SECONDS."
@@ -183,11 +183,10 @@ def explained(name: str, reason: str, calls: Calls, device: cl.Device) -> str:
 
 def _copy_failure_here(calls: Calls, device: cl.Device) -> str:
     """With no child to take the risk, the one transport that is safe to try in this process."""
-    from interop.sharing import round_trip  # which builds a bridge, which imports this module
-
-    found: dict[str, str] = {}
-    round_trip.attempt(calls, device, "copy", found.update)
-    return found["buffers"]
+    reports: list[trials.Tried] = []
+    round_trip.attempt(calls, device, "copy", reports.append)
+    buffers, _ = reports
+    return buffers.failure
 
 
 def _no_working_device(unusable: Mapping[str, _UnusableDeviceError]) -> MachineError:

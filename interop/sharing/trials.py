@@ -14,8 +14,9 @@ import signal
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
+import msgspec
 import platformdirs
 import pyopencl as cl
 
@@ -31,7 +32,41 @@ from interop.system import files, hangs
 LIMIT_SECONDS = 30
 
 
-WRONG = "a round trip came back wrong"
+class Request(msgspec.Struct, frozen=True, tag=True):
+    """What a child needs to make a context like its parent's, and the transport to try there."""
+
+    transport: str
+    device: int
+    device_name: str  # for the cache's key, since another driver may take the same index
+    renderer: str
+    display: str
+    egl_window: bool
+    egl_index: int | None
+    gl_first: bool
+
+
+class Started(msgspec.Struct, frozen=True, tag=True):
+    """The child has such a context, so what goes wrong from here on is the transport's doing."""
+
+
+class NotStarted(msgspec.Struct, frozen=True, tag=True):
+    reason: str
+
+
+class Tried(msgspec.Struct, frozen=True, tag=True):
+    failure: str = ""  # empty if the round trip worked
+    came_back_wrong: bool = False
+
+
+class BuffersTried(Tried, frozen=True):
+    pass
+
+
+class TexturesTried(Tried, frozen=True):
+    pass
+
+
+Reply = Started | NotStarted | BuffersTried | TexturesTried
 
 
 @dataclass(frozen=True)
@@ -40,9 +75,8 @@ class Outcome:
 
     buffers: str
     textures: str
-    # How it failed: unavailable (a plain refusal), wrong-result, crash, timeout, or untried (no child
-    # could be put in this process's place).
-    status: str = "pass"
+    # unavailable: a plain refusal. untried: no child could be put in this process's place.
+    status: Literal["pass", "unavailable", "wrong-result", "crash", "timeout", "untried"] = "pass"
     determined: bool = True  # False: the machine was too slow for the trial, or ended it
 
 
@@ -52,8 +86,8 @@ def outcome(name: str, calls: Calls, device: cl.Device, *, gl_first: bool) -> Ou
         return Outcome(obstacle, obstacle, "unavailable")
     request = request_for(name, calls, device, gl_first)
     entry = _cache_entry(request, calls, device)
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        return Outcome(**json.loads(entry.read_text()))
+    with contextlib.suppress(OSError, ValueError, msgspec.ValidationError):
+        return msgspec.convert(json.loads(entry.read_text()), Outcome)
     result = run(request, limit_seconds())
     # A failure of `copy` is a broken device, which is worth another try after the user has mended it.
     is_lasting = result.determined and result.status not in ("timeout", "untried")
@@ -72,57 +106,60 @@ def limit_seconds() -> float:
     return int(text or LIMIT_SECONDS)
 
 
-def request_for(name: str, calls: Calls, device: cl.Device, gl_first: bool) -> dict[str, object]:
-    """What a child needs to make a context like this one."""
+def request_for(name: str, calls: Calls, device: cl.Device, gl_first: bool) -> Request:
     binding = calls.binding
     on_egl = binding is not None and binding.api == "egl"
     windowless = binding is not None and on_egl and not binding.surface
-    return {
-        "transport": name,
-        "device": devices.all_devices().index(device),
-        "device_name": devices.describe(device),
-        "renderer": calls.gl.info["GL_RENDERER"],
-        "display": "egl" if windowless else "hidden",
-        "egl_window": on_egl,
-        "egl_index": egl.index_behind(binding.display) if binding and windowless else None,
-        "gl_first": gl_first,
-    }
+    return Request(
+        transport=name,
+        device=devices.all_devices().index(device),
+        device_name=devices.describe(device),
+        renderer=calls.gl.info["GL_RENDERER"],
+        display="egl" if windowless else "hidden",
+        egl_window=on_egl,
+        egl_index=egl.index_behind(binding.display) if binding and windowless else None,
+        gl_first=gl_first,
+    )
 
 
-def run(request: dict[str, object], limit_seconds: float) -> Outcome:
+def run(request: Request, limit_seconds: float) -> Outcome:
     # PoCL's kernel cache would hide a compiler or linker that no longer works. The user's own setting stands.
-    uncached = request["transport"] == "copy" and "POCL_KERNEL_CACHE" not in os.environ
+    uncached = request.transport == "copy" and "POCL_KERNEL_CACHE" not in os.environ
     env = {"POCL_KERNEL_CACHE": "0"} if uncached else {}
     try:
-        answer = hangs.ask("interop.sharing.round_trip", request, dict[str, Any], limit_seconds, env)
+        answer = hangs.ask("interop.sharing.round_trip", request, Reply, limit_seconds, env)
     except (OSError, TypeError) as error:  # TypeError: an embedded Python with no sys.executable
         reason = f"no child process could be started to try it ({error})"
         return Outcome(reason, reason, "untried")
-    found = {key: value for reply in answer.replies for key, value in reply.items()}
     ended = answer.ended
-    if not found.get("started") and ended.status is not None:
-        reason = f"a child process could not try it: {found.get('reason', ended.how)}"
+    if answer.last(Started) is None and ended.status is not None:
+        refusal = answer.last(NotStarted)
+        reason = f"a child process could not try it: {refusal.reason if refusal else ended.how}"
         return Outcome(reason, reason, "untried")
-    if ended.status == 0 and "textures" in found:
-        buffers, textures = found["buffers"], found["textures"]
-        if WRONG in buffers or WRONG in textures:
-            return Outcome(buffers, textures, "wrong-result")
-        return Outcome(buffers, textures, "unavailable" if buffers and textures else "pass")
+    buffers, textures = answer.last(BuffersTried), answer.last(TexturesTried)
+    if ended.status == 0 and buffers and textures:
+        if buffers.came_back_wrong or textures.came_back_wrong:
+            return Outcome(buffers.failure, textures.failure, "wrong-result")
+        neither_works = buffers.failure and textures.failure
+        return Outcome(buffers.failure, textures.failure, "unavailable" if neither_works else "pass")
+
     death = f"its trial {answer.how}"
-    if "textures" in found:  # it died on closing, and would do the same to this process
-        found = {kind: found[kind] or f"{death}, on closing" for kind in ("buffers", "textures")}
-    status = "timeout" if ended.status is None else "crash"
+    if buffers and textures:  # it died on closing, and would do the same to this process
+        on_closing = f"{death}, on closing"
+        failures = buffers.failure or on_closing, textures.failure or on_closing
+    else:
+        failures = buffers.failure if buffers else death, death
     # No driver's fault raises SIGKILL: it comes from a user, or from a system that is short of memory.
     was_killed = sys.platform != "win32" and ended.status == -signal.SIGKILL
     determined = answer.determined and not was_killed
-    return Outcome(found.get("buffers", death), found.get("textures", death), status, determined)
+    return Outcome(*failures, "timeout" if ended.status is None else "crash", determined)
 
 
-def _cache_entry(request: dict[str, object], calls: Calls, device: cl.Device) -> Path:
+def _cache_entry(request: Request, calls: Calls, device: cl.Device) -> Path:
     libraries = [loader.driver_library(device.platform), *loaded.loaded_libraries()]
     key = [
         interop.__version__,
-        request,
+        msgspec.to_builtins(request),
         device.platform.version,
         calls.gl.info["GL_VERSION"],
         [(str(file), file.stat().st_mtime_ns) for file in libraries if file and file.exists()],

@@ -52,7 +52,7 @@ class Recorder:
         self._pipeline: tuple[Readback, Encoder] | None = None  # the first frame brings the context
         self._all_black = True
         self._overlap, self._closed = overlap, False
-        self._stage: stages.Timer = stages.untimed
+        self._timer: stages.Timer = stages.untimed
         forks.keep_in_copies(self)
         atexit.register(self._close_at_exit)
 
@@ -77,16 +77,16 @@ class Recorder:
         if not readback.reachable:
             raise UsageError("The GL context of the frames so far is not current in this thread.")
         self._pass_on(readback, encoder)
-        with self._stage("readback"):
+        with self._timer("readback"):
             readback.start(framebuffer)
         if not self._overlap:
             self._pass_on(readback, encoder)
 
     def _pass_on(self, readback: Readback, encoder: Encoder) -> None:
         if readback.pending:
-            with self._stage("encode"):  # the wait for the encoder to have room
+            with self._timer("encode"):  # the wait for the encoder to have room
                 frame = encoder.blank()
-            with self._stage("readback"):
+            with self._timer("readback"):
                 readback.collect(frame)
             self._all_black = self._all_black and readback.is_black(frame)
             encoder.submit(frame)

@@ -81,9 +81,9 @@ def test_a_read_only_snapshot_is_not_replaced():
         (f"nbody:load={SNAPSHOT},tracers=0", {}, False, "tracers"),
     ],
 )
-def test_a_flag_that_has_no_effect_says_so(bridge, spec, options, in_window, flags):
+def test_a_flag_that_has_no_effect_says_so(app, spec, options, in_window, flags):
     asked = job(spec, **options)
-    with FrameLoop(bridge, asked.choice, (16, 16), 30) as loop:
+    with FrameLoop(app, asked.choice, (16, 16), 30) as loop:
         warnings = unused_flags.warnings(asked, loop.extras, in_window)
     assert [re.match(r"--(\S+) has no effect: ", each)[1] for each in warnings] == flags.split()
 

@@ -5,9 +5,9 @@ from interop.app.overlay import Overlay
 from interop.scenes.catalog import choose
 
 
-def test_a_slider_starts_the_scene_again_with_its_value(bridge):
+def test_a_slider_starts_the_scene_again_with_its_value(app):
     with (
-        FrameLoop(bridge, choose("particles:particles=50"), (300, 360), fps=60) as loop,
+        FrameLoop(app, choose("particles:particles=50"), (300, 360), fps=60) as loop,
         contextlib.closing(Overlay(loop, {"Q": "quit"})) as overlay,
     ):
         first = loop.scene

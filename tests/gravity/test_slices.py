@@ -51,7 +51,7 @@ def test_tiles_cover_a_range_once_and_keep_to_the_limit(bridge, monkeypatch, tmp
         "}"
     )
     queue = bridge.queue
-    kernel = programs.Program(queue.context, tmp_path / "mark.cl").mark
+    kernel = programs.ProgramFile(queue.context, tmp_path / "mark.cl").kernel("mark")
     marks = memory.zeros(queue, 40 * 24 * 4)
     limit_launches(monkeypatch, flops)
     watchdog.launch_in_tiles(queue, kernel, (40, 24), (4, 4), marks, flops_per_item=1, double=False)

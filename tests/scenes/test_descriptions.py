@@ -93,7 +93,7 @@ def test_the_command_line_imports_nothing_heavy():
     assert done.stdout == "set()\n"
 
 
-def test_a_users_scene_may_take_the_names_that_built_in_scenes_use(bridge):
+def test_a_users_scene_may_take_the_names_that_built_in_scenes_use(app):
     class Mine(interop.Scene):
         def step(self, frame):
             pass
@@ -104,7 +104,7 @@ def test_a_users_scene_may_take_the_names_that_built_in_scenes_use(bridge):
     for name in vars(Extras):
         if not name.startswith("_"):
             setattr(Mine, name, "the user's own")
-    with FrameLoop(bridge, Choice("mine.py", Mine, Mine.Parameters()), (8, 8), fps=30) as loop:
+    with FrameLoop(app, Choice("mine.py", Mine, Mine.Parameters()), (8, 8), fps=30) as loop:
         loop.frame()
         assert (loop.extras.notes, loop.extras.unused, loop.extras.run_checks()) == ((), {}, ())
 

@@ -24,8 +24,8 @@ PLANET_WITH_MOON_IN_KM = """x y z vx vy vz m
 
 
 class Run:
-    def __init__(self, bridge, spec, frames, fps, save):
-        with FrameLoop(bridge, choose(f"nbody:{spec},energy=true,save={save}"), (16, 16), fps) as loop:
+    def __init__(self, app, spec, frames, fps, save):
+        with FrameLoop(app, choose(f"nbody:{spec},energy=true,save={save}"), (16, 16), fps) as loop:
             for _ in range(frames):
                 loop.frame()
             loop.extras.save()
@@ -41,11 +41,11 @@ class Run:
 
 
 @pytest.fixture
-def run(bridge, tmp_path):
+def run(app, tmp_path):
     def run(system, settings="", frames=1, fps=30, save="end.npz"):
         if isinstance(system, Bodies):
             system = f"load={systems.written(tmp_path / 'bodies.txt', system)}"
-        return Run(bridge, f"{system},{settings}", frames, fps, tmp_path / save)
+        return Run(app, f"{system},{settings}", frames, fps, tmp_path / save)
 
     return run
 

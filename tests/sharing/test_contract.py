@@ -18,6 +18,7 @@ import interop
 from interop.app.loop import FrameLoop
 from interop.scenes.builtin import BUILT_IN
 from interop.scenes.catalog import choose
+from interop.sharing.bridge import connection_of
 from interop.sharing.registry import TRANSPORTS
 from interop.video import stills
 
@@ -263,19 +264,19 @@ def test_cycles_leave_no_object_or_descriptor_behind(bridge):
             each.close()
 
     def held():
-        return len(bridge._objects), len(list(Path("/proc/self/fd").iterdir()))
+        return len(connection_of(bridge).resources), len(list(Path("/proc/self/fd").iterdir()))
 
     cycle()
     objects, descriptors = held()
     for _ in range(20):
         cycle()
-    assert not any(map(bridge._calls.glIsBuffer, names))
+    assert not any(map(connection_of(bridge).calls.glIsBuffer, names))
     assert held()[0] <= objects
     assert held()[1] <= descriptors + 4
 
 
 def test_the_callers_gl_state_is_left_alone(bridge):
-    gl, calls = bridge.gl, bridge._calls
+    gl, calls = bridge.gl, connection_of(bridge).calls
     buffer, texture = gl.buffer(reserve=4096), gl.texture((2, 2), 4)
     texture.use(3)
     for target in (0x8892, 0x88EB, 0x88EC):  # array, pixel pack and pixel unpack
@@ -298,9 +299,9 @@ def test_the_callers_gl_state_is_left_alone(bridge):
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_scenes_compute_rightly_and_draw_something_that_moves(bridge, name):
+def test_scenes_compute_rightly_and_draw_something_that_moves(app, name):
     choice = choose(f"{name}:{BUILT_IN[name].smallest}")
-    with FrameLoop(bridge, choice, (96, 64), fps=10, camera="still") as loop:
+    with FrameLoop(app, choice, (96, 64), fps=10, camera="still") as loop:
         pictures = []
         for _ in range(3):
             loop.frame()

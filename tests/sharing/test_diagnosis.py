@@ -7,6 +7,7 @@ from interop.drivers import fixes, loaded
 from interop.graphics import display, egl
 from interop.graphics.binding import Binding
 from interop.sharing import diagnosis, gl_sharing
+from interop.sharing.bridge import connection_of
 from interop.system import hardware
 from interop.system.hardware import Gpu
 
@@ -61,12 +62,12 @@ def test_egl_takes_opencls_gpu_then_other_hardware_then_software():
 
 
 def test_running_on_the_cpu_beside_a_gpu_names_the_packages(bridge, monkeypatch):
-    if not all(map(quirks.is_cpu, devices.all_devices())) or bridge._calls.gpu():
+    if not all(map(quirks.is_cpu, devices.all_devices())) or connection_of(bridge).calls.gpu():
         pytest.skip("this machine really has a GPU")
     monkeypatch.setattr(hardware, "installed_gpus", list)
-    assert diagnosis.of_bridge(bridge._calls, bridge.device, chosen=False) == []
+    assert diagnosis.of_bridge(connection_of(bridge).calls, bridge.device, chosen=False) == []
     monkeypatch.setattr(hardware, "installed_gpus", lambda: [INTEL, NVIDIA])
-    gl, opencl = diagnosis.of_bridge(bridge._calls, bridge.device, chosen=False)
+    gl, opencl = diagnosis.of_bridge(connection_of(bridge).calls, bridge.device, chosen=False)
     assert "libglx-nvidia0" in gl
     assert "nvidia-opencl-icd" in opencl
 
@@ -97,7 +98,7 @@ def test_context_properties_for_the_bindings_that_cannot_run_here():
 
 @pytest.mark.parametrize(("gl_gpu", "found"), [(INTEL, True), (NVIDIA, False)])
 def test_gl_and_opencl_on_different_gpus_are_named(bridge, monkeypatch, gl_gpu, found):
-    monkeypatch.setattr(bridge._calls, "gpu", lambda: gl_gpu)
+    monkeypatch.setattr(connection_of(bridge).calls, "gpu", lambda: gl_gpu)
     monkeypatch.setattr(devices, "gpu_of", lambda device: NVIDIA)
-    findings = " ".join(diagnosis.of_bridge(bridge._calls, bridge.device, chosen=False))
+    findings = " ".join(diagnosis.of_bridge(connection_of(bridge).calls, bridge.device, chosen=False))
     assert ("different GPUs" in findings and "__NV_PRIME_RENDER_OFFLOAD=1" in findings) == found

@@ -9,6 +9,7 @@ import interop
 from interop.compute import devices, quirks
 from interop.graphics.display import Display
 from interop.sharing import round_trip, trials
+from interop.sharing.bridge import connection_of
 from interop.sharing.registry import TRANSPORTS
 from interop.system import children, hangs, workers
 from tests.commands import assert_refused, interop_json, python
@@ -85,8 +86,10 @@ def test_a_trial_with_no_time_blames_no_driver_and_is_not_cached(monkeypatch, tm
 def test_a_trial_that_the_system_killed_is_not_cached(bridge, monkeypatch, tmp_path):
     monkeypatch.setenv("INTEROP_CACHE_DIR", str(tmp_path))
     killed = children.Ended(-signal.SIGKILL, "", "")
-    monkeypatch.setattr(hangs, "ask", lambda *_: hangs.Answer([{"started": True}], killed, determined=True))
-    assert not trials.outcome("gl-sharing", bridge._calls, bridge.device, gl_first=False).determined
+    monkeypatch.setattr(hangs, "ask", lambda *_: hangs.Answer([trials.Started()], killed, determined=True))
+    assert not trials.outcome(
+        "gl-sharing", connection_of(bridge).calls, bridge.device, gl_first=False
+    ).determined
     assert not list(tmp_path.rglob("*.json"))
 
 

@@ -12,9 +12,9 @@ import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
 from interop.compute import devices, memory, programs
-from interop.graphics.calls import Calls
 from interop.graphics.display import Display
 from interop.sharing.bridge import Bridge
+from interop.sharing.connection import Connection
 from interop.sharing.plan import Plan
 
 
@@ -76,7 +76,7 @@ class Rig:
             display = Display(self.request["displays"][transport], devices.gpu_of(self.device))
             textures = transport if transport in self.request["with_textures"] else "copy"
             self._bridge = Bridge(
-                Calls(display.gl), Plan(self.device, transport, textures, strict=True), display
+                Connection.owning(display, Plan(self.device, transport, textures, strict=True))
             )
         return self._bridge
 

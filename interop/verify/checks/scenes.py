@@ -8,12 +8,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from interop.app.application import Application
 from interop.app.loop import FrameLoop
 from interop.render.view import View
 from interop.results.checks import Check
 from interop.scenes import scripts
 from interop.scenes.catalog import choose
 from interop.scenes.contract import BuiltInScene
+from interop.sharing.bridge import connection_of
 from interop.verify.checks.rig import Rig, SkipError
 from interop.video import stills
 
@@ -28,7 +30,7 @@ def _after_some_frames(rig: Rig, spec: str) -> Iterator[FrameLoop]:
     choice = choose(spec)
     with (
         scripts.blamed(choice.script),
-        FrameLoop(rig.bridge(rig.request["best"]), choice, _SIZE, _FPS) as loop,
+        FrameLoop(Application(connection_of(rig.bridge(rig.request["best"]))), choice, _SIZE, _FPS) as loop,
     ):
         for _ in range(_FRAMES):
             loop.frame()

@@ -14,19 +14,23 @@ import msgspec
 import interop
 from interop.compute import devices, loader
 from interop.drivers import loaded
+from interop.graphics.calls import Calls
 from interop.results.privacy import scrubbed
 from interop.results.run import Environment
-from interop.sharing.bridge import Bridge
+from interop.sharing.bridge import Bridge, connection_of
+from interop.sharing.connection import Connection
 from interop.system.hardware import Gpu
 
 _DRIVER = re.compile(
     r"lib(GLX_|EGL_|gallium|vulkan_|pocl|nvidia|cuda|amd|igdrcl|intelocl|RusticlOpenCL|MesaOpenCL|oclgrind)|\w+_dri\.so"
 )
+_NAMED_IN_RENDERER = ("llvmpipe", "softpipe", "zink")  # other Gallium drivers go by other names there
 _PLAIN_VALUE = re.compile(r"[\w.+-]{0,16}")
 
 
 def describe(bridge: Bridge, profile_env: Mapping[str, str]) -> Environment:
-    device, gl, gl_gpu = bridge.device, bridge.gl, bridge._calls.gpu()
+    connection = connection_of(bridge)
+    device, gl, gl_gpu = bridge.device, bridge.gl, connection.calls.gpu()
     # A profile may set any variable, and only a driver's own are known to hold no secret.
     others = {
         name: value if _PLAIN_VALUE.fullmatch(value) and not loaded.SECRET.search(name) else "(set)"
@@ -45,11 +49,11 @@ def describe(bridge: Bridge, profile_env: Mapping[str, str]) -> Environment:
         gl_version=gl.info["GL_VERSION"],
         gl_gpu=(gl_gpu.vendor or "GPU") if gl_gpu else "",
         gl_extensions=sorted(gl.extensions),
-        display=bridge._display.kind if bridge._display else "",
+        display=connection.display.kind if connection.display else "",
         transport=bridge.transport,
         texture_transport=bridge.texture_transport,
-        passed_over=bridge._plan.textures_passed_over | bridge._plan.passed_over,
-        devices_passed_over=bridge._plan.devices_passed_over,
+        passed_over=connection.plan.textures_passed_over | connection.plan.passed_over,
+        devices_passed_over=connection.plan.devices_passed_over,
         libraries=[str(path) for path in loaded.loaded_libraries()],
         variables=others | loaded.variables(),
         software={
@@ -67,31 +71,31 @@ def _place(gpu: Gpu | None) -> str:
     return f"{gpu.vendor or 'GPU'} {gpu.pci}".strip() if gpu else ""
 
 
-def not_in_use(profile_env: Mapping[str, str], bridge: Bridge | None) -> str:
+def not_in_use(profile_env: Mapping[str, str], connection: Connection | None) -> str:
     """What a profile names that is not what runs. Loaders pass over such things in silence."""
     if not (mapped := loaded.mapped_files()):
         return ""
     for variable in ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_LAYERS", "LD_PRELOAD"):
         for entry in filter(None, profile_env.get(variable, "").split(os.pathsep)):
             in_use = mapped
-            if variable == "OCL_ICD_VENDORS" and bridge:
-                in_use = [library] if (library := loader.driver_library(bridge.device.platform)) else mapped
+            if variable == "OCL_ICD_VENDORS" and connection:
+                library = loader.driver_library(connection.plan.device.platform)
+                in_use = [library] if library else mapped
             if not any(_is_among(name, in_use) for name in _libraries_of(entry)):
                 there = Path(entry).exists() or (loaded.ICD_FOLDER / entry).exists()
                 return f"{variable} names {entry}, which {'did not load' if there else 'does not exist'}"
-    if bridge:
-        renderer = bridge.gl.info["GL_RENDERER"]
-        gallium = profile_env.get("GALLIUM_DRIVER", "")
-        if (
-            gallium in ("llvmpipe", "softpipe", "zink") and gallium not in renderer
-        ):  # others go by other names
-            return f"GALLIUM_DRIVER names {gallium}, but GL runs on {renderer}"
-        vendor, on_glx = (
-            profile_env.get("__GLX_VENDOR_LIBRARY_NAME"),
-            bridge._calls.binding and bridge._calls.binding.api == "glx",
-        )
-        if vendor and on_glx and not _is_among(f"libGLX_{vendor}.so", mapped):
-            return f"__GLX_VENDOR_LIBRARY_NAME names {vendor}, but GL runs on {renderer}"
+    return _gl_not_in_use(profile_env, connection.calls, mapped) if connection else ""
+
+
+def _gl_not_in_use(profile_env: Mapping[str, str], calls: Calls, mapped: list[Path]) -> str:
+    renderer = calls.gl.info["GL_RENDERER"]
+    gallium = profile_env.get("GALLIUM_DRIVER", "")
+    if gallium in _NAMED_IN_RENDERER and gallium not in renderer:
+        return f"GALLIUM_DRIVER names {gallium}, but GL runs on {renderer}"
+    vendor = profile_env.get("__GLX_VENDOR_LIBRARY_NAME")
+    on_glx = calls.binding is not None and calls.binding.api == "glx"
+    if vendor and on_glx and not _is_among(f"libGLX_{vendor}.so", mapped):
+        return f"__GLX_VENDOR_LIBRARY_NAME names {vendor}, but GL runs on {renderer}"
     return ""
 
 
@@ -121,9 +125,8 @@ def _libraries_of(entry: str) -> list[str]:
     """An entry is a library, an .icd file that names one, or a folder of those."""
     path = Path(entry) if Path(entry).exists() else loaded.ICD_FOLDER / entry
     if path.is_dir() or (path.suffix == ".icd" and path.exists()):
-        return [
-            os.fsdecode(icd.read_bytes()).strip() for icd in (path.glob("*.icd") if path.is_dir() else [path])
-        ]
+        icds = path.glob("*.icd") if path.is_dir() else [path]
+        return [os.fsdecode(icd.read_bytes()).strip() for icd in icds]
     return [entry]
 
 

@@ -7,7 +7,6 @@ import io
 import math
 import statistics
 import time
-from typing import Any
 
 import moderngl
 import numpy as np
@@ -22,12 +21,16 @@ from interop.results.outcomes import Notice
 from interop.results.stages import HAND_OVER
 from interop.sharing.bridge import Bridge
 from interop.sharing.formats import TextureFormat
-from interop.sharing.shared import Shared
+from interop.sharing.shared import AnyShared
 from interop.video import stills
 
 _SWEEP_BYTES_ON_CPU, _SWEEP_BYTES_ON_GPU = (2**16, 2**20, 2**22, 2**24), (2**16, 2**22, 2**24, 2**26)
-_SWEEP_REPEATS, _SWEEP_SECONDS = 9, 0.05
+_FEWEST_SWEEP_REPEATS, _MOST_SWEEP_REPEATS, _SWEEP_SECONDS = 3, 9, 0.05
 _REFRESH_RATES = (24, 25, 30, 48, 50, 60, 72, 75, 85, 90, 100, 120, 144, 165, 240)
+_RATE_TOLERANCE = 0.02  # how near to a screen's rate a cap holds frames
+_CAP_TEST_FRAMES = 16
+_PAUSE_SHARE = 0.3  # every second frame of the test is paused, for this share of a period
+_UNCAPPED_COST = (0.25, 2.5)  # of a pause, in its own lengths. Under a cap it is 0, or 1 / _PAUSE_SHARE
 _PICTURE_SIDE = 128
 
 
@@ -36,7 +39,7 @@ def alone_ms(rounds: Rounds) -> dict[str, float]:
     loop, bridge = rounds.loop, rounds.loop.bridge
     rounds.abandon()
     rounds.begin()
-    with bridge.acquire(*loop.scene.shared), StageClock(bridge, finishes=True) as clock:
+    with bridge.acquire(*loop.scene.shared), StageClock(loop.app, finishes=True) as clock:
         for _ in range(rounds.length):
             view = loop.compute()
     with clock:
@@ -45,8 +48,9 @@ def alone_ms(rounds: Rounds) -> dict[str, float]:
     return {stage: 1000 * seconds / rounds.length for stage, seconds in clock.wall_seconds.items()}
 
 
-def size_bytes(shared: Shared[Any, Any]) -> int:
-    if isinstance(gl := shared.gl, moderngl.Buffer):
+def size_bytes(shared: AnyShared) -> int:
+    gl = shared.gl
+    if isinstance(gl, moderngl.Buffer):
         return gl.size
     return gl.width * gl.height * TextureFormat(gl.components, gl.dtype).pixel_bytes
 
@@ -55,8 +59,8 @@ class Sweep:
     """Objects of several sizes, of the same kind as a scene's largest."""
 
     def __init__(self, loop: FrameLoop) -> None:
-        self._bridge = bridge = loop.bridge
-        self._objects: dict[int, Shared[Any, Any]] = {}
+        self._app, bridge = loop.app, loop.bridge
+        self._objects: dict[int, AnyShared] = {}
         if model := max(loop.scene.shared, key=size_bytes, default=None):
             for size in _SWEEP_BYTES_ON_CPU if quirks.is_cpu(bridge.device) else _SWEEP_BYTES_ON_GPU:
                 self._objects[size] = _like(bridge, model, size)
@@ -65,13 +69,16 @@ class Sweep:
         """For each size, the median milliseconds of acquire and of release."""
         return {size: self._hand_over(shared) for size, shared in self._objects.items()}
 
-    def _hand_over(self, shared: Shared[Any, Any]) -> dict[str, float]:
+    def _hand_over(self, shared: AnyShared) -> dict[str, float]:
+        app, connection = self._app, self._app.connection
         clocks: list[StageClock] = []
         until = time.perf_counter() + _SWEEP_SECONDS
-        while len(clocks) < 3 or (len(clocks) < _SWEEP_REPEATS and time.perf_counter() < until):
-            with StageClock(self._bridge, finishes=True) as clock, self._bridge.acquire(shared):
+        while len(clocks) < _FEWEST_SWEEP_REPEATS or (
+            len(clocks) < _MOST_SWEEP_REPEATS and time.perf_counter() < until
+        ):
+            with StageClock(app, finishes=True) as clock, connection.acquire(shared, timer=app.timer):
                 if isinstance(shared.cl, cl.Buffer):  # a driver may skip the copy of what nothing touched
-                    cl.enqueue_fill_buffer(self._bridge.queue, shared.cl, np.ones(1, np.uint32), 0, 4).wait()
+                    cl.enqueue_fill_buffer(connection.queue, shared.cl, np.ones(1, np.uint32), 0, 4).wait()
             clocks.append(clock)
         return {
             stage: 1000 * statistics.median(each.wall_seconds[stage] for each in clocks[1:])
@@ -79,7 +86,7 @@ class Sweep:
         }
 
 
-def _like(bridge: Bridge, model: Shared[Any, Any], size: int) -> Shared[Any, Any]:
+def _like(bridge: Bridge, model: AnyShared, size: int) -> AnyShared:
     if isinstance(model.gl, moderngl.Buffer):
         return bridge.buffer(size, access=model.access)
     side = math.isqrt(size // 4)
@@ -89,9 +96,9 @@ def _like(bridge: Bridge, model: Shared[Any, Any], size: int) -> Shared[Any, Any
 def is_capped(rounds: Rounds, frame_ms: list[float]) -> bool:
     """Whether something holds frames to a screen's rate: a pause then costs nothing, or a whole period."""
     period_ms = statistics.median(frame_ms)
-    if not any(abs(period_ms * rate / 1000 - 1) < 0.02 for rate in _REFRESH_RATES):
+    if not any(abs(period_ms * rate / 1000 - 1) < _RATE_TOLERANCE for rate in _REFRESH_RATES):
         return False
-    pause_ms = 0.3 * period_ms
+    pause_ms = _PAUSE_SHARE * period_ms
 
     def pause(frame: int) -> None:
         rounds.loop.bridge.queue.finish()
@@ -99,11 +106,18 @@ def is_capped(rounds: Rounds, frame_ms: list[float]) -> bool:
             time.sleep(pause_ms / 1000)
 
     rounds.abandon()
-    times = rounds.timed(16, pause)
+    times = rounds.timed(_CAP_TEST_FRAMES, pause)
     rounds.abandon()
-    plain, paused = (np.percentile(times[start::2], [25, 50, 75]) for start in (0, 1))
-    steady = max(plain[2] - plain[0], paused[2] - paused[0]) < pause_ms / 2
-    return bool(steady and not 0.25 < (paused[1] - plain[1]) / pause_ms < 2.5)
+    plain, paused = times[0::2], times[1::2]
+    steady = max(_interquartile_range(plain), _interquartile_range(paused)) < pause_ms / 2
+    cost = (statistics.median(paused) - statistics.median(plain)) / pause_ms
+    least, most = _UNCAPPED_COST
+    return steady and not least < cost < most
+
+
+def _interquartile_range(values: list[float]) -> float:
+    lower, _, upper = statistics.quantiles(values, method="inclusive")
+    return upper - lower
 
 
 def emptiness(loop: FrameLoop) -> list[Notice]:

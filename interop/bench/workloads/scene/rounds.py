@@ -6,8 +6,34 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 
-from interop.app.loop import FrameLoop
+from interop.app.loop import Controller, Cue, FrameLoop
 from interop.app.stage_clock import StageClock
+from interop.app.surfaces.contract import Surface
+
+
+class _Unattended(Controller):
+    """Answers the desktop, which otherwise calls a window hung, and ignores its input."""
+
+    def __init__(self, surface: Surface) -> None:
+        self._surface = surface
+
+    def frame_done(self, cue: Cue) -> None:
+        if self._surface.live:
+            self._surface.poll()
+
+
+class _Stopwatch(_Unattended):
+    """Reads the clock at each hand-over. `pause` is then given the frame's number, counted from `first`."""
+
+    def __init__(self, surface: Surface, first: int, pause: Callable[[int], None] | None) -> None:
+        super().__init__(surface)
+        self._first, self._pause = first, pause
+        self.ticks: list[float] = []
+
+    def handed_over(self) -> None:
+        self.ticks.append(time.perf_counter())
+        if self._pause:
+            self._pause(self._first + len(self.ticks) - 1)
 
 
 class Rounds:
@@ -15,25 +41,19 @@ class Rounds:
 
     def __init__(self, loop: FrameLoop, length: int) -> None:
         self.loop, self.length = loop, length
-        display = loop.bridge._display
-        self._window = display.window if display and display.kind == "window" else None
-        if self._window:
-            self._window.show(loop.canvas.size)
+        loop.surface.show(loop.canvas.size)
         self._left = 0
         self.restarts, self.restart_seconds = True, 0.0
 
-    def frame(self, meanwhile: Callable[[], None] | None = None) -> None:
-        self.loop.frame(meanwhile=meanwhile)
-        if self._window:
-            self.loop.present(self._window)
-            self._window.poll()
+    def untimed(self, count: int) -> None:
+        self.loop.run(count, _Unattended(self.loop.surface))
 
     def begin(self) -> None:
         if self.restarts:
             started = time.perf_counter()
             self.loop.restart()
             self.restart_seconds = time.perf_counter() - started
-            self.frame()
+            self.untimed(1)
 
     def abandon(self) -> None:
         """The next frame timed is a round's first."""
@@ -52,21 +72,14 @@ class Rounds:
 
         A frame runs from one hand-over to the next, by when both devices have finished its work.
         """
+        loop = self.loop
         frame_ms: list[float] = []
-        ticks: list[float] = []
-
-        def tick() -> None:
-            ticks.append(time.perf_counter())
-            if pause:
-                pause(len(frame_ms) + len(ticks) - 1)
-
         for stretch in self._stretches(count):
-            for _ in range(stretch):
-                self.frame(tick)
-            with self.loop.bridge.acquire(*self.loop.scene.shared):
-                ticks.append(time.perf_counter())
-            frame_ms += [1000 * (end - start) for start, end in itertools.pairwise(ticks)]
-            ticks.clear()
+            stopwatch = _Stopwatch(loop.surface, len(frame_ms), pause)
+            loop.run(stretch, stopwatch)
+            with loop.bridge.acquire(*loop.scene.shared):
+                stopwatch.ticks.append(time.perf_counter())
+            frame_ms += [1000 * (end - start) for start, end in itertools.pairwise(stopwatch.ticks)]
         return frame_ms
 
     def clocked(self, clock: StageClock, count: int) -> None:
@@ -74,8 +87,7 @@ class Rounds:
         for stretch in self._stretches(count):
             self.loop.bridge.gl.finish()
             with clock:
-                for _ in range(stretch):
-                    self.frame()
+                self.untimed(stretch)
 
     def _stretches(self, count: int) -> Iterator[int]:
         while count:

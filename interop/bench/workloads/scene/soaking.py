@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import gc
+import math
 import os
 import re
 import sys
@@ -21,23 +21,27 @@ from interop.bench.workloads.scene import gpu_state
 from interop.bench.workloads.scene.messages import SoakReading
 from interop.bench.workloads.scene.rounds import Rounds
 from interop.compute import devices, programs
+from interop.graphics import enums as GL
 from interop.scenes.contract import Scene
-from interop.sharing.bridge import Bridge
+from interop.sharing.connection import Connection
+from interop.sharing.shared import AnyShared
 from interop.system import heap
 
 _WHOLE_GPU = "whole_gpu_memory_bytes"
-_FREE_KIB = {"GL_NVX_gpu_memory_info": 0x9049, "GL_ATI_meminfo": 0x87FB}
+_FREE_KIB = {
+    "GL_NVX_gpu_memory_info": GL.GPU_MEMORY_INFO_CURRENT_AVAILABLE_VIDMEM_NVX,
+    "GL_ATI_meminfo": GL.VBO_FREE_MEMORY_ATI,
+}
 
 
 class Soaking:
     def __init__(self, rounds: Rounds, cleanup: contextlib.ExitStack) -> None:
-        self._rounds, self._bridge = rounds, rounds.loop.bridge
+        self._rounds, self._app, self._bridge = rounds, rounds.loop.app, rounds.loop.bridge
         self._process, self._frames, self._launches, self._dropped = psutil.Process(), 0, 0, 0
-        self._gpu_memory = _gpu_memory_reader(self._bridge, cleanup)
+        self._gpu_memory = _gpu_memory_reader(self._app.connection, cleanup)
         programs.on_launch(self._bridge.queue, self._count)
-        self._bridge.gl.gc_mode = (
-            "context_gc"  # moderngl then lists the objects that are dropped and not released
-        )
+        # moderngl then lists the objects that are dropped and not released.
+        self._bridge.gl.gc_mode = "context_gc"
         # Rounds keep the work steady. But building a scene again would hide what piles up inside it.
         rounds.restarts = type(rounds.loop.scene).reset is not Scene.reset
 
@@ -45,11 +49,16 @@ class Soaking:
         rounds, until = self._rounds, time.perf_counter() + seconds
         best_ms: dict[str, float] = {}
         while not best_ms or time.perf_counter() < until:
-            rounds.clocked(clock := StageClock(self._bridge, finishes=True), rounds.length)
-            round_seconds = dict(clock.wall_seconds) | ({"churn": self._churn()} if churn else {})
-            self._frames += rounds.length + rounds.restarts
+            clock = StageClock(self._app, finishes=True)
+            rounds.clocked(clock, rounds.length)
+            round_seconds = dict(clock.wall_seconds)
+            if churn:
+                round_seconds["churn"] = self._churn()
+            self._frames += rounds.length
+            if rounds.restarts:
+                self._frames += 1  # the round's untimed first
             for stage, took in round_seconds.items():
-                best_ms[stage] = min(1000 * took / rounds.length, best_ms.get(stage, 1e30))
+                best_ms[stage] = min(1000 * took / rounds.length, best_ms.get(stage, math.inf))
         return SoakReading(self._frames, self._launches, best_ms, self._resources())
 
     def _count(self, kernel: str, event: cl.Event) -> None:
@@ -59,9 +68,9 @@ class Soaking:
         """A buffer and a texture for each frame of a round: made, handed over and closed."""
         bridge, started = self._bridge, time.perf_counter()
         for number in range(self._rounds.length):
-            made: list[Any] = [bridge.buffer(4096 << number % 8)]
+            made: list[AnyShared] = [bridge.buffer(4096 * 2 ** (number % 8))]
             if bridge.device.image_support:
-                made.append(bridge.texture((32 << number % 3, 64)))
+                made.append(bridge.texture((32 * 2 ** (number % 3), 64)))
             with bridge.acquire(*made):
                 pass
             for each in made:
@@ -79,7 +88,7 @@ class Soaking:
             **self._gpu_memory(),
             "descriptors": process.num_handles() if sys.platform == "win32" else process.num_fds(),
             "threads": process.num_threads(),
-            "live_objects": len(self._bridge._objects) + self._dropped,
+            "live_objects": len(self._app.connection.resources) + self._dropped,
             "python_blocks": sys.getallocatedblocks(),
         }
 
@@ -92,34 +101,24 @@ def _own_memory_bytes() -> int:
     return 0
 
 
-def _gpu_memory_reader(bridge: Bridge, cleanup: contextlib.ExitStack) -> Callable[[], dict[str, int]]:
+def _gpu_memory_reader(connection: Connection, cleanup: contextlib.ExitStack) -> Callable[[], dict[str, int]]:
     """This process's share where NVML tells it; else the whole GPU's, of which GL tells only how it moves."""
-    gpu = devices.gpu_of(bridge.device)
-    library, handle = (
-        cleanup.enter_context(gpu_state.nvml(gpu)) if gpu and gpu.vendor == "NVIDIA" else (None, None)
-    )
-    if library and handle:
-
-        def from_nvml() -> dict[str, int]:
-            with contextlib.suppress(library.NVMLError):
-                running = library.nvmlDeviceGetComputeRunningProcesses(handle)
-                own = next((each.usedGpuMemory for each in running if each.pid == os.getpid()), None)
-                return (
-                    {"gpu_memory_bytes": own}
-                    if own
-                    else {_WHOLE_GPU: library.nvmlDeviceGetMemoryInfo(handle).used}
-                )
-            return {}
-
-        return from_nvml
-    name = next((name for extension, name in _FREE_KIB.items() if extension in bridge.gl.extensions), None)
-    if not (name and bridge._calls.gpu()):
+    gpu, calls = devices.gpu_of(connection.plan.device), connection.calls
+    if gpu and gpu.vendor == "NVIDIA":
+        library, handle = cleanup.enter_context(gpu_state.nvml(gpu))
+        if handle:
+            return lambda: _memory_from_nvml(library, handle)
+    query = next((query for extension, query in _FREE_KIB.items() if extension in calls.gl.extensions), None)
+    if not (query and calls.gpu()):
         return dict
+    at_first_kib = calls.integer(query)
+    return lambda: {_WHOLE_GPU: 1024 * (at_first_kib - calls.integer(query))}
 
-    def free_bytes() -> int:
-        values = (ctypes.c_int * 4)()
-        bridge._calls.glGetIntegerv(name, values)
-        return 1024 * values[0]
 
-    at_first = free_bytes()
-    return lambda: {_WHOLE_GPU: at_first - free_bytes()}
+def _memory_from_nvml(library: Any, handle: Any) -> dict[str, int]:
+    with contextlib.suppress(library.NVMLError):
+        for process in library.nvmlDeviceGetComputeRunningProcesses(handle):
+            if process.pid == os.getpid() and process.usedGpuMemory:
+                return {"gpu_memory_bytes": process.usedGpuMemory}
+        return {_WHOLE_GPU: library.nvmlDeviceGetMemoryInfo(handle).used}
+    return {}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
 import time
 from collections.abc import Callable
@@ -11,6 +10,8 @@ from collections.abc import Callable
 import msgspec
 import psutil
 
+from interop.app import surfaces
+from interop.app.application import Application
 from interop.app.loop import FrameLoop
 from interop.app.stage_clock import StageClock
 from interop.bench.workloads.scene import environment, experiments, gpu_state, messages
@@ -18,7 +19,6 @@ from interop.bench.workloads.scene.rounds import Rounds
 from interop.bench.workloads.scene.soaking import Soaking
 from interop.compute import devices
 from interop.compute.failures import status_of
-from interop.compute.programs import Program
 from interop.drivers import caches
 from interop.errors import InteropError, MachineError, UsageError
 from interop.results.outcomes import Status
@@ -26,29 +26,24 @@ from interop.results.run import StageTime, Workload
 from interop.scenes import parameters, scripts
 from interop.scenes.catalog import choose
 from interop.sharing import diagnosis, selection
-from interop.sharing.bridge import Bridge
 from interop.system import workers
 
 Send = Callable[[messages.Reply], None]
-
-
-def _connect(request: messages.Start, profiling: bool = False) -> Bridge:
-    display, plan = selection.connect(request.display, request.device, request.transport)
-    return Bridge._owning(display, dataclasses.replace(plan, profiling=profiling))
 
 
 def probe(request: messages.Probe) -> messages.Probed | messages.Failure:
     for spec in request.specs:
         choose(spec)
     try:
-        bridge = _connect(request)
+        app = Application.connect(request.display, request.device, request.transport)
     except (MachineError, UsageError) as error:
         return _failure_to_start(request, error)
-    with bridge:
-        warnings = diagnosis.of_bridge(bridge._calls, bridge.device, chosen=request.device is not None)
+    with app:
+        bridge = app.bridge
+        warnings = diagnosis.of_bridge(app.connection.calls, bridge.device, chosen=request.device is not None)
         # A driver that was passed over did load. It is broken, which the comparison will say.
-        if not bridge._plan.devices_passed_over:
-            missing = environment.not_in_use(request.env, bridge) or environment.unused_folders(
+        if not app.plan.devices_passed_over:
+            missing = environment.not_in_use(request.env, app.connection) or environment.unused_folders(
                 request.library_folders
             )
             if missing:
@@ -76,10 +71,10 @@ class Runner:
 
     def first_frame(self) -> messages.FirstFrame:
         loop, started = self._loop, time.perf_counter()
-        self._rounds.frame()
+        self._rounds.untimed(1)
         loop.bridge.gl.finish()
         first_frame_ms = 1000 * (time.perf_counter() - started)
-        settings = parameters.as_json(getattr(loop.scene, "parameters", loop.choice.parameters))
+        settings = parameters.as_json(loop.parameters)
         return messages.FirstFrame(
             Workload(
                 loop.choice.name,
@@ -90,7 +85,7 @@ class Runner:
                 loop.scene.workload_version,
             ),
             first_frame_ms,
-            kernel_build_ms=1000 * Program._building_seconds,
+            kernel_build_ms=1000 * loop.app.build_seconds,
             shared_bytes=sum(map(experiments.size_bytes, loop.scene.shared)),
             transports=(loop.bridge.transport, loop.bridge.texture_transport),
         )
@@ -123,12 +118,12 @@ class Runner:
             case messages.Soak(seconds, churn):
                 return self._soaking.window(seconds, churn)
             case messages.Trace(count):
-                clock = StageClock(self._loop.bridge, finishes=False, keeps_spans=True)
+                clock = StageClock(self._loop.app, finishes=False, keeps_spans=True)
                 rounds.clocked(clock, count)
                 return messages.Spans(clock.spans)
 
     def _time_stages(self, count: int) -> messages.StageTimes:
-        clock = StageClock(self._loop.bridge, finishes=True)
+        clock = StageClock(self._loop.app, finishes=True)
         self._rounds.clocked(clock, count)
         scale = 1000 / count
         times = {}
@@ -160,8 +155,8 @@ def run_scene(request: messages.RunScene, send: Send) -> None:
     choice = choose(request.spec)
     with (
         scripts.blamed(choice.script),
-        _connect(request, request.profiling) as bridge,
-        FrameLoop(bridge, choice, request.size, request.fps) as loop,
+        Application.connect(request.display, request.device, request.transport, request.profiling) as app,
+        FrameLoop(app, choice, request.size, request.fps, surface=surfaces.for_display(app.display)) as loop,
         contextlib.ExitStack() as cleanup,
     ):
         runner = Runner(loop, request.round_frames, cleanup)

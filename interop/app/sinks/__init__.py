@@ -1,0 +1,1 @@
+"""What keeps frames. `contract.py` states what a sink does."""
