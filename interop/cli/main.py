@@ -93,9 +93,12 @@ def _exit_code() -> int:
 
 
 def main() -> None:
-    for name in ("stdout", "stderr"):
+    for descriptor, name in ((1, "stdout"), (2, "stderr")):
         if getattr(sys, name) is None:  # closed by the caller
-            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
+            nowhere = Path(os.devnull).open("w")  # noqa: SIM115
+            os.dup2(nowhere.fileno(), descriptor)
+            os.set_inheritable(descriptor, True)  # pyGLFW starts a Python that fails without both streams
+            setattr(sys, name, nowhere)
         getattr(sys, name).reconfigure(errors="backslashreplace")
     code = _exit_code()
     for stream in (sys.stdout, sys.stderr):

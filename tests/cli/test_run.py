@@ -251,10 +251,18 @@ def test_verify_far_from_the_origin_and_a_step_that_overflows(tmp_path):
     assert_refused(interop(*far, "--dt", "1e30", **NO_SCREEN), 2, "dt below")
 
 
-@pytest.mark.parametrize("redirection", [">&-", "2>&-", "| true"])
+@pytest.mark.parametrize("redirection", [">&-", "2>&-", "<&- >&- 2>&-", "| true"])
 def test_closed_streams_change_neither_the_work_nor_the_exit_code(tmp_path, redirection):
+    """On the virtual display, so that GLFW and Xvfb meet the closed streams too."""
     command = commands.command(
-        "run", "simplegl:mesh=8", "--size", "16x16", "--screenshot", tmp_path / "a.png"
+        "run",
+        "simplegl:mesh=8",
+        "--size",
+        "16x16",
+        "--screenshot",
+        tmp_path / "a.png",
+        "--display",
+        "virtual",
     )
     done = subprocess.run(
         ["bash", "-o", "pipefail", "-c", f'"$@" {redirection}', "-", *command], env=commands.environment()

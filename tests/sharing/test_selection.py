@@ -18,6 +18,15 @@ from tests.commands import interop as run
 TINY = ("run", "simplegl:mesh=8", "--frames", 1, "--size", "16x16", "--display", "egl")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def no_screen():
+    """GLFW serves one screen in a process, so a bridge on the desktop would rule out the virtual display."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("DISPLAY", raising=False)
+        patch.delenv("WAYLAND_DISPLAY", raising=False)
+        yield
+
+
 def test_auto_gives_a_reason_for_every_better_transport(bridge):
     names = list(TRANSPORTS)
     assert list(bridge.passed_over) == names[: names.index(bridge.transport)]
