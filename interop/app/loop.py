@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 import moderngl
 
@@ -22,6 +22,9 @@ from interop.results.checks import Check
 from interop.scenes.catalog import Choice
 from interop.scenes.contract import Extras, Frame, Scene, extras_of
 from interop.system import heap
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 USUAL_SECONDS = 8  # of video, for a scene whose action has no end
 
@@ -86,7 +89,7 @@ class FrameLoop:
         self.number = 0  # of the next frame
 
     @property
-    def parameters(self) -> Any:
+    def parameters(self) -> DataclassInstance:
         """The scene's own, in which it may have filled in what was left unset."""
         return getattr(self.scene, "parameters", self.choice.parameters)
 
@@ -203,7 +206,7 @@ class FrameLoop:
             self.scene.reset()
             self._rewind()
 
-    def rebuild(self, parameters: Any) -> None:
+    def rebuild(self, parameters: DataclassInstance) -> None:
         """The new scene is built first: if that fails, the old one carries on."""
         self._feed_sinks()
         choice = dataclasses.replace(self.choice, parameters=parameters)

@@ -25,8 +25,8 @@ class Sliders:
         self._loop, self._given = loop, loop.choice.parameters
         self._kinds = parameters.kinds(type(self._given))
         self._spans: dict[str, tuple[float, float]] = {}
-        self._dragged: dict[str, Any] = {}
-        self._settled: dict[str, Any] = {}
+        self._dragged: dict[str, object] = {}
+        self._settled: dict[str, object] = {}
         self._refusal = ""
 
     def show(self) -> None:
@@ -48,7 +48,7 @@ class Sliders:
         if self._refusal:
             imgui.text_wrapped(self._refusal)
 
-    def _widget(self, field: dataclasses.Field[Any], value: Any) -> tuple[bool, Any] | None:
+    def _widget(self, field: dataclasses.Field[object], value: Any) -> tuple[bool, object] | None:
         kind, label = self._kinds[field.name], field.name.replace("_", " ")
         if kind is bool:
             return imgui.checkbox(label, value)
@@ -80,7 +80,7 @@ class Sliders:
                 return
 
 
-def _span(field: dataclasses.Field[Any], value: float) -> tuple[float, float]:
+def _span(field: dataclasses.Field[object], value: float) -> tuple[float, float]:
     least, most = field.metadata.get("minimum"), field.metadata.get("maximum")
     if least is not None and most is not None and most - least <= _NARROW:
         return least, most

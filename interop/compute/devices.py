@@ -10,7 +10,9 @@ from interop.drivers import fixes
 from interop.errors import MachineError, UsageError
 from interop.system import hardware
 
-_UUID_KHR, _PCI_BUS_INFO_KHR, _TOPOLOGY_AMD = 0x106A, 0x410F, 0x4037
+_CL_DEVICE_UUID_KHR = 0x106A
+_CL_DEVICE_PCI_BUS_INFO_KHR = 0x410F
+_CL_DEVICE_TOPOLOGY_AMD = 0x4037
 _LANES_PER_UNIT = {"NVIDIA": 128, "AMD": 64, "Apple": 128}
 _LANES_PER_OTHER_UNIT = 8  # an Intel GPU's execution unit, or a CPU's core
 _LANES_PER_SUBSLICE = 64
@@ -104,14 +106,16 @@ def gpu_of(device: cl.Device) -> hardware.Gpu | None:
 
 def _pci_address_of(device: cl.Device) -> str:
     extensions = device.extensions.split()
-    if "cl_khr_pci_bus_info" in extensions and (info := loader.device_info(device, _PCI_BUS_INFO_KHR, 16)):
+    if "cl_khr_pci_bus_info" in extensions and (
+        info := loader.device_info(device, _CL_DEVICE_PCI_BUS_INFO_KHR, 16)
+    ):
         address = hardware.pci_address(*struct.unpack("4I", info))
         is_intel_card = quirks.is_intel_on_rusticl(device) and quirks.is_discrete(device)
         if is_intel_card and address == _INTEGRATED_INTEL_ADDRESS:  # Mesa gives this for every Intel GPU
             return ""
         return address
     if "cl_amd_device_attribute_query" in extensions and (
-        info := loader.device_info(device, _TOPOLOGY_AMD, 24)
+        info := loader.device_info(device, _CL_DEVICE_TOPOLOGY_AMD, 24)
     ):
         # AMD's record has no PCI domain, so that is taken from the GPU which the system has in that slot.
         address = hardware.pci_address(0, *struct.unpack("21x3B", info))
@@ -126,7 +130,7 @@ def _pci_address_of(device: cl.Device) -> str:
 def uuid_of(device: cl.Device) -> str:
     if "cl_khr_device_uuid" not in device.extensions:
         return ""
-    uuid = loader.device_info(device, _UUID_KHR, 16)
+    uuid = loader.device_info(device, _CL_DEVICE_UUID_KHR, 16)
     return uuid.hex() if uuid else ""
 
 

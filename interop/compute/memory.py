@@ -10,7 +10,7 @@ from interop.errors import UsageError
 from interop.system import hardware
 
 
-def upload(queue: cl.CommandQueue, values: NDArray[Any]) -> cl.Buffer:
+def upload(queue: cl.CommandQueue, values: NDArray[np.generic]) -> cl.Buffer:
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     return cl.Buffer(queue.context, flags, hostbuf=np.ascontiguousarray(values))
 
@@ -25,7 +25,9 @@ def zeros(queue: cl.CommandQueue, size_bytes: int) -> cl.Buffer:
     return buffer
 
 
-def download(queue: cl.CommandQueue, buffer: cl.Buffer, shape: Any, dtype: DTypeLike) -> NDArray[Any]:
+def download(
+    queue: cl.CommandQueue, buffer: cl.Buffer, shape: int | tuple[int, ...], dtype: DTypeLike
+) -> NDArray[Any]:
     values = np.empty(shape, dtype)
     cl.enqueue_copy(queue, values, buffer)
     return values

@@ -17,8 +17,6 @@ from interop.graphics import forks
 from interop.graphics.binding import PROTOTYPE, address_of, current_binding
 from interop.system import hardware
 
-ARRAY_BUFFER, TEXTURE_2D = GL.ARRAY_BUFFER, GL.TEXTURE_2D
-
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glActiveTexture": (None, c_uint),
     "glAttachShader": (None, c_uint, c_uint),
@@ -104,7 +102,6 @@ _DRAWING_STATE = (
     GL.CURRENT_PROGRAM,
     GL.VERTEX_ARRAY_BINDING,
 )
-_DEVICE_UUID = 0x9597
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render")
 
 
@@ -187,7 +184,7 @@ class Calls:
         """
         buffer = self.gl.buffer(reserve=size_bytes)
         cleanup.callback(buffer.release)
-        self.glBindBuffer(ARRAY_BUFFER, buffer.glo)
+        self.glBindBuffer(GL.ARRAY_BUFFER, buffer.glo)
         return buffer
 
     @contextlib.contextmanager
@@ -215,7 +212,7 @@ class Calls:
             yield
         finally:
             self.glActiveTexture(scratch_unit)
-            self.glBindTexture(TEXTURE_2D, texture if self.glIsTexture(texture) else 0)
+            self.glBindTexture(GL.TEXTURE_2D, texture if self.glIsTexture(texture) else 0)
             self.glActiveTexture(active_unit)
             for name, value in pixel_store.items():
                 self.glPixelStorei(name, value)
@@ -271,9 +268,9 @@ class Calls:
     def texture_size(self, texture: moderngl.Texture, level: int = 0) -> tuple[int, int]:
         """As GL has it now; (0, 0) for a level that does not exist. Call it inside `state_kept`."""
         width, height = c_int(), c_int()
-        self.glBindTexture(TEXTURE_2D, texture.glo)
-        self.glGetTexLevelParameteriv(TEXTURE_2D, level, GL.TEXTURE_WIDTH, ctypes.byref(width))
-        self.glGetTexLevelParameteriv(TEXTURE_2D, level, GL.TEXTURE_HEIGHT, ctypes.byref(height))
+        self.glBindTexture(GL.TEXTURE_2D, texture.glo)
+        self.glGetTexLevelParameteriv(GL.TEXTURE_2D, level, GL.TEXTURE_WIDTH, ctypes.byref(width))
+        self.glGetTexLevelParameteriv(GL.TEXTURE_2D, level, GL.TEXTURE_HEIGHT, ctypes.byref(height))
         return width.value, height.value
 
     def blit(self, source: int, size: tuple[int, int], target: int, box: tuple[int, int, int, int]) -> None:
@@ -299,5 +296,5 @@ class Calls:
         if not self.binding or "GL_EXT_memory_object" not in self.gl.extensions:
             return ""
         uuid = ctypes.create_string_buffer(16)
-        self.glGetUnsignedBytei_vEXT(_DEVICE_UUID, 0, uuid)
+        self.glGetUnsignedBytei_vEXT(GL.DEVICE_UUID_EXT, 0, uuid)
         return uuid.raw.hex()

@@ -15,7 +15,10 @@ from interop.errors import MachineError
 from interop.graphics.binding import PROTOTYPE, address_of, library
 from interop.system import hardware
 
-_EXTENSIONS, _DEVICE, _DRM_DEVICE_FILE, _DEVICE_UUID = 0x3055, 0x322C, 0x3233, 0x335C
+_EGL_EXTENSIONS = 0x3055
+_EGL_DEVICE_EXT = 0x322C
+_EGL_DRM_DEVICE_FILE_EXT = 0x3233
+_EGL_DEVICE_UUID_EXT = 0x335C
 _MOST_DEVICES = 64
 
 
@@ -47,14 +50,23 @@ def _gpu_of(device: int) -> hardware.Gpu | None:
     def text(name: int) -> str:
         return (_call("eglQueryDeviceStringEXT", c_char_p, (c_void_p, c_int), device, name) or b"").decode()
 
-    extensions = text(_EXTENSIONS).split()
+    extensions = text(_EGL_EXTENSIONS).split()
     if "EGL_MESA_device_software" in extensions:
         return None
     uuid = ctypes.create_string_buffer(16)
     if "EGL_EXT_device_persistent_id" in extensions:
         types = (c_void_p, c_int, c_int, c_void_p, c_void_p)
-        _call("eglQueryDeviceBinaryEXT", c_uint, types, device, _DEVICE_UUID, 16, uuid, ctypes.byref(c_int()))
-    node = Path(text(_DRM_DEVICE_FILE)).name if "EGL_EXT_device_drm" in extensions else ""
+        _call(
+            "eglQueryDeviceBinaryEXT",
+            c_uint,
+            types,
+            device,
+            _EGL_DEVICE_UUID_EXT,
+            16,
+            uuid,
+            ctypes.byref(c_int()),
+        )
+    node = Path(text(_EGL_DRM_DEVICE_FILE_EXT)).name if "EGL_EXT_device_drm" in extensions else ""
     on_bus = hardware.gpu_at(Path("/sys/class/drm", node, "device")) if node else None
     # Mesa lists an NVIDIA card that the vendor's driver owns as well, and cannot drive it.
     vendor = on_bus.vendor if on_bus else ""
@@ -71,7 +83,7 @@ def index_behind(display: int) -> int | None:
         c_uint,
         (c_void_p, c_int, c_void_p),
         display,
-        _DEVICE,
+        _EGL_DEVICE_EXT,
         ctypes.byref(handle),
     )
     return next((device.index for device in devices() if device.handle == handle.value), None)

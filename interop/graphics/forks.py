@@ -9,9 +9,11 @@ import os
 import sys
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from interop.errors import UsageError
+
+Owner = TypeVar("Owner")
 
 ADVICE = (
     "This process was forked after its parent started GL or OpenCL, and drivers do not survive a fork.\n"
@@ -20,7 +22,7 @@ ADVICE = (
 
 _libc = ctypes.CDLL(None) if sys.platform == "linux" else None
 _started = _inherited = False
-_owners: weakref.WeakKeyDictionary[Any, Callable[[Any], None] | None] = weakref.WeakKeyDictionary()
+_owners: weakref.WeakKeyDictionary[object, Callable[[Any], None] | None] = weakref.WeakKeyDictionary()
 
 
 def is_copy() -> bool:
@@ -38,7 +40,7 @@ def starting_drivers() -> None:
     _started = True
 
 
-def keep_in_copies(owner: object, disable: Callable[[Any], None] | None = None) -> None:
+def keep_in_copies(owner: Owner, disable: Callable[[Owner], None] | None = None) -> None:
     """In a forked copy, `owner` is given to `disable`, and neither it nor what it holds is ever finalised."""
     _owners[owner] = disable
 

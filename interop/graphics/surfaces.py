@@ -6,8 +6,13 @@ from ctypes import byref, c_int, c_long, c_void_p
 
 from interop.graphics.binding import current_binding, exported
 
+_GLX_WIDTH, _GLX_HEIGHT = 0x801D, 0x801E
+_EGL_WIDTH, _EGL_HEIGHT = 0x3057, 0x3056
 # Each binding's query, and its names for the width and the height.
-_QUERIES = {"glx": ("glXQueryDrawable", 0x801D, 0x801E), "egl": ("eglQuerySurface", 0x3057, 0x3056)}
+_QUERIES = {
+    "glx": ("glXQueryDrawable", _GLX_WIDTH, _GLX_HEIGHT),
+    "egl": ("eglQuerySurface", _EGL_WIDTH, _EGL_HEIGHT),
+}
 
 
 def is_surfaceless() -> bool:

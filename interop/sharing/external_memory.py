@@ -12,14 +12,15 @@ import pyopencl as cl
 
 from interop.compute import devices, loader
 from interop.drivers import loaded
-from interop.graphics.calls import ARRAY_BUFFER, TEXTURE_2D, Calls
+from interop.graphics import enums as GL
+from interop.graphics.calls import Calls
 from interop.sharing.formats import TextureFormat
 from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
 
 if TYPE_CHECKING:
     from interop.sharing.vulkan_memory import Allocation
 
-_GL_OPAQUE_FD, _GL_RGBA8, _CL_OPAQUE_FD = 0x9586, 0x8058, 0x2060
+_CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR = 0x2060
 _ACQUIRE, _RELEASE = "clEnqueueAcquireExternalMemObjectsKHR", "clEnqueueReleaseExternalMemObjectsKHR"
 
 
@@ -52,7 +53,7 @@ class ExternalMemory(Transport):
         calls, allocation = self.calls, self._exporter.for_buffer(size_bytes, cleanup)
         memory = self._import_into_gl(allocation, cleanup)
         buffer = calls.bare_buffer(size_bytes, cleanup)
-        calls.glBufferStorageMemEXT(ARRAY_BUFFER, size_bytes, memory, 0)
+        calls.glBufferStorageMemEXT(GL.ARRAY_BUFFER, size_bytes, memory, 0)
         handle = self._import_into_cl("clCreateBufferWithProperties", allocation, access, size_bytes)
         return Storage(buffer, cl.Buffer.from_int_ptr(handle, retain=False), access)
 
@@ -64,8 +65,8 @@ class ExternalMemory(Transport):
         # An ordinary moderngl texture, whose storage is then replaced, keeps all of its methods.
         texture = self.gl.texture(size, 4)
         cleanup.callback(texture.release)
-        calls.glBindTexture(TEXTURE_2D, texture.glo)
-        calls.glTexStorageMem2DEXT(TEXTURE_2D, 1, _GL_RGBA8, *size, memory, 0)
+        calls.glBindTexture(GL.TEXTURE_2D, texture.glo)
+        calls.glTexStorageMem2DEXT(GL.TEXTURE_2D, 1, GL.RGBA8, *size, memory, 0)
         image_format = (c_uint * 2)(form.cl.channel_order, form.cl.channel_data_type)
         description = (c_size_t * 9)(cl.mem_object_type.IMAGE2D, *size)  # cl_image_desc; the rest is zero
         handle = self._import_into_cl(
@@ -78,12 +79,14 @@ class ExternalMemory(Transport):
         memory = calls.generate(calls.glCreateMemoryObjectsEXT)
         cleanup.callback(calls.glDeleteMemoryObjectsEXT, 1, ctypes.byref(c_uint(memory)))
         calls.glImportMemoryFdEXT(
-            memory, allocation.size_bytes, _GL_OPAQUE_FD, self._exporter.descriptor(allocation)
+            memory, allocation.size_bytes, GL.HANDLE_TYPE_OPAQUE_FD_EXT, self._exporter.descriptor(allocation)
         )
         return memory
 
     def _import_into_cl(self, call: str, allocation: Allocation, access: str, *shape: object) -> int:
-        properties = (c_uint64 * 3)(_CL_OPAQUE_FD, self._exporter.descriptor(allocation), 0)
+        properties = (c_uint64 * 3)(
+            _CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR, self._exporter.descriptor(allocation), 0
+        )
         return loader.create(call, self.context.int_ptr, properties, ACCESS_FLAGS[access], *shape, None)
 
     def acquire(self, storages: Sequence[Storage]) -> None:

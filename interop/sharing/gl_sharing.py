@@ -9,19 +9,34 @@ import moderngl
 import pyopencl as cl
 
 from interop.compute import loader, quirks
+from interop.graphics import enums as GL
 from interop.graphics import x11
 from interop.graphics.binding import Binding
-from interop.graphics.calls import TEXTURE_2D, Calls
+from interop.graphics.calls import Calls
 from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
 
-_PLATFORM, _GL_CONTEXT, _CGL_SHARE_GROUP_APPLE = 0x1084, 0x2008, 0x10000000
-_DISPLAY = {"egl": 0x2009, "glx": 0x200A, "wgl": 0x200B}
+_CL_CONTEXT_PLATFORM = 0x1084
+_CL_GL_CONTEXT_KHR = 0x2008
+_CL_EGL_DISPLAY_KHR = 0x2009
+_CL_GLX_DISPLAY_KHR = 0x200A
+_CL_WGL_HDC_KHR = 0x200B
+_CL_CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE = 0x10000000
+_DISPLAY_PROPERTY = {"egl": _CL_EGL_DISPLAY_KHR, "glx": _CL_GLX_DISPLAY_KHR, "wgl": _CL_WGL_HDC_KHR}
 
 
 def context_properties(binding: Binding, platform: int) -> list[int]:
     if binding.api == "cgl":
-        return [_CGL_SHARE_GROUP_APPLE, binding.display, 0]
-    return [_PLATFORM, platform, _GL_CONTEXT, binding.context, _DISPLAY[binding.api], binding.display, 0]
+        return [_CL_CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE, binding.display, 0]
+    display_property = _DISPLAY_PROPERTY[binding.api]
+    return [
+        _CL_CONTEXT_PLATFORM,
+        platform,
+        _CL_GL_CONTEXT_KHR,
+        binding.context,
+        display_property,
+        binding.display,
+        0,
+    ]
 
 
 def create_context(binding: Binding, device: cl.Device) -> cl.Context:
@@ -59,7 +74,7 @@ class GlSharing(Transport):
         if self.calls.texture_size(existing, level=1) != (0, 0):
             raise DeclinedError("a mipmapped texture reads as zeros on some drivers")
         try:
-            handle = loader.create("clCreateFromGLTexture", *head, TEXTURE_2D, 0, existing.glo)
+            handle = loader.create("clCreateFromGLTexture", *head, GL.TEXTURE_2D, 0, existing.glo)
         except loader.CallError as error:
             raise DeclinedError(str(error)) from None
         return Storage(existing, cl.Image.from_int_ptr(handle, retain=False), access)

@@ -45,7 +45,7 @@ class Staging:
             with self._scratch(size, offset, store=True) as scratch:
                 scratch.write(data)
 
-    def clear(self, size: int = -1, offset: int = 0, chunk: Any = None) -> None:
+    def clear(self, size: int = -1, offset: int = 0, chunk: bytes | None = None) -> None:
         with self._scratch(size, offset, store=True) as scratch:
             scratch.clear(chunk=chunk)
 

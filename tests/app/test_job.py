@@ -8,7 +8,7 @@ from interop.app.job import Job
 from interop.app.loop import FrameLoop
 from interop.errors import UsageError
 from interop.scenes.catalog import choose
-from tests.commands import interop
+from tests.commands import assert_refused, interop
 
 SCENE = """
 import dataclasses, pathlib, interop
@@ -56,6 +56,20 @@ def job(spec, seed=None, **options):
 def test_an_output_that_is_an_input_or_another_output_is_refused(spec, options):
     with pytest.raises(UsageError, match="which is also"):
         job(spec, **options)
+
+
+def test_an_output_that_is_a_kernel_of_the_scene_is_refused():
+    kernel = "kernel void nothing(global int *unused) {}"
+    Path("blank.cl").write_text(kernel)
+    constructor = """
+    def __init__(self, bridge, parameters):
+        super().__init__(bridge, parameters)
+        bridge.program("blank.cl")
+"""
+    Path("blank.py").write_text(SCENE + constructor)
+    done = interop("run", "blank.py", "--frames", 1, "--display", "egl", "--trace", "blank.cl")
+    assert_refused(done, 2, "a source file of the scene")
+    assert Path("blank.cl").read_text() == kernel
 
 
 def test_a_read_only_snapshot_is_not_replaced():
