@@ -38,6 +38,7 @@ def app(bridge):
 @pytest.fixture(scope="module", params=devices.all_devices(), ids=lambda device: device.driver_version)
 def queue(request):
     """One for each OpenCL device present."""
+    tools.require_known_cpu(request.param)
     return devices.queue_on(cl.Context([request.param]))
 
 

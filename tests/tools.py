@@ -4,7 +4,11 @@ import importlib.util
 import os
 import shutil
 
+import pyopencl as cl
 import pytest
+
+from interop.compute import programs, quirks
+from interop.errors import BuildError
 
 
 def require(*programs, modules=()):
@@ -13,6 +17,17 @@ def require(*programs, modules=()):
     absent += [name for name in modules if not importlib.util.find_spec(name)]
     if absent:
         missing(f"not installed: {', '.join(absent)}")
+
+
+def require_known_cpu(device):
+    """Skips the test if the device is PoCL's wheel, on a CPU so new that its compiler builds nothing."""
+    if quirks.is_bundled_pocl(device):
+        try:
+            programs.shipped(cl.Context([device]), "round_trip")
+        except BuildError as error:
+            if "unknown target CPU" not in str(error):
+                raise
+            pytest.skip("the compiler in PoCL's wheel does not know this CPU")
 
 
 def missing(reason):

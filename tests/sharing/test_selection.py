@@ -12,6 +12,7 @@ from interop.sharing import round_trip, trials
 from interop.sharing.bridge import connection_of
 from interop.sharing.registry import TRANSPORTS
 from interop.system import children, hangs, workers
+from tests import tools
 from tests.commands import assert_refused, interop_json, python
 from tests.commands import interop as run
 
@@ -71,6 +72,7 @@ def test_a_device_with_an_injected_fault_is_passed_over(injected, fault):
     best, *others = devices.candidates(None)
     if not others:
         pytest.skip("there is only one OpenCL device")
+    tools.require_known_cpu(others[0])
     result = interop_json(*TINY, **injected(fault, device=best.driver_version))
     assert result["cl_device"] != best.name
     assert best.name in result["warnings"][0]
@@ -113,6 +115,7 @@ def test_pocls_wheel_is_the_last_resort_and_is_enough(tmp_path):
     if not any(map(quirks.is_bundled_pocl, devices.all_devices())):
         pytest.skip("PoCL's wheel is not installed")
     assert quirks.is_bundled_pocl(last)
+    tools.require_known_cpu(last)
     # No system driver, and no linker or anything else on PATH.
     options = {"OCL_ICD_VENDORS": tmp_path, "PATH": tmp_path, "POCL_CACHE_DIR": tmp_path / "pocl"}
     result = interop_json(
