@@ -26,6 +26,7 @@ _LEAST_OF_STAGE, _LEAST_OF_FRAME = 0.15, 0.02
 _LOAD_POWER = 1.5  # threads that wait for each other slow by more than the other stages do
 _BUSIER_SHARE = 0.1  # of the cores, newly taken by other programs
 _MOST_RATIO_FROM_LOAD = 4
+_VISIBLE_RISE = 0.05  # of a frame's time. From here on, a reader wants to know why it is no slowdown
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ class _Series:
         self._levels = _levels(self._values)
         moments = _levels(seconds)
         self.start, self.end = float(self._levels[0]), float(self._levels[-1])
-        self.per_second = (self.end - self.start) / float(moments[-1] - moments[0])
+        self.rise = self.end - self.start
+        self.per_second = self.rise / float(moments[-1] - moments[0])
         self.per_minute = 60 * self.per_second
         self.ratio = self.end / self.start if self.start > 0 else 1.0
 
@@ -147,12 +149,12 @@ def examine(readings: Sequence[Reading]) -> Report:
     ours_grew = objects.grows(RESOURCES["live_objects"].least_growth) or blocks.grows(_LEAST_PYTHON_BLOCKS)
     if ours_grew:
         blame = (
-            f"The program holds more objects too ({objects.end - objects.start:+,.0f} shared or GL, "
-            f"{blocks.end - blocks.start:+,.0f} in Python), so look in the scene or in interop first."
+            f"The program holds more objects too ({objects.rise:+,.0f} shared or GL, "
+            f"{blocks.rise:+,.0f} in Python), so look in the scene or in interop first."
         )
     else:
         blame = "The scene and interop hold no more objects than before, which points to the driver."
-    findings, remarks = [], []
+    findings = []
     if not is_short:
         for name, text in _leaks(resources, readings):
             summary = f"{text} {blame}"
@@ -163,27 +165,48 @@ def examine(readings: Sequence[Reading]) -> Report:
         least_of_stage_ms = stage.start if is_short else stage.start * _LEAST_OF_STAGE
         if not (stage.grows(max(least_of_stage_ms, _LEAST_OF_FRAME * frame.start)) and stage.is_orderly()):
             continue
-        if _may_be_the_machine(stage, [other for other in stages.values() if other is not stage], load):
-            remarks.append(
-                f"The stage {name} slowed, but the other stages did too or the machine got busier, "
-                "so it does not count as a slowdown."
-            )
+        if _slowed_with_the_others(name, stages) or _may_be_the_load(stage, load):
             continue
         summary = (
             f"The stage {name} slows by {stage.per_minute:,.2f} ms a minute. It went from {stage.start:,.2f} to "
             f"{stage.end:,.2f} ms, and a frame from {frame.start:,.2f} to {frame.end:,.2f} ms. {blame}"
         )
         findings.append(Finding(FindingKind.SLOWDOWN, summary, name, stage.per_minute, ours_grew))
+    remarks = []
+    if not is_short and FindingKind.SLOWDOWN not in (each.kind for each in findings):
+        remarks = list(_excuses(frame, stages, load))
     everything = {"frame": frame, **stages, **resources}
     trends = [Trend(name, each.start, each.end, each.per_minute) for name, each in everything.items()]
     return Report(findings, trends, remarks, readings[0].seconds)
 
 
-def _may_be_the_machine(stage: _Series, others: Sequence[_Series], load: _Series) -> bool:
-    usual_ratio = float(np.median([other.ratio for other in others] or [1]))
-    if stage.ratio < (1 + _LEAST_OF_STAGE) * max(usual_ratio, usual_ratio**_LOAD_POWER):
-        return True
-    return load.end - load.start > _BUSIER_SHARE and stage.ratio < _MOST_RATIO_FROM_LOAD
+def _slowed_with_the_others(name: str, stages: dict[str, _Series]) -> bool:
+    usual_ratio = float(np.median([stages[other].ratio for other in stages if other != name] or [1]))
+    return stages[name].ratio < (1 + _LEAST_OF_STAGE) * max(usual_ratio, usual_ratio**_LOAD_POWER)
+
+
+def _may_be_the_load(stage: _Series, load: _Series) -> bool:
+    return load.rise > _BUSIER_SHARE and stage.ratio < _MOST_RATIO_FROM_LOAD
+
+
+def _excuses(frame: _Series, stages: dict[str, _Series], load: _Series) -> Iterator[str]:
+    """Why times that rose are no slowdown."""
+    name, stage = max(stages.items(), key=lambda each: each[1].rise)
+    is_large = stage.rise >= max(_LEAST_OF_STAGE * stage.start, _LEAST_OF_FRAME * frame.start)
+    if not is_large and frame.rise < _VISIBLE_RISE * frame.start:
+        return
+    if _may_be_the_load(stage, load):
+        why = f"other programs went from {load.start:.0%} to {load.end:.0%} of the cores meanwhile"
+    elif not is_large:
+        why = f"that stage rose by under {_LEAST_OF_STAGE:.0%}, which is within a machine's ordinary drift"
+    elif _slowed_with_the_others(name, stages):
+        why = "the other stages slowed about as much, which points to the machine and not to the driver"
+    else:
+        why = "the time rose in a step or by fits and starts, and not steadily. A longer --budget would tell more"
+    yield (
+        f"A frame went from {frame.start:,.2f} to {frame.end:,.2f} ms, and the stage {name} from {stage.start:,.2f} "
+        f"to {stage.end:,.2f} ms. This does not count as a slowdown, because {why}."
+    )
 
 
 def _leaks(resources: dict[str, _Series], readings: Sequence[Reading]) -> Iterator[tuple[str, str]]:

@@ -23,7 +23,7 @@ def trend_rows(report: Report) -> list[tuple[str, ...]]:
         quantity = quantity_of(trend.name)
         size, decimals = quantity.unit_size, _DECIMALS[quantity.unit]
         start, end = (f"{each / size:,.{decimals}f}" for each in (trend.start, trend.end))
-        rows.append((title_of(quantity), start, end, f"{trend.per_minute / size:+,.{max(decimals, 1)}f}"))
+        rows.append((title_of(quantity), start, end, f"{trend.per_minute / size:+z,.{max(decimals, 1)}f}"))
     return rows
 
 

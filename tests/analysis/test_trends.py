@@ -9,7 +9,7 @@ COUNT = 60
 RAMP, STEP = np.linspace(0, 1, COUNT), np.arange(COUNT) > 33
 
 
-def findings(seed=0, compute=0, everything=1, load=0, count=COUNT, **growth):
+def readings(seed=0, compute=0, everything=1, load=0, count=COUNT, **growth):
     random = np.random.default_rng(seed)
     wander = np.exp(np.cumsum(random.normal(0, 0.03, COUNT))) * everything
     stages = {
@@ -22,7 +22,7 @@ def findings(seed=0, compute=0, everything=1, load=0, count=COUNT, **growth):
         name: (start + growth.get(name, 0) + np.zeros(COUNT)).astype(int) for name, start in starts.items()
     }
     load = load + np.zeros(COUNT)
-    readings = [
+    return [
         trends.Reading(
             at / 4,
             20 * at,
@@ -33,7 +33,10 @@ def findings(seed=0, compute=0, everything=1, load=0, count=COUNT, **growth):
         )
         for at in np.linspace(0, COUNT - 1, count).astype(int)
     ]
-    return trends.examine(readings).findings
+
+
+def findings(*arguments, **options):
+    return trends.examine(readings(*arguments, **options)).findings
 
 
 @pytest.mark.parametrize(
@@ -85,3 +88,23 @@ def test_a_leak_is_blamed_by_our_count_of_objects(ours):
         not ours,
     )
     assert "32 KiB a kernel launch" in found.summary
+
+
+@pytest.mark.parametrize(
+    ("case", "why"),
+    [
+        ({"compute": 9 * STEP}, "not steadily"),
+        ({"everything": 1 + 2 * RAMP}, "the other stages slowed about as much"),
+        ({"compute": 6 * RAMP, "load": 0.6 * RAMP}, "other programs went from 14% to 55% of the cores"),
+    ],
+)
+def test_times_that_rise_with_no_slowdown_are_explained(case, why):
+    report = trends.examine(readings(**case))
+    (remark,) = report.remarks
+    assert not report.findings
+    assert why in remark
+
+
+def test_times_that_fall_or_are_a_slowdown_need_no_excuse():
+    assert not trends.examine(readings(everything=2 - RAMP)).remarks
+    assert not trends.examine(readings(compute=40 * RAMP)).remarks
