@@ -24,6 +24,12 @@ def private_trial_cache(tmp_path_factory):
     os.environ.setdefault("POCL_KERNEL_CACHE", "1")  # in trials too, which saves seconds in each
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_drivers(tmp_path_factory):
+    """No test sees or changes the drivers that the user has kept."""
+    os.environ["INTEROP_DRIVERS_DIR"] = str(tmp_path_factory.mktemp("drivers"))
+
+
 @pytest.fixture(scope="module")
 def bridge():
     with interop.Bridge.headless() as bridge:

@@ -31,6 +31,8 @@ class Driver:
     environment: Environment = field(default_factory=Environment)
     device_index: int | None = None
     warnings: Sequence[str] = ()
+    mapped_files: Sequence[str] = ()  # with their real paths, which no run stores
+    opencl_library: str = ""
     failure: str = ""  # why it did not start
     # From the command:
     checks: Sequence[CheckResult] = ()
@@ -39,14 +41,15 @@ class Driver:
     trials_folder: tempfile.TemporaryDirectory[str] = field(default_factory=_new_folder)
 
     @property
-    def variables(self) -> dict[str, str]:
+    def variables(self) -> dict[str, str | None]:
         """Its profile's, with caches of its own. The probe has shown a wrapper's settings and a new build."""
         libraries = [(library, _modified_ns(library)) for library in self.environment.libraries]
         settings = self.profile, caches.inherited(), self.environment.variables, libraries
-        return {**self.profile.env, **caches.variables(settings, self.profile.env)}
+        unset = dict.fromkeys(self.profile.unset)
+        return {**unset, **self.profile.env, **caches.variables(settings, self.profile.env)}
 
     @property
-    def worker_variables(self) -> dict[str, str]:
+    def worker_variables(self) -> dict[str, str | None]:
         return {**self.variables, "INTEROP_CACHE_DIR": self.trials_folder.name}
 
     @property

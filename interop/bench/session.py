@@ -16,6 +16,7 @@ from interop.analysis.comparison import known_failures
 from interop.analysis.scene import LIVE_THRESHOLD_PERCENT
 from interop.bench import schedule
 from interop.bench.driver import Driver, DriverError
+from interop.bench.installing import Installer
 from interop.bench.sampler import Progress
 from interop.bench.workloads.contract import Workload
 from interop.bench.workloads.scene import pinned, process
@@ -50,6 +51,7 @@ class Session:
     limit_seconds: float = 90
     label: str | None = None
     traced: bool = False
+    quiet: bool = False
     # What has happened:
     interrupted: bool = False
     has_started_a_driver: bool = False
@@ -58,7 +60,7 @@ class Session:
     spans: dict[str, Sequence[Span]] = field(default_factory=dict)
 
     def driver(self, profile: Profile, like: Setup | None = None, *, stores: bool = True) -> Driver:
-        """Not yet probed."""
+        """Not yet probed. The profile's packages are installed, if this is their first use."""
         self.has_started_a_driver = True
         if stores:
             self.store.prepare()
@@ -66,6 +68,7 @@ class Session:
         setup = Setup(
             self.device or like.device, self.display or like.display, self.transport or like.transport
         )
+        profile = Installer(Setup(display=setup.display), self.note, self.quiet).ready(profile)
         return Driver(profile, setup, self.limit_seconds)
 
     def probe(self, driver: Driver, specs: Sequence[str], worked: Setup | None = None) -> Driver:
@@ -91,9 +94,13 @@ class Session:
             f"{prefix}{driver.versions} on {found.cl_device}; display {found.display}, transport {found.transport}"
         )
         for warning in driver.warnings:
-            if prefix + warning not in self.warnings:
-                self.warnings.append(prefix + warning)
-                self.warn(prefix + warning)
+            self.caution(prefix + warning)
+
+    def caution(self, warning: str) -> None:
+        """Warn, once, of something that bears on the result."""
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+            self.warn(warning)
 
     def workloads(
         self, specs: Sequence[str], driver: Driver, earlier: Sequence[Run] = ()

@@ -19,6 +19,9 @@ def check(
         Path | None, typer.Option(metavar="FILE", help="Default: interop-baseline.json.")
     ] = None,
     accept: Annotated[bool, typer.Option("--accept", help="Make this run this machine's baseline.")] = False,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="With --accept: keep a copy of the drivers, to compare with live.")
+    ] = False,
     against: Annotated[
         str | None,
         typer.Option(metavar="PROFILE", help="Compare live with this driver, not with a baseline."),
@@ -41,6 +44,8 @@ def check(
 
     if against is not None and (accept or baseline):
         raise UsageError("--against compares live, with no baseline. Leave out --accept and --baseline.")
+    if keep and not accept:
+        raise UsageError("--keep goes with --accept. Later checks use the kept drivers without being told.")
     archive = archive and files.writable(archive, ".zip")
     baseline_path = files.expanded(baseline or DEFAULT)
     inputs = {**measuring.inputs(scenes), "the baseline": baseline_path}
@@ -56,7 +61,9 @@ def check(
         )
     elif accept:
         even_if_busy = judging.on_inconclusive == "pass"
-        outcome = gate.accept(session, scenes or [], baseline_path, profile, even_if_busy=even_if_busy)
+        outcome = gate.accept(
+            session, scenes or [], baseline_path, profile, even_if_busy=even_if_busy, keeps=keep
+        )
     else:
         outcome = gate.against_baseline(session, scenes or [], baseline_path, profile)
 

@@ -28,7 +28,8 @@ def compare(
     inputs = {name: path for name, path in run_files.items() if files.expanded(path).is_file()}
     files.require_separate(judging.outputs, {**inputs, **measuring.inputs(scene)})
     session = measuring.session(judging.threshold)
-    outcome = compare_sides(session, (before, after), profiles.read(measuring.config), scene or [])
+    known = profiles.among((before, after), measuring.config)
+    outcome = compare_sides(session, (before, after), known, scene or [])
     if not session.has_started_a_driver:
         options.warn_unused("both sides are stored, so nothing is measured", **measuring.given_for_drivers())
     return judging.conclude("compare", outcome, session, measuring)

@@ -16,6 +16,7 @@ from interop.cli import (
     check,
     compare,
     doctor,
+    drivers,
     history,
     import_,
     options,
@@ -47,6 +48,7 @@ for _command in (
 ):
     app.command()(options.with_groups(_command))
 app.command("import")(import_.import_)
+app.add_typer(drivers.app, name="drivers")
 
 _INTERNAL_ERROR = 70  # EX_SOFTWARE. Python would exit with 1, which CI reads as a regression
 

@@ -95,6 +95,7 @@ class Measuring:
             threshold_percent=options.percent(threshold),
             limit_seconds=value_of("--timeout", self.timeout, float, 1, 86400),
             label=options.name("--label", label),
+            quiet=self.quiet,
         )
 
 

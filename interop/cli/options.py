@@ -36,7 +36,9 @@ Transport = Annotated[
 Device = Annotated[
     str | None, typer.Option(metavar="NAME", help="An OpenCL device: its index, or part of its name.")
 ]
-Driver = Annotated[str | None, typer.Option(metavar="PROFILE", help="A driver profile from interop.toml.")]
+Driver = Annotated[
+    str | None, typer.Option(metavar="PROFILE", help="A driver profile: see `interop drivers list`.")
+]
 Config = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The driver profiles. Default: interop.toml.")
 ]
@@ -90,10 +92,12 @@ def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) 
     """For a command that loads drivers itself. It starts again, since loaders read their variables only once."""
     profile = profiles.named(name, path)
     if name is not None and os.environ.get("INTEROP_PROFILE") != name:
+        from interop.bench.installing import Installer
         from interop.bench.workloads.scene.process import variables_of
+        from interop.results.run import Setup
         from interop.system import workers
 
-        variables = variables_of(profile, checked)
+        variables = variables_of(Installer(Setup(), terminal.say, quiet=False).ready(profile), checked)
         command, env = workers.interpreter({**variables, "INTEROP_PROFILE": name}, profile.python)
         command += ["-m", "interop"]
         try:

@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-from pathlib import Path
 
 import pyopencl as cl
 
@@ -82,7 +81,9 @@ def outlives_x_connection(device: cl.Device) -> bool:
 def is_bundled_pocl(device: cl.Device) -> bool:
     """PoCL from its PyPI wheel: an old compiler that knows no recent CPU, so the last resort."""
     library = loader.driver_library(device.platform)
-    return library is not None and library.is_relative_to(Path(cl.__file__).resolve().parent)
+    return (
+        library is not None and library.parent.parent.name == "pyopencl"
+    )  # which a kept copy's path has too
 
 
 def breaks_wide_vectors(device: cl.Device) -> bool:

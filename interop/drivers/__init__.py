@@ -1,1 +1,1 @@
-"""Driver profiles, what is really loaded in a process, and keeping one driver's caches from another's."""
+"""Driver profiles, keeping and installing drivers, what a process has really loaded, and separate caches."""

@@ -76,6 +76,11 @@ def as_given(environment: Mapping[str, str]) -> dict[str, str]:
     return given
 
 
+def is_location(variable: str) -> bool:
+    """Whether it only says where a cache lies."""
+    return variable in _VARIABLES
+
+
 def are_set() -> bool:
     """Whether the process that started this one has chosen its caches."""
     return _FOLDER in os.environ.get(_HOME_VARIABLE, "")

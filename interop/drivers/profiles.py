@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import shutil
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from interop.drivers import caches, conda, installed, loaded
 from interop.errors import UsageError
 from interop.system import encoding, files
 
@@ -25,6 +26,9 @@ class Profile:
     name: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     python: str | None = None  # of another install of interop
+    packages: tuple[str, ...] = ()  # of conda-forge, to be installed on first use
+    record: installed.Record | None = None  # of a kept or added driver
+    unset: tuple[str, ...] = ()  # variables that its processes do not inherit
 
 
 def read(path: Path | None) -> dict[str, Profile]:
@@ -48,12 +52,34 @@ def named(name: str | None, path: Path | None) -> Profile:
         if path:
             read(path)  # a file that was named must be sound
         return Profile()
-    known = read(path)
-    if name not in known:
-        file = path or DEFAULT
-        hint = f"{file} has {', '.join(known)}" if known else f"Add [drivers.NAME] to {file}"
-        raise UsageError(f"There is no driver profile {name!r}. {hint}.")
-    return known[name]
+    declared = read(path)
+    if name in declared:
+        return declared[name]
+    if installed.exists(name):
+        return of_record(name, installed.read(name))
+    if conda.is_versioned_spec(name):
+        return Profile(name, packages=(name,))
+    file = path or DEFAULT
+    hint = f"{file} has {', '.join(declared)}" if declared else f"Add [drivers.NAME] to {file}"
+    if others := ", ".join(installed.names()):
+        hint += f". Kept or added: {others}"
+    raise UsageError(f"There is no driver profile {name!r}. {hint}.")
+
+
+def among(names: Sequence[str], path: Path | None) -> dict[str, Profile]:
+    """The file's profiles, and the kept or added drivers that have one of these names."""
+    return {name: named(name, path) for name in names if installed.exists(name)} | read(path)
+
+
+def of_record(name: str, record: installed.Record) -> Profile:
+    """A kept driver runs with the settings that it had then, so that a change of those is measured too."""
+    env = dict(record.env)
+    if inherited := os.environ.get("LD_LIBRARY_PATH"):  # Python itself may need it
+        env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [env.get("LD_LIBRARY_PATH"), inherited]))
+    unset: tuple[str, ...] = ()
+    if record.source == "kept":
+        unset = tuple(each for each in loaded.variables() if each not in env and not caches.is_location(each))
+    return Profile(name, env, record=record, unset=unset)
 
 
 def _table(path: Path, where: str, value: object, *keys: str) -> dict[str, object]:
@@ -72,7 +98,7 @@ def _table(path: Path, where: str, value: object, *keys: str) -> dict[str, objec
 
 def _profile(path: Path, name: str, value: object) -> Profile:
     where, folder = f"drivers.{name}", path.absolute().parent
-    table, env = _table(path, where, value, "env", "python"), {}
+    table, env = _table(path, where, value, "env", "python", "packages"), {}
     for variable, text in _table(path, f"{where}.env", table.get("env", {})).items():
         if (
             not isinstance(text, str | int | float)
@@ -92,7 +118,14 @@ def _profile(path: Path, name: str, value: object) -> Profile:
             raise UsageError(f"{path}: {where}.python must be the path of a Python, in quotes.")
         python = _located(python, folder)
         python = shutil.which(python) or python
-    return Profile(name, env, python)
+    packages = table.get("packages", [])
+    if not (
+        isinstance(packages, list) and all(isinstance(each, str) and conda.is_spec(each) for each in packages)
+    ):
+        raise UsageError(
+            f'{path}: {where}.packages must be a list of conda-forge\'s, as in ["mesalib=26.1"].'
+        )
+    return Profile(name, env, python, tuple(packages))
 
 
 def _located(text: str, folder: Path, is_path: bool = False) -> str:

@@ -7,12 +7,15 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from interop.analysis import confounders
 from interop.analysis.comparison import UNFINISHED_VERIFICATION, Comparison, compare, name_of, told
 from interop.bench.driver import Driver
 from interop.bench.session import Session
 from interop.bench.workloads.scene import pinned
 from interop.drivers.profiles import Profile
+from interop.gate import kept
 from interop.gate.compare import compare_live
 from interop.gate.outcome import Outcome
 from interop.gate.verification import verified
@@ -37,7 +40,15 @@ def against_baseline(session: Session, specs: Sequence[str], path: Path, profile
     specs, accepted = _accepted(session, specs, path)
     setup = accepted[-1].setup if accepted else None
     driver = session.probe(session.driver(profile, setup), specs, worked=setup)
-    (driver,) = verified(session, [driver], specs)
+    if accepted and (copy := kept.reference(session, accepted, driver)):
+        copy, driver = verified(session, [copy, driver], specs)
+        live = kept.compare_with(
+            session, copy, driver, specs, accepted, THRESHOLD_PERCENT_AGAINST, BUDGET_SECONDS_AGAINST
+        )
+        if live:
+            return live
+    else:
+        (driver,) = verified(session, [driver], specs)
     if not accepted:
         return _with_no_baseline(session, driver, specs, path)
     history, workloads = session.store.runs(), session.workloads(specs, driver, accepted)
@@ -47,7 +58,13 @@ def against_baseline(session: Session, specs: Sequence[str], path: Path, profile
 
 
 def accept(
-    session: Session, specs: Sequence[str], path: Path, profile: Profile, *, even_if_busy: bool
+    session: Session,
+    specs: Sequence[str],
+    path: Path,
+    profile: Profile,
+    *,
+    even_if_busy: bool,
+    keeps: bool = False,
 ) -> Outcome:
     """What the last baseline was given stays, unless it is given anew."""
     path = files.writable(path)
@@ -60,15 +77,26 @@ def accept(
     workloads = (
         [] if any(map(_did_not_finish, driver.checks)) else session.workloads(specs, driver, sized_like)
     )
-    return accept_run(session.measure(driver, workloads), path, even_if_busy=even_if_busy)
+    run = session.measure(driver, workloads)
+    if keeps and _as_baseline(run, even_if_busy=True).is_accepted:
+        run = replace(run, kept=kept.keep(session, driver))
+    outcome = accept_run(run, path, even_if_busy=even_if_busy)
+    if not outcome.is_accepted:
+        return outcome
+    remarks = kept.advice(session, driver, run, accepted, THRESHOLD_PERCENT_AGAINST, was_asked=keeps)
+    return dataclasses.replace(outcome, comparison=dataclasses.replace(outcome.comparison, remarks=remarks))
 
 
 def accept_run(run: Run, path: Path, *, even_if_busy: bool) -> Outcome:
     """Make it the baseline, if later checks could rely on it."""
+    outcome = _as_baseline(run, even_if_busy=even_if_busy)
+    if outcome.is_accepted:
+        baseline.accept(path, run)
+    return outcome
 
+
+def _as_baseline(run: Run, *, even_if_busy: bool) -> Outcome:
     def outcome(verdict: Verdict, reason: str, is_accepted: bool = False) -> Outcome:
-        if is_accepted:
-            baseline.accept(path, run)
         comparison = Comparison(verdict, reason, "", name_of(run), known_failures=_failures(run))
         return Outcome(comparison, [], run, is_accepted)
 
@@ -86,7 +114,8 @@ def accept_run(run: Run, path: Path, *, even_if_busy: bool) -> Outcome:
         return outcome(
             Verdict.INCONCLUSIVE, "A vsync or frame cap sets the pace, so nothing was accepted. Turn it off."
         )
-    if share := max(confounders.busy_share([each], run.environment) for each in measured):
+    share = max(confounders.busy_share([each], run.environment) for each in measured)
+    if share and not run.kept:  # kept drivers are timed anew in each check
         busy = f"Other programs took {share:.0%} of the cores, and later checks would doubt this baseline"
         if even_if_busy:
             return outcome(Verdict.INCONCLUSIVE, f"{busy}. It was accepted, as asked.", is_accepted=True)

@@ -12,6 +12,7 @@ from interop.analysis.comparison import compare
 from interop.bench.driver import Driver
 from interop.bench.session import Session
 from interop.bench.workloads.scene import pinned
+from interop.drivers import conda
 from interop.drivers.profiles import Profile
 from interop.errors import UsageError
 from interop.gate.outcome import Outcome
@@ -72,6 +73,8 @@ def _side(name: str, profiles: Mapping[str, Profile], stored: Sequence[Run], ses
                 f"for the stored runs, write label:{name}."
             )
         return profiles[name]
+    if conda.is_versioned_spec(name) and not is_label:
+        return Profile(name, packages=(name,))
     return _labelled(name.removeprefix("label:"), stored, profiles, session.store.folder)
 
 

@@ -159,6 +159,7 @@ class Run(Struct, frozen=True, kw_only=True):
     machine: Machine
     source: str = ""  # of an imported run: the tool that wrote its log, or `table`
     profile: str = ""
+    kept: str = ""  # in a baseline: the name under which a copy of its drivers was kept
     pairing: str = ""  # the same in two runs whose samples were taken in alternation
     interrupted: bool = False
     failure: str = ""  # why the driver did not start

@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -78,6 +78,11 @@ def _kill_group(leader: subprocess.Popen[bytes]) -> None:
     # macOS gives the second error for a group whose members have all exited.
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(leader.pid, signal.SIGKILL)
+
+
+def environment(changes: Mapping[str, str | None]) -> dict[str, str]:
+    """This process's variables, for a child. None removes one."""
+    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
 
 
 def start(

@@ -44,21 +44,25 @@ def _encoded(message: object) -> str:
     return json.dumps(msgspec.to_builtins(message))
 
 
-def interpreter(env: Mapping[str, str], python: str | None) -> tuple[list[str], dict[str, str]]:
+def interpreter(env: Mapping[str, str | None], python: str | None) -> tuple[list[str], dict[str, str]]:
     """A command and its variables. Unless it is another `python`, the child imports what this process does.
 
-    It imports nothing from the working directory.
+    It imports nothing from the working directory. A variable that is None in `env` is not passed on.
     """
     home, paths = str(Path(__file__).parents[2]), [path for path in sys.path if path]
     search = {} if python else {"PYTHONPATH": os.pathsep.join(paths if home in paths else [home, *paths])}
-    return [python or sys.executable, "-P"], {**os.environ, **search, **env}
+    return [python or sys.executable, "-P"], children.environment({**search, **env})
 
 
 class Worker:
     """Started as a module: multiprocessing would run a user's script again."""
 
     def __init__(
-        self, module: str, request: object, env: Mapping[str, str] | None = None, python: str | None = None
+        self,
+        module: str,
+        request: object,
+        env: Mapping[str, str | None] | None = None,
+        python: str | None = None,
     ) -> None:
         command, variables = interpreter(env or {}, python)
         with contextlib.ExitStack() as on_failure:

@@ -43,7 +43,9 @@ def library():
 
 def commands():
     for name, command in typer.main.get_command(app).commands.items():
-        yield f"interop {name}: {' '.join(flag for each in command.params for flag in each.opts)}"
+        inner = {f"{name} {verb}": each for verb, each in getattr(command, "commands", {}).items()}
+        for words, leaf in (inner or {name: command}).items():
+            yield f"interop {words}: {' '.join(flag for each in leaf.params for flag in each.opts)}"
     for name, description in BUILT_IN.items():
         declared = description.parameters
         yield f"{name}: {' '.join(field.name for field in dataclasses.fields(declared))}"

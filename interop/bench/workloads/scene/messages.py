@@ -123,6 +123,8 @@ class Probed(Reply, frozen=True):
     device: int  # its index
     warnings: list[str] = []
     protocol: int = 1
+    mapped_files: list[str] = []
+    opencl_library: str = ""
 
 
 class FirstFrame(Reply, frozen=True):

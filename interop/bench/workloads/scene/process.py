@@ -77,6 +77,9 @@ def _started(driver: Driver, request: messages.Start) -> Iterator[Process]:
 
 def probe(driver: Driver, specs: Sequence[str] = ()) -> Driver:
     """Start the driver once, and find out what it is. It also checks that these scenes can be loaded."""
+    record = driver.profile.record
+    if record and (damage := record.damage()):
+        raise DriverError(driver, Status.NOT_LOADED, damage)
     request = messages.Probe(
         device=driver.setup.device,
         display=driver.setup.display,
@@ -88,6 +91,8 @@ def probe(driver: Driver, specs: Sequence[str] = ()) -> Driver:
     )
     with _started(driver, request) as process:
         found = process.answer(messages.Probed, max(driver.limit_seconds, _LEAST_PROBE_SECONDS))
+    if record and (stray := record.stray_library(found.mapped_files or found.environment.libraries)):
+        raise DriverError(driver, Status.NOT_LOADED, stray)
     warnings = found.warnings
     if request.library_folders and found.protocol == 1:
         warnings = [
@@ -97,10 +102,17 @@ def probe(driver: Driver, specs: Sequence[str] = ()) -> Driver:
     environment = msgspec.structs.replace(
         found.environment, variables=caches.as_given(found.environment.variables)
     )
-    return dataclasses.replace(driver, environment=environment, device_index=found.device, warnings=warnings)
+    return dataclasses.replace(
+        driver,
+        environment=environment,
+        device_index=found.device,
+        warnings=warnings,
+        mapped_files=found.mapped_files,
+        opencl_library=found.opencl_library,
+    )
 
 
-def variables_of(profile: Profile, checked: bool) -> dict[str, str]:
+def variables_of(profile: Profile, checked: bool) -> dict[str, str | None]:
     """For a command that runs in a profile. If `checked`, it is refused unless its drivers are those that load."""
     driver = Driver(profile, Setup(), _LEAST_PROBE_SECONDS)
     if checked:

@@ -17,9 +17,9 @@ from interop.app.stage_clock import StageClock
 from interop.bench.workloads.scene import environment, experiments, gpu_state, messages
 from interop.bench.workloads.scene.rounds import Rounds
 from interop.bench.workloads.scene.soaking import Soaking
-from interop.compute import devices
+from interop.compute import devices, loader
 from interop.compute.failures import status_of
-from interop.drivers import caches
+from interop.drivers import caches, loaded
 from interop.errors import InteropError, MachineError, UsageError
 from interop.results.outcomes import Status
 from interop.results.run import StageTime, Workload
@@ -50,7 +50,14 @@ def probe(request: messages.Probe) -> messages.Probed | messages.Failure:
                 return messages.Failure(Status.NOT_LOADED, missing)
             warnings += environment.folders_with_no_driver(request.library_folders)
         index = devices.all_devices().index(bridge.device)
-        return messages.Probed(environment.describe(bridge, request.env), index, warnings, messages.PROTOCOL)
+        return messages.Probed(
+            environment.describe(bridge, request.env),
+            index,
+            warnings,
+            messages.PROTOCOL,
+            mapped_files=[str(file) for file in loaded.mapped_files()],
+            opencl_library=str(loader.driver_library(bridge.device.platform) or ""),
+        )
 
 
 def _failure_to_start(request: messages.Probe, error: InteropError) -> messages.Failure:

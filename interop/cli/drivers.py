@@ -1,0 +1,191 @@
+"""`interop drivers`"""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from interop.cli import options, terminal
+from interop.drivers import conda, installed, profiles
+from interop.errors import UsageError
+from interop.graphics import kinds
+
+if TYPE_CHECKING:
+    from interop.bench.driver import Driver
+    from interop.results.run import Setup
+
+app = typer.Typer(help="Keep, install, list and remove drivers, to compare them live.", rich_markup_mode=None)
+
+_Name = Annotated[str, typer.Argument(metavar="NAME", help="It goes wherever a driver profile does.")]
+_LIMIT_SECONDS = 90
+
+
+@dataclasses.dataclass(frozen=True)
+class _Listed:
+    name: str
+    source: str = "profile"
+    loads: bool = False
+    versions: str = ""
+    reason: str = ""  # why it does not load
+    size_bytes: int | None = None
+    folder: Path | None = None
+    packages: list[str] = dataclasses.field(default_factory=list)
+
+
+@app.command("list")
+def list_(
+    display: options.Display = "auto",
+    config: options.Config = None,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> int:
+    """Start each profile, and show the versions that it really loads."""
+    from interop.report import verdict
+
+    setup, declared = _setup(display, None), profiles.read(config)
+    claimed = [conda.driver_name(each.packages) for each in declared.values() if each.packages]
+    listed = []
+    for name in dict.fromkeys([*declared, *(each for each in installed.names() if each not in claimed)]):
+        terminal.Terminal(quiet).note(f"Starting {name}")
+        listed.append(_examined(name, config, setup))
+    if json:
+        terminal.print_json({"drivers": [dataclasses.asdict(each) for each in listed]})
+    elif not listed:
+        terminal.show("There are no driver profiles. `interop drivers keep` and `add` make them.")
+    else:
+        rows = [(each.name, each.source, _size(each), each.versions or each.reason) for each in listed]
+        terminal.show("\n".join(verdict.table([("Name", "From", "Size", "Loads"), *rows], 4)))
+    return 0
+
+
+@app.command()
+def keep(
+    name: _Name,
+    driver: options.Driver = None,
+    display: options.Display = "auto",
+    device: options.Device = None,
+    config: options.Config = None,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> int:
+    """Copy the drivers in use, so that they can be compared live after an upgrade."""
+    from interop.bench import installing
+    from interop.bench.driver import Driver, DriverError
+    from interop.bench.workloads.scene import process
+
+    _require_free(name, config)
+    setup = _setup(display, device)
+    profile = installing.Installer(setup, terminal.Terminal(quiet).note, quiet).ready(
+        profiles.named(driver, config)
+    )
+    try:
+        probed = process.probe(Driver(profile, setup, _LIMIT_SECONDS))
+    except DriverError as error:
+        raise error.as_refusal() from None
+    installing.keep(probed, name)
+    return _report("Kept", name, probed, json)
+
+
+@app.command()
+def add(
+    name: _Name,
+    specs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SPEC...",
+            help="Packages of conda-forge, such as mesalib=26.1; .deb files; or one prefix.",
+        ),
+    ],
+    display: options.Display = "auto",
+    config: options.Config = None,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> int:
+    """Install a driver beside the system's, with no root."""
+    from interop.bench.installing import Installer
+
+    _require_free(name, config)
+    driver = Installer(_setup(display, None), terminal.Terminal(quiet).note, quiet).add(name, specs)
+    return _report("Added", name, driver, json)
+
+
+@app.command()
+def remove(name: _Name, config: options.Config = None, json: options.Json = False) -> int:
+    """Delete what keep or add made. A prefix that was added stays as it is."""
+    if not installed.exists(name):
+        declared = profiles.read(config).get(name)
+        if declared and not declared.packages:
+            raise UsageError(f"{name!r} is a profile in {config or profiles.DEFAULT}. Delete it there.")
+        if declared or conda.is_versioned_spec(name):
+            name = conda.driver_name(declared.packages if declared else [name])
+    installed.remove(name)
+    if json:
+        terminal.print_json({"name": name, "folder": installed.folder_of(name)})
+    else:
+        terminal.show(f"Removed {installed.folder_of(name)}")
+    return 0
+
+
+def _setup(display: str, device: str | None) -> Setup:
+    from interop.results.run import Setup
+
+    kinds.to_try(display)
+    return Setup(device, display)
+
+
+def _require_free(name: str, config: Path | None) -> None:
+    installed.require_free(name)
+    if name in profiles.read(config):
+        raise UsageError(
+            f"{name!r} is already a profile in {config or profiles.DEFAULT}. Choose another name."
+        )
+
+
+def _described(name: str, installed_name: str) -> _Listed:
+    record = installed.read(installed_name)
+    return _Listed(
+        name,
+        record.source,
+        size_bytes=installed.size_bytes(installed_name),
+        folder=installed.folder_of(installed_name),
+        packages=record.packages,
+    )
+
+
+def _examined(name: str, config: Path | None, setup: Setup) -> _Listed:
+    from interop.bench.driver import Driver, DriverError
+    from interop.bench.installing import Installer
+    from interop.bench.workloads.scene import process
+
+    listed = _Listed(name)
+    try:
+        profile = profiles.named(name, config)
+        if profile.record:
+            listed = _described(name, name)
+        elif profile.packages:
+            if not installed.exists(conda.driver_name(profile.packages)):
+                return _Listed(name, "conda-forge", reason="nothing yet: it is installed on first use")
+            listed = _described(name, conda.driver_name(profile.packages))
+        profile = Installer(setup, terminal.say, quiet=True).ready(profile)
+        driver = process.probe(Driver(profile, setup, _LIMIT_SECONDS))
+    except (DriverError, UsageError) as error:
+        return dataclasses.replace(listed, reason=f"nothing: {' '.join(str(error).split())}")
+    return dataclasses.replace(listed, loads=True, versions=driver.versions)
+
+
+def _size(listed: _Listed) -> str:
+    return "" if listed.size_bytes is None else f"{listed.size_bytes / 1e6:.0f} MB"
+
+
+def _report(verb: str, name: str, driver: Driver, json: bool) -> int:
+    listed = dataclasses.replace(_described(name, name), loads=True, versions=driver.versions)
+    if json:
+        terminal.print_json(dataclasses.asdict(listed))
+    else:
+        terminal.show(
+            f"{verb} {name}, which loads {listed.versions}. It takes {_size(listed)} in {listed.folder}."
+        )
+    return 0

@@ -1,0 +1,76 @@
+"""The child process of conda.py. It reads one request, and prints one reply."""
+
+import asyncio
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import msgspec
+import rattler
+from rattler import exceptions
+
+from interop.drivers.conda import Reply, Request
+
+_MOST_VERSIONS_LISTED = 8
+_LONGEST_REASON = 300
+
+
+async def _install(request: Request, downloads: Path) -> Reply:
+    gateway = rattler.Gateway(cache_dir=downloads / "index", show_progress=request.shows_progress)
+    try:
+        records = await rattler.solve(
+            [request.channel], request.specs, gateway, virtual_packages=rattler.VirtualPackage.detect()
+        )
+    except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
+        return Reply(error=await _unknown(request, gateway) or _one_line(error), is_unknown=True)
+    await rattler.install(
+        records,
+        request.prefix,
+        cache_dir=downloads / "packages",
+        execute_link_scripts=False,
+        show_progress=request.shows_progress,
+    )
+    return Reply(packages=sorted(f"{each.name.normalized}={each.version}={each.build}" for each in records))
+
+
+async def _unknown(request: Request, gateway: rattler.Gateway) -> str:
+    """Which name or version the channel lacks, if it lacks one."""
+    platforms = [rattler.Subdir.current(), rattler.Subdir("noarch")]
+    for spec in request.specs:
+        name = re.split(r"[=<>!~]", spec)[0]
+        by_platform = await gateway.query([request.channel], platforms, [name], recursive=False)
+        records = [record for each in by_platform for record in each]
+        if not records:
+            return f"it has no package {name} for {platforms[0]}."
+        if not any(rattler.MatchSpec(spec).matches(record) for record in records):
+            versions = sorted({record.version for record in records})[-_MOST_VERSIONS_LISTED:]
+            return f"its newest versions of {name} are {', '.join(map(str, versions))}."
+    return ""
+
+
+def _one_line(error: Exception) -> str:
+    """With its start, which says what failed, and its end, which says why."""
+    text = " ".join(re.sub(r"[│├└─]", " ", str(error)).split())
+    if len(text) > _LONGEST_REASON:
+        return f"{text[: _LONGEST_REASON // 2]} … {text[-_LONGEST_REASON // 2 :]}"
+    return text
+
+
+def main() -> None:
+    request = msgspec.json.decode(sys.stdin.buffer.read(), type=Request)
+    try:
+        # Beside the prefix, so that files are linked and not copied, and go when a failed install does.
+        downloads = Path(request.prefix).with_name("downloads")
+        downloads.mkdir()
+        os.environ["TMPDIR"] = tempfile.tempdir = str(downloads)
+        reply = asyncio.run(_install(request, downloads))
+    except Exception as error:  # rattler's errors have no common base
+        reply = Reply(error=_one_line(error))
+    os.write(1, msgspec.json.encode(reply))
+    os._exit(0)  # without waiting for downloads that are no longer needed
+
+
+if __name__ == "__main__":
+    main()

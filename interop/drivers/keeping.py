@@ -1,0 +1,147 @@
+"""Copying the drivers that a process has loaded, with all that they need.
+
+The copy repeats each file's whole path, since drivers find their plug-ins and data relative to themselves.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from interop.drivers import manifests
+from interop.drivers.installed import Record
+from interop.system import children
+
+# Not libOpenCL, the loader, which is pyopencl's own.
+_DRIVER_LIBRARY = (
+    r"lib(GL\.|GLX|GLdispatch|GLES|OpenGL|EGL|glapi|gallium|gbm|drm|vulkan_|LLVM|clang|pocl|RusticlOpenCL"
+    r"|MesaOpenCL|igdrcl|igc|igdfcl|intelocl|amdocl|amd_comgr|hsa-)(?!_?nvidia)|\w+_(dri|gbm)\.so"
+)
+_C_LIBRARY = re.compile(r"ld-linux|lib(c|m|mvec|dl|rt|pthread|resolv|util)\.so")
+_COMPILER_RUNTIME = re.compile(r"lib(stdc\+\+|gcc_s)\.so")
+_SYSTEM_FOLDER = re.compile(r"(/usr)?/lib(64)?(/[\w-]+-linux-gnu\w*)?")
+# What Mesa loads only on another display, or into an X server.
+_BESIDE_MESA = ("libEGL_mesa.so.0", "libGLX_mesa.so.0", "gbm/*_gbm.so")
+_LDD_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to copy. Every path is the original's, with no link in it."""
+
+    libraries: Sequence[Path]
+    data: Sequence[Path]
+    opencl: Path
+    variables: Mapping[str, str]  # the drivers' settings, and the profile's
+
+    @property
+    def digest(self) -> str:
+        """The same until a file or a setting changes."""
+        states = [
+            (file, file.stat().st_size, file.stat().st_mtime_ns) for file in (*self.libraries, *self.data)
+        ]
+        return hashlib.sha256(repr((states, sorted(self.variables.items()))).encode()).hexdigest()[:10]
+
+
+def plan(mapped: Sequence[Path], opencl: Path, variables: Mapping[str, str]) -> Plan:
+    """`opencl` is the library behind the device in use."""
+    loaded = {file for file in mapped if re.match(_DRIVER_LIBRARY, file.name)}
+    # Of several PoCLs, only the one in use.
+    loaded = {file for file in loaded if "pocl" not in file.name or file.is_relative_to(opencl.parent)}
+    loaded.add(opencl)
+    data: list[Path] = []
+
+    for vendor in [file for file in loaded if file.name.startswith(("libEGL_mesa", "libGLX_mesa"))]:
+        for pattern in _BESIDE_MESA:
+            loaded.update(vendor.parent.glob(pattern))
+        dri_folders = {file.parent for file in loaded if file.name.endswith("_dri.so")}
+        for folder in dri_folders or {vendor.parent / "dri"}:
+            loaded.update(folder.glob("*_dri.so"))
+        data += _shared_data(vendor, "drirc.d")
+    if "pocl" in opencl.name:
+        data += _shared_data(opencl, "pocl")
+    elif not _SYSTEM_FOLDER.fullmatch(str(opencl.parent)):  # a vendor's folder: any of it may be opened later
+        data += [file.resolve() for file in opencl.parent.iterdir() if file.is_file()]
+
+    libraries = {file.resolve() for file in (*loaded, *_dependencies(loaded, variables)) if file.is_file()}
+    return Plan(sorted(libraries), sorted(set(data) - libraries), opencl, variables)
+
+
+def _shared_data(library: Path, name: str) -> list[Path]:
+    """The files in share/`name` of the library's prefix. It lies in lib, or one folder deeper."""
+    for prefix in library.parents[1:3]:
+        if (folder := prefix / "share" / name).is_dir():
+            return [file for file in folder.rglob("*") if file.is_file()]
+    return []
+
+
+def _dependencies(libraries: Iterable[Path], variables: Mapping[str, str]) -> list[Path]:
+    """Without the system's C and C++ runtimes, whose later versions serve old drivers and Python alike."""
+    env = {**os.environ, "LD_LIBRARY_PATH": variables.get("LD_LIBRARY_PATH", "")}
+    listing = children.run(["ldd", *map(str, libraries)], _LDD_SECONDS, env=env).output
+    found = []
+    for path in set(re.findall(r"=> (/.*) \(0x", listing)):
+        file = Path(path)
+        is_systems_runtime = _COMPILER_RUNTIME.match(file.name) and _is_in_system(file.resolve())
+        if not (_C_LIBRARY.match(file.name) or is_systems_runtime):
+            found.append(file)
+    return found
+
+
+def _is_in_system(file: Path) -> bool:
+    return bool(_SYSTEM_FOLDER.fullmatch(str(file.parent)))
+
+
+def copy(wanted: Plan, folder: Path) -> Record:
+    root = folder / "files"
+
+    def kept(original: Path) -> Path:
+        return root / original.relative_to("/")
+
+    first_copies: dict[tuple[int, int], Path] = {}  # Debian's Mesa is one file with a dozen names
+    for file in (*wanted.libraries, *wanted.data):
+        kept(file).parent.mkdir(parents=True, exist_ok=True)
+        first = first_copies.setdefault((file.stat().st_dev, file.stat().st_ino), kept(file))
+        if first == kept(file):
+            shutil.copy(file, first)
+        else:
+            kept(file).hardlink_to(first)
+
+    folders = _in_search_order(wanted)
+    copied = set(wanted.libraries)
+    for original in folders:
+        for link in original.glob("*.so*"):
+            if link.is_symlink() and link.resolve() in copied and not kept(link).exists():
+                kept(original).mkdir(parents=True, exist_ok=True)
+                kept(link).symlink_to(os.path.relpath(link.resolve(), original))
+
+    env = {**wanted.variables, **manifests.for_opencl(folder, [kept(wanted.opencl)])}
+    env.pop("OCL_ICD_FILENAMES", None)
+    env["LD_LIBRARY_PATH"] = os.pathsep.join(str(kept(each)) for each in folders if kept(each).is_dir())
+    libraries = [kept(each) for each in wanted.libraries]
+    if dri_folders := {str(each.parent) for each in libraries if each.name.endswith("_dri.so")}:
+        env["LIBGL_DRIVERS_PATH"] = os.pathsep.join(sorted(dri_folders))
+    for library in libraries:
+        if library.name.startswith("libEGL_mesa"):
+            env |= manifests.for_egl(folder, library)
+        if library.name.endswith("_gbm.so"):
+            env["GBM_BACKENDS_PATH"] = str(library.parent)
+    if vulkan := [each for each in libraries if each.name.startswith("libvulkan_")]:
+        env |= manifests.for_vulkan(folder, vulkan)
+    if settings := [kept(each.parent) for each in wanted.data if each.parent.name == "drirc.d"]:
+        env.setdefault("DRIRC_CONFIGDIR", str(settings[0]))
+
+    sizes = {str(file.relative_to(root)): file.stat().st_size for file in root.rglob("*") if file.is_file()}
+    return Record(source="kept", root=str(root), env=env, own_libraries=_DRIVER_LIBRARY, file_bytes=sizes)
+
+
+def _in_search_order(wanted: Plan) -> list[Path]:
+    """The libraries' folders, as the dynamic linker searched them: its path, the system's, and any others."""
+    given = [Path(each).resolve() for each in wanted.variables.get("LD_LIBRARY_PATH", "").split(":") if each]
+    systems = [file.parent for file in wanted.libraries if _is_in_system(file)]
+    return list(dict.fromkeys([*given, *systems, *(file.parent for file in wanted.libraries)]))
