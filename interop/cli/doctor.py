@@ -24,19 +24,20 @@ def doctor(
 ) -> int:
     """Describe the drivers, what works, and how to mend what does not."""
     options.enter_profile(driver, config, checked=False)
+    import msgspec
+
     from interop.doctor.examination import examine
-    from interop.report.doctor import lines
+    from interop.report import doctor as report
     from interop.results.outcomes import Verdict
     from interop.results.privacy import scrubbed
 
-    facts = scrubbed(examine(device, display, value_of("--budget", budget, float, 1, 3600)))
+    facts = examine(device, display, value_of("--budget", budget, float, 1, 3600))
     if json:
-        terminal.print_json(facts)
+        terminal.print_json(scrubbed(msgspec.to_builtins(facts)))
     else:
-        text = "\n".join(lines(facts))
-        terminal.show(text[text.index("\nTransports on") + 1 :] if quiet else text)
-    if any(transport["works"] for transport in facts["transports"]):
+        terminal.show(scrubbed(report.text(facts, quiet)))
+    if any(transport.works for transport in facts.transports):
         return 0
-    if all(transport["determined"] for transport in facts["transports"]):
+    if all(transport.determined for transport in facts.transports):
         return MachineError.exit_code
     return Verdict.INCONCLUSIVE.exit_code

@@ -54,7 +54,8 @@ Trace = Annotated[
 
 def with_groups(command: Callable[..., int]) -> Callable[..., int]:
     """Lets a command take a dataclass of options as one parameter. Typer sees each field as an option."""
-    own = inspect.signature(command).parameters.values()
+    # Older releases of Typer ignore the annotations of a made-up signature if they are strings.
+    own = inspect.signature(command, eval_str=True).parameters.values()
     groups: dict[str, Any] = {
         each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)
     }

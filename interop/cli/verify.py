@@ -19,6 +19,7 @@ from interop.results.outcomes import Status
 from interop.scenes.parameters import value_of
 from interop.system import files
 
+_INTERRUPTED = 130  # the exit code that a shell gives for Ctrl-C
 _UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
@@ -83,60 +84,62 @@ def verify(
             extras=extras,
         )
     if list_only:
-        terminal.print_json({"names": verification.names}) if json else terminal.show(
-            "\n".join(verification.names)
-        )
+        if json:
+            terminal.print_json({"names": verification.names})
+        else:
+            terminal.show("\n".join(verification.names))
         return 0
 
     results: list[Result] = []
     interrupted = False
+    print_line = terminal.say if json else terminal.show
     try:
         for result in verification.run(terminal.Terminal(quiet).note):
             results.append(result)
             if result.failed or not quiet:
-                (terminal.say if json else terminal.show)(_line(result))
+                print_line(_line(result))
     except KeyboardInterrupt:
         interrupted = True
     if store and results:
         from interop.gate.verification import keep_checks
 
-        session = Measuring(display=display, device=device, machine=machine, store=store, quiet=True).session(
-            label=label
-        )
-        keep_checks(session, results)
+        measuring = Measuring(display=display, device=device, machine=machine, store=store, quiet=True)
+        keep_checks(measuring.session(label=label), results)
     unchecked = verification.unchecked
-    if not unchecked and all(result.status == "skip" for result in results):
+    if not unchecked and all(result.status is Status.SKIP for result in results):
         unchecked = "Nothing was checked: every check that was asked for was skipped."
     if junit_path:
         tests = list(results)
         if interrupted or unchecked:
-            tests.append(
-                Result("verify/finished", Status.ERROR, "It was interrupted." if interrupted else unchecked)
-            )
+            reason = "It was interrupted." if interrupted else unchecked
+            tests.append(Result("verify/finished", Status.ERROR, reason))
         junit_report.write(junit_path, f"interop verify: {verification.facts.get('cl_device')}", tests)
     if json:
         checks = [dataclasses.asdict(result) for result in results]
         terminal.print_json({**verification.facts, "interrupted": interrupted, "checks": checks})
     else:
         counts = collections.Counter(result.status for result in results)
-        terminal.show(
-            "\n" + (", ".join(f"{count} {status}" for status, count in counts.most_common()) or "Nothing ran")
-        )
-    failed = any(result.failed for result in results)
-    if unchecked and not (failed or interrupted):
+        totals = ", ".join(f"{count} {status}" for status, count in counts.most_common())
+        terminal.show(f"\n{totals or 'Nothing ran'}")
+    if interrupted:
+        return _INTERRUPTED
+    if any(result.failed for result in results):
+        return 1
+    if unchecked:
         raise MachineError(unchecked)
-    return 130 if interrupted else int(failed)
+    return 0
 
 
 def _line(result: Result) -> str:
     head = f"{result.status:<16} {result.name}"
     if result.failed:
         return f"{head}\n{textwrap.indent(result.detail, ' ' * 19)}"
-    return f"{head}: {result.detail[:150]}" if result.status == "skip" else head
+    return f"{head}: {result.detail[:150]}" if result.status is Status.SKIP else head
 
 
 def _bytes_in(text: str) -> int:
     size = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) *(?:([kmgt])i?b?)?", text.strip().lower())
-    if not size or (size_bytes := int(float(size[1]) * _UNITS[size[2] or "m"])) < 2**20:
+    size_bytes = int(float(size[1]) * _UNITS[size[2] or "m"]) if size else 0
+    if size_bytes < _UNITS["m"]:
         raise UsageError(f"--max-memory must be a size of 1M or more, such as 512M or 8G, not {text!r}.")
     return size_bytes

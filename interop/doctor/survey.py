@@ -1,14 +1,18 @@
-"""Which transports work, asked of a worker so that this process loads no driver."""
+"""Which transports work, asked of a worker so that this process loads no driver. `verify` starts from it too."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
+from msgspec.structs import replace
+
+from interop.doctor import messages
+from interop.doctor.messages import ChosenDevice, Failure, OpenedDisplay, Trial
 from interop.errors import UsageError
 from interop.graphics import kinds
+from interop.results.outcomes import Status
 from interop.sharing.names import TRANSPORT_NAMES
 from interop.system import hangs
 
@@ -16,45 +20,11 @@ _REPORTING_SECONDS = 0.4  # trials end this much sooner than their worker must
 
 
 @dataclass(frozen=True)
-class Trial:
-    name: str
-    buffers: str  # why not; empty if it works
-    textures: str
-    status: str
-    determined: bool = True  # False: the machine was too slow for the trial, or ended it
-    display: str | None = None
-    claimed: bool = False  # the driver says that it has this, so a bad trial is the driver's fault
-
-    @property
-    def works(self) -> bool:
-        return not self.buffers
-
-    @property
-    def is_fault(self) -> bool:
-        return self.claimed and self.status in ("wrong-result", "crash", "timeout")
-
-    @property
-    def is_refused(self) -> bool:
-        """The driver does not have this transport, and never said that it had."""
-        return self.determined and not (self.works or self.is_fault)
-
-
-@dataclass(frozen=True)
 class Survey:
-    device: dict[str, Any] | None  # its index, its name, and how many candidates there were
-    display: str | None
-    renderer: str | None
-    trials: list[Trial]
-    findings: list[str]
-    failure: str  # why there were no trials at all
-    status: str  # of that failure
-
-
-def _short_of_other_displays(trial: Trial) -> Trial:
-    """A refusal of gl-sharing on one display settles nothing: NVIDIA refuses on EGL, and shares on GLX."""
-    if trial.name == "gl-sharing" and trial.status == "unavailable":
-        return replace(trial, determined=False)
-    return trial
+    device: ChosenDevice | None
+    display: OpenedDisplay | None
+    trials: dict[str, Trial]  # by transport, best first
+    failure: Failure | None  # why there is no display, and so no real trial
 
 
 def survey(
@@ -65,39 +35,33 @@ def survey(
     passed_over: int = 0,
 ) -> Survey:
     """On the best device that `device` allows, after skipping `passed_over` of them."""
-    request = {
-        "topic": "transports",
-        "device": device,
-        "passed_over": passed_over,
-        "kinds": kinds.to_try("hidden" if display == "window" else display),
-        "transports": list(transports),
-        "deadline": time.time() + limit_seconds - _REPORTING_SECONDS,
-    }
-    answer = hangs.ask("interop.doctor.worker", request, dict[str, Any], limit_seconds)
-    found = {key: value for reply in answer.replies for key, value in reply.items()}
-    if found.get("exit_code") == UsageError.exit_code:
-        raise UsageError(found["error"])
-    who = "GL" if "device" in found else "OpenCL"
-    failure = found.get("error") or f"the process that started {who} {answer.how}"
-    if "error" in found:
-        status = "unavailable"
-    elif answer.ended.status is None:
-        status = "timeout"
-    else:
-        status = "crash"
-    determined = answer.determined or "error" in found
-    trials = [
-        Trial(name, **found[name]) if name in found else Trial(name, failure, failure, status, determined)
-        for name in transports
-    ]
-    if found.get("displays_untried"):
-        trials = [_short_of_other_displays(trial) for trial in trials]
-    return Survey(
-        found.get("device"),
-        found.get("display"),
-        found.get("renderer"),
-        trials,
-        found.get("findings", []),
-        "" if "display" in found else failure,
-        status,
+    request = messages.TryTransports(
+        device=device,
+        passed_over=passed_over,
+        display_kinds=kinds.to_try("hidden" if display == "window" else display),
+        transports=list(transports),
+        deadline=time.time() + limit_seconds - _REPORTING_SECONDS,
     )
+    answer = messages.ask(request, limit_seconds)
+    refusal = answer.last(Failure)
+    if refusal and refusal.status is Status.BAD_INPUT:
+        raise UsageError(refusal.detail)
+    failure = refusal or _death(answer)
+    determined = answer.determined or refusal is not None
+    trials = {
+        name: Trial(name, failure.detail, failure.detail, failure.status, determined) for name in transports
+    }
+    trials |= {reply.name: reply for reply in answer.replies if isinstance(reply, Trial)}
+
+    # A refusal of gl-sharing on one display settles nothing: NVIDIA refuses on EGL, and shares on GLX.
+    other_displays = answer.last(messages.OtherDisplays)
+    if other_displays and other_displays.untried and trials["gl-sharing"].status is Status.UNAVAILABLE:
+        trials["gl-sharing"] = replace(trials["gl-sharing"], determined=False)
+    opened = answer.last(OpenedDisplay)
+    return Survey(answer.last(ChosenDevice), opened, trials, None if opened else failure)
+
+
+def _death(answer: hangs.Answer[messages.Reply]) -> Failure:
+    api = "GL" if answer.last(ChosenDevice) else "OpenCL"
+    status = Status.TIMEOUT if answer.ended.status is None else Status.CRASH
+    return Failure(status, f"the process that started {api} {answer.how}")

@@ -1,36 +1,50 @@
-"""The names of the checks, and where each is. This loads no driver."""
+"""The checks, by name. Importing them loads no driver."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
+from interop.results.checks import Check
 from interop.scenes.builtin import BUILT_IN
+from interop.verify.checks import algorithms, compiler, devices, extra, resources, scenes, sharing
+from interop.verify.messages import Group
 
-_SHARING = "trial cl-to-gl gl-to-cl read-write odd-sizes texture-formats texture-sizes gl-busy cycles"
-_COMPUTING = {
-    "compiler": "vload3 vector-select conversions array-swizzles double-shuffle byte-stores "
-    "barriers atomics no-arguments",
-    "algorithms": "histogram radix-sort scan reduction matrix-product sobel mersenne-twister aes",
-    "resources": "allocation local-memory group-size many-groups failed-allocation",
-    "devices": "overlap",
-    "extra": "optional-texture-formats bytewise-aes",
+_WITHOUT_ARGUMENTS = {
+    Group.COMPILER: compiler.CHECKS,
+    Group.ALGORITHMS: algorithms.CHECKS,
+    Group.RESOURCES: resources.CHECKS,
+    Group.DEVICES: devices.CHECKS,
+    Group.EXTRA: extra.CHECKS,
 }
-_SCENES = {
+_BUILT_IN_SCENES = {
     label: f"{scene}:{settings}"
     for scene, description in BUILT_IN.items()
     for label, settings in description.verified.items()
 }
 
 
-def needs_gl(name: str) -> bool:
-    return name.startswith(("sharing/", "scenes/")) or "texture" in name
+@dataclass(frozen=True)
+class Entry:
+    group: Group
+    function: Callable[..., Iterator[Check]]  # takes the fixture, and then the arguments
+    arguments: tuple[str, ...] = ()  # its transport or its scene
+
+    @property
+    def short_name(self) -> str:
+        return self.function.__name__.replace("_", "-")
+
+    @property
+    def needs_gl(self) -> bool:
+        return self.group in (Group.SHARING, Group.SCENES) or self.function is extra.optional_texture_formats
 
 
-def checks(transports: Sequence[str], scenes: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    """For each name: its module in this package, its function there, and that function's arguments."""
-    found: dict[str, tuple[str, ...]] = {}
+def checks(transports: Sequence[str], users_scenes: Sequence[str]) -> dict[str, Entry]:
+    """In the order in which they run."""
+    entries = []
     for transport in transports:
-        found |= {f"sharing/{transport}/{name}": ("sharing", name, transport) for name in _SHARING.split()}
-    for label, spec in ({spec: spec for spec in scenes} or _SCENES).items():
-        found |= {f"scenes/{label}/{name}": ("scenes", name, spec) for name in ("numbers", "picture")}
-    for group, names in _COMPUTING.items():
-        found |= {f"{group}/{name}": (group, name) for name in names.split()}
-    return found
+        for function in sharing.CHECKS:
+            entries.append((f"sharing/{transport}", Entry(Group.SHARING, function, (transport,))))
+    for label, spec in ({spec: spec for spec in users_scenes} or _BUILT_IN_SCENES).items():
+        entries += [(f"scenes/{label}", Entry(Group.SCENES, function, (spec,))) for function in scenes.CHECKS]
+    for group, functions in _WITHOUT_ARGUMENTS.items():
+        entries += [(group.value, Entry(group, function)) for function in functions]
+    return {f"{prefix}/{entry.short_name}": entry for prefix, entry in entries}

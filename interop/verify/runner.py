@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import fnmatch
 import time
-from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
 
-from interop.doctor.survey import Survey, Trial, survey
+from interop.doctor.messages import ChosenDevice, Trial
+from interop.doctor.survey import Survey, survey
 from interop.errors import MachineError, UsageError
 from interop.graphics import kinds
 from interop.results.checks import NOT_DETERMINED, Result
@@ -17,6 +19,7 @@ from interop.scenes.catalog import choose
 from interop.sharing.names import to_try
 from interop.system import workers
 from interop.verify import catalog
+from interop.verify.messages import Checked, Group, RunCheck, Setup
 
 _WORKER = "interop.verify.worker"
 
@@ -31,146 +34,138 @@ class Verification:
     max_memory_bytes: int
     limit_seconds: float
     extras: bool = False
-    facts: dict[str, object] = field(default_factory=dict)
-    unchecked: str = ""  # why this machine could not run checks that were asked for
 
     def __post_init__(self) -> None:
+        self.facts: dict[str, str | None] = {}  # what the checks ran on, by its keys in JSON
+        self.unchecked = ""  # why this machine could not run checks that were asked for
         kinds.to_try(self.display)
         for spec in self.scenes:
             choose(spec)
         self._transports = to_try(self.transport)
-        names = list(catalog.checks(self._transports, self.scenes))
+        self._checks = catalog.checks(self._transports, self.scenes)
         for pattern in self.only:
-            if not any(_matches(name, pattern) for name in names):
+            if not any(_matches(name, pattern) for name in self._checks):
                 raise UsageError(f"No check matches {pattern!r}. `interop verify --list` names them.")
         self.names = [
-            name for name in names if not self.only or any(_matches(name, each) for each in self.only)
+            name for name in self._checks if not self.only or any(_matches(name, each) for each in self.only)
         ]
 
     def run(self, note: Callable[[str], None]) -> Iterator[Result]:
         """On the best device, working or not: passing over a broken driver would hide what is asked about."""
-        needs_gl = any(map(catalog.needs_gl, self.names))
+        needs_gl = any(self._checks[name].needs_gl for name in self.names)
         found = survey(self.device, self.display, self.limit_seconds, self._transports if needs_gl else ())
         if not found.device:
-            if found.status == "unavailable":
-                raise MachineError(found.failure)
-            yield Result("driver/start", Status(found.status), found.failure)
+            assert found.failure
+            if found.failure.status is Status.UNAVAILABLE:
+                raise MachineError(found.failure.detail)
+            yield Result("driver/start", found.failure.status, found.failure.detail)
             return
+        gl = found.display
         self.facts = {
-            "cl_device": found.device["name"],
-            "gl_renderer": found.renderer,
-            "display": found.display,
+            "cl_device": found.device.name,
+            "gl_renderer": gl.renderer if gl else None,
+            "display": gl.kind if gl else None,
         }
-        note(f"OpenCL  {found.device['name']}")
+        note(f"OpenCL  {found.device.name}")
         if needs_gl:
-            note(f"OpenGL  {found.renderer}, display {found.display}" if found.display else "OpenGL  none")
-        if self.transport != "auto" and needs_gl and found.trials[0].is_refused:
-            raise MachineError(
-                f"The {self.transport} transport does not work here: {found.trials[0].buffers}"
-            )
+            note(f"OpenGL  {gl.renderer}, display {gl.kind}" if gl else "OpenGL  none")
+            named = found.trials.get(self.transport)
+            if named and named.is_refused:
+                raise MachineError(f"The {named.name} transport does not work here: {named.buffers}")
+            if found.failure and found.failure.status is Status.UNAVAILABLE:
+                self.unchecked = found.failure.detail
 
-        if needs_gl and found.failure and found.status == "unavailable":
-            self.unchecked = found.failure
-        request = self._request(found)
-        trials = {trial.name: trial for trial in found.trials}
-        settled = {name: result for name in self.names if (result := _settled_by_trial(name, trials, found))}
-        for name in self.names:
-            if name.startswith("extra/") and not (
-                self.extras or any("extra" in each or name.endswith(f"/{each}") for each in self.only)
-            ):
-                settled[name] = Result(
-                    name, Status.SKIP, "some current drivers are known to fail it; add --all"
-                )
-        waiting = [name for name in self.names if name not in settled]
-        running = self._in_workers(request, waiting)
-        try:
-            for name in self.names:
-                yield settled.get(name) or next(running)
+        settled = {name: self._without_running(name, found) for name in self.names}
+        waiting = [name for name, result in settled.items() if result is None]
+        with contextlib.closing(self._in_workers(self._setup(found, found.device), waiting)) as running:
+            for result in settled.values():
+                yield result or next(running)
             yield from running
-        finally:
-            running.close()
 
-    def _request(self, found: Survey) -> dict[str, Any]:
-        assert found.device
-        working = [trial for trial in found.trials if trial.works]
-        here = [trial for trial in working if trial.display == found.display] or working
-        return {
-            "device": found.device["index"],
-            "transports": self._transports,
-            "scenes": self.scenes,
-            "max_memory_bytes": self.max_memory_bytes,
-            "displays": {"copy": found.display}
-            | {trial.name: trial.display for trial in found.trials if trial.display},
-            "with_textures": [
-                trial.name for trial in found.trials if not trial.textures or trial.name == "copy"
-            ],
-            "best": here[0].name if here else self._transports[-1],
-            "best_for_textures": "gl-sharing"
-            if any(each.name == "gl-sharing" and not each.textures for each in working)
-            else "copy",
-        }
+    def _without_running(self, name: str, found: Survey) -> Result | None:
+        """The result of a check that need not, or cannot, run."""
+        check = self._checks[name]
+        if check.group is Group.EXTRA:
+            is_named = any(Group.EXTRA in pattern or pattern == check.short_name for pattern in self.only)
+            if not (self.extras or is_named):
+                return Result(name, Status.SKIP, "some current drivers are known to fail it; add --all")
+        if check.needs_gl and found.failure:
+            status = Status.SKIP if found.failure.status is Status.UNAVAILABLE else found.failure.status
+            return Result(name, status, " ".join(found.failure.detail.split()))
+        if check.group is not Group.SHARING:
+            return None
+        (transport,) = check.arguments
+        trial = found.trials[transport]
+        if check.short_name == "trial":
+            return _result_of_trial(name, trial)
+        if transport == "copy":  # it has no excuse, so its checks always run
+            return None
+        if not trial.works:
+            return Result(name, Status.SKIP, "see its trial")
+        if trial.textures and check.short_name.startswith("texture"):
+            return Result(name, Status.SKIP, trial.textures)
+        return None
 
-    def _in_workers(self, request: dict[str, Any], waiting: list[str]) -> Generator[Result, None, None]:
+    def _setup(self, found: Survey, device: ChosenDevice) -> Setup:
+        trials = found.trials.values()
+        displays = {trial.name: trial.display for trial in trials if trial.display}
+        working = [trial.name for trial in trials if trial.works]
+        on_usual_display = []
+        if found.display:
+            displays.setdefault("copy", found.display.kind)
+            on_usual_display = [name for name in working if displays[name] == found.display.kind]
+        best_first = [*on_usual_display, *working, self._transports[-1]]
+        texture_transports = [trial.name for trial in trials if not trial.textures or trial.name == "copy"]
+        shares_textures = "gl-sharing" in working and "gl-sharing" in texture_transports
+        return Setup(
+            device_index=device.index,
+            displays=displays,
+            texture_transports=texture_transports,
+            best_transport=best_first[0],
+            best_texture_transport="gl-sharing" if shares_textures else "copy",
+            max_memory_bytes=self.max_memory_bytes,
+            users_scenes=self.scenes,
+        )
+
+    def _in_workers(self, setup: Setup, names: Iterable[str]) -> Generator[Result, None, None]:
+        waiting = collections.deque(names)
         while waiting:
-            with workers.Worker(_WORKER, {**request, "names": waiting}) as worker:
+            with workers.Worker(_WORKER, setup) as worker:
                 while waiting:
-                    name, *waiting = waiting
-                    started = time.monotonic()
-                    reply = worker.reply(self.limit_seconds, dict[str, str])
-                    if reply is None:
-                        ended = worker.end(self.limit_seconds)
-                        hung = {"status": "timeout", "detail": f"No answer in {self.limit_seconds:g} s."}
-                        reply = (
-                            hung if ended.status is None else {"status": "crash", "detail": f"It {ended.how}"}
-                        )
-                    if reply["status"] == "bad-input":
-                        raise UsageError(reply["detail"])
-                    result = Result(
-                        name, Status(reply["status"]), reply["detail"], round(time.monotonic() - started, 3)
-                    )
+                    result = self._ask(worker, waiting.popleft())
                     yield result
-                    if result.failed:  # it may have spoilt the process for those after it
+                    if result.failed:  # even a wrong result may come from a write outside a buffer
                         break
                 else:
-                    if (ended := worker.end(self.limit_seconds)).status != 0:
-                        status = "timeout" if ended.status is None else "crash"
-                        yield Result(
-                            "driver/exit", Status(status), f"After its checks, the process {ended.how}"
-                        )
+                    ended = worker.end(self.limit_seconds)
+                    if ended.status != 0:
+                        status = Status.TIMEOUT if ended.status is None else Status.CRASH
+                        yield Result("driver/exit", status, f"After its checks, the process {ended.how}")
+
+    def _ask(self, worker: workers.Worker, name: str) -> Result:
+        started = time.monotonic()
+        worker.tell(RunCheck(name))
+        reply = worker.reply(self.limit_seconds, Checked)
+        if reply is None:
+            ended = worker.end(self.limit_seconds)
+            if ended.status is None:
+                reply = Checked(Status.TIMEOUT, f"No answer in {self.limit_seconds:g} s.")
+            else:
+                reply = Checked(Status.CRASH, f"It {ended.how}")
+        if reply.status is Status.BAD_INPUT:
+            raise UsageError(reply.detail)
+        return Result(name, reply.status, reply.detail, round(time.monotonic() - started, 3))
 
 
 def _matches(name: str, pattern: str) -> bool:
     return pattern.lower() in name.lower() or fnmatch.fnmatchcase(name.lower(), pattern.lower())
 
 
-def _settled_by_trial(name: str, trials: dict[str, Trial], found: Survey) -> Result | None:
-    """The result of a check that need not, or cannot, run."""
-    group, subject, *_ = name.split("/")
-    if catalog.needs_gl(name) and found.failure:
-        return Result(
-            name,
-            Status("skip" if found.status == "unavailable" else found.status),
-            " ".join(found.failure.split()),
-        )
-    if group != "sharing":
-        return None
-    trial = trials[subject]
-    if name.endswith("/trial"):
-        if not trial.determined:
-            return Result(name, Status.TIMEOUT, f"{NOT_DETERMINED}: {trial.buffers or trial.textures}")
-        if trial.is_fault or (subject == "copy" and not trial.works):
-            return Result(
-                name,
-                Status(trial.status) if trial.is_fault else Status.ERROR,
-                trial.buffers or trial.textures,
-            )
-        return (
-            Result(name, Status.PASS, f"on the display {trial.display}")
-            if trial.works
-            else Result(name, Status.SKIP, trial.buffers)
-        )
-    if subject == "copy":  # it has no excuse, so its checks always run
-        return None
-    if not trial.works:
-        return Result(name, Status.SKIP, "see its trial")
-    return Result(name, Status.SKIP, trial.textures) if trial.textures and "/texture" in name else None
+def _result_of_trial(name: str, trial: Trial) -> Result:
+    if not trial.determined:
+        return Result(name, Status.TIMEOUT, f"{NOT_DETERMINED}: {trial.reason}")
+    if trial.is_fault:
+        return Result(name, trial.status, trial.reason)
+    if trial.works:
+        return Result(name, Status.PASS, f"on the display {trial.display}")
+    return Result(name, Status.ERROR if trial.name == "copy" else Status.SKIP, trial.reason)

@@ -1,42 +1,41 @@
 """The worker that runs checks, answering once for each."""
 
 import contextlib
-import importlib
-from typing import Any
 
 import numpy as np
 
 from interop.compute.failures import status_of
 from interop.errors import UsageError
+from interop.results.outcomes import Status
+from interop.sharing.names import TRANSPORT_NAMES
 from interop.system import workers
 from interop.verify import catalog
-from interop.verify.checks.rig import Rig, SkipError
+from interop.verify.checks.fixture import Fixture, SkipError
+from interop.verify.messages import Checked, Group, RunCheck, Setup
+
+_MOST_FAILURES_SHOWN = 5
 
 
-def outcome(rig: Rig, module: str, function: str, *arguments: str) -> tuple[str, str]:
-    check = getattr(importlib.import_module(f"interop.verify.checks.{module}"), function.replace("-", "_"))
-    rig.random = np.random.default_rng(0)
+def run(fixture: Fixture, check: catalog.Entry) -> Checked:
+    fixture.random = np.random.default_rng(0)
     try:
-        parts = list(check(rig, *arguments))
+        parts = list(check.function(fixture, *check.arguments))
     except SkipError as reason:
-        return "skip", str(reason)
+        return Checked(Status.SKIP, str(reason))
     except Exception as error:
-        if isinstance(error, UsageError) and module == "scenes" and rig.request["scenes"]:
-            return "bad-input", str(error)  # in the user's scene or its parameters, not in the driver
-        return status_of(error), str(error) or type(error).__name__
-    if wrong := [part for part in parts if not part.passed]:
-        return "wrong-result", "\n".join(f"{part.name}: {part.detail}" for part in wrong[:5])
-    return "pass", ", ".join(dict.fromkeys(part.name for part in parts))
+        if isinstance(error, UsageError) and check.group is Group.SCENES and fixture.setup.users_scenes:
+            return Checked(Status.BAD_INPUT, str(error))  # in the scene or its parameters, not in the driver
+        return Checked(status_of(error), str(error) or type(error).__name__)
+    if wrong := [f"{part.name}: {part.detail}" for part in parts if not part.passed]:
+        return Checked(Status.WRONG_RESULT, "\n".join(wrong[:_MOST_FAILURES_SHOWN]))
+    return Checked(Status.PASS, ", ".join(dict.fromkeys(part.name for part in parts)))
 
 
 def main() -> None:
-    with workers.serving(dict[str, Any]) as (request, reply), contextlib.closing(Rig(request)) as rig:
-        checks = catalog.checks(request["transports"], request["scenes"])
-        for name in request["names"]:
-            status, detail = outcome(rig, *checks[name])
-            reply({"status": status, "detail": detail})
-            if status not in ("pass", "skip"):
-                return
+    with workers.serving(Setup) as (setup, send), contextlib.closing(Fixture(setup)) as fixture:
+        checks = catalog.checks(TRANSPORT_NAMES, setup.users_scenes)
+        for request in workers.further_requests(RunCheck):
+            send(run(fixture, checks[request.name]))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,18 @@
+import re
 from xml.etree import ElementTree
 
 import pytest
 
 from interop.compute import devices, quirks
+from interop.results.outcomes import Status
 from interop.sharing.names import TRANSPORT_NAMES
 from interop.sharing.registry import TRANSPORTS
+from interop.system.workers import Worker
+from interop.verify import catalog
+from interop.verify.messages import Checked, RunCheck, Setup
 from tests.commands import assert_refused, interop, interop_json
+
+pytestmark = pytest.mark.slow
 
 
 def verify(*arguments, code=0, **variables):
@@ -16,6 +23,14 @@ def verify(*arguments, code=0, **variables):
 
 def named(checks, *statuses):
     return {name for name, check in checks.items() if check["status"] in statuses}
+
+
+def system_pocl(why):
+    """The option that chooses it. PoCL's wheel will not do: it compiles nothing on a CPU newer than its LLVM."""
+    for device in devices.all_devices():
+        if device.platform.name == "Portable Computing Language" and not quirks.is_bundled_pocl(device):
+            return "--device", f"{device.platform.name} {device.driver_version}"
+    pytest.skip(f"this needs the system's PoCL, {why}")
 
 
 def test_every_transport_is_surveyed():
@@ -36,12 +51,27 @@ def test_the_real_driver_passes(tmp_path):
 
 
 def test_every_check_fails_when_an_injected_fault_drops_all_work(injected):
-    checks = verify(
-        "--all", "--max-memory", "16M", code=1, **injected("drop"), POCL_DEVICES="pthread pthread"
+    """All in one worker, since the command starts a new one after each failure. Dropped work spoils none."""
+    setup = Setup(
+        device_index=devices.all_devices().index(devices.candidates(None)[0]),
+        displays={"copy": "egl"},
+        texture_transports=["copy"],
+        best_transport="copy",
+        best_texture_transport="copy",
+        max_memory_bytes=2**24,
+        users_scenes=[],
     )
-    assert named(checks, "pass") == set()
-    assert all(name.startswith("sharing/") or name.startswith("devices/") for name in named(checks, "skip"))
-    assert {name for name in checks if name.startswith("sharing/copy/")} <= named(checks, "wrong-result")
+    variables = {name: str(value) for name, value in injected("drop").items() if value is not None}
+    statuses = {}
+    with Worker("interop.verify.worker", setup, {**variables, "POCL_DEVICES": "pthread pthread"}) as worker:
+        for name in catalog.checks(["copy"], []):
+            worker.tell(RunCheck(name))
+            statuses[name] = worker.reply(120, Checked).status
+    assert {name for name, status in statuses.items() if not status.failed} <= {"devices/overlap"}
+    assert Status.PASS not in statuses.values()
+    assert {statuses[name] for name in statuses if not name.startswith(("scenes/", "devices/"))} == {
+        Status.WRONG_RESULT
+    }
 
 
 @pytest.mark.parametrize(
@@ -72,16 +102,18 @@ def test_an_injected_fault_costs_one_check(injected, tmp_path, fault, target, st
 
 
 def test_sharing_that_an_injected_fault_advertises_and_the_driver_lacks(injected):
-    check = verify("--only", "gl-sharing/trial", "--device", "3.0-rc2", code=1, **injected("advertise"))
+    pocl = system_pocl("which has no gl-sharing")
+    if not re.search(r" [3-6]\.", pocl[1]):
+        pytest.skip("only PoCL 3 to 6 is known to end the process at the first shared buffer")
+    check = verify("--only", "gl-sharing/trial", *pocl, code=1, **injected("advertise"))
     assert check["sharing/gl-sharing/trial"]["status"] == "crash"
 
 
 @pytest.mark.parametrize(("kind", "status"), [("pthread", "pass"), ("basic", "wrong-result")])
 def test_two_real_devices_that_overlap_and_two_that_take_turns(kind, status):
-    if not any(map(quirks.is_bundled_pocl, devices.all_devices())):
-        pytest.skip("this uses PoCL's wheel, whose `basic` devices run in the caller's thread")
+    pocl = system_pocl("whose `basic` devices run in the caller's thread")
     variables = {"POCL_DEVICES": f"{kind} {kind}", "POCL_MAX_PTHREAD_COUNT": 4}
-    checks = verify("--only", "overlap", "--device", "3.0-rc2", code=int(status != "pass"), **variables)
+    checks = verify("--only", "overlap", *pocl, code=int(status != "pass"), **variables)
     assert checks["devices/overlap"]["status"] == status
 
 
@@ -101,12 +133,20 @@ def test_with_no_gl_the_rest_still_runs(tmp_path):
         ("--scene teapot", 2, "teapot"),
         ("--scene nbody:load=absent.csv --only scenes/", 2, "absent.csv"),
         ("--junit absent/a.xml", 2, "does not exist"),
-        ("--transport external-memory --device cpu", 4, "external-memory"),
     ],
 )
 def test_bad_input(arguments, code, words):
     assert_refused(interop("verify", *arguments.split()), code, words)
 
 
+def test_a_transport_that_the_driver_lacks_is_refused():
+    transport = "external-memory" if quirks.is_cpu(devices.candidates(None)[0]) else "mapped"
+    assert_refused(interop("verify", "--transport", transport), 4, transport)
+
+
 def test_no_opencl(tmp_path):
-    assert_refused(interop("verify", OCL_ICD_VENDORS=tmp_path / "none.icd"), 4, "No OpenCL device")
+    assert_refused(
+        interop("verify", OCL_ICD_VENDORS=tmp_path / "none.icd", OCL_ICD_FILENAMES=None),
+        4,
+        "No OpenCL device",
+    )

@@ -8,7 +8,7 @@ import pyopencl as cl
 from interop.compute import memory
 from interop.compute.programs import Program
 from interop.results.checks import Check
-from interop.verify.checks.rig import Rig, SkipError
+from interop.verify.checks.fixture import Fixture, SkipError
 
 # Key, plaintext and ciphertext from appendices B and C of FIPS 197.
 _APPENDIX_C = "00112233445566778899aabbccddeeff"
@@ -24,75 +24,80 @@ _AES_VECTORS = [
 ]
 
 
-def histogram(rig: Rig) -> Iterator[Check]:
-    values, bins = rig.integers(1_000_003, np.uint8), np.zeros(256, np.uint32)
+def histogram(fixture: Fixture) -> Iterator[Check]:
+    values, bins = fixture.integers(1_000_003, np.uint8), np.zeros(256, np.uint32)
     values[::2] = 7  # so that work items really contend
-    kernel = rig.program("algorithms", "HISTOGRAM").histogram
-    rig.run(kernel, (200 * rig.group,), (rig.group,), values.copy(), np.uint32(len(values)), bins)
+    kernel = fixture.program("algorithms", "HISTOGRAM").histogram
+    fixture.run(kernel, (200 * fixture.group,), (fixture.group,), values.copy(), np.uint32(len(values)), bins)
     yield Check.compare("bins", bins, np.bincount(values))
 
 
-def _scan_in_place(rig: Rig, program: Program, values: cl.Buffer, count: int) -> None:
-    size = memory.round_up(count, rig.group)
-    totals = memory.allocate(rig.queue, size // rig.group * 4)
-    program.scan_groups(rig.queue, (size,), (rig.group,), values, np.uint32(count), totals)
-    if size > rig.group:
-        _scan_in_place(rig, program, totals, size // rig.group)
-        program.add_offsets(rig.queue, (size,), (rig.group,), values, np.uint32(count), totals)
+def _scan_in_place(fixture: Fixture, program: Program, values: cl.Buffer, count: int) -> None:
+    size = memory.round_up(count, fixture.group)
+    totals = memory.allocate(fixture.queue, size // fixture.group * 4)
+    program.scan_groups(fixture.queue, (size,), (fixture.group,), values, np.uint32(count), totals)
+    if size > fixture.group:
+        _scan_in_place(fixture, program, totals, size // fixture.group)
+        program.add_offsets(fixture.queue, (size,), (fixture.group,), values, np.uint32(count), totals)
 
 
-def scan(rig: Rig) -> Iterator[Check]:
-    values = rig.integers(1_000_003)
-    buffer = memory.upload(rig.queue, values)
-    _scan_in_place(rig, rig.program("algorithms", "SCAN"), buffer, len(values))
-    got = memory.download(rig.queue, buffer, len(values), np.uint32)
+def scan(fixture: Fixture) -> Iterator[Check]:
+    values = fixture.integers(1_000_003)
+    buffer = memory.upload(fixture.queue, values)
+    _scan_in_place(fixture, fixture.program("algorithms", "SCAN"), buffer, len(values))
+    got = memory.download(fixture.queue, buffer, len(values), np.uint32)
     yield Check.compare("prefix sums", got, np.cumsum(values, dtype=np.uint32) - values)
 
 
-def radix_sort(rig: Rig) -> Iterator[Check]:
+def radix_sort(fixture: Fixture) -> Iterator[Check]:
     """Some fifty launches with no wait between them, each needing all of the one before."""
     items, run = 8192, 32
-    keys, program = rig.integers(items * run), rig.program("algorithms", "RADIX_SORT", RUN=run)
-    source, target = memory.upload(rig.queue, keys), memory.upload(rig.queue, np.zeros_like(keys))
-    places = memory.upload(rig.queue, np.zeros(16 * items, np.uint32))
+    keys, program = fixture.integers(items * run), fixture.program("algorithms", "RADIX_SORT", RUN=run)
+    source, target = memory.upload(fixture.queue, keys), memory.upload(fixture.queue, np.zeros_like(keys))
+    places = memory.upload(fixture.queue, np.zeros(16 * items, np.uint32))
     for shift in np.arange(0, 32, 4, dtype=np.uint32):
-        program.count_digits(rig.queue, (items,), None, source, shift, places)
-        _scan_in_place(rig, program, places, 16 * items)
-        program.scatter(rig.queue, (items,), None, source, shift, places, target)
+        program.count_digits(fixture.queue, (items,), None, source, shift, places)
+        _scan_in_place(fixture, program, places, 16 * items)
+        program.scatter(fixture.queue, (items,), None, source, shift, places, target)
         source, target = target, source
-    yield Check.compare("keys", memory.download(rig.queue, source, len(keys), np.uint32), np.sort(keys))
+    yield Check.compare("keys", memory.download(fixture.queue, source, len(keys), np.uint32), np.sort(keys))
 
 
-def reduction(rig: Rig) -> Iterator[Check]:
-    values = rig.integers(1_000_003, below=16).astype(np.float32)  # every partial sum is exact
-    kernel, group = rig.program("algorithms", "REDUCTION").reduce, (rig.group,)
+def reduction(fixture: Fixture) -> Iterator[Check]:
+    values = fixture.integers(1_000_003, below=16).astype(np.float32)  # every partial sum is exact
+    kernel, group = fixture.program("algorithms", "REDUCTION").reduce, (fixture.group,)
     sums, total = np.zeros(300, np.float32), np.zeros(1, np.float32)
-    rig.run(kernel, (len(sums) * rig.group,), group, values.copy(), np.uint32(len(values)), sums)
-    rig.run(kernel, group, group, sums, np.uint32(len(sums)), total)
+    fixture.run(kernel, (len(sums) * fixture.group,), group, values.copy(), np.uint32(len(values)), sums)
+    fixture.run(kernel, group, group, sums, np.uint32(len(sums)), total)
     yield Check.compare("sum", total, values.sum(dtype=float))
 
 
-def matrix_product(rig: Rig) -> Iterator[Check]:
-    rows, inner, columns, tile = 203, 301, 157, 8 if rig.group >= 64 else 1
-    a, b = rig.random.random((rows, inner), np.float32), rig.random.random((inner, columns), np.float32)
+def matrix_product(fixture: Fixture) -> Iterator[Check]:
+    rows, inner, columns, tile = 203, 301, 157, 8 if fixture.group >= 64 else 1
+    a, b = (
+        fixture.random.random((rows, inner), np.float32),
+        fixture.random.random((inner, columns), np.float32),
+    )
     product, size = (
         np.zeros((rows, columns), np.float32),
         (memory.round_up(columns, tile), memory.round_up(rows, tile)),
     )
-    kernel = rig.program("algorithms", "MATRIX_PRODUCT", TILE=tile).multiply
-    rig.run(kernel, size, (tile, tile), a.copy(), b.copy(), product, *map(np.uint32, (rows, inner, columns)))
+    kernel = fixture.program("algorithms", "MATRIX_PRODUCT", TILE=tile).multiply
+    fixture.run(
+        kernel, size, (tile, tile), a.copy(), b.copy(), product, *map(np.uint32, (rows, inner, columns))
+    )
     yield Check.compare("product", product, a.astype(float) @ b, 1e-3)
 
 
-def sobel(rig: Rig) -> Iterator[Check]:
-    if not rig.device.image_support:
+def sobel(fixture: Fixture) -> Iterator[Check]:
+    if not fixture.device.image_support:
         raise SkipError("the device has no images")
     width, height = 301, 203
-    pixels, edges = rig.integers((height, width, 4), np.uint8), np.zeros((height, width, 4), np.float32)
+    pixels, edges = fixture.integers((height, width, 4), np.uint8), np.zeros((height, width, 4), np.float32)
     form = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNORM_INT8)
     flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-    image = cl.create_image(rig.queue.context, flags, form, shape=(width, height), hostbuf=pixels)
-    rig.run(rig.program("algorithms", "SOBEL").sobel, (width, height), None, image, edges)
+    image = cl.create_image(fixture.queue.context, flags, form, shape=(width, height), hostbuf=pixels)
+    fixture.run(fixture.program("algorithms", "SOBEL").sobel, (width, height), None, image, edges)
     padded = np.pad(pixels / 255, ((1, 1), (1, 1), (0, 0)), "edge")
     across, down = padded[:, 2:] - padded[:, :-2], padded[2:] - padded[:-2]
     expected = np.hypot(
@@ -101,21 +106,26 @@ def sobel(rig: Rig) -> Iterator[Check]:
     yield Check.compare("edges", edges, expected, 1e-4)
 
 
-def mersenne_twister(rig: Rig) -> Iterator[Check]:
-    seeds, numbers = rig.integers(256), np.zeros((256, 2000), np.uint32)
-    kernel = rig.program("algorithms", "MERSENNE_TWISTER").twist
-    rig.run(kernel, seeds.shape, (min(rig.group, 32),), seeds.copy(), np.uint32(numbers.shape[1]), numbers)
+def mersenne_twister(fixture: Fixture) -> Iterator[Check]:
+    seeds, numbers = fixture.integers(256), np.zeros((256, 2000), np.uint32)
+    kernel = fixture.program("algorithms", "MERSENNE_TWISTER").twist
+    fixture.run(
+        kernel, seeds.shape, (min(fixture.group, 32),), seeds.copy(), np.uint32(numbers.shape[1]), numbers
+    )
     expected = [
         np.random.RandomState(seed).randint(2**32, size=numbers.shape[1], dtype=np.uint32) for seed in seeds
     ]
     yield Check.compare("numbers", numbers, expected)
 
 
-def aes(rig: Rig, bytewise: bool = False) -> Iterator[Check]:
-    kernel, copies = rig.program("algorithms", "AES", BYTEWISE=int(bytewise)).encrypt, 8 * rig.group
+def aes(fixture: Fixture, bytewise: bool = False) -> Iterator[Check]:
+    kernel, copies = fixture.program("algorithms", "AES", BYTEWISE=int(bytewise)).encrypt, 8 * fixture.group
     for vector in _AES_VECTORS:
         keys, blocks, expected = (
             np.tile(np.frombuffer(bytes.fromhex(each), np.uint8), (copies, 1)) for each in vector
         )
-        rig.run(kernel, (copies,), (rig.group,), keys, np.uint32(keys.shape[1]), blocks)
+        fixture.run(kernel, (copies,), (fixture.group,), keys, np.uint32(keys.shape[1]), blocks)
         yield Check.compare(f"AES-{keys.shape[1] * 8}", blocks, expected)
+
+
+CHECKS = [histogram, radix_sort, scan, reduction, matrix_product, sobel, mersenne_twister, aes]

@@ -8,21 +8,21 @@ import pyopencl as cl
 
 from interop.compute import devices, memory, programs
 from interop.results.checks import Check
-from interop.verify.checks.rig import Rig, SkipError
+from interop.verify.checks.fixture import Fixture, SkipError
 
 _LONG_SECONDS = 0.4  # well inside a desktop's watchdog
 _TRIES = 3
 
 
-def overlap(rig: Rig) -> Iterator[Check]:
+def overlap(fixture: Fixture) -> Iterator[Check]:
     """A short kernel on one device must end while a long one, started earlier on the other, still runs.
 
     That is an order of events, not a ratio of times, so a noisy machine does not upset it.
     """
-    others = [each for each in rig.device.platform.get_devices() if each != rig.device]
+    others = [each for each in fixture.device.platform.get_devices() if each != fixture.device]
     if not others:
         raise SkipError("this platform has one device")
-    context = cl.Context([rig.device, others[0]])
+    context = cl.Context([fixture.device, others[0]])
     queues = [devices.queue_on(context, device) for device in context.devices]
     kernel = programs.shipped(context, "verify/resources", OVERLAP=1).spin
     results = [memory.allocate(queue, 4) for queue in queues]
@@ -57,3 +57,6 @@ def overlap(rig: Rig) -> Iterator[Check]:
         yield Check(
             f"beside device {slow}", overlapped, "" if overlapped else "the other waited: they run in turn"
         )
+
+
+CHECKS = [overlap]

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 from interop.results.checks import Check
 from interop.verify.checks import algorithms, sharing
-from interop.verify.checks.rig import Rig
+from interop.verify.checks.fixture import Fixture
 
 
-def optional_texture_formats(rig: Rig) -> Iterator[Check]:
-    return sharing.texture_formats(rig, rig.request["best_for_textures"], guaranteed=False)
+def optional_texture_formats(fixture: Fixture) -> Iterator[Check]:
+    return sharing.texture_formats(fixture, fixture.setup.best_texture_transport, guaranteed=False)
 
 
-def bytewise_aes(rig: Rig) -> Iterator[Check]:
-    return algorithms.aes(rig, bytewise=True)
+def bytewise_aes(fixture: Fixture) -> Iterator[Check]:
+    return algorithms.aes(fixture, bytewise=True)
+
+
+CHECKS = [optional_texture_formats, bytewise_aes]

@@ -8,40 +8,40 @@ import pyopencl as cl
 from interop.compute import memory, quirks
 from interop.results.checks import Check
 from interop.system import hardware
-from interop.verify.checks.rig import Rig
+from interop.verify.checks.fixture import Fixture
 
 _IMPOSSIBLE_BYTES = 2**52  # more than any address space, so that trying harms nothing
 
 
-def allocation(rig: Rig) -> Iterator[Check]:
-    device = rig.device
+def allocation(fixture: Fixture) -> Iterator[Check]:
+    device = fixture.device
     # Never more than half of what a desktop or other programs may be living in.
     room = (
         device.global_mem_size
         if quirks.is_discrete(device)
         else min(device.global_mem_size, hardware.free_memory_bytes())
     )
-    count = min(device.max_mem_alloc_size, rig.request["max_memory_bytes"], room // 2) // 4
-    program = rig.program("resources", "ALLOCATION", RUN=4096 if quirks.is_cpu(device) else 4)
-    words, right = memory.allocate(rig.queue, count * 4), np.zeros(2**16, np.uint64)
+    count = min(device.max_mem_alloc_size, fixture.setup.max_memory_bytes, room // 2) // 4
+    program = fixture.program("resources", "ALLOCATION", RUN=4096 if quirks.is_cpu(device) else 4)
+    words, right = memory.allocate(fixture.queue, count * 4), np.zeros(2**16, np.uint64)
     try:
-        rig.run(program.fill, right.shape, None, words, np.uint64(count))
-        rig.run(program.count_right, right.shape, None, words, np.uint64(count), right)
+        fixture.run(program.fill, right.shape, None, words, np.uint64(count))
+        fixture.run(program.count_right, right.shape, None, words, np.uint64(count), right)
     finally:
         words.release()
     name = f"{count * 4 / 2**20:,.0f} MiB of the advertised {device.max_mem_alloc_size / 2**20:,.0f}"
     yield Check.compare(name, int(right.sum()), count)
 
 
-def local_memory(rig: Rig) -> Iterator[Check]:
-    kernel, group = rig.program("resources", "LOCAL_MEMORY").fill_local, rig.group
+def local_memory(fixture: Fixture) -> Iterator[Check]:
+    kernel, group = fixture.program("resources", "LOCAL_MEMORY").fill_local, fixture.group
     # A driver may keep a few bytes for itself, and says so.
-    kept = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, rig.device)
+    kept = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, fixture.device)
     count, sums = (
-        (rig.device.local_mem_size - memory.round_up(kept, 16)) // 4,
+        (fixture.device.local_mem_size - memory.round_up(kept, 16)) // 4,
         np.zeros((16, group), np.uint32),
     )
-    rig.run(kernel, (sums.size,), (group,), cl.LocalMemory(count * 4), np.uint32(count), sums)
+    fixture.run(kernel, (sums.size,), (group,), cl.LocalMemory(count * 4), np.uint32(count), sums)
     index = np.arange(count, dtype=np.uint32)
     expected = [
         [(index[lane::group] ** 2 + number).sum(dtype=np.uint32) for lane in range(group)]
@@ -50,28 +50,31 @@ def local_memory(rig: Rig) -> Iterator[Check]:
     yield Check.compare(f"{count * 4:,} bytes", sums[:, ::-1], expected)
 
 
-def group_size(rig: Rig) -> Iterator[Check]:
-    size = min(rig.device.max_work_group_size, rig.device.max_work_item_sizes[0])
-    given = rig.integers((8, size))
+def group_size(fixture: Fixture) -> Iterator[Check]:
+    size = min(fixture.device.max_work_group_size, fixture.device.max_work_item_sizes[0])
+    given = fixture.integers((8, size))
     values = given.copy()
-    rig.run(rig.program("resources", "GROUP_SIZE").reverse_groups, (values.size,), (size,), values)
+    fixture.run(fixture.program("resources", "GROUP_SIZE").reverse_groups, (values.size,), (size,), values)
     yield Check.compare(f"groups of {size}", values, given[:, ::-1])
 
 
-def many_groups(rig: Rig) -> Iterator[Check]:
+def many_groups(fixture: Fixture) -> Iterator[Check]:
     values = np.zeros(2**16, np.uint32)
-    rig.run(rig.program("resources", "MANY_GROUPS").sign_in, values.shape, (1,), values)
+    fixture.run(fixture.program("resources", "MANY_GROUPS").sign_in, values.shape, (1,), values)
     yield Check.compare("65,536 groups of one", values, np.arange(2**16) + 2**16)
 
 
-def failed_allocation(rig: Rig) -> Iterator[Check]:
+def failed_allocation(fixture: Fixture) -> Iterator[Check]:
     """A driver that allocates late must still say no, or a kernel that never ran would be timed as fast."""
-    kernel, word = rig.program("resources", "FAILED_ALLOCATION").touch, np.zeros(1, np.uint32)
-    rig.run(kernel, (1,), None, word)
+    kernel, word = fixture.program("resources", "FAILED_ALLOCATION").touch, np.zeros(1, np.uint32)
+    fixture.run(kernel, (1,), None, word)
     yield Check.compare("a small buffer", word, 1)
     try:
-        kernel(rig.queue, (1,), None, memory.allocate(rig.queue, _IMPOSSIBLE_BYTES)).wait()
+        kernel(fixture.queue, (1,), None, memory.allocate(fixture.queue, _IMPOSSIBLE_BYTES)).wait()
     except cl.Error as error:
         yield Check(f"4 PiB is refused by {error.routine}", True, "")
     else:
         yield Check("4 PiB", False, "it was allocated and a kernel on it was reported as complete")
+
+
+CHECKS = [allocation, local_memory, group_size, many_groups, failed_allocation]

@@ -16,7 +16,7 @@ from interop.scenes import scripts
 from interop.scenes.catalog import choose
 from interop.scenes.contract import BuiltInScene
 from interop.sharing.bridge import connection_of
-from interop.verify.checks.rig import Rig, SkipError
+from interop.verify.checks.fixture import Fixture, SkipError
 from interop.video import stills
 
 _SIZE, _FPS, _FRAMES = (320, 180), 4, 8
@@ -26,27 +26,27 @@ _NUDGES = [(0, 0), *itertools.product((-1 / 8, 1 / 8), repeat=2)]  # softpipe mo
 
 
 @contextlib.contextmanager
-def _after_some_frames(rig: Rig, spec: str) -> Iterator[FrameLoop]:
-    choice = choose(spec)
+def _after_some_frames(fixture: Fixture, spec: str) -> Iterator[FrameLoop]:
+    choice, bridge = choose(spec), fixture.bridge(fixture.setup.best_transport)
     with (
         scripts.blamed(choice.script),
-        FrameLoop(Application(connection_of(rig.bridge(rig.request["best"]))), choice, _SIZE, _FPS) as loop,
+        FrameLoop(Application(connection_of(bridge)), choice, _SIZE, _FPS) as loop,
     ):
         for _ in range(_FRAMES):
             loop.frame()
         yield loop
 
 
-def numbers(rig: Rig, spec: str) -> Iterator[Check]:
-    with _after_some_frames(rig, spec) as loop:
+def numbers(fixture: Fixture, spec: str) -> Iterator[Check]:
+    with _after_some_frames(fixture, spec) as loop:
         checks = loop.verify()
     if not checks:
         raise SkipError("the scene ran, and defines no verify()")
     yield from checks
 
 
-def picture(rig: Rig, spec: str) -> Iterator[Check]:
-    with _after_some_frames(rig, spec) as loop:
+def picture(fixture: Fixture, spec: str) -> Iterator[Check]:
+    with _after_some_frames(fixture, spec) as loop:
         before = stills.pixels(loop.canvas)
         loop.frame()
         got = stills.pixels(loop.canvas)
@@ -77,3 +77,6 @@ def _nudged(view: View, right_pixels: float, up_pixels: float) -> View:
     matrix = view.matrix.copy()
     matrix[:, :2] += np.outer(matrix[:, 3], 2 * np.divide((right_pixels, up_pixels), view.size))
     return dataclasses.replace(view, matrix=matrix)
+
+
+CHECKS = [numbers, picture]

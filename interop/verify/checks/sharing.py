@@ -22,7 +22,7 @@ from interop.sharing import formats, round_trip
 from interop.sharing.bridge import Bridge
 from interop.sharing.shared import SharedBuffer
 from interop.system import sources
-from interop.verify.checks.rig import Rig, SkipError
+from interop.verify.checks.fixture import Fixture, SkipError
 
 _WORDS = 65_537
 _GROUP = (1,)  # one size for all launches, or PoCL would compile the kernel again for each
@@ -66,19 +66,27 @@ def _words(buffer: moderngl.Buffer) -> NDArray[np.uint32]:
     return np.frombuffer(buffer.read(), np.uint32)
 
 
-def cl_to_gl(rig: Rig, transport: str) -> Iterator[Check]:
-    ends = _ends(rig.bridge(transport))
+def trial(fixture: Fixture, transport: str) -> Iterator[Check]:
+    """The runner takes this one's result from the survey, which has just done the same."""
+    bridge = fixture.bridge(transport)
+    yield round_trip.through_buffer(bridge)
+    if transport in fixture.setup.texture_transports:
+        yield round_trip.through_texture(bridge)
+
+
+def cl_to_gl(fixture: Fixture, transport: str) -> Iterator[Check]:
+    ends = _ends(fixture.bridge(transport))
     seen = ends.gl.buffer(reserve=_WORDS * 4)
     for access in ("write", "read-write"):
         with contextlib.closing(ends.bridge.buffer(_WORDS * 4, access=access)) as shared:
-            for values in rig.integers((3, _WORDS)):
+            for values in fixture.integers((3, _WORDS)):
                 ends.cl_writes(shared, values)
                 ends.gl_passes(shared.gl, seen)
                 yield Check.compare(f"access {access}", _words(seen), values)
 
 
-def gl_to_cl(rig: Rig, transport: str) -> Iterator[Check]:
-    ends, values = _ends(rig.bridge(transport)), rig.integers(_WORDS)
+def gl_to_cl(fixture: Fixture, transport: str) -> Iterator[Check]:
+    ends, values = _ends(fixture.bridge(transport)), fixture.integers(_WORDS)
     source = ends.gl.buffer(values)
     for access in ("read", "read-write"):
         with contextlib.closing(ends.bridge.buffer(_WORDS * 4, access=access)) as shared:
@@ -87,14 +95,14 @@ def gl_to_cl(rig: Rig, transport: str) -> Iterator[Check]:
                 yield Check.compare(f"access {access}", ends.cl_reads(shared, values), values + amount)
 
 
-def read_write(rig: Rig, transport: str) -> Iterator[Check]:
-    yield round_trip.through_buffer(rig.bridge(transport), _WORDS)
+def read_write(fixture: Fixture, transport: str) -> Iterator[Check]:
+    yield round_trip.through_buffer(fixture.bridge(transport), _WORDS)
 
 
-def odd_sizes(rig: Rig, transport: str) -> Iterator[Check]:
-    ends = _ends(rig.bridge(transport))
+def odd_sizes(fixture: Fixture, transport: str) -> Iterator[Check]:
+    ends = _ends(fixture.bridge(transport))
     for size in (1, 2, 3, 5, 127, 4095, 4097, 2**21 + 1):
-        there, back = rig.integers((2, size), np.uint8)
+        there, back = fixture.integers((2, size), np.uint8)
         with contextlib.closing(ends.bridge.buffer(size)) as shared:
             shared.gl.write(there)
             yield Check.compare(f"{size} bytes", ends.cl_reads(shared, there), there)
@@ -103,7 +111,7 @@ def odd_sizes(rig: Rig, transport: str) -> Iterator[Check]:
 
 
 def _exchange(
-    rig: Rig, bridge: Bridge, size: tuple[int, int], components: int, dtype: str
+    fixture: Fixture, bridge: Bridge, size: tuple[int, int], components: int, dtype: str
 ) -> Iterator[Check]:
     """Nothing if the transport would fall back for this format, or the device lacks it."""
     stored = np.dtype({"f1": "u1", "nu2": "u2"}.get(dtype, dtype))
@@ -112,9 +120,9 @@ def _exchange(
     scale = np.iinfo(stored).max if normalised else 1
     shape = (2, size[1], size[0], 4)
     there, back = (
-        rig.random.normal(size=shape).astype(stored)
+        fixture.random.normal(size=shape).astype(stored)
         if stored.kind == "f"
-        else rig.integers(shape, f"u{stored.itemsize}").view(stored)
+        else fixture.integers(shape, f"u{stored.itemsize}").view(stored)
     )
     with contextlib.ExitStack() as stack:
         try:
@@ -144,22 +152,22 @@ def _exchange(
     yield Check.compare(name, got, back[..., :components], slack)
 
 
-def _require_images(rig: Rig) -> None:
-    if not rig.device.image_support:
+def _require_images(fixture: Fixture) -> None:
+    if not fixture.device.image_support:
         raise SkipError("the device has no images")
 
 
-def texture_formats(rig: Rig, transport: str, guaranteed: bool = True) -> Iterator[Check]:
+def texture_formats(fixture: Fixture, transport: str, guaranteed: bool = True) -> Iterator[Check]:
     """The specification guarantees four channels; R8 and R32F are too common to leave out."""
-    _require_images(rig)
+    _require_images(fixture)
     for components, dtype in itertools.product((4, 2, 1), formats.DTYPES):
         if guaranteed == (components == 4 or (components, dtype) in [(1, "f1"), (1, "f4")]):
-            yield from _exchange(rig, rig.bridge(transport), (37, 19), components, dtype)
+            yield from _exchange(fixture, fixture.bridge(transport), (37, 19), components, dtype)
 
 
-def texture_sizes(rig: Rig, transport: str) -> Iterator[Check]:
+def texture_sizes(fixture: Fixture, transport: str) -> Iterator[Check]:
     """GL and OpenCL must agree on a tiled layout, which changes with the height."""
-    _require_images(rig)
+    _require_images(fixture)
     for size in [
         (1, 1),
         (2049, 1),
@@ -167,12 +175,12 @@ def texture_sizes(rig: Rig, transport: str) -> Iterator[Check]:
         (1281, 721),
         *((67, height) for height in (7, 9, 17, 33, 47, 65, 97, 129, 191)),
     ]:
-        yield from _exchange(rig, rig.bridge(transport), size, 4, "f1")
+        yield from _exchange(fixture, fixture.bridge(transport), size, 4, "f1")
 
 
-def gl_busy(rig: Rig, transport: str) -> Iterator[Check]:
+def gl_busy(fixture: Fixture, transport: str) -> Iterator[Check]:
     """A hand-over while GL is still writing must give the new data, and must not spoil what GL still reads."""
-    ends, (old, new) = _ends(rig.bridge(transport)), rig.integers((2, _WORDS))
+    ends, (old, new) = _ends(fixture.bridge(transport)), fixture.integers((2, _WORDS))
     source, seen = ends.gl.buffer(old), ends.gl.buffer(reserve=_WORDS * 4)
     for delay in (2, 20, 200, 2000):  # long enough to matter, which a slow renderer is much sooner
         started = time.perf_counter()
@@ -189,14 +197,17 @@ def gl_busy(rig: Rig, transport: str) -> Iterator[Check]:
             yield Check.compare("while GL reads", _words(seen), old + amount)
 
 
-def cycles(rig: Rig, transport: str) -> Iterator[Check]:
+def cycles(fixture: Fixture, transport: str) -> Iterator[Check]:
     """Drivers reuse names and addresses, and have mistaken a new object for the old one."""
-    ends = _ends(rig.bridge(transport))
+    ends = _ends(fixture.bridge(transport))
     for cycle in range(200):
-        values = rig.integers(1 + cycle * 37 % 1000)
+        values = fixture.integers(1 + cycle * 37 % 1000)
         with contextlib.closing(ends.bridge.buffer(values.nbytes, access="write")) as shared:
             ends.cl_writes(shared, values)
             yield Check.compare("200 buffers", _words(shared.gl), values)
-        if cycle % 4 == 0 and transport in rig.request["with_textures"] and rig.device.image_support:
-            for check in _exchange(rig, ends.bridge, (1 + cycle, 9), 4, "f1"):
+        if cycle % 4 == 0 and transport in fixture.setup.texture_transports and fixture.device.image_support:
+            for check in _exchange(fixture, ends.bridge, (1 + cycle, 9), 4, "f1"):
                 yield Check("100 textures", check.passed, check.detail)
+
+
+CHECKS = [trial, cl_to_gl, gl_to_cl, read_write, odd_sizes, texture_formats, texture_sizes, gl_busy, cycles]

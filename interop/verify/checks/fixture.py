@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,16 +15,17 @@ from interop.graphics.display import Display
 from interop.sharing.bridge import Bridge
 from interop.sharing.connection import Connection
 from interop.sharing.plan import Plan
+from interop.verify.messages import Setup
 
 
 class SkipError(Exception):
     """The device does not claim what this check is about."""
 
 
-class Rig:
-    def __init__(self, request: Mapping[str, Any]) -> None:
-        self.request = request
-        self.device = devices.all_devices()[request["device"]]
+class Fixture:
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.device = devices.all_devices()[setup.device_index]
         self.random = np.random.default_rng(0)
         self._bridge: Bridge | None = None
 
@@ -36,7 +36,7 @@ class Rig:
     @property
     def group(self) -> int:
         """A work-group size that is a power of two, and that any kernel here can have."""
-        return min(128, 1 << self.device.max_work_group_size.bit_length() - 1)
+        return min(128, 2 ** math.floor(math.log2(self.device.max_work_group_size)))
 
     def program(self, file: str, section: str, **defines: object) -> programs.Program:
         """One section of a file, so that what does not compile fails its own check and no other."""
@@ -45,10 +45,10 @@ class Rig:
         )
 
     def run(
-        self, kernel: cl.Kernel, size: tuple[int, ...], group: tuple[int, ...] | None, *arguments: Any
+        self, kernel: cl.Kernel, size: tuple[int, ...], group: tuple[int, ...] | None, *arguments: object
     ) -> None:
         """Arrays go to the device, and come back changed in place."""
-        given = [
+        given: list[Any] = [
             memory.upload(self.queue, each) if isinstance(each, np.ndarray) else each for each in arguments
         ]
         try:
@@ -73,8 +73,8 @@ class Rig:
         """Built with no trial: the survey has just made one."""
         if self._bridge is None or self._bridge.transport != transport:
             self.close()
-            display = Display(self.request["displays"][transport], devices.gpu_of(self.device))
-            textures = transport if transport in self.request["with_textures"] else "copy"
+            display = Display(self.setup.displays[transport], devices.gpu_of(self.device))
+            textures = transport if transport in self.setup.texture_transports else "copy"
             self._bridge = Bridge(
                 Connection.owning(display, Plan(self.device, transport, textures, strict=True))
             )
