@@ -146,7 +146,7 @@ def _trials(
                 name=name,
                 buffers=reason,
                 textures=outcome.textures,
-                status=Status(outcome.status),
+                status=outcome.status,
                 determined=outcome.determined,
                 display=display_kind,
                 claimed=name != "gl-sharing" or gl_sharing.is_advertised(device),

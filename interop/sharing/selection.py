@@ -16,6 +16,7 @@ from interop.errors import MachineError
 from interop.graphics.calls import Calls
 from interop.graphics.display import Display
 from interop.graphics.kinds import to_try
+from interop.results.outcomes import Status
 from interop.sharing import gl_sharing, names, round_trip, trials
 from interop.sharing.plan import Plan
 
@@ -133,7 +134,7 @@ def _plan(calls: Calls, device: cl.Device, transport: str, gl_first: bool) -> Pl
         return trials.outcome(name, calls, device, gl_first=gl_first)
 
     copy = outcome("copy")
-    failure = _copy_failure_here(calls, device) if copy.status == "untried" else copy.buffers
+    failure = _copy_failure_here(calls, device) if copy.status == Status.UNTRIED else copy.buffers
     if failure:
         reason = explained("copy", failure, calls, device) if copy.determined else failure
         raise _UnusableDeviceError(reason, copy.determined)

@@ -14,7 +14,6 @@ import signal
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 import platformdirs
@@ -26,6 +25,7 @@ from interop.drivers import loaded
 from interop.errors import MachineError, UsageError
 from interop.graphics import egl
 from interop.graphics.calls import Calls
+from interop.results.outcomes import Status
 from interop.sharing.registry import TRANSPORTS
 from interop.system import files, hangs
 
@@ -75,22 +75,21 @@ class Outcome:
 
     buffers: str
     textures: str
-    # unavailable: a plain refusal. untried: no child could be put in this process's place.
-    status: Literal["pass", "unavailable", "wrong-result", "crash", "timeout", "untried"] = "pass"
+    status: Status = Status.PASS
     determined: bool = True  # False: the machine was too slow for the trial, or ended it
 
 
 def outcome(name: str, calls: Calls, device: cl.Device, *, gl_first: bool) -> Outcome:
     """From the cache if it is there. `gl_first`: GL was started before OpenCL, which some drivers mind."""
     if obstacle := TRANSPORTS[name].obstacle(calls, device):
-        return Outcome(obstacle, obstacle, "unavailable")
+        return Outcome(obstacle, obstacle, Status.UNAVAILABLE)
     request = request_for(name, calls, device, gl_first)
     entry = _cache_entry(request, calls, device)
     with contextlib.suppress(OSError, ValueError, msgspec.ValidationError):
         return msgspec.convert(json.loads(entry.read_text()), Outcome)
     result = run(request, limit_seconds())
     # A failure of `copy` is a broken device, which is worth another try after the user has mended it.
-    is_lasting = result.determined and result.status not in ("timeout", "untried")
+    is_lasting = result.determined and result.status not in (Status.TIMEOUT, Status.UNTRIED)
     if is_lasting and not (name == "copy" and result.buffers):
         with contextlib.suppress(OSError, MachineError):
             entry.parent.mkdir(parents=True, exist_ok=True)
@@ -130,18 +129,20 @@ def run(request: Request, limit_seconds: float) -> Outcome:
         answer = hangs.ask("interop.sharing.round_trip", request, Reply, limit_seconds, env)
     except (OSError, TypeError) as error:  # TypeError: an embedded Python with no sys.executable
         reason = f"no child process could be started to try it ({error})"
-        return Outcome(reason, reason, "untried")
+        return Outcome(reason, reason, Status.UNTRIED)
     ended = answer.ended
     if answer.last(Started) is None and ended.status is not None:
         refusal = answer.last(NotStarted)
         reason = f"a child process could not try it: {refusal.reason if refusal else ended.how}"
-        return Outcome(reason, reason, "untried")
+        return Outcome(reason, reason, Status.UNTRIED)
     buffers, textures = answer.last(BuffersTried), answer.last(TexturesTried)
     if ended.status == 0 and buffers and textures:
         if buffers.came_back_wrong or textures.came_back_wrong:
-            return Outcome(buffers.failure, textures.failure, "wrong-result")
+            return Outcome(buffers.failure, textures.failure, Status.WRONG_RESULT)
         neither_works = buffers.failure and textures.failure
-        return Outcome(buffers.failure, textures.failure, "unavailable" if neither_works else "pass")
+        return Outcome(
+            buffers.failure, textures.failure, Status.UNAVAILABLE if neither_works else Status.PASS
+        )
 
     death = f"its trial {answer.how}"
     if buffers and textures:  # it died on closing, and would do the same to this process
@@ -152,7 +153,7 @@ def run(request: Request, limit_seconds: float) -> Outcome:
     # No driver's fault raises SIGKILL: it comes from a user, or from a system that is short of memory.
     was_killed = sys.platform != "win32" and ended.status == -signal.SIGKILL
     determined = answer.determined and not was_killed
-    return Outcome(*failures, "timeout" if ended.status is None else "crash", determined)
+    return Outcome(*failures, Status.TIMEOUT if ended.status is None else Status.CRASH, determined)
 
 
 def _cache_entry(request: Request, calls: Calls, device: cl.Device) -> Path:
