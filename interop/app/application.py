@@ -10,7 +10,6 @@ from interop.compute.programs import ProgramFile
 from interop.graphics.display import Display
 from interop.graphics.reloading import ShaderFile
 from interop.results import stages
-from interop.sharing import selection
 from interop.sharing.bridge import Bridge
 from interop.sharing.connection import Connection
 
@@ -39,6 +38,8 @@ class Application:
         profiling: bool = False,
     ) -> Self:
         """On the best device that works. The display `auto` shows no window."""
+        from interop.sharing import selection  # verify's scripts run without the packages that it needs
+
         opened, plan = selection.connect(display, device, transport)
         return cls(Connection.owning(opened, dataclasses.replace(plan, profiling=profiling)))
 

@@ -17,7 +17,6 @@ from interop.errors import UsageError
 from interop.graphics import forks
 from interop.graphics.calls import Calls
 from interop.graphics.reloading import ShaderFile
-from interop.sharing import selection
 from interop.sharing.connection import Connection
 from interop.sharing.shared import AnyShared, SharedBuffer, SharedTexture
 
@@ -41,6 +40,8 @@ class Bridge:
 
         `device` is an index or part of a name; by default it is the GPU that `gl` renders on.
         """
+        from interop.sharing import selection  # verify's scripts run without the packages that it needs
+
         if not isinstance(gl, moderngl.Context):
             raise UsageError(f"attach takes a moderngl context, not {type(gl).__name__}.")
         calls = Calls(gl)
@@ -51,6 +52,8 @@ class Bridge:
         cls, *, device: str | int | None = None, transport: str = "auto", display: str = "auto"
     ) -> Self:
         """A bridge with a GL context of its own, `.gl`. `display` is auto, hidden, virtual or egl."""
+        from interop.sharing import selection
+
         if display == "window":
             raise UsageError("A headless bridge has no window. Make your own, and use Bridge.attach.")
         forks.starting_drivers()

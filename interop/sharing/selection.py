@@ -17,7 +17,7 @@ from interop.graphics.calls import Calls
 from interop.graphics.display import Display
 from interop.graphics.kinds import to_try
 from interop.results.outcomes import Status
-from interop.sharing import gl_sharing, names, round_trip, trials
+from interop.sharing import gl_sharing, names, trial_worker, trials
 from interop.sharing.plan import Plan
 
 _IF_BUSY = "If the machine is busy, try again or raise INTEROP_TRIAL_SECONDS."
@@ -185,7 +185,7 @@ def explained(name: str, reason: str, calls: Calls, device: cl.Device) -> str:
 def _copy_failure_here(calls: Calls, device: cl.Device) -> str:
     """With no child to take the risk, the one transport that is safe to try in this process."""
     reports: list[trials.Tried] = []
-    round_trip.attempt(calls, device, "copy", reports.append)
+    trial_worker.attempt(calls, device, "copy", reports.append)
     buffers, _ = reports
     return buffers.failure
 

@@ -126,7 +126,7 @@ def run(request: Request, limit_seconds: float) -> Outcome:
     uncached = request.transport == "copy" and "POCL_KERNEL_CACHE" not in os.environ
     env = {"POCL_KERNEL_CACHE": "0"} if uncached else {}
     try:
-        answer = hangs.ask("interop.sharing.round_trip", request, Reply, limit_seconds, env)
+        answer = hangs.ask("interop.sharing.trial_worker", request, Reply, limit_seconds, env)
     except (OSError, TypeError) as error:  # TypeError: an embedded Python with no sys.executable
         reason = f"no child process could be started to try it ({error})"
         return Outcome(reason, reason, Status.UNTRIED)

@@ -1,0 +1,62 @@
+"""The worker that makes a trial's round trips, and reports on each."""
+
+from collections.abc import Callable
+
+import pyopencl as cl
+
+from interop.compute import devices
+from interop.errors import InteropError, MachineError
+from interop.graphics.calls import Calls
+from interop.graphics.display import Display
+from interop.results.checks import Check
+from interop.sharing.connection import Connection
+from interop.sharing.plan import Plan
+from interop.sharing.round_trip import Sharing, through_buffer, through_texture
+from interop.sharing.trials import BuffersTried, NotStarted, Request, Started, TexturesTried, Tried
+from interop.system import workers
+
+
+def _result(trip: Callable[[Sharing], Check], bridge: Sharing) -> tuple[str, bool]:
+    """Why it failed, if it did, and whether that is because it came back wrong."""
+    try:
+        check = trip(bridge)
+    except (InteropError, cl.Error) as error:
+        return " ".join(str(error).split())[:300], False
+    if check.passed:
+        return "", False
+    return f"a round trip came back wrong ({check.detail})", True
+
+
+def attempt(calls: Calls, device: cl.Device, name: str, report: Callable[[Tried], None]) -> None:
+    """Report on buffers before trying textures, so that a crash costs only what is left."""
+    try:
+        connection = Connection(calls, Plan(device, name, name, strict=True, strict_textures=True))
+    except (InteropError, cl.Error) as error:
+        report(BuffersTried(str(error)))
+        report(TexturesTried(str(error)))
+        return
+    with connection:
+        report(BuffersTried(*_result(through_buffer, connection)))
+        report(TexturesTried(*_result(through_texture, connection)))
+
+
+def main() -> None:
+    with workers.serving(Request) as (request, reply):
+        if not request.gl_first:
+            devices.all_devices()
+        try:
+            display = Display(request.display, egl_window=request.egl_window, egl_index=request.egl_index)
+        except MachineError as error:
+            reply(NotStarted(str(error)))
+            return
+        with display:
+            if (renderer := display.gl.info["GL_RENDERER"]) != request.renderer:
+                reply(NotStarted(f"its GL landed on {renderer}"))
+                return
+            reply(Started())
+            device = devices.all_devices()[request.device]
+            attempt(Calls(display.gl), device, request.transport, reply)
+
+
+if __name__ == "__main__":
+    main()
