@@ -5,14 +5,14 @@ import pytest
 from interop.system import encoding
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize(
     "text",
     ["µ", "°,1\n", "é", "label,value\nTreiber ä,100\nTreiber ö,50\n", "Größe €™\r\n", "1,2\n" * 3000 + "µs"],
     ids=lambda text: ascii(text[-12:]),
 )
-def test_text_comes_back_however_short_it_is(text, encoding):
-    assert encoding.decode(Path("a"), text.encode(encoding)) == text
+def test_text_comes_back_however_short_it_is(text, codec):
+    assert encoding.decode(Path("a"), text.encode(codec)) == text
 
 
 @pytest.mark.parametrize("text", ["M☉", "日本語,1", "# coding: latin-1\né", ""])
