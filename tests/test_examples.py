@@ -61,11 +61,13 @@ def test_the_wheel_is_what_runs_and_is_complete(start, site):
     assert (site / "interop/py.typed").exists()
 
 
+@pytest.mark.slow
 def test_ping_pong(start):
     # 100 × 0.999²⁰⁰ is left, and the middle of a binomial of 400 holds 1 / √(200π) of it.
     assert re.search(r"81\.8[67] of 100 left, at most 3\.26", output(start("ping_pong.py")))
 
 
+@pytest.mark.slow
 def test_filter_window(start, desktop):
     with start("filter_window.py", **desktop.variables) as process:
         try:
@@ -85,6 +87,7 @@ def test_filter_window(start, desktop):
             process.kill()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", ["glfw", "pyglet", "headless --backend egl"])
 def test_existing_program(start, desktop, tmp_path, window):
     tools.require(modules=["moderngl_window"])
@@ -95,6 +98,7 @@ def test_existing_program(start, desktop, tmp_path, window):
     assert np.abs(frames[0] - frames[-1]).max() > 100
 
 
+@pytest.mark.slow
 def test_attractor(start, tmp_path):
     arguments = (
         "attractor.py:points=5000",

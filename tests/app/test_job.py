@@ -58,6 +58,7 @@ def test_an_output_that_is_an_input_or_another_output_is_refused(spec, options):
         job(spec, **options)
 
 
+@pytest.mark.slow
 def test_an_output_that_is_a_kernel_of_the_scene_is_refused():
     kernel = "kernel void nothing(global int *unused) {}"
     Path("blank.cl").write_text(kernel)
@@ -102,6 +103,7 @@ def test_a_flag_that_has_no_effect_says_so(app, spec, options, in_window, flags)
     assert [re.match(r"--(\S+) has no effect: ", each)[1] for each in warnings] == flags.split()
 
 
+@pytest.mark.slow
 def test_the_summary_names_the_transport_of_the_scenes_own_objects():
     done = interop("run", "mandelbrot", "--frames", 1, "--size", "16x16", "--display", "egl", "--crf", 18)
     buffers, textures = re.search(r"Transport  ([\w-]+)(?:; textures (\S+))?", done.stderr).groups()

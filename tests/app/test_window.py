@@ -5,6 +5,7 @@ import subprocess
 
 import imageio.v3 as imageio
 import numpy as np
+import pytest
 
 from tests import videos
 from tests.commands import children_of, environment, interop_json, is_alive, until
@@ -22,6 +23,7 @@ def paused(window):
     return window.shows(lambda picture: lit(picture).any())
 
 
+@pytest.mark.slow
 def test_pause_step_reset_orbit_zoom_still_and_quit(launch, tmp_path):
     process, window = launch(*WAVE)
     interop_json(*WAVE[:-1], "--frames", 1, "--screenshot", tmp_path / "first.png", "--display", "virtual")
@@ -56,6 +58,7 @@ def test_pause_step_reset_orbit_zoom_still_and_quit(launch, tmp_path):
     assert result["transport"] in title
 
 
+@pytest.mark.slow
 def test_resize_full_screen_and_minimise(launch):
     process, window = launch(*WAVE)
     paused(window)
@@ -86,6 +89,7 @@ def test_resize_full_screen_and_minimise(launch):
     assert process.wait() == 0
 
 
+@pytest.mark.slow
 def test_a_recording_keeps_its_size_when_the_window_changes(launch, tmp_path):
     process, window = launch("run", "simplegl:mesh=96", "--size", "321x201")
     window.press("v")
@@ -104,6 +108,7 @@ def test_a_recording_keeps_its_size_when_the_window_changes(launch, tmp_path):
     assert lit(frames[-1]).any()
 
 
+@pytest.mark.slow
 def test_record_in_a_window_ends_with_the_frames_asked_for(desktop, tmp_path):
     arguments = (*WAVE[:-1], "--frames", 9, "--record", tmp_path / "a.mp4")
     assert interop_json(*arguments, **desktop.variables)["display"] == "hidden"
@@ -112,6 +117,7 @@ def test_record_in_a_window_ends_with_the_frames_asked_for(desktop, tmp_path):
     assert np.array_equal(videos.frames(tmp_path / "a.mp4"), offscreen)
 
 
+@pytest.mark.slow
 def test_a_window_is_paced(desktop):
     result = interop_json(
         "run", "simplegl:mesh=4", "--size", "64x64", "--frames", 11, "--fps", 5, **desktop.variables
@@ -119,6 +125,7 @@ def test_a_window_is_paced(desktop):
     assert result["fps"] <= 5.6  # an upper bound, which a slow machine cannot break
 
 
+@pytest.mark.slow
 def test_the_collision_starts_again_when_it_is_over(launch):
     _, window = launch("run", "nbody:bodies=40,tracers=200", "--size", "160x100", "--fps", 1)
     paused(window)
@@ -139,6 +146,7 @@ def test_hidpi_gives_a_larger_window_that_is_filled(desktop, launch):
     window.shows(lambda picture: picture.shape[:2] == (400, 640) and picture.min(axis=2).all())
 
 
+@pytest.mark.slow
 def test_the_overlay_shows_on_a_key_and_stays_out_of_stills(launch, tmp_path):
     process, window = launch(*WAVE)
     paused(window)
@@ -157,6 +165,7 @@ def test_the_overlay_shows_on_a_key_and_stays_out_of_stills(launch, tmp_path):
     assert process.wait() == 0
 
 
+@pytest.mark.slow
 def test_a_dying_x_server_costs_neither_the_snapshot_nor_the_video(launch, tmp_path):
     scene = "nbody:bodies=50,tracers=0,save=last.npz"
     process, _ = launch("run", scene, "--display", "window", "--size", "64x48", "--record", "a.mp4")

@@ -48,6 +48,7 @@ def test_the_main_job_with_no_screen(tmp_path):
     assert (settings["parameters"]["bodies"], settings["crf"], settings["fps"]) == (200, 10, 12)
 
 
+@pytest.mark.slow
 def test_exactly_frames_times_steps_run(tmp_path):
     (tmp_path / "pair.csv").write_text(PAIR)
     options = (
@@ -70,6 +71,7 @@ def test_exactly_frames_times_steps_run(tmp_path):
     assert result["energy_end"] == pytest.approx(-0.5, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_the_frame_rate_changes_smoothness_and_not_speed():
     results = [
         interop_json("run", "nbody", *SMALL, "--duration", 1, "--fps", fps, **NO_SCREEN) for fps in (7, 60)
@@ -78,6 +80,7 @@ def test_the_frame_rate_changes_smoothness_and_not_speed():
     assert results[0]["steps"] * results[0]["dt"] == pytest.approx(results[1]["steps"] * results[1]["dt"])
 
 
+@pytest.mark.slow
 def test_flags_and_the_short_form_and_the_seed(tmp_path):
     def picture(*arguments):
         interop_json("run", *arguments, "--frames", 2, "--size", "64x36", "--screenshot", tmp_path / "a.png")
@@ -91,6 +94,7 @@ def test_flags_and_the_short_form_and_the_seed(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scene", "kernel"), [("simplegl:mesh=16", "wave"), ("nbody:bodies=50,tracers=0", "kick")]
 )
@@ -101,6 +105,7 @@ def test_verify_fails_when_an_injected_fault_drops_work(injected, scene, kernel)
     assert "wrong-result" in [check["status"] for check in result["checks"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [
@@ -145,10 +150,12 @@ def test_bad_input_is_refused_and_harms_nothing(tmp_path, arguments, code, words
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"out.mp4": "precious"}
 
 
+@pytest.mark.slow
 def test_with_nothing_to_show_or_write_it_says_what_to_do():
     assert_refused(interop("run", "nbody", **NO_SCREEN), 2, "no screen", "--record")
 
 
+@pytest.mark.slow
 def test_no_opencl_and_no_gl(tmp_path):
     tiny = ("run", "simplegl", "--frames", 1)
     assert_refused(
@@ -158,6 +165,7 @@ def test_no_opencl_and_no_gl(tmp_path):
     assert_refused(interop(*tiny, **no_gl, **NO_SCREEN), 4, "No OpenGL", "xvfb", "libegl")
 
 
+@pytest.mark.slow
 def test_auto_falls_back_from_a_dead_display_and_from_egl(tmp_path):
     tiny = ("run", "simplegl:mesh=8", "--frames", 1, "--size", "16x16")
     dead = {"DISPLAY": f"{tmp_path}/none:0", "WAYLAND_DISPLAY": None}
@@ -197,6 +205,7 @@ def recording(tmp_path):
     until(lambda: not any(map(is_alive, children)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
 def test_an_interrupt_finishes_the_file(recording, tmp_path, number):
     recording.send_signal(number)
@@ -206,6 +215,7 @@ def test_an_interrupt_finishes_the_file(recording, tmp_path, number):
     assert [file.name for file in tmp_path.iterdir()] == ["out.mp4"]
 
 
+@pytest.mark.slow
 def test_sigkill_leaves_a_playable_partial_file(recording, tmp_path):
     children = children_of(recording.pid)
     recording.kill()
@@ -214,6 +224,7 @@ def test_sigkill_leaves_a_playable_partial_file(recording, tmp_path):
     assert (tmp_path / "out.mp4").read_text() == "old"
 
 
+@pytest.mark.slow
 def test_a_file_that_cannot_grow_is_an_error_with_ffmpegs_reason(tmp_path):
     """A limit on ffmpeg's file size stands in for a full disk, which only root could arrange."""
 
@@ -242,6 +253,7 @@ def test_help_loads_no_driver():
     assert not re.search(r"\| +(numpy|pyopencl|moderngl|glfw)$", done.stderr, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_verify_far_from_the_origin_and_a_step_that_overflows(tmp_path):
     (tmp_path / "far.csv").write_text("mass,x,y,z,vx,vy,vz\n1,100000,0,0,0,0,0\n1e-3,100001,0,0,0,1,0\n")
     far = ("run", "nbody", "--load", tmp_path / "far.csv", "--size", "16x16", "--verify")
@@ -251,6 +263,7 @@ def test_verify_far_from_the_origin_and_a_step_that_overflows(tmp_path):
     assert_refused(interop(*far, "--dt", "1e30", **NO_SCREEN), 2, "dt below")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("redirection", [">&-", "2>&-", "<&- >&- 2>&-", "| true"])
 def test_closed_streams_change_neither_the_work_nor_the_exit_code(tmp_path, redirection):
     """On the virtual display, so that GLFW and Xvfb meet the closed streams too."""

@@ -20,6 +20,7 @@ def shape(stars, position):
     return np.array(radii), np.median(np.abs(inner @ axis - np.median(inner @ axis)))
 
 
+@pytest.mark.slow
 def test_a_lone_galaxy_keeps_its_profile_and_thickness_for_five_rotations(bridge):
     # Fewer bodies scatter each other too much: with 16,000, some seeds just miss the bound on the radii.
     model = models.build("galaxy", 24_000)

@@ -24,6 +24,7 @@ def limit_launches(monkeypatch, flops):
     monkeypatch.setattr(watchdog, "flops_per_launch", lambda device, double: flops)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SOLVERS)
 def test_slices_give_the_bits_of_one_launch(bridge, monkeypatch, name):
     if name == "pairs" and not quirks.accepts_ptx(bridge.device):

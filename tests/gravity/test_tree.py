@@ -83,6 +83,7 @@ def flat(bodies):
     bodies.position[:, 1:] = 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [coincident, escaper, unequal, nested, flat])
 def test_awkward_systems(simulate, change):
     change(bodies := cloud(3000))
@@ -97,6 +98,7 @@ def test_all_bodies_at_one_point_with_no_softening(simulate):
     assert not simulate(Bodies(np.ones(700), np.ones((700, 3)), np.zeros((700, 3)))).accelerations().any()
 
 
+@pytest.mark.slow
 def test_a_stack_with_no_room_to_spare_gives_the_same_forces(simulate):
     nested(bodies := cloud(3000))
     roomy, tight = (simulate(bodies, 0.01, stack=stack).accelerations() for stack in (512, 100))
@@ -114,6 +116,7 @@ def test_double_precision(queue, simulate):
     assert errors(simulate(cloud(1000), double=True, theta=0)).max() < 1e-12
 
 
+@pytest.mark.slow
 def test_the_energy_from_a_tree_is_close_to_the_exact_one(queue):
     model = models.build("collision", 9000)
     simulation = Simulation(queue, model.bodies, dt=0.1, softening=model.softening)

@@ -23,6 +23,7 @@ def test_the_grid_finds_what_all_pairs_finds(queue, count):
     assert [check for check in settled(queue, count, 500).check_one_step() if not check.passed] == []
 
 
+@pytest.mark.slow
 def test_spheres_spread_settle_stay_in_the_box_and_repeat(queue):
     box = settled(queue, 1001, 5000)
     position, velocity, _ = box.state()

@@ -28,6 +28,7 @@ def coarse(picture):
     return picture.reshape(9, len(picture) // 9, 16, -1, 3).mean(axis=(1, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "start",
     [
@@ -75,6 +76,7 @@ def test_a_snapshot_that_is_cut_short_foreign_or_newer_is_refused(app, tmp_path)
         loading.load(path)
 
 
+@pytest.mark.slow
 def test_si_values_are_run_and_reported_in_si(tmp_path):
     (tmp_path / "sun.csv").write_text(SUN_AND_EARTH)
     half_a_year = ("--dt", 15_778, "--steps-per-frame", 1000, "--frames", 1, "--size", "32x18")
@@ -89,6 +91,7 @@ def test_si_values_are_run_and_reported_in_si(tmp_path):
 GALAXY = "nbody:model=galaxy,bodies=2000"
 
 
+@pytest.mark.slow
 def test_splats_and_points_give_one_picture(app):
     points, splats = (
         pictures(app, f"{GALAXY},tracers=30000,renderer={each}") for each in ("points", "splat")
@@ -97,6 +100,7 @@ def test_splats_and_points_give_one_picture(app):
     assert np.abs(points - splats).mean() < 1
 
 
+@pytest.mark.slow
 def test_brightness_depends_on_neither_count_nor_size_and_does_not_flicker(app):
     usual = pictures(app, f"{GALAXY},tracers=30000", 12).mean(axis=(1, 2, 3))
     more = pictures(app, f"{GALAXY},tracers=200000").mean()
@@ -115,6 +119,7 @@ def test_dust_darkens_and_dark_matter_shows_only_on_request(app):
     assert halo[:, :40].max() > usual[:, :40].max() + 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("camera", ["follow", "fly-by"])
 def test_a_preview_has_the_framing_and_timing_of_the_video(app, camera):
     spec = "nbody:bodies=1000,tracers=20000"

@@ -56,6 +56,7 @@ def doubles(bridge):
         pytest.skip("the device has no double precision")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("doubles")
 def test_a_moon_stays_with_its_planet_and_verify_fails_if_it_does_not(tmp_path):
     (tmp_path / "moon.txt").write_text(PLANET_WITH_MOON_IN_KM)

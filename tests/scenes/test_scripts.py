@@ -73,6 +73,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_a_users_scene_with_parameters(script):
     for suffix in (".py", ".cl", ".glsl"):  # as Notepad saves them
         file = script.with_suffix(suffix)
@@ -84,6 +85,7 @@ def test_a_users_scene_with_parameters(script):
     assert_refused(interop("run", f"{script}:amount=10", "--frames", 1), 2, "at most 9")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("suffix", "old", "new", "words"),
     [
@@ -108,6 +110,7 @@ def test_a_mistake_is_reported_by_file_and_line(script, suffix, old, new, words)
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_saving_reloads_keeps_the_state_and_survives_mistakes(script, launch):
     process, window = launch("run", script, "--size", "64x64", "--json")
 
@@ -138,6 +141,7 @@ def test_saving_reloads_keeps_the_state_and_survives_mistakes(script, launch):
     assert all(words in log for words in ("a.cl:5:", "arguments of count have changed", "a.glsl:11"))
 
 
+@pytest.mark.slow
 def test_a_scene_with_no_reset_is_built_again(script, launch):
     process, window = launch("run", script, "--size", "64x64", "--json")
     edit(script.with_suffix(".cl"), "= RED", "= ROD")

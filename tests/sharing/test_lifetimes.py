@@ -46,6 +46,7 @@ def printed(source, folder):
     return done.stdout.split()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("display", ["egl", "virtual"])
 def test_a_forked_child_is_refused_everything_and_its_exit_leaves_the_parent_whole(tmp_path, display):
     source = f"""
@@ -77,6 +78,7 @@ def test_a_forked_child_is_refused_everything_and_its_exit_leaves_the_parent_who
     assert videos.frames(tmp_path / "a.mp4").mean(axis=(1, 2, 3)) == pytest.approx([255, 255], abs=2)
 
 
+@pytest.mark.slow
 def test_children_work_before_the_drivers_start_and_a_pool_does_not_hold_a_recording_open(tmp_path):
     source = """
     recorder = interop.Recorder("a.mp4", (8, 8))
@@ -100,6 +102,7 @@ def test_children_work_before_the_drivers_start_and_a_pool_does_not_hold_a_recor
     assert len(videos.frames(tmp_path / "a.mp4")) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("display", ["egl", "virtual"])
 def test_use_after_close_is_refused_whatever_the_warnings_filter(tmp_path, display):
     source = f"""

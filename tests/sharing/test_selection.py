@@ -35,6 +35,7 @@ def test_auto_gives_a_reason_for_every_better_transport(bridge):
     assert bridge.transport != "copy"
 
 
+@pytest.mark.slow
 def test_a_named_transport_is_used_or_the_command_fails():
     assert interop_json(*TINY, "--transport", "copy")["transport"] == "copy"
     assert_refused(run(*TINY, "--transport", "gl-sharing", "--device", "cpu"), 4, "gl-sharing", "auto")
@@ -57,6 +58,7 @@ def test_with_no_child_process_copy_still_works(monkeypatch, tmp_path):
     assert not list(tmp_path.rglob("*.json"))
 
 
+@pytest.mark.slow
 def test_a_spoilt_or_unwritable_cache_changes_nothing(tmp_path):
     expected = interop_json(*TINY, INTEROP_CACHE_DIR=tmp_path)["transport"]
     entries = list(tmp_path.rglob("*.json"))
@@ -67,6 +69,7 @@ def test_a_spoilt_or_unwritable_cache_changes_nothing(tmp_path):
     assert interop_json(*TINY, INTEROP_CACHE_DIR=entries[0])["transport"] == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["drop", "crash"])
 def test_a_device_with_an_injected_fault_is_passed_over(injected, fault):
     best, *others = devices.candidates(None)
@@ -78,6 +81,7 @@ def test_a_device_with_an_injected_fault_is_passed_over(injected, fault):
     assert best.name in result["warnings"][0]
 
 
+@pytest.mark.slow
 def test_an_injected_hang_is_an_error_and_is_not_cached(injected):
     variables = injected("hang")
     assert_refused(run(*TINY, "--device", "0", INTEROP_TRIAL_SECONDS=12, **variables), 4, "hung")
@@ -104,12 +108,14 @@ def test_a_trial_that_the_system_killed_is_not_cached(bridge, monkeypatch, tmp_p
     assert not list(tmp_path.rglob("*.json"))
 
 
+@pytest.mark.slow
 def test_an_injected_hidden_copy_is_never_called_mapped(injected):
     result = interop_json(*TINY, "--device", "cpu", **injected("lose-writes"))
     assert result["transport"] == "copy"
     assert "copy of GL's memory" in result["passed_over"]["mapped"]
 
 
+@pytest.mark.slow
 def test_pocls_wheel_is_the_last_resort_and_is_enough(tmp_path):
     last = devices.candidates(None)[-1]
     if not any(map(quirks.is_bundled_pocl, devices.all_devices())):
@@ -124,6 +130,7 @@ def test_pocls_wheel_is_the_last_resort_and_is_enough(tmp_path):
     assert (result["cl_device"], result["transport"]) == (last.name, "mapped")
 
 
+@pytest.mark.slow
 def test_pocl_without_a_linker_names_binutils(tmp_path):
     system = list(filter(quirks.needs_system_linker, devices.all_devices()))
     if not system or not shutil.which("ld"):
@@ -136,6 +143,7 @@ def test_pocl_without_a_linker_names_binutils(tmp_path):
     assert_refused(done, 4, "binutils")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["glx", "egl window", "egl"])
 def test_attach_tries_transports_in_a_context_like_the_callers(kind):
     gpu = devices.gpu_of(devices.candidates(None)[0])
@@ -193,6 +201,7 @@ def test_a_buffer_reallocated_behind_the_bridges_back_is_noticed(bridge):
         pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "ending",
     [
@@ -228,6 +237,7 @@ def test_an_array_kept_past_the_bridge_raises():
     assert "used after exit" in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("display", ["auto", "egl"])
 def test_a_headless_bridge_gives_the_callers_window_and_context_back(desktop, display):
     done = python(
@@ -250,6 +260,7 @@ def test_two_virtual_bridges_may_close_in_any_order():
     second.close()
 
 
+@pytest.mark.slow
 def test_a_kernel_may_be_kept_past_its_display():
     """On NVIDIA this used a closed X connection. MALLOC_PERTURB_ makes freed memory unfit to read."""
     source = """if True:
@@ -264,6 +275,7 @@ def test_a_kernel_may_be_kept_past_its_display():
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_a_home_that_cannot_be_written_only_costs_time(tmp_path):
     (tmp_path / "file").touch()
     done = run(*TINY, HOME=tmp_path / "file", XDG_CACHE_HOME=None, INTEROP_CACHE_DIR=None)

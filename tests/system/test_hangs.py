@@ -17,6 +17,7 @@ def test_a_worker_that_sleeps_has_hung(monkeypatch):
     assert ask(monkeypatch, "exec /bin/sleep 600").how == "hung"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "script", [SPIN, f"({SPIN}) & wait", "kill -STOP $$"], ids=["working", "its child works", "given no core"]
 )

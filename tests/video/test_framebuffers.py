@@ -60,6 +60,7 @@ def recorded(framebuffer, folder):
     return videos.frames(folder / "a.mp4")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("toolkit", "module", "scale"),
     [
