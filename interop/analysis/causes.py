@@ -5,10 +5,11 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from interop.analysis.hitches import Hitches
 from interop.results import stages
 from interop.results.run import Measurement
 
@@ -27,6 +28,7 @@ class Finding(enum.StrEnum):
     COPY_AND_WAIT = "copy-and-wait"
     ITSELF = "itself"  # the stage is as much slower or faster when it runs alone
     NOT_REPRODUCED = "not-reproduced"
+    HITCHES = "hitches"  # a few frames are far longer
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,13 @@ def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_
     if is_mixed:
         sentences.insert(0, "The evidence is mixed.")
     return Cause(lead.stage, " ".join(sentences), is_mixed, finding, ranked)
+
+
+def with_hitches(cause: Cause | None, change_ms: float, hitches: Hitches) -> Cause:
+    """They are the cause, unless most of a loss in the mean lies in the other frames."""
+    if cause and hitches.ms_a_frame < change_ms / 2:
+        return replace(cause, summary=f"{cause.summary} {hitches.sentence}")
+    return Cause(hitches.stage, hitches.sentence, mixed=hitches.stage is None, finding=Finding.HITCHES)
 
 
 def _alone(

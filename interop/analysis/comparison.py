@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from interop.analysis import differences, drift, scene
+from interop.analysis.criteria import USUAL, Criteria, is_named
 from interop.analysis.drift import Measured
+from interop.analysis.pictures import Likeness
 from interop.analysis.scene import SceneVerdict
 from interop.results.outcomes import Verdict
 from interop.results.run import CheckResult, Measurement, Run
@@ -44,6 +46,7 @@ def compare(
     threshold_percent: float | None = None,
     history: Sequence[Run] = (),
     only: Sequence[str] = (),
+    criteria: Criteria = USUAL,
 ) -> Comparison:
     """Each side is oldest first. Drift is estimated from `history`. `only` names scenes that must be in both."""
     old, new = before[-1], after[-1]
@@ -90,7 +93,7 @@ def compare(
             timed[name] = first, second
     drift_of = functools.partial(drift.estimate, history)
     judged = [
-        scene.judge(first, second, threshold_percent, len(timed), drift_of)
+        scene.judge(first, second, threshold_percent, len(timed), drift_of, criteria)
         for first, second in timed.values()
     ]
     scenes = [*judged, *untimed]
@@ -100,6 +103,9 @@ def compare(
     if deciding := [each.scene for each in judged if each.verdict == verdict]:
         first, _ = timed[deciding[0]]
         old, _ = first[-1]
+    for name in filter(None, criteria.picture_tolerances_percent):
+        if not any(is_named(each.scene, name) for each in scenes):
+            remarks.append(f"--picture-tolerance has no effect on {name}, which is not among the scenes")
     if old.id == new.id:
         remarks.append("both sides are the same run")
     elif old.profile != new.profile and not new.failure and _libraries(old) == _libraries(new):
@@ -158,6 +164,8 @@ def _reason(verdict: Verdict, scenes: Sequence[SceneVerdict], known_failures: Se
         sentences = [f"{closest.scene}: {closest.reason}"]
         if len(deciding) > 1:
             sentences.append("The other scenes that were compared pass too")
+        if changed := ", ".join(each.scene for each in scenes if each.picture == Likeness.DIFFERENT):
+            sentences.append(f"The picture changed in {changed}, which is only reported")
         if known_failures:
             names = ", ".join(text.partition(": ")[0] for text in known_failures)
             sentences.append(f"Not judged, since it failed before: {names}")

@@ -1,18 +1,20 @@
-"""One scene's verdict, from its measurements before and after."""
+"""One scene's verdict, from its measurements before and after: its pictures, its FPS and its other metrics."""
 
 from __future__ import annotations
 
 import math
-import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
-from interop.analysis import causes, confounders, drift, verdicts
-from interop.analysis.confounders import Confounder
+from interop.analysis import causes, drift, hitches, metrics, pictures, speed, verdicts
+from interop.analysis.criteria import USUAL, Criteria, is_named
 from interop.analysis.drift import Measured
-from interop.analysis.verdicts import Estimate, Rule, percent
+from interop.analysis.metrics import Metric
+from interop.analysis.pictures import Likeness, PictureVerdict
+from interop.analysis.speed import Evidence
+from interop.analysis.verdicts import Rule, percent
 from interop.errors import UsageError
 from interop.results.outcomes import Notice, Verdict
 from interop.results.run import Environment, Measurement, Workload
@@ -22,8 +24,7 @@ _EMPTY = {
     Notice.BLANK: "the picture is blank",
     Notice.UNWRITTEN: "OpenCL wrote nothing to the shared objects",
 }
-_CAPPED = "a vsync or frame cap set the pace, not the work. Turn it off, or use --display hidden or egl"
-_BUDGET_MULTIPLES = (2, 4, 8)
+_LEAST_PAIRS = 2
 
 
 @dataclass(frozen=True)
@@ -40,86 +41,20 @@ class SceneVerdict:
     samples: tuple[int, int] = (0, 0)
     cause: causes.Cause | None = None
     remarks: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """All that a verdict on speed rests on."""
-
-    estimate: Estimate
-    rule: Rule
-    log_fps_before: float
-    confounders: Sequence[Confounder]
-    was_capped: bool
-    is_capped: bool
-    pairs: int = 0  # of a live comparison
-    remarks: Sequence[str] = ()
+    picture: Likeness = Likeness.UNCHECKED
+    picture_detail: PictureVerdict = pictures.NOT_TAKEN
+    metrics: Sequence[Metric] = ()
 
     @property
-    def verdict(self) -> Verdict:
-        if self.objection:
-            return Verdict.INCONCLUSIVE
-        possible = {self.rule.verdict(each) for found in self.confounders for each in found.otherwise}
-        return Verdict.PASS if Verdict.PASS in possible else self.rule.verdict(self.estimate)
-
-    @property
-    def objection(self) -> str:
-        """Why the estimate cannot be taken at its word, if it cannot."""
-        plain = self.rule.verdict(self.estimate)
-        # A cap on the earlier side alone can only have made a loss look smaller.
-        if self.is_capped or (self.was_capped and plain != Verdict.REGRESSED):
-            return _CAPPED
-        for confounder in self.confounders:
-            possible = {plain, *map(self.rule.verdict, confounder.otherwise)}
-            if possible != {Verdict.REGRESSED} and not all(each.is_good for each in possible):
-                return f"{confounder.reason}. {confounder.advice}"
-        return ""
-
-    @property
-    def interval_percent(self) -> tuple[float, float]:
-        low, high = self.rule.interval(self.estimate)
-        return percent(low), percent(high)
-
-    @property
-    def rules_out_percent(self) -> float:
-        return max(-percent(self.rule.bound(self.estimate)), 0)
-
-
-def from_pairs(old: Measurement, new: Measurement, environment: Environment, rule: Rule) -> Evidence:
-    """For samples that were taken in turns."""
-    pairs = list(zip(drift.log_fps(old), drift.log_fps(new), strict=False))
-    estimate = verdicts.paired([after - before for before, after in pairs])
-    return Evidence(
-        estimate,
-        rule,
-        statistics.fmean(before for before, _ in pairs),
-        list(confounders.when_alternating(estimate, [old, new], environment)),
-        was_capped=Notice.CAPPED in old.notices,
-        is_capped=Notice.CAPPED in new.notices,
-        pairs=len(pairs),
-    )
-
-
-def _from_separate_runs(
-    before: Sequence[Measured], after: Sequence[Measured], wander: drift.Drift, rule: Rule
-) -> Evidence:
-    (old_run, old), (new_run, new) = before[-1], after[-1]
-    occasions = drift.occasions(before)
-    estimate = verdicts.apart(occasions, drift.occasions(after), wander.deviation)
-    remarks = [f"the runs were taken at separate times, and {wander}"]
-    if bool(old_run.pairing) != bool(new_run.pairing):
-        remarks.append(
-            "only one was measured in turns with another driver, which costs quick scenes some FPS"
-        )
-    return Evidence(
-        estimate,
-        rule,
-        statistics.fmean(map(statistics.fmean, occasions)),
-        list(confounders.when_apart(estimate, before, after)),
-        was_capped=Notice.CAPPED in old.notices,
-        is_capped=Notice.CAPPED in new.notices,
-        remarks=remarks,
-    )
+    def is_settled(self) -> bool:
+        """At an early look: whether more samples are unlikely to change it."""
+        if self.verdict.is_bad:
+            return True
+        if self.change_percent is None or self.threshold_percent is None:
+            return False
+        if any(each.may_be_past_limit for each in self.metrics):
+            return False
+        return verdicts.is_settled(self.verdict, self.change_percent, self.threshold_percent)
 
 
 def judge(
@@ -128,44 +63,104 @@ def judge(
     threshold_percent: float | None,
     scenes: int,
     drift_of: Callable[[Measured], drift.Drift] = lambda each: drift.assumed(each[0].environment),
+    criteria: Criteria = USUAL,
 ) -> SceneVerdict:
     """Each side is oldest first. Its newest run says whether the scene works, and what its workload is."""
-    (old_run, old), (new_run, new) = before[-1], after[-1]
+    (old_run, old), (_, new) = before[-1], after[-1]
     if settled := without_timing(old, new):
-        return settled
+        return _with_pictures(settled, old, new, criteria) if old.workload == new.workload else settled
+    evidence = fps_evidence(before, after, threshold_percent, scenes, drift_of)
+    first, second = ([each for _, each in _repeats(side)] for side in (before, after))
+    timed = _by_timing(evidence, first, second, criteria, bool(old_run.source)) if evidence else _untimed(new)
+    return _with_pictures(timed, old, new, criteria)
+
+
+def judge_pairs(
+    old: Measurement, new: Measurement, environment: Environment, rule: Rule, criteria: Criteria
+) -> SceneVerdict:
+    """The same, for samples that are being taken in turns."""
+    timed = _untimed(new)
+    if len(new.samples) >= _LEAST_PAIRS:
+        timed = _by_timing(speed.from_pairs(old, new, environment, rule), [old], [new], criteria)
+    return _with_pictures(timed, old, new, criteria)
+
+
+def _untimed(new: Measurement) -> SceneVerdict:
+    return SceneVerdict(new.name, Verdict.INCONCLUSIVE, "measuring ended before it had enough samples")
+
+
+def fps_evidence(
+    before: Sequence[Measured],
+    after: Sequence[Measured],
+    threshold_percent: float | None,
+    scenes: int,
+    drift_of: Callable[[Measured], drift.Drift],
+) -> Evidence | None:
+    """None if there are too few samples."""
+    (old_run, old), (new_run, new) = before[-1], after[-1]
     before, after = _repeats(before), _repeats(after)
     is_live = bool(old_run.pairing) and old_run.pairing == new_run.pairing and len(before) == len(after) == 1
-    if min(len(old.samples), len(new.samples)) < (2 if is_live else 1):
-        return SceneVerdict(new.name, Verdict.INCONCLUSIVE, "measuring ended before it had enough samples")
-
+    if min(len(old.samples), len(new.samples)) < (_LEAST_PAIRS if is_live else 1):
+        return None
     if is_live:
         rule = Rule(threshold_percent or LIVE_THRESHOLD_PERCENT, verdicts.LIVE_LOOKS, scenes)
-        evidence = from_pairs(old, new, new_run.environment, rule)
-    else:
-        wander = max(drift_of(before[-1]), drift_of(after[-1]), key=lambda each: each.deviation)
-        rule = Rule(threshold_percent or wander.threshold_percent, 1, scenes)
-        evidence = _from_separate_runs(before, after, wander, rule)
+        return speed.from_pairs(old, new, new_run.environment, rule)
+    wander = max(drift_of(before[-1]), drift_of(after[-1]), key=lambda each: each.deviation)
+    rule = Rule(threshold_percent or wander.threshold_percent, 1, scenes)
+    return speed.from_separate_runs(before, after, wander, rule)
 
+
+def _by_timing(
+    evidence: Evidence,
+    before: Sequence[Measurement],
+    after: Sequence[Measurement],
+    criteria: Criteria,
+    is_imported: bool = False,
+) -> SceneVerdict:
     fps_before = math.exp(evidence.log_fps_before)
     fps_after = fps_before * math.exp(evidence.estimate.mean)
-    cause = None
-    if evidence.verdict in (Verdict.REGRESSED, Verdict.IMPROVED):
-        change_ms = 1000 / fps_after - 1000 / fps_before
-        cause = causes.explain([each for _, each in before], [each for _, each in after], change_ms)
+    change_ms = 1000 / fps_after - 1000 / fps_before
+    verdict, reason, cause = evidence.verdict, evidence.objection or speed.reason(evidence), None
+    if verdict in (Verdict.REGRESSED, Verdict.IMPROVED):
+        cause = causes.explain(before, after, change_ms)
+
+    # Samples that were taken in turns bear the same load.
+    is_confounded = evidence.drift is not None and bool(evidence.confounders)
+    sides = metrics.Sides(before, after, evidence.rule, evidence.drift, is_confounded)
+    others = metrics.judge(sides, criteria.limits_percent)
+    if others.verdict == verdict and others.reason:
+        reason = f"{reason}. Also, {others.reason}"
+    elif others.reason and Verdict.worst([verdict, others.verdict]) == others.verdict:
+        verdict, cause = others.verdict, None
+        reason = f"{others.reason}. Mean FPS changed by {percent(evidence.estimate.mean):+.1f}%"
+    if others.hitch_ms and verdict == Verdict.REGRESSED:
+        cause = causes.with_hitches(cause, change_ms, hitches.described(after, others.hitch_ms))
     return SceneVerdict(
-        new.name,
-        evidence.verdict,
-        evidence.objection or _reason(evidence),
+        after[-1].name,
+        verdict,
+        reason,
         fps_before,
         fps_after,
         percent(evidence.estimate.mean),
         evidence.interval_percent,
         evidence.rules_out_percent,
-        rule.threshold_percent,
+        evidence.rule.threshold_percent,
         (_sample_count(before), _sample_count(after)),
         cause,
-        _remarks(evidence, before, after),
+        [*others.remarks, *_remarks(evidence, before, after, is_imported)],
+        metrics=others.metrics,
     )
+
+
+def _with_pictures(
+    so_far: SceneVerdict, old: Measurement, new: Measurement, criteria: Criteria
+) -> SceneVerdict:
+    found = pictures.judge(old, new, criteria)
+    so_far = replace(so_far, picture=found.likeness, picture_detail=found)
+    if found.fails and so_far.verdict != Verdict.BROKEN:
+        return replace(so_far, verdict=Verdict.BROKEN, reason=found.reason, cause=None)
+    is_worth_saying = found.likeness != Likeness.SAME and not found.fails and bool(old.spec or new.spec)
+    return replace(so_far, remarks=[found.reason, *so_far.remarks]) if is_worth_saying else so_far
 
 
 def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
@@ -192,10 +187,9 @@ def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
 
 
 def matching(name: str, known: Sequence[str]) -> list[str]:
-    """`nbody` also finds `nbody:bodies=512`, and `simplegl` both of the suite's."""
     if name in known:
         return [name]
-    if found := [each for each in known if each.startswith((f"{name}:", f"{name}-"))]:
+    if found := [each for each in known if is_named(each, name)]:
         return found
     raise UsageError(f"These runs have no scene {name}. They have {', '.join(known) or 'none'}.")
 
@@ -214,51 +208,21 @@ def _repeats(side: Sequence[Measured]) -> list[Measured]:
     ]
 
 
-def _sample_count(side: Sequence[Measured]) -> int:
-    return sum(len(each.samples) for _, each in side)
+def _sample_count(side: Sequence[Measurement]) -> int:
+    return sum(len(each.samples) for each in side)
 
 
-def _remarks(evidence: Evidence, before: Sequence[Measured], after: Sequence[Measured]) -> list[str]:
-    (old_run, old), (_, new) = before[-1], after[-1]
+def _remarks(
+    evidence: Evidence, before: Sequence[Measurement], after: Sequence[Measurement], is_imported: bool
+) -> list[str]:
     remarks = list(evidence.remarks)
-    if Notice.ONE_PROCESS in (*old.notices, *new.notices):
+    if Notice.ONE_PROCESS in (*before[-1].notices, *after[-1].notices):
         remarks.append(
             "its samples come from one process, which is weaker evidence than fresh processes give"
         )
     elif min(_sample_count(before), _sample_count(after)) == 1:
-        what = (
-            "one log is one sample, however many frames it has" if old_run.source else "a side has one sample"
-        )
+        what = "one log is one sample, however many frames it has" if is_imported else "a side has one sample"
         remarks.append(f"{what}, so its own noise is unknown")
     if evidence.verdict == Verdict.PASS and evidence.interval_percent[0] < -evidence.rule.threshold_percent:
         remarks.append("a pass needs 95% confidence, so the wider 99% interval can reach past the threshold")
     return [*remarks, *(confounder.reason for confounder in evidence.confounders)]
-
-
-def _reason(evidence: Evidence) -> str:
-    change, threshold = (
-        percent(evidence.estimate.mean),
-        f"the threshold of {evidence.rule.threshold_percent:g}%",
-    )
-    low, high = evidence.interval_percent
-    interval = f"99% interval {low:+.1f}% to {high:+.1f}%"
-    if evidence.verdict == Verdict.REGRESSED:
-        return f"FPS fell by {-change:.1f}% ({interval}), past {threshold}"
-    if evidence.verdict == Verdict.IMPROVED:
-        return f"FPS rose by {change:.1f}% ({interval}), past {threshold}"
-    if evidence.verdict == Verdict.PASS:
-        return f"FPS changed by {change:+.1f}%, and a slowdown past {threshold} is ruled out"
-    return (
-        f"FPS changed by {change:+.1f}% ({interval}), so a slowdown past {threshold} is neither shown nor ruled out. "
-        f"{_advice(evidence)}"
-    )
-
-
-def _advice(evidence: Evidence) -> str:
-    if not evidence.pairs:
-        return "Repeat both runs at other times, or compare the drivers live"
-    for times in _BUDGET_MULTIPLES:
-        error, freedom = evidence.estimate.error / math.sqrt(times), evidence.pairs * times - 1
-        if evidence.rule.verdict(Estimate(evidence.estimate.mean, error, freedom)) != Verdict.INCONCLUSIVE:
-            return f"About {times}× the --budget should settle it"
-    return "The change is too near the threshold, or the noise too great: try a quieter machine"

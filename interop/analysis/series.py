@@ -213,10 +213,12 @@ def _between_neighbours(
         if may_be_an_outlier(place - 1) or may_be_an_outlier(place):
             continue
         before, after = _last_live_pair(first, second) or (first.measured, _like(second.measured, first))
-        judged = scene.judge(before, after, threshold_percent, len(points) - 1, lambda _: machine_drift)
-        has_changed = judged.verdict in (Verdict.REGRESSED, Verdict.IMPROVED)
-        if has_changed and judged.change_percent and judged.interval_percent:
-            yield Change(place, judged.change_percent, judged.interval_percent, before=before, after=after)
+        if scene.without_timing(before[-1][1], after[-1][1]):
+            continue
+        found = scene.fps_evidence(before, after, threshold_percent, len(points) - 1, lambda _: machine_drift)
+        if found and found.verdict in (Verdict.REGRESSED, Verdict.IMPROVED):
+            change_percent = verdicts.percent(found.estimate.mean)
+            yield Change(place, change_percent, found.interval_percent, before=before, after=after)
 
 
 def _last_live_pair(first: Point, second: Point) -> tuple[list[Measured], list[Measured]] | None:

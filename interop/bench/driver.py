@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import tempfile
 from collections.abc import Sequence
@@ -51,6 +52,10 @@ class Driver:
     @property
     def worker_variables(self) -> dict[str, str | None]:
         return {**self.variables, "INTEROP_CACHE_DIR": self.trials_folder.name}
+
+    def code(self, digest: str) -> str:
+        """Of a workload as it runs under this driver. Another Python has packages of its own."""
+        return hashlib.sha256(repr((digest, self.profile.python)).encode()).hexdigest()[:16]
 
     @property
     def versions(self) -> str:

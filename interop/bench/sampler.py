@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from interop.analysis import frames, hitches, pictures
 from interop.bench.driver import Driver, DriverError
-from interop.bench.workloads.contract import Inspected, Workload
+from interop.bench.workloads.contract import Inspected, Sampled, Workload
 from interop.results import run
 from interop.results.outcomes import Status
 from interop.results.run import Measurement
@@ -46,22 +47,41 @@ def inspect(
     return Progress(workload, drivers, measurements, inspected, inspected.inspections[0].spans)
 
 
-def sample(progress: Progress, seconds: float) -> Progress:
+def sample(progress: Progress, seconds: float, cold: bool) -> Progress:
     """With one more sample for each driver."""
     assert progress.inspected
     try:
-        found = progress.inspected.sample(seconds)
+        found = progress.inspected.sample(seconds, cold)
     except DriverError as error:
         return _failed(progress, error)
-    results = [
-        replace(
-            so_far,
-            samples=[*so_far.samples, new.sample],
-            peak_memory_bytes=max(so_far.peak_memory_bytes or 0, new.peak_memory_bytes),
-        )
-        for so_far, new in zip(progress.measurements, found, strict=True)
-    ]
+    results = [_with_sample(so_far, new) for so_far, new in zip(progress.measurements, found, strict=True)]
     return dataclasses.replace(progress, results=results)
+
+
+def _with_sample(so_far: Measurement, new: Sampled) -> Measurement:
+    samples = [*so_far.samples, new.sample]
+    spreads = [so_far.picture_spread_percent, pictures.spread_percent(so_far.pictures, new.pictures)]
+    return replace(
+        so_far,
+        samples=samples,
+        summary=frames.summary(samples),
+        peak_memory_bytes=max((each.memory_bytes for each in samples if each.memory_bytes), default=None),
+        picture_spread_percent=max((each for each in spreads if each is not None), default=None),
+    )
+
+
+def locate_hitches(progress: Progress) -> Progress:
+    """With the stage of the last driver's hitches, if it has any."""
+    assert progress.inspected
+    *others, last = progress.measurements
+    overrun_ms = hitches.overrun_ms(last.samples)
+    if overrun_ms is None:
+        return progress
+    try:
+        stage = progress.inspected.hitch_stage(overrun_ms / 2)
+    except DriverError:  # the verdict stands without it
+        return progress
+    return dataclasses.replace(progress, results=[*others, replace(last, hitch_stage=stage)])
 
 
 def explain(progress: Progress) -> Progress:

@@ -5,19 +5,23 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import datetime
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from interop.analysis import frames
+from interop.analysis import drift, frames, scene
 from interop.analysis.comparison import known_failures
-from interop.analysis.scene import LIVE_THRESHOLD_PERCENT
+from interop.analysis.criteria import USUAL, Criteria
+from interop.analysis.scene import LIVE_THRESHOLD_PERCENT, SceneVerdict
+from interop.analysis.verdicts import LIVE_LOOKS, Rule
 from interop.bench import schedule
 from interop.bench.driver import Driver, DriverError
 from interop.bench.installing import Installer
 from interop.bench.sampler import Progress
+from interop.bench.schedule import Plan
 from interop.bench.workloads.contract import Workload
 from interop.bench.workloads.scene import pinned, process
 from interop.bench.workloads.scene.workload import SceneWorkload
@@ -48,6 +52,7 @@ class Session:
     round_frames: int | None = None
     budget_seconds: float | None = None
     threshold_percent: float | None = None
+    criteria: Criteria = USUAL
     limit_seconds: float = 90
     label: str | None = None
     traced: bool = False
@@ -115,17 +120,17 @@ class Session:
         for run in reversed(earlier):
             measurement = run.scene(name)
             if measurement and measurement.workload.lap_frames:
-                scene = pinned.like(measurement, run.environment, spec)
-                if self.size not in (None, scene.size):
-                    size = "{}x{}".format(*scene.size)
+                like = pinned.like(measurement, run.environment, spec)
+                if self.size not in (None, like.size):
+                    size = "{}x{}".format(*like.size)
                     self.warn(
                         f"--size has no effect on {name}, which is measured at {size} as in the earlier run."
                     )
-                if self.round_frames not in (None, scene.round_frames):
+                if self.round_frames not in (None, like.round_frames):
                     self.warn(
-                        f"--frames has no effect on {name}, which keeps the earlier run's {scene.round_frames}."
+                        f"--frames has no effect on {name}, which keeps the earlier run's {like.round_frames}."
                     )
-                return scene
+                return like
         return pinned.pinned(spec, driver.environment, self.size, self.round_frames)
 
     @contextlib.contextmanager
@@ -135,14 +140,35 @@ class Session:
         except KeyboardInterrupt:
             self.interrupted = True
 
-    def measure(self, driver: Driver, workloads: Sequence[Workload], earlier: Sequence[Run] = ()) -> Run:
-        """With `earlier` runs, a scene's error is a finding, and what is broken already is not timed."""
+    def measure(
+        self,
+        driver: Driver,
+        workloads: Sequence[Workload],
+        earlier: Sequence[Run] = (),
+        history: Sequence[Run] = (),
+    ) -> Run:
+        """With `earlier` runs, a scene's error is a finding, and timing ends once the comparison with them is clear.
+
+        `history` shows how far this machine drifts.
+        """
+
+        def judge(progress: Progress, scenes: int) -> SceneVerdict | None:
+            (new,) = progress.measurements
+            before = [(run, old) for run in earlier if (old := run.scene(new.name)) and old.samples]
+            if not before:
+                return None
+            after = [(self.run_of(driver, [], store.now()), new)]
+            drift_of = functools.partial(drift.estimate, history)
+            return scene.judge(before, after, self.threshold_percent, scenes, drift_of, self.criteria)
+
         steps: Iterator[Progress] = iter(())
         checks_before = [check for run in earlier for check in run.checks]
         if workloads and not (earlier and _is_broken(driver, earlier[-1].environment, checks_before)):
             budget_seconds = self.budget_seconds or BENCH_SECONDS_A_SCENE * len(workloads)
             driver = dataclasses.replace(driver, has_reference=bool(earlier))
-            steps = schedule.alone(driver, workloads, budget_seconds, self.note, self.traced)
+            steps = schedule.alone(
+                driver, Plan(workloads, budget_seconds, self.criteria, judge, self.note), self.traced
+            )
         (run,) = self._follow(steps, [driver])
         return run
 
@@ -153,12 +179,18 @@ class Session:
         workloads: Sequence[Workload],
         budget_seconds: float | None = None,
     ) -> list[Run]:
+        def judge(progress: Progress, scenes: int) -> SceneVerdict:
+            old, new = progress.measurements
+            rule = Rule(self.threshold_percent or LIVE_THRESHOLD_PERCENT, LIVE_LOOKS, scenes)
+            return scene.judge_pairs(old, new, after.environment, rule, self.criteria)
+
         steps: Iterator[Progress] = iter(())
         if not _is_broken(after, before.environment, before.checks):
             budget_seconds = budget_seconds or self.budget_seconds or LIVE_SECONDS_A_SCENE * len(workloads)
-            threshold_percent = self.threshold_percent or LIVE_THRESHOLD_PERCENT
             after = dataclasses.replace(after, has_reference=True)
-            steps = schedule.in_pairs(before, after, workloads, budget_seconds, threshold_percent, self.note)
+            steps = schedule.in_pairs(
+                before, after, Plan(workloads, budget_seconds, self.criteria, judge, self.note)
+            )
         return self._follow(steps, [before, after])
 
     def _follow(self, steps: Iterator[Progress], drivers: Sequence[Driver]) -> list[Run]:

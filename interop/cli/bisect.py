@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from interop.cli import terminal
+from interop.cli.criteria import Holding
 from interop.cli.measuring import Measuring, Scene, Threshold
 from interop.drivers import profiles as driver_profiles
 from interop.errors import UsageError
@@ -18,16 +19,17 @@ def bisect(
     scene: Scene = None,
     threshold: Threshold = None,
     *,
+    holding: Holding,
     measuring: Measuring,
 ) -> int:
-    """Find the first slow or broken one of several drivers."""
+    """Find the first of several drivers that is slow, broken or draws another picture."""
     from interop.bench.workloads.scene.pinned import SUITE
     from interop.gate.bisect import Search
     from interop.report import verdict
 
     if len(profiles) < 2 or len(set(profiles)) < len(profiles):
         raise UsageError("Name two or more driver profiles, each once, oldest first.")
-    session = measuring.session(threshold)
+    session = measuring.session(threshold, criteria=holding.criteria())
     search = Search(
         session, [driver_profiles.named(name, measuring.config) for name in profiles], scene or SUITE
     )

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from interop.cli import options, terminal
+from interop.cli.criteria import Holding
 from interop.cli.measuring import Judging, Label, Measuring, Scenes
 from interop.drivers import profiles
 from interop.errors import UsageError
@@ -34,6 +35,7 @@ def check(
     driver: options.Driver = None,
     *,
     judging: Judging,
+    holding: Holding,
     measuring: Measuring,
 ) -> int:
     """The CI gate: verify, measure, and compare with a baseline or another driver."""
@@ -51,10 +53,13 @@ def check(
     inputs = {**measuring.inputs(scenes), "the baseline": baseline_path}
     files.require_separate({**judging.outputs, "--archive": archive}, inputs)
     if accept:
-        options.warn_unused("--accept compares nothing", threshold=judging.threshold)
+        options.warn_unused("--accept compares nothing", threshold=judging.threshold, **holding.given)
     if driver is None and against is None:
         options.warn_unused("no profile is named with --driver or --against", config=measuring.config)
-    session, profile = measuring.session(judging.threshold, label), profiles.named(driver, measuring.config)
+    session, profile = (
+        measuring.session(judging.threshold, label, holding.criteria()),
+        profiles.named(driver, measuring.config),
+    )
     if against is not None:
         outcome = gate.against_profile(
             session, scenes or [], profiles.named(against, measuring.config), profile

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from interop.cli import options
+from interop.cli.criteria import Holding
 from interop.cli.measuring import Judging, Measuring, Scene
 from interop.drivers import profiles
 from interop.system import files
@@ -19,6 +20,7 @@ def compare(
     scene: Scene = None,
     *,
     judging: Judging,
+    holding: Holding,
     measuring: Measuring,
 ) -> int:
     """Say whether FPS regressed from one driver to another, and why."""
@@ -27,7 +29,7 @@ def compare(
     run_files = {"BEFORE": Path(before), "AFTER": Path(after)}
     inputs = {name: path for name, path in run_files.items() if files.expanded(path).is_file()}
     files.require_separate(judging.outputs, {**inputs, **measuring.inputs(scene)})
-    session = measuring.session(judging.threshold)
+    session = measuring.session(judging.threshold, criteria=holding.criteria())
     known = profiles.among((before, after), measuring.config)
     outcome = compare_sides(session, (before, after), known, scene or [])
     if not session.has_started_a_driver:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from interop.analysis.criteria import USUAL, Criteria
 from interop.cli import options, terminal
 from interop.drivers.profiles import DEFAULT_STORE
 from interop.errors import UsageError
@@ -73,7 +74,9 @@ class Measuring:
             name: getattr(self, name) for name in names if getattr(self, name) != getattr(Measuring, name)
         }
 
-    def session(self, threshold: str | None = None, label: str | None = None) -> Session:
+    def session(
+        self, threshold: str | None = None, label: str | None = None, criteria: Criteria = USUAL
+    ) -> Session:
         from interop.bench import host
         from interop.bench.session import Session
         from interop.results.store import Store
@@ -93,6 +96,7 @@ class Measuring:
             round_frames=options.number("frames", self.frames, int, 1, 100_000),
             budget_seconds=options.number("budget", self.budget, float, 0.1, 10**6),
             threshold_percent=options.percent(threshold),
+            criteria=criteria,
             limit_seconds=value_of("--timeout", self.timeout, float, 1, 86400),
             label=options.name("--label", label),
             quiet=self.quiet,

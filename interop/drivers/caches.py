@@ -15,7 +15,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import platformdirs
@@ -62,6 +62,18 @@ def variables(settings: object, env: Mapping[str, str]) -> dict[str, str]:
     if sys.platform != "linux":  # where pyopencl's cache cannot be moved
         found["PYOPENCL_NO_CACHE"] = "1"
     return found
+
+
+@contextlib.contextmanager
+def empty() -> Iterator[dict[str, str]]:
+    """What sends every driver to caches that hold nothing, and last as long as the block."""
+    with tempfile.TemporaryDirectory(prefix="interop-", ignore_cleanup_errors=True) as temporary:
+        found = {}
+        for variable, name in {_HOME_VARIABLE: "home", **_VARIABLES}.items():
+            folder = Path(temporary, _FOLDER, "empty", name)
+            folder.mkdir(parents=True)
+            found[variable] = str(folder)
+        yield found
 
 
 def as_given(environment: Mapping[str, str]) -> dict[str, str]:

@@ -39,7 +39,7 @@ def of_scene(session: Session, spec: str, held_to: Baseline) -> Outcome:
     accepted = [] if held_to.accepts else _accepted(session, name, held_to.path)
     setup = accepted[-1].setup if accepted else None
     driver = session.probe(session.driver(Profile(), setup), [spec], worked=setup)
-    run = session.measure(driver, session.workloads([spec], driver, accepted), earlier=accepted)
+    run = session.measure(driver, session.workloads([spec], driver, accepted), accepted, session.store.runs())
     if session.interrupted:
         raise KeyboardInterrupt
     return _judged(session, name, run, accepted, held_to)

@@ -7,7 +7,7 @@ import math
 import time
 from collections.abc import Sequence
 
-from interop.analysis import bisection, differences, drift
+from interop.analysis import bisection, differences, drift, pictures
 from interop.analysis.bisection import Bisection
 from interop.analysis.comparison import Comparison, compare
 from interop.analysis.scene import LIVE_THRESHOLD_PERCENT
@@ -79,9 +79,8 @@ class Search:
         )
         if session.interrupted:
             raise KeyboardInterrupt
-        return compare(
-            [old], [new], session.threshold_percent, only=[workload.name for workload in self._workloads]
-        )
+        names = [workload.name for workload in self._workloads]
+        return compare([old], [new], session.threshold_percent, (), names, session.criteria)
 
     def _judge(self, name: str) -> Verdict:
         self.comparisons[name] = comparison = self._compare(self._first, self._drivers[name])
@@ -98,13 +97,13 @@ class Search:
         for workload in self._workloads:
             progress = sampler.inspect(workload, drivers, SAMPLE_SECONDS)
             if progress.works:
-                progress = sampler.sample(progress, SAMPLE_SECONDS)
+                progress = sampler.sample(progress, SAMPLE_SECONDS, cold=True)
             old, new = progress.results
             if new and new.failed and not (old and old.failed):
                 return True
             if old and new and progress.works:
                 change_percent = percent(drift.log_fps(new)[0] - drift.log_fps(old)[0])
-                if change_percent < -threshold:
+                if change_percent < -threshold or pictures.judge(old, new, self._session.criteria).fails:
                     return True
         return False
 

@@ -52,9 +52,11 @@ def against_baseline(session: Session, specs: Sequence[str], path: Path, profile
     if not accepted:
         return _with_no_baseline(session, driver, specs, path)
     history, workloads = session.store.runs(), session.workloads(specs, driver, accepted)
-    run = session.measure(driver, workloads, earlier=accepted)
+    run = session.measure(driver, workloads, accepted, history)
     names = [workload.name for workload in workloads]
-    return Outcome(compare(accepted, [run], session.threshold_percent, history, names), accepted, run)
+    return Outcome(
+        compare(accepted, [run], session.threshold_percent, history, names, session.criteria), accepted, run
+    )
 
 
 def accept(

@@ -30,7 +30,7 @@ def compare_live(
     workloads = session.workloads(specs, before)
     old, new = session.measure_in_pairs(before, after, workloads, budget_seconds)
     names = [workload.name for workload in workloads]
-    return Outcome(compare([old], [new], session.threshold_percent, only=names), [old], new)
+    return Outcome(compare([old], [new], session.threshold_percent, (), names, session.criteria), [old], new)
 
 
 def compare_sides(
@@ -47,12 +47,14 @@ def compare_sides(
         specs = specs or pinned.SUITE
         return compare_live(session, *session.probe_both(first, second, specs), specs)
 
-    before = _measured_like(session, first, second, specs, has_worked=False)
-    after = _measured_like(session, second, first, specs, has_worked=True)
+    before = _measured_like(session, first, second, specs, history, has_worked=False)
+    after = _measured_like(session, second, first, specs, history, has_worked=True)
     known = dict.fromkeys(each.name for run in (*before, *after) for each in run.scenes)
     names = [spec if spec in known else pinned.name_of(spec) for spec in specs]
     only = [found for name in names for found in scene.matching(name, list(known))]
-    return Outcome(compare(before, after, session.threshold_percent, history, only), before, after[-1])
+    return Outcome(
+        compare(before, after, session.threshold_percent, history, only, session.criteria), before, after[-1]
+    )
 
 
 def _side(name: str, profiles: Mapping[str, Profile], stored: Sequence[Run], session: Session) -> Side:
@@ -111,7 +113,7 @@ def _on_one_machine(sides: list[Side], session: Session) -> list[Side]:
 
 
 def _measured_like(
-    session: Session, side: Side, other: Side, specs: Sequence[str], has_worked: bool
+    session: Session, side: Side, other: Side, specs: Sequence[str], history: Sequence[Run], has_worked: bool
 ) -> list[Run]:
     if not isinstance(side, Profile):
         return side
@@ -122,5 +124,5 @@ def _measured_like(
         return [replace(session.run_of(driver, [], store.now()), label=side.name)]
     driver = session.probe(driver, specs, worked=other[-1].setup if has_worked else None)
     return [
-        session.measure(driver, session.workloads(specs, driver, other), earlier=other if has_worked else ())
+        session.measure(driver, session.workloads(specs, driver, other), other if has_worked else (), history)
     ]

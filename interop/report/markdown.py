@@ -30,6 +30,8 @@ def document(comparison: Comparison) -> str:
         lines += [f"- Before: {text(comparison.before)}", f"- After: {text(comparison.after)}", ""]
     if comparison.scenes:
         lines += _table([verdict.SCENE_HEADER, *map(verdict.scene_row, comparison.scenes)], 2)
+    if rows := verdict.metric_rows(comparison):
+        lines += _table(rows, 2)
     for each in comparison.scenes:
         if each.cause and each.cause.stages:
             lines += [

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+import statistics
 from collections.abc import Iterator, Sequence
 
-from interop.analysis import causes, confounders
+from interop.analysis import causes, confounders, metrics
 from interop.analysis.comparison import Comparison
+from interop.analysis.criteria import MetricName
 from interop.analysis.scene import SceneVerdict
 from interop.results.checks import Result
 from interop.results.outcomes import Notice, Status, Verdict
@@ -20,7 +22,9 @@ SCENE_HEADER = (
     "Change",
     "99% interval",
     "Threshold",
+    "Picture",
 )
+_METRIC_HEADER = ("Scene", "Metric", "Before", "After", "Change", "99% interval", "Limit", "Verdict")
 _RUN_HEADER = (
     "Scene",
     "Check",
@@ -29,6 +33,9 @@ _RUN_HEADER = (
     "p99 ms",
     "1% low mean",
     "1% low percentile",
+    "First frame ms",
+    "Cold build ms",
+    "Memory MiB",
     "Samples",
     "Longest stage",
 )
@@ -59,7 +66,7 @@ def with_cause(each: SceneVerdict) -> str:
 
 def scene_row(each: SceneVerdict) -> tuple[str, ...]:
     if each.interval_percent is None:
-        return (each.scene, each.verdict, "", "", "", "", "")
+        return (each.scene, each.verdict, "", "", "", "", "", each.picture)
     return (
         each.scene,
         each.verdict,
@@ -68,7 +75,29 @@ def scene_row(each: SceneVerdict) -> tuple[str, ...]:
         f"{each.change_percent:+.1f}%",
         interval(each.interval_percent),
         f"{each.threshold_percent:g}%",
+        each.picture,
     )
+
+
+def metric_rows(comparison: Comparison) -> list[tuple[str, ...]]:
+    """With a header, if there are any. A verdict is shown only for a change that is certain or looks past its limit."""
+    rows = []
+    for scene in comparison.scenes:
+        for each in scene.metrics:
+            is_news = each.verdict in (Verdict.REGRESSED, Verdict.IMPROVED) or each.may_be_past_limit
+            rows.append(
+                (
+                    scene.scene,
+                    f"{metrics.KINDS[each.name].title}, {each.unit}",
+                    number(each.before),
+                    number(each.after),
+                    f"{each.change_percent:+.1f}%",
+                    interval(each.interval_percent),
+                    f"{each.limit_percent:g}%" if each.limit_percent else "",
+                    each.verdict if is_news else "",
+                )
+            )
+    return [_METRIC_HEADER, *rows] if rows else []
 
 
 def table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> Iterator[str]:
@@ -133,6 +162,9 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     if comparison.scenes:
         yield ""
         yield from table([SCENE_HEADER, *map(scene_row, comparison.scenes)], 2)
+    if rows := metric_rows(comparison):
+        yield ""
+        yield from table(rows, 2)
     for each in comparison.scenes:
         if each.cause and each.cause.stages:
             yield from ("", f"Where the time went in {printable(each.scene)}")
@@ -156,6 +188,9 @@ def _run_row(measured: Measurement) -> tuple[str, ...]:
     if times := measured.summary:
         lows = times.low_1_mean_fps, times.low_1_percentile_fps
         figures = [number(each) for each in (times.fps, times.median_ms, times.p99_ms, *lows)]
+    for name in (MetricName.FIRST_FRAME, MetricName.BUILD, MetricName.MEMORY):
+        values = metrics.values(name, [measured])
+        figures.append(number(statistics.geometric_mean(values)) if values else "")
     longest = ""
     if stage_ms := causes.stage_ms([measured]):
         stage = max(stage_ms, key=stage_ms.__getitem__)

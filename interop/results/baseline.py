@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import heapq
 import os
 import tempfile
 from pathlib import Path
@@ -10,10 +11,11 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interop.results import documents
-from interop.results.run import Machine, Run
+from interop.results import documents, pictures
+from interop.results.run import Machine, Measurement, Run
 
 DEFAULT = Path("interop-baseline.json")
+_SLOWEST_PERCENT, _LEAST_SLOWEST, _MOST_SLOWEST = 3, 4, 200  # of a sample's frames are kept
 
 
 class _Baseline(Struct, frozen=True, kw_only=True):
@@ -32,10 +34,10 @@ def of_machine(path: Path, machine: Machine) -> list[Run]:
 
 
 def accept(path: Path, run: Run) -> None:
-    """Other machines and other scenes stay as they are. Raw frame times stay in the store."""
+    """Other machines and other scenes stay as they are. Raw frame times and full pictures stay in the store."""
     import filelock
 
-    thin = [replace(each, samples=[replace(one, frame_ms=[]) for one in each.samples]) for each in run.scenes]
+    thin = [_thin(each) for each in run.scenes]
     # pytest's workers accept at the same time. The lock is not beside the file, where it would be committed.
     lock = Path(tempfile.gettempdir(), f"interop-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.lock")
     with filelock.FileLock(lock, mode=0o666):
@@ -48,3 +50,13 @@ def accept(path: Path, run: Run) -> None:
         documents.write(
             path, _Baseline(runs=[*(old for old in kept if old.scenes), replace(run, scenes=thin)])
         )
+
+
+def _thin(measurement: Measurement) -> Measurement:
+    samples = []
+    for each in measurement.samples:
+        count = min(max(each.frames * _SLOWEST_PERCENT // 100, _LEAST_SLOWEST), _MOST_SLOWEST)
+        samples.append(replace(each, frame_ms=[], slowest_ms=heapq.nlargest(count, each.frame_ms)))
+    return replace(
+        measurement, samples=samples, pictures=list(map(pictures.for_baseline, measurement.pictures))
+    )

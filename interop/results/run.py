@@ -93,7 +93,13 @@ class Sample(Struct, frozen=True, omit_defaults=True):
     others_share: Annotated[float, Meta(ge=0, le=1)] = 0  # of the cores, used by other programs
     control_ms: Positive | None = None  # fixed work that uses no driver
     gpu: GpuState | None = None
+    start_ms: Positive | None = (
+        None  # from starting the drivers to the end of the first frame, with warm caches
+    )
+    cold_build_ms: Positive | None = None  # from making the scene to the same, with empty caches
+    memory_bytes: Count | None = None  # the most that was resident, with warm caches
     frame_ms: list[Amount] = []
+    slowest_ms: list[Amount] = []  # what a baseline keeps of `frame_ms`
 
 
 class FrameTimes(Struct, frozen=True):
@@ -117,6 +123,13 @@ class HandOver(Struct, frozen=True):
     stage_ms: dict[str, Amount]
 
 
+class Picture(Struct, frozen=True):
+    frame: int
+    webp: bytes
+    quality: int  # 100 is lossless
+    reduction: int  # each side of the frame is this many times as long
+
+
 class Measurement(Struct, frozen=True):
     name: str
     spec: str  # as typed, so that it can be measured again
@@ -132,7 +145,11 @@ class Measurement(Struct, frozen=True):
     kernel_build_ms: Amount | None = None
     first_frame_ms: Amount | None = None  # some drivers compile a kernel when it is first launched
     peak_memory_bytes: int | None = None
-    picture_png: bytes = b""
+    hitch_stage: str = ""  # where its longest frames spent their time, if that was looked for and found
+    code: str = ""  # a digest of what ran, apart from the drivers
+    picture_png: bytes = b""  # a thumbnail of a round's last frame
+    pictures: list[Picture] = []
+    picture_spread_percent: Amount | None = None  # of a frame, by which a second process's pictures differed
     samples: list[Sample] = []
 
     @property

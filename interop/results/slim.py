@@ -28,10 +28,10 @@ def _list_of(record: Any) -> Any:
     return list[record]
 
 
-_SAMPLE = _like(Sample, ("frame_ms", "stage_ms"))
+_SAMPLE = _like(Sample, ("frame_ms", "slowest_ms", "stage_ms"))
 WITHOUT_BULK: type[Struct] = _like(
     Run,
     environment=_like(Environment, ("cl_extensions", "gl_extensions")),
-    scenes=_list_of(_like(Measurement, ("picture_png", "sweep"), samples=_list_of(_SAMPLE))),
+    scenes=_list_of(_like(Measurement, ("picture_png", "pictures", "sweep"), samples=_list_of(_SAMPLE))),
 )
-WITHOUT_PICTURES: type[Struct] = _like(Run, scenes=_list_of(_like(Measurement, ("picture_png",))))
+WITHOUT_PICTURES: type[Struct] = _like(Run, scenes=_list_of(_like(Measurement, ("picture_png", "pictures"))))

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from interop.analysis.criteria import Criteria, MetricName
 from interop.bench import schedule
 from interop.bench.driver import Driver, DriverError
 from interop.bench.session import Session
@@ -36,7 +37,8 @@ class MadeUp:
         self.name = self.spec = name
         self._clock, self._speeds, self._cost_seconds = clock, itertools.cycle(speeds), cost_seconds
         self._fails_at, self._error, self._count = fails_at, error, 0
-        self.sampled_at = []
+        self._frames = 10 * cost_seconds
+        self.sampled_at, self.asked, self.frame_seconds = [], [], 0.01
 
     def _fail_if_due(self):
         if self._count == self._fails_at:
@@ -52,45 +54,58 @@ class MadeUp:
         ]
         return self
 
-    def sample(self, seconds):
+    def sample(self, seconds, cold):
+        self.asked.append((seconds, cold))
         self._count += 1
         self._fail_if_due()
         self.sampled_at.append(self._clock.seconds)
         self._clock.seconds += self._cost_seconds
         rates = [100] * (len(self._drivers) - 1) + [100 * next(self._speeds)]
-        return [Sampled(Sample(10, 10 / rate), peak_memory_bytes=100 - self._count) for rate in rates]
+        return [
+            Sampled(Sample(self._frames, self._frames / rate, memory_bytes=100 - self._count))
+            for rate in rates
+        ]
 
     def explain(self):
         return [Explanation(alone_ms={"draw": 1}) for _ in self._drivers]
 
 
-def alone(workloads, budget_seconds, driver=OLD):
-    return {
-        each.workload.name: each.results[0]
-        for each in schedule.alone(driver, workloads, budget_seconds, print)
-    }
+@pytest.fixture
+def session(tmp_path):
+    return Session(Store(tmp_path, print), runs.MACHINE, print, print)
 
 
-def in_pairs(workloads, budget_seconds):
-    return {
-        each.workload.name: each.results
-        for each in schedule.in_pairs(OLD, NEW, workloads, budget_seconds, 5, print)
-    }
+@pytest.fixture
+def alone(session):
+    def measured(workloads, budget_seconds, earlier=()):
+        session.budget_seconds = budget_seconds
+        return {each.name: each for each in session.measure(OLD, workloads, earlier).scenes}
+
+    return measured
 
 
-def test_alone_goes_round_the_workloads_and_keeps_to_the_budget(clock):
+@pytest.fixture
+def in_pairs(session):
+    def measured(workloads, budget_seconds):
+        old, new = session.measure_in_pairs(OLD, NEW, workloads, budget_seconds)
+        return {each.name: (old.scene(each.name), each) for each in new.scenes}
+
+    return measured
+
+
+def test_alone_goes_round_the_workloads_and_keeps_to_the_budget(clock, alone):
     first, second = MadeUp(clock, "a"), MadeUp(clock, "b")
     found = alone([first, second], 8.5)
     assert (first.sampled_at, second.sampled_at) == ([0, 2, 4, 6], [1, 3, 5, 7])
     assert (len(found["a"].samples), found["a"].peak_memory_bytes) == (4, 99)
 
 
-def test_alone_takes_two_samples_whatever_the_budget_unless_one_is_very_long(clock):
-    found = alone([MadeUp(clock, "quick"), MadeUp(clock, "long", cost_seconds=60)], 0.1)
+def test_alone_takes_two_samples_whatever_the_budget_unless_one_is_very_long(clock, alone):
+    found = alone([MadeUp(clock, "quick"), MadeUp(clock, "long", cost_seconds=200)], 0.1)
     assert [len(each.samples) for each in found.values()] == [2, 1]
 
 
-def test_a_failure_keeps_earlier_samples_and_the_other_workloads_go_on(clock):
+def test_a_failure_keeps_earlier_samples_and_the_other_workloads_go_on(clock, alone):
     found = alone([MadeUp(clock, "a", fails_at=3), MadeUp(clock, "b", fails_at=0), MadeUp(clock, "c")], 10.5)
     assert [(each.status, len(each.samples)) for each in found.values()] == [
         ("crash", 2),
@@ -99,26 +114,46 @@ def test_a_failure_keeps_earlier_samples_and_the_other_workloads_go_on(clock):
     ]
 
 
-def test_bad_input_is_the_users_unless_the_work_ran_under_another_driver(clock):
+def test_bad_input_is_the_users_unless_the_work_ran_under_another_driver(clock, alone, in_pairs):
     with pytest.raises(UsageError, match="made up"):
         alone([MadeUp(clock, "a", fails_at=0, error=Status.BAD_INPUT)], 1)
     old, new = in_pairs([MadeUp(clock, "a", fails_at=1, error=Status.BAD_INPUT)], 1)["a"]
     assert (old.status, new.status) == ("pass", "error")
 
 
-def test_a_clear_result_stops_at_the_first_look_and_leaves_its_time_to_an_unclear_one(clock):
+def test_a_clear_result_stops_at_the_first_look_and_leaves_its_time_to_an_unclear_one(clock, in_pairs):
     found = in_pairs([MadeUp(clock, "clear"), MadeUp(clock, "unclear", NOISY)], 40.5)
     assert [len(new.samples) for _, new in found.values()] == [4, 36]
 
 
-def test_only_a_change_is_explained(clock):
+def test_only_a_change_is_explained(clock, in_pairs):
     found = in_pairs([MadeUp(clock, "same"), MadeUp(clock, "slower", (0.5, 0.501))], 40)
     assert [[each.alone_ms for each in pair] for pair in found.values()] == [[{}, {}], [{"draw": 1}] * 2]
 
 
-def test_pairs_are_at_least_three_and_a_large_budget_spreads_the_looks(clock):
+def test_pairs_are_at_least_three_and_a_large_budget_spreads_the_looks(clock, in_pairs):
     assert len(in_pairs([MadeUp(clock, "a", NOISY)], 0.1)["a"][0].samples) == 3
     assert len(in_pairs([MadeUp(clock, "a")], 96)["a"][0].samples) == 12
+
+
+def test_the_first_sample_is_cold_and_long_and_a_limit_on_the_build_makes_more_cold(clock, session, in_pairs):
+    usual, gated = MadeUp(clock, "a"), MadeUp(clock, "a")
+    in_pairs([usual], 30)
+    assert usual.asked == [(1.5, True), (0.5, False), (0.5, False), (0.5, False)]
+    session.criteria = Criteria({MetricName.BUILD: 50})
+    in_pairs([gated], 30)
+    assert [cold for _, cold in gated.asked[:4]] == [True, False, True, False]
+
+
+def test_against_an_earlier_run_samples_that_agree_end_the_timing(clock, alone):
+    scenes = [runs.scene(100, name, workload=Workload(name)) for name in ("same", "slower", "unsteady")]
+    workloads = [
+        MadeUp(clock, "same"),
+        MadeUp(clock, "slower", (0.3, 0.301)),
+        MadeUp(clock, "unsteady", NOISY),
+    ]
+    found = alone(workloads, 20.5, [runs.run(*scenes, environment=runs.ON_CPU)])
+    assert [len(each.samples) for each in found.values()] == [2, 2, 16]
 
 
 def test_ctrl_c_keeps_the_finished_pairs_with_the_reference_first(clock, tmp_path):

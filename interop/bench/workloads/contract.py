@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from interop.bench.driver import Driver
-from interop.results.run import HandOver, Measurement, Sample, StageTime
+from interop.results.run import HandOver, Measurement, Picture, Sample, StageTime
 from interop.results.stages import Span
 
 
@@ -15,7 +15,7 @@ from interop.results.stages import Span
 class Inspection:
     """All about a workload under one driver but its FPS."""
 
-    measurement: Measurement  # with no samples yet
+    measurement: Measurement  # with its pictures, and no samples yet
     spans: Sequence[Span] = ()
 
 
@@ -24,7 +24,7 @@ class Sampled:
     """What one fresh process measured."""
 
     sample: Sample
-    peak_memory_bytes: int
+    pictures: Sequence[Picture] = ()
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,21 @@ class Inspected(Protocol):
     @property
     def inspections(self) -> Sequence[Inspection]: ...
 
-    def sample(self, seconds: float) -> Sequence[Sampled]:
-        """Time the same work for about this long under the slower driver."""
+    @property
+    def frame_seconds(self) -> float:
+        """Roughly, under the slower driver."""
+
+    def sample(self, seconds: float, cold: bool) -> Sequence[Sampled]:
+        """Time the same work for about this long under the slower driver.
+
+        A `cold` process starts with empty caches, and gives its build time and the inspection's pictures once more.
+        Any other gives its time to the first frame, and its memory.
+        """
 
     def explain(self) -> Sequence[Explanation]: ...
+
+    def hitch_stage(self, longer_by_ms: float) -> str:
+        """Under the last driver alone: the stage that now and then overruns by this much, or an empty string."""
 
 
 class Workload(Protocol):

@@ -40,6 +40,7 @@ class _Settings:
 
 class Nbody(BuiltInScene):
     Parameters = NbodyParameters  # type: ignore[assignment]
+    chaotic = True
     camera = "follow"
     up = "z"
     azimuth_degrees = 0

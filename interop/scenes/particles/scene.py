@@ -32,6 +32,7 @@ _LIGHT = np.array([-0.36, 0.66, 0.66])
 
 class Particles(BuiltInScene):
     Parameters = ParticlesParameters  # type: ignore[assignment]
+    chaotic = True
     azimuth_degrees = 22
     elevation_degrees = 20
 

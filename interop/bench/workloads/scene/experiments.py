@@ -32,6 +32,7 @@ _CAP_TEST_FRAMES = 16
 _PAUSE_SHARE = 0.3  # every second frame of the test is paused, for this share of a period
 _UNCAPPED_COST = (0.25, 2.5)  # of a pause, in its own lengths. Under a cap it is 0, or 1 / _PAUSE_SHARE
 _PICTURE_SIDE = 128
+_HITCHES_WANTED, _MOST_OF_THE_HITCHES = 4, 0.6
 
 
 def alone_ms(rounds: Rounds) -> dict[str, float]:
@@ -46,6 +47,20 @@ def alone_ms(rounds: Rounds) -> dict[str, float]:
         for _ in range(rounds.length):
             loop.draw(view)
     return {stage: 1000 * seconds / rounds.length for stage, seconds in clock.wall_seconds.items()}
+
+
+def hitch_stage(rounds: Rounds, longer_by_ms: float, seconds: float) -> str:
+    """The stage that holds most of the time by which stages now and then overrun, if one does."""
+    clock = StageClock(rounds.loop.app, finishes=True, keeps_spans=True, on_devices=False)
+    until, overruns_ms = time.perf_counter() + seconds, dict[str, list[float]]()
+    while time.perf_counter() < until and sum(map(len, overruns_ms.values())) < _HITCHES_WANTED:
+        rounds.clocked(clock, rounds.length)
+        for stage in clock.wall_seconds:
+            ms = 1000 * np.array([span.seconds for span in clock.spans if span.name == stage])
+            over_ms = ms - np.median(ms)
+            overruns_ms[stage] = over_ms[over_ms > longer_by_ms].tolist()
+    total_ms = sum(map(sum, overruns_ms.values()))
+    return next((stage for stage, ms in overruns_ms.items() if sum(ms) > _MOST_OF_THE_HITCHES * total_ms), "")
 
 
 def size_bytes(shared: AnyShared) -> int:

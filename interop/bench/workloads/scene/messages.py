@@ -10,7 +10,7 @@ from __future__ import annotations
 from msgspec import Struct, field
 
 from interop.results.outcomes import Notice, Status
-from interop.results.run import Environment, GpuState, StageTime, Workload
+from interop.results.run import Environment, GpuState, Picture, StageTime, Workload
 from interop.results.stages import Span
 
 PROTOCOL = 2
@@ -92,6 +92,17 @@ class Trace(Request, frozen=True, tag="trace"):
     count: int
 
 
+class TakePictures(Request, frozen=True, tag="pictures"):
+    """Straight after the first frame. Since version 2."""
+
+
+class FindHitches(Request, frozen=True, tag="hitches"):
+    """Since version 2."""
+
+    longer_by_ms: float  # than a stage usually takes
+    seconds: float
+
+
 AnyRequest = (
     WarmUp
     | ShortenRounds
@@ -104,6 +115,8 @@ AnyRequest = (
     | TimeHandOvers
     | Soak
     | Trace
+    | TakePictures
+    | FindHitches
 )
 
 
@@ -133,6 +146,18 @@ class FirstFrame(Reply, frozen=True):
     kernel_build_ms: float
     shared_bytes: int
     transports: tuple[str, str] = field(name="path")  # of buffers and of textures
+    start_ms: float | None = None  # from starting the drivers
+    build_ms: float | None = None  # from making the scene
+    protocol: int = 1
+
+
+class Pictures(Reply, frozen=True):
+    pictures: list[Picture]
+    code: str
+
+
+class HitchStage(Reply, frozen=True):
+    stage: str  # empty if none was found
 
 
 class WarmedUp(Reply, frozen=True):

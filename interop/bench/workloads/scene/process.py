@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -61,10 +61,10 @@ class Process:
 
 
 @contextlib.contextmanager
-def _started(driver: Driver, request: messages.Start) -> Iterator[Process]:
+def _started(driver: Driver, request: messages.Start, variables: Mapping[str, str]) -> Iterator[Process]:
     python = driver.profile.python
     try:
-        worker = workers.Worker(_WORKER, request, driver.worker_variables, python)
+        worker = workers.Worker(_WORKER, request, {**driver.worker_variables, **variables}, python)
     except OSError as error:
         if not python:
             raise
@@ -89,7 +89,7 @@ def probe(driver: Driver, specs: Sequence[str] = ()) -> Driver:
         env=dict(driver.profile.env),
         library_folders=_own_library_folders(driver.profile),
     )
-    with _started(driver, request) as process:
+    with _started(driver, request, {}) as process:
         found = process.answer(messages.Probed, max(driver.limit_seconds, _LEAST_PROBE_SECONDS))
     if record and (stray := record.stray_library(found.mapped_files or found.environment.libraries)):
         raise DriverError(driver, Status.NOT_LOADED, stray)
@@ -133,9 +133,10 @@ def _own_library_folders(profile: Profile) -> list[str]:
     return folders
 
 
+@contextlib.contextmanager
 def start(
-    driver: Driver, scene: PinnedScene, profiling: bool = False
-) -> contextlib.AbstractContextManager[Process]:
+    driver: Driver, scene: PinnedScene, profiling: bool = False, cold: bool = False
+) -> Iterator[Process]:
     """On the device and display that the probe found. Its first answer comes when the scene has drawn a frame."""
     request = messages.RunScene(
         device=str(driver.device_index),
@@ -148,4 +149,6 @@ def start(
         round_frames=scene.round_frames,
         profiling=profiling,
     )
-    return _started(driver, request)
+    with contextlib.ExitStack() as stack:
+        variables = stack.enter_context(caches.empty()) if cold else {}
+        yield stack.enter_context(_started(driver, request, variables))

@@ -14,7 +14,7 @@ from interop.app import surfaces
 from interop.app.application import Application
 from interop.app.loop import FrameLoop
 from interop.app.stage_clock import StageClock
-from interop.bench.workloads.scene import environment, experiments, gpu_state, messages
+from interop.bench.workloads.scene import environment, experiments, gpu_state, messages, pictures
 from interop.bench.workloads.scene.rounds import Rounds
 from interop.bench.workloads.scene.soaking import Soaking
 from interop.compute import devices, loader
@@ -76,11 +76,11 @@ class Runner:
         self._loop, self._rounds = loop, Rounds(loop, round_frames)
         self._process, self._peak_bytes = psutil.Process(), 0
 
-    def first_frame(self) -> messages.FirstFrame:
+    def first_frame(self, drivers_started: float, scene_started: float) -> messages.FirstFrame:
         loop, started = self._loop, time.perf_counter()
         self._rounds.untimed(1)
         loop.bridge.gl.finish()
-        first_frame_ms = 1000 * (time.perf_counter() - started)
+        ended = time.perf_counter()
         settings = parameters.as_json(loop.parameters)
         return messages.FirstFrame(
             Workload(
@@ -91,10 +91,13 @@ class Runner:
                 self._rounds.length,
                 loop.scene.workload_version,
             ),
-            first_frame_ms,
+            first_frame_ms=1000 * (ended - started),
             kernel_build_ms=1000 * loop.app.build_seconds,
             shared_bytes=sum(map(experiments.size_bytes, loop.scene.shared)),
             transports=(loop.bridge.transport, loop.bridge.texture_transport),
+            start_ms=1000 * (ended - drivers_started),
+            build_ms=1000 * (ended - scene_started),
+            protocol=messages.PROTOCOL,
         )
 
     def answer(self, request: messages.AnyRequest) -> messages.Reply:
@@ -128,6 +131,10 @@ class Runner:
                 clock = StageClock(self._loop.app, finishes=False, keeps_spans=True)
                 rounds.clocked(clock, count)
                 return messages.Spans(clock.spans)
+            case messages.TakePictures():
+                return messages.Pictures(pictures.take(rounds), pictures.code_digest(rounds))
+            case messages.FindHitches(longer_by_ms, seconds):
+                return messages.HitchStage(experiments.hitch_stage(rounds, longer_by_ms, seconds))
 
     def _time_stages(self, count: int) -> messages.StageTimes:
         clock = StageClock(self._loop.app, finishes=True)
@@ -160,14 +167,14 @@ class Runner:
 
 def run_scene(request: messages.RunScene, send: Send) -> None:
     choice = choose(request.spec)
-    with (
-        scripts.blamed(choice.script),
-        Application.connect(request.display, request.device, request.transport, request.profiling) as app,
-        FrameLoop(app, choice, request.size, request.fps, surface=surfaces.for_display(app.display)) as loop,
-        contextlib.ExitStack() as cleanup,
-    ):
-        runner = Runner(loop, request.round_frames, cleanup)
-        send(runner.first_frame())
+    with scripts.blamed(choice.script), contextlib.ExitStack() as cleanup:
+        drivers_started = time.perf_counter()
+        app = Application.connect(request.display, request.device, request.transport, request.profiling)
+        cleanup.enter_context(app)
+        scene_started = time.perf_counter()
+        loop = FrameLoop(app, choice, request.size, request.fps, surface=surfaces.for_display(app.display))
+        runner = Runner(cleanup.enter_context(loop), request.round_frames, cleanup)
+        send(runner.first_frame(drivers_started, scene_started))
         for asked in workers.further_requests(messages.AnyRequest):
             send(runner.answer(asked))
 

@@ -34,7 +34,7 @@ _STAGES_SECONDS, _STAGES_SECONDS_IN_TURNS = 0.1, 1.2
 _LONG_ROUND_SECONDS = 1.5  # from here on, a sample leaves stage times to the inspection
 _EXPERIMENT_SECONDS_ALONE, _MOST_REPEATS_ALONE = 0.4, 3
 _EXPERIMENT_SECONDS_IN_TURNS, _MOST_REPEATS_IN_TURNS = 1, 6
-_TRACE_SECONDS = 0.5
+_TRACE_SECONDS, _HITCH_SECONDS = 0.5, 6
 _PICTURE_TOLERANCE_LEVELS = 4  # of 255, on average
 
 
@@ -79,12 +79,14 @@ class SceneWorkload:
         self, drivers: Sequence[Driver], longest_round_seconds: float, traced: bool = False
     ) -> InspectedScene:
         with _started(drivers, self.scene, profiling=True) as first_frames:
+            drawn = _pictures(first_frames)
             warm = {each: each.ask(_WARM_UP, messages.WarmedUp) for each in first_frames}
             frame_seconds = max(statistics.median(each.frame_ms) for each in warm.values()) / 1000
             round_frames = max(int(min(longest_round_seconds / frame_seconds, self.scene.round_frames)), 1)
             pace = _Pace(frame_seconds, max(each.restart_seconds for each in warm.values()), round_frames)
             inspections = [
-                self._inspect_one(each, first_frames[each], warm[each], pace, traced) for each in first_frames
+                self._inspect_one(each, first_frames[each], drawn[each], warm[each], pace, traced)
+                for each in first_frames
             ]
             if len(drivers) == 1:
                 repeats = min(pace.rounds_in(_EXPERIMENT_SECONDS_ALONE), _MOST_REPEATS_ALONE)
@@ -96,7 +98,13 @@ class SceneWorkload:
         )
 
     def _inspect_one(
-        self, worker: Process, first: messages.FirstFrame, warm: messages.WarmedUp, pace: _Pace, traced: bool
+        self,
+        worker: Process,
+        first: messages.FirstFrame,
+        drawn: messages.Pictures,
+        warm: messages.WarmedUp,
+        pace: _Pace,
+        traced: bool,
     ) -> Inspection:
         worker.round_seconds = pace.round_seconds
         worker.ask(messages.ShortenRounds(pace.round_frames), messages.Done)
@@ -113,7 +121,9 @@ class SceneWorkload:
             checked.outcome,
             checked.detail,
             notices,
+            code=worker.driver.code(drawn.code),
             picture_png=checked.picture_png,
+            pictures=drawn.pictures,
             stages={stage: _rounded_stage(time) for stage, time in stages.items()},
             shared_bytes=first.shared_bytes,
             kernel_build_ms=_rounded(first.kernel_build_ms),
@@ -131,26 +141,29 @@ class InspectedScene:
         self, drivers: Sequence[Driver], scene: PinnedScene, pace: _Pace, inspections: Sequence[Inspection]
     ) -> None:
         self._drivers, self._scene, self._pace, self.inspections = drivers, scene, pace, inspections
+        self.frame_seconds = pace.frame_seconds
         self._last_goes_first = False
 
     @contextlib.contextmanager
-    def _fresh_processes(self) -> Iterator[list[Process]]:
+    def _fresh_processes(self, cold: bool = False) -> Iterator[dict[Process, messages.FirstFrame]]:
         """In the order in which they go, which changes each time."""
         self._last_goes_first = not self._last_goes_first
-        with _started(self._in_order(self._drivers), self._scene) as first_frames:
+        with _started(self._in_order(self._drivers), self._scene, cold=cold) as first_frames:
             for each in first_frames:
                 each.round_seconds = self._pace.round_seconds
-            yield list(first_frames)
+            yield first_frames
 
     def _in_order(self, items: Sequence[Item]) -> list[Item]:
         """From the drivers' order to the processes', or back."""
         return list(reversed(items)) if self._last_goes_first else list(items)
 
-    def sample(self, seconds: float) -> list[Sampled]:
+    def sample(self, seconds: float, cold: bool) -> list[Sampled]:
         pace, is_alone = self._pace, len(self._drivers) == 1
         blocks = pace.blocks(seconds, _BLOCK_SECONDS_ALONE if is_alone else _BLOCK_SECONDS_IN_TURNS)
         stages: Mapping[str, StageTime] = {}
-        with self._fresh_processes() as processes:
+        with self._fresh_processes(cold) as first_frames:
+            processes = list(first_frames)
+            drawn = _pictures(first_frames) if cold else {}
             control_ms = host.control_ms()
             for each in processes:
                 each.worker.tell(_WARM_UP)
@@ -167,10 +180,14 @@ class InspectedScene:
                 stages = processes[0].ask(request, messages.StageTimes).stages
 
         found = []
-        for driver, inspection, replies, state in zip(
-            self._drivers, self.inspections, self._in_order(timed), self._in_order(states), strict=True
+        for inspection, worker, replies, state in zip(
+            self.inspections,
+            self._in_order(processes),
+            self._in_order(timed),
+            self._in_order(states),
+            strict=True,
         ):
-            _require_same_picture(driver, inspection.measurement, state.picture_png)
+            _require_same_picture(worker.driver, inspection.measurement, state.picture_png)
             frame_ms = [ms for reply in replies for ms in reply.frame_ms]
             sample = Sample(
                 frames=len(frame_ms),
@@ -181,13 +198,31 @@ class InspectedScene:
                 gpu=state.gpu,
                 frame_ms=[round(each, 3) for each in frame_ms],
             )
-            found.append(Sampled(sample, state.peak_memory_bytes))
+            first = first_frames[worker]
+            if cold:
+                sample = replace(sample, cold_build_ms=first.build_ms and _rounded(first.build_ms))
+                found.append(Sampled(sample, drawn[worker].pictures))
+            else:
+                start_ms = first.start_ms and _rounded(first.start_ms)
+                found.append(
+                    Sampled(replace(sample, start_ms=start_ms, memory_bytes=state.peak_memory_bytes))
+                )
         return found
+
+    def hitch_stage(self, longer_by_ms: float) -> str:
+        with _started(self._drivers[-1:], self._scene) as first_frames:
+            ((worker, first),) = first_frames.items()
+            if first.protocol == 1:
+                return ""
+            worker.round_seconds = self._pace.round_seconds + _HITCH_SECONDS
+            worker.ask(_WARM_UP, messages.WarmedUp)
+            return worker.ask(messages.FindHitches(longer_by_ms, _HITCH_SECONDS), messages.HitchStage).stage
 
     def explain(self) -> list[Explanation]:
         blocks = self._pace.blocks(_STAGES_SECONDS_IN_TURNS, _BLOCK_SECONDS_IN_TURNS)
         repeats = min(self._pace.rounds_in(_EXPERIMENT_SECONDS_IN_TURNS), _MOST_REPEATS_IN_TURNS)
-        with self._fresh_processes() as processes:
+        with self._fresh_processes() as first_frames:
+            processes = list(first_frames)
             for each in processes:
                 each.ask(_WARM_UP, messages.WarmedUp)
             timed = _in_turns(
@@ -210,10 +245,10 @@ class InspectedScene:
 
 @contextlib.contextmanager
 def _started(
-    drivers: Sequence[Driver], scene: PinnedScene, profiling: bool = False
+    drivers: Sequence[Driver], scene: PinnedScene, profiling: bool = False, cold: bool = False
 ) -> Iterator[dict[Process, messages.FirstFrame]]:
     with contextlib.ExitStack() as stack:
-        processes = [stack.enter_context(process.start(each, scene, profiling)) for each in drivers]
+        processes = [stack.enter_context(process.start(each, scene, profiling, cold)) for each in drivers]
         first_frames = {each: each.answer(messages.FirstFrame) for each in processes}
         for each, first in first_frames.items():
             probed = each.driver.environment
@@ -224,6 +259,15 @@ def _started(
         yield first_frames
         for each in processes:
             each.worker.dismiss()  # so that they exit side by side
+
+
+def _pictures(first_frames: Mapping[Process, messages.FirstFrame]) -> dict[Process, messages.Pictures]:
+    """Release 1.0.0 takes none."""
+    able = [each for each, first in first_frames.items() if first.protocol > 1]
+    for each in able:
+        each.worker.tell(messages.TakePictures())
+    drawn = dict.fromkeys(first_frames, messages.Pictures([], code=""))
+    return drawn | {each: each.answer(messages.Pictures) for each in able}
 
 
 def _in_turns(

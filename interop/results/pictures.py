@@ -1,0 +1,76 @@
+"""Pictures as they are stored: WebP, in steps of ever smaller size.
+
+Each step is made from the one before it. So two equal pictures are equal at every step, and can be compared at the
+lower of their two.
+"""
+
+from __future__ import annotations
+
+import io
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from interop.results.run import Picture
+
+Pixels = NDArray[np.uint8]  # upright rows of RGB
+
+_LOSSLESS = 100
+_STEPS = ((_LOSSLESS, 1), (90, 1), (50, 1), (50, 2), (50, 4), (50, 8))  # each a quality and a reduction
+_LAST_STEP_AT_FULL_SIZE = 2
+_MOST_PIXELS_LOSSLESS = 2**20  # a larger picture would seldom fit, and trying takes long
+_BYTES_IN_A_RUN, _BYTES_IN_A_BASELINE = 2**18, 2**15
+
+
+def for_run(frame: int, pixels: Pixels) -> Picture:
+    """At full size, and lossless if that is small enough."""
+    image = Image.fromarray(pixels)
+    picture = _encoded(frame, image, 0 if image.width * image.height <= _MOST_PIXELS_LOSSLESS else 1)
+    while len(picture.webp) > _BYTES_IN_A_RUN and _step(picture) < _LAST_STEP_AT_FULL_SIZE:
+        picture = _smaller(picture)
+    return picture
+
+
+def for_baseline(picture: Picture) -> Picture:
+    while len(picture.webp) > _BYTES_IN_A_BASELINE and _step(picture) < len(_STEPS) - 1:
+        picture = _smaller(picture)
+    return picture
+
+
+def at_one_step(first: Picture, second: Picture) -> tuple[Picture, Picture]:
+    while _step(first) < _step(second):
+        first = _smaller(first)
+    while _step(second) < _step(first):
+        second = _smaller(second)
+    return first, second
+
+
+def pixels(picture: Picture) -> Pixels:
+    """Raises ValueError if it is damaged."""
+    try:
+        with Image.open(io.BytesIO(picture.webp), formats=["WEBP"]) as image:
+            return np.asarray(image.convert("RGB"))
+    except (OSError, Image.DecompressionBombError) as error:
+        raise ValueError(error) from None
+
+
+def _step(picture: Picture) -> int:
+    return _STEPS.index((picture.quality, picture.reduction))
+
+
+def _smaller(picture: Picture) -> Picture:
+    step = _step(picture) + 1
+    _, reduction = _STEPS[step]
+    image = Image.fromarray(pixels(picture)).reduce(reduction // picture.reduction)
+    return _encoded(picture.frame, image, step)
+
+
+def _encoded(frame: int, image: Image.Image, step: int) -> Picture:
+    quality, reduction = _STEPS[step]
+    file = io.BytesIO()
+    if quality == _LOSSLESS:
+        image.save(file, "WEBP", lossless=True, quality=0, method=1)  # here, both mean effort
+    else:
+        image.save(file, "WEBP", quality=quality, method=1)
+    return Picture(frame, file.getvalue(), quality, reduction)
