@@ -12,6 +12,11 @@ repos:
         entry: .venv/bin/ruff format --force-exclude
         language: system
         types: [python]
+      - id: clang-format
+        name: clang-format
+        entry: .venv/bin/clang-format -i
+        language: system
+        files: ^(probe|examples|tests/programs)/.*\.[ch]$
       - id: mypy
         name: mypy
         entry: .venv/bin/mypy

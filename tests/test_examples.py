@@ -50,6 +50,7 @@ def output(process):
     return text
 
 
+@pytest.mark.slow
 def test_the_wheel_is_what_runs_and_is_complete(start, site):
     assert output(start("-c", "import interop; print(interop.__file__)")).startswith(str(site))
     for folder in ("kernels", "shaders"):
@@ -59,6 +60,9 @@ def test_the_wheel_is_what_runs_and_is_complete(start, site):
         )
         assert shipped == checked_out
     assert (site / "interop/py.typed").exists()
+    assert (site / "interop/bench/workloads/program/libinterop-probe.so").exists() == (
+        sys.platform == "linux"
+    )
 
 
 @pytest.mark.slow

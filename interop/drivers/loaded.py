@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 _LIBRARY = re.compile(
@@ -23,15 +23,22 @@ SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|LICEN[CS]E|AUTH", re.IGNO
 def mapped_files() -> list[Path]:
     """Empty where the system does not tell."""
     try:
-        lines = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
+        return files_in_maps(os.fsdecode(Path("/proc/self/maps").read_bytes()))
     except OSError:
         return []
-    return sorted({Path(line[line.index("/") :]) for line in lines if "/" in line})
+
+
+def files_in_maps(maps: str) -> list[Path]:
+    return sorted({Path(line[line.index("/") :]) for line in maps.splitlines() if "/" in line})
 
 
 def loaded_libraries() -> list[Path]:
     """The GL, OpenCL and Vulkan libraries really mapped."""
-    return [file for file in mapped_files() if _LIBRARY.match(file.name)]
+    return drivers_among(mapped_files())
+
+
+def drivers_among(files: Iterable[Path]) -> list[Path]:
+    return [file for file in files if _LIBRARY.match(file.name)]
 
 
 def package_versions() -> dict[str, str]:
@@ -44,10 +51,10 @@ def package_versions() -> dict[str, str]:
     return versions
 
 
-def variables() -> dict[str, str]:
+def variables(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
     return {
         name: value
-        for name, value in sorted(os.environ.items())
+        for name, value in sorted(environment.items())
         if _VARIABLE.match(name) and not SECRET.search(name)
     }
 

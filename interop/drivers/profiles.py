@@ -33,8 +33,14 @@ class Profile:
 
 def read(path: Path | None) -> dict[str, Profile]:
     """None stands for interop.toml, which need not exist."""
+    path, tables = section(path, "drivers")
+    return {name: _profile(path, name, each) for name, each in tables.items()}
+
+
+def section(path: Path | None, key: str) -> tuple[Path, dict[str, object]]:
+    """The file, and its table of drivers or of programs."""
     if path is None and not DEFAULT.exists():
-        return {}
+        return DEFAULT, {}
     path = files.expanded(path or DEFAULT)
     text = encoding.decode(path, files.read(path, _LARGEST_BYTES))
     try:
@@ -43,8 +49,8 @@ def read(path: Path | None) -> dict[str, Profile]:
         raise UsageError(f"{path} is not TOML: {error}.") from None
     except RecursionError:
         raise UsageError(f"{path} has brackets nested too deeply to be read.") from None
-    drivers = _table(path, "the file", document, "drivers").get("drivers", {})
-    return {name: _profile(path, name, each) for name, each in _table(path, "drivers", drivers).items()}
+    sections = _table(path, "the file", document, "drivers", "programs")
+    return path, _table(path, key, sections.get(key, {}))
 
 
 def named(name: str | None, path: Path | None) -> Profile:

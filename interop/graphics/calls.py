@@ -102,7 +102,6 @@ _DRAWING_STATE = (
     GL.CURRENT_PROGRAM,
     GL.VERTEX_ARRAY_BINDING,
 )
-_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render")
 
 
 def is_released(thing: Any) -> bool:
@@ -155,8 +154,7 @@ class Calls:
 
     def renders_in_software(self) -> bool:
         """Not through moderngl's `info`, whose many queries need not all be valid in the caller's context."""
-        renderer = self.glGetString(GL.RENDERER).lower()
-        return any(word.encode() in renderer for word in _SOFTWARE_RENDERERS)
+        return hardware.is_software_renderer(self.glGetString(GL.RENDERER).decode(errors="replace"))
 
     def clock_ns(self) -> int:
         """GL's own clock, now."""
@@ -287,7 +285,7 @@ class Calls:
     def gpu(self) -> hardware.Gpu | None:
         """The GPU that renders; None for a software renderer."""
         renderer = self.gl.info["GL_RENDERER"]
-        if any(word in renderer.lower() for word in _SOFTWARE_RENDERERS):
+        if hardware.is_software_renderer(renderer):
             return None
         vendor = hardware.vendor_in(f"{self.gl.info['GL_VENDOR']} {renderer}")
         return hardware.gpu_with_uuid(vendor, self.device_uuid())

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
     from interop.graphics.window import Window
 
 NVIDIA_GLX = "libGLX_nvidia.so.0"
+CHOICES_OF_GPU = (
+    "__GLX_VENDOR_LIBRARY_NAME",
+    "__NV_PRIME_RENDER_OFFLOAD",
+    "DRI_PRIME",
+    "LIBGL_ALWAYS_SOFTWARE",
+)
 
 
 class Display:
@@ -107,8 +113,7 @@ class Display:
 
 def steering(gpu: hardware.Gpu | None, installed: list[hardware.Gpu], own_screen: bool) -> dict[str, str]:
     """The variables that put a window's GL on `gpu`. A choice that the user has made stands."""
-    chosen = ("__GLX_VENDOR_LIBRARY_NAME", "__NV_PRIME_RENDER_OFFLOAD", "DRI_PRIME", "LIBGL_ALWAYS_SOFTWARE")
-    if gpu is None or sys.platform != "linux" or any(name in os.environ for name in chosen):
+    if gpu is None or sys.platform != "linux" or any(name in os.environ for name in CHOICES_OF_GPU):
         return {}
     if gpu.vendor == "NVIDIA" and loaded.can_load(NVIDIA_GLX):
         # Without the first, a screen that NVIDIA's driver does not run (Xvfb) silently gets llvmpipe.

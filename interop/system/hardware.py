@@ -11,6 +11,7 @@ from pathlib import Path
 from interop.errors import MachineError
 
 PCI_VENDORS = {0x10DE: "NVIDIA", 0x1002: "AMD", 0x8086: "Intel"}
+_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render")
 _VENDOR_WORDS = {
     "NVIDIA": r"nvidia|nouveau|geforce",
     "AMD": r"\bamd\b|\bati\b|radeon|advanced micro",
@@ -55,6 +56,10 @@ def gpu_with_uuid(vendor: str, uuid: str) -> Gpu:
 
 def vendor_in(text: str) -> str:
     return next((name for name, words in _VENDOR_WORDS.items() if re.search(words, text, re.IGNORECASE)), "")
+
+
+def is_software_renderer(gl_renderer: str) -> bool:
+    return any(word in gl_renderer.lower() for word in _SOFTWARE_RENDERERS)
 
 
 def gpu_at(device: Path) -> Gpu | None:

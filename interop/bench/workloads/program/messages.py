@@ -1,0 +1,126 @@
+"""What the probe says, in lines of JSON. It comes with this release, so the two always agree."""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+Decoded = TypeVar("Decoded")
+
+
+class Counts(Struct, frozen=True):
+    """Since the process began."""
+
+    draws: int
+    launches: int
+    acquires: int  # of GL objects by OpenCL
+    build_ns: int
+    slept_ns: int  # by the thread that draws, at the program's own wish
+
+
+class Part(Struct, frozen=True):
+    kind: str  # call, kernel or shader
+    name: str
+    call: str
+    stage: str
+    count: int
+    call_ns: int
+    wait_ns: int  # for its work, after the call returned
+    cpu_ns: int
+    bytes: int
+
+
+class Span(Struct, frozen=True):
+    track: str
+    kind: str
+    name: str
+    started_ns: int
+    took_ns: int
+
+
+class Profile(Struct, frozen=True):
+    cpu_ns: int
+    parts: list[Part]
+    spans: list[Span]
+
+
+class Message(Struct, frozen=True, tag=True):
+    pid: int
+
+
+class Frames(Message, frozen=True):
+    """The reply to a turn. The first one comes unasked, at the first swap, and has no times."""
+
+    frame_ns: list[int]
+    thread_changes: int  # swaps by another thread than the one before
+    window_changes: int
+    counts: Counts
+    profile: Profile | None = None
+
+
+class Picture(Message, frozen=True):
+    width: int
+    height: int
+
+
+class Sweep(Message, frozen=True):
+    """Repeated times for one size, of those calls that the program's queue allows."""
+
+    acquire_ns: list[int] = []
+    release_ns: list[int] = []
+    write_ns: list[int] = []
+    read_ns: list[int] = []
+
+
+class Gl(Message, frozen=True):
+    """A note, at the first draw and at the first swap."""
+
+    binding: str
+    vendor: str
+    renderer: str
+    version: str
+    extensions: str
+    maps: str  # /proc/self/maps
+
+
+class Cl(Message, frozen=True):
+    """A note, at the first use of each device."""
+
+    device: str
+    vendor: str
+    driver: str
+    extensions: str
+    platform: str
+    version: str
+    is_gpu: bool
+    library: str
+    maps: str
+
+
+class Shader(Message, frozen=True):
+    """A note for each stage of a shader program."""
+
+    number: int
+    source: str
+
+
+class Exited(Message, frozen=True):
+    """A note from a process that drew or launched kernels, and never swapped."""
+
+    counts: Counts
+    peak_memory_bytes: int
+    profile: Profile | None = None
+
+
+Note = Gl | Cl | Shader | Exited
+
+
+def decode(line: bytes, kind: type[Decoded]) -> Decoded:
+    return msgspec.json.decode(line.decode(errors="replace"), type=kind)  # a shader may be in any encoding
+
+
+def decode_notes(text: bytes) -> list[Note]:
+    *lines, _unfinished = text.split(b"\n")
+    return decode(b"[" + b",".join(lines) + b"]", list[Note])

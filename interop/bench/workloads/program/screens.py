@@ -1,0 +1,58 @@
+"""Where programs draw. On one X server the second window covers the first, so each side gets a server of its own."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+from collections.abc import Mapping
+
+import psutil
+
+from interop.graphics import display, kinds, xvfb
+from interop.system import hardware
+
+VIRTUAL, DESKTOP, NONE = "virtual", "window", "egl"  # as --display calls them
+
+
+def kind(asked: str) -> str:
+    """On Xvfb, only NVIDIA's driver draws with the GPU. So any other GPU is used on the desktop, if there is one."""
+    if asked == "auto":
+        gpu = _gpu()
+        return DESKTOP if gpu and gpu.vendor != "NVIDIA" and kinds.has_screen() else VIRTUAL
+    return DESKTOP if asked == "hidden" else asked  # a program opens its own window
+
+
+def variables(asked: str, profile_env: Mapping[str, str], screen: int) -> dict[str, str | None]:
+    """For a program on the first or the second screen. None removes a variable."""
+    found = kind(asked)
+    if found == NONE:
+        return {"DISPLAY": None, "WAYLAND_DISPLAY": None}
+    steering = {}
+    if not any(name in profile_env for name in display.CHOICES_OF_GPU):
+        steering = display.steering(_gpu(), hardware.installed_gpus(), own_screen=found == VIRTUAL)
+    if found == DESKTOP:
+        return {**steering}
+    return {**steering, "DISPLAY": _server(screen), "WAYLAND_DISPLAY": None}
+
+
+def server_pids() -> list[int]:
+    """They do part of a program's work, and are no foreign load."""
+    found = []
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.Error):
+            if child.name() == "Xvfb":
+                found.append(child.pid)
+    return found
+
+
+def _gpu() -> hardware.Gpu | None:
+    return hardware.likeliest(hardware.installed_gpus())
+
+
+@functools.cache
+def _server(screen: int) -> str:
+    """It lasts as long as this process."""
+    stack = contextlib.ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(xvfb.virtual_server())

@@ -1,0 +1,92 @@
+"""Whether the drivers that a profile names are those that a process runs. Loaders pass over the rest in silence."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from interop.drivers import loaded
+
+_DRIVER = re.compile(
+    r"lib(GLX_|EGL_|gallium|vulkan_|pocl|nvidia|cuda|amd|igdrcl|intelocl|RusticlOpenCL|MesaOpenCL|oclgrind)|\w+_dri\.so"
+)
+_PLAIN_VALUE = re.compile(r"[\w.+-]{0,16}")
+
+
+def publishable(variables: Mapping[str, str]) -> dict[str, str]:
+    """A profile may set any variable, and only a driver's own are known to hold no secret."""
+    return {
+        name: value if _PLAIN_VALUE.fullmatch(value) and not loaded.SECRET.search(name) else "(set)"
+        for name, value in variables.items()
+    }
+
+
+def unused_opencl(profile_env: Mapping[str, str], mapped: Sequence[Path], driver: Path | None) -> str:
+    """`driver` is the library behind the device in use, where that is known."""
+    return (
+        _not_loaded(profile_env, "OCL_ICD_VENDORS", [driver] if driver else mapped)
+        or _not_loaded(profile_env, "OCL_ICD_FILENAMES", mapped)
+        or _not_loaded(profile_env, "OPENCL_LAYERS", mapped)
+    )
+
+
+def unused_preload(profile_env: Mapping[str, str], mapped: Sequence[Path]) -> str:
+    return _not_loaded(profile_env, "LD_PRELOAD", mapped)
+
+
+def unused_gl(profile_env: Mapping[str, str], mapped: Sequence[Path], renderer: str, is_on_glx: bool) -> str:
+    gallium = profile_env.get("GALLIUM_DRIVER", "")
+    if gallium in ("llvmpipe", "softpipe", "zink") and gallium not in renderer:  # others go by other names
+        return f"GALLIUM_DRIVER names {gallium}, but GL runs on {renderer}"
+    vendor = profile_env.get("__GLX_VENDOR_LIBRARY_NAME")
+    if vendor and is_on_glx and not _is_among(f"libGLX_{vendor}.so", mapped):
+        return f"__GLX_VENDOR_LIBRARY_NAME names {vendor}, but GL runs on {renderer}"
+    return ""
+
+
+def unused_folders(folders: Sequence[str], mapped: Sequence[Path]) -> str:
+    """Why a profile's library path is of no use, if it is of none."""
+    if folders and mapped and not _supplied_by(folders, mapped):
+        return f"nothing was loaded from the library path {', '.join(folders)}"
+    return ""
+
+
+def folders_with_no_driver(folders: Sequence[str], mapped: Sequence[Path]) -> list[str]:
+    """A warning, since a profile may mean to change only a library that a driver needs."""
+    supplied = _supplied_by(folders, mapped)
+    if not supplied or any(_DRIVER.match(library.name) for library in supplied):
+        return []
+    names = ", ".join(library.name for library in supplied[:3])
+    return [f"{', '.join(folders)} supplied no GL or OpenCL driver, only libraries such as {names}."]
+
+
+def _not_loaded(profile_env: Mapping[str, str], variable: str, mapped: Sequence[Path]) -> str:
+    for entry in filter(None, profile_env.get(variable, "").split(os.pathsep)):
+        if not any(_is_among(name, mapped) for name in _libraries_of(entry)):
+            there = Path(entry).exists() or (loaded.ICD_FOLDER / entry).exists()
+            return f"{variable} names {entry}, which {'did not load' if there else 'does not exist'}"
+    return ""
+
+
+def _supplied_by(folders: Sequence[str], mapped: Sequence[Path]) -> list[Path]:
+    """The mapped libraries that lie in these folders, or that a link there points to."""
+    offered = {file.resolve() for folder in folders for file in Path(folder).glob("*.so*")}
+    return [file for file in mapped if file in offered]
+
+
+def _libraries_of(entry: str) -> list[str]:
+    """An entry is a library, an .icd file that names one, or a folder of those."""
+    path = Path(entry) if Path(entry).exists() else loaded.ICD_FOLDER / entry
+    if path.is_dir() or (path.suffix == ".icd" and path.exists()):
+        return [
+            os.fsdecode(icd.read_bytes()).strip() for icd in (path.glob("*.icd") if path.is_dir() else [path])
+        ]
+    return [entry]
+
+
+def _is_among(library: str, files: Sequence[Path]) -> bool:
+    if os.sep in library:
+        return Path(library).resolve() in files
+    return any(file.name.partition(".so")[0] == library.partition(".so")[0] for file in files)

@@ -1,0 +1,118 @@
+/* The few parts of GL, GLX, EGL and OpenCL that the probe itself calls, so that it builds with no headers. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    GL_TEXTURE_2D = 0x0DE1,
+    GL_PACK_ROW_LENGTH = 0x0D02,
+    GL_PACK_SKIP_ROWS = 0x0D03,
+    GL_PACK_SKIP_PIXELS = 0x0D04,
+    GL_PACK_ALIGNMENT = 0x0D05,
+    GL_UNSIGNED_BYTE = 0x1401,
+    GL_RGBA = 0x1908,
+    GL_VENDOR = 0x1F00,
+    GL_RENDERER = 0x1F01,
+    GL_VERSION = 0x1F02,
+    GL_EXTENSIONS = 0x1F03,
+    GL_NEAREST = 0x2600,
+    GL_TEXTURE_MIN_FILTER = 0x2801,
+    GL_RGBA8 = 0x8058,
+    GL_TEXTURE_BINDING_2D = 0x8069,
+    GL_NUM_EXTENSIONS = 0x821D,
+    GL_ARRAY_BUFFER = 0x8892,
+    GL_ARRAY_BUFFER_BINDING = 0x8894,
+    GL_DYNAMIC_DRAW = 0x88E8,
+    GL_PIXEL_PACK_BUFFER = 0x88EB,
+    GL_PIXEL_PACK_BUFFER_BINDING = 0x88ED,
+    GL_SHADER_SOURCE_LENGTH = 0x8B88,
+    GL_FRAMEBUFFER_BINDING = 0x8CA6,
+    GL_READ_FRAMEBUFFER = 0x8CA8,
+    GL_READ_FRAMEBUFFER_BINDING = 0x8CAA,
+    GL_FRAMEBUFFER = 0x8D40,
+    GLX_WIDTH = 0x801D,
+    GLX_HEIGHT = 0x801E,
+    EGL_HEIGHT = 0x3056,
+    EGL_WIDTH = 0x3057,
+};
+
+enum {
+    CL_MEM_READ_WRITE = 1,
+    CL_DEVICE_TYPE_GPU = 4,
+    CL_PLATFORM_VERSION = 0x0901,
+    CL_PLATFORM_NAME = 0x0902,
+    CL_DEVICE_TYPE = 0x1000,
+    CL_DEVICE_NAME = 0x102B,
+    CL_DEVICE_VENDOR = 0x102C,
+    CL_DRIVER_VERSION = 0x102D,
+    CL_DEVICE_EXTENSIONS = 0x1030,
+    CL_DEVICE_PLATFORM = 0x1031,
+    CL_QUEUE_CONTEXT = 0x1090,
+    CL_QUEUE_DEVICE = 0x1091,
+    CL_MEM_OBJECT_BUFFER = 0x10F0,
+    CL_MEM_TYPE = 0x1100,
+    CL_MEM_SIZE = 0x1102,
+    CL_KERNEL_FUNCTION_NAME = 0x1190,
+};
+
+typedef void *get_proc_address(const char *name);
+typedef void glBindBuffer_type(unsigned target, unsigned buffer);
+typedef void glBindFramebuffer_type(unsigned target, unsigned framebuffer);
+typedef void glBindTexture_type(unsigned target, unsigned texture);
+typedef void glBufferData_type(unsigned target, size_t size, const void *data, unsigned usage);
+typedef void glDeleteBuffers_type(int count, const unsigned *buffers);
+typedef void glDeleteTextures_type(int count, const unsigned *textures);
+typedef void glFinish_type(void);
+typedef void glGenBuffers_type(int count, unsigned *buffers);
+typedef void glGenTextures_type(int count, unsigned *textures);
+typedef void glGetAttachedShaders_type(unsigned program, int room, int *count, unsigned *shaders);
+typedef void glGetIntegerv_type(unsigned name, int *value);
+typedef void glGetShaderiv_type(unsigned shader, unsigned name, int *value);
+typedef void glGetShaderSource_type(unsigned shader, int room, int *length, char *source);
+typedef const char *glGetString_type(unsigned name);
+typedef const char *glGetStringi_type(unsigned name, unsigned index);
+typedef void glPixelStorei_type(unsigned name, int value);
+typedef void glReadPixels_type(int x, int y, int width, int height, unsigned format, unsigned type,
+                               void *pixels);
+typedef void glTexImage2D_type(unsigned target, int level, int internal_format, int width, int height,
+                               int border, unsigned format, unsigned type, const void *pixels);
+typedef void glTexParameteri_type(unsigned target, unsigned name, int value);
+typedef void glXQueryDrawable_type(void *display, unsigned long drawable, int name, unsigned *value);
+typedef void *eglGetCurrentContext_type(void);
+typedef unsigned eglQuerySurface_type(void *display, void *surface, int name, int *value);
+typedef unsigned eglSwapInterval_type(void *display, int interval);
+
+typedef int get_info(void *object, unsigned name, size_t room, void *value, size_t *size);
+typedef get_info clGetCommandQueueInfo_type, clGetDeviceInfo_type, clGetKernelInfo_type,
+    clGetMemObjectInfo_type, clGetPlatformInfo_type;
+typedef int hand_over(void *queue, unsigned count, void *const *objects, unsigned waits, const void *wait,
+                      void *event);
+typedef hand_over clEnqueueAcquireGLObjects_type, clEnqueueReleaseGLObjects_type;
+typedef int transfer(void *queue, void *buffer, unsigned blocks, size_t offset, size_t size, void *host,
+                     unsigned waits, const void *wait, void *event);
+typedef transfer clEnqueueReadBuffer_type, clEnqueueWriteBuffer_type;
+typedef void *clCreateBuffer_type(void *context, uint64_t flags, size_t size, void *host, int *status);
+typedef void *clCreateFromGLBuffer_type(void *context, uint64_t flags, unsigned buffer, int *status);
+typedef void *clCreateFromGLTexture_type(void *context, uint64_t flags, unsigned target, int level,
+                                         unsigned texture, int *status);
+typedef int clEnqueueFillBuffer_type(void *queue, void *buffer, const void *pattern, size_t pattern_size,
+                                     size_t offset, size_t size, unsigned waits, const void *wait,
+                                     void *event);
+typedef int clEnqueueMarker_type(void *queue, void **event);
+typedef int clReleaseEvent_type(void *event);
+typedef int clReleaseMemObject_type(void *object);
+typedef int clWaitForEvents_type(unsigned count, void *const *events);
+
+/* The driver's own function, past the probe's hooks. Each place looks it up once. */
+#define FOUND_BY(find, name)                                                                                 \
+    ({                                                                                                       \
+        static void *found;                                                                                  \
+        if (!found)                                                                                          \
+            found = find(#name);                                                                             \
+        (name##_type *)found;                                                                                \
+    })
+#define GL(name) FOUND_BY(gl_function, name)
+#define GLX(name) FOUND_BY(glx_function, name)
+#define EGL(name) FOUND_BY(egl_function, name)
+#define CL(name) FOUND_BY(cl_function, name)

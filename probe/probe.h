@@ -1,0 +1,183 @@
+/* The probe is preloaded into an unmodified program. It times the program's frames, stops it between turns,
+ * and says where a frame's time went. interop/bench/workloads/program/messages.py describes what it tells its
+ * parent.
+ *
+ *   INTEROP_PROBE_FOLDER  the parent's private folder, with its socket. Without it, every call is only passed
+ * on INTEROP_PROBE_CLOCK   "frame": the program's time advances by frame INTEROP_PROBE_DETAIL  "frames": note
+ * shaders' sources. "run" or "trace": also time every call from the start
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "api.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
+#define CALLER __builtin_return_address(0)
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+/* For what a sanitizer's own start calls, before instrumented code can run. */
+#define UNSANITIZED __attribute__((no_sanitize("address", "undefined")))
+
+typedef uintptr_t word;
+enum { MOST_ARGUMENTS = 15, NAME_BYTES = 128 };
+
+/* settings.c */
+
+struct settings {
+    const char *folder;
+    bool has_frame_clock, notes_shaders;
+};
+extern struct settings settings;
+
+/* hooks.c */
+
+enum role {
+    LOOKUP,
+    GLX_SWAP,
+    EGL_SWAP,
+    SWAP_INTERVAL,
+    DRAW,
+    BEGIN,
+    END,
+    USE_PROGRAM,
+    GL_WORK,
+    GL_WAIT,
+    BUILD,
+    LINK,
+    LAUNCH,
+    ACQUIRE,
+    TRANSFER,
+    CL_WORK,
+    CL_WAIT,
+    RELEASE_QUEUE,
+    USER_EVENT,
+};
+
+struct call {
+    const char *name, *stage;
+    enum role role;
+    int argument_count;
+    void *hook;
+    void *_Atomic real;
+};
+extern struct call calls[]; /* ends with one that has no name */
+
+/* intercept.c */
+
+struct counts {
+    _Atomic int64_t draws, launches, acquires, build_ns, slept_ns;
+};
+extern struct counts counts;       /* since the process began */
+extern PER_THREAD bool is_in_call; /* this thread is in the driver, or in the probe */
+word intercept(struct call *call, word *arguments, void *caller);
+void put_counts(FILE *out);
+
+/* lookup.c */
+
+/* The C library's own function, past the probe's. */
+#define REAL(name)                                                                                           \
+    ({                                                                                                       \
+        static __typeof__(name) *found;                                                                      \
+        if (!found)                                                                                          \
+            found = (__typeof__(name) *)next_definition(#name, NULL);                                        \
+        found;                                                                                               \
+    })
+
+void *next_definition(const char *name, void *caller);
+void *resolve(struct call *call, void *caller);
+void *hook_in_place_of(void *found, const char *name, void *caller);
+bool is_in_driver(void *address);
+const char *library_of(void *address);
+void *gl_function(const char *name);
+void *glx_function(const char *name);
+void *egl_function(const char *name);
+void *cl_function(const char *name);
+
+/* clock.c */
+
+#define SECOND_NS INT64_C(1000000000)
+extern PER_THREAD bool is_drawing_thread;
+int64_t now_ns(void);
+int64_t cpu_ns(void);
+int64_t programs_time_ns(clockid_t clock);
+void advance_frame_clock(void);
+void skip_time(int64_t length_ns);
+bool is_the_program(void *caller);
+
+/* channel.c */
+
+struct message {
+    FILE *out;
+    char *text;
+    size_t length;
+};
+FILE *begin_message(struct message *message, const char *kind);
+void put_text(FILE *out, const char *key, const char *text);
+void put_number(FILE *out, const char *key, int64_t number);
+void send_note(struct message *message);
+void send_reply(struct message *message);
+int open_in_folder(const char *name, int flags);
+void connect_to_parent(void);
+void leave_parent(void);
+void read_request(char *line, size_t room);
+
+/* frames.c */
+
+struct window {
+    bool is_egl;
+    word display, surface;
+};
+void end_frame(struct window window);
+bool has_drawn_frames(void);
+void forget_frames(void);
+
+/* describe.c */
+
+struct gl_version {
+    bool is_es;
+    int major;
+};
+struct gl_version current_gl_version(void);
+bool describe_gl(void);
+void describe_device(void *device);
+
+/* queues.c */
+
+void note_queue(void *queue);
+void forget_queue(void *queue);
+void note_user_event(void);
+void wait_for_queue(void *queue);
+void wait_for_queues(void);
+void *any_queue(void);
+
+/* shaders.c */
+
+void note_link(unsigned program);
+void use_program(unsigned program);
+int shader_in_use(void);
+
+/* profile.c */
+
+struct timing {
+    struct part *part;
+    int64_t started_ns, started_cpu_ns;
+};
+extern atomic_bool is_profiling;
+void start_profile(bool keeps_spans);
+struct timing before_call(const struct call *call, const word *arguments);
+void after_call(struct timing timing, const struct call *call, const word *arguments);
+void settle_gl(void);
+void end_profile(FILE *out);
+
+/* picture.c */
+
+void send_picture(struct window window);
+
+/* sweep.c */
+
+void note_shared_texture(void);
+void send_sweep(size_t size_bytes);

@@ -1,0 +1,217 @@
+/* Where the time goes: each call, kernel and shader program is a part, which bears the cost of its own work.
+ *
+ * GL and OpenCL calls return before their work is done, so the probe waits for it. For OpenCL it waits after
+ * each call. For GL it waits only when another part comes, so that a run of small draws stays one batch. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "probe.h"
+
+enum { MOST_PARTS = 4096, MOST_SPANS = 500000 };
+
+struct part {
+    const char *kind; /* call, kernel or shader. NULL: the slot is free */
+    char name[NAME_BYTES];
+    const struct call *call; /* the first one */
+    int64_t count, call_ns, wait_ns, cpu_ns, bytes;
+};
+
+struct span {
+    const struct part *part;
+    const char *track;
+    int64_t started_ns, took_ns;
+};
+
+atomic_bool is_profiling;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct part parts[MOST_PARTS];
+static struct span *spans;
+static size_t span_count;
+static int64_t profile_started_cpu_ns;
+static PER_THREAD struct part *unsettled; /* whose GL work may still be under way */
+
+void start_profile(bool keeps_spans)
+{
+    pthread_mutex_lock(&lock);
+    if (keeps_spans)
+        spans = calloc(MOST_SPANS, sizeof *spans);
+    profile_started_cpu_ns = cpu_ns();
+    is_profiling = true;
+    pthread_mutex_unlock(&lock);
+}
+
+/* NULL when the table is full. That time is then counted as outside the calls. */
+static struct part *part_named(const char *kind, const char *name, const struct call *call)
+{
+    size_t hash = 0;
+    for (const char *each = name; *each; each++)
+        hash = hash * 31 + (unsigned char)*each;
+    struct part *found = NULL;
+    pthread_mutex_lock(&lock);
+    for (size_t step = 0; step < MOST_PARTS && !found; step++) {
+        struct part *part = &parts[(hash + step) % MOST_PARTS];
+        if (!part->kind) {
+            *part = (struct part){.kind = kind, .call = call};
+            snprintf(part->name, sizeof part->name, "%s", name);
+        }
+        if (!strcmp(part->kind, kind) && !strncmp(part->name, name, NAME_BYTES - 1))
+            found = part;
+    }
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+static struct part *part_of(const struct call *call, const word *arguments)
+{
+    char name[1024];
+    if (call->role == LAUNCH &&
+        !CL(clGetKernelInfo)((void *)arguments[1], CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL))
+        return part_named("kernel", name, call);
+    if ((call->role == DRAW || call->role == BEGIN) && shader_in_use()) {
+        snprintf(name, sizeof name, "%d", shader_in_use());
+        return part_named("shader", name, call);
+    }
+    return part_named("call", call->name, call);
+}
+
+static struct timing start_timing(struct part *part)
+{
+    int64_t started_cpu_ns = cpu_ns();
+    return (struct timing){part, now_ns(), started_cpu_ns};
+}
+
+static void charge(struct timing timing, const char *track, int64_t *total_ns)
+{
+    int64_t took_ns = now_ns() - timing.started_ns, took_cpu_ns = cpu_ns() - timing.started_cpu_ns;
+    pthread_mutex_lock(&lock);
+    if (is_profiling) {
+        *total_ns += took_ns;
+        timing.part->cpu_ns += took_cpu_ns;
+        if (spans && span_count < MOST_SPANS)
+            spans[span_count++] = (struct span){timing.part, track, timing.started_ns, took_ns};
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void settle_gl(void)
+{
+    if (unsettled && is_profiling && GL(glFinish)) {
+        struct timing timing = start_timing(unsettled);
+        GL(glFinish)();
+        charge(timing, "GL", &unsettled->wait_ns);
+    }
+    unsettled = NULL;
+}
+
+static int64_t bytes_acquired(unsigned count, void *const *objects)
+{
+    int64_t total = 0;
+    for (unsigned each = 0; objects && each < count; each++) {
+        size_t size = 0;
+        unsigned type = CL_MEM_OBJECT_BUFFER;
+        CL(clGetMemObjectInfo)(objects[each], CL_MEM_SIZE, sizeof size, &size, NULL);
+        CL(clGetMemObjectInfo)(objects[each], CL_MEM_TYPE, sizeof type, &type, NULL);
+        if (type != CL_MEM_OBJECT_BUFFER)
+            note_shared_texture();
+        total += (int64_t)size;
+    }
+    return total;
+}
+
+struct timing before_call(const struct call *call, const word *arguments)
+{
+    struct part *part = part_of(call, arguments);
+    if (part != unsettled)
+        settle_gl();
+    int64_t bytes = call->role == TRANSFER ? (int64_t)arguments[4] : 0;
+    if (call->role == ACQUIRE)
+        bytes = bytes_acquired((unsigned)arguments[1], (void *const *)arguments[2]);
+    pthread_mutex_lock(&lock);
+    if (part) {
+        part->count++;
+        part->bytes += bytes;
+    }
+    pthread_mutex_unlock(&lock);
+    return start_timing(part);
+}
+
+void after_call(struct timing timing, const struct call *call, const word *arguments)
+{
+    if (!timing.part)
+        return;
+    charge(timing, "host", &timing.part->call_ns);
+    switch (call->role) {
+    case DRAW:
+    case END:
+    case GL_WORK:
+        unsettled = timing.part;
+        break;
+    case GLX_SWAP:
+    case EGL_SWAP:
+        unsettled = timing.part;
+        settle_gl();
+        break;
+    case LAUNCH:
+    case ACQUIRE:
+    case TRANSFER:
+    case CL_WORK:
+        timing = start_timing(timing.part);
+        wait_for_queue((void *)arguments[0]);
+        charge(timing, "OpenCL", &timing.part->wait_ns);
+        break;
+    default:
+        break;
+    }
+}
+
+static void put_parts(FILE *out)
+{
+    const char *separator = "";
+    fputs(",\"parts\":[", out);
+    for (struct part *part = parts; part < parts + MOST_PARTS; part++) {
+        if (!part->count)
+            continue;
+        fprintf(out, "%s{\"kind\":\"%s\"", separator, part->kind);
+        put_text(out, "name", part->name);
+        put_text(out, "call", part->call->name);
+        put_text(out, "stage", part->call->stage);
+        put_number(out, "count", part->count);
+        put_number(out, "call_ns", part->call_ns);
+        put_number(out, "wait_ns", part->wait_ns);
+        put_number(out, "cpu_ns", part->cpu_ns);
+        put_number(out, "bytes", part->bytes);
+        fputc('}', out);
+        part->count = part->call_ns = part->wait_ns = part->cpu_ns = part->bytes = 0;
+        separator = ",";
+    }
+    fputc(']', out);
+}
+
+static void put_spans(FILE *out)
+{
+    fputs(",\"spans\":[", out);
+    for (size_t each = 0; each < span_count; each++) {
+        fprintf(out, "%s{\"track\":\"%s\"", each ? "," : "", spans[each].track);
+        put_text(out, "kind", spans[each].part->kind);
+        put_text(out, "name", spans[each].part->name);
+        put_number(out, "started_ns", spans[each].started_ns);
+        put_number(out, "took_ns", spans[each].took_ns);
+        fputc('}', out);
+    }
+    fputc(']', out);
+    free(spans);
+    spans = NULL;
+    span_count = 0;
+}
+
+void end_profile(FILE *out)
+{
+    pthread_mutex_lock(&lock);
+    is_profiling = false;
+    fprintf(out, ",\"profile\":{\"cpu_ns\":%lld", (long long)(cpu_ns() - profile_started_cpu_ns));
+    put_parts(out);
+    put_spans(out);
+    fputc('}', out);
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,80 @@
+/* The OpenCL queues that the program uses, and waiting for their work. */
+#include <pthread.h>
+
+#include "probe.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void *_Atomic queues[16];
+static void *described[16]; /* devices */
+static atomic_bool has_user_events;
+
+static void note_device_of(void *queue)
+{
+    void *device;
+    if (CL(clGetCommandQueueInfo)(queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL))
+        return;
+    for (size_t each = 0; each < LENGTH(described) && described[each] != device; each++) {
+        if (!described[each]) {
+            described[each] = device;
+            describe_device(device);
+            return;
+        }
+    }
+}
+
+void note_queue(void *queue)
+{
+    for (size_t each = 0; each < LENGTH(queues); each++)
+        if (queues[each] == queue)
+            return;
+    pthread_mutex_lock(&lock);
+    size_t slot = 0;
+    while (slot < LENGTH(queues) - 1 && queues[slot] && queues[slot] != queue)
+        slot++;
+    queues[slot] = queue;
+    note_device_of(queue);
+    pthread_mutex_unlock(&lock);
+}
+
+/* At any release, since it may be the last. The next use notes it again. */
+void forget_queue(void *queue)
+{
+    pthread_mutex_lock(&lock);
+    for (size_t each = 0; each < LENGTH(queues); each++)
+        if (queues[each] == queue)
+            queues[each] = NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+void *any_queue(void)
+{
+    for (size_t each = 0; each < LENGTH(queues); each++)
+        if (queues[each])
+            return queues[each];
+    return NULL;
+}
+
+/* Work may then depend on an event that the program has yet to set, and a wait for it would never end. */
+void note_user_event(void)
+{
+    has_user_events = true;
+}
+
+/* Not by clFinish: if that is what got slow, only the program's own calls of it should show that. */
+void wait_for_queue(void *queue)
+{
+    void *marker;
+    if (has_user_events || CL(clEnqueueMarker)(queue, &marker))
+        return;
+    CL(clWaitForEvents)(1, &marker);
+    CL(clReleaseEvent)(marker);
+}
+
+void wait_for_queues(void)
+{
+    pthread_mutex_lock(&lock);
+    for (size_t each = 0; each < LENGTH(queues); each++)
+        if (queues[each])
+            wait_for_queue(queues[each]);
+    pthread_mutex_unlock(&lock);
+}

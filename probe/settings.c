@@ -1,0 +1,53 @@
+/* The start and the end of a process that holds the probe. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "probe.h"
+
+struct settings settings;
+
+static bool variable_is(const char *name, const char *value)
+{
+    const char *found = getenv(name);
+    return found && !strcmp(found, value);
+}
+
+static void in_forked_child(void)
+{
+    leave_parent();
+    forget_frames();
+    counts = (struct counts){0};
+}
+
+__attribute__((constructor)) static void begin(void)
+{
+    const char *folder = getenv("INTEROP_PROBE_FOLDER");
+    if (!folder)
+        return;
+    settings.folder = strdup(folder);
+    settings.has_frame_clock = variable_is("INTEROP_PROBE_CLOCK", "frame");
+    bool traces = variable_is("INTEROP_PROBE_DETAIL", "trace");
+    bool profiles = traces || variable_is("INTEROP_PROBE_DETAIL", "run");
+    settings.notes_shaders = profiles || variable_is("INTEROP_PROBE_DETAIL", "frames");
+    pthread_atfork(NULL, NULL, in_forked_child);
+    if (profiles)
+        start_profile(traces);
+}
+
+/* A process that worked and never swapped says so as it exits. Its drivers may be gone by now. */
+__attribute__((destructor)) static void end(void)
+{
+    if (!settings.folder || has_drawn_frames() || counts.draws + counts.launches == 0)
+        return;
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    struct message message;
+    FILE *out = begin_message(&message, "Exited");
+    put_counts(out);
+    put_number(out, "peak_memory_bytes", (int64_t)usage.ru_maxrss * 1024);
+    if (is_profiling)
+        end_profile(out);
+    send_note(&message);
+}
