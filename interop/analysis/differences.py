@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -16,8 +16,10 @@ _MOST_LISTED = 8
 @dataclass(frozen=True)
 class Difference:
     name: str
-    before: str  # of a list: what only this run has
+    before: str  # of a list: the first few of `only_before`
     after: str
+    only_before: Sequence[str] = ()  # of a list: all that only this run has
+    only_after: Sequence[str] = ()
 
 
 def between(before: Run, after: Run) -> list[Difference]:
@@ -31,15 +33,16 @@ def between(before: Run, after: Run) -> list[Difference]:
             keys = [key for key in old | new if old.get(key) != new.get(key)]
             found += [Difference(key, old.get(key, ""), new.get(key, "")) for key in keys]
         elif isinstance(old, list):
-            found.append(Difference(name, _listed(set(old) - set(new)), _listed(set(new) - set(old))))
+            gone, added = sorted(set(old) - set(new)), sorted(set(new) - set(old))
+            found.append(Difference(name, _listed(gone), _listed(added), gone, added))
         else:
             found.append(Difference(name, old, new))
     return found
 
 
-def _listed(names: set[str]) -> str:
+def _listed(names: Sequence[str]) -> str:
     more = len(names) - _MOST_LISTED
-    return ", ".join(sorted(names)[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _clocks(run: Run) -> dict[str, str]:

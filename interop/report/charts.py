@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ class Axis:
         return round(min(max(100 * (value - self.low) / (self.high - self.low), 0), 100), 2)
 
 
-def axis(values: Sequence[float], *, padded: bool = True, unit: str = "") -> Axis:
+def axis(values: Sequence[float], *, padded: bool = True, is_count: bool = False) -> Axis:
     """Around these values, with ticks at round numbers. It does not pass zero unless they do."""
     low, high = min(values), max(values)
     room = max(high - low, 0.02 * abs(high)) or 1
@@ -28,9 +27,11 @@ def axis(values: Sequence[float], *, padded: bool = True, unit: str = "") -> Axi
         low, high = max(low - _MARGIN * room, 0 if low >= 0 else -math.inf), high + _MARGIN * room
     power = math.floor(math.log10((high - low) / 5))
     step = next(each * 10.0**power for each in (1, 2, 5, 10) if (high - low) / (each * 10.0**power) <= 5.5)
+    if is_count:
+        step = max(step, 1)
     places = max(-math.floor(math.log10(step)), 0)
     ticks = (count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1))
-    return Axis(low, high, [(tick, f"{tick:,.{places}f}{unit}") for tick in ticks])
+    return Axis(low, high, [(tick, f"{tick:,.{places}f}") for tick in ticks])
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,18 @@ class Dot:
 @dataclass(frozen=True)
 class Mark:
     x: float
+    sign: str  # all that there is room for among many marks
     text: str
     style: str
+    span: tuple[float, float] | None = None  # of a change that is gradual
+
+
+@dataclass(frozen=True)
+class Row:
+    """Exact values. A page lists them in a table, and steps through them on the chart."""
+
+    x: float
+    cells: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -60,20 +71,15 @@ class Chart:
     title: str
     x: Axis
     y: Axis
+    columns: Sequence[str]
+    rows: Sequence[Row]
     x_title: str = ""
+    note: str = ""
+    alarm: str = ""  # a word beside the title
     lines: Sequence[Line] = ()
     dots: Sequence[Dot] = ()
     marks: Sequence[Mark] = ()
-    tips: Sequence[tuple[float, str]] = ()  # exact values, each for the x nearest to it
+    warm_up: float | None = None  # the x until which values do not count
 
     def path(self, line: Line) -> str:
         return " ".join(f"{self.x.at(x):g},{100 - self.y.at(y):.4g}" for x, y in line.points)
-
-    def strips(self) -> list[tuple[float, float, str]]:
-        """For each tip, where the strip that shows it starts, and its width."""
-        places = [self.x.at(x) for x, _ in self.tips]
-        edges = [0, *((left + right) / 2 for left, right in itertools.pairwise(places)), 100]
-        return [
-            (round(edges[at], 2), round(edges[at + 1] - edges[at], 2), text)
-            for at, (_, text) in enumerate(self.tips)
-        ]

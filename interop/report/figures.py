@@ -1,44 +1,25 @@
-"""What each chart and picture of a report shows."""
+"""What each chart of a report shows."""
 
 from __future__ import annotations
 
-import base64
-import io
+import dataclasses
 import math
-import struct
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
 
-from interop.analysis.series import Change, Point, Series
-from interop.analysis.trends import Reading
+from interop.analysis.series import Change, Series
+from interop.analysis.trends import Reading, Report, Trend
 from interop.report import soak
-from interop.report.charts import Axis, Chart, Dot, Line, Mark, axis
+from interop.report.charts import Axis, Chart, Dot, Line, Mark, Row, axis
 from interop.report.verdict import number
 from interop.results.outcomes import Notice
 from interop.results.run import Measurement
 
 _MOST_POINTS, _MOST_TRACE_POINTS, _LABEL_LETTERS = 1000, 200, 18
 _PERCENTILES = (1, 10, 25, 50, 75, 90, 95, 99, 99.9)
-_SAME_LEVELS, _DIFFERENCE_GAIN = 6, 4
 _MOST_LABELS = 6
 _TALLEST_BAR = 3  # times the highest FPS, so that one vast interval does not flatten the rest
-_MOST_PIXELS = 2**22
-_DAMAGED_PNG = (  # Pillow has no one error for it
-    OSError,
-    SyntaxError,
-    ValueError,
-    EOFError,
-    IndexError,
-    struct.error,
-    Image.DecompressionBombError,
-    Image.DecompressionBombWarning,
-)
-Pixels = NDArray[np.int32]
 
 
 def by_version(series: Series) -> Chart:
@@ -50,30 +31,45 @@ def by_version(series: Series) -> Chart:
     reach = _TALLEST_BAR * max(dot.y for dot in dots)
     names = _shortened([point.label for point in series.points])
     named = np.unique(np.linspace(0, count - 1, min(count, _MOST_LABELS)).round().astype(int)).tolist()
+    notes = ["It keeps switching between two levels."] if series.two_modes else []
+    if len(places) < count:
+        notes.append(f"This shows {len(places):,} of {count:,} labels, and history --csv writes them all.")
     return Chart(
         f"{series.title}: FPS",
         Axis(-0.5, count - 0.5, [(place, names[place]) for place in named]),
         axis([min(end, reach) for dot in dots for end in (dot.low, dot.high)]),
+        ("Label", "FPS", "Change", "95% interval", "Runs", "First run"),
+        [_version_row(series, place) for place in places],
+        note=" ".join(notes),
         lines=[] if series.two_modes else [Line("", "before", [(dot.x, dot.y) for dot in dots])],
         dots=dots,
         marks=[*map(_mark, series.changes)],
-        tips=[(place, _tip(series.points[place])) for place in places],
     )
 
 
-def _tip(point: Point) -> str:
+def _version_row(series: Series, place: int) -> Row:
+    point = series.points[place]
     fps, low, high = point.fps
-    runs = "1 run" if len(point.measured) == 1 else f"{len(point.measured)} runs"
-    figures = f"{fps:,.2f} FPS (95%: {number(low)} to {number(high)})"
-    return f"{point.label}\n{figures}\n{runs}, from {point.created:%Y-%m-%d}"
+    changes = []
+    for change in series.changes:
+        if change.place == place:
+            span = "" if change.end is None else f" by {series.points[change.end].label}"
+            accepted = "" if change.note is None else ", accepted"
+            changes.append(f"{change.change_percent:+.1f}%{span}{accepted}")
+    interval, runs = f"{number(low)} to {number(high)}", str(len(point.measured))
+    return Row(
+        place, (point.label, f"{fps:,.2f}", "; ".join(changes), interval, runs, f"{point.created:%Y-%m-%d}")
+    )
 
 
 def _mark(change: Change) -> Mark:
     arrow, style = ("▼", "down") if change.change_percent < 0 else ("▲", "up")
-    place, text = change.place - 0.5, f"{arrow} {change.change_percent:+.1f}%"
+    text, span = f"{arrow} {change.change_percent:+.1f}%", None
+    place = change.place - 0.5
     if change.end is not None:
-        place, text, style = (change.place + change.end) / 2, f"creep {text}", "creep"
-    return Mark(place, text, style if change.note is None else "accepted")
+        text, style, span = f"{text} gradually", "creep", (change.place, change.end)
+        place = (change.place + change.end) / 2
+    return Mark(place, arrow, text, style if change.note is None else "accepted", span)
 
 
 def _shortened(labels: Sequence[str]) -> list[str]:
@@ -128,73 +124,56 @@ def frame_times(before: Measurement, after: Measurement) -> list[Chart]:
 def _two_lines(
     title: str, x: Axis, x_title: str, places: Sequence[tuple[int, str]], frame_ms: dict[str, list[float]]
 ) -> Chart:
-    tips = []
+    rows = []
     for at, (place, heading) in enumerate(places):
-        figures = [f"{name} {values[at]:,.3f} ms" for name, values in frame_ms.items() if at < len(values)]
-        tips.append((place, "\n".join([heading, *figures])))
-    return Chart(
-        title,
-        x,
-        axis([0, *map(max, frame_ms.values())]),
-        x_title,
-        [
-            Line(name, name, [*zip((place for place, _ in places), values, strict=False)])
-            for name, values in frame_ms.items()
-        ],
-        tips=tips,
-    )
+        figures = [f"{values[at]:,.3f} ms" if at < len(values) else "" for values in frame_ms.values()]
+        rows.append(Row(place, (heading, *figures)))
+    lines = [
+        Line(name, name, [*zip((place for place, _ in places), values, strict=False)])
+        for name, values in frame_ms.items()
+    ]
+    columns = (x_title.capitalize(), *map(str.capitalize, frame_ms))
+    return Chart(title, x, axis([0, *map(max, frame_ms.values())]), columns, rows, x_title, lines=lines)
 
 
-def over_time(name: str, readings: Sequence[Reading], warm_up_seconds: float) -> Chart:
-    quantity, stride = soak.quantity_of(name), math.ceil(len(readings) / _MOST_POINTS)
+def over_time(trend: Trend, readings: Sequence[Reading], report: Report) -> Chart:
+    quantity = soak.quantity_of(trend.name)
     points = []
-    for each in readings[::stride]:
+    for each in readings:
         known = {"frame": each.frame_ms, **each.stage_ms, **each.resources}
-        if name in known:
-            points.append((each.seconds, known[name] / quantity.unit_size))
+        if trend.name in known:
+            points.append((each.seconds, known[trend.name] / quantity.unit_size))
     shown = [value for _, value in points]
     if quantity.unit != "MiB":  # from zero, a leak of memory would be too small to see
         shown.append(0)
-    decimals = 3 if quantity.unit else 0
-    return Chart(
-        soak.title_of(quantity),
-        axis([0, readings[-1].seconds], padded=False),
-        axis(shown),
-        "seconds",
-        [Line("", "before", points)],
-        marks=[Mark(warm_up_seconds, "warmed up", "accepted")],
-        tips=[(at, f"{at:,.1f} s\n{value:,.{decimals}f} {quantity.unit}") for at, value in points],
+    title, start, end, per_minute = soak.trend_row(trend)
+    chart = _over_time(
+        title, points, axis(shown, is_count=not quantity.unit), 3 if quantity.unit else 0, report
+    )
+    return dataclasses.replace(
+        chart,
+        note=f"Steady at {start}" if start == end else f"{start} to {end}, {per_minute} a minute",
+        alarm=next((each.kind for each in report.findings if each.subject == trend.name), ""),
     )
 
 
-@dataclass(frozen=True)
-class Pictures:
-    sources: dict[str, str]  # by caption
-    differing_percent: float = 0
+def load_over_time(readings: Sequence[Reading], report: Report) -> Chart:
+    points = [(each.seconds, 100 * each.others_share) for each in readings]
+    chart = _over_time("other programs (% of the cores)", points, axis([0, 100], padded=False), 0, report)
+    return dataclasses.replace(chart, note="The machine's own load")
 
 
-def pixels_of(png: bytes) -> Pixels | None:
-    """None if it is damaged, or far larger than any that a run stores."""
-    try:
-        with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
-            image = Image.open(io.BytesIO(png), formats=["PNG"])
-        if image.width * image.height > _MOST_PIXELS:
-            return None
-        return np.asarray(image.convert("RGB"), np.int32)
-    except _DAMAGED_PNG:
-        return None
-
-
-def pictures(first: Pixels, second: Pixels) -> Pictures:
-    """Encoded anew, so that nothing but pixels gets from a run file into a page."""
-    shown, differing = {"Before": first, "After": second}, 0.0
-    if first.shape == second.shape:
-        difference = np.abs(first - second)
-        if differing := 100 * float((difference.max(axis=2) > _SAME_LEVELS).mean()):
-            shown[f"Difference, ×{_DIFFERENCE_GAIN}"] = np.minimum(_DIFFERENCE_GAIN * difference, 255)
-    sources = {}
-    for caption, pixels in shown.items():
-        file = io.BytesIO()
-        Image.fromarray(pixels.astype(np.uint8)).save(file, "PNG")
-        sources[caption] = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
-    return Pictures(sources, differing)
+def _over_time(
+    title: str, points: Sequence[tuple[float, float]], y: Axis, decimals: int, report: Report
+) -> Chart:
+    points = points[:: math.ceil(len(points) / _MOST_POINTS)]
+    return Chart(
+        title,
+        axis([0, points[-1][0]], padded=False),
+        y,
+        ("Time", title),
+        [Row(seconds, (f"{seconds:,.1f} s", f"{value:,.{decimals}f}")) for seconds, value in points],
+        "seconds",
+        lines=[Line("", "before", points)],
+        warm_up=report.warm_up_seconds,
+    )

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
+import dataclasses
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import jinja2
+import msgspec
 
 import interop
 from interop.analysis import causes, differences
 from interop.analysis import history as histories
+from interop.analysis import pictures as likeness
 from interop.analysis.comparison import Comparison
+from interop.analysis.criteria import USUAL
 from interop.analysis.history import History
 from interop.analysis.scene import SceneVerdict
-from interop.analysis.trends import Reading, Report
-from interop.report import figures, soak, verdict
+from interop.analysis.trends import RESOURCES, FindingKind, Reading, Report, Trend
+from interop.report import figures, intervals, pictures, prose, verdict
 from interop.report import history as history_text
 from interop.report.charts import Chart
 from interop.results.outcomes import Verdict
+from interop.results.pictures import for_baseline
 from interop.results.run import Run
 from interop.results.store import Store
 
-_MOST_DETAILS = 10
+_MOST_CHANGES = 10  # of a history, whose evidence is shown
+_LEAST_VERSIONS = 3  # a chart of fewer says no more than the comparison itself
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("interop.report"),
     autoescape=True,
@@ -29,6 +37,8 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.filters["breakable"] = prose.breakable
+_TEMPLATES.globals.update(version=interop.__version__, heat=pictures.HEAT, plain_error=likeness.PLAIN_ERROR)
 
 
 @dataclass(frozen=True)
@@ -38,48 +48,47 @@ class Detail:
     heading: str
     verdict: Verdict
     text: str
-    stages: list[tuple[str, float, float]]
-    charts: list[Chart]
-    pictures: figures.Pictures | None
+    stages: Sequence[tuple[str, float, float]] = ()
+    charts: Sequence[Chart] = ()
+    pictures: pictures.Shown | None = None
+    metrics: intervals.Table | None = None
     differences: Sequence[differences.Difference] = ()
 
 
-def _detail(
-    heading: str,
-    outcome: Verdict,
-    text: str,
+def _with_evidence(
+    detail: Detail,
     scene: str,
     sides: Sequence[Sequence[Run]],
+    judged: likeness.PictureVerdict | None,
     warn: Callable[[str], None] | None,
-    differing: Sequence[differences.Difference] = (),
 ) -> Detail:
     before, after = ([each for run in side if (each := run.scene(scene))] for side in sides)
     if not (before and after):
-        return Detail(heading, outcome, text, [], [], None)
+        return detail
     first, second = (
         causes.stage_ms([each for each in side if each.workload == side[-1].workload])
         for side in (before, after)
     )
     stages = [(name, first[name], second[name]) for name in first if second and (first[name] or second[name])]
-    drawn = []
-    for side, newest in zip(sides, (before[-1], after[-1]), strict=True):
-        if not newest.picture_png:
-            continue
-        if (pixels := figures.pixels_of(newest.picture_png)) is not None:
-            drawn.append(pixels)
-            continue
-        run = next(run for run in reversed(side) if run.scene(scene))
-        damage = f"The picture of {scene} in run {run.id} ({run.label}) is damaged, and is left out."
-        text = f"{text} {damage}"
+    old, new = before[-1], after[-1]
+    detail = dataclasses.replace(detail, stages=stages, charts=figures.frame_times(old, new))
+    try:
+        shown = pictures.shown(old, new, judged or likeness.judge(old, new, USUAL))
+    except pictures.DamagedError:
+        runs = " or ".join(f"{run.id} ({run.label})" for side in sides for run in side[-1:])
+        damage = f"A picture of {scene} in run {runs} is damaged, so the pictures are left out."
         if warn:
             warn(damage)
-    pictures = figures.pictures(*drawn) if len(drawn) == len(sides) else None
-    charts = figures.frame_times(before[-1], after[-1])
-    return Detail(heading, outcome, text, stages, charts, pictures, differing)
+        return dataclasses.replace(detail, text=f"{detail.text} {damage}")
+    return dataclasses.replace(detail, pictures=shown)
 
 
-def _page(template: str, **values: object) -> str:
-    return _TEMPLATES.get_template(f"{template}.html").render(version=interop.__version__, **values)
+def _page(template: str, reason: str, paragraphs: Sequence[str] = (), **values: object) -> str:
+    """The reason's first sentence stands out."""
+    lead, *rest = _SENTENCE_END.split(reason, maxsplit=1)
+    return _TEMPLATES.get_template(f"{template}.html").render(
+        lead=lead, paragraphs=[*rest, *paragraphs], **values
+    )
 
 
 def of_comparison(
@@ -92,32 +101,44 @@ def of_comparison(
         series
         for series in history.series
         if series.scene in compared
+        and len(series.points) >= _LEAST_VERSIONS
         and any(run.id == after.id for point in series.points for run, _ in point.measured)
     ]
-    ranked = sorted(comparison.scenes, key=lambda each: each.verdict != comparison.verdict)
+    ranked = sorted(comparison.scenes, key=lambda each: list(Verdict).index(each.verdict))
+    before = [_unthinned(run, store) for run in before]
+    details = []
+    for each in ranked:
+        text = "" if _leads(each, comparison) else prose.sentence(verdict.with_cause(each))
+        detail = Detail(each.scene, each.verdict, text, metrics=intervals.of_metrics(each.metrics))
+        details.append(_with_evidence(detail, each.scene, (before, [after]), each.picture_detail, store.warn))
     notes = verdict.notes(comparison)
     return _page(
         "comparison",
+        comparison.reason,
         command=command,
         verdict=comparison.verdict,
-        reason=comparison.reason,
         sides={"Before": comparison.before, "After": comparison.after, "Machine": str(after.machine)},
-        rows=[verdict.SCENE_HEADER, *map(verdict.scene_row, comparison.scenes)],
+        scenes=intervals.of_scenes(ranked),
         charts=[*map(figures.by_version, shown)],
-        details=[
-            _detail(
-                each.scene,
-                each.verdict,
-                "" if _leads(each, comparison) else verdict.with_cause(each),
-                each.scene,
-                (before, [after]),
-                store.warn,
-            )
-            for each in ranked[:_MOST_DETAILS]
-        ],
+        details=details,
         differences=comparison.differences,
-        notes={heading: notes[heading] for heading in notes if heading not in ("Scenes", "Differences")},
+        broken={heading: notes[heading] for heading in notes if heading == "Broken"},
+        notes={
+            heading: notes[heading] for heading in notes if heading not in ("Broken", "Scenes", "Differences")
+        },
     )
+
+
+def _unthinned(run: Run, store: Store) -> Run:
+    """A baseline has no frame times, and only small pictures. The store may still hold the run that it came from."""
+    if all(sample.frame_ms for each in run.scenes for sample in each.samples):
+        return run
+    whole, scenes = store.whole(run), []
+    for thin in run.scenes:
+        full = whole.scene(thin.name)
+        is_its_source = full and list(map(for_baseline, full.pictures)) == thin.pictures
+        scenes.append(full if is_its_source else thin)
+    return msgspec.structs.replace(run, scenes=scenes)
 
 
 def _leads(scene: SceneVerdict, comparison: Comparison) -> bool:
@@ -132,44 +153,54 @@ def of_history(history: History, warn: Callable[[str], None] | None = None) -> s
         if change.before and change.before[-1][0].source != "table"
     ]
     details = []
-    for series, change in explained[:_MOST_DETAILS]:
+    for series, change in explained[:_MOST_CHANGES]:
         old, new = ([run for run, _ in side] for side in (change.before, change.after))
-        details.append(
-            _detail(
-                f"{series.title}: {old[-1].label} → {new[-1].label}",
-                change.verdict,
-                history_text.told_with_cause(series, change),
-                series.scene,
-                (old, new),
-                warn,
-                differences.between(old[-1], new[-1]),
-            )
+        detail = Detail(
+            f"{series.title}: {old[-1].label} → {new[-1].label}",
+            change.verdict,
+            history_text.told_with_cause(series, change),
+            differences=differences.between(old[-1], new[-1]),
         )
+        details.append(_with_evidence(detail, series.scene, (old, new), None, warn))
     outcome, reason = history_text.conclusion(history)
     machines: dict[str, list[Chart]] = {}
     for series in history.series:
         machines.setdefault(str(series.machine), []).append(figures.by_version(series))
     return _page(
         "history",
+        reason,
         verdict=outcome,
-        reason=reason,
         notes=history_text.notes(history),
         machines=machines,
         details=details,
+        changes=len(explained),
     )
+
+
+def _place(trend: Trend) -> float:
+    """Resources keep their order, and the longest times come first."""
+    return 0 if trend.name in RESOURCES else -trend.end
 
 
 def of_soak(outcome: Verdict, reason: str, driver: str, report: Report, readings: Sequence[Reading]) -> str:
     found = [each.subject for each in report.findings]
-    names = dict.fromkeys([*found, *(trend.name for trend in report.trends)])
-    kinds = dict.fromkeys(each.kind for each in report.findings)
+    resources, times = [], []
+    for trend in sorted(report.trends, key=lambda trend: (trend.name not in found, _place(trend))):
+        if trend.name in RESOURCES:
+            resources.append(figures.over_time(trend, readings, report))
+        else:
+            times.append(figures.over_time(trend, readings, report))
+    if times:
+        times.insert(1, figures.load_over_time(readings, report))
+    kinds = list(dict.fromkeys(each.kind for each in report.findings))
     return _page(
         "soak",
+        reason,
+        [*(each.summary for each in report.findings), *report.remarks],
         verdict=outcome,
         word=" and ".join(kinds) if outcome == Verdict.REGRESSED else outcome,
-        reason=" ".join([reason, *(each.summary for each in report.findings)]),
         sides={"Driver": driver},
-        rows=soak.trend_rows(report),
-        charts=[figures.over_time(name, readings, report.warm_up_seconds) for name in names],
-        notes={"Remarks": report.remarks} if report.remarks else {},
+        resources=resources,
+        times=times,
+        leads_with_times=kinds == [FindingKind.SLOWDOWN],
     )

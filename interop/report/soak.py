@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from interop.analysis.trends import RESOURCES, Quantity, Report
+from interop.analysis.trends import RESOURCES, Quantity, Report, Trend
 from interop.report.verdict import printable, table
 
+_HEADER = ("Watched", "After warm-up", "At the end", "Change a minute")
 _DECIMALS = {"ms": 3, "MiB": 1, "": 0}
 
 
@@ -13,18 +14,12 @@ def quantity_of(name: str) -> Quantity:
     return RESOURCES.get(name, Quantity(name, "ms"))
 
 
-def title_of(quantity: Quantity) -> str:
-    return f"{quantity.words} ({quantity.unit})" if quantity.unit else quantity.words
-
-
-def trend_rows(report: Report) -> list[tuple[str, ...]]:
-    rows: list[tuple[str, ...]] = [("Watched", "After warm-up", "At the end", "Change a minute")]
-    for trend in report.trends:
-        quantity = quantity_of(trend.name)
-        size, decimals = quantity.unit_size, _DECIMALS[quantity.unit]
-        start, end = (f"{each / size:,.{decimals}f}" for each in (trend.start, trend.end))
-        rows.append((title_of(quantity), start, end, f"{trend.per_minute / size:+z,.{max(decimals, 1)}f}"))
-    return rows
+def trend_row(trend: Trend) -> tuple[str, str, str, str]:
+    quantity = quantity_of(trend.name)
+    title = f"{quantity.words} ({quantity.unit})" if quantity.unit else quantity.words
+    size, decimals = quantity.unit_size, _DECIMALS[quantity.unit]
+    start, end = (f"{each / size:,.{decimals}f}" for each in (trend.start, trend.end))
+    return title, start, end, f"{trend.per_minute / size:+z,.{max(decimals, 1)}f}"
 
 
 def lines(report: Report) -> Iterator[str]:
@@ -33,4 +28,4 @@ def lines(report: Report) -> Iterator[str]:
     yield from map(printable, report.remarks)
     if report.trends:
         yield ""
-        yield from table(trend_rows(report))
+        yield from table([_HEADER, *map(trend_row, report.trends)])

@@ -82,7 +82,8 @@ def test_the_gate_on_a_virtual_display_passes_one_driver_and_fails_a_far_slower_
     slower = interop_json(*common, "--driver", "softpipe", "--budget", 60, *reports, cwd=project, code=1)
     (scene,) = slower["scenes"]
     assert (slower["verdict"], scene["cause"]["stage"]) == ("regressed", "draw")
-    assert {"name": "GALLIUM_DRIVER", "before": "", "after": "softpipe"} in slower["differences"]
+    differences = [(each["name"], each["before"], each["after"]) for each in slower["differences"]]
+    assert ("GALLIUM_DRIVER", "", "softpipe") in differences
     assert "draw went from" in (project / "m.md").read_text()
     assert ElementTree.parse(project / "j.xml").find(".//testcase[@classname='fps']/failure") is not None
     zipfile.ZipFile(project / "a.zip").extractall(project / "vendor")
