@@ -78,6 +78,14 @@ def _modified_ns(library: str) -> int:
         return 0
 
 
+class NotLoadedError(UsageError):
+    """What a profile names is not what runs."""
+
+    def __init__(self, profile_name: str, detail: str) -> None:
+        super().__init__(f"In the driver profile {profile_name!r}, {detail}. Mend the profile.")
+        self.profile_name = profile_name
+
+
 class DriverError(Exception):
     """A process under this driver failed."""
 
@@ -89,7 +97,7 @@ class DriverError(Exception):
         """For a failure that is the command's own, and no finding about a driver."""
         name = self.driver.profile.name
         if self.status == Status.NOT_LOADED:
-            return UsageError(f"In the driver profile {name!r}, {self.detail}. Mend the profile.")
+            return NotLoadedError(name, self.detail)
         if self.status == Status.BAD_INPUT:
             return UsageError(self.detail)
         text = self.detail

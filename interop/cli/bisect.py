@@ -14,7 +14,11 @@ from interop.errors import UsageError
 
 def bisect(
     profiles: Annotated[
-        list[str], typer.Argument(metavar="PROFILE...", help="Oldest first. The first is taken as good.")
+        list[str],
+        typer.Argument(
+            metavar="PROFILE...",
+            help="Or versions, such as mesalib=26.1. Oldest first; the first is taken as good.",
+        ),
     ],
     scene: Scene = None,
     threshold: Threshold = None,

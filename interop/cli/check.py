@@ -13,6 +13,8 @@ from interop.errors import UsageError
 from interop.scenes import specs
 from interop.system import files
 
+_GIT_SKIPS = 125  # the exit code with which `git bisect run` steps over a commit
+
 
 def check(
     scenes: Scenes = None,
@@ -27,6 +29,12 @@ def check(
         str | None,
         typer.Option(metavar="PROFILE", help="Compare live with this driver, not with a baseline."),
     ] = None,
+    git_bisect: Annotated[
+        bool,
+        typer.Option(
+            "--git-bisect", help="With --against: exit 125 if --driver cannot start, or on no verdict."
+        ),
+    ] = False,
     archive: Annotated[
         Path | None,
         typer.Option(metavar="FILE.zip", help="On a failure, for the driver's maker. Default: in the store."),
@@ -39,15 +47,19 @@ def check(
     measuring: Measuring,
 ) -> int:
     """The CI gate: verify, measure, and compare with a baseline or another driver."""
+    from interop.bench.driver import NotLoadedError
     from interop.gate import check as gate
     from interop.report import archive as archive_report
     from interop.report import verdict
     from interop.results.baseline import DEFAULT
+    from interop.results.outcomes import Verdict
 
     if against is not None and (accept or baseline):
         raise UsageError("--against compares live, with no baseline. Leave out --accept and --baseline.")
     if keep and not accept:
         raise UsageError("--keep goes with --accept. Later checks use the kept drivers without being told.")
+    if git_bisect and against is None:
+        raise UsageError("--git-bisect needs --against, with a driver that is known to be good.")
     archive = archive and files.writable(archive, ".zip")
     baseline_path = files.expanded(baseline or DEFAULT)
     inputs = {**measuring.inputs(scenes), "the baseline": baseline_path}
@@ -61,9 +73,13 @@ def check(
         profiles.named(driver, measuring.config),
     )
     if against is not None:
-        outcome = gate.against_profile(
-            session, scenes or [], profiles.named(against, measuring.config), profile
-        )
+        reference = profiles.named(against, measuring.config)
+        try:
+            outcome = gate.against_profile(session, scenes or [], reference, profile)
+        except NotLoadedError as error:
+            if git_bisect and error.profile_name != against:
+                error.exit_code = _GIT_SKIPS
+            raise
     elif accept:
         even_if_busy = judging.on_inconclusive == "pass"
         outcome = gate.accept(
@@ -83,4 +99,7 @@ def check(
         scripts = [script for script in named if script and script.is_file()]
         archive_report.write(archive, outcome.comparison, outcome.before, outcome.after, scripts)
         terminal.say(f"For the driver's maker: {archive}")
-    return judging.conclude("check", outcome, session, measuring, archive=archive)
+    code = judging.conclude("check", outcome, session, measuring, archive=archive)
+    if git_bisect and (outcome.after.failure or code == Verdict.INCONCLUSIVE.exit_code):
+        return _GIT_SKIPS
+    return code

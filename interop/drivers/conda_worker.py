@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import sys
-import tempfile
+import textwrap
 from pathlib import Path
 
 import msgspec
@@ -53,9 +53,11 @@ async def _unknown(request: Request, gateway: rattler.Gateway) -> str:
 def _one_line(error: Exception) -> str:
     """With its start, which says what failed, and its end, which says why."""
     text = " ".join(re.sub(r"[│├└─]", " ", str(error)).split())
-    if len(text) > _LONGEST_REASON:
-        return f"{text[: _LONGEST_REASON // 2]} … {text[-_LONGEST_REASON // 2 :]}"
-    return text
+    lines = textwrap.wrap(text, _LONGEST_REASON // 2)
+    if len(lines) <= 2:
+        return text
+    end = text[-_LONGEST_REASON // 2 :].partition(" ")[2]
+    return f"{lines[0]} … {end}"
 
 
 def main() -> None:
@@ -64,7 +66,7 @@ def main() -> None:
         # Beside the prefix, so that files are linked and not copied, and go when a failed install does.
         downloads = Path(request.prefix).with_name("downloads")
         downloads.mkdir()
-        os.environ["TMPDIR"] = tempfile.tempdir = str(downloads)
+        os.environ["TMPDIR"] = str(downloads)
         reply = asyncio.run(_install(request, downloads))
     except Exception as error:  # rattler's errors have no common base
         reply = Reply(error=_one_line(error))

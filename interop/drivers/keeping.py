@@ -18,7 +18,7 @@ from interop.drivers.installed import Record
 from interop.system import children
 
 # Not libOpenCL, the loader, which is pyopencl's own.
-_DRIVER_LIBRARY = (
+DRIVER_LIBRARY = (
     r"lib(GL\.|GLX|GLdispatch|GLES|OpenGL|EGL|glapi|gallium|gbm|drm|vulkan_|LLVM|clang|pocl|RusticlOpenCL"
     r"|MesaOpenCL|igdrcl|igc|igdfcl|intelocl|amdocl|amd_comgr|hsa-)(?!_?nvidia)|\w+_(dri|gbm)\.so"
 )
@@ -50,7 +50,7 @@ class Plan:
 
 def plan(mapped: Sequence[Path], opencl: Path, variables: Mapping[str, str]) -> Plan:
     """`opencl` is the library behind the device in use."""
-    loaded = {file for file in mapped if re.match(_DRIVER_LIBRARY, file.name)}
+    loaded = {file for file in mapped if re.match(DRIVER_LIBRARY, file.name)}
     # Of several PoCLs, only the one in use.
     loaded = {file for file in loaded if "pocl" not in file.name or file.is_relative_to(opencl.parent)}
     loaded.add(opencl)
@@ -137,7 +137,7 @@ def copy(wanted: Plan, folder: Path) -> Record:
         env.setdefault("DRIRC_CONFIGDIR", str(settings[0]))
 
     sizes = {str(file.relative_to(root)): file.stat().st_size for file in root.rglob("*") if file.is_file()}
-    return Record(source="kept", root=str(root), env=env, own_libraries=_DRIVER_LIBRARY, file_bytes=sizes)
+    return Record(source="kept", root=str(root), env=env, own_libraries=DRIVER_LIBRARY, file_bytes=sizes)
 
 
 def _in_search_order(wanted: Plan) -> list[Path]:

@@ -14,6 +14,7 @@ from interop.analysis.scene import LIVE_THRESHOLD_PERCENT
 from interop.analysis.verdicts import percent
 from interop.bench import sampler
 from interop.bench.driver import Driver, DriverError
+from interop.bench.installing import NoDriverError
 from interop.bench.schedule import SAMPLE_SECONDS
 from interop.bench.session import Session
 from interop.bench.workloads.scene import process
@@ -48,15 +49,17 @@ class Search:
         """A driver that starts and then fails is broken, unless none before it has worked."""
         setup = Setup()
         for profile in self._profiles:
-            driver = self._session.driver(profile, setup)
             try:
+                driver = self._session.driver(profile, setup)
                 driver = process.probe(driver, [] if self._drivers else self._specs)
+            except NoDriverError as error:
+                self._step_over(profile, str(error))
+                continue
             except DriverError as error:
                 if error.status == Status.BAD_INPUT:
                     raise error.as_refusal() from None
                 if error.status in _CANNOT_START or not self._drivers:
-                    self.skipped[profile.name] = " ".join(error.detail.split())
-                    self._session.note(f"Stepping over {profile.name}: {self.skipped[profile.name]}")
+                    self._step_over(profile, error.detail)
                     continue
                 driver = dataclasses.replace(driver, failure=f"the driver does not start: {error.detail}")
             else:
@@ -69,6 +72,10 @@ class Search:
             raise MachineError(
                 f"Fewer than two of the profiles start, so there is nothing to compare.\n{reasons}"
             )
+
+    def _step_over(self, profile: Profile, reason: str) -> None:
+        self.skipped[profile.name] = " ".join(reason.split())
+        self._session.note(f"Stepping over {profile.name}: {self.skipped[profile.name]}")
 
     def _compare(self, before: Driver, after: Driver) -> Comparison:
         session = self._session

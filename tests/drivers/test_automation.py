@@ -1,0 +1,106 @@
+"""The documented `git bisect run` step, and the steps of the GitHub Action."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests import commands, tools
+from tests.commands import ROOT
+
+QUICK = ("simplegl:mesh=16", "--size", "64x36", "--budget", "1")
+
+
+def run(*command, **variables):
+    return subprocess.run(command, env=commands.environment(**variables), capture_output=True, text=True)
+
+
+@pytest.mark.slow
+def test_git_bisect_steps_over_builds_that_fail_or_cannot_start(tmp_path, fault_layer, system_pocl):
+    """The tree builds the fault-injecting layer, and each commit chooses its fault."""
+    tools.require("git")
+    git = (
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.invalid",
+        "-c",
+        "commit.gpgsign=false",
+    )
+    layer = (ROOT / "tests/faults/layer.c").read_text()
+    wrong = layer.replace('getenv("FAULT")', '"drop"')
+    history = {
+        "good": layer,
+        "drops a kernel": wrong,
+        "crashes as it loads": "__attribute__((constructor)) void start(void) { __builtin_trap(); }",
+        "does not compile": "not C",
+        "still drops it": wrong,
+    }
+    run(*git, "init")
+    for subject, source in history.items():
+        (tmp_path / "driver.c").write_text(source)
+        run(*git, "add", "driver.c")
+        assert run(*git, "commit", "-m", subject).returncode == 0
+    (tmp_path / "interop.toml").write_text(
+        f'[drivers.good.env]\nOCL_ICD_VENDORS = "{system_pocl}"\n'
+        f'[drivers.build.env]\nOCL_ICD_VENDORS = "{system_pocl}"\nOPENCL_LAYERS = "driver.so"\nFAULT_KERNEL = "wave"'
+    )
+    step = [ROOT / "docs/workflows/git-bisect.sh", "cc -shared -fPIC -o driver.so driver.c"]
+    step += [*QUICK, "--display", "egl", "--against", "good", "--driver", "build"]
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+
+    run(*git, "bisect", "start", "HEAD", "HEAD~4")
+    done = run(*git, "bisect", "run", *step, PATH=path)
+    log = run(*git, "bisect", "log").stdout
+    assert re.search(r"first bad commit: \[\w+\] drops a kernel", log), done.stdout + done.stderr
+    assert re.search(r"skip: \[\w+\] crashes as it loads", log)
+    assert run(*step, "--mistyped", PATH=path).returncode == 128
+
+
+def test_the_action_runs_only_its_script_and_splices_no_input():
+    lines = re.findall(r"^ +run: (.*)", (ROOT / "action.yml").read_text(), re.MULTILINE)
+    steps = ("system", "install", "verify", "check")
+    assert lines == [f"'\"$GITHUB_ACTION_PATH/scripts/action\" {step}'" for step in steps]
+
+
+@pytest.mark.slow
+def test_the_actions_steps(tmp_path, fault_layer, system_pocl):
+    tools.require("Xvfb", modules=["rattler", "hatchling"])
+    name = "$(touch injected); new"
+    (tmp_path / "interop.toml").write_text(
+        f'[drivers.old.env]\nOCL_ICD_VENDORS = "{system_pocl}"\n'
+        f'[drivers."{name}".env]\nOCL_ICD_VENDORS = "{system_pocl}"\nOPENCL_LAYERS = "{fault_layer}"\n'
+        'FAULT = "drop"\nFAULT_KERNEL = "wave"'
+    )
+    job = {
+        "RUNNER_TEMP": tmp_path,
+        "GITHUB_OUTPUT": tmp_path / "output",
+        "GITHUB_STEP_SUMMARY": tmp_path / "summary",
+        "INPUT_AGAINST": "old",
+        "INPUT_DRIVER": name,
+        "INPUT_CHECKS": "compiler/vload3",
+        "INPUT_ARGUMENTS": shlex.join([*QUICK, "--label", "two words `touch injected`"]),
+        # With no network: pip finds all that it needs in this Python's packages.
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PIP_NO_INDEX": 1,
+        "PIP_NO_BUILD_ISOLATION": 0,  # pip's way to say no isolation
+        "PIP_COMPILE": 0,
+    }
+    for step, code in (("install", 0), ("verify", 0), ("check", 1)):
+        done = run(ROOT / "scripts/action", step, **job)
+        assert done.returncode == code, done.stdout + done.stderr
+
+    outputs = dict(line.split("=", 1) for line in (tmp_path / "output").read_text().splitlines())
+    assert outputs["verdict"] == "broken"
+    assert re.fullmatch(r"interop-drivers-\w{32}", outputs["key"])
+    assert Path(outputs["drivers"]).is_dir()
+    uploaded = {each.name for each in Path(outputs["results"]).iterdir()}
+    assert uploaded == {"verify.xml", "check.xml", "summary.md", "report.html", "for-the-vendor.zip", "runs"}
+    assert "two words" in (tmp_path / "summary").read_text()
+    assert not (tmp_path / "injected").exists()
+    assert run(ROOT / "scripts/action", "check", **{**job, "INPUT_ARGUMENTS": "'open"}).returncode == 2
