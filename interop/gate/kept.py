@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from interop.analysis import differences, drift
-from interop.analysis.comparison import compare, known_failures, told
+from interop.analysis.comparison import Comparison, compare, known_failures, told
+from interop.analysis.criteria import OnChangedPicture
+from interop.analysis.pictures import Likeness
 from interop.bench import installing
 from interop.bench.driver import Driver, DriverError
 from interop.bench.session import Session
@@ -122,22 +124,35 @@ def compare_with(
         _fall_back(session, f"The kept drivers fail where the baseline did not: {told(failed[0])}")
         return None
 
-    comparison = compare([old], [new], threshold_percent, only=names)
-    comparison = dataclasses.replace(
-        comparison,
+    live = compare([old], [new], threshold_percent, (), names, session.criteria)
+    # Both sides ran today's code on today's machine, so only the baseline can show a change in those.
+    stored = compare(accepted, [old], history=session.store.runs(), criteria=session.criteria)
+    repainted = [
+        f"{each.scene} differs from the baseline with the kept drivers too: {each.picture_detail.reason}"
+        for each in stored.scenes
+        if each.picture == Likeness.DIFFERENT
+    ]
+    live = dataclasses.replace(
+        live,
         # The copy differs from its original in every path, which is no news.
         differences=[] if new.failure else differences.between(accepted[-1], new),
-        remarks=[*comparison.remarks, *_slower_on_both_sides(session, accepted, old)],
+        remarks=[*live.remarks, *_slower_on_both_sides(stored)],
     )
-    return Outcome(comparison, [old], new)
+    if not repainted or session.criteria.on_changed_picture != OnChangedPicture.FAIL:
+        live = dataclasses.replace(live, remarks=[*live.remarks, *repainted])
+    else:
+        reason = live.reason if live.verdict == Verdict.BROKEN else f"{repainted[0]}."
+        live = dataclasses.replace(
+            live, verdict=Verdict.BROKEN, reason=reason, broken=[*live.broken, *repainted]
+        )
+    return Outcome(live, [old], new)
 
 
-def _slower_on_both_sides(session: Session, accepted: Sequence[Run], old: Run) -> list[str]:
-    """Both sides run today's code on today's machine, so only the stored times can show a loss in those."""
+def _slower_on_both_sides(stored: Comparison) -> list[str]:
     return [
         f"{each.scene} is {-each.change_percent:.0f}% slower than in the baseline with the kept drivers too. "
         "That is no driver's doing, and is not judged: its code or the machine has changed"
-        for each in compare(accepted, [old], history=session.store.runs()).scenes
+        for each in stored.scenes
         if each.verdict == Verdict.REGRESSED and each.change_percent and each.change_percent < 0
     ]
 
