@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from interop.analysis import culprits
+from interop.analysis.culprits import Culprit
 from interop.analysis.hitches import Hitches
 from interop.results import stages
 from interop.results.run import Measurement
@@ -18,6 +20,16 @@ _MOSTLY = 0.7
 _REPRODUCED, _REPRODUCED_BY_SIZE = 0.4, 0.3  # the share of a change that another measurement must show
 _LEAST_SIZES = 3
 _LEAST_MS = 1e-3
+_SWEPT_CALLS = (
+    "clEnqueueAcquireGLObjects",
+    "clEnqueueReleaseGLObjects",
+    "clEnqueueWriteBuffer",
+    "clEnqueueReadBuffer",
+)
+_OUTSIDE = (
+    "That is the time outside the driver's calls that do work: in the program's own code, "
+    "or in GL calls that only set state."
+)
 
 
 class Finding(enum.StrEnum):
@@ -46,16 +58,19 @@ class Cause:
     mixed: bool = True
     finding: Finding | None = None
     stages: Sequence[StageChange] = ()
+    culprit: Culprit | None = None
 
 
 def stage_ms(series: Sequence[Measurement]) -> dict[str, float]:
     """Over every process that timed its stages."""
     timings = [sample.stage_ms for each in series for sample in each.samples if sample.stage_ms]
     timings += [{name: time.wall_ms for name, time in each.stages.items()} for each in series if each.stages]
+    if not timings:
+        return {}
+    besides = [name for name in stages.OF_PROGRAMS if any(name in timing for timing in timings)]
     return {
         name: float(np.median([timing.get(name, 0) for timing in timings]))
-        for name in stages.STAGES
-        if timings
+        for name in (*stages.STAGES, *besides)
     }
 
 
@@ -64,6 +79,7 @@ def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_
     first, second = stage_ms(before), stage_ms(after)
     if not (first and second):
         return Cause(None, "These runs hold no stage times, so the cause is unknown.")
+    first, second = dict.fromkeys(second, 0.0) | first, dict.fromkeys(first, 0.0) | second
     is_loss = change_ms > 0
     sign = 1 if is_loss else -1
     moved = {name: sign * (second[name] - first[name]) for name in first}
@@ -80,24 +96,32 @@ def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_
         )
         return Cause(lead.stage if lead.share_percent > 0 else None, summary, stages=ranked)
 
-    def told(change: StageChange) -> str:
+    def told(subject: str, change: StageChange | Culprit, each_frame: str = "") -> str:
         return (
-            f"{change.stage} went from {_ms(change.before_ms)} to {_ms(change.after_ms)} ms, "
+            f"{subject} went from {_ms(change.before_ms)} to {_ms(change.after_ms)} ms{each_frame}, "
             f"{change.share_percent:.0f}% of the {'loss' if is_loss else 'gain'}."
         )
 
-    experiment = _by_size if lead.stage in stages.HAND_OVER else _alone
-    finding, evidence = experiment(lead.stage, before[-1], after[-1], sign * moved[lead.stage])
+    old, new, lead_ms = before[-1], after[-1], sign * moved[lead.stage]
+    suspects = culprits.among(old.parts, new.parts, lead.stage, lead_ms, lead.share_percent)
+    finding, evidence = _experiment(lead.stage, suspects.culprit, old, new, lead_ms)
     is_spread = lead.share_percent < 100 * _LEADS
     is_mixed = is_spread or finding == Finding.NOT_REPRODUCED
-    sentences = [f"The stage {told(lead)}"]
+    culprit = None if is_spread else suspects.culprit
+    sentences = [told(f"The stage {lead.stage}", lead)]
+    if culprit:
+        draws = f" in {culprit.count:,.3g} draws" if culprit.count != 1 else " in one draw"
+        sentences.append(told(culprit.title, culprit, f" a frame{draws if culprit.kind == 'shader' else ''}"))
+    elif len(suspects.ranked) > 1 and not suspects.culprit:
+        most = " and ".join(f"`{each.name}` ({each.share_percent:.0f}%)" for each in suspects.ranked[:2])
+        sentences.append(f"No one part of it holds most of that. The largest are {most}.")
     if evidence:
         sentences.append(evidence)
     if is_spread:
-        sentences.append(f"But {told(runner_up)}")
+        sentences.append(f"But {told(runner_up.stage, runner_up)}")
     if is_mixed:
         sentences.insert(0, "The evidence is mixed.")
-    return Cause(lead.stage, " ".join(sentences), is_mixed, finding, ranked)
+    return Cause(lead.stage, " ".join(sentences), is_mixed, finding, ranked, culprit)
 
 
 def with_hitches(cause: Cause | None, change_ms: float, hitches: Hitches) -> Cause:
@@ -105,6 +129,22 @@ def with_hitches(cause: Cause | None, change_ms: float, hitches: Hitches) -> Cau
     if cause and hitches.ms_a_frame < change_ms / 2:
         return replace(cause, summary=f"{cause.summary} {hitches.sentence}")
     return Cause(hitches.stage, hitches.sentence, mixed=hitches.stage is None, finding=Finding.HITCHES)
+
+
+def _experiment(
+    stage: str, culprit: Culprit | None, before: Measurement, after: Measurement, change_ms: float
+) -> tuple[Finding | None, str]:
+    if stage == stages.OUTSIDE:
+        return None, _OUTSIDE
+    slower = after if change_ms > 0 else before
+    calls = {each.name: each for each in slower.parts if each.kind == "call" and each.stage == stage}
+    if not calls:
+        if stage in stages.HAND_OVER:
+            return _by_size(stage, before, after, change_ms, slower.shared_bytes)
+        return _alone(stage, before, after, change_ms)
+    if culprit and culprit.name in _SWEPT_CALLS and (call := calls.get(culprit.name)):
+        return _by_size(stage, before, after, change_ms, call.size_bytes or slower.shared_bytes, call.count)
+    return None, ""
 
 
 def _alone(
@@ -121,7 +161,7 @@ def _alone(
 
 
 def _by_size(
-    stage: str, before: Measurement, after: Measurement, change_ms: float
+    stage: str, before: Measurement, after: Measurement, change_ms: float, size_bytes: int, calls: float = 1
 ) -> tuple[Finding | None, str]:
     """The extra time of a hand-over, fitted as a fixed wait plus a copy."""
     from scipy.optimize import nnls
@@ -136,8 +176,9 @@ def _by_size(
     extra = took - [known[each.size_bytes] for each in points]
     weights = 1 / np.maximum(took, _LEAST_MS)  # the noise grows with the time
     wait_ms, ms_a_byte = nnls(np.column_stack([weights, sizes * weights]), extra * weights)[0]
-    copy_ms = ms_a_byte * slow.shared_bytes
-    if wait_ms + copy_ms < _REPRODUCED_BY_SIZE * abs(change_ms):
+    calls = max(calls, 1)
+    copy_ms = ms_a_byte * size_bytes / calls
+    if wait_ms + copy_ms < _REPRODUCED_BY_SIZE * abs(change_ms) / calls:
         return (
             Finding.NOT_REPRODUCED,
             "Handing over a buffer with no frame around it shows little of that, at any size.",

@@ -9,7 +9,7 @@ import msgspec
 
 from interop.results.run import Environment, Run
 
-_TOLD_ELSEWHERE = ("passed_over", "devices_passed_over")
+_TOLD_ELSEWHERE = ("passed_over", "devices_passed_over", "program")
 _MOST_LISTED = 8
 
 
@@ -55,6 +55,10 @@ def _clocks(run: Run) -> dict[str, str]:
 
 
 def breakages(before: Environment, after: Environment) -> Iterator[str]:
+    if before.program != after.program:  # each program has its own, in its measurement
+        return
+    if before.program:
+        yield from _of_a_program(before, after)
     for device, reason in after.devices_passed_over.items():
         if len(after.devices_passed_over) > len(before.devices_passed_over):
             yield f"{device} no longer works: {reason}"
@@ -73,9 +77,18 @@ def breakages(before: Environment, after: Environment) -> Iterator[str]:
             yield f"zero-copy was lost: {what} went from {old} to copy{why}"
 
 
+def _of_a_program(before: Environment, after: Environment) -> Iterator[str]:
+    if before.cl_device and not after.cl_device:
+        yield f"{before.program} no longer uses OpenCL"
+    if before.gl_renderer and not after.gl_renderer:
+        yield f"{before.program} no longer uses GL"
+
+
 def obstacle(before: Run, after: Run) -> str:
     """Why FPS from the two cannot be compared, though nothing broke."""
     first, second = before.environment, after.environment
+    if first.program != second.program:
+        return ""
     if first.display != second.display:
         return f"the displays differ ({first.display}, {second.display}). Measure both on one"
     if first.cl_gpu and second.cl_gpu not in ("", first.cl_gpu) and first.cl_gpu in second.cl_gpus:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from interop.analysis import causes, drift, hitches, metrics, pictures, speed, verdicts
+from interop.analysis import causes, differences, drift, hitches, metrics, pictures, speed, verdicts
 from interop.analysis.criteria import USUAL, Criteria, is_named
 from interop.analysis.drift import Measured
 from interop.analysis.metrics import Metric
@@ -167,6 +167,12 @@ def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
     """The verdict, if no FPS could change it."""
     if new.failed:
         return SceneVerdict(new.name, Verdict.BROKEN, f"{new.status}: {new.detail}")
+    if (
+        old.environment
+        and new.environment
+        and (lost := list(differences.breakages(old.environment, new.environment)))
+    ):
+        return SceneVerdict(new.name, Verdict.BROKEN, lost[0])
     if gone := [
         text for notice, text in _EMPTY.items() if notice in new.notices and notice not in old.notices
     ]:

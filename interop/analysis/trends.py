@@ -144,16 +144,12 @@ def examine(readings: Sequence[Reading]) -> Report:
         for name in readings[0].stage_ms
     }
     frame = _Series(seconds, [each.frame_ms for each in readings])
-    blocks, objects = resources.pop("python_blocks"), resources["live_objects"]
-
-    ours_grew = objects.grows(RESOURCES["live_objects"].least_growth) or blocks.grows(_LEAST_PYTHON_BLOCKS)
-    if ours_grew:
-        blame = (
-            f"The program holds more objects too ({objects.rise:+,.0f} shared or GL, "
-            f"{blocks.rise:+,.0f} in Python), so look in the scene or in interop first."
-        )
-    else:
-        blame = "The scene and interop hold no more objects than before, which points to the driver."
+    ours_grew, blame = (
+        False,
+        "It may be the program's doing or the driver's: soak it under another driver to see.",
+    )
+    if blocks := resources.pop("python_blocks", None):  # only a scene's objects can be counted
+        ours_grew, blame = _whose(resources["live_objects"], blocks)
     findings = []
     if not is_short:
         for name, text in _leaks(resources, readings):
@@ -207,6 +203,16 @@ def _excuses(frame: _Series, stages: dict[str, _Series], load: _Series) -> Itera
         f"A frame went from {frame.start:,.2f} to {frame.end:,.2f} ms, and the stage {name} from {stage.start:,.2f} "
         f"to {stage.end:,.2f} ms. This does not count as a slowdown, because {why}."
     )
+
+
+def _whose(objects: _Series, blocks: _Series) -> tuple[bool, str]:
+    """Whether the scene's own objects grew, and a sentence on that."""
+    if objects.grows(RESOURCES["live_objects"].least_growth) or blocks.grows(_LEAST_PYTHON_BLOCKS):
+        return True, (
+            f"The program holds more objects too ({objects.rise:+,.0f} shared or GL, "
+            f"{blocks.rise:+,.0f} in Python), so look in the scene or in interop first."
+        )
+    return False, "The scene and interop hold no more objects than before, which points to the driver."
 
 
 def _leaks(resources: dict[str, _Series], readings: Sequence[Reading]) -> Iterator[tuple[str, str]]:

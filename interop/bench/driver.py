@@ -16,7 +16,9 @@ from interop.results.run import CheckResult, Environment, Setup
 from interop.system import files
 
 _SHORT_PLATFORM_NAMES = {"Portable Computing Language": "PoCL", "AMD Accelerated Parallel Processing": "AMD"}
-_GL_VERSION_AND_PROFILE = re.compile(r"^[\d.]+ *(\(\w+ Profile\)|Core Profile Context)? *-? *")
+_GL_VERSION_AND_PROFILE = re.compile(
+    r"^(OpenGL ES(-CM)? )?[\d.]+ *(\(\w+ Profile\)|Core Profile Context)? *-? *"
+)
 
 
 def _new_folder() -> tempfile.TemporaryDirectory[str]:
@@ -61,14 +63,14 @@ class Driver:
     def versions(self) -> str:
         """Such as `PoCL 3.1, Mesa 22.3.6 llvmpipe`, or `NVIDIA 580.178.04` where one driver is both."""
         found = self.environment
-        if not found.cl_driver:
+        if not (found.cl_driver or found.gl_version):
             return "no driver"
         maker = _SHORT_PLATFORM_NAMES.get(found.cl_platform) or re.split(r"[ (]", found.cl_platform)[0]
-        opencl = f"{maker} {found.cl_driver}"
+        opencl = f"{maker} {found.cl_driver}".strip()
         gl = _GL_VERSION_AND_PROFILE.sub("", found.gl_version) or found.gl_version
         if not found.gl_gpu:
             gl = f"{gl} {found.gl_renderer.partition(' ')[0]}".strip()
-        return opencl if gl == opencl else f"{opencl}, {gl}"
+        return ", ".join(dict.fromkeys(filter(None, [opencl, gl])))
 
 
 def _modified_ns(library: str) -> int:
@@ -92,6 +94,10 @@ class DriverError(Exception):
     def __init__(self, driver: Driver, status: Status, detail: str) -> None:
         super().__init__(detail)
         self.driver, self.status, self.detail = driver, status, detail
+
+    def as_failure(self) -> str:
+        """For a driver that fails at its first start, where another has worked."""
+        return f"the driver does not start: {self.detail}"
 
     def as_refusal(self) -> InteropError:
         """For a failure that is the command's own, and no finding about a driver."""

@@ -80,7 +80,7 @@ class Load:
         )
         for process in self._ours:
             with contextlib.suppress(psutil.Error):
-                used -= sum(process.cpu_times()[:2])
+                used -= sum(process.cpu_times()[:4])  # with its children that have ended
         return used
 
     def others_share(self) -> float:

@@ -92,7 +92,7 @@ def explain(progress: Progress) -> Progress:
     except DriverError:  # the verdict stands without it
         return progress
     results = [
-        replace(so_far, stages=new.stages, alone_ms=new.alone_ms, sweep=new.sweep)
+        replace(so_far, stages=new.stages, alone_ms=new.alone_ms, sweep=new.sweep, parts=new.parts)
         for so_far, new in zip(progress.measurements, found, strict=True)
     ]
     return dataclasses.replace(progress, results=results)

@@ -22,10 +22,15 @@ from interop.bench.driver import Driver, DriverError
 from interop.bench.installing import Installer
 from interop.bench.sampler import Progress
 from interop.bench.schedule import Plan
+from interop.bench.workloads import names
 from interop.bench.workloads.contract import Workload
+from interop.bench.workloads.program import planning
+from interop.bench.workloads.program import workload as programs
+from interop.bench.workloads.program.catalog import Catalog
 from interop.bench.workloads.scene import pinned, process
 from interop.bench.workloads.scene.workload import SceneWorkload
 from interop.drivers.profiles import Profile
+from interop.errors import UsageError
 from interop.results import store
 from interop.results.outcomes import Status
 from interop.results.privacy import scrubbed
@@ -57,6 +62,7 @@ class Session:
     label: str | None = None
     traced: bool = False
     quiet: bool = False
+    programs: Catalog = field(default_factory=Catalog)
     # What has happened:
     interrupted: bool = False
     has_started_a_driver: bool = False
@@ -76,28 +82,35 @@ class Session:
         profile = Installer(Setup(display=setup.display), self.note, self.quiet).ready(profile)
         return Driver(profile, setup, self.limit_seconds)
 
+    def started(self, driver: Driver, specs: Sequence[str]) -> Driver:
+        """Where only programs are measured, the first of them shows which drivers load. Raises DriverError."""
+        given = [self.programs.program(spec) for spec in specs if names.is_program(spec)]
+        if given and len(given) == len(specs):
+            return planning.identify(driver, given[0])
+        return process.probe(driver, names.scenes_among(specs))
+
     def probe(self, driver: Driver, specs: Sequence[str], worked: Setup | None = None) -> Driver:
         """Where a setup has `worked`, a driver that does not start is a finding, kept as its `failure`."""
         try:
-            driver = process.probe(driver, specs)
+            driver = self.started(driver, specs)
         except DriverError as error:
             is_mistyped = error.status == Status.NO_MATCH and worked and worked.device != driver.setup.device
             if not worked or is_mistyped or error.status in (Status.BAD_INPUT, Status.NOT_LOADED):
                 raise error.as_refusal() from None
-            return dataclasses.replace(driver, failure=f"the driver does not start: {error.detail}")
+            return dataclasses.replace(driver, failure=error.as_failure())
         self.introduce(driver)
         return driver
 
     def probe_both(self, before: Profile, after: Profile, specs: Sequence[str]) -> tuple[Driver, Driver]:
         first = self.probe(self.driver(before), specs)
         second = self.driver(after, Setup(display=first.environment.display))
-        return first, self.probe(second, [], worked=first.setup)
+        return first, self.probe(second, specs if first.environment.program else [], worked=first.setup)
 
     def introduce(self, driver: Driver) -> None:
         found, prefix = driver.environment, f"{driver.profile.name}: " if driver.profile.name else ""
-        self.note(
-            f"{prefix}{driver.versions} on {found.cl_device}; display {found.display}, transport {found.transport}"
-        )
+        transport = f", transport {found.transport}" if found.transport else ""
+        device = found.cl_device or found.gl_renderer
+        self.note(f"{prefix}{driver.versions} on {device}; display {found.display}{transport}")
         for warning in driver.warnings:
             self.caution(prefix + warning)
 
@@ -107,13 +120,21 @@ class Session:
             self.warnings.append(warning)
             self.warn(warning)
 
-    def workloads(
-        self, specs: Sequence[str], driver: Driver, earlier: Sequence[Run] = ()
-    ) -> list[SceneWorkload]:
-        return [
-            SceneWorkload(self._pinned(name, spec, driver, earlier))
-            for name, spec in pinned.distinct(specs).items()
+    def workloads(self, specs: Sequence[str], driver: Driver, earlier: Sequence[Run] = ()) -> list[Workload]:
+        scenes = pinned.distinct(names.scenes_among(specs))
+        found: list[Workload] = [
+            SceneWorkload(self._pinned(name, spec, driver, earlier)) for name, spec in scenes.items()
         ]
+        for spec in dict.fromkeys(filter(names.is_program, specs)):
+            program = self.programs.program(spec)
+            if program.name in scenes:
+                raise UsageError(
+                    f"A scene and a program are both called {program.name}. Name it in interop.toml."
+                )
+            if measured := [each for run in earlier if (each := run.scene(program.name))]:
+                program = programs.like(program, measured[-1].workload)
+            found.append(programs.ProgramWorkload(program, self.caution))
+        return found
 
     def _pinned(self, name: str, spec: str, driver: Driver, earlier: Sequence[Run]) -> pinned.PinnedScene:
         """A scene that is in one of the `earlier` runs gets the sizes that it had there."""
@@ -261,6 +282,8 @@ class Session:
 def _is_broken(driver: Driver, before: Environment, checks_before: Sequence[CheckResult]) -> bool:
     """In a way that timing adds nothing to. Work sized for a GPU would take a CPU many minutes."""
     known, now = known_failures(checks_before), driver.environment
-    lost_its_gpu = (before.cl_gpu and not now.cl_gpu) or (before.gl_gpu and not now.gl_gpu)
+    lost_its_gpu = before.program == now.program and (
+        (before.cl_gpu and not now.cl_gpu) or (before.gl_gpu and not now.gl_gpu)
+    )
     newly_fails = any(check.failed and check.name not in known for check in driver.checks)
     return bool(driver.failure or lost_its_gpu or newly_fails)

@@ -1,9 +1,11 @@
-"""`soak`: one scene in one worker for a long time. The readings are kept here, where they cannot look like a leak."""
+"""`soak`: one workload in one process for a long time. The readings are kept here, lest they look like a leak."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import psutil
@@ -11,9 +13,14 @@ import psutil
 from interop.analysis import trends
 from interop.analysis.trends import Reading
 from interop.bench import host
-from interop.bench.driver import DriverError
+from interop.bench.driver import Driver, DriverError
 from interop.bench.session import Session
+from interop.bench.workloads.contract import Workload
+from interop.bench.workloads.program import planning, screens, soaking
+from interop.bench.workloads.program import process as programs
+from interop.bench.workloads.program.workload import ProgramWorkload
 from interop.bench.workloads.scene import messages, process
+from interop.bench.workloads.scene.workload import SceneWorkload
 from interop.drivers.profiles import Profile
 from interop.results.outcomes import Status, Verdict
 
@@ -57,17 +64,18 @@ class Soak:
 def soak(session: Session, spec: str, profile: Profile, churn: bool) -> Soak:
     driver = session.probe(session.driver(profile, stores=False), [spec])
     (workload,) = session.workloads([spec], driver)
+    if churn and isinstance(workload, ProgramWorkload):
+        session.warn("--churn has no effect: a program makes its own objects.")
     result, budget = Soak(workload.name, driver.versions), session.budget_seconds or BUDGET_SECONDS
     window = min(
         max(budget / _WINDOWS, _SHORTEST_WINDOW_SECONDS), _LONGEST_WINDOW_SECONDS, session.limit_seconds / 2
     )
     try:
-        with session.interruptible(), process.start(driver, workload.scene) as running:
-            running.answer(messages.FirstFrame)
+        with session.interruptible(), _running(workload, driver, window, churn) as (pids, read):
             started = noted = time.monotonic()
             while time.monotonic() - started < budget:
-                load = host.Load([running.worker.pid])
-                answer = running.ask(messages.Soak(window, churn), messages.SoakReading)
+                load = host.Load(pids)
+                answer = read()
                 result.readings.append(
                     Reading(
                         time.monotonic() - started,
@@ -89,6 +97,24 @@ def soak(session: Session, spec: str, profile: Profile, churn: bool) -> Soak:
             raise error.as_refusal() from None
         result.failure = f"{error.status}: {error.detail}"
     return result
+
+
+@contextlib.contextmanager
+def _running(
+    workload: Workload, driver: Driver, window_seconds: float, churn: bool
+) -> Iterator[tuple[list[int], Callable[[], messages.SoakReading]]]:
+    """Its processes, and what runs a window of frames and reads them off."""
+    if isinstance(workload, ProgramWorkload):
+        program = workload.program
+        with programs.start(driver, program, planning.safest_clock(program)) as started:
+            soaking.begin(started)
+            yield [started.pid, *screens.server_pids()], lambda: soaking.window(started, window_seconds)
+    else:
+        assert isinstance(workload, SceneWorkload)
+        with process.start(driver, workload.scene) as running:
+            running.answer(messages.FirstFrame)
+            request = messages.Soak(window_seconds, churn)
+            yield [running.worker.pid], lambda: running.ask(request, messages.SoakReading)
 
 
 def _threatens_the_machine(readings: list[Reading]) -> bool:

@@ -32,9 +32,10 @@ def bench(
 
     files.require_separate({"--output": output, "--trace": trace}, options.inputs(measuring.config, scenes))
     if driver is None:
-        options.warn_unused("no profile is named with --driver", config=measuring.config)
+        measuring.warn_of_unused_config("no profile is named with --driver", scenes)
     output, trace = (path and files.writable(path) for path in (output, trace))
-    session, specs = measuring.session(label=label), scenes or SUITE
+    session = measuring.session(label=label)
+    specs = measuring.specs(session, scenes) or SUITE
     session.traced = bool(trace)
     probed = session.probe(session.driver(profiles.named(driver, measuring.config)), specs)
     run = session.measure(probed, session.workloads(specs, probed))

@@ -35,7 +35,9 @@ def bisect(
         raise UsageError("Name two or more driver profiles, each once, oldest first.")
     session = measuring.session(threshold, criteria=holding.criteria())
     search = Search(
-        session, [driver_profiles.named(name, measuring.config) for name in profiles], scene or SUITE
+        session,
+        [driver_profiles.named(name, measuring.config) for name in profiles],
+        measuring.specs(session, scene) or SUITE,
     )
     found = search.run()
 

@@ -48,6 +48,7 @@ def check(
 ) -> int:
     """The CI gate: verify, measure, and compare with a baseline or another driver."""
     from interop.bench.driver import NotLoadedError
+    from interop.bench.workloads.names import is_program
     from interop.gate import check as gate
     from interop.report import archive as archive_report
     from interop.report import verdict
@@ -67,26 +68,25 @@ def check(
     if accept:
         options.warn_unused("--accept compares nothing", threshold=judging.threshold, **holding.given)
     if driver is None and against is None:
-        options.warn_unused("no profile is named with --driver or --against", config=measuring.config)
+        measuring.warn_of_unused_config("no profile is named with --driver or --against", scenes)
     session, profile = (
         measuring.session(judging.threshold, label, holding.criteria()),
         profiles.named(driver, measuring.config),
     )
+    given = measuring.specs(session, scenes)
     if against is not None:
         reference = profiles.named(against, measuring.config)
         try:
-            outcome = gate.against_profile(session, scenes or [], reference, profile)
+            outcome = gate.against_profile(session, given, reference, profile)
         except NotLoadedError as error:
             if git_bisect and error.profile_name != against:
                 error.exit_code = _GIT_SKIPS
             raise
     elif accept:
         even_if_busy = judging.on_inconclusive == "pass"
-        outcome = gate.accept(
-            session, scenes or [], baseline_path, profile, even_if_busy=even_if_busy, keeps=keep
-        )
+        outcome = gate.accept(session, given, baseline_path, profile, even_if_busy=even_if_busy, keeps=keep)
     else:
-        outcome = gate.against_baseline(session, scenes or [], baseline_path, profile)
+        outcome = gate.against_baseline(session, given, baseline_path, profile)
 
     if accept:
         for warning in verdict.run_warnings(outcome.after):
@@ -95,7 +95,7 @@ def check(
         archive = None
     else:
         archive = archive or session.store.path_of(outcome.after).with_suffix(".zip")
-        named = [specs.parse(each.spec).script for each in outcome.after.scenes]
+        named = [specs.parse(each.spec).script for each in outcome.after.scenes if not is_program(each.spec)]
         scripts = [script for script in named if script and script.is_file()]
         archive_report.write(archive, outcome.comparison, outcome.before, outcome.after, scripts)
         terminal.say(f"For the driver's maker: {archive}")

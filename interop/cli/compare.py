@@ -31,7 +31,7 @@ def compare(
     files.require_separate(judging.outputs, {**inputs, **measuring.inputs(scene)})
     session = measuring.session(judging.threshold, criteria=holding.criteria())
     known = profiles.among((before, after), measuring.config)
-    outcome = compare_sides(session, (before, after), known, scene or [])
+    outcome = compare_sides(session, (before, after), known, measuring.specs(session, scene))
     if not session.has_started_a_driver:
         options.warn_unused("both sides are stored, so nothing is measured", **measuring.given_for_drivers())
     return judging.conclude("compare", outcome, session, measuring)

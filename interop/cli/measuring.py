@@ -16,6 +16,7 @@ from interop.errors import UsageError
 from interop.graphics import kinds
 from interop.scenes.builtin import OTHER_BENCHMARKS
 from interop.scenes.parameters import value_of
+from interop.scenes.specs import names_a_scene
 from interop.sharing import names
 from interop.system import files
 
@@ -26,7 +27,9 @@ if TYPE_CHECKING:
 Scenes = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[SCENE]...", help=f"As for run, or {' or '.join(OTHER_BENCHMARKS)}. Default: the suite."
+        metavar="[SCENE]...",
+        help=f"As for run, or {', '.join(OTHER_BENCHMARKS)}, a program in interop.toml or a .trace file. "
+        "Default: the suite.",
     ),
 ]
 Scene = Annotated[
@@ -47,6 +50,10 @@ OnInconclusive = Annotated[
 
 @dataclasses.dataclass(frozen=True)
 class Measuring:
+    program: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COMMAND", help="Measure this program, as it is. Linux only. Repeatable."),
+    ] = None
     budget: Annotated[
         str | None, typer.Option(metavar="SECONDS", help="Wall time for measuring, in all.")
     ] = None
@@ -67,6 +74,10 @@ class Measuring:
     def inputs(self, scenes: Sequence[str] | None) -> dict[str, Path | None]:
         return {**options.inputs(self.config, scenes), "--store": self.store}
 
+    def warn_of_unused_config(self, reason: str, scenes: Sequence[str] | None) -> None:
+        if all(map(names_a_scene, scenes or ())):
+            options.warn_unused(reason, config=self.config)
+
     def given_for_drivers(self) -> dict[str, object]:
         """The options that only measuring uses, where they are not at their defaults."""
         names = ("budget", "size", "frames", "timeout", "display", "transport", "device")
@@ -74,16 +85,29 @@ class Measuring:
             name: getattr(self, name) for name in names if getattr(self, name) != getattr(Measuring, name)
         }
 
+    def specs(self, session: Session, scenes: Sequence[str] | None) -> list[str]:
+        """The workloads that the command line names."""
+        from interop.bench.workloads.names import scenes_among
+
+        found = session.programs.specs(scenes or [], self.program or [])
+        if found and not scenes_among(found):
+            given = self.given_for_drivers()
+            unused = {name: given.get(name) for name in ("size", "transport", "device")}
+            options.warn_unused("a program makes its own choice", **unused)
+        return found
+
     def session(
         self, threshold: str | None = None, label: str | None = None, criteria: Criteria = USUAL
     ) -> Session:
         from interop.bench import host
         from interop.bench.session import Session
+        from interop.bench.workloads.program.catalog import Catalog
         from interop.results.store import Store
 
         kinds.to_try(self.display)
         names.to_try(self.transport)
         listener = terminal.Terminal(self.quiet)
+        frames = options.number("frames", self.frames, int, 1, 100_000)
         return Session(
             Store(self.store, listener.warn),
             host.this_machine(options.name("--machine", self.machine)),
@@ -93,13 +117,14 @@ class Measuring:
             display=None if self.display == "auto" else self.display,
             transport=None if self.transport == "auto" else self.transport,
             size=None if self.size is None else options.picture_size(self.size),
-            round_frames=options.number("frames", self.frames, int, 1, 100_000),
+            round_frames=frames,
             budget_seconds=options.number("budget", self.budget, float, 0.1, 10**6),
             threshold_percent=options.percent(threshold),
             criteria=criteria,
             limit_seconds=value_of("--timeout", self.timeout, float, 1, 86400),
             label=options.name("--label", label),
             quiet=self.quiet,
+            programs=Catalog(self.config, self.display, frames),
         )
 
 

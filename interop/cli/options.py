@@ -114,7 +114,8 @@ def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) 
 def inputs(config_path: Path | None, scenes: Sequence[str] | None) -> dict[str, Path | None]:
     """The user's files that a command reads, by the names that a message gives them."""
     found: dict[str, Path | None] = {"the file of driver profiles": config_path or profiles.DEFAULT}
-    for spec in map(specs.parse, scenes or ()):
+    found |= {f"the trace {text}": Path(text) for text in scenes or () if text.lower().endswith(".trace")}
+    for spec in map(specs.parse, filter(specs.names_a_scene, scenes or ())):
         found[f"the scene {spec.script}"] = spec.script
         found |= {f"the {key} of {spec.name}, {value}": Path(value) for key, value in spec.settings if value}
     return found

@@ -8,11 +8,12 @@ import typer
 from interop.cli import options, terminal
 from interop.cli.measuring import Measuring
 from interop.drivers import profiles
+from interop.errors import UsageError
 from interop.system import files
 
 
 def soak(
-    scene: Annotated[str, typer.Argument(metavar="SCENE", help="As for bench.")],
+    scene: Annotated[str | None, typer.Argument(metavar="SCENE", help="As for bench.")] = None,
     churn: Annotated[
         bool, typer.Option("--churn", help="Also make and destroy shared objects all the time.")
     ] = False,
@@ -21,17 +22,21 @@ def soak(
     *,
     measuring: Measuring,
 ) -> int:
-    """Run a scene for --budget seconds (60), and report leaks and creeping slowdown."""
+    """Run a scene or a program for --budget seconds (60), and report leaks and creeping slowdown."""
     from interop.bench.soak import soak as run
     from interop.report import soak as text
 
-    files.require_separate({"--html": html}, measuring.inputs([scene]))
+    scenes = [] if scene is None else [scene]
+    if len(scenes) + len(measuring.program or ()) != 1:
+        raise UsageError("Name one scene, or give one --program.")
+    files.require_separate({"--html": html}, measuring.inputs(scenes))
     store = None if measuring.store == profiles.DEFAULT_STORE else measuring.store
     options.warn_unused("soak stores nothing", store=store, machine=measuring.machine)
     if driver is None:
-        options.warn_unused("no profile is named with --driver", config=measuring.config)
+        measuring.warn_of_unused_config("no profile is named with --driver", scenes)
     html, session = html and files.writable(html), measuring.session()
-    result = run(session, scene, profiles.named(driver, measuring.config), churn)
+    (spec,) = measuring.specs(session, scenes)
+    result = run(session, spec, profiles.named(driver, measuring.config), churn)
     report, (verdict, reason) = result.report, result.conclusion()
 
     if html:

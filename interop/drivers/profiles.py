@@ -30,6 +30,22 @@ class Profile:
     record: installed.Record | None = None  # of a kept or added driver
     unset: tuple[str, ...] = ()  # variables that its processes do not inherit
 
+    @property
+    def library_folders(self) -> list[str]:
+        """Those that it adds to what it inherits, as in `lib:$LD_LIBRARY_PATH`."""
+        folders = []
+        for variable in LIBRARY_PATHS:
+            inherited = [
+                "",
+                f"${variable}",
+                f"${{{variable}}}",
+                *os.environ.get(variable, "").split(os.pathsep),
+            ]
+            folders += [
+                each for each in self.env.get(variable, "").split(os.pathsep) if each not in inherited
+            ]
+        return folders
+
 
 def read(path: Path | None) -> dict[str, Profile]:
     """None stands for interop.toml, which need not exist."""

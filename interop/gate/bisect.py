@@ -17,7 +17,7 @@ from interop.bench.driver import Driver, DriverError
 from interop.bench.installing import NoDriverError
 from interop.bench.schedule import SAMPLE_SECONDS
 from interop.bench.session import Session
-from interop.bench.workloads.scene import process
+from interop.bench.workloads.names import scenes_among
 from interop.drivers.profiles import Profile
 from interop.errors import MachineError
 from interop.results.outcomes import Status, Verdict
@@ -51,7 +51,8 @@ class Search:
         for profile in self._profiles:
             try:
                 driver = self._session.driver(profile, setup)
-                driver = process.probe(driver, [] if self._drivers else self._specs)
+                is_checked = self._drivers and scenes_among(self._specs)
+                driver = self._session.started(driver, [] if is_checked else self._specs)
             except NoDriverError as error:
                 self._step_over(profile, str(error))
                 continue
@@ -61,7 +62,7 @@ class Search:
                 if error.status in _CANNOT_START or not self._drivers:
                     self._step_over(profile, error.detail)
                     continue
-                driver = dataclasses.replace(driver, failure=f"the driver does not start: {error.detail}")
+                driver = dataclasses.replace(driver, failure=error.as_failure())
             else:
                 self._session.introduce(driver)
             if not self._drivers:

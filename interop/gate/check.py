@@ -13,6 +13,7 @@ from interop.analysis import confounders
 from interop.analysis.comparison import UNFINISHED_VERIFICATION, Comparison, compare, name_of, told
 from interop.bench.driver import Driver
 from interop.bench.session import Session
+from interop.bench.workloads import names
 from interop.bench.workloads.scene import pinned
 from interop.drivers.profiles import Profile
 from interop.gate import kept
@@ -39,7 +40,8 @@ def against_profile(session: Session, specs: Sequence[str], reference: Profile, 
 def against_baseline(session: Session, specs: Sequence[str], path: Path, profile: Profile) -> Outcome:
     specs, accepted = _accepted(session, specs, path)
     setup = accepted[-1].setup if accepted else None
-    driver = session.probe(session.driver(profile, setup), specs, worked=setup)
+    shown_by = names.scenes_among(specs) if any(run.kept for run in accepted) else specs
+    driver = session.probe(session.driver(profile, setup), shown_by, worked=setup)
     if accepted and (copy := kept.reference(session, accepted, driver)):
         copy, driver = verified(session, [copy, driver], specs)
         live = kept.compare_with(
@@ -53,9 +55,9 @@ def against_baseline(session: Session, specs: Sequence[str], path: Path, profile
         return _with_no_baseline(session, driver, specs, path)
     history, workloads = session.store.runs(), session.workloads(specs, driver, accepted)
     run = session.measure(driver, workloads, accepted, history)
-    names = [workload.name for workload in workloads]
+    only = [workload.name for workload in workloads]
     return Outcome(
-        compare(accepted, [run], session.threshold_percent, history, names, session.criteria), accepted, run
+        compare(accepted, [run], session.threshold_percent, history, only, session.criteria), accepted, run
     )
 
 
@@ -71,7 +73,8 @@ def accept(
     """What the last baseline was given stays, unless it is given anew."""
     path = files.writable(path)
     specs, accepted = _accepted(session, specs, path)
-    driver = session.probe(session.driver(profile, accepted[-1].setup if accepted else None), specs)
+    shown_by = names.scenes_among(specs) if keeps else specs  # a program may load only some of the drivers
+    driver = session.probe(session.driver(profile, accepted[-1].setup if accepted else None), shown_by)
     (driver,) = verified(session, [driver], specs)
     sized_like = []
     if not (session.size or session.round_frames):
@@ -139,7 +142,7 @@ def _accepted(session: Session, specs: Sequence[str], path: Path) -> tuple[Seque
     """The scenes, which by default are the baseline's, and this machine's accepted runs that have any of them."""
     runs = baseline.of_machine(path, session.machine)
     specs = specs or [each.spec for run in runs for each in run.scenes if each.spec] or pinned.SUITE
-    return specs, [run for run in runs if any(map(run.scene, pinned.distinct(specs)))]
+    return specs, [run for run in runs if any(map(run.scene, map(names.name_of, specs)))]
 
 
 def _with_no_baseline(session: Session, driver: Driver, specs: Sequence[str], path: Path) -> Outcome:
@@ -151,7 +154,9 @@ def _with_no_baseline(session: Session, driver: Driver, specs: Sequence[str], pa
             str(each.machine) for each in baseline.read(path) if each.machine.key != run.machine.key
         )
     )
-    named = () if specs == pinned.SUITE else specs
+    named = (
+        [] if specs == pinned.SUITE else [word for spec in specs for word in session.programs.arguments(spec)]
+    )
     command = shlex.join(["interop", "check", *named, "--accept"])
     reason = (
         f"{path} has no baseline of these scenes for this machine, {run.machine}. Make one: add --accept "

@@ -11,6 +11,7 @@ from interop.analysis import scene
 from interop.analysis.comparison import compare
 from interop.bench.driver import Driver
 from interop.bench.session import Session
+from interop.bench.workloads.names import name_of
 from interop.bench.workloads.scene import pinned
 from interop.drivers import conda
 from interop.drivers.profiles import Profile
@@ -50,7 +51,7 @@ def compare_sides(
     before = _measured_like(session, first, second, specs, history, has_worked=False)
     after = _measured_like(session, second, first, specs, history, has_worked=True)
     known = dict.fromkeys(each.name for run in (*before, *after) for each in run.scenes)
-    names = [spec if spec in known else pinned.name_of(spec) for spec in specs]
+    names = [spec if spec in known else name_of(spec) for spec in specs]
     only = [found for name in names for found in scene.matching(name, list(known))]
     return Outcome(
         compare(before, after, session.threshold_percent, history, only, session.criteria), before, after[-1]

@@ -12,6 +12,7 @@ import msgspec
 
 from interop.bench.driver import Driver
 from interop.bench.session import Session
+from interop.bench.workloads.names import scenes_among
 from interop.bench.workloads.scene import pinned
 from interop.drivers.profiles import Profile
 from interop.results.checks import Result
@@ -30,7 +31,8 @@ class _Report(msgspec.Struct):
 
 def verified(session: Session, drivers: Sequence[Driver], specs: Sequence[str]) -> list[Driver]:
     """With the checks of sharing and of the built-in scenes. Each scene is checked again at its measured size."""
-    if any(driver.failure for driver in drivers):
+    specs = scenes_among(specs)
+    if not specs or any(driver.failure for driver in drivers):
         return list(drivers)
     scenes = {scene_specs.parse(pinned.full_spec(spec, on_gpu=False)).name for spec in specs}
     only = ["sharing/*", *(f"scenes/{name}/*" for name in BUILT_IN if name in scenes)]

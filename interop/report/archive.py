@@ -101,9 +101,12 @@ def _commands(comparison: Comparison, runs: Mapping[str, Run]) -> str:
             continue
         threshold = [f"--threshold={each.threshold_percent}"] if each.threshold_percent else []
         workload, sizes = measured.workload, []
-        if workload.lap_frames:
+        if all(workload.size):
             sizes = ["--size={}x{}".format(*workload.size), f"--frames={workload.lap_frames}"]
         spec = f"scenes/{each.scene}" if ".py" in each.scene else each.scene
         commands.append(["compare", f"{earlier}.json", "after.json", f"--scene={each.scene}", *threshold])
-        commands.append(["compare", "before", "after", f"--scene={spec}", *setup, *sizes, *threshold])
+        named = (
+            f"--program={workload.parameters.get('command')}" if measured.environment else f"--scene={spec}"
+        )
+        commands.append(["compare", "before", "after", named, *setup, *sizes, *threshold])
     return "\n".join("    " + shlex.join(["interop", *each]).replace("\n", " ") for each in commands)

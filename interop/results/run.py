@@ -64,6 +64,7 @@ class Environment(Struct, frozen=True):
     libraries: list[str] = []
     variables: dict[str, str] = {}
     software: dict[str, str] = {}  # versions of the system, Python, interop and its packages
+    program: str = ""  # the one that loaded all this. Empty for interop's own worker
 
 
 class Workload(Struct, frozen=True):
@@ -123,6 +124,20 @@ class HandOver(Struct, frozen=True):
     stage_ms: dict[str, Amount]
 
 
+class Part(Struct, frozen=True, omit_defaults=True):
+    """A call, a kernel or a shader program in the mean frame, with the work that it starts."""
+
+    kind: str
+    name: str
+    stage: str
+    ms: Amount
+    count: Amount  # calls, launches or draws
+    call: str = ""  # the function that launches or draws it
+    call_ms: Amount = 0  # until that returns
+    size_bytes: int = 0  # handed over or transferred, where that is known
+    source: str = ""  # of a shader program
+
+
 class Picture(Struct, frozen=True):
     frame: int
     webp: bytes
@@ -140,6 +155,8 @@ class Measurement(Struct, frozen=True):
     summary: FrameTimes | None = None
     stages: dict[str, StageTime] = {}
     alone_ms: dict[str, Amount] = {}  # compute and draw, each with no other stage
+    parts: list[Part] = []
+    environment: Environment | None = None  # of a program, which loads drivers of its own
     shared_bytes: int = 0
     sweep: list[HandOver] = []
     kernel_build_ms: Amount | None = None

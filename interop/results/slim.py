@@ -32,6 +32,12 @@ _SAMPLE = _like(Sample, ("frame_ms", "slowest_ms", "stage_ms"))
 WITHOUT_BULK: type[Struct] = _like(
     Run,
     environment=_like(Environment, ("cl_extensions", "gl_extensions")),
-    scenes=_list_of(_like(Measurement, ("picture_png", "pictures", "sweep"), samples=_list_of(_SAMPLE))),
+    scenes=_list_of(
+        _like(
+            Measurement,
+            ("picture_png", "pictures", "sweep", "parts", "environment"),
+            samples=_list_of(_SAMPLE),
+        )
+    ),
 )
 WITHOUT_PICTURES: type[Struct] = _like(Run, scenes=_list_of(_like(Measurement, ("picture_png", "pictures"))))

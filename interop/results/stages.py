@@ -7,6 +7,10 @@ from dataclasses import dataclass
 # A recording adds `readback` and `encode`.
 STAGES = ("gl_wait", "acquire", "compute", "release", "draw", "present")
 HAND_OVER = ("acquire", "release")
+OUTSIDE = "outside"  # of the calls that are timed
+OF_PROGRAMS = ("upload", "readback", "build", OUTSIDE)  # which a program has besides
+# The sizes at which a hand-over is timed, to tell a copy from a wait.
+SWEEP_BYTES_ON_CPU, SWEEP_BYTES_ON_GPU = (2**16, 2**20, 2**22, 2**24), (2**16, 2**22, 2**24, 2**26)
 
 Timer = Callable[[str], contextlib.AbstractContextManager[object]]  # entered around the stage that it names
 _NOTHING = contextlib.nullcontext()

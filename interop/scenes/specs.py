@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from interop.errors import UsageError
-from interop.scenes.builtin import BUILT_IN
+from interop.scenes.builtin import BUILT_IN, OTHER_BENCHMARKS
 from interop.system import files
 
+_SCRIPT = re.compile(r"(.*?\.py)(?::(.*))?", re.IGNORECASE | re.DOTALL)
 # By name alone, so a user's scene with such a parameter has the same syntax.
 _LISTS = {name for description in BUILT_IN.values() for name in description.lists}
 
@@ -19,9 +20,14 @@ class Spec:
     settings: list[tuple[str, str]]
 
 
+def names_a_scene(text: str) -> bool:
+    """A built-in one, or a script."""
+    return bool(_SCRIPT.fullmatch(text)) or text.partition(":")[0].lower() in (*BUILT_IN, *OTHER_BENCHMARKS)
+
+
 def parse(text: str) -> Spec:
     script = None
-    if found := re.fullmatch(r"(.*?\.py)(?::(.*))?", text, re.IGNORECASE | re.DOTALL):
+    if found := _SCRIPT.fullmatch(text):
         script, settings = files.expanded(found[1]), found[2] or ""
         name = script.name
     else:

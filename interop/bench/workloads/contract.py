@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from interop.bench.driver import Driver
-from interop.results.run import HandOver, Measurement, Picture, Sample, StageTime
+from interop.results.run import HandOver, Measurement, Part, Picture, Sample, StageTime
 from interop.results.stages import Span
 
 
@@ -34,6 +34,7 @@ class Explanation:
     stages: dict[str, StageTime] = field(default_factory=dict)
     alone_ms: dict[str, float] = field(default_factory=dict)
     sweep: list[HandOver] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
 
 
 class Inspected(Protocol):

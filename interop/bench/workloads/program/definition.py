@@ -16,7 +16,7 @@ from msgspec import Meta
 from interop.drivers import profiles
 from interop.errors import UsageError
 from interop.results.privacy import scrubbed
-from interop.scenes.builtin import BUILT_IN, OTHER_BENCHMARKS
+from interop.scenes import specs
 from interop.system import files
 
 MOST_FRAMES = 100_000
@@ -81,8 +81,10 @@ def _from_table(path: Path, name: str, value: object) -> Program:
             f"{where}: {str(error).replace('$.', '')}.\n"
             "It takes command, skip, frames, clock (auto, frame or real), cwd and env."
         ) from None
-    if not name.strip() or name.lower() in (*BUILT_IN, *OTHER_BENCHMARKS):
-        raise UsageError(f"{where} needs another name: that one is empty, or a built-in scene's.")
+    if not re.fullmatch(r"[\w .+-]+", name) or specs.names_a_scene(name) or name.lower().endswith(".trace"):
+        raise UsageError(
+            f"{where} needs another name: letters, digits and _.+-, and not a scene's or a file's."
+        )
     env = {variable: str(text) for variable, text in table.env.items()}
     if "\0" in "".join([*table.command, table.cwd, *env, *env.values()]):
         raise UsageError(f"{where} holds a null character, which no command can take.")

@@ -26,7 +26,8 @@ from numpy.typing import NDArray
 from interop.bench.driver import Driver, DriverError
 from interop.bench.workloads.program import messages, screens, silence
 from interop.bench.workloads.program.definition import Clock, Program
-from interop.errors import MachineError
+from interop.drivers import caches
+from interop.errors import InteropError, MachineError, UsageError
 from interop.results.outcomes import Status
 from interop.system import children
 
@@ -40,24 +41,43 @@ _POLL_SECONDS, _EXIT_SECONDS = 0.02, 2
 _LAST_OUTPUT_BYTES, _LAST_OUTPUT_LINES = 400, 3
 
 
-class EndedError(DriverError):
+class ProgramError(DriverError):
+    """The program failed, which need not be its driver's doing."""
+
+    def as_failure(self) -> str:
+        return self.detail
+
+    def as_refusal(self) -> InteropError:
+        name = self.driver.profile.name
+        text = f"With the driver profile {name!r}, {self.detail}." if name else f"T{self.detail[1:]}."
+        return UsageError(text) if self.status == Status.BAD_INPUT else MachineError(text)
+
+
+class EndedError(ProgramError):
     """The program ended of its own accord, with status 0, before it had drawn the frames that were asked for."""
 
 
 class Process:
-    def __init__(self, driver: Driver, program: Program, folder: Path, listener: socket.socket) -> None:
+    def __init__(
+        self,
+        driver: Driver,
+        program: Program,
+        variables: dict[str, str],
+        folder: Path,
+        listener: socket.socket,
+    ) -> None:
         self.driver, self.program = driver, program
         self.limit_seconds = driver.limit_seconds  # for each answer
         self.frame = 0  # the one that it has stopped in, before the swap
         self.start_seconds = 0.0  # to its first swap, or to its end if it has none
         self.latest: messages.Frames | None = None
-        self.variables: dict[str, str] = {}
+        self.variables = variables  # without the probe's own
         self._folder, self._listener = folder, listener
         self._connection: socket.socket | None = None
         self._exit: tuple[int, float] | None = None  # its status, and when
 
-    def launch(self, variables: dict[str, str], stack: contextlib.ExitStack) -> None:
-        self.variables, self._started = variables, time.perf_counter()
+    def launch(self, for_the_probe: dict[str, str], stack: contextlib.ExitStack) -> None:
+        variables, self._started = self.variables | for_the_probe, time.perf_counter()
         command, cwd = self.program.command, self.program.cwd
         try:
             with (self._folder / "output").open("ab") as output:
@@ -66,9 +86,7 @@ class Process:
                 )
         except OSError as error:
             reason = silence.cannot_load_probe(self._executable()) or f"{error.filename}: {error.strerror}"
-            raise DriverError(
-                self.driver, Status.BAD_INPUT, f"The program {self.program.name} did not start. {reason}."
-            ) from None
+            raise self.failure(Status.BAD_INPUT, f"did not start: {reason}") from None
         self._waiter = threading.Thread(target=self._wait_for_exit, daemon=True)
         self._waiter.start()
         stack.callback(self._end)
@@ -241,7 +259,7 @@ class Process:
             lines = output.read().decode(errors="backslashreplace").splitlines()
         said = [" ".join(line.split()) for line in lines if line.strip()][-_LAST_OUTPUT_LINES:]
         output_text = f". Its last output: {' | '.join(said)!r}" if said else ""
-        return DriverError(self.driver, status, f"the program {self.program.name} {what}{output_text}")
+        return ProgramError(self.driver, status, f"the program {self.program.name} {what}{output_text}")
 
 
 def _how(status: int) -> str:
@@ -287,12 +305,19 @@ def start(
             **driver.variables,
         }
         variables = children.environment({**changes, **(more_variables or {})})
-        variables |= {
+        process = Process(driver, program, variables, folder, listener)
+        for_the_probe = {
             "LD_PRELOAD": f"{folder / LIBRARY.name} {variables.get('LD_PRELOAD', '')}".strip(),
             _FOLDER_VARIABLE: str(folder),
             "INTEROP_PROBE_CLOCK": clock,
             "INTEROP_PROBE_DETAIL": detail,
         }
-        process = Process(driver, program, folder, listener)
-        process.launch(variables, stack)
+        process.launch(for_the_probe, stack)
         yield process
+
+
+def cold_start_ms(driver: Driver, program: Program, clock: Clock) -> float:
+    """With empty caches, to its first swap, or to its end if it has none."""
+    with caches.empty() as variables, start(driver, program, clock, more_variables=variables) as running:
+        running.begin()
+        return round(1000 * running.start_seconds, 3)

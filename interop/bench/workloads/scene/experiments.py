@@ -15,22 +15,17 @@ from PIL import Image
 
 from interop.app.loop import FrameLoop
 from interop.app.stage_clock import StageClock
+from interop.bench.workloads import caps
 from interop.bench.workloads.scene.rounds import Rounds
 from interop.compute import quirks
 from interop.results.outcomes import Notice
-from interop.results.stages import HAND_OVER
+from interop.results.stages import HAND_OVER, SWEEP_BYTES_ON_CPU, SWEEP_BYTES_ON_GPU
 from interop.sharing.bridge import Bridge
 from interop.sharing.formats import TextureFormat
 from interop.sharing.shared import AnyShared
 from interop.video import stills
 
-_SWEEP_BYTES_ON_CPU, _SWEEP_BYTES_ON_GPU = (2**16, 2**20, 2**22, 2**24), (2**16, 2**22, 2**24, 2**26)
 _FEWEST_SWEEP_REPEATS, _MOST_SWEEP_REPEATS, _SWEEP_SECONDS = 3, 9, 0.05
-_REFRESH_RATES = (24, 25, 30, 48, 50, 60, 72, 75, 85, 90, 100, 120, 144, 165, 240)
-_RATE_TOLERANCE = 0.02  # how near to a screen's rate a cap holds frames
-_CAP_TEST_FRAMES = 16
-_PAUSE_SHARE = 0.3  # every second frame of the test is paused, for this share of a period
-_UNCAPPED_COST = (0.25, 2.5)  # of a pause, in its own lengths. Under a cap it is 0, or 1 / _PAUSE_SHARE
 _PICTURE_SIDE = 128
 _HITCHES_WANTED, _MOST_OF_THE_HITCHES = 4, 0.6
 
@@ -77,7 +72,7 @@ class Sweep:
         self._app, bridge = loop.app, loop.bridge
         self._objects: dict[int, AnyShared] = {}
         if model := max(loop.scene.shared, key=size_bytes, default=None):
-            for size in _SWEEP_BYTES_ON_CPU if quirks.is_cpu(bridge.device) else _SWEEP_BYTES_ON_GPU:
+            for size in SWEEP_BYTES_ON_CPU if quirks.is_cpu(bridge.device) else SWEEP_BYTES_ON_GPU:
                 self._objects[size] = _like(bridge, model, size)
 
     def hand_overs(self) -> dict[int, dict[str, float]]:
@@ -109,11 +104,9 @@ def _like(bridge: Bridge, model: AnyShared, size: int) -> AnyShared:
 
 
 def is_capped(rounds: Rounds, frame_ms: list[float]) -> bool:
-    """Whether something holds frames to a screen's rate: a pause then costs nothing, or a whole period."""
-    period_ms = statistics.median(frame_ms)
-    if not any(abs(period_ms * rate / 1000 - 1) < _RATE_TOLERANCE for rate in _REFRESH_RATES):
+    pause_ms = caps.pause_to_try_ms(frame_ms)
+    if not pause_ms:
         return False
-    pause_ms = _PAUSE_SHARE * period_ms
 
     def pause(frame: int) -> None:
         rounds.loop.bridge.queue.finish()
@@ -121,18 +114,9 @@ def is_capped(rounds: Rounds, frame_ms: list[float]) -> bool:
             time.sleep(pause_ms / 1000)
 
     rounds.abandon()
-    times = rounds.timed(_CAP_TEST_FRAMES, pause)
+    times = rounds.timed(caps.TEST_FRAMES, pause)
     rounds.abandon()
-    plain, paused = times[0::2], times[1::2]
-    steady = max(_interquartile_range(plain), _interquartile_range(paused)) < pause_ms / 2
-    cost = (statistics.median(paused) - statistics.median(plain)) / pause_ms
-    least, most = _UNCAPPED_COST
-    return steady and not least < cost < most
-
-
-def _interquartile_range(values: list[float]) -> float:
-    lower, _, upper = statistics.quantiles(values, method="inclusive")
-    return upper - lower
+    return caps.is_shown(times, pause_ms)
 
 
 def emptiness(loop: FrameLoop) -> list[Notice]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -14,7 +13,7 @@ from interop.bench.driver import Driver, DriverError
 from interop.bench.workloads.scene import messages
 from interop.bench.workloads.scene.pinned import PinnedScene, full_spec
 from interop.drivers import caches
-from interop.drivers.profiles import LIBRARY_PATHS, Profile
+from interop.drivers.profiles import Profile
 from interop.results.outcomes import Status
 from interop.results.run import Setup
 from interop.system import workers
@@ -87,7 +86,7 @@ def probe(driver: Driver, specs: Sequence[str] = ()) -> Driver:
         protocol=messages.PROTOCOL,
         specs=[full_spec(each, on_gpu=False) for each in specs],
         env=dict(driver.profile.env),
-        library_folders=_own_library_folders(driver.profile),
+        library_folders=driver.profile.library_folders,
     )
     with _started(driver, request, {}) as process:
         found = process.answer(messages.Probed, max(driver.limit_seconds, _LEAST_PROBE_SECONDS))
@@ -122,15 +121,6 @@ def variables_of(profile: Profile, checked: bool) -> dict[str, str | None]:
             if error.status == Status.NOT_LOADED:
                 raise error.as_refusal() from None
     return driver.variables
-
-
-def _own_library_folders(profile: Profile) -> list[str]:
-    """Those that the profile adds to what it inherits, as in `lib:$LD_LIBRARY_PATH`."""
-    folders = []
-    for variable in LIBRARY_PATHS:
-        inherited = ["", f"${variable}", f"${{{variable}}}", *os.environ.get(variable, "").split(os.pathsep)]
-        folders += [each for each in profile.env.get(variable, "").split(os.pathsep) if each not in inherited]
-    return folders
 
 
 @contextlib.contextmanager

@@ -6,11 +6,9 @@ import contextlib
 import gc
 import math
 import os
-import re
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -84,21 +82,13 @@ class Soaking:
         self._dropped += sum(type(each).__name__ != "InvalidObject" for each in gl.objects)
         gl.objects.clear()
         return {
-            "memory_bytes": _own_memory_bytes() or process.memory_info().rss,
+            "memory_bytes": heap.own_memory_bytes(os.getpid()) or process.memory_info().rss,
             **self._gpu_memory(),
             "descriptors": process.num_handles() if sys.platform == "win32" else process.num_fds(),
             "threads": process.num_threads(),
             "live_objects": len(self._app.connection.resources) + self._dropped,
             "python_blocks": sys.getallocatedblocks(),
         }
-
-
-def _own_memory_bytes() -> int:
-    """Without pages of files, which the system drops and reads again as it likes. 0 where it does not tell."""
-    with contextlib.suppress(OSError):
-        kib = re.findall(rb"(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", Path("/proc/self/status").read_bytes())
-        return 1024 * sum(map(int, kib))
-    return 0
 
 
 def _gpu_memory_reader(connection: Connection, cleanup: contextlib.ExitStack) -> Callable[[], dict[str, int]]:

@@ -1,0 +1,34 @@
+"""Finding out whether something holds frames to a screen's rate: a pause then costs nothing, or a whole period."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Sequence
+
+TEST_FRAMES = 16
+_REFRESH_RATES = (24, 25, 30, 48, 50, 60, 72, 75, 85, 90, 100, 120, 144, 165, 240)
+_RATE_TOLERANCE = 0.02  # how near to a screen's rate a cap holds frames
+_PAUSE_SHARE = 0.3  # of a period
+_UNCAPPED_COST = (0.25, 2.5)  # of a pause, in its own lengths. Under a cap it is 0, or 1 / _PAUSE_SHARE
+
+
+def pause_to_try_ms(frame_ms: Sequence[float]) -> float | None:
+    """None if these frames come at no screen's rate."""
+    period_ms = statistics.median(frame_ms)
+    if any(abs(period_ms * rate / 1000 - 1) < _RATE_TOLERANCE for rate in _REFRESH_RATES):
+        return _PAUSE_SHARE * period_ms
+    return None
+
+
+def is_shown(frame_ms: Sequence[float], pause_ms: float) -> bool:
+    """Every second one of these frames was paused."""
+    plain, paused = frame_ms[0::2], frame_ms[1::2]
+    steady = max(_interquartile_range(plain), _interquartile_range(paused)) < pause_ms / 2
+    cost = (statistics.median(paused) - statistics.median(plain)) / pause_ms
+    least, most = _UNCAPPED_COST
+    return steady and not least < cost < most
+
+
+def _interquartile_range(values: Sequence[float]) -> float:
+    lower, _, upper = statistics.quantiles(values, method="inclusive")
+    return upper - lower
