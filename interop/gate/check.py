@@ -42,15 +42,14 @@ def against_baseline(session: Session, specs: Sequence[str], path: Path, profile
     setup = accepted[-1].setup if accepted else None
     shown_by = names.scenes_among(specs) if any(run.kept for run in accepted) else specs
     driver = session.probe(session.driver(profile, setup), shown_by, worked=setup)
-    if accepted and (copy := kept.reference(session, accepted, driver)):
-        copy, driver = verified(session, [copy, driver], specs)
+    copy = kept.reference(session, accepted, driver) if accepted else None
+    (driver,) = verified(session, [driver], specs)
+    if copy:
         live = kept.compare_with(
             session, copy, driver, specs, accepted, THRESHOLD_PERCENT_AGAINST, BUDGET_SECONDS_AGAINST
         )
         if live:
             return live
-    else:
-        (driver,) = verified(session, [driver], specs)
     if not accepted:
         return _with_no_baseline(session, driver, specs, path)
     history, workloads = session.store.runs(), session.workloads(specs, driver, accepted)

@@ -21,7 +21,7 @@ import pyopencl as cl
 
 import interop
 from interop.compute import devices, loader
-from interop.drivers import loaded
+from interop.drivers import caches, loaded
 from interop.errors import MachineError, UsageError
 from interop.graphics import egl
 from interop.graphics.calls import Calls
@@ -164,7 +164,7 @@ def _cache_entry(request: Request, calls: Calls, device: cl.Device) -> Path:
         device.platform.version,
         calls.gl.info["GL_VERSION"],
         [(str(file), file.stat().st_mtime_ns) for file in libraries if file and file.exists()],
-        loaded.variables(),
+        caches.inherited(),  # a cold sample has new folders for its caches, and is no new driver
         shutil.which("ld"),
     ]
     digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
