@@ -177,7 +177,9 @@ def _examined(name: str, config: Path | None, setup: Setup) -> _Listed:
 
 
 def _size(listed: _Listed) -> str:
-    return "" if listed.size_bytes is None else f"{listed.size_bytes / 1e6:.0f} MB"
+    if listed.size_bytes is None or listed.source == "prefix":  # a prefix is not copied
+        return ""
+    return f"{listed.size_bytes / 1e6:.0f} MB"
 
 
 def _report(verb: str, name: str, driver: Driver, json: bool) -> int:
@@ -185,7 +187,6 @@ def _report(verb: str, name: str, driver: Driver, json: bool) -> int:
     if json:
         terminal.print_json(dataclasses.asdict(listed))
     else:
-        terminal.show(
-            f"{verb} {name}, which loads {listed.versions}. It takes {_size(listed)} in {listed.folder}."
-        )
+        place = f"takes {_size(listed)} in {listed.folder}" if _size(listed) else "is used where it lies"
+        terminal.show(f"{verb} {name}, which loads {listed.versions}. It {place}.")
     return 0

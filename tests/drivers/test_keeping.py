@@ -4,7 +4,9 @@ import dataclasses
 import json
 import shutil
 
+import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from interop.bench import installing
 from interop.bench.driver import Driver
@@ -12,7 +14,7 @@ from interop.bench.workloads.scene import process
 from interop.cli.measuring import Measuring
 from interop.drivers import installed, profiles
 from interop.gate import kept
-from interop.results import baseline
+from interop.results import baseline, pictures
 from interop.results.run import Setup
 from tests.commands import assert_refused, interop, interop_json
 
@@ -32,11 +34,21 @@ def test_a_check_compares_with_the_kept_driver_and_says_why_when_it_cannot(
     (run,) = baseline.read(tmp_path / "interop-baseline.json")
     assert run.kept == name
 
+    # As if the scene's code had changed since, which only the baseline's own pictures can show.
+    white = [pictures.for_run(0, np.full((36, 64, 3), 255, np.uint8))]
+    earlier = replace(run, scenes=[replace(run.scenes[0], pictures=white)])
+    baseline.accept(tmp_path / "interop-baseline.json", earlier)
+
     # The upgrade: the old files go, and the new driver is many times slower.
     shutil.rmtree(pocl_tree)
     upgraded = {**injected("wait", kernel="wave", amount=30), "OCL_ICD_VENDORS": system_pocl}
-    checked = interop_json("check", "--budget", 1, code=1, **upgraded)
+    criteria = ("--limit", "memory=900", "--picture-tolerance", 2, "--on-changed-picture", "fail")
+    checked = interop_json("check", "--budget", 1, *criteria, code=1, **upgraded)
+    assert checked["verdict"] == "broken"
+    assert "differs from the baseline with the kept drivers too" in checked["reason"]
     (scene,) = checked["scenes"]
+    assert (scene["picture"], scene["picture_detail"]["tolerance_percent"]) == ("same", 2)
+    assert {each["name"]: each["limit_percent"] for each in scene["metrics"]}["memory"] == 900
     assert (scene["verdict"], scene["threshold_percent"], scene["cause"]["stage"]) == (
         "regressed",
         10,
