@@ -7,6 +7,7 @@ import pytest
 
 import interop
 from interop.compute import devices, quirks
+from interop.drivers import caches, loaded
 from interop.graphics.display import Display
 from interop.sharing import round_trip, trials
 from interop.sharing.bridge import connection_of
@@ -106,6 +107,16 @@ def test_a_trial_that_the_system_killed_is_not_cached(bridge, monkeypatch, tmp_p
         "gl-sharing", connection_of(bridge).calls, bridge.device, gl_first=False
     ).determined
     assert not list(tmp_path.rglob("*.json"))
+
+
+def test_a_trial_is_not_repeated_for_a_cold_sample(bridge, monkeypatch, tmp_path):
+    monkeypatch.setenv("INTEROP_CACHE_DIR", str(tmp_path))
+    tried = []
+    monkeypatch.setattr(trials, "run", lambda request, _: tried.append(request) or trials.Outcome("", ""))
+    for _ in range(2):
+        with caches.empty() as variables, loaded.variables_set(variables):
+            trials.outcome("copy", connection_of(bridge).calls, bridge.device, gl_first=False)
+    assert len(tried) == 1
 
 
 @pytest.mark.slow
