@@ -47,6 +47,7 @@ static void send_frames(void)
     for (long each = 0; each < turn.done; each++)
         fprintf(out, each ? ",%lld" : "%lld", (long long)turn.frame_ns[each]);
     fputc(']', out);
+    put_number(out, "stopped_ns", now_ns());
     put_number(out, "thread_changes", turn.thread_changes);
     put_number(out, "window_changes", turn.window_changes);
     put_counts(out);

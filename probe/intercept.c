@@ -54,6 +54,8 @@ static word watch(const struct call *call, void *real, word *arguments)
     case SWAP_INTERVAL:
         arguments[call->argument_count - 1] = 0;
         return pass_on(real, arguments);
+    case VSYNC_ONLY:
+        return 0;
     case DRAW:
         note_draw();
         break;

@@ -2,9 +2,9 @@
  * and says where a frame's time went. interop/bench/workloads/program/messages.py describes what it tells its
  * parent.
  *
- *   INTEROP_PROBE_FOLDER  the parent's private folder, with its socket. Without it, every call is only passed
- * on INTEROP_PROBE_CLOCK   "frame": the program's time advances by frame INTEROP_PROBE_DETAIL  "frames": note
- * shaders' sources. "run" or "trace": also time every call from the start
+ * - INTEROP_PROBE_FOLDER is the parent's private folder, with its socket. Without it, calls only pass on.
+ * - INTEROP_PROBE_CLOCK=frame makes the program's time advance by frame.
+ * - INTEROP_PROBE_DETAIL=frames notes shaders' sources. `run` and `trace` also time calls from the start.
  */
 #pragma once
 
@@ -40,6 +40,7 @@ enum role {
     GLX_SWAP,
     EGL_SWAP,
     SWAP_INTERVAL,
+    VSYNC_ONLY, /* it refuses an interval of 0 */
     DRAW,
     BEGIN,
     END,

@@ -10,8 +10,9 @@ cd /project
 # Nothing of the product runs here, so that a fault in it cannot pass for a guest that did not boot.
 python3 -c 'import pyopencl; print("guest: drivers are up:", pyopencl.get_platforms()[0].get_devices()[0].name)'
 
-export INTEROP_TRIAL_SECONDS=300 INTEROP_TEST_REQUIRE="gl-sharing/egl gl-sharing/virtual"
+export INTEROP_TRIAL_SECONDS=300 INTEROP_TEST_REQUIRE="gl-sharing/egl gl-sharing/virtual" INTEROP_TEST_SIMPLEGL=simplegl
 export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 # rewriting each plugin's modules is slow under emulation
-python3 -m pytest -q -p pytest_timeout -p no:cacheprovider --durations=5 --timeout=600 tests/sharing/test_contract.py \
-  -k "gl-sharing and not (virtual and test_scenes)"
+python3 -m pytest -q -p pytest_timeout -p no:cacheprovider --durations=5 --timeout=600 \
+  tests/programs/test_real_sharing.py tests/sharing/test_contract.py \
+  -k "test_real_sharing or gl-sharing and not (virtual and test_scenes)"
 echo "guest: tests passed"

@@ -48,6 +48,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glGetIntegerv": (None, c_uint, c_void_p),
     "glGetNamedRenderbufferParameteriv": (None, c_uint, c_uint, c_void_p),
     "glGetQueryObjectui64v": (None, c_uint, c_uint, c_void_p),
+    "glGetShaderSource": (None, c_uint, c_int, c_void_p, c_void_p),
     "glGetString": (c_char_p, c_uint),
     "glGetTexLevelParameteriv": (None, c_uint, c_int, c_uint, c_void_p),
     "glGetTextureLevelParameteriv": (None, c_uint, c_int, c_uint, c_void_p),

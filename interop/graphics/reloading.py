@@ -1,6 +1,5 @@
 """Relinking a GL program in place, so that its vertex arrays and uniforms carry on with the new source."""
 
-import ctypes
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,6 @@ from interop.errors import BuildError
 from interop.graphics import shaders
 from interop.graphics.calls import Calls
 from interop.system import sources
-
-_MOST_STAGES = 8
 
 
 class ShaderFile:
@@ -60,9 +57,9 @@ class ShaderFile:
             for name, each in members.items()
             if isinstance(each, moderngl.UniformBlock) and each.index >= 0
         }
-        for shader in self._attached(program):
+        for shader in shaders.attached(calls, program):
             calls.glDetachShader(program, shader)
-        for shader in self._attached(fresh.glo):
+        for shader in shaders.attached(calls, fresh.glo):
             calls.glAttachShader(program, shader)
         for name, member in members.items():
             if isinstance(member, moderngl.Attribute) and member.location >= 0:
@@ -82,8 +79,3 @@ class ShaderFile:
                 member.index = calls.glGetUniformBlockIndex(program, name.encode())
                 if name in bindings and member.index >= 0:
                     member.binding = bindings[name]
-
-    def _attached(self, program: int) -> list[int]:
-        names, count = (ctypes.c_uint * _MOST_STAGES)(), ctypes.c_int()
-        self._calls.glGetAttachedShaders(program, _MOST_STAGES, ctypes.byref(count), names)
-        return list(names[: count.value])

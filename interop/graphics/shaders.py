@@ -3,6 +3,7 @@
 One file holds every stage, each under `#ifdef VERTEX_SHADER`, `GEOMETRY_SHADER` or `FRAGMENT_SHADER`.
 """
 
+import ctypes
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,11 @@ import moderngl
 import numpy as np
 
 from interop.errors import BuildError
+from interop.graphics.calls import Calls
 from interop.system import sources
 
 _STAGES = ("vertex", "geometry", "fragment")
+_MOST_STAGES, _MOST_SOURCE_BYTES = 8, 2**14
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
 _PLACE = re.compile(r"^(?:ERROR: )?(\d+)[:(](\d+)\)?", re.MULTILINE)  # Mesa and AMD 0:12, NVIDIA 0(12)
 
@@ -43,7 +46,7 @@ def read(path: Path, watch: sources.Watch | None = None) -> ShaderSource:
 def link(gl: moderngl.Context, source: ShaderSource, varyings: tuple[str, ...] = ()) -> moderngl.Program:
     stages, files = source.stages, source.files
     try:
-        return gl.program(
+        program = gl.program(
             stages["vertex"],
             fragment_shader=stages.get("fragment"),
             geometry_shader=stages.get("geometry"),
@@ -53,6 +56,29 @@ def link(gl: moderngl.Context, source: ShaderSource, varyings: tuple[str, ...] =
         log = str(error).rpartition("====\n")[2].strip()
         log = _PLACE.sub(lambda place: f"{files[min(int(place[1]), len(files) - 1)]}:{place[2]}", log)
         raise BuildError(f"{source.path.name} did not compile:\n{log}") from None
+    vars(program)["_file_name"] = source.path.name
+    return program
+
+
+def file_name(program: moderngl.Program) -> str:
+    """Empty for a program that was not built from a file."""
+    return vars(program).get("_file_name", "")
+
+
+def attached(calls: Calls, program: int) -> list[int]:
+    names, count = (ctypes.c_uint * _MOST_STAGES)(), ctypes.c_int()
+    calls.glGetAttachedShaders(program, _MOST_STAGES, ctypes.byref(count), names)
+    return list(names[: count.value])
+
+
+def text_of(calls: Calls, program: int) -> str:
+    """Of its stages, as the driver got them. A long one is cut short."""
+    texts = []
+    for shader in attached(calls, program):
+        text = ctypes.create_string_buffer(_MOST_SOURCE_BYTES)
+        calls.glGetShaderSource(shader, len(text), None, text)
+        texts.append(text.value.decode(errors="replace").strip())
+    return "\n\n".join(texts)
 
 
 def build(gl: moderngl.Context, path: Path, varyings: tuple[str, ...] = ()) -> moderngl.Program:

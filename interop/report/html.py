@@ -16,6 +16,7 @@ from interop.analysis import history as histories
 from interop.analysis import pictures as likeness
 from interop.analysis.comparison import Comparison
 from interop.analysis.criteria import USUAL
+from interop.analysis.culprits import Culprit
 from interop.analysis.history import History
 from interop.analysis.scene import SceneVerdict
 from interop.analysis.trends import RESOURCES, FindingKind, Reading, Report, Trend
@@ -53,6 +54,7 @@ class Detail:
     pictures: pictures.Shown | None = None
     metrics: intervals.Table | None = None
     differences: Sequence[differences.Difference] = ()
+    culprit: Culprit | None = None
 
 
 def _with_evidence(
@@ -69,7 +71,8 @@ def _with_evidence(
         causes.stage_ms([each for each in side if each.workload == side[-1].workload])
         for side in (before, after)
     )
-    stages = [(name, first[name], second[name]) for name in first if second and (first[name] or second[name])]
+    rows = [(name, first.get(name, 0), second.get(name, 0)) for name in first | second]
+    stages = [row for row in rows if first and second and any(row[1:])]
     old, new = before[-1], after[-1]
     detail = dataclasses.replace(detail, stages=stages, charts=figures.frame_times(old, new))
     try:
@@ -109,7 +112,10 @@ def of_comparison(
     details = []
     for each in ranked:
         text = "" if _leads(each, comparison) else prose.sentence(verdict.with_cause(each))
-        detail = Detail(each.scene, each.verdict, text, metrics=intervals.of_metrics(each.metrics))
+        culprit = each.cause.culprit if each.cause else None
+        detail = Detail(
+            each.scene, each.verdict, text, metrics=intervals.of_metrics(each.metrics), culprit=culprit
+        )
         details.append(_with_evidence(detail, each.scene, (before, [after]), each.picture_detail, store.warn))
     notes = verdict.notes(comparison)
     return _page(

@@ -1,8 +1,9 @@
 /* A GLUT program whose frame is three kernels, an upload and three shaders of about equal cost.
  *
  *   three_parts KERNELS.cl SHADER.glsl
- *   HEAVY        one of first, second and third (kernels), or 1, 2 and 3 (shaders), or "program" (its own
- * code) HEAVY_TIMES  how many times its usual work that part does. The picture stays the same
+ *
+ * HEAVY names a part: first, second or third (a kernel), 1, 2 or 3 (a shader), or "program" (its own code).
+ * That part does HEAVY_TIMES its usual work. The picture stays the same.
  */
 #define CL_TARGET_OPENCL_VERSION 120
 #define GL_GLEXT_PROTOTYPES
@@ -13,8 +14,8 @@
 #include <string.h>
 
 enum { PARTS = 3, ITEMS = 1 << 14, SIDE = 192, KERNEL_STEPS = 100, SHADER_STEPS = 100, OWN_STEPS = 10000 };
-static const char *const kernel_names[] = {"first", "second", "third"}, *const shader_names[] = {"1", "2",
-                                                                                                 "3"};
+static const char *const kernel_names[] = {"first", "second", "third"};
+static const char *const shader_names[] = {"1", "2", "3"};
 static cl_command_queue queue;
 static cl_kernel kernels[PARTS];
 static cl_mem buffer;

@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -55,12 +55,17 @@ class ByFrames:
     def _loaded(self, driver: Driver, screen: int = 0, detail: Detail = "") -> Iterator[Process]:
         """A fresh process that has stopped just before the frames that are timed."""
         with process.start(driver, self._program, self._plan.clock, screen, detail) as running:
+            self._load([running])
+            yield running
+
+    def _load(self, processes: Collection[Process]) -> None:
+        for running in processes:
             running.begin()
             if not running.latest:
                 raise running.failure(Status.ERROR, "ended without showing a frame")
+        for running in processes:
             for count in self._blocks(self._plan.skip, _BLOCK_SECONDS_ALONE):
                 running.advance(count)
-            yield running
 
     def _inspect(self, driver: Driver, blank: Measurement, traced: bool) -> Inspection:
         """One process runs as it will when timed. A second times each call, and shows whether pictures repeat."""
@@ -142,12 +147,14 @@ class ByFrames:
         if self._pairs // 2 % 2:
             places.reverse()
         with contextlib.ExitStack() as stack:
-            yield {
-                place: stack.enter_context(
-                    self._loaded(self._drivers[place], (place + self._pairs) % len(places), detail)
+            processes = {}
+            for place in places:
+                screen = (place + self._pairs) % len(places)
+                processes[place] = stack.enter_context(
+                    process.start(self._drivers[place], self._program, self._plan.clock, screen, detail)
                 )
-                for place in places
-            }
+            self._load(processes.values())
+            yield processes
 
     def _in_turns(self, processes: dict[int, Process], turn: Turn) -> dict[int, list[messages.Frames]]:
         replies: dict[int, list[messages.Frames]] = {place: [] for place in processes}
@@ -161,11 +168,34 @@ class ByFrames:
 
     def sample(self, seconds: float, cold: bool) -> list[Sampled]:
         """Always of the same frames, however long they take, since a program cannot be wound back."""
+        samples = self._one_process_each()
+        if self._needs_both_screens:
+            samples = list(map(_joined, samples, self._one_process_each()))
+        if cold:
+            samples = [
+                replace(each, cold_build_ms=ms)
+                for each, ms in zip(samples, self._cold_starts_ms(), strict=True)
+            ]
+        return list(map(Sampled, samples))
+
+    @property
+    def _needs_both_screens(self) -> bool:
+        """On a GPU, one X server has been 23% faster than another. Each side then bears both in every sample."""
+        found = self.inspections[0].measurement.environment
+        return bool(len(self._drivers) > 1 and found and found.gl_gpu and found.display == screens.VIRTUAL)
+
+    def _cold_starts_ms(self) -> list[float]:
+        with contextlib.ExitStack() as stack:
+            processes = [
+                stack.enter_context(process.start_cold(driver, self._program, self._plan.clock, screen))
+                for screen, driver in enumerate(self._drivers)
+            ]
+            for running in processes:
+                running.begin()
+            return [round(1000 * running.start_seconds, 3) for running in processes]
+
+    def _one_process_each(self) -> list[Sample]:
         found = []
-        cold_ms = [
-            process.cold_start_ms(each, self._program, self._plan.clock) if cold else None
-            for each in self._drivers
-        ]
         with self._fresh_processes() as processes:
             control_ms = host.control_ms()
             load = host.Load([*(each.pid for each in processes.values()), *screens.server_pids()])
@@ -181,11 +211,10 @@ class ByFrames:
                     others_share=round(others_share, 3),
                     control_ms=round(control_ms, 4),
                     start_ms=round(1000 * running.start_seconds, 3),
-                    cold_build_ms=cold_ms[place],
                     memory_bytes=running.peak_memory_bytes(),
                     frame_ms=[round(ns / 1e6, 3) for ns in frame_ns],
                 )
-                found.append(Sampled(sample))
+                found.append(sample)
         return found
 
     def hitch_stage(self, longer_by_ms: float) -> str:
@@ -216,6 +245,16 @@ class ByFrames:
                         )
                         for place in places
                     ]
+
+
+def _joined(first: Sample, second: Sample) -> Sample:
+    return replace(
+        first,
+        frames=first.frames + second.frames,
+        seconds=first.seconds + second.seconds,
+        others_share=max(first.others_share, second.others_share),
+        frame_ms=[*first.frame_ms, *second.frame_ms],
+    )
 
 
 def _sweep(running: Process) -> list[HandOver]:

@@ -66,7 +66,11 @@ class ByRuns:
         return [found[place] for place in sorted(found)]
 
     def _sample_one(self, place: int, cold: bool) -> Sampled:
-        cold_ms = process.cold_start_ms(self._drivers[place], self._program, Clock.REAL) if cold else None
+        cold_ms = None
+        if cold:
+            with process.start_cold(self._drivers[place], self._program, Clock.REAL) as running:
+                running.begin()
+                cold_ms = round(1000 * running.start_seconds, 3)
         control_ms, load = host.control_ms(), host.Load(screens.server_pids())
         with self._finished(self._drivers[place]) as ran:
             environment.require_same(ran, self.inspections[place].measurement)

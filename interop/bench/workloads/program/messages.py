@@ -54,6 +54,7 @@ class Frames(Message, frozen=True):
     """The reply to a turn. The first one comes unasked, at the first swap, and has no times."""
 
     frame_ns: list[int]
+    stopped_ns: int  # by the monotonic clock
     thread_changes: int  # swaps by another thread than the one before
     window_changes: int
     counts: Counts

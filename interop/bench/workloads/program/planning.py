@@ -18,7 +18,7 @@ from interop.results.outcomes import Status
 SKIP = 30
 _FRAMES_IN_SOFTWARE, _FRAMES_ON_GPU = 120, 300
 _LEAST_FRAMES = 4
-_GLANCE_FRAMES, _GLANCE_SECONDS = 10, 1
+_TRIAL_FRAMES, _TRIAL_SECONDS = 10, 1
 # The frame clock has failed a program that takes this much longer with it than without.
 _PATIENCE_TIMES, _PATIENCE_SECONDS = 4, 4
 
@@ -45,7 +45,7 @@ def identify(driver: Driver, program: Program) -> Driver:
     with process.start(driver, program, safest_clock(program)) as running:
         running.begin()
         if running.latest:
-            _step(running, _GLANCE_FRAMES, _GLANCE_SECONDS)
+            _step(running, _TRIAL_FRAMES, _TRIAL_SECONDS)
         environment.require_profile(running)
         return dataclasses.replace(driver, environment=environment.describe(running))
 
@@ -90,7 +90,7 @@ def _start(driver: Driver, program: Program) -> _Start | None:
         seconds = running.start_seconds
         if not running.latest:
             return None
-        frame_seconds = _step(running, _GLANCE_FRAMES, _GLANCE_SECONDS) or [seconds]
+        frame_seconds = _step(running, _TRIAL_FRAMES, _TRIAL_SECONDS) or [seconds]
         return _Start(seconds, statistics.median(frame_seconds), bool(environment.describe(running).gl_gpu))
 
 

@@ -77,7 +77,7 @@ class Process:
         self._exit: tuple[int, float] | None = None  # its status, and when
 
     def launch(self, for_the_probe: dict[str, str], stack: contextlib.ExitStack) -> None:
-        variables, self._started = self.variables | for_the_probe, time.perf_counter()
+        variables, self._started = self.variables | for_the_probe, time.monotonic()
         command, cwd = self.program.command, self.program.cwd
         try:
             with (self._folder / "output").open("ab") as output:
@@ -97,7 +97,7 @@ class Process:
             found = os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOWAIT)
             assert found
             status = found.si_status if found.si_code == os.CLD_EXITED else -found.si_status
-            self._exit = status, time.perf_counter()
+            self._exit = status, time.monotonic()
 
     def _end(self) -> None:
         """Also what has left its process group, as a daemon does."""
@@ -160,11 +160,11 @@ class Process:
             if self._exit and (self._exit[0] or self.exits() or not self.members()):
                 self.start_seconds = self._end_without_frames(*self._exit)
                 return
-            if time.perf_counter() - self._started > self.limit_seconds:
+            if time.monotonic() - self._started > self.limit_seconds:
                 raise self.failure(Status.TIMEOUT, self._why_no_frame())
-        self.start_seconds = time.perf_counter() - self._started
         self._connection, _ = self._listener.accept()
         self.latest, self.frame = self._reply(messages.Frames), 1
+        self.start_seconds = self.latest.stopped_ns / 1e9 - self._started
 
     def _end_without_frames(self, status: int, ended: float) -> float:
         if status == 0 and self.exits():
@@ -180,7 +180,7 @@ class Process:
 
     def _notes_written(self) -> float:
         """When the last process ended, which a wrapper need not have waited for."""
-        return time.perf_counter() - (time.time() - (self._folder / "notes").stat().st_mtime)
+        return time.monotonic() - (time.time() - (self._folder / "notes").stat().st_mtime)
 
     def _why_no_frame(self) -> str:
         limit = f"{self.limit_seconds:.3g} s"
@@ -316,8 +316,8 @@ def start(
         yield process
 
 
-def cold_start_ms(driver: Driver, program: Program, clock: Clock) -> float:
-    """With empty caches, to its first swap, or to its end if it has none."""
-    with caches.empty() as variables, start(driver, program, clock, more_variables=variables) as running:
-        running.begin()
-        return round(1000 * running.start_seconds, 3)
+@contextlib.contextmanager
+def start_cold(driver: Driver, program: Program, clock: Clock, screen: int = 0) -> Iterator[Process]:
+    """With empty caches."""
+    with caches.empty() as variables, start(driver, program, clock, screen, "", variables) as running:
+        yield running

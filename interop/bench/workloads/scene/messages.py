@@ -10,7 +10,7 @@ from __future__ import annotations
 from msgspec import Struct, field
 
 from interop.results.outcomes import Notice, Status
-from interop.results.run import Environment, GpuState, Picture, StageTime, Workload
+from interop.results.run import Environment, GpuState, Part, Picture, StageTime, Workload
 from interop.results.stages import Span
 
 PROTOCOL = 2
@@ -196,6 +196,7 @@ class Cap(Reply, frozen=True):
 
 class AloneTimes(Reply, frozen=True):
     alone_ms: dict[str, float]
+    parts: list[Part] = []  # of whole frames
 
 
 class HandOverTimes(Reply, frozen=True):

@@ -14,7 +14,7 @@ from interop.app import surfaces
 from interop.app.application import Application
 from interop.app.loop import FrameLoop
 from interop.app.stage_clock import StageClock
-from interop.bench.workloads.scene import environment, experiments, gpu_state, messages, pictures
+from interop.bench.workloads.scene import environment, experiments, gpu_state, messages, parts, pictures
 from interop.bench.workloads.scene.rounds import Rounds
 from interop.bench.workloads.scene.soaking import Soaking
 from interop.compute import devices, loader
@@ -122,7 +122,7 @@ class Runner:
             case messages.FindCap(frame_ms):
                 return messages.Cap(experiments.is_capped(rounds, frame_ms))
             case messages.TimeAlone():
-                return messages.AloneTimes(experiments.alone_ms(rounds))
+                return messages.AloneTimes(experiments.alone_ms(rounds), parts.of_a_round(rounds))
             case messages.TimeHandOvers():
                 return messages.HandOverTimes(list(self._sweep.hand_overs().items()))
             case messages.Soak(seconds, churn):

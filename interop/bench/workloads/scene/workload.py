@@ -23,7 +23,7 @@ from interop.bench.workloads.scene.pinned import PinnedScene
 from interop.bench.workloads.scene.process import Process, Reply
 from interop.results.outcomes import Notice, Status
 from interop.results.privacy import scrubbed
-from interop.results.run import HandOver, Measurement, Sample, StageTime, Workload
+from interop.results.run import HandOver, Measurement, Part, Sample, StageTime, Workload
 from interop.scenes.builtin import BUILT_IN
 
 Item = TypeVar("Item")
@@ -91,7 +91,9 @@ class SceneWorkload:
             if len(drivers) == 1:
                 repeats = min(pace.rounds_in(_EXPERIMENT_SECONDS_ALONE), _MOST_REPEATS_ALONE)
                 (found,) = _experiments(list(first_frames), repeats)
-                measurement = replace(inspections[0].measurement, alone_ms=found.alone_ms, sweep=found.sweep)
+                measurement = replace(
+                    inspections[0].measurement, alone_ms=found.alone_ms, sweep=found.sweep, parts=found.parts
+                )
                 inspections = [Inspection(measurement, inspections[0].spans)]
         return InspectedScene(
             drivers, dataclasses.replace(self.scene, round_frames=round_frames), pace, inspections
@@ -284,15 +286,31 @@ def _in_turns(
 
 
 def _experiments(processes: Sequence[Process], repeats: int) -> list[Explanation]:
-    """Compute and draw each with no other stage, and hand-overs of several sizes."""
+    """Compute and draw each with no other stage, each kernel and shader, and hand-overs of several sizes."""
     all_alone = _in_turns(processes, [messages.TimeAlone()] * repeats, messages.AloneTimes)
     all_sweeps = _in_turns(processes, [messages.TimeHandOvers()] * repeats, messages.HandOverTimes)
     found = []
     for alone, sweeps in zip(all_alone, all_sweeps, strict=True):
         by_size = [dict(each.sizes) for each in sweeps]
         sweep = [HandOver(size, _medians([each[size] for each in by_size])) for size in by_size[0]]
-        found.append(Explanation(alone_ms=_medians([each.alone_ms for each in alone]), sweep=sweep))
+        alone_ms = _medians([each.alone_ms for each in alone])
+        parts = _median_parts([part for each in alone for part in each.parts])
+        found.append(Explanation(alone_ms=alone_ms, sweep=sweep, parts=parts))
     return found
+
+
+def _median_parts(parts: Sequence[Part]) -> list[Part]:
+    repeats: dict[tuple[str, str], list[Part]] = {}
+    for part in parts:
+        repeats.setdefault((part.kind, part.name), []).append(part)
+    return [
+        replace(
+            same[0],
+            ms=_rounded(statistics.median(each.ms for each in same)),
+            call_ms=_rounded(statistics.median(each.call_ms for each in same)),
+        )
+        for same in repeats.values()
+    ]
 
 
 def _require_same_picture(driver: Driver, inspected: Measurement, png: bytes) -> None:
