@@ -14,6 +14,7 @@ enum {
     GL_RGBA = 0x1908,
     GL_VENDOR = 0x1F00,
     GL_RENDERER = 0x1F01,
+    GL_VIEWPORT = 0x0BA2,
     GL_VERSION = 0x1F02,
     GL_EXTENSIONS = 0x1F03,
     GL_NEAREST = 0x2600,
@@ -79,6 +80,8 @@ typedef void glTexImage2D_type(unsigned target, int level, int internal_format, 
                                int border, unsigned format, unsigned type, const void *pixels);
 typedef void glTexParameteri_type(unsigned target, unsigned name, int value);
 typedef void glXQueryDrawable_type(void *display, unsigned long drawable, int name, unsigned *value);
+typedef int error_handler(void *display, void *error);
+typedef error_handler *XSetErrorHandler_type(error_handler *handler);
 typedef void *eglGetCurrentContext_type(void);
 typedef unsigned eglQuerySurface_type(void *display, void *surface, int name, int *value);
 typedef unsigned eglSwapInterval_type(void *display, int interval);
@@ -114,5 +117,6 @@ typedef int clWaitForEvents_type(unsigned count, void *const *events);
     })
 #define GL(name) FOUND_BY(gl_function, name)
 #define GLX(name) FOUND_BY(glx_function, name)
+#define X11(name) FOUND_BY(x11_function, name)
 #define EGL(name) FOUND_BY(egl_function, name)
 #define CL(name) FOUND_BY(cl_function, name)

@@ -71,6 +71,11 @@ void *glx_function(const char *name)
     return found ? found : in_loaded_library("libGLX.so.0", name);
 }
 
+void *x11_function(const char *name)
+{
+    return in_loaded_library("libX11.so.6", name);
+}
+
 void *egl_function(const char *name)
 {
     return in_loaded_library("libEGL.so.1", name);

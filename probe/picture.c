@@ -5,14 +5,36 @@
 
 #include "probe.h"
 
+static int ignore_error(void *display, void *error)
+{
+    (void)display, (void)error;
+    return 0;
+}
+
+/* Before GLX 1.3 a plain window was no drawable that could be asked, and an X error ends the program. */
+static void query_glx_size(struct window window, unsigned *width, unsigned *height)
+{
+    if (!GLX(glXQueryDrawable) || !X11(XSetErrorHandler))
+        return;
+    error_handler *programs_own = X11(XSetErrorHandler)(ignore_error);
+    GLX(glXQueryDrawable)((void *)window.display, window.surface, GLX_WIDTH, width);
+    GLX(glXQueryDrawable)((void *)window.display, window.surface, GLX_HEIGHT, height);
+    X11(XSetErrorHandler)(programs_own);
+}
+
 static void query_size(struct window window, int *width, int *height)
 {
     if (window.is_egl && EGL(eglQuerySurface)) {
         EGL(eglQuerySurface)((void *)window.display, (void *)window.surface, EGL_WIDTH, width);
         EGL(eglQuerySurface)((void *)window.display, (void *)window.surface, EGL_HEIGHT, height);
-    } else if (!window.is_egl && GLX(glXQueryDrawable)) {
-        GLX(glXQueryDrawable)((void *)window.display, window.surface, GLX_WIDTH, (unsigned *)width);
-        GLX(glXQueryDrawable)((void *)window.display, window.surface, GLX_HEIGHT, (unsigned *)height);
+    } else if (!window.is_egl) {
+        query_glx_size(window, (unsigned *)width, (unsigned *)height);
+    }
+    if (*width <= 0 || *height <= 0) {
+        int viewport[4] = {0};
+        GL(glGetIntegerv)(GL_VIEWPORT, viewport);
+        *width = viewport[2];
+        *height = viewport[3];
     }
 }
 

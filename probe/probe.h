@@ -95,6 +95,7 @@ bool is_in_driver(void *address);
 const char *library_of(void *address);
 void *gl_function(const char *name);
 void *glx_function(const char *name);
+void *x11_function(const char *name);
 void *egl_function(const char *name);
 void *cl_function(const char *name);
 

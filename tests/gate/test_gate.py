@@ -110,6 +110,7 @@ def test_a_baseline_is_asked_for_accepted_and_then_held_to(project):
     assert "--size has no effect" in slow.stderr
     (scene,) = json.loads(slow.stdout)["scenes"]
     assert (scene["scene"], scene["verdict"], scene["cause"]["stage"]) == (TINY, "regressed", "compute")
+    assert (scene["cause"]["culprit"]["kind"], scene["cause"]["culprit"]["name"]) == ("kernel", "wave")
     assert "does not start" in interop_json("check", "--driver", "dead", cwd=project, code=1)["reason"]
     assert_refused(interop("check", "--device", "mistyped", cwd=project), 2, "mistyped")
     wrong = interop_json("check", "--driver", "idle", cwd=project, code=1)
