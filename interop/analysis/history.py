@@ -1,4 +1,4 @@
-"""Sorting a store's runs into series, one for each machine and workload, and the checks whose result changed."""
+"""Sorting a store's runs into series, one for each machine and workload."""
 
 from __future__ import annotations
 
@@ -9,23 +9,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from interop.analysis import scene
+from interop.analysis import check_changes, scene
+from interop.analysis.check_changes import CheckChange
 from interop.analysis.drift import Measured
-from interop.analysis.lineage import Order, labels_in_order, lineages
+from interop.analysis.lineage import Order, lineages
 from interop.analysis.series import Change, Series, analysed, with_notes
 from interop.errors import UsageError
-from interop.results.outcomes import Status
-from interop.results.run import Machine, Run
+from interop.results.run import Run
 from interop.results.store import Acceptance
-
-
-@dataclass(frozen=True)
-class CheckChange:
-    machine: Machine
-    check: str
-    label: str
-    before: Status
-    after: Status
 
 
 @dataclass(frozen=True)
@@ -37,7 +28,10 @@ class History:
         return ((series, change) for series in self.series for change in series.changes)
 
     def with_notes(self, accepted: Sequence[Acceptance]) -> History:
-        return History([with_notes(each, accepted) for each in self.series], self.check_changes)
+        return History(
+            [with_notes(each, accepted) for each in self.series],
+            check_changes.with_notes(self.check_changes, accepted),
+        )
 
 
 def chosen(runs: Sequence[Run], scenes: Sequence[str], machine: str | None) -> Sequence[Run]:
@@ -71,17 +65,18 @@ def build(
             if each.samples or each.failed:
                 newest_runs[machine, each.name] = run
     found: list[Series] = []
-    check_changes: list[CheckChange] = []
+    changed: list[CheckChange] = []
     for lineage in (each for own in by_machine.values() for each in lineages(own)):
         own_order = order if lineage.is_versions else Order.DATE
-        check_changes += _check_changes(lineage.runs, own_order)
+        changed += check_changes.of_checks(lineage.runs, own_order)
         for group in _by_workload(lineage.runs):
             run, newest = group[-1]
             series = analysed(group, own_order, threshold_percent, whole)
+            changed += check_changes.of_pictures(series, whole)
             is_current = newest_runs[run.machine.key, newest.name] is run
             found.append(dataclasses.replace(series, profiles=lineage.profiles, is_current=is_current))
     titled = sorted(_titled(found), key=lambda series: str(series.machine))
-    return History(titled, check_changes).with_notes(accepted)
+    return History(titled, changed).with_notes(accepted)
 
 
 def _by_workload(runs: Sequence[Run]) -> list[list[Measured]]:
@@ -128,17 +123,3 @@ def _differing(traits: Sequence[dict[str, object]]) -> list[str]:
     if len({own["lap_frames"] for own in traits if "lap_frames" in own}) < 2:
         names.pop("lap_frames", None)
     return [name for name in names if len({repr(own.get(name)) for own in traits}) > 1]
-
-
-def _check_changes(runs: Sequence[Run], order: Order) -> Iterator[CheckChange]:
-    places = {label: place for place, label in enumerate(labels_in_order(runs, order))}
-    known: dict[str, Status] = {}
-    for run in sorted(runs, key=lambda run: places[run.label]):
-        now = {check.name: check.status for check in run.checks}
-        now |= {each.name: each.status for each in run.scenes}
-        if not run.source:
-            now["driver/start"] = Status.ERROR if run.failure else Status.PASS
-        for name, status in now.items():
-            if known.get(name, status) != status:
-                yield CheckChange(run.machine, name, run.label, known[name], status)
-        known |= now

@@ -118,7 +118,9 @@ def _of_table(
 
 def _of_log(path: Path, log: logs.Log, naming: Naming, created: datetime.datetime) -> Imported:
     scene, seconds = naming.scene or log.scene or _UNNAMED, float(log.frame_ms.sum()) / 1000
-    sample = Sample(len(log.frame_ms), seconds, frame_ms=log.frame_ms.round(6).tolist())
+    sample = Sample(
+        len(log.frame_ms), seconds, memory_bytes=log.memory_bytes, frame_ms=log.frame_ms.round(6).tolist()
+    )
     measured = Measurement(
         _storable(scene),
         "",

@@ -76,11 +76,8 @@ def error_map(before: Picture, after: Picture) -> NDArray[np.float32]:
 
 @functools.lru_cache(maxsize=64)
 def _differing_percent(before: Picture, after: Picture) -> float:
-    try:
-        if len(set(pictures.at_one_step(before, after))) == 1:
-            return 0
-    except ValueError:
-        raise IncomparableError("a stored picture is damaged") from None
+    if before.digest == after.digest:
+        return 0
     return 100 * float((error_map(before, after) > PLAIN_ERROR).mean())
 
 

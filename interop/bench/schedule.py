@@ -45,6 +45,7 @@ class Plan:
     criteria: Criteria
     judge: Judge
     note: Note
+    is_compared: bool = True
 
     @property
     def share_seconds(self) -> float:
@@ -100,7 +101,8 @@ def alone(driver: Driver, plan: Plan, traced: bool = False) -> Iterator[Progress
         timed_seconds = sum(each.seconds for each in measured.samples)
         is_owed = turn.count < _LEAST_SAMPLES and timed_seconds < _LONGEST_SAMPLE_SECONDS
         if is_owed or time.monotonic() + turn.cost_seconds < deadline:
-            turn = _sampled(turn, sample_seconds, plan)
+            is_screening = plan.is_compared and turn.count < _LEAST_SAMPLES
+            turn = _sampled(turn, SAMPLE_SECONDS if is_screening else sample_seconds, plan)
             yield turn.progress
             if not turn.progress.works:
                 continue

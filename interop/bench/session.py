@@ -187,9 +187,8 @@ class Session:
         if workloads and not (earlier and _is_broken(driver, earlier[-1].environment, checks_before)):
             budget_seconds = self.budget_seconds or BENCH_SECONDS_A_SCENE * len(workloads)
             driver = dataclasses.replace(driver, has_reference=bool(earlier))
-            steps = schedule.alone(
-                driver, Plan(workloads, budget_seconds, self.criteria, judge, self.note), self.traced
-            )
+            plan = Plan(workloads, budget_seconds, self.criteria, judge, self.note, is_compared=bool(earlier))
+            steps = schedule.alone(driver, plan, self.traced)
         (run,) = self._follow(steps, [driver])
         return run
 

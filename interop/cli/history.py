@@ -111,28 +111,31 @@ def history(
 
 
 def _accept(found: History, store: Store, label: str, note: str) -> History:
-    from interop.results.store import Acceptance, now
+    from interop.results.store import Acceptance, ChangeKind, now
 
-    meant = [
-        (series, change) for series, change in found.changes() if series.points[change.place].label == label
+    changes = [
+        (series.points[change.place].label, series.machine, series.scene, change.kind, change.change_percent)
+        for series, change in found.changes()
     ]
-    if not meant:
-        labels = dict.fromkeys(series.points[change.place].label for series, change in found.changes())
-        raise UsageError(
-            f"Nothing changed at {label!r}. There are changes at: {'; '.join(map(repr, labels)) or 'none'}."
-        )
+    changes += [(each.label, each.machine, each.check, ChangeKind.CHECK, 0) for each in found.check_changes]
     accepted = [
         Acceptance(
             created=now(),
-            machine=series.machine,
-            scene=series.scene,
+            machine=machine,
+            scene=scene,
             label=label,
-            kind=change.kind,
-            change_percent=change.change_percent,
+            kind=kind,
+            change_percent=percent,
             note=note,
         )
-        for series, change in meant
+        for at, machine, scene, kind, percent in changes
+        if at == label
     ]
+    if not accepted:
+        labels = dict.fromkeys(at for at, *_ in changes)
+        raise UsageError(
+            f"Nothing changed at {label!r}. There are changes at: {'; '.join(map(repr, labels)) or 'none'}."
+        )
     for each in accepted:
         store.accept(each)
     return found.with_notes(accepted)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from interop.analysis.history import CheckChange, History
+from interop.analysis.check_changes import PICTURE, CheckChange
+from interop.analysis.history import History
 from interop.analysis.series import Change, Point, Series
 from interop.report.verdict import interval, number, printable, table
-from interop.results.outcomes import Verdict
+from interop.results.outcomes import Status, Verdict
 from interop.results.run import Machine
 
 
@@ -33,7 +34,11 @@ def _unconfirmed_told(series: Series) -> str:
 
 
 def _check_told(change: CheckChange) -> str:
-    return f"The check {change.check} went from {change.before} to {change.after} at {change.label}."
+    told = f"The check {change.check} went from {change.before} to {change.after} at {change.label}."
+    if change.check.endswith(PICTURE):
+        how = {Status.PASS: "changed back", Status.SKIP: "changed with the code"}.get(change.after, "changed")
+        told = f"The picture of {change.check.removesuffix(PICTURE)} {how} at {change.label}."
+    return told if change.note is None else f"{told} Note: {change.note}"
 
 
 def _on_machine(history: History, machine: Machine, text: str) -> str:
@@ -54,7 +59,7 @@ def conclusion(history: History) -> tuple[Verdict, str]:
     verdict, reason = _conclusion_on_fps(history)
     latest = {(each.machine.key, each.check): each for each in history.check_changes}
     for change in latest.values():
-        if change.after.failed:
+        if change.after.failed and change.note is None:
             return Verdict.BROKEN, f"{_on_machine(history, change.machine, _check_told(change))} {reason}"
     return verdict, reason
 
@@ -83,6 +88,12 @@ def notes(history: History) -> dict[str, list[str]]:
             changes.append((series.machine, told_with_cause(series, change)))
         else:
             accepted.append((series.machine, f"{told(series, change)} Note: {change.note}"))
+    checks = []
+    for each in history.check_changes:
+        if each.note is None:
+            checks.append((each.machine, _check_told(each)))
+        else:
+            accepted.append((each.machine, _check_told(each)))
     sections = {
         "Other changes": changes,
         "Accepted": accepted,
@@ -91,7 +102,7 @@ def notes(history: History) -> dict[str, list[str]]:
             for series in history.series
             if series.unconfirmed_percent
         ],
-        "Checks that changed": [(each.machine, _check_told(each)) for each in history.check_changes],
+        "Checks that changed": checks,
     }
     _, reason = conclusion(history)
     found = {}

@@ -6,6 +6,7 @@ lower of their two.
 
 from __future__ import annotations
 
+import hashlib
 import io
 
 import numpy as np
@@ -26,7 +27,8 @@ _BYTES_IN_A_RUN, _BYTES_IN_A_BASELINE = 2**18, 2**15
 def for_run(frame: int, pixels: Pixels) -> Picture:
     """At full size, and lossless if that is small enough."""
     image = Image.fromarray(pixels)
-    picture = _encoded(frame, image, 0 if image.width * image.height <= _MOST_PIXELS_LOSSLESS else 1)
+    digest = hashlib.sha256(image.tobytes()).hexdigest()[:16]
+    picture = _encoded(frame, digest, image, 0 if image.width * image.height <= _MOST_PIXELS_LOSSLESS else 1)
     while len(picture.webp) > _BYTES_IN_A_RUN and _step(picture) < _LAST_STEP_AT_FULL_SIZE:
         picture = _smaller(picture)
     return picture
@@ -63,14 +65,14 @@ def _smaller(picture: Picture) -> Picture:
     step = _step(picture) + 1
     _, reduction = _STEPS[step]
     image = Image.fromarray(pixels(picture)).reduce(reduction // picture.reduction)
-    return _encoded(picture.frame, image, step)
+    return _encoded(picture.frame, picture.digest, image, step)
 
 
-def _encoded(frame: int, image: Image.Image, step: int) -> Picture:
+def _encoded(frame: int, digest: str, image: Image.Image, step: int) -> Picture:
     quality, reduction = _STEPS[step]
     file = io.BytesIO()
     if quality == _LOSSLESS:
         image.save(file, "WEBP", lossless=True, quality=0, method=1)  # here, both mean effort
     else:
         image.save(file, "WEBP", quality=quality, method=1)
-    return Picture(frame, file.getvalue(), quality, reduction)
+    return Picture(frame, digest, quality, reduction, file.getvalue())

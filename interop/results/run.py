@@ -140,9 +140,10 @@ class Part(Struct, frozen=True, omit_defaults=True):
 
 class Picture(Struct, frozen=True):
     frame: int
-    webp: bytes
+    digest: str  # of the pixels as they were drawn
     quality: int  # 100 is lossless
     reduction: int  # each side of the frame is this many times as long
+    webp: bytes = b""
 
 
 class Measurement(Struct, frozen=True):

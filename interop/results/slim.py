@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from interop.results.run import Environment, Measurement, Run, Sample
+from interop.results.run import Environment, Measurement, Picture, Run, Sample
 
 
 def _like(record: type[Struct], without: tuple[str, ...] = (), **types: Any) -> Any:
@@ -35,8 +35,9 @@ WITHOUT_BULK: type[Struct] = _like(
     scenes=_list_of(
         _like(
             Measurement,
-            ("picture_png", "pictures", "sweep", "parts", "environment"),
+            ("picture_png", "sweep", "parts", "environment"),
             samples=_list_of(_SAMPLE),
+            pictures=_list_of(_like(Picture, ("webp",))),
         )
     ),
 )

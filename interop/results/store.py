@@ -29,6 +29,7 @@ class ChangeKind(enum.StrEnum):
     DROP = "drop"
     RISE = "rise"
     CREEP = "creep"
+    CHECK = "check"  # a check's result, or a picture. The acceptance's `scene` names the check
 
 
 class Acceptance(Struct, frozen=True, kw_only=True):

@@ -31,6 +31,7 @@ class Log:
     cpu: str = ""
     gpu: str = ""
     driver: str = ""
+    memory_bytes: int | None = None  # the most that the program had resident
     left_out: str = ""  # of the file's lines and columns
     other_readings: tuple[Floats, ...] = ()  # the frames that an earlier import of this log may have stored
 

@@ -15,11 +15,12 @@ from interop.results.logs import frames
 from interop.results.logs.frames import Floats, Log, Warn
 from interop.tables import Table, units
 
-COLUMNS = {"fps": (), "elapsed": ()}
+COLUMNS = {"fps": (), "elapsed": (), "processrss": ()}
 LAYOUTS = (("fps", "frametime", "elapsed"), ("fps", "frametime"))
 _BEFORE_THE_LOG_MS = 5000  # a log's first frame may have begun this much sooner
 _CLOCK_UNITS_MS = (1e-6, 1e-3, 1, 1e3)  # MangoHud writes nanoseconds, and wrote microseconds at first
 _BLOCK_ROWS = 20
+_MOST_GIBIBYTES = 2**16
 _CLOCK_TOLERANCE = 0.05
 _AGREEING_FACTOR = 5  # within which fps × frametime must be a second
 _CLOSEST_ROWS_PER_FRAME = 100
@@ -39,7 +40,7 @@ def read(table: Table, warn: Warn) -> Log:
         clock_ms = elapsed[0] * (frames.unit_ms(table, "elapsed") or _clock_unit_ms(elapsed[0], frame_ms))
         longest_ms = np.fmin(clock_ms + _BEFORE_THE_LOG_MS, longest_ms)
         sampled = _is_sampled(np.diff(clock_ms), frame_ms[1:])
-    system = _system(table)
+    system, memory_bytes = _system(table), _memory_bytes(table, warn)
     program = re.fullmatch(r"(.+)_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d", table.path.stem)
     return Log(
         "MangoHud",
@@ -49,8 +50,21 @@ def read(table: Table, warn: Warn) -> Log:
         cpu=system.get("cpu", ""),
         gpu=system.get("gpu", ""),
         driver=system.get("driver", ""),
-        left_out=table.left_out(layout),
+        memory_bytes=memory_bytes,
+        left_out=table.left_out([*layout, "processrss"] if memory_bytes else layout),
     )
+
+
+def _memory_bytes(table: Table, warn: Warn) -> int | None:
+    """The column is in GiB, and holds zeros unless MangoHud was told to watch memory (`procmem`)."""
+    if "processrss" not in table.cells:
+        return None
+    try:
+        (gibibytes,) = table.numbers(["processrss"], ("", *frames.NOT_MEASURED), table.header.layout)
+    except UsageError as error:  # the frames are worth having without it
+        warn(f"{error} The memory is left out.")
+        return None
+    return round(2**30 * float(gibibytes[gibibytes < _MOST_GIBIBYTES].max(initial=0))) or None
 
 
 def _median(values: Floats) -> float:

@@ -55,4 +55,4 @@ class Cubes(interop.Scene):
             self.cube.render()
         self.drawn += 1
         if FAULT == "hitches" and self.drawn % 50 == 0:
-            time.sleep(0.15)
+            time.sleep(0.4)
