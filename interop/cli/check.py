@@ -10,7 +10,6 @@ from interop.cli.criteria import Holding
 from interop.cli.measuring import Judging, Label, Measuring, Scenes
 from interop.drivers import profiles
 from interop.errors import UsageError
-from interop.scenes import specs
 from interop.system import files
 
 _GIT_SKIPS = 125  # the exit code with which `git bisect run` steps over a commit
@@ -48,7 +47,6 @@ def check(
 ) -> int:
     """The CI gate: verify, measure, and compare with a baseline or another driver."""
     from interop.bench.driver import NotLoadedError
-    from interop.bench.workloads.names import is_program
     from interop.gate import check as gate
     from interop.report import archive as archive_report
     from interop.report import verdict
@@ -95,9 +93,7 @@ def check(
         archive = None
     else:
         archive = archive or session.store.path_of(outcome.after).with_suffix(".zip")
-        named = [specs.parse(each.spec).script for each in outcome.after.scenes if not is_program(each.spec)]
-        scripts = [script for script in named if script and script.is_file()]
-        archive_report.write(archive, outcome.comparison, outcome.before, outcome.after, scripts)
+        archive_report.write(archive, outcome.comparison, outcome.before, outcome.after)
         terminal.say(f"For the driver's maker: {archive}")
     code = judging.conclude("check", outcome, session, measuring, archive=archive)
     if git_bisect and (outcome.after.failure or code == Verdict.INCONCLUSIVE.exit_code):

@@ -6,7 +6,7 @@ import os
 import re
 import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,7 +19,9 @@ from interop.results.outcomes import Status
 from interop.scenes.parameters import value_of
 from interop.system import files
 
-_INTERRUPTED = 130  # the exit code that a shell gives for Ctrl-C
+if TYPE_CHECKING:
+    from interop.verify.runner import Verification
+
 _UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
@@ -34,6 +36,12 @@ def verify(
     ] = None,
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the results as JUnit XML.")
+    ] = None,
+    archive: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.zip", help="For each failed check, its kernel and a script that shows the fault."
+        ),
     ] = None,
     max_memory: Annotated[
         str,
@@ -58,7 +66,9 @@ def verify(
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Only failures and the totals.")] = False,
 ) -> int:
     """Check that a driver computes, shares and draws rightly."""
-    files.require_separate({"--junit": junit}, {**options.inputs(config, scene), "--store": store})
+    files.require_separate(
+        {"--junit": junit, "--archive": archive}, {**options.inputs(config, scene), "--store": store}
+    )
     options.enter_profile(driver, config)
     from interop.report import junit as junit_report
     from interop.verify.runner import Verification
@@ -66,12 +76,13 @@ def verify(
     if driver is None:
         options.warn_unused("no profile is named with --driver", config=config)
     if list_only:
-        options.warn_unused("--list runs nothing", junit=junit, store=store)
+        options.warn_unused("--list runs nothing", junit=junit, archive=archive, store=store)
     if store is None:
         options.warn_unused("nothing is stored without --store", label=label, machine=machine)
     if not caches.are_set():
         os.environ.update(caches.variables(caches.inherited(), {}))
     junit_path = files.writable(junit) if junit else None
+    archive_path = files.writable(archive, ".zip") if archive else None
     with terminal.reserved_for_json(json):
         verification = Verification(
             only=[part.strip() for each in only or () for part in each.split(",") if part.strip()],
@@ -114,20 +125,35 @@ def verify(
             reason = "It was interrupted." if interrupted else unchecked
             tests.append(Result("verify/finished", Status.ERROR, reason))
         junit_report.write(junit_path, f"interop verify: {verification.facts.get('cl_device')}", tests)
+    written = _write_archive(archive_path, verification, results) if archive_path else None
     if json:
         checks = [dataclasses.asdict(result) for result in results]
-        terminal.print_json({**verification.facts, "interrupted": interrupted, "checks": checks})
+        facts = {**verification.facts, "archive": written} if archive else verification.facts
+        terminal.print_json({**facts, "interrupted": interrupted, "checks": checks})
     else:
         counts = collections.Counter(result.status for result in results)
         totals = ", ".join(f"{count} {status}" for status, count in counts.most_common())
         terminal.show(f"\n{totals or 'Nothing ran'}")
     if interrupted:
-        return _INTERRUPTED
+        return terminal.INTERRUPTED
     if any(result.failed for result in results):
         return 1
     if unchecked:
         raise MachineError(unchecked)
     return 0
+
+
+def _write_archive(path: Path, verification: "Verification", results: list[Result]) -> str | None:
+    """Gives its path, if a check failed."""
+    from interop.verify import archive
+
+    if failures := [result for result in results if result.failed]:
+        archive.write(path, verification, failures)
+        terminal.say(f"For the driver's maker: {path}")
+        return str(path)
+    if path.exists():
+        terminal.warn(f"No check failed, so nothing was archived. {path} is from before.")
+    return None
 
 
 def _line(result: Result) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.util
+import contextlib
 import json
 import re
 import shlex
@@ -11,12 +11,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import interop
-from interop.analysis.comparison import Comparison
-from interop.errors import InteropError
+from interop.analysis.comparison import Comparison, known_failures
+from interop.errors import UsageError
 from interop.report import markdown
 from interop.results import documents
 from interop.results.run import Run
-from interop.system import files, sources
+from interop.scenes import ingredients, specs
+from interop.system import files
 
 _GUIDE = """
 ## To reproduce it
@@ -30,15 +31,13 @@ Comparing the two files gives the verdict again; comparing the two profiles meas
 |---|---|
 | `before*.json`, `after.json` | Each run: environment, checks, raw frame times, stage times and experiments |
 | `comparison.json` | The verdict |
-| `pictures/` | The frame that each driver drew |
-| `kernels/`, `shaders/`, `scenes/` | The sources that ran |
+| `pictures/` | The frame that each driver drew of each scene that failed |
+| `kernels/`, `shaders/`, `scenes/` | The sources of the scenes and the checks that failed |
 """
 
 
-def write(
-    path: Path, comparison: Comparison, before: Sequence[Run], after: Run, scripts: Sequence[Path]
-) -> None:
-    """`scripts` are the user's scenes. They go in with the kernels and shaders that they name, and nothing else."""
+def write(path: Path, comparison: Comparison, before: Sequence[Run], after: Run) -> None:
+    passed = {each.scene for each in comparison.scenes if not each.verdict.is_bad}
     runs = {f"before-{number}" if number else "before": run for number, run in enumerate(reversed(before))}
     runs["after"] = after
     with (
@@ -55,30 +54,26 @@ def write(
         for role, run in runs.items():
             archive.writestr(f"{role}.json", documents.encoded(run))
             for number, each in enumerate(run.scenes, start=1):
-                if each.picture_png:
+                if each.picture_png and each.name not in passed:
                     name = re.sub(r"[^\w=.-]+", "-", each.name)
                     archive.writestr(f"pictures/{role}/{number}-{name}.png", each.picture_png)
-        for folder in (sources.kernel("any").parent, sources.shader("any").parent):
-            for file in sorted(folder.rglob("*.*")):
-                archive.write(file, file.relative_to(folder.parent))
-        folders = {
-            file: script.parent for script in map(Path.resolve, scripts) for file in _sources_of(script)
-        }
-        for file, folder in folders.items():
-            inside = file.relative_to(folder) if file.is_relative_to(folder) else file.name
-            archive.write(file, Path("scenes", inside))
+        for name, file in sorted(_sources(comparison, before, after).items()):
+            archive.write(file, name)
 
 
-def _sources_of(script: Path) -> list[Path]:
-    found = [script]
-    for name in re.findall(
-        r"""["']([^"'\n]*\.(?:cl|glsl))["']""", importlib.util.decode_source(script.read_bytes())
-    ):
-        try:
-            file = script.with_suffix(name) if name in (".cl", ".glsl") else script.parent / name
-            found += sources.read(file, lambda *_: "").files
-        except InteropError:
-            continue
+def _sources(comparison: Comparison, before: Sequence[Run], after: Run) -> dict[str, Path]:
+    """Of the scenes that failed, and of the checks that newly fail."""
+    found: dict[str, Path] = {}
+    failed = {each.scene for each in comparison.scenes if each.verdict.is_bad}
+    for each in after.scenes:
+        if each.name in failed and not each.environment:  # only a program has its own
+            with contextlib.suppress(UsageError):  # it is not a scene
+                scene = specs.parse(each.spec)
+                found |= ingredients.files_of(scene if scene.script else specs.parse(each.workload.scene))
+    known = known_failures([check for run in before for check in run.checks])
+    for check in after.checks:
+        if check.failed and check.name not in known:
+            found |= ingredients.files_of_check(check.name)
     return found
 
 
@@ -93,7 +88,7 @@ def _profile(name: str, run: Run) -> str:
 def _commands(comparison: Comparison, runs: Mapping[str, Run]) -> str:
     run = runs["after"]
     setup = [f"--display={run.setup.display}", f"--transport={run.setup.transport}"]
-    commands = [["doctor", "--driver=after"], ["verify", "--driver=after", *setup]]
+    commands = [["doctor", "--driver=after"], ["verify", "--driver=after", *setup, "--archive=checks.zip"]]
     for each in comparison.scenes:
         measured = run.scene(each.scene)
         earlier = next((name for name in runs if runs[name].scene(each.scene)), "after")

@@ -1,5 +1,6 @@
 """Finding kernels and shaders, and reading them with their includes."""
 
+import contextlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,8 +15,12 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 _END_OF_BRANCH = re.compile(r"\s*#\s*(else|elif|endif)\b.*(?<!\\)$")
 
 
+def kernel_folder() -> Path:
+    return _shipped("kernels")
+
+
 def kernel(name: str) -> Path:
-    return _shipped("kernels") / f"{name}.cl"
+    return kernel_folder() / f"{name}.cl"
 
 
 def shader(name: str) -> Path:
@@ -106,8 +111,15 @@ def read(path: Path, marker: Callable[[int, int, Path], str], watch: Watch | Non
     return Source("\n".join(lines) + "\n", tuple(files), tuple(origins))
 
 
-def _text_of(file: Path) -> str:
-    if any(file.is_relative_to(_shipped(folder).resolve()) for folder in ("kernels", "shaders")):
-        return file.read_text("utf-8")  # our own, so no start need wait for the decoder to be imported
+def files_of(path: Path) -> tuple[Path, ...]:
+    """It, and all that it includes."""
+    return read(path, lambda *_: "").files
 
-    return encoding.decode(file, file.read_bytes())
+
+def _text_of(file: Path) -> str:
+    data = file.read_bytes()
+    # The decoder is slow to import, and verify's stand-alone scripts lack it. UTF-16 has zero bytes.
+    if b"\0" not in data:
+        with contextlib.suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
+    return encoding.decode(file, data)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from interop.results.checks import Check
 from interop.scenes.builtin import BUILT_IN
-from interop.verify.checks import algorithms, compiler, devices, extra, resources, scenes, sharing
+from interop.verify.checks import algorithms, compiler, devices, extra, finance, resources, scenes, sharing
 from interop.verify.messages import Group
 
-_WITHOUT_ARGUMENTS = {
+Function = Callable[..., Iterator[Check]]  # takes the fixture, and then the arguments
+
+_WITHOUT_ARGUMENTS: dict[Group, Sequence[Function]] = {
     Group.COMPILER: compiler.CHECKS,
-    Group.ALGORITHMS: algorithms.CHECKS,
+    Group.ALGORITHMS: [*algorithms.CHECKS, *finance.CHECKS],
     Group.RESOURCES: resources.CHECKS,
     Group.DEVICES: devices.CHECKS,
     Group.EXTRA: extra.CHECKS,
@@ -25,7 +27,7 @@ _BUILT_IN_SCENES = {
 @dataclass(frozen=True)
 class Entry:
     group: Group
-    function: Callable[..., Iterator[Check]]  # takes the fixture, and then the arguments
+    function: Function
     arguments: tuple[str, ...] = ()  # its transport or its scene
 
     @property

@@ -5,10 +5,12 @@ import enum
 from msgspec import Struct
 
 from interop.results.outcomes import Status
+from interop.verify.checks.fixture import MemoryLimits
+from interop.verify.checks.gl_fixture import Transports
 
 
 class Group(enum.StrEnum):
-    """The first part of a check's name. Each has a module in checks/."""
+    """The first part of a check's name."""
 
     SHARING = "sharing"
     SCENES = "scenes"
@@ -23,11 +25,8 @@ class Setup(Struct, frozen=True, kw_only=True, tag=True):
     """A worker's first request: what the survey found, and what the user allows."""
 
     device_index: int
-    displays: dict[str, str]  # for each transport, the kind that it was tried on
-    texture_transports: list[str]
-    best_transport: str
-    best_texture_transport: str
-    max_memory_bytes: int
+    transports: Transports
+    limits: MemoryLimits
     users_scenes: list[str]
 
 

@@ -17,8 +17,10 @@ from interop.results.checks import NOT_DETERMINED, Result
 from interop.results.outcomes import Status
 from interop.scenes.catalog import choose
 from interop.sharing.names import to_try
-from interop.system import workers
+from interop.system import hardware, workers
 from interop.verify import catalog
+from interop.verify.checks.fixture import MemoryLimits
+from interop.verify.checks.gl_fixture import Transports
 from interop.verify.messages import Checked, Group, RunCheck, Setup
 
 _WORKER = "interop.verify.worker"
@@ -37,22 +39,23 @@ class Verification:
 
     def __post_init__(self) -> None:
         self.facts: dict[str, str | None] = {}  # what the checks ran on, by its keys in JSON
+        self.setup: Setup | None = None  # once a device has been chosen
         self.unchecked = ""  # why this machine could not run checks that were asked for
         kinds.to_try(self.display)
         for spec in self.scenes:
             choose(spec)
         self._transports = to_try(self.transport)
-        self._checks = catalog.checks(self._transports, self.scenes)
+        self.checks = catalog.checks(self._transports, self.scenes)
         for pattern in self.only:
-            if not any(_matches(name, pattern) for name in self._checks):
+            if not any(_matches(name, pattern) for name in self.checks):
                 raise UsageError(f"No check matches {pattern!r}. `interop verify --list` names them.")
         self.names = [
-            name for name in self._checks if not self.only or any(_matches(name, each) for each in self.only)
+            name for name in self.checks if not self.only or any(_matches(name, each) for each in self.only)
         ]
 
     def run(self, note: Callable[[str], None]) -> Iterator[Result]:
         """On the best device, working or not: passing over a broken driver would hide what is asked about."""
-        needs_gl = any(self._checks[name].needs_gl for name in self.names)
+        needs_gl = any(self.checks[name].needs_gl for name in self.names)
         found = survey(self.device, self.display, self.limit_seconds, self._transports if needs_gl else ())
         if not found.device:
             assert found.failure
@@ -77,14 +80,15 @@ class Verification:
 
         settled = {name: self._without_running(name, found) for name in self.names}
         waiting = [name for name, result in settled.items() if result is None]
-        with contextlib.closing(self._in_workers(self._setup(found, found.device), waiting)) as running:
+        self.setup = self._setup(found, found.device)
+        with contextlib.closing(self._in_workers(self.setup, waiting)) as running:
             for result in settled.values():
                 yield result or next(running)
             yield from running
 
     def _without_running(self, name: str, found: Survey) -> Result | None:
         """The result of a check that need not, or cannot, run."""
-        check = self._checks[name]
+        check = self.checks[name]
         if check.group is Group.EXTRA:
             is_named = any(Group.EXTRA in pattern or pattern == check.short_name for pattern in self.only)
             if not (self.extras or is_named):
@@ -119,11 +123,10 @@ class Verification:
         shares_textures = "gl-sharing" in working and "gl-sharing" in texture_transports
         return Setup(
             device_index=device.index,
-            displays=displays,
-            texture_transports=texture_transports,
-            best_transport=best_first[0],
-            best_texture_transport="gl-sharing" if shares_textures else "copy",
-            max_memory_bytes=self.max_memory_bytes,
+            transports=Transports(
+                displays, texture_transports, best_first[0], "gl-sharing" if shares_textures else "copy"
+            ),
+            limits=MemoryLimits(self.max_memory_bytes, hardware.free_memory_bytes()),
             users_scenes=self.scenes,
         )
 

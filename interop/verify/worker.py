@@ -4,26 +4,28 @@ import contextlib
 
 import numpy as np
 
+from interop.compute import devices, linker, quirks
 from interop.compute.failures import status_of
 from interop.errors import UsageError
 from interop.results.outcomes import Status
 from interop.sharing.names import TRANSPORT_NAMES
-from interop.system import workers
+from interop.system import sources, workers
 from interop.verify import catalog
-from interop.verify.checks.fixture import Fixture, SkipError
+from interop.verify.checks.fixture import SkipError
+from interop.verify.checks.gl_fixture import GlFixture
 from interop.verify.messages import Checked, Group, RunCheck, Setup
 
 _MOST_FAILURES_SHOWN = 5
 
 
-def run(fixture: Fixture, check: catalog.Entry) -> Checked:
+def run(fixture: GlFixture, check: catalog.Entry, has_users_scenes: bool) -> Checked:
     fixture.random = np.random.default_rng(0)
     try:
         parts = list(check.function(fixture, *check.arguments))
     except SkipError as reason:
         return Checked(Status.SKIP, str(reason))
     except Exception as error:
-        if isinstance(error, UsageError) and check.group is Group.SCENES and fixture.setup.users_scenes:
+        if isinstance(error, UsageError) and check.group is Group.SCENES and has_users_scenes:
             return Checked(Status.BAD_INPUT, str(error))  # in the scene or its parameters, not in the driver
         return Checked(status_of(error), str(error) or type(error).__name__)
     if wrong := [f"{part.name}: {part.detail}" for part in parts if not part.passed]:
@@ -32,10 +34,15 @@ def run(fixture: Fixture, check: catalog.Entry) -> Checked:
 
 
 def main() -> None:
-    with workers.serving(Setup) as (setup, send), contextlib.closing(Fixture(setup)) as fixture:
+    with workers.serving(Setup) as (setup, send):
+        device = devices.all_devices()[setup.device_index]
+        if quirks.is_bundled_pocl(device):
+            linker.provide_if_missing()
         checks = catalog.checks(TRANSPORT_NAMES, setup.users_scenes)
-        for request in workers.further_requests(RunCheck):
-            send(run(fixture, checks[request.name]))
+        fixture = GlFixture(device, sources.kernel_folder(), setup.limits, setup.transports)
+        with contextlib.closing(fixture):
+            for request in workers.further_requests(RunCheck):
+                send(run(fixture, checks[request.name], has_users_scenes=bool(setup.users_scenes)))
 
 
 if __name__ == "__main__":

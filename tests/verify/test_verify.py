@@ -9,6 +9,8 @@ from interop.sharing.names import TRANSPORT_NAMES
 from interop.sharing.registry import TRANSPORTS
 from interop.system.workers import Worker
 from interop.verify import catalog
+from interop.verify.checks.fixture import MemoryLimits
+from interop.verify.checks.gl_fixture import Transports
 from interop.verify.messages import Checked, RunCheck, Setup
 from tests.commands import assert_refused, interop, interop_json
 
@@ -54,11 +56,8 @@ def test_every_check_fails_when_an_injected_fault_drops_all_work(injected):
     """All in one worker, since the command starts a new one after each failure. Dropped work spoils none."""
     setup = Setup(
         device_index=devices.all_devices().index(devices.candidates(None)[0]),
-        displays={"copy": "egl"},
-        texture_transports=["copy"],
-        best_transport="copy",
-        best_texture_transport="copy",
-        max_memory_bytes=2**24,
+        transports=Transports({"copy": "egl"}, for_textures=["copy"], best="copy", best_for_textures="copy"),
+        limits=MemoryLimits(largest_bytes=2**24, free_host_bytes=2**30),
         users_scenes=[],
     )
     variables = {name: str(value) for name, value in injected("drop").items() if value is not None}

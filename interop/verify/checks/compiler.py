@@ -18,7 +18,7 @@ def vload3(fixture: Fixture) -> Iterator[Check]:
         fixture.integers((_COUNT + 1, 3), np.uint8),
     )
     float_results, byte_results = np.ones_like(floats), np.ones_like(small)
-    kernel = fixture.program("compiler", "VLOAD3").rotate_triples
+    kernel = fixture.program("verify/compiler/vload3").rotate_triples
     fixture.run(kernel, (_COUNT,), None, floats.copy(), float_results, small.copy(), byte_results)
     yield Check.compare("floats", float_results, np.vstack([floats[:-1, [1, 2, 0]], [1, 1, 1]]))
     yield Check.compare("bytes", byte_results, np.vstack([small[:-1, [2, 0, 1]], [1, 1, 1]]))
@@ -28,7 +28,9 @@ def vector_select(fixture: Fixture) -> Iterator[Check]:
     a, b, mask = given = fixture.integers((3, _COUNT, 4)).view(np.int32)
     mask[::3] = fixture.integers(mask[::3].shape, below=2)
     results = np.zeros((_COUNT, 5, 4), np.int32)
-    fixture.run(fixture.program("compiler", "VECTOR_SELECT").choose, (_COUNT,), None, *given.copy(), results)
+    fixture.run(
+        fixture.program("verify/compiler/vector_select").choose, (_COUNT,), None, *given.copy(), results
+    )
     expected = {
         "vector ?:": np.where(mask < 0, a, b),
         "vector select": np.where(mask < 0, a, b),
@@ -45,7 +47,9 @@ def conversions(fixture: Fixture) -> Iterator[Check]:
         np.float32
     )  # halves included
     results = np.zeros((_COUNT, 8, 4), np.int32)
-    fixture.run(fixture.program("compiler", "CONVERSIONS").convert, (_COUNT,), None, values.copy(), results)
+    fixture.run(
+        fixture.program("verify/compiler/conversions").convert, (_COUNT,), None, values.copy(), results
+    )
     whole = values.astype(np.int32)
     expected = {
         "towards zero": whole,
@@ -74,7 +78,7 @@ def array_swizzles(fixture: Fixture) -> Iterator[Check]:
         own[:, 1, 1::2],
         own[:, 2, [2, 2, 1, 0]],
     )
-    fixture.run(fixture.program("compiler", "ARRAY_SWIZZLES").swizzle, (_COUNT,), None, values, choices)
+    fixture.run(fixture.program("verify/compiler/array_swizzles").swizzle, (_COUNT,), None, values, choices)
     yield Check.compare("swizzles", values, expected)
 
 
@@ -83,17 +87,23 @@ def double_shuffle(fixture: Fixture) -> Iterator[Check]:
         raise SkipError("the device has no doubles")
     a, b = given = fixture.random.random((2, _COUNT, 4))
     masks, results = fixture.integers((_COUNT, 4), np.int64), np.zeros((_COUNT, 2, 4))
-    kernel = fixture.program("compiler", "DOUBLE_SHUFFLE").shuffle_doubles
+    kernel = fixture.program("verify/compiler/double_shuffle").shuffle_doubles
     fixture.run(kernel, (_COUNT,), None, *given.copy(), masks.copy(), results)
     yield Check.compare("shuffle", results[:, 0], np.take_along_axis(a, masks % 4, 1))
     yield Check.compare("shuffle2", results[:, 1], np.take_along_axis(np.hstack([a, b]), masks % 8, 1))
 
 
 def byte_stores(fixture: Fixture) -> Iterator[Check]:
+    if fixture.group == 1:
+        raise SkipError("this needs groups of two items or more")
     index = np.arange(512 * fixture.group)
     small, shorts = np.full(len(index), 99, np.uint8), np.full(len(index), 99, np.uint16)
     fixture.run(
-        fixture.program("compiler", "BYTE_STORES").store_narrow, index.shape, (fixture.group,), small, shorts
+        fixture.program("verify/compiler/byte_stores").store_narrow,
+        index.shape,
+        (fixture.group,),
+        small,
+        shorts,
     )
     yield Check.compare("bytes", small, np.where(index % 3, (index ^ 1) * 7 % 2**8, 99))
     yield Check.compare("shorts", shorts, np.where(index % 3, index * 11 % 2**16, 99))
@@ -106,7 +116,7 @@ def barriers(fixture: Fixture) -> Iterator[Check]:
         going = np.arange(300) % 5 >= turn
         expected[going] = expected[going] * 3 + np.roll(expected[going], -1, axis=1)
     expected[1::2] = expected[1::2, ::-1]
-    kernel = fixture.program("compiler", "BARRIERS").pass_around
+    kernel = fixture.program("verify/compiler/barriers").pass_around
     fixture.run(kernel, (values.size,), (fixture.group,), values, np.zeros_like(values))
     yield Check.compare("barriers", values, expected)
 
@@ -115,7 +125,7 @@ def atomics(fixture: Fixture) -> Iterator[Check]:
     values = fixture.integers(512 * fixture.group)
     totals, tickets = np.array([0, 0, 2**32 - 1, 0, 0], np.uint32), np.zeros_like(values)
     fixture.run(
-        fixture.program("compiler", "ATOMICS").contend,
+        fixture.program("verify/compiler/atomics").contend,
         values.shape,
         (fixture.group,),
         values.copy(),
@@ -134,7 +144,7 @@ def atomics(fixture: Fixture) -> Iterator[Check]:
 
 
 def no_arguments(fixture: Fixture) -> Iterator[Check]:
-    program, values = fixture.program("compiler", "NO_ARGUMENTS"), np.zeros(64, np.uint32)
+    program, values = fixture.program("verify/compiler/no_arguments"), np.zeros(64, np.uint32)
     event = cl.enqueue_nd_range_kernel(fixture.queue, program.nothing, (64,), None)
     fixture.run(program.afterwards, values.shape, None, values)
     yield Check.compare("its status", event.command_execution_status, cl.command_execution_status.COMPLETE)

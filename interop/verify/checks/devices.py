@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyopencl as cl
 
-from interop.compute import devices, memory, programs
+from interop.compute import memory
 from interop.results.checks import Check
 from interop.verify.checks.fixture import Fixture, SkipError
 
@@ -23,12 +23,12 @@ def overlap(fixture: Fixture) -> Iterator[Check]:
     if not others:
         raise SkipError("this platform has one device")
     context = cl.Context([fixture.device, others[0]])
-    queues = [devices.queue_on(context, device) for device in context.devices]
-    kernel = programs.shipped(context, "verify/resources", OVERLAP=1).spin
+    queues = [cl.CommandQueue(context, device) for device in context.devices]
+    kernel = fixture.program("verify/devices/overlap", context).spin
     results = [memory.allocate(queue, 4) for queue in queues]
 
     def start(device: int, turns: int) -> cl.Event:
-        event = kernel(queues[device], (1,), (1,), results[device], np.uint32(turns))
+        event: cl.Event = kernel(queues[device], (1,), (1,), results[device], np.uint32(turns))
         queues[device].flush()
         return event
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from interop.results.checks import Check
 from interop.verify.checks import algorithms, sharing
 from interop.verify.checks.fixture import Fixture
+from interop.verify.checks.gl_fixture import GlFixture
 
 
-def optional_texture_formats(fixture: Fixture) -> Iterator[Check]:
-    return sharing.texture_formats(fixture, fixture.setup.best_texture_transport, guaranteed=False)
+def optional_texture_formats(fixture: GlFixture) -> Iterator[Check]:
+    return sharing.texture_formats(fixture, fixture.transports.best_for_textures, guaranteed=False)
 
 
 def bytewise_aes(fixture: Fixture) -> Iterator[Check]:

@@ -7,7 +7,6 @@ import pyopencl as cl
 
 from interop.compute import memory, quirks
 from interop.results.checks import Check
-from interop.system import hardware
 from interop.verify.checks.fixture import Fixture
 
 _IMPOSSIBLE_BYTES = 2**52  # more than any address space, so that trying harms nothing
@@ -19,10 +18,10 @@ def allocation(fixture: Fixture) -> Iterator[Check]:
     room = (
         device.global_mem_size
         if quirks.is_discrete(device)
-        else min(device.global_mem_size, hardware.free_memory_bytes())
+        else min(device.global_mem_size, fixture.limits.free_host_bytes)
     )
-    count = min(device.max_mem_alloc_size, fixture.setup.max_memory_bytes, room // 2) // 4
-    program = fixture.program("resources", "ALLOCATION", RUN=4096 if quirks.is_cpu(device) else 4)
+    count = min(device.max_mem_alloc_size, fixture.limits.largest_bytes, room // 2) // 4
+    program = fixture.program("verify/resources/allocation", RUN=4096 if quirks.is_cpu(device) else 4)
     words, right = memory.allocate(fixture.queue, count * 4), np.zeros(2**16, np.uint64)
     try:
         fixture.run(program.fill, right.shape, None, words, np.uint64(count))
@@ -34,7 +33,7 @@ def allocation(fixture: Fixture) -> Iterator[Check]:
 
 
 def local_memory(fixture: Fixture) -> Iterator[Check]:
-    kernel, group = fixture.program("resources", "LOCAL_MEMORY").fill_local, fixture.group
+    kernel, group = fixture.program("verify/resources/local_memory").fill_local, fixture.group
     # A driver may keep a few bytes for itself, and says so.
     kept = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, fixture.device)
     count, sums = (
@@ -54,19 +53,21 @@ def group_size(fixture: Fixture) -> Iterator[Check]:
     size = min(fixture.device.max_work_group_size, fixture.device.max_work_item_sizes[0])
     given = fixture.integers((8, size))
     values = given.copy()
-    fixture.run(fixture.program("resources", "GROUP_SIZE").reverse_groups, (values.size,), (size,), values)
+    fixture.run(
+        fixture.program("verify/resources/group_size").reverse_groups, (values.size,), (size,), values
+    )
     yield Check.compare(f"groups of {size}", values, given[:, ::-1])
 
 
 def many_groups(fixture: Fixture) -> Iterator[Check]:
     values = np.zeros(2**16, np.uint32)
-    fixture.run(fixture.program("resources", "MANY_GROUPS").sign_in, values.shape, (1,), values)
+    fixture.run(fixture.program("verify/resources/many_groups").sign_in, values.shape, (1,), values)
     yield Check.compare("65,536 groups of one", values, np.arange(2**16) + 2**16)
 
 
 def failed_allocation(fixture: Fixture) -> Iterator[Check]:
     """A driver that allocates late must still say no, or a kernel that never ran would be timed as fast."""
-    kernel, word = fixture.program("resources", "FAILED_ALLOCATION").touch, np.zeros(1, np.uint32)
+    kernel, word = fixture.program("verify/resources/failed_allocation").touch, np.zeros(1, np.uint32)
     fixture.run(kernel, (1,), None, word)
     yield Check.compare("a small buffer", word, 1)
     try:

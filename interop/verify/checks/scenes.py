@@ -16,7 +16,8 @@ from interop.scenes import scripts
 from interop.scenes.catalog import choose
 from interop.scenes.contract import BuiltInScene
 from interop.sharing.bridge import connection_of
-from interop.verify.checks.fixture import Fixture, SkipError
+from interop.verify.checks.fixture import SkipError
+from interop.verify.checks.gl_fixture import GlFixture
 from interop.video import stills
 
 _SIZE, _FPS, _FRAMES = (320, 180), 4, 8
@@ -26,8 +27,8 @@ _NUDGES = [(0, 0), *itertools.product((-1 / 8, 1 / 8), repeat=2)]  # softpipe mo
 
 
 @contextlib.contextmanager
-def _after_some_frames(fixture: Fixture, spec: str) -> Iterator[FrameLoop]:
-    choice, bridge = choose(spec), fixture.bridge(fixture.setup.best_transport)
+def _after_some_frames(fixture: GlFixture, spec: str) -> Iterator[FrameLoop]:
+    choice, bridge = choose(spec), fixture.bridge(fixture.transports.best)
     with (
         scripts.blamed(choice.script),
         FrameLoop(Application(connection_of(bridge)), choice, _SIZE, _FPS) as loop,
@@ -37,7 +38,7 @@ def _after_some_frames(fixture: Fixture, spec: str) -> Iterator[FrameLoop]:
         yield loop
 
 
-def numbers(fixture: Fixture, spec: str) -> Iterator[Check]:
+def numbers(fixture: GlFixture, spec: str) -> Iterator[Check]:
     with _after_some_frames(fixture, spec) as loop:
         checks = loop.verify()
     if not checks:
@@ -45,7 +46,7 @@ def numbers(fixture: Fixture, spec: str) -> Iterator[Check]:
     yield from checks
 
 
-def picture(fixture: Fixture, spec: str) -> Iterator[Check]:
+def picture(fixture: GlFixture, spec: str) -> Iterator[Check]:
     with _after_some_frames(fixture, spec) as loop:
         before = stills.pixels(loop.canvas)
         loop.frame()

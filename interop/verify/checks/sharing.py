@@ -15,14 +15,15 @@ from numpy.typing import NDArray
 
 from interop.compute import memory
 from interop.compute.programs import Program
-from interop.errors import UsageError
+from interop.errors import MachineError, UsageError
 from interop.graphics import shaders
 from interop.results.checks import Check
 from interop.sharing import formats, round_trip
 from interop.sharing.bridge import Bridge
 from interop.sharing.shared import SharedBuffer
 from interop.system import sources
-from interop.verify.checks.fixture import Fixture, SkipError
+from interop.verify.checks.fixture import SkipError
+from interop.verify.checks.gl_fixture import GlFixture
 
 _WORDS = 65_537
 _GROUP = (1,)  # one size for all launches, or PoCL would compile the kernel again for each
@@ -66,15 +67,15 @@ def _words(buffer: moderngl.Buffer) -> NDArray[np.uint32]:
     return np.frombuffer(buffer.read(), np.uint32)
 
 
-def trial(fixture: Fixture, transport: str) -> Iterator[Check]:
+def trial(fixture: GlFixture, transport: str) -> Iterator[Check]:
     """The runner takes this one's result from the survey, which has just done the same."""
-    bridge = fixture.bridge(transport)
+    bridge = fixture.bridge(transport, textures=transport)
     yield round_trip.through_buffer(bridge)
-    if transport in fixture.setup.texture_transports:
+    with contextlib.suppress(MachineError):  # to refuse textures is no fault
         yield round_trip.through_texture(bridge)
 
 
-def cl_to_gl(fixture: Fixture, transport: str) -> Iterator[Check]:
+def cl_to_gl(fixture: GlFixture, transport: str) -> Iterator[Check]:
     ends = _ends(fixture.bridge(transport))
     seen = ends.gl.buffer(reserve=_WORDS * 4)
     for access in ("write", "read-write"):
@@ -85,7 +86,7 @@ def cl_to_gl(fixture: Fixture, transport: str) -> Iterator[Check]:
                 yield Check.compare(f"access {access}", _words(seen), values)
 
 
-def gl_to_cl(fixture: Fixture, transport: str) -> Iterator[Check]:
+def gl_to_cl(fixture: GlFixture, transport: str) -> Iterator[Check]:
     ends, values = _ends(fixture.bridge(transport)), fixture.integers(_WORDS)
     source = ends.gl.buffer(values)
     for access in ("read", "read-write"):
@@ -95,11 +96,11 @@ def gl_to_cl(fixture: Fixture, transport: str) -> Iterator[Check]:
                 yield Check.compare(f"access {access}", ends.cl_reads(shared, values), values + amount)
 
 
-def read_write(fixture: Fixture, transport: str) -> Iterator[Check]:
+def read_write(fixture: GlFixture, transport: str) -> Iterator[Check]:
     yield round_trip.through_buffer(fixture.bridge(transport), _WORDS)
 
 
-def odd_sizes(fixture: Fixture, transport: str) -> Iterator[Check]:
+def odd_sizes(fixture: GlFixture, transport: str) -> Iterator[Check]:
     ends = _ends(fixture.bridge(transport))
     for size in (1, 2, 3, 5, 127, 4095, 4097, 2**21 + 1):
         there, back = fixture.integers((2, size), np.uint8)
@@ -111,7 +112,7 @@ def odd_sizes(fixture: Fixture, transport: str) -> Iterator[Check]:
 
 
 def _exchange(
-    fixture: Fixture, bridge: Bridge, size: tuple[int, int], components: int, dtype: str
+    fixture: GlFixture, bridge: Bridge, size: tuple[int, int], components: int, dtype: str
 ) -> Iterator[Check]:
     """Nothing if the transport would fall back for this format, or the device lacks it."""
     stored = np.dtype({"f1": "u1", "nu2": "u2"}.get(dtype, dtype))
@@ -152,12 +153,12 @@ def _exchange(
     yield Check.compare(name, got, back[..., :components], slack)
 
 
-def _require_images(fixture: Fixture) -> None:
+def _require_images(fixture: GlFixture) -> None:
     if not fixture.device.image_support:
         raise SkipError("the device has no images")
 
 
-def texture_formats(fixture: Fixture, transport: str, guaranteed: bool = True) -> Iterator[Check]:
+def texture_formats(fixture: GlFixture, transport: str, guaranteed: bool = True) -> Iterator[Check]:
     """The specification guarantees four channels; R8 and R32F are too common to leave out."""
     _require_images(fixture)
     for components, dtype in itertools.product((4, 2, 1), formats.DTYPES):
@@ -165,7 +166,7 @@ def texture_formats(fixture: Fixture, transport: str, guaranteed: bool = True) -
             yield from _exchange(fixture, fixture.bridge(transport), (37, 19), components, dtype)
 
 
-def texture_sizes(fixture: Fixture, transport: str) -> Iterator[Check]:
+def texture_sizes(fixture: GlFixture, transport: str) -> Iterator[Check]:
     """GL and OpenCL must agree on a tiled layout, which changes with the height."""
     _require_images(fixture)
     for size in [
@@ -178,7 +179,7 @@ def texture_sizes(fixture: Fixture, transport: str) -> Iterator[Check]:
         yield from _exchange(fixture, fixture.bridge(transport), size, 4, "f1")
 
 
-def gl_busy(fixture: Fixture, transport: str) -> Iterator[Check]:
+def gl_busy(fixture: GlFixture, transport: str) -> Iterator[Check]:
     """A hand-over while GL is still writing must give the new data, and must not spoil what GL still reads."""
     ends, (old, new) = _ends(fixture.bridge(transport)), fixture.integers((2, _WORDS))
     source, seen = ends.gl.buffer(old), ends.gl.buffer(reserve=_WORDS * 4)
@@ -197,7 +198,7 @@ def gl_busy(fixture: Fixture, transport: str) -> Iterator[Check]:
             yield Check.compare("while GL reads", _words(seen), old + amount)
 
 
-def cycles(fixture: Fixture, transport: str) -> Iterator[Check]:
+def cycles(fixture: GlFixture, transport: str) -> Iterator[Check]:
     """Drivers reuse names and addresses, and have mistaken a new object for the old one."""
     ends = _ends(fixture.bridge(transport))
     for cycle in range(200):
@@ -205,7 +206,7 @@ def cycles(fixture: Fixture, transport: str) -> Iterator[Check]:
         with contextlib.closing(ends.bridge.buffer(values.nbytes, access="write")) as shared:
             ends.cl_writes(shared, values)
             yield Check.compare("200 buffers", _words(shared.gl), values)
-        if cycle % 4 == 0 and transport in fixture.setup.texture_transports and fixture.device.image_support:
+        if cycle % 4 == 0 and transport in fixture.transports.for_textures and fixture.device.image_support:
             for check in _exchange(fixture, ends.bridge, (1 + cycle, 9), 4, "f1"):
                 yield Check("100 textures", check.passed, check.detail)
 

@@ -1,0 +1,4 @@
+kernel void touch(global uint *words)
+{
+    words[0] = 1;
+}
