@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -54,19 +53,21 @@ def median_ms(series: Sequence[Measurement]) -> float:
     return max((summary and summary.median_ms) or 0, _SHORTEST_MS)
 
 
-def _log_low(blocks: Sequence[_Block]) -> float:
-    count = sum(each.frames for each in blocks) // 100 + 1
-    slowest_ms = np.sort(np.concatenate([each.slowest_ms[:count] for each in blocks]))[-count:]
-    return -math.log(max(float(slowest_ms.mean()), _SHORTEST_MS))
-
-
 def log_low_error(series: Sequence[Measurement]) -> float | None:
     """The standard error of the log of the 1% low, by a bootstrap over processes. None without frame times."""
     blocks = _blocks(series)
     if len(blocks) < 2:
         return None
-    draws = np.random.default_rng(0).integers(len(blocks), size=(_RESAMPLES, len(blocks)))
-    return float(np.std([_log_low([blocks[place] for place in draw]) for draw in draws]))
+    # Each row is a resample, and says how often it drew each block.
+    draws = np.random.default_rng(0).multinomial(len(blocks), [1 / len(blocks)] * len(blocks), _RESAMPLES)
+    wanted = draws @ [each.frames for each in blocks] // 100 + 1
+    tails_ms = [each.slowest_ms[: wanted.max()] for each in blocks]
+    frame_ms = np.concatenate(tails_ms)
+    slowest_first = np.argsort(-frame_ms)
+    copies = np.repeat(draws, [len(each) for each in tails_ms], axis=1)[:, slowest_first]
+    taken = np.diff(np.minimum(copies.cumsum(axis=1), wanted[:, None]), prepend=0)
+    means_ms = taken @ frame_ms[slowest_first] / taken.sum(axis=1)
+    return float(np.log(np.maximum(means_ms, _SHORTEST_MS)).std())
 
 
 @dataclass(frozen=True)
