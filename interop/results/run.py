@@ -94,9 +94,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
     others_share: Annotated[float, Meta(ge=0, le=1)] = 0  # of the cores, used by other programs
     control_ms: Positive | None = None  # fixed work that uses no driver
     gpu: GpuState | None = None
-    start_ms: Positive | None = (
-        None  # from starting the drivers to the end of the first frame, with warm caches
-    )
+    start_ms: Positive | None = None  # from starting the drivers to the first frame's end, with warm caches
     cold_build_ms: Positive | None = None  # from making the scene to the same, with empty caches
     memory_bytes: Count | None = None  # the most that was resident, with warm caches
     frame_ms: list[Amount] = []
