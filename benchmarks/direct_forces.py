@@ -69,11 +69,11 @@ def cuda_sample_rate(binary, count, steps):
 
 
 def measure(queue, count, cuda_sample, rounds):
-    solvers = (
-        [direct.best_for]
-        + ([] if quirks.is_cpu(queue.device) else [direct.Tiled])
-        + [Plain] * (not cuda_sample)
-    )
+    solvers = [direct.best_for]
+    if not quirks.is_cpu(queue.device):
+        solvers.append(direct.Tiled)
+    if not cuda_sample:
+        solvers.append(Plain)
     bodies = cluster(count)
     simulations = [Simulation(queue, bodies, dt=1e-3, softening=SOFTENING, solver=each) for each in solvers]
     steps = [max(2, round(ROUND_SECONDS * rate(each, 2) * 1e9 / count**2)) for each in simulations]

@@ -120,7 +120,7 @@ def test_a_baseline_is_asked_for_accepted_and_then_held_to(project):
 
 @pytest.mark.parametrize(("profile", "words"), [("crashing", "crash"), ("hanging", "timeout")])
 def test_a_scene_that_fails_is_broken(project, profile, words):
-    limit = ("--timeout", 15) if profile == "hanging" else ()
+    limit = ("--timeout", 30) if profile == "hanging" else ()
     found = interop_json("compare", "good", profile, "--scene", TINY, *QUICK, *limit, cwd=project, code=1)
     assert found["verdict"] == "broken"
     assert words in found["reason"]

@@ -48,7 +48,7 @@ def test_a_log_as_people_save_it_gives_the_clean_result(tmp_path, text, saving):
     (run,) = imported(tmp_path, SAVINGS[saving](text), warnings)
     assert run.scenes[0].samples[0].frame_ms == TIMES
     assert run.scenes[0].summary.low_1_mean_fps == pytest.approx(1000 / 30)
-    assert ["cut short" in each for each in warnings] == [True] * (saving == "cut")
+    assert ["cut short" in each for each in warnings] == ([True] if saving == "cut" else [])
 
 
 @given(strategies.sampled_from([PRESENTMON, MANGOHUD]), strategies.integers(0, 250))

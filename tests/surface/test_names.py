@@ -35,7 +35,7 @@ def library():
             yield f"{name}: {', '.join(base.__name__ for base in thing.__bases__)}; exit_code {thing.exit_code}"
         else:
             is_made_for_you = name in ("Bridge", "SharedBuffer", "SharedTexture")
-            yield name + signature(thing) * (not is_made_for_you)
+            yield name if is_made_for_you else name + signature(thing)
             for member, value in inspect.getmembers(thing):
                 if not member.startswith("_") and member not in getattr(thing, "__dataclass_fields__", ()):
                     yield f"{name}.{member}{signature(value) if inspect.isroutine(value) else ''}"
