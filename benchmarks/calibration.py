@@ -93,7 +93,7 @@ def check_with_kept(*arguments):
 def kept(trial):
     baseline = accepted(keeps=True)
     if trial % 2 == 0:
-        return check_with_kept(*baseline) | {"setting": "quiet"}
+        return check_with_kept(*baseline) | {"setting": "no added load"}
     with spinning():
         return check_with_kept(*baseline) | {"setting": "beside a load"}
 

@@ -33,6 +33,9 @@ def test_a_check_compares_with_the_kept_driver_and_says_why_when_it_cannot(
     assert name in accepted["remarks"][0]
     (run,) = baseline.read(tmp_path / "interop-baseline.json")
     assert run.kept == name
+    unprobed = Driver(profiles.Profile(), Setup(), 90)
+    (advice,) = kept.advice(Measuring().session(), unprobed, replace(run, kept=""), [], 10, was_asked=False)
+    assert "only a loss of 35%. With --accept --keep" in advice
 
     # As if the scene's code had changed since, which only the baseline's own pictures can show.
     white = [pictures.for_run(0, np.full((36, 64, 3), 255, np.uint8))]
@@ -64,7 +67,7 @@ def test_a_check_compares_with_the_kept_driver_and_says_why_when_it_cannot(
 
     def fall_back_warning():
         session = Measuring().session()
-        assert kept.reference(session, [run], Driver(profiles.Profile(), Setup(), 90)) is None
+        assert kept.reference(session, [run], unprobed) is None
         return session.warnings[0]
 
     # The dynamic linker passes over a library of the wrong kind in silence, and takes the system's.
