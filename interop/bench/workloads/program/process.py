@@ -173,6 +173,10 @@ class Process:
             raise self.failure(Status.ERROR, f"was not measured: {reason}")
         if status:
             raise self.failure(Status.CRASH if status < 0 else Status.ERROR, _how(status))
+        if self.notes():
+            raise self.failure(
+                Status.ERROR, "showed no frame, and launched no kernel or left by _exit, so no work was counted"
+            )
         raise self.failure(
             Status.ERROR,
             "ended without drawing in GL or launching an OpenCL kernel (Vulkan and CUDA are not seen)",
