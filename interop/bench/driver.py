@@ -30,7 +30,7 @@ class Driver:
     profile: Profile
     setup: Setup
     limit_seconds: float  # for each answer of a worker
-    # From probing it:
+    # From identifying it:
     environment: Environment = field(default_factory=Environment)
     device_index: int | None = None
     warnings: Sequence[str] = ()
@@ -45,7 +45,7 @@ class Driver:
 
     @property
     def variables(self) -> dict[str, str | None]:
-        """Its profile's, with caches of its own. The probe has shown a wrapper's settings and a new build."""
+        """Its profile's, with caches of its own. Identifying it has shown a wrapper's settings and a new build."""
         libraries = [(library, _modified_ns(library)) for library in self.environment.libraries]
         settings = self.profile, caches.inherited(), self.environment.variables, libraries
         unset = dict.fromkeys(self.profile.unset)

@@ -42,15 +42,15 @@ def is_same_driver(first: Environment, second: Environment) -> bool:
     )
 
 
-def probe_copy(name: str, record: Record, beside: Driver, original: Environment) -> Driver:
+def identify_copy(name: str, record: Record, beside: Driver, original: Environment) -> Driver:
     """Started as the driver `beside` it was. A copy holds one OpenCL driver, so a device's index may differ."""
     device = original.cl_device if beside.setup.device else None
     setup = Setup(device, beside.environment.display or original.display, beside.setup.transport)
-    return process.probe(Driver(profiles.of_record(name, record), setup, beside.limit_seconds))
+    return process.identify(Driver(profiles.of_record(name, record), setup, beside.limit_seconds))
 
 
 def keep(driver: Driver, name: str | None = None) -> str:
-    """Copy a probed driver, and give the copy's name. With no `name`, an equal copy that loads is used again."""
+    """Copy an identified driver, and give the copy's name. With no `name`, an equal copy that loads is used again."""
     wanted = _plan(driver)
     is_named, name = name is not None, name or f"baseline-{wanted.digest}"
     if not is_named and installed.exists(name):
@@ -93,7 +93,7 @@ def _plan(driver: Driver) -> keeping.Plan:
 
 def _require_faithful(record: Record, name: str, driver: Driver) -> None:
     try:
-        copy = probe_copy(name, record, driver, driver.environment)
+        copy = identify_copy(name, record, driver, driver.environment)
     except DriverError as error:
         reason = " ".join(error.detail.split()).rstrip(".")
         raise CannotKeepError(
@@ -110,7 +110,7 @@ class Installer:
     quiet: bool
 
     def add(self, name: str, specs: Sequence[str]) -> Driver:
-        """`specs` are packages of conda-forge, .deb files, or one prefix. Gives the driver, probed."""
+        """`specs` are packages of conda-forge, .deb files, or one prefix. Gives the driver, identified."""
         _require_one_kind(specs)
         with installed.locked():
             return self._add(name, specs)
@@ -145,7 +145,9 @@ class Installer:
                 )
             record = replace(record, env=env, own_libraries=own_libraries)
             try:
-                driver = process.probe(Driver(profiles.of_record(name, record), self.setup, _LIMIT_SECONDS))
+                driver = process.identify(
+                    Driver(profiles.of_record(name, record), self.setup, _LIMIT_SECONDS)
+                )
             except DriverError as error:
                 reason = " ".join(error.detail.split()).rstrip(".")
                 raise NoDriverError(f"{what} does not load, and was not added: {reason}.") from None

@@ -71,7 +71,7 @@ class Session:
     spans: dict[str, Sequence[Span]] = field(default_factory=dict)
 
     def driver(self, profile: Profile, like: Setup | None = None, *, stores: bool = True) -> Driver:
-        """Not yet probed. The profile's packages are installed, if this is their first use."""
+        """Not yet identified. The profile's packages are installed, if this is their first use."""
         self.has_started_a_driver = True
         if stores:
             self.store.prepare()
@@ -87,9 +87,9 @@ class Session:
         given = [self.programs.program(spec) for spec in specs if names.is_program(spec)]
         if given and len(given) == len(specs):
             return planning.identify(driver, given[0])
-        return process.probe(driver, names.scenes_among(specs))
+        return process.identify(driver, names.scenes_among(specs))
 
-    def probe(self, driver: Driver, specs: Sequence[str], worked: Setup | None = None) -> Driver:
+    def identify(self, driver: Driver, specs: Sequence[str], worked: Setup | None = None) -> Driver:
         """Where a setup has `worked`, a driver that does not start is a finding, kept as its `failure`."""
         try:
             driver = self.started(driver, specs)
@@ -101,10 +101,10 @@ class Session:
         self.introduce(driver)
         return driver
 
-    def probe_both(self, before: Profile, after: Profile, specs: Sequence[str]) -> tuple[Driver, Driver]:
-        first = self.probe(self.driver(before), specs)
+    def identify_both(self, before: Profile, after: Profile, specs: Sequence[str]) -> tuple[Driver, Driver]:
+        first = self.identify(self.driver(before), specs)
         second = self.driver(after, Setup(display=first.environment.display))
-        return first, self.probe(second, specs if first.environment.program else [], worked=first.setup)
+        return first, self.identify(second, specs if first.environment.program else [], worked=first.setup)
 
     def introduce(self, driver: Driver) -> None:
         found, prefix = driver.environment, f"{driver.profile.name}: " if driver.profile.name else ""

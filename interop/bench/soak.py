@@ -62,7 +62,7 @@ class Soak:
 
 
 def soak(session: Session, spec: str, profile: Profile, churn: bool) -> Soak:
-    driver = session.probe(session.driver(profile, stores=False), [spec])
+    driver = session.identify(session.driver(profile, stores=False), [spec])
     (workload,) = session.workloads([spec], driver)
     if churn and isinstance(workload, ProgramWorkload):
         session.warn("--churn has no effect: a program makes its own objects.")

@@ -37,8 +37,8 @@ def bench(
     session = measuring.session(label=label)
     specs = measuring.specs(session, scenes) or SUITE
     session.traced = bool(trace)
-    probed = session.probe(session.driver(profiles.named(driver, measuring.config)), specs)
-    run = session.measure(probed, session.workloads(specs, probed))
+    identified = session.identify(session.driver(profiles.named(driver, measuring.config)), specs)
+    run = session.measure(identified, session.workloads(specs, identified))
     if output and session.stored:
         documents.write(output, run)
     if trace and session.spans:

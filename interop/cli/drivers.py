@@ -82,11 +82,11 @@ def keep(
         profiles.named(driver, config)
     )
     try:
-        probed = process.probe(Driver(profile, setup, _LIMIT_SECONDS))
+        identified = process.identify(Driver(profile, setup, _LIMIT_SECONDS))
     except DriverError as error:
         raise error.as_refusal() from None
-    installing.keep(probed, name)
-    return _report("Kept", name, probed, json)
+    installing.keep(identified, name)
+    return _report("Kept", name, identified, json)
 
 
 @app.command()
@@ -170,7 +170,7 @@ def _examined(name: str, config: Path | None, setup: Setup) -> _Listed:
                 return _Listed(name, "conda-forge", reason="nothing yet: it is installed on first use")
             listed = _described(name, conda.driver_name(profile.packages))
         profile = Installer(setup, terminal.say, quiet=True).ready(profile)
-        driver = process.probe(Driver(profile, setup, _LIMIT_SECONDS))
+        driver = process.identify(Driver(profile, setup, _LIMIT_SECONDS))
     except (DriverError, UsageError) as error:
         return dataclasses.replace(listed, reason=f"nothing: {' '.join(str(error).split())}")
     return dataclasses.replace(listed, loads=True, versions=driver.versions)

@@ -136,8 +136,8 @@ def replace_unwritable_cache() -> str:
     folder = files.expanded(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder) as probe:
-            os.posix_fallocate(probe.fileno(), 0, 2**22)
+        with tempfile.TemporaryFile(dir=folder) as scratch:
+            os.posix_fallocate(scratch.fileno(), 0, 2**22)
     except OSError as error:
         os.environ["XDG_CACHE_HOME"] = temporary = tempfile.mkdtemp(prefix="interop-")
         atexit.register(shutil.rmtree, temporary, ignore_errors=True)

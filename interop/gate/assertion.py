@@ -38,7 +38,7 @@ def of_scene(session: Session, spec: str, held_to: Baseline) -> Outcome:
     name = pinned.name_of(spec)
     accepted = [] if held_to.accepts else _accepted(session, name, held_to.path)
     setup = accepted[-1].setup if accepted else None
-    driver = session.probe(session.driver(Profile(), setup), [spec], worked=setup)
+    driver = session.identify(session.driver(Profile(), setup), [spec], worked=setup)
     run = session.measure(driver, session.workloads([spec], driver, accepted), accepted, session.store.runs())
     if session.interrupted:
         raise KeyboardInterrupt

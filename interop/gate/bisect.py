@@ -37,7 +37,7 @@ class Search:
     def run(self) -> Bisection:
         session = self._session
         with session.interruptible():
-            self._probe_all()
+            self._identify_all()
             self._first, *others = self._drivers.values()
             self._workloads = session.workloads(self._specs, self._first)
             self._deadline = time.monotonic() + (session.budget_seconds or math.inf)
@@ -45,7 +45,7 @@ class Search:
             return self._explained(bisection.search(list(self._drivers), self._judge, self._looks_bad))
         return Bisection(Verdict.INCONCLUSIVE, "Interrupted before the search ended.")
 
-    def _probe_all(self) -> None:
+    def _identify_all(self) -> None:
         """A driver that starts and then fails is broken, unless none before it has worked."""
         setup = Setup()
         for profile in self._profiles:

@@ -33,7 +33,7 @@ BUDGET_SECONDS_AGAINST = 120
 def against_profile(session: Session, specs: Sequence[str], reference: Profile, profile: Profile) -> Outcome:
     specs = specs or pinned.SUITE
     session.threshold_percent = session.threshold_percent or THRESHOLD_PERCENT_AGAINST
-    before, after = verified(session, session.probe_both(reference, profile, specs), specs)
+    before, after = verified(session, session.identify_both(reference, profile, specs), specs)
     return compare_live(session, before, after, specs, session.budget_seconds or BUDGET_SECONDS_AGAINST)
 
 
@@ -41,7 +41,7 @@ def against_baseline(session: Session, specs: Sequence[str], path: Path, profile
     specs, accepted = _accepted(session, specs, path)
     setup = accepted[-1].setup if accepted else None
     shown_by = names.scenes_among(specs) if any(run.kept for run in accepted) else specs
-    driver = session.probe(session.driver(profile, setup), shown_by, worked=setup)
+    driver = session.identify(session.driver(profile, setup), shown_by, worked=setup)
     copy = kept.reference(session, accepted, driver) if accepted else None
     (driver,) = verified(session, [driver], specs)
     if copy:
@@ -73,7 +73,7 @@ def accept(
     path = files.writable(path)
     specs, accepted = _accepted(session, specs, path)
     shown_by = names.scenes_among(specs) if keeps else specs  # a program may load only some of the drivers
-    driver = session.probe(session.driver(profile, accepted[-1].setup if accepted else None), shown_by)
+    driver = session.identify(session.driver(profile, accepted[-1].setup if accepted else None), shown_by)
     (driver,) = verified(session, [driver], specs)
     sized_like = []
     if not (session.size or session.round_frames):

@@ -46,7 +46,7 @@ def compare_sides(
 
     if isinstance(first, Profile) and isinstance(second, Profile):
         specs = specs or pinned.SUITE
-        return compare_live(session, *session.probe_both(first, second, specs), specs)
+        return compare_live(session, *session.identify_both(first, second, specs), specs)
 
     before = _measured_like(session, first, second, specs, history, has_worked=False)
     after = _measured_like(session, second, first, specs, history, has_worked=True)
@@ -123,7 +123,7 @@ def _measured_like(
     driver = session.driver(side, other[-1].setup)
     if other[-1].machine.key != session.machine.key:  # there will be no verdict, so spare the time
         return [replace(session.run_of(driver, [], store.now()), label=side.name)]
-    driver = session.probe(driver, specs, worked=other[-1].setup if has_worked else None)
+    driver = session.identify(driver, specs, worked=other[-1].setup if has_worked else None)
     return [
         session.measure(driver, session.workloads(specs, driver, other), other if has_worked else (), history)
     ]

@@ -66,7 +66,7 @@ def advice(
 
 
 def reference(session: Session, accepted: Sequence[Run], driver: Driver) -> Driver | None:
-    """The baseline's drivers, probed. Where they should be there and are not, a warning says why.
+    """The baseline's drivers, identified. Where they should be there and are not, a warning says why.
 
     The baseline may be anyone's. It gives only a name, which is looked up among this user's kept drivers.
     """
@@ -84,7 +84,7 @@ def reference(session: Session, accepted: Sequence[Run], driver: Driver) -> Driv
         if record.source != "kept":
             _fall_back(session, f"The baseline names the driver {name!r}, which is no kept copy")
             return None
-        copy = installing.probe_copy(name, record, driver, baseline)
+        copy = installing.identify_copy(name, record, driver, baseline)
     except (DriverError, UsageError) as error:
         _fall_back(session, f"The kept drivers {name!r} no longer load: {error}")
         return None

@@ -78,5 +78,5 @@ def _to_keep(check: CheckResult | Result) -> CheckResult:
 
 def keep_checks(session: Session, results: Sequence[Result]) -> None:
     """Store `verify`'s results as a run with no scenes."""
-    driver = session.probe(session.driver(Profile()), [], worked=Setup(session.device))
+    driver = session.identify(session.driver(Profile()), [], worked=Setup(session.device))
     session.measure(dataclasses.replace(driver, checks=[_to_keep(each) for each in results]), [])

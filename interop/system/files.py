@@ -68,11 +68,11 @@ def writable(path: str | os.PathLike[str], *suffixes: str) -> Path:
             raise UsageError(f"{given} must end in {' or '.join(suffixes)}.")
         if not real.parent.is_dir():
             raise UsageError(f"The folder {given.parent} does not exist. Create it, or name another.")
-        probe = _beside(real).with_suffix(".tmp")  # on Windows, tempfile would retry for ever
+        scratch = _beside(real).with_suffix(".tmp")  # on Windows, tempfile would retry for ever
         try:
-            probe.write_bytes(bytes(4096))  # a full disk still takes an empty file
+            scratch.write_bytes(bytes(4096))  # a full disk still takes an empty file
         finally:
-            probe.unlink(missing_ok=True)
+            scratch.unlink(missing_ok=True)
     except OSError as error:
         raise MachineError(f"Cannot write {given}: {error.strerror}. Name another place.") from None
     return real

@@ -16,10 +16,10 @@ def cache_home(tmp_path, monkeypatch):
 
 
 def test_each_setting_has_its_own_warm_caches_which_the_real_driver_uses(tmp_path, monkeypatch):
-    def probed(**env):
-        return process.probe(Driver(Profile("same-name", env), Setup(display="egl"), 120))
+    def identified(**env):
+        return process.identify(Driver(Profile("same-name", env), Setup(display="egl"), 120))
 
-    plain, again, narrow = probed(), probed(), probed(LP_NATIVE_VECTOR_WIDTH="128")
+    plain, again, narrow = identified(), identified(), identified(LP_NATIVE_VECTOR_WIDTH="128")
     folders = [
         {name: value for name, value in each.variables.items() if value.startswith(str(tmp_path))}
         for each in (plain, again, narrow)

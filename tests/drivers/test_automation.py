@@ -75,7 +75,7 @@ def test_the_actions_steps(tmp_path, fault_layer, system_pocl):
     (tmp_path / "interop.toml").write_text(
         f'[drivers.old.env]\nOCL_ICD_VENDORS = "{system_pocl}"\n'
         f'[drivers."{name}".env]\nOCL_ICD_VENDORS = "{system_pocl}"\nOPENCL_LAYERS = "{fault_layer}"\n'
-        'FAULT = "drop"\nFAULT_KERNEL = "scramble"'  # the trial's, so that the check ends at its probe
+        'FAULT = "drop"\nFAULT_KERNEL = "scramble"'  # the trial's, so that the check ends at once
     )
     job = {
         "RUNNER_TEMP": tmp_path,

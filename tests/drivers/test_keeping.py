@@ -33,8 +33,10 @@ def test_a_check_compares_with_the_kept_driver_and_says_why_when_it_cannot(
     assert name in accepted["remarks"][0]
     (run,) = baseline.read(tmp_path / "interop-baseline.json")
     assert run.kept == name
-    unprobed = Driver(profiles.Profile(), Setup(), 90)
-    (advice,) = kept.advice(Measuring().session(), unprobed, replace(run, kept=""), [], 10, was_asked=False)
+    unidentified = Driver(profiles.Profile(), Setup(), 90)
+    (advice,) = kept.advice(
+        Measuring().session(), unidentified, replace(run, kept=""), [], 10, was_asked=False
+    )
     assert "only a loss of 35%. With --accept --keep" in advice
 
     # As if the scene's code had changed since, which only the baseline's own pictures can show.
@@ -67,7 +69,7 @@ def test_a_check_compares_with_the_kept_driver_and_says_why_when_it_cannot(
 
     def fall_back_warning():
         session = Measuring().session()
-        assert kept.reference(session, [run], unprobed) is None
+        assert kept.reference(session, [run], unidentified) is None
         return session.warnings[0]
 
     # The dynamic linker passes over a library of the wrong kind in silence, and takes the system's.
@@ -82,7 +84,7 @@ def test_a_check_compares_with_the_kept_driver_and_says_why_when_it_cannot(
 def test_a_copy_that_does_not_work_is_not_published(home, system_pocl, monkeypatch):
     monkeypatch.setenv("OCL_ICD_VENDORS", str(system_pocl))
     monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", "/usr/share/glvnd/egl_vendor.d/50_mesa.json")
-    driver = process.probe(Driver(profiles.Profile(), Setup(display="egl"), 90))
+    driver = process.identify(Driver(profiles.Profile(), Setup(display="egl"), 90))
     without_gl = [file for file in driver.mapped_files if "pocl" in file]
     with pytest.raises(installing.CannotKeepError, match="not one of its files"):
         installing.keep(dataclasses.replace(driver, mapped_files=without_gl), "old")

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 def test_a_hitch_is_traced_to_its_stage(tmp_path):
     spec = str(Path(__file__).with_name("scenes") / "cubes.py")
     session = Session(Store(tmp_path, print), runs.MACHINE, print, print, size=(64, 36))
-    driver = session.probe(session.driver(Profile(env={"CUBES_FAULT": "hitches"})), [spec])
+    driver = session.identify(session.driver(Profile(env={"CUBES_FAULT": "hitches"})), [spec])
     (workload,) = session.workloads([spec], driver)
     assert workload.inspect([driver], math.inf).hitch_stage(longer_by_ms=200) == "draw"
 

@@ -175,7 +175,8 @@ class Process:
             raise self.failure(Status.CRASH if status < 0 else Status.ERROR, _how(status))
         if self.notes():
             raise self.failure(
-                Status.ERROR, "showed no frame, and launched no kernel or left by _exit, so no work was counted"
+                Status.ERROR,
+                "showed no frame, and launched no kernel or left by _exit, so no work was counted",
             )
         raise self.failure(
             Status.ERROR,

@@ -25,7 +25,7 @@ class Start(Struct, frozen=True, kw_only=True, tag_field="start", tag=str.lower)
     protocol: int = 1
 
 
-class Probe(Start, frozen=True, kw_only=True):
+class Identify(Start, frozen=True, kw_only=True, tag="probe"):  # the tag of release 1.0.0
     """Check the scenes' names, start the drivers, and describe them."""
 
     specs: list[str]
@@ -131,7 +131,7 @@ class Failure(Reply, frozen=True):
     detail: str
 
 
-class Probed(Reply, frozen=True):
+class Identified(Reply, frozen=True):
     environment: Environment
     device: int  # its index
     warnings: list[str] = []

@@ -21,7 +21,7 @@ from interop.system import workers
 Reply = TypeVar("Reply", bound=messages.Reply)
 
 _WORKER = "interop.measure.bench.worker"  # the name that every release has
-_LEAST_PROBE_SECONDS = 120  # a probe includes compiling, and trials with limits of their own
+_LEAST_IDENTIFY_SECONDS = 120  # it includes compiling, and trials with limits of their own
 _EXIT_SECONDS = 5
 _ROUNDS_IN_A_REQUEST = 4
 
@@ -74,12 +74,12 @@ def _started(driver: Driver, request: messages.Start, variables: Mapping[str, st
         worker.end(_EXIT_SECONDS)
 
 
-def probe(driver: Driver, specs: Sequence[str] = ()) -> Driver:
+def identify(driver: Driver, specs: Sequence[str] = ()) -> Driver:
     """Start the driver once, and find out what it is. It also checks that these scenes can be loaded."""
     record = driver.profile.record
     if record and (damage := record.damage()):
         raise DriverError(driver, Status.NOT_LOADED, damage)
-    request = messages.Probe(
+    request = messages.Identify(
         device=driver.setup.device,
         display=driver.setup.display,
         transport=driver.setup.transport,
@@ -89,7 +89,7 @@ def probe(driver: Driver, specs: Sequence[str] = ()) -> Driver:
         library_folders=driver.profile.library_folders,
     )
     with _started(driver, request, {}) as process:
-        found = process.answer(messages.Probed, max(driver.limit_seconds, _LEAST_PROBE_SECONDS))
+        found = process.answer(messages.Identified, max(driver.limit_seconds, _LEAST_IDENTIFY_SECONDS))
     if record and (stray := record.stray_library(found.mapped_files or found.environment.libraries)):
         raise DriverError(driver, Status.NOT_LOADED, stray)
     warnings = found.warnings
@@ -113,10 +113,10 @@ def probe(driver: Driver, specs: Sequence[str] = ()) -> Driver:
 
 def variables_of(profile: Profile, checked: bool) -> dict[str, str | None]:
     """For a command that runs in a profile. If `checked`, it is refused unless its drivers are those that load."""
-    driver = Driver(profile, Setup(), _LEAST_PROBE_SECONDS)
+    driver = Driver(profile, Setup(), _LEAST_IDENTIFY_SECONDS)
     if checked:
         try:
-            driver = probe(driver)
+            driver = identify(driver)
         except DriverError as error:  # the command itself will report any other failure
             if error.status == Status.NOT_LOADED:
                 raise error.as_refusal() from None
@@ -127,7 +127,7 @@ def variables_of(profile: Profile, checked: bool) -> dict[str, str | None]:
 def start(
     driver: Driver, scene: PinnedScene, profiling: bool = False, cold: bool = False
 ) -> Iterator[Process]:
-    """On the device and display that the probe found. Its first answer comes when the scene has drawn a frame."""
+    """On the device and display that `identify` found. Its first answer comes when the scene has drawn a frame."""
     request = messages.RunScene(
         device=str(driver.device_index),
         display=driver.environment.display,

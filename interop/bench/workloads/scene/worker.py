@@ -31,7 +31,7 @@ from interop.system import workers
 Send = Callable[[messages.Reply], None]
 
 
-def probe(request: messages.Probe) -> messages.Probed | messages.Failure:
+def identify(request: messages.Identify) -> messages.Identified | messages.Failure:
     for spec in request.specs:
         choose(spec)
     try:
@@ -50,7 +50,7 @@ def probe(request: messages.Probe) -> messages.Probed | messages.Failure:
                 return messages.Failure(Status.NOT_LOADED, missing)
             warnings += environment.folders_with_no_driver(request.library_folders)
         index = devices.all_devices().index(bridge.device)
-        return messages.Probed(
+        return messages.Identified(
             environment.describe(bridge, request.env),
             index,
             warnings,
@@ -60,7 +60,7 @@ def probe(request: messages.Probe) -> messages.Probed | messages.Failure:
         )
 
 
-def _failure_to_start(request: messages.Probe, error: InteropError) -> messages.Failure:
+def _failure_to_start(request: messages.Identify, error: InteropError) -> messages.Failure:
     if missing := environment.not_in_use(request.env, None):
         return messages.Failure(Status.NOT_LOADED, missing)
     if isinstance(error, selection.NoWorkingDeviceError):
@@ -186,7 +186,7 @@ def main() -> None:
             if "spec" in fields:  # version 1 does not tag its first request
                 run_scene(msgspec.convert(fields, messages.RunScene), send)
             else:
-                send(probe(msgspec.convert(fields, messages.Probe)))
+                send(identify(msgspec.convert(fields, messages.Identify)))
         except Exception as error:
             status = Status.BAD_INPUT if isinstance(error, UsageError) else status_of(error)
             send(messages.Failure(status, str(error) or type(error).__name__))

@@ -253,8 +253,8 @@ def _started(
         processes = [stack.enter_context(process.start(each, scene, profiling, cold)) for each in drivers]
         first_frames = {each: each.answer(messages.FirstFrame) for each in processes}
         for each, first in first_frames.items():
-            probed = each.driver.environment
-            if first.transports != (probed.transport, probed.texture_transport):
+            identified = each.driver.environment
+            if first.transports != (identified.transport, identified.texture_transport):
                 raise DriverError(
                     each.driver, Status.ERROR, f"the transports changed to {list(first.transports)}"
                 )
