@@ -8,6 +8,7 @@
     python benchmarks/programs.py mesa --trials 16      the system's Mesa against 26.2, on glmark2's scenes
 
 It needs what `scripts/setup --tests` installs. --first goes on from a later trial, so a case can be run in parts.
+Other flags, such as --budget, go on to `interop compare`.
 """
 
 import argparse
@@ -67,7 +68,8 @@ def compare(workload, *flags, before=None, after=None):
         for key, value in (profile or {}).items():
             lines.append(f"{key if key == 'packages' else f'env.{key}'} = {json.dumps(value)}")
     (folder / "interop.toml").write_text("\n".join(lines))
-    command = [sys.executable, "-m", "interop", "compare", "before", "after", *workload, *map(str, flags)]
+    command = [sys.executable, "-m", "interop", "compare", "before", "after", *workload]
+    command += [*further_flags, *map(str, flags)]
     command += ["--config", folder / "interop.toml", "--store", tempfile.mkdtemp(dir=folder)]
     started = time.monotonic()
     done = subprocess.run([*command, "--json", "--quiet"], stdout=subprocess.PIPE, check=False)
@@ -91,8 +93,8 @@ def told(title, result):
     print(f"{result['seconds']:3.0f} s  {title}: {result['verdict']}, {figures}; picture {result['picture']}")
     if result["cause"]:
         print(f"       {result['cause']['summary']}")
-    elif result["verdict"] != "pass" or result["picture"] != "same":
-        print(f"       {result['reason']}. {'. '.join(result['remarks'])}")
+    elif result["change_percent"] is not None and (result["verdict"], result["picture"]) != ("pass", "same"):
+        print("       " + "; ".join([result["reason"], *result["remarks"]]))
     return result
 
 
@@ -199,7 +201,7 @@ def sharing(trials):
     simplegl = program(built("simplegl"), ROOT / "examples/simplegl.cl", 1024)
     right = 0
     for _ in trials:
-        result = told("simplegl", compare(simplegl, *budget, before=layer, after=layer | fault))
+        result = told("simplegl", compare(simplegl, before=layer, after=layer | fault))
         right += culprit_of(result) == ACQUIRE and result["cause"]["finding"] == "copy"
     print(f"Traced to {ACQUIRE} and called a copy: {right} of {len(trials)}, on {result['drivers']}")
 
@@ -208,7 +210,7 @@ def cuda(trials):
     if not options.sample:
         parser.error("cuda needs --sample")
     command = shlex.split(options.sample)
-    results = [told("nbody", compare(program(*command), *budget)) for _ in trials]
+    results = [told("nbody", compare(program(*command))) for _ in trials]
     print(f"Verdicts: {counted(results, 'verdict')}, on {results[0]['drivers']}")
 
 
@@ -217,7 +219,7 @@ def mesa(trials):
     for trial in trials:
         scene = GLMARK2_SCENES[trial % len(GLMARK2_SCENES)]
         glmark2 = program("glmark2", "-b", scene, "-s", "400x300")
-        results.append(told(scene, compare(glmark2, *budget, after={"packages": ["mesalib=26.2"]})))
+        results.append(told(scene, compare(glmark2, after={"packages": ["mesalib=26.2"]})))
     print(f"Verdicts on {results[0]['drivers']}: {counted(results, 'verdict')}")
 
 
@@ -226,12 +228,10 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("case", choices=cases)
 parser.add_argument("--trials", type=int, default=1)
 parser.add_argument("--first", type=int, default=0, help="the number of the first trial")
-parser.add_argument("--budget", help="for sharing, cuda and mesa: seconds, in place of the default")
 parser.add_argument("--copies", type=int, default=1, help="for sharing: how many are injected")
 parser.add_argument("--sample", help="for cuda: the sample's command")
 parser.add_argument("--built", type=Path, help="a folder of programs that were built elsewhere")
-options = parser.parse_args()
-budget = ["--budget", options.budget] if options.budget else []
+options, further_flags = parser.parse_known_args()
 sys.stdout.reconfigure(line_buffering=True)
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
