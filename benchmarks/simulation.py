@@ -11,6 +11,7 @@ import math
 import sys
 
 import numpy as np
+from msgspec.structs import replace
 
 from interop.analysis import frames, scene, verdicts
 from interop.analysis.criteria import USUAL, Criteria, MetricName
@@ -57,16 +58,19 @@ def measured(samples):
 
 
 def live(random, change_percent, threshold_percent, scenes, pairs, criteria, hitch_ms=0):
-    rule, found = verdicts.Rule(threshold_percent, verdicts.LIVE_LOOKS, scenes), []
+    found = []
     for _ in range(scenes):
         before, after = [], []
         for place in range(pairs):
             log_fps = noise(random, PROCESS_NOISE)
             change = math.log1p(change_percent / 100) + noise(random, PAIR_NOISE)
             before.append(sample(random, place, log_fps, criteria))
-            after.append(sample(random, place, log_fps + change, criteria, hitch_ms))
+            later = sample(random, place, log_fps + change, criteria, hitch_ms)
+            after.append(replace(later, pair_error=frames.pair_error(before[-1], later)))
             if len(after) in [*verdicts.early_looks(pairs), pairs]:
-                judged = scene.judge_pairs(measured(before), measured(after), Environment(), rule, criteria)
+                judged = scene.judge_pairs(
+                    measured(before), measured(after), Environment(), threshold_percent, scenes, criteria
+                )
                 if judged.is_settled:
                     break
         found.append(judged.verdict)

@@ -42,9 +42,9 @@ def _busy(share: float) -> str:
 def when_alternating(
     estimate: Estimate, measurements: Sequence[Measurement], environment: Environment
 ) -> Iterator[Confounder]:
-    """Both sides bear the same load, but it can stretch or squeeze the difference between them."""
+    """Both sides bear the same load, so it makes no loss. But it lengthens all frames, which can dilute one."""
     if share := busy_share(measurements, environment):
-        yield Confounder(_busy(share), [estimate.scaled(1 - share), estimate.scaled(1 / (1 - share))])
+        yield Confounder(_busy(share), [replace(estimate, mean=estimate.mean / (1 - share), error=0)])
 
 
 def sampling_error(before: Sequence[Measured], after: Sequence[Measured]) -> tuple[float, float]:

@@ -6,6 +6,8 @@ import numpy as np
 
 from interop.results.run import FrameTimes, Sample
 
+_MOST_STRETCHES, _LEAST_STRETCHES = 10, 4
+
 
 def summary(samples: Sequence[Sample]) -> FrameTimes | None:
     if not samples:
@@ -23,3 +25,18 @@ def summary(samples: Sequence[Sample]) -> FrameTimes | None:
         low_1_mean_fps=1000 / float(slowest_ms.mean()),
         low_1_percentile_fps=1000 / p99_ms if p99_ms else None,
     )
+
+
+def pair_error(before: Sample, after: Sample) -> float | None:
+    """The standard error of the log ratio of two processes' FPS, from stretches of the frames that both drew."""
+    count = min(len(before.frame_ms), _MOST_STRETCHES)
+    if count < _LEAST_STRETCHES or len(before.frame_ms) != len(after.frame_ms):
+        return None
+    old_ms, new_ms = (
+        np.array([stretch.sum() for stretch in np.array_split(each.frame_ms, count)])
+        for each in (before, after)
+    )
+    if not (old_ms.any() and new_ms.any()):
+        return None
+    differences = old_ms / old_ms.mean() - new_ms / new_ms.mean()
+    return round(float(differences.std(ddof=1) / np.sqrt(count)), 5)

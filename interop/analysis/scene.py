@@ -46,6 +46,13 @@ class SceneVerdict:
     metrics: Sequence[Metric] = ()
 
     @property
+    def looks_regressed(self) -> bool:
+        """Its estimate is past the threshold, however uncertain that is."""
+        if self.change_percent is None or self.threshold_percent is None:
+            return False
+        return self.change_percent < -self.threshold_percent
+
+    @property
     def is_settled(self) -> bool:
         """At an early look: whether more samples are unlikely to change it."""
         if self.verdict.is_bad:
@@ -76,12 +83,18 @@ def judge(
 
 
 def judge_pairs(
-    old: Measurement, new: Measurement, environment: Environment, rule: Rule, criteria: Criteria
+    old: Measurement,
+    new: Measurement,
+    environment: Environment,
+    threshold_percent: float,
+    scenes: int,
+    criteria: Criteria,
 ) -> SceneVerdict:
     """The same, for samples that are being taken in turns."""
     timed = _untimed(new)
     if len(new.samples) >= _LEAST_PAIRS:
-        timed = _by_timing(speed.from_pairs(old, new, environment, rule), [old], [new], criteria)
+        evidence = speed.from_pairs(old, new, environment, threshold_percent, scenes)
+        timed = _by_timing(evidence, [old], [new], criteria)
     return _with_pictures(timed, old, new, criteria)
 
 
@@ -103,8 +116,9 @@ def fps_evidence(
     if min(len(old.samples), len(new.samples)) < (_LEAST_PAIRS if is_live else 1):
         return None
     if is_live:
-        rule = Rule(threshold_percent or LIVE_THRESHOLD_PERCENT, verdicts.LIVE_LOOKS, scenes)
-        return speed.from_pairs(old, new, new_run.environment, rule)
+        return speed.from_pairs(
+            old, new, new_run.environment, threshold_percent or LIVE_THRESHOLD_PERCENT, scenes
+        )
     wander = max(drift_of(before[-1]), drift_of(after[-1]), key=lambda each: each.deviation)
     rule = Rule(threshold_percent or wander.threshold_percent, 1, scenes)
     return speed.from_separate_runs(before, after, wander, rule)

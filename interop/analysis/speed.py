@@ -62,10 +62,14 @@ class Evidence:
         return max(-percent(self.rule.bound(self.estimate)), 0)
 
 
-def from_pairs(old: Measurement, new: Measurement, environment: Environment, rule: Rule) -> Evidence:
+def from_pairs(
+    old: Measurement, new: Measurement, environment: Environment, threshold_percent: float, scenes: int
+) -> Evidence:
     """For samples that were taken in turns."""
     pairs = list(zip(drift.log_fps(old), drift.log_fps(new), strict=False))
-    estimate = verdicts.paired([after - before for before, after in pairs])
+    errors = [each.pair_error for each in new.samples if each.pair_error is not None]
+    estimate = verdicts.paired([after - before for before, after in pairs], errors)
+    rule = verdicts.live_rule(threshold_percent, len(pairs), scenes)
     return Evidence(
         estimate,
         rule,

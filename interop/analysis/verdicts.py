@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
 
 from interop.results.outcomes import Verdict
 
-LIVE_LOOKS = 4
 LEAST_PAIRS = 3
 _EARLY_LOOKS = (4, 8, 16)
+_LIVE_LOOKS = len(_EARLY_LOOKS) + 1
 _PAIRS_FOR_LATER_LOOKS = 32  # each multiple of this that the budget affords spreads the looks further
 _INTERVAL_CONFIDENCE, _BOUND_CONFIDENCE = 0.99, 0.95
 _LEAST_ERROR = 1e-6
@@ -23,6 +23,10 @@ _LARGEST_LOG_RATIO = 30
 # truth does not lie more than a factor of two beyond every sample.
 _BEYOND_ALL_SAMPLES = math.log(2)
 _DRIFTS_IN_WIDEST_MARGIN = 4
+# Beside the noise that a pair's own frames show, two processes are taken to differ by this much.
+_PROCESS_NOISE = 0.025
+_MOST_SCATTER = 1.5  # in multiples of the noise that is expected, up to which that noise explains the pairs
+_KNOWN_NOISE_FREEDOM = 8
 
 
 @dataclass(frozen=True)
@@ -37,14 +41,11 @@ class Estimate:
     def margin(self, tail: float) -> float:
         return min(max(self.error, _LEAST_ERROR) * float(stdtrit(self.freedom, 1 - tail)), self.widest_margin)
 
-    def scaled(self, factor: float) -> Estimate:
-        return Estimate(self.mean * factor, self.error * factor, self.freedom, self.widest_margin * factor)
-
 
 @dataclass(frozen=True)
 class Rule:
     threshold_percent: float
-    looks: int
+    looks: float  # this one may use the error rates divided by this
     scenes: int
 
     def interval(self, estimate: Estimate) -> tuple[float, float]:
@@ -70,12 +71,24 @@ def percent(log_ratio: float) -> float:
     return 100 * math.expm1(min(log_ratio, _LARGEST_LOG_RATIO))
 
 
-def paired(log_ratios: Sequence[float]) -> Estimate:
-    """From two or more pairs of fresh processes."""
+def paired(log_ratios: Sequence[float], errors: Sequence[float] = ()) -> Estimate:
+    """From two or more pairs of fresh processes, and the standard error that each pair's own frames show.
+
+    A few pairs say little of their noise, and Student's t is then wide. Where they scatter as their frames
+    foretold, the noise is better known than that.
+    """
     count, mean = len(log_ratios), float(np.mean(log_ratios))
-    error = float(np.std(log_ratios, ddof=1)) / math.sqrt(count)
+    scatter = float(np.std(log_ratios, ddof=1))
     farthest = max(abs(each - mean) for each in log_ratios)
-    return Estimate(mean, error, count - 1, farthest + _BEYOND_ALL_SAMPLES)
+    plain = Estimate(mean, scatter / math.sqrt(count), count - 1, farthest + _BEYOND_ALL_SAMPLES)
+    if len(errors) < count:
+        return plain
+    expected = math.sqrt(_PROCESS_NOISE**2 + float(np.mean(np.square(errors))))
+    if scatter > _MOST_SCATTER * expected:
+        return plain
+    error = max(scatter, expected) / math.sqrt(count)
+    informed = replace(plain, error=error, freedom=plain.freedom + _KNOWN_NOISE_FREEDOM)
+    return min(plain, informed, key=lambda each: each.margin(1 - _INTERVAL_CONFIDENCE))
 
 
 def apart(before: Sequence[Sequence[float]], after: Sequence[Sequence[float]], drift: float) -> Estimate:
@@ -102,6 +115,14 @@ def apart(before: Sequence[Sequence[float]], after: Sequence[Sequence[float]], d
 def early_looks(affordable_pairs: float) -> list[int]:
     """The counts of pairs at which a live comparison may stop. Its last look is when the budget ends."""
     return [count * max(round(affordable_pairs / _PAIRS_FOR_LATER_LOOKS), 1) for count in _EARLY_LOOKS]
+
+
+def live_rule(threshold_percent: float, pairs: int, scenes: int) -> Rule:
+    """Each early look has an equal share of the error rates. The last has all that the earlier ones have left."""
+    if pairs % _EARLY_LOOKS[0] == 0:  # it may be an early one
+        return Rule(threshold_percent, _LIVE_LOOKS, scenes)
+    passed = sum(count < pairs for count in _EARLY_LOOKS)
+    return Rule(threshold_percent, _LIVE_LOOKS / (_LIVE_LOOKS - passed), scenes)
 
 
 def is_settled(verdict: Verdict, change_percent: float, threshold_percent: float) -> bool:

@@ -54,6 +54,10 @@ def sample(progress: Progress, seconds: float, cold: bool) -> Progress:
         found = progress.inspected.sample(seconds, cold)
     except DriverError as error:
         return _failed(progress, error)
+    if len(found) == 2:
+        before, after = found
+        later = replace(after.sample, pair_error=frames.pair_error(before.sample, after.sample))
+        found = [before, dataclasses.replace(after, sample=later)]
     results = [_with_sample(so_far, new) for so_far, new in zip(progress.measurements, found, strict=True)]
     return dataclasses.replace(progress, results=results)
 

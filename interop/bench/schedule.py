@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,9 +24,8 @@ from interop.bench.workloads.contract import Workload
 from interop.results.outcomes import Verdict
 
 Note = Callable[[str], None]
-Judge = Callable[
-    [Progress, int], SceneVerdict | None
-]  # the number is that of the workloads that are compared
+# The number is that of the workloads that are compared.
+Judge = Callable[[Progress, int], SceneVerdict | None]
 
 SAMPLE_SECONDS = 0.5
 _LONGEST_SAMPLE_SECONDS = 10
@@ -34,6 +34,9 @@ _SAMPLES_WANTED, _LEAST_SAMPLES = 8, 2
 _PAIRS_WANTED = 24
 # A process must run for a while to show a hitch that comes only now and then.
 _LONG_SAMPLE_FRAMES, _LONG_SAMPLE_SECONDS, _LONG_SAMPLE_SHARE = 150, 2.5, 0.1
+# On a noisy machine, a longer pair is cheaper than another one, until its error is about that between processes.
+_PAIR_ERROR_WANTED, _LONGEST_PAIR_SHARE = 0.025, 0.07
+_MOST_PAIRS_OUT_OF_TURN = 8
 # Samples that agree this well say all that more of them could. What is left is the drift between runs.
 _AGREEMENT_IN_THRESHOLDS = 0.2
 
@@ -130,7 +133,7 @@ def _is_clear(turn: _Turn) -> bool:
 
 
 def in_pairs(before: Driver, after: Driver, plan: Plan) -> Iterator[Progress]:
-    """A workload that is settled early leaves its time to the others."""
+    """A workload that is settled early leaves its time to the others. One that looks regressed goes first."""
     deadline = time.monotonic() + plan.budget_seconds
     # Under a very slow driver, shorter rounds leave room for enough pairs.
     longest_round_seconds = max(plan.share_seconds / _PAIRS_WANTED, SAMPLE_SECONDS)
@@ -147,7 +150,7 @@ def in_pairs(before: Driver, after: Driver, plan: Plan) -> Iterator[Progress]:
     while queue:
         turn = queue.pop(0)
         if turn.count < verdicts.LEAST_PAIRS or time.monotonic() + turn.cost_seconds < deadline:
-            turn = _sampled(turn, SAMPLE_SECONDS, plan)
+            turn = _sampled(turn, _pair_seconds(turn, plan), plan)
             yield turn.progress
             if not turn.progress.works:
                 continue
@@ -162,7 +165,8 @@ def in_pairs(before: Driver, after: Driver, plan: Plan) -> Iterator[Progress]:
             if may_stop:
                 plan.note(_so_far(judged))
             if not (may_stop and judged.is_settled):
-                queue.append(turn)
+                is_urgent = judged.looks_regressed and turn.count < _MOST_PAIRS_OUT_OF_TURN
+                queue.insert(0 if is_urgent else len(queue), turn)
                 continue
 
         assert turn.judged
@@ -173,6 +177,17 @@ def in_pairs(before: Driver, after: Driver, plan: Plan) -> Iterator[Progress]:
                 each.name == MetricName.LOW_1 and not each.verdict.is_good for each in turn.judged.metrics
             ):
                 yield sampler.locate_hitches(progress)
+
+
+def _pair_seconds(turn: _Turn, plan: Plan) -> float:
+    """A pair's squared error falls in proportion to its length."""
+    needed_seconds = [
+        each.seconds * (each.pair_error / _PAIR_ERROR_WANTED) ** 2
+        for each in turn.progress.measurements[-1].samples
+        if each.pair_error is not None
+    ]
+    longest_seconds = min(_LONG_SAMPLE_SECONDS, _LONGEST_PAIR_SHARE * plan.share_seconds)
+    return max(min(statistics.fmean(needed_seconds or [0]), longest_seconds), SAMPLE_SECONDS)
 
 
 def _so_far(judged: SceneVerdict) -> str:

@@ -16,7 +16,6 @@ from interop.analysis import drift, frames, scene
 from interop.analysis.comparison import known_failures
 from interop.analysis.criteria import USUAL, Criteria
 from interop.analysis.scene import LIVE_THRESHOLD_PERCENT, SceneVerdict
-from interop.analysis.verdicts import LIVE_LOOKS, Rule
 from interop.bench import schedule
 from interop.bench.driver import Driver, DriverError
 from interop.bench.installing import Installer
@@ -201,8 +200,8 @@ class Session:
     ) -> list[Run]:
         def judge(progress: Progress, scenes: int) -> SceneVerdict:
             old, new = progress.measurements
-            rule = Rule(self.threshold_percent or LIVE_THRESHOLD_PERCENT, LIVE_LOOKS, scenes)
-            return scene.judge_pairs(old, new, after.environment, rule, self.criteria)
+            threshold_percent = self.threshold_percent or LIVE_THRESHOLD_PERCENT
+            return scene.judge_pairs(old, new, after.environment, threshold_percent, scenes, self.criteria)
 
         steps: Iterator[Progress] = iter(())
         if not _is_broken(after, before.environment, before.checks):

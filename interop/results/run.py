@@ -97,6 +97,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
     start_ms: Positive | None = None  # from starting the drivers to the first frame's end, with warm caches
     cold_build_ms: Positive | None = None  # from making the scene to the same, with empty caches
     memory_bytes: Count | None = None  # the most that was resident, with warm caches
+    pair_error: Amount | None = None  # of the pair's log ratio, by its own frames. The later side has it
     frame_ms: list[Amount] = []
     slowest_ms: list[Amount] = []  # what a baseline keeps of `frame_ms`
 

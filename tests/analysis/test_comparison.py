@@ -5,7 +5,7 @@ from interop.analysis import bisection, history
 from interop.analysis.comparison import compare
 from interop.results.outcomes import Status, Verdict
 from interop.results.run import CheckResult, Machine, Sample
-from tests.runs import ON_GPU, run, scene
+from tests.runs import ON_CPU, ON_GPU, run, scene
 
 FRAME = {"acquire": 0.05, "compute": 0.1, "release": 0.15, "draw": 0.7}
 
@@ -191,6 +191,15 @@ def test_a_run_with_another_transport_is_no_repeat():
     assert compare([copied, run(hours=1)], [run(scene(450), hours=2)]).scenes[
         0
     ].change_percent == pytest.approx(-55)
+
+
+@pytest.mark.parametrize(("fps", "verdict"), [(990, "pass"), (930, "inconclusive"), (870, "regressed")])
+def test_a_load_on_both_sides_can_hide_a_loss_but_makes_none(fps, verdict):
+    old, new = (
+        run(scene(each, sample={"others_share": 0.4}), pairing="live", environment=ON_CPU)
+        for each in (1000, fps)
+    )
+    assert compare([old], [new], 10).verdict == verdict
 
 
 def test_a_gain_over_a_busy_baseline_never_fails_the_gate():

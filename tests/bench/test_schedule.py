@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from interop.analysis import frames
 from interop.analysis.criteria import Criteria, MetricName
 from interop.bench import schedule
 from interop.bench.driver import Driver, DriverError
@@ -124,6 +125,19 @@ def test_bad_input_is_the_users_unless_the_work_ran_under_another_driver(clock, 
 def test_a_clear_result_stops_at_the_first_look_and_leaves_its_time_to_an_unclear_one(clock, in_pairs):
     found = in_pairs([MadeUp(clock, "clear"), MadeUp(clock, "unclear", NOISY)], 40.5)
     assert [len(new.samples) for _, new in found.values()] == [4, 36]
+
+
+def test_what_looks_regressed_is_sampled_before_the_others(clock, in_pairs):
+    unclear, suspect = MadeUp(clock, "unclear", NOISY), MadeUp(clock, "suspect", (0.6, 1))
+    in_pairs([unclear, suspect], 12.5)
+    assert suspect.sampled_at[:8] == [1, 3, 4, 5, 6, 7, 8, 9]
+
+
+def test_pairs_grow_longer_where_their_frames_are_noisy(clock, in_pairs, monkeypatch):
+    monkeypatch.setattr(frames, "pair_error", lambda before, after: 0.1)
+    noisy = MadeUp(clock, "a")
+    in_pairs([noisy], 30)
+    assert [round(seconds, 1) for seconds, _ in noisy.asked[1:]] == [1.6] * 3
 
 
 def test_only_a_change_is_explained(clock, in_pairs):
