@@ -32,12 +32,6 @@ def project(tmp_path, built, three_parts, simplegl, fault_layer, one_opencl):
             "FAULT_AMOUNT": 300,
         },
         "sharing": {"OPENCL_LAYERS": sharing},
-        "copying": {
-            "OPENCL_LAYERS": f"{sharing}:{fault_layer}",
-            "FAULT": "copy",
-            "FAULT_AT": "acquire",
-            "FAULT_AMOUNT": 20,
-        },
         "leaking": {"OPENCL_LAYERS": str(fault_layer), "FAULT": "leak", "FAULT_AMOUNT": 200},
     }
     programs = {

@@ -59,10 +59,12 @@ def plan(
         return None
     starts = [reference, *(_start(each, program) for each in drivers[1:])]
     frame_seconds = max(each.frame_seconds for each in starts if each)
-    most = max(int(min(longest_round_seconds / frame_seconds, MOST_FRAMES)), _LEAST_FRAMES)
-    skip = min(SKIP, most) if program.skip is None else program.skip
     usual = _FRAMES_ON_GPU if reference.is_on_gpu else _FRAMES_IN_SOFTWARE
-    frames = program.frames or (MOST_FRAMES if program.trace else min(usual, most))
+    # By halves, so that two runs at about the same speed time the same frames.
+    while usual > _LEAST_FRAMES and len(drivers) * usual * frame_seconds > longest_round_seconds:
+        usual = max(usual // 2, _LEAST_FRAMES)
+    skip = min(SKIP, usual // 4) if program.skip is None else program.skip
+    frames = program.frames or (MOST_FRAMES if program.trace else usual)
     wanted = Plan(program.clock, skip, frames, frame_seconds)
     if program.clock != Clock.AUTO:
         return _fitted(wanted, program, drivers[0])
