@@ -13,6 +13,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_connected;
 static pthread_t last_thread;
 static word last_surface;
+static atomic_long
+    collisions; /* of two threads at a swap. The lock is unfair, so one may never get through */
 
 static struct turn {
     long count, done;
@@ -48,7 +50,7 @@ static void send_frames(void)
         fprintf(out, each ? ",%lld" : "%lld", (long long)turn.frame_ns[each]);
     fputc(']', out);
     put_number(out, "stopped_ns", now_ns());
-    put_number(out, "thread_changes", turn.thread_changes);
+    put_number(out, "thread_changes", turn.thread_changes + collisions);
     put_number(out, "window_changes", turn.window_changes);
     put_counts(out);
     if (is_profiling)
@@ -107,7 +109,10 @@ static void end_later_frame(struct window window)
 void end_frame(struct window window)
 {
     settle_gl();
-    pthread_mutex_lock(&lock);
+    if (pthread_mutex_trylock(&lock)) {
+        collisions++;
+        pthread_mutex_lock(&lock);
+    }
     bool is_first = !is_connected;
     if (is_first)
         end_first_frame(window);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 static const char *manner;
+static pthread_barrier_t in_step;
 
 static int is(const char *name)
 {
@@ -53,6 +54,8 @@ static void misbehave(Display *display, int frame)
     if (is("needs-time"))
         for (double started = now_seconds(); now_seconds() == started;)
             ;
+    if (is("threads"))
+        pthread_barrier_wait(&in_step);
     if (is("sleeps"))
         usleep(50000);
 }
@@ -93,6 +96,7 @@ int main(int count, char **arguments)
     manner = count > 1 ? arguments[1] : "well";
     XInitThreads();
     pthread_t thread;
+    pthread_barrier_init(&in_step, NULL, 2);
     if (is("threads"))
         pthread_create(&thread, NULL, draw, NULL);
     if (is("processes"))

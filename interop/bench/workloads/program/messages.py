@@ -55,7 +55,7 @@ class Frames(Message, frozen=True):
 
     frame_ns: list[int]
     stopped_ns: int  # by the monotonic clock
-    thread_changes: int  # swaps by another thread than the one before
+    thread_changes: int  # swaps by another thread than the one before, and all that ever met another's
     window_changes: int
     counts: Counts
     profile: Profile | None = None
