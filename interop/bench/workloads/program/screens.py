@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import psutil
 
-from interop.graphics import display, kinds, xvfb
+from interop.graphics import kinds, xvfb
 from interop.system import hardware
 
 VIRTUAL, DESKTOP, NONE = "virtual", "window", "egl"  # as --display calls them
@@ -25,6 +25,8 @@ def kind(asked: str) -> str:
 
 def variables(asked: str, profile_env: Mapping[str, str], screen: int) -> dict[str, str | None]:
     """For a program on the first or the second screen. None removes a variable."""
+    from interop.graphics import display  # it needs moderngl, which comparing stored runs does not
+
     found = kind(asked)
     if found == NONE:
         return {"DISPLAY": None, "WAYLAND_DISPLAY": None}
