@@ -16,7 +16,7 @@ from tests.commands import ROOT, environment
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    tools.require(modules=["hatchling"])
+    tools.require(modules=["hatchling", "ziglang"] if sys.platform == "linux" else ["hatchling"])
     folder = tmp_path_factory.mktemp("wheel")
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True

@@ -21,6 +21,7 @@ def found_in(shape, noise, deviation, trials):
     return [changes.find(shape + deviation * NOISES[noise](random, len(shape)), 4) for _ in range(trials)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", NOISES)
 @pytest.mark.parametrize("count", [6, 9, 15, 40, 200])
 def test_flat_noise_is_mostly_left_alone(noise, count):

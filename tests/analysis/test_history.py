@@ -87,6 +87,7 @@ def test_checks_that_changed_are_listed():
     ]
 
 
+@pytest.mark.slow
 def test_verify_can_store_its_results(tmp_path, injected):
     only = ("verify", "--only", "algorithms/scan", "--store", "runs")
     assert interop(*only, "--label", "1", cwd=tmp_path).returncode == 0
@@ -95,6 +96,7 @@ def test_verify_can_store_its_results(tmp_path, injected):
     assert (change["check"], change["label"], change["after"]) == ("algorithms/scan", "2", "wrong-result")
 
 
+@pytest.mark.slow
 def test_an_accepted_change_stops_being_raised(tmp_path):
     values = np.repeat([100, 80, 60], 15) * np.random.default_rng(0).lognormal(0, 0.01, 45)
     (tmp_path / "a.csv").write_text(

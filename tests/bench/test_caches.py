@@ -15,6 +15,7 @@ def cache_home(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 
+@pytest.mark.slow
 def test_each_setting_has_its_own_warm_caches_which_the_real_driver_uses(tmp_path, monkeypatch):
     def identified(**env):
         return process.identify(Driver(Profile("same-name", env), Setup(display="egl"), 120))

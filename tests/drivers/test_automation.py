@@ -22,7 +22,7 @@ def run(*command, **variables):
 @pytest.mark.slow
 def test_git_bisect_steps_over_builds_that_fail_or_cannot_start(tmp_path, fault_layer, system_pocl):
     """The tree builds the fault-injecting layer, and each commit chooses its fault."""
-    tools.require("git")
+    tools.require("git", str(Path(sys.executable).with_name("interop")))
     git = (
         "git",
         "-c",

@@ -112,15 +112,27 @@ enum { SLOTS = 4096 };
 static struct { cl_kernel kernel; cl_uint index; cl_mem buffer; } arguments[SLOTS];
 static unsigned argument_count;
 
-static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+/* NVIDIA's driver does not tell an argument's type, so a buffer is known by its handle. */
+static cl_mem created[SLOTS];
+static unsigned created_count;
+
+static int is_buffer(cl_kernel kernel, cl_uint index, cl_mem value)
 {
     cl_kernel_arg_address_qualifier space = 0;
     char type[64] = "";
-    if (fault_is("corrupt") && value && size == sizeof(cl_mem)) {
-        driver->clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, NULL);
-        driver->clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_NAME, sizeof type, type, NULL);
+    if (driver->clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, NULL)) {
+        for (unsigned slot = 0; slot < SLOTS; slot++)
+            if (value && created[slot] == value)
+                return 1;
+        return 0;
     }
-    if (space == CL_KERNEL_ARG_ADDRESS_GLOBAL && strchr(type, '*')) {
+    driver->clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_NAME, sizeof type, type, NULL);
+    return space == CL_KERNEL_ARG_ADDRESS_GLOBAL && strchr(type, '*');
+}
+
+static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    if (fault_is("corrupt") && value && size == sizeof(cl_mem) && is_buffer(kernel, index, *(const cl_mem *)value)) {
         unsigned slot = 0;
         while (slot < argument_count && (arguments[slot].kernel != kernel || arguments[slot].index != index))
             slot++;
@@ -188,7 +200,7 @@ static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size,
 {
     if (fault_is("lose-writes") && flags & CL_MEM_USE_HOST_PTR)
         flags ^= CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR;
-    return driver->clCreateBuffer(context, flags, size, host, status);
+    return created[created_count++ % SLOTS] = driver->clCreateBuffer(context, flags, size, host, status);
 }
 
 /* A driver that lists an extension which it does not have. */

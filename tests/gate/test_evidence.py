@@ -31,6 +31,7 @@ def wrap_python(project, script):
     wrapper.chmod(0o755)
 
 
+@pytest.mark.slow
 def test_nothing_measured_is_never_a_pass(project):
     (project / "wrong.py").write_text(WRONG_SCENE)
     lenient = ("--on-inconclusive", "pass", "--junit", "j.xml")
@@ -41,6 +42,7 @@ def test_nothing_measured_is_never_a_pass(project):
     assert ElementTree.parse(project / "j.xml").find("testsuite").get("failures") == "1"
 
 
+@pytest.mark.slow
 def test_verify_with_every_check_skipped_is_no_pass(tmp_path):
     done = interop("verify", "--only", "sharing/gl-sharing/", "--junit", "j.xml", cwd=tmp_path)
     if "pass " in done.stdout:
@@ -49,6 +51,7 @@ def test_verify_with_every_check_skipped_is_no_pass(tmp_path):
     assert ElementTree.parse(tmp_path / "j.xml").find("testsuite").get("failures") == "1"
 
 
+@pytest.mark.slow
 def test_a_verification_that_was_killed_is_not_accepted(project):
     wrap_python(project, 'case "$*" in *" verify "*) kill -KILL $$;; esac')
     found = interop_json("check", TINY, *QUICK, "--accept", "--driver", "empty", cwd=project, code=1)
@@ -79,6 +82,7 @@ def test_only_what_later_checks_can_rely_on_is_accepted(tmp_path, made, even_if_
     assert bool(baseline.read(tmp_path / "b.json")) == is_written
 
 
+@pytest.mark.slow
 def test_a_wrapper_may_print_anything_and_a_label_is_not_hidden_by_a_profile(project):
     wrap_python(
         project,
@@ -91,12 +95,14 @@ def test_a_wrapper_may_print_anything_and_a_label_is_not_hidden_by_a_profile(pro
     assert "label:empty" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_slow_finish_is_blamed_on_the_hand_over_and_not_on_kernels(project):
     work = ("--scene", "nbody:bodies=64", "--frames", 2, "--threshold", 20)
     (scene,) = interop_json("compare", "good", "slow-finish", *work, *QUICK, cwd=project, code=1)["scenes"]
     assert (scene["cause"]["stage"], scene["cause"]["finding"]) == ("release", "wait")
 
 
+@pytest.mark.slow
 def test_a_hidden_copy_is_called_a_copy(project):
     (project / "large.py").write_text(
         """import interop
@@ -115,6 +121,7 @@ class Large(interop.Scene):
     assert (scene["cause"]["stage"], scene["cause"]["finding"]) == ("acquire", "copy")
 
 
+@pytest.mark.slow
 def test_a_frame_cap_is_noticed(project):
     shown = interop_json("bench", TINY, *QUICK, "--frames", 2, "--driver", "capped", cwd=project)
     assert "capped" in shown["scenes"][0]["notices"]
@@ -136,6 +143,7 @@ def test_an_absurd_file_of_profiles_is_bad_input(tmp_path, text):
     assert_refused(interop("bench", "--driver", "a", cwd=tmp_path), 2, "interop.toml")
 
 
+@pytest.mark.slow
 def test_software_gl_beside_a_gpu_is_warned_of(project):
     """The GPU is made up: a module that Python loads at its start lists one."""
     (project / "sitecustomize.py").write_text(

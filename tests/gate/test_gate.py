@@ -15,6 +15,8 @@ import pytest
 from tests import commands, tools
 from tests.commands import assert_refused, interop, interop_json, until
 
+pytestmark = pytest.mark.slow
+
 TINY = "simplegl:mesh=16"
 QUICK = ("--size", "64x36", "--budget", 1, "--display", "egl")
 

@@ -10,6 +10,8 @@ from tests import commands
 from tests.commands import ROOT, interop_json
 from tests.gate.test_gate import QUICK, TINY
 
+pytestmark = pytest.mark.slow
+
 RELEASE_1_0_0 = "6dad6c6"
 WORK = (*QUICK, "--frames", 2, "--threshold", 90, "--on-inconclusive", "pass")
 

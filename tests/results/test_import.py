@@ -117,6 +117,7 @@ def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, words):
         imported(tmp_path, text)
 
 
+@pytest.mark.slow
 def test_a_table_is_stored_once_and_in_order_even_as_it_grows(tmp_path):
     (tmp_path / "fps.csv").write_text("label,value\nz,100\n3.10,101\n")
     assert [each["label"] for each in interop_json("import", "fps.csv", cwd=tmp_path)["runs"]] == [
