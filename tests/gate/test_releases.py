@@ -68,5 +68,8 @@ def test_1_0_0_can_measure_this_release(release, tmp_path):
     install(ROOT, tmp_path)
     (tmp_path / "interop.toml").write_text((tmp_path / "interop.toml").read_text() + "[drivers.own]\n")
     path = f"{release}:{commands.environment()['PYTHONPATH']}"
-    found = interop_json("compare", "other", "own", "--scene", TINY, *WORK, cwd=tmp_path, PYTHONPATH=path)
-    assert_measured(found, tmp_path)
+    done = commands.interop(
+        "compare", "other", "own", "--scene", TINY, *WORK, "--json", cwd=tmp_path, PYTHONPATH=path
+    )
+    assert done.returncode == 0, done.stderr
+    assert_measured(json.loads(done.stdout), tmp_path)
