@@ -1,4 +1,7 @@
-"""Pictures under real drivers. llvmpipe's LP_PERF makes it draw wrongly."""
+"""Pictures under real drivers. llvmpipe's LP_PERF makes it draw wrongly.
+
+`texmem` puts one dummy in place of every texture. `no_tex` does much the same, but has no effect in Mesa 25.0.
+"""
 
 import json
 import shutil
@@ -15,7 +18,7 @@ PROFILES = """
 [drivers.softpipe]
 env = { GALLIUM_DRIVER = "softpipe" }
 [drivers.no-textures]
-env = { LP_PERF = "no_tex" }
+env = { LP_PERF = "texmem" }
 [drivers.no-depth]
 env = { LP_PERF = "no_depth" }
 [drivers.missing]

@@ -23,7 +23,7 @@ def project(tmp_path, built, three_parts, simplegl, fault_layer, one_opencl):
     profiles = {
         "good": {"MANNER": "well"},
         "crashing": {"MANNER": "crashes"},
-        "untextured": {"LP_PERF": "no_tex"},
+        "untextured": {"LP_PERF": "texmem"},
         "missed": {"LD_LIBRARY_PATH": "."},
         "slow-kernel": {
             "OPENCL_LAYERS": str(fault_layer),

@@ -23,7 +23,7 @@ from tests.runs import ON_GPU, run, scene
 pytestmark = pytest.mark.slow
 
 SIZE = (480, 270)
-PROFILES = '[drivers.llvmpipe]\n[drivers.no-textures]\nenv = { LP_PERF = "no_tex" }\n'
+PROFILES = '[drivers.llvmpipe]\n[drivers.no-textures]\nenv = { LP_PERF = "texmem" }\n'
 EXTENSIONS = [f"GL_ARB_shader_texture_image_samples_with_a_long_name_{number}" for number in range(36)]
 
 
