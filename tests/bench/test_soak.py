@@ -2,13 +2,15 @@
 
 import json
 
+import pytest
+
 from tests.commands import interop, interop_json
+
+pytestmark = pytest.mark.slow
 
 QUICK = ("--size", "64x36", "--frames", 2, "--budget", 8)
 HOARDER = """
 import interop
-
-pytestmark = pytest.mark.slow
 class Hoarder(interop.Scene):
     def step(self, frame): pass
     def draw(self, view):

@@ -122,7 +122,7 @@ def test_a_program_with_no_swap_is_timed_by_whole_runs(project):
 
 
 def test_a_trace_is_replayed_whole_beside_a_scene(project, built):
-    tools.require("apitrace", "xvfb-run")
+    tools.require("apitrace", "xvfb-run", "xauth")
     recording = ["xvfb-run", "-a", "apitrace", "trace", "-o", "bar.trace", built / "misbehaving", "is-short"]
     subprocess.run(recording, cwd=project, check=True, capture_output=True)
     run = interop_json("bench", "mandelbrot", "bar.trace", "--size=32x32", *BRIEFLY, cwd=project)

@@ -90,7 +90,7 @@ def test_a_toolkits_whole_window_is_recorded_before_and_after_a_resize(
     assert done.returncode == 0 or not multisampled, done.stderr
     for samples in (0, 4):
         if samples and not multisampled:
-            tools.missing(toolkits.NO_MULTISAMPLING)
+            pytest.skip(toolkits.NO_MULTISAMPLING)  # as Debian 13's llvmpipe on Xvfb
         for place in ("gl", "ffmpeg"):
             wide, square = videos.frames(tmp_path / f"{samples}-{place}.mp4")
             assert_shows_quarters(wide)
