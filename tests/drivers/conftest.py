@@ -20,6 +20,8 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def system_pocl():
+    if not quirks.is_cpu(devices.candidates(None)[0]):
+        pytest.skip("it moves PoCL and Mesa's software GL about, and this machine's drivers are a GPU's")
     for device in devices.all_devices():
         library = loader.driver_library(device.platform)
         if library and library.name.startswith("libpocl.") and not quirks.is_bundled_pocl(device):
