@@ -2,7 +2,7 @@
 
     python benchmarks/calibration.py kept --trials 20        the default check with a kept driver, unchanged;
                                                              every second trial beside a process that spins
-    python benchmarks/calibration.py kept-loss --trials 20   the same check, with a 15% loss in one scene
+    python benchmarks/calibration.py kept-loss --trials 20   the same, with a 15% loss in one scene
     python benchmarks/calibration.py itself --trials 40      one driver against itself, a scene at a time
     python benchmarks/calibration.py busy --trials 20        the same, beside a process that spins
     python benchmarks/calibration.py live --trials 10        the default check --against
@@ -52,24 +52,26 @@ def write_profiles(**fault):
     (folder / "interop.toml").write_text(text)
 
 
-def slow_down(scene, **where):
-    """The wait is sized from the scene's FPS in the trials so far."""
-    seen = [each["fps_before"] for result in earlier() for each in result["scenes"] if each["scene"] == scene]
-    fps = statistics.median(
-        [*filter(None, seen)] or [interop("bench", scene, "--budget", 5)["scenes"][0]["summary"]["fps"]]
-    )
-    wait_ms = 1000 / fps * options.percent / (100 - options.percent)
-    # Rounded, since each new value is a new driver, which compiles everything again.
-    write_profiles(FAULT="wait", FAULT_AMOUNT=f"{wait_ms:.2g}", **where)
+def slow_down(scene, setting="quiet", **where):
+    """It is sized once for each setting, since a new value is a new driver, which compiles everything again."""
+    sized = folder / f"{scene} {setting}.ms"
+    if not sized.exists():
+        (same,) = interop("compare", "a", "b", "--scene", scene, "--budget", 20)["scenes"]
+        sized.write_text(f"{1000 / same['fps_before'] * options.percent / (100 - options.percent):.3g}")
+    write_profiles(FAULT="wait", FAULT_AMOUNT=sized.read_text(), **where)
 
 
 @contextlib.contextmanager
 def spinning():
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as spinner:
         try:
-            yield
+            yield "beside a load"
         finally:
             spinner.kill()
+
+
+def every_second_beside_a_load(trial):
+    return spinning() if trial % 2 else contextlib.nullcontext("quiet")
 
 
 def accepted(*arguments, keeps=False):
@@ -92,16 +94,15 @@ def check_with_kept(*arguments):
 
 def kept(trial):
     baseline = accepted(keeps=True)
-    if trial % 2 == 0:
-        return check_with_kept(*baseline) | {"setting": "no added load"}
-    with spinning():
-        return check_with_kept(*baseline) | {"setting": "beside a load"}
+    with every_second_beside_a_load(trial) as setting:
+        return check_with_kept(*baseline) | {"setting": setting}
 
 
 def kept_loss(trial):
     baseline = accepted(keeps=True)
-    slow_down(SLOWED, FAULT_KERNEL=SLOWED)
-    return check_with_kept(*baseline, "--driver", "faulty") | {"slowed": SLOWED}
+    with every_second_beside_a_load(trial) as setting:
+        slow_down(SLOWED, setting, FAULT_KERNEL=SLOWED)
+        return check_with_kept(*baseline, "--driver", "faulty") | {"slowed": SLOWED, "setting": setting}
 
 
 def itself(trial):

@@ -34,8 +34,8 @@ _SAMPLES_WANTED, _LEAST_SAMPLES = 8, 2
 _PAIRS_WANTED = 24
 # A process must run for a while to show a hitch that comes only now and then.
 _LONG_SAMPLE_FRAMES, _LONG_SAMPLE_SECONDS, _LONG_SAMPLE_SHARE = 150, 2.5, 0.1
-# On a noisy machine, a longer pair is cheaper than another one, until its error is about that between processes.
-_PAIR_ERROR_WANTED, _LONGEST_PAIR_SHARE = 0.025, 0.07
+# On a noisy machine, a longer pair is cheaper than another one, until its error nears that between processes.
+_PAIR_ERROR_WANTED, _LONGEST_PAIR_SHARE = 0.035, 0.07
 _MOST_PAIRS_OUT_OF_TURN = 8
 # Samples that agree this well say all that more of them could. What is left is the drift between runs.
 _AGREEMENT_IN_THRESHOLDS = 0.2

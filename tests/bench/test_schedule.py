@@ -137,7 +137,7 @@ def test_pairs_grow_longer_where_their_frames_are_noisy(clock, in_pairs, monkeyp
     monkeypatch.setattr(frames, "pair_error", lambda before, after: 0.1)
     noisy = MadeUp(clock, "a")
     in_pairs([noisy], 30)
-    assert [round(seconds, 1) for seconds, _ in noisy.asked[1:]] == [1.6] * 3
+    assert [round(seconds, 1) for seconds, _ in noisy.asked[1:]] == [0.8] * 3
 
 
 def test_only_a_change_is_explained(clock, in_pairs):
