@@ -1,6 +1,6 @@
 """The gate's error rates: its own judgement of FPS and all other metrics, on seeded samples like those of shared cores.
 
-python benchmarks/simulation.py [TRIALS]
+python benchmarks/simulation.py [TRIALS [PART OF A CASE'S NAME]]
 """
 
 import collections
@@ -113,8 +113,9 @@ def trial(case, seed):
 
 if __name__ == "__main__":
     trials = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
+    wanted = [case for case in CASES if " ".join(sys.argv[2:]) in case]
     with concurrent.futures.ProcessPoolExecutor() as pool:
-        for case in CASES:
+        for case in wanted:
             counts = collections.Counter(
                 pool.map(functools.partial(trial, case), range(trials), chunksize=50)
             )

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pyopencl as cl
@@ -10,6 +11,7 @@ from hypothesis import settings
 import interop
 from interop.app.application import Application
 from interop.compute import devices
+from interop.drivers import caches
 from interop.sharing.bridge import connection_of
 from tests import commands, tools
 
@@ -22,6 +24,21 @@ def private_trial_cache(tmp_path_factory):
     """Trials are run afresh for each test session; drivers keep their own kernel caches."""
     os.environ.setdefault("INTEROP_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     os.environ.setdefault("POCL_KERNEL_CACHE", "1")  # in trials too, which saves seconds in each
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quicker_processes():
+    """The tests start over a thousand. See startup/sitecustomize.py."""
+    sys.path.append(str(Path(__file__).with_name("startup")))
+    # Among interop's own caches, so that no run records it as a setting of the driver.
+    shared = caches.variables("the tests", {})["XDG_CACHE_HOME"]
+    os.environ["INTEROP_TEST_KERNEL_CACHE"] = f"{shared}/pocl"
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads costs a tenth of a second
+
+
+@pytest.fixture
+def separate_kernel_caches(monkeypatch):
+    monkeypatch.delenv("INTEROP_TEST_KERNEL_CACHE")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -29,7 +29,8 @@ def mapped_files() -> list[Path]:
 
 
 def files_in_maps(maps: str) -> list[Path]:
-    return sorted({Path(line[line.index("/") :]) for line in maps.splitlines() if "/" in line})
+    names = {line[line.index("/") :] for line in maps.splitlines() if "/" in line}
+    return sorted(map(Path, names))
 
 
 def loaded_libraries() -> list[Path]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import queue
@@ -153,6 +154,7 @@ class Worker:
 @contextlib.contextmanager
 def serving(kind: TypeForm[Message]) -> Iterator[tuple[Message, Callable[[object], None]]]:
     """The worker's side: the request, and a function that sends one reply at once."""
+    gc.freeze()  # or the collector would go through all imported modules, in timed frames and again at exit
     if sys.platform != "win32":
         import resource
 

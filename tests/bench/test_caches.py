@@ -11,7 +11,7 @@ from interop.results.run import Setup
 
 
 @pytest.fixture(autouse=True)
-def cache_home(tmp_path, monkeypatch):
+def cache_home(tmp_path, monkeypatch, separate_kernel_caches):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 

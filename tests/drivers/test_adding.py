@@ -13,7 +13,7 @@ from interop.drivers import installed
 from tests import commands, tools
 from tests.commands import assert_refused, interop, interop_json, until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("separate_kernel_caches")]
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from interop.results import baseline, pictures
 from interop.results.run import Setup
 from tests.commands import assert_refused, interop, interop_json
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("separate_kernel_caches")]
 
 SCENE = ("simplegl:mesh=16", "--size", "64x36", "--frames", 2, "--display", "egl")
 

@@ -22,7 +22,7 @@ def project(tmp_path, fault_layer):
         "slow-finish": faulty("wait", at="finish", amount=100),
         "copying": faulty("copy", at="write", amount=200),
         "capped": faulty("vsync", amount=24),
-        "missed": {"LD_LIBRARY_PATH": "."},
+        "missed": {"LD_LIBRARY_PATH": ".:$LD_LIBRARY_PATH"},
         "idle": faulty("drop", kernel="wave"),
         "crashing": faulty("crash", kernel="wave"),
         "hanging": faulty("hang", kernel="wave"),
