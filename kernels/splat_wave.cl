@@ -4,6 +4,7 @@
 // A work item takes RUN neighbouring points. On a fine mesh several in a row fall among the same four pixels,
 // and are added up in registers first, which saves most of the atomics.
 
+#include "project.cl"
 #include "splat.cl"
 
 void add_four(global uint *totals, int2 size, int2 corner, float4 amounts)

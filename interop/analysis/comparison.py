@@ -15,6 +15,10 @@ from interop.results.outcomes import Verdict
 from interop.results.run import CheckResult, Measurement, Run
 
 _NO_REFERENCE = "it is not in the earlier run. For a baseline, add it with --accept"
+_REWORKED = (
+    "checked but not compared, since this work differs between the two releases of interop. "
+    "For a baseline, run `interop check --accept` again"
+)
 UNFINISHED_VERIFICATION = ("verify", "driver/start")  # the names of the checks that stand for it
 
 
@@ -69,7 +73,7 @@ def compare(
             broken.append(told(check))
 
     timed: dict[str, tuple[list[Measured], list[Measured]]] = {}
-    untimed = []
+    untimed, reworked = [], []
     for name in only or dict.fromkeys(each.name for run in (*after, *before) for each in run.scenes):
         first, second = _series(before, name), _series(after, name)
         was, now = _newest(first), _newest(second)
@@ -89,6 +93,8 @@ def compare(
                 remarks.append(f"{name} is left out: {missing}")
         elif obstacle := differences.obstacle(first[-1][0], second[-1][0]):
             untimed.append(SceneVerdict(name, Verdict.INCONCLUSIVE, obstacle))
+        elif scene.is_reworked(was, now):
+            reworked.append(name)
         else:
             timed[name] = first, second
     drift_of = functools.partial(drift.estimate, history)
@@ -110,9 +116,14 @@ def compare(
         remarks.append("both sides are the same run")
     elif old.profile != new.profile and not new.failure and _libraries(old) == _libraries(new):
         remarks.append("both profiles reach the same driver and the same libraries")
+    sentences = [broken[0] if broken else _reason(verdict, scenes, already_failing)]
+    if reworked:
+        if not (broken or scenes):
+            sentences = []
+        sentences.append(f"{', '.join(reworked)}: {_REWORKED}")
     return Comparison(
         verdict,
-        _sentence(broken[0] if broken else _reason(verdict, scenes, already_failing)),
+        " ".join(map(_sentence, sentences)),
         name_of(old),
         name_of(new),
         scenes,

@@ -18,6 +18,7 @@ from interop.analysis.verdicts import Rule, percent
 from interop.errors import UsageError
 from interop.results.outcomes import Notice, Verdict
 from interop.results.run import Environment, Measurement, Workload
+from interop.scenes.builtin import BUILT_IN
 
 LIVE_THRESHOLD_PERCENT = 5
 _EMPTY = {
@@ -177,20 +178,37 @@ def _with_pictures(
     return replace(so_far, remarks=[found.reason, *so_far.remarks]) if is_worth_saying else so_far
 
 
-def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
-    """The verdict, if no FPS could change it."""
+def _breakage(old: Measurement, new: Measurement) -> str:
     if new.failed:
-        return SceneVerdict(new.name, Verdict.BROKEN, f"{new.status}: {new.detail}")
+        return f"{new.status}: {new.detail}"
     if (
         old.environment
         and new.environment
         and (lost := list(differences.breakages(old.environment, new.environment)))
     ):
-        return SceneVerdict(new.name, Verdict.BROKEN, lost[0])
+        return lost[0]
     if gone := [
         text for notice, text in _EMPTY.items() if notice in new.notices and notice not in old.notices
     ]:
-        return SceneVerdict(new.name, Verdict.BROKEN, f"the work did not really run: {' and '.join(gone)}")
+        return f"the work did not really run: {' and '.join(gone)}"
+    return ""
+
+
+def is_reworked(old: Measurement, new: Measurement) -> bool:
+    """Whether a built-in scene still works, and differs only in that a release of interop has changed its work."""
+    if (
+        new.workload.scene not in BUILT_IN
+        or old.workload.version == new.workload.version
+        or _breakage(old, new)
+    ):
+        return False
+    return old.workload == msgspec.structs.replace(new.workload, version=old.workload.version)
+
+
+def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
+    """The verdict, if no FPS could change it."""
+    if breakage := _breakage(old, new):
+        return SceneVerdict(new.name, Verdict.BROKEN, breakage)
     if old.workload != new.workload:
         first, second = flat(old.workload), flat(new.workload)
         changed = "; ".join(

@@ -11,6 +11,19 @@ from interop.graphics import shaders
 # widths to the picture rather than to pixels gives every size of picture the same look.
 _WIDTHS = np.log2([1, 2, 4, 8, 16, 32, 64, 128])
 _SHARES = [0.001, 0.14, 0.2, 0.14, 0.07, 0.04, 0.025, 0.001]
+REACH_DOWN, REACH_UP = 0.75, 0.6  # of the taps between two levels, in the source's pixels
+
+
+def shares_for(size: tuple[int, int]) -> list[float]:
+    """Of the light, for each level of the pyramid."""
+    pixel = np.log2(720 / min(size))
+    count = max(2, int(np.ceil(_WIDTHS[-1] - pixel)))
+    spread = np.interp(pixel + np.arange(1, count), _WIDTHS, _SHARES).tolist()
+    return [1 - sum(spread), *spread]
+
+
+def level_size(size: tuple[int, int], level: int) -> tuple[int, int]:
+    return max(1, size[0] >> level), max(1, size[1] >> level)
 
 
 class Glow:
@@ -36,13 +49,10 @@ class Glow:
         if self._levels and self._levels[0][0].size == size:
             return
         self._release_levels()
-        pixel = np.log2(720 / min(size))
-        count = max(2, int(np.ceil(_WIDTHS[-1] - pixel)))
-        self.shares = np.interp(pixel + np.arange(count), _WIDTHS, _SHARES).tolist()
-        self.shares[0] = 1 - sum(self.shares[1:])
-        for level in range(count):
+        self.shares = shares_for(size)
+        for level in range(len(self.shares)):
             # Full floats: a half stops growing after 2,048 equal stars have landed on a pixel.
-            texture = self._gl.texture((max(1, size[0] >> level), max(1, size[1] >> level)), 4, dtype="f4")
+            texture = self._gl.texture(level_size(size, level), 4, dtype="f4")
             texture.repeat_x = texture.repeat_y = False
             self._levels.append((texture, self._gl.framebuffer([texture])))
 
@@ -50,12 +60,12 @@ class Glow:
         gl, shares = self._gl, self.shares
         gl.enable_only(moderngl.NOTHING)
         for level in range(1, len(shares)):
-            self._spread(level - 1, level, reach=0.75, gain=1)
+            self._spread(level - 1, level, reach=REACH_DOWN, gain=1)
         # Going back up, each level adds the sum of the coarser ones, in units of its own share.
         gl.enable(moderngl.BLEND)
         gl.blend_func = moderngl.ONE, moderngl.ONE
         for level in range(len(shares) - 1, 1, -1):
-            self._spread(level, level - 1, reach=0.6, gain=shares[level] / shares[level - 1])
+            self._spread(level, level - 1, reach=REACH_UP, gain=shares[level] / shares[level - 1])
         gl.disable(moderngl.BLEND)
         target.use()
         self._levels[0][0].use(0)

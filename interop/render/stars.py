@@ -1,13 +1,16 @@
-"""The two ways of drawing a scene's stars, which give the same picture: GL's points, and OpenCL's splats."""
+"""The ways of drawing a scene's stars, which give the same picture: GL's points, and OpenCL's splats."""
 
 from __future__ import annotations
+
+import contextlib
 
 import numpy as np
 from numpy.typing import NDArray
 
 from interop.compute import memory, programs
 from interop.render import points, reference
-from interop.render.glow import Glow
+from interop.render.bands import BandGlow, Bands, vector_width
+from interop.render.glow import Glow, shares_for
 from interop.render.points import PointRenderer
 from interop.render.splat import Splats
 from interop.render.view import View
@@ -43,18 +46,35 @@ class StarPoints(PointRenderer):
         return reference.glowing(light * self.brightness * points.exposure(view), self._glow.shares)
 
 
-class StarSplats:
+class _InOpenCl:
+    """The stars stay in OpenCL's memory, and only a picture is shared."""
+
     name = "splat"
 
     def __init__(self, bridge: Bridge, styles: NDArray[np.float32]) -> None:
         self._bridge, self._count = bridge, len(styles)
-        styles = points.normalised(styles[:, :3], styles[:, 3], self._count)
         self.positions = memory.allocate(bridge.queue, self._count * 16)
         self._styles = memory.upload(bridge.queue, styles)
+        self._brightness = 1.0
+
+    def drawn(self) -> NDArray[np.float32]:
+        return memory.download(self._bridge.queue, self.positions, (self._count, 4), np.float32)
+
+    def expected_picture(self, view: View) -> NDArray[np.float64]:
+        styles = memory.download(self._bridge.queue, self._styles, (self._count, 4), np.float32)
+        light = reference.starlight(view, self.drawn(), styles, _REDDENING)
+        return reference.glowing(light * self._brightness * points.exposure(view), shares_for(view.size))
+
+
+class StarSplats(_InOpenCl):
+    """OpenCL adds up the light, and GL finishes the picture."""
+
+    def __init__(self, bridge: Bridge, styles: NDArray[np.float32]) -> None:
+        styles = points.normalised(styles[:, :3], styles[:, 3], len(styles))
+        super().__init__(bridge, styles)
         self._program = programs.shipped(bridge.context, "splat_stars")
         self._glow = Glow(bridge.gl)
         self._splats: Splats | None = None
-        self._brightness = 1.0
         # The most that the stars could put in one pixel, by size or, where that is capped, by nearness.
         peaks = styles[:, :3].max(axis=1)
         self._most = float((peaks / styles[:, 3] ** 2).sum(dtype=float)), float(peaks.sum(dtype=float)) / 100
@@ -81,13 +101,34 @@ class StarSplats:
         self._glow.load(view.size, self.shared.gl)
         self._glow.finish(view.target)
 
-    def drawn(self) -> NDArray[np.float32]:
-        return memory.download(self._bridge.queue, self.positions, (self._count, 4), np.float32)
-
-    def expected_picture(self, view: View) -> NDArray[np.float64]:
-        styles = memory.download(self._bridge.queue, self._styles, (self._count, 4), np.float32)
-        light = reference.starlight(view, self.drawn(), styles, _REDDENING)
-        return reference.glowing(light * self._brightness * points.exposure(view), self._glow.shares)
-
     def close(self) -> None:
         self._glow.close()
+
+
+class StarBands(_InOpenCl):
+    """On a CPU, OpenCL finishes the picture too."""
+
+    def __init__(self, bridge: Bridge, styles: NDArray[np.float32]) -> None:
+        super().__init__(bridge, points.normalised(styles[:, :3], styles[:, 3], len(styles)))
+        self._program = programs.shipped(bridge.context, "band_stars", WIDTH=vector_width(bridge.device))
+        self._sized = contextlib.ExitStack()
+
+    def resize(self, size: tuple[int, int]) -> None:
+        self._sized.close()
+        self._bands = Bands(self._bridge, self._program, size, self._count)
+        self._sized.callback(self._bands.close)
+        self._glow = BandGlow(self._bridge.queue, self._program, self._bands)
+        self.shared = self._bands.picture
+
+    def paint(self, view: View, brightness: float) -> None:
+        self._brightness = brightness
+        stars = self.positions, self._styles, np.float32(view.distance)
+        gain = np.float32(brightness * points.exposure(view))
+        self._bands.paint(view, stars, gain, np.array([*_REDDENING, 0], np.float32))
+        self._glow.finish()
+
+    def draw(self, view: View) -> None:
+        self._bands.show(view)
+
+    def close(self) -> None:
+        self._sized.close()

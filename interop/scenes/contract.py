@@ -48,7 +48,7 @@ class Scene(ABC):
     class Parameters:
         """Replace it with a frozen dataclass of ints, floats, bools, strings, paths and Literals."""
 
-    workload_version: ClassVar[int] = 1  # raise it when a change makes FPS incomparable with earlier runs
+    workload_version: int = 1  # raise it when a change makes FPS incomparable with earlier runs
     chaotic: ClassVar[bool] = False  # rounding errors grow, so only the first pictures are compared
     shared: Sequence[Shared[Any, Any]] = ()  # acquired around `step`, `bounds` and `paint`
     duration_seconds: float | None = None  # when the action is over: a video ends, a window starts again

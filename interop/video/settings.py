@@ -26,9 +26,7 @@ _QUALITY = {
 ENCODERS = tuple(_QUALITY)
 
 Layout = Literal["rgb0", "nv12"]  # of a frame: GL's own rows, which run upwards; or converted already
-_TO_BT709 = (
-    "vflip,scale=out_color_matrix=bt709:out_range=tv:flags=bilinear+accurate_rnd+full_chroma_inp,format=nv12"
-)
+_TO_BT709 = "vflip,scale=out_color_matrix=bt709:out_range=tv:flags=bilinear+accurate_rnd+full_chroma_inp"
 # The flags tag the container; only the filter tags the stream as well.
 _TAGGING = "setparams=range=tv:colorspace=bt709:color_primaries=bt709:color_trc=bt709"
 _TAGS = "-color_range tv -colorspace bt709 -color_primaries bt709 -color_trc bt709"
@@ -82,7 +80,11 @@ class VideoSettings:
         return f"-f rawvideo -pixel_format {layout} -video_size {size} -framerate {self.rate}".split()
 
     def encoding_arguments(self, layout: Layout) -> list[str]:
-        filters, device = _TAGGING if layout == "nv12" else f"{_TO_BT709},{_TAGGING}", []
+        filters, device = _TAGGING, []
+        if layout != "nv12":
+            # ffmpeg writes planes a third more quickly than NV12, but not every hardware encoder takes them.
+            pixel_format = "yuv420p" if self.encoder == "libx264" else "nv12"
+            filters = f"{_TO_BT709},format={pixel_format},{filters}"
         if self.encoder == "h264_vaapi":
             filters += ",hwupload"
             device = ["-init_hw_device", "vaapi=gpu", "-filter_hw_device", "gpu"]

@@ -246,3 +246,23 @@ def test_a_sampled_log_gives_only_verdicts_that_its_samples_support(before_ms, a
     before, after = sampled(before_ms, "1", 0), sampled(after_ms, "2", 1)
     assert compare([before], [after]).verdict == verdict
     assert len(list(history.build([before, after]).changes())) == (verdict == "regressed")
+
+
+def test_a_built_in_scene_whose_work_a_release_has_changed_is_checked_and_leaves_the_others_to_gate():
+    old = scene(name="nbody")
+    new = scene(5000, "nbody", workload=replace(old.workload, version=2))
+
+    def compared(*scenes):
+        names = [each.name for each in scenes]
+        return compare([run(old, scene())], [run(*scenes, hours=5)], only=names)
+
+    passed, alone = compared(new, scene()), compared(new)
+    assert (passed.verdict, [each.scene for each in passed.scenes]) == ("pass", ["wave"])
+    assert alone.verdict == "inconclusive"
+    for found in (passed, alone):
+        assert "nbody: checked but not compared" in found.reason
+        assert "--accept" in found.reason
+    assert compared(new, scene(400)).verdict == "regressed"
+    assert compared(replace(new, status=Status.WRONG_RESULT), scene()).verdict == "broken"
+    resized = replace(new, workload=replace(new.workload, size=(8, 8)))
+    assert compared(resized, scene()).verdict == "inconclusive"

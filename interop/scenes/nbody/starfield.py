@@ -11,10 +11,10 @@ from interop.gravity import galaxy
 from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
 from interop.gravity.tracers import Tracers
-from interop.render import framing, splat
+from interop.render import bands, framing, splat
 from interop.render.dust import Dust
 from interop.render.exposure import Meter
-from interop.render.stars import StarPoints, StarSplats
+from interop.render.stars import StarBands, StarPoints, StarSplats
 from interop.render.view import View
 from interop.results.checks import Check
 from interop.scenes.nbody import NbodyParameters, starlight
@@ -48,7 +48,13 @@ class Starfield:
         )
         carriers = np.flatnonzero(population[shines] == galaxy.DUSTY)
         has_dust = model.has_dust and len(carriers) >= _LEAST_GRAINS and parameters.dust > 0
-        self.renderer = StarSplats(bridge, styles) if splats else StarPoints(bridge, styles, is_read=has_dust)
+        self.renderer: StarPoints | StarSplats | StarBands
+        if not splats:
+            self.renderer = StarPoints(bridge, styles, is_read=has_dust)
+        elif bands.suits(bridge):
+            self.renderer = StarBands(bridge, styles)
+        else:
+            self.renderer = StarSplats(bridge, styles)
 
         self.unused: dict[str, str] = {}  # parameters, each with the reason
         if parameters.dust and not has_dust:

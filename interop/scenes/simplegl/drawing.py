@@ -1,4 +1,4 @@
-"""The two ways of drawing SimpleGL's wave, each with what it should give in NumPy."""
+"""The ways of computing and drawing SimpleGL's wave, each with what it should give in NumPy."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from interop.compute import memory, programs
 from interop.graphics import shaders
 from interop.render import reference
+from interop.render.bands import Bands, vector_width
 from interop.render.splat import Splats
 from interop.render.view import View
 from interop.sharing.bridge import Bridge
+from interop.system import sources
 
 _BACKGROUND = (0.02, 0.025, 0.05)
 _TINTS = np.array([(0.25, 0.2, 0.9), (0.1, 0.75, 0.75), (1.0, 0.8, 0.25)], np.float32)  # trough, slope, crest
@@ -78,42 +80,19 @@ class WavePoints:
             array.release()
 
 
-class WaveSplats:
-    """The points stay in OpenCL, which counts the layers in each pixel; GL colours them."""
+class _InOpenCl:
+    """The points stay in OpenCL, which counts the layers in each pixel."""
 
     name = "splat"
-    _QUANTA = 4096  # a point's; a million points may fall in one pixel
-    _RUN = 16
 
     def __init__(self, bridge: Bridge, count: int) -> None:
         self._bridge, self._count = bridge, count
         self.points = memory.allocate(bridge.queue, count * 16)
-        self._program = programs.shipped(bridge.context, "splat_wave", RUN=self._RUN)
-        self._colors = bridge.gl.vertex_array(shaders.shipped(bridge.gl, "wave_light"), [])
         self._sized = contextlib.ExitStack()
-
-    def resize(self, size: tuple[int, int]) -> None:
-        self._sized.close()
-        self._splats = Splats(self._bridge, self._program, size)
-        self.shared = self._splats.light
-        self._layers = self._bridge.gl.texture(size, 4, dtype="f4")
-        self._sized.callback(self.shared.close)
-        self._sized.callback(self._layers.release)
 
     def _pixels_a_point(self, view: View) -> float:
         """Where the sheet faces the eye. On a coarse mesh each point is a dot of its own."""
         return min((2 * view.focal_pixels / view.distance) ** 2 / self._count, 12)
-
-    def paint(self, view: View) -> None:
-        items, gain = math.ceil(self._count / self._RUN), self._pixels_a_point(view) / self._QUANTA
-        self._splats.paint(view, items, self._count, self.points, np.float32(self._QUANTA), gain=gain)
-
-    def draw(self, view: View) -> None:
-        self._layers.write(self.shared.gl)
-        self._layers.use(0)
-        self._bridge.gl.enable_only(moderngl.NOTHING)
-        shaders.set_uniforms(self._colors.program, tints=_TINTS, background=_BACKGROUND)
-        self._colors.render(vertices=3)
 
     def drawn(self) -> NDArray[np.float32]:
         return memory.download(self._bridge.queue, self.points, (self._count, 4), np.float32)
@@ -127,10 +106,73 @@ class WaveSplats:
         tint += (1 - tint) * total / (total + 40)
         return tint + (_BACKGROUND - tint) * np.exp(-1.1 * total)
 
+
+class WaveSplats(_InOpenCl):
+    """GL colours the layers."""
+
+    _QUANTA = 4096  # a point's; a million points may fall in one pixel
+    _RUN = 16
+
+    def __init__(self, bridge: Bridge, count: int) -> None:
+        super().__init__(bridge, count)
+        self._program = programs.shipped(bridge.context, "splat_wave", RUN=self._RUN)
+        self._colors = bridge.gl.vertex_array(shaders.shipped(bridge.gl, "wave_light"), [])
+
+    def resize(self, size: tuple[int, int]) -> None:
+        self._sized.close()
+        self._splats = Splats(self._bridge, self._program, size)
+        self.shared = self._splats.light
+        self._layers = self._bridge.gl.texture(size, 4, dtype="f4")
+        self._sized.callback(self.shared.close)
+        self._sized.callback(self._layers.release)
+
+    def paint(self, view: View) -> None:
+        items, gain = math.ceil(self._count / self._RUN), self._pixels_a_point(view) / self._QUANTA
+        self._splats.paint(view, items, self._count, self.points, np.float32(self._QUANTA), gain=gain)
+
+    def draw(self, view: View) -> None:
+        self._layers.write(self.shared.gl)
+        self._layers.use(0)
+        self._bridge.gl.enable_only(moderngl.NOTHING)
+        shaders.set_uniforms(self._colors.program, tints=_TINTS, background=_BACKGROUND)
+        self._colors.render(vertices=3)
+
     def close(self) -> None:
         self._sized.close()
         self._colors.program.release()
         self._colors.release()
+
+
+class WaveBands(_InOpenCl):
+    """On a CPU, OpenCL colours the layers too, and the wave is computed by rows."""
+
+    def __init__(self, bridge: Bridge, mesh: int) -> None:
+        super().__init__(bridge, mesh**2)
+        self._mesh, self._columns = mesh, memory.allocate(bridge.queue, mesh * 8)
+        self._program = bridge.program(sources.kernel("band_wave"), {"WIDTH": vector_width(bridge.device)})
+        self._tints = np.zeros((4, 4), np.float32)
+        self._tints[:, :3] = [*_TINTS, _BACKGROUND]
+
+    def resize(self, size: tuple[int, int]) -> None:
+        self._sized.close()
+        self._bands = Bands(self._bridge, self._program, size, self._count)
+        self._sized.callback(self._bands.close)
+        self.shared = self._bands.picture
+
+    def compute(self, time: np.float32) -> None:
+        queue, arguments = self._bridge.queue, (self._columns, np.uint32(self._mesh), time)
+        self._program.find_sines(queue, (self._mesh,), (1,), *arguments)
+        self._program.wave(queue, (self._mesh,), (1,), self.points, *arguments)
+
+    def paint(self, view: View) -> None:
+        gain = np.float32(self._pixels_a_point(view))
+        self._bands.paint(view, (self.points,), gain, self.shared.cl, self._tints)
+
+    def draw(self, view: View) -> None:
+        self._bands.show(view)
+
+    def close(self) -> None:
+        self._sized.close()
 
 
 def _shares(points: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from interop.compute import memory
-from interop.render import splat
+from interop.render import bands, splat
 from interop.render.view import View
 from interop.results.checks import Check
 from interop.scenes.contract import BuiltInScene, Frame
 from interop.scenes.simplegl import SimpleGlParameters
-from interop.scenes.simplegl.drawing import WavePoints, WaveSplats
+from interop.scenes.simplegl.drawing import WaveBands, WavePoints, WaveSplats
 from interop.sharing.bridge import Bridge
 from interop.system import sources
 
@@ -33,15 +33,25 @@ class SimpleGl(BuiltInScene):
         )
         name = parameters.renderer
         splats = name == "splat" or (name == "auto" and splat.suits(bridge, self._mesh**2))
-        self._renderer = (WaveSplats if splats else WavePoints)(bridge, self._mesh**2)
-        self._wave = bridge.program(sources.kernel("wave")).wave
+        self._renderer: WavePoints | WaveSplats | WaveBands
+        if splats and bands.suits(bridge):
+            self._renderer = WaveBands(bridge, self._mesh)
+            self._compute = self._renderer.compute
+            self.workload_version = bands.WORKLOAD_VERSION
+        else:
+            self._renderer = (WaveSplats if splats else WavePoints)(bridge, self._mesh**2)
+            self._wave = bridge.program(sources.kernel("wave")).wave
+            self._compute = self._compute_each_point
         self._time = np.float32(0)
 
     def step(self, frame: Frame) -> None:
         # Wrapped, since float32 would turn a long run's motion into jerks.
         self._time = np.float32(frame.seconds * _RADIANS_A_SECOND % math.tau)
+        self._compute(self._time)
+
+    def _compute_each_point(self, time: np.float32) -> None:
         size = (memory.round_up(self._mesh**2, 256),)
-        self._wave(self.bridge.queue, size, None, self._renderer.points, np.uint32(self._mesh), self._time)
+        self._wave(self.bridge.queue, size, None, self._renderer.points, np.uint32(self._mesh), time)
 
     def resize(self, size: tuple[int, int]) -> None:
         self._renderer.resize(size)

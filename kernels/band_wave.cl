@@ -1,0 +1,85 @@
+// SimpleGL's wave on a CPU: wave.cl, splat_wave.cl and shaders/wave_light.glsl, by the method of bands.cl.
+
+#include "bands.cl"
+#include "project.cl"
+
+float grid_place(uint index, uint mesh)
+{
+    return index / (float)mesh * 2 - 1;
+}
+
+// One work item a column. Every row has the same sines, which are most of the wave's cost on a CPU.
+kernel void find_sines(global float2 *columns, uint mesh, float time)
+{
+    float u = grid_place(get_global_id(0), mesh);
+    columns[get_global_id(0)] = (float2)(u, 0.5f * sin(4 * u + time));
+}
+
+// One work item a row.
+kernel void wave(global float4 *restrict points, global const float2 *restrict columns, uint mesh, float time)
+{
+    float v = grid_place(get_global_id(0), mesh), cosine = cos(4 * v + time);
+    for (uint column = 0; column < mesh; column++)
+        points[get_global_id(0) * mesh + column] = (float4)(columns[column].x, columns[column].y * cosine, v, 1);
+}
+
+// One work item a point.
+kernel void find_rows(global ushort2 *restrict rows, int2 size, float16 matrix, uint count,
+                      global const float4 *restrict points)
+{
+    uint i = get_global_id(0);
+    if (i >= count)
+        return;
+    float3 place = project(points[i], matrix, size) + (float3)(0.5f, 0.5f, 0);
+    bool shows = (place.z > 0) & (place.x > 0) & (place.y > 0) & (place.x < size.x + 1) & (place.y < size.y + 1);
+    int upper = shows ? place.y : -1;
+    rows[i] = (ushort2)(max(upper - 1, 0), upper + 1);
+}
+
+void add_pair(global float4 *pixels, float8 amounts)
+{
+    vstore8(vload8(0, (global float *)pixels) + amounts, 0, (global float *)pixels);
+}
+
+// `layers` has how many layers of trough, slope and crest lie in a pixel. Its rows begin with one spare pixel.
+kernel void splat(global float4 *restrict layers, int stride, global const ushort2 *restrict rows, int2 size,
+                  float16 matrix, uint count, global const float4 *restrict points, float gain,
+                  global int *restrict picture, float16 tints)
+{
+    int2 band = begin_band(layers, stride, size.y);
+    for (uint first = 0; first < count; first += BLOCK) {
+        uint list[BLOCK], listed = list_points(rows, first, count, band, list);
+        for (uint each = 0; each < listed; each++) {
+            float4 point = points[list[each]];
+            float3 place = project(point, matrix, size) + (float3)(0.5f, 0.5f, 0);
+            int x = place.x, upper = rows[list[each]].y - 1;
+            float right = place.x - x, up = place.y - upper;
+            float4 apart = 2 * point.y - (float4)(-1, 0, 1, 0);
+            float4 shares = 1 - (apart > 0 ? apart : -apart);
+            shares = shares > 0 ? shares * gain : (float4)0;
+            float8 amounts = (float8)(shares * (1 - right), shares * right);
+            if (upper > band.x)
+                add_pair(layers + (upper - 1) * stride + x, amounts * (1 - up));
+            if (upper < band.y)
+                add_pair(layers + upper * stride + x, amounts * up);
+        }
+    }
+
+    // `tints` has those of trough, slope and crest, and then the background.
+    for (int y = band.x; y < band.y; y++)
+        for (int x = 0; x < size.x; x += WIDTH) {
+            float4 pixels[WIDTH];
+#pragma unroll
+            for (int lane = 0; lane < WIDTH; lane++)
+                pixels[lane] = layers[y * stride + 1 + x + lane];
+            Channels each = channels_of(pixels);
+            floats trough = each.red, slope = each.green, crest = each.blue;
+            floats total = trough + slope + crest, clear = rough_exp2(total * (-1.1f * M_LOG2E_F));
+            floats paleness = total / (total + 40), white = paleness * (1 - clear);
+            floats scale = (1 - paleness) * (1 - clear) / (total + 1e-9f);
+            floats red = (trough * tints.s0 + slope * tints.s4 + crest * tints.s8) * scale + clear * tints.sc;
+            floats green = (trough * tints.s1 + slope * tints.s5 + crest * tints.s9) * scale + clear * tints.sd;
+            floats blue = (trough * tints.s2 + slope * tints.s6 + crest * tints.sa) * scale + clear * tints.se;
+            WIDE(vstore)(to_rgba(red + white, green + white, blue + white), 0, picture + y * stride + x);
+        }
+}
