@@ -1,7 +1,8 @@
 // Dust lanes: how much dust lies in front of each star, written into the star's fourth component.
 //
-// Some stars carry dust. It is gathered on a map of SIDE² cells that faces the camera: in each cell its amount,
-// and its amount times its depth. A star is dimmed by the dust of its cell if it lies behind the mean depth.
+// Some stars carry dust. It is gathered on a map of SIDE² cells that faces the camera: one plane holds each
+// cell's amount, and a second its amount times its depth. A star is dimmed by the dust of its cell if it lies behind
+// the mean depth.
 // Cells have a fixed size in the world, so lanes look the same in any size of picture, and need no sorting.
 
 #define QUANTA 256.0f
@@ -32,36 +33,46 @@ kernel void gather(global const float4 *restrict stars, global const uint *restr
     float right = place.x - x, up = place.y - y, depth = clamp(place.z * inverse_length, -100.0f, 100.0f);
     for (int corner = 0; corner < 4; corner++) {
         int amount = QUANTA * (corner % 2 ? right : 1 - right) * (corner / 2 ? up : 1 - up) + 0.5f;
-        global int *cell = totals + 2 * ((y + corner / 2) * SIDE + x + corner % 2);
+        global int *cell = totals + (y + corner / 2) * SIDE + x + corner % 2;
         atomic_add(cell, amount);
-        atomic_add(cell + 1, (int)(amount * depth));
+        atomic_add(cell + SIDE * SIDE, (int)(amount * depth));
     }
 }
 
-float blurred(global const int *cell)
+float8 eight_cells(global const int *first)
 {
-    return 0.5f * cell[0] + 0.25f * ((float)cell[-2] + cell[2]);
+    return convert_float8(vload8(0, first));
 }
 
-// One work item a cell. Real gas is shocked into lanes where stars merely crowd, so what counts is mostly
-// the excess over the surroundings.
-kernel void smooth(global const int *restrict totals, global float2 *restrict map, float opacity)
+float8 blurred_row(global const int *first)
 {
-    int x = get_global_id(0), y = get_global_id(1);
-    global const int *here = totals + 2 * (y * SIDE + x);
-    float amount = 0, moment = 0, around = 0;
-    if (x >= AROUND && y >= AROUND && x < SIDE - AROUND && y < SIDE - AROUND) {
-        amount = blurred(here - 2 * SIDE) / 4 + blurred(here) / 2 + blurred(here + 2 * SIDE) / 4;
-        if (amount > 0)
-            moment = blurred(here + 1 - 2 * SIDE) / 4 + blurred(here + 1) / 2 + blurred(here + 1 + 2 * SIDE) / 4;
-    }
-    if (amount > 0)
+    return 0.5f * eight_cells(first) + 0.25f * (eight_cells(first - 1) + eight_cells(first + 1));
+}
+
+float8 blurred(global const int *first)
+{
+    return blurred_row(first - SIDE) / 4 + blurred_row(first) / 2 + blurred_row(first + SIDE) / 4;
+}
+
+// One work item for eight cells of a row. Real gas is shocked into lanes where stars merely crowd, so what counts is
+// mostly the excess over the surroundings.
+kernel void smooth(global const int *restrict totals, global float16 *restrict map, float opacity)
+{
+    int x = 8 * get_global_id(0), y = get_global_id(1), first = y * SIDE + x;
+    bool inside = x >= AROUND && y >= AROUND && x + 7 < SIDE - AROUND && y < SIDE - AROUND;
+    float8 amount = inside ? blurred(totals + first) : (float8)0;
+    float16 cells = 0;
+    if (any(amount > 0)) {
+        float8 moment = blurred(totals + SIDE * SIDE + first), around = 0;
         for (int dy = -AROUND; dy <= AROUND; dy += AROUND / 2)
             for (int dx = -AROUND; dx <= AROUND; dx += AROUND / 2)
-                around += here[2 * (dy * SIDE + dx)] * (1 / 25.0f);
-    float column = max(amount - 0.8f * around, 0.0f) * (opacity / QUANTA);
-    float depth = column * column / (0.4f + column + column * column / DARKEST);
-    map[y * SIDE + x] = (float2)(depth, amount > 0 ? depth * moment / amount : 0);
+                around += eight_cells(totals + first + dy * SIDE + dx) * (1 / 25.0f);
+        float8 column = max(amount - 0.8f * around, 0.0f) * (opacity / QUANTA);
+        float8 depth = column * column / (0.4f + column + column * column / DARKEST);
+        cells.even = depth;
+        cells.odd = amount > 0 ? depth * moment / amount : (float8)0;
+    }
+    map[first / 8] = cells;
 }
 
 // One work item a star.

@@ -12,6 +12,11 @@
 
 #define DISC_RADIUS 8.0f
 
+// Gathers eight elements of an array, or one member of each.
+#define EIGHT(array, at, member) \
+    (float8)(array[at.s0] member, array[at.s1] member, array[at.s2] member, array[at.s3] member, \
+             array[at.s4] member, array[at.s5] member, array[at.s6] member, array[at.s7] member)
+
 // In a fixed order, so that runs repeat.
 float4 group_sum(local float4 *scratch, float4 own)
 {
@@ -64,12 +69,14 @@ void weigh(global const real4 *bodies, global const real4 *accelerations, global
     }
 }
 
-float4 sphere_pull(float4 towards, float square, global const float *enclosed, float softening_squared)
+// A sphere's pull divided by the distance, at eight squared distances.
+float8 sphere_pull(float8 square, global const float *enclosed, float softening_squared)
 {
-    float radius = sqrt(square), place = NODES * radius / (radius + NODE_SCALE);
-    int node = clamp((int)place, 0, NODES - 1);
+    float8 radius = sqrt(square), place = NODES * radius / (radius + NODE_SCALE);
+    int8 node = clamp(convert_int8(place), 0, NODES - 1);
+    float8 inner = EIGHT(enclosed, node, ), outer = EIGHT((enclosed + 1), node, );
     square += softening_squared;
-    return towards * ((enclosed[node] + (enclosed[node + 1] - enclosed[node]) * (place - node)) / (square * sqrt(square)));
+    return (inner + (outer - inner) * (place - convert_float8(node))) / (square * sqrt(square));
 }
 
 // One work item a galaxy: takes from its core's acceleration what the spheres account for.
@@ -78,27 +85,43 @@ kernel void find_remainders(global const float4 *centres, global float4 *remaind
 {
     for (int other = 0; other < GALAXIES; other++) {
         float4 d = centres[other] - centres[get_global_id(0)];
-        remainders[get_global_id(0)] -= sphere_pull(d, dot(d, d), enclosed + other * (NODES + 1), softening_squared);
+        remainders[get_global_id(0)] -= d * sphere_pull(dot(d, d), enclosed + other * (NODES + 1), softening_squared).s0;
     }
 }
 
-// One work item a star. Velocities stay half a step ahead, so kick-drift-kick needs one kick a step.
-kernel void advance(global float4 *restrict positions, global float4 *restrict velocities,
+// One work item for eight stars, since a CPU's compiler does not vectorise the look-ups by itself.
+// Velocities stay half a step ahead, so kick-drift-kick needs one kick a step.
+kernel void advance(global float4 *restrict positions, global float4 *restrict velocities, uint count,
                     global const float4 *restrict centres, global const float4 *restrict remainders,
                     global const float *restrict enclosed, float softening_squared, float kick_dt, float drift_dt)
 {
-    uint i = get_global_id(0);
-    float4 position = positions[i], pull = 0, carried = 0;
-    float closeness = 1;  // far from every core, this 1 outweighs them all
+    uint first = 8 * get_global_id(0);
+    uint8 stars = min(first + (uint8)(0, 1, 2, 3, 4, 5, 6, 7), count - 1);
+    float8 x = EIGHT(positions, stars, .x), y = EIGHT(positions, stars, .y), z = EIGHT(positions, stars, .z);
+    float8 pull_x = 0, pull_y = 0, pull_z = 0, carried_x = 0, carried_y = 0, carried_z = 0;
+    float8 closeness = 1;  // far from every core, this 1 outweighs them all
     for (int number = 0; number < GALAXIES; number++) {
-        float4 d = centres[number] - position;
-        float square = d.x * d.x + d.y * d.y + d.z * d.z, scale = remainders[number].w;
-        float near = DISC_RADIUS * DISC_RADIUS / (square / (scale * scale) + 1);
-        pull += sphere_pull(d, square, enclosed + number * (NODES + 1), softening_squared);
-        carried.xyz += remainders[number].xyz * (near * near * near);
-        closeness += near * near * near;
+        float4 centre = centres[number], remainder = remainders[number];
+        float8 dx = centre.x - x, dy = centre.y - y, dz = centre.z - z;
+        float8 square = dx * dx + dy * dy + dz * dz;
+        float8 pull = sphere_pull(square, enclosed + number * (NODES + 1), softening_squared);
+        pull_x += dx * pull;
+        pull_y += dy * pull;
+        pull_z += dz * pull;
+        float8 near = DISC_RADIUS * DISC_RADIUS / (square / (remainder.w * remainder.w) + 1);
+        float8 weight = near * near * near;
+        carried_x += remainder.x * weight;
+        carried_y += remainder.y * weight;
+        carried_z += remainder.z * weight;
+        closeness += weight;
     }
-    float4 velocity = velocities[i] + (pull + carried / closeness) * kick_dt;
-    velocities[i] = velocity;
-    positions[i] = position + velocity * drift_dt;
+    float pulls[3][8];
+    vstore8(pull_x + carried_x / closeness, 0, pulls[0]);
+    vstore8(pull_y + carried_y / closeness, 0, pulls[1]);
+    vstore8(pull_z + carried_z / closeness, 0, pulls[2]);
+    for (uint lane = 0; lane < min(8u, count - first); lane++) {
+        float4 velocity = velocities[first + lane] + (float4)(pulls[0][lane], pulls[1][lane], pulls[2][lane], 0) * kick_dt;
+        velocities[first + lane] = velocity;
+        positions[first + lane] += velocity * drift_dt;
+    }
 }

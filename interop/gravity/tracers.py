@@ -1,5 +1,7 @@
 """Massless stars that follow a simulation's bodies; kernels/tracers.cl has the approximation."""
 
+import math
+
 import numpy as np
 import pyopencl as cl
 
@@ -10,6 +12,7 @@ from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
 
 _NODES, _NODE_SCALE = 48, 3.0
+_STARS_AN_ITEM = 8
 LEAST_SOFTENING = 0.05
 
 
@@ -73,10 +76,11 @@ class Tracers:
         program.find_remainders.enqueue(self._queue, (self._galaxy_count,), None)
         program.advance(
             self._queue,
-            (len(self._start),),
+            (math.ceil(len(self._start) / _STARS_AN_ITEM),),
             None,
             self.positions,
             self._velocities,
+            np.uint32(len(self._start)),
             self._centres,
             self._remainders,
             self._enclosed,

@@ -10,6 +10,7 @@ from interop.compute import memory, programs
 from interop.render.view import View
 
 _SIDE = 640
+_CELLS_AN_ITEM = 8
 _GRAINS_A_CELL = 160  # were all the dust spread over one square `length`
 
 
@@ -41,7 +42,8 @@ class Dust:
         program.gather(
             queue, grains, (64,), self._stars, self._carriers, self._totals, np.uint32(self._grains), *camera
         )
+        row = _SIDE // _CELLS_AN_ITEM
         program.smooth(
-            queue, (_SIDE, _SIDE), (64, 1), self._totals, self._map, np.float32(self._opacity * amount**0.5)
+            queue, (row, _SIDE), (row, 1), self._totals, self._map, np.float32(self._opacity * amount**0.5)
         )
         program.shade(queue, stars, (64,), self._stars, self._map, np.uint32(self._count), *camera)

@@ -113,3 +113,15 @@ def test_a_lone_galaxys_tracers_keep_their_sizes(queue):
     for population in np.unique(stars.population):
         part = stars.population == population
         assert np.median(radius[part]) == pytest.approx(np.median(stars.home_radius[part]), rel=0.15)
+
+
+@pytest.mark.parametrize("count", [41, 47, 48])
+def test_each_tracer_takes_one_step_whatever_their_number(queue, count):
+    model = models.build("galaxy", 500, count, None, seed=0)
+    tracers = Tracers(Simulation(queue, model.bodies, dt=0.01, softening=model.softening), model)
+    before = tracers.state()
+    tracers.step()
+    after = tracers.state()
+    assert len(after) == count
+    assert (after.velocity != before.velocity).any(axis=1).all()
+    assert after.position - before.position == pytest.approx(0.01 * after.velocity, abs=1e-5)
