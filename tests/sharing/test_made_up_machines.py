@@ -20,8 +20,12 @@ AMD, INTEL, NVIDIA = 0x1002, 0x8086, 0x10DE
 ROCM = "AMD Accelerated Parallel Processing"
 
 
+class MadeUpDevice(SimpleNamespace):
+    __hash__ = object.__hash__
+
+
 def made_up(name, platform, vendor_id, units, mhz, unified=False, extensions="", info=None):
-    return SimpleNamespace(
+    return MadeUpDevice(
         name=name,
         platform=SimpleNamespace(name=platform, version="OpenCL 3.0"),
         driver_version="1",
