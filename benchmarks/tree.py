@@ -1,99 +1,95 @@
-"""The tree solver's accuracy, speed, scaling and memory.
+"""The tree solver's time against its error, and the same for the CUDA code jz-fmm.
 
-    python benchmarks/tree.py 104858 1048576 16777216
-    python benchmarks/tree.py 100000 --rebound     against REBOUND's tree (pip install rebound)
+    python benchmarks/tree.py 50000 500000
+    python benchmarks/tree.py 16777216 --models plummer --thetas 0.4 0.5 0.7 --jzfmm 4,0.6 5,0.8
 
-Times are of whole leapfrog steps by the wall clock, the tree's build included: the median of five rounds. Errors
-are relative errors of the force on a sample of bodies, against float64 sums over all bodies.
+Times are by the wall clock, with the tree's build: the median of five rounds. Ours are of whole leapfrog steps, and
+jz-fmm's of its forces alone. Errors are relative errors of the force on 2,000 bodies, against float64 sums over all.
+--jzfmm takes pairs of an order and an opening angle, and needs `pip install 'jzfmm[cuda13]'`.
 """
 
 import argparse
 import functools
-import os
 import statistics
 import time
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
 
-from interop.compute import devices
-from interop.gravity import models, reference
+from interop.compute import devices, memory
+from interop.gravity import models, tree
 from interop.gravity.simulation import Simulation
-from interop.gravity.tree import Tree
 
-TINY_DT = 1e-6  # so that both contestants keep working on the same system
-
-
-def seconds_a_step(step, finish):
-    started, steps = time.perf_counter(), 0
-    while time.perf_counter() - started < 0.3:
-        step()
-        finish()
-        steps += 1
-    return (time.perf_counter() - started) / steps
+TINY_DT = 1e-9  # so that both contestants keep working on the same system
+SAMPLE, SHARES = 2000, 128
 
 
-def errors(got, expected):
-    """The median and the 99th percentile."""
-    return np.quantile(np.linalg.norm(got - expected, axis=1) / np.linalg.norm(expected, axis=1), [0.5, 0.99])
+def milliseconds(work):
+    def a_round():
+        started, count = time.perf_counter(), 0
+        while time.perf_counter() - started < 0.15:
+            work()
+            count += 1
+        return 1000 * (time.perf_counter() - started) / count
+
+    return statistics.median(a_round() for _ in range(5))
 
 
-def rebound_at(model, theta):
-    import rebound
-
-    bodies, peer = model.bodies, rebound.Simulation()
-    peer.root_size = 2.5 * np.abs(bodies.position).max()
-    peer.integrator, peer.gravity = "leapfrog", "tree"
-    peer.softening, peer.opening_angle2, peer.dt = model.softening, theta**2, TINY_DT
-    for mass, (x, y, z) in zip(bodies.mass, bodies.position, strict=True):
-        peer.add(m=mass, x=x, y=y, z=z)
-    peer.steps(1)
-    return peer
+def exact_accelerations(queue, model, sample):
+    kernel = cl.Program(queue.context, Path(__file__).with_name("exact.cl").read_text()).build().exact
+    bodies = memory.upload(queue, np.column_stack([model.bodies.position, model.bodies.mass]))
+    targets, shares = memory.upload(queue, sample), memory.allocate(queue, len(sample) * SHARES * 32)
+    scalars = np.uint32(len(model.bodies)), np.float64(model.softening**2)
+    kernel(queue, (SHARES, len(sample)), None, bodies, targets, shares, *scalars)
+    return memory.download(queue, shares, (len(sample), SHARES, 4), float).sum(axis=1)[:, :3]
 
 
-def against_rebound(model, simulation, sample, expected, own_errors):
-    """REBOUND gets the widest angle, in steps of 0.05, at which its median error is no worse than ours."""
-    for theta in np.arange(0.9, 0.1, -0.05):
-        peer = rebound_at(model, theta)
-        found = errors(
-            np.array(
-                [(each.ax, each.ay, each.az) for each in map(peer.particles.__getitem__, sample.tolist())]
-            ),
-            expected,
-        )
-        if found[0] <= own_errors[0]:
-            break
-    rounds = [
-        (seconds_a_step(simulation.step, simulation.queue.finish), seconds_a_step(lambda: peer.steps(1), int))
-        for _ in range(5)
-    ]
-    ours, theirs = np.median(rounds, axis=0)
-    print(
-        f"  REBOUND (float64, one thread) at theta {theta:.2f}: errors {found[0]:.3%}, {found[1]:.3%}; "
-        f"{theirs * 1000:.0f} ms against {ours * 1000:.1f} ms, {theirs / ours:.1f}×"
+def ours(queue, model, theta):
+    solver = functools.partial(tree.Tree, theta=theta)
+    simulation = Simulation(queue, model.bodies, dt=TINY_DT, softening=model.softening, solver=solver)
+
+    def step():
+        simulation.step()
+        queue.finish()
+
+    return milliseconds(step), simulation.accelerations()
+
+
+def jzfmm(model, order, theta):
+    import jax
+    from jzfmm import config, fmm
+    from jztree.config import TreeConfig
+    from jztree.data import PosMass
+
+    TreeConfig.__hash__ = lambda self: hash(repr(self))  # jztree 1.2 has none, and jz-fmm 1.0.1 needs it
+    settings = config.FMMConfig(
+        kernel=config.PlummerKernel(model.softening), p=order, opening=config.OpeningByAngle(theta)
     )
+    position, mass = (
+        jax.numpy.asarray(each, "float32") for each in (model.bodies.position, model.bodies.mass)
+    )
+    bodies = PosMass(pos=position, mass=mass)
+    forces = jax.jit(lambda each: fmm.fast_multipole_method(each, settings).force())
+    accelerations = np.asarray(forces(bodies))
+    return milliseconds(lambda: forces(bodies).block_until_ready()), accelerations
 
 
 def measure(queue, name, count, options):
-    started = time.perf_counter()
     model = models.build(name, count)
-    built = time.perf_counter() - started
-    simulation = Simulation(queue, model.bodies, dt=TINY_DT, softening=model.softening, solver=Tree)
-    sample = np.random.default_rng(0).choice(count, min(count, options.pairs // count), replace=False)[:2000]
-    exact = functools.partial(reference.accelerations, simulation.state(), model.softening)
-    with ThreadPoolExecutor(min(os.cpu_count(), 16)) as pool:
-        expected = np.concatenate(list(pool.map(exact, np.array_split(sample, 16))))
-    found = errors(simulation.accelerations()[sample], expected)
-    took = statistics.median(seconds_a_step(simulation.step, queue.finish) for _ in range(5))
-    size_bytes = simulation.solver.size_bytes + 3 * simulation.velocities.size  # with the copies for a reset
-    print(
-        f"| {name} | {count:,} | {took * 1000:.2f} | {1 / took:.1f} | {found[0]:.3%} | {found[1]:.3%} "
-        f"| {len(sample)} | {size_bytes / count:.0f} | {built:.1f} |",
-        flush=True,
-    )
-    if options.rebound:
-        against_rebound(model, simulation, sample, expected, found)
+    sample = np.random.default_rng(0).choice(count, min(count, SAMPLE), replace=False).astype(np.uint32)
+    expected = exact_accelerations(queue, model, sample)
+
+    def row(code, ms, accelerations):
+        errors = np.linalg.norm(accelerations[sample] - expected, axis=1) / np.linalg.norm(expected, axis=1)
+        median, worst = np.quantile(errors, [0.5, 0.99])
+        print(f"| {name} | {count:,} | {code} | {ms:.2f} | {median:.3%} | {worst:.2%} |", flush=True)
+
+    for theta in options.thetas or [model.settings.get("theta", tree.DEFAULT_THETA)]:
+        row(f"interop, θ {theta}", *ours(queue, model, theta))
+    for pair in options.jzfmm:
+        order, theta = pair.split(",")
+        row(f"jz-fmm, order {order}, θ {theta}", *jzfmm(model, int(order), float(theta)))
 
 
 def main():
@@ -102,15 +98,13 @@ def main():
     )
     parser.add_argument("bodies", type=int, nargs="+")
     parser.add_argument("--models", nargs="+", default=["plummer", "collision"])
-    parser.add_argument("--pairs", type=int, default=2**29, help="that the reference may take")
-    parser.add_argument("--rebound", action="store_true")
+    parser.add_argument("--thetas", type=float, nargs="+", help="the model's own by default")
+    parser.add_argument("--jzfmm", nargs="+", default=[], metavar="ORDER,THETA")
     parser.add_argument("--device")
     options = parser.parse_args()
     queue = devices.queue_on(cl.Context(devices.candidates(options.device)[:1]))
     print(devices.describe(queue.device))
-    print(
-        "| Model | Bodies | ms a step | Steps/s | Median error | 99% | Sample | Bytes a body | Built in s |"
-    )
+    print("| Model | Bodies | Code | ms | Median error | 99th percentile |")
     for name in options.models:
         for count in options.bodies:
             measure(queue, name, count, options)

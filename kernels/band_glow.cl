@@ -1,12 +1,7 @@
 // Bloom and the tone curve on a CPU, as in shaders/blur.glsl and shaders/tone.glsl. One work item a row.
 
 #include "bands.cl"
-
-// The four pixels along one axis that two bilinear taps read.
-typedef struct {
-    int at[4];
-    float weights[4];
-} Taps;
+#include "taps.cl"
 
 // One level of the bloom pyramid from its neighbour. Going down it replaces the target, and going up it adds.
 kernel void spread(global const float4 *restrict source, int source_stride, global float4 *restrict target,
@@ -15,17 +10,8 @@ kernel void spread(global const float4 *restrict source, int source_stride, glob
 {
     Taps rows = up[get_global_id(0)];
     target += get_global_id(0) * stride;
-    for (int x = 0; x < stride; x++) {
-        float4 sum = 0;
-#pragma unroll
-        for (int column = 0; column < 4; column++) {
-            global const float4 *from = source + across[x].at[column];
-            sum += across[x].weights[column]
-                   * (from[rows.at[0] * source_stride] * rows.weights[0] + from[rows.at[1] * source_stride] * rows.weights[1]
-                      + from[rows.at[2] * source_stride] * rows.weights[2] + from[rows.at[3] * source_stride] * rows.weights[3]);
-        }
-        target[x] = sum * gain + (adds ? target[x] : (float4)0);
-    }
+    for (int x = 0; x < stride; x++)
+        target[x] = filtered(source, source_stride, across + x, &rows) * gain + (adds ? target[x] : (float4)0);
 }
 
 floats larger(floats a, floats b)

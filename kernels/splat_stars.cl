@@ -1,5 +1,6 @@
 // Adds each star's light to its patch, with atomics. One work item a star.
 
+#include "glow.cl"
 #include "splat.cl"
 #include "star_patch.cl"
 

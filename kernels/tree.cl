@@ -3,20 +3,31 @@
 // Bodies are sorted along a Morton curve, and the tree is the binary radix tree of their keys. The node
 // that splits between sorted bodies s and s + 1 keeps its two children at 2s and 2s + 1 of three arrays:
 //   sources  centre of mass, and mass
-//   reaches  the square of the distance within which the child must be opened; 0 for a body
+//   reaches  the square of the distance within which the child is always opened, and its size × the root of its
+//            mass, from which its error follows; both are 0 for a body
 //   links    the child's own split
 // The root is the first child of split count - 1, beside a massless one.
+//
+// A node is opened where taking it for a point would err by more than a set share of the targets' acceleration, as in
+// Gadget. Small, light nodes then pass at wide angles, so the work for a body does not grow with their number. The
+// acceleration is estimated afresh from PARTS stretches of the curve, so forces depend on the positions alone.
 
 #include "real.cl"
 
 // No path is longer than a key's bits, and those of the index that tells equal keys apart.
 #define DEPTH (63 + 32)
 #define FAN 8
+#define PARTS 32
 
 typedef struct {
     real4 weighted;  // the sums of mass × position, and of mass
     real4 low, high;
 } Extent;
+
+typedef struct {
+    real4 source;
+    real blur_squared;  // it pulls as a cloud of about that radius
+} Part;
 
 Extent joined(Extent a, Extent b)
 {
@@ -50,14 +61,37 @@ Extent of_range(global const real4 *sorted, global const Extent *pyramid, uint c
     return extent;
 }
 
+// About the size of the acceleration of bodies in the box. Where pulls cancel, it stays a quarter of their sum.
+real typical_acceleration(Extent box, global const Part *parts)
+{
+    real3 middle = (box.low.xyz + box.high.xyz) / 2, corner = box.high.xyz - middle, net = 0;
+    real sum = 0;
+    for (int i = 0; i < PARTS; i++) {
+        real3 d = parts[i].source.xyz - middle;
+        real inverse = rsqrt(dot(d, d) + dot(corner, corner) + parts[i].blur_squared);
+        real pull = parts[i].source.w * inverse * inverse;
+        net += d * inverse * pull;
+        sum += pull;
+    }
+    return 0.75f * length(net) + 0.25f * sum;
+}
+
+// A node errs by about mass × size² / (12 distance⁴). Its second reach times this is the square of the distance at
+// which that is `error`.
+real strictness_for(real error)
+{
+    return rsqrt(12 * error);
+}
+
 // A group of targets shares one list of sources, so a node is opened if it is near any part of their box.
 // This is false for NaN, so a walk ends whatever the positions are.
-bool must_open(real4 source, real reach, Extent box)
+bool must_open(real4 source, real2 reach, Extent box, real strictness, real softening_squared)
 {
     real4 below = box.low - source, above = source - box.high;
     real4 gap = below > above ? below : above;
     gap = gap > 0 ? gap : (real4)0;
-    return gap.x * gap.x + gap.y * gap.y + gap.z * gap.z < reach;
+    real square = gap.x * gap.x + gap.y * gap.y + gap.z * gap.z;
+    return (square < reach.x) | (square + softening_squared < reach.y * strictness);
 }
 
 // A launch walks one slice of the groups of targets: from the end of the slice before it, to this.

@@ -1,4 +1,5 @@
-// Builds the tree that tree.cl describes: find_cube, make_keys, the sort, gather, summarise, make_nodes.
+// Builds the tree that tree.cl describes: find_cube, make_keys, the sort, gather, summarise, make_parts,
+// make_nodes.
 //
 // No step waits for another work group or depends on the order in which they run, so the tree is the same
 // every time. Its size is fixed by the number of bodies, whatever their places.
@@ -76,6 +77,12 @@ kernel void gather(global const real4 *restrict bodies, global const uint *restr
         sorted[i] = bodies[order[i]];
 }
 
+// Of mass. It is held within the box, so that coincident bodies are exactly a point.
+real3 centre_of(Extent extent)
+{
+    return fmin(fmax(extent.weighted.xyz / extent.weighted.w, extent.low.xyz), extent.high.xyz);
+}
+
 // The level of the pyramid that starts at `to`: the first from the bodies, any other from the one at `from`.
 kernel void summarise(global const real4 *restrict sorted, global Extent *pyramid, uint from, uint to, uint size)
 {
@@ -86,6 +93,20 @@ kernel void summarise(global const real4 *restrict sorted, global Extent *pyrami
     for (uint part = 1; part < FAN; part++)
         extent = joined(extent, to ? pyramid[from + i * FAN + part] : of_body(sorted[i * FAN + part]));
     pyramid[to + i] = extent;
+}
+
+// One work item a part. None is sharper than a thirtieth of the system: the strong field inside a compact cluster must
+// not excuse errors in the weak pull that moves it as a whole.
+kernel void make_parts(global const real4 *restrict sorted, global const Extent *restrict pyramid,
+                       global const real4 *restrict cube, global Part *restrict parts, uint count,
+                       real softening_squared)
+{
+    uint i = get_global_id(0), first = (ulong)i * count / PARTS, end = (ulong)(i + 1) * count / PARTS;
+    Extent extent = of_range(sorted, pyramid, count, first, end);
+    real3 sides = extent.high.xyz - extent.low.xyz;
+    real least = 1 / (4 * 30 * cube->w);
+    parts[i].source = (real4)(centre_of(extent), extent.weighted.w);
+    parts[i].blur_squared = dot(sides, sides) / 100 + least * least + softening_squared;
 }
 
 // The leading bits that bodies a and b have in common; -1 if there is no body b.
@@ -117,22 +138,23 @@ uint slot_for(uint first, uint last, int bits_before, int bits_after)
     return bits_before > bits_after ? 2 * first - 1 : 2 * last;
 }
 
-// Barnes's criterion, size / theta + the offset of the centre of mass, with distance measured as the softened
-// force measures it. Nothing within the box itself may take it for a point.
-real reach_of(Extent extent, real3 centre, real inverse_theta, real softening_squared)
+// The first is Barnes's criterion, size / angle + the offset of the centre of mass, with distance measured as the
+// softened force measures it. Nothing within the box itself may take it for a point.
+real2 reach_of(Extent extent, real3 centre, real inverse_angle, real softening_squared)
 {
     real3 sides = extent.high.xyz - extent.low.xyz, offset = centre - (extent.low.xyz + extent.high.xyz) / 2;
     real size = max(max(sides.x, sides.y), sides.z), shift = sqrt(dot(offset, offset));
-    real reach = size * inverse_theta + shift;
-    return size > 0 ? max(reach * reach - softening_squared, (size + shift) * (size + shift)) : 0;
+    real reach = size * inverse_angle + shift;
+    real square = max(reach * reach - softening_squared, (size + shift) * (size + shift));
+    return size > 0 && extent.weighted.w > 0 ? (real2)(square, size * sqrt(extent.weighted.w)) : (real2)0;
 }
 
 // Work item i places sorted body i, and the node that splits after it. A child with at most GROUP bodies,
 // of a node with more, becomes a group of targets.
 kernel void make_nodes(global const ulong *restrict keys, global const real4 *restrict sorted,
                        global const Extent *restrict pyramid, global real4 *restrict sources,
-                       global real *restrict reaches, global uint *restrict links, global uint2 *restrict groups,
-                       global uint *counters, uint count, real inverse_theta, real softening_squared)
+                       global real2 *restrict reaches, global uint *restrict links, global uint2 *restrict groups,
+                       global uint *counters, uint count, real inverse_angle, real softening_squared)
 {
     uint i = get_global_id(0);
     if (i >= count)
@@ -152,14 +174,12 @@ kernel void make_nodes(global const ulong *restrict keys, global const real4 *re
     uint first = end_of_node(keys, count, i, -1, bits), last = end_of_node(keys, count, i, 1, bits);
     int bits_before = common_bits(keys, count, first, first - 1), bits_after = common_bits(keys, count, last, last + 1);
     Extent extent = of_range(sorted, pyramid, count, first, last + 1);
-    real mass = extent.weighted.w;
-    // Held within the box, so that coincident bodies are exactly a point.
-    real3 centre = fmin(fmax(extent.weighted.xyz / mass, extent.low.xyz), extent.high.xyz);
+    real3 centre = centre_of(extent);
     // A cube of even density has no quadrupole. Half or a quarter of one has, so it is always opened.
     bool is_cube = bits / 3 != max(bits_before, bits_after) / 3;
     slot = slot_for(first, last, bits_before, bits_after);
-    sources[slot] = (real4)(centre, mass);
-    reaches[slot] = mass > 0 ? reach_of(extent, centre, is_cube ? inverse_theta : INFINITY, softening_squared) : 0;
+    sources[slot] = (real4)(centre, extent.weighted.w);
+    reaches[slot] = reach_of(extent, centre, is_cube ? inverse_angle : INFINITY, softening_squared);
     links[slot] = i;
 
     if (last - first >= GROUP && i - first < GROUP)

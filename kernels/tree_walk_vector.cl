@@ -11,15 +11,17 @@
 #define LIST 512
 
 kernel void walk(global const real4 *restrict sorted, global const Extent *restrict pyramid,
-                 global const real4 *restrict sources, global const real *restrict reaches,
+                 global const real4 *restrict sources, global const real2 *restrict reaches,
                  global const uint *restrict links, global const uint2 *restrict groups, global uint *counters,
-                 global const uint *restrict order, global real4 *restrict accelerations, uint count,
-                 real softening_squared, uint slice, uint slices)
+                 global const Part *restrict parts, global const uint *restrict order,
+                 global real4 *restrict accelerations, uint count, real softening_squared, real tolerance,
+                 uint slice, uint slices)
 {
     uint end = end_of_slice(counters[0], slice, slices);
     for (uint taken = take_group(counters, slice); taken < end; taken = take_group(counters, slice)) {
         uint first = groups[taken].x, size = groups[taken].y - first;
         Extent box = of_range(sorted, pyramid, count, first, first + size);
+        real strictness = strictness_for(tolerance * typical_acceleration(box, parts));
         real places[3][GROUP], totals[4][GROUP];
         for (uint i = 0; i < GROUP; i++) {
             real4 body = sorted[first + min(i, size - 1)];
@@ -41,7 +43,7 @@ kernel void walk(global const real4 *restrict sorted, global const Extent *restr
                     popped[i] = stack[top + i];
                 for (uint i = 0; i < 2 * batch; i++) {
                     uint node = 2 * popped[i / 2] + i % 2;
-                    bool opens = must_open(sources[node], reaches[node], box);
+                    bool opens = must_open(sources[node], reaches[node], box, strictness, softening_squared);
                     stack[top] = links[node];
                     list[listed] = sources[node];
                     top += opens;

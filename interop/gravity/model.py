@@ -25,12 +25,12 @@ class Model:
     G: float = 1
     notes: tuple[str, ...] = ()  # how it was read
     warnings: tuple[str, ...] = ()
+    settings: Mapping[str, str | float] = field(default_factory=dict)  # defaults for the scene's parameters
 
     # What a snapshot adds. Its positions are about `origin`.
     time: float = 0
     units: Units | None = None
     origin: Floats = field(default_factory=lambda: np.zeros(3))
-    settings: Mapping[str, str | float] = field(default_factory=dict)  # defaults for the scene's parameters
 
     @functools.cached_property
     def bodies(self) -> Bodies:

@@ -16,6 +16,8 @@ from interop.gravity.galaxy import Stars
 from interop.gravity.model import Model
 
 _SECONDS = 10
+# Galaxies are softened, and have no close orbits to keep. Their median error of force is then about 0.1%.
+_GALAXY_SETTINGS = {"theta": 0.7}
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,13 @@ def build(
         live, traced = _galaxy(random, count, tracers, softening, tracers > 0)
         pace = _longest_dt(softening), 2.5
         return Model(
-            [live], [traced] if tracers else [], softening, *pace, elevation_degrees=42, has_dust=True
+            [live],
+            [traced] if tracers else [],
+            softening,
+            *pace,
+            elevation_degrees=42,
+            has_dust=True,
+            settings=_GALAXY_SETTINGS,
         )
     return _pair(random, dataclasses.replace(ENCOUNTERS[name], **orbit), count, tracers, softening)  # type: ignore[arg-type]
 
@@ -114,7 +122,15 @@ def _pair(
         live, traced = map(list, zip(primary(), meanwhile.result(), strict=True))
     longest_dt = _longest_dt(softening) * min(1, (size**3 / ratio) ** 0.25)  # a denser core is quicker
     look = encounter.time_per_second, _SECONDS, encounter.elevation_degrees
-    return Model(live, traced if tracers else [], softening, longest_dt, *look, has_dust=True)
+    return Model(
+        live,
+        traced if tracers else [],
+        softening,
+        longest_dt,
+        *look,
+        has_dust=True,
+        settings=_GALAXY_SETTINGS,
+    )
 
 
 def _places(encounter: Encounter) -> list[tuple[Floats, Floats, Floats]]:

@@ -1,4 +1,4 @@
-"""Barnes-Hut forces, with the tree built and walked on the device. kernels/tree.cl describes it."""
+"""Tree forces, with the tree built and walked on the device. kernels/tree.cl describes it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,12 @@ from interop.compute import memory, programs, quirks
 from interop.gravity.solver import Problem, Solver
 
 DEFAULT_THETA = 0.5
-_FAN = 8  # as in tree.cl
+# The share of a body's acceleration that one node may err by, over theta⁴. With it, a Plummer sphere's median error is
+# about that of a plain Barnes-Hut tree with the same theta.
+_TOLERANCE = 0.002
+_WIDEST_ANGLE_IN_THETAS = 2  # for a node of any mass
+_FAN, _PARTS = 8, 32  # as in tree.cl
+_KEYS_AN_ITEM_ON_CPU, _KEYS_AN_ITEM_ON_GPU = 4096, 4  # in the sort
 _TARGETS = 128  # that share a walk: fewer spend more on walking, and more on forces
 _ITEMS = 64  # a work group's, where any size would do
 _SOURCES_AT_THETA_1 = 2500  # fitted to Plummer spheres of a million bodies, at theta 0.1 to 0.5
@@ -47,16 +52,19 @@ class Tree(Solver):
         build = programs.shipped(queue.context, "tree_build", **self._defines)
         count, width = problem.count, problem.body_bytes
 
-        counters = self._allocate(8)
-        keys, order = self._sort(build, counters)
+        counters, cube = self._allocate(8), self._allocate(width)
+        keys, order = self._sort(build, cube, counters)
         sorted_bodies = self._allocate(count * width)
         self._add(build.gather, count, self.bodies, order, sorted_bodies, self._count)
         pyramid = self._summarise(build, sorted_bodies)
+        parts = self._allocate(_PARTS * 2 * width)
+        scalars = self._count, problem.softening_squared
+        self._add(build.make_parts, _PARTS, sorted_bodies, pyramid, cube, parts, *scalars, group=_PARTS)
         # Sources, reaches, links, groups.
-        nodes = [self._allocate(count * each) for each in (2 * width, width // 2, 8, 8)]
+        nodes = [self._allocate(count * each) for each in (2 * width, width, 8, 8)]
         tree = sorted_bodies, pyramid, *nodes, counters
-        inverse_theta = problem.real(1 / theta if theta else math.inf)
-        self._add(build.make_nodes, count, keys, *tree, self._count, inverse_theta, problem.softening_squared)
+        inverse_angle = problem.real(1 / (_WIDEST_ANGLE_IN_THETAS * theta) if theta else math.inf)
+        self._add(build.make_nodes, count, keys, *tree, self._count, inverse_angle, problem.softening_squared)
 
         walk = programs.shipped(
             queue.context,
@@ -72,7 +80,7 @@ class Tree(Solver):
         size = (queue.device.max_compute_units * workers * lanes,)
         wanted = problem.slices(queue.device, _sources_per_body(count, theta))
         self.slices = min(wanted, math.ceil(count / _TARGETS))
-        arguments = *tree, order, self.accelerations, self._count, problem.softening_squared
+        arguments = *tree, parts, order, self.accelerations, *scalars, problem.real(_TOLERANCE * theta**4)
         self._add_slices(walk.walk, size, (lanes,), *arguments)
 
     def _allocate(self, size_bytes: int) -> cl.Buffer:
@@ -84,19 +92,26 @@ class Tree(Solver):
         kernel.set_args(*arguments)
         self._launches.append((kernel, (memory.round_up(items, group),), (group,)))
 
-    def _sort(self, build: programs.Program, counters: cl.Buffer) -> tuple[cl.Buffer, cl.Buffer]:
+    def _sort(
+        self, build: programs.Program, cube: cl.Buffer, counters: cl.Buffer
+    ) -> tuple[cl.Buffer, cl.Buffer]:
         """The sorted keys, and the body that each belongs to."""
-        count, cube = self._problem.count, self._allocate(self._problem.body_bytes)
+        count = self._problem.count
         current, spare = ((self._allocate(count * 8), self._allocate(count * 4)) for _ in range(2))
         lanes = 1 if self._on_cpu else min(256, self.queue.device.max_work_group_size)
         self._add(build.find_cube, lanes, self.bodies, cube, counters, self._count, group=lanes)
         self._add(build.make_keys, count, self.bodies, cube, *current, self._count)
-        chunk, group = (4096, 1) if self._on_cpu else (2, 128)
-        program = programs.shipped(self.queue.context, "merge_sort", CHUNK=f"{chunk}u")
-        for level in range((count - 1).bit_length()):
-            arguments = *current, *spare, self._count, np.uint32(1 << level)
-            self._add(program.merge, math.ceil(count / chunk), *arguments, group=group)
-            current, spare = spare, current
+        if self._on_cpu:
+            program = programs.shipped(self.queue.context, "merge_sort", CHUNK=f"{_KEYS_AN_ITEM_ON_CPU}u")
+            run, items = 1, math.ceil(count / _KEYS_AN_ITEM_ON_CPU)
+        else:
+            run = _KEYS_AN_ITEM_ON_GPU * lanes
+            items = math.ceil(count / run) * lanes
+            program = programs.shipped(self.queue.context, "merge_sort_tiles", TILE=run, ITEMS=lanes)
+            self._add(program.sort_tiles, items, *current, self._count, group=lanes)
+        while run < count:
+            self._add(program.merge, items, *current, *spare, self._count, np.uint32(run), group=lanes)
+            current, spare, run = spare, current, 2 * run
         return current
 
     def _summarise(self, build: programs.Program, sorted_bodies: cl.Buffer) -> cl.Buffer:

@@ -40,11 +40,6 @@ class Glow:
         self._levels[0][1].use()
         self._levels[0][1].clear()
 
-    def load(self, size: tuple[int, int], light: moderngl.Buffer) -> None:
-        """Begin instead with a picture that is ready, as a float4 a pixel."""
-        self._resize(size)
-        self._levels[0][0].write(light)
-
     def _resize(self, size: tuple[int, int]) -> None:
         if self._levels and self._levels[0][0].size == size:
             return

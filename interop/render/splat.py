@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+import pyopencl as cl
 
 from interop.compute import memory, programs, quirks
 from interop.render.view import View
@@ -19,15 +20,13 @@ def suits(bridge: Bridge, points: int) -> bool:
 
 
 class Splats:
-    """`light` holds a float4 a pixel. It is a buffer because every transport shares those with no copy."""
+    """`light` takes a float4 a pixel."""
 
-    def __init__(self, bridge: Bridge, program: programs.Program, size: tuple[int, int]) -> None:
+    def __init__(
+        self, bridge: Bridge, program: programs.Program, size: tuple[int, int], light: cl.Buffer
+    ) -> None:
         self._queue, self._program, self._size = bridge.queue, program, np.array(size, np.int32)
-        self._pixels = size[0] * size[1]
-        memory.require_room(
-            bridge.device, "pixels", self._pixels, largest_bytes=16, total_bytes=64, host_bytes=32
-        )
-        self.light = bridge.buffer(self._pixels * 16, access="write")
+        self._pixels, self._light = size[0] * size[1], light
         self._totals = memory.zeros(self._queue, self._pixels * 12)
 
     def paint(self, view: View, items: int, count: int, *arguments: object, gain: float) -> None:
@@ -39,5 +38,5 @@ class Splats:
         )
         size = (memory.round_up(self._pixels, _GROUP),)
         program.resolve(
-            queue, size, (_GROUP,), self._totals, self.light.cl, np.uint32(self._pixels), np.float32(gain)
+            queue, size, (_GROUP,), self._totals, self._light, np.uint32(self._pixels), np.float32(gain)
         )

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from interop.compute import memory, programs
 from interop.render import points, reference
-from interop.render.bands import BandGlow, Bands, vector_width
-from interop.render.glow import Glow, shares_for
+from interop.render.bands import Bands, vector_width
+from interop.render.glow import shares_for
+from interop.render.picture import Picture, PictureGlow
 from interop.render.points import PointRenderer
 from interop.render.splat import Splats
 from interop.render.view import View
 from interop.sharing.bridge import Bridge
-from interop.sharing.shared import SharedBuffer
 
 _REDDENING = (0.72, 1.0, 1.35)  # dust's optical depth in each colour
 
@@ -47,15 +47,27 @@ class StarPoints(PointRenderer):
 
 
 class _InOpenCl:
-    """The stars stay in OpenCL's memory, and only a picture is shared."""
+    """The stars stay in OpenCL's memory, and only the finished picture is shared."""
 
     name = "splat"
 
-    def __init__(self, bridge: Bridge, styles: NDArray[np.float32]) -> None:
-        self._bridge, self._count = bridge, len(styles)
+    def __init__(self, bridge: Bridge, styles: NDArray[np.float32], program: programs.Program) -> None:
+        self._bridge, self._program, self._count = bridge, program, len(styles)
         self.positions = memory.allocate(bridge.queue, self._count * 16)
         self._styles = memory.upload(bridge.queue, styles)
         self._brightness = 1.0
+        self._sized = contextlib.ExitStack()
+
+    def _use(self, picture: Picture, by_rows: bool) -> None:
+        self._picture, self.shared = picture, picture.shared
+        self._sized.callback(picture.close)
+        self._glow = PictureGlow(self._bridge.queue, self._program, picture, by_rows)
+
+    def draw(self, view: View) -> None:
+        self._picture.show(view)
+
+    def close(self) -> None:
+        self._sized.close()
 
     def drawn(self) -> NDArray[np.float32]:
         return memory.download(self._bridge.queue, self.positions, (self._count, 4), np.float32)
@@ -67,58 +79,40 @@ class _InOpenCl:
 
 
 class StarSplats(_InOpenCl):
-    """OpenCL adds up the light, and GL finishes the picture."""
+    """On a GPU, the light is added up with atomics."""
 
     def __init__(self, bridge: Bridge, styles: NDArray[np.float32]) -> None:
         styles = points.normalised(styles[:, :3], styles[:, 3], len(styles))
-        super().__init__(bridge, styles)
-        self._program = programs.shipped(bridge.context, "splat_stars")
-        self._glow = Glow(bridge.gl)
-        self._splats: Splats | None = None
+        super().__init__(bridge, styles, programs.shipped(bridge.context, "splat_stars"))
         # The most that the stars could put in one pixel, by size or, where that is capped, by nearness.
         peaks = styles[:, :3].max(axis=1)
         self._most = float((peaks / styles[:, 3] ** 2).sum(dtype=float)), float(peaks.sum(dtype=float)) / 100
 
-    @property
-    def shared(self) -> SharedBuffer:
-        assert self._splats
-        return self._splats.light
-
     def resize(self, size: tuple[int, int]) -> None:
-        if self._splats:
-            self._splats.light.close()
-        self._splats = Splats(self._bridge, self._program, size)
+        self._sized.close()
+        self._use(Picture(self._bridge, size, stride=size[0]), by_rows=False)
+        self._splats = Splats(self._bridge, self._program, size, self._picture.light)
 
     def paint(self, view: View, brightness: float) -> None:
-        assert self._splats
         self._brightness = brightness
         quanta = 0.95 * 2**32 / (self._most[0] * (1000 / min(view.size)) ** 2 + self._most[1])
         scalars = np.float32(view.distance), np.float32(quanta), np.array([*_REDDENING, 0], np.float32)
         gain = brightness * points.exposure(view) / quanta
         self._splats.paint(view, self._count, self._count, self.positions, self._styles, *scalars, gain=gain)
-
-    def draw(self, view: View) -> None:
-        self._glow.load(view.size, self.shared.gl)
-        self._glow.finish(view.target)
-
-    def close(self) -> None:
-        self._glow.close()
+        self._glow.finish()
 
 
 class StarBands(_InOpenCl):
-    """On a CPU, OpenCL finishes the picture too."""
+    """On a CPU, it is added up in bands of rows."""
 
     def __init__(self, bridge: Bridge, styles: NDArray[np.float32]) -> None:
-        super().__init__(bridge, points.normalised(styles[:, :3], styles[:, 3], len(styles)))
-        self._program = programs.shipped(bridge.context, "band_stars", WIDTH=vector_width(bridge.device))
-        self._sized = contextlib.ExitStack()
+        program = programs.shipped(bridge.context, "band_stars", WIDTH=vector_width(bridge.device))
+        super().__init__(bridge, points.normalised(styles[:, :3], styles[:, 3], len(styles)), program)
 
     def resize(self, size: tuple[int, int]) -> None:
         self._sized.close()
         self._bands = Bands(self._bridge, self._program, size, self._count)
-        self._sized.callback(self._bands.close)
-        self._glow = BandGlow(self._bridge.queue, self._program, self._bands)
-        self.shared = self._bands.picture
+        self._use(self._bands, by_rows=True)
 
     def paint(self, view: View, brightness: float) -> None:
         self._brightness = brightness
@@ -126,9 +120,3 @@ class StarBands(_InOpenCl):
         gain = np.float32(brightness * points.exposure(view))
         self._bands.paint(view, stars, gain, np.array([*_REDDENING, 0], np.float32))
         self._glow.finish()
-
-    def draw(self, view: View) -> None:
-        self._bands.show(view)
-
-    def close(self) -> None:
-        self._sized.close()

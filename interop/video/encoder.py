@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import queue
 import subprocess
+import sys
 import tempfile
 import threading
 from pathlib import Path
@@ -18,7 +19,13 @@ from interop.system import children, files
 from interop.video import ffmpeg
 from interop.video.settings import Layout, VideoSettings, frame_bytes
 
+if sys.platform == "linux":
+    import fcntl
+
 _QUEUE_FRAMES = 4
+_PIPE_BYTES = (
+    2**20
+)  # through the usual 64 KiB, each frame waits dozens of times for a core that x264 is using
 _STALL_SECONDS = 600  # a slow preset at 8K takes minutes to empty its look-ahead
 # delay_moov keeps the edit list, without which B-frames make the video start late.
 _FRAGMENTED = "-movflags +frag_keyframe+empty_moov+delay_moov -frag_duration 500000 -flush_packets 1"
@@ -50,6 +57,10 @@ class Encoder:
         except OSError as error:
             self._partial.unlink()
             raise MachineError(f"Cannot run {program[0]}: {error.strerror}.") from None
+        if sys.platform == "linux":
+            assert self._process.stdin
+            with contextlib.suppress(PermissionError):  # the user's pipes have used up their allowance
+                fcntl.fcntl(self._process.stdin, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self.frames = 0
         self._broken = self._ended = False
         self._filled: queue.SimpleQueue[bytearray | None] = queue.SimpleQueue()

@@ -65,7 +65,10 @@ class NbodyParameters:
     )
     solver: Literal["auto", "direct", "tree"] = parameter("auto", "Every pair, or a Barnes-Hut tree.")
     theta: float | None = parameter(
-        None, "The tree's opening angle: 0.5 by default; 0 is exact.", minimum=0, maximum=1
+        None,
+        "The tree's opening angle: 0.5 by default, and 0.7 for galaxies; 0 is exact.",
+        minimum=0,
+        maximum=1,
     )
     renderer: Renderer = parameter("auto", RENDERER_HELP)
     exposure: float = parameter(0, "Stops brighter than the automatic exposure.", minimum=-8, maximum=8)

@@ -14,8 +14,6 @@ from interop.gravity import direct, energy, loading, models, tree, verification
 from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
 from interop.gravity.tracers import Tracers
-from interop.render import bands
-from interop.render.stars import StarBands
 from interop.render.view import View
 from interop.results.checks import Check
 from interop.scenes.contract import BuiltInScene, Frame
@@ -64,8 +62,8 @@ class Nbody(BuiltInScene):
         self._simulation = self._build_simulation()
         self._tracers = Tracers(self._simulation, model) if model.tracers else None
         self._stars = Starfield(bridge, parameters, model, self._simulation, self._tracers)
-        if isinstance(self._stars.renderer, StarBands):
-            self.workload_version = bands.WORKLOAD_VERSION
+        if self._settings.solver == "tree" or self._stars.renderer.name == "splat":
+            self.workload_version = 2  # release 1.0.0 opened more of the tree, and finished splats in GL
         self._energy_start = self._energy() if parameters.energy else None
         self._energy_at: tuple[int, float] | None = None
         self._drift: energy.Drift | None = None

@@ -120,8 +120,10 @@ class WaveSplats(_InOpenCl):
 
     def resize(self, size: tuple[int, int]) -> None:
         self._sized.close()
-        self._splats = Splats(self._bridge, self._program, size)
-        self.shared = self._splats.light
+        bridge, pixels = self._bridge, size[0] * size[1]
+        memory.require_room(bridge.device, "pixels", pixels, largest_bytes=16, total_bytes=64, host_bytes=32)
+        self.shared = bridge.buffer(pixels * 16, access="write")
+        self._splats = Splats(bridge, self._program, size, self.shared.cl)
         self._layers = self._bridge.gl.texture(size, 4, dtype="f4")
         self._sized.callback(self.shared.close)
         self._sized.callback(self._layers.release)
@@ -157,7 +159,7 @@ class WaveBands(_InOpenCl):
         self._sized.close()
         self._bands = Bands(self._bridge, self._program, size, self._count)
         self._sized.callback(self._bands.close)
-        self.shared = self._bands.picture
+        self.shared = self._bands.shared
 
     def compute(self, time: np.float32) -> None:
         queue, arguments = self._bridge.queue, (self._columns, np.uint32(self._mesh), time)

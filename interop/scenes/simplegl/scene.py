@@ -37,7 +37,7 @@ class SimpleGl(BuiltInScene):
         if splats and bands.suits(bridge):
             self._renderer = WaveBands(bridge, self._mesh)
             self._compute = self._renderer.compute
-            self.workload_version = bands.WORKLOAD_VERSION
+            self.workload_version = 2  # in release 1.0.0, GL finished the picture
         else:
             self._renderer = (WaveSplats if splats else WavePoints)(bridge, self._mesh**2)
             self._wave = bridge.program(sources.kernel("wave")).wave

@@ -1,0 +1,12 @@
+// Where the sorted runs from `start` and from `middle` are merged, how many of the first `outputs` come from the left.
+uint merge_path(global const ulong *keys, uint start, uint middle, uint end, uint outputs)
+{
+    uint low = outputs - min(outputs, end - middle), high = min(outputs, middle - start);
+    while (low < high) {
+        uint guess = (low + high) / 2;
+        bool more = keys[start + guess] <= keys[middle + outputs - guess - 1];
+        low = more ? guess + 1 : low;
+        high = more ? high : guess;
+    }
+    return low;
+}
