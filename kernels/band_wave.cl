@@ -1,4 +1,7 @@
-// SimpleGL's wave on a CPU: wave.cl, splat_wave.cl and shaders/wave_light.glsl, by the method of bands.cl.
+// SimpleGL's wave on a CPU: wave.cl and splat_wave.cl, by the method of bands.cl.
+//
+// If SMOOTH is 1, a point is spread over 4×4 pixels by a cubic B-spline, which leaves no moiré from a mesh whose
+// points are up to 1.4 pixels apart. Otherwise it is shared among 2×2.
 
 #include "bands.cl"
 #include "project.cl"
@@ -33,7 +36,7 @@ kernel void find_rows(global ushort2 *restrict rows, int2 size, float16 matrix, 
     float3 place = project(points[i], matrix, size) + (float3)(0.5f, 0.5f, 0);
     bool shows = (place.z > 0) & (place.x > 0) & (place.y > 0) & (place.x < size.x + 1) & (place.y < size.y + 1);
     int upper = shows ? place.y : -1;
-    rows[i] = (ushort2)(max(upper - 1, 0), upper + 1);
+    rows[i] = (ushort2)(max(upper - 1 - SMOOTH, 0), upper + 1 + (shows & SMOOTH));
 }
 
 void add_pair(global float4 *pixels, float8 amounts)
@@ -41,7 +44,13 @@ void add_pair(global float4 *pixels, float8 amounts)
     vstore8(vload8(0, (global float *)pixels) + amounts, 0, (global float *)pixels);
 }
 
-// `layers` has how many layers of trough, slope and crest lie in a pixel. Its rows begin with one spare pixel.
+float4 spline(float t)
+{
+    float s = 1 - t, first = s * s * s * (1 / 6.0f), last = t * t * t * (1 / 6.0f);
+    return (float4)(first, 2 / 3.0f - t * t + 3 * last, 2 / 3.0f - s * s + 3 * first, last);
+}
+
+// `layers` has how many layers of trough, slope and crest lie in a pixel. Its rows begin with 1 + SMOOTH spare pixels.
 kernel void splat(global float4 *restrict layers, int stride, global const ushort2 *restrict rows, int2 size,
                   float16 matrix, uint count, global const float4 *restrict points, float gain,
                   global int *restrict picture, float16 tints)
@@ -52,16 +61,33 @@ kernel void splat(global float4 *restrict layers, int stride, global const ushor
         for (uint each = 0; each < listed; each++) {
             float4 point = points[list[each]];
             float3 place = project(point, matrix, size) + (float3)(0.5f, 0.5f, 0);
-            int x = place.x, upper = rows[list[each]].y - 1;
+            int x = place.x, upper = rows[list[each]].y - 1 - SMOOTH;
             float right = place.x - x, up = place.y - upper;
             float4 apart = 2 * point.y - (float4)(-1, 0, 1, 0);
             float4 shares = 1 - (apart > 0 ? apart : -apart);
             shares = shares > 0 ? shares * gain : (float4)0;
+#if SMOOTH
+            float4 across = spline(right), upwards = spline(up);
+            float16 amounts = (float16)(shares, shares, shares, shares) * across.s0000111122223333;
+#define ADD_ROW(row, weight)                                                                    \
+            if (upper + row >= band.x && upper + row < band.y) {                                \
+                global float *pixels = (global float *)(layers + (upper + row) * stride + x);   \
+                for (int part = 0; part < 16 / WIDTH; part++)                                   \
+                    WIDE(vstore)(WIDE(vload)(part, pixels) + PART(part) * weight, part, pixels); \
+            }
+#if WIDTH == 16
+#define PART(part) amounts
+#else
+#define PART(part) (part ? amounts.hi : amounts.lo)
+#endif
+            ADD_ROW(-2, upwards.x) ADD_ROW(-1, upwards.y) ADD_ROW(0, upwards.z) ADD_ROW(1, upwards.w)
+#else
             float8 amounts = (float8)(shares * (1 - right), shares * right);
             if (upper > band.x)
                 add_pair(layers + (upper - 1) * stride + x, amounts * (1 - up));
             if (upper < band.y)
                 add_pair(layers + upper * stride + x, amounts * up);
+#endif
         }
     }
 
@@ -71,7 +97,7 @@ kernel void splat(global float4 *restrict layers, int stride, global const ushor
             float4 pixels[WIDTH];
 #pragma unroll
             for (int lane = 0; lane < WIDTH; lane++)
-                pixels[lane] = layers[y * stride + 1 + x + lane];
+                pixels[lane] = layers[y * stride + 1 + SMOOTH + x + lane];
             Channels each = channels_of(pixels);
             floats trough = each.red, slope = each.green, crest = each.blue;
             floats total = trough + slope + crest, clear = rough_exp2(total * (-1.1f * M_LOG2E_F));

@@ -44,3 +44,17 @@ kernel void splat(global uint *totals, int2 size, float16 matrix, uint count, gl
         }
     }
 }
+
+// The wave as a sheet of coloured gauze: it is denser and paler where it is seen edge on. One work item a pixel.
+// `tints` has those of trough, slope and crest, and then the background.
+kernel void colour(global const float4 *restrict layers, global uchar4 *restrict picture, uint pixels, float16 tints)
+{
+    uint i = get_global_id(0);
+    if (i >= pixels)
+        return;
+    float4 each = layers[i];
+    float total = each.x + each.y + each.z;
+    float3 tint = (tints.s012 * each.x + tints.s456 * each.y + tints.s89a * each.z) / max(total, 1e-9f);
+    float3 color = mix(mix(tint, 1.0f, total / (total + 40)), tints.scde, native_exp(-1.1f * total));
+    picture[i] = (uchar4)(convert_uchar3_sat(color * 255 + 0.5f), 255);
+}

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, Self
 
 import moderngl
 
 from interop.app.application import Application
+from interop.app.dressing import Dressing
+from interop.app.series import Series
 from interop.app.sinks.contract import Sink
 from interop.app.surfaces.contract import Surface
 from interop.app.surfaces.offscreen import OffscreenSurface
 from interop.errors import InteropError, UsageError
 from interop.render import canvas
-from interop.render.camera import Camera
+from interop.render.camera import Camera, World
+from interop.render.direction import LEAST_PACE, MOST_PACE, Direction
 from interop.render.view import View
 from interop.results.checks import Check
 from interop.scenes.catalog import Choice
-from interop.scenes.contract import Extras, Frame, Scene, extras_of
+from interop.scenes.contract import BuiltInScene, Extras, Frame, Scene, Shot, extras_of
+from interop.scenes.parameters import live_names
 from interop.system import heap
 
 if TYPE_CHECKING:
@@ -67,6 +71,10 @@ class Panel(Protocol):
 
 
 class FrameLoop:
+    """With a `direction` it is a demo. With none it is measured, and keeps to the pictures that baselines hold."""
+
+    series: Series | None
+
     def __init__(
         self,
         app: Application,
@@ -75,6 +83,7 @@ class FrameLoop:
         fps: float,
         camera: str | None = None,
         surface: Surface | None = None,
+        direction: Direction | None = None,
     ) -> None:
         heap.keep_freed_memory()
         self.app, self.bridge, self.choice, self.fps = app, app.bridge, choice, fps
@@ -84,9 +93,15 @@ class FrameLoop:
         self._sinks_are_behind = False  # the canvas holds a frame that they have not had
         self._previous_target = self.bridge.gl.fbo
         self.canvas = canvas.create(self.bridge.gl, size)
+        self.direction, self.series = direction, None
+        self.pace = (direction and direction.pace) or 1.0
+        self._dressing = Dressing(self.bridge.gl, direction) if direction else None
         self.scene, self._move = self._build_scene(choice), camera
         self.camera = self._build_camera()
         self.number = 0  # of the next frame
+        self._shift_seconds = 0.0
+        if direction and not direction.pace and self.extras.resumed:
+            self.set_pace(self.extras.resumed.pace)
 
     @property
     def parameters(self) -> DataclassInstance:
@@ -94,8 +109,27 @@ class FrameLoop:
         return getattr(self.scene, "parameters", self.choice.parameters)
 
     @property
-    def camera_move(self) -> str:
-        return self._move or self.scene.camera
+    def seconds(self) -> float:
+        """Of the action so far. That is the video's time at a pace of 1."""
+        return self._next_frame.seconds
+
+    @property
+    def _next_frame(self) -> Frame:
+        return Frame(self.number, self.fps / self.pace, self._shift_seconds)
+
+    @property
+    def frames_made(self) -> int:
+        """With those of the runs that this one carries on from."""
+        resumed = self.extras.resumed
+        return self.number + (resumed.frame if resumed else 0)
+
+    def set_pace(self, pace: float) -> None:
+        seconds, self.pace = self.seconds, min(max(pace, LEAST_PACE), MOST_PACE)
+        self._shift_seconds += seconds - self.seconds
+        self.extras.set_fps(self.fps / self.pace, self.pace)
+
+    def save(self) -> None:
+        self.extras.save(Shot(self.frames_made, self.pace, self.camera.state))
 
     @property
     def extras(self) -> Extras:
@@ -109,7 +143,15 @@ class FrameLoop:
     def _build_camera(self) -> Camera:
         scene = self.scene
         angles = scene.azimuth_degrees, scene.elevation_degrees
-        return Camera(self.camera_move, scene.up, *angles, scene.duration_seconds or USUAL_SECONDS)
+        seconds, extras = scene.duration_seconds or USUAL_SECONDS, self.extras
+        move = self._move or scene.camera
+        camera = Camera(move, scene.up, *angles, seconds, self.direction, extras.world or World())
+        if self.direction and extras.resumed:
+            camera.resume(extras.resumed.camera, keeps_move=not self._move)
+        for name in self.direction.named_targets if self.direction else ():
+            if name.casefold() not in extras.places():
+                raise UsageError(f"The camera's target {name!r} is no body's name. Give a name, or x,y,z.")
+        return camera
 
     def run(self, frames: int | None, controller: Controller = _UNCONTROLLED) -> int:
         """Until the scene has advanced by `frames`, or the controller ends it. Gives the frames advanced."""
@@ -169,20 +211,35 @@ class FrameLoop:
                 sink.write(self.canvas)
 
     def compute(self, advance: bool = True) -> View:
-        scene = self.scene
+        scene, steps = self.scene, advance or self.number == 0
         with self.app.timer("compute"):
-            if advance or self.number == 0:
-                scene.step(Frame(self.number, self.fps))
-                self.camera.advance(1 / self.fps, *scene.bounds())
+            if steps:
+                scene.step(self._next_frame)
+                self._advance_camera()
                 self.number += 1
             view = self.camera.view(self.canvas)
             scene.paint(view)
+        if steps and self.series:
+            self.series.add(self.frames_made, {"time": self.seconds, **scene.log_values()})
+        if steps and self.extras.is_save_due(self.frames_made):
+            self.save()
         return view
+
+    def _advance_camera(self) -> None:
+        camera, extras = self.camera, self.extras
+        points = extras.points_to_frame() if self.direction else None
+        bounds = self.scene.bounds() if points is None else camera.bounds_to_fit(points, self.canvas.size)
+        camera.advance(self.pace / self.fps, *bounds)
+        if self.direction:
+            camera.track(extras.places())
 
     def draw(self, view: View) -> None:
         with self.app.timer("draw"):
             self.canvas.use()
-            self.scene.draw(view)
+            if self._dressing:
+                self._dressing.draw(self.scene, view, self.seconds, self.frames_made)
+            else:
+                self.scene.draw(view)
 
     def verify(self) -> list[Check]:
         checks = list(self.scene.verify())
@@ -211,33 +268,43 @@ class FrameLoop:
         self._feed_sinks()
         choice = dataclasses.replace(self.choice, parameters=parameters)
         old, self.scene, self.choice = self.scene, self._build_scene(choice), choice
-        if self.scene.elevation_degrees != old.elevation_degrees:  # another model
+        if (self.scene.elevation_degrees, self.extras.world) != (old.elevation_degrees, extras_of(old).world):
             self.camera = self._build_camera()
         _close(old)
         self._rewind()
 
-    def adjust(self, **values: object) -> None:
-        """Change parameters that the scene reads afresh each frame."""
-        self.scene.parameters = dataclasses.replace(self.scene.parameters, **values)
-        self.choice = dataclasses.replace(
-            self.choice, parameters=dataclasses.replace(self.choice.parameters, **values)
-        )
+    def change(self, values: Mapping[str, object]) -> None:
+        """Between frames. Unless all these parameters are live, the scene starts again."""
+        given, scene = dataclasses.replace(self.choice.parameters, **values), self.scene
+        if not set(values) <= set(live_names(given)):
+            self.rebuild(given)
+            return
+        old, scene.parameters = self.parameters, dataclasses.replace(self.parameters, **values)
+        try:
+            self.extras.parameters_changed(old)
+        except InteropError:
+            scene.parameters = old
+            raise
+        self.choice = dataclasses.replace(self.choice, parameters=given)
 
     def _rewind(self) -> None:
         self.camera.restart()
-        self.number = 0
+        self.number, self._shift_seconds = 0, 0.0
 
     def _build_scene(self, choice: Choice) -> Scene:
         watched = self.app.reloadable
         known = len(watched)
         try:
-            scene = choice.kind(self.bridge, choice.parameters)
+            if self.direction and issubclass(choice.kind, BuiltInScene):
+                scene: Scene = choice.kind.for_audience(self.bridge, choice.parameters, self.surface.live)
+            else:
+                scene = choice.kind(self.bridge, choice.parameters)
         except InteropError:
             del watched[known:]
             raise
         del watched[:known]
         scene.resize(self.canvas.size)
-        extras_of(scene).set_fps(self.fps)
+        extras_of(scene).set_fps(self.fps / self.pace, self.pace)
         return scene
 
     def __enter__(self) -> Self:
@@ -248,6 +315,9 @@ class FrameLoop:
         with contextlib.suppress(Exception) if kind else contextlib.nullcontext():
             _close(self.scene)
         self._previous_target.use()  # moderngl binds the last one used again and again, even once it is gone
+        if self._dressing:
+            self._dressing.close()
+        self.surface.close()
         canvas.release(self.canvas)
 
 

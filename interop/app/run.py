@@ -7,15 +7,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 from interop.app import surfaces, unused_flags
 from interop.app.application import Application
 from interop.app.job import Job
+from interop.app.listener import Listener
 from interop.app.loop import NEXT_FRAME, USUAL_SECONDS, Controller, Cue, FrameLoop
+from interop.app.series import Series
 from interop.app.sinks.still import StillSink
 from interop.app.sinks.video import VideoSink
 from interop.app.stage_clock import StageClock
+from interop.app.surfaces.contract import Surface
 from interop.app.viewer import Viewer
 from interop.compute import devices, quirks
 from interop.errors import MachineError
@@ -25,8 +27,10 @@ from interop.scenes import scripts
 from interop.sharing import diagnosis, selection
 from interop.system import interrupts, x_server
 from interop.video import ffmpeg
+from interop.video.settings import format_of
 
 _VERIFY_FRAMES = 3
+_LOOPBACK = "127.0.0.1"
 
 
 @dataclass(frozen=True)
@@ -38,13 +42,7 @@ class _Defaults:
 
 _ON_CPU = _Defaults(window_size=(854, 480), video_size=(1280, 720), fps=30)
 _ON_GPU = _Defaults(window_size=(1280, 720), video_size=(1920, 1080), fps=60)
-
-
-class Listener(Protocol):
-    def note(self, text: str) -> None: ...
-    def warn(self, text: str) -> None: ...
-    def error(self, text: str) -> None: ...
-    def progress(self, total: int) -> contextlib.AbstractContextManager[Callable[[], None]]: ...
+_GIF = _Defaults(window_size=(640, 360), video_size=(640, 360), fps=25)
 
 
 @dataclass(frozen=True)
@@ -64,6 +62,9 @@ class _Remembering:
 
     def note(self, text: str) -> None:
         self._listener.note(text)
+
+    def tell(self, text: str) -> None:
+        self._listener.tell(text)
 
     def warn(self, text: str) -> None:
         self._listener.warn(text)
@@ -93,11 +94,11 @@ def run(job: Job, listener: Listener) -> Outcome:
     listener = remembering = _Remembering(listener)
     _mind_the_screen(job, listener)
     if job.record:
-        ffmpeg.require_encoder(job.video_settings(job.size or _ON_CPU.video_size, _ON_CPU.fps))
-    with scripts.blamed(job.choice.script), _connect(job, listener) as app:
+        ffmpeg.require_encoder(job.video_settings(job.size or _ON_CPU.video_size, _GIF.fps))
+    with _served(job, listener) as served, scripts.blamed(job.choice.script), _connect(job, listener) as app:
         facts = _introduce(job, app, listener)
         clock = StageClock(app, finishes=False, keeps_spans=True)
-        with _open_loop(job, app) as loop:
+        with open_loop(job, app, served) as loop:
             job.require_sources_kept(app.source_files)
             for note in loop.extras.notes:
                 listener.note(note)
@@ -116,7 +117,7 @@ def run(job: Job, listener: Listener) -> Outcome:
             }
             facts |= {
                 name: str(path) if path and frames else None
-                for name, path in (("record", job.record), ("screenshot", job.screenshot))
+                for name, path in (("record", job.record), ("screenshot", job.screenshot), ("log", job.log))
             }
             facts = {**loop.scene.summary(), **facts}
             checks = [] if stop.is_set() else _review(job, loop, listener)
@@ -124,13 +125,37 @@ def run(job: Job, listener: Listener) -> Outcome:
     return Outcome(facts | {"warnings": remembering.warnings}, checks, stop.is_set(), clock.spans)
 
 
-def _open_loop(job: Job, app: Application) -> FrameLoop:
-    surface = surfaces.for_display(app.display)
+@contextlib.contextmanager
+def _served(job: Job, listener: Listener) -> Iterator[Surface | None]:
+    if not job.serve:
+        yield None
+        return
+    try:
+        from interop.app.surfaces.server import Server
+    except ModuleNotFoundError:
+        raise MachineError(
+            "--serve needs websockets. Install it with: pip install 'clgl-interop[serve]'"
+        ) from None
+    with contextlib.closing(Server(job.host or _LOOPBACK, job.port or 0)) as server:
+        if not server.is_private:
+            listener.warn(
+                f"Others can reach {job.host}, and nothing is encrypted. Whoever learns the token controls the demo."
+            )
+        listener.tell(server.invitation)
+        yield server.surface
+
+
+def open_loop(job: Job, app: Application, surface: Surface | None = None) -> FrameLoop:
+    surface = surface or surfaces.for_display(app.display)
     on_cpu = quirks.is_cpu(app.plan.device) or app.connection.calls.gpu() is None
     usual = _ON_CPU if on_cpu else _ON_GPU
+    if job.record and format_of(job.record) == "gif":
+        usual = _GIF
     size = usual.window_size if surface.live and not job.record else usual.video_size
     app.reloads = surface.live
-    return FrameLoop(app, job.choice, job.size or size, job.fps or usual.fps, job.camera, surface)
+    return FrameLoop(
+        app, job.choice, job.size or size, job.fps or usual.fps, job.camera, surface, job.direction
+    )
 
 
 def _play(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> tuple[int, float]:
@@ -138,12 +163,14 @@ def _play(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) 
     with contextlib.ExitStack() as outputs:
         if job.screenshot:
             outputs.enter_context(loop.feeding(StillSink(job.screenshot, loop)))
+        if job.log:
+            loop.series = outputs.enter_context(contextlib.closing(Series(job.log)))
         outputs.enter_context(_saved_at_the_end(job, loop, listener))
         if job.record:
             settings = job.video_settings(loop.canvas.size, loop.fps)
             outputs.enter_context(loop.feeding(VideoSink(job.record, loop, settings)))
         if loop.surface.live:
-            return Viewer(job, loop, stop, listener.note, listener.warn).watch(_length_frames(job, loop))
+            return Viewer(job, loop, stop, listener).watch(_length_frames(job, loop))
 
         total = _length_frames(job, loop) or _usual_frames(job, loop)
         show_progress = outputs.enter_context(listener.progress(total))
@@ -186,7 +213,7 @@ def _saved_at_the_end(job: Job, loop: FrameLoop, listener: Listener) -> Iterator
 
     def save() -> None:
         if loop.number:
-            loop.extras.save()
+            loop.save()
 
     _mind_the_screen(job, listener, save)
     try:
@@ -206,9 +233,9 @@ def _connect(job: Job, listener: Listener) -> Application:
     except selection.NoGlError as error:
         if job.display != "auto" or not job.in_window:
             raise
-        if not (job.frames or job.duration_seconds or job.verify):
+        if not (job.frames or job.duration_seconds or job.verify or job.log):
             raise MachineError(
-                f"No window could be opened ({error.reasons}).\nAdd --record out.mp4 to run without one."
+                f"No window could be opened ({error.reasons}).\nAdd --record out.mp4 or --serve to run without one."
             ) from None
         listener.warn(f"No window could be opened ({error.reasons}), so this runs offscreen.")
     return Application.connect("auto", job.device, job.transport, profiling=bool(job.trace))
@@ -243,12 +270,15 @@ def _length_frames(job: Job, loop: FrameLoop) -> int | None:
         return job.frames
     if job.duration_seconds:
         return max(1, round(job.duration_seconds * loop.fps))
-    return _VERIFY_FRAMES if job.verify and not (job.record or job.screenshot) else None
+    return _VERIFY_FRAMES if job.verify and not (job.record or job.screenshot or job.log) else None
 
 
 def _usual_frames(job: Job, loop: FrameLoop) -> int:
-    whole = round((loop.scene.duration_seconds or USUAL_SECONDS) * loop.fps)
-    if job.record:
+    keyframes = job.direction.keyframes
+    keyframed_seconds = keyframes[-1].seconds - loop.camera.seconds if keyframes else 0
+    seconds = max(loop.scene.duration_seconds or 0, keyframed_seconds) or USUAL_SECONDS
+    whole = round(seconds * loop.fps / loop.pace)
+    if job.record or job.log:
         return max(whole, 1)
     # A still shows the height of the action, if the scene has one.
     return max(whole // 2, 1) if loop.scene.duration_seconds else 1

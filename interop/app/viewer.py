@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import math
 import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
 
 import moderngl
 
+from interop.app import view_command
 from interop.app.job import Job
+from interop.app.listener import Listener
 from interop.app.loop import Controller, Cue, FrameLoop
 from interop.app.reloader import Reloader
 from interop.app.sinks.video import VideoSink
 from interop.errors import InteropError, MachineError
-from interop.scenes.contract import InputEvent
+from interop.render.direction import Pose, write_keyframes
+from interop.scenes.contract import InputEvent, Scene
 from interop.system import files
 from interop.video import stills
 
@@ -26,9 +30,13 @@ if TYPE_CHECKING:
 
 _KEYS = {
     "drag, wheel": "orbit, zoom",
+    "right drag": "pan",
     "space, right": "pause, step",
+    "up, down": "faster, slower",
     "R, F": "reset, full screen",
     "S, V": "still, video",
+    "C": "print this view",
+    "K": "add a keyframe",
     "O, Q": "overlay, quit",
 }
 _CAPTURES = Path("captures")
@@ -36,6 +44,7 @@ _IDLE_SECONDS = 0.1
 _TITLE_SECONDS = 0.5
 _DEGREES_PER_HALF_HEIGHT = 90  # of a drag
 _ZOOM_PER_CLICK = 1.15
+_PACE_PER_PRESS = 2**0.5
 
 
 class _Capture(VideoSink):
@@ -61,15 +70,16 @@ class Viewer(Controller):
         job: Job,
         loop: FrameLoop,
         stop: threading.Event,
-        note: Callable[[str], None],
-        warn: Callable[[str], None],
+        listener: Listener,
     ) -> None:
-        self._job, self._loop, self._stop, self._note, self._warn = job, loop, stop, note, warn
+        self._job, self._loop, self._stop = job, loop, stop
+        self._note, self._tell, self._warn = listener.note, listener.tell, listener.warn
         self._surface = loop.surface
-        self._surface.on_pointer(self._on_pointer)
-        self._reloader = Reloader(loop.app, note, warn)
+        self._reloader = Reloader(loop.app, listener.note, listener.warn)
         self._overlay: Overlay | None = None
         self._capture: _Capture | None = None
+        self._keyframes: dict[float, Pose] = {}
+        self._keyframe_path: Path | None = None
         self._capturing = contextlib.ExitStack()
         self._endless = self._paused = self._quitting = False
         self._steps_asked = 0
@@ -144,7 +154,7 @@ class Viewer(Controller):
 
     def _is_time_to_restart(self) -> bool:
         loop, length_seconds = self._loop, self._loop.scene.duration_seconds
-        if not (self._endless and length_seconds and loop.number >= length_seconds * loop.fps):
+        if not (self._endless and length_seconds and loop.seconds >= length_seconds * (1 - 1e-9)):
             return False
         return loop.extras.restarts and not self._reloader.failing
 
@@ -159,21 +169,21 @@ class Viewer(Controller):
         if overlay:
             overlay.close()
 
-    def _on_pointer(self, x: float, y: float, held: bool) -> None:
-        if self._overlay:
-            self._overlay.point(x, y, held)
-
     def _handle(self, event: InputEvent) -> None:
-        if self._overlay and self._overlay.has_mouse and event.kind != "key":
-            self._overlay.scroll(event.dy if event.kind == "scroll" else 0)
+        scene, camera = self._loop.scene, self._loop.camera
+        if self._overlay and self._overlay.takes(event):
             return
-        if self._loop.scene.on_input(event):
+        if _is_for(scene, event) and scene.on_input(
+            dataclasses.replace(event, ray=camera.ray(event.x, event.y))
+        ):
             return
-        if event.kind == "drag":
-            self._loop.camera.drag(event.dx * _DEGREES_PER_HALF_HEIGHT, event.dy * _DEGREES_PER_HALF_HEIGHT)
+        if event.kind == "drag" and (event.button != "left" or "shift" in event.modifiers):
+            camera.pan(event.dx, event.dy)
+        elif event.kind == "drag":
+            camera.drag(event.dx * _DEGREES_PER_HALF_HEIGHT, event.dy * _DEGREES_PER_HALF_HEIGHT)
         elif event.kind == "scroll":
-            self._loop.camera.zoom_by(_ZOOM_PER_CLICK**event.dy)
-        else:
+            camera.zoom_by(_ZOOM_PER_CLICK**event.dy)
+        elif event.kind == "key":
             try:
                 self._press(event.key)
             except InteropError as error:  # a still that cannot be saved should not end a demonstration
@@ -188,6 +198,14 @@ class Viewer(Controller):
             case "right" | ".":
                 self._paused = True
                 self._steps_asked += 1
+            case "up":
+                loop.set_pace(round(loop.pace * _PACE_PER_PRESS, 12))
+            case "down":
+                loop.set_pace(round(loop.pace / _PACE_PER_PRESS, 12))
+            case "c":
+                self._tell(view_command.of(self._job, loop))
+            case "k":
+                self._add_keyframe()
             case "r":
                 loop.restart()
                 loop.camera.reset()
@@ -220,6 +238,14 @@ class Viewer(Controller):
         path.unlink()
         return path
 
+    def _add_keyframe(self) -> None:
+        """One at the same moment replaces the earlier."""
+        camera = self._loop.camera
+        self._keyframe_path = self._keyframe_path or self._capture_path(".toml")
+        self._keyframes[round(camera.seconds, 3)] = camera.pose()
+        write_keyframes(self._keyframe_path, self._keyframes)
+        self._tell(f"Added a keyframe at {camera.seconds:.2f} s. Use it with --camera {self._keyframe_path}")
+
     def _start_capture(self) -> None:
         loop = self._loop
         width, height = loop.canvas.size
@@ -238,8 +264,15 @@ class Viewer(Controller):
 
     def _set_title(self) -> None:
         parts = [f"interop {self._loop.choice.name}", "paused" if self._paused else f"{self._fps:.0f} FPS"]
+        if not math.isclose(self._loop.pace, 1):
+            parts.append(f"pace {self._loop.pace:.2g}")
         parts += self._loop.transports
         if self._recording:
             parts.append("recording")
         parts += sorted(f"error in {each.path.name}" for each in self._reloader.failing)
         self._surface.set_title(" | ".join(parts))
+
+
+def _is_for(scene: Scene, event: InputEvent) -> bool:
+    """A scene that never asked for buttons would take any drag for the left one's."""
+    return event.kind in scene.input_kinds and (event.button == "left" or "press" in scene.input_kinds)

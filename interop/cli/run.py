@@ -22,9 +22,10 @@ if TYPE_CHECKING:
 
 _HEADINGS = {
     "Arguments": ("scene",),
-    "Output": ("record", "screenshot", "verify", "trace", "json", "quiet", "help"),
-    "Length and picture": ("frames", "duration", "size", "fps", "camera", "seed"),
-    "Window": ("display", "uncapped", "overlay"),
+    "Output": ("record", "screenshot", "log", "verify", "trace", "json", "quiet", "help"),
+    "Length and picture": ("frames", "duration", "size", "fps", "seed"),
+    "Directing": ("camera", "view", "pace", "caption"),
+    "Window and browser": ("display", "uncapped", "overlay", "serve", "port", "host"),
     "Drivers": ("device", "transport", "driver", "config"),
     "Video": ("crf", "encoder", "encoder_preset"),
 }
@@ -44,8 +45,11 @@ def run(
             metavar="SCENE", help=f"{', '.join(BUILT_IN)} or FILE.py; add :key=value,… to set parameters."
         ),
     ],
-    record: Annotated[Path | None, _option("FILE.mp4", "Write an H.264 video.")] = None,
+    record: Annotated[
+        Path | None, _option("FILE", "Write a video: .mp4 (H.264), .webm, .gif or NAME_{frame}.png.")
+    ] = None,
     screenshot: Annotated[Path | None, _option("FILE.png", "Write the last frame.")] = None,
+    log: Annotated[Path | None, _option("FILE.csv", "Write a row for each frame.")] = None,
     frames: Annotated[str | None, _option("N", "Stop after this many frames.")] = None,
     duration: Annotated[str | None, _option("SECONDS", "Stop after this much video.")] = None,
     size: Annotated[str | None, _option("WxH", "In pixels. The default suits the device.")] = None,
@@ -53,7 +57,20 @@ def run(
         str | None,
         _option("N", "Frames a second: 30, or 60 on a GPU. The speed of the action stays the same."),
     ] = None,
-    camera: Annotated[str | None, _option("MOVE", "still, orbit, follow or fly-by.")] = None,
+    camera: Annotated[
+        str | None, _option("MOVE", "still, orbit, follow, fly-by, or a .toml file of keyframes.")
+    ] = None,
+    view: Annotated[
+        str | None,
+        _option("KEY=VALUE,…", "Where the camera starts: azimuth, elevation, zoom or distance, and target."),
+    ] = None,
+    pace: Annotated[str | None, _option("X", "Slow or fast motion: 0.25 is four times as slow.")] = None,
+    caption: Annotated[
+        str | None, _option("TEXT", "On the picture. {time} and {frame} are filled in.")
+    ] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Show the live demo in a browser.")] = False,
+    port: Annotated[str | None, _option("N", "For --serve. Default: any that is free.")] = None,
+    host: Annotated[str | None, _option("ADDRESS", "For --serve. Default: 127.0.0.1.")] = None,
     seed: Annotated[str | None, _option("N", "Start from other random numbers.")] = None,
     verify: Annotated[
         bool, typer.Option("--verify", help="Check the results against float64 NumPy.")
@@ -81,14 +98,22 @@ def run(
     ] = None,
     **scene_flags: str | bool | None,
 ) -> int:
-    """Show a scene in a window, or record it."""
+    """Show a scene in a window or a browser, or record it."""
     options.enter_profile(driver, config)
     from interop.app import run as running
     from interop.app.job import Job
+    from interop.render import direction
     from interop.report import trace as trace_report
     from interop.scenes import catalog
 
-    given = {name: str(value) for name, value in scene_flags.items() if value not in (None, False)}
+    given = {name: str(value) for name, value in scene_flags.items() if value is not None}
+    keyframes = files.expanded(camera) if camera and camera.lower().endswith(".toml") else None
+    directed = direction.Direction(
+        view=None if view is None else direction.parse_view(view),
+        keyframes=direction.read_keyframes(keyframes) if keyframes else (),
+        pace=options.number("pace", pace, float, direction.LEAST_PACE, direction.MOST_PACE),
+        caption=caption,
+    )
     with terminal.reserved_for_json(json):
         choice = catalog.choose(scene, given, options.number("seed", seed, int, 0, 2**64))
     job = Job(
@@ -99,7 +124,13 @@ def run(
         duration_seconds=options.number("duration", duration, float, 0.001, 10**9),
         size=None if size is None else options.picture_size(size),
         fps=options.number("fps", fps, float, 1, 1000),
-        camera=camera,
+        camera=None if keyframes else camera,
+        keyframes=keyframes,
+        direction=directed,
+        log=log,
+        serve=serve,
+        host=options.name("--host", host),
+        port=options.number("port", port, int, 0, 65535),
         verify=verify,
         display=display,
         transport=transport,
@@ -140,7 +171,9 @@ def _summary(facts: Facts, description: Description | None) -> list[str]:
         lines[0] += f", transport {' and '.join(transports)}"
     if description and description.summary:
         lines += description.summary(facts)
-    return lines + [f"Wrote {facts[name]}" for name in ("record", "screenshot", "save") if facts.get(name)]
+    return lines + [
+        f"Wrote {facts[name]}" for name in ("record", "screenshot", "log", "save") if facts.get(name)
+    ]
 
 
 def _scene_flags() -> list[inspect.Parameter]:
@@ -155,11 +188,11 @@ def _scene_flag(name: str, kind: object) -> inspect.Parameter:
     spelling = f"--{name.replace('_', '-')}"
     annotation: object
     if kind is bool:
-        annotation, default = Annotated[bool, typer.Option(spelling)], False
+        annotation = Annotated[bool | None, typer.Option(f"{spelling}/--no-{spelling[2:]}")]
     else:
         metavar = "|".join(typing.get_args(kind)) or _METAVARS[kind]
-        annotation, default = Annotated[str | None, typer.Option(spelling, metavar=metavar)], None
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+        annotation = Annotated[str | None, typer.Option(spelling, metavar=metavar)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 def _scene_helps(description: Description) -> dict[str, str]:

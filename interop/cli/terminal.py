@@ -62,6 +62,9 @@ class Terminal:
         if not self._quiet:
             say(text)
 
+    def tell(self, text: str) -> None:
+        say(text)
+
     def warn(self, text: str) -> None:
         warn(text)
 

@@ -29,6 +29,16 @@ _KNOWN_G = {
     4300.9: "kpc, km/s and 1e9 solar masses",
     43009: "kpc, km/s and 1e10 solar masses",
 }
+_DAY, _YEAR, _KPC_OVER_KM_S = 86_400, 31_557_600, 3.0857e16
+# By G: the unit of length that it implies, and that of time in seconds.
+_IMPLIED_UNITS = {
+    6.6743e-11: ("m", 1.0),
+    6.6743e-8: ("cm", 1.0),
+    4.3009e-3: ("pc", _KPC_OVER_KM_S / 1000),
+    2.9591e-4: ("AU", _DAY),
+    39.478: ("AU", _YEAR),
+    **dict.fromkeys((4.3009e-6, 4300.9, 43009), ("kpc", _KPC_OVER_KM_S)),
+}
 
 
 def load(
@@ -70,7 +80,23 @@ def load(
         f"G is {G:g} ({source}), and the softening {softening:.3g}.",
     )
     warnings = (*reading.warnings, *about_G, *_about_balance(bodies, softening, G))
-    return Model([stars], [], softening, longest_dt, pace, G=G, notes=notes, warnings=warnings)
+    implied = next(
+        (each for known, each in _IMPLIED_UNITS.items() if abs(G / known - 1) < _SAME_G), ("", None)
+    )
+    length_unit, time_unit_seconds = reading.length_and_time or implied
+    return Model(
+        [stars],
+        [],
+        softening,
+        longest_dt,
+        pace,
+        G=G,
+        notes=notes,
+        warnings=warnings,
+        looks=reading.looks,
+        length_unit=length_unit,
+        time_unit_seconds=time_unit_seconds,
+    )
 
 
 def _require_smaller(softening: float | None, radius: float) -> None:

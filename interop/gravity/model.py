@@ -10,6 +10,7 @@ import numpy as np
 
 from interop.gravity.bodies import Bodies, Floats, Units
 from interop.gravity.galaxy import Stars
+from interop.gravity.looks import Looks
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,16 @@ class Model:
     notes: tuple[str, ...] = ()  # how it was read
     warnings: tuple[str, ...] = ()
     settings: Mapping[str, str | float] = field(default_factory=dict)  # defaults for the scene's parameters
+    looks: Looks | None = None  # of a loaded system, even one whose file tells nothing of them
+    length_unit: str = ""
+    time_unit_seconds: float | None = None
 
     # What a snapshot adds. Its positions are about `origin`.
     time: float = 0
     units: Units | None = None
     origin: Floats = field(default_factory=lambda: np.zeros(3))
+    shot: Mapping[str, object] | None = None  # the camera and the exposure, as the scene wrote them
+    trail: Floats | None = None
 
     @functools.cached_property
     def bodies(self) -> Bodies:

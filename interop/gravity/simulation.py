@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import NDArray
 
 from interop.compute import memory, programs
 from interop.gravity import direct
 from interop.gravity.bodies import Bodies, Floats, Units
 from interop.gravity.solver import Problem, Solver
+
+_ANY_SOLVERS_MULTIPLE = 1536  # of the counts to which solvers pad their bodies
+_QUICKER_WHOLE = 16_384  # bodies, to read than a few dozen of them one by one
 
 
 class Simulation:
@@ -35,7 +40,8 @@ class Simulation:
         self.origin = np.zeros(3) if units else start.centre
         self.problem = Problem(len(start), softening / self.units.length, double)
         self.solver = solver(queue, self.problem)
-        self.velocities = memory.allocate(queue, self.solver.padded * self.problem.body_bytes)
+        self._rows = memory.round_up(len(start), _ANY_SOLVERS_MULTIPLE)
+        self.velocities = memory.allocate(queue, self._rows * self.problem.body_bytes)
         self.first = self._in_device_units()
         self._program = programs.shipped(queue.context, "leapfrog", DOUBLE=int(double))
         # A step of no length, so that drivers which compile at the first launch have done so.
@@ -55,6 +61,18 @@ class Simulation:
         self._program.kick_and_drift.set_args(self.solver.bodies, *arguments)
         self._program.kick.set_args(*arguments)
 
+    def retune(self, softening: float, solver: Callable[[cl.CommandQueue, Problem], Solver]) -> None:
+        """Go on from where it stands with other forces. The solver's buffers are then new ones."""
+        problem = dataclasses.replace(self.problem, softening=softening / self.units.length)
+        new = solver(self.queue, problem)
+        cl.enqueue_copy(self.queue, new.bodies, self.first[0])  # for its padding
+        cl.enqueue_copy(
+            self.queue, new.bodies, self.solver.bodies, byte_count=problem.count * problem.body_bytes
+        )
+        self.softening, self.problem, self.solver = softening, problem, new
+        self.set_dt(self.dt)
+        self.solver.accelerate()
+
     def reset(self) -> None:
         """From copies on the device, so that a window starts again with no pause."""
         for current, first in zip((self.solver.bodies, self.velocities), self.first, strict=True):
@@ -64,7 +82,7 @@ class Simulation:
 
     def _in_device_units(self) -> list[cl.Buffer]:
         start, units = self.start, self.units
-        bodies, velocities = np.zeros((2, self.solver.padded, 4), self.problem.real)
+        bodies, velocities = np.zeros((2, self._rows, 4), self.problem.real)
         bodies[: len(start), :3] = (start.position - self.origin) / units.length
         bodies[: len(start), 3] = start.mass / units.mass
         velocities[: len(start), :3] = start.velocity / units.speed
@@ -81,6 +99,21 @@ class Simulation:
         """`about_origin` gives positions exactly as the device has them; adding the origin back rounds."""
         position = self._read(self.solver.bodies) * self.units.length + (0 if about_origin else self.origin)
         return Bodies(self.start.mass, position, self._read(self.velocities) * self.units.speed)
+
+    def places(self, bodies: NDArray[np.intp]) -> Floats:
+        """Of a few bodies, as the device has them."""
+        problem = self.problem
+        if problem.count <= _QUICKER_WHOLE:
+            return self._read(self.solver.bodies)[bodies]
+        rows = np.empty((len(bodies), 4), problem.real)
+        copies = [
+            cl.enqueue_copy(
+                self.queue, row, self.solver.bodies, src_offset=body * problem.body_bytes, is_blocking=False
+            )
+            for row, body in zip(rows, bodies.tolist(), strict=True)
+        ]
+        cl.wait_for_events(copies)
+        return rows[:, :3].astype(float)
 
     def accelerations(self) -> Floats:
         return self._read(self.solver.accelerations) * (self.units.speed / self.units.time)

@@ -24,8 +24,7 @@ class Tracers:
         self._start = Bodies.joined([part.bodies for part in model.tracers])
         self._first_kick_share = 1.0 if model.time else 0.5  # saved velocities are half a step behind
         self._galaxy_count = len(model.live)
-        self._softening_squared = np.float32(max(model.softening, LEAST_SOFTENING) ** 2)
-        queue, units = self._queue, simulation.units
+        queue = self._queue
         self.positions = memory.allocate(queue, len(self._start) * 16)
         self._velocities = memory.allocate(queue, len(self._start) * 16)
         self._centres = memory.allocate(queue, self._galaxy_count * 16)
@@ -49,11 +48,17 @@ class Tracers:
             NODES=_NODES,
             NODE_SCALE=f"{_NODE_SCALE}f",
         )
+        self.bind()
+        self.reset()
+
+    def bind(self) -> None:
+        """To the simulation's present solver and softening."""
+        simulation, units = self._simulation, self._simulation.units
+        self._softening_squared = np.float32(max(simulation.softening, LEAST_SOFTENING) ** 2)
         live = simulation.solver.bodies, simulation.solver.accelerations, self._spans
         field = self._centres, self._remainders, self._enclosed
         self._program.weigh.set_args(*live, *field, np.float32(units.length), np.float32(units.mass))
         self._program.find_remainders.set_args(*field, self._softening_squared)
-        self.reset()
 
     def reset(self) -> None:
         rows = np.zeros((2, len(self._start), 4), np.float32)

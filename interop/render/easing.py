@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +11,15 @@ from numpy.typing import NDArray
 class Eased:
     """Two lags in series, so its speed never jumps. They are solved exactly, so the frame rate does not matter."""
 
-    def __init__(self, settle_seconds: float) -> None:
+    def __init__(self, settle_seconds: float, state: Sequence[Sequence[float]] = ()) -> None:
+        """`state` is an earlier one's, to carry on from."""
         self._settle_seconds = settle_seconds
-        self._state: tuple[NDArray[np.float64], ...] = ()  # what was last wanted, and that after each lag
+        # What was last wanted, and that after each lag.
+        self._state = tuple(np.array(each, float) for each in state) if len(state) == 3 else ()
+
+    @property
+    def state(self) -> tuple[Any, ...]:
+        return tuple(tuple(each.tolist()) for each in self._state)
 
     @property
     def started(self) -> bool:

@@ -17,10 +17,16 @@ _USUAL_CROWDING = 21  # around the typical star: the share of all stars, over th
 _CORRECTED = 0.7  # of the difference, so that a dense scene still looks brighter than a thin one
 _SETTLE_SECONDS = 0.6
 
+MeterState = tuple[tuple[float], ...]
+
 
 class Meter:
-    def __init__(self) -> None:
-        self._log_crowding = Eased(_SETTLE_SECONDS)
+    def __init__(self, state: MeterState = ()) -> None:
+        self._log_crowding = Eased(_SETTLE_SECONDS, state)
+
+    @property
+    def state(self) -> MeterState:
+        return self._log_crowding.state
 
     def advance(self, seconds: float, view: View, sample: NDArray[np.float32]) -> None:
         if len(sample) <= _BINS**2:  # separate points, each with its own brightness

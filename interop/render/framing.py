@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _FEW = 100
+_MARGIN = 1.16  # the camera lags behind a system that grows
 
 
 def sphere_around(points: NDArray[np.float32]) -> tuple[list[float], float]:
@@ -20,3 +21,19 @@ def sphere_around(points: NDArray[np.float32]) -> tuple[list[float], float]:
     centre = (low + high + np.median(ordered, axis=0)) / 3
     distances = np.sort(np.linalg.norm(finite - centre, axis=1))
     return centre.tolist(), float(distances[len(finite) * 4 // 5 : len(finite) * 49 // 50].mean()) * 1.12 or 1
+
+
+def fit(
+    points: NDArray[np.floating], axes: NDArray[np.float64], slopes: tuple[float, float]
+) -> tuple[list[float], float]:
+    """The centre and the distance from which the bulk of the points fills the picture.
+
+    `axes` are the picture's right, up and back. `slopes` are those of its side and of its top, seen from the eye.
+    """
+    seen = points @ axes.T
+    ordered, outer = np.sort(seen, axis=0), slice(len(points) // 400, len(points) // 40 + 1)
+    centre = (ordered[outer].mean(axis=0) + np.flipud(ordered)[outer].mean(axis=0)) / 2
+    centre[2] = ordered[len(ordered) // 2, 2]
+    offsets = seen - centre
+    needed = offsets[:, 2] + (np.abs(offsets[:, :2]) / slopes).max(axis=1)
+    return (centre @ axes).tolist(), float(np.flipud(np.sort(needed))[outer].mean()) * _MARGIN or 1

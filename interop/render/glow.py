@@ -6,12 +6,18 @@ import moderngl
 import numpy as np
 
 from interop.graphics import shaders
+from interop.render.view import View
 
 # The share of the light that is spread to each width, in 720ths of the picture's height. Tying the
 # widths to the picture rather than to pixels gives every size of picture the same look.
 _WIDTHS = np.log2([1, 2, 4, 8, 16, 32, 64, 128])
 _SHARES = [0.001, 0.14, 0.2, 0.14, 0.07, 0.04, 0.025, 0.001]
-REACH_DOWN, REACH_UP = 0.75, 0.6  # of the taps between two levels, in the source's pixels
+REACH_DOWN = 0.75  # of the taps between two levels, in the source's pixels
+
+
+def reach_up(view: View) -> float:
+    """At 0.4 the taps make nearly a cubic B-spline, and halos are round. At 0.6 they are square."""
+    return 0.4 if view.for_audience else 0.6
 
 
 def shares_for(size: tuple[int, int]) -> list[float]:
@@ -51,7 +57,7 @@ class Glow:
             texture.repeat_x = texture.repeat_y = False
             self._levels.append((texture, self._gl.framebuffer([texture])))
 
-    def finish(self, target: moderngl.Framebuffer) -> None:
+    def finish(self, view: View) -> None:
         gl, shares = self._gl, self.shares
         gl.enable_only(moderngl.NOTHING)
         for level in range(1, len(shares)):
@@ -60,9 +66,9 @@ class Glow:
         gl.enable(moderngl.BLEND)
         gl.blend_func = moderngl.ONE, moderngl.ONE
         for level in range(len(shares) - 1, 1, -1):
-            self._spread(level, level - 1, reach=REACH_UP, gain=shares[level] / shares[level - 1])
+            self._spread(level, level - 1, reach=reach_up(view), gain=shares[level] / shares[level - 1])
         gl.disable(moderngl.BLEND)
-        target.use()
+        view.target.use()
         self._levels[0][0].use(0)
         self._levels[1][0].use(1)
         shaders.set_uniforms(self._tone.program, sharp=0, bloom=1, shares=(shares[0], shares[1]))

@@ -10,12 +10,18 @@ import moderngl
 from slimgui import imgui
 
 from interop.graphics import shaders
+from interop.render import font
+
+_DIM_TEXT = (0.72, 0.74, 0.78, 1)
 
 
 class Gui:
     def __init__(self, gl: moderngl.Context) -> None:
         self._gl, self._context = gl, imgui.create_context()
+        imgui.set_current_context(self._context)
         self.io = imgui.get_io()
+        self.io.fonts.add_font_from_memory_ttf(font.data())
+        imgui.get_style().colors[imgui.Col.TEXT_DISABLED] = _DIM_TEXT
         self.io.ini_filename = None
         self.io.backend_flags |= imgui.BackendFlags.RENDERER_HAS_TEXTURES
         self._vertices, self._indices = (gl.buffer(reserve=1024, dynamic=True) for _ in range(2))
@@ -30,6 +36,7 @@ class Gui:
     @contextlib.contextmanager
     def frame(self, target: moderngl.Framebuffer, size: tuple[int, int], seconds: float) -> Iterator[None]:
         """The widgets made inside are drawn over `target`."""
+        imgui.set_current_context(self._context)
         self.io.display_size, self.io.delta_time = size, max(seconds, 1e-6)
         imgui.new_frame()
         yield
@@ -54,6 +61,12 @@ class Gui:
         target.scissor = (0, 0, 2**15, 2**15)  # None would mean a window's size when it was made
         self._gl.enable_only(moderngl.NOTHING)
 
+    @contextlib.contextmanager
+    def text_size(self, pixels: float) -> Iterator[None]:
+        imgui.push_font(None, round(pixels))
+        yield
+        imgui.pop_font()
+
     def _update(self, wanted: imgui.TextureData) -> None:
         status = imgui.TextureStatus
         if wanted.status == status.WANT_CREATE:
@@ -69,6 +82,7 @@ class Gui:
             wanted.set_status(status.DESTROYED)
 
     def close(self) -> None:
+        imgui.set_current_context(self._context)
         imgui.destroy_context(self._context)
         self._array.program.release()
         self._array.release()

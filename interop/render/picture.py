@@ -50,8 +50,12 @@ class PictureGlow:
     def __init__(
         self, queue: cl.CommandQueue, program: programs.Program, picture: Picture, by_rows: bool
     ) -> None:
-        self._queue, self._by_rows = queue, by_rows
-        self.shares = shares = glow.shares_for(picture.size)
+        self._queue, self._program, self._picture, self._by_rows = queue, program, picture, by_rows
+        self._launches: list[tuple[programs.Kernel, tuple[int, ...], tuple[int, ...]]] = []
+
+    def _plan(self, reach_up: float) -> None:
+        queue, program, picture = self._queue, self._program, self._picture
+        shares = glow.shares_for(picture.size)
         sizes = [glow.level_size(picture.size, level) for level in range(len(shares))]
         strides = [picture.stride, *(width for width, _ in sizes[1:])]
         levels = [
@@ -72,7 +76,6 @@ class PictureGlow:
                 *(memory.upload(queue, each) for each in (across, up)),
             ]
 
-        self._launches: list[tuple[programs.Kernel, tuple[int, ...], tuple[int, ...]]] = []
         steps = list(itertools.pairwise(range(len(shares))))
         for finer, coarser in steps:
             self._add(
@@ -84,9 +87,7 @@ class PictureGlow:
             )
         for finer, coarser in reversed(steps[1:]):
             gain = np.float32(shares[coarser] / shares[finer])
-            self._add(
-                program.spread, sizes[finer], *arguments(coarser, finer, glow.REACH_UP), gain, np.int32(1)
-            )
+            self._add(program.spread, sizes[finer], *arguments(coarser, finer, reach_up), gain, np.int32(1))
         self._add(
             program.tone, sizes[0], picture.light, *arguments(1, 0, 0), np.array(shares[:2], np.float32)
         )
@@ -100,7 +101,9 @@ class PictureGlow:
         else:
             self._launches.append((kernel, (memory.round_up(width, _GROUP), height), (_GROUP, 1)))
 
-    def finish(self) -> None:
+    def finish(self, view: View) -> None:
+        if not self._launches:
+            self._plan(glow.reach_up(view))
         for kernel, size, group in self._launches:
             kernel.enqueue(self._queue, size, group)
 

@@ -71,7 +71,7 @@ class PointRenderer:
             reddening=self._reddening,
         )
         self._points.render(moderngl.POINTS, vertices=self._count)
-        self._glow.finish(view.target)
+        self._glow.finish(view)
 
     def close(self) -> None:
         self._glow.close()

@@ -80,14 +80,16 @@ def tent_filtered(source: Floats, shape: tuple[int, ...], reach: float) -> Float
     return source
 
 
-def glowing(light: Floats, shares: list[float]) -> Floats:
+def glowing(light: Floats, shares: list[float], reach_up: float) -> Floats:
     """Glow, with shaders/tone.glsl, from light whose bottom row is first."""
     levels = [light]
     for level in range(1, len(shares)):
         levels.append(tent_filtered(levels[-1], tuple(max(1, side >> level) for side in light.shape), 0.75))
     bloom = levels[-1] * shares[-1]
     for level in range(len(shares) - 2, -1, -1):
-        bloom = levels[level] * shares[level] + tent_filtered(bloom, levels[level].shape, 0.6 if level else 0)
+        bloom = levels[level] * shares[level] + tent_filtered(
+            bloom, levels[level].shape, reach_up if level else 0
+        )
     peak = np.maximum(bloom.max(axis=2, keepdims=True), 1e-9)
     stretched = np.log2(1 + peak * 1.8) * 0.29 * (peak + 0.03) / (peak + 0.1)
     brightness = stretched / np.sqrt(1 + stretched**2 * 0.35)

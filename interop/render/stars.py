@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from interop.compute import memory, programs
 from interop.render import points, reference
 from interop.render.bands import Bands, vector_width
-from interop.render.glow import shares_for
+from interop.render.glow import reach_up, shares_for
 from interop.render.picture import Picture, PictureGlow
 from interop.render.points import PointRenderer
 from interop.render.splat import Splats
@@ -43,7 +43,9 @@ class StarPoints(PointRenderer):
     def expected_picture(self, view: View) -> NDArray[np.float64]:
         styles = np.frombuffer(self._styles.read(), np.float32).reshape(-1, 4)
         light = reference.starlight(view, self.drawn(), styles, _REDDENING)
-        return reference.glowing(light * self.brightness * points.exposure(view), self._glow.shares)
+        return reference.glowing(
+            light * self.brightness * points.exposure(view), self._glow.shares, reach_up(view)
+        )
 
 
 class _InOpenCl:
@@ -75,7 +77,9 @@ class _InOpenCl:
     def expected_picture(self, view: View) -> NDArray[np.float64]:
         styles = memory.download(self._bridge.queue, self._styles, (self._count, 4), np.float32)
         light = reference.starlight(view, self.drawn(), styles, _REDDENING)
-        return reference.glowing(light * self._brightness * points.exposure(view), shares_for(view.size))
+        return reference.glowing(
+            light * self._brightness * points.exposure(view), shares_for(view.size), reach_up(view)
+        )
 
 
 class StarSplats(_InOpenCl):
@@ -99,7 +103,7 @@ class StarSplats(_InOpenCl):
         scalars = np.float32(view.distance), np.float32(quanta), np.array([*_REDDENING, 0], np.float32)
         gain = brightness * points.exposure(view) / quanta
         self._splats.paint(view, self._count, self._count, self.positions, self._styles, *scalars, gain=gain)
-        self._glow.finish()
+        self._glow.finish(view)
 
 
 class StarBands(_InOpenCl):
@@ -119,4 +123,4 @@ class StarBands(_InOpenCl):
         stars = self.positions, self._styles, np.float32(view.distance)
         gain = np.float32(brightness * points.exposure(view))
         self._bands.paint(view, stars, gain, np.array([*_REDDENING, 0], np.float32))
-        self._glow.finish()
+        self._glow.finish(view)

@@ -16,6 +16,7 @@ class View:
     distance: float  # from the eye to what it looks at, in world units
     zoom: float  # how far the viewer has zoomed in from the framing that the camera chose
     focal_pixels: float  # the height in pixels of one world unit, seen from one unit away
+    for_audience: bool = False  # in a demo. A measured picture must stay as it was when a baseline took it
 
     @property
     def size(self) -> tuple[int, int]:

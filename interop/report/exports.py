@@ -7,20 +7,15 @@ import csv
 import io
 import json
 import math
-import re
 import statistics
 
 from interop.analysis import drift
 from interop.analysis.history import History
 from interop.analysis.series import Point
-from interop.report.verdict import printable
+from interop.system.spreadsheets import as_text
 
 
 def as_csv(history: History) -> str:
-    def text(cell: str) -> str:
-        """A spreadsheet runs what starts like a formula, also after a separator of its own language."""
-        return re.sub(r"(^|;)(?=[\s\"]*[-=+@])", r"\1'", printable(cell))
-
     file = io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
     file.write("machine,scene,label,created,runs,fps,fps_low,fps_high,change_percent,creep_percent,note\n")
@@ -31,7 +26,7 @@ def as_csv(history: History) -> str:
             found = steps.get(place), creeps.get(place)
             sizes = [round(each.change_percent, 2) if each else "" for each in found]
             note = "; ".join(each.note for each in found if each and each.note)
-            names = map(text, (str(series.machine), series.title, point.label))
+            names = map(as_text, (str(series.machine), series.title, point.label))
             writer.writerow(
                 [
                     *names,
@@ -39,7 +34,7 @@ def as_csv(history: History) -> str:
                     len(point.measured),
                     *(f"{each:.7g}" for each in point.fps),
                     *sizes,
-                    text(note),
+                    as_text(note),
                 ]
             )
     return file.getvalue()

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from interop.render.camera import CameraState, Vector, World
+    from interop.render.marks import Mark
     from interop.render.view import View
     from interop.results.checks import Check
     from interop.sharing.bridge import Bridge
@@ -22,23 +24,33 @@ class Frame:
     """Time in a scene comes from the frame's number, never from a clock, so that every run is the same."""
 
     number: int  # from 0, and again after a reset
-    fps: float
+    fps: float  # frames to a second of the action. In slow motion, that is more than the video's rate
+    shift_seconds: float = 0  # keeps `seconds` from jumping when the pace changes
 
     @property
     def seconds(self) -> float:
-        return self.number / self.fps
+        return self.number / self.fps + self.shift_seconds
+
+
+InputKind = Literal["drag", "scroll", "key", "press", "release", "move", "key_release"]
+Button = Literal["left", "middle", "right"]
+Modifier = Literal["shift", "control", "alt", "meta"]
 
 
 @dataclass(frozen=True)
 class InputEvent:
     """Places are measured from the picture's centre in half heights, rightwards and upwards."""
 
-    kind: Literal["drag", "scroll", "key"]
+    kind: InputKind
     x: float = 0
     y: float = 0
     dx: float = 0
     dy: float = 0  # of a scroll: the wheel's clicks, away from the user
     key: str = ""  # a lower-case character, or a name such as "space" or "left"
+    button: Button = "left"  # of a press, a release or a drag
+    modifiers: frozenset[Modifier] = frozenset()
+    # The eye, and the unit vector from it through the pointer, in the scene's coordinates.
+    ray: tuple[Vector, Vector] | None = field(default=None, compare=False)
 
 
 class Scene(ABC):
@@ -52,6 +64,11 @@ class Scene(ABC):
     chaotic: ClassVar[bool] = False  # rounding errors grow, so only the first pictures are compared
     shared: Sequence[Shared[Any, Any]] = ()  # acquired around `step`, `bounds` and `paint`
     duration_seconds: float | None = None  # when the action is over: a video ends, a window starts again
+    # The kinds of event that `on_input` gets. It gets drags with other buttons than the left only with "press".
+    input_kinds: Collection[InputKind] = ("drag", "scroll", "key")
+    antialias: bool | None = (
+        None  # multisampling, in demos. None is on if the first frame uses the depth test
+    )
 
     camera: str = "still"
     up: Literal["y", "z"] = "y"
@@ -91,12 +108,25 @@ class Scene(ABC):
         """Facts for the run's report, asked for after the last frame."""
         return {}
 
+    def log_values(self) -> Mapping[str, float]:
+        """Columns for `--log`, asked for after each `step`, in its hand-over. One named `time` replaces the usual."""
+        return {}
+
     def verify(self) -> Sequence[Check]:
         """Compare what the device computed with a reference. Nothing is acquired."""
         return ()
 
     def close(self) -> None:  # noqa: B027
         """Release GL objects. The loop closes those in `shared` afterwards."""
+
+
+@dataclass(frozen=True)
+class Shot:
+    """Where a run stands, apart from its scene."""
+
+    frame: int  # how many have been made, earlier runs' included
+    pace: float
+    camera: CameraState
 
 
 class Extras:
@@ -108,15 +138,35 @@ class Extras:
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     restarts: bool = True  # in a window, when the action is over
-    adjustable: Sequence[str] = ()  # parameters that are read afresh each frame, so a slider needs no rebuild
+    world: World | None = None  # if its lengths are not the user's, or have a meaning
+    resumed: Shot | None = None  # that it carries on from
+    has_marks: bool = False
 
     @property
     def unused(self) -> Mapping[str, str]:
         """Parameters that this run has no use for, each with the reason. `camera` counts as one."""
         return {}
 
-    def set_fps(self, fps: float) -> None:
-        """Called before the first frame. It may change `duration_seconds`."""
+    def set_fps(self, fps: float, pace: float) -> None:
+        """As in a Frame, before the first and when the pace changes. It may change `duration_seconds`."""
+
+    def parameters_changed(self, old: Any) -> None:
+        """Live ones, between frames."""
+
+    def points_to_frame(self) -> NDArray[np.floating] | None:
+        """In a demo, these take the place of `bounds`: the camera fits them to the picture's shape."""
+        return None
+
+    def places(self) -> Mapping[str, Sequence[float]]:
+        """Of what the camera may be aimed at, by its name in `casefold`."""
+        return {}
+
+    def marks(self) -> Sequence[Mark]:
+        return ()
+
+    def time_text(self) -> str | None:
+        """For a caption, if its time is not the video's."""
+        return None
 
     def readings(self) -> Mapping[str, str]:
         """For the overlay, which asks about twice a second."""
@@ -134,11 +184,19 @@ class Extras:
         """Of the whole run. They judge the user's settings, so no driver is held to them."""
         return ()
 
-    def save(self) -> None:
-        """Write what the user asked to keep, after the last frame."""
+    def is_save_due(self, frame: int) -> bool:
+        return False
+
+    def save(self, shot: Shot) -> None:
+        """Write what the user asked to keep: when that is due, and after the last frame."""
 
 
 class BuiltInScene(Scene, Extras):
+    @classmethod
+    def for_audience(cls, bridge: Bridge, parameters: Any, is_live: bool) -> Self:
+        """As a demo builds it. Built plainly, it does the work and draws the pictures that baselines hold."""
+        return cls(bridge, parameters)
+
     @abstractmethod
     def expected_picture(self, view: View) -> NDArray[np.float64]:
         """What the last frame should look like, from NumPy: upright rows of RGB between 0 and 1."""

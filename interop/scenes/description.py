@@ -34,6 +34,7 @@ class Snapshots(NamedTuple):
     """The parameters that name a file to write and one to start from, which may be the same file."""
 
     save: str
+    every: str  # how many frames apart it is written
     load: str
     suffix: str
 

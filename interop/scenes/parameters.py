@@ -28,10 +28,23 @@ _TRUTH = {
 
 
 def parameter(
-    default: Value, help: str = "", *, minimum: float | None = None, maximum: float | None = None
+    default: Value,
+    help: str = "",
+    *,
+    minimum: float | None = None,
+    maximum: float | None = None,
+    live: bool = False,
 ) -> Value:
-    """A dataclass field with a description and limits."""
-    return dataclasses.field(default=default, metadata={"help": help, "minimum": minimum, "maximum": maximum})
+    """A dataclass field with a description and limits.
+
+    A `live` one changes in `self.parameters` while the scene goes on. A change to any other builds the scene again.
+    """
+    metadata = {"help": help, "minimum": minimum, "maximum": maximum, "live": live}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def live_names(parameters: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(parameters) if field.metadata.get("live")]
 
 
 def kinds(declared: type) -> dict[str, Any]:

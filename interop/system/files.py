@@ -17,6 +17,7 @@ from interop.errors import MachineError, UsageError
 from interop.system import hardware
 
 LARGEST_BYTES = 2**31
+FRAME = "{frame}"  # in the name of numbered files
 _CHUNK_BYTES = 2**24
 _ANYONE_WRITES = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 _STORED_DOCUMENT = re.compile(rb'"format":\s*"interop-')
@@ -157,3 +158,13 @@ def claim(path: Path) -> Path:
             raise MachineError(f"Cannot write {free}: {error.strerror}.") from None
         break
     return free
+
+
+def numbered(pattern: Path, frame: int) -> Path:
+    """With FRAME in its name filled in. Five digits keep the files in order."""
+    return pattern.with_name(pattern.name.replace(FRAME, f"{frame:05d}"))
+
+
+def is_numbered_like(path: Path, pattern: Path) -> bool:
+    name = r"\d{5,}".join(map(re.escape, pattern.name.split(FRAME)))
+    return _real(path.parent) == _real(pattern.parent) and bool(re.fullmatch(name, path.name))

@@ -77,14 +77,14 @@ class Table:
     def error(self, row: int, problem: str) -> UsageError:
         return UsageError(f"{self.path}, line {self.lines[row]}: {problem}")
 
-    def left_out(self, used: Collection[str]) -> str:
+    def left_out(self, used: Collection[str], also_places: Collection[int] = ()) -> str:
         """Such as "2 comments, 1 blank line and 1 column (colour)", for a reader of the `used` columns; or empty."""
         parts = []
         for kind in LineKind:
             if count := self.skipped[kind]:
                 one, several = kind.value
                 parts.append(f"{count:,} {one if count == 1 else several}")
-        used_places = {self.header.places[name] for name in used}
+        used_places = {self.header.places[name] for name in used} | set(also_places)
         filled = {place for row in self.sample for place, cell in enumerate(row) if cell}
         unused = [
             shortened(heading.text) or f"number {place + 1}"

@@ -1,7 +1,7 @@
-"""From frames in host memory to a finished MP4.
+"""From frames in host memory to a finished video.
 
-ffmpeg writes a fragmented file, NAME.partial.mp4, which plays however the run ends. Finishing copies its
-stream into a plain MP4 with the index first, and only that takes the name asked for.
+ffmpeg writes a file such as NAME.partial.mp4, which plays however the run ends. Finishing makes from it a plain MP4
+with the index first, or a WebM or a GIF, and only that takes the name asked for. Numbered pictures appear one by one.
 """
 
 from __future__ import annotations
@@ -28,22 +28,38 @@ _PIPE_BYTES = (
 )  # through the usual 64 KiB, each frame waits dozens of times for a core that x264 is using
 _STALL_SECONDS = 600  # a slow preset at 8K takes minutes to empty its look-ahead
 # delay_moov keeps the edit list, without which B-frames make the video start late.
-_FRAGMENTED = "-movflags +frag_keyframe+empty_moov+delay_moov -frag_duration 500000 -flush_packets 1"
+_FRAGMENTED = "-movflags +frag_keyframe+empty_moov+delay_moov -frag_duration 500000 -flush_packets 1 -f mp4"
+# By format: the partial file's suffix, and the arguments that write it.
+_PARTIAL = {
+    "mp4": (".partial.mp4", _FRAGMENTED),
+    "webm": (".partial.webm", "-cluster_time_limit 500 -flush_packets 1 -f webm"),
+    "gif": (".partial.mkv", "-cluster_time_limit 500 -flush_packets 1 -f matroska"),
+}
 
 
 class Encoder:
-    def __init__(self, path: Path, settings: VideoSettings, layout: Layout, comment: str) -> None:
+    def __init__(
+        self, path: Path, settings: VideoSettings, layout: Layout, comment: str, first_number: int = 1
+    ) -> None:
         program = ffmpeg.command()
-        self._path = path
-        self._partial = files.claim(path.with_suffix(".partial.mp4"))
+        self._path, self._format = path, settings.format
+        self._partial: Path | None = None
+        if settings.format == "png":
+            pattern = path.with_name(path.name.replace(files.FRAME, "\0"))
+            target = str(pattern).replace("%", "%%").replace("\0", "%05d")
+            container = f"-start_number {first_number} -atomic_writing 1 -f image2"
+        else:
+            suffix, container = _PARTIAL[settings.format]
+            self._partial = files.claim(path.with_suffix(suffix))
+            target = str(self._partial)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         arguments = [
             *settings.input_arguments(layout),
             *("-i", "-"),
             *settings.encoding_arguments(layout),
             *("-metadata", f"comment={comment}"),
-            *_FRAGMENTED.split(),
-            *("-f", "mp4", f"file:{self._partial}"),
+            *container.split(),
+            f"file:{target}",
         ]
         try:
             # If this process is killed, ffmpeg sees its input close and completes the partial file.
@@ -55,7 +71,7 @@ class Encoder:
                 stderr=self._log,
             )
         except OSError as error:
-            self._partial.unlink()
+            self._remove_partial()
             raise MachineError(f"Cannot run {program[0]}: {error.strerror}.") from None
         if sys.platform == "linux":
             assert self._process.stdin
@@ -101,10 +117,12 @@ class Encoder:
             return
         ended = self._end(_STALL_SECONDS)
         if not self.frames:
-            self._partial.unlink(missing_ok=True)
+            self._remove_partial()
             return
         if ended.status != 0 or self._broken:
             raise self._failure(ended)
+        if not self._partial:
+            return
         # Ctrl-C can come while ffmpeg is being started, too early to stop it. With its folder gone, it
         # cannot go on to write a hidden copy.
         with (
@@ -113,21 +131,39 @@ class Encoder:
                 prefix=".", dir=finished.parent, ignore_cleanup_errors=True
             ) as folder,
         ):
-            plain = Path(folder, "plain.mp4")
-            copy = ["-i", f"file:{self._partial}", "-c", "copy", "-movflags", "+faststart", "-f", "mp4"]
-            if failure := ffmpeg.run([*copy, f"file:{plain}"], _STALL_SECONDS):
-                raise MachineError(
-                    f"Cannot finish {self._path}: {failure}.\nThe whole video is in {self._partial}."
-                )
+            plain = Path(folder, f"plain.{self._format}")
+            for arguments in self._finishing(plain):
+                if failure := ffmpeg.run(["-i", f"file:{self._partial}", *arguments], _STALL_SECONDS):
+                    raise MachineError(
+                        f"Cannot finish {self._path}: {failure}.\nThe whole video is in {self._partial}."
+                    )
             plain.replace(finished)
-        self._partial.unlink()
+        self._remove_partial()
+
+    def _finishing(self, plain: Path) -> list[list[str]]:
+        """ffmpeg's passes over the partial file."""
+        if self._format == "gif":
+            palette = f"file:{plain.with_name('palette')}"
+            dithering = (
+                "paletteuse=dither=bayer:bayer_scale=4"  # a fixed pattern neither shimmers nor costs bytes
+            )
+            return [
+                ["-vf", "palettegen=reserve_transparent=0", "-f", "image2pipe", "-c:v", "png", palette],
+                ["-f", "png_pipe", "-i", palette, "-lavfi", dithering, f"file:{plain}"],
+            ]
+        index_first = ["-movflags", "+faststart"] if self._format == "mp4" else []
+        return [["-c", "copy", *index_first, f"file:{plain}"]]
+
+    def _remove_partial(self) -> None:
+        if self._partial:
+            self._partial.unlink(missing_ok=True)
 
     def abandon(self) -> None:
         """Leave what there is in the partial file, and the name asked for as it was."""
         if not self._ended:
             self._end(_STALL_SECONDS)
             if not self.frames:
-                self._partial.unlink(missing_ok=True)
+                self._remove_partial()
 
     def _end(self, limit_seconds: float) -> children.Ended:
         self._ended = True
@@ -144,7 +180,7 @@ class Encoder:
 
     def _failure(self, ended: children.Ended) -> MachineError:
         message = f"Encoding {self._path.name} failed: {ffmpeg.reason(ended)}."
-        if self._partial.exists() and self._partial.stat().st_size:
+        if self._partial and self._partial.exists() and self._partial.stat().st_size:
             return MachineError(f"{message}\nWhat was encoded is in {self._partial}.")
-        self._partial.unlink(missing_ok=True)
+        self._remove_partial()
         return MachineError(message)

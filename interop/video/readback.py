@@ -18,7 +18,7 @@ _RGB_BITS = 0x00FFFFFF
 
 
 class Readback:
-    def __init__(self, gl: moderngl.Context, size: tuple[int, int]) -> None:
+    def __init__(self, gl: moderngl.Context, size: tuple[int, int], keeps_rgb: bool = False) -> None:
         self._size = size
         self._calls = Calls(gl)
         self._resources = contextlib.ExitStack()
@@ -28,7 +28,7 @@ class Readback:
         self._converter: nv12.Converter | None = None
         self.pending = False
         with self._calls.state_kept():
-            if nv12.pays(self._calls):
+            if nv12.pays(self._calls) and not keeps_rgb:
                 self._converter = nv12.Converter(self._calls, size, self._resources)
             self.layout: Layout = "nv12" if self._converter else "rgb0"
             self._pixels = gl.buffer(reserve=frame_bytes(size, self.layout), dynamic=True)

@@ -7,6 +7,7 @@ import operator
 import os
 import sys
 import warnings
+from pathlib import Path
 from types import TracebackType
 from typing import Self
 
@@ -20,11 +21,12 @@ from interop.system import files
 from interop.video import ffmpeg
 from interop.video.encoder import Encoder
 from interop.video.readback import Readback
-from interop.video.settings import DEFAULT_CRF, VideoSettings
+from interop.video.settings import DEFAULT_CRF, SUFFIXES, VideoSettings, format_of
 
 
 class Recorder:
-    """Writes H.264 in MP4: yuv420p, BT.709, ready for the web.
+    """Writes H.264 in MP4: yuv420p, BT.709, ready for the web. A name that ends in .webm, .gif or {frame}.png
+    gives that format instead.
 
     The file at `path` appears, or is replaced, when the recorder closes. Leaving a `with` block by an
     error other than Ctrl-C keeps the frames in NAME.partial.mp4 instead.
@@ -46,8 +48,12 @@ class Recorder:
         overlap: bool = False,
     ) -> None:
         self._size = (operator.index(size[0]), operator.index(size[1]))
-        self._settings = VideoSettings(self._size, float(fps), operator.index(crf), encoder, encoder_preset)
-        self._path, self._comment = files.writable(path, ".mp4"), comment
+        kind = format_of(Path(path))
+        self._settings = VideoSettings(
+            self._size, float(fps), operator.index(crf), encoder, encoder_preset, kind
+        )
+        self._path, self._comment = files.writable(path, *SUFFIXES), comment
+        self._first_number = 1  # of numbered pictures
         ffmpeg.require_encoder(self._settings)
         self._pipeline: tuple[Readback, Encoder] | None = None  # the first frame brings the context
         self._all_black = True
@@ -71,8 +77,9 @@ class Recorder:
             sizes = (*framebuffer.size, *self._size)
             raise UsageError("The framebuffer is {}x{}, and the video {}x{}. They must match.".format(*sizes))
         if not self._pipeline:
-            readback = Readback(framebuffer.ctx, self._size)
-            self._pipeline = readback, Encoder(self._path, self._settings, readback.layout, self._comment)
+            readback = Readback(framebuffer.ctx, self._size, self._settings.is_rgb)
+            encoder = Encoder(self._path, self._settings, readback.layout, self._comment, self._first_number)
+            self._pipeline = readback, encoder
         readback, encoder = self._pipeline
         if not readback.reachable:
             raise UsageError("The GL context of the frames so far is not current in this thread.")

@@ -6,9 +6,11 @@ import math
 import os
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 from typing import Literal
 
 from interop.errors import UsageError
+from interop.system import files
 
 DEFAULT_CRF = 18
 LARGEST_SIDE = 8192
@@ -25,11 +27,33 @@ _QUALITY = {
 }
 ENCODERS = tuple(_QUALITY)
 
+Format = Literal["mp4", "webm", "gif", "png"]
+_FORMATS: dict[str, Format] = {".mp4": "mp4", ".webm": "webm", ".gif": "gif", ".png": "png"}
+SUFFIXES = tuple(_FORMATS)
+_MOST_GIF_FPS = 50  # browsers play a quicker one at 10
+_VP9 = "-c:v libvpx-vp9 -b:v 0 -crf {crf} -deadline realtime -cpu-used 6 -row-mt 1"
+_VP9_CRF_RATIO = 63 / 51  # of the two scales' ends
+# A GIF's palette needs all the frames, so they are first kept without loss.
+_LOSSLESS = {
+    "gif": "-vf vflip,format=bgr0 -c:v ffv1",
+    "png": "-vf vflip,format=rgb24 -c:v png -compression_level 3",
+}
+
 Layout = Literal["rgb0", "nv12"]  # of a frame: GL's own rows, which run upwards; or converted already
 _TO_BT709 = "vflip,scale=out_color_matrix=bt709:out_range=tv:flags=bilinear+accurate_rnd+full_chroma_inp"
 # The flags tag the container; only the filter tags the stream as well.
 _TAGGING = "setparams=range=tv:colorspace=bt709:color_primaries=bt709:color_trc=bt709"
 _TAGS = "-color_range tv -colorspace bt709 -color_primaries bt709 -color_trc bt709"
+
+
+def format_of(path: Path) -> Format:
+    """Any other suffix is refused where the file is checked."""
+    kind = _FORMATS.get(path.suffix.lower(), "mp4")
+    if kind == "png" and path.name.count(files.FRAME) != 1:
+        raise UsageError(
+            f"Numbered pictures need {files.FRAME} once in their name, as in shot_{files.FRAME}.png."
+        )
+    return kind
 
 
 def frame_bytes(size: tuple[int, int], layout: Layout) -> int:
@@ -43,16 +67,23 @@ class VideoSettings:
     crf: int = DEFAULT_CRF
     encoder: str = "libx264"
     preset: str | None = None
+    format: Format = "mp4"
 
     def __post_init__(self) -> None:
         width, height = self.size
         if not (2 <= width <= LARGEST_SIDE and 2 <= height <= LARGEST_SIDE):
             raise UsageError(f"A video is 2 to {LARGEST_SIDE} pixels a side, not {width}x{height}.")
-        if width % 2 or height % 2:
+        if (width % 2 or height % 2) and not self.is_rgb:
             even = f"{width + width % 2}x{height + height % 2}"
-            raise UsageError(f"H.264 in yuv420p needs an even size, and {width}x{height} is odd. Use {even}.")
+            raise UsageError(
+                f"A video in yuv420p needs an even size, and {width}x{height} is odd. Use {even}."
+            )
         if not (math.isfinite(self.fps) and 1 <= self.fps <= 1000):
             raise UsageError(f"A video has 1 to 1000 frames a second, not {self.fps:g}.")
+        if self.format == "gif" and self.fps > _MOST_GIF_FPS:
+            raise UsageError(f"A GIF has at most {_MOST_GIF_FPS} frames a second, not {self.fps:g}.")
+        if self.format != "mp4" and self.encoder != "libx264":
+            raise UsageError(f"{self.encoder} writes H.264, which needs an .mp4 file. Leave out the encoder.")
         if not 0 <= self.crf <= 51:
             raise UsageError(f"crf runs from 0 (lossless) to 51 (smallest), not {self.crf}.")
         if self.encoder not in _QUALITY:
@@ -63,6 +94,10 @@ class VideoSettings:
             )
         if self.encoder == "libx264" and self.preset not in (None, *X264_PRESETS):
             raise UsageError(f"libx264 has no preset {self.preset!r}. Choose from {', '.join(X264_PRESETS)}.")
+
+    @property
+    def is_rgb(self) -> bool:
+        return self.format in _LOSSLESS
 
     @property
     def rate(self) -> Fraction:
@@ -80,11 +115,20 @@ class VideoSettings:
         return f"-f rawvideo -pixel_format {layout} -video_size {size} -framerate {self.rate}".split()
 
     def encoding_arguments(self, layout: Layout) -> list[str]:
+        if self.is_rgb:
+            return _LOSSLESS[self.format].split()
         filters, device = _TAGGING, []
         if layout != "nv12":
             # ffmpeg writes planes a third more quickly than NV12, but not every hardware encoder takes them.
             pixel_format = "yuv420p" if self.encoder == "libx264" else "nv12"
             filters = f"{_TO_BT709},format={pixel_format},{filters}"
+        if self.format == "webm":
+            return [
+                "-vf",
+                filters,
+                *_VP9.format(crf=round(self.crf * _VP9_CRF_RATIO)).split(),
+                *_TAGS.split(),
+            ]
         if self.encoder == "h264_vaapi":
             filters += ",hwupload"
             device = ["-init_hw_device", "vaapi=gpu", "-filter_hw_device", "gpu"]

@@ -56,6 +56,6 @@ def test_the_number_of_bands_changes_no_pixel(app, on_cpu, monkeypatch, spec):
 def test_atomics_draw_the_reference(app, monkeypatch, spec):
     monkeypatch.setattr(bands, "suits", lambda bridge: False)
     with FrameLoop(app, choose(f"{spec},renderer=splat"), (64, 36), fps=4) as loop:
-        assert loop.scene.workload_version == (2 if spec.startswith("nbody") else 1)
+        assert loop.scene.workload_version == 2
         got, expected = picture_and_reference(loop, (191, 107))
     assert (np.abs(got - expected) > 6).mean() < 0.02

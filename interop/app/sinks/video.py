@@ -20,7 +20,8 @@ class VideoSink(Recorder):
             "parameters": parameters.as_json(loop.parameters),
             "size": "{}x{}".format(*video.size),
             "fps": video.fps,
-            "camera": loop.camera_move,
+            "camera": loop.camera.move,
+            "pace": loop.pace,
             "encoder": video.encoder,
             "encoder_preset": video.preset_in_use,
             "crf": video.crf,
@@ -38,4 +39,5 @@ class VideoSink(Recorder):
             comment=json.dumps(settings),
             overlap=True,
         )
+        self._first_number = loop.frames_made + 1
         self._timer = loop.app.timer

@@ -10,7 +10,6 @@ import moderngl
 from interop.scenes.contract import InputEvent
 
 DrawOver = Callable[[moderngl.Framebuffer, tuple[int, int]], None]  # given a target, and its size in pixels
-OnPointer = Callable[[float, float, bool], None]  # given a place as in an InputEvent, and whether it is held
 
 
 class Surface:
@@ -38,11 +37,11 @@ class Surface:
         """The input since the last call. It may wait that long for some."""
         return ()
 
-    def on_pointer(self, listener: OnPointer) -> None:
-        """Have `listener` hear of each move and click of the mouse, during `poll`."""
-
     def set_title(self, title: str) -> None:
         pass
 
     def toggle_full_screen(self) -> None:
         pass
+
+    def close(self) -> None:
+        """While the GL context is still there."""

@@ -5,9 +5,10 @@ from __future__ import annotations
 import glfw
 import moderngl
 
-from interop.app.surfaces.contract import DrawOver, OnPointer, Surface
+from interop.app.surfaces.contract import DrawOver, Surface
+from interop.app.surfaces.pointer import Pointer
 from interop.graphics.window import Window
-from interop.scenes.contract import InputEvent
+from interop.scenes.contract import Button, InputEvent, Modifier
 
 _KEY_NAMES = {
     glfw.KEY_SPACE: "space",
@@ -21,6 +22,17 @@ _KEY_NAMES = {
     **{glfw.KEY_F1 + number: f"f{number + 1}" for number in range(12)},
 }
 _REPEATING = ("left", "right", "up", "down", ".")
+_BUTTONS: dict[int, Button] = {
+    glfw.MOUSE_BUTTON_LEFT: "left",
+    glfw.MOUSE_BUTTON_MIDDLE: "middle",
+    glfw.MOUSE_BUTTON_RIGHT: "right",
+}
+_MODIFIERS: dict[Modifier, tuple[int, int]] = {
+    "shift": (glfw.KEY_LEFT_SHIFT, glfw.KEY_RIGHT_SHIFT),
+    "control": (glfw.KEY_LEFT_CONTROL, glfw.KEY_RIGHT_CONTROL),
+    "alt": (glfw.KEY_LEFT_ALT, glfw.KEY_RIGHT_ALT),
+    "meta": (glfw.KEY_LEFT_SUPER, glfw.KEY_RIGHT_SUPER),
+}
 
 
 class WindowSurface(Surface):
@@ -28,10 +40,8 @@ class WindowSurface(Surface):
 
     def __init__(self, window: Window) -> None:
         self._window, self._handle = window, window.handle
-        self._pointer_listener: OnPointer | None = None
         self._events: list[InputEvent] = []
-        self._held_at: tuple[float, float] | None = None
-        self._cursor = (0.0, 0.0)
+        self._pointer = Pointer(self._events.append)
         glfw.set_key_callback(self._handle, self._on_key)
         glfw.set_mouse_button_callback(self._handle, self._on_button)
         glfw.set_cursor_pos_callback(self._handle, self._on_move)
@@ -54,9 +64,6 @@ class WindowSurface(Surface):
     def present(self, canvas: moderngl.Framebuffer, over: DrawOver | None = None) -> None:
         self._window.present(canvas, over)
 
-    def on_pointer(self, listener: OnPointer) -> None:
-        self._pointer_listener = listener
-
     def set_title(self, title: str) -> None:
         glfw.set_window_title(self._handle, title)
 
@@ -68,7 +75,8 @@ class WindowSurface(Surface):
             glfw.wait_events_timeout(wait_seconds)
         else:
             glfw.poll_events()
-        events, self._events = self._events, []
+        events = self._events.copy()
+        self._events.clear()
         return events
 
     def _on_key(self, _: object, key: int, scancode: int, action: int, modifiers: int) -> None:
@@ -78,26 +86,22 @@ class WindowSurface(Surface):
         name = _KEY_NAMES.get(key) or glfw.get_key_name(key, scancode)
         if name and not name.isascii() and glfw.KEY_A <= key <= glfw.KEY_Z:
             name = chr(key)
-        if name and (action == glfw.PRESS or (action == glfw.REPEAT and name in _REPEATING)):
-            self._events.append(InputEvent("key", *self._cursor, key=name.lower()))
+        self._pointer.modifiers = frozenset(
+            modifier
+            for modifier, keys in _MODIFIERS.items()
+            if any(glfw.get_key(self._handle, each) for each in keys)
+        )
+        if name and (action != glfw.REPEAT or name in _REPEATING):
+            self._pointer.key(name.lower(), is_down=action != glfw.RELEASE)
 
     def _on_button(self, _: object, button: int, action: int, modifiers: int) -> None:
-        if button == glfw.MOUSE_BUTTON_LEFT:
-            self._held_at = self._cursor if action == glfw.PRESS else None
-            self._tell_pointer()
+        if button in _BUTTONS:
+            self._pointer.button(_BUTTONS[button], is_down=action == glfw.PRESS)
 
     def _on_move(self, _: object, x: float, y: float) -> None:
         # The cursor is in window units, which on HiDPI are not pixels.
         width, height = glfw.get_window_size(self._handle)
-        self._cursor = x, y = (2 * x - width) / max(height, 1), 1 - 2 * y / max(height, 1)
-        self._tell_pointer()
-        if self._held_at:
-            self._events.append(InputEvent("drag", x, y, x - self._held_at[0], y - self._held_at[1]))
-            self._held_at = x, y
-
-    def _tell_pointer(self) -> None:
-        if self._pointer_listener:
-            self._pointer_listener(*self._cursor, self._held_at is not None)
+        self._pointer.move((2 * x - width) / max(height, 1), 1 - 2 * y / max(height, 1))
 
     def _on_scroll(self, _: object, dx: float, dy: float) -> None:
-        self._events.append(InputEvent("scroll", *self._cursor, dx, dy))
+        self._pointer.scroll(dx, dy)

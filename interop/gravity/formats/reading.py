@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from interop.errors import UsageError
 from interop.gravity import galaxy
 from interop.gravity.bodies import Bodies, Floats
+from interop.gravity.looks import Looks
 from interop.system import hardware
 
 COLUMNS = ("mass", "x", "y", "z", "vx", "vy", "vz")
@@ -28,6 +29,8 @@ class Reading:
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # its units, and what was left out
     is_G_certain: bool = False  # its units are a person's, and no defaults that a program wrote
+    looks: Looks = field(default_factory=Looks)
+    length_and_time: tuple[str, float] | None = None  # its unit of length by name, and of time in seconds
 
 
 def require_room(path: Path, count: int, most: int) -> None:

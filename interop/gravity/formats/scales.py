@@ -44,6 +44,7 @@ class Scaled:
     used: tuple[str, ...]  # the columns of units
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    length_and_time: tuple[str, float] | None  # as in a Reading
 
 
 def scaled(table: tables.Table, values: dict[str, Floats], is_G_given: bool) -> Scaled:
@@ -94,7 +95,8 @@ def scaled(table: tables.Table, values: dict[str, Floats], is_G_given: bool) -> 
             f"{table.path} names a unit of {named}, but none of {lacking}, so G does not follow from them. "
             "Name the rest, as in 'vx (km/s)', or give --G."
         )
-    return Scaled(values, G, used, tuple(notes), tuple(warnings))
+    length_and_time = (tables.shortened(length.name), length.si / speed.si) if length and speed else None
+    return Scaled(values, G, used, tuple(notes), tuple(warnings), length_and_time)
 
 
 def _in_headings(

@@ -16,6 +16,7 @@ from interop.errors import InteropError, UsageError
 from interop.gravity.bodies import Bodies, Units
 from interop.gravity.formats.reading import bodies_of, require_room
 from interop.gravity.galaxy import Stars
+from interop.gravity.looks import Looks
 from interop.gravity.model import Model
 from interop.system import files
 
@@ -56,6 +57,11 @@ class _Header(_Kind):
     unit_mass: _Positive
     galaxies: Annotated[list[_Part], msgspec.Meta(min_length=1)]
     settings: _Settings
+    # Release 1.0.0 wrote none of these.
+    is_loaded: bool = False
+    length_unit: Annotated[str, msgspec.Meta(max_length=50)] = ""
+    time_unit_seconds: _Positive | None = None
+    shot: dict[str, Any] | None = None
 
 
 def write(path: Path, model: Model) -> None:
@@ -80,6 +86,10 @@ def write(path: Path, model: Model) -> None:
             for part, count in zip(model.live, traced, strict=True)
         ],
         settings=msgspec.convert(model.settings, _Settings),
+        is_loaded=model.looks is not None,
+        length_unit=model.length_unit,
+        time_unit_seconds=model.time_unit_seconds,
+        shot=dict(model.shot) if model.shot else None,
     )
     arrays: dict[str, Any] = {"header": np.array(msgspec.json.encode(header).decode())}
     for prefix, parts in (("", model.live), ("tracer_", model.tracers)):
@@ -87,6 +97,8 @@ def write(path: Path, model: Model) -> None:
             stars = Stars.joined(parts)
             named = vars(stars.bodies) | {"population": stars.population, "home_radius": stars.home_radius}
             arrays |= {prefix + name: each for name, each in named.items()}
+    optional = {**vars(model.looks or Looks()), "trail": model.trail}
+    arrays |= {name: each for name, each in optional.items() if each is not None}
     with files.replacing(path) as temporary, temporary.open("wb") as file:
         np.savez(file, **arrays)
 
@@ -136,6 +148,11 @@ def _model(path: Path, archive: np.lib.npyio.NpzFile, header: _Header, most: int
         whole = Stars(bodies, found["population"].astype(np.uint8), found["home_radius"].astype(float))
         return _divided(whole, counts, [each.scale_length for each in header.galaxies])
 
+    def optional(name: str, kind: type, shape: tuple[int, ...]) -> Any:
+        count = sum(each.bodies for each in header.galaxies)
+        return archive[name].astype(kind).reshape(count, *shape) if name in archive else None
+
+    looks = Looks(optional("name", str, ()), optional("radius", float, ()), optional("color", np.uint8, (3,)))
     traced = [each.tracers for each in header.galaxies]
     return Model(
         parts("", [each.bodies for each in header.galaxies]),
@@ -151,6 +168,11 @@ def _model(path: Path, archive: np.lib.npyio.NpzFile, header: _Header, most: int
         units=Units(header.unit_length, header.unit_mass),
         origin=np.array(header.origin),
         settings=msgspec.to_builtins(header.settings),
+        looks=looks if header.is_loaded else None,
+        length_unit=header.length_unit,
+        time_unit_seconds=header.time_unit_seconds,
+        shot=header.shot,
+        trail=archive["trail"].astype(float) if "trail" in archive else None,
     )
 
 

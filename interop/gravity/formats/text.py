@@ -9,7 +9,7 @@ import numpy as np
 
 from interop import tables
 from interop.errors import UsageError
-from interop.gravity.formats import columns, foreign, row_checks, scales
+from interop.gravity.formats import appearance, columns, foreign, row_checks, scales
 from interop.gravity.formats.reading import COLUMNS, Reading, bodies_of, require_room
 from interop.system import encoding
 
@@ -25,7 +25,7 @@ def read(path: Path, data: bytes, most: int, given_columns: str | None, is_G_giv
     try:
         table, description = _as_given(path, text, given) if given else _as_found(path, text)
         require_room(path, len(table.lines), most)
-        return _reading(table, description, is_G_given)
+        return _reading(table, text, description, is_G_given)
     except UsageError:
         foreign.refuse_text(path, text)
         raise
@@ -75,7 +75,7 @@ def _by_place(path: Path, text: str) -> tables.Table:
     return table
 
 
-def _reading(table: tables.Table, description: str, is_G_given: bool) -> Reading:
+def _reading(table: tables.Table, text: str, description: str, is_G_given: bool) -> Reading:
     _is_counted(table)
     row_checks.refuse_labelled_totals(table)
     layout = table.header.layout
@@ -85,14 +85,22 @@ def _reading(table: tables.Table, description: str, is_G_given: bool) -> Reading
     zeros = np.zeros(len(table.lines))
     rows = np.column_stack([scaled.values.get(name, zeros) for name in (layout[0], *COLUMNS[1:])])
     bodies = bodies_of(rows, table.error)
-    warnings = [*table.warnings, *scaled.warnings, *row_checks.check(table, rows)]
+    looks, places_of_looks, about_looks = appearance.read(table, text)
+    warnings = [*table.warnings, *scaled.warnings, *row_checks.check(table, rows), *about_looks]
     notes = list(scaled.notes)
     if "z" not in layout:
         description += ", in the plane z = 0"
-    if left_out := table.left_out([*layout, *scaled.used]):
+    if left_out := table.left_out([*layout, *scaled.used], places_of_looks):
         notes.append(f"Left out: {left_out}.")
     return Reading(
-        bodies, description, G=scaled.G, is_G_certain=True, warnings=tuple(warnings), notes=tuple(notes)
+        bodies,
+        description,
+        G=scaled.G,
+        is_G_certain=True,
+        warnings=tuple(warnings),
+        notes=tuple(notes),
+        looks=looks,
+        length_and_time=scaled.length_and_time,
     )
 
 

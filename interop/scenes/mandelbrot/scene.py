@@ -71,7 +71,7 @@ class Mandelbrot(BuiltInScene):
 
     @property
     def unused(self) -> dict[str, str]:
-        unused = {"camera": "this picture is flat"}
+        unused = dict.fromkeys(("camera", "view"), "this picture is flat")
         if self.parameters.zoom > (deepest := _HOME_HALF_HEIGHT / self._least_half_height):
             unused["zoom"] = f"at this size, {self.parameters.precision} precision stops at {deepest:.2g}"
         return unused

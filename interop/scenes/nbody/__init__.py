@@ -49,16 +49,18 @@ class NbodyParameters:
         minimum=1e-60,
         maximum=1e60,
     )
-    save: Path | None = parameter(None, "Write a snapshot (.npz) at the end, which load resumes exactly.")
+    save: Path | None = parameter(
+        None, "Write a snapshot (.npz) at the end, which load resumes. {frame} in its name numbers it."
+    )
     save_every: int | None = parameter(None, "Also write the snapshot after every so many frames.", minimum=1)
     dt: float | None = parameter(
-        None, "The time step. The default suits the system.", minimum=1e-60, maximum=1e60
+        None, "The time step. The default suits the system.", minimum=1e-60, maximum=1e60, live=True
     )
     steps_per_frame: int | None = parameter(
-        None, "Time steps in a frame. With dt, this fixes the pace.", minimum=1, maximum=10**7
+        None, "Time steps in a frame. With dt, this fixes the pace.", minimum=1, maximum=10**7, live=True
     )
     softening: float | None = parameter(
-        None, "Plummer softening length; 0 for none.", minimum=0, maximum=1e60
+        None, "Plummer softening length; 0 for none.", minimum=0, maximum=1e60, live=True
     )
     precision: Literal["single", "double"] | None = parameter(
         None, "Of the bodies and forces: single, unless a loaded orbit needs double."
@@ -69,12 +71,21 @@ class NbodyParameters:
         "The tree's opening angle: 0.5 by default, and 0.7 for galaxies; 0 is exact.",
         minimum=0,
         maximum=1,
+        live=True,
     )
     renderer: Renderer = parameter("auto", RENDERER_HELP)
-    exposure: float = parameter(0, "Stops brighter than the automatic exposure.", minimum=-8, maximum=8)
-    dust: float = parameter(1, "How much dust galaxies have.", minimum=0, maximum=4)
-    dark_matter: bool = parameter(False, "Draw the dark matter too.")
-    energy: bool = parameter(False, "Report the total energy at the start and the end.")
+    exposure: float = parameter(
+        0, "Stops brighter than the automatic exposure.", minimum=-8, maximum=8, live=True
+    )
+    dust: float = parameter(1, "How much dust galaxies have.", minimum=0, maximum=4, live=True)
+    dark_matter: bool = parameter(False, "Draw the dark matter too.", live=True)
+    trails: bool | None = parameter(
+        None, "Draw the paths of the heaviest bodies. On for up to 60 loaded ones.", live=True
+    )
+    labels: bool | None = parameter(
+        None, "Write their names, from a column called name. On for up to 60.", live=True
+    )
+    energy: bool = parameter(False, "Report the total energy at the start and the end, and in --log.")
     seed: int = parameter(0, minimum=0)
 
     def __post_init__(self) -> None:
@@ -127,6 +138,6 @@ DESCRIPTION = Description(
     smallest="bodies=300,tracers=700",
     replaces={"load": ("model", "bodies", "dt"), "theta": ("solver",)},
     lists=("columns",),
-    snapshots=Snapshots(save="save", load="load", suffix=".npz"),
+    snapshots=Snapshots(save="save", every="save_every", load="load", suffix=".npz"),
     summary=_summary,
 )

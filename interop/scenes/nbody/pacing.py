@@ -62,8 +62,11 @@ def seconds_left(model: Model, pace: Pace) -> float | None:
     return frames / pace.fps if frames > 0 else None
 
 
-def notes(model: Model, pace: Pace, step_reason: str) -> list[str]:
-    """How this differs from the usual clip. `step_reason` is what needs the default step, with its verb."""
+def notes(model: Model, pace: Pace, step_reason: str, speed: float = 1) -> list[str]:
+    """How this differs from the usual clip, at that `speed` of motion.
+
+    `step_reason` is what needs the default step, with its verb.
+    """
     found = []
     if pace.is_slowed:
         time_per_second = pace.time_per_frame * pace.fps
@@ -71,7 +74,7 @@ def notes(model: Model, pace: Pace, step_reason: str) -> list[str]:
         if model.longest_dt / 2 < pace.dt <= model.longest_dt * (1 + _ROUNDING):
             why = f"{step_reason} steps of {pace.dt:.3g}"
         found.append(
-            f"The clip is slowed {model.time_per_second / time_per_second:.3g} times, to {time_per_second:.3g} "
+            f"The clip is slowed {model.time_per_second / time_per_second:.3g} times, to {time_per_second * speed:.3g} "
             f"units of time a second, since {why}. More --steps-per-frame would speed it up."
         )
     seconds = seconds_left(model, pace)
@@ -79,5 +82,5 @@ def notes(model: Model, pace: Pace, step_reason: str) -> list[str]:
         found.append("This snapshot is past the end of the action, so the run has no length of its own.")
     elif model.seconds and seconds and not math.isclose(seconds, model.seconds, rel_tol=0.01):
         what = "What remains of the action" if model.time else "At this step, the action"
-        found.append(f"{what} takes {seconds:,.1f} s of video.")
+        found.append(f"{what} takes {seconds / speed:,.1f} s of video.")
     return found

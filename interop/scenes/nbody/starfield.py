@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import NDArray
 
 from interop.compute import memory, programs
 from interop.errors import UsageError
-from interop.gravity import galaxy
+from interop.gravity import galaxy, orbits
 from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
 from interop.gravity.tracers import Tracers
 from interop.render import bands, framing, splat
 from interop.render.dust import Dust
-from interop.render.exposure import Meter
+from interop.render.exposure import Meter, MeterState
 from interop.render.stars import StarBands, StarPoints, StarSplats
 from interop.render.view import View
 from interop.results.checks import Check
@@ -23,6 +24,7 @@ from interop.sharing.bridge import Bridge
 _SAMPLE = 2048
 _MOST_GRAINS = 250_000
 _LEAST_GRAINS = 2000
+_GAIN_OF_FEW = 0.45  # so that they keep their colours, and a sun does not outshine its inner planets
 
 
 class Starfield:
@@ -35,19 +37,28 @@ class Starfield:
         model: Model,
         simulation: Simulation,
         tracers: Tracers | None,
+        for_audience: bool,
+        first_meter: MeterState,
     ) -> None:
+        self._first_meter = first_meter
         self._queue, self._simulation = bridge.queue, simulation
         population = np.concatenate([part.population for part in (*model.live, *model.tracers)])
         is_dark = population == galaxy.DARK
         shines = ~is_dark | (parameters.dark_matter or bool(is_dark.all()))
         self._chosen = np.flatnonzero(shines[: len(model.bodies)])
         self._count = count = int(shines.sum())
-        styles = starlight.styles(model, count)[shines]
+        if for_audience and model.looks:
+            self.styles = starlight.own_styles(model, model.looks, count)
+        else:
+            self.styles = starlight.styles(model, count)
+        styles = self.styles[shines]
+        self._gain = _GAIN_OF_FEW if for_audience and model.looks and count <= orbits.FEW_BODIES else 1
         splats = parameters.renderer == "splat" or (
             parameters.renderer == "auto" and splat.suits(bridge, count)
         )
         carriers = np.flatnonzero(population[shines] == galaxy.DUSTY)
-        has_dust = model.has_dust and len(carriers) >= _LEAST_GRAINS and parameters.dust > 0
+        can_have_dust = model.has_dust and len(carriers) >= _LEAST_GRAINS
+        has_dust = can_have_dust and parameters.dust > 0
         self.renderer: StarPoints | StarSplats | StarBands
         if not splats:
             self.renderer = StarPoints(bridge, styles, is_read=has_dust)
@@ -57,7 +68,7 @@ class Starfield:
             self.renderer = StarSplats(bridge, styles)
 
         self.unused: dict[str, str] = {}  # parameters, each with the reason
-        if parameters.dust and not has_dust:
+        if not can_have_dust:
             self.unused["dust"] = (
                 f"only a built-in galaxy with {_LEAST_GRAINS:,} dusty stars or more has dust"
             )
@@ -78,8 +89,7 @@ class Starfield:
         self._publish = programs.shipped(
             bridge.context, "stars", DOUBLE=int(simulation.problem.double)
         ).publish
-        self._publish.set_args(
-            simulation.solver.bodies,
+        self._published = (
             memory.upload(bridge.queue, np.append(self._chosen, 0).astype(np.uint32)),
             tracers.positions if tracers else None,
             self.renderer.positions,
@@ -89,10 +99,19 @@ class Starfield:
             np.uint32(count),
             np.float32(1 / simulation.units.length if tracers else 0),
         )
+        self.bind()
         self.reset()
 
+    def bind(self) -> None:
+        """To the simulation's present solver."""
+        self._publish.set_args(self._simulation.solver.bodies, *self._published)
+
     def reset(self) -> None:
-        self._meter, self._unmetered_seconds = Meter(), 0.0
+        self.meter, self._unmetered_seconds = Meter(self._first_meter), 0.0
+
+    @property
+    def sample(self) -> NDArray[np.float32]:
+        return self._sample[:, :3]
 
     def _write_positions(self) -> None:
         self._publish.enqueue(self._queue, (memory.round_up(self._count, 64),), (64,))
@@ -112,13 +131,13 @@ class Starfield:
 
     def paint(self, view: View, parameters: NbodyParameters) -> None:
         if self._unmetered_seconds:
-            self._meter.advance(self._unmetered_seconds, view, self._sample)
+            self.meter.advance(self._unmetered_seconds, view, self._sample)
             self._unmetered_seconds = 0
         else:  # paused. What OpenCL only writes is not kept from one hand-over to the next
             self._write_positions()
         if self._dust and parameters.dust:
             self._dust.shade(view, parameters.dust)
-        self.renderer.paint(view, self._meter.brightness * 2**parameters.exposure)
+        self.renderer.paint(view, self._gain * self.meter.brightness * 2**parameters.exposure)
 
     def check(self) -> Check:
         simulation = self._simulation

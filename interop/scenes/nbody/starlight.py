@@ -1,10 +1,13 @@
 """The colour, brightness and size of each star."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
-from interop.gravity import galaxy
+from interop.gravity import galaxy, orbits
 from interop.gravity.galaxy import Stars
+from interop.gravity.looks import Looks
 from interop.gravity.model import Model
 
 _GOLD = np.array([1.0, 0.52, 0.2])
@@ -15,6 +18,19 @@ _VIOLET = np.array([0.3, 0.12, 0.62])
 # Old and young outskirts for each galaxy. They differ, so that the eye can follow whose stars are whose.
 _OUTSKIRTS = np.array([[(0.22, 0.44, 1.0), (0.07, 0.36, 1.0)], [(1.0, 0.42, 0.3), (0.42, 0.22, 1.0)]])
 _STAR_SIZE, _FEW = 1.6, 2000
+_LARGEST_SIZE, _WIDEST_RATIO = 13, 3.5
+_PALENESS = 0.06  # or black would not show, and pure blue hardly
+_DISTINCT = np.array(
+    [
+        (1, 0.7, 0.2),
+        (0.15, 0.45, 1),
+        (1, 0.2, 0.25),
+        (0.15, 0.9, 0.4),
+        (0.65, 0.3, 1),
+        (0.1, 0.85, 0.9),
+        (1, 0.4, 0.7),
+    ]
+)
 
 
 def styles(model: Model, shining: int) -> NDArray[np.float32]:
@@ -22,6 +38,33 @@ def styles(model: Model, shining: int) -> NDArray[np.float32]:
     parts = [(number, part) for kind in (model.live, model.tracers) for number, part in enumerate(kind)]
     has_stars = any((part.population != galaxy.DARK).any() for _, part in parts)
     return np.concatenate([_styles(part, number, shining, has_stars) for number, part in parts])
+
+
+def own_styles(model: Model, looks: Looks, shining: int) -> NDArray[np.float32]:
+    """The same for a loaded system, in which nothing is random.
+
+    Sizes follow the file's radii, or else the cube root of the mass, drawn together until the largest is at most a few
+    times the smallest. Light goes as the cube of the size.
+    """
+    (stars,) = model.live
+    radius = stars.bodies.mass ** (1 / 3) if looks.radius is None else looks.radius
+    is_dark = (stars.population == galaxy.DARK) & (stars.population != galaxy.DARK).any()
+    known = radius[(radius > 0) & ~is_dark]
+    relative = np.ones(len(radius))
+    if len(known):
+        logs = np.log(np.clip(radius, known.min(), known.max()) / np.median(known))
+        relative = np.exp(logs * min(1, math.log(_WIDEST_RATIO) / (np.ptp(logs) or 1)))
+    size = relative * min(_STAR_SIZE * max(1, _FEW / shining) ** 0.3, _LARGEST_SIZE / relative.max())
+
+    if looks.color is not None:
+        color = (looks.color / 255) ** 2.2 * (1 - _PALENESS) + _PALENESS
+    elif len(radius) <= orbits.FEW_BODIES:  # so that each trail can be told from the others
+        color = _DISTINCT[np.argsort(np.argsort(-radius, kind="stable")) % len(_DISTINCT)]
+    else:
+        color = np.tile(_CREAM, (len(radius), 1))
+    color = color * relative[:, None] ** 3
+    color[is_dark], size[is_dark] = _VIOLET, 2 * _STAR_SIZE
+    return np.column_stack([color, size]).astype(np.float32)
 
 
 def _styles(stars: Stars, number: int, shining: int, has_stars: bool) -> NDArray[np.float32]:

@@ -59,7 +59,8 @@ class Particles(BuiltInScene):
         self._edges = gl.vertex_array(shaders.shipped(gl, "edges"), [(lines, "3f", "position")])
 
     def step(self, frame: Frame) -> None:
-        while self._steps < round((frame.number + 1) * _STEPS_A_SECOND / frame.fps):
+        due = (frame.number + 1) * _STEPS_A_SECOND / frame.fps + frame.shift_seconds * _STEPS_A_SECOND
+        while self._steps < round(due):
             if self._steps % _STEPS_A_TILT == 0:
                 self._box.tilt(_MOST_TILT_RADIANS * math.sin(math.tau * self._steps / self._box.slosh_steps))
             self._box.step()

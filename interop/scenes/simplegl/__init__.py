@@ -8,7 +8,9 @@ from interop.scenes.parameters import parameter
 
 @dataclass(frozen=True)
 class SimpleGlParameters:
-    mesh: int = parameter(512, "Points along each side of the grid.", minimum=1, maximum=11585)
+    mesh: int | None = parameter(
+        None, "Points along each side of the grid. The default suits the picture.", minimum=1, maximum=11585
+    )
     renderer: Renderer = parameter("auto", RENDERER_HELP)
 
 

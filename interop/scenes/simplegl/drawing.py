@@ -13,6 +13,7 @@ from interop.compute import memory, programs
 from interop.graphics import shaders
 from interop.render import reference
 from interop.render.bands import Bands, vector_width
+from interop.render.picture import Picture
 from interop.render.splat import Splats
 from interop.render.view import View
 from interop.sharing.bridge import Bridge
@@ -81,7 +82,7 @@ class WavePoints:
 
 
 class _InOpenCl:
-    """The points stay in OpenCL, which counts the layers in each pixel."""
+    """The points stay in OpenCL, which counts the layers in each pixel and colours them."""
 
     name = "splat"
 
@@ -89,6 +90,18 @@ class _InOpenCl:
         self._bridge, self._count = bridge, count
         self.points = memory.allocate(bridge.queue, count * 16)
         self._sized = contextlib.ExitStack()
+        self._tints = np.zeros((4, 4), np.float32)
+        self._tints[:, :3] = [*_TINTS, _BACKGROUND]
+
+    def _use(self, picture: Picture) -> None:
+        self._picture, self.shared = picture, picture.shared
+        self._sized.callback(picture.close)
+
+    def draw(self, view: View) -> None:
+        self._picture.show(view)
+
+    def close(self) -> None:
+        self._sized.close()
 
     def _pixels_a_point(self, view: View) -> float:
         """Where the sheet faces the eye. On a coarse mesh each point is a dot of its own."""
@@ -108,58 +121,43 @@ class _InOpenCl:
 
 
 class WaveSplats(_InOpenCl):
-    """GL colours the layers."""
+    """On a GPU, the layers are added up with atomics."""
 
     _QUANTA = 4096  # a point's; a million points may fall in one pixel
-    _RUN = 16
+    _RUN, _GROUP = 16, 64
 
     def __init__(self, bridge: Bridge, count: int) -> None:
         super().__init__(bridge, count)
         self._program = programs.shipped(bridge.context, "splat_wave", RUN=self._RUN)
-        self._colors = bridge.gl.vertex_array(shaders.shipped(bridge.gl, "wave_light"), [])
 
     def resize(self, size: tuple[int, int]) -> None:
         self._sized.close()
-        bridge, pixels = self._bridge, size[0] * size[1]
-        memory.require_room(bridge.device, "pixels", pixels, largest_bytes=16, total_bytes=64, host_bytes=32)
-        self.shared = bridge.buffer(pixels * 16, access="write")
-        self._splats = Splats(bridge, self._program, size, self.shared.cl)
-        self._layers = self._bridge.gl.texture(size, 4, dtype="f4")
-        self._sized.callback(self.shared.close)
-        self._sized.callback(self._layers.release)
+        self._use(Picture(self._bridge, size, stride=size[0]))
+        self._splats = Splats(self._bridge, self._program, size, self._picture.light)
 
     def paint(self, view: View) -> None:
         items, gain = math.ceil(self._count / self._RUN), self._pixels_a_point(view) / self._QUANTA
         self._splats.paint(view, items, self._count, self.points, np.float32(self._QUANTA), gain=gain)
-
-    def draw(self, view: View) -> None:
-        self._layers.write(self.shared.gl)
-        self._layers.use(0)
-        self._bridge.gl.enable_only(moderngl.NOTHING)
-        shaders.set_uniforms(self._colors.program, tints=_TINTS, background=_BACKGROUND)
-        self._colors.render(vertices=3)
-
-    def close(self) -> None:
-        self._sized.close()
-        self._colors.program.release()
-        self._colors.release()
+        pixels = math.prod(view.size)
+        size = (memory.round_up(pixels, self._GROUP),)
+        arguments = self._picture.light, self.shared.cl, np.uint32(pixels), self._tints
+        self._program.colour(self._bridge.queue, size, (self._GROUP,), *arguments)
 
 
 class WaveBands(_InOpenCl):
-    """On a CPU, OpenCL colours the layers too, and the wave is computed by rows."""
+    """On a CPU, they are added up in bands of rows. If it `is_smooth`, each point is spread over 4×4 pixels."""
 
-    def __init__(self, bridge: Bridge, mesh: int) -> None:
+    def __init__(self, bridge: Bridge, mesh: int, is_smooth: bool) -> None:
         super().__init__(bridge, mesh**2)
         self._mesh, self._columns = mesh, memory.allocate(bridge.queue, mesh * 8)
-        self._program = bridge.program(sources.kernel("band_wave"), {"WIDTH": vector_width(bridge.device)})
-        self._tints = np.zeros((4, 4), np.float32)
-        self._tints[:, :3] = [*_TINTS, _BACKGROUND]
+        self._program = bridge.program(
+            sources.kernel("band_wave"), {"WIDTH": vector_width(bridge.device), "SMOOTH": int(is_smooth)}
+        )
 
     def resize(self, size: tuple[int, int]) -> None:
         self._sized.close()
         self._bands = Bands(self._bridge, self._program, size, self._count)
-        self._sized.callback(self._bands.close)
-        self.shared = self._bands.shared
+        self._use(self._bands)
 
     def compute(self, time: np.float32) -> None:
         queue, arguments = self._bridge.queue, (self._columns, np.uint32(self._mesh), time)
@@ -169,12 +167,6 @@ class WaveBands(_InOpenCl):
     def paint(self, view: View) -> None:
         gain = np.float32(self._pixels_a_point(view))
         self._bands.paint(view, (self.points,), gain, self.shared.cl, self._tints)
-
-    def draw(self, view: View) -> None:
-        self._bands.show(view)
-
-    def close(self) -> None:
-        self._sized.close()
 
 
 def _shares(points: NDArray[np.float32]) -> NDArray[np.float64]:

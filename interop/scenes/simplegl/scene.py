@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,11 @@ from interop.sharing.bridge import Bridge
 from interop.system import sources
 
 _RADIANS_A_SECOND = math.pi / 2
+_CLASSIC_MESH, _FINEST_MESH = 512, 4096
+_POINTS_A_ROW_ON_CPU, _POINTS_A_ROW_ON_GPU = (
+    1.06,
+    2.6,
+)  # along a side of the mesh, for each row of the picture
 
 
 class SimpleGl(BuiltInScene):
@@ -25,24 +31,41 @@ class SimpleGl(BuiltInScene):
     azimuth_degrees = 210  # from here the nearest rows come first, which the depth test likes
     elevation_degrees = 32
 
-    def __init__(self, bridge: Bridge, parameters: SimpleGlParameters) -> None:
+    @classmethod
+    def for_audience(cls, bridge: Bridge, parameters: SimpleGlParameters, is_live: bool) -> Self:
+        return cls(bridge, parameters, has_audience=True)
+
+    def __init__(self, bridge: Bridge, parameters: SimpleGlParameters, has_audience: bool = False) -> None:
         super().__init__(bridge, parameters)
-        self._mesh = parameters.mesh
-        memory.require_room(
-            bridge.device, "points", self._mesh**2, largest_bytes=16, total_bytes=32, host_bytes=32
-        )
-        name = parameters.renderer
-        splats = name == "splat" or (name == "auto" and splat.suits(bridge, self._mesh**2))
+        self._has_audience = has_audience
+        # Points more than about a pixel apart beat against the pixels, so a demo's mesh follows its picture.
+        self._follows_picture = has_audience and parameters.mesh is None and parameters.renderer != "points"
+        self._time = np.float32(0)
+        self._build(parameters.mesh or _CLASSIC_MESH)
+
+    def _build(self, mesh: int) -> None:
+        bridge, name = self.bridge, self.parameters.renderer
+        memory.require_room(bridge.device, "points", mesh**2, largest_bytes=16, total_bytes=32, host_bytes=32)
+        splats = self._follows_picture or name == "splat" or (name == "auto" and splat.suits(bridge, mesh**2))
         self._renderer: WavePoints | WaveSplats | WaveBands
         if splats and bands.suits(bridge):
-            self._renderer = WaveBands(bridge, self._mesh)
+            self._renderer = WaveBands(bridge, mesh, is_smooth=self._has_audience)
             self._compute = self._renderer.compute
-            self.workload_version = 2  # in release 1.0.0, GL finished the picture
         else:
-            self._renderer = (WaveSplats if splats else WavePoints)(bridge, self._mesh**2)
+            self._renderer = (WaveSplats if splats else WavePoints)(bridge, mesh**2)
             self._wave = bridge.program(sources.kernel("wave")).wave
             self._compute = self._compute_each_point
-        self._time = np.float32(0)
+        self._mesh = mesh
+        if splats:
+            self.workload_version = 2  # in release 1.0.0, GL finished the picture
+
+    def _mesh_for(self, size: tuple[int, int]) -> int:
+        """A CPU gets fewer points, and spreads each further."""
+        a_row = _POINTS_A_ROW_ON_CPU if bands.suits(self.bridge) else _POINTS_A_ROW_ON_GPU
+        return min(memory.round_up(math.ceil(a_row * min(size)), 64), _FINEST_MESH)
+
+    def in_use(self) -> dict[str, object]:
+        return {"mesh": self._mesh}
 
     def step(self, frame: Frame) -> None:
         # Wrapped, since float32 would turn a long run's motion into jerks.
@@ -54,6 +77,10 @@ class SimpleGl(BuiltInScene):
         self._wave(self.bridge.queue, size, None, self._renderer.points, np.uint32(self._mesh), time)
 
     def resize(self, size: tuple[int, int]) -> None:
+        if self._follows_picture and self._mesh != self._mesh_for(size):
+            self._renderer.close()
+            self._build(self._mesh_for(size))
+            self._compute(self._time)
         self._renderer.resize(size)
         self.shared = (self._renderer.shared,)
 

@@ -1,0 +1,41 @@
+"""The command that draws offscreen what a live run shows now."""
+
+import dataclasses
+import math
+import shlex
+
+from interop.app.job import Job
+from interop.app.loop import FrameLoop
+from interop.render.direction import view_text
+
+
+def of(job: Job, loop: FrameLoop) -> str:
+    """With the values in use, since a window's defaults are not a video's. A changing pace becomes its mean."""
+    choice, frames = loop.choice, max(loop.number, 1)
+    snapshots = choice.description.snapshots if choice.description else None
+    outputs = (snapshots.save, snapshots.every) if snapshots else ()
+    settings = []
+    for field in dataclasses.fields(loop.parameters):
+        value = getattr(loop.parameters, field.name)
+        if value not in (None, field.default) and field.name not in outputs:
+            settings.append((field.name, value))
+    if choice.script:
+        scene = [f"{choice.script}:{','.join(f'{name}={value}' for name, value in settings)}".rstrip(":")]
+    else:
+        scene = [choice.name, *(word for name, value in settings for word in _flag(name, value))]
+
+    words = ["interop", "run", *scene, "--size", "{}x{}".format(*loop.canvas.size), "--fps", f"{loop.fps:g}"]
+    pace = loop.seconds * loop.fps / frames
+    if loop.number and not math.isclose(pace, 1):
+        words += ["--pace", f"{pace:.9g}"]
+    if job.direction.caption is not None:
+        words += ["--caption", job.direction.caption]
+    words += ["--camera", "still", "--view", view_text(loop.camera.pose())]
+    return shlex.join([*words, "--frames", str(frames), "--screenshot", "view.png"])
+
+
+def _flag(name: str, value: object) -> list[str]:
+    spelling = name.replace("_", "-")
+    if isinstance(value, bool):
+        return [f"--{spelling}" if value else f"--no-{spelling}"]
+    return [f"--{spelling}", str(value)]

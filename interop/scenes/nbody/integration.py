@@ -1,0 +1,46 @@
+"""How `nbody` integrates: as the user says, else as a snapshot was run, else as suits the device."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import pyopencl as cl
+
+from interop.compute import quirks
+from interop.gravity import direct, tree
+from interop.gravity.model import Model
+from interop.gravity.solver import Problem, Solver
+from interop.scenes.nbody import NbodyParameters, defaults
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Each is named as the parameter that sets it, and a snapshot keeps them."""
+
+    precision: str
+    solver: str
+    theta: float = tree.DEFAULT_THETA
+    dt: float | None = None
+    steps_per_frame: int | None = None
+
+    @property
+    def make_solver(self) -> Callable[[cl.CommandQueue, Problem], Solver]:
+        return functools.partial(tree.Tree, theta=self.theta) if self.solver == "tree" else direct.best_for
+
+
+def settled(given: NbodyParameters, model: Model, device: cl.Device, needs_double: bool) -> Settings:
+    chosen: dict[str, object] = {
+        "precision": "double" if needs_double and quirks.has_doubles(device) else "single",
+        "solver": defaults.solver_for(device, len(model.bodies)),
+        **model.settings,
+    }
+    if given.dt:  # the saved count of steps was for another step
+        chosen.pop("steps_per_frame", None)
+    if given.theta is not None:
+        chosen["solver"] = "tree"
+    for field in dataclasses.fields(Settings):
+        if getattr(given, field.name) not in (None, "auto"):
+            chosen[field.name] = getattr(given, field.name)
+    return Settings(**chosen)  # type: ignore[arg-type]

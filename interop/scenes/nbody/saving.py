@@ -1,0 +1,60 @@
+"""Writing `nbody`'s snapshots, with the shot that a later run carries on."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from interop.errors import UsageError
+from interop.gravity.bodies import Floats
+from interop.gravity.model import Model
+from interop.gravity.simulation import Simulation
+from interop.gravity.tracers import Tracers
+from interop.render.camera import CameraState
+from interop.render.direction import LEAST_PACE, MOST_PACE
+from interop.render.exposure import MeterState
+from interop.system import files
+
+
+class SavedShot(msgspec.Struct, frozen=True):
+    frame: Annotated[int, msgspec.Meta(ge=0)]
+    pace: Annotated[float, msgspec.Meta(ge=LEAST_PACE, le=MOST_PACE)]
+    camera: CameraState
+    meter: MeterState
+
+
+def shot_of(model: Model, path: Path | None) -> SavedShot | None:
+    try:
+        return msgspec.convert(model.shot, SavedShot | None)  # type: ignore[no-any-return]
+    except msgspec.ValidationError as error:
+        raise UsageError(f"Cannot read the snapshot {path}: in its shot, {error}.") from None
+
+
+def write(
+    pattern: Path,
+    model: Model,
+    simulation: Simulation,
+    tracers: Tracers | None,
+    settings: Mapping[str, str | float | None],
+    shot: SavedShot,
+    trail: Floats | None,
+) -> None:
+    from interop.gravity.formats import snapshot
+
+    now = dataclasses.replace(
+        model,
+        live=snapshot.moved(model.live, simulation.state(about_origin=True)),
+        tracers=snapshot.moved(model.tracers, tracers.state()) if tracers else [],
+        softening=simulation.softening,
+        time=model.time + simulation.time,
+        units=simulation.units,
+        origin=model.origin + simulation.origin,
+        settings={name: each for name, each in settings.items() if each is not None},
+        shot=msgspec.to_builtins(shot),
+        trail=trail,
+    )
+    snapshot.write(files.writable(files.numbered(pattern, shot.frame)), now)
