@@ -13,7 +13,7 @@ _SAMPLES = 4
 
 def has_depth(canvas: moderngl.Framebuffer) -> bool:
     """Whether anything was drawn with the depth test, since the canvas was cleared."""
-    return bool((np.frombuffer(canvas.read(attachment=-1, dtype="f4"), np.float32) < 1).any())
+    return bool((np.frombuffer(canvas.read(components=1, attachment=-1, dtype="f4"), np.float32) < 1).any())
 
 
 def create(canvas: moderngl.Framebuffer) -> moderngl.Framebuffer | None:

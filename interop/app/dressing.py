@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from typing import TYPE_CHECKING
 
@@ -57,10 +58,14 @@ class Dressing:
         self._multisampled = antialiasing.create(view.target)
         if self._multisampled:
             self._multisampled.clear()
-            self._draw_multisampled(scene, view, self._multisampled)
-            if self._has_gl_error():
-                self._release_multisampled()
-                scene.draw(view)
+            with contextlib.suppress(moderngl.Error):
+                self._draw_multisampled(scene, view, self._multisampled)
+                if not self._has_gl_error():
+                    return
+            view.target.use()
+            self._release_multisampled()
+            view.target.clear()
+            scene.draw(view)
 
     def _has_gl_error(self) -> bool:
         return self._gl.error != "GL_NO_ERROR"

@@ -21,7 +21,7 @@ Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 # In pixels of a picture 720 high.
 _CAPTION_SIZE, _LABEL_SIZE, _LEAST_TEXT_SIZE, _MARGIN = 36, 24, 12, 28
-_TRAIL_WIDTH, _ORBIT_WIDTH, _BAR_WIDTH = 2.2, 1.2, 3
+_TRAIL_WIDTH, _ORBIT_WIDTH, _BAR_WIDTH = 2.6, 1.4, 3
 _TRAIL_PIECES = 8  # each brighter than the last
 _LONGEST_BAR = 0.2  # of the picture's width
 _FARTHEST_PIXELS = 1e5
@@ -53,7 +53,7 @@ class Annotations:
 
     def _draw_paths(self, mark: Mark) -> None:
         if mark.orbit is not None:
-            self._draw_line(*self._on_picture(mark.orbit), _color(mark.color, 0.38), _ORBIT_WIDTH)
+            self._draw_line(*self._on_picture(mark.orbit), _color(mark.color, 0.55), _ORBIT_WIDTH)
         if mark.trail is None:
             return
         places, shows = self._on_picture(mark.trail)
@@ -72,12 +72,13 @@ class Annotations:
             self._list.add_polyline(run, color, imgui.DrawFlags.NONE, max(width * self._scale, 1))
 
     def _draw_labels(self, marks: Sequence[Mark]) -> None:
-        """Each on the first side of its body that is free. Where none is, the earlier marks keep theirs."""
+        """Each on the first side of its body that no body or earlier label takes, if there is one."""
         labelled = [mark for mark in marks if mark.label]
         if not labelled:
             return
         places, shows = self._on_picture(np.array([mark.position for mark in labelled]))
-        taken: list[Box] = []
+        radii = np.array([[0.72 * mark.size * self._scale] for mark in labelled])
+        taken: list[Box] = [tuple(box) for box in np.hstack([places - radii, places + radii])[shows].tolist()]
         with self._gui.text_size(self._text_size(_LABEL_SIZE)):
             for mark, (x, y) in itertools.compress(zip(labelled, places.tolist(), strict=True), shows):
                 width, height = imgui.calc_text_size(mark.label)

@@ -27,18 +27,18 @@ Vector = tuple[float, float, float]
 class _Move:
     turn_degrees: float = 0  # a second
     tracks: bool = True  # the scene's bounds, after the first frame
-    swoops: bool = False  # in, down and out again, once in the length of the action
+    # In, down and out again, once in the length of the action: the zoom and the elevation at the nearest, as
+    # multiples of the usual.
+    swoop: tuple[float, float] | None = None
 
 
 MOVES = {
     "still": _Move(tracks=False),
     "orbit": _Move(24),
     "follow": _Move(3),
-    "fly-by": _Move(13, swoops=True),
+    "fly-by": _Move(-13, swoop=(1.9, 0.8)),  # this way round, it sees both discs of the collision from above
 }
 
-# The zoom and the elevation at the nearest, as multiples of the usual.
-_SWOOP, _MEASURED_SWOOP = (1.9, 0.75), (2.1, 0.3)
 _HALF_FIELD = math.radians(17)
 _SETTLE_SECONDS = 0.45
 _Y_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])  # takes a y-up world to z-up
@@ -233,9 +233,9 @@ class Camera:
 
     def _on_its_move(self) -> _Placement:
         azimuth, elevation, zoom, centre = self._resolved(self._pose)
-        if self._move.swoops:
+        if self._move.swoop:
             depth = math.sin(math.pi * self.seconds / self._start.action_seconds) ** 2
-            nearer, lower = _SWOOP if self._direction else _MEASURED_SWOOP
+            nearer, lower = self._move.swoop
             zoom, elevation = zoom * nearer**depth, elevation * lower**depth
         return _Placement(azimuth + self._move.turn_degrees * self.seconds, elevation, zoom, centre)
 

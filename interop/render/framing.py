@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _FEW = 100
-_MARGIN = 1.16  # the camera lags behind a system that grows
+_MARGIN = 1.3  # the camera lags behind a system that grows
 
 
 def sphere_around(points: NDArray[np.float32]) -> tuple[list[float], float]:
@@ -31,7 +31,7 @@ def fit(
     `axes` are the picture's right, up and back. `slopes` are those of its side and of its top, seen from the eye.
     """
     seen = points @ axes.T
-    ordered, outer = np.sort(seen, axis=0), slice(len(points) // 400, len(points) // 40 + 1)
+    ordered, outer = np.sort(seen, axis=0), slice(len(points) // 500, len(points) // 60 + 1)
     centre = (ordered[outer].mean(axis=0) + np.flipud(ordered)[outer].mean(axis=0)) / 2
     centre[2] = ordered[len(ordered) // 2, 2]
     offsets = seen - centre

@@ -47,9 +47,9 @@ class Window:
     def press(self, key):
         self.xdotool("key", key)
 
-    def drag(self, right, down):
-        self.xdotool("mousemove", "--window", self.id, 50, 50, "sleep", 0.2, "mousedown", 1)
-        self.xdotool("mousemove_relative", "--", right, down, "sleep", 0.2, "mouseup", 1)
+    def drag(self, right, down, button=1):
+        self.xdotool("mousemove", "--window", self.id, 50, 50, "sleep", 0.2, "mousedown", button)
+        self.xdotool("mousemove_relative", "--", right, down, "sleep", 0.2, "mouseup", button)
 
     def scroll(self, clicks):
         self.xdotool(

@@ -1,7 +1,9 @@
 import json
 import os
+import shlex
 import signal
 import subprocess
+from pathlib import Path
 
 import imageio.v3 as imageio
 import numpy as np
@@ -177,3 +179,54 @@ def test_a_dying_x_server_costs_neither_the_snapshot_nor_the_video(launch, tmp_p
     until(lambda: not is_alive(encoder))
     assert len(videos.frames(tmp_path / "a.partial.mp4")) >= 15
     assert np.load(tmp_path / "last.npz")["mass"].shape == (50,)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("wants_all", [False, True])
+def test_a_scene_gets_the_events_that_it_asks_for(launch, tmp_path, wants_all):
+    process, window = launch("run", f"{Path(__file__).with_name('stage.py')}:wants_all={wants_all}")
+    window.drag(30, 0, button=3)
+    window.xdotool("keydown", "ctrl")
+    window.drag(30, 0)
+    window.xdotool("keyup", "ctrl")
+    window.press("x")
+    window.press("q")
+    assert process.wait() == 0
+    events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
+    seen = {(each["kind"], each["button"], *each["modifiers"]) for each in events}
+    if wants_all:
+        assert seen > {
+            ("press", "right"),
+            ("drag", "right"),
+            ("release", "left", "control"),
+            ("key_release", "left"),
+        }
+    else:
+        assert seen == {("drag", "left", "control"), ("key", "left")}
+
+
+@pytest.mark.slow
+def test_the_printed_command_and_the_keyframe_give_the_view_on_the_screen(launch, desktop, tmp_path):
+    process, window = launch("run", "particles:particles=300", "--size", "320x200", "--quiet")
+    window.press("Down")
+    until(lambda: "pace 0.71" in window.title)
+    shown = paused(window)
+    window.press("r")
+    window.press("Right")
+    for steer in (
+        lambda: window.drag(40, 10),
+        lambda: window.drag(-30, 20, button=3),
+        lambda: window.scroll(2),
+    ):
+        steer()
+        shown = window.shows_other_than(shown)
+    for key in "sckq":
+        window.press(key)
+    command, added = process.communicate()[1].splitlines()
+    still = imageio.imread(next(tmp_path.glob("captures/*.png"))).astype(int)
+    arguments = shlex.split(command)[1:]
+    place = arguments.index("--camera")
+    keyframed = [*arguments[:place], *added.split()[-2:], *arguments[place + 4 :]]
+    for each in (arguments, keyframed):
+        interop_json(*each, cwd=tmp_path, **desktop.variables)
+        assert np.abs(imageio.imread(tmp_path / "view.png") - still).mean() < 0.3

@@ -21,4 +21,4 @@ def time_text(model: Model, time: float, time_per_frame: float) -> str:
     step = time_per_frame * scale
     if not 1e-9 < step < 1e9:
         return f"{time * scale:.3e} {name}".strip()
-    return f"{time * scale:,.{max(math.ceil(-math.log10(step) - 0.5), 0)}f} {name}".strip()
+    return f"{time * scale:,.{max(math.ceil(-math.log10(step)), 0)}f} {name}".strip()

@@ -13,8 +13,10 @@ _SUNS_SHARE = 0.9  # of the mass
 _SHORTEST_YEAR_SECONDS = 0.8  # of video
 _MOST_ECCENTRIC = 0.98
 _ANGLES = np.linspace(0, math.tau, 129)[:, None]
-_CLOSE_UP = 13  # the radius that is framed in the end, in innermost orbits
-_GLIDE_START_SECONDS, _GLIDE_SECONDS = 1.5, 4.5
+_CLOSE_UP = 9  # the radius that is framed in the end, in innermost orbits
+_GLIDE_START_SECONDS, _GLIDE_SECONDS = 1.5, 4
+_TIGHTER = 0.8  # than the camera frames a system that may grow
+ELEVATION_DEGREES = 38
 
 
 class Planets:
@@ -29,7 +31,7 @@ class Planets:
         self._close_up = min(_CLOSE_UP * float(axes.min()) / reach, 1)
         self._outline = np.concatenate(list(self.ellipses(bodies).values())) - bodies.position[sun]
         radii = lengths(self._outline)
-        self._outline = self._outline[radii > 0.6 * radii.max()]
+        self._outline = _TIGHTER * self._outline[radii > 0.6 * radii.max()]
 
     @classmethod
     def among(cls, bodies: Bodies) -> Planets | None:

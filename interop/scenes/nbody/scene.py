@@ -36,7 +36,7 @@ from interop.scenes.nbody import (
 )
 from interop.scenes.nbody.accuracy import Accuracy
 from interop.scenes.nbody.marking import Marker
-from interop.scenes.nbody.planets import Planets
+from interop.scenes.nbody.planets import ELEVATION_DEGREES, Planets
 from interop.scenes.nbody.starfield import Starfield
 from interop.sharing.bridge import Bridge
 from interop.system import files
@@ -76,7 +76,7 @@ class Nbody(BuiltInScene):
         if (self._accuracy.longest_dt, pace) != (model.longest_dt, model.time_per_second):
             model = dataclasses.replace(model, longest_dt=self._accuracy.longest_dt, time_per_second=pace)
         self._model = model
-        self.elevation_degrees = model.elevation_degrees
+        self.elevation_degrees = ELEVATION_DEGREES if self._planets else model.elevation_degrees
         self._settings = integration.settled(
             self.parameters, model, bridge.device, self._accuracy.needs_double
         )

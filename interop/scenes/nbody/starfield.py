@@ -24,7 +24,7 @@ from interop.sharing.bridge import Bridge
 _SAMPLE = 2048
 _MOST_GRAINS = 250_000
 _LEAST_GRAINS = 2000
-_GAIN_OF_FEW = 0.45  # so that they keep their colours, and a sun does not outshine its inner planets
+_GAIN_OF_FEW = 0.8  # so that they keep their colours, and a sun does not outshine its inner planets
 
 
 class Starfield:

@@ -18,8 +18,8 @@ _VIOLET = np.array([0.3, 0.12, 0.62])
 # Old and young outskirts for each galaxy. They differ, so that the eye can follow whose stars are whose.
 _OUTSKIRTS = np.array([[(0.22, 0.44, 1.0), (0.07, 0.36, 1.0)], [(1.0, 0.42, 0.3), (0.42, 0.22, 1.0)]])
 _STAR_SIZE, _FEW = 1.6, 2000
-_LARGEST_SIZE, _WIDEST_RATIO = 13, 3.5
-_PALENESS = 0.06  # or black would not show, and pure blue hardly
+_LARGEST_SIZE, _WIDEST_RATIO = 15, 2.8
+_PALENESS = 0.14  # or black would not show, and pure blue hardly
 _DISTINCT = np.array(
     [
         (1, 0.7, 0.2),
@@ -44,7 +44,7 @@ def own_styles(model: Model, looks: Looks, shining: int) -> NDArray[np.float32]:
     """The same for a loaded system, in which nothing is random.
 
     Sizes follow the file's radii, or else the cube root of the mass, drawn together until the largest is at most a few
-    times the smallest. Light goes as the cube of the size.
+    times the smallest. A larger body is also a little brighter for its area.
     """
     (stars,) = model.live
     radius = stars.bodies.mass ** (1 / 3) if looks.radius is None else looks.radius
@@ -62,7 +62,7 @@ def own_styles(model: Model, looks: Looks, shining: int) -> NDArray[np.float32]:
         color = _DISTINCT[np.argsort(np.argsort(-radius, kind="stable")) % len(_DISTINCT)]
     else:
         color = np.tile(_CREAM, (len(radius), 1))
-    color = color * relative[:, None] ** 3
+    color = color * relative[:, None] ** 2.5
     color[is_dark], size[is_dark] = _VIOLET, 2 * _STAR_SIZE
     return np.column_stack([color, size]).astype(np.float32)
 

@@ -91,7 +91,7 @@ class SimpleGl(BuiltInScene):
         self._renderer.draw(view)
 
     def bounds(self) -> tuple[tuple[float, float, float], float]:
-        return (0, -0.1, 0), 1.15
+        return (0, -0.1, 0), 1.27 if self._has_audience else 1.15
 
     def reset(self) -> None:
         pass
