@@ -67,7 +67,7 @@ def test_numbered_names_with_no_header(load):
 
 def test_what_is_left_out_is_said(load):
     model = load("My system\n" + HEADER + ROWS.replace("A,", "#A,"))
-    assert "Left out: 1 line above the table, 1 comment and 1 column (name)." in model.notes
+    assert "Left out: 1 line above the table and 1 comment." in model.notes
     assert "line 4: this looks like a row" in model.warnings[0]
 
 

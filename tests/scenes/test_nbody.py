@@ -19,7 +19,7 @@ def pictures(app, spec, frames=1, size=(320, 180), fps=30, camera=None):
         for _ in range(frames):
             loop.frame()
             seen.append(stills.pixels(loop.canvas).astype(float))
-        loop.extras.save()
+        loop.save()
         return np.array(seen)
 
 

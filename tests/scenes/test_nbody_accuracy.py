@@ -28,7 +28,7 @@ class Run:
         with FrameLoop(app, choose(f"nbody:{spec},energy=true,save={save}"), (16, 16), fps) as loop:
             for _ in range(frames):
                 loop.frame()
-            loop.extras.save()
+            loop.save()
             self.facts, self.seconds = loop.scene.summary(), loop.scene.duration_seconds
             self.notes = "\n".join(loop.extras.notes)
             self.warnings = "\n".join([*loop.extras.warnings, *loop.extras.late_warnings()])
