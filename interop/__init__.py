@@ -17,6 +17,7 @@ _HOMES = {
     "InputEvent": "scenes.contract",
     "InteropError": "errors",
     "MachineError": "errors",
+    "Player": "app.player",
     "PointRenderer": "render.points",
     "Recorder": "video.recorder",
     "Scene": "scenes.contract",
@@ -29,6 +30,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from interop.app.player import Player as Player
     from interop.errors import BuildError as BuildError
     from interop.errors import InteropError as InteropError
     from interop.errors import MachineError as MachineError

@@ -7,10 +7,9 @@
 #ifdef FRAGMENT_SHADER
 uniform sampler2D sharp, bloom;
 uniform vec2 shares;
+uniform vec3 sky;
 in vec2 uv;
 out vec4 color;
-
-const vec3 SKY = vec3(0.0003, 0.0004, 0.0011);
 
 void main()
 {
@@ -19,7 +18,7 @@ void main()
     float stretched = log2(1 + peak * 1.8) * 0.29 * (peak + 0.03) / (peak + 0.1);  // with a toe, for a dark sky
     float level = stretched * inversesqrt(1 + stretched * stretched * 0.35);
     vec3 hue = mix(light / peak, vec3(1), 0.5 * smoothstep(0.7, 1.5, level));
-    vec3 display = pow(min(hue * level + SKY, 1.0), vec3(1 / 2.2));
+    vec3 display = pow(min(hue * level + sky, 1.0), vec3(1 / 2.2));
     // A fixed pattern, below one step of 8 bits, hides banding without giving the encoder noise to chase.
     float dither = fract(dot(gl_FragCoord.xy, vec2(0.7548777, 0.5698403))) - 0.5;
     color = vec4(display + dither / 255, 1);

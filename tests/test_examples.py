@@ -1,5 +1,7 @@
 """The examples, run from the built wheel and away from the checkout."""
 
+import base64
+import json
 import re
 import shutil
 import subprocess
@@ -121,3 +123,64 @@ def test_attractor(start, tmp_path):
     assert "1 pass" in output(
         start("-m", "interop", "verify", "--scene", "attractor.py", "--only", "scenes/")
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scene", ["reaction.py", "fluid.py", "volume.py"])
+def test_a_scene_draws_a_moving_picture(start, tmp_path, scene):
+    text = output(
+        start(
+            "-m",
+            "interop",
+            "run",
+            scene,
+            "--size",
+            "160x90",
+            "--frames",
+            "30",
+            "--record",
+            "a.mp4",
+            "--verify",
+        )
+    )
+    frames = videos.frames(tmp_path / "my examples/a.mp4")
+    assert frames[-1].std() > 8
+    assert np.abs(frames[-1] - frames[5]).max() > 80
+    assert ("pass: divergence" in text) == (scene == "fluid.py")
+
+
+@pytest.mark.slow
+def test_the_fluids_check_fails_with_no_pressure(start):
+    process = start(
+        "-m", "interop", "run", "fluid.py:sweeps=0", "--size", "64x64", "--verify", "--display", "virtual"
+    )
+    assert "wrong-result: divergence" in process.communicate()[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("script", "title"), [("qt_widget.py", "Two sources"), ("pyopengl_program.py", "Spiral")]
+)
+def test_a_toolkits_window_moves(start, desktop, script, title):
+    tools.require(modules=["PySide6", "OpenGL"])
+    with start(script, **desktop.variables) as process:
+        try:
+            window = desktop.window(process, title)
+            window.shows_other_than(window.shows(lambda picture: (np.ptp(picture, axis=2) > 60).mean() > 0.1))
+            window.xdotool("keydown", "Escape")
+            assert "Traceback" not in output(process)
+        finally:
+            process.kill()
+
+
+@pytest.mark.slow
+def test_the_notebook(start, tmp_path):
+    tools.require(modules=["nbclient", "ipykernel", "anywidget"])
+    output(start("-c", "from nbclient.cli import main; main()", "notebook.ipynb", "--inplace"))
+    cells = json.loads((tmp_path / "my examples/notebook.ipynb").read_text())["cells"]
+    galaxies, ring, own, live = (cell["outputs"][-1] for cell in cells if cell["cell_type"] == "code")
+    for result in (galaxies, own):
+        assert imageio.imread(base64.b64decode(result["data"]["image/png"])).std() > 15
+    assert "still 1.000" in "".join(ring["text"])
+    assert "application/vnd.jupyter.widget-view+json" in live["data"]
+    assert len(videos.frames(tmp_path / "my examples/rings.gif")) in (30, 60)

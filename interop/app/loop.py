@@ -156,20 +156,35 @@ class FrameLoop:
     def run(self, frames: int | None, controller: Controller = _UNCONTROLLED) -> int:
         """Until the scene has advanced by `frames`, or the controller ends it. Gives the frames advanced."""
         advanced = 0
-        while advanced != frames:
-            cue = controller.cue()
-            if cue is None:
-                break
-            if self.overlay:
-                with self.overlay.watching():
-                    self._frame(cue, controller)
-            else:
-                self._frame(cue, controller)
+        while advanced != frames and (cue := self.take_turn(controller)):
             if cue.advance:
                 advanced += 1
-            controller.frame_done(cue)
         self._feed_sinks()
         return advanced
+
+    def take_turn(self, controller: Controller) -> Cue | None:
+        """One frame of `run`, unless the controller ends it."""
+        cue = controller.cue()
+        if cue is None:
+            return None
+        if self.overlay:
+            with self.overlay.watching():
+                self._frame(cue, controller)
+        else:
+            self._frame(cue, controller)
+        controller.frame_done(cue)
+        return cue
+
+    @contextlib.contextmanager
+    def shown_on(self, surface: Surface) -> Iterator[None]:
+        """For a while. The canvas then goes back to the size that it had."""
+        usual, size, self.surface = self.surface, self.canvas.size, surface
+        try:
+            yield
+        finally:
+            self.surface = usual
+            surface.close()
+            self.resize(size)
 
     def frame(self, advance: bool = True) -> None:
         """Draw one frame into the canvas, for a caller that looks at each."""

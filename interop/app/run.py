@@ -145,14 +145,14 @@ def _served(job: Job, listener: Listener) -> Iterator[Surface | None]:
         yield server.surface
 
 
-def open_loop(job: Job, app: Application, surface: Surface | None = None) -> FrameLoop:
+def open_loop(job: Job, app: Application, surface: Surface | None = None, reloads: bool = False) -> FrameLoop:
     surface = surface or surfaces.for_display(app.display)
     on_cpu = quirks.is_cpu(app.plan.device) or app.connection.calls.gpu() is None
     usual = _ON_CPU if on_cpu else _ON_GPU
     if job.record and format_of(job.record) == "gif":
         usual = _GIF
     size = usual.window_size if surface.live and not job.record else usual.video_size
-    app.reloads = surface.live
+    app.reloads = reloads or surface.live
     return FrameLoop(
         app, job.choice, job.size or size, job.fps or usual.fps, job.camera, surface, job.direction
     )
@@ -273,12 +273,17 @@ def _length_frames(job: Job, loop: FrameLoop) -> int | None:
     return _VERIFY_FRAMES if job.verify and not (job.record or job.screenshot or job.log) else None
 
 
-def _usual_frames(job: Job, loop: FrameLoop) -> int:
+def frames_to_the_end(job: Job, loop: FrameLoop) -> int:
+    """Of the action and the keyframes. Where neither has an end, or that has passed, a usual video's."""
     keyframes = job.direction.keyframes
     keyframed_seconds = keyframes[-1].seconds - loop.camera.seconds if keyframes else 0
-    seconds = max(loop.scene.duration_seconds or 0, keyframed_seconds) or USUAL_SECONDS
-    whole = round(seconds * loop.fps / loop.pace)
+    seconds = max((loop.scene.duration_seconds or 0) - loop.seconds, keyframed_seconds)
+    return max(round((seconds if seconds > 1e-6 else USUAL_SECONDS) * loop.fps / loop.pace), 1)
+
+
+def _usual_frames(job: Job, loop: FrameLoop) -> int:
+    whole = frames_to_the_end(job, loop)
     if job.record or job.log:
-        return max(whole, 1)
+        return whole
     # A still shows the height of the action, if the scene has one.
     return max(whole // 2, 1) if loop.scene.duration_seconds else 1

@@ -7,6 +7,7 @@ import dataclasses
 import math
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ import moderngl
 
 from interop.app import view_command
 from interop.app.job import Job
-from interop.app.listener import Listener
+from interop.app.listener import Audience
 from interop.app.loop import Controller, Cue, FrameLoop
 from interop.app.reloader import Reloader
 from interop.app.sinks.video import VideoSink
@@ -70,7 +71,7 @@ class Viewer(Controller):
         job: Job,
         loop: FrameLoop,
         stop: threading.Event,
-        listener: Listener,
+        listener: Audience,
     ) -> None:
         self._job, self._loop, self._stop = job, loop, stop
         self._note, self._tell, self._warn = listener.note, listener.tell, listener.warn
@@ -89,17 +90,27 @@ class Viewer(Controller):
 
     def watch(self, total_frames: int | None) -> tuple[int, float]:
         """Until the surface is closed or `total_frames` have run. Gives the frames and the seconds they took."""
-        self._endless = total_frames is None
+        with self.watching(is_endless=total_frames is None):
+            self._note("; ".join(f"{key}: {action}" for key, action in _KEYS.items()))
+            frames = self._loop.run(total_frames, self)
+        return frames, self._running_seconds
+
+    @contextlib.contextmanager
+    def watching(self, is_endless: bool = True, shows_overlay: bool = False) -> Iterator[None]:
+        """Inside, it can control the loop."""
+        self._endless = is_endless
         with self._capturing, contextlib.ExitStack() as ending:
             ending.callback(self._hide_overlay)
-            if self._job.overlay:
+            if self._job.overlay or shows_overlay:
                 self._show_overlay()
             self._surface.show(self._loop.canvas.size)
             self._set_title()
-            self._note("; ".join(f"{key}: {action}" for key, action in _KEYS.items()))
             self._due = self._titled_at = time.perf_counter()
-            frames = self._loop.run(total_frames, self)
-        return frames, self._running_seconds
+            yield
+
+    @property
+    def seconds_until_due(self) -> float:
+        return max(self._due - time.perf_counter(), 0)
 
     @property
     def _recording(self) -> bool:

@@ -25,6 +25,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "clCreateBufferWithProperties": (c_void_p, c_void_p, c_void_p, c_uint64, c_size_t, c_void_p, c_void_p),
     "clCreateContext": (c_void_p, c_void_p, c_uint, c_void_p, c_void_p, c_void_p, c_void_p),
     "clCreateFromGLBuffer": (c_void_p, c_void_p, c_uint64, c_uint, c_void_p),
+    "clCreateFromGLRenderbuffer": (c_void_p, c_void_p, c_uint64, c_uint, c_void_p),
     "clCreateFromGLTexture": (c_void_p, c_void_p, c_uint64, c_uint, c_int, c_uint, c_void_p),
     "clCreateImageWithProperties": (c_void_p, c_void_p, c_void_p, c_uint64, *[c_void_p] * 4),
     "clEnqueueAcquireExternalMemObjectsKHR": _HAND_OVER,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 import time
@@ -13,29 +14,73 @@ from typing import Any, ClassVar
 import pyopencl as cl
 
 from interop.compute import quirks
+from interop.compute.arguments import PLAIN, Argument, require_count
 from interop.errors import BuildError, UsageError
 from interop.system import sources
 
+_ARGUMENT_INFO = "-cl-kernel-arg-info"
 _UNNAMED_PLACE = re.compile(r"<kernel>:(\d+)")
 
 
 class Kernel(cl.Kernel):
-    """A pyopencl kernel that follows its file when that is reloaded, and refuses closed shared objects."""
+    """A pyopencl kernel that follows its file when that is reloaded, and refuses closed shared objects.
 
-    def __init__(self, program: cl.Program, name: str) -> None:
+    It also takes Python's numbers, and shared objects themselves, and names an argument that is wrong.
+    """
+
+    def __init__(self, program: cl.Program, name: str, described: Callable[[], cl.Program]) -> None:
+        """`described` gives a build of the program that tells of its arguments."""
         super().__init__(program, name)
-        self._built = program
+        self._built, self._described = program, described
         self._newer: Kernel | None = None
         self._settings: dict[object, tuple[str, tuple[Any, ...]]] = {}
 
     def __call__(  # type: ignore[override]
         self, queue: Any, global_size: Any, local_size: Any, *arguments: Any, **options: Any
     ) -> cl.Event:
-        _require_open(arguments)
-        kernel = self._newer or self
-        return self._told(
-            queue, cl.Kernel.__call__(kernel, queue, global_size, local_size, *arguments, **options)
-        )
+        kernel, arguments = self._newer or self, self._prepared(arguments)
+        try:
+            event = cl.Kernel.__call__(kernel, queue, global_size, local_size, *arguments, **options)
+        except (cl.Error, TypeError):
+            self._name_what_is_wrong(arguments)
+            raise
+        return self._told(queue, event)
+
+    @functools.cached_property
+    def _arguments(self) -> list[Argument]:
+        try:
+            return Argument.all_of(cl.Kernel(self._described(), self.function_name))
+        except (cl.Error, BuildError):
+            raise UsageError(
+                f"This driver does not tell the types of {self.function_name}'s arguments. Give numbers as NumPy "
+                "scalars, such as np.float32(0.5)."
+            ) from None
+
+    def _prepared(self, values: tuple[Any, ...], first: int = 0) -> tuple[Any, ...]:
+        prepared = []
+        for index, value in enumerate(values, start=first):
+            if type(value) in PLAIN and "types" not in self._settings and index < self.num_args:
+                prepared.append(self._arguments[index].typed(value))
+            elif getattr(value, "closed", False):
+                raise UsageError("A kernel was given a shared object that is closed.")
+            else:
+                prepared.append(getattr(value, "cl", value))
+        return tuple(prepared)
+
+    def _name_what_is_wrong(self, values: tuple[Any, ...]) -> None:
+        """After a failure, which may have been of something else. Then this does nothing."""
+        try:
+            arguments = self._arguments
+        except UsageError:
+            return
+        require_count(arguments, self.function_name, len(values))
+        if "types" in self._settings:
+            return
+        for index, (argument, value) in enumerate(zip(arguments, values, strict=True)):
+            try:
+                cl.Kernel.set_arg(self._newer or self, index, value)
+            except (cl.Error, TypeError):
+                raise argument.refusal(value) from None
 
     def enqueue(self, queue: cl.CommandQueue, global_size: Any, local_size: Any = None) -> None:
         """With the arguments that are set, which is quicker than a call."""
@@ -43,7 +88,9 @@ class Kernel(cl.Kernel):
 
     def another(self) -> Kernel:
         """One more of this kernel, to keep other arguments. It does not follow a later reload."""
-        return self._newer.another() if self._newer else Kernel(self._built, self.function_name)
+        return (
+            self._newer.another() if self._newer else Kernel(self._built, self.function_name, self._described)
+        )
 
     def _told(self, queue: cl.CommandQueue, event: cl.Event) -> cl.Event:
         if listener := vars(queue).get("_on_launch"):
@@ -51,10 +98,15 @@ class Kernel(cl.Kernel):
         return event
 
     def set_args(self, *arguments: Any) -> None:
-        self._set("all", "set_args", *arguments)
+        arguments = self._prepared(arguments)
+        try:
+            self._set("all", "set_args", *arguments)
+        except (cl.Error, TypeError):
+            self._name_what_is_wrong(arguments)
+            raise
 
     def set_arg(self, index: int, argument: Any) -> None:  # type: ignore[override]
-        self._set(index, "set_arg", index, argument)
+        self._set(index, "set_arg", index, *self._prepared((argument,), index))
 
     def set_scalar_arg_dtypes(self, dtypes: Any) -> None:  # type: ignore[override]
         self._set("types", "set_arg_types", tuple(dtypes))
@@ -63,7 +115,6 @@ class Kernel(cl.Kernel):
 
     def _set(self, key: object, method: str, *arguments: Any) -> None:
         """Remembered for a reload. That also keeps buffers alive, which OpenCL does not do for arguments."""
-        _require_open(arguments)
         getattr(cl.Kernel, method)(self, *arguments)
         if self._newer:
             getattr(cl.Kernel, method)(self._newer, *arguments)
@@ -87,23 +138,19 @@ def on_launch(queue: cl.CommandQueue, listener: Callable[[str, cl.Event], None] 
     vars(queue)["_on_launch"] = listener
 
 
-def _require_open(arguments: tuple[Any, ...]) -> None:
-    for argument in arguments:
-        if getattr(argument, "closed", False):
-            raise UsageError("A kernel was given a shared object that is closed.")
-
-
 class ProgramFile:
     """A .cl file that has been built, and can be built again."""
 
     process_build_seconds: ClassVar[float] = 0  # of all first builds in this process
 
-    def __init__(self, context: cl.Context, path: Path, defines: Mapping[str, object] | None = None) -> None:
+    def __init__(
+        self, context: cl.Context, path: Path | sources.Text, defines: Mapping[str, object] | None = None
+    ) -> None:
         self._context, self.path = context, path.absolute()
         # Warnings are off because PoCL prints their count straight to the terminal.
         self._options = ["-w", *(f"-D{name}={value}" for name, value in (defines or {}).items())]
         if not quirks.breaks_on_argument_info(context.devices[0]):
-            self._options.append("-cl-kernel-arg-info")  # lets a reload see that a type has changed
+            self._options.append(_ARGUMENT_INFO)  # which also lets a reload see that a type has changed
         self._kernels: dict[str, Kernel] = {}
         self.watch = sources.Watch()
         self.files: tuple[Path, ...] = ()  # it, and what it includes
@@ -111,7 +158,15 @@ class ProgramFile:
         self._built = self._build()
         ProgramFile.process_build_seconds += time.perf_counter() - started
 
-    def _build(self) -> cl.Program:
+    def _described(self) -> cl.Program:
+        """Where that option is a risk, it is used only for a second build, and only if a caller needs one."""
+        return self._built if _ARGUMENT_INFO in self._options else self._second_build
+
+    @functools.cached_property
+    def _second_build(self) -> cl.Program:
+        return self._build(_ARGUMENT_INFO)
+
+    def _build(self, *further_options: str) -> cl.Program:
         source = sources.read(self.path, _line_directive, self.watch)
         self.files = source.files
         # This skips pyopencl's own cache, which hides the log of a failed build; drivers have theirs.
@@ -119,7 +174,7 @@ class ProgramFile:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", cl.CompilerWarning)
-                return program.build(self._options)
+                return program.build([*self._options, *further_options])
         except cl.Error as error:
             log = program.get_build_info(self._context.devices[0], cl.program_build_info.LOG).strip()
             raise BuildError(
@@ -135,7 +190,7 @@ class ProgramFile:
         names = str(built.get_info(cl.program_info.KERNEL_NAMES)).split(";")
         if name not in names:
             raise error(f"{self.path.name} has no kernel {name!r}; it has {', '.join(names) or 'none'}.")
-        return Kernel(built, name)
+        return Kernel(built, name, self._described)
 
     def reload(self) -> None:
         """All kernels change or, with a BuildError, none does."""

@@ -17,20 +17,23 @@ from interop.graphics import forks
 from interop.graphics.binding import PROTOTYPE, address_of, current_binding
 from interop.system import hardware
 
-_SIGNATURES: dict[str, tuple[Any, ...]] = {
+SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glActiveTexture": (None, c_uint),
     "glAttachShader": (None, c_uint, c_uint),
     "glBindAttribLocation": (None, c_uint, c_uint, c_char_p),
     "glBindBuffer": (None, c_uint, c_uint),
     "glBindFramebuffer": (None, c_uint, c_uint),
+    "glBindRenderbuffer": (None, c_uint, c_uint),
     "glBindSampler": (None, c_uint, c_uint),
     "glBindTexture": (None, c_uint, c_uint),
     "glBindVertexArray": (None, c_uint),
+    "glBlendFuncSeparate": (None, *[c_uint] * 4),
     "glBlitFramebuffer": (None, *[c_int] * 8, c_uint, c_uint),
     "glBufferStorage": (None, c_uint, c_ssize_t, c_void_p, c_uint),
     "glBufferStorageMemEXT": (None, c_uint, c_ssize_t, c_uint, c_uint64),
     "glCheckFramebufferStatus": (c_uint, c_uint),
     "glColorMaski": (None, c_uint, *[c_bool] * 4),
+    "glCopyBufferSubData": (None, c_uint, c_uint, *[c_ssize_t] * 3),
     "glCreateMemoryObjectsEXT": (None, c_int, c_void_p),
     "glDeleteFramebuffers": (None, c_int, c_void_p),
     "glDeleteMemoryObjectsEXT": (None, c_int, c_void_p),
@@ -39,17 +42,22 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glDisable": (None, c_uint),
     "glEnable": (None, c_uint),
     "glFlush": (None,),
+    "glFramebufferRenderbuffer": (None, *[c_uint] * 4),
     "glFramebufferTexture": (None, c_uint, c_uint, c_uint, c_int),
     "glGenFramebuffers": (None, c_int, c_void_p),
     "glGenQueries": (None, c_int, c_void_p),
     "glGetAttachedShaders": (None, c_uint, c_int, c_void_p, c_void_p),
+    "glGetBufferParameteri64v": (None, c_uint, c_uint, c_void_p),
+    "glGetError": (c_uint,),
     "glGetFramebufferAttachmentParameteriv": (None, c_uint, c_uint, c_uint, c_void_p),
     "glGetInteger64v": (None, c_uint, c_void_p),
     "glGetIntegerv": (None, c_uint, c_void_p),
     "glGetNamedRenderbufferParameteriv": (None, c_uint, c_uint, c_void_p),
     "glGetQueryObjectui64v": (None, c_uint, c_uint, c_void_p),
+    "glGetRenderbufferParameteriv": (None, c_uint, c_uint, c_void_p),
     "glGetShaderSource": (None, c_uint, c_int, c_void_p, c_void_p),
     "glGetString": (c_char_p, c_uint),
+    "glGetTexImage": (None, c_uint, c_int, c_uint, c_uint, c_void_p),
     "glGetTexLevelParameteriv": (None, c_uint, c_int, c_uint, c_void_p),
     "glGetTextureLevelParameteriv": (None, c_uint, c_int, c_uint, c_void_p),
     "glGetUniformBlockIndex": (c_int, c_uint, c_char_p),
@@ -65,10 +73,13 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glMapBufferRange": (c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint),
     "glPixelStorei": (None, c_uint, c_int),
     "glPolygonMode": (None, c_uint, c_uint),
+    "glPrimitiveRestartIndex": (None, c_uint),
     "glQueryCounter": (None, c_uint, c_uint),
     "glReadBuffer": (None, c_uint),
     "glReadPixels": (None, c_int, c_int, c_int, c_int, c_uint, c_uint, c_void_p),
     "glTexStorageMem2DEXT": (None, c_uint, c_int, c_uint, c_int, c_int, c_uint, c_uint64),
+    "glTexSubImage2D": (None, c_uint, *[c_int] * 5, c_uint, c_uint, c_void_p),
+    "glTexSubImage3D": (None, c_uint, *[c_int] * 7, c_uint, c_uint, c_void_p),
     "glUseProgram": (None, c_uint),
     "glViewport": (None, *[c_int] * 4),
 }
@@ -91,6 +102,7 @@ _FRAMEBUFFERS = {
 _PIXEL_LAYOUT = (
     *(GL.UNPACK_ROW_LENGTH, GL.UNPACK_SKIP_ROWS, GL.UNPACK_SKIP_PIXELS),
     *(GL.PACK_ROW_LENGTH, GL.PACK_SKIP_ROWS, GL.PACK_SKIP_PIXELS),
+    *(GL.UNPACK_IMAGE_HEIGHT, GL.UNPACK_SKIP_IMAGES, GL.PACK_IMAGE_HEIGHT, GL.PACK_SKIP_IMAGES),
 )
 _PIXEL_ALIGNMENT = (GL.UNPACK_ALIGNMENT, GL.PACK_ALIGNMENT)
 _CLIP_DISTANCES = range(GL.CLIP_DISTANCE0, GL.CLIP_DISTANCE0 + 8)
@@ -106,7 +118,7 @@ _DRAWING_STATE = (
 
 
 def is_released(thing: Any) -> bool:
-    return type(thing.mglo).__name__ == "InvalidObject"
+    return type(getattr(thing, "mglo", None)).__name__ == "InvalidObject"
 
 
 def _stop_collecting(gl: moderngl.Context) -> None:
@@ -129,11 +141,11 @@ class Calls:
             raise UsageError("This GL context is not current in this thread. Make it current first.")
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in _SIGNATURES:
+        if name not in SIGNATURES:
             raise AttributeError(name)
         if not (address := self.binding and address_of(self.binding.api, name)):
             raise MachineError(f"This GL driver has no {name}.")
-        function = PROTOTYPE(*_SIGNATURES[name])(address)
+        function = PROTOTYPE(*SIGNATURES[name])(address)
         setattr(self, name, function)
         return function
 
@@ -147,6 +159,12 @@ class Calls:
         values = (c_int * 4)()
         self.glGetIntegerv(name, values)
         return values
+
+    @staticmethod
+    def queried(function: Callable[..., Any], *arguments: int) -> int:
+        value = c_int()
+        function(*arguments, ctypes.byref(value))
+        return value.value
 
     def generate(self, function: Callable[..., Any]) -> int:
         name = c_uint()
@@ -202,7 +220,8 @@ class Calls:
         active_unit = self.integer(GL.ACTIVE_TEXTURE)
         scratch_unit = GL.TEXTURE0 + self.gl.default_texture_unit
         self.glActiveTexture(scratch_unit)
-        texture = self.integer(GL.TEXTURE_BINDING_2D)
+        textures = {target: self.integer(query) for target, query in GL.TEXTURE_BINDINGS.items()}
+        renderbuffer = self.integer(GL.RENDERBUFFER_BINDING)
         for target in _PIXEL_BUFFERS:
             self.glBindBuffer(target, 0)
         for name in _PIXEL_LAYOUT:
@@ -211,7 +230,11 @@ class Calls:
             yield
         finally:
             self.glActiveTexture(scratch_unit)
-            self.glBindTexture(GL.TEXTURE_2D, texture if self.glIsTexture(texture) else 0)
+            for target, value in textures.items():
+                self.glBindTexture(target, value if self.glIsTexture(value) else 0)
+            self.glBindRenderbuffer(
+                GL.RENDERBUFFER, renderbuffer if self.glIsRenderbuffer(renderbuffer) else 0
+            )
             self.glActiveTexture(active_unit)
             for name, value in pixel_store.items():
                 self.glPixelStorei(name, value)
@@ -264,13 +287,11 @@ class Calls:
         for each in enabled:
             self.glEnable(each)
 
-    def texture_size(self, texture: moderngl.Texture, level: int = 0) -> tuple[int, int]:
-        """As GL has it now; (0, 0) for a level that does not exist. Call it inside `state_kept`."""
-        width, height = c_int(), c_int()
-        self.glBindTexture(GL.TEXTURE_2D, texture.glo)
-        self.glGetTexLevelParameteriv(GL.TEXTURE_2D, level, GL.TEXTURE_WIDTH, ctypes.byref(width))
-        self.glGetTexLevelParameteriv(GL.TEXTURE_2D, level, GL.TEXTURE_HEIGHT, ctypes.byref(height))
-        return width.value, height.value
+    def texture_size(self, target: int, level: int = 0) -> tuple[int, ...]:
+        """Of the texture that is bound, as GL has it now. Zeros for a level that does not exist."""
+        sides = GL.TEXTURE_WIDTH, GL.TEXTURE_HEIGHT, GL.TEXTURE_DEPTH
+        asked = sides[:2] if target == GL.TEXTURE_2D else sides
+        return tuple(self.queried(self.glGetTexLevelParameteriv, target, level, side) for side in asked)
 
     def blit(self, source: int, size: tuple[int, int], target: int, box: tuple[int, int, int, int]) -> None:
         """Scale one framebuffer, of `size`, into the box (x, y, width, height) of another, both by GL name."""

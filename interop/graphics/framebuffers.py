@@ -9,9 +9,8 @@ read is looked for beforehand.
 
 import contextlib
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import moderngl
 
@@ -40,10 +39,15 @@ class Target:
     """A texture, and a framebuffer that draws into it."""
 
     def __init__(
-        self, calls: Calls, size: tuple[int, int], components: int = 4, internal_format: int | None = None
+        self,
+        calls: Calls,
+        size: tuple[int, int],
+        components: int = 4,
+        internal_format: int | None = None,
+        dtype: str = "f1",
     ) -> None:
         self._calls, self.size, self.internal_format = calls, size, internal_format
-        self.texture = calls.gl.texture(size, components, internal_format=internal_format)
+        self.texture = calls.gl.texture(size, components, dtype=dtype, internal_format=internal_format)
         self.framebuffer = calls.generate(calls.glGenFramebuffers)
         calls.glBindFramebuffer(GL.DRAW_FRAMEBUFFER, self.framebuffer)
         calls.glFramebufferTexture(GL.DRAW_FRAMEBUFFER, GL.COLOR_ATTACHMENT0, self.texture.glo, 0)
@@ -107,7 +111,7 @@ def _attached_image(calls: Calls) -> tuple[tuple[int, int], int] | None:
 
     def attachment(parameter: int) -> int:
         query = calls.glGetFramebufferAttachmentParameteriv
-        return _queried(query, GL.READ_FRAMEBUFFER, GL.COLOR_ATTACHMENT0, parameter)
+        return calls.queried(query, GL.READ_FRAMEBUFFER, GL.COLOR_ATTACHMENT0, parameter)
 
     kind = attachment(GL.FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE)
     if kind == GL.NONE:
@@ -120,21 +124,15 @@ def _attached_image(calls: Calls) -> tuple[tuple[int, int], int] | None:
     name = attachment(GL.FRAMEBUFFER_ATTACHMENT_OBJECT_NAME)
     if kind == GL.RENDERBUFFER and calls.glIsRenderbuffer(name):
         width, height, internal_format = (
-            _queried(calls.glGetNamedRenderbufferParameteriv, name, parameter)
+            calls.queried(calls.glGetNamedRenderbufferParameteriv, name, parameter)
             for parameter in (GL.RENDERBUFFER_WIDTH, GL.RENDERBUFFER_HEIGHT, GL.RENDERBUFFER_INTERNAL_FORMAT)
         )
     elif kind == GL.TEXTURE and calls.glIsTexture(name):
         level = attachment(GL.FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL)
         width, height, internal_format = (
-            _queried(calls.glGetTextureLevelParameteriv, name, level, parameter)
+            calls.queried(calls.glGetTextureLevelParameteriv, name, level, parameter)
             for parameter in (GL.TEXTURE_WIDTH, GL.TEXTURE_HEIGHT, GL.TEXTURE_INTERNAL_FORMAT)
         )
     else:  # deleted, and alive only as an attachment
         return None
     return (width, height), internal_format
-
-
-def _queried(function: Callable[..., Any], *arguments: int) -> int:
-    value = ctypes.c_int()
-    function(*arguments, ctypes.byref(value))
-    return value.value

@@ -14,7 +14,7 @@ from interop.system import sources
 class ShaderFile:
     """A .glsl file that has been built, and can be built again."""
 
-    def __init__(self, calls: Calls, path: Path, varyings: tuple[str, ...]) -> None:
+    def __init__(self, calls: Calls, path: Path | sources.Text, varyings: tuple[str, ...]) -> None:
         self._calls, self.path, self._varyings = calls, path.absolute(), varyings
         self.watch = sources.Watch()
         self.files: tuple[Path, ...] = ()  # it, and what it includes

@@ -23,12 +23,12 @@ _PLACE = re.compile(r"^(?:ERROR: )?(\d+)[:(](\d+)\)?", re.MULTILINE)  # Mesa and
 
 @dataclass(frozen=True)
 class ShaderSource:
-    path: Path
+    path: Path | sources.Text
     stages: dict[str, str]  # the text of each stage that the file has
     files: tuple[Path, ...]  # it, and what it includes
 
 
-def read(path: Path, watch: sources.Watch | None = None) -> ShaderSource:
+def read(path: Path | sources.Text, watch: sources.Watch | None = None) -> ShaderSource:
     source = sources.read(path, lambda line, number, _: f"#line {line} {number}", watch)
     version = _VERSION.search(source.text)
     head = version[0] if version else "#version 330 core"
@@ -39,7 +39,9 @@ def read(path: Path, watch: sources.Watch | None = None) -> ShaderSource:
         if macro in body:
             stages[stage] = f"{head}\n#define {macro}\n{body}"
     if "vertex" not in stages:
-        raise BuildError(f"{path} has no vertex stage. Put it under #ifdef VERTEX_SHADER.")
+        raise BuildError(
+            f"{path if isinstance(path, Path) else path.name} has no vertex stage. Put it under #ifdef VERTEX_SHADER."
+        )
     return ShaderSource(path, stages, source.files)
 
 

@@ -62,6 +62,13 @@ class Window:
         glfw.set_window_size(self.handle, round(size[0] * scale), round(size[1] * scale))
         glfw.show_window(self.handle)
 
+    def hide(self) -> None:
+        if self._windowed_box:
+            self.toggle_full_screen()
+        glfw.hide_window(self.handle)
+        glfw.set_window_should_close(self.handle, False)
+        glfw.poll_events()
+
     @property
     def size_pixels(self) -> tuple[int, int]:
         return glfw.get_framebuffer_size(self.handle)

@@ -51,7 +51,10 @@ def load(
 ) -> Model:
     if path.suffix.lower() == ".npz":
         return _resumed(path, most, columns, G, softening)
-    reading = _read(path, most, columns, is_G_given=bool(G))
+    return model_of(path, _read(path, most, columns, is_G_given=bool(G)), G, softening)
+
+
+def model_of(path: Path, reading: Reading, G: float | None, softening: float | None) -> Model:
     about_G = _about_given_G(path, G, reading)
     if G:
         source = "as given"

@@ -12,6 +12,7 @@ from interop.render.view import View
 # widths to the picture rather than to pixels gives every size of picture the same look.
 _WIDTHS = np.log2([1, 2, 4, 8, 16, 32, 64, 128])
 _SHARES = [0.001, 0.14, 0.2, 0.14, 0.07, 0.04, 0.025, 0.001]
+_SKY = 0.0003, 0.0004, 0.0011
 REACH_DOWN = 0.75  # of the taps between two levels, in the source's pixels
 
 
@@ -57,7 +58,7 @@ class Glow:
             texture.repeat_x = texture.repeat_y = False
             self._levels.append((texture, self._gl.framebuffer([texture])))
 
-    def finish(self, view: View) -> None:
+    def finish(self, view: View, over: bool) -> None:
         gl, shares = self._gl, self.shares
         gl.enable_only(moderngl.NOTHING)
         for level in range(1, len(shares)):
@@ -67,12 +68,20 @@ class Glow:
         gl.blend_func = moderngl.ONE, moderngl.ONE
         for level in range(len(shares) - 1, 1, -1):
             self._spread(level, level - 1, reach=reach_up(view), gain=shares[level] / shares[level - 1])
-        gl.disable(moderngl.BLEND)
+        gl.enable_only(moderngl.BLEND if over else moderngl.NOTHING)
+        gl.blend_func = moderngl.ONE, moderngl.ONE_MINUS_SRC_COLOR if over else moderngl.ONE
         view.target.use()
         self._levels[0][0].use(0)
         self._levels[1][0].use(1)
-        shaders.set_uniforms(self._tone.program, sharp=0, bloom=1, shares=(shares[0], shares[1]))
+        shaders.set_uniforms(
+            self._tone.program,
+            sharp=0,
+            bloom=1,
+            shares=(shares[0], shares[1]),
+            sky=(0, 0, 0) if over else _SKY,
+        )
         self._tone.render(vertices=3)
+        gl.disable(moderngl.BLEND)
 
     def _spread(self, source: int, target: int, reach: float, gain: float) -> None:
         texture = self._levels[source][0]

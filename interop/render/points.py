@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+
 import moderngl
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -57,8 +59,11 @@ class PointRenderer:
         self._points = gl.vertex_array(shaders.shipped(gl, "stars"), content)
         self._glow = Glow(gl)
 
-    def draw(self, view: View) -> None:
-        gl = self._gl
+    def draw(self, view: View, count: int | None = None, *, over: bool = False) -> None:
+        """The first `count` points, or all. With `over`, their light adds to what the target holds."""
+        gl, count = self._gl, self._count if count is None else operator.index(count)
+        if not 0 <= count <= self._count:
+            raise UsageError(f"The buffer holds {self._count:,} points, so {count:,} cannot be drawn.")
         self._glow.begin(view.size)
         gl.enable_only(moderngl.BLEND | moderngl.PROGRAM_POINT_SIZE)
         gl.blend_func = moderngl.ONE, moderngl.ONE
@@ -70,8 +75,8 @@ class PointRenderer:
             exposure=self.brightness * exposure(view),
             reddening=self._reddening,
         )
-        self._points.render(moderngl.POINTS, vertices=self._count)
-        self._glow.finish(view)
+        self._points.render(moderngl.POINTS, vertices=count)
+        self._glow.finish(view, over)
 
     def close(self) -> None:
         self._glow.close()

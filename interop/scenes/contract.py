@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Scene(ABC):
 
     @dataclass(frozen=True)
     class Parameters:
-        """Replace it with a frozen dataclass of ints, floats, bools, strings, paths and Literals."""
+        """Replace it with a class of annotated ints, floats, bools, strings, paths and Literals."""
 
     workload_version: int = 1  # raise it when a change makes FPS incomparable with earlier runs
     chaotic: ClassVar[bool] = False  # rounding errors grow, so only the first pictures are compared
@@ -74,6 +74,13 @@ class Scene(ABC):
     up: Literal["y", "z"] = "y"
     azimuth_degrees: float = 0
     elevation_degrees: float = 25
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A plain class of annotated parameters becomes a frozen dataclass."""
+        super().__init_subclass__(**options)
+        declared = vars(cls).get("Parameters")
+        if not is_dataclass(declared) and getattr(declared, "__annotations__", None):
+            dataclass(frozen=True)(declared)  # type: ignore[arg-type]
 
     def __init__(self, bridge: Bridge, parameters: Any) -> None:
         self.bridge, self.parameters = bridge, parameters
@@ -110,6 +117,10 @@ class Scene(ABC):
 
     def log_values(self) -> Mapping[str, float]:
         """Columns for `--log`, asked for after each `step`, in its hand-over. One named `time` replaces the usual."""
+        return {}
+
+    def arrays(self) -> Mapping[str, NDArray[Any]]:
+        """For `Player.state`. Nothing is acquired."""
         return {}
 
     def verify(self) -> Sequence[Check]:

@@ -30,6 +30,17 @@ class Benchmark(NamedTuple):
     round_seconds: float | None = None  # of the action, however many frames a round has. None is 60 FPS
 
 
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    """From a program, in the place of a file's path."""
+
+    by_name: Mapping[str, Any]
+    name = "the arrays"
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Snapshots(NamedTuple):
     """The parameters that name a file to write and one to start from, which may be the same file."""
 
@@ -51,5 +62,7 @@ class Description:
     # For a parameter that the user sets, the benchmarks' settings that give way to it.
     replaces: Mapping[str, Sequence[str]] = field(default_factory=dict)
     lists: Sequence[str] = ()  # parameters whose value may hold commas
+    # For a parameter that a program may give as a mapping of arrays, the one that then holds them as Arrays.
+    arrays: Mapping[str, str] = field(default_factory=dict)
     snapshots: Snapshots | None = None
     summary: Callable[[Facts], list[str]] | None = None  # its lines at the end of `run`

@@ -39,7 +39,7 @@ def files_of(scene: Spec, users_folder: str = "scenes") -> dict[str, Path]:
 def files_of_check(name: str) -> dict[str, Path]:
     """Of one of the checks that the gate runs: `sharing/TRANSPORT/…` or `scenes/LABEL/…`."""
     match name.split("/"):
-        case ["sharing", *_]:
+        case ["sharing" | "images", *_]:
             modules = "interop.verify.checks.sharing", "interop.sharing.round_trip"
             return dependencies.sources_named_in("".join(map(dependencies.text_of, modules)))
         case ["scenes", label, _]:

@@ -60,18 +60,29 @@ def kinds(declared: type) -> dict[str, Any]:
 
 
 def parse(scene: str, declared: type, texts: Mapping[str, str]) -> Any:
-    known = kinds(declared)
-    if unknown := [name for name in texts if name not in known]:
-        has = f"Its parameters are {', '.join(known)}" if known else "It has none"
-        raise UsageError(f"{scene} has no parameter {unknown[0]!r}. {has}.")
-    values = {}
+    values = {name: parse_one(scene, declared, name, text) for name, text in texts.items()}
     for field in dataclasses.fields(declared):
-        if field.name in texts:
-            limits = field.metadata.get("minimum"), field.metadata.get("maximum")
-            values[field.name] = value_of(field.name, texts[field.name], known[field.name], *limits)
-        elif field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
-            raise UsageError(f"{scene} needs a value for {field.name}: add :{field.name}=VALUE to its name.")
+        if field.name not in values:
+            parse_one(scene, declared, field.name, None)  # which refuses one that has no default
     return declared(**values)
+
+
+def parse_one(scene: str, declared: type, name: str, text: str | None) -> Any:
+    """With no text, its default."""
+    fields = {field.name: field for field in dataclasses.fields(declared)}
+    if name not in fields:
+        has = f"Its parameters are {', '.join(fields)}" if fields else "It has none"
+        raise UsageError(f"{scene} has no parameter {name!r}. {has}.")
+    field = fields[name]
+    if text is not None:
+        return value_of(
+            name, text, kinds(declared)[name], field.metadata.get("minimum"), field.metadata.get("maximum")
+        )
+    if field.default_factory is not dataclasses.MISSING:
+        return field.default_factory()
+    if field.default is dataclasses.MISSING:
+        raise UsageError(f"{scene} needs a value for {name}: add :{name}=VALUE to its name.")
+    return field.default
 
 
 def value_of(

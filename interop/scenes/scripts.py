@@ -42,13 +42,16 @@ def load(script: Path) -> type[Scene]:
     if len(leaves) != 1:
         names = ", ".join(sorted(kind.__name__ for kind in leaves)) or "none"
         raise UsageError(f"{script} must define one subclass of interop.Scene. It defines {names}.")
-    (scene,) = leaves
+    return checked(leaves[0], f" in {script}")
+
+
+def checked(scene: type[Scene], where: str = "") -> type[Scene]:
     if missing := sorted(scene.__abstractmethods__):
-        raise UsageError(f"{scene.__name__} in {script} lacks the method {' and '.join(missing)}.")
+        raise UsageError(f"{scene.__name__}{where} lacks the method {' and '.join(missing)}.")
     if not dataclasses.is_dataclass(scene.Parameters):
-        raise UsageError(f"{scene.__name__}.Parameters in {script} must be a dataclass.")
+        raise UsageError(f"{scene.__name__}.Parameters{where} must be a dataclass, or have annotations.")
     if len(inspect.signature(scene).parameters) != 2:
-        raise UsageError(f"{scene.__name__} in {script} must be built as __init__(self, bridge, parameters).")
+        raise UsageError(f"{scene.__name__}{where} must be built as __init__(self, bridge, parameters).")
     return scene
 
 

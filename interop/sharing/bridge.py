@@ -6,7 +6,6 @@ import contextlib
 import os
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Self, overload
 
 import moderngl
@@ -14,12 +13,15 @@ import pyopencl as cl
 
 from interop.compute.programs import Program, ProgramFile
 from interop.errors import UsageError
-from interop.graphics import forks
+from interop.graphics import adoption, forks
 from interop.graphics.calls import Calls
 from interop.graphics.reloading import ShaderFile
 from interop.sharing.connection import Connection
+from interop.sharing.formats import ImageKind, TextureFormat
 from interop.sharing.shared import AnyShared, SharedBuffer, SharedTexture
+from interop.system import sources
 
+_Image = moderngl.Texture | moderngl.Texture3D | moderngl.TextureArray | moderngl.Renderbuffer
 _connections: weakref.WeakKeyDictionary[Bridge, Connection] = weakref.WeakKeyDictionary()
 
 
@@ -34,14 +36,17 @@ class Bridge:
 
     @classmethod
     def attach(
-        cls, gl: moderngl.Context, *, device: str | int | None = None, transport: str = "auto"
+        cls, gl: moderngl.Context | None = None, *, device: str | int | None = None, transport: str = "auto"
     ) -> Self:
         """A bridge to the caller's context, which must be current. Close the bridge before the context.
 
+        With no `gl`, it is whichever context is current, of any toolkit.
         `device` is an index or part of a name; by default it is the GPU that `gl` renders on.
         """
         from interop.sharing import selection  # verify's scripts run without the packages that it needs
 
+        if gl is None:
+            gl = adoption.current_context()
         if not isinstance(gl, moderngl.Context):
             raise UsageError(f"attach takes a moderngl context, not {type(gl).__name__}.")
         calls = Calls(gl)
@@ -93,16 +98,16 @@ class Bridge:
         return dict(self._connection.plan.passed_over)
 
     def program(self, path: str | os.PathLike[str], defines: Mapping[str, object] | None = None) -> Program:
-        """Build a .cl file. Its kernels are the result's attributes."""
-        file = ProgramFile(self.context, Path(path), defines)
+        """Build a .cl file, or OpenCL C given as text. Its kernels are the result's attributes."""
+        file = ProgramFile(self.context, sources.file_or_text(path), defines)
         if self._on_build:
             self._on_build(file)
         return Program(file)
 
     def shader(self, path: str | os.PathLike[str], varyings: Sequence[str] = ()) -> moderngl.Program:
-        """Build a .glsl file, whose stages stand under `#ifdef VERTEX_SHADER` and `FRAGMENT_SHADER`."""
+        """Build a .glsl file or text, whose stages stand under `#ifdef VERTEX_SHADER` and `FRAGMENT_SHADER`."""
         self._connection.enter()
-        file = ShaderFile(self._connection.calls, Path(path), tuple(varyings))
+        file = ShaderFile(self._connection.calls, sources.file_or_text(path), tuple(varyings))
         if self._on_build:
             self._on_build(file)
         return file.program
@@ -115,15 +120,52 @@ class Bridge:
         self, size: tuple[int, int], components: int = 4, *, dtype: str = "f1", access: str = "read-write"
     ) -> SharedTexture:
         """A new 2D texture of zeros, with moderngl's `components` and `dtype`: RGBA8 by default."""
-        return self._connection.texture(size, components, dtype=dtype, access=access)
+        return self._connection.image(ImageKind.TEXTURE, size, TextureFormat(components, dtype), access)
+
+    def texture3d(
+        self,
+        size: tuple[int, int, int],
+        components: int = 4,
+        *,
+        dtype: str = "f1",
+        access: str = "read-write",
+    ) -> SharedTexture:
+        return self._connection.image(ImageKind.TEXTURE_3D, size, TextureFormat(components, dtype), access)
+
+    def texture_array(
+        self,
+        size: tuple[int, int, int],
+        components: int = 4,
+        *,
+        dtype: str = "f1",
+        access: str = "read-write",
+    ) -> SharedTexture:
+        """`size` is the width, the height and the number of layers."""
+        return self._connection.image(ImageKind.TEXTURE_ARRAY, size, TextureFormat(components, dtype), access)
+
+    def renderbuffer(
+        self, size: tuple[int, int], components: int = 4, *, dtype: str = "f1", access: str = "read-write"
+    ) -> SharedTexture:
+        return self._connection.image(ImageKind.RENDERBUFFER, size, TextureFormat(components, dtype), access)
 
     @overload
     def share(self, existing: moderngl.Buffer, *, access: str = "read-write") -> SharedBuffer: ...
     @overload
-    def share(self, existing: moderngl.Texture, *, access: str = "read-write") -> SharedTexture: ...
-    def share(self, existing: moderngl.Buffer | moderngl.Texture, *, access: str = "read-write") -> AnyShared:
-        """Share the caller's own object, in the storage that it has. Only gl-sharing does so with no copy."""
-        return self._connection.share(existing, access)
+    def share(self, existing: _Image, *, access: str = "read-write") -> SharedTexture: ...
+    @overload
+    def share(self, existing: int, *, access: str = "read-write", target: int) -> AnyShared: ...
+    def share(
+        self,
+        existing: moderngl.Buffer | _Image | int,
+        *,
+        access: str = "read-write",
+        target: int | None = None,
+    ) -> AnyShared:
+        """Share the caller's own object, in the storage that it has. Only gl-sharing does so with no copy.
+
+        An object's GL name needs its `target`, such as GL_ARRAY_BUFFER or GL_TEXTURE_2D.
+        """
+        return self._connection.share(existing, access, target)
 
     def acquire(self, *objects: AnyShared) -> contextlib.AbstractContextManager[None]:
         """Lend objects to OpenCL: inside, kernels on `.queue` see all that GL did; after, the reverse.

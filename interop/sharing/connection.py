@@ -9,27 +9,29 @@ import atexit
 import contextlib
 import ctypes
 import gc
+import math
+import numbers
 import threading
 import weakref
-from collections.abc import Callable, Iterator
-from typing import Self
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
 
 import moderngl
 import pyopencl as cl
 
 from interop.compute import devices
 from interop.errors import MachineError, UsageError
-from interop.graphics import forks
+from interop.graphics import forks, named
 from interop.graphics.calls import Calls
 from interop.graphics.display import Display
 from interop.results import stages
 from interop.sharing import gl_sharing, limits, sealing
-from interop.sharing.formats import TextureFormat
+from interop.sharing.formats import ImageKind, TextureFormat
 from interop.sharing.plan import Plan
 from interop.sharing.registry import TRANSPORTS
 from interop.sharing.resource import Resource
 from interop.sharing.shared import AnyShared, Shared, SharedBuffer, SharedTexture
-from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
+from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport, contents_of
 
 _OPENCL_OBJECTS = (cl.MemoryObjectHolder, cl.Kernel, cl.Program, cl.CommandQueue, cl.Context)
 
@@ -90,35 +92,47 @@ class Connection:
             shared.gl.clear()
         return shared
 
-    def texture(
-        self, size: tuple[int, int], components: int = 4, *, dtype: str = "f1", access: str = "read-write"
-    ) -> SharedTexture:
+    def texture(self, size: tuple[int, int], *, access: str) -> SharedTexture:
+        """Of RGBA8."""
+        return self.image(ImageKind.TEXTURE, size, TextureFormat(4, "f1"), access)
+
+    def image(self, kind: ImageKind, size: Sequence[int], form: TextureFormat, access: str) -> SharedTexture:
         self.enter()
-        form = TextureFormat(components, dtype)
-        width, height = limits.checked_texture_size(self.calls.gl, self.queue, size, form)
+        sides = limits.checked_image_size(self.calls.gl, self.queue, kind, size, form)
         resource = self._make(
             self.texture_transport,
             access,
-            lambda by, cleanup: by.texture((width, height), form, access, cleanup),
-            may_copy=not self.plan.strict_textures,
+            lambda by, cleanup: by.image(kind, sides, form, access, cleanup),
+            may_copy=not self.plan.strict_textures or kind is not ImageKind.TEXTURE,
         )
         shared = SharedTexture(resource)
         self._resource_of[shared] = resource
         with self.calls.state_kept():
-            shared.gl.write(bytes(width * height * form.pixel_bytes))
+            contents_of(self.calls, shared.gl).write(bytes(math.prod(sides) * form.pixel_bytes))
         return shared
 
-    def share(self, existing: moderngl.Buffer | moderngl.Texture, access: str) -> AnyShared:
+    def share(self, existing: Any, access: str, target: int | None = None) -> AnyShared:
         self.enter()
+        if isinstance(existing, numbers.Integral | ctypes.c_uint):
+            existing = self._named(int(getattr(existing, "value", existing)), target)
         limits.require_shareable(self.calls.gl, self.queue, existing)
-        is_buffer = isinstance(existing, moderngl.Buffer)
-        name = self.transport if is_buffer else self.texture_transport
+        is_image = ImageKind.of(existing) is not None
+        name = self.texture_transport if is_image else self.transport
         resource = self._make(
             name, access, lambda by, cleanup: by.share(existing, access, cleanup), borrowed=True
         )
-        shared = SharedBuffer(resource) if is_buffer else SharedTexture(resource)
+        shared = SharedTexture(resource) if is_image else SharedBuffer(resource)
         self._resource_of[shared] = resource
         return shared
+
+    def _named(self, name: int, target: int | None) -> object:
+        if target is None:
+            raise UsageError("A GL name needs its target, as in share(name, target=GL_ARRAY_BUFFER).")
+        found = named.wrap(self.calls, name, int(target))
+        for other in (each.storage.gl for each in self.resources if not each.closed):
+            if (other.glo, ImageKind.of(other)) == (name, ImageKind.of(found)):
+                raise UsageError("This object is shared already.")
+        return found
 
     def _make(
         self,
@@ -189,7 +203,7 @@ class Connection:
             resource.require_free()
             if resource.storage.gl.size != resource.size:
                 raise UsageError(
-                    "This buffer was reallocated after it was shared. Close it and share it again."
+                    "This object was reallocated after it was shared. Close it and share it again."
                 )
             if resource in resources:
                 raise UsageError("The same object is given twice.")

@@ -14,7 +14,7 @@ from interop.compute import devices, loader
 from interop.drivers import loaded
 from interop.graphics import enums as GL
 from interop.graphics.calls import Calls
-from interop.sharing.formats import TextureFormat
+from interop.sharing.formats import ImageKind, TextureFormat
 from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
 
 if TYPE_CHECKING:
@@ -57,9 +57,12 @@ class ExternalMemory(Transport):
         handle = self._import_into_cl("clCreateBufferWithProperties", allocation, access, size_bytes)
         return Storage(buffer, cl.Buffer.from_int_ptr(handle, retain=False), access)
 
-    def texture(self, size: tuple[int, int], form: TextureFormat, access: str, cleanup: ExitStack) -> Storage:
-        if form != TextureFormat(4, "f1"):
-            raise DeclinedError("external-memory carries only RGBA8 textures")
+    def image(
+        self, kind: ImageKind, size: tuple[int, ...], form: TextureFormat, access: str, cleanup: ExitStack
+    ) -> Storage:
+        if (kind, form) != (ImageKind.TEXTURE, TextureFormat(4, "f1")):
+            raise DeclinedError("external-memory carries only RGBA8 textures of two dimensions")
+        size = size[0], size[1]
         calls, allocation = self.calls, self._exporter.for_rgba8_image(size, cleanup)
         memory = self._import_into_gl(allocation, cleanup)
         # An ordinary moderngl texture, whose storage is then replaced, keeps all of its methods.

@@ -1,10 +1,16 @@
-"""Texture formats, as moderngl and OpenCL each name them."""
+"""The kinds and formats of images, as moderngl and OpenCL each name them."""
 
+import enum
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+import moderngl
 import pyopencl as cl
 
 from interop.errors import UsageError
+from interop.graphics import enums as GL
+from interop.graphics.named import NamedImage
 
 _ORDERS = {1: cl.channel_order.R, 2: cl.channel_order.RG, 4: cl.channel_order.RGBA}
 _TYPES = {
@@ -42,3 +48,44 @@ class TextureFormat:
     @property
     def pixel_bytes(self) -> int:
         return self.components * int(self.dtype[-1])
+
+
+class ImageKind(enum.Enum):
+    """Each value is GL's target."""
+
+    TEXTURE = GL.TEXTURE_2D
+    TEXTURE_3D = GL.TEXTURE_3D
+    TEXTURE_ARRAY = GL.TEXTURE_2D_ARRAY
+    RENDERBUFFER = GL.RENDERBUFFER
+
+    @classmethod
+    def of(cls, image: object) -> "ImageKind | None":
+        """None for anything but an image."""
+        if isinstance(image, NamedImage):
+            return cls(image.target)
+        return next((kind for kind, (made, _) in _KINDS.items() if isinstance(image, made)), None)
+
+    @property
+    def cl(self) -> cl.mem_object_type:
+        return _KINDS[self][1]
+
+    @property
+    def sides(self) -> int:
+        return 2 if self.cl == cl.mem_object_type.IMAGE2D else 3
+
+    def make(self, gl: moderngl.Context, size: Any, form: TextureFormat) -> Any:
+        makers: dict[ImageKind, Callable[..., object]] = {
+            ImageKind.TEXTURE: gl.texture,
+            ImageKind.TEXTURE_3D: gl.texture3d,
+            ImageKind.TEXTURE_ARRAY: gl.texture_array,
+            ImageKind.RENDERBUFFER: gl.renderbuffer,
+        }
+        return makers[self](size, form.components, dtype=form.dtype)
+
+
+_KINDS = {
+    ImageKind.TEXTURE: (moderngl.Texture, cl.mem_object_type.IMAGE2D),
+    ImageKind.TEXTURE_3D: (moderngl.Texture3D, cl.mem_object_type.IMAGE3D),
+    ImageKind.TEXTURE_ARRAY: (moderngl.TextureArray, cl.mem_object_type.IMAGE2D_ARRAY),
+    ImageKind.RENDERBUFFER: (moderngl.Renderbuffer, cl.mem_object_type.IMAGE2D),
+}

@@ -4,15 +4,15 @@ import dataclasses
 from collections.abc import Sequence
 from contextlib import ExitStack
 from ctypes import c_ssize_t, c_void_p
+from typing import Any
 
-import moderngl
 import pyopencl as cl
 
 from interop.compute import loader, quirks
-from interop.graphics import enums as GL
 from interop.graphics import x11
 from interop.graphics.binding import Binding
 from interop.graphics.calls import Calls
+from interop.sharing.formats import ImageKind
 from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
 
 _CL_CONTEXT_PLATFORM = 0x1084
@@ -65,16 +65,20 @@ class GlSharing(Transport):
     def obstacle(calls: Calls, device: cl.Device) -> str:
         return "" if calls.binding else "the GL context is not from GLX, EGL, WGL or CGL"
 
-    def share(self, existing: moderngl.Buffer | moderngl.Texture, access: str, cleanup: ExitStack) -> Storage:
+    def share(self, existing: Any, access: str, cleanup: ExitStack) -> Storage:
         self.gl.finish()
-        head = self.context.int_ptr, ACCESS_FLAGS[access]
-        if isinstance(existing, moderngl.Buffer):
+        head, kind = (self.context.int_ptr, ACCESS_FLAGS[access]), ImageKind.of(existing)
+        if not kind:
             handle = loader.create("clCreateFromGLBuffer", *head, existing.glo)
             return Storage(existing, cl.Buffer.from_int_ptr(handle, retain=False), access)
-        if self.calls.texture_size(existing, level=1) != (0, 0):
-            raise DeclinedError("a mipmapped texture reads as zeros on some drivers")
         try:
-            handle = loader.create("clCreateFromGLTexture", *head, GL.TEXTURE_2D, 0, existing.glo)
+            if kind is ImageKind.RENDERBUFFER:
+                handle = loader.create("clCreateFromGLRenderbuffer", *head, existing.glo)
+            else:
+                self.calls.glBindTexture(kind.value, existing.glo)
+                if any(self.calls.texture_size(kind.value, level=1)):
+                    raise DeclinedError("a mipmapped texture reads as zeros on some drivers")
+                handle = loader.create("clCreateFromGLTexture", *head, kind.value, 0, existing.glo)
         except loader.CallError as error:
             raise DeclinedError(str(error)) from None
         return Storage(existing, cl.Image.from_int_ptr(handle, retain=False), access)

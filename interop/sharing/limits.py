@@ -1,13 +1,17 @@
 """What can be shared, and how large it may be."""
 
+import math
 import operator
+from collections.abc import Sequence
+from typing import Any
 
 import moderngl
 import pyopencl as cl
 
 from interop.errors import MachineError, UsageError
 from interop.graphics.calls import is_released
-from interop.sharing.formats import TextureFormat
+from interop.graphics.named import NamedBuffer
+from interop.sharing.formats import ImageKind, TextureFormat
 
 LARGEST_BUFFER_BYTES = 2**31 - 1  # moderngl keeps sizes in a C int
 
@@ -20,37 +24,54 @@ def checked_buffer_size(queue: cl.CommandQueue, size_bytes: int) -> int:
     return size_bytes
 
 
-def checked_texture_size(
-    gl: moderngl.Context, queue: cl.CommandQueue, size: tuple[int, int], form: TextureFormat
-) -> tuple[int, int]:
+def checked_image_size(
+    gl: moderngl.Context, queue: cl.CommandQueue, kind: ImageKind, size: Sequence[int], form: TextureFormat
+) -> tuple[int, ...]:
     device = queue.device
     if not device.image_support:
         raise MachineError(f"{device.name.strip()} has no images, so it cannot share textures.")
-    kinds = cl.get_supported_image_formats(queue.context, cl.mem_flags.READ_WRITE, cl.mem_object_type.IMAGE2D)
-    if form.cl not in kinds:
+    if form.cl not in cl.get_supported_image_formats(queue.context, cl.mem_flags.READ_WRITE, kind.cl):
         raise UsageError(
             f"{device.name.strip()} has no image format for {form.components} × {form.dtype}. "
             "Every device has 4 × f1, f2 and f4."
         )
-    width, height = map(operator.index, size)
-    most = min(device.image2d_max_width, device.image2d_max_height, gl.info["GL_MAX_TEXTURE_SIZE"])
-    if not (1 <= width <= most and 1 <= height <= most):
-        raise UsageError(f"A shared texture here is 1 to {most:,} pixels a side, not {width}×{height}.")
-    return width, height
+    sides = tuple(map(operator.index, size))
+    if len(sides) != kind.sides:
+        advice = " For three, use texture3d or texture_array." if len(sides) == 3 else ""
+        raise UsageError(f"This size needs {kind.sides} numbers, and {sides} has {len(sides)}.{advice}")
+    flat = min(device.image2d_max_width, device.image2d_max_height, gl.info["GL_MAX_TEXTURE_SIZE"])
+    most = [flat, flat]
+    if kind is ImageKind.TEXTURE_3D:
+        deep = device.image3d_max_width, device.image3d_max_height, device.image3d_max_depth
+        most = [min(*deep, gl.info["GL_MAX_3D_TEXTURE_SIZE"])] * 3
+    elif kind is ImageKind.TEXTURE_ARRAY:
+        most.append(min(device.image_max_array_size, gl.info["GL_MAX_ARRAY_TEXTURE_LAYERS"]))
+    if not all(1 <= side <= limit for side, limit in zip(sides, most, strict=True)):
+        layers = f", in up to {most[2]:,} layers" if kind is ImageKind.TEXTURE_ARRAY else ""
+        given = "×".join(map(str, sides))
+        raise UsageError(f"A shared texture here is 1 to {most[0]:,} pixels a side{layers}, not {given}.")
+    if kind.sides == 3:
+        checked_buffer_size(queue, math.prod(sides) * form.pixel_bytes)
+    return sides
 
 
-def require_shareable(gl: moderngl.Context, queue: cl.CommandQueue, existing: object) -> None:
-    if not isinstance(existing, moderngl.Buffer | moderngl.Texture):
-        raise UsageError(f"Only a moderngl Buffer or Texture can be shared, not {type(existing).__name__}.")
+def require_shareable(gl: moderngl.Context, queue: cl.CommandQueue, existing: Any) -> None:
+    kind = ImageKind.of(existing)
+    if not (kind or isinstance(existing, moderngl.Buffer | NamedBuffer)):
+        raise UsageError(
+            f"Only a moderngl buffer or texture, or a GL name, can be shared, not {type(existing).__name__}."
+        )
     if existing.ctx is not gl:
         raise UsageError("This object belongs to another GL context.")
     if "release" in vars(existing):  # which is the guard that sharing puts on it
         raise UsageError("This object is shared already.")
     if is_released(existing):
         raise UsageError("This object has been released.")
-    if isinstance(existing, moderngl.Buffer):
+    if not kind:
         checked_buffer_size(queue, existing.size)
-    elif existing.samples or existing.depth:
+    elif isinstance(existing, moderngl.Texture | moderngl.Renderbuffer) and (
+        existing.samples or existing.depth
+    ):
         raise UsageError("A depth or multisample texture cannot be shared. Copy it to a colour texture.")
     else:
-        checked_texture_size(gl, queue, existing.size, TextureFormat(existing.components, existing.dtype))
+        checked_image_size(gl, queue, kind, existing.size, TextureFormat(existing.components, existing.dtype))

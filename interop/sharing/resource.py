@@ -13,6 +13,8 @@ import moderngl
 
 from interop.errors import UsageError
 from interop.graphics import forks
+from interop.graphics.calls import Calls
+from interop.graphics.texture_drawing import TextureDrawing
 from interop.sharing.staging import Staging
 from interop.sharing.transport import Storage, Transport
 
@@ -22,6 +24,8 @@ _OWN_REFERENCES = 2  # to an OpenCL handle: the storage's, and the argument of s
 
 
 class Owner(Protocol):
+    calls: Calls
+
     def enter(self) -> None: ...
     def sweep(self) -> None: ...
 
@@ -67,6 +71,14 @@ class Resource:
         elif self.carrier.name == "gl-sharing":
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.storage.cl))
         self._cleanup.close()
+
+    @functools.cached_property
+    def drawing(self) -> TextureDrawing:
+        return TextureDrawing(self._owner.calls, self._cleanup)
+
+    def prepare_to_draw(self) -> None:
+        self.require_free()
+        self._owner.enter()
 
     def require_open(self) -> None:
         forks.require_original()

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import moderngl
 import pyopencl as cl
 
+from interop.errors import UsageError
 from interop.sharing.resource import Resource
+
+if TYPE_CHECKING:
+    from interop.graphics.texture_drawing import Colormap
+    from interop.render.view import View
 
 GlObject = TypeVar("GlObject", moderngl.Buffer, moderngl.Texture)
 ClObject = TypeVar("ClObject", cl.Buffer, cl.Image)
@@ -48,7 +53,25 @@ class SharedBuffer(Shared[moderngl.Buffer, cl.Buffer]):
 
 
 class SharedTexture(Shared[moderngl.Texture, cl.Image]):
-    pass
+    """A texture of any kind, or a renderbuffer."""
+
+    def draw(
+        self,
+        view: View | moderngl.Framebuffer,
+        colormap: Colormap | None = None,
+        range: tuple[float, float] = (0, 1),
+        *,
+        channel: int = 0,
+    ) -> None:
+        """Fill a view with a 2D texture, as large as fits, with its first row at the bottom.
+
+        Values in `range` run through the colour map. With no map, it is shown in its own colours.
+        """
+        self._resource.prepare_to_draw()
+        if not isinstance(self.gl, moderngl.Texture):
+            raise UsageError("Only a 2D texture of moderngl's can be drawn.")
+        target = view if isinstance(view, moderngl.Framebuffer) else view.target
+        self._resource.drawing.draw(self.gl, target, colormap, range, channel)
 
 
 AnyShared = Shared[Any, Any]

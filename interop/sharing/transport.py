@@ -12,7 +12,8 @@ import pyopencl as cl
 
 from interop.errors import MachineError
 from interop.graphics.calls import Calls
-from interop.sharing.formats import TextureFormat
+from interop.graphics.named import NamedImage
+from interop.sharing.formats import ImageKind, TextureFormat
 
 ACCESS_FLAGS = {
     "read": cl.mem_flags.READ_ONLY,
@@ -27,7 +28,7 @@ class DeclinedError(MachineError):
 
 @dataclass(eq=False)
 class Storage:
-    gl: Any  # a moderngl Buffer or Texture
+    gl: Any  # a moderngl object, or one of graphics/named.py
     cl: Any  # a pyopencl Buffer or Image
     access: str
     host: Any = None  # the array that a copy passes through
@@ -56,13 +57,15 @@ class Transport:
         cleanup.callback(buffer.release)
         return self.share(buffer, access, cleanup)
 
-    def texture(self, size: tuple[int, int], form: TextureFormat, access: str, cleanup: ExitStack) -> Storage:
-        texture = self.gl.texture(size, form.components, dtype=form.dtype)
-        cleanup.callback(texture.release)
-        return self.share(texture, access, cleanup)
+    def image(
+        self, kind: ImageKind, size: tuple[int, ...], form: TextureFormat, access: str, cleanup: ExitStack
+    ) -> Storage:
+        image = kind.make(self.gl, size, form)
+        cleanup.callback(image.release)
+        return self.share(image, access, cleanup)
 
-    def share(self, existing: moderngl.Buffer | moderngl.Texture, access: str, cleanup: ExitStack) -> Storage:
-        kind = "an existing buffer" if isinstance(existing, moderngl.Buffer) else "textures"
+    def share(self, existing: Any, access: str, cleanup: ExitStack) -> Storage:
+        kind = "textures" if ImageKind.of(existing) else "an existing buffer"
         raise DeclinedError(f"{self.name} cannot carry {kind}")
 
     def acquire(self, storages: Sequence[Storage]) -> None:
@@ -73,3 +76,12 @@ class Transport:
 
     def deliver(self, storages: Sequence[Storage]) -> None:
         pass
+
+
+def contents_of(calls: Calls, thing: Any) -> Any:
+    """What reads and writes a GL object. moderngl cannot do so for a renderbuffer."""
+    return (
+        NamedImage(calls, thing.glo, ImageKind.RENDERBUFFER.value)
+        if isinstance(thing, moderngl.Renderbuffer)
+        else thing
+    )

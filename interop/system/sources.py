@@ -1,16 +1,19 @@
 """Finding kernels and shaders, and reading them with their includes."""
 
 import contextlib
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from interop.errors import BuildError, UsageError
 from interop.system import encoding
 
 _PACKAGE = Path(__file__).parent.parent
 _INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
+_BODY = re.compile(r"\)\s*\{|\n.*\{", re.DOTALL)
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _END_OF_BRANCH = re.compile(r"\s*#\s*(else|elif|endif)\b.*(?<!\\)$")
 
@@ -65,7 +68,24 @@ def _stamp(file: Path) -> tuple[int, int] | None:
     return status.st_mtime_ns, status.st_size
 
 
-def read(path: Path, marker: Callable[[int, int, Path], str], watch: Watch | None = None) -> Source:
+@dataclass(frozen=True)
+class Text:
+    """Source that a program gave in the place of a file. It includes from the working folder."""
+
+    text: str
+    name = "<source>"
+
+    def absolute(self) -> Self:
+        return self
+
+
+def file_or_text(given: str | os.PathLike[str]) -> Path | Text:
+    """Any kernel or shader has a function's body, which hardly any file's name has."""
+    is_text = isinstance(given, str) and _BODY.search(given) and not os.path.exists(given)  # noqa: PTH110 (pathlib's raises for a long name)
+    return Text(str(given)) if is_text else Path(given)
+
+
+def read(path: Path | Text, marker: Callable[[int, int, Path], str], watch: Watch | None = None) -> Source:
     """A file with each `#include "name"` replaced by that file, once.
 
     GLSL has no includes, and OpenCL's `-I` breaks on paths with spaces. `marker(line, file number, file)`
@@ -79,14 +99,14 @@ def read(path: Path, marker: Callable[[int, int, Path], str], watch: Watch | Non
         lines.append(line)
         origins.append((file, row))
 
-    def expand(file: Path) -> None:
+    def expand(file: Path, text: str | None = None) -> None:
         number = len(files)
         files.append(file)
         if watch:
             watch.note(file)
         add(marker(1, number, file), file, 1)
         has_included = False
-        for row, line in enumerate(_LINE_END.split(_text_of(file)), start=1):
+        for row, line in enumerate(_LINE_END.split(text or _text_of(file)), start=1):
             if include := _INCLUDE.match(line):
                 included = (file.parent / include[1]).resolve()
                 if not included.is_file():
@@ -101,7 +121,10 @@ def read(path: Path, marker: Callable[[int, int, Path], str], watch: Watch | Non
                 add(marker(row + 1, number, file), file, row)
 
     try:
-        expand(path.resolve())
+        if isinstance(path, Text):
+            expand(Path(path.name), path.text)
+        else:
+            expand(path.resolve())
     except OSError as error:
         raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
     # moderngl strips a shader's last line end, and NVIDIA refuses a `#line` that has none.

@@ -45,6 +45,8 @@ def checks(transports: Sequence[str], users_scenes: Sequence[str]) -> dict[str, 
     for transport in transports:
         for function in sharing.CHECKS:
             entries.append((f"sharing/{transport}", Entry(Group.SHARING, function, (transport,))))
+        # Under another name, so that the gate leaves it out: its scenes use none, and older baselines lack it.
+        entries.append((f"images/{transport}", Entry(Group.SHARING, sharing.texture_kinds, (transport,))))
     for label, spec in ({spec: spec for spec in users_scenes} or _BUILT_IN_SCENES).items():
         entries += [(f"scenes/{label}", Entry(Group.SCENES, function, (spec,))) for function in scenes.CHECKS]
     for group, functions in _WITHOUT_ARGUMENTS.items():

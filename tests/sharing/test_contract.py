@@ -16,10 +16,12 @@ import pytest
 
 import interop
 from interop.app.loop import FrameLoop
+from interop.graphics import enums as GL
 from interop.scenes.builtin import BUILT_IN
 from interop.scenes.catalog import choose
 from interop.sharing.bridge import connection_of
 from interop.sharing.registry import TRANSPORTS
+from interop.system import sources
 from interop.video import stills
 
 KERNELS = Path(__file__).with_name("kernels.cl")
@@ -311,3 +313,70 @@ def test_scenes_compute_rightly_and_draw_something_that_moves(app, name):
     assert [check for check in checks if not check.passed] == []
     assert pictures[-1].std() > 8
     assert np.abs(pictures[-1] - pictures[0]).max() > 30
+
+
+KINDS = {
+    "texture3d": ((5, 3, 4), "3d", GL.TEXTURE_3D),
+    "texture_array": ((5, 3, 4), "array", GL.TEXTURE_2D_ARRAY),
+    "renderbuffer": ((5, 3), "2d", GL.RENDERBUFFER),
+}
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_volumes_arrays_and_renderbuffers_go_both_ways(bridge, kind, by_name):
+    (size, suffix, target), gl = KINDS[kind], bridge.gl
+    if by_name:
+        own = getattr(gl, kind)(size, 4)
+        shared = bridge.share(own.glo, target=target)
+    else:
+        shared = getattr(bridge, kind)(size)
+        own = shared.gl
+    assert shared.transport in (bridge.transport, "copy")
+    if kind == "renderbuffer":
+        own = gl.framebuffer([own])
+        own.clear(0.2, 0.4, 0.6, 1)
+        there = np.tile([51, 102, 153, 255], 15)
+    else:
+        own.write(there := np.arange(240, dtype=np.uint8))
+    kernels, values = (
+        bridge.program(sources.kernel("verify/sharing")),
+        cl.array.zeros(bridge.queue, len(there), "f4"),
+    )
+    with bridge.acquire(shared):
+        getattr(kernels, f"read_{suffix}")(bridge.queue, size, None, shared, values.data)
+        getattr(kernels, f"write_{suffix}")(bridge.queue, size, None, shared, (1 - values).data)
+    assert np.rint(values.get() * 255).tolist() == there.tolist()
+    assert list(own.read(components=4) if kind == "renderbuffer" else own.read()) == (255 - there).tolist()
+    shared.close()
+    assert gl.error == "GL_NO_ERROR"
+
+
+def test_a_buffer_is_shared_by_its_name_until_it_is_deleted(bridge, kernels):
+    own = bridge.gl.buffer(np.arange(4, dtype=np.uint32))
+    shared = bridge.share(own.glo, target=GL.ARRAY_BUFFER)
+    with bridge.acquire(shared):
+        kernels.add(bridge.queue, (4,), None, shared, 10)
+    assert np.frombuffer(own.read(), np.uint32).tolist() == [10, 11, 12, 13]
+    with pytest.raises(interop.UsageError, match="already"):
+        bridge.share(own.glo, target=GL.ARRAY_BUFFER)
+    own.release()
+    with pytest.raises(interop.UsageError, match="deleted"), bridge.acquire(shared):
+        pass
+    shared.close()
+
+
+def test_misused_names_and_sizes_are_refused(bridge):
+    texture, three_channels = bridge.gl.texture((2, 2), 4), bridge.gl.texture((2, 2), 3)
+    for misuse, words in [
+        (lambda: bridge.texture((2, 2, 2)), "texture3d"),
+        (lambda: bridge.texture3d((2, 2)), "3 numbers"),
+        (lambda: bridge.share(texture.glo), "target"),
+        (lambda: bridge.share(texture.glo, target=GL.TEXTURE_3D), "another target"),
+        (lambda: bridge.share(texture.glo, target=0x0DE0), "cannot be shared"),
+        (lambda: bridge.share(three_channels.glo, target=GL.TEXTURE_2D), "internal format"),
+        (lambda: bridge.share(99_999, target=GL.TEXTURE_2D), "deleted"),
+    ]:
+        with pytest.raises(interop.UsageError, match=words):
+            misuse()
+    assert bridge.gl.error == "GL_NO_ERROR"

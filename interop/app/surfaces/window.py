@@ -70,6 +70,10 @@ class WindowSurface(Surface):
     def toggle_full_screen(self) -> None:
         self._window.toggle_full_screen()
 
+    def close(self) -> None:
+        """The window is its display's, and may be shown again."""
+        self._window.hide()
+
     def poll(self, wait_seconds: float = 0) -> list[InputEvent]:
         if wait_seconds > 0:
             glfw.wait_events_timeout(wait_seconds)

@@ -33,7 +33,7 @@ class Reading:
     length_and_time: tuple[str, float] | None = None  # its unit of length by name, and of time in seconds
 
 
-def require_room(path: Path, count: int, most: int) -> None:
+def require_room(path: Path | str, count: int, most: int) -> None:
     """Before the bodies are unpacked."""
     if count > most:
         raise UsageError(f"{path} claims {count:,} bodies. At most {most:,} can be run.")

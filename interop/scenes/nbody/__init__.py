@@ -5,7 +5,16 @@ from pathlib import Path
 from typing import Literal
 
 from interop.errors import UsageError
-from interop.scenes.description import RENDERER_HELP, Benchmark, Description, Facts, Load, Renderer, Snapshots
+from interop.scenes.description import (
+    RENDERER_HELP,
+    Arrays,
+    Benchmark,
+    Description,
+    Facts,
+    Load,
+    Renderer,
+    Snapshots,
+)
 from interop.scenes.parameters import parameter
 
 MOST_BODIES = 2**26
@@ -39,7 +48,7 @@ class NbodyParameters:
     speed: float | None = parameter(
         None, "The speed of the approach, in escape speeds.", minimum=0, maximum=3
     )
-    load: Path | None = parameter(
+    load: Path | Arrays | None = parameter(
         None, "Start from a text table, a Tipsy or Gadget HDF5 file, or a snapshot."
     )
     columns: str | None = parameter(None, "A table's columns in order, such as _,x,y,z,vx,vy,vz,m.")
@@ -137,6 +146,7 @@ DESCRIPTION = Description(
     },
     smallest="bodies=300,tracers=700",
     replaces={"load": ("model", "bodies", "dt"), "theta": ("solver",)},
+    arrays={"bodies": "load"},
     lists=("columns",),
     snapshots=Snapshots(save="save", every="save_every", load="load", suffix=".npz"),
     summary=_summary,

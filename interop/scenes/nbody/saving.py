@@ -27,7 +27,7 @@ class SavedShot(msgspec.Struct, frozen=True):
     meter: MeterState
 
 
-def shot_of(model: Model, path: Path | None) -> SavedShot | None:
+def shot_of(model: Model, path: object) -> SavedShot | None:
     try:
         return msgspec.convert(model.shot, SavedShot | None)  # type: ignore[no-any-return]
     except msgspec.ValidationError as error:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from interop.compute import devices, memory
 from interop.gravity import energy, loading, models, orbits, verification
+from interop.gravity.formats import arrays
 from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
 from interop.gravity.tracers import Tracers
@@ -23,6 +24,7 @@ from interop.render.marks import Mark
 from interop.render.view import View
 from interop.results.checks import Check
 from interop.scenes.contract import BuiltInScene, Frame, Shot
+from interop.scenes.description import Arrays
 from interop.scenes.nbody import (
     MOST_BODIES,
     ORBIT,
@@ -104,9 +106,12 @@ class Nbody(BuiltInScene):
     def _build_model(self) -> Model:
         given = self.parameters
         if given.load:
-            model = loading.load(
-                given.load, MOST_BODIES, columns=given.columns, G=given.G, softening=given.softening
-            )
+            if isinstance(given.load, Arrays):
+                reading = arrays.read(given.load.by_name, MOST_BODIES)
+                model = loading.model_of(Path(given.load.name), reading, given.G, given.softening)
+            else:
+                options = {"columns": given.columns, "G": given.G, "softening": given.softening}
+                model = loading.load(given.load, MOST_BODIES, **options)
             self._require_room(len(model.bodies), sum(len(part.bodies) for part in model.tracers))
             return model
         self._require_room(given.bodies, given.tracers)
@@ -392,6 +397,11 @@ class Nbody(BuiltInScene):
                 "energy_method": method,
             }
         return facts
+
+    def arrays(self) -> dict[str, NDArray[np.float64]]:
+        model, now = self._model, self._simulation.state()
+        mass = np.concatenate([part.bodies.mass for part in model.live])
+        return {"mass": mass, "position": now.position + model.origin, "velocity": now.velocity}
 
     def verify(self) -> list[Check]:
         return [self._stars.check(), *verification.check_one_step(self._simulation)]

@@ -95,6 +95,10 @@ class Particles(BuiltInScene):
     def _drawn(self) -> NDArray[np.float32]:
         return np.frombuffer(self._vertices.gl.read(), np.float32).reshape(-1, 4)
 
+    def arrays(self) -> dict[str, NDArray[np.floating]]:
+        position, velocity, _ = self._box.state()
+        return {"position": position, "velocity": velocity}
+
     def verify(self) -> list[Check]:
         vertices = Check.compare("vertex buffer", self._drawn()[:, :3], self._box.state()[0])
         return [vertices, *self._box.check_one_step()]

@@ -99,6 +99,9 @@ class SimpleGl(BuiltInScene):
     def summary(self) -> dict[str, object]:
         return {"mesh": self._mesh, "renderer": self._renderer.name}
 
+    def arrays(self) -> dict[str, NDArray[np.float32]]:
+        return {"position": self._renderer.drawn()[:, :3].copy()}
+
     def verify(self) -> list[Check]:
         mesh, time = self._mesh, float(self._time)
         rows = np.unique(np.linspace(0, mesh - 1, 512).astype(int))

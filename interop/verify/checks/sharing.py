@@ -19,8 +19,9 @@ from interop.errors import MachineError, UsageError
 from interop.graphics import shaders
 from interop.results.checks import Check
 from interop.sharing import formats, round_trip
-from interop.sharing.bridge import Bridge
+from interop.sharing.bridge import Bridge, connection_of
 from interop.sharing.shared import SharedBuffer
+from interop.sharing.transport import contents_of
 from interop.system import sources
 from interop.verify.checks.fixture import SkipError
 from interop.verify.checks.gl_fixture import GlFixture
@@ -179,6 +180,43 @@ def texture_sizes(fixture: GlFixture, transport: str) -> Iterator[Check]:
         yield from _exchange(fixture, fixture.bridge(transport), size, 4, "f1")
 
 
+def texture_kinds(fixture: GlFixture, transport: str) -> Iterator[Check]:
+    """3D textures, arrays and renderbuffers, where the transport carries them."""
+    _require_images(fixture)
+    bridge, carried = fixture.bridge(transport), 0
+    kernels, calls = _ends(bridge).kernels, connection_of(bridge).calls
+    kinds = [
+        ("3D texture", bridge.texture3d, (13, 9, 5), "3d"),
+        ("texture array", bridge.texture_array, (13, 9, 5), "array"),
+        ("renderbuffer", bridge.renderbuffer, (13, 9), "2d"),
+    ]
+    writes_3d = "cl_khr_3d_image_writes" in fixture.device.extensions.split()
+    for (name, make, size, suffix), dtype in itertools.product(kinds, ("f1", "f4")):
+        there, back = fixture.integers((2, *reversed(size), 4), np.uint8)
+        stored, scale = (np.uint8, 255) if dtype == "f1" else (np.float32, 1)
+        with contextlib.closing(make(size, dtype=dtype)) as image:  # type: ignore[operator]
+            if image.transport != transport:
+                continue
+            carried, contents = carried + 1, contents_of(calls, image.gl)
+            contents.write(there.astype(stored))
+            seen, given = (memory.upload(bridge.queue, (back / scale).astype(np.float32)) for _ in range(2))
+            can_write = writes_3d or suffix != "3d"
+            with bridge.acquire(image):
+                getattr(kernels, f"read_{suffix}")(bridge.queue, size, _GROUP * len(size), image.cl, seen)
+                if can_write:
+                    getattr(kernels, f"write_{suffix}")(
+                        bridge.queue, size, _GROUP * len(size), image.cl, given
+                    )
+            got = memory.download(bridge.queue, seen, there.shape, np.float32)
+            yield Check.compare(f"{name} of {dtype}", got * scale, there, 0.1)
+            if can_write:
+                yield Check.compare(
+                    f"{name} of {dtype}", np.frombuffer(contents.read(), stored), back.ravel()
+                )
+    if not carried:
+        raise SkipError("they are copied")
+
+
 def gl_busy(fixture: GlFixture, transport: str) -> Iterator[Check]:
     """A hand-over while GL is still writing must give the new data, and must not spoil what GL still reads."""
     ends, (old, new) = _ends(fixture.bridge(transport)), fixture.integers((2, _WORDS))
@@ -211,4 +249,15 @@ def cycles(fixture: GlFixture, transport: str) -> Iterator[Check]:
                 yield Check("100 textures", check.passed, check.detail)
 
 
-CHECKS = [trial, cl_to_gl, gl_to_cl, read_write, odd_sizes, texture_formats, texture_sizes, gl_busy, cycles]
+CHECKS = [
+    trial,
+    cl_to_gl,
+    gl_to_cl,
+    read_write,
+    odd_sizes,
+    texture_formats,
+    texture_sizes,
+    texture_kinds,
+    gl_busy,
+    cycles,
+]

@@ -1,0 +1,78 @@
+"""A fluid that the mouse stirs. OpenCL moves dye in a shared texture, and GL shows it.
+
+interop run fluid.py
+interop run fluid.py --verify --frames 100
+"""
+
+import colorsys
+import math
+from pathlib import Path
+
+import numpy as np
+import pyopencl.array
+
+import interop
+
+SIDE, DYE_SIDE = 128, 512
+
+
+class Fluid(interop.Scene):
+    chaotic = True
+    input_kinds = ("press", "drag", "release")
+
+    class Parameters:
+        strength: float = interop.parameter(
+            0.6, "How hard the spoon pushes.", minimum=0, maximum=2, live=True
+        )
+        sweeps: int = interop.parameter(20, "Of the pressure solver.", minimum=0, maximum=100, live=True)
+
+    def __init__(self, bridge, parameters):
+        super().__init__(bridge, parameters)
+        self.shared = [bridge.texture((DYE_SIDE, DYE_SIDE), dtype="f4") for _ in range(2)]
+        self.kernels = bridge.program(Path(__file__).with_suffix(".cl"), {"SIDE": SIDE})
+        self.velocity, self.moved, self.pressure = (
+            pyopencl.array.zeros(bridge.queue, (SIDE, SIDE, count), np.float32) for count in (2, 2, 1)
+        )
+        self.spoon = np.full(2, SIDE / 2)
+        self.hand = None  # where the mouse holds the spoon. Otherwise it stirs by itself
+
+    def on_input(self, event):
+        self.hand = None if event.kind == "release" else (event.x, event.y)
+        return True
+
+    def step(self, frame):
+        place = self.hand or (0.6 * math.sin(2.1 * frame.seconds), 0.6 * math.sin(1.3 * frame.seconds))
+        earlier, self.spoon = self.spoon, (np.array(place) + 1) * SIDE / 2
+        spoon, push = (
+            self.spoon.tolist(),
+            (self.parameters.strength * (self.spoon - earlier).clip(-3, 3)).tolist(),
+        )
+        colour = colorsys.hsv_to_rgb(frame.seconds / 5 % 1, 0.8, 1)
+        kernels, grid = self.kernels, (self.bridge.queue, (SIDE, SIDE), None)
+        velocity, moved, pressure = self.velocity.data, self.moved.data, self.pressure.data
+        for old, new in (self.shared, self.shared[::-1]):
+            kernels.move_velocity(*grid, velocity, moved, spoon, push)
+            for half_sweep in range(2 * self.parameters.sweeps):
+                kernels.relax(*grid, moved, pressure, half_sweep % 2)
+            kernels.project(*grid, moved, pressure, velocity)
+            kernels.move_dye(self.bridge.queue, (DYE_SIDE, DYE_SIDE), None, velocity, old, new, spoon, colour)
+
+    def draw(self, view):
+        self.shared[0].draw(view)
+
+    def arrays(self):
+        return {"velocity": self.velocity.get()}
+
+    def verify(self):
+        """What flows into a cell must flow out of it."""
+
+        def divergence(field):
+            across, up = field.get().transpose(2, 0, 1)
+            return float(np.std(np.roll(across, -1, axis=1) - across + np.roll(up, -1, axis=0) - up))
+
+        before, after = divergence(self.moved), divergence(self.velocity)
+        return [
+            interop.Check(
+                "divergence", after < before / 10, f"the pressure took it from {before:.1e} to {after:.1e}"
+            )
+        ]

@@ -1,0 +1,171 @@
+import asyncio
+import json
+import subprocess
+import sys
+
+import imageio.v3 as imageio
+import numpy as np
+import pytest
+
+import interop
+from interop import Player, UsageError
+from tests import commands, tools, videos
+from tests.commands import interop_json
+
+SMALL = {"size": (160, 90), "fps": 10}
+BINARY = {"mass": [3, 1], "position": [(9, 0, 0), (13, 0, 0)], "velocity": [(0, -0.5, 0), (0, 1.5, 0)]}
+
+
+class Counter(interop.Scene):
+    class Parameters:
+        level: float = interop.parameter(0, minimum=0, maximum=1, live=True)
+        start: int = 0
+
+    def __init__(self, bridge, parameters):
+        super().__init__(bridge, parameters)
+        self.count = parameters.start
+
+    def step(self, frame):
+        self.count += 1
+
+    def draw(self, view):
+        view.target.clear(self.parameters.level, self.count / 255, 0)
+        view.target.clear(0, 0, 1, viewport=(0, 0, 4, 4))
+
+    def arrays(self):
+        return {"count": np.array(self.count)}
+
+
+@pytest.mark.slow
+def test_it_makes_the_commands_frames(tmp_path):
+    spec, shot = "nbody:bodies=300,tracers=2000", {"view": "zoom=2", "pace": 2, "caption": "{time}"}
+    flags = [word for name, value in shot.items() for word in (f"--{name}", value)]
+    interop_json(
+        "run",
+        spec,
+        "--size",
+        "160x90",
+        "--fps",
+        10,
+        "--frames",
+        5,
+        *flags,
+        "--record",
+        tmp_path / "{frame}.png",
+    )
+    with Player(spec, **SMALL, **shot) as player:
+        assert (player.picture() == imageio.imread(tmp_path / "00001.png")).all()
+        player.step(3)
+        assert (player.picture() == imageio.imread(tmp_path / "00003.png")).all()
+        player.record(tmp_path / "own_{frame}.png", seconds=0.2)
+    assert (imageio.imread(tmp_path / "own_00005.png") == imageio.imread(tmp_path / "00005.png")).all()
+
+
+def test_parameters_change_live_or_start_it_again(tmp_path):
+    with Player(Counter, **SMALL, start=10) as player, Player(Counter, size=(8, 6)) as other:
+        player.step(5)
+        other.step(2)
+        player.set(level=1)
+        picture = player.picture()
+        assert (picture.shape, picture[0, 0].tolist(), picture[-1, 0].tolist()) == (
+            (90, 160, 3),
+            [255, 15, 0],
+            [0, 0, 255],
+        )
+        player.set(start=np.int64(100))
+        player.step()
+        assert (player.state()["count"], other.picture()[0, 7, 1]) == (101, 2)
+        player.record(tmp_path / "a.mp4", seconds=0.4)
+        assert (len(videos.frames(tmp_path / "a.mp4")), player.scene.count) == (4, 105)
+        for bad, words in [
+            ({"level": 2}, "at most 1"),
+            ({"start": 0.5}, "whole"),
+            ({"lvl": 1}, "level, start"),
+        ]:
+            with pytest.raises(UsageError, match=words):
+                player.set(**bad)
+    for use in (player.step, player.picture, player.state, player.set, player.show):
+        with pytest.raises(UsageError, match="closed"):
+            use()
+    player.close()
+
+
+def test_bodies_go_in_and_come_out_as_arrays_in_the_users_units():
+    with Player(
+        "nbody", **SMALL, bodies=BINARY | {"name": ["A", "B"]}, G=4, dt=0.001, steps_per_frame=1571
+    ) as player:
+        assert player.state()["position"] == pytest.approx(np.array(BINARY["position"]))
+        player.step(4)  # half of the period, 4π
+        half_way = player.state()
+        assert half_way["position"] == pytest.approx(np.array([(11, 0, 0), (7, 0, 0)]), abs=0.01)
+        assert half_way["mass"].tolist() == [3, 1]
+        player.set(bodies=half_way)
+        player.step(4)
+        assert player.state()["position"] == pytest.approx(np.array(BINARY["position"]), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"scene": 3}, "subclass"),
+        ({"scene": interop.Scene}, "lacks"),
+        ({"scene": "nbody", "size": (1, 2, 3)}, "width and a height"),
+        ({"scene": "nbody", "bodies": {"mass": [1]}}, "position"),
+        ({"scene": "nbody", "bodies": BINARY | {"velocity": [1, 2]}}, r"shape \(2, 3\)"),
+        ({"scene": "nbody", "bodies": BINARY | {"mass": [1, np.nan]}}, "index 1"),
+        ({"scene": "nbody", "bodies": BINARY, "view": "target=Sun"}, "no body's name"),
+    ],
+)
+def test_misuse_is_named(arguments, words):
+    with pytest.raises(UsageError, match=words):
+        Player(**arguments)
+
+
+def test_a_notebooks_view_gets_frames_between_cells_and_steers(monkeypatch):
+    tools.require(modules=["anywidget"])
+    from interop.app import player as module
+    from interop.app.surfaces import notebook
+
+    shown, sent = [], []
+    monkeypatch.setattr(module, "_is_in_notebook", lambda: True)
+    monkeypatch.setattr(notebook, "display", shown.append)
+    monkeypatch.setattr(
+        notebook.Widget, "send", lambda self, text, buffers=None: sent.append(buffers or text)
+    )
+
+    async def cells():
+        with Player(Counter, **SMALL) as player:
+            player.show()
+            await asyncio.sleep(0.1)
+            assert player.scene.count == 0  # no view has appeared yet
+            shown[0]._handle_custom_msg("hello", [])
+            while player.scene.count < 5:
+                await asyncio.sleep(0.01)
+                shown[0]._handle_custom_msg('{"type": "shown"}', [])
+            shown[0]._handle_custom_msg(json.dumps({"type": "key", "key": "space", "down": True}), [])
+            while not any("paused" in each for each in sent):
+                await asyncio.sleep(0.01)
+                shown[0]._handle_custom_msg('{"type": "shown"}', [])
+            assert player.picture()[5, 5].tolist() == [0, player.scene.count, 0]  # with no overlay
+
+    asyncio.run(cells())
+    assert next(each for each in sent if isinstance(each, list))[0].startswith(b"\xff\xd8")
+
+
+@pytest.mark.slow
+def test_show_opens_a_window_and_the_script_goes_on_after_it(desktop):
+
+    script = (
+        "import interop\n"
+        "player = interop.Player('simplegl:mesh=40', size=(200, 120))\n"
+        "player.show()\n"
+        "player.step(2)\n"
+        "print(player.picture().shape)\n"
+    )
+    options = {"env": commands.environment(**desktop.variables), "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], **options) as process:
+        window = desktop.window(process)
+        window.xdotool("windowsize", window.id, 300, 200)
+        window.shows(lambda picture: picture.shape[:2] == (200, 300) and picture.max() > 100)
+        window.press("q")
+        assert (process.communicate()[0], process.returncode) == ("(120, 200, 3)\n", 0)
