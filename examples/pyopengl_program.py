@@ -14,7 +14,8 @@ SOURCE = """
 kernel void spiral(global float2 *points, float seconds)
 {
     float along = (float)get_global_id(0) / get_global_size(0), angle = 200 * along;
-    points[get_global_id(0)] = along * (0.85f + 0.1f * sin(5.02f * angle + 3 * seconds)) * (float2)(cos(angle), sin(angle));
+    float radius = along * (0.85f + 0.1f * sin(5.02f * angle + 3 * seconds));
+    points[get_global_id(0)] = radius * (float2)(cos(angle), sin(angle));
 }
 """
 

@@ -130,7 +130,7 @@ class Player:
         loop, values = self._loop, dict(parameters)
         pace = None if hasattr(loop.parameters, "pace") else _pace_of(values.pop("pace", None))
         scene, known = loop.scene, set(loop.extras.warnings)
-        loop.change(catalog.values_from_python(loop.choice, values))
+        loop.change(catalog.checked(loop.choice.name, loop.choice.kind, values))
         if pace:
             loop.set_pace(pace)
         self._is_stale, self._is_ahead = True, self._is_ahead and loop.scene is scene

@@ -29,7 +29,7 @@ class Choice:
         return BUILT_IN[self.name] if issubclass(self.kind, BuiltInScene) else None
 
 
-def choose(spec: str, flags: Mapping[str, str] | None = None, seed: int | None = None) -> Choice:
+def choose(spec: str, flags: Mapping[str, object] | None = None, seed: int | None = None) -> Choice:
     """`flags` are more parameters. `seed` goes to a scene that has such a parameter."""
     parsed = specs.parse(spec)
     name, script = parsed.name, parsed.script
@@ -43,42 +43,38 @@ def choose(spec: str, flags: Mapping[str, str] | None = None, seed: int | None =
     if seed is not None and "seed" in parameters.kinds(kind.Parameters):
         pairs.append(("seed", str(seed)))
     texts = dict(pairs)
-    if clash := next((key for key, value in pairs if texts[key] != value), None):
+    if clash := next(
+        (key for key, value in pairs if texts[key] is not value and str(texts[key]) != str(value)), None
+    ):
         raise UsageError(f"{clash} is given two values. Keep one.")
     given = frozenset(texts if seed is None else [*texts, "seed"])
     with scripts.blamed(script):
-        return Choice(name, kind, parameters.parse(name, kind.Parameters, texts), script, given)
+        return Choice(
+            name, kind, parameters.build(name, kind.Parameters, checked(name, kind, texts)), script, given
+        )
 
 
 def choose_in_python(scene: object, values: Mapping[str, object]) -> Choice:
-    """From a spec or a class, with parameters as a program gives them."""
-    texts = {name: str(each) for name, each in values.items() if not isinstance(each, Mapping | None)}
+    """From a spec or a class."""
     if isinstance(scene, str | Path):
-        choice = choose(str(scene), texts)
-    elif isinstance(scene, type) and issubclass(scene, Scene):
-        declared = scripts.checked(scene).Parameters
-        choice = Choice(
-            scene.__name__, scene, parameters.parse(scene.__name__, declared, texts), None, frozenset(texts)
-        )
-    else:
+        return choose(str(scene), values)
+    if not (isinstance(scene, type) and issubclass(scene, Scene)):
         raise UsageError(
             f"A scene is a name, a .py file or a subclass of interop.Scene, not {type(scene).__name__}."
         )
-    arrays = values_from_python(
-        choice, {name: each for name, each in values.items() if isinstance(each, Mapping)}
+    name, declared = scene.__name__, scripts.checked(scene).Parameters
+    return Choice(
+        name, scene, parameters.build(name, declared, checked(name, scene, values)), None, frozenset(values)
     )
-    return dataclasses.replace(choice, parameters=dataclasses.replace(choice.parameters, **arrays))
 
 
-def values_from_python(choice: Choice, values: Mapping[str, object]) -> dict[str, object]:
-    """Checked as the command line's are. None stands for the default."""
-    declared, found = type(choice.parameters), dict[str, object]()
-    holders = choice.description.arrays if choice.description else {}
-    for name, value in values.items():
-        if isinstance(value, Mapping) and name in holders:
-            found |= {name: None, holders[name]: Arrays(dict(value))}
+def checked(name: str, kind: type[Scene], given: Mapping[str, object]) -> dict[str, object]:
+    """Parameters from text, or from a program's values by way of their text. None stands for the default."""
+    holders = BUILT_IN[name].arrays if issubclass(kind, BuiltInScene) else {}
+    values: dict[str, object] = {}
+    for key, value in given.items():
+        if isinstance(value, Mapping) and key in holders:
+            values |= {key: None, holders[key]: Arrays(dict(value))}
         else:
-            found[name] = parameters.parse_one(
-                choice.name, declared, name, None if value is None else str(value)
-            )
-    return found
+            values[key] = parameters.parse(name, kind.Parameters, key, None if value is None else str(value))
+    return values

@@ -59,15 +59,12 @@ def kinds(declared: type) -> dict[str, Any]:
     return {field.name: plain(hints[field.name]) for field in dataclasses.fields(declared)}
 
 
-def parse(scene: str, declared: type, texts: Mapping[str, str]) -> Any:
-    values = {name: parse_one(scene, declared, name, text) for name, text in texts.items()}
-    for field in dataclasses.fields(declared):
-        if field.name not in values:
-            parse_one(scene, declared, field.name, None)  # which refuses one that has no default
-    return declared(**values)
+def build(scene: str, declared: type, values: Mapping[str, object]) -> Any:
+    rest = [field.name for field in dataclasses.fields(declared) if field.init and field.name not in values]
+    return declared(**values, **{name: parse(scene, declared, name, None) for name in rest})
 
 
-def parse_one(scene: str, declared: type, name: str, text: str | None) -> Any:
+def parse(scene: str, declared: type, name: str, text: str | None) -> Any:
     """With no text, its default."""
     fields = {field.name: field for field in dataclasses.fields(declared)}
     if name not in fields:

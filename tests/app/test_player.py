@@ -164,8 +164,11 @@ def test_show_opens_a_window_and_the_script_goes_on_after_it(desktop):
     )
     options = {"env": commands.environment(**desktop.variables), "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", script], **options) as process:
-        window = desktop.window(process)
-        window.xdotool("windowsize", window.id, 300, 200)
-        window.shows(lambda picture: picture.shape[:2] == (200, 300) and picture.max() > 100)
-        window.press("q")
-        assert (process.communicate()[0], process.returncode) == ("(120, 200, 3)\n", 0)
+        try:
+            window = desktop.window(process)
+            window.xdotool("windowsize", window.id, 300, 200)
+            window.shows(lambda picture: picture.shape[:2] == (200, 300) and picture.max() > 100)
+            window.press("q")
+            assert (process.communicate()[0], process.returncode) == ("(120, 200, 3)\n", 0)
+        finally:
+            process.kill()

@@ -7,7 +7,7 @@ from interop.render.points import PointRenderer
 from interop.video import stills
 
 
-def drawn(gl, positions, size=(320, 180), **style):
+def drawn(gl, positions, size=(320, 180), count=None, background=None, **style):
     points = gl.buffer(np.column_stack([positions, np.ones(len(positions))]).astype("f4"))
     renderer, camera, target = (
         PointRenderer(points, **style),
@@ -15,7 +15,8 @@ def drawn(gl, positions, size=(320, 180), **style):
         canvas.create(gl, size),
     )
     camera.advance(0, (0, 0, 0), 1)
-    renderer.draw(camera.view(target))
+    target.clear(*background or ())
+    renderer.draw(camera.view(target), count, over=bool(background))
     renderer.close()
     return stills.pixels(target).astype(float)
 
@@ -60,3 +61,12 @@ def test_framing_ignores_escapers_and_lost_points():
     points[:5], points[5] = 1e9, np.nan
     assert centre == pytest.approx([5, 5, 5], abs=0.15)
     assert framing.sphere_around(points)[1] == pytest.approx(radius, rel=0.05)
+
+
+def test_only_the_live_points_are_drawn_and_over_what_is_there(bridge):
+    points = [(-0.8, 0, 0), (0.8, 0, 0)]
+    both, first = (drawn(bridge.gl, points, count=count, background=(0.4, 0, 0)) for count in (2, 1))
+    assert (both[:, :100] == first[:, :100]).all()
+    assert both[:, 160:, 2].max() > 200 > 20 > first[:, 160:, 2].max()
+    assert first[..., 0].min() == 102
+    assert (drawn(bridge.gl, points, count=0, background=(0.4, 0, 0)) == (102, 0, 0)).all()

@@ -27,7 +27,8 @@ before = state()
 with interop.Bridge.attach() as bridge:
     shared = bridge.share(texture, target=GL.GL_TEXTURE_2D)
     fill = bridge.program(
-        "kernel void fill(write_only image2d_t t, float4 c) { write_imagef(t, (int2)(get_global_id(0), get_global_id(1)), c); }"
+        "kernel void fill(write_only image2d_t t, float4 c)"
+        "{ write_imagef(t, (int2)(get_global_id(0), get_global_id(1)), c); }"
     ).fill
     with bridge.acquire(shared):
         fill(bridge.queue, (3, 2), None, shared, (1, 0, 0.2, 1))

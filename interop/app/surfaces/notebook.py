@@ -50,9 +50,8 @@ def playing(job: Job, loop: FrameLoop, audience: Audience) -> Iterator[Widget]:
     """It rests while no view is ready for a picture, as when the page is hidden or closed."""
     surface = RemoteSurface()
     widget = Widget(surface)
-    viewer = Viewer(job, loop, threading.Event(), audience)
 
-    async def play() -> None:
+    async def play(viewer: Viewer) -> None:
         try:
             while True:
                 await asyncio.sleep(viewer.seconds_until_due)
@@ -67,8 +66,10 @@ def playing(job: Job, loop: FrameLoop, audience: Audience) -> Iterator[Widget]:
             surface.set_title(f"Stopped by {type(error).__name__}: {error}")
             raise
 
-    with loop.shown_on(surface), viewer.watching(shows_overlay=True):
-        task = asyncio.ensure_future(play())
+    with loop.shown_on(surface), contextlib.ExitStack() as stack:
+        viewer = Viewer(job, loop, threading.Event(), audience)
+        stack.enter_context(viewer.watching(shows_overlay=True))
+        task = asyncio.ensure_future(play(viewer))
         display(widget)  # type: ignore[no-untyped-call]
         try:
             yield widget

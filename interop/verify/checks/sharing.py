@@ -257,7 +257,6 @@ CHECKS = [
     odd_sizes,
     texture_formats,
     texture_sizes,
-    texture_kinds,
     gl_busy,
     cycles,
 ]
