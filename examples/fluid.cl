@@ -49,7 +49,7 @@ kernel void relax(global const float2 *velocity, global float *pressure, int col
     if ((HERE.x + HERE.y) % 2 != colour)
         return;
     float around = AT(pressure, HERE + RIGHT) + AT(pressure, HERE - RIGHT) + AT(pressure, HERE + UP) + AT(pressure, HERE - UP);
-    AT(pressure, HERE) += 1.7f * ((around - divergence(velocity)) / 4 - AT(pressure, HERE));
+    AT(pressure, HERE) += 1.85f * ((around - divergence(velocity)) / 4 - AT(pressure, HERE));
 }
 
 kernel void project(global const float2 *moved, global const float *pressure, global float2 *velocity)

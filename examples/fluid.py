@@ -24,7 +24,7 @@ class Fluid(interop.Scene):
         strength: float = interop.parameter(
             0.6, "How hard the spoon pushes.", minimum=0, maximum=2, live=True
         )
-        sweeps: int = interop.parameter(20, "Of the pressure solver.", minimum=0, maximum=100, live=True)
+        sweeps: int = interop.parameter(30, "Of the pressure solver.", minimum=0, maximum=100, live=True)
 
     def __init__(self, bridge, parameters):
         super().__init__(bridge, parameters)
