@@ -64,15 +64,11 @@ class Fluid(interop.Scene):
         return {"velocity": self.velocity.get()}
 
     def verify(self):
-        """What flows into a cell must flow out of it."""
-
-        def divergence(field):
-            across, up = field.get().transpose(2, 0, 1)
-            return float(np.std(np.roll(across, -1, axis=1) - across + np.roll(up, -1, axis=0) - up))
-
-        before, after = divergence(self.moved), divergence(self.velocity)
+        """What flows into a cell must flow out of it, so the flow must curl far more than it spreads."""
+        across, up = self.velocity.get().transpose(2, 0, 1)
+        divergence = np.roll(across, -1, axis=1) - across + np.roll(up, -1, axis=0) - up
+        curl = up - np.roll(up, 1, axis=1) - across + np.roll(across, 1, axis=0)
+        share = float(divergence.std() / curl.std())
         return [
-            interop.Check(
-                "divergence", after < before / 10, f"the pressure took it from {before:.1e} to {after:.1e}"
-            )
+            interop.Check("divergence", share < 0.1, f"it is {share:.1%} of the curl, and 10% is allowed")
         ]

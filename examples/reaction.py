@@ -6,16 +6,16 @@ SOURCE = """#define AT(x, y) read_imagef(old, (at + (int2)(x, y)) & 255).xy
 kernel void react(read_only image2d_t old, write_only image2d_t new, float feed, float kill, float2 brush) {
     int2 at = (int2)(get_global_id(0), get_global_id(1));
     float2 c = AT(0, 0), spread = AT(1, 0) + AT(-1, 0) + AT(0, 1) + AT(0, -1) - 4 * c;
-    c += spread * (float2)(0.2f, 0.1f) + c.x * c.y * c.y * (float2)(-1, 1);
-    c += (float2)(feed * (1 - c.x), -(feed + kill) * c.y);
+    float reacted = c.x * c.y * c.y;
+    c += spread * (float2)(0.2f, 0.1f) + (float2)(feed * (1 - c.x) - reacted, reacted - (feed + kill) * c.y);
     write_imagef(new, at, distance(convert_float2(at) / 128 - 1, brush) < 0.04f ? 0.7f : c.xyxy);
 }"""
 
 
 class Reaction(interop.Scene):
     class Parameters:
-        feed: float = interop.parameter(0.055, minimum=0, maximum=0.1, live=True)
-        kill: float = interop.parameter(0.062, minimum=0.04, maximum=0.07, live=True)
+        feed: float = interop.parameter(0.037, minimum=0, maximum=0.1, live=True)
+        kill: float = interop.parameter(0.06, minimum=0.04, maximum=0.07, live=True)
 
     def __init__(self, bridge, parameters):
         super().__init__(bridge, parameters)

@@ -166,7 +166,9 @@ def test_a_toolkits_window_moves(start, desktop, script, title):
     with start(script, **desktop.variables) as process:
         try:
             window = desktop.window(process, title)
-            window.shows_other_than(window.shows(lambda picture: (np.ptp(picture, axis=2) > 60).mean() > 0.03))
+            window.shows_other_than(
+                window.shows(lambda picture: (np.ptp(picture, axis=2) > 60).mean() > 0.03)
+            )
             window.xdotool("keydown", "Escape")
             assert "Traceback" not in output(process)
         finally:
