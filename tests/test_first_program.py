@@ -12,10 +12,10 @@ from tests import videos
 from tests.commands import ROOT, environment
 
 
-@pytest.mark.parametrize("name", ["ripple.cl", "ripple.glsl", "ripple.py"])
+@pytest.mark.parametrize("name", ["ripple.cl", "ripple.glsl", "ripple.py", "reaction.py"])
 def test_the_page_shows_the_file(name):
     source = (ROOT / "examples" / name).read_text("utf-8")
-    after_docstring = source.split('"""')[-1].strip()
+    after_docstring = source.split('"""', 2)[-1].strip()
     assert after_docstring in (ROOT / "docs/library.md").read_text("utf-8")
 
 
