@@ -7,16 +7,23 @@ import shlex
 from interop.app.job import Job
 from interop.app.loop import FrameLoop
 from interop.render.direction import view_text
+from interop.scenes.description import Arrays
 
 
 def of(job: Job, loop: FrameLoop) -> str:
     """With the values in use, since a window's defaults are not a video's. A changing pace becomes its mean."""
     choice, frames = loop.choice, max(loop.number, 1)
+    values = {
+        field.name: getattr(loop.parameters, field.name) for field in dataclasses.fields(loop.parameters)
+    }
+    is_from_python = any(isinstance(each, Arrays) for each in values.values())
+    if is_from_python or not (choice.script or choice.description):  # no command can name it
+        return f'camera="still", view="{view_text(loop.camera.pose())}"'
     snapshots = choice.description.snapshots if choice.description else None
     outputs = (snapshots.save, snapshots.every) if snapshots else ()
     settings = []
     for field in dataclasses.fields(loop.parameters):
-        value = getattr(loop.parameters, field.name)
+        value = values[field.name]
         if value not in (None, field.default) and field.name not in outputs:
             settings.append((field.name, value))
     if choice.script:

@@ -31,9 +31,7 @@ def current_context() -> moderngl.Context:
         calls.glGetIntegerv(name, value := (c_uint * 4)())
         return int(value[0])
 
-    blending = [
-        integer(each) for each in (GL.BLEND_SRC_RGB, GL.BLEND_DST_RGB, GL.BLEND_SRC_ALPHA, GL.BLEND_DST_ALPHA)
-    ]
+    blending = [integer(each) for each in GL.BLEND_FACTORS]
     switches = GL.TEXTURE_CUBE_MAP_SEAMLESS, GL.PRIMITIVE_RESTART, GL.PRIMITIVE_RESTART_FIXED_INDEX
     were_off = [each for each in switches if not integer(each)]
     restart_index = integer(GL.PRIMITIVE_RESTART_INDEX)

@@ -256,6 +256,13 @@ class Calls:
             self.glBindBuffer(GL.ARRAY_BUFFER, buffer if self.glIsBuffer(buffer) else 0)
 
     @contextlib.contextmanager
+    def blending_kept(self) -> Iterator[None]:
+        factors = [self.integer(each) for each in GL.BLEND_FACTORS] if self.binding else None
+        yield
+        if factors:
+            self.glBlendFuncSeparate(*factors)
+
+    @contextlib.contextmanager
     def plain_drawing(self, framebuffer: int, size: tuple[int, int]) -> Iterator[None]:
         """For filling a target with no depth or stencil in someone else's context. Use it inside `state_kept`."""
         viewport, mask, polygons, program, array = map(self._integers, _DRAWING_STATE)

@@ -10,6 +10,7 @@ import moderngl
 from slimgui import imgui
 
 from interop.graphics import shaders
+from interop.graphics.calls import Calls
 from interop.render import font
 
 _DIM_TEXT = (0.72, 0.74, 0.78, 1)
@@ -18,6 +19,7 @@ _DIM_TEXT = (0.72, 0.74, 0.78, 1)
 class Gui:
     def __init__(self, gl: moderngl.Context) -> None:
         self._gl, self._context = gl, imgui.create_context()
+        self._calls = Calls(gl)
         imgui.set_current_context(self._context)
         self.io = imgui.get_io()
         self.io.fonts.add_font_from_memory_ttf(font.data())
@@ -44,22 +46,32 @@ class Gui:
         data = imgui.get_draw_data()
         for texture in data.textures or ():
             self._update(texture)
-        target.use()
+        with self._scenes_state_kept(target):
+            self._draw(data, target, size)
+
+    @contextlib.contextmanager
+    def _scenes_state_kept(self, target: moderngl.Framebuffer) -> Iterator[None]:
+        """A scene may have enabled the depth test or set its blending once, when it was built."""
+        scope = self._gl.scope(target, enable_only=moderngl.BLEND)
+        with scope, self._calls.blending_kept():
+            yield
+        scope.release()
+
+    def _draw(self, data: imgui.DrawData, target: moderngl.Framebuffer, size: tuple[int, int]) -> None:
+        unit = self._gl.default_texture_unit
         target.viewport = (0, 0, *size)
-        self._gl.enable_only(moderngl.BLEND)
         keeping_alpha = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
         self._gl.blend_func = keeping_alpha  # type: ignore[assignment]
-        shaders.set_uniforms(self._array.program, size=size)
+        shaders.set_uniforms(self._array.program, size=size, atlas=unit)
         for each in data.commands_lists:
             _fill(self._vertices, each.vtx_buffer_data, each.vtx_buffer_size * imgui.VERTEX_SIZE)
             _fill(self._indices, each.idx_buffer_data, each.idx_buffer_size * imgui.INDEX_SIZE)
             for command in each.commands:
                 left, top, right, bottom = map(int, command.clip_rect)
                 target.scissor = (left, size[1] - bottom, max(right - left, 0), max(bottom - top, 0))
-                self._textures[command.tex_ref.get_tex_id()].use(0)
+                self._textures[command.tex_ref.get_tex_id()].use(unit)
                 self._array.render(vertices=command.elem_count, first=command.idx_offset)
         target.scissor = (0, 0, 2**15, 2**15)  # None would mean a window's size when it was made
-        self._gl.enable_only(moderngl.NOTHING)
 
     @contextlib.contextmanager
     def text_size(self, pixels: float) -> Iterator[None]:

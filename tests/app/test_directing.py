@@ -184,3 +184,25 @@ def test_the_waves_demo_has_no_moire(demo):
         return np.quantile(np.abs(np.diff(green, 2, axis=0))[green[1:-1] > 40], 0.75)
 
     assert roughness("simplegl") < roughness("simplegl:mesh=256,renderer=points") / 10
+
+
+class SetOnce(Flat):
+    def __init__(self, bridge, parameters):
+        super().__init__(bridge, parameters)
+        bridge.gl.enable_only(moderngl.BLEND)
+        bridge.gl.blend_func = moderngl.ZERO, moderngl.SRC_COLOR
+
+    def draw(self, view):
+        view.target.clear(0.2, 0.2, 0.2)
+        self.array.render(vertices=3)
+
+    def close(self):
+        self.bridge.gl.enable_only(moderngl.NOTHING)
+
+
+def test_a_caption_is_drawn_and_leaves_the_scenes_gl_state_alone(demo):
+    loop = demo(SetOnce, size=(320, 180), caption="{frame}")
+    loop.run(3)
+    picture = stills.pixels(loop.canvas)
+    assert picture[150:, :30].max() > 200
+    assert np.unique(picture[:140]).tolist() == [51]
