@@ -19,11 +19,12 @@ from interop.app import run
 from interop.app.application import Application
 from interop.app.job import Job
 from interop.app.loop import FrameLoop
+from interop.app.poses import parse_view, read_keyframes
 from interop.app.sinks.video import VideoSink
 from interop.app.viewer import Viewer
 from interop.errors import MachineError, UsageError
 from interop.graphics import forks
-from interop.render.direction import LEAST_PACE, MOST_PACE, Direction, parse_view, read_keyframes
+from interop.render.direction import LEAST_PACE, MOST_PACE, Direction
 from interop.scenes import catalog
 from interop.scenes.contract import Scene
 from interop.scenes.parameters import value_of

@@ -6,7 +6,7 @@ import shlex
 
 from interop.app.job import Job
 from interop.app.loop import FrameLoop
-from interop.render.direction import view_text
+from interop.app.poses import view_text
 from interop.scenes.description import Arrays
 
 

@@ -18,10 +18,11 @@ from interop.app import view_command
 from interop.app.job import Job
 from interop.app.listener import Audience
 from interop.app.loop import Controller, Cue, FrameLoop
+from interop.app.poses import write_keyframes
 from interop.app.reloader import Reloader
 from interop.app.sinks.video import VideoSink
 from interop.errors import InteropError, MachineError
-from interop.render.direction import Pose, write_keyframes
+from interop.render.direction import Pose
 from interop.scenes.contract import InputEvent, Scene
 from interop.system import files
 from interop.video import stills

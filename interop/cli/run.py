@@ -100,6 +100,7 @@ def run(
 ) -> int:
     """Show a scene in a window or a browser, or record it."""
     options.enter_profile(driver, config)
+    from interop.app import poses
     from interop.app import run as running
     from interop.app.job import Job
     from interop.render import direction
@@ -109,8 +110,8 @@ def run(
     given = {name: str(value) for name, value in scene_flags.items() if value is not None}
     keyframes = files.expanded(camera) if camera and camera.lower().endswith(".toml") else None
     directed = direction.Direction(
-        view=None if view is None else direction.parse_view(view),
-        keyframes=direction.read_keyframes(keyframes) if keyframes else (),
+        view=None if view is None else poses.parse_view(view),
+        keyframes=poses.read_keyframes(keyframes) if keyframes else (),
         pace=options.number("pace", pace, float, direction.LEAST_PACE, direction.MOST_PACE),
         caption=caption,
     )

@@ -5,13 +5,11 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import moderngl
-import msgspec
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from interop.errors import UsageError
@@ -61,24 +59,30 @@ class World:
     unit: str | None = None  # the name of the user's unit of length. None if lengths mean nothing here
 
 
-class Steering(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Steering:
     """What the viewer's hands add to the camera's own motion."""
 
     azimuth: float = 0
     elevation: float = 0
-    zoom: Annotated[float, msgspec.Meta(gt=0)] = 1.0
+    zoom: float = 1.0
     pan: Vector = (0, 0, 0)
 
 
-class CameraState(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class CameraState:
     """All that a later run needs to carry on with the same shot."""
 
     move: str
     pose: Pose
-    action_seconds: Annotated[float, msgspec.Meta(gt=0)]
+    action_seconds: float
     seconds: float = 0
     steering: Steering = Steering()
     framing: tuple[tuple[float, float, float, float], ...] = ()
+
+    def __post_init__(self) -> None:
+        if not (self.action_seconds > 0 and self.steering.zoom > 0):
+            raise ValueError("the action's length and the zoom must be above 0")
 
 
 class _Placement(NamedTuple):

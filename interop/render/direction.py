@@ -2,33 +2,35 @@
 
 from __future__ import annotations
 
-import itertools
-import tomllib
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated
-
-import msgspec
-
-from interop.errors import UsageError
-from interop.system import encoding, files
 
 LEAST_PACE, MOST_PACE = 0.001, 100
-_LARGEST_FILE_BYTES = 2**20
-_EXAMPLE = "azimuth=30,elevation=20,zoom=2,target=0,0,0"
-_Coordinate = Annotated[float, msgspec.Meta(ge=-1e60, le=1e60)]
+_LIMITS = {
+    "azimuth": (-1e6, 1e6),
+    "elevation": (-90, 90),
+    "zoom": (1e-3, 1e6),
+    "distance": (1e-60, 1e60),
+    "seconds": (0, 1e9),
+}
+_FARTHEST = 1e60
 
 
-class Pose(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Pose:
     """Angles are in degrees, and lengths in the user's units. What is None is left to the camera."""
 
-    azimuth: Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)] | None = None
-    elevation: Annotated[float, msgspec.Meta(ge=-90, le=90)] | None = None
-    zoom: Annotated[float, msgspec.Meta(ge=1e-3, le=1e6)] | None = None  # from the camera's own framing
-    distance: Annotated[float, msgspec.Meta(ge=1e-60, le=1e60)] | None = None  # from the target
-    target: tuple[_Coordinate, _Coordinate, _Coordinate] | str | None = None  # a place, or a body's name
+    azimuth: float | None = None
+    elevation: float | None = None
+    zoom: float | None = None  # from the camera's own framing
+    distance: float | None = None  # from the target
+    target: tuple[float, float, float] | str | None = None  # a place, or a body's name
 
     def __post_init__(self) -> None:
+        for name, (least, most) in _LIMITS.items():
+            if (value := getattr(self, name, None)) is not None and not least <= value <= most:
+                raise ValueError(f"{name} must be from {least:g} to {most:g}, not {value:g}")
+        if isinstance(self.target, tuple) and not all(abs(each) <= _FARTHEST for each in self.target):
+            raise ValueError("target must be three finite numbers")
         if self.zoom and self.distance:
             raise ValueError("zoom and distance both say how near the camera is, so keep one")
 
@@ -44,12 +46,9 @@ class Pose(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
         )
 
 
-class Keyframe(Pose, frozen=True, kw_only=True):
-    seconds: Annotated[float, msgspec.Meta(ge=0, le=1e9)]  # of video at a pace of 1
-
-
-class _KeyframeFile(msgspec.Struct, forbid_unknown_fields=True):
-    keyframe: Annotated[list[Keyframe], msgspec.Meta(min_length=1)]
+@dataclass(frozen=True, kw_only=True)
+class Keyframe(Pose):
+    seconds: float  # of video at a pace of 1
 
 
 @dataclass(frozen=True)
@@ -65,60 +64,3 @@ class Direction:
     def named_targets(self) -> list[str]:
         poses = [self.view or Pose(), *self.keyframes]
         return [pose.target for pose in poses if isinstance(pose.target, str)]
-
-
-def parse_view(text: str) -> Pose:
-    fields: dict[str, list[str]] = {}
-    for item in filter(None, map(str.strip, text.split(","))):
-        key, equals, value = item.partition("=")
-        if equals and key.strip() not in fields:
-            fields[key.strip()] = [value.strip()]
-        elif not equals and list(fields)[-1:] == ["target"]:
-            fields["target"].append(item)
-        else:
-            raise UsageError(f"--view: {item!r} is repeated, or is not key=value. Write it like {_EXAMPLE}.")
-    try:
-        given: dict[str, object] = {key: float(each[0]) for key, each in fields.items() if key != "target"}
-        if target := fields.get("target"):
-            given["target"] = target[0] if len(target) == 1 else [float(each) for each in target]
-        return msgspec.convert(given, Pose)
-    except ValueError as error:
-        raise UsageError(f"--view: {_plain(error)}.\nWrite it like {_EXAMPLE}.") from None
-
-
-def view_text(pose: Pose) -> str:
-    """As `parse_view` reads it."""
-    parts = []
-    for key, value in msgspec.to_builtins(pose).items():
-        parts.append(f"{key}={','.join(map(str, value)) if isinstance(value, tuple) else value}")
-    return ",".join(parts)
-
-
-def read_keyframes(path: Path) -> tuple[Keyframe, ...]:
-    text = encoding.decode(path, files.read(path, _LARGEST_FILE_BYTES))
-    try:
-        keyframes = msgspec.convert(tomllib.loads(text), _KeyframeFile).keyframe
-    except (ValueError, RecursionError) as error:
-        raise UsageError(
-            f"{path}: {_plain(error)}.\n"
-            "Each [[keyframe]] has seconds, and any of azimuth, elevation, zoom, distance and target."
-        ) from None
-    keyframes.sort(key=lambda each: each.seconds)
-    for first, second in itertools.pairwise(keyframes):
-        if first.seconds == second.seconds:
-            raise UsageError(f"{path}: two keyframes are at {first.seconds:g} seconds. Keep one.")
-    return tuple(keyframes)
-
-
-def write_keyframes(path: Path, poses_by_seconds: dict[float, Pose]) -> None:
-    tables = []
-    for seconds, pose in sorted(poses_by_seconds.items()):
-        fields = {"seconds": seconds, **msgspec.to_builtins(pose)}
-        lines = [f"{key} = {msgspec.json.encode(value).decode()}\n" for key, value in fields.items()]
-        tables.append("[[keyframe]]\n" + "".join(lines))
-    files.write_text(path, "\n".join(tables))
-
-
-def _plain(error: Exception) -> str:
-    """msgspec's words, without its marks."""
-    return str(error).replace("`$.", "").replace("`", "").replace(" - at ", ", at ")[:300]

@@ -20,12 +20,12 @@ import moderngl
 import pyopencl as cl
 
 from interop.compute import devices
-from interop.errors import MachineError, UsageError
+from interop.errors import InteropError, MachineError, UsageError
 from interop.graphics import forks, named
 from interop.graphics.calls import Calls
 from interop.graphics.display import Display
 from interop.results import stages
-from interop.sharing import gl_sharing, limits, sealing
+from interop.sharing import gl_sharing, image_trial, limits, sealing
 from interop.sharing.formats import ImageKind, TextureFormat
 from interop.sharing.plan import Plan
 from interop.sharing.registry import TRANSPORTS
@@ -53,6 +53,7 @@ class Connection:
         self.queue = devices.queue_on(context, plan.device, profiling=plan.profiling)
         names = {plan.buffers, plan.textures, "copy"}
         self._transports = {name: TRANSPORTS[name](calls, self.queue) for name in names}
+        self._image_transports = {ImageKind.TEXTURE: plan.textures}  # other kinds are tried when first used
         forks.keep_in_copies(self, Connection._disable_in_copy)
         atexit.register(self._close_at_exit)
 
@@ -100,7 +101,7 @@ class Connection:
         self.enter()
         sides = limits.checked_image_size(self.calls.gl, self.queue, kind, size, form)
         resource = self._make(
-            self.texture_transport,
+            self._transport_for(kind),
             access,
             lambda by, cleanup: by.image(kind, sides, form, access, cleanup),
             may_copy=not self.plan.strict_textures or kind is not ImageKind.TEXTURE,
@@ -116,14 +117,25 @@ class Connection:
         if isinstance(existing, numbers.Integral | ctypes.c_uint):
             existing = self._named(int(getattr(existing, "value", existing)), target)
         limits.require_shareable(self.calls.gl, self.queue, existing)
-        is_image = ImageKind.of(existing) is not None
-        name = self.texture_transport if is_image else self.transport
+        kind = ImageKind.of(existing)
+        name = self._transport_for(kind) if kind else self.transport
         resource = self._make(
             name, access, lambda by, cleanup: by.share(existing, access, cleanup), borrowed=True
         )
-        shared = SharedTexture(resource) if is_image else SharedBuffer(resource)
+        shared = SharedTexture(resource) if kind else SharedBuffer(resource)
         self._resource_of[shared] = resource
         return shared
+
+    def _transport_for(self, kind: ImageKind) -> str:
+        if kind not in self._image_transports:
+            name = self.texture_transport
+            try:
+                with self.calls.state_kept():
+                    works = name == "copy" or image_trial.arrives_whole(self._transports[name], kind)
+            except (InteropError, cl.Error):
+                works = False
+            self._image_transports[kind] = name if works else "copy"
+        return self._image_transports[kind]
 
     def _named(self, name: int, target: int | None) -> object:
         if target is None:

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from interop import UsageError
+from interop.app.poses import parse_view, read_keyframes, view_text, write_keyframes
 from interop.render import reference
 from interop.render.camera import Camera, World
-from interop.render.direction import Direction, Pose, parse_view, read_keyframes, view_text, write_keyframes
+from interop.render.direction import Direction, Pose
 
 TARGET = SimpleNamespace(width=320, height=180, size=(320, 180))
 WORLD = World((10, 0, 0), 4)

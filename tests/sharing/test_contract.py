@@ -340,7 +340,7 @@ def test_volumes_arrays_and_renderbuffers_go_both_ways(bridge, kind, by_name):
     else:
         own.write(there := np.arange(240, dtype=np.uint8))
     kernels, values = (
-        bridge.program(sources.kernel("verify/sharing")),
+        bridge.program(sources.kernel("image_kinds")),
         cl.array.zeros(bridge.queue, len(there), "f4"),
     )
     with bridge.acquire(shared):

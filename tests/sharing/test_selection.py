@@ -197,7 +197,7 @@ def test_what_cannot_be_shared_is_refused(bridge):
         (lambda: bridge.texture((4, 4), dtype="f8"), "dtype"),
         (lambda: bridge.texture((0, 4)), "pixels a side"),
         (lambda: bridge.share(gl.depth_texture((4, 4))), "depth"),
-        (lambda: bridge.share(gl.renderbuffer((4, 4))), "Renderbuffer"),
+        (lambda: bridge.share(gl.texture_cube((4, 4), 4)), "TextureCube"),
         (lambda: bridge.share(released), "released"),
         (lambda: bridge.acquire(gl.buffer(reserve=4)).__enter__(), "not Buffer"),
     ]:

@@ -43,7 +43,7 @@ runpy.run_path(script, run_name="__main__")
 
 
 def run_script(script, *arguments, **variables):
-    needs_gl = script.name.startswith(("sharing", "scenes")) or "texture" in script.name
+    needs_gl = script.name.startswith(("sharing", "images", "scenes")) or "texture" in script.name
     packages = "moderngl glcontext" if needs_gl else ""
     command = [sys.executable, "-P", "-c", BARE_PYTHON, script, packages, *arguments]
     return subprocess.run(command, env=environment(**variables), capture_output=True, text=True)

@@ -43,7 +43,7 @@ def test_the_real_driver_passes(tmp_path):
     checks = verify("--junit", tmp_path / "a.xml", "--max-memory", "64M")
     assert list(checks) == interop_json("verify", "--list")["names"]
     assert named(checks, "pass", "skip") == set(checks)
-    assert {name.split("/")[0] for name in named(checks, "skip")} <= {"sharing", "devices", "extra"}
+    assert {name.split("/")[0] for name in named(checks, "skip")} <= {"sharing", "images", "devices", "extra"}
     assert {name for name in checks if name.startswith("sharing/copy/")} <= named(checks, "pass")
     assert "64 MiB" in checks["resources/allocation"]["detail"]
     cases = ElementTree.parse(tmp_path / "a.xml").findall("testsuite/testcase")

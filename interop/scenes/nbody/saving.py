@@ -5,9 +5,6 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
-
-import msgspec
 
 from interop.errors import UsageError
 from interop.gravity.bodies import Floats
@@ -15,19 +12,21 @@ from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
 from interop.gravity.tracers import Tracers
 from interop.render.camera import CameraState
-from interop.render.direction import LEAST_PACE, MOST_PACE
 from interop.render.exposure import MeterState
 from interop.system import files
 
 
-class SavedShot(msgspec.Struct, frozen=True):
-    frame: Annotated[int, msgspec.Meta(ge=0)]
-    pace: Annotated[float, msgspec.Meta(ge=LEAST_PACE, le=MOST_PACE)]
+@dataclasses.dataclass(frozen=True)
+class SavedShot:
+    frame: int
+    pace: float
     camera: CameraState
     meter: MeterState
 
 
 def shot_of(model: Model, path: object) -> SavedShot | None:
+    import msgspec  # verify's scripts run without it
+
     try:
         return msgspec.convert(model.shot, SavedShot | None)  # type: ignore[no-any-return]
     except msgspec.ValidationError as error:
@@ -54,7 +53,7 @@ def write(
         units=simulation.units,
         origin=model.origin + simulation.origin,
         settings={name: each for name, each in settings.items() if each is not None},
-        shot=msgspec.to_builtins(shot),
+        shot=dataclasses.asdict(shot),
         trail=trail,
     )
     snapshot.write(files.writable(files.numbered(pattern, shot.frame)), now)

@@ -184,7 +184,7 @@ def texture_kinds(fixture: GlFixture, transport: str) -> Iterator[Check]:
     """3D textures, arrays and renderbuffers, where the transport carries them."""
     _require_images(fixture)
     bridge, carried = fixture.bridge(transport), 0
-    kernels, calls = _ends(bridge).kernels, connection_of(bridge).calls
+    kernels, calls = bridge.program(sources.kernel("image_kinds")), connection_of(bridge).calls
     kinds = [
         ("3D texture", bridge.texture3d, (13, 9, 5), "3d"),
         ("texture array", bridge.texture_array, (13, 9, 5), "array"),
