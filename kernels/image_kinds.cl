@@ -1,12 +1,10 @@
 // Reading an image of each kind into a buffer, and writing one from a buffer. One work item a pixel.
 
-constant sampler_t exact = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_NONE | CLK_FILTER_NEAREST;
-
 #define AT_2D (int2)(get_global_id(0), get_global_id(1))
 #define AT_3D (int4)(get_global_id(0), get_global_id(1), get_global_id(2), 0)
 #define INDEX ((get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0))
 #define READ(suffix, image_t, at) \
-    kernel void read_##suffix(read_only image_t image, global float4 *seen) { seen[INDEX] = read_imagef(image, exact, at); }
+    kernel void read_##suffix(read_only image_t image, global float4 *seen) { seen[INDEX] = read_imagef(image, at); }
 #define WRITE(suffix, image_t, at) \
     kernel void write_##suffix(write_only image_t image, global const float4 *given) { write_imagef(image, at, given[INDEX]); }
 

@@ -1,6 +1,6 @@
 """A round trip through a 3D texture, an array or a renderbuffer, which the transport's own trial does not cover.
 
-rusticl on zink shares the first two with no error, and with wrong contents.
+rusticl on zink shares an array with no error, and with only its first layer right.
 """
 
 import contextlib
