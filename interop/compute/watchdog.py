@@ -17,7 +17,7 @@ _LEAST_GFLOPS = 50  # for a driver that gives no clock
 _SLOW_DOUBLES_RATIO, _FAST_DOUBLES_RATIO = 64, 2
 
 
-@functools.cache  # NVIDIA takes over half a millisecond to answer these questions, and a scene asks in each frame
+@functools.cache  # a scene asks in each frame, and the answer takes several calls to the driver
 def flops_per_launch(device: cl.Device, double: bool) -> float:
     """The most arithmetic that one launch should hold."""
     if quirks.is_cpu(device):
