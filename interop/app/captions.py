@@ -6,6 +6,7 @@ from interop.errors import UsageError
 from interop.render import font
 
 _FIELD = re.compile(r"\{(time|frame)\}")
+_LIKE_A_FIELD = re.compile(r"\{ *[A-Za-z]{3,}[^{}]*\}")
 _MOST_CHARACTERS, _MOST_LINES = 300, 4
 
 
@@ -18,6 +19,13 @@ def check(caption: str) -> None:
         raise UsageError(
             f"The font cannot draw {lacking[:10]!r} in the caption. It has Latin, Greek and Cyrillic."
         )
+
+
+def warnings(caption: str | None) -> list[str]:
+    unknown = [text for text in _LIKE_A_FIELD.findall(caption or "") if not _FIELD.fullmatch(text)]
+    return [
+        f"The caption shows {text} as it is. Only {{time}} and {{frame}} are filled in." for text in unknown
+    ]
 
 
 def filled(caption: str, time: str, frame: int) -> str:

@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from interop.app import run
+from interop.app import captions, run
 from interop.app.application import Application
 from interop.app.job import Job
 from interop.app.loop import FrameLoop
@@ -88,7 +88,7 @@ class Player:
         self._is_ahead = False  # a picture was asked for before the first step, and that took one
         self._is_stale = True
         about_drivers = diagnosis.of_bridge(app.connection.calls, app.plan.device, chosen=device is not None)
-        for text in (*about_drivers, *self._loop.extras.warnings):
+        for text in (*about_drivers, *self._loop.extras.warnings, *captions.warnings(caption)):
             warnings.warn(text, stacklevel=2)
 
     @property

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from interop.app import surfaces, unused_flags
+from interop.app import captions, surfaces, unused_flags
 from interop.app.application import Application
 from interop.app.job import Job
 from interop.app.listener import Listener
@@ -104,6 +104,7 @@ def run(job: Job, listener: Listener) -> Outcome:
                 listener.note(note)
             for warning in (
                 *loop.extras.warnings,
+                *captions.warnings(job.direction.caption),
                 *unused_flags.warnings(job, loop.extras, loop.surface.live),
             ):
                 listener.warn(warning)

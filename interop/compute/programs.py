@@ -22,16 +22,42 @@ _ARGUMENT_INFO = "-cl-kernel-arg-info"
 _UNNAMED_PLACE = re.compile(r"<kernel>:(\d+)")
 
 
+class _Build:
+    """One state of a program's source, compiled."""
+
+    def __init__(self, context: cl.Context, name: str, source: sources.Source, options: list[str]) -> None:
+        self._context, self._name, self._source, self._options = context, name, source, options
+        self._needs_second_build = quirks.breaks_on_argument_info(context.devices[0])
+        self.program = self._compile() if self._needs_second_build else self._compile(_ARGUMENT_INFO)
+
+    @functools.cached_property
+    def described(self) -> cl.Program:
+        """It tells of its kernels' arguments. Where that option is a risk, only this second build gets it."""
+        return self._compile(_ARGUMENT_INFO) if self._needs_second_build else self.program
+
+    def _compile(self, *further_options: str) -> cl.Program:
+        # This skips pyopencl's own cache, which hides the log of a failed build; drivers have theirs.
+        program = cl.Program(cl._cl._Program(self._context, self._source.text))  # noqa: SLF001 (pyopencl's)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", cl.CompilerWarning)
+                return program.build([*self._options, *further_options])
+        except cl.Error as error:
+            log = program.get_build_info(self._context.devices[0], cl.program_build_info.LOG).strip()
+            raise BuildError(
+                f"{self._name} did not compile:\n{_with_files(log, self._source) or error}"
+            ) from None
+
+
 class Kernel(cl.Kernel):
     """A pyopencl kernel that follows its file when that is reloaded, and refuses closed shared objects.
 
     It also takes Python's numbers, and shared objects themselves, and names an argument that is wrong.
     """
 
-    def __init__(self, program: cl.Program, name: str, described: Callable[[], cl.Program]) -> None:
-        """`described` gives a build of the program that tells of its arguments."""
-        super().__init__(program, name)
-        self._built, self._described = program, described
+    def __init__(self, build: _Build, name: str) -> None:
+        super().__init__(build.program, name)
+        self._build = build
         self._newer: Kernel | None = None
         self._settings: dict[object, tuple[str, tuple[Any, ...]]] = {}
 
@@ -49,7 +75,7 @@ class Kernel(cl.Kernel):
     @functools.cached_property
     def _arguments(self) -> list[Argument]:
         try:
-            return Argument.all_of(cl.Kernel(self._described(), self.function_name))
+            return Argument.all_of(cl.Kernel(self._build.described, self.function_name))
         except (cl.Error, BuildError):
             raise UsageError(
                 f"This driver does not tell the types of {self.function_name}'s arguments. Give numbers as NumPy "
@@ -88,9 +114,7 @@ class Kernel(cl.Kernel):
 
     def another(self) -> Kernel:
         """One more of this kernel, to keep other arguments. It does not follow a later reload."""
-        return (
-            self._newer.another() if self._newer else Kernel(self._built, self.function_name, self._described)
-        )
+        return self._newer.another() if self._newer else Kernel(self._build, self.function_name)
 
     def _told(self, queue: cl.CommandQueue, event: cl.Event) -> cl.Event:
         if listener := vars(queue).get("_on_launch"):
@@ -126,11 +150,13 @@ class Kernel(cl.Kernel):
         for method, arguments in self._settings.values():
             getattr(cl.Kernel, method)(newer, *arguments)
 
-    def signature(self) -> list[object]:
+    def takes_the_same_as(self, other: Kernel) -> bool:
         try:
-            return [self.get_arg_info(index, cl.kernel_arg_info.TYPE_NAME) for index in range(self.num_args)]
-        except cl.Error:
-            return [None] * self.num_args
+            return [each.type_name for each in self._arguments] == [
+                each.type_name for each in other._arguments
+            ]
+        except UsageError:
+            return self.num_args == other.num_args
 
 
 def on_launch(queue: cl.CommandQueue, listener: Callable[[str, cl.Event], None] | None) -> None:
@@ -149,8 +175,6 @@ class ProgramFile:
         self._context, self.path = context, path.absolute()
         # Warnings are off because PoCL prints their count straight to the terminal.
         self._options = ["-w", *(f"-D{name}={value}" for name, value in (defines or {}).items())]
-        if not quirks.breaks_on_argument_info(context.devices[0]):
-            self._options.append(_ARGUMENT_INFO)  # which also lets a reload see that a type has changed
         self._kernels: dict[str, Kernel] = {}
         self.watch = sources.Watch()
         self.files: tuple[Path, ...] = ()  # it, and what it includes
@@ -158,46 +182,28 @@ class ProgramFile:
         self._built = self._build()
         ProgramFile.process_build_seconds += time.perf_counter() - started
 
-    def _described(self) -> cl.Program:
-        """Where that option is a risk, it is used only for a second build, and only if a caller needs one."""
-        return self._built if _ARGUMENT_INFO in self._options else self._second_build
-
-    @functools.cached_property
-    def _second_build(self) -> cl.Program:
-        return self._build(_ARGUMENT_INFO)
-
-    def _build(self, *further_options: str) -> cl.Program:
+    def _build(self) -> _Build:
         source = sources.read(self.path, _line_directive, self.watch)
         self.files = source.files
-        # This skips pyopencl's own cache, which hides the log of a failed build; drivers have theirs.
-        program = cl.Program(cl._cl._Program(self._context, source.text))  # noqa: SLF001 (pyopencl's)
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", cl.CompilerWarning)
-                return program.build([*self._options, *further_options])
-        except cl.Error as error:
-            log = program.get_build_info(self._context.devices[0], cl.program_build_info.LOG).strip()
-            raise BuildError(
-                f"{self.path.name} did not compile:\n{_with_files(log, source) or error}"
-            ) from None
+        return _Build(self._context, self.path.name, source, self._options)
 
     def kernel(self, name: str) -> Kernel:
         if name not in self._kernels:
             self._kernels[name] = self._new_kernel(self._built, name, AttributeError)
         return self._kernels[name]
 
-    def _new_kernel(self, built: cl.Program, name: str, error: Callable[[str], Exception]) -> Kernel:
-        names = str(built.get_info(cl.program_info.KERNEL_NAMES)).split(";")
+    def _new_kernel(self, built: _Build, name: str, error: Callable[[str], Exception]) -> Kernel:
+        names = str(built.program.get_info(cl.program_info.KERNEL_NAMES)).split(";")
         if name not in names:
             raise error(f"{self.path.name} has no kernel {name!r}; it has {', '.join(names) or 'none'}.")
-        return Kernel(built, name, self._described)
+        return Kernel(built, name)
 
     def reload(self) -> None:
         """All kernels change or, with a BuildError, none does."""
         built = self._build()
         newer = {name: self._new_kernel(built, name, BuildError) for name in self._kernels}
         for name, kernel in self._kernels.items():
-            if kernel.signature() != newer[name].signature():
+            if not kernel.takes_the_same_as(newer[name]):
                 raise BuildError(
                     f"{self.path.name}: the arguments of {name} have changed. Start the scene again."
                 )

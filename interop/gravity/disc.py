@@ -35,14 +35,13 @@ class Field:
         """In the disc's plane. Its own is summed over rings, and its thickness acts as more softening."""
         if self.shells is None:
             return self.round_pull
-        angle = np.linspace(0, np.pi, 96, endpoint=False)[:, None, None] + np.pi / 192
+        angles = np.linspace(0, np.pi, 96, endpoint=False) + np.pi / 192
         here, ring, mass = RADII[:, None], RADII[self.shells > 1e-7], self.shells[self.shells > 1e-7]
-        square = (
-            here**2 + ring**2 - 2 * here * ring * np.cos(angle) + self.softening**2 + (0.7 * self.height) ** 2
-        )
-        return (
-            self.round_pull + ((here - ring * np.cos(angle)) / (square * np.sqrt(square))).mean(axis=0) @ mass
-        )
+        pulls = np.zeros((len(RADII), len(ring)))
+        for cos in np.cos(angles):  # one at a time, which stays in the cache
+            square = here**2 + ring**2 - 2 * here * ring * cos + self.softening**2 + (0.7 * self.height) ** 2
+            pulls += (here - ring * cos) / (square * np.sqrt(square))
+        return self.round_pull + pulls / len(angles) @ mass
 
     def vertical_speeds(self) -> Floats:
         """The dispersion that holds up each kind at RADII: the root of the mean of height × downward pull."""

@@ -107,3 +107,9 @@ def test_a_bad_flag_is_refused_before_any_work(tmp_path, flags, words):
     assert_refused(done, 2, words)
     assert "OpenCL" not in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_mistyped_field_of_a_caption_is_warned_of(tmp_path):
+    flags = ("--screenshot", "a.png", "--caption", "{tiem} of {frame}, x_{0}")
+    (warning,) = interop_json("run", "simplegl", "--mesh", 8, *SMALL, *flags, cwd=tmp_path)["warnings"]
+    assert "{tiem}" in warning

@@ -3,6 +3,7 @@ import pytest
 
 from interop import BuildError, UsageError
 from interop.compute import quirks
+from interop.compute.programs import ProgramFile
 
 SOURCE = """
 typedef float real;
@@ -64,3 +65,16 @@ def test_source_text_has_its_errors_by_line_and_a_missing_file_is_still_one(brid
         bridge.shader("#ifdef VERTEX_SHADER\nvoid main() { gl_Position = nothing; }\n#endif")
     with pytest.raises(UsageError, match="Cannot read"):
         bridge.program("{kernels}/missing.cl")
+
+
+@pytest.mark.parametrize("needs_second_build", [False, True])
+def test_a_reload_refuses_another_type_of_the_same_size(bridge, tmp_path, monkeypatch, needs_second_build):
+    if needs_second_build:
+        monkeypatch.setattr(quirks, "breaks_on_argument_info", lambda device: True)
+    path = tmp_path / "store.cl"
+    path.write_text(SOURCE)
+    file = ProgramFile(bridge.context, path)
+    file.kernel("store")
+    path.write_text(SOURCE.replace("float a", "int a"))
+    with pytest.raises(BuildError, match="arguments of store have changed"):
+        file.reload()

@@ -8,7 +8,6 @@ import math
 import statistics
 import time
 
-import moderngl
 import numpy as np
 import pyopencl as cl
 from PIL import Image
@@ -22,7 +21,8 @@ from interop.results.outcomes import Notice
 from interop.results.stages import HAND_OVER, SWEEP_BYTES_ON_CPU, SWEEP_BYTES_ON_GPU
 from interop.sharing.bridge import Bridge
 from interop.sharing.formats import TextureFormat
-from interop.sharing.shared import AnyShared
+from interop.sharing.shared import AnyShared, SharedBuffer
+from interop.sharing.transport import contents_of
 from interop.video import stills
 
 _FEWEST_SWEEP_REPEATS, _MOST_SWEEP_REPEATS, _SWEEP_SECONDS = 3, 9, 0.05
@@ -60,9 +60,9 @@ def hitch_stage(rounds: Rounds, longer_by_ms: float, seconds: float) -> str:
 
 def size_bytes(shared: AnyShared) -> int:
     gl = shared.gl
-    if isinstance(gl, moderngl.Buffer):
+    if isinstance(shared, SharedBuffer):
         return gl.size
-    return gl.width * gl.height * TextureFormat(gl.components, gl.dtype).pixel_bytes
+    return math.prod(gl.size) * TextureFormat(gl.components, gl.dtype).pixel_bytes
 
 
 class Sweep:
@@ -97,7 +97,7 @@ class Sweep:
 
 
 def _like(bridge: Bridge, model: AnyShared, size: int) -> AnyShared:
-    if isinstance(model.gl, moderngl.Buffer):
+    if isinstance(model, SharedBuffer):
         return bridge.buffer(size, access=model.access)
     side = math.isqrt(size // 4)
     return bridge.texture((side, side), access=model.access)
@@ -122,8 +122,9 @@ def is_capped(rounds: Rounds, frame_ms: list[float]) -> bool:
 def emptiness(loop: FrameLoop) -> list[Notice]:
     """The signs that no work was done, which is all there is to go by for a scene with no `verify`."""
     pixels = stills.pixels(loop.canvas)
-    written = [each for each in loop.scene.shared if each.access != "read"]
-    unwritten = bool(written) and not any(np.frombuffer(each.gl.read(), np.uint8).any() for each in written)
+    calls = loop.app.connection.calls
+    written = [contents_of(calls, each.gl) for each in loop.scene.shared if each.access != "read"]
+    unwritten = bool(written) and not any(np.frombuffer(each.read(), np.uint8).any() for each in written)
     notices = []
     if (pixels == pixels[0, 0]).all():
         notices.append(Notice.BLANK)
