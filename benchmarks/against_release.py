@@ -2,6 +2,7 @@
 
     git worktree add ../interop-1.0.0 6dad6c6
     xvfb-run -s '-screen 0 1920x1080x24' python benchmarks/against_release.py ../interop-1.0.0
+    python benchmarks/against_release.py ../interop-1.0.0 --cases 1M 4M 16M start-up      on a large GPU
 
 Both run with this Python's packages. Each figure is the median of the rounds, after one that fills the caches.
 """
@@ -22,32 +23,46 @@ CASES = {
     "nbody window": ["nbody", *WINDOW],
     "simplegl window": ["simplegl", *WINDOW],
     "recording": ["nbody", "--record", "out.mp4"],
+    "start-up": ["nbody", "--display", "hidden", "--frames", "1"],
+    **{
+        f"{millions}M": [
+            "nbody",
+            f"--bodies={millions * 2**20}",
+            "--display=hidden",
+            f"--frames={320 // millions}",
+        ]
+        for millions in (1, 4, 16)
+    },
 }
+WHOLE_COMMANDS = ("recording", "start-up")
 
 
-def seconds(checkout, arguments):
-    """A window's for a frame, and otherwise the whole command's."""
+def seconds(checkout, case, *further):
+    """For a frame, or for the whole command."""
+    arguments = [*CASES[case], *further]
     command = [sys.executable, "-m", "interop", "run", *arguments, "--json", "--quiet"]
     env = {**os.environ, "PYTHONPATH": str(checkout)}
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         done = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, check=True)
         took = time.perf_counter() - started
-    return 1 / json.loads(done.stdout)["fps"] if "--uncapped" in arguments else took
+    return took if case in WHOLE_COMMANDS else 1 / json.loads(done.stdout)["fps"]
 
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("checkout", type=Path)
 parser.add_argument("--rounds", type=int, default=3)
-parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+parser.add_argument(
+    "--cases", nargs="+", choices=CASES, default=["nbody window", "simplegl window", "recording"]
+)
 options = parser.parse_args()
 checkouts = options.checkout.resolve(), ROOT
 print("| Case | The other checkout | This one | Ratio |")
 for case in options.cases:
     for checkout in checkouts:
-        seconds(checkout, [*CASES[case], "--frames", "2"])
-    rounds = [[seconds(checkout, CASES[case]) for checkout in checkouts] for _ in range(options.rounds)]
+        seconds(checkout, case, "--frames", "2")
+    rounds = [[seconds(checkout, case) for checkout in checkouts] for _ in range(options.rounds)]
     times = map(statistics.median, zip(*rounds, strict=True))
-    other, own = (f"{1 / each:.1f} FPS" if "window" in case else f"{each:.1f} s" for each in times)
+    other, own = (f"{each:.2f} s" if case in WHOLE_COMMANDS else f"{1 / each:.1f} FPS" for each in times)
     ratios = [before / after for before, after in rounds]
     print(f"| {case} | {other} | {own} | {statistics.median(ratios):.2f}× |", flush=True)

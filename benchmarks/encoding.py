@@ -1,9 +1,9 @@
-"""A recording against ffmpeg alone, with the same frames and settings, at 1080p.
+"""A recording against ffmpeg alone and rendering alone, with the same frames and settings, at 1080p.
 
     python benchmarks/encoding.py simplegl mandelbrot nbody -- --display hidden
 
 ffmpeg alone reads the frames from a file that the system has cached, in the form in which interop sends them.
-The two take turns, and medians are shown. What follows `--` goes on to `interop run`.
+The three take turns, and medians are shown. What follows `--` goes on to `interop run`.
 """
 
 import contextlib
@@ -17,6 +17,7 @@ from scenes import outcome, scenes_and_options
 
 from interop.app.application import Application
 from interop.app.loop import FrameLoop
+from interop.render.direction import Direction
 from interop.scenes import catalog
 from interop.video import ffmpeg
 from interop.video.readback import Readback
@@ -29,7 +30,7 @@ def write_frames(scene, path):
     """Gives their layout."""
     with (
         Application.connect() as app,
-        FrameLoop(app, catalog.choose(scene), SETTINGS.size, SETTINGS.fps) as loop,
+        FrameLoop(app, catalog.choose(scene), SETTINGS.size, SETTINGS.fps, direction=Direction()) as loop,
         contextlib.closing(Readback(app.bridge.gl, SETTINGS.size)) as readback,
         path.open("wb") as file,
     ):
@@ -51,27 +52,23 @@ def fps_alone(frames, layout, video):
 
 def main():
     scenes, options = scenes_and_options()
-    print("| Scene | ffmpeg alone, FPS | Recording, FPS | Share |")
+    print("| Scene | ffmpeg alone, FPS | Rendering alone | Recording | Share of the slower |")
     for scene in scenes:
         with tempfile.TemporaryDirectory() as folder:
             frames, video = Path(folder, "frames"), Path(folder, "out.mp4")
             layout = write_frames(scene, frames)
-            recording = [
-                *options,
-                "--record",
-                video,
-                "--size",
-                "1920x1080",
-                "--fps",
-                "60",
-                "--frames",
-                str(FRAMES),
-            ]
+            rendering = [*options, "--size", "1920x1080", "--fps", "60", "--frames", str(FRAMES)]
             rounds = [
-                (fps_alone(frames, layout, video), outcome(scene, recording)["fps"]) for _ in range(ROUNDS)
+                (
+                    fps_alone(frames, layout, video),
+                    outcome(scene, rendering)["fps"],
+                    outcome(scene, [*rendering, "--record", video])["fps"],
+                )
+                for _ in range(ROUNDS)
             ]
-        alone, ours = map(statistics.median, zip(*rounds, strict=True))
-        print(f"| {scene} | {alone:.0f} | {ours:.0f} | {ours / alone:.0%} |", flush=True)
+        encoded, rendered, recorded = map(statistics.median, zip(*rounds, strict=True))
+        share = recorded / min(encoded, rendered)
+        print(f"| {scene} | {encoded:.0f} | {rendered:.0f} | {recorded:.0f} | {share:.0%} |", flush=True)
 
 
 if __name__ == "__main__":
