@@ -7,7 +7,7 @@ importing the package starts no driver.
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 _HOMES = {
     "Bridge": "sharing.bridge",
