@@ -53,11 +53,19 @@ def write_profiles(**fault):
 
 
 def slow_down(scene, setting="quiet", **where):
-    """It is sized once for each setting, since a new value is a new driver, which compiles everything again."""
+    """A wait costs more than its length, so the first guess is corrected by what it really costs.
+
+    It is sized once for each setting, since a new value is a new driver, which compiles everything again.
+    """
     sized = folder / f"{scene} {setting}.ms"
     if not sized.exists():
-        (same,) = interop("compare", "a", "b", "--scene", scene, "--budget", 20)["scenes"]
-        sized.write_text(f"{1000 / same['fps_before'] * options.percent / (100 - options.percent):.3g}")
+        longer = options.percent / (100 - options.percent)
+        (same,) = interop("compare", "a", "b", "--scene", scene, "--budget", 10)["scenes"]
+        guess_ms = 1000 / same["fps_before"] * longer
+        write_profiles(FAULT="wait", FAULT_AMOUNT=f"{guess_ms:.3g}", **where)
+        to_the_end = "--threshold", options.percent, "--budget", 40
+        (slowed,) = interop("compare", "a", "faulty", "--scene", scene, *to_the_end)["scenes"]
+        sized.write_text(f"{guess_ms * longer / (slowed['fps_before'] / slowed['fps_after'] - 1):.3g}")
     write_profiles(FAULT="wait", FAULT_AMOUNT=sized.read_text(), **where)
 
 
