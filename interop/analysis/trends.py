@@ -25,7 +25,7 @@ _LEAST_TAU, _TAU_PARTS = 0.78, 20  # Kendall's rank correlation with time, of as
 _LEAST_OF_STAGE, _LEAST_OF_FRAME = 0.15, 0.02
 _LOAD_POWER = 1.5  # threads that wait for each other slow by more than the other stages do
 _BUSIER_SHARE = 0.1  # of the cores, newly taken by other programs
-_MOST_RATIO_FROM_LOAD = 4
+_MOST_RATIO_FROM_LOAD, _MOST_LOAD_POWER = 4, 3  # the power is of the ratio of the cores that were left
 _VISIBLE_RISE = 0.05  # of a frame's time. From here on, a reader wants to know why it is no slowdown
 
 
@@ -91,6 +91,7 @@ class Report:
     trends: list[Trend]
     remarks: list[str]
     warm_up_seconds: float = 0
+    in_doubt: str = ""  # a stage that slowed steadily, as did the machine
 
 
 def _levels(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -157,11 +158,15 @@ def examine(readings: Sequence[Reading]) -> Report:
             findings.append(Finding(FindingKind.LEAK, summary, name, resources[name].per_minute, ours_grew))
 
     load = _Series(seconds, [each.others_share for each in readings])
+    in_doubt = ""
     for name, stage in stages.items():
         least_of_stage_ms = stage.start if is_short else stage.start * _LEAST_OF_STAGE
         if not (stage.grows(max(least_of_stage_ms, _LEAST_OF_FRAME * frame.start)) and stage.is_orderly()):
             continue
-        if _slowed_with_the_others(name, stages) or _may_be_the_load(stage, load):
+        if _slowed_with_the_others(name, stages):
+            continue
+        if _may_be_the_load(stage, load):
+            in_doubt = name
             continue
         summary = (
             f"The stage {name} slows by {stage.per_minute:,.2f} ms a minute. It went from {stage.start:,.2f} to "
@@ -173,7 +178,7 @@ def examine(readings: Sequence[Reading]) -> Report:
         remarks = list(_excuses(frame, stages, load))
     everything = {"frame": frame, **stages, **resources}
     trends = [Trend(name, each.start, each.end, each.per_minute) for name, each in everything.items()]
-    return Report(findings, trends, remarks, readings[0].seconds)
+    return Report(findings, trends, remarks, readings[0].seconds, in_doubt)
 
 
 def _slowed_with_the_others(name: str, stages: dict[str, _Series]) -> bool:
@@ -182,7 +187,10 @@ def _slowed_with_the_others(name: str, stages: dict[str, _Series]) -> bool:
 
 
 def _may_be_the_load(stage: _Series, load: _Series) -> bool:
-    return load.rise > _BUSIER_SHARE and stage.ratio < _MOST_RATIO_FROM_LOAD
+    if load.rise <= _BUSIER_SHARE:
+        return False
+    cores_left = (1 - load.end) / (1 - load.start)
+    return stage.ratio < _MOST_RATIO_FROM_LOAD and stage.ratio * cores_left**_MOST_LOAD_POWER < 1
 
 
 def _excuses(frame: _Series, stages: dict[str, _Series], load: _Series) -> Iterator[str]:

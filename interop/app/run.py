@@ -24,6 +24,7 @@ from interop.errors import MachineError
 from interop.results.checks import Check
 from interop.results.stages import Span
 from interop.scenes import scripts
+from interop.scenes.contract import BuiltInScene
 from interop.sharing import diagnosis, selection
 from interop.system import interrupts, x_server
 from interop.video import ffmpeg
@@ -229,6 +230,9 @@ def _saved_at_the_end(job: Job, loop: FrameLoop, listener: Listener) -> Iterator
 
 def _connect(job: Job, listener: Listener) -> Application:
     kind = "window" if job.in_window else job.display
+    if issubclass(job.choice.kind, BuiltInScene):
+        likely_device = devices.candidates(job.device)[0]
+        job.choice.kind.prepare(job.choice.parameters, likely_device, job.in_window or job.serve)
     try:
         return Application.connect(kind, job.device, job.transport, profiling=bool(job.trace))
     except selection.NoGlError as error:

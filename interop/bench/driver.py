@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 import tempfile
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from interop.results.outcomes import Status
 from interop.results.run import CheckResult, Environment, Setup
 from interop.system import files
 
+_AMPLE_MEMORY_BYTES, _AMPLE_CORES = 16 * 2**30, 8
 _SHORT_PLATFORM_NAMES = {"Portable Computing Language": "PoCL", "AMD Accelerated Parallel Processing": "AMD"}
 _GL_VERSION_AND_PROFILE = re.compile(
     r"^(OpenGL ES(-CM)? )?[\d.]+ *(\(\w+ Profile\)|Core Profile Context)? *-? *"
@@ -36,6 +38,7 @@ class Driver:
     warnings: Sequence[str] = ()
     mapped_files: Sequence[str] = ()  # with their real paths, which no run stores
     opencl_library: str = ""
+    device_memory_bytes: int = 0
     failure: str = ""  # why it did not start
     # From the command:
     checks: Sequence[CheckResult] = ()
@@ -50,6 +53,12 @@ class Driver:
         settings = self.profile, caches.inherited(), self.environment.variables, libraries
         unset = dict.fromkeys(self.profile.unset)
         return {**unset, **self.profile.env, **caches.variables(settings, self.profile.env)}
+
+    @property
+    def has_room_for_many(self) -> bool:
+        """Whether a dozen processes, each with a context of its own, can start side by side."""
+        has_memory = bool(self.environment.cl_gpu) and self.device_memory_bytes >= _AMPLE_MEMORY_BYTES
+        return has_memory and (os.cpu_count() or 1) >= _AMPLE_CORES
 
     @property
     def worker_variables(self) -> dict[str, str | None]:

@@ -56,6 +56,9 @@ class Soak:
             return Verdict.BROKEN, f"{ran}, and then failed: {self.failure}"
         if kinds := dict.fromkeys(each.kind for each in self.report.findings):
             return Verdict.REGRESSED, f"{ran}, with a {' and a '.join(kinds)}."
+        if stage := self.report.in_doubt:
+            doubt = f"The stage {stage} slowed steadily, but the machine got busier too"
+            return Verdict.INCONCLUSIVE, f"{ran}. {doubt}. Soak it again when the machine is quiet."
         if len(self.readings) >= trends.LEAST_READINGS:
             return Verdict.PASS, f"{ran}, with no leak and no slowdown."
         return Verdict.INCONCLUSIVE, f"{ran}, too few to show a trend. Raise --budget, or lower --frames."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import shlex
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from interop.bench.driver import Driver
 from interop.bench.session import Session
 from interop.bench.workloads import names
 from interop.bench.workloads.scene import pinned
+from interop.bench.workloads.scene.workload import SceneWorkload
 from interop.drivers.profiles import Profile
 from interop.gate import kept
 from interop.gate.compare import compare_live
@@ -43,17 +45,29 @@ def against_baseline(session: Session, specs: Sequence[str], path: Path, profile
     shown_by = names.scenes_among(specs) if any(run.kept for run in accepted) else specs
     driver = session.identify(session.driver(profile, setup), shown_by, worked=setup)
     copy = kept.reference(session, accepted, driver) if accepted else None
+    if accepted and not copy:
+        return _against_stored_times(session, driver, specs, accepted, is_verified=False)
     (driver,) = verified(session, [driver], specs)
-    if copy:
-        live = kept.compare_with(
-            session, copy, driver, specs, accepted, THRESHOLD_PERCENT_AGAINST, BUDGET_SECONDS_AGAINST
-        )
-        if live:
-            return live
-    if not accepted:
+    if not copy:
         return _with_no_baseline(session, driver, specs, path)
+    live = kept.compare_with(
+        session, copy, driver, specs, accepted, THRESHOLD_PERCENT_AGAINST, BUDGET_SECONDS_AGAINST
+    )
+    return live or _against_stored_times(session, driver, specs, accepted, is_verified=True)
+
+
+def _against_stored_times(
+    session: Session, driver: Driver, specs: Sequence[str], accepted: list[Run], *, is_verified: bool
+) -> Outcome:
     history, workloads = session.store.runs(), session.workloads(specs, driver, accepted)
-    run = session.measure(driver, workloads, accepted, history)
+    with contextlib.ExitStack() as stack:
+        if not is_verified:
+            # Neither the verification nor the start of an inspection is timed, so they may run side by side.
+            for place, each in enumerate(workloads):
+                if driver.has_room_for_many and isinstance(each, SceneWorkload) and each.spec in pinned.SUITE:
+                    workloads[place] = stack.enter_context(each.started_early(driver))
+            (driver,) = verified(session, [driver], specs)
+        run = session.measure(driver, workloads, accepted, history)
     only = [workload.name for workload in workloads]
     return Outcome(
         compare(accepted, [run], session.threshold_percent, history, only, session.criteria), accepted, run

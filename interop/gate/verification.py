@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import concurrent.futures
-import contextlib
 import dataclasses
 import json
 from collections.abc import Sequence
@@ -35,19 +34,21 @@ def verified(session: Session, drivers: Sequence[Driver], specs: Sequence[str]) 
     if not specs or any(driver.failure for driver in drivers):
         return list(drivers)
     scenes = {scene_specs.parse(pinned.full_spec(spec, on_gpu=False)).name for spec in specs}
-    only = ["sharing/*", *(f"scenes/{name}/*" for name in BUILT_IN if name in scenes)]
+    of_sharing, of_scenes = ["sharing/*"], [f"scenes/{name}/*" for name in BUILT_IN if name in scenes]
+    parts = [of_sharing + of_scenes]
+    if of_scenes and all(driver.has_room_for_many for driver in drivers):
+        parts = [of_sharing, of_scenes]
     session.note("Verifying sharing and the scenes")
-    with (
-        session.interruptible(),
-        concurrent.futures.ThreadPoolExecutor() as pool,
-        contextlib.ExitStack() as ending,
-    ):
-        ending.callback(children.stop_all)
-        running = [pool.submit(_checks, driver, only) for driver in drivers]
-        return [
-            dataclasses.replace(driver, checks=checks.result())
-            for driver, checks in zip(drivers, running, strict=True)
-        ]
+    with session.interruptible(), concurrent.futures.ThreadPoolExecutor() as pool:
+        try:
+            running = [[pool.submit(_checks, driver, only) for only in parts] for driver in drivers]
+            return [
+                dataclasses.replace(driver, checks=[check for part in futures for check in part.result()])
+                for driver, futures in zip(drivers, running, strict=True)
+            ]
+        except BaseException:
+            children.stop_all()
+            raise
     return list(drivers)  # interrupted
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -51,7 +52,7 @@ class Bodies:
         stride = len(self) // _SAMPLE + 1
         return self.position[::stride]
 
-    @property
+    @functools.cached_property
     def centre(self) -> Floats:
         """The median place, which an escaper does not move."""
         return np.median(self._sampled_positions, axis=0)

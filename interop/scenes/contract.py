@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 if TYPE_CHECKING:
     import numpy as np
+    import pyopencl as cl
     from numpy.typing import NDArray
 
     from interop.render.camera import CameraState, Vector, World
@@ -203,6 +204,10 @@ class Extras:
 
 
 class BuiltInScene(Scene, Extras):
+    @classmethod
+    def prepare(cls, parameters: Any, device: cl.Device, is_live: bool) -> None:
+        """Before GL starts, with the likely device: it may begin, in a thread, what `for_audience` will need."""
+
     @classmethod
     def for_audience(cls, bridge: Bridge, parameters: Any, is_live: bool) -> Self:
         """As a demo builds it. Built plainly, it does the work and draws the pictures that baselines hold."""

@@ -105,6 +105,11 @@ def test_times_that_rise_with_no_slowdown_are_explained(case, why):
     assert why in remark
 
 
+def test_a_growing_load_leaves_a_slowdown_in_doubt_only_if_it_could_have_caused_it():
+    assert trends.examine(readings(compute=6 * RAMP, load=0.6 * RAMP)).in_doubt == "compute"
+    assert [each.subject for each in findings(compute=12 * RAMP, load=0.3 + 0.17 * RAMP)] == ["compute"]
+
+
 def test_times_that_fall_or_are_a_slowdown_need_no_excuse():
     assert not trends.examine(readings(everything=2 - RAMP)).remarks
     assert not trends.examine(readings(compute=40 * RAMP)).remarks

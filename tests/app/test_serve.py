@@ -116,6 +116,7 @@ def test_a_port_that_is_taken_is_refused_at_once():
 
 @pytest.mark.slow
 def test_a_browser_shows_the_demo_and_steers_it_by_mouse_key_and_touch(demo):
+    tools.require(modules=["selenium"])
     from selenium.webdriver import ActionChains, Keys
     from selenium.webdriver.common.actions.action_builder import ActionBuilder
 

@@ -18,6 +18,9 @@ class StillSink:
     def write(self, canvas: moderngl.Framebuffer) -> None:
         self._has_frame = True  # only the last is read, and by then a resize may have replaced this canvas
 
+    def collect(self) -> None:
+        pass
+
     def __enter__(self) -> Self:
         return self
 

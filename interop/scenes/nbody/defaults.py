@@ -9,17 +9,16 @@ import pyopencl as cl
 
 from interop.compute import devices, quirks
 from interop.scenes.nbody import NbodyParameters
-from interop.sharing.bridge import Bridge, connection_of
 
 _MOST_TRACED = 65_536
 
 
-def sized_for(parameters: NbodyParameters, bridge: Bridge, is_live: bool) -> NbodyParameters:
+def sized_for(
+    parameters: NbodyParameters, device: cl.Device, software_gl: bool, live: bool
+) -> NbodyParameters:
     """Fill in the model and the counts. A window gets fewer, since it must keep up with the clock."""
     if parameters.load:
         return parameters
-    connection = connection_of(bridge)
-    device, software_gl, live = bridge.device, connection.calls.gpu() is None, is_live or connection.in_window
     model = parameters.model or "collision"
     has_galaxies = model not in ("plummer", "collapse")
     stars = 600_000 if quirks.is_discrete(device) and not software_gl else 160_000

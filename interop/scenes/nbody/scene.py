@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pyopencl as cl
 from numpy.typing import NDArray
 
-from interop.compute import devices, memory
-from interop.gravity import energy, loading, models, orbits, verification
-from interop.gravity.formats import arrays
-from interop.gravity.model import Model
+from interop.compute import devices
+from interop.gravity import energy, models, orbits, verification
 from interop.gravity.simulation import Simulation
 from interop.gravity.tracers import Tracers
 from interop.render import font
@@ -24,11 +23,10 @@ from interop.render.marks import Mark
 from interop.render.view import View
 from interop.results.checks import Check
 from interop.scenes.contract import BuiltInScene, Frame, Shot
-from interop.scenes.description import Arrays
 from interop.scenes.nbody import (
-    MOST_BODIES,
     ORBIT,
     NbodyParameters,
+    building,
     clock,
     defaults,
     integration,
@@ -40,7 +38,7 @@ from interop.scenes.nbody.accuracy import Accuracy
 from interop.scenes.nbody.marking import Marker
 from interop.scenes.nbody.planets import ELEVATION_DEGREES, Planets
 from interop.scenes.nbody.starfield import Starfield
-from interop.sharing.bridge import Bridge
+from interop.sharing.bridge import Bridge, connection_of
 from interop.system import files
 
 _STEPS_A_BATCH = 256  # queued commands take memory
@@ -56,18 +54,24 @@ class Nbody(BuiltInScene):
     azimuth_degrees = 0
 
     @classmethod
+    def prepare(cls, parameters: NbodyParameters, device: cl.Device, is_live: bool) -> None:
+        building.begin(defaults.sized_for(parameters, device, software_gl=False, live=is_live), device)
+
+    @classmethod
     def for_audience(cls, bridge: Bridge, parameters: NbodyParameters, is_live: bool) -> Self:
         return cls(bridge, parameters, has_audience=True, is_live=is_live)
 
     def __init__(
         self, bridge: Bridge, parameters: NbodyParameters, has_audience: bool = False, is_live: bool = False
     ) -> None:
-        super().__init__(bridge, defaults.sized_for(parameters, bridge, is_live))
+        connection = connection_of(bridge)
+        software_gl, live = connection.calls.gpu() is None, is_live or connection.in_window
+        super().__init__(bridge, defaults.sized_for(parameters, bridge.device, software_gl, live))
         self._has_audience = has_audience
         if parameters.save:
             files.writable(parameters.save, ".npz")
         self.restarts = not parameters.save  # which would replace the snapshot with an earlier one
-        model = self._build_model()
+        model = building.model(self.parameters, bridge.device)
         self._accuracy = Accuracy(
             model, is_loaded=bool(parameters.load), is_softening_given=parameters.softening is not None
         )
@@ -102,36 +106,6 @@ class Nbody(BuiltInScene):
         self._solver_seconds, self._steps = 0.0, 0
         self._last_saved: Path | None = None
         self.set_fps(_FIRST_FPS, 1)
-
-    def _build_model(self) -> Model:
-        given = self.parameters
-        if given.load:
-            if isinstance(given.load, Arrays):
-                reading = arrays.read(given.load.by_name, MOST_BODIES)
-                model = loading.model_of(Path(given.load.name), reading, given.G, given.softening)
-            else:
-                options = {"columns": given.columns, "G": given.G, "softening": given.softening}
-                model = loading.load(given.load, MOST_BODIES, **options)
-            self._require_room(len(model.bodies), sum(len(part.bodies) for part in model.tracers))
-            return model
-        self._require_room(given.bodies, given.tracers)
-        orbit = {name: getattr(given, name) for name in ORBIT if getattr(given, name) is not None}
-        return models.build(given.model, given.bodies, given.tracers, given.softening, given.seed, **orbit)
-
-    def _require_room(self, bodies: int, tracers: int) -> None:
-        device = self.bridge.device
-        body_bytes = 32 if self.parameters.precision == "double" else 16
-        memory.require_room(
-            device,
-            "bodies",
-            bodies,
-            largest_bytes=2 * body_bytes,
-            total_bytes=12 * body_bytes + 96,
-            host_bytes=12 * body_bytes + 170,
-        )
-        memory.require_room(
-            device, "stars", bodies + tracers, largest_bytes=16, total_bytes=96, host_bytes=240
-        )
 
     def _build_simulation(self) -> Simulation:
         model, settings = self._model, self._settings

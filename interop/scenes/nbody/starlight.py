@@ -1,6 +1,7 @@
 """The colour, brightness and size of each star."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +38,9 @@ def styles(model: Model, shining: int) -> NDArray[np.float32]:
     """Rows of linear RGB and size: the bodies', then the tracers'."""
     parts = [(number, part) for kind in (model.live, model.tracers) for number, part in enumerate(kind)]
     has_stars = any((part.population != galaxy.DARK).any() for _, part in parts)
-    return np.concatenate([_styles(part, number, shining, has_stars) for number, part in parts])
+    with ThreadPoolExecutor() as pool:
+        styled = [pool.submit(_styles, part, number, shining, has_stars) for number, part in parts]
+    return np.concatenate([each.result() for each in styled])
 
 
 def own_styles(model: Model, looks: Looks, shining: int) -> NDArray[np.float32]:

@@ -100,12 +100,14 @@ class SphereBox:
         )
         inside = np.clip(position[sample], 0.5, self.size - 0.5) - position[sample]
         push = self._gravity + _STIFFNESS * inside - _DAMPING * np.abs(inside) * velocity[sample]
+        x = position[:, 0].copy()
         for row, sphere in enumerate(sample):
-            apart = position[sphere] - position
+            near = np.flatnonzero(np.abs(x - x[sphere]) < 1)
+            apart = position[sphere] - position[near]
             distance = np.sqrt(np.einsum("sk,sk->s", apart, apart))
             touching = np.flatnonzero((distance < 1) & (distance > 0))
             normal = apart[touching] / distance[touching, None]
-            closing = ((velocity[touching] - velocity[sphere]) * normal).sum(axis=1)
+            closing = ((velocity[near[touching]] - velocity[sphere]) * normal).sum(axis=1)
             push[row] += ((1 - distance[touching]) * (_STIFFNESS + _DAMPING * closing)) @ normal
         expected = np.clip(velocity[sample] + push, -_TOP_SPEED, _TOP_SPEED)
         return [

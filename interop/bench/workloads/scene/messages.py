@@ -137,6 +137,7 @@ class Identified(Reply, frozen=True):
     warnings: list[str] = []
     protocol: int = 1
     mapped_files: list[str] = []
+    device_memory_bytes: int = 0
     opencl_library: str = ""
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -60,18 +61,21 @@ class Process:
 
 
 @contextlib.contextmanager
-def _started(driver: Driver, request: messages.Start, variables: Mapping[str, str]) -> Iterator[Process]:
+def _started(driver: Driver, request: messages.Start, cold: bool = False) -> Iterator[Process]:
     python = driver.profile.python
-    try:
-        worker = workers.Worker(_WORKER, request, {**driver.worker_variables, **variables}, python)
-    except OSError as error:
-        if not python:
-            raise
-        reason = f"python names {python}, which did not start ({error.strerror})"
-        raise DriverError(driver, Status.NOT_LOADED, reason) from None
-    with worker:
-        yield Process(driver, worker)
-        worker.end(_EXIT_SECONDS)
+    with contextlib.ExitStack() as stack:
+        variables = stack.enter_context(caches.empty()) if cold else {}
+        try:
+            worker = workers.Worker(_WORKER, request, {**driver.worker_variables, **variables}, python)
+        except OSError as error:
+            if not python:
+                raise
+            reason = f"python names {python}, which did not start ({error.strerror})"
+            raise DriverError(driver, Status.NOT_LOADED, reason) from None
+        yield Process(driver, stack.enter_context(worker))
+        # It exits while the next process imports its modules, which takes longer and is not timed.
+        stack.callback(worker.end, _EXIT_SECONDS)
+        threading.Thread(target=stack.pop_all().close, name="interop-exit").start()
 
 
 def identify(driver: Driver, specs: Sequence[str] = ()) -> Driver:
@@ -88,7 +92,7 @@ def identify(driver: Driver, specs: Sequence[str] = ()) -> Driver:
         env=dict(driver.profile.env),
         library_folders=driver.profile.library_folders,
     )
-    with _started(driver, request, {}) as process:
+    with _started(driver, request) as process:
         found = process.answer(messages.Identified, max(driver.limit_seconds, _LEAST_IDENTIFY_SECONDS))
     if record and (stray := record.stray_library(found.mapped_files or found.environment.libraries)):
         raise DriverError(driver, Status.NOT_LOADED, stray)
@@ -108,6 +112,7 @@ def identify(driver: Driver, specs: Sequence[str] = ()) -> Driver:
         warnings=warnings,
         mapped_files=found.mapped_files,
         opencl_library=found.opencl_library,
+        device_memory_bytes=found.device_memory_bytes,
     )
 
 
@@ -123,10 +128,9 @@ def variables_of(profile: Profile, checked: bool) -> dict[str, str | None]:
     return driver.variables
 
 
-@contextlib.contextmanager
 def start(
     driver: Driver, scene: PinnedScene, profiling: bool = False, cold: bool = False
-) -> Iterator[Process]:
+) -> contextlib.AbstractContextManager[Process]:
     """On the device and display that `identify` found. Its first answer comes when the scene has drawn a frame."""
     request = messages.RunScene(
         device=str(driver.device_index),
@@ -139,6 +143,4 @@ def start(
         round_frames=scene.round_frames,
         profiling=profiling,
     )
-    with contextlib.ExitStack() as stack:
-        variables = stack.enter_context(caches.empty()) if cold else {}
-        yield stack.enter_context(_started(driver, request, variables))
+    return _started(driver, request, cold)

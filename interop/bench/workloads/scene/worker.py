@@ -57,6 +57,7 @@ def identify(request: messages.Identify) -> messages.Identified | messages.Failu
             messages.PROTOCOL,
             mapped_files=[str(file) for file in loaded.mapped_files()],
             opencl_library=str(loader.driver_library(bridge.device.platform) or ""),
+            device_memory_bytes=bridge.device.global_mem_size,
         )
 
 

@@ -25,6 +25,7 @@ from interop.results.outcomes import Notice, Status
 from interop.results.privacy import scrubbed
 from interop.results.run import HandOver, Measurement, Part, Sample, StageTime, Workload
 from interop.scenes.builtin import BUILT_IN
+from interop.system import workers
 
 Item = TypeVar("Item")
 
@@ -66,6 +67,7 @@ class _Pace:
 @dataclass(frozen=True)
 class SceneWorkload:
     scene: PinnedScene
+    early: workers.Worker | None = None  # of its inspection, if that has been started already
 
     @property
     def name(self) -> str:
@@ -75,10 +77,16 @@ class SceneWorkload:
     def spec(self) -> str:
         return self.scene.spec
 
+    @contextlib.contextmanager
+    def started_early(self, driver: Driver) -> Iterator[SceneWorkload]:
+        """To be inspected under this driver alone. Its process draws the first frame meanwhile, and then waits."""
+        with process.start(driver, self.scene, profiling=True) as started:
+            yield dataclasses.replace(self, early=started.worker)
+
     def inspect(
         self, drivers: Sequence[Driver], longest_round_seconds: float, traced: bool = False
     ) -> InspectedScene:
-        with _started(drivers, self.scene, profiling=True) as first_frames:
+        with _started(drivers, self.scene, profiling=True, early=self.early) as first_frames:
             drawn = _pictures(first_frames)
             warm = {each: each.ask(_WARM_UP, messages.WarmedUp) for each in first_frames}
             frame_seconds = max(statistics.median(each.frame_ms) for each in warm.values()) / 1000
@@ -247,10 +255,17 @@ class InspectedScene:
 
 @contextlib.contextmanager
 def _started(
-    drivers: Sequence[Driver], scene: PinnedScene, profiling: bool = False, cold: bool = False
+    drivers: Sequence[Driver],
+    scene: PinnedScene,
+    profiling: bool = False,
+    cold: bool = False,
+    early: workers.Worker | None = None,
 ) -> Iterator[dict[Process, messages.FirstFrame]]:
     with contextlib.ExitStack() as stack:
-        processes = [stack.enter_context(process.start(each, scene, profiling, cold)) for each in drivers]
+        if early:
+            processes = [Process(drivers[0], early)]
+        else:
+            processes = [stack.enter_context(process.start(each, scene, profiling, cold)) for each in drivers]
         first_frames = {each: each.answer(messages.FirstFrame) for each in processes}
         for each, first in first_frames.items():
             identified = each.driver.environment
@@ -260,7 +275,7 @@ def _started(
                 )
         yield first_frames
         for each in processes:
-            each.worker.dismiss()  # so that they exit side by side
+            each.worker.dismiss()
 
 
 def _pictures(first_frames: Mapping[Process, messages.FirstFrame]) -> dict[Process, messages.Pictures]:
