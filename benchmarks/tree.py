@@ -64,7 +64,10 @@ def jzfmm(model, order, theta):
 
     TreeConfig.__hash__ = lambda self: hash(repr(self))  # jztree 1.2 has none, and jz-fmm 1.0.1 needs it
     settings = config.FMMConfig(
-        kernel=config.PlummerKernel(model.softening), p=order, opening=config.OpeningByAngle(theta)
+        kernel=config.PlummerKernel(model.softening),
+        p=order,
+        opening=config.OpeningByAngle(theta),
+        alloc_fac_ilist=128,  # twice its default, which is too little for order 4 at 16 million bodies
     )
     position, mass = (
         jax.numpy.asarray(each, "float32") for each in (model.bodies.position, model.bodies.mass)
