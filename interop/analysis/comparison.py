@@ -44,6 +44,11 @@ def name_of(run: Run) -> str:
     return f"{run.profile} ({run.label})" if run.profile and run.profile not in run.label else run.label
 
 
+def newest_like(runs: Sequence[Run], *, of_a_program: bool) -> Run:
+    """A run of programs alone knows only the drivers that a program loaded, and a baseline may hold both kinds."""
+    return ([run for run in runs if bool(run.environment.program) == of_a_program] or runs)[-1]
+
+
 def compare(
     before: Sequence[Run],
     after: Sequence[Run],
@@ -53,7 +58,10 @@ def compare(
     criteria: Criteria = USUAL,
 ) -> Comparison:
     """Each side is oldest first. Drift is estimated from `history`. `only` names scenes that must be in both."""
-    old, new = before[-1], after[-1]
+    new = after[-1]
+    old = (
+        before[-1] if before[-1].failure else newest_like(before, of_a_program=bool(new.environment.program))
+    )
     result = Comparison(Verdict.INCONCLUSIVE, "", name_of(old), name_of(new))
     if old.machine.key != new.machine.key:
         reason = (
@@ -79,6 +87,9 @@ def compare(
         was, now = _newest(first), _newest(second)
         if broken and not (now and (now.samples or now.failed)):
             untimed.append(SceneVerdict(name, Verdict.BROKEN, "it was not timed, since the driver is broken"))
+        elif was and was.failed and was.is_program:  # more often the user's mistake than a known fault
+            reason = f"it failed in the earlier run, so there is nothing to compare with: {was.detail}"
+            untimed.append(SceneVerdict(name, Verdict.INCONCLUSIVE, reason))
         elif was and was.failed:
             already_failing.append(f"{told(was).rstrip('.')}. Now {_state(now)}")
         elif now and now.failed and not was:

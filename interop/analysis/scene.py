@@ -205,6 +205,13 @@ def is_reworked(old: Measurement, new: Measurement) -> bool:
     return old.workload == msgspec.structs.replace(new.workload, version=old.workload.version)
 
 
+def _kernels_of_a_whole_run(measurement: Measurement) -> set[str]:
+    """Of a program that shows no frames, which has no picture to prove its work."""
+    if not (measurement.is_program and "frame" in measurement.workload.parameters):
+        return set()
+    return {each.name for each in measurement.parts if each.kind == "kernel"}
+
+
 def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
     """The verdict, if no FPS could change it."""
     if breakage := _breakage(old, new):
@@ -217,6 +224,9 @@ def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
             if first.get(key) != second.get(key)
         )
         reason = f"the workloads differ ({changed}). Measure both with one workload"
+        return SceneVerdict(new.name, Verdict.INCONCLUSIVE, reason)
+    if dropped := _kernels_of_a_whole_run(old) - _kernels_of_a_whole_run(new):
+        reason = f"it no longer launches the kernel {min(dropped)}, so the two sides did different work"
         return SceneVerdict(new.name, Verdict.INCONCLUSIVE, reason)
     if set(_EMPTY) <= set(old.notices):
         reason = f"the work did not really run in the earlier run: {' and '.join(_EMPTY.values())}"

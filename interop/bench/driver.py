@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from interop.bench import host
 from interop.drivers import caches
 from interop.drivers.profiles import Profile
 from interop.errors import InteropError, MachineError, UsageError
@@ -58,7 +58,7 @@ class Driver:
     def has_room_for_many(self) -> bool:
         """Whether a dozen processes, each with a context of its own, can start side by side."""
         has_memory = bool(self.environment.cl_gpu) and self.device_memory_bytes >= _AMPLE_MEMORY_BYTES
-        return has_memory and (os.cpu_count() or 1) >= _AMPLE_CORES
+        return has_memory and len(host.cores()) >= _AMPLE_CORES
 
     @property
     def worker_variables(self) -> dict[str, str | None]:

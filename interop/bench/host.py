@@ -22,14 +22,14 @@ _CONTROL_REPEATS = 9
 _TICKS_SECONDS = 0.04  # the system counts in ticks of 10 ms, so a few of them prove nothing
 
 
-def _cores() -> list[int]:
+def cores() -> list[int]:
     if hasattr(os, "sched_getaffinity"):
         return sorted(os.sched_getaffinity(0))
     return list(range(os.cpu_count() or 1))
 
 
 def this_machine(name: str | None = None) -> Machine:
-    return Machine(_cpu_model(), len(_cores()), hardware.gpu_models(), (name or "").strip())
+    return Machine(_cpu_model(), len(cores()), hardware.gpu_models(), (name or "").strip())
 
 
 def _cpu_model() -> str:
@@ -63,6 +63,7 @@ class Load:
     """What others take of our cores from now on, a hypervisor's other guests included."""
 
     def __init__(self, workers: Sequence[int]) -> None:
+        children.wait_for_endings()  # whose time would be taken for ours all at once, as they are reaped
         self._ours = [psutil.Process()]
         for pid in workers:
             with contextlib.suppress(psutil.Error):
@@ -71,12 +72,12 @@ class Load:
         self._started, self._used = time.perf_counter(), self._others_seconds()
 
     def _others_seconds(self) -> float:
-        cores = set(_cores())
+        ours = set(cores())
         used = sum(
             getattr(times, kind, 0)
             for core, times in enumerate(psutil.cpu_times(percpu=True))
             for kind in ("user", "nice", "system", "steal")
-            if core in cores
+            if core in ours
         )
         for process in self._ours:
             with contextlib.suppress(psutil.Error):
@@ -84,5 +85,5 @@ class Load:
         return used
 
     def others_share(self) -> float:
-        room = len(_cores()) * (time.perf_counter() - self._started)
+        room = len(cores()) * (time.perf_counter() - self._started)
         return min(max((self._others_seconds() - self._used - _TICKS_SECONDS) / room, 0), 1)

@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from interop.analysis import drift, frames, scene
-from interop.analysis.comparison import known_failures
+from interop.analysis.comparison import known_failures, newest_like
 from interop.analysis.criteria import USUAL, Criteria
 from interop.analysis.scene import LIVE_THRESHOLD_PERCENT, SceneVerdict
 from interop.bench import schedule
@@ -183,7 +183,8 @@ class Session:
 
         steps: Iterator[Progress] = iter(())
         checks_before = [check for run in earlier for check in run.checks]
-        if workloads and not (earlier and _is_broken(driver, earlier[-1].environment, checks_before)):
+        like = newest_like(earlier, of_a_program=bool(driver.environment.program)) if earlier else None
+        if workloads and not (like and _is_broken(driver, like.environment, checks_before)):
             budget_seconds = self.budget_seconds or BENCH_SECONDS_A_SCENE * len(workloads)
             driver = dataclasses.replace(driver, has_reference=bool(earlier))
             plan = Plan(workloads, budget_seconds, self.criteria, judge, self.note, is_compared=bool(earlier))
@@ -271,10 +272,11 @@ class Session:
         )
 
     def keep(self, runs: Sequence[Run]) -> None:
-        with interrupts.deferred(""):
+        with interrupts.deferred("") as requested:
             for run in runs:
                 if run.failure or run.checks or any(each.samples or each.failed for each in run.scenes):
                     self.stored[self.store.add(run)] = run
+        self.interrupted |= requested.is_set()
 
 
 def _is_broken(driver: Driver, before: Environment, checks_before: Sequence[CheckResult]) -> bool:

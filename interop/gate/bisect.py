@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from interop.analysis import bisection, differences, drift, pictures
 from interop.analysis.bisection import Bisection
-from interop.analysis.comparison import Comparison, compare
+from interop.analysis.comparison import Comparison
 from interop.analysis.scene import LIVE_THRESHOLD_PERCENT
 from interop.analysis.verdicts import percent
 from interop.bench import sampler
@@ -20,6 +20,7 @@ from interop.bench.session import Session
 from interop.bench.workloads.names import scenes_among
 from interop.drivers.profiles import Profile
 from interop.errors import MachineError
+from interop.gate.compare import compare_live
 from interop.results.outcomes import Status, Verdict
 from interop.results.run import Setup
 
@@ -82,13 +83,12 @@ class Search:
         session = self._session
         session.note(f"Comparing {after.profile.name} with {before.profile.name}")
         share = (self._deadline - time.monotonic()) / max(self._planned - len(self.comparisons), 1)
-        old, new = session.measure_in_pairs(
-            before, after, self._workloads, max(share, 1) if session.budget_seconds else None
+        outcome = compare_live(
+            session, before, after, self._workloads, max(share, 1) if session.budget_seconds else None
         )
         if session.interrupted:
             raise KeyboardInterrupt
-        names = [workload.name for workload in self._workloads]
-        return compare([old], [new], session.threshold_percent, (), names, session.criteria)
+        return outcome.comparison
 
     def _judge(self, name: str) -> Verdict:
         self.comparisons[name] = comparison = self._compare(self._first, self._drivers[name])
@@ -119,18 +119,21 @@ class Search:
         if not (found.first_bad and found.last_good):
             if not self.skipped:
                 return found
-            # That the others did well says nothing of the newest.
-            verdict = Verdict.INCONCLUSIVE if self._profiles[-1].name in self.skipped else found.verdict
+            # That the others agree says nothing of the newest, nor of how they stand to the oldest.
+            lacks_an_end = self._profiles[0].name in self.skipped or self._profiles[-1].name in self.skipped
+            verdict = Verdict.INCONCLUSIVE if lacks_an_end else found.verdict
             reason = f"{found.reason} {', '.join(self.skipped)} did not start."
             return dataclasses.replace(found, verdict=verdict, reason=reason)
-        self.step = self.comparisons[found.first_bad]
-        if (good := self._drivers[found.last_good]) is not self._first:
-            self.step = self._compare(good, self._drivers[found.first_bad])
+        if (good := self._drivers[found.last_good]) is self._first:
+            self.step = self.comparisons[found.first_bad]
+        else:
+            with self._session.interruptible():  # the search's answer stands without it
+                self.step = self._compare(good, self._drivers[found.first_bad])
         names, reason = [profile.name for profile in self._profiles], found.reason
         between = names[names.index(found.last_good) : names.index(found.first_bad)]
         if untried := [name for name in between if name in self.skipped]:
             reason += f" {', '.join(untried)} did not start, so the change may have begun there."
-        if self.step.verdict.is_good:
+        if self.step and self.step.verdict.is_good:
             reason += (
                 f" It is within the threshold of {found.last_good}, so the loss built up over several steps."
             )

@@ -11,7 +11,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from interop.analysis import confounders
-from interop.analysis.comparison import UNFINISHED_VERIFICATION, Comparison, compare, name_of, told
+from interop.analysis.comparison import (
+    UNFINISHED_VERIFICATION,
+    Comparison,
+    compare,
+    name_of,
+    newest_like,
+    told,
+)
 from interop.bench.driver import Driver
 from interop.bench.session import Session
 from interop.bench.workloads import names
@@ -25,7 +32,7 @@ from interop.gate.verification import verified
 from interop.results import baseline
 from interop.results.checks import NOT_DETERMINED
 from interop.results.outcomes import Notice, Status, Verdict
-from interop.results.run import CheckResult, Measurement, Run
+from interop.results.run import CheckResult, Measurement, Run, Setup
 from interop.system import files
 
 THRESHOLD_PERCENT_AGAINST = 10
@@ -36,12 +43,18 @@ def against_profile(session: Session, specs: Sequence[str], reference: Profile, 
     specs = specs or pinned.SUITE
     session.threshold_percent = session.threshold_percent or THRESHOLD_PERCENT_AGAINST
     before, after = verified(session, session.identify_both(reference, profile, specs), specs)
-    return compare_live(session, before, after, specs, session.budget_seconds or BUDGET_SECONDS_AGAINST)
+    return compare_live(
+        session,
+        before,
+        after,
+        session.workloads(specs, before),
+        session.budget_seconds or BUDGET_SECONDS_AGAINST,
+    )
 
 
 def against_baseline(session: Session, specs: Sequence[str], path: Path, profile: Profile) -> Outcome:
     specs, accepted = _accepted(session, specs, path)
-    setup = accepted[-1].setup if accepted else None
+    setup = _setup_of(accepted, specs)
     shown_by = names.scenes_among(specs) if any(run.kept for run in accepted) else specs
     driver = session.identify(session.driver(profile, setup), shown_by, worked=setup)
     copy = kept.reference(session, accepted, driver) if accepted else None
@@ -87,7 +100,7 @@ def accept(
     path = files.writable(path)
     specs, accepted = _accepted(session, specs, path)
     shown_by = names.scenes_among(specs) if keeps else specs  # a program may load only some of the drivers
-    driver = session.identify(session.driver(profile, accepted[-1].setup if accepted else None), shown_by)
+    driver = session.identify(session.driver(profile, _setup_of(accepted, specs)), shown_by)
     (driver,) = verified(session, [driver], specs)
     sized_like = []
     if not (session.size or session.round_frames):
@@ -95,7 +108,7 @@ def accept(
     workloads = (
         [] if any(map(_did_not_finish, driver.checks)) else session.workloads(specs, driver, sized_like)
     )
-    run = session.measure(driver, workloads)
+    run = replace(session.measure(driver, workloads), interrupted=session.interrupted)
     if keeps and _as_baseline(run, even_if_busy=True).is_accepted:
         run = replace(run, kept=kept.keep(session, driver))
     outcome = accept_run(run, path, even_if_busy=even_if_busy)
@@ -151,9 +164,14 @@ def _did_not_finish(result: CheckResult | Measurement) -> bool:
     return result.status in (Status.CRASH, Status.TIMEOUT)
 
 
+def _setup_of(accepted: Sequence[Run], specs: Sequence[str]) -> Setup | None:
+    return newest_like(accepted, of_a_program=not names.scenes_among(specs)).setup if accepted else None
+
+
 def _accepted(session: Session, specs: Sequence[str], path: Path) -> tuple[Sequence[str], list[Run]]:
     """The scenes, which by default are the baseline's, and this machine's accepted runs that have any of them."""
     runs = baseline.of_machine(path, session.machine)
+    session.programs.draw_as_in(runs)
     specs = specs or [each.spec for run in runs for each in run.scenes if each.spec] or pinned.SUITE
     return specs, [run for run in runs if any(map(run.scene, map(names.name_of, specs)))]
 

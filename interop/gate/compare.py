@@ -11,6 +11,7 @@ from interop.analysis import scene
 from interop.analysis.comparison import compare
 from interop.bench.driver import Driver
 from interop.bench.session import Session
+from interop.bench.workloads.contract import Workload
 from interop.bench.workloads.names import name_of
 from interop.bench.workloads.scene import pinned
 from interop.drivers import conda
@@ -26,9 +27,12 @@ _MOST_LABELS_LISTED = 12
 
 
 def compare_live(
-    session: Session, before: Driver, after: Driver, specs: Sequence[str], budget_seconds: float | None = None
+    session: Session,
+    before: Driver,
+    after: Driver,
+    workloads: Sequence[Workload],
+    budget_seconds: float | None = None,
 ) -> Outcome:
-    workloads = session.workloads(specs, before)
     old, new = session.measure_in_pairs(before, after, workloads, budget_seconds)
     names = [workload.name for workload in workloads]
     return Outcome(compare([old], [new], session.threshold_percent, (), names, session.criteria), [old], new)
@@ -46,7 +50,8 @@ def compare_sides(
 
     if isinstance(first, Profile) and isinstance(second, Profile):
         specs = specs or pinned.SUITE
-        return compare_live(session, *session.identify_both(first, second, specs), specs)
+        earlier, later = session.identify_both(first, second, specs)
+        return compare_live(session, earlier, later, session.workloads(specs, earlier))
 
     before = _measured_like(session, first, second, specs, history, has_worked=False)
     after = _measured_like(session, second, first, specs, history, has_worked=True)
@@ -120,6 +125,7 @@ def _measured_like(
         return side
     assert not isinstance(other, Profile)
     specs = specs or [each.spec for run in other for each in run.scenes if each.spec]
+    session.programs.draw_as_in(other)
     driver = session.driver(side, other[-1].setup)
     if other[-1].machine.key != session.machine.key:  # there will be no verdict, so spare the time
         return [replace(session.run_of(driver, [], store.now()), label=side.name)]

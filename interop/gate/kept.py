@@ -16,6 +16,7 @@ from interop.bench.driver import Driver, DriverError
 from interop.bench.session import Session
 from interop.drivers import installed
 from interop.errors import InteropError, UsageError
+from interop.gate.compare import compare_live
 from interop.gate.outcome import Outcome
 from interop.gate.verification import verified
 from interop.results.outcomes import Verdict
@@ -115,19 +116,16 @@ def compare_with(
         return None
 
     workloads = session.workloads(specs, copy, accepted)
-    names = [workload.name for workload in workloads]
     given_percent = session.threshold_percent
-    session.threshold_percent = threshold_percent = given_percent or default_threshold_percent
-    old, new = session.measure_in_pairs(
-        copy, driver, workloads, session.budget_seconds or default_budget_seconds
-    )
+    session.threshold_percent = given_percent or default_threshold_percent
+    outcome = compare_live(session, copy, driver, workloads, session.budget_seconds or default_budget_seconds)
     session.threshold_percent = given_percent
+    live, (old,), new = outcome.comparison, outcome.before, outcome.after
     known = {each.name for run in accepted for each in run.scenes if each.failed}
     if failed := [each for each in old.scenes if each.failed and each.name not in known]:
         _fall_back(session, f"The kept drivers fail where the baseline did not: {told(failed[0])}")
         return None
 
-    live = compare([old], [new], threshold_percent, (), names, session.criteria)
     # Both sides ran today's code on today's machine, so only the baseline can show a change in those.
     stored = compare(accepted, [old], history=session.store.runs(), criteria=session.criteria)
     repainted = [

@@ -16,6 +16,8 @@ Positive = Annotated[float, Meta(ge=1e-12, le=1e15)]
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
 Count = Annotated[int, Meta(ge=1, le=10**15)]
 
+PROGRAM_PREFIX = "program:"  # of a program's spec
+
 
 class Machine(Struct, frozen=True):
     """Only what no driver update changes."""
@@ -172,6 +174,10 @@ class Measurement(Struct, frozen=True):
     @property
     def failed(self) -> bool:
         return self.status.failed
+
+    @property
+    def is_program(self) -> bool:
+        return self.spec.startswith(PROGRAM_PREFIX)
 
 
 class CheckResult(Struct, frozen=True):

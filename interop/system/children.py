@@ -21,6 +21,7 @@ _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.05
 # Its input closes when the parent dies, however that happens.
 _WATCHDOG = 'read -r _; kill -s KILL -- "-$1"'
 _started: weakref.WeakSet[subprocess.Popen[bytes]] = weakref.WeakSet()
+_endings: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 _watchdogs: weakref.WeakSet[subprocess.Popen[bytes]] = weakref.WeakSet()
 
 
@@ -141,6 +142,19 @@ def stop(child: subprocess.Popen[bytes], grace_seconds: float = 0) -> None:
     elif child.poll() is None:
         _kill_group(child)
     child.wait()
+
+
+def end_in_background(ending: Callable[[], None]) -> None:
+    """For the wait on a child that has done its work. A GPU's driver takes a quarter of a second to close."""
+    thread = threading.Thread(target=ending, name="interop-ending")
+    thread.start()
+    _endings.add(thread)
+
+
+def wait_for_endings() -> None:
+    """Before anything is timed."""
+    for thread in list(_endings):
+        thread.join()
 
 
 def stop_all() -> None:

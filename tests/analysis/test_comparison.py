@@ -3,8 +3,9 @@ from msgspec.structs import replace
 
 from interop.analysis import bisection, history
 from interop.analysis.comparison import compare
+from interop.gate.outcome import Outcome
 from interop.results.outcomes import Status, Verdict
-from interop.results.run import CheckResult, Machine, Sample
+from interop.results.run import CheckResult, Machine, Part, Sample, Workload
 from tests.runs import ON_CPU, ON_GPU, run, scene
 
 FRAME = {"acquire": 0.05, "compute": 0.1, "release": 0.15, "draw": 0.7}
@@ -266,3 +267,30 @@ def test_a_built_in_scene_whose_work_a_release_has_changed_is_checked_and_leaves
     assert compared(replace(new, status=Status.WRONG_RESULT), scene()).verdict == "broken"
     resized = replace(new, workload=replace(new.workload, size=(8, 8)))
     assert compared(resized, scene()).verdict == "inconclusive"
+
+
+def test_a_program_that_was_accepted_later_does_not_hide_the_loss_of_sharing():
+    of_a_program = run(scene(name="game"), hours=1, environment=replace(ON_GPU, program="game", transport=""))
+    copying = run(hours=5, environment=replace(ON_GPU, transport="copy"))
+    assert compare([run(), of_a_program], [copying], only=["wave"]).verdict == "broken"
+
+
+def test_a_program_that_failed_before_keeps_the_rest_from_passing():
+    failed = scene(name="game", spec="program:game", status=Status.CRASH, samples=[])
+    assert compare([run(scene(), failed)], [run(scene(), failed, hours=5)]).verdict == "inconclusive"
+
+
+def test_a_whole_run_that_drops_a_kernel_has_not_improved():
+    def whole_run(fps, *kernels):
+        parts = [Part("kernel", name, stage="compute", ms=1, count=1) for name in kernels]
+        workload = Workload("wave", {"frame": "a whole run"}, lap_frames=1)
+        return scene(fps, spec="program:wave", workload=workload, parts=parts)
+
+    assert one(whole_run(10, "a", "b"), whole_run(20, "a", "b")).verdict == "improved"
+    found = one(whole_run(10, "a", "b"), whole_run(20, "a"))
+    assert (found.verdict, "kernel b" in found.reason) == ("inconclusive", True)
+
+
+def test_a_new_frame_cap_is_more_than_noise():
+    before, after = run(), run(scene(60, notices=["capped"]), hours=5)
+    assert not Outcome(compare([before], [after]), [before], after).is_only_noisy

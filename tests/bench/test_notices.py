@@ -32,7 +32,7 @@ def test_a_cap_is_told_from_work_that_happens_to_take_as_long(monkeypatch, work_
 
 def test_load_is_what_others_use_of_our_cores(monkeypatch):
     now = SimpleNamespace(seconds=0)
-    monkeypatch.setattr(host, "_cores", lambda: [0, 1])
+    monkeypatch.setattr(host, "cores", lambda: [0, 1])
     monkeypatch.setattr(host, "time", SimpleNamespace(perf_counter=lambda: now.seconds))
     monkeypatch.setattr(host.psutil, "cpu_times", lambda percpu: [SimpleNamespace(user=now.seconds)] * 8)
     monkeypatch.setattr(

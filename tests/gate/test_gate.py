@@ -145,6 +145,7 @@ def test_a_scene_that_fails_is_broken(project, profile, words):
         (("compare", "good", "godo"), ("'godo'", "good")),
         (("check", "--against", "godo"), ("'godo'", "good")),
         (("bench", "nbody:bodys=1"), ("bodys",)),
+        (("bench", "nbody:load=a/s.npz", "nbody:load=b/s.npz"), ("both be called",)),
         (("bench", "--budget", "soon"), ("--budget",)),
         (("check", "--threshold", "100"), ("--threshold",)),
         (("bisect", "good"), ("two or more",)),

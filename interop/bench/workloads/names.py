@@ -8,8 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from interop.bench.workloads.scene import pinned
-
-PROGRAM_PREFIX = "program:"
+from interop.results.run import PROGRAM_PREFIX
 
 
 def is_program(spec: str) -> bool:

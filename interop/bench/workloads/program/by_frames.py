@@ -20,6 +20,7 @@ from interop.bench.workloads.program import breakdown, environment, messages, pr
 from interop.bench.workloads.program.definition import Program
 from interop.bench.workloads.program.planning import Plan
 from interop.bench.workloads.program.process import Detail, Process
+from interop.bench.workloads.turns import blocks, take
 from interop.results import pictures
 from interop.results.outcomes import Notice, Status
 from interop.results.run import HandOver, Measurement, Picture, Sample
@@ -27,7 +28,6 @@ from interop.results.stages import SWEEP_BYTES_ON_CPU, SWEEP_BYTES_ON_GPU
 
 Turn = Callable[[Process, int], messages.Frames]
 
-_BLOCK_SECONDS_IN_TURNS, _BLOCK_SECONDS_ALONE = 0.02, 1
 _EXPLAINING_SECONDS, _MOST_EXPLAINING_PAIRS = 6, 5
 _MOST_OF_THE_HITCHES = 0.6
 _MOST_SLEEP = 0.25  # of a frame. A program that sleeps longer caps its own rate
@@ -47,10 +47,6 @@ class ByFrames:
         self._pairs, self.frame_seconds = 0, plan.frame_seconds
         self.inspections = [self._inspect(driver, blank, traced) for driver in drivers]
 
-    def _blocks(self, frames: int, block_seconds: float) -> list[int]:
-        block = max(round(block_seconds / self._plan.frame_seconds), 1)
-        return [min(block, frames - done) for done in range(0, frames, block)]
-
     @contextlib.contextmanager
     def _loaded(self, driver: Driver, screen: int = 0, detail: Detail = "") -> Iterator[Process]:
         """A fresh process that has stopped just before the frames that are timed."""
@@ -64,7 +60,7 @@ class ByFrames:
             if not running.latest:
                 raise running.failure(Status.ERROR, "ended without showing a frame")
         for running in processes:
-            for count in self._blocks(self._plan.skip, _BLOCK_SECONDS_ALONE):
+            for count in blocks(self._plan.skip, self.frame_seconds):
                 running.advance(count)
 
     def _inspect(self, driver: Driver, blank: Measurement, traced: bool) -> Inspection:
@@ -115,7 +111,7 @@ class ByFrames:
         turns, drawn = [], []
         stops = sorted({0, 1, (self._plan.frames + 1) // 2, self._plan.frames})
         for done, stop in itertools.pairwise(stops):
-            turns += [turn(running, count) for count in self._blocks(stop - done, _BLOCK_SECONDS_ALONE)]
+            turns += [turn(running, count) for count in blocks(stop - done, self.frame_seconds)]
             if (pixels := running.picture()) is not None:
                 drawn.append(pictures.for_run(running.frame, pixels))
         return turns, drawn
@@ -157,14 +153,8 @@ class ByFrames:
             yield processes
 
     def _in_turns(self, processes: dict[int, Process], turn: Turn) -> dict[int, list[messages.Frames]]:
-        replies: dict[int, list[messages.Frames]] = {place: [] for place in processes}
-        order = list(processes)
-        block_seconds = _BLOCK_SECONDS_IN_TURNS if len(order) > 1 else _BLOCK_SECONDS_ALONE
-        for count in self._blocks(self._plan.frames, block_seconds):
-            for place in order:
-                replies[place].append(turn(processes[place], count))
-            order.reverse()
-        return replies
+        counts = blocks(self._plan.frames, self.frame_seconds, len(processes))
+        return dict(zip(processes, take(list(processes.values()), counts, turn), strict=True))
 
     def sample(self, seconds: float, cold: bool) -> list[Sampled]:
         """Always of the same frames, however long they take, since a program cannot be wound back."""

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from interop.bench.workloads import names
-from interop.bench.workloads.program import definition
+from interop.bench.workloads.program import definition, screens
 from interop.bench.workloads.program.definition import Program
 from interop.errors import UsageError
+from interop.results.run import PROGRAM_PREFIX, Run
 from interop.scenes import specs as scene_specs
 
 
@@ -20,6 +21,14 @@ class Catalog:
     frames: int | None = None  # in place of each program's own
     _given: dict[str, Program] = dataclasses.field(default_factory=dict)  # on the command line
     _arguments: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # that gave each of those
+    _earlier_displays: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    def draw_as_in(self, earlier: Sequence[Run]) -> None:
+        """Where the user names no display, each program gets the one that it had in these runs."""
+        for measurement in (each for run in earlier for each in run.scenes if each.is_program):
+            display = measurement.workload.parameters.get("display")
+            if display in (screens.VIRTUAL, screens.DESKTOP, screens.NONE):
+                self._earlier_displays[measurement.name] = display
 
     def specs(self, scenes: Sequence[str], commands: Sequence[str]) -> list[str]:
         """From the command line, and from nowhere else: each of these becomes a program that may be run."""
@@ -28,7 +37,7 @@ class Catalog:
             if text.lower().endswith(".trace"):
                 found.append(self._add(definition.from_trace(text), [text]))
             elif not scene_specs.names_a_scene(text) and text in definition.read(self.config):
-                found.append(names.PROGRAM_PREFIX + text)
+                found.append(PROGRAM_PREFIX + text)
             else:
                 found.append(text)
         return found + [self._add(definition.from_command(text), ["--program", text]) for text in commands]
@@ -37,7 +46,7 @@ class Catalog:
         if self._given.setdefault(program.name, program) != program:
             raise UsageError(f"Two programs would both be called {program.name}. Name them in interop.toml.")
         self._arguments[program.name] = arguments
-        return names.PROGRAM_PREFIX + program.name
+        return PROGRAM_PREFIX + program.name
 
     def arguments(self, spec: str) -> list[str]:
         """What a user types to name this workload."""
@@ -53,4 +62,5 @@ class Catalog:
                 f"The program {name!r} is not defined, and a stored run never supplies a command.\n"
                 "Give it with --program or as a trace, or add it to [programs] in interop.toml."
             )
-        return dataclasses.replace(found, display=self.display, frames=self.frames or found.frames)
+        display = self._earlier_displays.get(name, "auto") if self.display == "auto" else self.display
+        return dataclasses.replace(found, display=display, frames=self.frames or found.frames)

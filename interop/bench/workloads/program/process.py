@@ -142,9 +142,10 @@ class Process:
         return None
 
     def code(self) -> str:
-        """A digest of the command, which a profile's variables may have changed, and of its file."""
-        digest = hashlib.sha256(repr((self.program.command[1:], self.program.env)).encode())
-        with contextlib.suppress(OSError), self._executable().open("rb") as file:
+        """A digest of a trace, or of the command, which a profile's variables may have changed, and its file."""
+        trace = self.program.trace
+        digest = hashlib.sha256(b"" if trace else repr((self.program.command[1:], self.program.env)).encode())
+        with contextlib.suppress(OSError), (trace or self._executable()).open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()[:16]
 
@@ -292,6 +293,7 @@ def start(
 ) -> Iterator[Process]:
     """Nothing that the program starts outlives this block."""
     require_probe()
+    children.wait_for_endings()
     program = program.expanded(driver.profile.env)
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="interop-")))

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 
 from interop.bench.driver import Driver
 from interop.bench.workloads.contract import Inspected
-from interop.bench.workloads.names import PROGRAM_PREFIX
 from interop.bench.workloads.program import planning, screens
 from interop.bench.workloads.program.by_frames import ByFrames
 from interop.bench.workloads.program.by_runs import ByRuns
 from interop.bench.workloads.program.definition import MOST_FRAMES, Clock, Program, without_folders
 from interop.drivers import in_use
 from interop.results import run
-from interop.results.run import Measurement
+from interop.results.run import PROGRAM_PREFIX, Measurement
 
 _FRAME_CLOCK_FPS = 60
 

@@ -50,7 +50,8 @@ def distinct(given: Sequence[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for spec in given:
         first = found.setdefault(name_of(spec), spec)
-        if specs.parse(first).script != specs.parse(spec).script:
+        one, other = specs.parse(first), specs.parse(spec)
+        if (one.script, sorted(one.settings)) != (other.script, sorted(other.settings)):
             raise UsageError(f"Two scenes would both be called {name_of(spec)}. Rename one file.")
     return found
 

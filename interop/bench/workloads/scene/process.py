@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import threading
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
@@ -17,13 +16,13 @@ from interop.drivers import caches
 from interop.drivers.profiles import Profile
 from interop.results.outcomes import Status
 from interop.results.run import Setup
-from interop.system import workers
+from interop.system import children, workers
 
 Reply = TypeVar("Reply", bound=messages.Reply)
 
 _WORKER = "interop.measure.bench.worker"  # the name that every release has
 _LEAST_IDENTIFY_SECONDS = 120  # it includes compiling, and trials with limits of their own
-_EXIT_SECONDS = 5
+EXIT_SECONDS = 5
 _ROUNDS_IN_A_REQUEST = 4
 
 
@@ -74,8 +73,8 @@ def _started(driver: Driver, request: messages.Start, cold: bool = False) -> Ite
             raise DriverError(driver, Status.NOT_LOADED, reason) from None
         yield Process(driver, stack.enter_context(worker))
         # It exits while the next process imports its modules, which takes longer and is not timed.
-        stack.callback(worker.end, _EXIT_SECONDS)
-        threading.Thread(target=stack.pop_all().close, name="interop-exit").start()
+        stack.callback(worker.end, EXIT_SECONDS)
+        children.end_in_background(stack.pop_all().close)
 
 
 def identify(driver: Driver, specs: Sequence[str] = ()) -> Driver:

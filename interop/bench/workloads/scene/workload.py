@@ -1,4 +1,4 @@
-"""A scene under one driver or two. Two take turns, A B B A, in blocks so short that both meet the same noise."""
+"""A scene under one driver or two. Two take turns."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from PIL import Image
 
 from interop.bench import host
 from interop.bench.driver import Driver, DriverError
+from interop.bench.workloads import turns
 from interop.bench.workloads.contract import Explanation, Inspection, Sampled
 from interop.bench.workloads.scene import messages, process
 from interop.bench.workloads.scene.pinned import PinnedScene
@@ -29,7 +30,6 @@ from interop.system import workers
 
 Item = TypeVar("Item")
 
-_BLOCK_SECONDS_IN_TURNS, _BLOCK_SECONDS_ALONE = 0.02, 1
 _WARM_UP = messages.WarmUp(seconds=0.15)
 _STAGES_SECONDS, _STAGES_SECONDS_IN_TURNS = 0.1, 1.2
 _LONG_ROUND_SECONDS = 1.5  # from here on, a sample leaves stage times to the inspection
@@ -58,10 +58,8 @@ class _Pace:
         """In whole rounds."""
         return self.rounds_in(seconds) * self.round_frames
 
-    def blocks(self, seconds: float, block_seconds: float) -> list[int]:
-        """The frames of each block."""
-        total, block = self.frames_in(seconds), max(round(block_seconds / self.frame_seconds), 1)
-        return [min(block, total - done) for done in range(0, total, block)]
+    def blocks(self, seconds: float, sides: int) -> list[int]:
+        return turns.blocks(self.frames_in(seconds), self.frame_seconds, sides)
 
 
 @dataclass(frozen=True)
@@ -136,8 +134,8 @@ class SceneWorkload:
             pictures=drawn.pictures,
             stages={stage: _rounded_stage(time) for stage, time in stages.items()},
             shared_bytes=first.shared_bytes,
-            kernel_build_ms=_rounded(first.kernel_build_ms),
-            first_frame_ms=_rounded(first.first_frame_ms),
+            kernel_build_ms=None if self.early else _rounded(first.kernel_build_ms),
+            first_frame_ms=None if self.early else _rounded(first.first_frame_ms),
         )
         if not traced:
             return Inspection(measurement)
@@ -169,7 +167,7 @@ class InspectedScene:
 
     def sample(self, seconds: float, cold: bool) -> list[Sampled]:
         pace, is_alone = self._pace, len(self._drivers) == 1
-        blocks = pace.blocks(seconds, _BLOCK_SECONDS_ALONE if is_alone else _BLOCK_SECONDS_IN_TURNS)
+        blocks = pace.blocks(seconds, len(self._drivers))
         stages: Mapping[str, StageTime] = {}
         with self._fresh_processes(cold) as first_frames:
             processes = list(first_frames)
@@ -229,7 +227,7 @@ class InspectedScene:
             return worker.ask(messages.FindHitches(longer_by_ms, _HITCH_SECONDS), messages.HitchStage).stage
 
     def explain(self) -> list[Explanation]:
-        blocks = self._pace.blocks(_STAGES_SECONDS_IN_TURNS, _BLOCK_SECONDS_IN_TURNS)
+        blocks = self._pace.blocks(_STAGES_SECONDS_IN_TURNS, len(self._drivers))
         repeats = min(self._pace.rounds_in(_EXPERIMENT_SECONDS_IN_TURNS), _MOST_REPEATS_IN_TURNS)
         with self._fresh_processes() as first_frames:
             processes = list(first_frames)
@@ -274,8 +272,8 @@ def _started(
                     each.driver, Status.ERROR, f"the transports changed to {list(first.transports)}"
                 )
         yield first_frames
-        for each in processes:
-            each.worker.dismiss()
+        if early:  # the next one has started too, and would be timed beside this one's exit
+            early.end(process.EXIT_SECONDS)
 
 
 def _pictures(first_frames: Mapping[Process, messages.FirstFrame]) -> dict[Process, messages.Pictures]:
@@ -291,13 +289,7 @@ def _in_turns(
     processes: Sequence[Process], requests: Sequence[messages.Request], kind: type[Reply]
 ) -> list[list[Reply]]:
     """Each process's replies to all the requests."""
-    replies: dict[Process, list[Reply]] = {each: [] for each in processes}
-    order = list(processes)
-    for request in requests:
-        for each in order:
-            replies[each].append(each.ask(request, kind))
-        order.reverse()
-    return list(replies.values())
+    return turns.take(processes, requests, lambda each, request: each.ask(request, kind))
 
 
 def _experiments(processes: Sequence[Process], repeats: int) -> list[Explanation]:
