@@ -99,6 +99,7 @@ class FrameLoop:
         self.scene, self._move = self._build_scene(choice), camera
         self.camera = self._build_camera()
         self.number = 0  # of the next frame
+        self.is_mid_step = False  # as an exception leaves it
         self._shift_seconds = 0.0
         if direction and not direction.pace and self.extras.resumed:
             self.set_pace(self.extras.resumed.pace)
@@ -150,7 +151,10 @@ class FrameLoop:
             camera.resume(extras.resumed.camera, keeps_move=not self._move)
         for name in self.direction.named_targets if self.direction else ():
             if name.casefold() not in extras.places():
-                raise UsageError(f"The camera's target {name!r} is no body's name. Give a name, or x,y,z.")
+                raise UsageError(
+                    f"The camera's target {name!r} is no body's name, or not that of one of the heaviest. "
+                    "Give such a name, or x,y,z."
+                )
         return camera
 
     def run(self, frames: int | None, controller: Controller = _UNCONTROLLED) -> int:
@@ -233,7 +237,9 @@ class FrameLoop:
         scene, steps = self.scene, advance or self.number == 0
         with self.app.timer("compute"):
             if steps:
+                self.is_mid_step = True
                 scene.step(self._next_frame)
+                self.is_mid_step = False
                 self._advance_camera()
                 self.number += 1
             view = self.camera.view(self.canvas)
@@ -293,9 +299,9 @@ class FrameLoop:
         self._rewind()
 
     def change(self, values: Mapping[str, object]) -> None:
-        """Between frames. Unless all these parameters are live, the scene starts again."""
+        """Between frames. Unless all these parameters are live and have values, the scene starts again."""
         given, scene = dataclasses.replace(self.choice.parameters, **values), self.scene
-        if not set(values) <= set(live_names(given)):
+        if None in values.values() or not set(values) <= set(live_names(given)):
             self.rebuild(given)
             return
         old, scene.parameters = self.parameters, dataclasses.replace(self.parameters, **values)
@@ -308,7 +314,7 @@ class FrameLoop:
 
     def _rewind(self) -> None:
         self.camera.restart()
-        self.number, self._shift_seconds = 0, 0.0
+        self.number, self._shift_seconds, self.is_mid_step = 0, 0.0, False
 
     def _build_scene(self, choice: Choice) -> Scene:
         watched = self.app.reloadable

@@ -15,11 +15,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from interop.app import captions, run
+from interop.app import run
 from interop.app.application import Application
 from interop.app.job import Job
 from interop.app.loop import FrameLoop
-from interop.app.poses import parse_view, read_keyframes
+from interop.app.poses import keyframe_file, parse_view, read_keyframes
 from interop.app.sinks.video import VideoSink
 from interop.app.viewer import Viewer
 from interop.errors import MachineError, UsageError
@@ -64,7 +64,8 @@ class Player:
         **parameters: object,
     ) -> None:
         move = None if camera is None else os.fspath(camera)
-        keyframes = read_keyframes(Path(move)) if move and move.lower().endswith(".toml") else ()
+        file = keyframe_file(move)
+        keyframes = read_keyframes(file) if file else ()
         direction = Direction(parse_view(view) if view else None, keyframes, _pace_of(pace), caption)
         self._job = Job(
             catalog.choose_in_python(scene, parameters),
@@ -72,6 +73,7 @@ class Player:
             size=_size_of(size),
             fps=None if fps is None else value_of("fps", str(fps), float, 1, 1000),
             camera=None if keyframes else move,
+            keyframes=file,
             direction=direction,
         )
         forks.starting_drivers()
@@ -88,7 +90,7 @@ class Player:
         self._is_ahead = False  # a picture was asked for before the first step, and that took one
         self._is_stale = True
         about_drivers = diagnosis.of_bridge(app.connection.calls, app.plan.device, chosen=device is not None)
-        for text in (*about_drivers, *self._loop.extras.warnings, *captions.warnings(caption)):
+        for text in (*about_drivers, *run.opening_warnings(self._job, self._loop)):
             warnings.warn(text, stacklevel=2)
 
     @property
@@ -122,6 +124,11 @@ class Player:
             self._is_stale = False
         return stills.pixels(loop.canvas).copy()
 
+    def _take_back_preview(self) -> None:
+        if self._is_ahead:
+            self._loop.restart()
+            self._is_ahead, self._is_stale = False, True
+
     def state(self) -> dict[str, NDArray[Any]]:
         """Copies of the scene's arrays, in the user's units."""
         return dict(self._loop.scene.arrays())
@@ -130,11 +137,12 @@ class Player:
         """Change parameters, or the `pace`. Unless all are live, the scene starts again."""
         loop, values = self._loop, dict(parameters)
         pace = None if hasattr(loop.parameters, "pace") else _pace_of(values.pop("pace", None))
-        scene, known = loop.scene, set(loop.extras.warnings)
+        known = set(loop.extras.warnings)
+        self._take_back_preview()
         loop.change(catalog.checked(loop.choice.name, loop.choice.kind, values))
         if pace:
             loop.set_pace(pace)
-        self._is_stale, self._is_ahead = True, self._is_ahead and loop.scene is scene
+        self._is_stale = True
         for text in set(loop.extras.warnings) - known:
             warnings.warn(text, stacklevel=2)
 
@@ -143,15 +151,14 @@ class Player:
     ) -> None:
         """Play on into a file of any kind that `--record` takes: by default, to the action's end."""
         loop, file = self._loop, Path(path)
+        self._take_back_preview()
         if seconds is None:
             frames = run.frames_to_the_end(self._job, loop)
         else:
             frames = max(round(value_of("seconds", str(seconds), float, 0.001) * loop.fps), 1)
-        if self._is_ahead and loop.number == 1:
-            loop.restart()
         settings = VideoSettings(loop.canvas.size, loop.fps, crf, format=format_of(file))
         with loop.feeding(VideoSink(file, loop, settings)):
-            self._is_ahead = self._is_stale = False
+            self._is_stale = False
             loop.run(frames)
 
     def show(self) -> None:
@@ -195,7 +202,7 @@ class Player:
         loop, self._open_loop = self._loop, None
         with self._resources:
             self._showing.close()
-            if loop.number:
+            if loop.number and not loop.is_mid_step:
                 loop.save()
                 for text in loop.extras.late_warnings():
                     warnings.warn(text, stacklevel=2)

@@ -24,6 +24,11 @@ class _KeyframeFile(msgspec.Struct, forbid_unknown_fields=True):
     keyframe: Annotated[list[dict[str, object]], msgspec.Meta(min_length=1)]
 
 
+def keyframe_file(camera: str | None) -> Path | None:
+    """`--camera` names a move or such a file."""
+    return files.expanded(camera) if camera and camera.lower().endswith(".toml") else None
+
+
 def parse_view(text: str) -> Pose:
     fields: dict[str, list[str]] = {}
     for item in filter(None, map(str.strip, text.split(","))):

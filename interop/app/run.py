@@ -103,11 +103,7 @@ def run(job: Job, listener: Listener) -> Outcome:
             job.require_sources_kept(app.source_files)
             for note in loop.extras.notes:
                 listener.note(note)
-            for warning in (
-                *loop.extras.warnings,
-                *captions.warnings(job.direction.caption),
-                *unused_flags.warnings(job, loop.extras, loop.surface.live),
-            ):
+            for warning in opening_warnings(job, loop):
                 listener.warn(warning)
             with interrupts.deferred() as stop, clock if job.trace else contextlib.nullcontext():
                 frames, seconds = _play(job, loop, stop, listener)
@@ -158,6 +154,16 @@ def open_loop(job: Job, app: Application, surface: Surface | None = None, reload
     return FrameLoop(
         app, job.choice, job.size or size, job.fps or usual.fps, job.camera, surface, job.direction
     )
+
+
+def opening_warnings(job: Job, loop: FrameLoop) -> list[str]:
+    found = [*loop.extras.warnings, *captions.warnings(job.direction.caption)]
+    keyframes, seconds = job.direction.keyframes, loop.camera.seconds
+    if seconds and keyframes and keyframes[-1].seconds <= seconds:
+        found.append(
+            f"This run carries on at {seconds:.3g} s, after the last keyframe, so the camera stands still."
+        )
+    return found + unused_flags.warnings(job, loop.extras, loop.surface.live)
 
 
 def _play(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> tuple[int, float]:

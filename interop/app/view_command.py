@@ -12,10 +12,14 @@ from interop.scenes.description import Arrays
 
 def of(job: Job, loop: FrameLoop) -> str:
     """With the values in use, since a window's defaults are not a video's. A changing pace becomes its mean."""
-    choice, frames = loop.choice, max(loop.number, 1)
+    choice, frames, fps = loop.choice, max(loop.number, 1), loop.fps
     values = {
         field.name: getattr(loop.parameters, field.name) for field in dataclasses.fields(loop.parameters)
     }
+    pace = loop.seconds * fps / frames if loop.number else 1
+    if steered := loop.extras.steered_to():
+        place, seconds = steered
+        values, frames, fps, pace = {**values, **place}, seconds + 1, 1, 1
     is_from_python = any(isinstance(each, Arrays) for each in values.values())
     if is_from_python or not (choice.script or choice.description):  # no command can name it
         return f'camera="still", view="{view_text(loop.camera.pose())}"'
@@ -31,13 +35,13 @@ def of(job: Job, loop: FrameLoop) -> str:
     else:
         scene = [choice.name, *(word for name, value in settings for word in _flag(name, value))]
 
-    words = ["interop", "run", *scene, "--size", "{}x{}".format(*loop.canvas.size), "--fps", f"{loop.fps:g}"]
-    pace = loop.seconds * loop.fps / frames
-    if loop.number and not math.isclose(pace, 1):
+    words = ["interop", "run", *scene, "--size", "{}x{}".format(*loop.canvas.size), "--fps", f"{fps:g}"]
+    if not math.isclose(pace, 1):
         words += ["--pace", f"{pace:.9g}"]
     if job.direction.caption is not None:
         words += ["--caption", job.direction.caption]
-    words += ["--camera", "still", "--view", view_text(loop.camera.pose())]
+    if "view" not in loop.extras.unused:
+        words += ["--camera", "still", "--view", view_text(loop.camera.pose())]
     return shlex.join([*words, "--frames", str(frames), "--screenshot", "view.png"])
 
 

@@ -108,7 +108,7 @@ def run(
     from interop.scenes import catalog
 
     given = {name: str(value) for name, value in scene_flags.items() if value is not None}
-    keyframes = files.expanded(camera) if camera and camera.lower().endswith(".toml") else None
+    keyframes = poses.keyframe_file(camera)
     directed = direction.Direction(
         view=None if view is None else poses.parse_view(view),
         keyframes=poses.read_keyframes(keyframes) if keyframes else (),

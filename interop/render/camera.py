@@ -104,7 +104,11 @@ class Camera:
         world: World = World(),
     ) -> None:
         self._up, self._direction, self.world = up, direction, world
-        self._home = Pose(azimuth=azimuth_degrees, elevation=elevation_degrees)
+        # A scene's own elevation may be any angle, where a Pose's may not.
+        self._home, self._own_elevation = (
+            Pose(azimuth=azimuth_degrees),
+            math.remainder(elevation_degrees, 360),
+        )
         self._keyframes = direction.keyframes if direction else ()
         self._start = CameraState(check_move(move), (direction and direction.view) or Pose(), action_seconds)
         self._places: Mapping[str, Sequence[float]] = {}
@@ -174,7 +178,7 @@ class Camera:
             round(each, digits)
             for each in (np.multiply(placement.centre, world.length) + world.origin).tolist()
         )
-        azimuth, elevation = round(placement.azimuth, 2), round(placement.elevation, 2)
+        azimuth, elevation = round(placement.azimuth, 2), min(max(round(placement.elevation, 2), -90), 90)
         return Pose(azimuth=azimuth, elevation=elevation, distance=round(distance, digits), target=(x, y, z))
 
     def advance(self, seconds: float, centre: Sequence[float], radius: float) -> None:
@@ -227,10 +231,10 @@ class Camera:
         azimuth, elevation, zoom, centre = (
             self._between_keyframes() if self._keyframes else self._on_its_move()
         )
-        steering = self._steering
+        steering, steepest = self._steering, max(abs(self._own_elevation), 90)
         return _Placement(
             azimuth + steering.azimuth,
-            min(max(elevation + steering.elevation, -90), 90),
+            min(max(elevation + steering.elevation, -steepest), steepest),
             zoom * steering.zoom,
             tuple(place + shift for place, shift in zip(centre, steering.pan, strict=True)),
         )
@@ -264,7 +268,8 @@ class Camera:
         elif pose.target:
             centre = tuple((np.subtract(pose.target, world.origin) / world.length).tolist())
         zoom = distance * world.length / pose.distance if pose.distance else pose.zoom or 1
-        return _Placement(pose.azimuth or 0, pose.elevation or 0, zoom, centre)
+        elevation = self._own_elevation if pose.elevation is None else pose.elevation
+        return _Placement(pose.azimuth or 0, elevation, zoom, centre)
 
 
 def _axes(up_axis: str, azimuth: float, elevation: float) -> NDArray[np.float64]:

@@ -26,6 +26,9 @@ class Gui:
         imgui.get_style().colors[imgui.Col.TEXT_DISABLED] = _DIM_TEXT
         self.io.ini_filename = None
         self.io.backend_flags |= imgui.BackendFlags.RENDERER_HAS_TEXTURES
+        self.io.backend_flags |= (
+            imgui.BackendFlags.RENDERER_HAS_VTX_OFFSET
+        )  # or a list ends at 65,536 vertices
         self._vertices, self._indices = (gl.buffer(reserve=1024, dynamic=True) for _ in range(2))
         self._array = gl.vertex_array(
             shaders.shipped(gl, "gui"),
@@ -64,9 +67,13 @@ class Gui:
         self._gl.blend_func = keeping_alpha  # type: ignore[assignment]
         shaders.set_uniforms(self._array.program, size=size, atlas=unit)
         for each in data.commands_lists:
-            _fill(self._vertices, each.vtx_buffer_data, each.vtx_buffer_size * imgui.VERTEX_SIZE)
+            first_vertex = None
             _fill(self._indices, each.idx_buffer_data, each.idx_buffer_size * imgui.INDEX_SIZE)
             for command in each.commands:
+                if command.vtx_offset != first_vertex:  # moderngl cannot draw from a base vertex
+                    first_vertex = command.vtx_offset
+                    address = each.vtx_buffer_data + first_vertex * imgui.VERTEX_SIZE
+                    _fill(self._vertices, address, (each.vtx_buffer_size - first_vertex) * imgui.VERTEX_SIZE)
                 left, top, right, bottom = map(int, command.clip_rect)
                 target.scissor = (left, size[1] - bottom, max(right - left, 0), max(bottom - top, 0))
                 self._textures[command.tex_ref.get_tex_id()].use(unit)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 if TYPE_CHECKING:
@@ -80,8 +80,9 @@ class Scene(ABC):
         """A plain class of annotated parameters becomes a frozen dataclass."""
         super().__init_subclass__(**options)
         declared = vars(cls).get("Parameters")
-        if not is_dataclass(declared) and getattr(declared, "__annotations__", None):
-            dataclass(frozen=True)(declared)  # type: ignore[arg-type]
+        if getattr(declared, "__annotations__", None) and "__dataclass_fields__" not in vars(declared):
+            inherited = getattr(declared, "__dataclass_params__", None)
+            dataclass(frozen=not inherited or inherited.frozen)(declared)  # type: ignore[arg-type]
 
     def __init__(self, bridge: Bridge, parameters: Any) -> None:
         self.bridge, self.parameters = bridge, parameters
@@ -187,6 +188,10 @@ class Extras:
     def in_use(self) -> Mapping[str, object]:
         """The values chosen for parameters that were left unset."""
         return {}
+
+    def steered_to(self) -> tuple[Mapping[str, object], int] | None:
+        """If input has moved its picture, and not the camera: the parameters and the seconds that lead there."""
+        return None
 
     def late_warnings(self) -> Sequence[str]:
         """Asked for after the last frame."""

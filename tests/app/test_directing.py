@@ -2,18 +2,26 @@
 
 import contextlib
 import math
+import shlex
 
+import imageio.v3 as imageio
 import moderngl
 import numpy as np
 import pytest
 
 import interop
+from interop.app import view_command
+from interop.app.job import Job
 from interop.app.loop import FrameLoop
 from interop.gravity import loading, reference
 from interop.render import reference as pictures
+from interop.render.annotations import Annotations
+from interop.render.camera import World
 from interop.render.direction import Direction, Pose
+from interop.render.marks import Mark
 from interop.scenes.catalog import Choice, choose
 from interop.video import stills
+from tests.commands import interop_json
 
 SUN_AND_PLANETS = [
     ("Sun", 1, 0),
@@ -104,6 +112,46 @@ def test_planets_are_named_on_their_ellipses_at_a_pace_that_can_be_followed(demo
         plainer = stills.pixels(loop.canvas)
         assert (np.abs(marked.astype(int) - plainer).max(axis=2) > 30).sum() > 100
         marked = plainer
+
+
+def test_a_comet_leaves_the_sun_in_the_picture(demo, tmp_path):
+    table = planets(tmp_path)
+    table.write_text("\n".join([*table.read_text().splitlines()[:4], "Comet,1e-12,35,0,0,0.25"]))
+    loop = demo(f"nbody:load={table},G=39.478", size=(320, 180), fps=2)
+    for frames in (1, 13):
+        loop.run(frames)
+        inner = np.array([mark.position for mark in loop.extras.marks() if mark.label != "Comet"])
+        places, _ = pictures.project(loop.camera.view(loop.canvas), inner)
+        assert ((places > 0) & (places < (320, 180))).all()
+
+
+def test_more_trails_than_sixteen_bits_can_index_are_all_drawn(demo):
+    loop = demo("simplegl:mesh=2", size=(1280, 720))
+    loop.run(1)
+    view, along = loop.camera.view(loop.canvas), np.linspace(-0.5, 0.5, 300)
+    trails = [
+        np.column_stack([along, 0 * along + height, 0 * along]) for height in np.linspace(-0.5, 0.5, 80)
+    ]
+    loop.canvas.clear()
+    with contextlib.closing(Annotations(loop.bridge.gl)) as annotations:
+        annotations.draw(
+            view, [Mark(each[-1], (1, 1, 1), 1, "", each, None) for each in trails], None, World()
+        )
+    x, y = pictures.project(view, np.array([each[-9] for each in trails]))[0].astype(int).T
+    assert stills.pixels(loop.canvas)[719 - y, x].min() > 60
+
+
+def test_the_printed_command_leads_to_where_the_mandelbrot_set_was_steered(demo, tmp_path):
+    loop = demo("mandelbrot:samples=1", size=(96, 54))
+    loop.run(1)
+    loop.scene.on_input(interop.InputEvent("scroll", x=-0.2, y=0.1, dy=9))
+    loop.run(1)
+    command = shlex.split(view_command.of(Job(loop.choice, frames=1), loop))
+    assert interop_json(*command[1:], cwd=tmp_path)["warnings"] == []
+    assert (
+        np.abs(imageio.imread(tmp_path / "view.png")[..., :3] - stills.pixels(loop.canvas).astype(int)).mean()
+        < 1
+    )
 
 
 def test_a_files_radii_and_colours_are_drawn(demo, tmp_path):

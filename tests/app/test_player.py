@@ -90,6 +90,45 @@ def test_parameters_change_live_or_start_it_again(tmp_path):
     player.close()
 
 
+def test_a_look_at_the_first_frame_changes_nothing(tmp_path):
+    with Player("nbody", **SMALL, bodies=BINARY, G=4) as player:
+        player.picture()
+        player.set(pace=0.5)
+        assert player.state()["position"] == pytest.approx(np.array(BINARY["position"]))
+
+    class Short(Counter):
+        duration_seconds = 0.5
+
+    with Player(Short, **SMALL) as player:
+        player.picture()
+        player.record(tmp_path / "{frame}.png")
+    assert len(list(tmp_path.iterdir())) == 5
+
+
+def test_a_step_that_was_cut_short_is_not_saved(tmp_path, monkeypatch):
+    with Player("nbody", **SMALL, bodies=BINARY, G=4, save=tmp_path / "s.npz") as player:
+        player.step()
+        monkeypatch.setattr(player.scene, "step", lambda frame: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            player.step()
+    assert not list(tmp_path.iterdir())
+
+
+def test_parameters_may_extend_another_scenes_and_an_unused_pace_is_warned_of():
+    class Later(Counter):
+        elevation_degrees = 110
+
+        class Parameters(Counter.Parameters):
+            start: int = 7
+            more: int = interop.parameter(3)
+
+    with Player(Later, **SMALL) as player:
+        player.step()
+        assert (player.scene.count, player.scene.parameters.more) == (8, 3)
+    with pytest.warns(UserWarning, match="pace has no effect"):
+        Player("nbody", **SMALL, bodies=BINARY, G=4, dt=0.001, steps_per_frame=1, pace=0.25).close()
+
+
 def test_bodies_go_in_and_come_out_as_arrays_in_the_users_units():
     with Player(
         "nbody", **SMALL, bodies=BINARY | {"name": ["A", "B"]}, G=4, dt=0.001, steps_per_frame=1571
@@ -113,6 +152,7 @@ def test_bodies_go_in_and_come_out_as_arrays_in_the_users_units():
         ({"scene": "nbody", "bodies": {"mass": [1]}}, "position"),
         ({"scene": "nbody", "bodies": BINARY | {"velocity": [1, 2]}}, r"shape \(2, 3\)"),
         ({"scene": "nbody", "bodies": BINARY | {"mass": [1, np.nan]}}, "index 1"),
+        ({"scene": "nbody", "bodies": BINARY | {"color": [(60, 120, 255)] * 2}}, "from 0 to 1"),
         ({"scene": "nbody", "bodies": BINARY, "view": "target=Sun"}, "no body's name"),
     ],
 )

@@ -37,6 +37,8 @@ def read(given: Mapping[str, ArrayLike], most: int) -> Reading:
 
     rows = np.column_stack([array(name) for name in _NEEDED])
     bodies = bodies_of(rows, lambda row, problem: UsageError(f"The body at index {row}: {problem}"))
+    if "color" in given and (array("color") > 1 + 1e-6).any():
+        raise UsageError("The bodies' color must be RGB from 0 to 1. Divide bytes by 255.")
     looks = Looks(
         np.array([tables.shortened(each) for each in array("name").tolist()]) if "name" in given else None,
         np.nan_to_num(array("radius"), posinf=0) if "radius" in given else None,

@@ -111,6 +111,12 @@ class Mandelbrot(BuiltInScene):
         self.duration_seconds = None
         return True
 
+    def steered_to(self) -> tuple[dict[str, object], int] | None:
+        if self.duration_seconds:
+            return None
+        zoom = min(max(_HOME_HALF_HEIGHT / self._half_height, 1), 1e13)
+        return {"real": self._centre.real, "imaginary": self._centre.imag, "zoom": zoom}, _PATH_SECONDS
+
     def _grid(self) -> tuple[complex, float, int]:
         """The lower left corner, the size of a pixel, and the most iterations."""
         spacing = 2 * self._half_height / self._size[1]

@@ -15,6 +15,7 @@ _MOST_ECCENTRIC = 0.98
 _ANGLES = np.linspace(0, math.tau, 129)[:, None]
 _CLOSE_UP = 9  # the radius that is framed in the end, in innermost orbits
 _GLIDE_START_SECONDS, _GLIDE_SECONDS = 1.5, 4
+_OUTER = 0.3  # of the widest orbit's reach. What lies within needs no framing
 _TIGHTER = 0.8  # than the camera frames a system that may grow
 ELEVATION_DEGREES = 38
 
@@ -29,9 +30,10 @@ class Planets:
         )
         reach = float((axes * (1 + found.eccentricity)).max())
         self._close_up = min(_CLOSE_UP * float(axes.min()) / reach, 1)
-        self._outline = np.concatenate(list(self.ellipses(bodies).values())) - bodies.position[sun]
-        radii = lengths(self._outline)
-        self._outline = _TIGHTER * self._outline[radii > 0.6 * radii.max()]
+        points = np.concatenate(list(self.ellipses(bodies).values())) - bodies.position[sun]
+        outer = points[lengths(points) > _OUTER * reach]
+        # With its mirror image, so that the sun stays in the middle however eccentric the orbits are.
+        self._outline = _TIGHTER * np.concatenate([outer, -outer])
 
     @classmethod
     def among(cls, bodies: Bodies) -> Planets | None:

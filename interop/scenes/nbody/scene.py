@@ -150,6 +150,8 @@ class Nbody(BuiltInScene):
             self._softening_has_changed |= softening != simulation.softening
             simulation.retune(softening, settings.make_solver)
             self._drift = self._energy_at = None
+            if not simulation.time:
+                self._start_energy_anew()
             self._stars.bind()
             if self._tracers:
                 self._tracers.bind()
@@ -251,6 +253,13 @@ class Nbody(BuiltInScene):
         for part in (self._simulation, self._tracers, self._stars, self._marker):
             if part:
                 part.reset()
+        self._start_energy_anew()
+
+    def _start_energy_anew(self) -> None:
+        """The run stands at its start, so its drift can be known again."""
+        if self._softening_has_changed:
+            self._softening_has_changed = False
+            self._energy_start = self._energy() if self.parameters.energy else None
 
     @property
     def unused(self) -> dict[str, str]:
