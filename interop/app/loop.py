@@ -201,10 +201,6 @@ class FrameLoop:
             if self._sinks_are_behind:  # here, GL reads the last frame back while OpenCL computes this one
                 self._feed_sinks()
             view = self.compute(cue.advance)
-            if self._sinks:
-                app.connection.queue.flush()
-                for sink in self._sinks:
-                    sink.collect()
         self.draw(view)
         if overlay and overlay.in_canvas:
             overlay.draw(self.canvas, self.canvas.size)

@@ -60,12 +60,6 @@ class _Capture(VideoSink):
         except MachineError as error:
             self.failure = error
 
-    def collect(self) -> None:
-        try:
-            super().collect()
-        except MachineError as error:
-            self.failure = error
-
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,7 +51,7 @@ class Bodies:
         stride = len(self) // _SAMPLE + 1
         return self.position[::stride]
 
-    @functools.cached_property
+    @property
     def centre(self) -> Floats:
         """The median place, which an escaper does not move."""
         return np.median(self._sampled_positions, axis=0)

@@ -7,7 +7,6 @@ with the index first, or a WebM or a GIF, and only that takes the name asked for
 from __future__ import annotations
 
 import contextlib
-import os
 import queue
 import subprocess
 import sys
@@ -24,7 +23,6 @@ if sys.platform == "linux":
     import fcntl
 
 _QUEUE_FRAMES = 4
-_NICENESS = 10
 _PIPE_BYTES = (
     2**20
 )  # through the usual 64 KiB, each frame waits dozens of times for a core that x264 is using
@@ -79,12 +77,6 @@ class Encoder:
             assert self._process.stdin
             with contextlib.suppress(PermissionError):  # the user's pipes have used up their allowance
                 fcntl.fcntl(self._process.stdin, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-        if layout == "nv12" and sys.platform != "win32":
-            # A GPU draws, and would stand idle whenever x264's threads kept the one that feeds it from a core.
-            with contextlib.suppress(OSError):
-                os.setpriority(
-                    os.PRIO_PROCESS, self._process.pid, os.getpriority(os.PRIO_PROCESS, 0) + _NICENESS
-                )
         self.frames = 0
         self._broken = self._ended = False
         self._filled: queue.SimpleQueue[bytearray | None] = queue.SimpleQueue()

@@ -31,9 +31,6 @@ class Reds(Surface, contextlib.nullcontext):
         super().__init__()
         self.seen = []
 
-    def collect(self):
-        pass
-
     def write(self, canvas):
         self.seen.append(canvas.read()[0])
 

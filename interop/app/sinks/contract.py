@@ -15,9 +15,6 @@ class Sink(Protocol):
         GL work that it starts and does not wait for runs beside OpenCL's work on that next frame.
         """
 
-    def collect(self) -> None:
-        """Called when the scene has queued that frame's last kernels: the time to wait for what `write` started."""
-
     def __enter__(self) -> Self: ...
     def __exit__(
         self,

@@ -18,9 +18,6 @@ class StillSink:
     def write(self, canvas: moderngl.Framebuffer) -> None:
         self._has_frame = True  # only the last is read, and by then a resize may have replaced this canvas
 
-    def collect(self) -> None:
-        pass
-
     def __enter__(self) -> Self:
         return self
 

@@ -41,7 +41,3 @@ class VideoSink(Recorder):
         )
         self._first_number = loop.frames_made + 1
         self._timer = loop.app.timer
-
-    def collect(self) -> None:
-        if self._pipeline:
-            self._pass_on(*self._pipeline)
