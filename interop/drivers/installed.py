@@ -24,10 +24,12 @@ Source = Literal["kept", "conda-forge", "prefix", "deb"]
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,79}")
 _MARK, _RECORD = ".made-by-interop", "driver.json"
+_VERSION = 1
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
     format: Literal["interop-driver"] = "interop-driver"
+    version: int = _VERSION
     source: Source
     root: str  # where its libraries lie
     env: dict[str, str]
@@ -86,6 +88,8 @@ def read(name: str) -> Record:
         raise UsageError(
             f"The record of the driver {name!r} is damaged ({error}). Run `interop drivers remove {name}`."
         ) from None
+    if record.version > _VERSION:
+        raise UsageError(f"A newer interop kept or added the driver {name!r}. Upgrade interop.")
     return record
 
 

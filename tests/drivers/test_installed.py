@@ -62,6 +62,12 @@ def test_a_taken_name_is_refused_and_its_driver_stays():
     assert installed.read("old").source == "prefix"
 
 
+def test_a_record_of_a_later_release_is_not_guessed_at():
+    publish("new", version=2)
+    with pytest.raises(UsageError, match="Upgrade interop"):
+        profiles.named("new", None)
+
+
 @pytest.mark.parametrize("content", [b"", b"{", b"[]", b"\xff", b'{"format": "interop-driver"}'])
 def test_a_damaged_record_is_named_and_can_be_removed(content):
     (publish("old") / "driver.json").write_bytes(content)

@@ -15,7 +15,9 @@ import typer
 import interop
 from interop import pytest_plugin
 from interop.cli.main import app
+from interop.drivers import installed
 from interop.gravity.formats import snapshot
+from interop.render.direction import Keyframe
 from interop.results import baseline, store
 from interop.scenes.builtin import BUILT_IN
 
@@ -60,7 +62,8 @@ def commands():
 
 
 def stored():
-    _, kinds = msgspec.json.schema_components([baseline._Baseline, store.Acceptance, snapshot._Header])
+    documents = [baseline._Baseline, store.Acceptance, snapshot._Header, installed.Record, Keyframe]
+    _, kinds = msgspec.json.schema_components(documents)
     for name, kind in sorted(kinds.items()):
         yield f"stored {name.lstrip('_')}: {' '.join(kind.get('properties') or kind['enum'])}"
 

@@ -1,20 +1,24 @@
 """Files that a release wrote. Every later one must open them whole, so never change those in stored/."""
 
 import json
+import shutil
+import tomllib
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import pytest
 
-from interop.drivers import profiles
+from interop.app import poses
+from interop.bench.workloads.program import definition
+from interop.drivers import installed, profiles
 from interop.gravity import loading
 from interop.gravity.formats import snapshot
 from interop.results import baseline
 from interop.results.store import Store, read_run
 from tests.commands import interop_json
 
-STORED = Path(__file__).with_name("stored") / "v1"
+STORED = Path(__file__).with_name("stored")  # v1 is of release 1.0.0, and v1.1 of 1.1.0
 
 
 def assert_holds(read, written):
@@ -29,13 +33,20 @@ def assert_holds(read, written):
         assert read == written
 
 
+def read_baseline(path):
+    return {"runs": baseline.read(path)}
+
+
 @pytest.mark.parametrize(
     ("name", "read"),
     [
-        ("run.json", read_run),
-        ("imported.json", read_run),
-        ("interop-baseline.json", lambda path: {"runs": baseline.read(path)}),
-        ("change.accepted", lambda path: Store(path.parent, pytest.fail).acceptances()[0]),
+        ("v1/run.json", read_run),
+        ("v1/imported.json", read_run),
+        ("v1/interop-baseline.json", read_baseline),
+        ("v1/change.accepted", lambda path: Store(path.parent, pytest.fail).acceptances()[0]),
+        ("v1.1/run.json", read_run),
+        ("v1.1/program.json", read_run),
+        ("v1.1/interop-baseline.json", read_baseline),
     ],
 )
 def test_a_document_opens_whole(name, read):
@@ -44,25 +55,50 @@ def test_a_document_opens_whole(name, read):
     assert_holds(msgspec.to_builtins(read(STORED / name)), written)
 
 
-def test_a_run_can_be_judged(tmp_path):
-    run = STORED / "run.json"
+@pytest.mark.parametrize("name", ["v1/run.json", "v1.1/run.json", "v1.1/program.json"])
+def test_a_run_can_be_judged(tmp_path, name):
+    run = STORED / name
     assert interop_json("compare", run, run, "--threshold", 90, "--store", tmp_path)["verdict"] == "pass"
 
 
-def test_a_snapshot_opens_whole_and_goes_on(tmp_path):
-    snapshot.write(tmp_path / "again.npz", loading.load(STORED / "snapshot.npz"))
-    with np.load(STORED / "snapshot.npz") as written, np.load(tmp_path / "again.npz") as again:
+@pytest.mark.parametrize(("release", "bodies", "tracers"), [("v1", 12, 8), ("v1.1", 9, 0)])
+def test_a_snapshot_opens_whole_and_goes_on(tmp_path, release, bodies, tracers):
+    path = STORED / release / "snapshot.npz"
+    snapshot.write(tmp_path / "again.npz", loading.load(path))
+    with np.load(path) as written, np.load(tmp_path / "again.npz") as again:
         header = json.loads(str(written["header"]))
         assert_holds(json.loads(str(again["header"])), header)
         assert all(np.array_equal(again[name], written[name]) for name in written if name != "header")
-    result = interop_json("run", "nbody", "--load", STORED / "snapshot.npz", "--verify", "--size", "16x16")
-    assert (result["bodies"], result["tracers"]) == (12, 8)
+    result = interop_json("run", "nbody", "--load", path, "--verify", "--size", "16x16")
+    assert (result["bodies"], result["tracers"]) == (bodies, tracers)
     assert result["time"] == pytest.approx(header["time"] + result["steps"] * result["dt"])
 
 
 def test_profiles_open():
     env = {"GALLIUM_DRIVER": "softpipe", "LP_NUM_THREADS": "1", "LIBGL_ALWAYS_SOFTWARE": "1"}
-    assert list(profiles.read(STORED / "interop.toml").values()) == [
+    assert list(profiles.read(STORED / "v1/interop.toml").values()) == [
         profiles.Profile("system"),
         profiles.Profile("3.1", env, "venvs/release/bin/python"),
     ]
+
+
+def test_packages_and_programs_open():
+    path = STORED / "v1.1/interop.toml"
+    assert profiles.read(path)["pinned"].packages == ("mesalib=26.1", "pocl-cpu=7.1")
+    command = ("glxgears", "-geometry", "48x48")
+    assert definition.read(path) == {
+        "gears": definition.Program("gears", command, 5, 20, "frame", path.parent, {"GEARS": "on"})
+    }
+
+
+def test_keyframes_open_whole():
+    path = STORED / "v1.1/keyframes.toml"
+    read = json.loads(msgspec.json.encode(poses.read_keyframes(path)))
+    assert_holds(read, tomllib.loads(path.read_text())["keyframe"])
+
+
+def test_a_kept_drivers_record_opens_whole(tmp_path, monkeypatch):
+    monkeypatch.setenv("INTEROP_DRIVERS_DIR", str(tmp_path))
+    (tmp_path / "kept").mkdir()
+    record = Path(shutil.copy(STORED / "v1.1/driver.json", tmp_path / "kept"))
+    assert_holds(msgspec.to_builtins(installed.read("kept")), json.loads(record.read_text()))
