@@ -167,7 +167,9 @@ def _as_json(check: "Check") -> dict[str, str]:
 
 
 def _summary(facts: Facts, description: Description | None) -> list[str]:
-    lines = ["{scene}: {frames:,} frames of {size[0]}x{size[1]} at {fps:,.1f} FPS".format(**facts)]
+    length = "1 frame" if facts["frames"] == 1 else f"{facts['frames']:,} frames"
+    width, height = facts["size"]
+    lines = [f"{facts['scene']}: {length} of {width}x{height} at {facts['fps']:,.1f} FPS"]
     if transports := facts["transports_in_use"]:
         lines[0] += f", transport {' and '.join(transports)}"
     if description and description.summary:
