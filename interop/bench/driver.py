@@ -38,11 +38,14 @@ class Driver:
     warnings: Sequence[str] = ()
     mapped_files: Sequence[str] = ()  # with their real paths, which no run stores
     opencl_library: str = ""
+    idle_opencl_libraries: Sequence[str] = ()
+    device_in_platform: int = 0
     device_memory_bytes: int = 0
     failure: str = ""  # why it did not start
     # From the command:
     checks: Sequence[CheckResult] = ()
     has_reference: bool = False  # the work ran under another driver, so an error here is this one's
+    is_isolated: bool = False  # its workers load no other OpenCL driver
     # Transports are tried afresh for each command, and once.
     trials_folder: tempfile.TemporaryDirectory[str] = field(default_factory=_new_folder)
 
@@ -62,7 +65,8 @@ class Driver:
 
     @property
     def worker_variables(self) -> dict[str, str | None]:
-        return {**self.variables, "INTEROP_CACHE_DIR": self.trials_folder.name}
+        only = {"OCL_ICD_VENDORS": self.opencl_library} if self.is_isolated else {}
+        return {**self.variables, **only, "INTEROP_CACHE_DIR": self.trials_folder.name}
 
     def code(self, digest: str) -> str:
         """Of a workload as it runs under this driver. Another Python has packages of its own."""

@@ -207,11 +207,24 @@ class Session:
         steps: Iterator[Progress] = iter(())
         if not _is_broken(after, before.environment, before.checks):
             budget_seconds = budget_seconds or self.budget_seconds or LIVE_SECONDS_A_SCENE * len(workloads)
-            after = dataclasses.replace(after, has_reference=True)
+            before, after = self._loaded_alike(before, dataclasses.replace(after, has_reference=True))
             steps = schedule.in_pairs(
                 before, after, Plan(workloads, budget_seconds, self.criteria, judge, self.note)
             )
         return self._follow(steps, [before, after])
+
+    def _loaded_alike(self, before: Driver, after: Driver) -> tuple[Driver, Driver]:
+        """The loader opens every OpenCL driver that it knows, and the idle ones cost memory and start-up time."""
+        are_known = before.opencl_library and after.opencl_library
+        if not are_known or before.idle_opencl_libraries == after.idle_opencl_libraries:
+            return before, after
+        if (old := process.isolated(before)) and (new := process.isolated(after)):
+            return old, new
+        self.caution(
+            "The two sides load different OpenCL drivers beside those in use, "
+            "and these count in their peak memory and their first frame."
+        )
+        return before, after
 
     def _follow(self, steps: Iterator[Progress], drivers: Sequence[Driver]) -> list[Run]:
         """Run a schedule, and store a run for each driver, however it ends."""

@@ -139,6 +139,8 @@ class Identified(Reply, frozen=True):
     mapped_files: list[str] = []
     device_memory_bytes: int = 0
     opencl_library: str = ""
+    idle_opencl_libraries: list[str] = []  # of the other drivers that the loader opened
+    device_in_platform: int = 0
 
 
 class FirstFrame(Reply, frozen=True):

@@ -111,8 +111,24 @@ def identify(driver: Driver, specs: Sequence[str] = ()) -> Driver:
         warnings=warnings,
         mapped_files=found.mapped_files,
         opencl_library=found.opencl_library,
+        idle_opencl_libraries=found.idle_opencl_libraries,
+        device_in_platform=found.device_in_platform,
         device_memory_bytes=found.device_memory_bytes,
     )
+
+
+def isolated(driver: Driver) -> Driver | None:
+    """An identified driver, with no other OpenCL driver loaded beside it. None if it does not start that way."""
+    if not driver.idle_opencl_libraries:
+        return driver
+    alone = dataclasses.replace(driver, is_isolated=True, device_index=driver.device_in_platform)
+    setup = Setup(str(alone.device_index), driver.environment.display, driver.setup.transport)
+    try:
+        found = identify(dataclasses.replace(alone, setup=setup))
+    except DriverError:
+        return None
+    is_same_device = found.environment.cl_device == driver.environment.cl_device
+    return alone if is_same_device and not found.idle_opencl_libraries else None
 
 
 def variables_of(profile: Profile, checked: bool) -> dict[str, str | None]:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import msgspec
 import psutil
+import pyopencl as cl
 
 from interop.app import surfaces
 from interop.app.application import Application
@@ -50,13 +51,18 @@ def identify(request: messages.Identify) -> messages.Identified | messages.Failu
                 return messages.Failure(Status.NOT_LOADED, missing)
             warnings += environment.folders_with_no_driver(request.library_folders)
         index = devices.all_devices().index(bridge.device)
+        platform = bridge.device.platform
+        library = loader.driver_library(platform)
+        idle = {loader.driver_library(each) for each in cl.get_platforms()} - {library}
         return messages.Identified(
             environment.describe(bridge, request.env),
             index,
             warnings,
             messages.PROTOCOL,
             mapped_files=[str(file) for file in loaded.mapped_files()],
-            opencl_library=str(loader.driver_library(bridge.device.platform) or ""),
+            opencl_library=str(library or ""),
+            idle_opencl_libraries=sorted(map(str, idle)),
+            device_in_platform=platform.get_devices().index(bridge.device),
             device_memory_bytes=bridge.device.global_mem_size,
         )
 
