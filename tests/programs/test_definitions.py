@@ -63,6 +63,12 @@ def test_a_name_holds_no_folder_and_two_programs_cannot_share_one():
         catalog.specs([], ["/opt/game --map=one"])
 
 
+def test_program_takes_a_name_in_the_file_unless_a_command_has_it(config):
+    catalog = Catalog(config("[programs.shading]\ncommand = 'game -s'\n[programs.sh]\ncommand = 'other'"))
+    named, typed = map(catalog.program, catalog.specs([], ["shading", "sh"]))
+    assert (list(named.command), list(typed.command)) == (["game", "-s"], ["sh"])
+
+
 @pytest.mark.parametrize("stored", ["program:touch pwned", "program:recorded.trace"])
 def test_a_stored_name_is_never_a_command(config, tmp_path, monkeypatch, stored):
     monkeypatch.chdir(tmp_path)

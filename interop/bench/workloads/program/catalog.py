@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -40,7 +41,12 @@ class Catalog:
                 found.append(PROGRAM_PREFIX + text)
             else:
                 found.append(text)
-        return found + [self._add(definition.from_command(text), ["--program", text]) for text in commands]
+        for text in commands:
+            if not shutil.which(text) and text in definition.read(self.config):
+                found.append(PROGRAM_PREFIX + text)
+            else:
+                found.append(self._add(definition.from_command(text), ["--program", text]))
+        return found
 
     def _add(self, program: Program, arguments: list[str]) -> str:
         if self._given.setdefault(program.name, program) != program:
