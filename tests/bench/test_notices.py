@@ -27,7 +27,12 @@ def test_a_cap_is_told_from_work_that_happens_to_take_as_long(monkeypatch, work_
         return times
 
     loop = SimpleNamespace(bridge=SimpleNamespace(queue=SimpleNamespace(finish=list)))
-    assert experiments.is_capped(SimpleNamespace(timed=timed, abandon=list, loop=loop), timed(9)) == capped
+    rounds = SimpleNamespace(timed=timed, abandon=list, loop=loop)
+    assert experiments.is_capped(rounds, timed(20)) == capped
+    usual_ms = timed(1)[0]
+    assert (
+        experiments.is_capped(rounds, [usual_ms, 1.2 * usual_ms]) == capped
+    )  # a warm-up with one late frame
 
 
 def test_load_is_what_others_use_of_our_cores(monkeypatch):

@@ -69,7 +69,7 @@ static cl_int finish(cl_command_queue queue)
     spin(amount("wait", "finish"));
     if (fault_is("vsync")) {
         double period = 1e3 / amount("vsync", NULL), now = now_ms();
-        spin(((long long)(now / period) + 1) * period - now);
+        usleep(1e3 * (((long long)(now / period) + 1) * period - now)); /* as a real vsync sleeps */
     }
     return status;
 }

@@ -12,6 +12,11 @@ _PAUSE_SHARE = 0.3  # of a period
 _UNCAPPED_COST = (0.25, 2.5)  # of a pause, in its own lengths. Under a cap it is 0, or 1 / _PAUSE_SHARE
 
 
+def are_too_few_to_tell(frame_ms: Sequence[float]) -> bool:
+    """One late frame can move the median of a few away from a screen's rate."""
+    return len(frame_ms) < TEST_FRAMES and min(frame_ms) < 1.5 * 1000 / min(_REFRESH_RATES)
+
+
 def pause_to_try_ms(frame_ms: Sequence[float]) -> float | None:
     """None if these frames come at no screen's rate."""
     period_ms = statistics.median(frame_ms)

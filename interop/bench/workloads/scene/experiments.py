@@ -104,6 +104,10 @@ def _like(bridge: Bridge, model: AnyShared, size: int) -> AnyShared:
 
 
 def is_capped(rounds: Rounds, frame_ms: list[float]) -> bool:
+    if caps.are_too_few_to_tell(frame_ms):
+        rounds.abandon()
+        frame_ms = rounds.timed(caps.TEST_FRAMES)
+        rounds.abandon()
     pause_ms = caps.pause_to_try_ms(frame_ms)
     if not pause_ms:
         return False
