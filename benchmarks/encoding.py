@@ -21,7 +21,7 @@ from interop.render.direction import Direction
 from interop.scenes import catalog
 from interop.video import ffmpeg
 from interop.video.readback import Readback
-from interop.video.settings import VideoSettings, frame_bytes
+from interop.video.settings import VideoSettings
 
 SETTINGS, FRAMES, ROUNDS = VideoSettings((1920, 1080), 60), 600, 3
 
@@ -34,12 +34,10 @@ def write_frames(scene, path):
         contextlib.closing(Readback(app.bridge.gl, SETTINGS.size)) as readback,
         path.open("wb") as file,
     ):
-        frame = bytearray(frame_bytes(SETTINGS.size, readback.layout))
         for _ in range(FRAMES):
             loop.frame()
             readback.start(loop.canvas)
-            readback.collect(frame)
-            file.write(frame)
+            file.write(readback.collect())
         return readback.layout
 
 

@@ -90,7 +90,6 @@ class FrameLoop:
         self.surface = surface or OffscreenSurface()
         self.overlay: Panel | None = None
         self._sinks: list[Sink] = []
-        self._sinks_are_behind = False  # the canvas holds a frame that they have not had
         self._previous_target = self.bridge.gl.fbo
         self.canvas = canvas.create(self.bridge.gl, size)
         self.direction, self.series = direction, None
@@ -163,7 +162,6 @@ class FrameLoop:
         while advanced != frames and (cue := self.take_turn(controller)):
             if cue.advance:
                 advanced += 1
-        self._feed_sinks()
         return advanced
 
     def take_turn(self, controller: Controller) -> Cue | None:
@@ -198,36 +196,27 @@ class FrameLoop:
         app, overlay = self.app, self.overlay
         with app.connection.acquire(*self.scene.shared, timer=app.timer):
             controller.handed_over()
-            if self._sinks_are_behind:  # here, GL reads the last frame back while OpenCL computes this one
-                self._feed_sinks()
             view = self.compute(cue.advance)
         self.draw(view)
         if overlay and overlay.in_canvas:
             overlay.draw(self.canvas, self.canvas.size)
-        if self._sinks:
-            self._sinks_are_behind = cue.advance
         if self.surface.live and cue.present:
             over = overlay.draw if overlay and not overlay.in_canvas else None
             with app.timer("present"):
                 self.surface.present(self.canvas, over)
+        if cue.advance:  # now, since GL work beside OpenCL's makes a GPU switch between the two
+            for sink in self._sinks:
+                sink.write(self.canvas)
 
     @contextlib.contextmanager
     def feeding(self, sink: Sink) -> Iterator[None]:
         """The sink gets every frame that is made inside the block, and is finished after it."""
         with sink:
-            self._feed_sinks()
             self._sinks.append(sink)
             try:
                 yield
-                self._feed_sinks()
             finally:
                 self._sinks.remove(sink)
-
-    def _feed_sinks(self) -> None:
-        if self._sinks_are_behind:
-            self._sinks_are_behind = False
-            for sink in self._sinks:
-                sink.write(self.canvas)
 
     def compute(self, advance: bool = True) -> View:
         scene, steps = self.scene, advance or self.number == 0
@@ -270,14 +259,12 @@ class FrameLoop:
 
     def resize(self, size: tuple[int, int]) -> None:
         if size != self.canvas.size:
-            self._feed_sinks()
             old, self.canvas = self.canvas, canvas.create(self.bridge.gl, size)
             self.canvas.use()
             canvas.release(old)
             self.scene.resize(size)
 
     def restart(self) -> None:
-        self._feed_sinks()  # first, since a scene may draw as it starts
         if type(self.scene).reset is Scene.reset:
             self.rebuild(self.choice.parameters)
         else:
@@ -286,7 +273,6 @@ class FrameLoop:
 
     def rebuild(self, parameters: DataclassInstance) -> None:
         """The new scene is built first: if that fails, the old one carries on."""
-        self._feed_sinks()
         choice = dataclasses.replace(self.choice, parameters=parameters)
         old, self.scene, self.choice = self.scene, self._build_scene(choice), choice
         if (self.scene.elevation_degrees, self.extras.world) != (old.elevation_degrees, extras_of(old).world):

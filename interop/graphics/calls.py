@@ -80,6 +80,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "glTexStorageMem2DEXT": (None, c_uint, c_int, c_uint, c_int, c_int, c_uint, c_uint64),
     "glTexSubImage2D": (None, c_uint, *[c_int] * 5, c_uint, c_uint, c_void_p),
     "glTexSubImage3D": (None, c_uint, *[c_int] * 7, c_uint, c_uint, c_void_p),
+    "glUnmapBuffer": (c_bool, c_uint),
     "glUseProgram": (None, c_uint),
     "glViewport": (None, *[c_int] * 4),
 }

@@ -17,12 +17,12 @@ from pathlib import Path
 from interop.errors import MachineError
 from interop.system import children, files
 from interop.video import ffmpeg
-from interop.video.settings import Layout, VideoSettings, frame_bytes
+from interop.video.settings import Layout, VideoSettings
 
 if sys.platform == "linux":
     import fcntl
 
-_QUEUE_FRAMES = 4
+QUEUE_FRAMES = 4
 _PIPE_BYTES = (
     2**20
 )  # through the usual 64 KiB, each frame waits dozens of times for a core that x264 is using
@@ -79,10 +79,8 @@ class Encoder:
                 fcntl.fcntl(self._process.stdin, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self.frames = 0
         self._broken = self._ended = False
-        self._filled: queue.SimpleQueue[bytearray | None] = queue.SimpleQueue()
-        self._free: queue.SimpleQueue[bytearray] = queue.SimpleQueue()
-        for _ in range(_QUEUE_FRAMES):
-            self._free.put(bytearray(frame_bytes(settings.size, layout)))
+        self._filled: queue.SimpleQueue[memoryview | None] = queue.SimpleQueue()
+        self._room = threading.Semaphore(QUEUE_FRAMES)
         self._feeder = threading.Thread(target=self._feed, name="interop-encoder", daemon=True)
         self._feeder.start()
 
@@ -94,21 +92,18 @@ class Encoder:
                 pipe.write(frame)
             except OSError:
                 self._broken = True
-            self._free.put(frame)
+            self._room.release()
         with contextlib.suppress(OSError):
             pipe.close()
 
-    def blank(self) -> bytearray:
-        """Room for one frame. Waits while the encoder is behind."""
-        try:
-            frame = self._free.get(timeout=_STALL_SECONDS)
-        except queue.Empty:
-            raise self._failure(self._end(0)) from None
+    def wait_for_room(self) -> None:
+        """Afterwards, only the last QUEUE_FRAMES - 1 frames may still be in use."""
+        if not self._room.acquire(timeout=_STALL_SECONDS):
+            raise self._failure(self._end(0))
         if self._broken:
             raise self._failure(self._end(_STALL_SECONDS))
-        return frame
 
-    def submit(self, frame: bytearray) -> None:
+    def submit(self, frame: memoryview) -> None:
         self._filled.put(frame)
         self.frames += 1
 
@@ -174,7 +169,7 @@ class Encoder:
             status = None
         finally:
             children.stop(self._process)
-        self._feeder.join()
+            self._feeder.join()  # its frames may be GL's memory, which is about to be freed
         with self._log:
             return children.Ended(status, "", children.text_of(self._log))
 

@@ -1,16 +1,19 @@
 """Reading frames from GL through a pixel buffer, so that the transfer can run beside other work."""
 
+import collections
 import contextlib
+import ctypes
 
 import moderngl
 import numpy as np
 
-from interop.errors import UsageError
+from interop.errors import MachineError, UsageError
 from interop.graphics import enums as GL
 from interop.graphics import framebuffers
 from interop.graphics.calls import Calls
 from interop.graphics.framebuffers import ColorBuffer, Target
 from interop.video import nv12
+from interop.video.encoder import QUEUE_FRAMES
 from interop.video.settings import Layout, frame_bytes
 
 _BLACK_LUMA = 16
@@ -18,7 +21,11 @@ _RGB_BITS = 0x00FFFFFF
 
 
 class Readback:
-    def __init__(self, gl: moderngl.Context, size: tuple[int, int], keeps_rgb: bool = False) -> None:
+    """With `lends`, frames are GL's own memory and not copies, so the context must outlive their use."""
+
+    def __init__(
+        self, gl: moderngl.Context, size: tuple[int, int], keeps_rgb: bool = False, lends: bool = False
+    ) -> None:
         self._size = size
         self._calls = Calls(gl)
         self._resources = contextlib.ExitStack()
@@ -31,8 +38,15 @@ class Readback:
             if nv12.pays(self._calls) and not keeps_rgb:
                 self._converter = nv12.Converter(self._calls, size, self._resources)
             self.layout: Layout = "nv12" if self._converter else "rgb0"
-            self._pixels = gl.buffer(reserve=frame_bytes(size, self.layout), dynamic=True)
-        self._resources.callback(self._pixels.release)
+            size_bytes = frame_bytes(size, self.layout)
+            lent = QUEUE_FRAMES if lends and self._calls.binding else 0
+            self._buffers = collections.deque(
+                gl.buffer(reserve=size_bytes, dynamic=True) for _ in range(1 + lent)
+            )
+        self._mapped: collections.deque[moderngl.Buffer] = collections.deque()
+        self._copies = collections.deque(bytearray(size_bytes) for _ in range(QUEUE_FRAMES - lent))
+        for buffer in self._buffers:
+            self._resources.callback(buffer.release)  # which unmaps it
 
     @property
     def reachable(self) -> bool:
@@ -43,6 +57,7 @@ class Readback:
         if framebuffer.ctx is not calls.gl:
             Calls(framebuffer.ctx)  # which refuses another context, and takes a second wrapper of this one
         if calls.binding:
+            calls.glFlush()  # so that a GPU draws while the many calls below are made
             with calls.state_kept(), framebuffers.reading(calls, framebuffer, self._size) as source:
                 self._read(source)
             calls.glFlush()
@@ -51,15 +66,34 @@ class Readback:
                 "Without GLX, EGL, WGL or CGL, a framebuffer must have one sample and the video's size."
             )
         else:  # only moderngl can reach GL
-            framebuffer.read_into(self._pixels, viewport=(0, 0, *self._size), components=4)
+            framebuffer.read_into(self._buffers[0], viewport=(0, 0, *self._size), components=4)
         self.pending = True
 
-    def collect(self, frame: bytearray) -> None:
+    def collect(self) -> memoryview:
+        """The frame that was started last. It takes the place of the one from QUEUE_FRAMES calls ago."""
         with self._calls.array_buffer_kept():
-            self._pixels.read_into(frame)
+            frame = self._copy() if self._copies else self._lend()
         self.pending = False
+        return frame
 
-    def is_black(self, frame: bytearray) -> bool:
+    def _copy(self) -> memoryview:
+        self._copies.rotate()
+        self._buffers[0].read_into(self._copies[0])
+        return memoryview(self._copies[0])
+
+    def _lend(self) -> memoryview:
+        calls, buffer = self._calls, self._buffers.popleft()
+        self._mapped.append(buffer)
+        if not self._buffers:
+            self._buffers.append(self._mapped.popleft())
+            calls.glBindBuffer(GL.ARRAY_BUFFER, self._buffers[0].glo)
+            calls.glUnmapBuffer(GL.ARRAY_BUFFER)
+        calls.glBindBuffer(GL.ARRAY_BUFFER, buffer.glo)
+        if not (address := calls.glMapBufferRange(GL.ARRAY_BUFFER, 0, buffer.size, GL.MAP_READ_BIT)):
+            raise MachineError(f"GL could not map a frame of {buffer.size:,} bytes ({calls.gl.error}).")
+        return memoryview((ctypes.c_ubyte * buffer.size).from_address(address))
+
+    def is_black(self, frame: memoryview) -> bool:
         if self.layout == "nv12":
             luma = np.frombuffer(frame, np.uint8, count=self._size[0] * self._size[1])
             return bool(luma.max() <= _BLACK_LUMA)
@@ -83,7 +117,7 @@ class Readback:
     def _read_pixels(self, framebuffer: int, size: tuple[int, int], channels: int) -> None:
         calls = self._calls
         calls.glBindFramebuffer(GL.READ_FRAMEBUFFER, framebuffer)
-        calls.glBindBuffer(GL.PIXEL_PACK_BUFFER, self._pixels.glo)
+        calls.glBindBuffer(GL.PIXEL_PACK_BUFFER, self._buffers[0].glo)
         calls.glPixelStorei(GL.PACK_ALIGNMENT, 1)
         with calls.disabled((GL.FRAMEBUFFER_SRGB,)):  # the video takes the stored values, as a screen does
             calls.glReadPixels(0, 0, *size, channels, GL.UNSIGNED_BYTE, None)

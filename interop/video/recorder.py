@@ -58,6 +58,7 @@ class Recorder:
         self._pipeline: tuple[Readback, Encoder] | None = None  # the first frame brings the context
         self._all_black = True
         self._overlap, self._closed = overlap, False
+        self._context_outlives_it = False  # a caller's may not
         self._timer: stages.Timer = stages.untimed
         forks.keep_in_copies(self)
         atexit.register(self._close_at_exit)
@@ -77,7 +78,7 @@ class Recorder:
             sizes = (*framebuffer.size, *self._size)
             raise UsageError("The framebuffer is {}x{}, and the video {}x{}. They must match.".format(*sizes))
         if not self._pipeline:
-            readback = Readback(framebuffer.ctx, self._size, self._settings.is_rgb)
+            readback = Readback(framebuffer.ctx, self._size, self._settings.is_rgb, self._context_outlives_it)
             encoder = Encoder(self._path, self._settings, readback.layout, self._comment, self._first_number)
             self._pipeline = readback, encoder
         readback, encoder = self._pipeline
@@ -91,10 +92,10 @@ class Recorder:
 
     def _pass_on(self, readback: Readback, encoder: Encoder) -> None:
         if readback.pending:
-            with self._timer("encode"):  # the wait for the encoder to have room
-                frame = encoder.blank()
+            with self._timer("encode"):
+                encoder.wait_for_room()
             with self._timer("readback"):
-                readback.collect(frame)
+                frame = readback.collect()
             self._all_black = self._all_black and readback.is_black(frame)
             encoder.submit(frame)
 

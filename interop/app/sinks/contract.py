@@ -10,10 +10,7 @@ class Sink(Protocol):
     """It gets each new frame once, and finishes its file when its `with` block ends well."""
 
     def write(self, canvas: moderngl.Framebuffer, /) -> None:
-        """Called as the next frame's hand-over begins, before the scene steps, or when no frame follows.
-
-        GL work that it starts and does not wait for runs beside OpenCL's work on that next frame.
-        """
+        """Called once the frame's calls have been made. GL may still be at work."""
 
     def __enter__(self) -> Self: ...
     def __exit__(

@@ -40,4 +40,5 @@ class VideoSink(Recorder):
             overlap=True,
         )
         self._first_number = loop.frames_made + 1
+        self._context_outlives_it = True
         self._timer = loop.app.timer
