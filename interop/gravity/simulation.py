@@ -89,10 +89,16 @@ class Simulation:
         return [memory.upload(self.queue, each) for each in (bodies, velocities)]
 
     def step(self) -> None:
-        size = (self.solver.padded,)
-        self._program.kick_and_drift.enqueue(self.queue, size, None)
+        self.begin_step()
+        self.end_step()
+
+    def begin_step(self) -> None:
+        """This moves the bodies to their new positions. The forces there, which take the time, are yet to come."""
+        self._program.kick_and_drift.enqueue(self.queue, (self.solver.padded,), None)
+
+    def end_step(self) -> None:
         self.solver.accelerate()
-        self._program.kick.enqueue(self.queue, size, None)
+        self._program.kick.enqueue(self.queue, (self.solver.padded,), None)
         self.time += self.dt
 
     def state(self, about_origin: bool = False) -> Bodies:

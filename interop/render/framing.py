@@ -30,10 +30,10 @@ def fit(
 
     `axes` are the picture's right, up and back. `slopes` are those of its side and of its top, seen from the eye.
     """
-    seen = points @ axes.T
-    ordered, outer = np.sort(seen, axis=0), slice(len(points) // 500, len(points) // 60 + 1)
-    centre = (ordered[outer].mean(axis=0) + np.flipud(ordered)[outer].mean(axis=0)) / 2
-    centre[2] = ordered[len(ordered) // 2, 2]
-    offsets = seen - centre
-    needed = offsets[:, 2] + (np.abs(offsets[:, :2]) / slopes).max(axis=1)
+    seen = axes @ points.T  # a row for each axis, which NumPy goes along far more quickly than a column
+    ordered, outer = np.sort(seen), slice(len(points) // 500, len(points) // 60 + 1)
+    centre = (ordered[:, outer] + np.fliplr(ordered)[:, outer]).mean(axis=1) / 2
+    centre[2] = ordered[2, len(points) // 2]
+    right, up, back = seen - centre[:, np.newaxis]
+    needed = back + np.maximum(np.abs(right) / slopes[0], np.abs(up) / slopes[1])
     return (centre @ axes).tolist(), float(np.flipud(np.sort(needed))[outer].mean()) * _MARGIN or 1

@@ -61,6 +61,24 @@ def test_it_makes_the_commands_frames(tmp_path):
     assert (imageio.imread(tmp_path / "own_00005.png") == imageio.imread(tmp_path / "00005.png")).all()
 
 
+def test_frames_that_wait_for_the_encoder_are_not_drawn_over(tmp_path):
+    with Player(Counter, size=(800, 600), fps=10) as player:  # a frame is more than the pipe holds
+        player.record(tmp_path / "{frame}.png", seconds=1.4)
+    greens = [np.unique(imageio.imread(each)[:-4, :, 1]).tolist() for each in sorted(tmp_path.glob("*.png"))]
+    assert greens == [[count] for count in range(1, 15)]
+
+
+def test_a_demo_is_the_same_whether_or_not_its_solver_is_timed(monkeypatch):
+    def played():
+        with Player("nbody:bodies=300,tracers=2000,steps_per_frame=3", **SMALL) as player:
+            player.step(5)
+            return player.picture(), *player.arrays().values()
+
+    usual = played()
+    monkeypatch.setattr("interop.scenes.nbody.scene._FRAMES_A_TIMING", 1)
+    assert all(np.array_equal(*pair) for pair in zip(usual, played(), strict=True))
+
+
 def test_parameters_change_live_or_start_it_again(tmp_path):
     with Player(Counter, **SMALL, start=10) as player, Player(Counter, size=(8, 6)) as other:
         player.step(5)

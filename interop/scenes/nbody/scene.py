@@ -42,6 +42,7 @@ from interop.sharing.bridge import Bridge, connection_of
 from interop.system import files
 
 _STEPS_A_BATCH = 256  # queued commands take memory
+_FRAMES_A_TIMING = 16  # in a demo. To time the solver, the host must wait for it
 _FIRST_FPS = 30  # until the loop gives its own
 _MOST_LOGGED_EXACTLY = 8192  # bodies. The energy of more is logged from a tree
 
@@ -103,7 +104,7 @@ class Nbody(BuiltInScene):
         self._energy_at: tuple[int, float] | None = None
         self._drift: energy.Drift | None = None
         self._softening_has_changed = False
-        self._solver_seconds, self._steps = 0.0, 0
+        self._solver_seconds, self._timed_steps, self._steps = 0.0, 0, 0
         self._last_saved: Path | None = None
         self.set_fps(_FIRST_FPS, 1)
 
@@ -204,21 +205,39 @@ class Nbody(BuiltInScene):
         most = 1 if self._tracers else _STEPS_A_BATCH
         if self._marker:
             most = min(most, math.ceil(steps * frame.fps / marking.POINTS_A_SECOND))
+        is_timed = not self._has_audience or frame.number % _FRAMES_A_TIMING == 0
         while left:
             if self._tracers:
                 self._tracers.step()
             batch = min(left, most)
-            self._simulation.wait()
-            started = time.perf_counter()
-            for _ in range(batch):
-                self._simulation.step()
-            self._simulation.wait()
-            self._solver_seconds += time.perf_counter() - started
-            self._steps += batch
             left -= batch
+            if left or is_timed:
+                self._take_timed_steps(batch)
+            else:
+                self._take_last_steps(batch, 1 / frame.fps)
+            self._steps += batch
             if self._marker:
                 self._marker.follow(batch / steps / frame.fps)
-        self._stars.update(1 / frame.fps)
+        if is_timed:
+            self._stars.update(1 / frame.fps)
+
+    def _take_timed_steps(self, count: int) -> None:
+        self._simulation.wait()
+        started = time.perf_counter()
+        for _ in range(count):
+            self._simulation.step()
+        self._simulation.wait()
+        self._solver_seconds += time.perf_counter() - started
+        self._timed_steps += count
+
+    def _take_last_steps(self, count: int, frame_seconds: float) -> None:
+        """The device sums the last forces while the host goes on to the camera and the exposure."""
+        for _ in range(count - 1):
+            self._simulation.step()
+        self._simulation.begin_step()
+        self._stars.update(frame_seconds)
+        self._simulation.end_step()
+        self.bridge.queue.flush()
 
     def bounds(self) -> tuple[list[float], float]:
         return self._stars.bounds()
@@ -354,7 +373,7 @@ class Nbody(BuiltInScene):
 
     def summary(self) -> dict[str, object]:
         model, simulation = self._model, self._simulation
-        rate = self._steps / self._solver_seconds if self._steps else 0.0
+        rate = self._timed_steps / self._solver_seconds if self._timed_steps else 0.0
         facts: dict[str, object] = {
             "bodies": len(model.bodies),
             "tracers": sum(len(part.bodies) for part in model.tracers),
