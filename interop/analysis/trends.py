@@ -26,6 +26,9 @@ _LEAST_OF_STAGE, _LEAST_OF_FRAME = 0.15, 0.02
 _LOAD_POWER = 1.5  # threads that wait for each other slow by more than the other stages do
 _BUSIER_SHARE = 0.1  # of the cores, newly taken by other programs
 _MOST_RATIO_FROM_LOAD, _MOST_LOAD_POWER = 4, 3  # the power is of the ratio of the cores that were left
+_DOUBTFUL_RISE = (
+    0.4  # of a frame's time, and half of that without its largest jump. No excuse makes it a pass
+)
 _VISIBLE_RISE = 0.05  # of a frame's time. From here on, a reader wants to know why it is no slowdown
 
 
@@ -91,7 +94,7 @@ class Report:
     trends: list[Trend]
     remarks: list[str]
     warm_up_seconds: float = 0
-    in_doubt: str = ""  # a stage that slowed steadily, as did the machine
+    in_doubt: str = ""  # a stage that slowed, which may be the machine's doing
 
 
 def _levels(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -116,6 +119,11 @@ class _Series:
         is_rising = rises > _LEAST_RISE * steady / len(rises)
         goes_on = rises[-2:].sum() > _LEAST_LATE_SHARE * steady
         return steady >= least and is_rising.sum() >= len(rises) - 1 and goes_on
+
+    def has_climbed(self) -> bool:
+        """Far, and in more than one step, however unevenly."""
+        least, rises = _DOUBTFUL_RISE * self.start, np.diff(self._levels).clip(0)
+        return self.rise >= least and float(rises.sum() - rises.max()) >= least / 2
 
     def is_orderly(self) -> bool:
         from scipy.stats import kendalltau
@@ -176,6 +184,8 @@ def examine(readings: Sequence[Reading]) -> Report:
     remarks = []
     if not is_short and FindingKind.SLOWDOWN not in (each.kind for each in findings):
         remarks = list(_excuses(frame, stages, load))
+        if frame.has_climbed():
+            in_doubt = max(stages, key=lambda name: stages[name].rise)
     everything = {"frame": frame, **stages, **resources}
     trends = [Trend(name, each.start, each.end, each.per_minute) for name, each in everything.items()]
     return Report(findings, trends, remarks, readings[0].seconds, in_doubt)

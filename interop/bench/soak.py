@@ -57,7 +57,7 @@ class Soak:
         if kinds := dict.fromkeys(each.kind for each in self.report.findings):
             return Verdict.REGRESSED, f"{ran}, with a {' and a '.join(kinds)}."
         if stage := self.report.in_doubt:
-            doubt = f"The stage {stage} slowed steadily, but the machine got busier too"
+            doubt = f"The stage {stage} slowed, which may be the machine's doing"
             return Verdict.INCONCLUSIVE, f"{ran}. {doubt}. Soak it again when the machine is quiet."
         if len(self.readings) >= trends.LEAST_READINGS:
             return Verdict.PASS, f"{ran}, with no leak and no slowdown."

@@ -110,6 +110,20 @@ def test_a_growing_load_leaves_a_slowdown_in_doubt_only_if_it_could_have_caused_
     assert [each.subject for each in findings(compute=12 * RAMP, load=0.3 + 0.17 * RAMP)] == ["compute"]
 
 
+@pytest.mark.parametrize(
+    "case",
+    [{"everything": 1 + 6 * RAMP}, {"compute": 40 * RAMP + 15 * (abs(RAMP - 0.55) < 0.15)}],
+    ids=["with the other stages", "under a burst of load"],
+)
+def test_a_frame_that_slows_far_is_never_a_pass(case):
+    reports = [trends.examine(readings(seed, **case)) for seed in range(50)]
+    assert all(report.findings or report.in_doubt for report in reports)
+
+
+def test_one_step_in_time_is_in_doubt_only_if_the_noise_climbs_too():
+    assert sum(bool(trends.examine(readings(seed, compute=9 * STEP)).in_doubt) for seed in range(50)) < 15
+
+
 def test_times_that_fall_or_are_a_slowdown_need_no_excuse():
     assert not trends.examine(readings(everything=2 - RAMP)).remarks
     assert not trends.examine(readings(compute=40 * RAMP)).remarks

@@ -43,13 +43,10 @@ def test_a_drivers_leak_is_found_and_blamed_on_it(injected, tmp_path):
 
 
 def test_a_steady_slowdown_is_found_in_its_stage(injected):
-    for _ in range(3):  # beside a changing load, so short a soak can miss the trend
-        done = interop("soak", "simplegl:mesh=16", *QUICK, "--json", **injected("creep", amount=0.3))
-        if done.returncode:
-            break
+    done = interop("soak", "simplegl:mesh=16", *QUICK, "--json", **injected("creep", amount=0.3))
     result = json.loads(done.stdout)
     if done.returncode == 3:  # the tests that run beside this one took much more of the cores meanwhile
-        assert "stage compute slowed steadily" in result["reason"]
+        assert "stage compute slowed" in result["reason"]
     else:
         assert (done.returncode, ("slowdown", "compute", False) in kinds(result)) == (1, True)
     assert not leaks(result)
