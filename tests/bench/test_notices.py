@@ -2,9 +2,11 @@
 
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from interop.bench import host
+from interop.bench.workloads import caps
 from interop.bench.workloads.scene import experiments, gpu_state
 from interop.results.run import GpuState
 from interop.system.hardware import Gpu
@@ -27,12 +29,39 @@ def test_a_cap_is_told_from_work_that_happens_to_take_as_long(monkeypatch, work_
         return times
 
     loop = SimpleNamespace(bridge=SimpleNamespace(queue=SimpleNamespace(finish=list)))
-    rounds = SimpleNamespace(timed=timed, abandon=list, loop=loop)
+    rounds = SimpleNamespace(timed_unbroken=timed, loop=loop)
     assert experiments.is_capped(rounds, timed(20)) == capped
     usual_ms = timed(1)[0]
     assert (
         experiments.is_capped(rounds, [usual_ms, 1.2 * usual_ms]) == capped
     )  # a warm-up with one late frame
+
+
+def is_found(frames):
+    """`frames` gives their times when every second one is paused for so long."""
+    pause_ms = caps.pause_to_try_ms(frames(0))
+    return bool(pause_ms) and caps.is_shown(frames(pause_ms), pause_ms)
+
+
+@pytest.mark.parametrize("rate", [24, 60])
+def test_a_cap_is_found_though_half_of_the_frames_are_late(rate):
+    random = np.random.default_rng(0)
+
+    def frames(pause_ms):
+        late_ms = random.uniform(0, 4, 17) * random.integers(0, 2, 17)
+        return np.diff(np.arange(17) * 1000 / rate + late_ms).tolist()
+
+    assert sum(is_found(frames) for _ in range(200)) >= 198
+
+
+@pytest.mark.parametrize("noise", [0, 0.03, 0.1, 0.3])
+def test_unsteady_work_is_seldom_taken_for_a_cap(noise):
+    random = np.random.default_rng(0)
+
+    def work(ms):
+        return lambda pause_ms: (ms * random.lognormal(0, noise, 16) + np.arange(16) % 2 * pause_ms).tolist()
+
+    assert sum(is_found(work(ms)) for ms in np.geomspace(4, 45, 500)) <= 2
 
 
 def test_load_is_what_others_use_of_our_cores(monkeypatch):

@@ -123,9 +123,8 @@ class Large(interop.Scene):
 
 @pytest.mark.slow
 def test_a_frame_cap_is_noticed(project):
-    """A burst of load can make frames too unsteady to show a cap, so it has several tries."""
     command = "bench", TINY, *QUICK, "--frames", 2, "--driver", "capped"
-    assert any("capped" in interop_json(*command, cwd=project)["scenes"][0]["notices"] for _ in range(6))
+    assert "capped" in interop_json(*command, cwd=project)["scenes"][0]["notices"]
 
 
 def test_flags_that_do_nothing_say_so_and_labels_cannot_steer_the_terminal(tmp_path):

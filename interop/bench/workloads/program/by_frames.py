@@ -125,8 +125,7 @@ class ByFrames:
             self._warn(f"{self._program.name} draws in several windows. Each swap of one counts as a frame.")
 
     def _is_held_to_a_screens_rate(self, driver: Driver, frame_ms: Sequence[float]) -> bool:
-        pause_ms = caps.pause_to_try_ms(frame_ms)
-        if not pause_ms or self._plan.frames < caps.TEST_FRAMES:
+        if self._plan.frames < caps.TEST_FRAMES or not (pause_ms := caps.pause_to_try_ms(frame_ms)):
             return False
         with self._loaded(driver) as running:
             paused = running.advance(caps.TEST_FRAMES, pause_ms / 1000)

@@ -105,9 +105,7 @@ def _like(bridge: Bridge, model: AnyShared, size: int) -> AnyShared:
 
 def is_capped(rounds: Rounds, frame_ms: list[float]) -> bool:
     if caps.are_too_few_to_tell(frame_ms):
-        rounds.abandon()
-        frame_ms = rounds.timed(caps.TEST_FRAMES)
-        rounds.abandon()
+        frame_ms = rounds.timed_unbroken(caps.TEST_FRAMES)
     pause_ms = caps.pause_to_try_ms(frame_ms)
     if not pause_ms:
         return False
@@ -117,10 +115,7 @@ def is_capped(rounds: Rounds, frame_ms: list[float]) -> bool:
         if frame % 2:
             time.sleep(pause_ms / 1000)
 
-    rounds.abandon()
-    times = rounds.timed(caps.TEST_FRAMES, pause)
-    rounds.abandon()
-    return caps.is_shown(times, pause_ms)
+    return caps.is_shown(rounds.timed_unbroken(caps.TEST_FRAMES, pause), pause_ms)
 
 
 def emptiness(loop: FrameLoop) -> list[Notice]:

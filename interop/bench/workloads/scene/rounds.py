@@ -82,6 +82,12 @@ class Rounds:
             frame_ms += [1000 * (end - start) for start, end in itertools.pairwise(stopwatch.ticks)]
         return frame_ms
 
+    def timed_unbroken(self, count: int, pause: Callable[[int], None] | None = None) -> list[float]:
+        """As a round of its own, of that length."""
+        self.begin()
+        self._left = count
+        return self.timed(count, pause)
+
     def clocked(self, clock: StageClock, count: int) -> None:
         """The next `count` frames under a clock. Their FPS is not judged."""
         for stretch in self._stretches(count):
