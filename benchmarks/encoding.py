@@ -3,7 +3,9 @@
     python benchmarks/encoding.py simplegl mandelbrot nbody -- --display hidden
 
 ffmpeg alone reads the frames from a file that the system has cached, in the form in which interop sends them.
-The three take turns, and medians are shown. What follows `--` goes on to `interop run`.
+Its time includes the frames that it still holds when its input ends, and the FPS of a recording does not.
+So the last column is of whole times: `Player.record` until the file is finished, its index moved to the front.
+They take turns, and medians are shown. What follows `--` goes on to `interop run`.
 """
 
 import contextlib
@@ -15,6 +17,7 @@ from pathlib import Path
 
 from scenes import outcome, scenes_and_options
 
+from interop import Player
 from interop.app.application import Application
 from interop.app.loop import FrameLoop
 from interop.render.direction import Direction
@@ -48,9 +51,17 @@ def fps_alone(frames, layout, video):
     return FRAMES / (time.perf_counter() - started)
 
 
+def fps_to_the_file(scene, video):
+    with Player(scene, size=SETTINGS.size, fps=SETTINGS.fps) as player:
+        player.step()
+        started = time.perf_counter()
+        player.record(video, seconds=FRAMES / SETTINGS.fps)
+        return FRAMES / (time.perf_counter() - started)
+
+
 def main():
     scenes, options = scenes_and_options()
-    print("| Scene | ffmpeg alone, FPS | Rendering alone | Recording | Share of the slower |")
+    print("| Scene | ffmpeg alone, FPS | Rendering alone | Recording | Share of the slower | To the file |")
     for scene in scenes:
         with tempfile.TemporaryDirectory() as folder:
             frames, video = Path(folder, "frames"), Path(folder, "out.mp4")
@@ -61,12 +72,16 @@ def main():
                     fps_alone(frames, layout, video),
                     outcome(scene, rendering)["fps"],
                     outcome(scene, [*rendering, "--record", video])["fps"],
+                    fps_to_the_file(scene, video),
                 )
                 for _ in range(ROUNDS)
             ]
-        encoded, rendered, recorded = map(statistics.median, zip(*rounds, strict=True))
+        encoded, rendered, recorded, whole = map(statistics.median, zip(*rounds, strict=True))
         share = recorded / min(encoded, rendered)
-        print(f"| {scene} | {encoded:.0f} | {rendered:.0f} | {recorded:.0f} | {share:.0%} |", flush=True)
+        print(
+            f"| {scene} | {encoded:.0f} | {rendered:.0f} | {recorded:.0f} | {share:.0%} | {whole:.0f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

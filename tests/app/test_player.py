@@ -72,7 +72,7 @@ def test_a_demo_is_the_same_whether_or_not_its_solver_is_timed(monkeypatch):
     def played():
         with Player("nbody:bodies=300,tracers=2000,steps_per_frame=3", **SMALL) as player:
             player.step(5)
-            return player.picture(), *player.arrays().values()
+            return player.picture(), *player.state().values()
 
     usual = played()
     monkeypatch.setattr("interop.scenes.nbody.scene._FRAMES_A_TIMING", 1)
