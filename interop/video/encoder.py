@@ -22,7 +22,8 @@ from interop.video.settings import Layout, VideoSettings
 if sys.platform == "linux":
     import fcntl
 
-QUEUE_FRAMES = 4
+# x264 takes frames in bursts. Either queue holds about as many bytes.
+QUEUE_FRAMES: dict[Layout, int] = {"nv12": 12, "rgb0": 4}
 _PIPE_BYTES = (
     2**20
 )  # through the usual 64 KiB, each frame waits dozens of times for a core that x264 is using
@@ -80,7 +81,7 @@ class Encoder:
         self.frames = 0
         self._broken = self._ended = False
         self._filled: queue.SimpleQueue[memoryview | None] = queue.SimpleQueue()
-        self._room = threading.Semaphore(QUEUE_FRAMES)
+        self._room = threading.Semaphore(QUEUE_FRAMES[layout])
         self._feeder = threading.Thread(target=self._feed, name="interop-encoder", daemon=True)
         self._feeder.start()
 

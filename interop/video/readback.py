@@ -38,13 +38,13 @@ class Readback:
             if nv12.pays(self._calls) and not keeps_rgb:
                 self._converter = nv12.Converter(self._calls, size, self._resources)
             self.layout: Layout = "nv12" if self._converter else "rgb0"
-            size_bytes = frame_bytes(size, self.layout)
-            lent = QUEUE_FRAMES if lends and self._calls.binding else 0
+            size_bytes, queued = frame_bytes(size, self.layout), QUEUE_FRAMES[self.layout]
+            lent = queued if lends and self._calls.binding else 0
             self._buffers = collections.deque(
                 gl.buffer(reserve=size_bytes, dynamic=True) for _ in range(1 + lent)
             )
         self._mapped: collections.deque[moderngl.Buffer] = collections.deque()
-        self._copies = collections.deque(bytearray(size_bytes) for _ in range(QUEUE_FRAMES - lent))
+        self._copies = collections.deque(bytearray(size_bytes) for _ in range(queued - lent))
         for buffer in self._buffers:
             self._resources.callback(buffer.release)  # which unmaps it
 
