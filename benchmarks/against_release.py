@@ -41,7 +41,8 @@ def seconds(checkout, case, *further):
     """For a frame, or for the whole command."""
     arguments = [*CASES[case], *further]
     command = [sys.executable, "-m", "interop", "run", *arguments, "--json", "--quiet"]
-    env = {**os.environ, "PYTHONPATH": str(checkout)}
+    paths = filter(None, [str(checkout), os.environ.get("PYTHONPATH")])
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         done = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, check=True)
