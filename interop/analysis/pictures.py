@@ -33,6 +33,7 @@ class PictureVerdict:
     frame: int | None = None  # the one that differs most
     differing_percent: float | None = None  # of that frame
     tolerance_percent: float | None = None
+    blocks_pass: bool = False  # it does not fail, but evidence that there ought to be is lacking
 
 
 NOT_TAKEN = PictureVerdict(Likeness.UNCHECKED, "the pictures were not compared")
@@ -97,28 +98,41 @@ def spread_percent(first: Sequence[Picture], second: Sequence[Picture]) -> float
         return None
 
 
-def judge(old: Measurement, new: Measurement, criteria: Criteria) -> PictureVerdict:
-    def unchecked(why: str) -> PictureVerdict:
-        return PictureVerdict(Likeness.UNCHECKED, f"the pictures were not compared: {why}")
+def _unchecked(why: str, *, blocks_pass: bool) -> PictureVerdict:
+    reason = f"the pictures were not compared: {why}"
+    return PictureVerdict(Likeness.UNCHECKED, reason, blocks_pass=blocks_pass)
 
-    if not (old.pictures or new.pictures):
-        return unchecked("these runs hold none")
+
+def _took_pictures(measurement: Measurement) -> bool:
+    """Return whether pictures were taken, even if the store has since left them out as damaged."""
+    is_scene_since_1_1 = bool(measurement.code) and not measurement.is_program
+    return bool(measurement.pictures) or measurement.picture_spread_percent is not None or is_scene_since_1_1
+
+
+def judge(
+    old: Measurement, new: Measurement, criteria: Criteria, drivers_differ: bool = False
+) -> PictureVerdict:
+    if not _took_pictures(old):
+        if not new.pictures:
+            return _unchecked("these runs hold none", blocks_pass=False)
+        return _unchecked("the earlier run holds none. For a baseline, --accept adds them", blocks_pass=False)
     if not old.pictures:
-        return unchecked("the earlier run holds none. For a baseline, --accept adds them")
+        return _unchecked("those of the earlier run are damaged. Measure it again", blocks_pass=True)
     if not new.pictures:
-        return unchecked("the later run holds none")
+        return _unchecked("the later run holds none. Measure it again", blocks_pass=True)
     tolerance = criteria.picture_tolerance_percent(new.name)
     if (old.picture_spread_percent or 0) > tolerance / 2:
-        return unchecked(
+        return _unchecked(
             f"the workload does not repeat its own picture. Under the earlier driver, two runs of it differ in "
-            f"{_share(old.picture_spread_percent or 0)} of the frame"
+            f"{_share(old.picture_spread_percent or 0)} of the frame",
+            blocks_pass=False,
         )
     try:
         found = differences(old.pictures, new.pictures)
     except IncomparableError as error:
-        return unchecked(str(error))
+        return _unchecked(str(error), blocks_pass=True)
     if not found:
-        return unchecked("they are of different frames")
+        return _unchecked("they are of different frames", blocks_pass=True)
 
     frame = max(found, key=found.__getitem__)
     percent, own_percent = found[frame], new.picture_spread_percent or 0
@@ -130,7 +144,9 @@ def judge(old: Measurement, new: Measurement, criteria: Criteria) -> PictureVerd
         reason = f"the pictures agree at {_frames(found)}: {most}"
         return PictureVerdict(Likeness.SAME, reason, False, frame, percent, tolerance)
     if old.picture_spread_percent is None:
-        return unchecked("they differ, but it is not known whether the workload repeats its own picture")
+        return _unchecked(
+            "they differ, but it is not known whether the workload repeats its own picture", blocks_pass=True
+        )
 
     reason = f"it draws another picture: {_share(percent)} of frame {frame} plainly differs, and {allowed}"
     if percent <= tolerance:
@@ -139,11 +155,14 @@ def judge(old: Measurement, new: Measurement, criteria: Criteria) -> PictureVerd
         )
     elif found[min(found)] <= tolerance:
         reason += f". Frame {min(found)} agrees"
-    fails = criteria.on_changed_picture != OnChangedPicture.REPORT
+    fails, blocks_pass = criteria.on_changed_picture != OnChangedPicture.REPORT, False
     if criteria.on_changed_picture == OnChangedPicture.AUTO and old.code != new.code:
-        fails = False
-        reason += ". The two sides ran different code, so this fails only with --on-changed-picture fail"
-    return PictureVerdict(Likeness.DIFFERENT, reason, fails, frame, percent, tolerance)
+        fails, blocks_pass = False, drivers_differ
+        if drivers_differ:
+            reason += ". The code changed as well as the driver, so compare both drivers with the same code"
+        else:
+            reason += ". The two sides ran different code, so this fails only with --on-changed-picture fail"
+    return PictureVerdict(Likeness.DIFFERENT, reason, fails, frame, percent, tolerance, blocks_pass)
 
 
 def _share(percent: float) -> str:
