@@ -12,9 +12,10 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
-enum { WINDOW_SIDE = 512, MOST_PLATFORMS = 16 };
+enum { WINDOW_SIDE = 512, MOST_PLATFORMS = 16, MOST_DEVICES = 16, NVIDIA_VENDOR_ID = 0x10de };
 
 static void require(bool holds, const char *otherwise)
 {
@@ -40,7 +41,26 @@ static Window open_window(Display *display)
     return window;
 }
 
-/* On the device behind the current GL context, or NULL. The extension string proves nothing either way. */
+/* The loader offers clGetGLContextInfoKHR for every platform, and crashes in it if the driver has none, as
+ * Mesa 22's have not. So ask only a driver that lists the extension, or NVIDIA's, which may have it unlisted.
+ */
+static bool may_share(cl_platform_id platform)
+{
+    cl_device_id devices[MOST_DEVICES];
+    cl_uint count = 0;
+    clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MOST_DEVICES, devices, &count);
+    for (cl_uint index = 0; index < count && index < MOST_DEVICES; index++) {
+        char extensions[16384] = "";
+        cl_uint vendor = 0;
+        clGetDeviceInfo(devices[index], CL_DEVICE_EXTENSIONS, sizeof extensions, extensions, NULL);
+        clGetDeviceInfo(devices[index], CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, NULL);
+        if (strstr(extensions, "cl_khr_gl_sharing") || vendor == NVIDIA_VENDOR_ID)
+            return true;
+    }
+    return false;
+}
+
+/* Returns a context on the device behind the current GL context, or NULL. */
 static cl_context sharing_context(cl_platform_id platform, cl_device_id *device)
 {
     cl_context_properties properties[] = {
@@ -66,15 +86,19 @@ static cl_context create_context(cl_device_id *device, bool *shares)
     cl_platform_id platforms[MOST_PLATFORMS];
     cl_uint count = 0;
     require(!clGetPlatformIDs(MOST_PLATFORMS, platforms, &count) && count, "there is no OpenCL platform");
+    count = count < MOST_PLATFORMS ? count : MOST_PLATFORMS;
     cl_context context = NULL;
-    for (cl_uint each = 0; each < count && each < MOST_PLATFORMS && !context; each++)
-        context = sharing_context(platforms[each], device);
+    for (cl_uint index = 0; index < count && !context; index++)
+        if (may_share(platforms[index]))
+            context = sharing_context(platforms[index], device);
     *shares = context;
-    if (context)
-        return context;
-    fputs("simplegl: no OpenCL device shares with this GL, so each frame is copied\n", stderr);
-    require(!clGetDeviceIDs(platforms[0], CL_DEVICE_TYPE_ALL, 1, device, NULL), "there is no OpenCL device");
-    return clCreateContext(NULL, 1, device, NULL, NULL, NULL);
+    for (cl_uint index = 0; index < count && !context; index++) /* a platform may have no device */
+        if (!clGetDeviceIDs(platforms[index], CL_DEVICE_TYPE_ALL, 1, device, NULL))
+            context = clCreateContext(NULL, 1, device, NULL, NULL, NULL);
+    require(context, "there is no OpenCL device");
+    if (!*shares)
+        fputs("simplegl: no OpenCL device shares with this GL, so each frame is copied\n", stderr);
+    return context;
 }
 
 static cl_kernel build_kernel(cl_context context, const char *path)

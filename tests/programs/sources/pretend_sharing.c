@@ -11,6 +11,15 @@ static cl_icd_dispatch dispatch;
 static const cl_icd_dispatch *driver;
 static cl_mem shared[MOST_BUFFERS]; /* by GL's name */
 
+static cl_int describe(cl_device_id device, cl_device_info name, size_t room, void *value, size_t *size)
+{
+    static const char extensions[] = "cl_khr_gl_sharing";
+    if (name != CL_DEVICE_EXTENSIONS || room < sizeof extensions)
+        return driver->clGetDeviceInfo(device, name, room, value, size);
+    strcpy(value, extensions);
+    return CL_SUCCESS;
+}
+
 static cl_int find_device(const cl_context_properties *properties, cl_gl_context_info name, size_t room,
                           void *device, size_t *size)
 {
@@ -72,6 +81,7 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *below, cl_uint *own_e
                    const cl_icd_dispatch **own)
 {
     driver = below;
+    dispatch.clGetDeviceInfo = describe;
     dispatch.clGetExtensionFunctionAddressForPlatform = find_function;
     dispatch.clCreateContext = create_context;
     dispatch.clCreateFromGLBuffer = share;
