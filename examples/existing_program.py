@@ -28,7 +28,7 @@ class Flower(moderngl_window.WindowConfig):
         )
         self.frame = 0
         self.bridge = interop.Bridge.attach(self.ctx)  # NEW
-        self.points = self.bridge.share(self.vertices, access="write")  # NEW
+        self.points = self.bridge.share(self.vertices)  # NEW
         self.petals = self.bridge.program(self.resource_dir / "existing_program.cl").petals  # NEW
         self.recorder = interop.Recorder("flower.mp4", self.wnd.buffer_size, fps=30)  # NEW
 

@@ -32,17 +32,14 @@ with interop.Bridge.attach(gl) as bridge:
                 target.release()
                 texture.close()
             size = now
-            textures = drawn, edges = (
-                bridge.texture(size, access="read"),
-                bridge.texture(size, access="write"),
-            )
-            targets = [gl.framebuffer(each.gl) for each in textures]
+            textures = drawn, edges = bridge.texture(size), bridge.texture(size)
+            targets = [gl.framebuffer(texture.gl) for texture in textures]
 
         targets[0].use()
         blobs.program["time"] = glfw.get_time()
         blobs.render(vertices=3)
         with bridge.acquire(drawn, edges):
-            find_edges(bridge.queue, size, None, drawn.cl, edges.cl)
+            find_edges(bridge.queue, size, None, drawn, edges)
         gl.screen.viewport = (0, 0, *size)
         gl.screen.use()
         gl.copy_framebuffer(gl.screen, targets[1])

@@ -16,7 +16,7 @@ with interop.Bridge.headless() as bridge:
     spread = bridge.program(Path(__file__).with_suffix(".cl")).spread
     buffers = [bridge.buffer(COUNT * 4), bridge.buffer(COUNT * 4)]
     # `.cl` never changes, so the arrays are made once. Their contents are OpenCL's only inside `acquire`.
-    arrays = [pyopencl.array.Array(bridge.queue, COUNT, np.float32, data=each.cl) for each in buffers]
+    arrays = [pyopencl.array.Array(bridge.queue, COUNT, np.float32, data=buffer.cl) for buffer in buffers]
 
     buffers[0].gl.write(np.float32([100]), offset=COUNT // 2 * 4)  # GL lights one spot
 

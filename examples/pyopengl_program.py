@@ -31,7 +31,7 @@ GL.glVertexPointer(2, GL.GL_FLOAT, 0, None)
 GL.glColor3f(0.4, 0.9, 1)
 
 with interop.Bridge.attach() as bridge:  # NEW
-    points = bridge.share(vertices, target=GL.GL_ARRAY_BUFFER, access="write")  # NEW
+    points = bridge.share(vertices, target=GL.GL_ARRAY_BUFFER)  # NEW
     spiral = bridge.program(SOURCE).spiral  # NEW
     while not glfw.window_should_close(window) and not glfw.get_key(window, glfw.KEY_ESCAPE):
         with bridge.acquire(points):  # NEW: in place of NumPy and glBufferSubData

@@ -32,7 +32,7 @@ class Ripples(QtOpenGLWidgets.QOpenGLWidget):
 
     def initializeGL(self):
         self.bridge = interop.Bridge.attach()
-        self.heights = self.bridge.texture(SIZE, 1, dtype="f4", access="write")
+        self.heights = self.bridge.texture(SIZE, 1, dtype="f4")
         self.interfere = self.bridge.program(SOURCE).interfere
         self.context().aboutToBeDestroyed.connect(self.close_bridge)
 

@@ -15,7 +15,7 @@ BYTES_PER_POINT = 8  # two floats
 FOLDER = Path(__file__).parent
 
 with interop.Bridge.headless() as bridge, interop.Recorder("ripple.mp4", SIZE, fps=FPS) as recorder:
-    points = bridge.buffer(POINTS * BYTES_PER_POINT, access="write")
+    points = bridge.buffer(POINTS * BYTES_PER_POINT)
     ripple = bridge.program(FOLDER / "ripple.cl").ripple
     curve = bridge.gl.vertex_array(bridge.shader(FOLDER / "ripple.glsl"), points.gl, "position")
     target = bridge.gl.simple_framebuffer(SIZE)

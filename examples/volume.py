@@ -68,7 +68,7 @@ class Volume(interop.Scene):
 
     def __init__(self, bridge, parameters):
         super().__init__(bridge, parameters)
-        self.volume = bridge.texture3d((SIDE, SIDE, SIDE), 1, access="write")
+        self.volume = bridge.texture3d((SIDE, SIDE, SIDE), 1)
         self.shared = [self.volume]
         self.smoke = bridge.program(KERNEL).smoke
         self.rays = bridge.gl.vertex_array(bridge.shader(SHADER), [])

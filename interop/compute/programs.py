@@ -14,9 +14,10 @@ from typing import Any, ClassVar
 import pyopencl as cl
 
 from interop.compute import quirks
-from interop.compute.arguments import PLAIN, Argument, require_count
+from interop.compute.arguments import NUMPY_VALUES, VALUES, Argument, require_count
 from interop.errors import BuildError, UsageError
 from interop.system import sources
+from interop.system.inline import Text
 
 _ARGUMENT_INFO = "-cl-kernel-arg-info"
 _UNNAMED_PLACE = re.compile(r"<kernel>:(\d+)")
@@ -25,34 +26,42 @@ _UNNAMED_PLACE = re.compile(r"<kernel>:(\d+)")
 class _Build:
     """One state of a program's source, compiled."""
 
-    def __init__(self, context: cl.Context, name: str, source: sources.Source, options: list[str]) -> None:
-        self._context, self._name, self._source, self._options = context, name, source, options
+    def __init__(
+        self, context: cl.Context, path: Path | Text, source: sources.Source, options: list[str]
+    ) -> None:
+        self._context, self._path, self._source, self._options = context, path, source, options
+        # Our own kernels get NumPy values of their exact types, which spares some drivers the second build.
+        self.is_shipped = isinstance(path, Path) and path.parent == sources.kernel_folder()
         self._needs_second_build = quirks.breaks_on_argument_info(context.devices[0])
         self.program = self._compile() if self._needs_second_build else self._compile(_ARGUMENT_INFO)
+        self._extended: dict[str, cl.Program] = {}
 
     @functools.cached_property
     def described(self) -> cl.Program:
         """It tells of its kernels' arguments. Where that option is a risk, only this second build gets it."""
         return self._compile(_ARGUMENT_INFO) if self._needs_second_build else self.program
 
-    def _compile(self, *further_options: str) -> cl.Program:
+    def extended(self, more_source: str) -> cl.Program:
+        if more_source not in self._extended:
+            self._extended[more_source] = self._compile(more_source=more_source)
+        return self._extended[more_source]
+
+    def _compile(self, *further_options: str, more_source: str = "") -> cl.Program:
         # This skips pyopencl's own cache, which hides the log of a failed build; drivers have theirs.
-        program = cl.Program(cl._cl._Program(self._context, self._source.text))  # noqa: SLF001 (pyopencl's)
+        program = cl.Program(cl._cl._Program(self._context, self._source.text + more_source))  # noqa: SLF001 (pyopencl's)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", cl.CompilerWarning)
                 return program.build([*self._options, *further_options])
         except cl.Error as error:
             log = program.get_build_info(self._context.devices[0], cl.program_build_info.LOG).strip()
-            raise BuildError(
-                f"{self._name} did not compile:\n{_with_files(log, self._source) or error}"
-            ) from None
+            raise sources.build_error(self._path, _with_files(log, self._source) or str(error)) from None
 
 
 class Kernel(cl.Kernel):
-    """A pyopencl kernel that follows its file when that is reloaded, and refuses closed shared objects.
+    """A pyopencl kernel that follows its file when that is reloaded.
 
-    It also takes Python's numbers, and shared objects themselves, and names an argument that is wrong.
+    It also converts numbers by value, takes shared objects themselves, and names an argument that is wrong.
     """
 
     def __init__(self, build: _Build, name: str) -> None:
@@ -73,31 +82,35 @@ class Kernel(cl.Kernel):
         return self._told(queue, event)
 
     @functools.cached_property
-    def _arguments(self) -> list[Argument]:
+    def _arguments(self) -> list[Argument] | None:
+        """None if the driver does not tell their types."""
         try:
-            return Argument.all_of(cl.Kernel(self._build.described, self.function_name))
+            return Argument.all_of(cl.Kernel(self._build.described, self.function_name), self._build.extended)
         except (cl.Error, BuildError):
+            return None
+
+    def _prepared(self, values: tuple[Any, ...], first: int = 0) -> tuple[Any, ...]:
+        converts = "types" not in self._settings
+        return tuple(
+            self._converted(index, value)
+            if converts and isinstance(value, VALUES)
+            else getattr(value, "cl", value)
+            for index, value in enumerate(values, start=first)
+        )
+
+    def _converted(self, index: int, value: Any) -> Any:
+        if isinstance(value, NUMPY_VALUES) and (self._build.is_shipped or self._arguments is None):
+            return value
+        if self._arguments is None:
             raise UsageError(
                 f"This driver does not tell the types of {self.function_name}'s arguments. Give numbers as NumPy "
                 "scalars, such as np.float32(0.5)."
-            ) from None
-
-    def _prepared(self, values: tuple[Any, ...], first: int = 0) -> tuple[Any, ...]:
-        prepared = []
-        for index, value in enumerate(values, start=first):
-            if type(value) in PLAIN and "types" not in self._settings and index < self.num_args:
-                prepared.append(self._arguments[index].typed(value))
-            elif getattr(value, "closed", False):
-                raise UsageError("A kernel was given a shared object that is closed.")
-            else:
-                prepared.append(getattr(value, "cl", value))
-        return tuple(prepared)
+            )
+        return self._arguments[index].converted(value) if index < len(self._arguments) else value
 
     def _name_what_is_wrong(self, values: tuple[Any, ...]) -> None:
         """After a failure, which may have been of something else. Then this does nothing."""
-        try:
-            arguments = self._arguments
-        except UsageError:
+        if (arguments := self._arguments) is None:
             return
         require_count(arguments, self.function_name, len(values))
         if "types" in self._settings:
@@ -151,12 +164,13 @@ class Kernel(cl.Kernel):
             getattr(cl.Kernel, method)(newer, *arguments)
 
     def takes_the_same_as(self, other: Kernel) -> bool:
-        try:
-            return [each.type_name for each in self._arguments] == [
-                each.type_name for each in other._arguments
-            ]
-        except UsageError:
+        if self._arguments is None or other._arguments is None:
             return self.num_args == other.num_args
+        ours, theirs = (
+            [(argument.type_name, argument.code, argument.count) for argument in arguments]
+            for arguments in (self._arguments, other._arguments)
+        )
+        return ours == theirs
 
 
 def on_launch(queue: cl.CommandQueue, listener: Callable[[str, cl.Event], None] | None) -> None:
@@ -170,7 +184,7 @@ class ProgramFile:
     process_build_seconds: ClassVar[float] = 0  # of all first builds in this process
 
     def __init__(
-        self, context: cl.Context, path: Path | sources.Text, defines: Mapping[str, object] | None = None
+        self, context: cl.Context, path: Path | Text, defines: Mapping[str, object] | None = None
     ) -> None:
         self._context, self.path = context, path.absolute()
         # Warnings are off because PoCL prints their count straight to the terminal.
@@ -185,7 +199,7 @@ class ProgramFile:
     def _build(self) -> _Build:
         source = sources.read(self.path, _line_directive, self.watch)
         self.files = source.files
-        return _Build(self._context, self.path.name, source, self._options)
+        return _Build(self._context, self.path, source, self._options)
 
     def kernel(self, name: str) -> Kernel:
         if name not in self._kernels:

@@ -9,12 +9,13 @@ from interop.errors import BuildError
 from interop.graphics import shaders
 from interop.graphics.calls import Calls
 from interop.system import sources
+from interop.system.inline import Text
 
 
 class ShaderFile:
     """A .glsl file that has been built, and can be built again."""
 
-    def __init__(self, calls: Calls, path: Path | sources.Text, varyings: tuple[str, ...]) -> None:
+    def __init__(self, calls: Calls, path: Path | Text, varyings: tuple[str, ...]) -> None:
         self._calls, self.path, self._varyings = calls, path.absolute(), varyings
         self.watch = sources.Watch()
         self.files: tuple[Path, ...] = ()  # it, and what it includes

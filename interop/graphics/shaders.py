@@ -14,6 +14,7 @@ import numpy as np
 from interop.errors import BuildError
 from interop.graphics.calls import Calls
 from interop.system import sources
+from interop.system.inline import Text
 
 _STAGES = ("vertex", "geometry", "fragment")
 _MOST_STAGES, _MOST_SOURCE_BYTES = 8, 2**14
@@ -23,12 +24,12 @@ _PLACE = re.compile(r"^(?:ERROR: )?(\d+)[:(](\d+)\)?", re.MULTILINE)  # Mesa and
 
 @dataclass(frozen=True)
 class ShaderSource:
-    path: Path | sources.Text
+    path: Path | Text
     stages: dict[str, str]  # the text of each stage that the file has
     files: tuple[Path, ...]  # it, and what it includes
 
 
-def read(path: Path | sources.Text, watch: sources.Watch | None = None) -> ShaderSource:
+def read(path: Path | Text, watch: sources.Watch | None = None) -> ShaderSource:
     source = sources.read(path, lambda line, number, _: f"#line {line} {number}", watch)
     version = _VERSION.search(source.text)
     head = version[0] if version else "#version 330 core"
@@ -57,7 +58,7 @@ def link(gl: moderngl.Context, source: ShaderSource, varyings: tuple[str, ...] =
     except moderngl.Error as error:
         log = str(error).rpartition("====\n")[2].strip()
         log = _PLACE.sub(lambda place: f"{files[min(int(place[1]), len(files) - 1)]}:{place[2]}", log)
-        raise BuildError(f"{source.path.name} did not compile:\n{log}") from None
+        raise sources.build_error(source.path, log) from None
     vars(program)["_file_name"] = source.path.name
     return program
 

@@ -113,7 +113,10 @@ class Bridge:
         return file.program
 
     def buffer(self, size_bytes: int, *, access: str = "read-write") -> SharedBuffer:
-        """A new buffer of zeros. `access` is what OpenCL does with it: read, write or read-write."""
+        """A new buffer of zeros.
+
+        `access` is a promise: with "read" no kernel changes it, and with "write" each hand-over overwrites all of it.
+        """
         return self._connection.buffer(size_bytes, access=access)
 
     def texture(

@@ -181,22 +181,29 @@ class Connection:
         acquired: list[tuple[Transport, list[Storage]]] = []
         try:
             for resource in resources:
-                resource.acquired = True
+                resource.ownership.acquired = True
             with timer("acquire"):
                 for carrier, storages in groups.items():
                     carrier.acquire(storages)
                     acquired.append((carrier, storages))
             yield
         finally:
-            for resource in resources:
-                resource.acquired = False
-            if not self._closed:  # as it is if the process ends or forks inside the block
-                with timer("release"):
-                    for carrier, storages in acquired:
-                        carrier.release(storages)
-                    self.queue.finish()
-                    for carrier, storages in acquired:
-                        carrier.deliver(storages)
+            try:
+                if not self._closed:  # as it is if the process ends or forks inside the block
+                    with timer("release"):
+                        self._release(resources, acquired)
+            finally:
+                for resource in resources:
+                    resource.ownership.acquired = False
+
+    def _release(self, resources: list[Resource], acquired: list[tuple[Transport, list[Storage]]]) -> None:
+        for resource in resources:
+            resource.ownership.finish_other_queues()
+        for carrier, storages in acquired:
+            carrier.release(storages)
+        self.queue.finish()
+        for carrier, storages in acquired:
+            carrier.deliver(storages)
 
     def _grouped(
         self, objects: tuple[AnyShared, ...]

@@ -15,6 +15,7 @@ from interop.errors import UsageError
 from interop.graphics import forks
 from interop.graphics.calls import Calls
 from interop.graphics.texture_drawing import TextureDrawing
+from interop.sharing.ownership import Ownership
 from interop.sharing.staging import Staging
 from interop.sharing.transport import Storage, Transport
 
@@ -36,12 +37,20 @@ class Resource:
     ) -> None:
         self.carrier, self.storage = carrier, storage
         self.size = storage.gl.size
-        self.acquired = self.closed = False
+        self.ownership = Ownership(storage.cl, carrier.queue)
         self._owner, self._cleanup, self._borrowed = owner, cleanup, borrowed
         # moderngl tests `type(x) is Buffer` in many places, so a subclass would not do: guard the instance.
         self._guards = self._make_guards()
         vars(storage.gl).update(self._guards)
         storage.cl.release = _refuse_release
+
+    @property
+    def acquired(self) -> bool:
+        return self.ownership.acquired
+
+    @property
+    def closed(self) -> bool:
+        return self.ownership.closed
 
     def close(self) -> None:
         if self.closed:
@@ -53,8 +62,7 @@ class Resource:
         self._owner.sweep()
 
     def mark_closed(self) -> None:
-        self.closed = True
-        self.storage.cl.closed = not forks.is_copy()  # in a copy, the queue refuses with a better reason
+        self.ownership.close()
         if self._borrowed:
             for name in self._guards:
                 vars(self.storage.gl).pop(name, None)

@@ -33,6 +33,10 @@ def seal(queue: cl.CommandQueue) -> None:
     _PyopenclWarning.__init__ = _refuse  # type: ignore[assignment, method-assign]
 
 
+def is_sealed(queue: cl.CommandQueue) -> bool:
+    return hasattr(queue, "_seal")
+
+
 def _refuse(warning: Warning, *arguments: object) -> None:
     """pyopencl does not say which queue it warns of, so its warning stays one only while none is sealed."""
     if _seals and not isinstance(warning, ClosedQueueError):

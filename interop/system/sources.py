@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from interop.errors import BuildError, UsageError
 from interop.system import encoding
+from interop.system.inline import Text
 
 _PACKAGE = Path(__file__).parent.parent
 _INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
@@ -68,21 +68,14 @@ def _stamp(file: Path) -> tuple[int, int] | None:
     return status.st_mtime_ns, status.st_size
 
 
-@dataclass(frozen=True)
-class Text:
-    """Source that a program gave in the place of a file. It includes from the working folder."""
-
-    text: str
-    name = "<source>"
-
-    def absolute(self) -> Self:
-        return self
-
-
 def file_or_text(given: str | os.PathLike[str]) -> Path | Text:
     """Any kernel or shader has a function's body, which hardly any file's name has."""
     is_text = isinstance(given, str) and _BODY.search(given) and not os.path.exists(given)  # noqa: PTH110 (pathlib's raises for a long name)
-    return Text(str(given)) if is_text else Path(given)
+    return Text.from_caller(str(given)) if is_text else Path(given)
+
+
+def build_error(path: Path | Text, log: str) -> BuildError:
+    return BuildError(path.failure(log) if isinstance(path, Text) else f"{path.name} did not compile:\n{log}")
 
 
 def read(path: Path | Text, marker: Callable[[int, int, Path], str], watch: Watch | None = None) -> Source:

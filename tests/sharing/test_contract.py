@@ -13,6 +13,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 import pytest
+from pyopencl import enqueue_nd_range_kernel
 
 import interop
 from interop.app.loop import FrameLoop
@@ -221,6 +222,46 @@ def test_misuse_while_acquired(bridge):
                 misuse()
 
 
+def test_no_way_of_using_an_object_outside_acquire_is_let_through(bridge, kernels):
+    shared, texture, other, queue = bridge.buffer(16), bridge.texture((2, 2)), bridge.buffer(4), bridge.queue
+    handle, own, host = shared.cl, cl.Buffer(bridge.context, 0, 16), np.ones(4, np.uint32)
+    array = pyopencl.array.Array(queue, 4, np.uint32, data=handle)
+    plain, preset, by_index = (cl.Kernel(kernels.add._build.program, "add") for _ in range(3))
+    preset.set_args(handle, np.uint32(1))
+    by_index.set_arg(0, handle)
+    by_index.set_arg(1, np.uint32(1))
+    for use in (
+        lambda: kernels.add(queue, (4,), None, shared, 1),
+        lambda: plain(queue, (4,), None, handle, np.uint32(1)),
+        lambda: plain(queue, (1,), None, handle.get_sub_region(0, 4), np.uint32(1)),
+        lambda: enqueue_nd_range_kernel(queue, preset, (4,), None),
+        lambda: cl.enqueue_nd_range_kernel(queue, by_index, (4,), None),
+        lambda: cl.enqueue_copy(queue, handle, host),
+        lambda: cl.enqueue_copy(queue, own, handle),
+        lambda: cl.enqueue_copy(queue, host, texture.cl, origin=(0, 0), region=(2, 2)),
+        lambda: cl.enqueue_fill_buffer(queue, handle, np.uint8(1), 0, 4),
+        lambda: cl.enqueue_map_buffer(queue, handle, cl.map_flags.READ, 0, 4, "u4")[0].base.release(queue),
+        array.get,
+        lambda: array.fill(3),
+    ):
+        with pytest.raises(interop.UsageError, match="not acquired"), bridge.acquire(other):
+            use()
+        with bridge.acquire(shared, texture):
+            use()
+    plain(queue, (4,), None, own, np.uint32(1))  # it no longer has the shared buffer
+    assert words(shared).tolist() == [3] * 4
+
+
+def test_the_hand_over_waits_for_a_queue_of_the_callers_own(bridge, kernels):
+    shared, own = bridge.buffer(4), cl.CommandQueue(bridge.context)
+    gate = cl.UserEvent(bridge.context)
+    opening = threading.Timer(0.05, gate.set_status, [cl.command_execution_status.COMPLETE])
+    with bridge.acquire(shared):
+        kernels.add(own, (1,), None, shared, 5, wait_for=[gate])
+        opening.start()
+    assert words(shared).tolist() == [5]
+
+
 def test_anything_after_close_raises(bridge, kernels):
     shared = bridge.buffer(4096)
     gl, handle = shared.gl, shared.cl
@@ -231,6 +272,8 @@ def test_anything_after_close_raises(bridge, kernels):
             misuse()
     with pytest.raises(interop.UsageError, match="closed"):
         kernels.add(bridge.queue, (1,), None, handle, np.uint32(1))
+    with pytest.raises(interop.UsageError, match="closed"):
+        cl.enqueue_copy(cl.CommandQueue(bridge.context), handle, bytes(4))
     assert handle.size == 4096  # a kept handle stays valid: pyopencl would pass a freed one to the driver
 
 
