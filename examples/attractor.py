@@ -4,12 +4,15 @@ interop run attractor.py
 interop run attractor.py:points=200000,drag=0.19 --record attractor.mp4
 """
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 import interop
+
+SPEED, LONGEST_STEP = 3, 0.1  # in the flow's own time, of which SPEED passes in a second
 
 
 class Attractor(interop.Scene):
@@ -33,8 +36,10 @@ class Attractor(interop.Scene):
         )
 
     def step(self, frame):
-        numbers = np.float32(self.parameters.drag), np.float32(3 / frame.fps)
-        self.program.flow(self.bridge.queue, (self.parameters.points,), None, self.points.cl, *numbers)
+        steps = math.ceil(SPEED / frame.fps / LONGEST_STEP)  # short ones keep slow motion smooth
+        size, dt = (self.parameters.points,), SPEED / frame.fps / steps
+        for _ in range(steps):
+            self.program.flow(self.bridge.queue, size, None, self.points, self.parameters.drag, dt)
 
     def draw(self, view):
         self.renderer.draw(view)

@@ -14,6 +14,7 @@ import pyopencl.array
 import interop
 
 SIDE, DYE_SIDE = 128, 512
+STEPS_A_SECOND = 60
 
 
 class Fluid(interop.Scene):
@@ -41,21 +42,28 @@ class Fluid(interop.Scene):
         return True
 
     def step(self, frame):
-        place = self.hand or (0.6 * math.sin(2.1 * frame.seconds), 0.6 * math.sin(1.3 * frame.seconds))
-        earlier, self.spoon = self.spoon, (np.array(place) + 1) * SIDE / 2
-        spoon, push = (
-            self.spoon.tolist(),
-            (self.parameters.strength * (self.spoon - earlier).clip(-3, 3)).tolist(),
-        )
-        colour = colorsys.hsv_to_rgb(frame.seconds / 5 % 1, 0.8, 1)
+        steps = frame.steps(STEPS_A_SECOND)
+        for step in steps:
+            seconds = step / STEPS_A_SECOND
+            place = self.hand or (0.6 * math.sin(2.1 * seconds), 0.6 * math.sin(1.3 * seconds))
+            way = (np.array(place) + 1) * SIDE / 2 - self.spoon
+            if self.hand:  # the mouse moves once a frame, so the frame's steps share its way
+                way /= steps.stop - step
+            self.spoon += way
+            push = self.parameters.strength * (2 * way).clip(-3, 3)
+            self.stir(push, colorsys.hsv_to_rgb(seconds / 5 % 1, 0.8, 1))
+
+    def stir(self, push, colour):
         kernels, grid = self.kernels, (self.bridge.queue, (SIDE, SIDE), None)
         velocity, moved, pressure = self.velocity.data, self.moved.data, self.pressure.data
-        for old, new in (self.shared, self.shared[::-1]):
-            kernels.move_velocity(*grid, velocity, moved, spoon, push)
-            for half_sweep in range(2 * self.parameters.sweeps):
-                kernels.relax(*grid, moved, pressure, half_sweep % 2)
-            kernels.project(*grid, moved, pressure, velocity)
-            kernels.move_dye(self.bridge.queue, (DYE_SIDE, DYE_SIDE), None, velocity, old, new, spoon, colour)
+        kernels.move_velocity(*grid, velocity, moved, self.spoon, push)
+        for half_sweep in range(2 * self.parameters.sweeps):
+            kernels.relax(*grid, moved, pressure, half_sweep % 2)
+        kernels.project(*grid, moved, pressure, velocity)
+        kernels.move_dye(
+            self.bridge.queue, (DYE_SIDE, DYE_SIDE), None, velocity, *self.shared, self.spoon, colour
+        )
+        self.shared.reverse()
 
     def draw(self, view):
         self.shared[0].draw(view)

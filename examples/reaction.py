@@ -24,8 +24,9 @@ class Reaction(interop.Scene):
 
     def step(self, frame):
         rates = self.parameters.feed, self.parameters.kill
-        for old, new in [self.shared, self.shared[::-1]] * 10:
-            self.react(self.bridge.queue, (256, 256), None, old, new, *rates, self.brush)
+        for _ in frame.steps(per_second=600):
+            self.react(self.bridge.queue, (256, 256), None, *self.shared, *rates, self.brush)
+            self.shared.reverse()
 
     def on_input(self, event):
         self.brush = (event.x, event.y) if event.kind == "drag" else self.brush

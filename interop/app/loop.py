@@ -138,7 +138,7 @@ class FrameLoop:
     @property
     def transports(self) -> list[str]:
         """Those that the scene's objects use. A texture's may differ from a buffer's, and any may be copied."""
-        return list(dict.fromkeys(each.transport for each in self.scene.shared))
+        return list(dict.fromkeys(shared.transport for shared in self.scene.shared))
 
     def _build_camera(self) -> Camera:
         scene = self.scene
@@ -281,14 +281,19 @@ class FrameLoop:
         self._rewind()
 
     def change(self, values: Mapping[str, object]) -> None:
-        """Between frames. Unless all these parameters are live and have values, the scene starts again."""
+        """Between frames. Unless all these parameters are live and have values, the scene starts again.
+
+        Those that say where and when to save a snapshot never start it again.
+        """
         given, scene = dataclasses.replace(self.choice.parameters, **values), self.scene
-        if None in values.values() or not set(values) <= set(live_names(given)):
+        of_the_run = {name: value for name, value in values.items() if name not in self.choice.saving}
+        if None in of_the_run.values() or not set(of_the_run) <= set(live_names(given)):
             self.rebuild(given)
             return
         old, scene.parameters = self.parameters, dataclasses.replace(self.parameters, **values)
         try:
-            self.extras.parameters_changed(old)
+            if of_the_run:
+                self.extras.parameters_changed(old)
         except InteropError:
             scene.parameters = old
             raise
@@ -330,5 +335,5 @@ class FrameLoop:
 
 def _close(scene: Scene) -> None:
     scene.close()
-    for each in scene.shared:
-        each.close()
+    for shared in scene.shared:
+        shared.close()

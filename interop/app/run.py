@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from interop.app import captions, surfaces, unused_flags
 from interop.app.application import Application
@@ -26,7 +27,7 @@ from interop.results.stages import Span
 from interop.scenes import scripts
 from interop.scenes.contract import BuiltInScene
 from interop.sharing import diagnosis, selection
-from interop.system import interrupts, x_server
+from interop.system import files, interrupts, x_server
 from interop.video import ffmpeg
 from interop.video.settings import format_of
 
@@ -78,10 +79,10 @@ class _Remembering:
         return self._listener.progress(total)
 
 
-class _Batch(Controller):
+class Batch(Controller):
     """Frames as fast as they come, with their progress shown, until a request to stop."""
 
-    def __init__(self, stop: threading.Event, show_progress: Callable[[], None]) -> None:
+    def __init__(self, stop: threading.Event, show_progress: Callable[[], None] = lambda: None) -> None:
         self._stop, self._show_progress = stop, show_progress
 
     def cue(self) -> Cue | None:
@@ -106,17 +107,8 @@ def run(job: Job, listener: Listener) -> Outcome:
             for warning in opening_warnings(job, loop):
                 listener.warn(warning)
             with interrupts.deferred() as stop, clock if job.trace else contextlib.nullcontext():
-                frames, seconds = _play(job, loop, stop, listener)
-            facts |= {
-                "transports_in_use": loop.transports,
-                "size": list(loop.canvas.size),
-                "frames": frames,
-                "fps": frames / seconds if frames else 0.0,
-            }
-            facts |= {
-                name: str(path) if path and frames else None
-                for name, path in (("record", job.record), ("screenshot", job.screenshot), ("log", job.log))
-            }
+                facts |= _play(job, loop, stop, listener)
+            facts |= {"transports_in_use": loop.transports, "size": list(loop.canvas.size)}
             facts = {**loop.scene.summary(), **facts}
             checks = [] if stop.is_set() else _review(job, loop, listener)
     job.require_sources_kept(app.source_files)  # it may have read more, and the trace is yet to be written
@@ -166,28 +158,49 @@ def opening_warnings(job: Job, loop: FrameLoop) -> list[str]:
     return found + unused_flags.warnings(job, loop.extras, loop.surface.live)
 
 
-def _play(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> tuple[int, float]:
-    """The frames, and the seconds that they took. The video is finished first, and the still last."""
+def _play(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) -> dict[str, object]:
+    """Return the facts about the frames and the files. The video is finished first, and the still last."""
+    sinks: dict[str, StillSink | VideoSink] = {}
     with contextlib.ExitStack() as outputs:
         if job.screenshot:
-            outputs.enter_context(loop.feeding(StillSink(job.screenshot, loop)))
+            sinks["screenshot"] = StillSink(job.screenshot, loop, listener.warn)
+            outputs.enter_context(loop.feeding(sinks["screenshot"]))
         if job.log:
-            loop.series = outputs.enter_context(contextlib.closing(Series(job.log)))
+            loop.series = Series(job.log, loop.frames_made + 1, listener.warn)
+            outputs.callback(loop.series.close)
         outputs.enter_context(_saved_at_the_end(job, loop, listener))
         if job.record:
             settings = job.video_settings(loop.canvas.size, loop.fps)
-            outputs.enter_context(loop.feeding(VideoSink(job.record, loop, settings)))
+            sinks["record"] = VideoSink(job.record, loop, settings, listener.warn)
+            outputs.enter_context(loop.feeding(sinks["record"]))
+        total = _length_frames(job, loop)
         if loop.surface.live:
-            return Viewer(job, loop, stop, listener).watch(_length_frames(job, loop))
+            frames, seconds = Viewer(job, loop, stop, listener).watch(total)
+        else:
+            total = total or _usual_frames(job, loop)
+            frames, seconds = _play_offscreen(job, loop, total, stop, listener)
+        for sink in sinks.values():
+            sink.is_interrupted = frames < total if total else stop.is_set()
 
-        total = _length_frames(job, loop) or _usual_frames(job, loop)
-        show_progress = outputs.enter_context(listener.progress(total))
+    paths = {"record": job.record, "screenshot": job.screenshot, "log": job.log}
+    for name, sink in sinks.items():
+        if sink.written != files.real_path(paths[name] or Path()):
+            paths[name] = sink.written
+    written = {name: str(path) if path and frames else None for name, path in paths.items()}
+    return {"frames": frames, "fps": frames / seconds if frames else 0.0, **written}
+
+
+def _play_offscreen(
+    job: Job, loop: FrameLoop, total: int, stop: threading.Event, listener: Listener
+) -> tuple[int, float]:
+    """Return the frames that were made, and the seconds that they took."""
+    with listener.progress(total) as show_progress, contextlib.ExitStack() as stack:
         if job.overlay:
             from interop.app.overlay import Overlay  # loads ImGui
 
-            loop.overlay = outputs.enter_context(contextlib.closing(Overlay(loop)))
+            loop.overlay = stack.enter_context(contextlib.closing(Overlay(loop)))
         started = time.perf_counter()
-        frames = loop.run(total, _Batch(stop, show_progress))
+        frames = loop.run(total, Batch(stop, show_progress))
         loop.bridge.gl.finish()
         return frames, time.perf_counter() - started
 
@@ -196,6 +209,7 @@ def _review(job: Job, loop: FrameLoop, listener: Listener) -> list[Check]:
     for warning in loop.extras.late_warnings():
         listener.warn(warning)
     if not job.verify:
+        loop.extras.require_accuracy()
         return []
     of_the_run = loop.extras.run_checks()  # first, since verify() may move the scene on
     checks = [*loop.verify(), *of_the_run]
@@ -217,16 +231,16 @@ def _mind_the_screen(job: Job, listener: Listener, rescue: Callable[[], object] 
 
 @contextlib.contextmanager
 def _saved_at_the_end(job: Job, loop: FrameLoop, listener: Listener) -> Iterator[None]:
-    """The failure of the encoder or the screen need not cost a simulation."""
+    """A failure need not cost a simulation, unless it came in the middle of a step."""
 
     def save() -> None:
-        if loop.number:
+        if loop.number and not loop.is_mid_step:
             loop.save()
 
     _mind_the_screen(job, listener, save)
     try:
         yield
-    except MachineError:
+    except (Exception, KeyboardInterrupt):
         save()
         raise
     finally:

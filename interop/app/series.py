@@ -3,43 +3,88 @@
 from __future__ import annotations
 
 import csv
-import math
-from collections.abc import Mapping
+import io
+import shutil
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO
 
 from interop.errors import MachineError, UsageError
-from interop.system import files, spreadsheets
+from interop.system import encoding, files, spreadsheets
+
+_MISSING = "nan"
 
 
 class Series:
-    """The file is replaced by the first row, so a run that fails to start leaves the old one."""
+    """A fresh run replaces the file, and a resumed one adds to it. Neither touches it before the first row."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, first_frame: int, warn: Callable[[str], None]) -> None:
+        self._path, self._warn = files.writable(path), warn
         self._file: IO[str] | None = None
-        self._columns: list[str] = []
+        self._columns, rows = _read(self._path) if first_frame > 1 and self._path.exists() else ([], [])
+        self._earlier_rows = [row for row in rows if int(row[0]) < first_frame]
+        # The file may go on past the snapshot. Until this run has made those rows again, a copy keeps them.
+        self._last_dropped = max((int(row[0]) for row in rows if int(row[0]) >= first_frame), default=0)
+        self._copy: Path | None = None
 
     def add(self, frame: int, values: Mapping[str, float]) -> None:
-        row = {"frame": frame, **values}
+        row = {
+            spreadsheets.as_text(str(name)): _number(name, value)
+            for name, value in {"frame": frame, **values}.items()
+        }
         try:
-            if not self._file:
-                self._columns = list(row)
-                self._file = files.writable(self._path).open("w", encoding="utf-8", newline="", buffering=1)
-                self._write(self._file, [spreadsheets.as_text(str(name)) for name in row])
+            self._file = self._file or self._start(list(row))
             if added := [name for name in row if name not in self._columns]:
                 raise UsageError(f"log_values() gives {added[0]!r}, which the first frame's did not.")
-            self._write(self._file, [_number(name, row.get(name, math.nan)) for name in self._columns])
+            _write(self._file, [[row.get(name, _MISSING) for name in self._columns]])
+            if self._copy and frame >= self._last_dropped:
+                self._copy.unlink(missing_ok=True)
+                self._copy = None
         except OSError as error:
             raise MachineError(f"Cannot write {self._path}: {error.strerror}.") from None
 
-    @staticmethod
-    def _write(file: IO[str], cells: list[str]) -> None:
-        csv.writer(file, lineterminator="\n").writerow(cells)
+    def _start(self, columns: list[str]) -> IO[str]:
+        self._columns += [name for name in columns if name not in self._columns]
+        if self._last_dropped:
+            self._copy = files.claim(self._path.with_suffix(".earlier.csv"))
+            shutil.copyfile(self._path, self._copy)
+        padded = [row + [_MISSING] * (len(self._columns) - len(row)) for row in self._earlier_rows]
+        with (
+            files.replacing(self._path) as temporary,
+            temporary.open("w", encoding="utf-8", newline="") as file,
+        ):
+            _write(file, [self._columns, *padded])
+        self._earlier_rows = []
+        return self._path.open("a", encoding="utf-8", newline="", buffering=1)
 
     def close(self) -> None:
         if self._file:
             self._file.close()
+        if self._copy:
+            self._warn(
+                f"{self._path.name} went on to frame {self._last_dropped}, further than this run. "
+                f"It is kept as it was in {self._copy}."
+            )
+
+
+def _read(path: Path) -> tuple[list[str], list[list[str]]]:
+    """Return the columns and the rows of an earlier log."""
+    text = encoding.decode(path, files.read(path))
+    refusal = UsageError(
+        f"{path} is not as --log writes it, so this run cannot add to it. Name another file."
+    )
+    try:
+        lines = [line for line in csv.reader(io.StringIO(text, newline="")) if any(line)]
+    except csv.Error:
+        raise refusal from None
+    columns, *rows = lines or [["frame"]]
+    if columns[0] != "frame" or not all(row[0].isdecimal() and len(row) <= len(columns) for row in rows):
+        raise refusal
+    return columns, rows
+
+
+def _write(file: IO[str], rows: list[list[str]]) -> None:
+    csv.writer(file, lineterminator="\n").writerows(rows)
 
 
 def _number(name: str, value: float) -> str:

@@ -263,7 +263,7 @@ class Viewer(Controller):
         width, height = loop.canvas.size
         loop.resize((max(width - width % 2, 2), max(height - height % 2, 2)))  # a video's sides are even
         path = self._capture_path(".mp4")
-        self._capture = _Capture(path, loop, self._job.video_settings(loop.canvas.size, loop.fps))
+        self._capture = _Capture(path, loop, self._job.video_settings(loop.canvas.size, loop.fps), self._warn)
         self._capturing.callback(self._report_capture, path)
         self._capturing.enter_context(loop.feeding(self._capture))
 

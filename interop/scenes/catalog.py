@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -27,6 +28,12 @@ class Choice:
     def description(self) -> Description | None:
         """None for a user's scene."""
         return BUILT_IN[self.name] if issubclass(self.kind, BuiltInScene) else None
+
+    @property
+    def saving(self) -> tuple[str, ...]:
+        """The parameters that say where and when to save a snapshot."""
+        snapshots = self.description and self.description.snapshots
+        return (snapshots.save, snapshots.every) if snapshots else ()
 
 
 def choose(spec: str, flags: Mapping[str, object] | None = None, seed: int | None = None) -> Choice:
@@ -56,8 +63,8 @@ def choose(spec: str, flags: Mapping[str, object] | None = None, seed: int | Non
 
 def choose_in_python(scene: object, values: Mapping[str, object]) -> Choice:
     """From a spec or a class."""
-    if isinstance(scene, str | Path):
-        return choose(str(scene), values)
+    if isinstance(scene, str | os.PathLike):
+        return choose(os.fsdecode(scene), values)
     if not (isinstance(scene, type) and issubclass(scene, Scene)):
         raise UsageError(
             f"A scene is a name, a .py file or a subclass of interop.Scene, not {type(scene).__name__}."
@@ -71,10 +78,12 @@ def choose_in_python(scene: object, values: Mapping[str, object]) -> Choice:
 def checked(name: str, kind: type[Scene], given: Mapping[str, object]) -> dict[str, object]:
     """Parameters from text, or from a program's values by way of their text. None stands for the default."""
     holders = BUILT_IN[name].arrays if issubclass(kind, BuiltInScene) else {}
+    kinds = parameters.kinds(kind.Parameters)
     values: dict[str, object] = {}
     for key, value in given.items():
         if isinstance(value, Mapping) and key in holders:
             values |= {key: None, holders[key]: Arrays(dict(value))}
         else:
-            values[key] = parameters.parse(name, kind.Parameters, key, None if value is None else str(value))
+            text = None if value is None else parameters.text_of(key, value, kinds.get(key))
+            values[key] = parameters.parse(name, kind.Parameters, key, text)
     return values

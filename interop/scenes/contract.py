@@ -32,6 +32,11 @@ class Frame:
     def seconds(self) -> float:
         return self.number / self.fps + self.shift_seconds
 
+    def steps(self, per_second: float) -> range:
+        """Return the numbers of the steps that fall in this frame, for a scene that takes so many a second."""
+        end_seconds = (self.number + 1) / self.fps + self.shift_seconds
+        return range(round(self.seconds * per_second), round(end_seconds * per_second))
+
 
 InputKind = Literal["drag", "scroll", "key", "press", "release", "move", "key_release"]
 Button = Literal["left", "middle", "right"]
@@ -196,6 +201,9 @@ class Extras:
     def late_warnings(self) -> Sequence[str]:
         """Asked for after the last frame."""
         return ()
+
+    def require_accuracy(self) -> None:
+        """Raise an error if the run is not to be trusted. It is called after the last frame."""
 
     def run_checks(self) -> Sequence[Check]:
         """Of the whole run. They judge the user's settings, so no driver is held to them."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import numbers
+import os
 import types
 import typing
 from collections.abc import Mapping
@@ -11,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from interop.errors import UsageError
-from interop.system import files
+from interop.system import checked, files
 
 Value = TypeVar("Value")
 _MOST_DIGITS = 99  # of a whole number that is read exactly
@@ -80,6 +82,16 @@ def parse(scene: str, declared: type, name: str, text: str | None) -> Any:
     if field.default is dataclasses.MISSING:
         raise UsageError(f"{scene} needs a value for {name}: add :{name}=VALUE to its name.")
     return field.default
+
+
+def text_of(name: str, value: object, kind: Any) -> str:
+    """Return a program's value as the command would be given it."""
+    if kind is Path and not isinstance(value, str):
+        return str(checked.path(name, value))
+    is_single = isinstance(value, str | os.PathLike | numbers.Number) or getattr(value, "ndim", None) == 0
+    if kind and not is_single:
+        raise checked.wrong_type(name, "a string" if kind is str else "a single value", value)
+    return str(value)
 
 
 def value_of(

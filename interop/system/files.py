@@ -58,7 +58,7 @@ def expanded(path: str | os.PathLike[str]) -> Path:
 def writable(path: str | os.PathLike[str], *suffixes: str) -> Path:
     """The real path of an output file, once it is known that the file can be made."""
     given = Path(path)
-    real = _real(given)
+    real = real_path(given)
     try:
         if real.exists() and not real.is_file():
             raise UsageError(f"{given} is a folder or a device. Name a file.")
@@ -96,21 +96,21 @@ def require_separate(outputs: Mapping[str, Path | None], inputs: Mapping[str, Pa
         taken[name] = output
 
 
-def _real(path: Path) -> Path:
+def real_path(path: Path) -> Path:
     return Path(os.path.realpath(expanded(path)))
 
 
 def _is_same_file(first: Path, second: Path) -> bool:
     try:
-        return _real(first).samefile(_real(second))  # on some systems, letter case does not count
+        return real_path(first).samefile(real_path(second))  # on some systems, letter case does not count
     except OSError:
-        return _real(first) == _real(second)
+        return real_path(first) == real_path(second)
 
 
 def _is_stored_in(path: Path, folder: Path) -> bool:
     with contextlib.suppress(OSError):
-        if _real(folder) in _real(path).parents and _real(path).is_file():
-            with _real(path).open("rb") as file:
+        if real_path(folder) in real_path(path).parents and real_path(path).is_file():
+            with real_path(path).open("rb") as file:
                 return bool(_STORED_DOCUMENT.search(file.read(256)))
     return False
 
@@ -146,12 +146,12 @@ def write_text(path: Path, text: str) -> None:
         temporary.write_text(text, "utf-8", "backslashreplace")  # a file's name need not be valid Unicode
 
 
-def claim(path: Path) -> Path:
-    """Create an empty file at `path` or, if that is taken, at the first free numbered name."""
+def claim(path: Path, folder: bool = False) -> Path:
+    """Create an empty file or folder at `path` or, if that is taken, at the first free numbered name."""
     for number in itertools.count(1):
         free = path if number == 1 else path.with_stem(f"{path.stem}-{number}")
         try:
-            free.touch(exist_ok=False)
+            (free.mkdir if folder else free.touch)(exist_ok=False)
         except FileExistsError:
             continue
         except OSError as error:
@@ -165,6 +165,11 @@ def numbered(pattern: Path, frame: int) -> Path:
     return pattern.with_name(pattern.name.replace(FRAME, f"{frame:05d}"))
 
 
+def number_of(name: str, pattern: Path) -> int | None:
+    """Return the frame in a file's name, if it is one of the pattern's."""
+    match = re.fullmatch(r"(\d{5,})".join(map(re.escape, pattern.name.split(FRAME))), name)
+    return int(match[1]) if match else None
+
+
 def is_numbered_like(path: Path, pattern: Path) -> bool:
-    name = r"\d{5,}".join(map(re.escape, pattern.name.split(FRAME)))
-    return _real(path.parent) == _real(pattern.parent) and bool(re.fullmatch(name, path.name))
+    return real_path(path.parent) == real_path(pattern.parent) and number_of(path.name, pattern) is not None

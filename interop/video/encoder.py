@@ -2,12 +2,14 @@
 
 ffmpeg writes a file such as NAME.partial.mp4, which plays however the run ends. Finishing makes from it a plain MP4
 with the index first, or a WebM or a GIF, and only that takes the name asked for. Numbered pictures appear one by one.
+If they would replace earlier ones, they wait in the folder NAME.partial until all are made.
 """
 
 from __future__ import annotations
 
 import contextlib
 import queue
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,6 +19,7 @@ from pathlib import Path
 from interop.errors import MachineError
 from interop.system import children, files
 from interop.video import ffmpeg
+from interop.video.ending import Ending, claim_partial
 from interop.video.settings import Layout, VideoSettings
 
 if sys.platform == "linux":
@@ -46,7 +49,11 @@ class Encoder:
         self._path, self._format = path, settings.format
         self._partial: Path | None = None
         if settings.format == "png":
-            pattern = path.with_name(path.name.replace(files.FRAME, "\0"))
+            numbers = (files.number_of(file.name, path) or 0 for file in path.parent.iterdir())
+            if any(number >= first_number for number in numbers):
+                name = path.stem.replace(files.FRAME, "").strip("_-. ") or "frames"
+                self._partial = files.claim(path.with_name(f"{name}.partial"), folder=True)
+            pattern = (self._partial or path.parent) / path.name.replace(files.FRAME, "\0")
             target = str(pattern).replace("%", "%%").replace("\0", "%05d")
             container = f"-start_number {first_number} -atomic_writing 1 -f image2"
         else:
@@ -79,7 +86,7 @@ class Encoder:
             with contextlib.suppress(PermissionError):  # the user's pipes have used up their allowance
                 fcntl.fcntl(self._process.stdin, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self.frames = 0
-        self._broken = self._ended = False
+        self._broken = self.has_ended = False
         self._filled: queue.SimpleQueue[memoryview | None] = queue.SimpleQueue()
         self._room = threading.Semaphore(QUEUE_FRAMES[layout])
         self._feeder = threading.Thread(target=self._feed, name="interop-encoder", daemon=True)
@@ -108,33 +115,60 @@ class Encoder:
         self._filled.put(frame)
         self.frames += 1
 
-    def finish(self) -> None:
-        if self._ended:
-            return
+    def finish(self, ending: Ending) -> Path | None:
+        """Return where the frames are now. There is no such place if there were none, or the encoder has failed."""
+        if self.has_ended:
+            return None
         ended = self._end(_STALL_SECONDS)
         if not self.frames:
             self._remove_partial()
-            return
+            return None
         if ended.status != 0 or self._broken:
             raise self._failure(ended)
         if not self._partial:
-            return
+            return self._path
+        if self._format == "png":
+            return self._finish_pictures(self._partial, ending)
+        return self._finish_video(self._partial, ending)
+
+    def _finish_pictures(self, folder: Path, ending: Ending) -> Path:
+        if ending is not Ending.COMPLETE:
+            return folder / self._path.name
+        try:
+            for picture in list(folder.iterdir()):
+                picture.replace(self._path.with_name(picture.name))
+        except OSError as error:
+            raise MachineError(
+                f"Cannot finish {self._path}: {error.strerror}.\nThe other pictures are in {folder}."
+            ) from None
+        self._remove_partial()
+        return self._path
+
+    def _finish_video(self, partial: Path, ending: Ending) -> Path:
+        if ending.may_take(self._path):
+            target = self._path
+        elif self._format == "gif":
+            target = claim_partial(self._path)
+        else:
+            target = partial
         # Ctrl-C can come while ffmpeg is being started, too early to stop it. With its folder gone, it
         # cannot go on to write a hidden copy.
         with (
-            files.replacing(self._path) as finished,
+            files.replacing(target) as finished,
             tempfile.TemporaryDirectory(
                 prefix=".", dir=finished.parent, ignore_cleanup_errors=True
             ) as folder,
         ):
             plain = Path(folder, f"plain.{self._format}")
             for arguments in self._finishing(plain):
-                if failure := ffmpeg.run(["-i", f"file:{self._partial}", *arguments], _STALL_SECONDS):
+                if failure := ffmpeg.run(["-i", f"file:{partial}", *arguments], _STALL_SECONDS):
                     raise MachineError(
-                        f"Cannot finish {self._path}: {failure}.\nThe whole video is in {self._partial}."
+                        f"Cannot finish {self._path}: {failure}.\nThe whole video is in {partial}."
                     )
             plain.replace(finished)
-        self._remove_partial()
+        if target != partial:
+            self._remove_partial()
+        return target
 
     def _finishing(self, plain: Path) -> list[list[str]]:
         """ffmpeg's passes over the partial file."""
@@ -151,18 +185,20 @@ class Encoder:
         return [["-c", "copy", *index_first, f"file:{plain}"]]
 
     def _remove_partial(self) -> None:
-        if self._partial:
+        if self._partial and self._format == "png":
+            shutil.rmtree(self._partial, ignore_errors=True)
+        elif self._partial:
             self._partial.unlink(missing_ok=True)
 
     def abandon(self) -> None:
         """Leave what there is in the partial file, and the name asked for as it was."""
-        if not self._ended:
+        if not self.has_ended:
             self._end(_STALL_SECONDS)
             if not self.frames:
                 self._remove_partial()
 
     def _end(self, limit_seconds: float) -> children.Ended:
-        self._ended = True
+        self.has_ended = True
         self._filled.put(None)
         try:
             status: int | None = self._process.wait(limit_seconds)

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import atexit
-import operator
+import contextlib
 import os
 import sys
 import warnings
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Self, SupportsFloat
 
 import moderngl
 
-from interop.errors import UsageError
+from interop.errors import InteropError, UsageError
 from interop.graphics import forks
 from interop.graphics.calls import is_released
 from interop.results import stages
-from interop.system import files
+from interop.system import checked, files
 from interop.video import ffmpeg
 from interop.video.encoder import Encoder
+from interop.video.ending import Ending
 from interop.video.readback import Readback
 from interop.video.settings import DEFAULT_CRF, SUFFIXES, VideoSettings, format_of
 
@@ -28,8 +29,8 @@ class Recorder:
     """Writes H.264 in MP4: yuv420p, BT.709, ready for the web. A name that ends in .webm, .gif or {frame}.png
     gives that format instead.
 
-    The file at `path` appears, or is replaced, when the recorder closes. Leaving a `with` block by an
-    error other than Ctrl-C keeps the frames in NAME.partial.mp4 instead.
+    The file at `path` appears, or is replaced, when the recorder closes. After Ctrl-C, an earlier file stays, and the
+    frames go to NAME.partial.mp4. They always go there if an error ends the `with` block.
 
     Encoding always runs beside the caller. With `overlap`, so does reading a frame back from GL; the
     recorder must then be closed while the GL context lives, which some window toolkits do not allow.
@@ -47,12 +48,20 @@ class Recorder:
         comment: str = "",
         overlap: bool = False,
     ) -> None:
-        self._size = (operator.index(size[0]), operator.index(size[1]))
-        kind = format_of(Path(path))
+        self._size, file = checked.size(size), checked.path("path", path)
+        if not isinstance(fps, SupportsFloat):
+            raise checked.wrong_type("fps", "a number", fps)
         self._settings = VideoSettings(
-            self._size, float(fps), operator.index(crf), encoder, encoder_preset, kind
+            self._size,
+            float(fps),
+            checked.integer("crf", crf),
+            checked.text("encoder", encoder),
+            None if encoder_preset is None else checked.text("encoder_preset", encoder_preset),
+            format_of(file),
         )
-        self._path, self._comment = files.writable(path, *SUFFIXES), comment
+        self._path, self._comment = files.writable(file, *SUFFIXES), comment
+        self._written: Path | None = None
+        self._earlier_errors = sys.exception(), getattr(sys, "last_value", None)  # which did not end it
         self._first_number = 1  # of numbered pictures
         ffmpeg.require_encoder(self._settings)
         self._pipeline: tuple[Readback, Encoder] | None = None  # the first frame brings the context
@@ -101,12 +110,15 @@ class Recorder:
 
     def close(self) -> None:
         """Finish the file. With no frames written, there is none."""
-        self._end(finish=True)
+        error = sys.exception()  # in a `finally` or an `except` clause
+        is_early = error not in self._earlier_errors and Ending.by(error) is not Ending.COMPLETE
+        self._end(Ending.INTERRUPTED if is_early else Ending.COMPLETE)
 
     def _close_at_exit(self) -> None:
-        self._end(finish=not _is_failure(getattr(sys, "last_value", None)))
+        error = getattr(sys, "last_value", None)
+        self._end(Ending.COMPLETE if error in self._earlier_errors else Ending.by(error))
 
-    def _end(self, finish: bool) -> None:
+    def _end(self, ending: Ending, error: BaseException | None = None) -> None:
         if self._closed or forks.is_copy():  # the file is the parent's to finish
             return
         self._closed = True
@@ -114,23 +126,35 @@ class Recorder:
         if not self._pipeline:
             return
         readback, encoder = self._pipeline
+        self._pipeline = None
         try:
-            if finish:
-                if readback.reachable:
+            # The error that ended it is the one to show.
+            with contextlib.suppress(InteropError) if ending is Ending.FAILED else contextlib.nullcontext():
+                if readback.reachable and not encoder.has_ended:
                     self._pass_on(readback, encoder)
-                encoder.finish()
+                self._written = encoder.finish(ending)
         finally:
             encoder.abandon()
             readback.close()
         # Only now, since a filter can turn a warning into an exception.
-        if finish and readback.pending:
+        if self._written and self._written != self._path:
+            self._tell_of_partial(f"The recording ended early, so its frames are in {self._written}.", error)
+        if ending is Ending.FAILED:
+            return
+        if readback.pending:
             warnings.warn("The GL context ended before the recorder: the last frame is lost.", stacklevel=3)
-        if finish and encoder.frames and self._all_black:
+        if encoder.frames and self._all_black:
             warnings.warn(
                 f"Every frame of {self._path.name} is black. "
                 "Write the framebuffer that you draw in, after drawing and before swapping buffers.",
                 stacklevel=3,
             )
+
+    def _tell_of_partial(self, text: str, error: BaseException | None) -> None:
+        if isinstance(error, Exception):
+            error.add_note(text)
+        else:
+            warnings.warn(text, stacklevel=4)
 
     def __enter__(self) -> Self:
         return self
@@ -138,8 +162,4 @@ class Recorder:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._end(finish=not _is_failure(error))
-
-
-def _is_failure(error: BaseException | None) -> bool:
-    return isinstance(error, Exception) or (isinstance(error, SystemExit) and bool(error.code))
+        self._end(Ending.by(error), error)

@@ -1,7 +1,10 @@
 import asyncio
 import json
+import runpy
+import signal
 import subprocess
 import sys
+import threading
 
 import imageio.v3 as imageio
 import numpy as np
@@ -9,6 +12,7 @@ import pytest
 
 import interop
 from interop import Player, UsageError
+from interop.sharing.bridge import connection_of
 from tests import commands, tools, videos
 from tests.commands import interop_json
 
@@ -130,6 +134,101 @@ def test_a_step_that_was_cut_short_is_not_saved(tmp_path, monkeypatch):
         with pytest.raises(ZeroDivisionError):
             player.step()
     assert not list(tmp_path.iterdir())
+
+
+def test_setting_where_to_save_keeps_the_run_and_writes_it(tmp_path):
+    with Player("nbody", **SMALL, bodies=BINARY, G=4) as player:
+        player.step(2)
+        reached = player.state()["position"]
+        with pytest.raises(UsageError, match="does not exist"):
+            player.set(save=tmp_path / "absent/s.npz")
+        player.set(save=tmp_path / "s_{frame}.npz", save_every=3)
+        assert (player.state()["position"] == reached).all()
+        player.step(2)
+    assert sorted(file.stem for file in tmp_path.iterdir()) == ["s_00002", "s_00003", "s_00004"]
+
+
+def test_ctrl_c_costs_neither_the_run_nor_an_earlier_video(tmp_path, monkeypatch):
+    (tmp_path / "a.mp4").write_text("old")
+    with Player("nbody", **SMALL, bodies=BINARY, G=4, save=tmp_path / "s.npz") as player:
+        step = player.scene.step
+        monkeypatch.setattr(
+            player.scene, "step", lambda frame: (signal.raise_signal(signal.SIGINT), step(frame))
+        )
+        with pytest.warns(UserWarning, match="ended early"), pytest.raises(KeyboardInterrupt):
+            player.record(tmp_path / "a.mp4")
+    assert (tmp_path / "a.mp4").read_text() == "old"
+    assert len(videos.frames(tmp_path / "a.partial.mp4")) == 1
+    assert (tmp_path / "s.npz").exists()
+
+
+def test_a_dropped_player_closes_and_leaves_the_current_context_current():
+    with interop.Bridge.headless() as first, interop.Bridge.headless():
+        player, in_another_thread = Player(Counter, **SMALL), [Player(Counter, **SMALL)]
+        bridges = player.scene.bridge, in_another_thread[0].scene.bridge
+        thread = threading.Thread(target=in_another_thread.clear)
+        thread.start()
+        thread.join()
+        first.buffer(4)
+        del player
+        assert connection_of(first).calls.is_current()
+        Player(Counter, **SMALL)
+    for bridge in bridges:
+        with pytest.raises(UsageError, match="closed"):
+            bridge.buffer(4)
+
+
+def test_a_texture_left_out_of_shared_is_refused():
+    class Forgetful(runpy.run_path(str(commands.ROOT / "examples/reaction.py"))["Reaction"]):
+        def step(self, frame):
+            self.react(
+                self.bridge.queue, (1, 1), None, self.shared[0], self.bridge.texture((1, 1)), 0, 0, (0, 0)
+            )
+
+    with Player(Forgetful, **SMALL) as player, pytest.raises(UsageError, match=r"self\.shared"):
+        player.step()
+
+
+@pytest.mark.parametrize("scene", ["reaction.py", "fluid.py:sweeps=3", "attractor.py:points=300"])
+def test_an_example_reaches_the_same_moment_at_any_rate_and_pace(scene):
+    def shared_after(frames, **timing):
+        with Player(f"{commands.ROOT}/examples/{scene}", size=(8, 8), **timing) as player:
+            player.step(frames)
+            return np.frombuffer(player.scene.shared[0].gl.read(), np.float32)
+
+    assert np.abs(shared_after(1, fps=20, pace=4) - shared_after(9, fps=45)).max() < 0.01
+
+
+@pytest.mark.parametrize(
+    "value", [object(), b"a", [[1]], {1: 2}, 1j, True], ids=lambda value: type(value).__name__
+)
+def test_a_value_of_a_wrong_type_is_a_usage_error(value):
+    for name in (
+        "scene",
+        "size",
+        "fps",
+        "camera",
+        "view",
+        "pace",
+        "caption",
+        "device",
+        "transport",
+        "load",
+        "G",
+    ):
+        with pytest.raises(UsageError):
+            Player(**{"scene": "nbody", name: value})
+    with Player(Counter, **SMALL) as player:
+        for misuse in (
+            lambda: player.step(value),
+            lambda: player.set(level=value),
+            lambda: player.set(pace=value),
+            lambda: player.record(value),
+            lambda: player.record("a.mp4", value),
+            lambda: player.record("a.mp4", crf=value),
+        ):
+            with pytest.raises(UsageError):
+                misuse()
 
 
 def test_parameters_may_extend_another_scenes_and_an_unused_pace_is_warned_of():

@@ -48,13 +48,14 @@ def test_two_parts_join_without_a_jump(tmp_path):
     whole = ("--frames", 6, "--record", "whole_{frame}.png", "--save", "s_{frame}.npz", "--save-every", 3)
     interop_json(*GALAXIES, *shot, *whole, "--log", "whole.csv", "--energy", cwd=tmp_path)
     assert sorted(each.name for each in tmp_path.glob("*.npz")) == ["s_00003.npz", "s_00006.npz"]
-    rest = ("--frames", 3, "--record", "rest_{frame}.png", "--log", "rest.csv", "--energy", *shot[-3:])
+    rest = ("--frames", 3, "--record", "rest_{frame}.png", "--log", "whole.csv", "--energy", *shot[-3:])
+    whole_log = rows(tmp_path / "whole.csv")
     result = interop_json("run", "nbody", "--load", "s_00003.npz", *SMALL, *rest, cwd=tmp_path)
     for number in (4, 5, 6):
         first, second = (imageio.imread(tmp_path / f"{part}_0000{number}.png") for part in ("whole", "rest"))
         assert np.abs(first.astype(int) - second).max() <= 1
-    logged = rows(tmp_path / "rest.csv")
-    assert logged == rows(tmp_path / "whole.csv")[3:]
+    logged = rows(tmp_path / "whole.csv")
+    assert logged == whole_log
     assert (logged[-1]["frame"], float(logged[-1]["time"])) == ("6", pytest.approx(6 * 7.5 * 2 / 5))
     assert float(logged[-1]["energy"]) == pytest.approx(result["energy_end"])
 
@@ -62,11 +63,14 @@ def test_two_parts_join_without_a_jump(tmp_path):
 @pytest.mark.slow
 def test_an_interrupted_run_keeps_its_log_and_its_snapshots(tmp_path):
     saving = ("--save", "s_{frame}.npz", "--save-every", 2, "--log", "a.csv")
-    with start(*GALAXIES, "--frames", 10**6, *saving, cwd=tmp_path) as process:
+    (tmp_path / "a.png").write_text("old")
+    with start(*GALAXIES, "--frames", 10**6, *saving, "--screenshot", "a.png", cwd=tmp_path) as process:
         until((tmp_path / "s_00004.npz").exists)
         process.send_signal(signal.SIGINT)
         process.communicate()
     assert process.returncode == 130
+    assert (tmp_path / "a.png").read_text() == "old"
+    assert imageio.imread(tmp_path / "a.partial.png").shape == (90, 160, 3)
     last = max(tmp_path.glob("s_*.npz"))
     assert [row["frame"] for row in rows(tmp_path / "a.csv")] == [
         str(n + 1) for n in range(int(last.stem[2:]))

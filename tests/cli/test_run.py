@@ -207,12 +207,15 @@ def recording(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
-def test_an_interrupt_finishes_the_file(recording, tmp_path, number):
+def test_an_interrupt_finishes_the_video_beside_the_earlier_one(recording, tmp_path, number):
     recording.send_signal(number)
     output, log = recording.communicate()
     assert recording.returncode == 130, log
-    assert len(videos.frames(tmp_path / "out.mp4")) == json.loads(output)["frames"]
-    assert [file.name for file in tmp_path.iterdir()] == ["out.mp4"]
+    result = json.loads(output)
+    assert result["record"] == str(tmp_path / "out.partial.mp4")
+    assert len(videos.frames(tmp_path / "out.partial.mp4")) == result["frames"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["out.mp4", "out.partial.mp4"]
+    assert (tmp_path / "out.mp4").read_text() == "old"
 
 
 @pytest.mark.slow

@@ -1,6 +1,8 @@
+import contextlib
 import os
 import signal
 import subprocess
+import sys
 
 import moderngl
 import numpy as np
@@ -124,10 +126,62 @@ def test_an_error_in_the_block_leaves_the_old_file_and_keeps_the_frames(bridge, 
 
     for name in ("a.mp4", "a.partial.mp4"):
         (tmp_path / name).write_text("old")
-    with pytest.raises(KeyError):
-        record(bridge.gl, tmp_path / "a.mp4", colors())
+    with pytest.raises(KeyError) as error:
+        record(bridge.gl, tmp_path / "a.mp4", colors(), overlap=True)
+    assert "a.partial-2.mp4" in error.value.__notes__[0]
     assert (tmp_path / "a.mp4").read_text() == (tmp_path / "a.partial.mp4").read_text() == "old"
-    assert len(videos.frames(tmp_path / "a.partial-2.mp4")) >= 4
+    assert len(videos.frames(tmp_path / "a.partial-2.mp4")) == 5
+
+
+def whites(count, then):
+    yield from [(1, 1, 1)] * count
+    then()
+
+
+def press_ctrl_c():
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "webm", "gif"])
+def test_ctrl_c_takes_a_free_name_and_never_replaces_a_video(bridge, tmp_path, suffix):
+    with pytest.raises(KeyboardInterrupt):
+        record(bridge.gl, tmp_path / f"a.{suffix}", whites(3, press_ctrl_c))
+    with pytest.warns(UserWarning, match=f"a.partial.{suffix}"), pytest.raises(KeyboardInterrupt):
+        record(bridge.gl, tmp_path / f"a.{suffix}", whites(2, press_ctrl_c))
+    lengths = {file.name: len(videos.frames(file)) for file in tmp_path.iterdir()}
+    assert lengths == {f"a.{suffix}": 3, f"a.partial.{suffix}": 2}
+
+
+def test_numbered_pictures_replace_earlier_ones_only_when_all_are_made(bridge, tmp_path):
+    (tmp_path / "a_00002.png").write_text("old")
+    with pytest.warns(UserWarning, match="a.partial"), pytest.raises(KeyboardInterrupt):
+        record(bridge.gl, tmp_path / "a_{frame}.png", whites(2, press_ctrl_c))
+    assert (tmp_path / "a_00002.png").read_text() == "old"
+    record(bridge.gl, tmp_path / "a_{frame}.png", [(1, 1, 1)] * 2)
+    assert (tmp_path / "a_00002.png").read_bytes() == (tmp_path / "a.partial/a_00002.png").read_bytes()
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.partial", "a_00001.png", "a_00002.png"]
+
+
+@pytest.mark.filterwarnings("ignore:The recording ended early")
+@pytest.mark.parametrize(
+    ("end", "is_replaced"),
+    [(press_ctrl_c, False), (lambda: signal.raise_signal(signal.SIGTERM), False), (sys.exit, True)],
+    ids=["ctrl-c", "a handler that exits", "a plain exit"],
+)
+def test_closing_in_a_finally_clause_knows_how_the_program_ends(bridge, tmp_path, end, is_replaced):
+    (tmp_path / "a.mp4").write_text("old")
+    usual = signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    recorder = interop.Recorder(tmp_path / "a.mp4", SIZE)
+    with contextlib.suppress(KeyboardInterrupt, SystemExit):
+        try:
+            picture = bridge.gl.simple_framebuffer(SIZE)
+            picture.clear(1, 1, 1)
+            recorder.write(picture)
+            end()
+        finally:
+            recorder.close()
+            signal.signal(signal.SIGTERM, usual)
+    assert ((tmp_path / "a.mp4").read_bytes() != b"old") == is_replaced
 
 
 def test_a_dying_encoder_is_an_error(bridge, tmp_path):
@@ -172,7 +226,7 @@ def test_no_frames_make_no_file_and_misuse_is_refused(bridge, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("ending", "replaced"), [("", True), ("1 / 0", False)])
+@pytest.mark.parametrize(("ending", "replaced"), [("", True), ("raise KeyboardInterrupt", False)])
 def test_a_recorder_that_nobody_closes(tmp_path, ending, replaced):
     (tmp_path / "a.mp4").write_text("old")
     (tmp_path / "a.mp4").chmod(0o600)

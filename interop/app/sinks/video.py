@@ -1,11 +1,13 @@
 """The sink that keeps every frame, as H.264."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 import interop
 from interop.app.loop import FrameLoop
 from interop.scenes import parameters
+from interop.video.ending import Ending
 from interop.video.recorder import Recorder
 from interop.video.settings import VideoSettings
 
@@ -13,7 +15,9 @@ from interop.video.settings import VideoSettings
 class VideoSink(Recorder):
     """A recorder of the loop's canvas, which stores in the video the settings that made it."""
 
-    def __init__(self, path: Path, loop: FrameLoop, video: VideoSettings) -> None:
+    def __init__(
+        self, path: Path, loop: FrameLoop, video: VideoSettings, warn: Callable[[str], None] | None = None
+    ) -> None:
         settings = {
             "interop": interop.__version__,
             "scene": loop.choice.name,
@@ -41,4 +45,19 @@ class VideoSink(Recorder):
         )
         self._first_number = loop.frames_made + 1
         self._context_outlives_it = True
-        self._timer = loop.app.timer
+        self._timer, self._warn = loop.app.timer, warn
+        self.is_interrupted = False
+
+    @property
+    def written(self) -> Path | None:
+        return self._written
+
+    def _end(self, ending: Ending, error: BaseException | None = None) -> None:
+        is_interrupted = self.is_interrupted and ending is Ending.COMPLETE
+        super()._end(Ending.INTERRUPTED if is_interrupted else ending, error)
+
+    def _tell_of_partial(self, text: str, error: BaseException | None) -> None:
+        if self._warn:
+            self._warn(text)
+        else:
+            super()._tell_of_partial(text, error)
