@@ -1,22 +1,25 @@
-"""Lines, the marks that start a comment, and the separators between cells."""
+"""Lines, the marks that start a comment, and the separator between cells."""
 
 from __future__ import annotations
 
+import collections
 import csv
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from interop.errors import UsageError
 from interop.system import hardware
+from interop.tables.numbers import is_number
 
 SPACES = " "  # any run of spaces and tabs
-SEPARATORS = (",", ";", "\t", "|", SPACES)
+GAPS = "  "  # tabs, or two spaces or more, which align cells that hold single spaces
+SEPARATORS = ("|", "\t", ";", ",", GAPS, SPACES)  # of two that fit alike, the first is taken
 SAMPLE_LINES = 200  # the rules for a file are decided from this many
 LONGEST_SAMPLED_LINE = 10_000
 _LONGEST_LINE = 2**20
 _LINE_BYTES = 100  # beside its characters
-COMMENT_STARTS = "#%/`"
 # Not a spreadsheet's error in the first cell, such as #DIV/0! or #####.
 _COMMENT_MARK = re.compile(r"\s*+(```|//|%+|#(?![A-Z/0]++[!?]|N/[AV]|#++[,;\t|])#*)")
 # Nor a colour, such as #ff8800.
@@ -24,6 +27,8 @@ COMMENT_AFTER_A_ROW = re.compile(r"[ \t]#(?![A-Z/0]++[!?]|N/[AV]|#|[0-9a-fA-F]{6
 _COMMENT_AFTER_A_NUMBER = re.compile(rf"(?<=[\d.])[ \t]*{COMMENT_AFTER_A_ROW.pattern}.*")
 # Empty cells, the rules that are drawn across a table, and the mark that ends a file in DOS.
 _FILLER = ' \t\xa0,;|"-=+:*_\x1a\ufeff'
+_GAP = re.compile(r"\s{2,}|\t")
+_SEVERAL_CELLS = re.compile(r".*[|\t;,]|[-+.\deE]++ [-+.\deE ]++$")
 
 
 def lines_of(path: Path, text: str) -> list[str]:
@@ -45,7 +50,7 @@ def is_blank(line: str) -> bool:
 
 
 def is_marked(line: str) -> bool:
-    """Whether it starts as a comment does."""
+    """Return whether the line starts as a comment does."""
     return bool(_COMMENT_MARK.match(line))
 
 
@@ -54,45 +59,52 @@ def unmarked(line: str) -> str:
     return line[mark.end() :] if mark else line
 
 
-def sample(lines: list[str], start: int = 0) -> Iterator[tuple[int, str]]:
-    """The lines from index `start` that are neither blank nor marked, each with its number in the file."""
-    for index in range(start, len(lines)):
-        line = lines[index]
-        if not is_blank(line) and not is_marked(line):
-            yield index + 1, _COMMENT_AFTER_A_NUMBER.sub("", line[:LONGEST_SAMPLED_LINE])
+def sample(lines: list[str], start: int = 0) -> dict[int, str]:
+    """Return the first lines from index `start` that are neither blank nor marked, by their numbers."""
+    plain = (
+        (number, _COMMENT_AFTER_A_NUMBER.sub("", line[:LONGEST_SAMPLED_LINE]))
+        for number, line in enumerate(itertools.islice(lines, start, None), start=start + 1)
+        if not is_blank(line) and not is_marked(line)
+    )
+    return dict(itertools.islice(plain, SAMPLE_LINES))
 
 
-def records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
-    """The cells of each record. A quoted cell may hold separators and line breaks."""
+def separator_of(lines: Iterable[str]) -> str:
+    """Return the separator that cuts the most lines into rows of one width, whatever their headings say."""
+    rows = {separator: [split(line, separator) for line in lines] for separator in SEPARATORS}
+    if rows[GAPS] == rows[SPACES]:  # further down, a wide number may leave only one space
+        del rows[GAPS]
+    return max(rows, key=lambda separator: _evenness(rows[separator]))
+
+
+def _evenness(rows: list[list[str]]) -> float:
+    """Count the rows of the commonest width, and a header for them. One that seems cut wrongly counts half."""
+    counts: dict[int, float] = collections.defaultdict(float)
+    header_widths = set()
+    for cells in rows:
+        words = [cell for cell in cells if not is_number(cell)]
+        if len(words) == len(cells):
+            header_widths.add(len(cells))
+        elif len(cells) > 1:
+            counts[len(cells)] += 0.5 if any(map(_SEVERAL_CELLS.match, words)) else 1
+    alone = 0.1 if max(header_widths, default=0) > 1 else 0  # every row may be damaged, or start with #
+    return max((count + (width in header_widths) for width, count in counts.items()), default=alone)
+
+
+def records(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """Return the cells of each record. A quoted cell may hold separators and line breaks."""
     if separator == SPACES:
         lines = (" ".join(line.split()) for line in lines)
+    elif separator == GAPS:
+        lines, separator = (_GAP.sub("\t", line.strip()) for line in lines), "\t"
     return csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
 
 
 def split(line: str, separator: str) -> list[str]:
-    """The cells of one line, or none if it is no record."""
-    return [cell.strip() for cell in _record(line, separator)]
-
-
-def split_whole(line: str, separator: str) -> list[str]:
-    """The same, but none if a quoted cell goes on in the next line."""
-    cells = _record(line, separator)
-    return [] if cells and cells[-1].endswith("\n") else cells
-
-
-def _record(line: str, separator: str) -> list[str]:
-    if separator == SPACES:
-        line = " ".join(line.split())
-    try:
-        return next(csv.reader((line + "\n",), delimiter=separator, skipinitialspace=True), [])
-    except csv.Error:
-        return []
-
-
-def split_unquoted(line: str, separator: str) -> list[str]:
-    return line.split() if separator == SPACES else line.split(separator)
+    """Return the cells of one line."""
+    return [cell.strip() for cell in next(records([line[:LONGEST_SAMPLED_LINE]], separator), [])]
 
 
 def filled_width(cells: list[str]) -> int:
-    """Without the empty cells that a spreadsheet pads a row with."""
+    """Count the cells, without the empty ones that a spreadsheet pads a row with."""
     return max((place for place, cell in enumerate(cells, start=1) if cell.strip()), default=0)

@@ -1,4 +1,4 @@
-"""One pass over the lines below a header, in which each is taken, counted or refused."""
+"""One pass over a table's lines, in which each is taken, counted or refused."""
 
 from __future__ import annotations
 
@@ -6,267 +6,226 @@ import collections
 import csv
 import itertools
 import operator
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from interop.errors import UsageError
 from interop.system import hardware
 from interop.tables import dialect
-from interop.tables.header import cells_of
+from interop.tables.header import Header, cells_of
 from interop.tables.numbers import is_number
-from interop.tables.rules import Rules, fits
 from interop.tables.table import LineKind, Table, shortened
 
 _CELL_BYTES = 90  # while it is parsed
 _MOST_MARKS_TRIED = 4
+_NUMBERED_NAME = re.compile(r"\s*+#\d")
+
+
+def is_numbered_row(line: str, header: Header) -> bool:
+    """Return whether a line that starts as a comment does is a row, such as that of "#1 Ceres"."""
+    if not _NUMBERED_NAME.match(line):
+        return False
+    cells = dialect.split(line, header.separator)
+    return header.fits(cells) or (header.separator != dialect.SPACES and len(cells) >= header.least_width)
 
 
 class RowReader:
-    def __init__(self, path: Path, lines: list[str], rules: Rules, is_log: bool) -> None:
-        self._path, self._lines, self._rules, self._is_log = path, lines, rules, is_log
-        self._header = header = rules.header
+    def __init__(self, path: Path, lines: list[str], header: Header, used_lines: Collection[int]) -> None:
+        """`used_lines` are those that gave headings or units."""
+        self._path, self._lines, self._header, self._used_lines = path, lines, header, used_lines
         self._separator = header.separator
-        self._numbered = enumerate(itertools.islice(lines, header.line, None), start=header.line + 1)
-        self._taken_width = max(header.places.values()) + 1
         self._heading_keys = [heading.text.lower() for heading in header.headings if heading.text]
         self._skipped: collections.Counter[LineKind] = collections.Counter()
-        self._row_lines: list[int] = []
-        self._narrow_rows: dict[int, int] = {}  # by line, the width of each that is narrower than the header
-        # By line, the rows that their first line alone does not give.
-        self._whole_rows: dict[int, list[str]] = {}
+        self._remarks: dict[int, str] = {}
         self._commented_rows: list[int] = []
-        self._warnings: list[str] = []
-        self._last_line = next(
-            (number for number in range(len(lines), 0, -1) if not dialect.is_blank(lines[number - 1])), 0
-        )
 
-    def read(self) -> Table:
-        header, path = self._header, self._path
-        hardware.require_memory(f"Reading {path}", len(self._lines) * len(header.places) * _CELL_BYTES)
-        cells = self._take_cells()
-        if not self._row_lines:
+        below = [dialect.split(line, self._separator) for line in dialect.sample(lines, header.line).values()]
+        first_cells = [cells[0] for cells in below if header.fits(cells)]
+        self._starts_with_names = 0 not in header.number_places and (
+            header.headings[0].name in header.layout
+            or not first_cells
+            or not all(map(is_number, first_cells))
+        )
+        self._are_all_rows_marked = self._starts_with_names and not first_cells
+
+    def read(self, is_log: bool = False) -> Table:
+        """Read the table. The writer of a log may have been stopped in the last row."""
+        header, path, lines = self._header, self._path, self._lines
+        hardware.require_memory(f"Reading {path}", len(lines) * len(header.places) * _CELL_BYTES)
+        last_line = next(
+            number for number in range(len(lines), 0, -1) if not dialect.is_blank(lines[number - 1])
+        )
+        # With one place more, since itemgetter gives a sequence only for several.
+        take, full_width = operator.itemgetter(*header.places.values(), 0), len(header.headings)
+        cells: list[str] = []
+        row_lines: list[int] = []
+        sample: list[list[str]] = []
+        narrow_rows: dict[int, int] = {}  # by line, the width of each that is narrower than the header
+        last_row: list[str] = []
+        warnings = []
+        for number, row in self._rows():
+            if is_log and number == last_line and self._is_cut_short(number, row, last_row):
+                self._skipped[LineKind.CUT] += 1
+                warnings.append(f"{path}, line {number}: the last row is cut short, and is left out.")
+                continue
+            if len(row) != full_width:
+                if len(row) < header.least_width or any(map(str.strip, row[full_width:])):
+                    raise self._wrong_width(number, len(row), full_width)
+                if len(row) < full_width and not (is_log and number == last_line):
+                    narrow_rows[number] = len(row)
+                row += [""] * (full_width - len(row))
+            cells += take(row)
+            row_lines.append(number)
+            last_row = row
+            if len(sample) < dialect.SAMPLE_LINES:
+                sample.append([cell.strip() for cell in row])
+        if not row_lines:
             raise UsageError(f"{path} has a header and no rows.")
-        self._require_even_widths()
+        if narrow_rows:
+            self._require_even_widths({number: narrow_rows.get(number, full_width) for number in row_lines})
         if self._commented_rows:
             more = len(self._commented_rows) - 1
             others = f" So are {more:,} more." if more else ""
-            self._warnings.append(
+            warnings.append(
                 f"{path}, line {self._commented_rows[0]}: this looks like a row, and is left out as a comment."
                 f"{others} To read such a row, remove its mark, or put its first cell in quotes."
             )
-        stride = len(header.places) + 1  # as `_take_cells` gives them
+        stride = len(header.places) + 1
         return Table(
             path,
             header,
-            preamble=[],
-            titles=[],
+            preamble=lines[: header.line],
+            remarks=self._remarks,
             cells={name: cells[index::stride] for index, name in enumerate(header.places)},
-            lines=self._row_lines,
-            sample=[self._row_at(number) for number in self._row_lines[: dialect.SAMPLE_LINES]],
-            last_row=self._row_at(self._row_lines[-1]),
+            lines=row_lines,
+            sample=sample,
+            last_row=[cell.strip() for cell in last_row],
             skipped=self._skipped,
-            warnings=self._warnings,
-            ends_abruptly=self._row_lines[-1] == len(self._lines),
+            warnings=warnings,
+            ends_abruptly=row_lines[-1] == len(lines),
         )
 
-    def _take_cells(self) -> list[str]:
-        """Those of the known columns, row after row. Most lines are plain, and are split only as far as needed."""
-        header, separator, taken_width = self._header, self._separator, self._taken_width
-        full_width, number_place = len(header.headings), header.number_places[0]
-        heading = header.headings[number_place].text
-        special_lines = {self._last_line, self._rules.units_line}
-        # With one place more, since itemgetter gives a sequence only for several.
-        take = operator.itemgetter(*header.places.values(), 0)
-        cells: list[str] = []
-        for number, line in self._numbered:
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield each row with the number of its first line, and count the other lines."""
+        end = len(self._lines) - (not self._lines[-1])
+        numbered = enumerate(itertools.islice(self._lines, end), start=1)
+        separator = None if self._separator == dialect.SPACES else self._separator
+        for number, line in numbered:
+            if number in self._used_lines:
+                continue
+            if kind := self._kind_of(number, line):
+                self._skipped[kind] += 1
+                if kind in (LineKind.TITLE, LineKind.COMMENT):
+                    self._remarks[number] = line
+                continue
             bare = self._without_comment(line) if "#" in line else line
-            if '"' in bare:
-                row = dialect.split_whole(bare, separator)
-                width = len(row)
-            elif separator == dialect.SPACES:
-                row = bare.split()
-                width = len(row)
+            if '"' not in bare and separator != dialect.GAPS:
+                yield number, bare.split(separator)  # as csv would, in a third of its time
+                continue
+            row = self._record(number, bare, numbered)
+            if dialect.is_marked(row[0]) and not any(map(str.strip, row[1:])):  # as a spreadsheet quotes one
+                self._skipped[LineKind.COMMENT] += 1
+                self._remarks[number] = row[0]
             else:
-                row = bare.split(separator, taken_width)
-                width = bare.count(separator) + 1
-            if width == full_width + 1 and bare.endswith(separator):
-                width = full_width
-            cell = row[number_place].strip(" .") if taken_width <= width <= full_width else ""
-            is_plain = (
-                cell[-1:].isdigit()
-                and cell != heading
-                and line.lstrip()[0] not in dialect.COMMENT_STARTS
-                and number not in special_lines
-            )
-            if not is_plain:
-                row = self._row_with_care(number, line)
-                if not row:
-                    continue
-            elif width < full_width:
-                self._narrow_rows[number] = width
-            cells += take(row)
-            self._row_lines.append(number)
-        return cells
+                yield number, row
 
-    def _row_with_care(self, number: int, line: str) -> list[str]:
-        """The cells, or none if the line is no data."""
-        if number == self._rules.units_line or (number == len(self._lines) and not line):
-            return []
-        if kind := self._kind_of_other(number, line):
-            self._skipped[kind] += 1
-            return []
-        row = self._cells_from(number, line)
-        if dialect.is_marked(row[0]) and not any(map(str.strip, row[1:])):  # as a spreadsheet quotes one
-            self._skipped[LineKind.COMMENT] += 1
-            return []
-        if self._is_log and number == self._last_line:
-            if self._is_cut_short(number, row):
-                self._skipped[LineKind.CUT] += 1
-                self._warnings.append(
-                    f"{self._path}, line {number}: the last row is cut short, and is left out."
-                )
-                return []
-        elif len(row) < len(self._header.headings):
-            self._narrow_rows[number] = len(row)
-        if len(row) < self._header.least_width or any(map(str.strip, row[len(self._header.headings) :])):
-            raise self._wrong_width(number, row)
-        return row + [""] * (self._taken_width - len(row))
-
-    def _kind_of_other(self, number: int, line: str) -> LineKind | None:
-        """None for data."""
-        if line[:1].isdigit():
+    def _kind_of(self, number: int, line: str) -> LineKind | None:
+        """Return None for a row."""
+        header = self._header
+        if number > header.line and line[:1].isdigit():
             return None
         if dialect.is_blank(line):
             return LineKind.BLANK
-        if self._is_header_again(line):
-            return LineKind.REPEATED_HEADER
-        if dialect.is_marked(line) and not self._rules.is_marked_row(line):
-            cells = dialect.split(dialect.unmarked(line), self._separator)
-            is_wide_enough = len(cells) >= self._header.least_width
-            if is_wide_enough and sum(map(is_number, cells)) >= len(self._header.number_places):
-                self._commented_rows.append(number)
-            return LineKind.COMMENT
-        return None
-
-    def _is_header_again(self, line: str) -> bool:
-        """As in files that were joined end to end."""
+        if number <= header.line:
+            return LineKind.COMMENT if dialect.is_marked(line) else LineKind.TITLE
         keys = self._heading_keys
-        if not keys or keys[-1] not in line.lower():
-            return False
-        return [cell.lower() for cell in cells_of(line, self._separator) if cell] == keys
-
-    def _cells_from(self, number: int, line: str) -> list[str]:
-        bare = self._without_comment(line) if "#" in line else line
-        row = (
-            self._quoted_record(number, bare)
-            if '"' in bare
-            else dialect.split_unquoted(bare, self._separator)
-        )
-        if len(self._row_lines) < dialect.SAMPLE_LINES or number == self._last_line or "\n" in "".join(row):
-            self._whole_rows[number] = row
-        return row
+        may_be_header = bool(keys) and keys[-1] in line.lower()
+        if may_be_header and [cell.lower() for cell in cells_of(line, self._separator) if cell] == keys:
+            return LineKind.REPEATED_HEADER
+        if not dialect.is_marked(line) or (self._starts_with_names and is_numbered_row(line, header)):
+            return None
+        if header.fits(dialect.split(dialect.unmarked(line), self._separator)):
+            if self._are_all_rows_marked:
+                return None
+            self._commented_rows.append(number)
+        return LineKind.COMMENT
 
     def _without_comment(self, line: str) -> str:
-        """One may follow the last cell of a row, after a space."""
-        header, separator = self._header, self._separator
+        """Remove the comment that may follow the last cell of a row, after a space."""
+        header = self._header
         for mark in itertools.islice(dialect.COMMENT_AFTER_A_ROW.finditer(line), _MOST_MARKS_TRIED):
             before = line[: mark.start()]
-            width = len(dialect.split_unquoted(before, separator))
+            width = len(dialect.split(before, self._separator))
             if width < header.least_width or before.count('"') % 2:
                 continue
             # Within a cell of words, as in "100,PR #7", it is part of the cell.
-            if separator == dialect.SPACES or width - 1 in header.number_places:
+            if self._separator == dialect.SPACES or width - 1 in header.number_places:
                 return before
             if width >= len(header.headings) and header.headings[-1].name not in header.layout:
                 return before
         return line
 
-    def _quoted_record(self, number: int, line: str) -> list[str]:
+    def _record(self, number: int, line: str, following: Iterator[tuple[int, str]]) -> list[str]:
+        """Return the cells of a row whose quoted cells may go on in the `following` lines."""
         taken = [line]
-        left_open = UsageError(
-            f'{self._path}, line {number}: a quote (") is left open. Close it, or write out what it stands for.'
-        )
+        problem = 'a quote (") is left open. Close it, or write out what it stands for'
 
-        def following() -> Iterator[str]:
+        def lines() -> Iterator[str]:
             yield line
-            for _, each in self._numbered:
-                taken.append(each)
-                yield each
-            raise left_open
+            for _, further in following:
+                taken.append(further)
+                yield further
+            raise csv.Error
 
         try:
-            row = next(dialect.records(following(), self._separator))
+            row = next(dialect.records(lines(), self._separator))
         except csv.Error:
-            if len(taken) > 1:
-                raise left_open from None
-            raise UsageError(f"{self._path}, line {number}: a cell is too long. Mend or remove it.") from None
+            if len(line) > csv.field_size_limit():
+                problem = "a cell is too long. Mend or remove it"
+            raise UsageError(f"{self._path}, line {number}: {problem}.") from None
         # Two ditto marks would pass for the quotes around one cell, and hide the rows between them.
-        if len(taken) > 1:
-            as_rows = (dialect.split_unquoted(each.replace('"', "'"), self._separator) for each in taken)
-            if sum(fits(self._header, cells) for cells in as_rows) > 1:
-                raise left_open
+        as_rows = (dialect.split(part.replace('"', "'"), self._separator) for part in taken)
+        if len(taken) > 1 and sum(map(self._header.fits, as_rows)) > 1:
+            raise UsageError(f"{self._path}, line {number}: {problem}.")
         return row
 
-    def _is_cut_short(self, number: int, row: list[str]) -> bool:
-        """Where it has fewer cells than the row above, its last one may be a part. A spreadsheet pads it."""
-        usual = len(self._header.headings)
-        if self._row_lines:
-            usual = dialect.filled_width(self._row_at(self._row_lines[-1]))
+    def _is_cut_short(self, number: int, row: list[str], row_above: list[str]) -> bool:
+        """Return whether a needed cell is lost. The last cell of a row that is too narrow may be a part."""
+        usual = dialect.filled_width(row_above) or len(self._header.headings)
         filled = dialect.filled_width(row)
-        is_ended = number < len(self._lines) and len(row) >= usual
+        is_ended = number < len(self._lines) and len(row) >= usual  # a spreadsheet pads the row
         whole_cells = filled if is_ended else filled - 1
         return filled < usual and whole_cells < self._header.least_width
 
-    def _require_even_widths(self) -> None:
-        """Some tools fill the last columns in the first row alone. A row short in its own way has lost a cell."""
-        if not self._narrow_rows:
-            return
-        full_width = len(self._header.headings)
-        widths = collections.Counter(self._narrow_rows.values())
-        widths[full_width] = len(self._row_lines) - len(self._narrow_rows)
-        usual = max(widths, key=lambda width: (widths[width], width))
-        for number, width in self._narrow_rows.items():
-            if width < usual:
-                raise self._wrong_width(number, self._row_at(number))
-        if self._separator == dialect.SPACES and usual < full_width:
-            self._require_no_shift(usual)
-
-    def _require_no_shift(self, usual_width: int) -> None:
-        """Spaces cannot show an empty cell, so one more number may as well be the end of a name."""
-        header = self._header
-        first_rows = map(self._row_at, self._row_lines[: dialect.SAMPLE_LINES])
-        has_names = not all(is_number(cell) for row in first_rows for cell in row[: header.least_width])
-        wider = (number for number in self._row_lines if self._narrow_rows.get(number) != usual_width)
-        for number in wider if has_names else ():
-            row = self._row_at(number)
-            if is_number(row[usual_width]):
-                raise UsageError(
-                    f"{self._path}, line {number}: {len(row)} values, but other rows have {usual_width}. "
-                    "If a name holds a space, put it in quotes."
-                )
-        self._warnings.append(
-            f"{self._path}: the header has {len(header.headings)} columns, and most rows {usual_width}. "
-            "It is the last that are taken to be missing."
-        )
-
-    def _row_at(self, number: int) -> list[str]:
-        if row := self._whole_rows.get(number):
-            return [cell.strip() for cell in row]
-        return dialect.split(self._without_comment(self._lines[number - 1]), self._separator)
-
-    def _wrong_width(self, number: int, row: list[str]) -> UsageError:
-        width = len(self._header.headings)
-        if not any(map(is_number, row)):
-            problem = (
-                f"'{shortened(self._lines[number - 1].strip())}' is no row. Remove it, or put # before it."
+    def _require_even_widths(self, widths: dict[int, int]) -> None:
+        """Refuse a row that has lost a cell. Some tools fill the last columns in the first row alone."""
+        counts = collections.Counter(widths.values())
+        usual = max(counts, key=lambda width: (counts[width], width))
+        # Spaces cannot show which cell is empty, so one more number may as well be the end of a name.
+        is_spaced = self._separator in (dialect.SPACES, dialect.GAPS)
+        for number, width in widths.items():
+            has_more = is_spaced and width > usual
+            extra = dialect.split(self._lines[number - 1], self._separator)[usual:] if has_more else []
+            if width < usual or any(map(is_number, extra[:1])):
+                raise self._wrong_width(number, width, usual)
+        if is_spaced and len(self._header.headings) not in counts:
+            raise UsageError(
+                f"{self._path}: the header has {len(self._header.headings)} columns, and the rows {usual}. "
+                "If a heading holds a space, put it in quotes."
             )
+
+    def _wrong_width(self, number: int, width: int, usual: int) -> UsageError:
+        line = self._lines[number - 1].strip()
+        if not any(map(is_number, dialect.split(line, self._separator))):
+            problem = f"'{shortened(line)}' is no row. Remove it, or put # before it."
             return UsageError(f"{self._path}, line {number}: {problem}")
         advice = "Mend or remove it."
-        if len(row) > width and self._separator == dialect.SPACES:
+        if width > usual and self._separator == dialect.SPACES:
             advice = "If a name holds a space, put it in quotes."
-        elif len(row) > width and self._separator == ",":
+        elif width > usual and self._separator == ",":
             advice = "If a cell holds a comma, put it in quotes."
-        values = "1 value" if len(row) == 1 else f"{len(row):,} values"
+        values = "1 value" if width == 1 else f"{width:,} values"
         return UsageError(
-            f"{self._path}, line {number}: {values}, but the table has {width:,} columns. {advice}"
+            f"{self._path}, line {number}: {values}, but the table has {usual:,} columns. {advice}"
         )

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from interop.errors import UsageError
-from interop.tables import numbers
+from interop.tables import dialect, numbers
 from interop.tables.header import Header, Heading, Schema
 
 _LONGEST_SHOWN = 40
@@ -42,7 +42,7 @@ class Table:
     path: Path
     header: Header
     preamble: list[str]  # the lines above the header, or above the rows if there is none
-    titles: list[tuple[int, str]]  # those of them that are not blank, comments or headings, by number
+    remarks: dict[int, str]  # the titles and comments that gave no headings or units, by their lines
     cells: dict[str, list[str]]  # of each known column: the layout's first, in its order
     lines: list[int]  # each row's line in the file
     sample: list[list[str]]  # the first rows, with all their cells
@@ -52,8 +52,14 @@ class Table:
     ends_abruptly: bool  # in the last row, with no line break
 
     @property
+    def titles(self) -> dict[int, str]:
+        """Return the remarks above the table that are no comments."""
+        above = ((number, line) for number, line in self.remarks.items() if number <= self.header.line)
+        return {number: line for number, line in above if not dialect.is_marked(line)}
+
+    @property
     def first_row(self) -> dict[str, str]:
-        """Of every column, by its heading in lower case."""
+        """Return the first row's cells, by their headings in lower case."""
         headings = (heading.text.lower() for heading in self.header.headings)
         return dict(zip(headings, self.sample[0], strict=False))
 
@@ -61,9 +67,9 @@ class Table:
         return self.header.headings[self.header.places[name]]
 
     def named(self, meanings: Sequence[Heading], schema: Schema) -> Table:
-        """A table from `parse_numbers`, once it is known what each of its columns is."""
+        """Return a table from `parse_numbers` with its columns named."""
         headings = tuple(
-            Heading(own.text, meant.name, meant.unit, meant.is_loose)
+            Heading(own.text, meant.name, meant.unit)
             if meant.unit
             else dataclasses.replace(own, name=meant.name)
             for own, meant in zip(self.header.headings, meanings, strict=True)
@@ -77,14 +83,14 @@ class Table:
     def error(self, row: int, problem: str) -> UsageError:
         return UsageError(f"{self.path}, line {self.lines[row]}: {problem}")
 
-    def left_out(self, used: Collection[str], also_places: Collection[int] = ()) -> str:
-        """Such as "2 comments, 1 blank line and 1 column (colour)", for a reader of the `used` columns; or empty."""
+    def left_out(self, used: Collection[str]) -> str:
+        """Say what a reader of the `used` columns leaves out, such as "2 comments and 1 column (colour)"."""
         parts = []
         for kind in LineKind:
             if count := self.skipped[kind]:
                 one, several = kind.value
                 parts.append(f"{count:,} {one if count == 1 else several}")
-        used_places = {self.header.places[name] for name in used} | set(also_places)
+        used_places = {self.header.places[name] for name in used}
         filled = {place for row in self.sample for place, cell in enumerate(row) if cell}
         unused = [
             shortened(heading.text) or f"number {place + 1}"
@@ -106,7 +112,7 @@ class Table:
     def numbers(
         self, names: Sequence[str], missing: Collection[str] = (), decided_by: Sequence[str] = ()
     ) -> list[NDArray[np.float64]]:
-        """Finite numbers, but NaN for a cell that is one of `missing`, in lower case.
+        """Return finite numbers, but NaN for a cell that is one of `missing`, in lower case.
 
         The decimal mark is found from these columns, or from those that it is `decided_by`.
         """
@@ -129,7 +135,7 @@ class Table:
         return values
 
     def _has_decimal_commas(self, names: Sequence[str]) -> bool:
-        """The file's own numbers decide: 1,500 alone could be either."""
+        """Decide from the file's own numbers, since 1,500 alone could be either."""
         doubtful = next(self._cells_with(",", names), None)
         if not doubtful and self.header.separator == ";":  # where 26.705 may be a whole number
             doubtful = next(self._cells_with(".", names), None)
@@ -161,11 +167,11 @@ class Table:
 
 
 def is_summary(label: str) -> bool:
-    """Whether a row with this label is a total or an average of the others."""
+    """Return whether a row with this label is a total or an average of the others."""
     return bool(_SUMMARY.fullmatch(label))
 
 
 def shortened(text: str) -> str:
-    """A file's own words, made fit for a message."""
-    shown = "".join(each if each.isprintable() else "?" for each in text[:_LONGEST_SHOWN])
+    """Return a file's own words, made fit for a message."""
+    shown = "".join(letter if letter.isprintable() else "?" for letter in text[:_LONGEST_SHOWN])
     return shown if len(text) <= _LONGEST_SHOWN else f"{shown}..."

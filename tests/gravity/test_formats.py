@@ -57,7 +57,7 @@ def damaged(row, column, value):
         table(np.roll(ROWS, -1, axis=1), "\t"),
         b"30\n3\n0.0\n" + table(np.column_stack([np.arange(30), ROWS])),
         b"# m,x,y,z,vx,vy,vz\n" + table(),
-        b"% Column order: x [au] y [au] z [au] vx vy vz m [Msun]\n" + table(np.roll(ROWS, -1, axis=1)),
+        b"% Column order: x [au] y [au] z [au] vx [km/s] vy vz m [Msun]\n" + table(np.roll(ROWS, -1, axis=1)),
         b"mass_kg,x_m,vx_ms,y_m,vy_ms,z_m,vz_ms\n" + table(ROWS[:, [0, 1, 4, 2, 5, 3, 6]], ","),
         b"# x and y span the ecliptic\n" * 500 + table().replace(b"\n", b"  # a star\n"),
         b"0,1,2,3,4,5,6\n" + table(separator=","),

@@ -139,6 +139,49 @@ def test_what_is_left_out_or_disagrees_is_said(tmp_path, types, header, words):
     assert len(reading.bodies) == 12
 
 
+def at(position):
+    return {1: fields(np.column_stack([np.ones(len(position)), position, np.zeros_like(position)]))}
+
+
+HALO = np.random.default_rng(0).normal(size=(400, 3))
+EVERYWHERE = np.random.default_rng(0).uniform(0, 100, size=(400, 3))
+
+
+@pytest.mark.parametrize(
+    ("position", "header"),
+    [
+        (HALO + np.array([0, 50, 99]), {}),
+        (HALO + 2.5, {}),
+        (HALO[:2] - HALO[:2].mean(axis=0), {}),
+        (HALO, {"BoxSize": [100.0, 50.0, 20.0]}),
+        (HALO, {"Time": 0.25, "Redshift": 3}),
+    ],
+    ids=["on two edges", "a few are over", "a pair", "oblong", "comoving"],
+)
+def test_a_halo_across_the_edge_of_its_box_is_put_together(tmp_path, position, header):
+    header = {"BoxSize": 100.0, **header}
+    reading = read(write(tmp_path / "a.hdf5", at(position % header["BoxSize"]), **header))
+    found = reading.bodies.position / header.get("Time", 1)
+    assert found - found[0] == pytest.approx(position - position[0])
+    assert "across the edge" in reading.notes[0]
+
+
+def test_a_zoom_is_put_together_among_its_background(tmp_path):
+    position = np.vstack([HALO % 100, EVERYWHERE[:60]])
+    found = read(write(tmp_path / "a.hdf5", at(position), BoxSize=100.0)).bodies.position[: len(HALO)]
+    assert found - found[0] == pytest.approx(HALO - HALO[0])
+
+
+@pytest.mark.parametrize(
+    ("position", "header"),
+    [(EVERYWHERE, {}), (HALO + 30, {}), (HALO * 100, {}), (HALO % 100, {"PeriodicBoundariesOn": 0})],
+    ids=["fills the box", "within it", "beyond it", "not periodic"],
+)
+def test_other_bodies_in_a_box_stay_where_they_are(tmp_path, position, header):
+    reading = read(write(tmp_path / "a.hdf5", at(position), BoxSize=100.0, **header))
+    assert ((reading.bodies.position == position).all(), reading.notes) == (True, ())
+
+
 def parts(folder, **second):
     header = {"NumFilesPerSnapshot": 3, "NumPart_Total": [4, 8], "Time": 1.0}
     return [
@@ -227,6 +270,7 @@ def test_a_link_to_another_file_is_followed_or_named(tmp_path):
         ("Coordinates", (12, 10**12), "has the shape"),
         ("Velocities", (10**12, 3), "has the shape"),
         ("Coordinates", (12, 3), "not all of them were written"),
+        ("Velocities", (12, 3), "not all of them were written"),
     ],
 )
 def test_a_dataset_that_only_claims_its_values_is_refused(tmp_path, name, shape, words):

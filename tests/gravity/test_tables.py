@@ -14,6 +14,14 @@ PLANAR = "3\n2.50e+11\n0 0 0 0 2e30 a.gif\n1e11 0 0 3.65e4 5e24 b.gif\n0 2e11 -2
 EPOCHS = "".join(
     f"{name},{t},{mass},{mass + t},0,0,0,1,0\n" for t in (0, 5) for name, mass in [("A", 1), ("B", 2)]
 )
+TRIPLE = "2 -0.5 0 0 0 -0.0656 0\n2 0.5 0 0 0 0.0656 0\n0.1 0 6 0 -0.054 0 0\n"
+ECSV_UNITS = {"mass": "solMass", **dict.fromkeys("xyz", "pc"), **dict.fromkeys(["vx", "vy", "vz"], "km / s")}
+ECSV = (
+    "# %ECSV 1.0\n# ---\n# datatype:\n"
+    + "".join(f"# - {{name: {name}, unit: {unit}, datatype: float64}}\n" for name, unit in ECSV_UNITS.items())
+    + "# schema: astropy-2.0\nmass x y z vx vy vz\n"
+    + TRIPLE
+)
 
 
 @pytest.fixture
@@ -96,6 +104,9 @@ def test_what_is_left_out_is_said(load):
         ("kind,t,m,x,y,z,vx,vy,vz\n" + EPOCHS, "line 4: .* 2 times or dates"),
         ("1 0 0.00, 0 0 0 0\n0.1 1.2 0 0 0 0.9 0\n0.2 -2.5 0 0 0 -0.6 0\n", "line 1: y is '0.00,'"),
         ("Sun 1 0 0 0 0 0\n" + ROWS.replace(",", " "), "line 1: 7 values"),
+        (HEADER + ROWS + HEADER + ROWS.replace(",0,0,", ",1,1,"), "line 7: the same 4 names and masses"),
+        ("name,t,m,x,y,z,vx,vy,vz\nA,1,1,0,0,0,0,0,0\nB,2,1,1,0,0,0,1,0\n", "line 3: .* 2 times or dates"),
+        ("star name m x y vx vy age\nA 1 0 0 0 0 5\nB 1 1 0 0 1 6\n", "header has 8 columns, and the rows 7"),
         ("mass,x,y,z,vx,vy\n1,0,0,0,0,0\n", "lacks vz"),
         ("1 0.5 0 0 0.7\n1 -0.5 0 0 -0.7\n", "in doubt.*in a plane"),
     ],
@@ -105,17 +116,8 @@ def test_what_is_no_body_is_refused(load, content, message):
         load(content)
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (HEADER + ROWS + HEADER + ROWS.replace(",0,0,", ",1,1,"), "line 7: the same 4 names and masses"),
-        (HEADER + ROWS + "D,1,4,1,0,0,0,0\n", "lines 3 and 6 are at one point"),
-        ("name,t,m,x,y,z,vx,vy,vz\nA,1,1,0,0,0,0,0,0\nB,2,1,1,0,0,0,1,0\n", "the column 't' varies"),
-        (earth("", " (AU)", " (km/s)"), "none of mass, so G does not follow"),
-    ],
-)
-def test_what_is_doubtful_gets_a_warning(load, content, message):
-    assert message in "".join(load(content).warnings)
+def test_bodies_at_one_point_get_a_warning(load):
+    assert "lines 3 and 6 are at one point" in "".join(load(HEADER + ROWS + "D,1,4,1,0,0,0,0\n").warnings)
 
 
 def test_planar_bodies(load):
@@ -141,6 +143,8 @@ def test_planar_bodies(load):
         earth("", "", "", 887.13).replace("mass", "GM"),
         earth("", "", "").replace("vz\n", "vz\nMsun,AU,AU,AU,km/s,km/s,km/s\n"),
         earth("", "", "").replace("vz\n", "vz\n# Msun,AU,AU,AU,km/s,km/s,km/s\n"),
+        "# Units: AU, years and solar masses\n" + earth("", "", "", velocity=6.28307),
+        "# In AU, km/s and Msun, so G = 887.13.\n" + earth("", "", ""),
         "m (Msun),x (km),y (AU),vx (m/s),vy (km/s)\n1,0,0,0,0\n0,0,1,29785,0\n",
         "m,mass_unit,x (AU),y,vx (km/s),vy\n332946,Mearth,0,0,0,0\n1,kg,1,0,0,29.785\n",
         "m,x,y,vx,vy,units\n1,0,0,0,0,Msun AU km/s\n1,1.496e11,0,0,29785,SI\n",
@@ -148,6 +152,33 @@ def test_planar_bodies(load):
 )
 def test_units_give_G(load, content):
     assert circularity(load(content)) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("content", "G", "energy"),
+    [
+        (ECSV, 0.00430092, -0.00873689),
+        (ECSV.replace("# - {name: x, unit: pc,", "# - name: x\n#   unit: pc\n#  "), 0.00430092, -0.00873689),
+        (
+            "#mass,x,y,z,vx,vy,vz\n#a,b,b,b,c,c,c\n#MSun,parsec,parsec,parsec,kms,kms,kms\n"
+            + TRIPLE.replace(" ", ","),
+            0.00430092,
+            -0.00873689,
+        ),
+        (
+            "#mass x y z vx vy vz\n#kg m m m m * s**-1 m * s**-1 m * s**-1\n"
+            "4e+30 -1.5e+16 0 0 0 -65.6 0\n4e+30 1.5e+16 0 0 0 65.6 0\n2e+29 0 1.8e+17 0 -54 0 0\n",
+            6.6743e-11,
+            -1.868245e34,
+        ),
+        ("# Two stars of 2 Msun, 1 pc apart, rescaled\nm x y z vx vy vz\n" + TRIPLE, 1, -4.057684),
+    ],
+    ids=["ecsv", "ecsv in block style", "amuse csv", "amuse txt", "amounts are no units"],
+)
+def test_units_in_comments_are_read(load, content, G, energy):
+    model = load(content)
+    found = (model.bodies.kinetic_energy + reference.potential_energy(model.bodies, 0)) / model.G
+    assert (model.G, found) == pytest.approx((G, energy), rel=1e-6)
 
 
 def test_units_are_kept_with_columns(load):
@@ -162,6 +193,14 @@ def test_units_are_kept_with_columns(load):
     [
         (earth(" (stone)", " (AU)", " (km/s)"), "'stone', which labels mass, is no known unit of mass"),
         (earth(" (kg)", " (km/s)", " (km/s)"), "'km/s', which labels x, is no known unit of length"),
+        (earth("", " (AU)", " (km/s)"), "none of mass, so G does not follow"),
+        (earth("_msunh", "_kpch", "_kms"), "'msunh', which labels mass"),
+        (ECSV.replace("solMass", "solMass / littleh"), "'solMass / littleh', which labels mass"),
+        ("# masses in 1e10 Msun, and so on\n" + earth("", "", ""), r"line 1: this speaks of units \(Msun"),
+        ("Positions are in parsecs\n" + earth("", "", ""), "line 1: this speaks of units"),
+        (earth("", "", "") + "# 1 length unit = 3 kpc\n", "line 4: this speaks of units"),
+        ("# G = 4*pi^2\n" + earth("", "", ""), "line 1: this speaks of units"),
+        ("#m x y vx vy\n#kg m m m s-1 m s-1\n1 0 0 0 0\n", "line 2: this speaks of units"),
         ("m,x (km),y (AU),z,vx,vy,vz\n1,0,0,0,0,0,0\n", "z has no unit"),
         ("m,x,y,vx,vy,unit\n1,0,0,0,0,kg\n1,1,0,0,0,stone\n", "line 3: 'stone' is no known unit"),
         ("m (kg),x,y,vx,vy,unit\n1,0,0,0,0,Msun\n", "disagree about the mass"),
@@ -187,6 +226,8 @@ def test_G_beside_units(load):
     ("content", "what"),
     [
         ("2\n3\n0.0\n0.5\n0.5\n0 0 0\n1 0 0\n0 0 0\n0 1 0\n", "NEMO ASCII"),
+        ("set SnapShot\n  double PhaseSpace[2][2][3] 0.5 0 0 0 0.5\n    0 -0.5 0 0 0 -0.5 0\ntes\n", "NEMO"),
+        ("begin\npoint 1 0.5 0 0 0.5\nspin 3\nkind star\nend\n", "no format that is read"),
         ("JDTDB\n X Y Z\n VX VY VZ\n$$SOE\n X = 1 Y = 0 Z = 0\n$$EOE\n", "Horizons"),
         (struct.pack("<i256xi", 256, 256), r"Gadget binary snapshot \(format 1"),
         (struct.pack(">i4s2i", 8, b"HEAD", 264, 8), r"Gadget binary snapshot \(format 2"),

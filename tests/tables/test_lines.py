@@ -49,6 +49,13 @@ def test_every_line_is_accounted_for(lines):
         ('label,value\n"a\nb,c\nd",1\n', [("a\nb,c\nd", 1)]),
         ('label,value\n27" screen,1\n32" screen,2\n', [('27" screen', 1), ('32" screen', 2)]),
         ("| label | value |\n|---|--:|\n| a | 1 |\n", [("a", 1)]),
+        ("| label | Avg | value |\n|-|-|-|\n| Mesa 24 | 5 | 1 |\n", [("Mesa 24", 1)]),
+        ("label    value\nMesa 24  1\nnew      2\n", [("Mesa 24", 1), ("new", 2)]),
+        ("label\t\tvalue\nMesa 24\t1\nnew\t\t2\n", [("Mesa 24", 1), ("new", 2)]),
+        ("My results\nlabel,value\nMesa 24,100\n", [("Mesa 24", 100)]),
+        ("label value\na 1,5\nb 2,5\n", [("a", 1.5), ("b", 2.5)]),
+        ("label value note\na 1\nb 2 again\nc 3\n", [("a", 1), ("b", 2), ("c", 3)]),
+        ("label,value,note\na,1,x;y\nb,2,x;z\n", [("a", 1), ("b", 2)]),
         ("label,value\na,1\n\x1a", [("a", 1)]),
     ],
 )

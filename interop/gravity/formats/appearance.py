@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -11,40 +10,24 @@ from numpy.typing import NDArray
 
 from interop import tables
 from interop.errors import UsageError
-from interop.gravity.formats import columns
 from interop.gravity.looks import Looks
 
-_SPELLINGS = {"radius": ("radii", "size"), "color": ("colour", "col")}
-SCHEMA = dataclasses.replace(
-    columns.SCHEMA,
-    spellings={**columns.SCHEMA.spellings, **_SPELLINGS},
-    texts=(*columns.SCHEMA.texts, *_SPELLINGS),
-)
 
-
-def read(table: tables.Table, text: str) -> tuple[Looks, list[int], list[str]]:
-    """With the places of the columns that it took, and warnings."""
-    names = (
-        np.array([tables.shortened(each) for each in table.texts("name")]) if "name" in table.cells else None
-    )
-    looks, places = Looks(names), [table.header.places["name"]] if names is not None else []
-    headings = SCHEMA.headings([heading.text for heading in table.header.headings])
-    if not any(heading.name in _SPELLINGS for heading in headings):
-        return looks, places, []
-    try:
-        fuller = tables.parse(table.path, text, SCHEMA)
-    except UsageError as error:
-        return looks, places, [f"{error} Radii and colours are not used."]
-    warnings = []
+def read(table: tables.Table) -> tuple[Looks, list[str], list[str]]:
+    """Return the looks, the columns that gave them, and warnings."""
     found: dict[str, Any] = {}
-    for name, reader in (("radius", _radii), ("color", _colors)):
-        if name in fuller.cells and fuller.lines == table.lines:
+    warnings = []
+    for name, reader in (("name", _names), ("radius", _radii), ("color", _colors)):
+        if name in table.cells:
             try:
-                found[name] = reader(fuller)
-                places.append(fuller.header.places[name])
+                found[name] = reader(table)
             except UsageError as error:
                 warnings.append(f"{error} That column is not used.")
-    return Looks(names, **found), places, warnings
+    return Looks(**found), list(found), warnings
+
+
+def _names(table: tables.Table) -> NDArray[np.str_]:
+    return np.array([tables.shortened(name) for name in table.texts("name")])
 
 
 def _radii(table: tables.Table) -> NDArray[np.float64]:

@@ -20,6 +20,8 @@ _TEXT_SPELLINGS = {
     "name": ("names", "body", "object", "label", "planet", "target", "targetname", "bodyname"),
     "id": ("particleid", "bodyid", "pid", "index", "particle"),
     "time": ("t", "date", "datetime", "epoch", "jd", "jdtdb", "mjd", "step", "timestep", "frame", "snapshot"),
+    "radius": ("radii", "size"),
+    "color": ("colour", "col"),
     "units": ("unit",),
     "mass unit": ("massunit", "massunits", "munit"),
     "length unit": tuple(

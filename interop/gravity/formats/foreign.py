@@ -30,6 +30,8 @@ _SIGNATURES = {
 }
 _TEXT_SIGNS = {
     r"^\$\$SOE": "a JPL Horizons ephemeris, which follows one body over time",
+    r"^\s*set SnapShot": "a NEMO snapshot, as tsf prints it",
+    r"^ITEM: (TIMESTEP|ATOMS)": "a LAMMPS dump",
     r"^\(Particle": "a Starlab snapshot",
     r"\A\s*+(\{\s*+\"|\[\s*+[\[{])": "JSON",
     r"\A\s*+<[?!a-zA-Z]": "XML or HTML",
@@ -50,10 +52,10 @@ def refuse_binary(path: Path, data: bytes) -> None:
 
 
 def refuse_text(path: Path, text: str) -> None:
-    """For a file that could not be read as a table."""
+    """Refuse a file that could not be read as a table, if its format has a name."""
     start = text[:_SAMPLE_BYTES]
     if start.count("\0") > len(start) / 100:
-        raise _refusal(path, "binary, or UTF-16 with no byte-order mark")
+        raise _refusal(path, "binary")
     for sign, what in _TEXT_SIGNS.items():
         if re.search(sign, start, re.MULTILINE):
             raise _refusal(path, what)
@@ -64,7 +66,7 @@ def refuse_text(path: Path, text: str) -> None:
 
 
 def _is_nemo_ascii(start: str) -> bool:
-    """It has the count, the dimensions and the time, and then the masses, each on a line of its own."""
+    """Look for the count, the dimensions and the time, and then the masses, each on a line of its own."""
     lines = [line.split() for line in start.splitlines()[:_NEMO_LINES]]
     if len(lines) < _NEMO_LINES or not all(len(words) == 1 and tables.is_number(words[0]) for words in lines):
         return False

@@ -13,7 +13,7 @@ import numpy as np
 from interop.errors import UsageError
 from interop.gravity import galaxy
 from interop.gravity.bodies import Bodies, Floats
-from interop.gravity.formats import gadget_header, hdf5
+from interop.gravity.formats import gadget_header, hdf5, periodic
 from interop.gravity.formats.gadget_header import Header, Program
 from interop.gravity.formats.reading import Reading, bodies_of, of_parts, require_room
 
@@ -77,14 +77,24 @@ def read(path: Path, data: bytes, most: int) -> Reading:
     if header.scale_factor:
         warnings.append(
             f"{path} is cosmological, at a = {header.scale_factor:.4g}. Its positions and peculiar velocities are "
-            "made physical, and any h stays in the units. The expansion and the periodic box are ignored."
+            "made physical, and any h stays in the units. The expansion is ignored."
         )
     kind = f"{header.program} HDF5 in {len(pieces):,} files" if len(pieces) > 1 else f"{header.program} HDF5"
-    return dataclasses.replace(of_parts(kind, parts, header.G), warnings=tuple(warnings))
+    reading = of_parts(kind, parts, header.G)
+    position = periodic.unwrapped(reading.bodies.position, np.array(header.box) * (header.scale_factor or 1))
+    moved = np.count_nonzero((position != reading.bodies.position).any(axis=1))
+    return dataclasses.replace(
+        reading,
+        bodies=dataclasses.replace(reading.bodies, position=position),
+        warnings=tuple(warnings),
+        notes=(f"It lies across the edge of its periodic box, so {moved:,} bodies are moved.",)
+        if moved
+        else (),
+    )
 
 
 def _type(header: Header, number: int) -> tuple[str, int]:
-    """Its name and population."""
+    """Return a type's name and population."""
     if header.program is Program.SWIFT:
         types = _SWIFT_TYPES
     elif header.scale_factor:
@@ -134,14 +144,14 @@ def _all_files(named: _File, warnings: list[str]) -> list[_File]:
     def part(index: int) -> Path:
         return path.with_name(f"{name[1]}{index}{name[3]}")
 
-    absent = (each.name for each in map(part, range(header.file_count)) if not each.is_file())
+    absent = (other.name for other in map(part, range(header.file_count)) if not other.is_file())
     if missing := list(itertools.islice(absent, _MOST_NAMED + 1)):
         listed = ", ".join(missing[:_MOST_NAMED]) + (" and more" if len(missing) > _MOST_NAMED else "")
         raise UsageError(
             f"{path} is one of {header.file_count:,} files, and its folder lacks {listed}.\n"
             "To run this part alone, copy it to a name without its number."
         )
-    pieces = [named if each == path else _surveyed(each) for each in map(part, range(header.file_count))]
+    pieces = [named if other == path else _surveyed(other) for other in map(part, range(header.file_count))]
     for piece in pieces:
         if (piece.header.time, piece.header.file_count) != (header.time, header.file_count):
             raise UsageError(
@@ -192,10 +202,9 @@ def _bodies(piece: _File, group: hdf5.Group, number: int, warnings: list[str]) -
         if dataset.dtype.kind not in "fiu":
             raise UsageError(f"{path}: {dataset.name} holds {dataset.dtype}, not real numbers.")
         if not hdf5.is_written(path, dataset):
-            told = f"{path}: {dataset.name} claims {count:,} rows, but not all of them were written."
-            if names == _POSITION:
-                raise UsageError(told)
-            warnings.append(f"{told} The rest are taken as {dataset.fillvalue:g}.")
+            raise UsageError(
+                f"{path}: {dataset.name} claims {count:,} rows, but not all of them were written."
+            )
         values: Floats = dataset[()].astype(float).reshape(shape)
         if header.scale_factor:
             own = (np.ravel(dataset.attrs[name])[0] for name in _SCALE_FACTOR_POWER if name in dataset.attrs)

@@ -36,6 +36,7 @@ class Header:
     masses: tuple[float, ...]  # 0 where each body has its own
     G: float | None  # in the file's units, if it names them
     scale_factor: float | None  # if the snapshot is cosmological
+    box: tuple[float, ...]  # its size along every axis or along each, or 0 if it is not periodic
 
 
 def read(file: hdf5.Group) -> Header:
@@ -53,7 +54,16 @@ def read(file: hdf5.Group) -> Header:
         tuple(map(float, by_type("MassTable"))),
         _constant_of_gravity(file),
         _scale_factor(file),
+        tuple(map(float, by_type("BoxSize") if _may_be_periodic(file) else ())) or (0,),
     )
+
+
+def _may_be_periodic(file: hdf5.Group) -> bool:
+    """Most files do not say, and then a box with a size is periodic."""
+    flags = (_setting(file, name) for name in ("PeriodicBoundariesOn", "InitialConditions:periodic"))
+    if "Config" in file and "GRAVITY_NOT_PERIODIC" in file["Config"].attrs:
+        return False
+    return 0 not in flags
 
 
 def _program(file: hdf5.Group) -> Program:
@@ -74,9 +84,9 @@ def _setting(file: hdf5.Group, name: str, groups: tuple[str, ...] = _GROUPS) -> 
 
 
 def _positive(file: hdf5.Group, names: tuple[str, ...], groups: tuple[str, ...] = _GROUPS) -> list[float]:
-    """All of them, or none."""
+    """Return all of the settings, or none."""
     values = [_setting(file, name, groups) or 0 for name in names]
-    return values if all(0 < each < math.inf for each in values) else []
+    return values if all(0 < value < math.inf for value in values) else []
 
 
 def _constant_of_gravity(file: hdf5.Group) -> float | None:

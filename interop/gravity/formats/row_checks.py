@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import collections
-
 import numpy as np
 
 from interop import tables
@@ -29,8 +27,8 @@ def refuse_labelled_totals(table: tables.Table) -> None:
 
 def check(table: tables.Table, rows: Floats) -> list[str]:
     """Refuse what is surely no body, and warn of the rest. `rows` are mass, position and velocity."""
-    about_times = _about_times(table, rows) if "time" in table.cells else _about_repeats(table, rows)
-    return [*_about_sum(table, rows), *about_times, *_about_shared_places(table, rows)]
+    _require_one_time(table, rows)
+    return [*_about_sum(table, rows), *_about_shared_places(table, rows)]
 
 
 def _about_sum(table: tables.Table, rows: Floats) -> list[str]:
@@ -46,46 +44,24 @@ def _about_sum(table: tables.Table, rows: Floats) -> list[str]:
     return [f"{table.path}, line {table.lines[-1]}: this body is the sum of those above it. Is it a total?"]
 
 
-def _about_times(table: tables.Table, rows: Floats) -> list[str]:
-    times = table.texts("time")
-    counts = collections.Counter(times)
-    if len(counts) == 1:
-        return []
-    heading = tables.shortened(table.heading("time").text)
-    keys = _keys(table)
-    is_even = len(set(counts.values())) == 1
-    # A name may be a kind, such as "star", so the mass must come again too, unless every time has the same count.
-    is_grid = bool(keys) and is_even and counts[times[0]] > 1
-    masses = [0.0] * len(rows) if is_grid else rows[:, 0].tolist()
-    first_times: dict[tuple[str, float], str] = {}
-    for row, time in enumerate(times):
-        identity = (keys[row] if keys else "", masses[row])
-        if first_times.setdefault(identity, time) != time and (keys or is_even):
-            raise table.error(
-                row,
-                f"the same body comes again. The table holds {len(counts):,} times or dates, by its column "
-                f"'{heading}'. Keep the rows of one.",
-            )
-    return [f"{table.path}: the column '{heading}' varies, and all bodies are taken to be at one time."]
-
-
-def _about_repeats(table: tables.Table, rows: Floats) -> list[str]:
-    """Snapshots that follow one another, with no column of times."""
-    keys = _keys(table)
+def _require_one_time(table: tables.Table, rows: Floats) -> None:
+    """Refuse bodies at several times, which show in a column of times or in names and masses that come again."""
+    times = table.texts("time") if "time" in table.cells else []
+    if len(set(times)) > 1:
+        raise table.error(
+            next(row for row, time in enumerate(times) if time != times[0]),
+            f"the table holds {len(set(times)):,} times or dates, by its column "
+            f"'{tables.shortened(table.heading('time').text)}'. Keep the rows of one, or rename that column.",
+        )
+    keys = next((table.cells[name] for name in ("id", "name") if name in table.cells), [])
     if not keys or keys.count(keys[0]) == 1:
-        return []
+        return
     period = keys.index(keys[0], 1)
     if period > 1 and keys[period:] == keys[:-period] and (rows[period:, 0] == rows[:-period, 0]).all():
-        return [
-            f"{table.path}, line {table.lines[period]}: the same {period:,} names and masses come again. "
-            "If these are the same bodies at other times, keep the rows of one."
-        ]
-    return []
-
-
-def _keys(table: tables.Table) -> list[str]:
-    """What tells the bodies apart; empty if nothing does."""
-    return next((table.cells[name] for name in ("id", "name") if name in table.cells), [])
+        raise table.error(
+            period,
+            f"the same {period:,} names and masses come again. Keep the rows of one time, or rename the bodies.",
+        )
 
 
 def _about_shared_places(table: tables.Table, rows: Floats) -> list[str]:

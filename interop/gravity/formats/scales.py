@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from interop import tables
 from interop.errors import UsageError
 from interop.gravity.bodies import Floats
+from interop.gravity.formats import remarks
 from interop.gravity.formats.columns import POSITION, VELOCITY
 from interop.tables import units
 from interop.tables.units import Quantity, Unit
@@ -56,6 +58,7 @@ def scaled(table: tables.Table, values: dict[str, Floats], is_G_given: bool) -> 
     }
     values, warnings = dict(values), []
     found: dict[Quantity, Unit] = {}
+    listed = remarks.listed_units(table)
     for quantity, names in groups.items():
         in_headings, unknown = _in_headings(table, names, quantity, is_G_given)
         warnings += unknown
@@ -75,34 +78,45 @@ def scaled(table: tables.Table, values: dict[str, Floats], is_G_given: bool) -> 
                     f"{table.path}: {bare} has no unit, and those beside it differ. Give it one."
                 )
             values.update({name: values[name] * (unit.si / first.si) for name, unit in in_headings.items()})
+        elif quantity in listed and not unknown:
+            found[quantity] = listed[quantity]
     used = tuple(name for name in dict.fromkeys(["units", *_UNIT_COLUMNS.values()]) if name in table.cells)
 
     notes = []
     length, speed, mass = found.get(Quantity.LENGTH), found.get(Quantity.SPEED), found.get(mass_quantity)
     if length and speed:
-        listed = ", ".join(tables.shortened(unit.name) for unit in found.values())
-        notes.append(f"Its units are {listed}, so a unit of time is {_duration(length.si / speed.si)}.")
+        named = ", ".join(tables.shortened(unit.name) for unit in found.values())
+        notes.append(f"Its units are {named}, so a unit of time is {_duration(length.si / speed.si)}.")
     G = None
     if length and speed and mass:
         gm_si = mass.si if mass_quantity is Quantity.GM else units.G_SI * mass.si
         G = gm_si / (length.si * speed.si**2)
     elif mass_quantity is Quantity.GM and not mass:
         G = 1.0  # a GM with no unit of its own is in those of the lengths and speeds
-    elif found and not is_G_given:
+    elif not is_G_given and not (G := remarks.stated_G(table)):
+        _refuse_unused_units(table, found, groups)
+    length_and_time = (tables.shortened(length.name), length.si / speed.si) if length and speed else None
+    return Scaled(values, G, used, tuple(notes), tuple(warnings), length_and_time)
+
+
+def _refuse_unused_units(
+    table: tables.Table, found: dict[Quantity, Unit], needed: Iterable[Quantity]
+) -> None:
+    """Refuse a table that names any unit, since G cannot follow from its units and is unlikely to be 1."""
+    if found:
         named = " and ".join(f"{_WORDS[quantity]} ({unit.name})" for quantity, unit in found.items())
-        lacking = " or ".join(_WORDS[quantity] for quantity in groups if quantity not in found)
-        warnings.append(
+        lacking = " or ".join(_WORDS[quantity] for quantity in needed if quantity not in found)
+        raise UsageError(
             f"{table.path} names a unit of {named}, but none of {lacking}, so G does not follow from them. "
             "Name the rest, as in 'vx (km/s)', or give --G."
         )
-    length_and_time = (tables.shortened(length.name), length.si / speed.si) if length and speed else None
-    return Scaled(values, G, used, tuple(notes), tuple(warnings), length_and_time)
+    remarks.refuse_unread_units(table)
 
 
 def _in_headings(
     table: tables.Table, names: list[str], quantity: Quantity, is_G_given: bool
 ) -> tuple[dict[str, Unit], list[str]]:
-    """Each column's unit, if it has one, and a warning about a label that is no known unit."""
+    """Return each column's unit, if it has one, and a warning about a label that is no known unit."""
     found, unknown = {}, {}
     for name in names:
         heading = table.heading(name)
@@ -118,17 +132,17 @@ def _in_headings(
         f"is no known unit of {_WORDS[quantity]}"
     )
     advice = f"Use one such as {_EXAMPLES[quantity]}"
-    if found or len({each.unit.lower() for each in unknown.values()}) > 1:
+    if found or len({other.unit.lower() for other in unknown.values()}) > 1:
         raise UsageError(f"{problem}, and the columns beside it are labelled otherwise. {advice}.")
-    # What masses, lengths and speeds all say alike, such as "initial" or "float64", is no unit.
-    is_on_all = all(table.heading(each).unit == heading.unit for each in table.header.layout)
-    if not (is_G_given or heading.is_loose or is_on_all):
+    # What lengths and speeds say alike, such as "initial" or "float64", is no unit.
+    is_shared = heading.unit == table.heading("x").unit == table.heading("vx").unit
+    if not is_G_given and (units.parse(heading.unit) or not is_shared):
         raise UsageError(f"{problem}. {advice}, or give --G in the file's units.")
     return {}, [f"{problem}. Its numbers are taken as they stand."]
 
 
 def _in_rows(table: tables.Table, quantity: Quantity) -> tuple[Unit, Floats] | None:
-    """From a column of units: the first row's, and each row's size in it."""
+    """Return, from a column of units, the first row's, and each row's size in it."""
     column = _UNIT_COLUMNS[quantity] if _UNIT_COLUMNS[quantity] in table.cells else "units"
     if column not in table.cells:
         return None

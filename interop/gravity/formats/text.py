@@ -20,12 +20,15 @@ _LONGEST_COUNT_LINE = 10_000
 
 def read(path: Path, data: bytes, most: int, given_columns: str | None, is_G_given: bool) -> Reading:
     foreign.refuse_binary(path, data)
-    text = encoding.decode(path, data)
+    try:
+        text = encoding.decode(path, data)
+    except UsageError as error:
+        raise UsageError(f"{error}\n{foreign.FORMATS_READ}") from None
     given = columns.given(given_columns) if given_columns else None
     try:
         table, description = _as_given(path, text, given) if given else _as_found(path, text)
         require_room(path, len(table.lines), most)
-        return _reading(table, text, description, is_G_given)
+        return _reading(table, description, is_G_given)
     except UsageError:
         foreign.refuse_text(path, text)
         raise
@@ -70,12 +73,12 @@ def _by_place(path: Path, text: str) -> tables.Table:
     try:
         table = tables.parse_numbers(path, text, _LEAST_NUMBERS, columns.SCHEMA)
     except tables.NoHeaderError as error:
-        raise UsageError(f"{error}\n{foreign.FORMATS_READ}") from None
+        raise UsageError(f"{error} It is in no format that is read.\n{foreign.FORMATS_READ}") from None
     _require_whole(table)
     return table
 
 
-def _reading(table: tables.Table, text: str, description: str, is_G_given: bool) -> Reading:
+def _reading(table: tables.Table, description: str, is_G_given: bool) -> Reading:
     _is_counted(table)
     row_checks.refuse_labelled_totals(table)
     layout = table.header.layout
@@ -85,12 +88,12 @@ def _reading(table: tables.Table, text: str, description: str, is_G_given: bool)
     zeros = np.zeros(len(table.lines))
     rows = np.column_stack([scaled.values.get(name, zeros) for name in (layout[0], *COLUMNS[1:])])
     bodies = bodies_of(rows, table.error)
-    looks, places_of_looks, about_looks = appearance.read(table, text)
+    looks, columns_of_looks, about_looks = appearance.read(table)
     warnings = [*table.warnings, *scaled.warnings, *row_checks.check(table, rows), *about_looks]
     notes = list(scaled.notes)
     if "z" not in layout:
         description += ", in the plane z = 0"
-    if left_out := table.left_out([*layout, *scaled.used], places_of_looks):
+    if left_out := table.left_out([*layout, *scaled.used, *columns_of_looks]):
         notes.append(f"Left out: {left_out}.")
     return Reading(
         bodies,
@@ -127,7 +130,7 @@ def _is_counted(table: tables.Table) -> bool:
 def _require_whole(table: tables.Table) -> None:
     """With no header to mark the start, a damaged first row could pass for a title."""
     is_counted = _is_counted(table)
-    for number, line in table.titles:
+    for number, line in table.titles.items():
         words = _words(line)
         numbers = sum(map(tables.is_number, words))
         others = [word for word in words if not tables.is_number(word) and word.upper() not in ("NA", "N/A")]
