@@ -28,6 +28,7 @@ class Naming:
     machine: str | None = None
     process: str | None = None
     swap_chain: str | None = None
+    workload_columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,13 @@ class Imported:
 
 
 def read(paths: Sequence[Path], naming: Naming, warn: logs.Warn) -> list[Imported]:
-    """In the order of the files and their rows, which the runs' times keep."""
+    """Read the files. The times of the runs keep the order of the files and of their rows."""
     times = _times()
     found = []
     for path in dict.fromkeys(paths):
-        content = logs.read(path, logs.Choice(naming.process, naming.swap_chain), warn)
+        content = logs.read(
+            path, logs.Choice(naming.process, naming.swap_chain, naming.workload_columns), warn
+        )
         if isinstance(content, logs.Rows):
             found.append(_of_table(path, content, naming, times, warn))
         else:
@@ -89,15 +92,20 @@ def _of_table(
     seen, seen_as_written = collections.Counter[object](), collections.Counter[object]()
     runs, other_ids = [], {}
     for row in table.rows:
-        scene = row.scene or naming.scene or _storable(path.stem)
-        key, key_as_written = ((naming.machine, scene, row.label, each) for each in (row.fps, row.as_written))
+        # The id leaves out the columns of the workload, so a row stays one run however those are read.
+        given = row.scene or naming.scene
+        whose = naming.machine, given or _storable(path.stem), row.label
+        key, key_as_written = (*whose, row.fps), (*whose, row.as_written)
+        names = [*filter(None, [given]), *row.work.names] or [_storable(path.stem)]
+        scene = ", ".join([*names, *row.work.variant])
         seen[key] += 1
         seen_as_written[key_as_written] += 1
         measured = Measurement(
             scene,
             "",
-            Workload(scene),
+            Workload(scene, row.work.settings),
             Status.SKIP,
+            notices=[Notice.CAPPED] if row.work.is_capped else [],
             detail=f"a row of {_storable(path.name)}",
             summary=FrameTimes(row.fps),
             samples=[Sample(1, 1 / row.fps)],
@@ -121,12 +129,13 @@ def _of_log(path: Path, log: logs.Log, naming: Naming, created: datetime.datetim
     sample = Sample(
         len(log.frame_ms), seconds, memory_bytes=log.memory_bytes, frame_ms=log.frame_ms.round(6).tolist()
     )
+    notices = {Notice.SAMPLED: log.sampled, Notice.CAPPED: log.is_capped}
     measured = Measurement(
         _storable(scene),
         "",
-        Workload(_storable(scene)),
+        Workload(_storable(scene), log.settings),
         Status.SKIP,
-        notices=[Notice.SAMPLED] if log.sampled else [],
+        notices=[notice for notice, holds in notices.items() if holds],
         summary=FrameTimes(sample.frames / seconds) if log.sampled else frames.summary([sample]),
         samples=[sample],
     )
@@ -134,7 +143,7 @@ def _of_log(path: Path, log: logs.Log, naming: Naming, created: datetime.datetim
     default_name = "" if log.cpu or gpu else _UNNAMED
     own_id, *other_ids = (
         _id(naming.label, naming.scene, naming.machine, data=frame_ms.tobytes())
-        for frame_ms in (log.frame_ms, *log.other_readings)
+        for frame_ms in (log.frame_ms if log.presented_ms is None else log.presented_ms, *log.other_readings)
     )
     run = Run(
         id=own_id,
@@ -145,4 +154,6 @@ def _of_log(path: Path, log: logs.Log, naming: Naming, created: datetime.datetim
         environment=Environment(gl_renderer=log.gpu, gl_version=log.driver),
         scenes=[measured],
     )
-    return Imported(path, [run], {each: own_id for each in other_ids if each != own_id}, log.left_out)
+    return Imported(
+        path, [run], {other_id: own_id for other_id in other_ids if other_id != own_id}, log.left_out
+    )

@@ -28,8 +28,9 @@ def plan(stored: Sequence[Run], files: Sequence[Imported], removes: bool, warn: 
     """`stored` are oldest first. If it `removes`, a table's earlier rows are set aside wherever it lacks them."""
     before = {run.id: run for run in stored}
     imported_ids = {run.id for file in files for run in file.runs}
-    after = dict(before)
-    series = _by_series([run for run in stored if run.source == TABLE])
+    rows_now = {run.id: run for file in files if file.is_table for run in file.runs}
+    after = {run.id: _as_now_read(run, rows_now.get(run.id, run)) for run in stored}
+    series = _by_series([run for run in after.values() if run.source == TABLE])
     kept: dict[str, Run] = {}
     for file in files:
         if not file.is_table:
@@ -52,11 +53,15 @@ def plan(stored: Sequence[Run], files: Sequence[Imported], removes: bool, warn: 
             after |= {run.id: run for run in series[key]}
 
     def is_rewritten(run: Run) -> bool:
-        return run.source != TABLE and after[run.id] is not before[run.id]
+        return _meaning(after[run.id]) != _meaning(before[run.id])
 
     return Changes(
         added=[run for run in after.values() if run.id not in before or is_rewritten(run)],
-        moved=[run for run in after.values() if run.id in before and run.created != before[run.id].created],
+        moved=[
+            run
+            for run in after.values()
+            if run.id in before and run.created != before[run.id].created and not is_rewritten(run)
+        ],
         set_aside=[run for run in stored if run.id not in after or is_rewritten(run)],
         kept=[run for run in kept.values() if run.id in after],
     )
@@ -82,9 +87,19 @@ def _take_log(runs: dict[str, Run], file: Imported, imported_ids: Collection[str
             f"{file.path} has the same frames as the run {old.label!r}, and they count once. Use --label to keep both."
         )
         return
-    names_driver_now = run.environment.gl_version and not old.environment.gl_version
-    if names_driver_now or [each.notices for each in old.scenes] != [each.notices for each in run.scenes]:
-        runs[run.id] = replace(run, created=old.created)
+    runs[run.id] = _as_now_read(old, run)
+
+
+def _meaning(run: Run) -> tuple[object, ...]:
+    """Return what a file says beside its numbers. Only a table's columns can move a run to another scene."""
+    scenes = [(scene.workload.parameters, scene.notices) for scene in run.scenes]
+    names = [scene.name for scene in run.scenes if run.source == TABLE]
+    return run.environment.gl_version, scenes, names
+
+
+def _as_now_read(stored: Run, imported: Run) -> Run:
+    """Return the stored run, or the imported one in its place if the same numbers now mean something else."""
+    return stored if _meaning(stored) == _meaning(imported) else replace(imported, created=stored.created)
 
 
 def _by_series(rows: Sequence[Run]) -> dict[_Series, list[Run]]:
@@ -96,7 +111,7 @@ def _by_series(rows: Sequence[Run]) -> dict[_Series, list[Run]]:
 
 
 def _table_of(row: Run) -> str:
-    """Empty if release 1.0.0 stored it."""
+    """Return the name of its table, which is empty if release 1.0.0 stored it."""
     return row.scenes[0].detail
 
 
@@ -106,7 +121,7 @@ def _fps(row: Run) -> float | None:
 
 
 def _gone(old: Sequence[Run], rows: Sequence[Run], imported_ids: Collection[str]) -> list[Run]:
-    """Those that may have been in this table: one of its name, or one with which it has a row in common."""
+    """Return the missing rows of this table, or of another with which it has a row in common."""
     ids = {row.id for row in rows}
     tables = {"", _table_of(rows[0]), *(_table_of(run) for run in old if run.id in ids)}
     return [run for run in old if run.id not in imported_ids and _table_of(run) in tables]
@@ -115,7 +130,7 @@ def _gone(old: Sequence[Run], rows: Sequence[Run], imported_ids: Collection[str]
 def _corrections(
     old: Sequence[Run], gone: Sequence[Run], rows: Sequence[Run], file: Imported
 ) -> dict[str, Run]:
-    """By the id of a row that is gone, the new row that it has become.
+    """Return, by the id of a row that is gone, the new row that it has become.
 
     That has its label or its FPS, and follows the same unchanged row. With no unchanged row, the table may as
     well hold new measurements of the same labels, so only what was misread is corrected.
@@ -138,7 +153,7 @@ def _corrections(
 
 
 def _anchored(rows: Sequence[Run], unchanged: Collection[str]) -> Iterator[tuple[str, Run]]:
-    """Each row that has changed, with the id of the last one above it that has not."""
+    """Yield each row that has changed, with the id of the last one above it that has not."""
     anchor = ""
     for row in rows:
         if row.id in unchanged:

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
 _FIGURES = ("fps", "low_1_mean_fps", "low_1_percentile_fps")
 _MOST_NAMED = 5
+_REMARKS = {
+    Notice.SAMPLED: "A log that is sampled at intervals misses most frames, so it has no 1% lows.",
+    Notice.CAPPED: "Where vsync or a frame cap set the pace, FPS cannot show that a driver is as fast as another.",
+}
 
 
 def import_(
@@ -41,6 +45,12 @@ def import_(
     swap_chain: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Default: the one with the most frames.")
     ] = None,
+    workload: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="A table's column that says what was run, or none. May be repeated."
+        ),
+    ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Set aside the stored rows that a table no longer has.")
     ] = False,
@@ -51,6 +61,7 @@ def import_(
 ) -> int:
     """Store other tools' frame-time logs, and tables of FPS, as runs."""
     from interop.analysis import importing, reimporting
+    from interop.results import logs
     from interop.results.store import Store
 
     warn = terminal.Terminal(quiet).warn
@@ -60,9 +71,10 @@ def import_(
         options.name("--machine", machine),
         process,
         swap_chain,
+        tuple(workload or ()),
     )
     imported = importing.read([*map(files.expanded, paths)], naming, warn)
-    if replace and not any(each.is_table for each in imported):
+    if replace and not any(file.is_table for file in imported):
         warn("--replace applies only to tables, and none is given.")
     stored = Store(store, warn)
     changes = reimporting.plan(stored.runs(), imported, replace, warn)
@@ -70,11 +82,11 @@ def import_(
     _warn_of_changes(changes, warn)
 
     unique: dict[str, Run] = {}
-    for run in (run for each in imported for run in each.runs):
+    for run in (run for file in imported for run in file.runs):
         unique.setdefault(run.id, run)
     runs, new_ids = list(unique.values()), {run.id for run in changes.added}
     _warn_of_profiles(runs, warn)
-    left_out = {str(each.path): each.left_out for each in imported if each.left_out}
+    left_out = {str(file.path): file.left_out for file in imported if file.left_out}
     if json:
         terminal.print_json(
             {
@@ -96,14 +108,15 @@ def import_(
     if not quiet:
         lines += ["", *_table(runs)]
     lines += [f"Left out of {file}: {what}." for file, what in left_out.items()]
-    if any(map(_is_sampled, runs)):
-        lines.append("A log that is sampled at intervals misses most frames, so it has no 1% lows.")
+    for notice, remark in _REMARKS.items():
+        if any(notice in run.scenes[0].notices for run in runs):
+            lines.append(remark)
+    if any(
+        logs.FRAME_GENERATION in run.scenes[0].workload.parameters for run in runs if run.source != "table"
+    ):
+        lines.append("Generated frames are not counted: the figures are those of the rendered frames.")
     terminal.show("\n".join(lines))
     return 0
-
-
-def _is_sampled(run: Run) -> bool:
-    return Notice.SAMPLED in run.scenes[0].notices
 
 
 def _frames(run: Run) -> int | None:
@@ -118,7 +131,9 @@ def _facts(run: Run, is_new: bool) -> dict[str, object]:
         "source": run.source,
         "frames": _frames(run),
         **{key: getattr(measured.summary, key) for key in _FIGURES},
-        "sampled": _is_sampled(run),
+        "sampled": Notice.SAMPLED in measured.notices,
+        "capped": Notice.CAPPED in measured.notices,
+        "settings": measured.workload.parameters,
         "new": is_new,
     }
 
@@ -130,16 +145,19 @@ def _table(runs: Sequence[Run]) -> list[str]:
     for run in runs:
         (measured,) = run.scenes
         figures = (verdict.number(getattr(measured.summary, key)) for key in _FIGURES)
-        rows.append((run.label, measured.name, str(_frames(run) or ""), *figures))
+        details = [f"{name} {value}" for name, value in measured.workload.parameters.items()]
+        details += ["capped"] if Notice.CAPPED in measured.notices else []
+        scene = f"{measured.name} ({', '.join(details)})" if details else measured.name
+        rows.append((run.label, scene, str(_frames(run) or ""), *figures))
     return list(verdict.table(rows, 2))
 
 
 def _listed(runs: Sequence[Run]) -> str:
     named = [
-        f"{run.label!r} at {each.summary.fps:g} FPS"
+        f"{run.label!r} at {measured.summary.fps:g} FPS"
         for run in runs[:_MOST_NAMED]
-        for each in run.scenes
-        if each.summary
+        for measured in run.scenes
+        if measured.summary
     ]
     if len(runs) > _MOST_NAMED:
         named.append(f"and {len(runs) - _MOST_NAMED:,} more")

@@ -110,6 +110,12 @@ def test_other_layouts(tmp_path, text):
         ("Application,FrameTime (km)\na,10\n", "no unit of time"),
         ("Application,MsBetweenPresents (s)\na,10\n", "in milliseconds by its name"),
         ("x,y\n1,2\n", "no header row"),
+        ("label,value,note\na,59,8\nb,60,1\n", "line 2: is 59,8 one number"),
+        ("label,value (RTX 4090)\na,59\n", "name the column fps"),
+        ("# frame times in ms\nlabel,value\na,16\n", "line 1: this speaks of times"),
+        ("Driver,Mean frame time\na,16\n", "is a time, with no unit"),
+        ("Driver Avg FPS\nMesa 24.2 141.5\n", "is 'Avg FPS' one heading"),
+        ("Driver,FPS (1080p),FPS (4K)\na,90,40\n", "two columns stand for fps"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, words):
@@ -165,6 +171,8 @@ def test_real_logs(outside_data, name, fps, sampled):
     (run,) = runs_of(outside_data / f"frame-logs/{name}.csv", process="dwm" if "presentmon" in name else None)
     summary = run.scenes[0].summary
     assert (summary.fps, summary.low_1_mean_fps is None) == (pytest.approx(fps, rel=2e-4), sampled)
+    assert ("capped" in run.scenes[0].notices) == ("presentmon" in name or "versioned" in name)
+    assert run.scenes[0].workload.parameters == ({"resolution": "3840x2160"} if "frameview" in name else {})
     if name == "frameview_log":
         assert (summary.low_1_mean_fps, summary.low_1_percentile_fps) == pytest.approx(
             (9.464, 9.685), abs=0.001
@@ -172,18 +180,17 @@ def test_real_logs(outside_data, name, fps, sampled):
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "words"),
+    ("name", "process", "words"),
     [
-        ("presentmon_v2", (), ("several processes", "dwm.exe (id 1268, 197 frames)")),
-        ("presentmon_v2", ("--process", "presenter.exe"), ("10792", "8320")),
-        ("afterburner", (), ("Afterburner", "not supported")),
-        ("frameview_summary", (), ("summary",)),
+        ("presentmon_v2", None, r"several processes.*\ndwm.exe \(id 1268, 197 frames\)"),
+        ("presentmon_v2", "presenter.exe", "(?s)^(?=.*10792).*8320"),
+        ("afterburner", None, "Afterburner.*not supported"),
+        ("frameview_summary", None, "is a summary"),
     ],
 )
-def test_real_files_that_are_refused(outside_data, tmp_path, name, options, words):
-    assert_refused(
-        interop("import", outside_data / f"frame-logs/{name}.csv", *options, cwd=tmp_path), 2, *words
-    )
+def test_real_files_that_are_refused(outside_data, name, process, words):
+    with pytest.raises(UsageError, match=words):
+        runs_of(outside_data / f"frame-logs/{name}.csv", process=process)
 
 
 def test_a_table_may_have_numbered_labels_scenes_and_other_columns(tmp_path):
@@ -214,6 +221,12 @@ def test_a_frame_time_that_overflows_is_dropped(tmp_path):
         "label,value (avg)\nä,100\nö,50\n",
         "label,FPS (144 Hz)\nä,100\nö,50\n",
         "label,FPS (Series S)\nä,100\nö,50\n",
+        "Driver,Avg FPS,1% Low\nä,100,98\nö,50,40\n",
+        "| Driver | **Average FPS** |\n|---|---|\n| ä | 100 |\n| ö | 50 |\n",
+        "Driver;FPS (min);FPS (avg);FPS (max);FPS (1% low)\nä;1;100;200;2\nö;1;50;200;2\n",
+        "Version,Min FPS,fps_mean,Max FPS,Avg frame time (ms)\nä,1,100,200,10\nö,1,50,200,20\n",
+        "Driver,Mean frame time (ms)\nä,10\nö,20\n",
+        "Driver,frametime_ms\nä,10\nö,20\n",
         "label,value (1/s)\nä,100\nö,50\n",
         "label,value\nä,100\nö,50\n".encode("cp1252"),
     ],
@@ -232,8 +245,7 @@ def test_labels_that_start_as_comments_do_are_rows(tmp_path):
 @pytest.mark.parametrize(
     ("text", "naming", "words"),
     [
-        ("label,value,note\na,59,8\nb,60,1\n", {}, "column 3 (note) is left out, and may hold the decimals"),
-        ("label,value (RTX 4090)\na,59\n", {}, "is read as FPS"),
+        (PRESENTMON, {"workload_columns": ("Game",)}, "--workload does not apply"),
         ("scene,label,value\nx,a,59\n,a,60\n", {"scene": "y"}, "--scene does not apply to 1 of its 2 rows"),
         ("label,value\na,59\n", {"process": "game"}, "--process does not apply"),
         ("MsBetweenPresents\n10\n", {"process": "game"}, "--process does not apply"),

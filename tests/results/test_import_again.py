@@ -147,6 +147,21 @@ def test_a_log_that_release_1_stored_counts_once(tmp_path, overlay):
     assert (history(tmp_path), len(changes.set_aside)) == ([("log", 100)], len(overlay))
 
 
+def test_rows_that_were_pooled_move_to_their_own_scenes(tmp_path):
+    take_as_release_1(tmp_path, [("a", 140.0), ("a", 60.0), ("b", 80.0), ("b", 105.0)])
+    text = "Driver,Game,FPS\na,Harbour,140\na,Canyon,60\nb,Harbour,80\nb,Canyon,105\n"
+    for columns, scenes in [((), ["Harbour", "Canyon"]), (("none",), ["fps", "fps"])]:
+        assert len(take(tmp_path, text, workload_columns=columns).set_aside) == 4
+        assert [run.scenes[0].name for run in Store(tmp_path / "runs", print).runs()] == scenes * 2
+        assert take(tmp_path, text, workload_columns=columns) == reimporting.Changes([], [], [], [])
+
+
+def test_a_log_that_was_stored_with_its_generated_frames_counts_once(tmp_path):
+    take(tmp_path, "MsBetweenPresents\n" + "19\n1\n" * 2, "log.csv")
+    take(tmp_path, "MsBetweenPresents,Frame Gen Multiplier\n" + "19,2\n1,2\n" * 2, "log.csv")
+    assert history(tmp_path) == [("log", 50)]
+
+
 def test_the_same_frames_count_once_and_gain_their_driver(tmp_path):
     capture, warnings = '{"Info": {%s}, "Runs": [{"CaptureData": {"MsBetweenPresents": [10]}}]}', []
     take(tmp_path, capture % "", "log.json")

@@ -9,22 +9,19 @@ from interop import tables
 from interop.errors import UsageError
 from interop.results.logs import capframex, fps_table, mangohud, presentmon
 from interop.results.logs.fps_table import Row, Rows
-from interop.results.logs.frames import Log, Warn
-from interop.results.logs.presentmon import Choice
+from interop.results.logs.frames import FRAME_GENERATION, Choice, Log, Warn
 from interop.system import encoding, files
 
-__all__ = ["Choice", "Log", "Row", "Rows", "Warn", "read"]
+__all__ = ["FRAME_GENERATION", "Choice", "Log", "Row", "Rows", "Warn", "read"]
 
 _SCHEMA = tables.Schema(
     {**fps_table.COLUMNS, **presentmon.COLUMNS, **mangohud.COLUMNS},
     (*fps_table.LAYOUTS, *presentmon.LAYOUTS, *mangohud.LAYOUTS),
     texts=(*fps_table.TEXTS, *presentmon.TEXTS),
     is_log=True,
+    keeps_all_beside="label",
 )
-_OTHER_FILES = {
-    "hardware monitoring log": "an MSI Afterburner log, which is not supported. Log with PresentMon or FrameView",
-    "avg fps|average fps": "a summary, with no frames in it. Import the log that was saved beside it",
-}
+_START = 4000  # the characters by which other files are known
 
 
 def read(path: Path, choice: Choice, warn: Warn) -> Log | Rows:
@@ -38,26 +35,34 @@ def read(path: Path, choice: Choice, warn: Warn) -> Log | Rows:
     layout = table.header.layout
     _warn_if_unused(path, choice, layout, warn)
     if "label" in layout:
-        return fps_table.read(table, warn)
+        return fps_table.read(table, choice)
     if "fps" in layout:
         return mangohud.read(table, warn)
     return presentmon.read(table, choice, warn)
 
 
 def _parsed(path: Path, text: str) -> tables.Table:
+    if "Hardware monitoring log" in text[:_START]:
+        raise UsageError(
+            f"{path} is an MSI Afterburner log, which is not supported. Log with PresentMon or FrameView."
+        )
     try:
         return tables.parse(path, text, _SCHEMA)
     except tables.NoHeaderError:
-        for sign, what in _OTHER_FILES.items():
-            if re.search(sign, text[:4000].lower()):
-                raise UsageError(f"{path} is {what}.") from None
+        if re.search(r"(avg|average) fps", text[:_START], re.IGNORECASE):
+            raise UsageError(
+                f"{path} is a summary, with no frames and no column named label, driver or version. "
+                "Import the log that was saved beside it, or add such a column."
+            ) from None
         raise UsageError(
             f"{path} has no header row that is known. MangoHud's has fps and frametime; PresentMon's, CapFrameX's "
-            "and FrameView's MsBetweenPresents or FrameTime; a table's label and value."
+            "and FrameView's MsBetweenPresents or FrameTime; a table's label or driver, and value or FPS."
         ) from None
 
 
 def _warn_if_unused(path: Path, choice: Choice, layout: tuple[str, ...], warn: Warn) -> None:
+    if choice.workload_columns and "label" not in layout:
+        warn(f"{path} is a log, so --workload does not apply to it.")
     if choice.process and not {"application", "processid"} & set(layout):
         warn(f"{path} has no processes to choose from, so --process does not apply to it.")
     if choice.swap_chain and "swapchainaddress" not in layout:

@@ -6,12 +6,14 @@ import msgspec
 import numpy as np
 
 from interop.errors import UsageError
-from interop.results.logs import frames
+from interop.results.logs import caps, frames
 from interop.results.logs.frames import Log, Warn
 
 
 class _Frames(msgspec.Struct):
     MsBetweenPresents: list[float]
+    SyncInterval: list[float] | None = None
+    GpuActive: list[float | str | None] | None = None  # with "NaN" where it was not measured
 
 
 class _Capture(msgspec.Struct):
@@ -29,15 +31,21 @@ def read(path: Path, text: str, warn: Warn) -> Log:
     except (msgspec.DecodeError, RecursionError) as error:
         hint = " It is interop's own: copy it into the store." if '"interop-run"' in text[:200] else ""
         raise UsageError(f"{path} is JSON, but no whole CapFrameX capture ({error}).{hint}") from None
-    frame_ms = np.array([ms for run in session.Runs for ms in run.CaptureData.MsBetweenPresents])
+    captures = [run.CaptureData for run in session.Runs]
+    written_ms = np.array([ms for capture in captures for ms in capture.MsBetweenPresents])
+    frame_ms = frames.possible(path, written_ms, lambda row: f"frame {row + 1}", warn)
+    synced = sum(interval > 0 for capture in captures for interval in capture.SyncInterval or ())
+    gpu_ms = sum(ms for capture in captures for ms in capture.GpuActive or () if isinstance(ms, float))
 
     def info(*keys: str) -> str:
         return next((str(session.Info[key]) for key in keys if session.Info.get(key)), "")
 
     return Log(
         "CapFrameX",
-        frames.possible(path, frame_ms, lambda row: f"frame {row + 1}", warn),
+        frame_ms,
         info("ProcessName"),
+        is_capped=caps.is_capped(frame_ms, 2 * synced > len(written_ms), gpu_ms / frame_ms.sum()),
+        settings=frames.resolution_in(info("ResolutionInfo")),
         cpu=info("Processor"),
         gpu=info("GPU"),
         driver=info("BaseDriverVersion", "GPUDriverVersion", "DriverPackage"),

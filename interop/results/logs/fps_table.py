@@ -9,18 +9,41 @@ import numpy as np
 
 from interop import tables
 from interop.errors import UsageError
-from interop.results.logs import frames
-from interop.results.logs.frames import Floats, Warn
+from interop.results.logs import frames, workloads
+from interop.results.logs.frames import Choice, Floats
 from interop.tables import Table, units
 
+_MEANS = ("avg", "average", "mean")
+
+
+def _spellings(*names: str) -> tuple[str, ...]:
+    """Return the names, alone and with a word for the mean before or after them."""
+    return (
+        *names,
+        *(spelling for name in names for mean in _MEANS for spelling in (mean + name, name + mean)),
+    )
+
+
 TEXTS = ("scene", "label", "unit")
-COLUMNS = {"scene": (), "label": ("driver", "version", "driverversion"), "value": (), "unit": ("units",)}
-LAYOUTS = (("scene", "label", "value"), ("scene", "label", "fps"), ("label", "value"), ("label", "fps"))
+COLUMNS = {
+    "scene": (),
+    "label": ("driver", "version", "driverversion"),
+    "unit": ("units",),
+    "value": (),
+    "fps": _spellings("fps", "framerate", "framespersecond"),
+    "meanframetime": _spellings("frametime", "frametimes")[1:],  # a log's reader knows FrameTime itself
+}
+LAYOUTS = tuple(
+    (*names, value)
+    for value in ("value", "fps", "meanframetime", "frametime")
+    for names in (("scene", "label"), ("label",))
+)
 _LEAST_FPS, _MOST_FPS = 1e-9, 1e12
 _CUT_SHORT_FACTOR = 5  # a last value this far below all others may have lost digits
 _FPS = units.Unit("FPS", units.Quantity.RATE, 1)
-_OF_FPS = re.compile(r"avg\.?|average|mean|median|min|max|\d+[pk]|frame ?rate|f/s", re.IGNORECASE)
+_OF_FPS = re.compile(r"median|min|max|\d+[pk]|frame ?rate|f/s", re.IGNORECASE)
 _OF_A_TIME = re.compile(r"time|latency|duration|(lower|less|smaller) is better", re.IGNORECASE)
+_REMARK_ON_A_TIME = re.compile(r"\bms\b|millisecond|frame ?time|lower is better", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,6 +52,7 @@ class Row:
     scene: str  # may be empty
     fps: float
     as_written: float
+    work: workloads.Work
 
 
 @dataclass(frozen=True)
@@ -37,9 +61,10 @@ class Rows:
     left_out: str  # of the file's lines and columns
 
 
-def read(table: Table, warn: Warn) -> Rows:
+def read(table: Table, choice: Choice) -> Rows:
     layout = table.header.layout
-    name = "value" if "value" in layout else "fps"
+    name = layout[-1]
+    _require_whole_cells(table, name)
     labels, (values,) = table.texts("label"), table.numbers([name])
     for row, label in enumerate(labels):
         if not label:
@@ -48,7 +73,7 @@ def read(table: Table, warn: Warn) -> Rows:
             raise table.error(
                 row, f"{label!r} looks like a summary of the other rows. Remove it, or rename it."
             )
-    fps = _as_fps(table, name, values, warn)
+    fps = _as_fps(table, name, values)
     wrong = np.flatnonzero((fps < _LEAST_FPS) | (fps > _MOST_FPS))
     if len(wrong):
         raise table.error(wrong[0], f"{values[wrong[0]]:g} is no FPS or frame time. Mend or remove the row.")
@@ -56,10 +81,11 @@ def read(table: Table, warn: Warn) -> Rows:
         raise table.error(
             -1, f"the file ends in {values[-1]:g}, which looks cut short. If it is whole, end the line."
         )
-    _warn_of_decimal_commas(table, name, warn)
     scenes = table.texts("scene") if "scene" in layout else [""] * len(labels)
     used = [*layout, "unit"] if "unit" in table.cells else layout
-    return Rows(list(map(Row, labels, scenes, fps.tolist(), values.tolist())), table.left_out(used))
+    works, columns_of_work = workloads.read(table, used, choice.workload_columns)
+    rows = list(map(Row, labels, scenes, fps.tolist(), values.tolist(), works))
+    return Rows(rows, table.left_out([*used, *columns_of_work]))
 
 
 def _looks_cut(values: Floats, fps: Floats) -> bool:
@@ -67,8 +93,8 @@ def _looks_cut(values: Floats, fps: Floats) -> bool:
     return bool(is_far_off and values[-1] < values[:-1].min() / _CUT_SHORT_FACTOR)
 
 
-def _as_fps(table: Table, name: str, values: Floats, warn: Warn) -> Floats:
-    stated = _unit_of_heading(table, name, warn)
+def _as_fps(table: Table, name: str, values: Floats) -> Floats:
+    stated = _unit_of_heading(table, name)
     cells = table.texts("unit") if "unit" in table.cells else [""] * len(values)
     known: dict[str, units.Unit] = {}
     for row, cell in enumerate(cells):
@@ -81,57 +107,59 @@ def _as_fps(table: Table, name: str, values: Floats, warn: Warn) -> Floats:
             heading = tables.shortened(table.heading(name).text)
             raise table.error(row, f"the unit '{shown}' contradicts the heading '{heading}'. Mend one.")
         known[cell] = unit
-    if "" in cells and not stated and any(each.quantity is units.Quantity.TIME for each in known.values()):
+    if "" in cells and not stated and any(unit.quantity is units.Quantity.TIME for unit in known.values()):
         raise table.error(cells.index(""), "the unit is empty, and other rows are times. Fill it in.")
     row_units = [known.get(cell) or stated or _FPS for cell in cells]
-    is_time = np.array([each.quantity is units.Quantity.TIME for each in row_units])
+    is_time = np.array([unit.quantity is units.Quantity.TIME for unit in row_units])
     with np.errstate(divide="ignore", over="ignore"):
-        in_si = values * [each.si for each in row_units]
+        in_si = values * [unit.si for unit in row_units]
         return np.where(is_time, 1 / in_si, in_si)
 
 
-def _unit_of_heading(table: Table, name: str, warn: Warn) -> units.Unit | None:
-    heading = table.heading(name)
-    phrase, shown = frames.unit_phrase(table, name), tables.shortened(heading.text)
+def _unit_of_heading(table: Table, name: str) -> units.Unit | None:
+    phrase, shown = frames.unit_phrase(table, name), tables.shortened(table.heading(name).text)
     unit = frames.unit_in(phrase)
-    is_time = unit.quantity is units.Quantity.TIME if unit else bool(_OF_A_TIME.search(phrase))
+    is_time = unit.quantity is units.Quantity.TIME if unit else bool(_OF_A_TIME.search(f"{name} {phrase}"))
     if name == "fps":
         if is_time:
             raise UsageError(
                 f"{table.path}: '{shown}' is both FPS and a time. Name it value, or remove the unit."
             )
         return unit or _FPS
-    if unit or not phrase or _OF_FPS.fullmatch(phrase):
+    if unit or ("unit" in table.cells and all(table.texts("unit"))):
         return unit
-    if is_time and "unit" in table.cells and all(table.texts("unit")):
-        return None
     if is_time:
         raise UsageError(
             f"{table.path}: '{shown}' is a time, with no unit of a frame's. Give one, as in value (ms)."
         )
-    if " " not in phrase:
+    if phrase and not _OF_FPS.fullmatch(phrase):
         raise UsageError(
             f"{table.path}: the unit '{tables.shortened(phrase)}' is neither FPS nor a frame time in ms, µs, ns or "
             "s. If the values are FPS, name the column fps."
         )
-    if "unit" not in table.cells:
-        warn(f"{table.path}: '{shown}' names no unit that is known, and is read as FPS.")
+    for number, remark in table.remarks.items():
+        if _REMARK_ON_A_TIME.search(remark) and "fps" not in remark.lower():
+            raise UsageError(
+                f"{table.path}, line {number}: this speaks of times, and '{shown}' has no unit. "
+                "Name the column value (ms) or fps."
+            )
     return None
 
 
-def _warn_of_decimal_commas(table: Table, name: str, warn: Warn) -> None:
-    """Between commas, 59,8 is two cells, and fits the header if the next column is otherwise empty."""
-    place, headings = table.header.places[name], table.header.headings
-    if table.header.separator != "," or place + 1 >= len(headings) or headings[place + 1].name in TEXTS:
-        return
-    for row, cells in enumerate(table.sample):
-        whole, *rest = cells[place:]
-        if rest and whole.isdigit() and rest[0].isdigit():
-            following = tables.shortened(headings[place + 1].text)
-            warn(
-                f"{table.path}, line {table.lines[row]}: column {place + 2} ({following}) is left out, and may hold "
-                f"the decimals of {name}. If {whole},{rest[0]} is one number, write it {whole}.{rest[0]}."
+def _require_whole_cells(table: Table, name: str) -> None:
+    """Refuse a heading or a number that the separator may have cut in two."""
+    place, separator = table.header.places[name], table.header.separator
+    before, heading, after = ["", *(heading.text for heading in table.header.headings), ""][place : place + 3]
+    if separator == " " and re.fullmatch(r"avg\.?|average|mean|median|min|max|low", before, re.IGNORECASE):
+        raise UsageError(
+            f"{table.path}: is '{before} {heading}' one heading? Put two spaces or a comma between the columns."
+        )
+    if separator == "," and workloads.is_note(after):
+        pairs = [cells[place : place + 2] for cells in table.sample]
+        cut = [row for row, pair in enumerate(pairs) if all(map(str.isdigit, pair))]
+        if cut and not any("." in whole for whole, _ in pairs):
+            whole, decimals = pairs[cut[0]]
+            raise table.error(
+                cut[0],
+                f"is {whole},{decimals} one number? Write it as {whole}.{decimals}, or else as {whole}.0.",
             )
-            return
-        if "." in whole:
-            return

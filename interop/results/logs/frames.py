@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -18,16 +18,29 @@ Warn = Callable[[str], None]
 Floats = NDArray[np.float64]
 NOT_MEASURED = ("na", "n/a", "nan", "-nan", "inf")
 LONGEST_FRAME_MS = 600_000
+FRAME_GENERATION = "frame generation"  # the setting of a log that has generated frames
 _SHORTEST_FRAME_MS = 1e-6
 _AMOUNT = re.compile(r"(?!1 ?/)\d")  # but 1/s is a unit
 
 
 @dataclass(frozen=True)
+class Choice:
+    """What to take from a file, as the user typed it."""
+
+    process: str | None = None
+    swap_chain: str | None = None
+    workload_columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Log:
     tool: str
-    frame_ms: Floats
+    frame_ms: Floats  # of the frames that the program rendered
     scene: str = ""
     sampled: bool = False  # a row is one frame in many, so the slowest may be missing
+    is_capped: bool = False
+    settings: dict[str, str] = field(default_factory=dict)  # such as the resolution
+    presented_ms: Floats | None = None  # if generated frames were presented too
     cpu: str = ""
     gpu: str = ""
     driver: str = ""
@@ -47,7 +60,7 @@ def possible(
     warn: Warn,
     longest_ms: Floats | float = LONGEST_FRAME_MS,
 ) -> Floats:
-    """Without the others, which a warning counts. `place` says where a frame is in the file."""
+    """Return the possible frames, and warn of the others. `place` says where a frame is in the file."""
     kept = is_possible(frame_ms, longest_ms)
     if not kept.any():
         raise UsageError(f"{path} has no frame with a possible time.")
@@ -60,8 +73,37 @@ def possible(
     return frame_ms[kept]
 
 
+def optional_numbers(table: Table, name: str) -> Floats:
+    """Return a column that says something of the frames, with NaN wherever the log does not have it."""
+    if name not in table.cells:
+        return np.full(len(table.lines), np.nan)
+    times = [time for time in table.header.layout if time not in table.header.texts]
+    (values,) = table.numbers([name], ("", *NOT_MEASURED), decided_by=[*times, name])
+    return values
+
+
+def resolution_in(text: str) -> dict[str, str]:
+    """Return the setting that `text` gives. FrameView writes WINDOWED where it does not know the resolution."""
+    size = re.search(r"([1-9]\d+) ?[x×] ?([1-9]\d+)|[1-9]\d{2,3}p", text, re.IGNORECASE)
+    if not size:
+        return {}
+    return {"resolution": f"{size[1]}x{size[2]}" if size[1] else size[0].lower()}
+
+
+def rendered(frame_ms: Floats, shares: Floats) -> tuple[Floats, dict[str, str]]:
+    """Return the times from one rendered frame to the next, and the setting that says if others were generated.
+
+    `shares` are how much of a rendered frame each row is: 0 or 1, or a third of each where one becomes three.
+    """
+    ends = np.flatnonzero(np.diff(np.floor(np.cumsum(shares) + 1e-6), prepend=0))
+    if len(ends) == len(frame_ms):
+        return frame_ms, {}
+    times = np.diff(np.nancumsum(frame_ms)[ends], prepend=0)
+    return times, {FRAME_GENERATION: f"{max(2, round(len(frame_ms) / max(len(ends), 1)))}x"}
+
+
 def unit_in(phrase: str) -> units.Unit | None:
-    """A rate, or a time that a frame could be given in. "144 Hz" and "Series S" say where it was measured."""
+    """Return a rate, or a time that a frame could be given in. "144 Hz" and "Series S" say where it was measured."""
     unit = units.within(phrase) or units.within(phrase.replace("_", " "))
     if not unit or _AMOUNT.match(unit.name) or (unit.name == "S" and phrase.strip() != "S"):
         return None
@@ -70,7 +112,7 @@ def unit_in(phrase: str) -> units.Unit | None:
 
 
 def unit_phrase(table: Table, name: str) -> str:
-    """What a column's heading or a row of units says of its unit."""
+    """Return what a column's heading or a row of units says of its unit."""
     heading = table.heading(name)
     if _AMOUNT.match(heading.unit) and heading.unit not in heading.text:
         raise UsageError(
@@ -81,7 +123,7 @@ def unit_phrase(table: Table, name: str) -> str:
 
 
 def unit_ms(table: Table, name: str) -> float | None:
-    """The unit of a column of times, if one is given."""
+    """Return the unit of a column of times, if one is given."""
     if not (phrase := unit_phrase(table, name)):
         return None
     unit = unit_in(phrase)

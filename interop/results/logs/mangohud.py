@@ -11,11 +11,11 @@ import numpy as np
 
 from interop import tables
 from interop.errors import UsageError
-from interop.results.logs import frames
+from interop.results.logs import caps, frames
 from interop.results.logs.frames import Floats, Log, Warn
 from interop.tables import Table, units
 
-COLUMNS = {"fps": (), "elapsed": (), "processrss": ()}
+COLUMNS = {"elapsed": (), "processrss": (), "gpuload": ()}
 LAYOUTS = (("fps", "frametime", "elapsed"), ("fps", "frametime"))
 _BEFORE_THE_LOG_MS = 5000  # a log's first frame may have begun this much sooner
 _CLOCK_UNITS_MS = (1e-6, 1e-3, 1, 1e3)  # MangoHud writes nanoseconds, and wrote microseconds at first
@@ -42,21 +42,23 @@ def read(table: Table, warn: Warn) -> Log:
         sampled = _is_sampled(np.diff(clock_ms), frame_ms[1:])
     system, memory_bytes = _system(table), _memory_bytes(table, warn)
     program = re.fullmatch(r"(.+)_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d", table.path.stem)
+    frame_ms = frames.possible(table.path, frame_ms, lambda row: f"line {table.lines[row]}", warn, longest_ms)
     return Log(
         "MangoHud",
-        frames.possible(table.path, frame_ms, lambda row: f"line {table.lines[row]}", warn, longest_ms),
+        frame_ms,
         program[1] if program else "",
         sampled,
+        caps.is_capped(frame_ms, gpu_load=_median(frames.optional_numbers(table, "gpuload")) / 100),
         cpu=system.get("cpu", ""),
         gpu=system.get("gpu", ""),
         driver=system.get("driver", ""),
         memory_bytes=memory_bytes,
-        left_out=table.left_out([*layout, "processrss"] if memory_bytes else layout),
+        left_out=table.left_out({*table.cells} - (set() if memory_bytes else {"processrss"})),
     )
 
 
 def _memory_bytes(table: Table, warn: Warn) -> int | None:
-    """The column is in GiB, and holds zeros unless MangoHud was told to watch memory (`procmem`)."""
+    """Read a column that is in GiB, and holds zeros unless MangoHud was told to watch memory (`procmem`)."""
     if "processrss" not in table.cells:
         return None
     try:
@@ -73,7 +75,7 @@ def _median(values: Floats) -> float:
 
 
 def _times_per_second(table: Table, fps: Floats, times: Floats) -> float:
-    """1000 if frametime is in milliseconds."""
+    """Return 1000 if frametime is in milliseconds."""
     rate = frames.unit_in(frames.unit_phrase(table, "fps"))
     if rate and (rate.quantity, rate.si) != (units.Quantity.RATE, 1):
         raise UsageError(f"{table.path}: fps cannot be in '{tables.shortened(rate.name)}'. Mend its heading.")
@@ -89,7 +91,7 @@ def _times_per_second(table: Table, fps: Floats, times: Floats) -> float:
 
 
 def _clock_unit_ms(elapsed: Floats, frame_ms: Floats) -> float:
-    """The smallest in which the rows are not far closer than the frames."""
+    """Return the smallest unit in which the rows are not far closer than the frames."""
     gap, usual_ms = _median(np.diff(elapsed)), _median(frame_ms)
     return next(
         (unit for unit in _CLOCK_UNITS_MS if gap * unit > usual_ms / _CLOSEST_ROWS_PER_FRAME),
@@ -115,7 +117,7 @@ def _is_sampled(gap_ms: Floats, frame_ms: Floats) -> bool:
 
 
 def _system(table: Table) -> dict[str, str]:
-    """Two lines above the header: the names os, cpu, gpu and so on, and their values."""
+    """Read two lines above the header: the names os, cpu, gpu and so on, and their values."""
     try:
         rows = [row for row in csv.reader(table.preamble, delimiter=table.header.separator) if any(row)]
     except csv.Error:

@@ -1,0 +1,190 @@
+"""The other columns of a table of FPS: which of them say what was run, and which only mark repeats."""
+
+from __future__ import annotations
+
+import collections
+import enum
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from interop import tables
+from interop.errors import UsageError
+from interop.tables import Table
+
+NO_COLUMNS = "none"  # as the value of --workload
+
+
+class Role(enum.Enum):
+    NAME = enum.auto()  # of a game or a benchmark
+    SETTING = enum.auto()
+    REPEAT = enum.auto()
+    NOTE = enum.auto()
+    MEASURE = enum.auto()
+
+
+# By a heading's words, in lower case. The first that fits is taken.
+_HEADINGS = {
+    Role.REPEAT: r"((test|bench\w*) )?(run|trial|repeat|rep|repetition|pass|iter|iteration|attempt|sample|round|take"
+    r"|try|lauf|durchlauf|essai)( ?(id|no|nr|num|number|index))?|#|n|no|nr|id|index|row||unnamed \d+"
+    r"|.*\b(date|datum|day|timestamp|datetime|when)\b.*",
+    Role.NOTE: r"notes?|comments?|remarks?|(tested )?by|tester|author|user|commit|hash|sha|link|url|file|log|status",
+    Role.NAME: r"(game|title|benchmark|bench|test|app|application|program|workload|demo|map|level)( (name|title))?",
+    Role.SETTING: r"(\w+ )?(res|resolution|width|height|preset|quality|settings?|api|renderer|backend|mode|upscal\w+"
+    r"|dlss|fsr|xess|rt|ray ?tracing|msaa|aa|v ?sync|frame ?gen\w*|fg|scale|cap|limit)|gpu|card|cpu|machine",
+    Role.MEASURE: r".*(%|\b(fps|lows?|min|max|median|avg|mean|p\d+|percentile|std\w*|ms|\w*time|latency|temp\w*"
+    r"|power|watts?|load|usage|clock|mhz|v?ram|memory|frames|score|duration)\b).*",
+}
+_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?.*|\d\d?([-/.])\d\d?\1(19|20)\d\d.*|\d\d?/\d\d?/\d\d|\d\d?:\d\d.*"
+_SWITCH = "on|off|yes|no|true|false|enabled|disabled"
+_RESOLUTION = r"\d{3,5} ?[x×] ?\d{3,5}|\d{3,4}p|[248]k"
+# By all the values of a column whose heading is not known.
+_VALUES = {
+    Role.REPEAT: rf"{_DATE}|(run|trial|pass|#) ?#?\d+",
+    Role.SETTING: rf"{_RESOLUTION}|{_SWITCH}|low|medium|high|very high|ultra|(dx|d3d) ?\d+|vulkan|opengl",
+}
+_CAP_HEADING = r"v ?sync|(fps|frame|frame ?rate) (cap|limit)"
+_NO_CAP = r"|-|0|off|no|none|false|disabled|unlimited|uncapped"
+_HEIGHTS = {
+    "720": "1280x720",
+    "1080": "1920x1080",
+    "1440": "2560x1440",
+    "2160": "3840x2160",
+    "4k": "3840x2160",
+}
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one row measured."""
+
+    names: tuple[str, ...]  # such as its game
+    variant: tuple[str, ...]  # the settings that tell it from the other rows of its label and names
+    settings: dict[str, str]
+    is_capped: bool
+
+
+@dataclass(frozen=True)
+class _Column:
+    name: str  # in the table
+    heading: str
+    values: list[str]
+
+    @property
+    def words(self) -> str:
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.heading)
+        return " ".join(re.findall(r"[^\W_]+|[%#]", spaced.lower()))
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(
+            tables.is_number(value.rstrip("% ")) for value in self.values if value not in ("", "-", "NA")
+        )
+
+    @property
+    def role(self) -> Role | None:
+        """Return what its heading or its values say that it is."""
+        for role, pattern in _HEADINGS.items():
+            if re.fullmatch(pattern, self.words) and (role is not Role.MEASURE or self.is_numeric):
+                return role
+        for role, pattern in _VALUES.items():
+            if all(re.fullmatch(pattern, value, re.IGNORECASE) for value in set(self.values) - {""}):
+                return role
+        return None
+
+    def varies_within(self, groups: Sequence[object]) -> bool:
+        return len(set(zip(groups, self.values, strict=True))) > len(set(groups))
+
+    def shown(self, row: int) -> str:
+        """Return a cell as a part of a scene's name, with its heading if it says nothing alone."""
+        value = self.values[row]
+        is_bare = tables.is_number(value) or re.fullmatch(_SWITCH, value, re.IGNORECASE)
+        return f"{self.heading} {value}" if is_bare else value
+
+
+def read(table: Table, used: Collection[str], asked: Sequence[str]) -> tuple[list[Work], list[str]]:
+    """Return each row's work, and the columns that gave it. The user may have `asked` for these by their headings."""
+    others = [
+        _Column(name, table.heading(name).text, table.texts(name)) for name in table.cells if name not in used
+    ]
+    others = [column for column in others if any(column.values)]
+    labels = table.texts("label")
+    scenes = table.texts("scene") if "scene" in table.cells else [""] * len(labels)
+    if asked:
+        chosen = _asked_for(table, others, asked)
+    else:
+        chosen = [column for column in others if _names_the_work(table, column, labels, scenes)]
+    names = [column for column in chosen if column.role is not Role.SETTING and not column.is_numeric]
+    settings = [column for column in chosen if column not in names]
+    groups = list(zip(labels, scenes, *(column.values for column in names), strict=True))
+    varying = [column for column in settings if column.varies_within(groups)]
+    caps = [column for column in settings if re.fullmatch(_CAP_HEADING, column.words)]
+    works = [
+        Work(
+            tuple(column.shown(row) for column in names if column.values[row]),
+            tuple(column.shown(row) for column in varying if column.values[row]),
+            dict(_setting(column.words, column.values[row]) for column in settings),
+            any(not re.fullmatch(_NO_CAP, column.values[row], re.IGNORECASE) for column in caps),
+        )
+        for row in range(len(labels))
+    ]
+    return works, [column.name for column in chosen]
+
+
+def is_note(heading: str) -> bool:
+    return _Column("", heading, ["?"]).role is Role.NOTE
+
+
+def _setting(words: str, value: str) -> tuple[str, str]:
+    """Return a setting's name and value in one spelling, so that tables and logs can be compared."""
+    plain = value.lower()
+    if words in ("res", "resolution"):
+        return "resolution", _HEIGHTS.get(plain.removesuffix("p"), plain.replace("×", "x").replace(" ", ""))
+    return words, plain
+
+
+def _asked_for(table: Table, others: Sequence[_Column], asked: Sequence[str]) -> list[_Column]:
+    wanted = {heading.strip().lower() for heading in asked} - {NO_COLUMNS}
+    if missing := wanted - {column.heading.lower() for column in others}:
+        listed = ", ".join(tables.shortened(column.heading) for column in others) or "none"
+        raise UsageError(
+            f"{table.path} has no column {min(missing)!r} for --workload. Its other columns: {listed}."
+        )
+    return [column for column in others if column.heading.lower() in wanted]
+
+
+def _names_the_work(table: Table, column: _Column, labels: Sequence[str], scenes: Sequence[str]) -> bool:
+    """Decide by the column's role, or else by whether its values come again from label to label."""
+    role, values = column.role, column.values
+    if role in (Role.REPEAT, Role.MEASURE):
+        return False
+    if role is Role.SETTING or (role is Role.NAME and not column.is_numeric):
+        return True
+    if len(set(values)) == 1:
+        return False
+    label_counts = collections.Counter(value for value, _ in set(zip(values, labels, strict=True)) if value)
+    recurring_share = sum(label_counts[value] > 1 for value in values) / len(values)
+    groups = list(zip(labels, scenes, strict=True))
+    tells_rows_apart = column.varies_within(groups)
+    # Under one label nothing can recur.
+    is_unclear = tells_rows_apart and len(set(labels)) == 1
+    if column.is_numeric:
+        is_run_number = set(values) <= {str(number) for number in range(len(set(values)) + 1)}
+        is_grid = recurring_share == 1
+        is_unclear = tells_rows_apart and (
+            recurring_share > 0.5 or (is_unclear and not any("." in value for value in values))
+        )
+        is_clear = is_grid and not is_run_number
+    else:
+        is_unclear = is_unclear or recurring_share > 0
+        is_clear = all(values) and recurring_share > (0.9 if role is Role.NOTE else 0.5)
+    if tells_rows_apart and is_clear:
+        return True
+    if is_unclear and role is not Role.NOTE:
+        heading = tables.shortened(column.heading)
+        examples = tables.shortened(", ".join(filter(None, dict.fromkeys(values))))
+        raise UsageError(
+            f"{table.path}: does the column '{heading}' ({examples}) say what was run, or only mark repeats?\n"
+            f"Name each column that says what was run, as in --workload '{heading}', or give --workload {NO_COLUMNS}."
+        )
+    return False
