@@ -9,7 +9,6 @@ import os
 import queue
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -66,8 +65,8 @@ class Worker:
         python: str | None = None,
     ) -> None:
         command, variables = interpreter(env or {}, python)
-        with contextlib.ExitStack() as on_failure:
-            self._log = on_failure.enter_context(tempfile.TemporaryFile())
+        self._log = children.Output()
+        with contextlib.ExitStack() as on_failure, self._log as stderr:
             read_end, write_end = os.pipe()
             channel = on_failure.enter_context(os.fdopen(read_end, "rb"))
             passed = () if sys.platform == "win32" else (write_end,)
@@ -84,7 +83,7 @@ class Worker:
                     env=variables,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    stderr=self._log,
+                    stderr=stderr,
                     pass_fds=passed,
                 )
             finally:
@@ -140,7 +139,7 @@ class Worker:
         with contextlib.suppress(subprocess.TimeoutExpired):
             status = self._process.wait(0 if self._silent else max(limit_seconds, 0.1))
         children.stop(self._process)
-        return children.Ended(status, "", children.text_of(self._log))
+        return children.Ended(status, "", self._log.text())
 
     def __enter__(self) -> Self:
         return self
@@ -148,7 +147,6 @@ class Worker:
     def __exit__(self, *exception: object) -> None:
         children.stop(self._process)
         self.dismiss()
-        self._log.close()
 
 
 @contextlib.contextmanager

@@ -8,10 +8,11 @@ from interop.system import children
 from tests import tools
 from tests.commands import children_of, environment, is_alive, until
 
-LEAVES_A_GRANDCHILD = "sleep 600 >/dev/null & echo $!"
+# The grandchild leaves its parent, its session and its variables, as a daemon does.
+LEAVES_A_GRANDCHILD = 'echo $(env -i setsid sh -c "sleep 600 >/dev/null 2>&1 & echo \\$!")'
 
 
-@pytest.mark.parametrize("ending", ["exit 3", "wait"])
+@pytest.mark.parametrize("ending", ["exit 3", "sleep 600"])
 def test_stopping_a_child_ends_what_it_started(ending):
     before = children_of(os.getpid())
     with children.start(["sh", "-c", f"{LEAVES_A_GRANDCHILD}; {ending}"], stdout=subprocess.PIPE) as child:
@@ -34,7 +35,8 @@ def test_no_signal_goes_to_an_id_that_another_process_may_have_by_now(monkeypatc
 
 
 def test_a_killed_parent_takes_its_grandchildren_along():
-    source = f"from interop.system import children; children.start(['sh', '-c', '{LEAVES_A_GRANDCHILD}; wait']).wait()"
+    command = ["sh", "-c", f"{LEAVES_A_GRANDCHILD}; sleep 600"]
+    source = f"from interop.system import children; children.start({command!r}).wait()"
     with subprocess.Popen(
         [sys.executable, "-c", source], env=environment(), stdout=subprocess.PIPE
     ) as parent:
@@ -42,6 +44,11 @@ def test_a_killed_parent_takes_its_grandchildren_along():
         until(lambda: len(children_of(parent.pid)) == 2)  # the child and its watchdog
         parent.kill()
     until(lambda: not is_alive(grandchild))
+
+
+def test_only_the_end_of_a_childs_output_is_kept():
+    ended = children.run(["sh", "-c", "head -c 30000000 /dev/zero; echo last"], 60)
+    assert (ended.status, ended.output[-5:], len(ended.output) < 5e6) == (0, "last\n", True)
 
 
 @pytest.mark.parametrize(
