@@ -1,6 +1,7 @@
 """Steps and creep in a series of log FPS.
 
-Steps come from seeded binary segmentation (Kovács, Bühlmann, Li and Munk, 2023) after a Hampel filter has taken
+Steps that stand clear of all else are found first, since a few of them would swell a short series' noise. The others
+come from seeded binary segmentation (Kovács, Bühlmann, Li and Munk, 2023) after a Hampel filter has taken
 out outliers. A step stays only if it fits better than a slope does. Noise with two modes is split first.
 
 A constant named SIGMAS counts standard deviations of the noise, and one named VARIANCES their squares.
@@ -11,6 +12,7 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,6 +31,13 @@ _CLIPPING_BIAS = 0.824  # what clipping at that quantile leaves of a Gaussian's 
 _SHORT_SERIES_POWER = 1.5  # of the shortfall from ENOUGH_VALUES, by which the noise is raised
 _HAMPEL_WINDOW, _HAMPEL_SIGMAS = 7, 3
 
+# Clear steps
+_CLEAR_SIGMAS = 4  # between the values on one side and those on the other
+_LEAST_FREEDOM = 3  # differences that are left to show the noise
+
+# Unconfirmed changes
+_LASTING_SIGMAS, _PASSING_SIGMAS = 3, 5
+
 # Steps
 _PENALTY_VARIANCES = 12  # beyond Schwarz's 2 ln n, which alone finds steps in noise with heavy tails
 _INTERVALS_PER_WIDTH = 4  # so that each seeded interval shares three quarters of the next
@@ -46,6 +55,7 @@ _BEND_PENALTIES = 2
 _LEANING_SIGMAS = 3
 _END_PARTS, _SHORTEST_END = 10, 3  # a creep's ends are its first and last tenths
 _MOST_STEP_SHARE = 0.5  # of a creep
+_SHORT_CREEP_CAUTION = 1.5  # times the scatter about a line through few values
 
 # Two modes
 _SMALL_JUMP_QUANTILE = 0.25
@@ -71,15 +81,18 @@ class Found:
     creeps: list[Change]
     noise: float  # its standard deviation
     two_modes: bool = False
+    unconfirmed: Change | None = None  # past the threshold, with too little evidence for a step
 
 
 def find(values: Values, threshold_percent: float) -> Found:
+    if len(values) < LEAST_VALUES:
+        return Found([], [], noise=0, unconfirmed=unconfirmed(values, [], threshold_percent))
     upper = _upper_mode(values)
     if upper is None:
         return _in_one_mode(values, threshold_percent)
     steps: list[Change] = []
     creeps: list[Change] = []
-    noise = _LEAST_NOISE
+    noise, doubt = _LEAST_NOISE, None
     for places in sorted((np.flatnonzero(upper), np.flatnonzero(~upper)), key=len, reverse=True):
         if len(places) < ENOUGH_VALUES:
             continue
@@ -91,6 +104,8 @@ def find(values: Values, threshold_percent: float) -> Found:
                 steps.append(replace(twin, start=min(twin.start, step.start)))
             else:
                 steps.append(step)
+        if found.unconfirmed and not doubt:
+            doubt = replace(found.unconfirmed, start=int(places[found.unconfirmed.start]))
         creeps = creeps or [
             replace(each, start=int(places[each.start]), end=int(places[each.end])) for each in found.creeps
         ]
@@ -98,7 +113,7 @@ def find(values: Values, threshold_percent: float) -> Found:
         is_known = any(abs(step.start - each.start) <= _SAME_STEP_VALUES for each in steps)
         if _is_past(step.size, threshold_percent) and not is_known:
             steps.append(step)
-    return Found(sorted(steps, key=lambda each: each.start), creeps, noise, two_modes=True)
+    return Found(sorted(steps, key=lambda each: each.start), creeps, noise, two_modes=True, unconfirmed=doubt)
 
 
 def _steps_in_shares(values: Values, upper: NDArray[np.bool_]) -> list[Change]:
@@ -129,9 +144,9 @@ def _windows(values: Values, width: int) -> Values:
     return sliding_window_view(np.pad(values, width // 2, mode="reflect"), width)
 
 
-def _noise(values: Values) -> float:
+def _noise(values: Values, starts: Sequence[int]) -> float:
     """From neighbours' differences, the largest of which are steps and outliers and are clipped."""
-    jumps = np.abs(np.diff(values))
+    jumps = _jumps(values, starts)
     clipped = np.minimum(jumps, np.quantile(jumps, _CLIPPED_QUANTILE))
     variance = float(np.mean(clipped**2)) / 2  # a difference has the variance of two values
     noise = max(math.sqrt(variance) / _CLIPPING_BIAS, _LEAST_NOISE)
@@ -159,10 +174,106 @@ def _upper_mode(values: Values) -> NDArray[np.bool_] | None:
 
 
 def _in_one_mode(values: Values, threshold_percent: float) -> Found:
-    noise = _noise(values)
+    steps = [step for step in _clear_steps(values) if _is_past(step.size, threshold_percent)]
+    starts = [step.start for step in steps]
+    noise, creeps, clean = _noise(values, starts), [], values.copy()
+    for low, high in itertools.pairwise([0, *starts, len(values)]):
+        if high - low >= LEAST_VALUES:
+            clean[low:high] = _without_outliers(values[low:high], noise)
+            own_steps, own_creeps = _steps_and_creeps(clean[low:high], noise, threshold_percent)
+            steps += [replace(step, start=low + step.start) for step in own_steps]
+            creeps += [
+                replace(creep, start=low + creep.start, end=low + (creep.end or 0)) for creep in own_creeps
+            ]
+    steps.sort(key=lambda step: step.start)
+
+    # Outliers at the very end may be the start of a step. In a short series, every version matters.
+    is_kept = np.logical_and.accumulate((clean != values)[::-1])[::-1] | (len(values) < ENOUGH_VALUES)
+    doubt = unconfirmed(np.where(is_kept, values, clean), [*steps, *creeps], threshold_percent)
+    return Found(steps, creeps, noise, unconfirmed=doubt)
+
+
+def _without_outliers(values: Values, noise: float) -> Values:
     typical = np.median(_windows(values, _HAMPEL_WINDOW), axis=1)
-    clean = np.where(np.abs(values - typical) > _HAMPEL_SIGMAS * noise, typical, values)
-    abrupt = _abrupt_steps(clean, noise)
+    return np.where(np.abs(values - typical) > _HAMPEL_SIGMAS * noise, typical, values)
+
+
+def _jumps(values: Values, starts: Sequence[int]) -> Values:
+    """Return the distances between neighbours, but for those that these starts come between."""
+    return np.abs(np.delete(np.diff(values), [start - 1 for start in starts if start < len(values)]))
+
+
+def _plain_noise(values: Values, starts: Sequence[int]) -> float:
+    jumps = _jumps(values, starts)
+    return max(math.sqrt(float(jumps @ jumps) / max(2 * len(jumps), 1)), _LEAST_NOISE)
+
+
+def _step(values: Values, low: int, start: int, high: int, noise: float) -> Change:
+    before = values[max(low, start - _LONGEST_SIDE) : start]
+    after = values[start : min(high, start + _LONGEST_SIDE)]
+    size = float(after.mean() - before.mean())
+    return Change(start, size, noise * math.sqrt(1 / len(before) + 1 / len(after)))
+
+
+def _clear_steps(values: Values) -> list[Change]:
+    """Return the steps at which the three values before lie far from the three after."""
+    count, gaps = len(values), {}
+    for start in range(1, count):
+        before, after = values[max(start - _SHORTEST_SIDE, 0) : start], values[start : start + _SHORTEST_SIDE]
+        if gap := max(after.min() - before.max(), 0) - max(before.min() - after.max(), 0):
+            gaps[start] = float(gap)
+
+    def is_confirmed(start: int) -> bool:
+        # A stall makes a run slow, and nothing makes one fast. So two fast runs are enough to fall from.
+        least_before = _SHORTEST_SIDE - 1 if gaps[start] < 0 and count > LEAST_VALUES else _SHORTEST_SIDE
+        return least_before <= start <= count - _SHORTEST_SIDE
+
+    widest_first = sorted(gaps, key=lambda start: -abs(gaps[start]))
+    for wanted in range(min(len(gaps), count // _SHORTEST_SIDE, count - 1 - _LEAST_FREEDOM), 0, -1):
+        starts = widest_first[:wanted]
+        # A gap near an end is noise, unless it continues a staircase.
+        if not all(map(is_confirmed, starts)) and len({gaps[start] > 0 for start in starts}) > 1:
+            continue
+        noise = _plain_noise(values, starts)
+        if abs(gaps[starts[-1]]) > _CLEAR_SIGMAS * noise:
+            edges = [0, *sorted(starts), count]
+            stretches = zip(edges, edges[1:], edges[2:], strict=False)
+            return [
+                _step(values, low, start, high, noise)
+                for low, start, high in stretches
+                if is_confirmed(start)
+            ]
+    return []
+
+
+def unconfirmed(values: Values, found: Sequence[Change], threshold_percent: float) -> Change | None:
+    """Return the clearest change past the threshold that no step or creep accounts for, a loss before any gain."""
+    count = len(values)
+    starts = [change.start for change in found if change.end is None]
+    creeps = [(change.start, change.end) for change in found if change.end is not None]
+    edges = sorted({0, count, *starts, *itertools.chain(*creeps)})
+    candidates, doubtful = [], []
+    for low, high in set(itertools.pairwise(edges)) - set(creeps):
+        for start in range(low + 1, high):
+            for end in range(start + 1, high + 1) if count < ENOUGH_VALUES else [high]:
+                change = _step(values, low, start, end, _plain_noise(values, [*starts, start, end]))
+                if not _is_past(change.size, threshold_percent):
+                    continue
+                candidates.append(change)
+                is_halfway = end == high and start == (low + high) // 2  # so it was not picked for its size
+                least_sigmas = _LASTING_SIGMAS if end == high else _PASSING_SIGMAS
+                if count < LEAST_VALUES or is_halfway or abs(change.size) > least_sigmas * change.error:
+                    doubtful.append(change)
+    if not doubtful:
+        return None
+    sign = -1 if any(change.size < 0 for change in doubtful) else 1
+    return max(candidates, key=lambda change: sign * change.size / change.error)
+
+
+def _steps_and_creeps(
+    values: Values, noise: float, threshold_percent: float
+) -> tuple[list[Change], list[Change]]:
+    abrupt = _abrupt_steps(values, noise)
     steps = [step for step in abrupt if _is_past(step.size, threshold_percent)]
 
     def is_mostly_a_step(creep: Change) -> bool:
@@ -172,10 +283,10 @@ def _in_one_mode(values: Values, threshold_percent: float) -> Found:
     creeps = [
         creep
         for low, high in itertools.pairwise([0, *(step.start for step in steps), len(values)])
-        for creep in _creeps(clean, low, high, noise, threshold_percent)
+        for creep in _creeps(values, low, high, noise, threshold_percent)
         if not is_mostly_a_step(creep)
     ]
-    return Found(steps, creeps, noise)
+    return steps, creeps
 
 
 def _abrupt_steps(values: Values, noise: float) -> list[Change]:
@@ -190,13 +301,12 @@ def _abrupt_steps(values: Values, noise: float) -> list[Change]:
             place = max(place - 1, 1)
     steps = []
     for low, start, high in zip(edges, edges[1:], edges[2:], strict=False):
-        before = values[max(low, start - _LONGEST_SIDE) : start]
-        after = values[start : min(high, start + _LONGEST_SIDE)]
-        size = float(after.mean() - before.mean())
-        needed = 2 * _ABRUPT_SIGMAS**2 * noise**2 / max(size**2, _LEAST_SQUARED_SIZE)
+        step = _step(values, low, start, high, noise)
+        needed = 2 * _ABRUPT_SIGMAS**2 * noise**2 / max(step.size**2, _LEAST_SQUARED_SIZE)
         near = max(round(needed), _SHORTEST_SIDE)
-        if (after[:near].mean() - before[-near:].mean()) * size > _ABRUPT_SHARE * size**2:
-            steps.append(Change(start, size, noise * math.sqrt(1 / len(before) + 1 / len(after))))
+        right_at_it = _step(values, max(low, start - near), start, min(high, start + near), noise)
+        if right_at_it.size * step.size > _ABRUPT_SHARE * step.size**2:
+            steps.append(step)
     return steps
 
 
@@ -293,12 +403,15 @@ def _creeps(values: Values, low: int, high: int, noise: float, threshold_percent
 def _creep(values: Values, start: int, noise: float, threshold_percent: float) -> Change | None:
     """A line must fit, and the ends must really differ by as much: a line through a small step overshoots it."""
     count = len(values)
-    if count < ENOUGH_VALUES:
+    if count < LEAST_VALUES:
         return None
-    places = np.arange(count) - (count - 1) / 2
+    places = np.arange(count, dtype=float) - (count - 1) / 2
     slope = float(places @ values / (places @ places))
     size, end = slope * (count - 1), max(count // _END_PARTS, _SHORTEST_END)
     between_ends = float(np.median(values[-end:]) - np.median(values[:end])) * (count - 1) / (count - end)
+    if count < ENOUGH_VALUES:  # the slope itself swells the noise of so few
+        scatter = math.sqrt(_squared_error(values, places) / (count - 2))
+        noise = max(_SHORT_CREEP_CAUTION * scatter, _LEAST_NOISE)
     is_clear = slope**2 * (places @ places) > _penalty(count) * noise**2
     if not (is_clear and _is_past(size, threshold_percent) and _is_past(between_ends, threshold_percent)):
         return None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from interop.analysis import check_changes, scene
+from interop.analysis import check_changes, scene, settings
 from interop.analysis.check_changes import CheckChange
 from interop.analysis.drift import Measured
 from interop.analysis.lineage import Order, lineages
@@ -56,6 +56,7 @@ def build(
     whole: Callable[[Run], Run] = lambda run: run,
 ) -> History:
     """`runs` are oldest first. `whole` adds the bulk that a store leaves out, which a step's cause needs."""
+    runs = settings.completed(runs)
     by_machine: dict[object, list[Run]] = collections.defaultdict(list)
     newest_runs: dict[object, Run] = {}
     for run in runs:

@@ -18,7 +18,7 @@ from interop.analysis import changes, confounders, drift, scene, verdicts
 from interop.analysis.causes import Cause, explain
 from interop.analysis.drift import Measured
 from interop.analysis.lineage import Order, labels_in_order
-from interop.results.outcomes import Verdict
+from interop.results.outcomes import Notice, Verdict
 from interop.results.run import Machine, Run, Setup, Workload
 from interop.results.store import Acceptance, ChangeKind
 
@@ -27,8 +27,6 @@ _Z_95, _Z_99, _TAIL_95 = 1.96, 2.576, 0.025
 _WIDEST_MARGIN = 5  # in log FPS
 _SLACK = 2  # a step's place is known to about this many runs
 _JUMP_SIGMAS = 5  # of the noise, for a jump between neighbours to be looked at
-_RUNS_TO_CONFIRM = 3  # a step needs as many after it
-_RECENT_RUNS = 10  # the last run is held against these, but for those that are too late to confirm a step
 _RUNS_FOR_A_CAUSE = 3
 
 
@@ -87,10 +85,19 @@ class Series:
     points: list[Point]
     changes: list[Change]
     two_modes: bool
-    unconfirmed_percent: float | None  # a jump in the last run, which may be an outlier
+    unconfirmed: Change | None  # past the threshold, but it may be noise
     profiles: str = ""
     title: str = ""  # the scene, and what sets this series apart from others of it
     is_current: bool = True  # the scene's newest run on this machine is in it, and did not fail
+
+    @property
+    def is_capped(self) -> bool:
+        """Whether vsync or a frame cap set the pace of its last label, and so may hide a loss."""
+        return any(Notice.CAPPED in measurement.notices for _, measurement in self.points[-1].measured)
+
+    @property
+    def findings(self) -> list[Change]:
+        return [*self.changes, self.unconfirmed] if self.unconfirmed else self.changes
 
 
 def analysed(
@@ -107,9 +114,7 @@ def analysed(
     }
     values = np.array([value for own in occasions.values() for value in own])
     owners = [place for place, own in enumerate(occasions.values()) for _ in own]  # each value's point
-    found = changes.Found([], [], noise=0)
-    if len(values) >= changes.LEAST_VALUES:
-        found = changes.find(values, threshold)
+    found = changes.find(values, threshold)
     is_long = len(values) >= changes.ENOUGH_VALUES
     has_repeats = len(occasions) < len(values)
     machine_drift = drift.estimate([run for run, _ in group] if has_repeats else [], group[-1])
@@ -123,19 +128,26 @@ def analysed(
 
     points = [Point(label, repeats[label], own, margin(label)) for label, own in occasions.items()]
     steps, taken = _placed(found.steps, points, owners)
-    unconfirmed_percent = None
+    doubt = found.unconfirmed
     if not found.two_modes:
         least_jump = math.log1p(threshold / 100)
         if is_long:
             least_jump = max(least_jump, _JUMP_SIGMAS * found.noise)
         neighbours = _between_neighbours(points, least_jump, machine_drift, threshold_percent, is_long)
-        steps += [step for step in neighbours if step.place not in taken]
-        if is_long:
-            unconfirmed_percent = _last_jump_percent(values, owners, steps, least_jump)
+        more = [step for step in neighbours if step.place not in taken]
+        steps += more
+        if more and not is_long:
+            known = [changes.Change(owners.index(step.place), 0, 0) for step in more]
+            doubt = changes.unconfirmed(values, [*found.steps, *found.creeps, *known], threshold)
 
     steps = [_explained(step, whole) for step in steps]
     creeps = [_change(each, owners[each.start], owners[each.end or 0]) for each in found.creeps]
     real = [change for change in (*steps, *creeps) if not _may_be_sampling_error(change)]
+    unconfirmed = next((step for step in steps if step not in real and step.change_percent < 0), None)
+    if doubt and not unconfirmed and owners[doubt.start] not in (step.place for step in steps):
+        is_among_repeats = owners[doubt.start] == owners[doubt.start - 1]
+        if len(values) >= changes.LEAST_VALUES or not is_among_repeats:
+            unconfirmed = _change(doubt, owners[doubt.start])
     run, newest = group[-1]
     return Series(
         run.machine,
@@ -145,7 +157,7 @@ def analysed(
         points,
         sorted(real, key=lambda change: change.place),
         found.two_modes,
-        unconfirmed_percent,
+        unconfirmed,
     )
 
 
@@ -174,17 +186,6 @@ def _placed(
             before, after = points[owners[start - 1]].measured, points[place].measured
         steps.append(dataclasses.replace(_change(step, place), before=before, after=after))
     return steps, taken
-
-
-def _last_jump_percent(
-    values: changes.Values, owners: Sequence[int], steps: Sequence[Change], least_jump: float
-) -> float | None:
-    last_step = max((step.place for step in steps), default=None)
-    if last_step is not None and last_step >= owners[-_RUNS_TO_CONFIRM]:
-        return None
-    recent = values[owners.index(last_step or 0) :][-_RECENT_RUNS:]
-    jump = float(values[-1] - np.median(recent[: 1 - _RUNS_TO_CONFIRM]))
-    return verdicts.percent(jump) if abs(jump) > least_jump else None
 
 
 def _between_neighbours(
@@ -256,7 +257,7 @@ def with_notes(series: Series, accepted: Sequence[Acceptance]) -> Series:
     """More runs can move a change a little, and it stays accepted; but not a creep that has gone on."""
     places = {point.label: place for place, point in enumerate(series.points)}
     slack = _SLACK if len(places) >= changes.ENOUGH_VALUES else 0
-    noted = list(series.changes)
+    noted = list(series.findings)
     for each in accepted:
         if (each.machine.key, each.scene) != (series.machine.key, series.scene) or each.label not in places:
             continue
@@ -273,4 +274,8 @@ def with_notes(series: Series, accepted: Sequence[Acceptance]) -> Series:
             is_the_same = overlaps and abs(change.change_percent - each.change_percent) < THRESHOLD_PERCENT
         if is_the_same:
             noted[nearest] = dataclasses.replace(change, note=each.note)
-    return dataclasses.replace(series, changes=noted)
+    if series.unconfirmed and noted[-1].note is None:
+        return dataclasses.replace(series, changes=noted[:-1])
+    return dataclasses.replace(
+        series, changes=sorted(noted, key=lambda change: change.place), unconfirmed=None
+    )

@@ -115,7 +115,8 @@ def _accept(found: History, store: Store, label: str, note: str) -> History:
 
     changes = [
         (series.points[change.place].label, series.machine, series.scene, change.kind, change.change_percent)
-        for series, change in found.changes()
+        for series in found.series
+        for change in series.findings
     ]
     changes += [(each.label, each.machine, each.check, ChangeKind.CHECK, 0) for each in found.check_changes]
     accepted = [

@@ -28,9 +28,12 @@ def told_with_cause(series: Series, change: Change) -> str:
     return f"{told(series, change)} {change.cause.summary}" if change.cause else told(series, change)
 
 
-def _unconfirmed_told(series: Series) -> str:
-    jump = f"{series.unconfirmed_percent:+.1f}% in the last run, at {series.points[-1].label}"
-    return f"{series.title}: FPS changed by {jump}. That may be an outlier; three such runs would confirm it."
+def _unconfirmed_told(series: Series, change: Change) -> str:
+    moved = "fell" if change.change_percent < 0 else "rose"
+    return (
+        f"{series.title}: FPS {moved} by {abs(change.change_percent):.1f}% at {series.points[change.place].label}, "
+        "which is unconfirmed: it may be noise. More runs of the labels on each side would settle it."
+    )
 
 
 def _check_told(change: CheckChange) -> str:
@@ -65,19 +68,38 @@ def conclusion(history: History) -> tuple[Verdict, str]:
 
 
 def _conclusion_on_fps(history: History) -> tuple[Verdict, str]:
-    if changes := unaccepted(history):
+    changes = unaccepted(history)
+    if changes and changes[0][1].verdict == Verdict.REGRESSED:
         series, change = changes[0]
-        if change.verdict == Verdict.IMPROVED:
-            series, change = changes[-1]
-        return change.verdict, _on_machine(history, series.machine, told_with_cause(series, change))
+        return Verdict.REGRESSED, _on_machine(history, series.machine, told_with_cause(series, change))
+    for series, change in _unconfirmed(history):
+        if change.change_percent < 0:
+            return Verdict.INCONCLUSIVE, _on_machine(
+                history, series.machine, _unconfirmed_told(series, change)
+            )
     for series in history.series:
-        if series.unconfirmed_percent and series.unconfirmed_percent < 0:
-            return Verdict.INCONCLUSIVE, _on_machine(history, series.machine, _unconfirmed_told(series))
+        if series.is_capped and series.is_current:
+            capped = f"{series.title}: vsync or a frame cap set the pace at {series.points[-1].label}. Turn it off."
+            return Verdict.INCONCLUSIVE, _on_machine(history, series.machine, capped)
+    if changes:
+        series, change = changes[-1]
+        return Verdict.IMPROVED, _on_machine(history, series.machine, told_with_cause(series, change))
+
+    lone = [series for series in history.series if len(series.points) == len(series.points[0].measured) == 1]
+    if len(lone) == len(history.series):
+        return Verdict.INCONCLUSIVE, "No scene has two runs to compare."
+    reason = "No lasting change in FPS stands out from the noise."
     if any(history.changes()):
-        return Verdict.PASS, "Every change in FPS has been accepted."
-    if any(len(series.points[0].measured) > 1 or len(series.points) > 1 for series in history.series):
-        return Verdict.PASS, "No change in FPS stands out from the noise."
-    return Verdict.INCONCLUSIVE, "No scene has two runs to compare."
+        reason = "Every change in FPS has been accepted."
+    if titles := "; ".join(dict.fromkeys(series.title for series in lone if series.is_current)):
+        reason += f" Not judged, since it has one run: {titles}."
+    return Verdict.PASS, reason
+
+
+def _unconfirmed(history: History) -> list[tuple[Series, Change]]:
+    """Return the unconfirmed changes, from the largest loss to the largest gain."""
+    found = [(series, series.unconfirmed) for series in history.series if series.unconfirmed]
+    return sorted(found, key=lambda entry: entry[1].change_percent)
 
 
 def notes(history: History) -> dict[str, list[str]]:
@@ -98,9 +120,7 @@ def notes(history: History) -> dict[str, list[str]]:
         "Other changes": changes,
         "Accepted": accepted,
         "Unconfirmed": [
-            (series.machine, _unconfirmed_told(series))
-            for series in history.series
-            if series.unconfirmed_percent
+            (series.machine, _unconfirmed_told(series, change)) for series, change in _unconfirmed(history)
         ],
         "Checks that changed": checks,
     }
@@ -130,6 +150,8 @@ def _table_of(series: Series) -> Iterator[str]:
     remark = " (its FPS keeps switching between two levels)" if series.two_modes else ""
     yield printable(f"{series.title} on {series.machine}{remark}")
     marks = {change.place: _mark(change) for change in series.changes if change.end is None}
+    if series.unconfirmed:
+        marks[series.unconfirmed.place] = f"{_mark(series.unconfirmed)} unconfirmed"
     rows = [("Label", "First run", "Runs", "FPS", "95% interval", "Change")]
     for place, point in enumerate(series.points):
         fps, low, high = map(number, point.fps)
@@ -165,7 +187,7 @@ def facts(history: History) -> dict[str, object]:
             found["creep"].append(entry)
     return {
         **found,
-        "check_changes": [vars(each) | {"machine": str(each.machine)} for each in history.check_changes],
+        "check_changes": [*map(_check_change, history.check_changes)],
         "series": [
             {
                 "scene": series.scene,
@@ -173,12 +195,18 @@ def facts(history: History) -> dict[str, object]:
                 "machine": str(series.machine),
                 "workload_version": series.workload.version,
                 "two_modes": series.two_modes,
-                "unconfirmed_percent": series.unconfirmed_percent,
+                "unconfirmed_percent": series.unconfirmed and series.unconfirmed.change_percent,
+                "unconfirmed_label": series.unconfirmed and series.points[series.unconfirmed.place].label,
                 "points": [*map(_point, series.points)],
             }
             for series in history.series
         ],
     }
+
+
+def _check_change(change: CheckChange) -> dict[str, object]:
+    keys = ("check", "label", "before", "after", "note")
+    return {"machine": str(change.machine)} | {key: getattr(change, key) for key in keys}
 
 
 def _point(point: Point) -> dict[str, object]:

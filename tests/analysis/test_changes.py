@@ -31,6 +31,49 @@ def test_flat_noise_is_mostly_left_alone(noise, count):
     )
 
 
+@pytest.mark.parametrize(
+    ("levels", "lengths"),
+    [
+        ((141, 118), (3, 3)),
+        ((141, 118), (2, 5)),
+        ((141, 118, 90), (3, 3, 3)),
+        ((141, 118, 90), (4, 2, 3)),
+        ((141, 118, 141), (3, 3, 3)),
+        ((141, 118, 90, 70), (3, 3, 3, 3)),
+    ],
+)
+def test_clear_steps_are_found_from_six_values_on(levels, lengths):
+    shape, starts = np.log(np.repeat(levels, lengths)), np.cumsum(lengths)[:-1].tolist()
+    for found in found_in(shape, "gaussian", 0.01, 24):
+        assert [step.start for step in found.steps] == starts
+
+
+@pytest.mark.parametrize(
+    ("fps", "start"),
+    [
+        ([141, 118], 1),
+        ([141, 143, 118], 2),
+        ([141, 143, 118, 119, 117, 118], 2),
+        ([141, 143, 140, 142, 141, 118, 119], 5),
+        ([141, 143, 140, 99, 142, 141, 143, 140], 3),
+        ([141, 143] * 10 + [118], 20),
+    ],
+)
+def test_a_loss_with_too_few_values_is_unconfirmed(fps, start):
+    found = changes.find(np.log(fps), 4)
+    assert (found.steps, found.unconfirmed.start, found.unconfirmed.size < -0.15) == ([], start, True)
+
+
+@pytest.mark.parametrize("count", [3, 6, 9, 15, 40])
+def test_a_quiet_series_leaves_no_doubt(count):
+    assert sum(bool(found.unconfirmed) for found in found_in(np.zeros(count), "gaussian", 0.01, 50)) <= 1
+
+
+def test_a_short_slope_is_creep():
+    found = found_in(np.linspace(0, -0.3, 9), "gaussian", 0.01, 24)
+    assert sum(len(each.creeps) == 1 and not each.steps for each in found) >= 22
+
+
 @pytest.mark.parametrize("noise", ["gaussian", "heavy-tailed", "outliers"])
 @pytest.mark.parametrize("levels", [(0, -0.08, 0), (0, -0.08, -0.16)])
 def test_steps_ten_runs_apart_are_told_apart(noise, levels):

@@ -9,7 +9,7 @@ from interop.analysis import history
 from interop.analysis.lineage import Order
 from interop.report.exports import as_bencher, as_csv
 from interop.report.history import lines
-from interop.results.outcomes import Status
+from interop.results.outcomes import Notice, Status
 from interop.results.run import CheckResult, Machine
 from interop.results.store import Store
 from tests.commands import assert_refused, interop, interop_json
@@ -146,12 +146,58 @@ def test_a_short_quiet_series_shows_a_step_and_a_last_lone_jump_is_unconfirmed()
         )
 
     assert steps(table([100, 101, 100, 100, 80, 81, 80, 80])) == [("4", -20)]
-    assert table([100] * 6 + [80] * 6).series[0].unconfirmed_percent is None
+    assert table([100] * 6 + [80] * 6).series[0].unconfirmed is None
     found = table([100] * 30 + [50])
-    assert (steps(found), found.series[0].unconfirmed_percent) == ([], pytest.approx(-50))
+    assert (steps(found), found.series[0].unconfirmed.change_percent) == ([], pytest.approx(-50))
     assert json.loads(as_bencher(table([100] * 30 + [50])))["wave"]["throughput"]["value"] == pytest.approx(
         50
     )
+
+
+def imported(tmp_path, *fps):
+    labels = ["24.0", "24.1", "24.2", "24.3", "25.0", "25.1", "25.2", "25.3", "26.0"]
+    rows = "".join(f"{label},{value}\n" for label, value in zip(labels, fps, strict=False))
+    (tmp_path / "game.csv").write_text(f"version,fps\n{rows}")
+    interop_json("import", "game.csv", cwd=tmp_path)
+
+
+def of_values(*values, **fields):
+    made = [
+        run(scene([fps], **fields), label=str(at), hours=at, environment=ON_CPU)
+        for at, fps in enumerate(values)
+    ]
+    return history.build(made)
+
+
+def test_two_steps_in_nine_versions():
+    assert steps(of_values(141, 143, 140, 118, 119, 117, 90, 91, 89)) == [("3", -17), ("6", -24)]
+
+
+@pytest.mark.slow
+def test_a_drop_in_the_newest_version_is_no_pass_until_it_is_accepted(tmp_path):
+    imported(tmp_path, 141, 143, 140, 142, 141, 142, 140, 143, 99)
+    said = interop("history", cwd=tmp_path).stdout
+    assert said.startswith("inconclusive: game: FPS fell by 30.0% at 26.0, which is unconfirmed")
+    assert interop("history", "--accept", "26.0", "--note", "known", cwd=tmp_path).stdout.startswith("pass: ")
+
+
+@pytest.mark.parametrize(
+    ("values", "verdict"),
+    [
+        ((141, 143, 140), "pass"),
+        ((141.5, 143, 118.2), "inconclusive"),
+        ((100, 200, 170), "inconclusive"),
+        ((100, 101, 100, 130, 131, 130, 131, 110), "inconclusive"),
+        ((100, 101, 100, 130, 131, 130, 131), "improved"),
+    ],
+)
+def test_no_gain_hides_a_loss_that_cannot_be_judged(values, verdict):
+    assert next(lines(of_values(*values), with_tables=False)).startswith(verdict)
+
+
+def test_a_history_under_vsync_is_no_pass():
+    said = next(lines(of_values(60, 60, 60, notices=[Notice.CAPPED]), with_tables=False))
+    assert said.startswith("inconclusive: wave: vsync")
 
 
 def test_creep_is_in_the_csv():
