@@ -1,13 +1,17 @@
-"""Steady growth in a long run. A one-off step, warming up and a noisy neighbour are none."""
+"""Leaks and slowdowns in a long run, told apart from warming up and from a machine that slows."""
 
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from interop.analysis import verdicts
+from interop.results.outcomes import Verdict
 
 LEAST_READINGS = 15
 _WARM_UP_SHARE = 0.2  # of the readings
@@ -19,6 +23,7 @@ _LEVEL_QUANTILE = 0.25  # of each part. It is low, since stalls and uncollected 
 _LEAST_RISE = 0.15  # of the mean rise, for a part to count as rising
 _LEAST_LATE_SHARE = 0.12  # of the growth, in the last two rises
 _LEAST_PYTHON_BLOCKS = 60
+_LEAST_JUMP = 0.05  # of a resource, for growth that is not steady to leave a doubt
 
 # A stage's slowdown
 _LEAST_TAU, _TAU_PARTS = 0.78, 20  # Kendall's rank correlation with time, of as many medians
@@ -26,10 +31,11 @@ _LEAST_OF_STAGE, _LEAST_OF_FRAME = 0.15, 0.02
 _LOAD_POWER = 1.5  # threads that wait for each other slow by more than the other stages do
 _BUSIER_SHARE = 0.1  # of the cores, newly taken by other programs
 _MOST_RATIO_FROM_LOAD, _MOST_LOAD_POWER = 4, 3  # the power is of the ratio of the cores that were left
-_DOUBTFUL_RISE = (
-    0.4  # of a frame's time, and half of that without its largest jump. No excuse makes it a pass
-)
-_VISIBLE_RISE = 0.05  # of a frame's time. From here on, a reader wants to know why it is no slowdown
+
+# A frame's slowdown, of any shape
+LIMIT_PERCENT = 10  # of FPS, against a fresh process
+_SUSPECT_RISE, _SUSPECT_LOAD = 0.05, 0.15  # of a frame's time, and of the cores
+_DOUBTFUL_RISE = 0.4  # of a frame's time. It is no pass, even if a fresh process is as slow
 
 
 @dataclass(frozen=True)
@@ -94,7 +100,24 @@ class Report:
     trends: list[Trend]
     remarks: list[str]
     warm_up_seconds: float = 0
-    in_doubt: str = ""  # a stage that slowed, which may be the machine's doing
+    in_doubt: str = ""  # a stage or a resource that rose, with too little evidence for a finding
+    doubt: str = ""  # what was seen of it, and what would settle it
+
+
+@dataclass(frozen=True)
+class Control:
+    """The stage times of a fresh process and of the soaked one, which took turns and so bore the same load."""
+
+    fresh_ms: Sequence[dict[str, float]]
+    soaked_ms: Sequence[dict[str, float]]
+
+    @property
+    def log_fps_ratio(self) -> float:
+        """Of the soaked process to the fresh one."""
+        turns = zip(self.fresh_ms, self.soaked_ms, strict=True)
+        return float(
+            np.median([math.log(sum(fresh.values()) / sum(soaked.values())) for fresh, soaked in turns])
+        )
 
 
 def _levels(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -121,7 +144,7 @@ class _Series:
         return steady >= least and is_rising.sum() >= len(rises) - 1 and goes_on
 
     def has_climbed(self) -> bool:
-        """Far, and in more than one step, however unevenly."""
+        """Return whether the series rose far, and not in a single jump."""
         least, rises = _DOUBTFUL_RISE * self.start, np.diff(self._levels).clip(0)
         return self.rise >= least and float(rises.sum() - rises.max()) >= least / 2
 
@@ -136,13 +159,30 @@ class _Series:
         )
 
 
-def examine(readings: Sequence[Reading]) -> Report:
+def _after_warm_up(readings: Sequence[Reading]) -> tuple[Sequence[Reading], NDArray[np.float64]]:
+    readings = readings[int(len(readings) * _WARM_UP_SHARE) :]
+    return readings, np.array([reading.seconds for reading in readings])
+
+
+def needs_control(readings: Sequence[Reading]) -> bool:
+    """Return whether a slowdown is possible and not yet shown: frames slowed, or a load may hide that they did."""
+    if len(readings) < LEAST_READINGS or FindingKind.SLOWDOWN in (
+        found.kind for found in examine(readings).findings
+    ):
+        return False
+    readings, seconds = _after_warm_up(readings)
+    frame = _Series(seconds, [reading.frame_ms for reading in readings])
+    return bool(
+        frame.ratio > 1 + _SUSPECT_RISE or np.mean([each.others_share for each in readings]) > _SUSPECT_LOAD
+    )
+
+
+def examine(readings: Sequence[Reading], controls: Sequence[Control] = ()) -> Report:
     """Under LEAST_READINGS, which is all that a severe slowdown may leave, only a stage that doubles counts."""
     is_short = len(readings) < LEAST_READINGS
-    readings = readings[int(len(readings) * _WARM_UP_SHARE) :]
+    readings, seconds = _after_warm_up(readings)
     if len(readings) < _PARTS:
         return Report([], [], [])
-    seconds = np.array([each.seconds for each in readings])
     resources = {
         name: _Series(seconds, [each.resources[name] for each in readings])
         for name in readings[0].resources
@@ -159,36 +199,106 @@ def examine(readings: Sequence[Reading]) -> Report:
     )
     if blocks := resources.pop("python_blocks", None):  # only a scene's objects can be counted
         ours_grew, blame = _whose(resources["live_objects"], blocks)
-    findings = []
+    findings: list[Finding] = []
+    remarks: list[str] = []
+    doubts: dict[str, str] = {}
     if not is_short:
         for name, text in _leaks(resources, readings):
             summary = f"{text} {blame}"
             findings.append(Finding(FindingKind.LEAK, summary, name, resources[name].per_minute, ours_grew))
+        doubts |= _jumps(resources)
 
     load = _Series(seconds, [each.others_share for each in readings])
-    in_doubt = ""
+    slowdowns = {}
     for name, stage in stages.items():
         least_of_stage_ms = stage.start if is_short else stage.start * _LEAST_OF_STAGE
-        if not (stage.grows(max(least_of_stage_ms, _LEAST_OF_FRAME * frame.start)) and stage.is_orderly()):
-            continue
-        if _slowed_with_the_others(name, stages):
+        is_steady = stage.grows(max(least_of_stage_ms, _LEAST_OF_FRAME * frame.start)) and stage.is_orderly()
+        if not is_steady or _slowed_with_the_others(name, stages):
             continue
         if _may_be_the_load(stage, load):
-            in_doubt = name
-            continue
-        summary = (
-            f"The stage {name} slows by {stage.per_minute:,.2f} ms a minute. It went from {stage.start:,.2f} to "
-            f"{stage.end:,.2f} ms, and a frame from {frame.start:,.2f} to {frame.end:,.2f} ms. {blame}"
+            doubts[name] = _machines_doing(name)
+        else:
+            slowdowns[name] = (
+                f"The stage {name} slows by {stage.per_minute:,.2f} ms a minute. It went from {stage.start:,.2f} to "
+                f"{stage.end:,.2f} ms, and a frame from {frame.start:,.2f} to {frame.end:,.2f} ms."
+            )
+    if not (is_short or slowdowns):
+        name, verdict, text = _against_fresh_processes(frame, stages, controls)
+        if verdict == Verdict.PASS:
+            remarks += filter(None, [text])
+        elif verdict == Verdict.INCONCLUSIVE:
+            doubts[name] = text
+        elif blocks or stages[name].is_orderly():
+            slowdowns[name] = text
+        else:  # unlike a scene, a program cannot be held to the same work
+            doubts[name] = (
+                f"{text} The program may have gone on to other work: soak it under another driver to see."
+            )
+    for name, text in slowdowns.items():
+        findings.append(
+            Finding(FindingKind.SLOWDOWN, f"{text} {blame}", name, stages[name].per_minute, ours_grew)
         )
-        findings.append(Finding(FindingKind.SLOWDOWN, summary, name, stage.per_minute, ours_grew))
-    remarks = []
-    if not is_short and FindingKind.SLOWDOWN not in (each.kind for each in findings):
-        remarks = list(_excuses(frame, stages, load))
-        if frame.has_climbed():
-            in_doubt = max(stages, key=lambda name: stages[name].rise)
+
     everything = {"frame": frame, **stages, **resources}
     trends = [Trend(name, each.start, each.end, each.per_minute) for name, each in everything.items()]
-    return Report(findings, trends, remarks, readings[0].seconds, in_doubt)
+    found = {finding.subject for finding in findings}
+    in_doubt = next((name for name in doubts if name not in found), "")
+    return Report(findings, trends, remarks, readings[0].seconds, in_doubt, doubts.get(in_doubt, ""))
+
+
+def _machines_doing(stage: str) -> str:
+    return f"The stage {stage} slowed, which may be the machine's doing. Soak it again when the machine is quiet."
+
+
+def _against_fresh_processes(
+    frame: _Series, stages: dict[str, _Series], controls: Sequence[Control]
+) -> tuple[str, Verdict, str]:
+    """Return the stage that lost the most time, whether the process has slowed, and a sentence on that."""
+    name = max(stages, key=lambda name: stages[name].rise)
+    if not controls:
+        has_slowed = 100 * (1 - 1 / frame.ratio) > LIMIT_PERCENT
+        return (name, Verdict.INCONCLUSIVE, _machines_doing(name)) if has_slowed else (name, Verdict.PASS, "")
+
+    ratios = [control.log_fps_ratio for control in controls]
+    change_percent = verdicts.percent(float(np.mean(ratios)))
+    if change_percent >= -LIMIT_PERCENT:
+        if frame.has_climbed():
+            return name, Verdict.INCONCLUSIVE, _machines_doing(name)
+        remark = (
+            f"A frame went from {frame.start:,.2f} to {frame.end:,.2f} ms. That is no slowdown: in turns with a fresh "
+            f"process at the end, its FPS differed by {change_percent:+.1f}%, and the limit is {LIMIT_PERCENT}%."
+        )
+        return name, Verdict.PASS, remark
+
+    fresh = {
+        name: np.median([ms.get(name, 0) for each in controls for ms in each.fresh_ms]) for name in stages
+    }
+    soaked = {
+        name: np.median([ms.get(name, 0) for each in controls for ms in each.soaked_ms]) for name in stages
+    }
+    name = max(stages, key=lambda name: soaked[name] - fresh[name])
+    text = (
+        f"At the end its FPS was {-change_percent:.0f}% below that of fresh processes that took turns with it. "
+        f"The stage {name} took {soaked[name]:,.2f} ms, against their {fresh[name]:,.2f} ms."
+    )
+    rule = verdicts.Rule(LIMIT_PERCENT, looks=1, scenes=1)
+    if len(ratios) > 1 and rule.verdict(verdicts.paired(ratios)) == Verdict.REGRESSED:
+        return name, Verdict.REGRESSED, text
+    return name, Verdict.INCONCLUSIVE, f"{text} That may be noise. Soak it again when the machine is quiet."
+
+
+def _jumps(resources: dict[str, _Series]) -> dict[str, str]:
+    """Return a sentence on each resource that ends far above where it began, steadily or not."""
+    found = {}
+    for name, series in resources.items():
+        quantity = RESOURCES[name]
+        if series.rise >= max(quantity.least_growth, _LEAST_JUMP * series.start):
+            rise = f"{series.rise / quantity.unit_size:,.0f} {quantity.unit}".strip()
+            found[name] = (
+                f"Its use of {quantity.words} rose by {rise} and stayed there, though not steadily. "
+                "A longer --budget would show whether that happens again."
+            )
+    return found
 
 
 def _slowed_with_the_others(name: str, stages: dict[str, _Series]) -> bool:
@@ -201,26 +311,6 @@ def _may_be_the_load(stage: _Series, load: _Series) -> bool:
         return False
     cores_left = (1 - load.end) / (1 - load.start)
     return stage.ratio < _MOST_RATIO_FROM_LOAD and stage.ratio * cores_left**_MOST_LOAD_POWER < 1
-
-
-def _excuses(frame: _Series, stages: dict[str, _Series], load: _Series) -> Iterator[str]:
-    """Why times that rose are no slowdown."""
-    name, stage = max(stages.items(), key=lambda each: each[1].rise)
-    is_large = stage.rise >= max(_LEAST_OF_STAGE * stage.start, _LEAST_OF_FRAME * frame.start)
-    if not is_large and frame.rise < _VISIBLE_RISE * frame.start:
-        return
-    if _may_be_the_load(stage, load):
-        why = f"other programs went from {load.start:.0%} to {load.end:.0%} of the cores meanwhile"
-    elif not is_large:
-        why = f"that stage rose by under {_LEAST_OF_STAGE:.0%}, which is within a machine's ordinary drift"
-    elif _slowed_with_the_others(name, stages):
-        why = "the other stages slowed about as much, which points to the machine and not to the driver"
-    else:
-        why = "the time rose in a step or by fits and starts, and not steadily. A longer --budget would tell more"
-    yield (
-        f"A frame went from {frame.start:,.2f} to {frame.end:,.2f} ms, and the stage {name} from {stage.start:,.2f} "
-        f"to {stage.end:,.2f} ms. This does not count as a slowdown, because {why}."
-    )
 
 
 def _whose(objects: _Series, blocks: _Series) -> tuple[bool, str]:

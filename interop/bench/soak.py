@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from interop.analysis import trends
-from interop.analysis.trends import Reading
+from interop.analysis import trends, verdicts
+from interop.analysis.trends import Control, Reading
 from interop.bench import host
 from interop.bench.driver import Driver, DriverError
 from interop.bench.session import Session
+from interop.bench.workloads import turns
 from interop.bench.workloads.contract import Workload
 from interop.bench.workloads.program import planning, screens, soaking
 from interop.bench.workloads.program import process as programs
@@ -28,6 +29,9 @@ BUDGET_SECONDS = 60
 _WINDOWS, _SHORTEST_WINDOW_SECONDS, _LONGEST_WINDOW_SECONDS = 300, 0.2, 30
 _NOTE_EVERY_SECONDS = 30
 _LEAST_FREE_MEMORY = 0.1
+_MOST_CONTROLS, _CONTROL_TURNS, _TURN_SECONDS = 5, 12, 0.1
+
+Read = Callable[[float], messages.SoakReading]  # runs frames for so many seconds
 
 
 @dataclass
@@ -35,6 +39,7 @@ class Soak:
     scene: str
     driver: str = ""
     readings: list[Reading] = field(default_factory=list)
+    controls: list[Control] = field(default_factory=list)
     failure: str = ""
 
     @property
@@ -47,7 +52,7 @@ class Soak:
 
     @functools.cached_property
     def report(self) -> trends.Report:
-        return trends.examine(self.readings)
+        return trends.examine(self.readings, self.controls)
 
     def conclusion(self) -> tuple[Verdict, str]:
         """The verdict and its reason."""
@@ -56,9 +61,8 @@ class Soak:
             return Verdict.BROKEN, f"{ran}, and then failed: {self.failure}"
         if kinds := dict.fromkeys(each.kind for each in self.report.findings):
             return Verdict.REGRESSED, f"{ran}, with a {' and a '.join(kinds)}."
-        if stage := self.report.in_doubt:
-            doubt = f"The stage {stage} slowed, which may be the machine's doing"
-            return Verdict.INCONCLUSIVE, f"{ran}. {doubt}. Soak it again when the machine is quiet."
+        if self.report.doubt:
+            return Verdict.INCONCLUSIVE, f"{ran}. {self.report.doubt}"
         if len(self.readings) >= trends.LEAST_READINGS:
             return Verdict.PASS, f"{ran}, with no leak and no slowdown."
         return Verdict.INCONCLUSIVE, f"{ran}, too few to show a trend. Raise --budget, or lower --frames."
@@ -74,11 +78,11 @@ def soak(session: Session, spec: str, profile: Profile, churn: bool) -> Soak:
         max(budget / _WINDOWS, _SHORTEST_WINDOW_SECONDS), _LONGEST_WINDOW_SECONDS, session.limit_seconds / 2
     )
     try:
-        with session.interruptible(), _running(workload, driver, window, churn) as (pids, read):
+        with session.interruptible(), _running(workload, driver, churn) as (pids, read):
             started = noted = time.monotonic()
             while time.monotonic() - started < budget:
                 load = host.Load(pids)
-                answer = read()
+                answer = read(window)
                 result.readings.append(
                     Reading(
                         time.monotonic() - started,
@@ -95,29 +99,53 @@ def soak(session: Session, spec: str, profile: Profile, churn: bool) -> Soak:
                 if time.monotonic() - noted > _NOTE_EVERY_SECONDS:
                     noted = time.monotonic()
                     session.note(f"{noted - started:.0f} of {budget:g} s, {answer.frames:,} frames")
+            if not result.failure and trends.needs_control(result.readings):
+                session.note("Comparing it with a fresh process, to tell a slowdown from the machine's own")
+                result.controls = _controls(workload, driver, churn, read)
     except DriverError as error:
         if error.status == Status.BAD_INPUT and not result.readings:
             raise error.as_refusal() from None
+        session.show_output(error)
         result.failure = f"{error.status}: {error.detail}"
     return result
 
 
+def _controls(workload: Workload, driver: Driver, churn: bool, read_soaked: Read) -> list[Control]:
+    """Let fresh processes take turns with the soaked one. One is enough if it shows no slowdown."""
+    controls: list[Control] = []
+    with contextlib.suppress(DriverError):  # a program may allow only one copy of itself
+        while len(controls) < _MOST_CONTROLS:
+            with _running(workload, driver, churn, screen=1) as (_, read_fresh):
+                read_fresh(_SHORTEST_WINDOW_SECONDS)
+                fresh_ms, soaked_ms = turns.take(
+                    [read_fresh, read_soaked],
+                    [_TURN_SECONDS] * _CONTROL_TURNS,
+                    lambda read, seconds: read(seconds).stage_ms,
+                )
+            controls.append(Control(fresh_ms, soaked_ms))
+            if verdicts.percent(controls[0].log_fps_ratio) > -trends.LIMIT_PERCENT / 2:
+                break
+    return controls
+
+
 @contextlib.contextmanager
 def _running(
-    workload: Workload, driver: Driver, window_seconds: float, churn: bool
-) -> Iterator[tuple[list[int], Callable[[], messages.SoakReading]]]:
-    """Its processes, and what runs a window of frames and reads them off."""
+    workload: Workload, driver: Driver, churn: bool, screen: int = 0
+) -> Iterator[tuple[list[int], Read]]:
+    """Start the workload, and give the ids of its processes and the function that runs it."""
     if isinstance(workload, ProgramWorkload):
         program = workload.program
-        with programs.start(driver, program, planning.safest_clock(program)) as started:
+        with programs.start(driver, program, planning.safest_clock(program), screen) as started:
             soaking.begin(started)
-            yield [started.pid, *screens.server_pids()], lambda: soaking.window(started, window_seconds)
+            yield [started.pid, *screens.server_pids()], functools.partial(soaking.window, started)
     else:
         assert isinstance(workload, SceneWorkload)
         with process.start(driver, workload.scene) as running:
             running.answer(messages.FirstFrame)
-            request = messages.Soak(window_seconds, churn)
-            yield [running.worker.pid], lambda: running.ask(request, messages.SoakReading)
+            yield (
+                [running.worker.pid],
+                lambda seconds: running.ask(messages.Soak(seconds, churn), messages.SoakReading),
+            )
 
 
 def _threatens_the_machine(readings: list[Reading]) -> bool:

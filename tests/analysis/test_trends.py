@@ -90,19 +90,55 @@ def test_a_leak_is_blamed_by_our_count_of_objects(ours):
     assert "32 KiB a kernel launch" in found.summary
 
 
+def controls(seed=0, compute=0, count=5):
+    """Fresh processes that take turns with the soaked one, beside a load that moves each turn by 15%."""
+    random = np.random.default_rng(seed)
+
+    def turns(extra_ms):
+        return [
+            {"compute": (3 + extra_ms) * noise, "draw": 11 * noise} for noise in random.lognormal(0, 0.15, 12)
+        ]
+
+    return [trends.Control(turns(0), turns(compute)) for _ in range(count)]
+
+
 @pytest.mark.parametrize(
-    ("case", "why"),
-    [
-        ({"compute": 9 * STEP}, "not steadily"),
-        ({"everything": 1 + 2 * RAMP}, "the other stages slowed about as much"),
-        ({"compute": 6 * RAMP, "load": 0.6 * RAMP}, "other programs went from 14% to 55% of the cores"),
-    ],
+    "case",
+    [{"compute": 5 * STEP}, {"compute": 5 * RAMP, "load": 0.6 * RAMP}],
+    ids=["one jump", "beside a load"],
 )
-def test_times_that_rise_with_no_slowdown_are_explained(case, why):
-    report = trends.examine(readings(**case))
-    (remark,) = report.remarks
-    assert not report.findings
-    assert why in remark
+def test_a_slowdown_that_fresh_processes_do_not_share_is_never_a_pass(case):
+    reports = [trends.examine(readings(seed, **case), controls(seed, compute=5)) for seed in range(50)]
+    assert all(report.findings or report.in_doubt == "compute" for report in reports)
+    assert sum([each.subject for each in report.findings] == ["compute"] for report in reports) >= 35
+
+
+def test_a_jump_that_a_fresh_process_shares_is_the_machines():
+    jumped = readings(seed=1, everything=1 + 0.3 * STEP)
+    assert trends.needs_control(jumped)
+    assert trends.examine(jumped).in_doubt
+    report = trends.examine(jumped, controls())
+    assert not (report.findings or report.in_doubt)
+    assert "That is no slowdown" in report.remarks[0]
+
+
+def test_a_control_is_taken_beside_a_load_and_not_where_times_fall():
+    assert not trends.needs_control(readings(everything=2 - RAMP))
+    assert trends.needs_control(readings(everything=2 - RAMP, load=0.5))
+
+
+def test_a_programs_jump_may_be_other_work():
+    jumped = readings(compute=9 * STEP)
+    for reading in jumped:
+        del reading.resources["python_blocks"]
+    report = trends.examine(jumped, controls(compute=9))
+    assert (report.findings, report.in_doubt) == ([], "compute")
+
+
+@pytest.mark.parametrize(("name", "small", "large"), [("memory_bytes", 3e6, 3e7), ("threads", 2, 8)])
+def test_a_lasting_jump_in_a_resource_is_no_pass(name, small, large):
+    for size, in_doubt in ((small, ""), (large, name)):
+        assert trends.examine(readings(everything=2 - RAMP, **{name: size * STEP})).in_doubt == in_doubt
 
 
 def test_a_growing_load_leaves_a_slowdown_in_doubt_only_if_it_could_have_caused_it():
@@ -116,12 +152,8 @@ def test_a_growing_load_leaves_a_slowdown_in_doubt_only_if_it_could_have_caused_
     ids=["with the other stages", "under a burst of load"],
 )
 def test_a_frame_that_slows_far_is_never_a_pass(case):
-    reports = [trends.examine(readings(seed, **case)) for seed in range(50)]
+    reports = [trends.examine(readings(seed, **case), controls(seed)) for seed in range(50)]
     assert all(report.findings or report.in_doubt for report in reports)
-
-
-def test_one_step_in_time_is_in_doubt_only_if_the_noise_climbs_too():
-    assert sum(bool(trends.examine(readings(seed, compute=9 * STEP)).in_doubt) for seed in range(50)) < 15
 
 
 def test_times_that_fall_or_are_a_slowdown_need_no_excuse():

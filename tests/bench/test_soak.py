@@ -46,7 +46,7 @@ def test_a_steady_slowdown_is_found_in_its_stage(injected):
     done = interop("soak", "simplegl:mesh=16", *QUICK, "--json", **injected("creep", amount=0.3))
     result = json.loads(done.stdout)
     if done.returncode == 3:  # the tests that run beside this one took much more of the cores meanwhile
-        assert "stage compute slowed" in result["reason"]
+        assert result["in_doubt"] == "compute"
     else:
         assert (done.returncode, ("slowdown", "compute", False) in kinds(result)) == (1, True)
     assert not leaks(result)
