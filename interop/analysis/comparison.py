@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from interop.analysis import differences, drift, scene
@@ -81,7 +81,7 @@ def compare(
             broken.append(told(check))
 
     timed: dict[str, tuple[list[Measured], list[Measured]]] = {}
-    untimed, reworked = [], []
+    untimed, reworked, left_out = [], [], []
     for name in only or dict.fromkeys(each.name for run in (*after, *before) for each in run.scenes):
         first, second = _series(before, name), _series(after, name)
         was, now = _newest(first), _newest(second)
@@ -102,6 +102,7 @@ def compare(
                 untimed.append(SceneVerdict(name, Verdict.INCONCLUSIVE, missing))
             else:
                 remarks.append(f"{name} is left out: {missing}")
+                left_out.append(name)
         elif obstacle := differences.obstacle(first[-1][0], second[-1][0]):
             untimed.append(SceneVerdict(name, Verdict.INCONCLUSIVE, obstacle))
         elif scene.is_reworked(was, now):
@@ -128,6 +129,9 @@ def compare(
     elif old.profile != new.profile and not new.failure and _libraries(old) == _libraries(new):
         remarks.append("both profiles reach the same driver and the same libraries")
     sentences = [broken[0] if broken else _reason(verdict, scenes, already_failing)]
+    if verdict.is_good:
+        drawn = {measurement.name for run in after for measurement in run.scenes if not run.source}
+        sentences += _reservations(scenes, drawn, already_failing, left_out)
     if reworked:
         if not (broken or scenes):
             sentences = []
@@ -186,11 +190,6 @@ def _reason(verdict: Verdict, scenes: Sequence[SceneVerdict], known_failures: Se
         sentences = [f"{closest.scene}: {closest.reason}"]
         if len(deciding) > 1:
             sentences.append("The other scenes that were compared pass too")
-        if changed := ", ".join(each.scene for each in scenes if each.picture == Likeness.DIFFERENT):
-            sentences.append(f"The picture changed in {changed}, which is only reported")
-        if known_failures:
-            names = ", ".join(text.partition(": ")[0] for text in known_failures)
-            sentences.append(f"Not judged, since it failed before: {names}")
         return ". ".join(sentences)
     first = max(deciding, key=lambda each: abs(each.change_percent or 0))
     sentences = [f"{first.scene}: {first.reason}"]
@@ -199,6 +198,26 @@ def _reason(verdict: Verdict, scenes: Sequence[SceneVerdict], known_failures: Se
     if others := ", ".join(each.scene for each in deciding if each is not first):
         sentences.append(f"Also {verdict}: {others}")
     return ". ".join(sentence.rstrip(".") for sentence in sentences)
+
+
+def _reservations(
+    scenes: Sequence[SceneVerdict],
+    drawn: Collection[str],
+    known_failures: Sequence[str],
+    left_out: Sequence[str],
+) -> list[str]:
+    """Return a sentence for each thing that a good verdict does not vouch for."""
+    changed = [scene.scene for scene in scenes if scene.picture == Likeness.DIFFERENT]
+    unchecked = [
+        scene.scene for scene in scenes if scene.picture == Likeness.UNCHECKED and scene.scene in drawn
+    ]
+    names_by_sentence = {
+        "The picture changed in {}, which is only reported": changed,
+        "Only speed was judged in {}, and no picture": unchecked,
+        "Not judged, since it failed before: {}": [text.partition(": ")[0] for text in known_failures],
+        "Not judged, since only one side has it: {}": left_out,
+    }
+    return [sentence.format(", ".join(names)) for sentence, names in names_by_sentence.items() if names]
 
 
 def _sentence(text: str) -> str:

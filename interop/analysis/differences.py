@@ -9,7 +9,7 @@ import msgspec
 
 from interop.results.run import Environment, Run
 
-_TOLD_ELSEWHERE = ("passed_over", "devices_passed_over", "program")
+_TOLD_ELSEWHERE = ("passed_over", "devices_passed_over", "program", "variables_version")
 _MOST_LISTED = 8
 
 
@@ -52,6 +52,12 @@ def _clocks(run: Run) -> dict[str, str]:
         "gpu_clock_mhz": str(max(clocks_mhz, default="")),
         "gpu_throttled_by": ", ".join(sorted({why for state in states for why in state.throttled_by})),
     }
+
+
+def drivers_differ(before: Environment, after: Environment) -> bool:
+    """Return whether the drivers' versions or settings differ."""
+    names = ("cl_driver", "cl_device", "gl_version", "gl_renderer", "variables")
+    return any(getattr(before, name) != getattr(after, name) for name in names)
 
 
 def breakages(before: Environment, after: Environment) -> Iterator[str]:

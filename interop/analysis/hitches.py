@@ -70,6 +70,14 @@ def log_low_error(series: Sequence[Measurement]) -> float | None:
     return float(np.log(np.maximum(means_ms, _SHORTEST_MS)).std())
 
 
+def gain_without_longest(series: Sequence[Measurement]) -> float:
+    """Return the factor by which the 1% low would be higher without the one longest frame."""
+    blocks = _blocks(series)
+    count = sum(block.frames for block in blocks) // 100 + 1
+    slowest_ms = -np.sort(-np.concatenate([block.slowest_ms[: count + 1] for block in blocks]))
+    return float(slowest_ms[:count].mean() / slowest_ms[1 : count + 1].mean())
+
+
 @dataclass(frozen=True)
 class Excess:
     """The frames of the later side that are longer than the earlier side's slow ones allow."""
@@ -77,7 +85,6 @@ class Excess:
     longer_than_ms: float
     count: int
     chance: float  # that so many would fall on the later side, were both alike
-    recurs: bool  # in several processes, and in none of the earlier side's
 
 
 def excess(
@@ -94,7 +101,7 @@ def excess(
     )
     share = max(new_frames / (old_frames + new_frames), 0.5)
     chance = float(bdtrc(sum(new) - 1, sum(old) + sum(new), share)) if any(new) else 1
-    return Excess(level_ms, sum(new), chance, not any(old) and len(new) - new.count(0) >= _LEAST_TO_RECUR)
+    return Excess(level_ms, sum(new), chance)
 
 
 def overrun_ms(samples: Sequence[Sample]) -> float | None:

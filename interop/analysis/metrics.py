@@ -19,6 +19,7 @@ from interop.results.run import Measurement, Sample
 _ASSUMED_SAMPLES = 8
 _LEAST_LOW_ERROR, _UNKNOWN_LOW_ERROR = 0.07, 0.2  # of one side's log
 _LOW_FREEDOM = 20
+_LEAST_PROCESSES_FOR_A_STALL = 3
 _HITCH_CHANCE = 0.004  # of a false alarm, for all looks and scenes together
 
 
@@ -70,6 +71,7 @@ class Judged:
     reason: str  # if that is no pass
     hitch_ms: float | None  # if hitches recur, the length from which a frame is one
     remarks: Sequence[str]
+    is_complete: bool  # every limit could be judged
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Sides:
     fps_rule: Rule
     fps_drift: float | None  # none if the samples were taken in turns
     is_confounded: bool = False  # then times are reported, and not blamed on the driver
+    is_imported: bool = False  # then no two samples need hold the same frames
 
 
 def values(name: MetricName, series: Sequence[Measurement]) -> list[float]:
@@ -91,9 +94,9 @@ def values(name: MetricName, series: Sequence[Measurement]) -> list[float]:
 
 
 def judge(sides: Sides, limits_percent: Mapping[MetricName, float]) -> Judged:
-    """The 1% low is gated unasked too, but only against hitches that recur."""
+    """Judge each metric against its limit. The 1% low has one unasked, against new hitches."""
     rule = replace(sides.fps_rule, scenes=sides.fps_rule.scenes * len({MetricName.LOW_1, *limits_percent}))
-    found, remarks, hitch_ms = [], [], None
+    found, remarks, hitch_ms, is_complete = [], [], None, True
     objections: list[tuple[Verdict, str]] = []
     for name, kind in KINDS.items():
         limit = limits_percent.get(name)
@@ -102,6 +105,7 @@ def judge(sides: Sides, limits_percent: Mapping[MetricName, float]) -> Judged:
                 side = "later" if values(name, sides.before) else "earlier"
                 reason = f"--limit {name} cannot be judged, since the {side} run has no {kind.title}"
                 objections.append((Verdict.INCONCLUSIVE, reason))
+                is_complete = False
             continue
         if name == MetricName.LOW_1:
             metric, hitch_ms = _low_1(sides, rule, limit)
@@ -113,19 +117,28 @@ def judge(sides: Sides, limits_percent: Mapping[MetricName, float]) -> Judged:
 
         if metric.verdict.is_good:
             continue
-        if limit or (name == MetricName.LOW_1 and hitch_ms):
+        if not (limit or hitch_ms) and metric.may_be_past_limit and _is_one_stall(metric, sides):
+            remarks.append(f"{_told(metric)}, through one stall that the other processes did not repeat")
+        elif limit or (name == MetricName.LOW_1 and (hitch_ms or metric.may_be_past_limit)):
             past = f"past the limit of {metric.limit_percent:g}%"
             if metric.verdict == Verdict.INCONCLUSIVE:
                 past = f"so a change {past} is neither shown nor ruled out"
             objections.append((metric.verdict, f"{_told(metric)}, {past}"))
-        elif metric.may_be_past_limit:
-            remarks.append(f"{_told(metric)}, but from too few long frames to tell that from noise")
         elif metric.verdict == Verdict.REGRESSED and name != MetricName.LOW_1:
             remarks.append(f"{_told(metric)}. To gate it, give --limit {name}=PERCENT")
 
     verdict = Verdict.worst([Verdict.PASS, *(each for each, _ in objections)])
     reason = "; ".join(text for each, text in objections if each == verdict)
-    return Judged(found, verdict, reason, hitch_ms, remarks)
+    return Judged(found, verdict, reason, hitch_ms, remarks, is_complete)
+
+
+def _is_one_stall(low_1: Metric, sides: Sides) -> bool:
+    """Return whether a single frame took the 1% low past its limit, where several processes drew the same frames."""
+    processes = sum(len(measurement.samples) for measurement in sides.after)
+    if sides.is_imported or processes < _LEAST_PROCESSES_FOR_A_STALL or not hitches.has_frames(sides.after):
+        return False
+    without = low_1.after * hitches.gain_without_longest(sides.after)
+    return percent(math.log(without / low_1.before)) >= -KINDS[MetricName.LOW_1].reported_percent
 
 
 def _drift(name: MetricName, sides: Sides) -> float:
@@ -177,11 +190,11 @@ def _low_1(sides: Sides, rule: Rule, limit_percent: float | None) -> tuple[Metri
         1 if limit_percent else max(hitches.median_ms(sides.after) / hitches.median_ms(sides.before), 1)
     )
     excess = hitches.excess(*both, slow_ms=slowdown * 1000 / old, times=100 / (100 - limit))
-    if not excess.count and not limit_percent:
+    if hitches.has_frames(sides.after) and not (excess.count or limit_percent):
         return replace(metric, limit_percent=None), None
     if excess.chance < _HITCH_CHANCE / rule.looks / rule.scenes:
         return metric, excess.longer_than_ms
-    return replace(metric, verdict=Verdict.INCONCLUSIVE), excess.longer_than_ms if excess.recurs else None
+    return replace(metric, verdict=Verdict.INCONCLUSIVE), None
 
 
 def _told(metric: Metric) -> str:

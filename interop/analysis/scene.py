@@ -26,6 +26,7 @@ _EMPTY = {
     Notice.UNWRITTEN: "OpenCL wrote nothing to the shared objects",
 }
 _LEAST_PAIRS = 2
+_OF_A_COMMAND = {"command_digest", "command", "env"}  # parameters that no message shows
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class SceneVerdict:
     picture: Likeness = Likeness.UNCHECKED
     picture_detail: PictureVerdict = pictures.NOT_TAKEN
     metrics: Sequence[Metric] = ()
+    is_complete: bool = False  # all was measured and compared, so only noise can leave it inconclusive
 
     @property
     def looks_regressed(self) -> bool:
@@ -74,13 +76,20 @@ def judge(
     criteria: Criteria = USUAL,
 ) -> SceneVerdict:
     """Each side is oldest first. Its newest run says whether the scene works, and what its workload is."""
-    (old_run, old), (_, new) = before[-1], after[-1]
+    (old_run, old), (new_run, new) = before[-1], after[-1]
+    drivers_differ = differences.drivers_differ(
+        old.environment or old_run.environment, new.environment or new_run.environment
+    )
     if settled := without_timing(old, new):
-        return _with_pictures(settled, old, new, criteria) if old.workload == new.workload else settled
+        return (
+            _with_pictures(settled, old, new, criteria, drivers_differ)
+            if old.workload == new.workload
+            else settled
+        )
     evidence = fps_evidence(before, after, threshold_percent, scenes, drift_of)
     first, second = ([each for _, each in _repeats(side)] for side in (before, after))
     timed = _by_timing(evidence, first, second, criteria, bool(old_run.source)) if evidence else _untimed(new)
-    return _with_pictures(timed, old, new, criteria)
+    return _with_pictures(timed, old, new, criteria, drivers_differ)
 
 
 def judge_pairs(
@@ -96,7 +105,7 @@ def judge_pairs(
     if len(new.samples) >= _LEAST_PAIRS:
         evidence = speed.from_pairs(old, new, environment, threshold_percent, scenes)
         timed = _by_timing(evidence, [old], [new], criteria)
-    return _with_pictures(timed, old, new, criteria)
+    return _with_pictures(timed, old, new, criteria, drivers_differ=False)
 
 
 def _untimed(new: Measurement) -> SceneVerdict:
@@ -141,7 +150,7 @@ def _by_timing(
 
     # Samples that were taken in turns bear the same load.
     is_confounded = evidence.drift is not None and bool(evidence.confounders)
-    sides = metrics.Sides(before, after, evidence.rule, evidence.drift, is_confounded)
+    sides = metrics.Sides(before, after, evidence.rule, evidence.drift, is_confounded, is_imported)
     others = metrics.judge(sides, criteria.limits_percent)
     if others.verdict == verdict and others.reason:
         reason = f"{reason}. Also, {others.reason}"
@@ -164,16 +173,21 @@ def _by_timing(
         cause,
         [*others.remarks, *_remarks(evidence, before, after, is_imported)],
         metrics=others.metrics,
+        is_complete=others.is_complete and not (evidence.was_capped or evidence.is_capped),
     )
 
 
 def _with_pictures(
-    so_far: SceneVerdict, old: Measurement, new: Measurement, criteria: Criteria
+    so_far: SceneVerdict, old: Measurement, new: Measurement, criteria: Criteria, drivers_differ: bool
 ) -> SceneVerdict:
-    found = pictures.judge(old, new, criteria)
+    found = pictures.judge(old, new, criteria, drivers_differ)
     so_far = replace(so_far, picture=found.likeness, picture_detail=found)
     if found.fails and so_far.verdict != Verdict.BROKEN:
         return replace(so_far, verdict=Verdict.BROKEN, reason=found.reason, cause=None)
+    if found.blocks_pass and not so_far.verdict.is_bad:
+        return replace(
+            so_far, verdict=Verdict.INCONCLUSIVE, reason=found.reason, cause=None, is_complete=False
+        )
     is_worth_saying = found.likeness != Likeness.SAME and not found.fails and bool(old.spec or new.spec)
     return replace(so_far, remarks=[found.reason, *so_far.remarks]) if is_worth_saying else so_far
 
@@ -217,13 +231,8 @@ def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
     if breakage := _breakage(old, new):
         return SceneVerdict(new.name, Verdict.BROKEN, breakage)
     if old.workload != new.workload:
-        first, second = flat(old.workload), flat(new.workload)
-        changed = "; ".join(
-            f"{key} {first.get(key)} and {second.get(key)}"
-            for key in first | second
-            if first.get(key) != second.get(key)
-        )
-        reason = f"the workloads differ ({changed}). Measure both with one workload"
+        how = _how_they_differ(old.workload, new.workload)
+        reason = f"the workloads differ ({how}). Measure both with one workload"
         return SceneVerdict(new.name, Verdict.INCONCLUSIVE, reason)
     if dropped := _kernels_of_a_whole_run(old) - _kernels_of_a_whole_run(new):
         reason = f"it no longer launches the kernel {min(dropped)}, so the two sides did different work"
@@ -232,6 +241,14 @@ def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
         reason = f"the work did not really run in the earlier run: {' and '.join(_EMPTY.values())}"
         return SceneVerdict(new.name, Verdict.INCONCLUSIVE, reason)
     return None
+
+
+def _how_they_differ(old: Workload, new: Workload) -> str:
+    first, second = flat(old), flat(new)
+    keys = [key for key in first | second if first.get(key) != second.get(key)]
+    if _OF_A_COMMAND & set(keys):
+        return "the command, its variables or its folder"
+    return "; ".join(f"{key} {first.get(key)} and {second.get(key)}" for key in keys)
 
 
 def matching(name: str, known: Sequence[str]) -> list[str]:

@@ -14,7 +14,7 @@ from interop.analysis.verdicts import Estimate, Rule, percent
 from interop.results.outcomes import Notice, Verdict
 from interop.results.run import Environment, Measurement
 
-_CAPPED = "a vsync or frame cap set the pace, not the work. Turn it off, or use --display hidden or egl"
+_CAPPED = "a vsync or frame cap set the pace, not the work. Turn it off, and measure again"
 _BUDGET_MULTIPLES = (2, 4, 8)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from interop.analysis.comparison import Comparison
-from interop.results.outcomes import Notice, Verdict
+from interop.results.outcomes import Verdict
 from interop.results.run import Run
 
 
@@ -22,7 +22,5 @@ class Outcome:
         """Whether it is inconclusive from noise alone, and not from a lack of anything to judge."""
         if self.comparison.verdict != Verdict.INCONCLUSIVE or self.after.interrupted:
             return False
-        if any(Notice.CAPPED in each.notices for each in self.after.scenes):
-            return False
         scenes = self.comparison.scenes
-        return self.is_accepted or (bool(scenes) and all(each.change_percent is not None for each in scenes))
+        return self.is_accepted or (bool(scenes) and all(scene.is_complete for scene in scenes))

@@ -10,6 +10,7 @@ from interop.analysis.criteria import Criteria, MetricName
 from interop.results import baseline
 from interop.results.run import Sample
 from tests import runs
+from tests.commands import interop, interop_json
 
 
 def measured(seed, frame_ms=10, hitch_ms=0, every=100, processes=8, only_in=None, **figures):
@@ -48,7 +49,9 @@ def test_hitches_that_both_sides_have_or_that_went_away_are_no_regression():
 def test_one_stall_is_a_remark_and_a_few_that_recur_are_no_pass():
     scene, _ = judged(measured(1), measured(2, hitch_ms=400, every=300, only_in=[3]), threshold=20)
     assert scene.verdict == "pass"
-    assert any("too few long frames" in each for each in scene.remarks)
+    assert any("one stall that the other processes did not repeat" in each for each in scene.remarks)
+    scene, _ = judged(measured(1), measured(2, hitch_ms=400, every=150, only_in=[3]), threshold=20)
+    assert scene.verdict == "inconclusive"
     scene, _ = judged(measured(1), measured(2, hitch_ms=200, every=300, only_in=[1, 3, 5]), threshold=20)
     assert scene.verdict == "inconclusive"
 
@@ -80,6 +83,19 @@ def test_a_cost_is_always_reported_and_gated_only_by_its_limit(name, field):
 def test_a_limit_on_what_was_not_measured_is_no_pass():
     scene, _ = judged(measured(1), measured(2, memory_bytes=1e6), memory=10)
     assert (scene.verdict, "the earlier run has no peak memory" in scene.reason) == ("inconclusive", True)
+    assert not scene.is_complete  # so --on-inconclusive pass does not forgive it
+
+
+@pytest.mark.slow
+def test_three_logs_a_side_whose_low_fell_tenfold_have_regressed(tmp_path):
+    for label, frame_ms in (("old", [10] * 6000), ("new", ([9] * 89 + [99]) * 67)):
+        for number in range(3):
+            rows = "".join(f"game.exe,{ms + number / 1000}\n" for ms in frame_ms)
+            (tmp_path / f"{label}{number}.csv").write_text(f"Application,MsBetweenPresents\n{rows}")
+        interop_json("import", *tmp_path.glob(f"{label}?.csv"), "--label", label, cwd=tmp_path)
+    assert interop_json("compare", "old", "new", code=1, cwd=tmp_path)["verdict"] == "regressed"
+    unjudged = interop("compare", "new", "old", "--limit=memory=10", "--on-inconclusive=pass", cwd=tmp_path)
+    assert (unjudged.returncode, "does not apply" in unjudged.stderr) == (3, True)
 
 
 def test_a_baseline_keeps_enough_frames_to_tell_new_hitches_from_old(tmp_path):
