@@ -102,11 +102,14 @@ class NotLoadedError(UsageError):
 
 
 class DriverError(Exception):
-    """A process under this driver failed."""
+    """A process under this driver failed.
 
-    def __init__(self, driver: Driver, status: Status, detail: str) -> None:
+    `output` tells what a user's program printed last. It may hold a secret, so it is for the terminal alone.
+    """
+
+    def __init__(self, driver: Driver, status: Status, detail: str, output: str = "") -> None:
         super().__init__(detail)
-        self.driver, self.status, self.detail = driver, status, detail
+        self.driver, self.status, self.detail, self.output = driver, status, detail, output
 
     def as_failure(self) -> str:
         """For a driver that fails at its first start, where another has worked."""

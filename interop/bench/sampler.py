@@ -26,6 +26,7 @@ class Progress:
     results: Sequence[Measurement | None]  # for each driver. None: the other one failed first
     inspected: Inspected | None = None
     spans: Sequence[Span] = ()
+    error: DriverError | None = None
 
     @property
     def measurements(self) -> list[Measurement]:
@@ -114,4 +115,4 @@ def _failed(progress: Progress, error: DriverError) -> Progress:
         if driver is error.driver:
             so_far = results[place] or Measurement(name, spec, run.Workload(name))
             results[place] = replace(so_far, status=status, detail=error.detail)
-    return dataclasses.replace(progress, results=results)
+    return dataclasses.replace(progress, results=results, error=error)

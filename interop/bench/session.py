@@ -96,6 +96,7 @@ class Session:
             is_mistyped = error.status == Status.NO_MATCH and worked and worked.device != driver.setup.device
             if not worked or is_mistyped or error.status in (Status.BAD_INPUT, Status.NOT_LOADED):
                 raise error.as_refusal() from None
+            self.show_output(error)
             return dataclasses.replace(driver, failure=error.as_failure())
         self.introduce(driver)
         return driver
@@ -112,6 +113,10 @@ class Session:
         self.note(f"{prefix}{driver.versions} on {device}; display {found.display}{transport}")
         for warning in driver.warnings:
             self.caution(prefix + warning)
+
+    def show_output(self, error: DriverError | None) -> None:
+        if error and error.output:
+            self.warn(error.output)
 
     def caution(self, warning: str) -> None:
         """Warn, once, of something that bears on the result."""
@@ -233,6 +238,7 @@ class Session:
             with self.interruptible():
                 while not self.interrupted and (progress := next(steps, None)):
                     latest[progress.workload.name] = progress
+                    self.show_output(progress.error)
         finally:
             runs = self._runs_of(drivers, latest, created)
             self.keep(runs)

@@ -93,7 +93,12 @@ def check(
         archive = None
     else:
         archive = archive or session.store.path_of(outcome.after).with_suffix(".zip")
-        archive_report.write(archive, outcome.comparison, outcome.before, outcome.after)
+        in_config = (
+            session.programs.in_config()
+            if any(scene.is_program for run in outcome.before for scene in run.scenes)
+            else {}
+        )
+        archive_report.write(archive, outcome.comparison, outcome.before, outcome.after, in_config)
         terminal.say(f"For the driver's maker: {archive}")
     code = judging.conclude("check", outcome, session, measuring, archive=archive)
     if git_bisect and (outcome.after.failure or code == Verdict.INCONCLUSIVE.exit_code):

@@ -88,8 +88,12 @@ class Measuring:
     def specs(self, session: Session, scenes: Sequence[str] | None) -> list[str]:
         """The workloads that the command line names."""
         from interop.bench.workloads.names import scenes_among
+        from interop.results.run import PROGRAM_PREFIX
 
         found = session.programs.specs(scenes or [], self.program or [])
+        if len(self.program or ()) > 1:
+            called = [spec.removeprefix(PROGRAM_PREFIX) for spec in found[len(scenes or ()) :]]
+            session.note(f"In the order given, the programs are called {', '.join(called)}.")
         if found and not scenes_among(found):
             given = self.given_for_drivers()
             unused = {name: given.get(name) for name in ("size", "transport", "device")}

@@ -60,6 +60,7 @@ class Search:
             except DriverError as error:
                 if error.status == Status.BAD_INPUT:
                     raise error.as_refusal() from None
+                self._session.show_output(error)
                 if error.status in _CANNOT_START or not self._drivers:
                     self._step_over(profile, error.detail)
                     continue

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -170,9 +169,10 @@ def _setup_of(accepted: Sequence[Run], specs: Sequence[str]) -> Setup | None:
 
 def _accepted(session: Session, specs: Sequence[str], path: Path) -> tuple[Sequence[str], list[Run]]:
     """The scenes, which by default are the baseline's, and this machine's accepted runs that have any of them."""
-    runs = baseline.of_machine(path, session.machine)
+    runs = session.programs.migrated(baseline.of_machine(path, session.machine))
     session.programs.draw_as_in(runs)
-    specs = specs or [each.spec for run in runs for each in run.scenes if each.spec] or pinned.SUITE
+    if not specs:
+        specs = names.specs_in(runs) or pinned.SUITE
     return specs, [run for run in runs if any(map(run.scene, map(names.name_of, specs)))]
 
 
@@ -185,13 +185,9 @@ def _with_no_baseline(session: Session, driver: Driver, specs: Sequence[str], pa
             str(each.machine) for each in baseline.read(path) if each.machine.key != run.machine.key
         )
     )
-    named = (
-        [] if specs == pinned.SUITE else [word for spec in specs for word in session.programs.arguments(spec)]
-    )
-    command = shlex.join(["interop", "check", *named, "--accept"])
     reason = (
-        f"{path} has no baseline of these scenes for this machine, {run.machine}. Make one: add --accept "
-        f"(as in `{command}`) and commit the file. Where machines change from job to job, use --against."
+        f"{path} has no baseline of these scenes for this machine, {run.machine}. Make one: run the same command "
+        "with --accept, and commit the file. Where machines change from job to job, use --against."
     )
     remarks = [f"it has baselines for {others}"] if others else []
     result = Comparison(Verdict.INCONCLUSIVE, reason, "", name_of(run), remarks=remarks)

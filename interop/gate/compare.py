@@ -7,12 +7,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from interop.analysis import scene
+from interop.analysis import scene, settings
 from interop.analysis.comparison import compare
 from interop.bench.driver import Driver
 from interop.bench.session import Session
 from interop.bench.workloads.contract import Workload
-from interop.bench.workloads.names import name_of
+from interop.bench.workloads.names import name_of, specs_in
 from interop.bench.workloads.scene import pinned
 from interop.drivers import conda
 from interop.drivers.profiles import Profile
@@ -43,9 +43,13 @@ def compare_sides(
 ) -> Outcome:
     history = session.store.runs()
     sides = [_side(name, profiles, history, session) for name in names]
+    sides = _on_one_machine(sides, session)
+    stored = [run for side in sides if not isinstance(side, Profile) for run in side]
     first, second = (
-        side if isinstance(side, Profile) else [*side[:-1], session.store.whole(side[-1])]
-        for side in _on_one_machine(sides, session)
+        side
+        if isinstance(side, Profile)
+        else session.programs.migrated([*map(session.store.whole, side)], stored)
+        for side in sides
     )
 
     if isinstance(first, Profile) and isinstance(second, Profile):
@@ -55,6 +59,8 @@ def compare_sides(
 
     before = _measured_like(session, first, second, specs, history, has_worked=False)
     after = _measured_like(session, second, first, specs, history, has_worked=True)
+    before, after = settings.matched(before, after)
+    history = settings.completed(history)
     known = dict.fromkeys(each.name for run in (*before, *after) for each in run.scenes)
     names = [spec if spec in known else name_of(spec) for spec in specs]
     only = [found for name in names for found in scene.matching(name, list(known))]
@@ -124,7 +130,7 @@ def _measured_like(
     if not isinstance(side, Profile):
         return side
     assert not isinstance(other, Profile)
-    specs = specs or [each.spec for run in other for each in run.scenes if each.spec]
+    specs = specs or specs_in(other)
     session.programs.draw_as_in(other)
     driver = session.driver(side, other[-1].setup)
     if other[-1].machine.key != session.machine.key:  # there will be no verdict, so spare the time

@@ -7,15 +7,15 @@ import json
 import re
 import shlex
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import interop
 from interop.analysis.comparison import Comparison, known_failures
 from interop.errors import UsageError
 from interop.report import markdown
-from interop.results import documents
-from interop.results.run import Run
+from interop.results import documents, privacy
+from interop.results.run import Measurement, Run
 from interop.scenes import ingredients, specs
 from interop.system import files
 
@@ -24,6 +24,7 @@ _GUIDE = """
 
 With interop {version} installed, and `interop.toml` here edited to name the two drivers on your machine.
 Comparing the two files gives the verdict again; comparing the two profiles measures it anew.
+A program's command may hold a secret, and is not stored. Put it where COMMAND stands, here or in `interop.toml`.
 
 {commands}
 
@@ -36,7 +37,14 @@ Comparing the two files gives the verdict again; comparing the two profiles meas
 """
 
 
-def write(path: Path, comparison: Comparison, before: Sequence[Run], after: Run) -> None:
+def write(
+    path: Path,
+    comparison: Comparison,
+    before: Sequence[Run],
+    after: Run,
+    named_programs: Collection[str] = (),
+) -> None:
+    """Write the archive. `named_programs` are those that the user's interop.toml defines."""
     passed = {each.scene for each in comparison.scenes if not each.verdict.is_bad}
     runs = {f"before-{number}" if number else "before": run for number, run in enumerate(reversed(before))}
     runs["after"] = after
@@ -44,13 +52,14 @@ def write(path: Path, comparison: Comparison, before: Sequence[Run], after: Run)
         files.replacing(path) as temporary,
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
     ):
-        guide = _GUIDE.format(version=interop.__version__, commands=_commands(comparison, runs))
+        guide = _GUIDE.format(
+            version=interop.__version__, commands=_commands(comparison, runs, named_programs)
+        )
         archive.writestr("README.md", markdown.document(comparison) + guide)
         archive.writestr("comparison.json", documents.encoded(comparison))
-        archive.writestr(
-            "interop.toml",
-            "\n".join(_profile(role, runs[role]) for role in ("before", "after") if role in runs),
-        )
+        tables = [_profile(role, runs[role]) for role in ("before", "after") if role in runs]
+        tables += [_program(scene) for run in before for scene in run.scenes if scene.name in named_programs]
+        archive.writestr("interop.toml", "\n".join(tables))
         for role, run in runs.items():
             archive.writestr(f"{role}.json", documents.encoded(run))
             for number, each in enumerate(run.scenes, start=1):
@@ -66,9 +75,9 @@ def _sources(comparison: Comparison, before: Sequence[Run], after: Run) -> dict[
     found: dict[str, Path] = {}
     failed = {each.scene for each in comparison.scenes if each.verdict.is_bad}
     for each in after.scenes:
-        if each.name in failed and not each.environment:  # only a program has its own
+        if each.name in failed and not each.is_program:
             with contextlib.suppress(UsageError):  # it is not a scene
-                scene = specs.parse(each.spec)
+                scene = specs.parse(privacy.restored(each.spec))
                 found |= ingredients.files_of(scene if scene.script else specs.parse(each.workload.scene))
     known = known_failures([check for run in before for check in run.checks])
     for check in after.checks:
@@ -85,23 +94,51 @@ def _profile(name: str, run: Run) -> str:
     return f"[drivers.{name}.env]\n{variables}"
 
 
-def _commands(comparison: Comparison, runs: Mapping[str, Run]) -> str:
+def _program(measured: Measurement) -> str:
+    """Return a table that times the same frames, with a place for the command."""
+    parameters = measured.workload.parameters
+    settings: dict[str, object] = {"command": "COMMAND"}
+    if "skip" in parameters:
+        settings |= {
+            "skip": parameters["skip"],
+            "frames": measured.workload.lap_frames,
+            "clock": parameters["clock"],
+        }
+    lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+    return f"[programs.{json.dumps(measured.name, ensure_ascii=False)}]\n{lines}"
+
+
+def _commands(comparison: Comparison, runs: Mapping[str, Run], named_programs: Collection[str]) -> str:
     run = runs["after"]
-    setup = [f"--display={run.setup.display}", f"--transport={run.setup.transport}"]
-    commands = [["doctor", "--driver=after"], ["verify", "--driver=after", *setup, "--archive=checks.zip"]]
-    for each in comparison.scenes:
-        measured = run.scene(each.scene)
-        earlier = next((name for name in runs if runs[name].scene(each.scene)), "after")
-        if not (each.verdict.is_bad and measured and earlier != "after"):
+    display, transport = f"--display={run.setup.display}", f"--transport={run.setup.transport}"
+    commands = [
+        ["doctor", "--driver=after"],
+        ["verify", "--driver=after", display, transport, "--archive=checks.zip"],
+    ]
+    for judged in comparison.scenes:
+        name = judged.scene
+        earlier = next((role for role in runs if role != "after" and runs[role].scene(name)), None)
+        if not (judged.verdict.is_bad and earlier):
             continue
-        threshold = [f"--threshold={each.threshold_percent}"] if each.threshold_percent else []
-        workload, sizes = measured.workload, []
-        if all(workload.size):
-            sizes = ["--size={}x{}".format(*workload.size), f"--frames={workload.lap_frames}"]
-        spec = f"scenes/{each.scene}" if ".py" in each.scene else each.scene
-        commands.append(["compare", f"{earlier}.json", "after.json", f"--scene={each.scene}", *threshold])
-        named = (
-            f"--program={workload.parameters.get('command')}" if measured.environment else f"--scene={spec}"
-        )
-        commands.append(["compare", "before", "after", named, *setup, *sizes, *threshold])
-    return "\n".join("    " + shlex.join(["interop", *each]).replace("\n", " ") for each in commands)
+        reference = runs[earlier].scene(name)
+        assert reference
+        threshold = [f"--threshold={judged.threshold_percent}"] if judged.threshold_percent else []
+        only = [] if reference.is_program else [f"--scene={name}"]
+        commands.append(["compare", f"{earlier}.json", "after.json", *only, *threshold])
+        workload = _workload_arguments(reference, named_programs, [display, transport])
+        commands.append(["compare", "before", "after", *workload, *threshold])
+    return "\n".join("    " + shlex.join(["interop", *command]).replace("\n", " ") for command in commands)
+
+
+def _workload_arguments(
+    measured: Measurement, named_programs: Collection[str], setup: list[str]
+) -> list[str]:
+    name, workload = measured.name, measured.workload
+    frames = [f"--frames={workload.lap_frames}"] if workload.lap_frames else []
+    if not measured.is_program:
+        size = ["--size={}x{}".format(*workload.size)] if all(workload.size) else []
+        return [f"--scene=scenes/{name}" if ".py" in name else f"--scene={name}", *setup, *size, *frames]
+    display = f"--display={workload.parameters.get('display', 'auto')}"
+    if name in named_programs:
+        return [f"--program={name}", display]
+    return [f"--scene={name}" if name.lower().endswith(".trace") else "--program=COMMAND", display, *frames]

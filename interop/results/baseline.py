@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interop.results import documents, pictures
+from interop.results import documents, migrations, pictures
 from interop.results.run import Machine, Measurement, Run
 
 DEFAULT = Path("interop-baseline.json")
@@ -42,14 +42,16 @@ def accept(path: Path, run: Run) -> None:
     lock = Path(tempfile.gettempdir(), f"interop-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.lock")
     with filelock.FileLock(lock, mode=0o666):
         kept = [
-            replace(old, scenes=[each for each in old.scenes if not run.scene(each.name)])
-            if old.machine.key == run.machine.key
-            else old
-            for old in read(path)
+            _without_scenes_of(old, run) if old.machine.key == run.machine.key else old for old in read(path)
         ]
         documents.write(
             path, _Baseline(runs=[*(old for old in kept if old.scenes), replace(run, scenes=thin)])
         )
+
+
+def _without_scenes_of(old: Run, new: Run) -> Run:
+    (old,) = migrations.with_programs([old], migrations.programs_in([new]))
+    return replace(old, scenes=[scene for scene in old.scenes if not new.scene(scene.name)])
 
 
 def _thin(measurement: Measurement) -> Measurement:

@@ -65,6 +65,7 @@ class Environment(Struct, frozen=True):
     devices_passed_over: dict[str, str] = {}
     libraries: list[str] = []
     variables: dict[str, str] = {}
+    variables_version: int = 1  # of the rule for which variables are recorded, and how
     software: dict[str, str] = {}  # versions of the system, Python, interop and its packages
     program: str = ""  # the one that loaded all this. Empty for interop's own worker
 
@@ -166,6 +167,7 @@ class Measurement(Struct, frozen=True):
     peak_memory_bytes: int | None = None
     hitch_stage: str = ""  # where its longest frames spent their time, if that was looked for and found
     code: str = ""  # a digest of what ran, apart from the drivers
+    outline: str = ""  # of a program: a digest of what release 1.1.0 stored of it, to find its runs by
     picture_png: bytes = b""  # a thumbnail of a round's last frame
     pictures: list[Picture] = []
     picture_spread_percent: Amount | None = None  # of a frame, by which a second process's pictures differed

@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from interop.errors import InteropError, MachineError, UsageError
-from interop.results import documents, slim
+from interop.results import documents, migrations, slim
 from interop.results.documents import Document
 from interop.results.run import Machine, Run
 from interop.system import files
@@ -70,6 +70,8 @@ class Store:
     def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
         self.folder, self._warn = files.expanded(folder), warn
         self._paths: dict[str, list[Path]] = {}  # by id, with every copy
+        self._programs: list[migrations.ProgramIdentity] = []  # in the runs that were read, newest first
+        self._new_names: dict[str, str] = {}  # of the programs that were migrated
         self._warned: set[str] = set()
         if self.folder.exists() and not self.folder.is_dir():
             raise UsageError(f"The store {folder} is a file. Name a folder.")
@@ -146,7 +148,11 @@ class Store:
         for path, run in self._read_all(".json", _read_without_bulk):
             found[run.id] = run
             self._paths.setdefault(run.id, []).append(path)
-        return sorted(found.values(), key=lambda run: run.created)
+        stored = sorted(found.values(), key=lambda run: run.created)
+        self._programs = migrations.programs_in(reversed(stored))
+        runs = migrations.with_programs(stored, self._programs)
+        self._new_names = migrations.new_names(stored, runs)
+        return runs
 
     def whole(self, run: Run) -> Run:
         """With as much of its bulk as can be read."""
@@ -154,7 +160,7 @@ class Store:
             return run
         path = self._paths[run.id][-1]
         try:
-            return read_run(path)
+            return migrations.with_programs([read_run(path)], self._programs)[0]
         except InteropError as error:
             problem = error
         try:
@@ -186,4 +192,7 @@ class Store:
         found = self._read_all(
             ".accepted", lambda path: documents.read(path, Acceptance, "interop-acceptance")
         )
-        return [each for _, each in found]
+        return [
+            msgspec.structs.replace(acceptance, scene=migrations.renamed(acceptance.scene, self._new_names))
+            for _, acceptance in found
+        ]

@@ -26,7 +26,7 @@ def test_bench_stores_what_it_measured_and_no_secret(project):
     variables = {"POCL_CACHE_DIR": home / "cache", "HOME": home, "POCL_API_TOKEN": "hunter2"}
     wrapper = project / "venv/bin/python"  # another install
     wrapper.parent.mkdir(parents=True)
-    wrapper.write_text(f'#!/bin/sh\nPOCL_FROM_WRAPPER=1 exec {sys.executable} "$@"\n')
+    wrapper.write_text(f'#!/bin/sh\nPOCL_MEMORY_LIMIT=1 exec {sys.executable} "$@"\n')
     wrapper.chmod(0o755)
     outputs = ("-o", "a.json", "--trace", "t.json")
     shown = interop_json("bench", TINY, *QUICK, "--driver", "empty", *outputs, cwd=project, **variables)
@@ -35,7 +35,7 @@ def test_bench_stores_what_it_measured_and_no_secret(project):
     assert not re.search(rf"hunter2|{home}|\b{getpass.getuser()}\b", text)
     run = json.loads(text)
     assert run["environment"]["variables"]["POCL_CACHE_DIR"] == "~/cache"
-    assert run["environment"]["variables"]["POCL_FROM_WRAPPER"] == "1"
+    assert run["environment"]["variables"]["POCL_MEMORY_LIMIT"] == "1"
     assert run["environment"]["cl_driver"] in run["label"]
     assert run["environment"]["cl_library"] in run["environment"]["libraries"]
     (scene,) = run["scenes"]

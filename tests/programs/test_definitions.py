@@ -1,10 +1,17 @@
 """Where a command can come from, and what a mistake in one gets."""
 
+import re
+
 import pytest
+from msgspec.structs import replace
 
 from interop.bench.workloads.program import definition
 from interop.bench.workloads.program.catalog import Catalog
 from interop.errors import UsageError
+from interop.results import store
+from tests.commands import ROOT
+
+STORED = ROOT / "tests/surface/stored/v1.1"
 
 
 @pytest.fixture
@@ -53,14 +60,74 @@ def test_a_mistake_in_the_file(config, text, words):
     assert len(str(raised.value).splitlines()) <= 2
 
 
-def test_a_name_holds_no_folder_and_two_programs_cannot_share_one():
-    catalog = Catalog()
-    assert catalog.specs(["nbody"], ["/home/a/game --map=/srv/maps/one"]) == [
-        "nbody",
-        "program:game --map=one",
-    ]
+def test_a_name_is_short_and_holds_no_argument(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pi.py").touch()
+    commands = ["/opt/game --token=hunter2 9/2", "/opt/game --token=hunter2 1/2", "python pi.py", "./gears"]
+    first, second, script, plain = Catalog().specs([], commands)
+    assert re.fullmatch("program:game-[0-9a-f]{6}", first)
+    assert first != second
+    assert (script[:-6], plain) == ("program:pi.py-", "program:gears")
     with pytest.raises(UsageError, match="Two programs would both be called"):
-        catalog.specs([], ["/opt/game --map=one"])
+        Catalog().specs([], ["small/game", "big/game"])
+    with pytest.raises(UsageError, match="Put `env` before it"):
+        Catalog().specs([], ["TOKEN=hunter2 game"])
+
+
+def test_a_digest_is_the_same_in_any_checkout_and_differs_with_the_work(tmp_path):
+    def digest(checkout, command="./game $ROOT/small/a.obj", more=""):
+        path = tmp_path / checkout / "interop.toml"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"[programs.a]\ncommand = '{command}'\n{more}".replace("$ROOT", str(path.parent)))
+        return definition.read(path)["a"].digest
+
+    assert digest("mine") == digest("yours") == digest("mine", "game small/a.obj")
+    others = [
+        digest("mine", "game big/a.obj"),
+        digest("mine", more="cwd = 'big'"),
+        digest("mine", more="env.N = 1"),
+    ]
+    assert len({digest("mine"), *others}) == 4
+
+
+def test_a_program_finds_the_runs_that_release_1_1_stored_of_it(tmp_path, config):
+    stored = store.read_run(STORED / "program.json")
+    (named,) = Catalog(STORED / "interop.toml").migrated([stored])[0].scenes
+    assert (
+        named.workload.parameters["command_digest"]
+        == definition.read(STORED / "interop.toml")["gears"].digest
+    )
+    other_work = config((STORED / "interop.toml").read_text().replace('"on"', '"off"'))
+    assert Catalog(other_work).migrated([stored]) == [stored]
+
+    (scene,), command = stored.scenes, "game --map=one"
+    workload = replace(scene.workload, scene=command, parameters={"command": command})
+    typed = replace(
+        stored, scenes=[replace(scene, name=command, spec=f"program:{command}", workload=workload)]
+    )
+    catalog = Catalog()
+    (spec,) = catalog.specs([], ["/opt/game --map=/srv/one"])
+    (migrated,) = catalog.migrated([typed])
+    assert migrated.scenes[0].spec == spec
+
+    # In a store, a later run stands for the program, and acceptances follow its name.
+    program, runs = catalog.program(spec), store.Store(tmp_path / "runs", pytest.fail)
+    runs.add(typed)
+    later = replace(migrated.scenes[0], outline=program.identity.outline)
+    runs.add(replace(migrated, id="later", scenes=[later]))
+    runs.accept(
+        store.Acceptance(
+            created=store.now(),
+            machine=stored.machine,
+            scene=command,
+            label="",
+            kind=store.ChangeKind.DROP,
+            change_percent=0,
+            note="",
+        )
+    )
+    assert {runs.whole(run).scenes[0].name for run in runs.runs()} == {program.name}
+    assert [acceptance.scene for acceptance in runs.acceptances()] == [program.name]
 
 
 def test_program_takes_a_name_in_the_file_unless_a_command_has_it(config):

@@ -58,7 +58,7 @@ def test_glmark2_with_a_driver_that_draws_no_textures_is_broken(project):
         pytest.skip("GL has no llvmpipe here")
     arguments = ("good", "untextured", "--program", GLMARK2, "--frames", 4)
     (scene,) = interop_json("compare", *arguments, *BRIEFLY, code=1, cwd=project, **software)["scenes"]
-    assert (scene["scene"], scene["verdict"], scene["picture"]) == (GLMARK2, "broken", "different")
+    assert (scene["scene"][:-6], scene["verdict"], scene["picture"]) == ("glmark2-", "broken", "different")
 
 
 def test_a_slow_kernel_is_named_against_a_baseline_which_supplies_no_command(project):
@@ -72,7 +72,6 @@ def test_a_slow_kernel_is_named_against_a_baseline_which_supplies_no_command(pro
     assert scene["change_percent"] < -50
     if scene["verdict"] != "inconclusive":  # as it is on a busy machine
         assert (scene["cause"]["culprit"]["kind"], scene["cause"]["culprit"]["name"]) == ("kernel", "second")
-        assert "--program=three_parts" in zipfile.ZipFile(project / "bug.zip").read("README.md").decode()
     assert interop_json("history", cwd=project)["series"][0]["scene"] == "three"
 
     baseline = project / "interop-baseline.json"
@@ -95,7 +94,33 @@ def test_bisect_finds_the_build_that_crashes(project):
     result = interop_json("bisect", "good", "crashing", "--scene=bar", *BRIEFLY, code=1, cwd=project)
     assert result["first_bad"] == "crashing"
     assert "crashed (Segmentation fault)" in result["step"]["reason"]
-    assert "about to crash" in result["step"]["reason"]
+
+
+def test_no_secret_is_stored_reported_or_archived(project, built):
+    script = 'echo "leaked-$3" >&2; exec "$0" "$MANNER"'
+    command = [
+        "sh",
+        "-c",
+        script,
+        str(built / "misbehaving"),
+        "https://me:hunter1@host",
+        "--token=hunter2",
+        "hunter3",
+    ]
+    with (project / "interop.toml").open("a") as file:
+        file.write(f"\n[programs.game]\ncommand = {json.dumps(command)}\nenv.DB_PWD = 'hunter4'\nframes = 8")
+    (project / "out").mkdir()
+    outputs = ["--store=out", "--baseline=out/.baseline", "--html=out/a.html", "--junit=out/a.xml", *BRIEFLY]
+    accepted = interop(
+        "check", "game", "--accept", "--driver=good", "--on-inconclusive=pass", *outputs, cwd=project
+    )
+    assert accepted.returncode == 0, accepted.stderr
+    done = interop("check", "--driver=crashing", "--archive=bug.zip", *outputs, cwd=project)
+    assert (done.returncode, "leaked-hunter3" in done.stderr) == (1, True)
+    zipfile.ZipFile(project / "bug.zip").extractall(project / "out/archive")
+    assert "--program=game" in (project / "out/archive/README.md").read_text()
+    written = [path.read_bytes() for path in (project / "out").rglob("*") if path.is_file()]
+    assert b"hunter" not in b"".join([*written, done.stdout.encode()])
 
 
 def test_a_profile_is_checked_against_what_the_program_loads(project):

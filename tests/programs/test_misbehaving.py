@@ -13,6 +13,7 @@ from interop.bench.workloads.program import silence
 from interop.bench.workloads.program.definition import Clock, Program
 from interop.bench.workloads.program.workload import ProgramWorkload
 from interop.drivers.profiles import Profile
+from interop.errors import MachineError
 from interop.results.outcomes import Notice, Status
 from interop.results.run import Setup
 from tests import commands, tools
@@ -49,7 +50,8 @@ def failure_of(*command, **settings):
 def test_a_program_that_fails(built, manner, status, words):
     error = failure_of(built / "misbehaving", manner)
     assert error.status == status
-    assert all(word in error.detail for word in words), error.detail
+    assert words[0] in error.detail
+    assert all(word in error.output and word not in error.detail for word in words[1:])
 
 
 @pytest.mark.parametrize(
@@ -125,13 +127,19 @@ def test_a_frame_limiter_is_lifted_or_reported(built):
         assert (Notice.CAPPED in measurement.notices) == (clock == Clock.REAL)
 
 
+def test_a_picture_that_cannot_be_taken_is_the_machines_failure(built):
+    script = 'ln -s /dev/full "$INTEROP_PROBE_FOLDER/picture"; exec "$0"'
+    with pytest.raises(MachineError, match="No picture could be taken of frame 4"):
+        inspect("sh", "-c", script, built / "misbehaving", skip=2, frames=4, clock=Clock.FRAME)
+
+
 def test_several_windows_are_reported(built):
     assert "draws in several windows" in inspect(built / "misbehaving", "windows", skip=0, frames=8)[1]
 
 
 def test_a_wrapper_is_followed_into_the_background_and_nothing_outlives_it(built, tmp_path):
     wrapper = tmp_path / "my wrapper.sh"
-    wrapper.write_text('#!/bin/sh\nsetsid sleep 600 &\necho $! >>"$2"\n"$1" &\necho $! >>"$2"\n')
+    wrapper.write_text('#!/bin/sh\nenv -i setsid sleep 600 &\necho $! >>"$2"\n"$1" &\necho $! >>"$2"\n')
     wrapper.chmod(0o755)
     measurement, _ = inspect(wrapper, built / "misbehaving", tmp_path / "pids", skip=2, frames=4)
     assert measurement.picture_spread_percent == 0

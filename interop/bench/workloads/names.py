@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from interop.bench.workloads.scene import pinned
-from interop.results.run import PROGRAM_PREFIX
+from interop.results import privacy
+from interop.results.run import PROGRAM_PREFIX, Run
 
 
 def is_program(spec: str) -> bool:
@@ -17,6 +18,11 @@ def is_program(spec: str) -> bool:
 
 def scenes_among(specs: Sequence[str]) -> list[str]:
     return [spec for spec in specs if not is_program(spec)]
+
+
+def specs_in(runs: Sequence[Run]) -> list[str]:
+    """Return the workloads of stored runs that can be measured again."""
+    return [privacy.restored(scene.spec) for run in runs for scene in run.scenes if scene.spec]
 
 
 def name_of(spec: str) -> str:

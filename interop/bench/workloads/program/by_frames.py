@@ -73,7 +73,7 @@ class ByFrames:
                 self._warn(warning)
             found = environment.describe(running)
             self._require_one_frame_rate(running, turns)
-            notices = [Notice.BLANK] if drawn and all(map(_is_blank, drawn)) else []
+            notices = [Notice.BLANK] if all(map(_is_blank, drawn)) else []
             if notices and not (turns[-1].counts.draws or turns[-1].counts.launches):
                 raise running.failure(Status.ERROR, f"shows empty frames: it drew nothing in {running.frame}")
         frame_ms = [ns / 1e6 for turn in turns for ns in turn.frame_ns]
@@ -87,7 +87,7 @@ class ByFrames:
             )
             explained = breakdown.explanation([breakdown.of_turns(profiled)], running.notes())
             sweep = _sweep(running) if len(self._drivers) == 1 else []
-        height, width, _ = pictures.pixels(drawn[-1]).shape if drawn else (0, 0, 0)
+        height, width, _ = pictures.pixels(drawn[-1]).shape
         measurement = replace(
             blank,
             detail=f"frames {self._plan.skip + 2} to {running.frame}, at {width}x{height}",
@@ -112,8 +112,7 @@ class ByFrames:
         stops = sorted({0, 1, (self._plan.frames + 1) // 2, self._plan.frames})
         for done, stop in itertools.pairwise(stops):
             turns += [turn(running, count) for count in blocks(stop - done, self.frame_seconds)]
-            if (pixels := running.picture()) is not None:
-                drawn.append(pictures.for_run(running.frame, pixels))
+            drawn.append(pictures.for_run(running.frame, running.picture()))
         return turns, drawn
 
     def _require_one_frame_rate(self, running: Process, turns: Sequence[messages.Frames]) -> None:

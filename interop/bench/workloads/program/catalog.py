@@ -11,6 +11,7 @@ from interop.bench.workloads import names
 from interop.bench.workloads.program import definition, screens
 from interop.bench.workloads.program.definition import Program
 from interop.errors import UsageError
+from interop.results import migrations
 from interop.results.run import PROGRAM_PREFIX, Run
 from interop.scenes import specs as scene_specs
 
@@ -21,7 +22,6 @@ class Catalog:
     display: str = "auto"
     frames: int | None = None  # in place of each program's own
     _given: dict[str, Program] = dataclasses.field(default_factory=dict)  # on the command line
-    _arguments: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # that gave each of those
     _earlier_displays: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def draw_as_in(self, earlier: Sequence[Run]) -> None:
@@ -36,7 +36,7 @@ class Catalog:
         found = []
         for text in scenes:
             if text.lower().endswith(".trace"):
-                found.append(self._add(definition.from_trace(text), [text]))
+                found.append(self._add(definition.from_trace(text)))
             elif not scene_specs.names_a_scene(text) and text in definition.read(self.config):
                 found.append(PROGRAM_PREFIX + text)
             else:
@@ -45,20 +45,28 @@ class Catalog:
             if not shutil.which(text) and text in definition.read(self.config):
                 found.append(PROGRAM_PREFIX + text)
             else:
-                found.append(self._add(definition.from_command(text), ["--program", text]))
+                found.append(self._add(definition.from_command(text)))
         return found
 
-    def _add(self, program: Program, arguments: list[str]) -> str:
+    def _add(self, program: Program) -> str:
         if self._given.setdefault(program.name, program) != program:
             raise UsageError(f"Two programs would both be called {program.name}. Name them in interop.toml.")
-        self._arguments[program.name] = arguments
         return PROGRAM_PREFIX + program.name
 
-    def arguments(self, spec: str) -> list[str]:
-        """What a user types to name this workload."""
-        if not names.is_program(spec):
-            return [spec]
-        return self._arguments.get(names.name_of(spec), [names.name_of(spec)])
+    def in_config(self) -> dict[str, Program]:
+        """Return the programs of interop.toml, but for those whose name the command line has taken."""
+        return {
+            name: program for name, program in definition.read(self.config).items() if name not in self._given
+        }
+
+    def migrated(self, runs: Sequence[Run], later: Sequence[Run] = ()) -> list[Run]:
+        """Return stored runs with their programs named as they are now, here or in the `later` runs."""
+        outlined = {scene.name for run in runs for scene in run.scenes if migrations.is_outlined(scene)}
+        if not outlined:
+            return list(runs)
+        named = [program for program in self.in_config().values() if program.name in outlined]
+        identities = [program.identity for program in (*self._given.values(), *named)]
+        return migrations.with_programs(runs, [*migrations.programs_in(later), *identities])
 
     def program(self, spec: str) -> Program:
         name = names.name_of(spec)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import enum
+import functools
+import hashlib
+import json
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
@@ -15,13 +18,14 @@ from msgspec import Meta
 
 from interop.drivers import profiles
 from interop.errors import UsageError
-from interop.results.privacy import scrubbed
+from interop.results import migrations, privacy
 from interop.scenes import specs
 from interop.system import files
 
 MOST_FRAMES = 100_000
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
-_FOLDERS = re.compile(r"[^\s=:,]*/(?=[^/\s])")
+_SCRIPTS = (".py", ".sh")
+_DIGITS_IN_NAME = 6
 
 
 class Clock(enum.StrEnum):
@@ -41,6 +45,31 @@ class Program:
     env: Mapping[str, str] = field(default_factory=dict)
     trace: Path | None = None  # the file that the command replays
     display: str = "auto"  # as --display says
+    project: Path = field(default_factory=Path.cwd)  # the folder that its paths are stored relative to
+    is_named: bool = True  # by the user, and not after its command
+
+    @property
+    def digest(self) -> str:
+        """Return what stands for its work in a stored run: the same in any checkout, and with no secret to read."""
+        if self.trace:
+            return _digest_of_file(self.trace)
+        command = [self._relative(word) for word in self.command]
+        env = {name: self._relative(value) for name, value in self.env.items()}
+        cwd = self._relative(str(self.cwd or self.project))
+        return privacy.digest(json.dumps([command, env, cwd], sort_keys=True), Path(command[0]).name)
+
+    def _relative(self, text: str) -> str:
+        """Return the text with its paths taken from the project's folder, or else from the home folder."""
+        home = files.expanded("~")
+        for folder, short in ((self.project, "."), (self.project.resolve(), "."), (home, "~")):
+            if folder.name:
+                text = re.sub(rf"(?<![\w./-]){re.escape(str(folder))}(?![\w.-])", short, text)
+        return re.sub(r"(?<![\w./-])\./", "", text)
+
+    @property
+    def identity(self) -> migrations.ProgramIdentity:
+        outline = migrations.outline_digest(self.name if self.is_named else None, self.command, self.env)
+        return migrations.ProgramIdentity(self.name, self.digest, outline)
 
     def expanded(self, profile_env: Mapping[str, str]) -> Program:
         """With the profile's value for each $NAME that it has. Any other stays as it is, for a script."""
@@ -51,6 +80,12 @@ class Program:
         env = {name: expand(value) for name, value in self.env.items()}
         first, *arguments = map(expand, self.command)
         return replace(self, command=(_with_home(first), *arguments), env=env)
+
+
+@functools.cache
+def _digest_of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _with_home(word: str) -> str:
@@ -88,28 +123,29 @@ def _from_table(path: Path, name: str, value: object) -> Program:
     env = {variable: str(text) for variable, text in table.env.items()}
     if "\0" in "".join([*table.command, table.cwd, *env, *env.values()]):
         raise UsageError(f"{where} holds a null character, which no command can take.")
-    cwd = path.absolute().parent / files.expanded(table.cwd)
+    project = path.absolute().parent
+    cwd = project / files.expanded(table.cwd)
     command = _words(table.command, f"{where}.command")
-    return Program(name, command, table.skip, table.frames, table.clock, cwd, env)
+    return Program(name, command, table.skip, table.frames, table.clock, cwd, env, project=project)
 
 
 def from_command(text: str) -> Program:
-    """Its name is the command without folders, so that it is the same on every machine."""
+    """Name a command after its file or script. Its arguments may be secret, so its digest stands for them."""
     command = _words(text, "--program")
-    return Program(without_folders(command), command)
-
-
-def without_folders(command: Sequence[str]) -> str:
-    return scrubbed(shlex.join(_FOLDERS.sub("", word) for word in command))
+    is_script = len(command) > 1 and command[1].endswith(_SCRIPTS) and Path(command[1]).is_file()
+    name = privacy.scrubbed(Path(command[1 if is_script else 0]).name)
+    program = Program(name, command, is_named=False)
+    if len(command) == 1:
+        return program
+    return replace(program, name=f"{name}-{program.digest[:_DIGITS_IN_NAME]}")
 
 
 def from_trace(text: str) -> Program:
     path = files.expanded(text).absolute()
     if not path.is_file():
         raise UsageError(f"There is no trace {text}.")
-    return Program(
-        scrubbed(path.name), ("apitrace", "replay", "--benchmark", str(path)), clock=Clock.REAL, trace=path
-    )
+    command = ("apitrace", "replay", "--benchmark", str(path))
+    return Program(privacy.scrubbed(path.name), command, clock=Clock.REAL, trace=path)
 
 
 def _words(command: str | list[str], where: str) -> tuple[str, ...]:
@@ -119,4 +155,6 @@ def _words(command: str | list[str], where: str) -> tuple[str, ...]:
         raise UsageError(f"{where} cannot be split into words: {str(error).lower()}.") from None
     if not words or not words[0]:
         raise UsageError(f"{where} is empty. Give a command, such as 'glmark2 -b shading'.")
+    if re.match(r"\w+=", words[0]):
+        raise UsageError(f"{where} starts by setting a variable, and no shell runs it. Put `env` before it.")
     return tuple(words)

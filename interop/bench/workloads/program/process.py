@@ -35,10 +35,10 @@ Reply = TypeVar("Reply", bound=messages.Message)
 Detail = Literal["", "frames", "run", "trace"]  # see probe/probe.h
 
 LIBRARY = Path(__file__).with_name("libinterop-probe.so")
-_FOLDER_VARIABLE = "INTEROP_PROBE_FOLDER"
 _NO_VSYNC = {"vblank_mode": "0", "__GL_SYNC_TO_VBLANK": "0"}
 _POLL_SECONDS, _EXIT_SECONDS = 0.02, 2
-_LAST_OUTPUT_BYTES, _LAST_OUTPUT_LINES = 400, 3
+_LAST_OUTPUT_CHARACTERS, _LAST_OUTPUT_LINES = 400, 3
+_LEAST_FREE_BYTES = 2**16
 
 
 class ProgramError(DriverError):
@@ -50,6 +50,7 @@ class ProgramError(DriverError):
     def as_refusal(self) -> InteropError:
         name = self.driver.profile.name
         text = f"With the driver profile {name!r}, {self.detail}." if name else f"T{self.detail[1:]}."
+        text = f"{text} {self.output}".strip()
         return UsageError(text) if self.status == Status.BAD_INPUT else MachineError(text)
 
 
@@ -79,8 +80,9 @@ class Process:
     def launch(self, for_the_probe: dict[str, str], stack: contextlib.ExitStack) -> None:
         variables, self._started = self.variables | for_the_probe, time.monotonic()
         command, cwd = self.program.command, self.program.cwd
+        self._output = children.Output()
         try:
-            with (self._folder / "output").open("ab") as output:
+            with self._output as output:
                 self._child = children.start(
                     command, cwd=cwd, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output
                 )
@@ -100,33 +102,19 @@ class Process:
             self._exit = status, time.monotonic()
 
     def _end(self) -> None:
-        """Also what has left its process group, as a daemon does."""
-        members = self.members()
         children.stop(self._child)
-        while members:
-            for each in members:
-                with contextlib.suppress(psutil.Error):
-                    each.kill()
-            members = [each for each in self._marked() if each not in members]
         self._waiter.join()
         if self._connection:
             self._connection.close()
 
     def members(self) -> list[psutil.Process]:
-        """The live processes that the command has started, oldest first."""
-        found = set(self._marked())
-        with contextlib.suppress(psutil.Error):
-            if not self._exit:
-                leader = psutil.Process(self._child.pid)
-                found |= {leader, *leader.children(recursive=True)}
-        return sorted(found, key=lambda each: each.pid)
-
-    def _marked(self) -> Iterator[psutil.Process]:
-        """Only this command's processes have its private folder among their variables."""
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error, OSError):
-                if process.environ().get(_FOLDER_VARIABLE) == str(self._folder):
-                    yield process
+        """Return the live processes that the command has started, oldest first."""
+        found = []
+        for pid in sorted(children.started_by(self._child)):
+            with contextlib.suppress(psutil.Error):
+                if (member := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+                    found.append(member)
+        return found
 
     @property
     def pid(self) -> int:
@@ -142,11 +130,11 @@ class Process:
         return None
 
     def code(self) -> str:
-        """A digest of a trace, or of the command, which a profile's variables may have changed, and its file."""
-        trace = self.program.trace
-        digest = hashlib.sha256(b"" if trace else repr((self.program.command[1:], self.program.env)).encode())
-        with contextlib.suppress(OSError), (trace or self._executable()).open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        """Return a digest of the program's file and of its command, in which a profile has set each $NAME."""
+        digest = hashlib.sha256(self.program.digest.encode())
+        if not self.program.trace:
+            with contextlib.suppress(OSError), self._executable().open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()[:16]
 
     def notes(self) -> list[messages.Note]:
@@ -214,11 +202,15 @@ class Process:
         self.frame += count
         return self.latest
 
-    def picture(self) -> NDArray[np.uint8] | None:
+    def picture(self) -> NDArray[np.uint8]:
         """Of the frame that it has stopped in: upright rows of RGB."""
         size = self._ask("picture", messages.Picture)
         if not size.width:
-            return None
+            self._require_room()
+            raise MachineError(
+                f"No picture could be taken of frame {self.frame} of {self.program.name}, so it cannot be judged.\n"
+                f"It needs a current GL context as it swaps, and room for a file in {self._folder.parent}."
+            )
         pixels = np.fromfile(self._folder / "picture", np.uint8).reshape(size.height, size.width, 4)
         return np.ascontiguousarray(pixels[::-1, :, :3])
 
@@ -257,15 +249,21 @@ class Process:
             how = f"{_how(status)} after frame {self.frame}"
             return self.failure(Status.CRASH if status < 0 else Status.ERROR, how)
         failure = self.failure(Status.ERROR, f"ended early, after frame {self.frame}")
-        return EndedError(self.driver, failure.status, failure.detail)
+        return EndedError(self.driver, failure.status, failure.detail, failure.output)
+
+    def _require_room(self) -> None:
+        """A full disk stops the probe and its pictures, and that is no finding about a driver."""
+        if shutil.disk_usage(self._folder).free < _LEAST_FREE_BYTES:
+            raise MachineError(
+                f"The temporary folder {self._folder.parent} is full. Make room there, or name another in TMPDIR."
+            )
 
     def failure(self, status: Status, what: str) -> DriverError:
-        with (self._folder / "output").open("rb") as output:
-            output.seek(max(output.seek(0, os.SEEK_END) - _LAST_OUTPUT_BYTES, 0))
-            lines = output.read().decode(errors="backslashreplace").splitlines()
+        self._require_room()
+        lines = self._output.text()[-_LAST_OUTPUT_CHARACTERS:].splitlines()
         said = [" ".join(line.split()) for line in lines if line.strip()][-_LAST_OUTPUT_LINES:]
-        output_text = f". Its last output: {' | '.join(said)!r}" if said else ""
-        return ProgramError(self.driver, status, f"the program {self.program.name} {what}{output_text}")
+        output = f"The last output of {self.program.name}: {' | '.join(said)!r}" if said else ""
+        return ProgramError(self.driver, status, f"the program {self.program.name} {what}", output)
 
 
 def _how(status: int) -> str:
@@ -315,7 +313,7 @@ def start(
         process = Process(driver, program, variables, folder, listener)
         for_the_probe = {
             "LD_PRELOAD": f"{folder / LIBRARY.name} {variables.get('LD_PRELOAD', '')}".strip(),
-            _FOLDER_VARIABLE: str(folder),
+            "INTEROP_PROBE_FOLDER": str(folder),
             "INTEROP_PROBE_CLOCK": clock,
             "INTEROP_PROBE_DETAIL": detail,
         }

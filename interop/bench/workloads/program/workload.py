@@ -11,8 +11,7 @@ from interop.bench.workloads.contract import Inspected
 from interop.bench.workloads.program import planning, screens
 from interop.bench.workloads.program.by_frames import ByFrames
 from interop.bench.workloads.program.by_runs import ByRuns
-from interop.bench.workloads.program.definition import MOST_FRAMES, Clock, Program, without_folders
-from interop.drivers import in_use
+from interop.bench.workloads.program.definition import MOST_FRAMES, Clock, Program
 from interop.results import run
 from interop.results.run import PROGRAM_PREFIX, Measurement
 
@@ -37,7 +36,9 @@ class ProgramWorkload:
         self, drivers: Sequence[Driver], longest_round_seconds: float, traced: bool = False
     ) -> Inspected:
         plan = planning.plan(self.program, drivers, longest_round_seconds, self.warn)
-        blank = Measurement(self.name, self.spec, self._described(plan))
+        blank = Measurement(
+            self.name, self.spec, self._described(plan), outline=self.program.identity.outline
+        )
         if not plan:
             self.warn(f"{self.name} shows no frames, so each whole run of it counts as one frame.")
             return ByRuns(self.program, drivers, blank, self.warn, traced)
@@ -50,11 +51,9 @@ class ProgramWorkload:
     def _described(self, plan: planning.Plan | None) -> run.Workload:
         program = self.program
         parameters: dict[str, object] = {
-            "command": without_folders(program.command),
+            "command_digest": program.digest,
             "display": screens.kind(program.display),
         }
-        if program.env:
-            parameters["env"] = in_use.publishable(program.env)
         if not plan:
             return run.Workload(self.name, parameters | {"frame": "a whole run"}, lap_frames=1)
         parameters |= {"skip": plan.skip, "clock": str(plan.clock)}
