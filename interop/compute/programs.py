@@ -19,6 +19,7 @@ from interop.errors import BuildError, UsageError
 from interop.system import sources
 from interop.system.inline import Text
 
+_BYTES = (bytes, *NUMPY_VALUES)
 _ARGUMENT_INFO = "-cl-kernel-arg-info"
 _UNNAMED_PLACE = re.compile(r"<kernel>:(\d+)")
 
@@ -70,16 +71,29 @@ class Kernel(cl.Kernel):
         self._newer: Kernel | None = None
         self._settings: dict[object, tuple[str, tuple[Any, ...]]] = {}
 
+    @property
+    def latest(self) -> Kernel:
+        """This kernel, as its file was last reloaded."""
+        return self._newer or self
+
     def __call__(  # type: ignore[override]
         self, queue: Any, global_size: Any, local_size: Any, *arguments: Any, **options: Any
     ) -> cl.Event:
-        kernel, arguments = self._newer or self, self._prepared(arguments)
+        kernel, arguments = self.latest, self._prepared(arguments)
         try:
             event = cl.Kernel.__call__(kernel, queue, global_size, local_size, *arguments, **options)
         except (cl.Error, TypeError):
             self._name_what_is_wrong(arguments)
             raise
         return self._told(queue, event)
+
+    def _set_arg_multi(self, indices_and_values: tuple[Any, ...]) -> None:  # type: ignore[override]
+        """pyopencl's own tries each value as a memory object first, which costs 10 µs for a number."""
+        for index, value in zip(indices_and_values[::2], indices_and_values[1::2], strict=True):
+            if isinstance(value, _BYTES):
+                self._set_arg_buf(index, value)
+            else:
+                cl.Kernel.set_arg(self, index, value)
 
     @functools.cached_property
     def _arguments(self) -> list[Argument] | None:
@@ -117,13 +131,13 @@ class Kernel(cl.Kernel):
             return
         for index, (argument, value) in enumerate(zip(arguments, values, strict=True)):
             try:
-                cl.Kernel.set_arg(self._newer or self, index, value)
+                cl.Kernel.set_arg(self.latest, index, value)
             except (cl.Error, TypeError):
                 raise argument.refusal(value) from None
 
     def enqueue(self, queue: cl.CommandQueue, global_size: Any, local_size: Any = None) -> None:
         """With the arguments that are set, which is quicker than a call."""
-        self._told(queue, cl.enqueue_nd_range_kernel(queue, self._newer or self, global_size, local_size))
+        self._told(queue, cl.enqueue_nd_range_kernel(queue, self.latest, global_size, local_size))
 
     def another(self) -> Kernel:
         """One more of this kernel, to keep other arguments. It does not follow a later reload."""

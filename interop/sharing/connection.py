@@ -25,7 +25,7 @@ from interop.graphics import forks, named
 from interop.graphics.calls import Calls
 from interop.graphics.display import Display
 from interop.results import stages
-from interop.sharing import gl_sharing, image_trial, limits, sealing
+from interop.sharing import gl_sharing, image_trial, limits, ownership, sealing
 from interop.sharing.formats import ImageKind, TextureFormat
 from interop.sharing.plan import Plan
 from interop.sharing.registry import TRANSPORTS
@@ -45,6 +45,7 @@ class Connection:
         self._resource_of = weakref.WeakKeyDictionary[AnyShared, Resource]()
         self._thread = threading.get_ident()
         self._closed = False
+        ownership.wrap_pyopencl()
         if "gl-sharing" in (plan.buffers, plan.textures):
             assert calls.binding
             context = gl_sharing.create_context(calls.binding, plan.device)

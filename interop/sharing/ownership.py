@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 import pyopencl as cl
 
+from interop.compute import programs
 from interop.errors import UsageError
 from interop.sharing import sealing
 
@@ -31,7 +32,6 @@ class Ownership:
     """Says whether OpenCL may use one shared object now. Kernels keep this, and not the object's memory."""
 
     def __init__(self, handle: cl.MemoryObject, queue: cl.CommandQueue) -> None:
-        _wrap_pyopencl()
         self.acquired = self.closed = False
         self._kind = "texture" if isinstance(handle, cl.Image) else "buffer"
         self._queue: cl.CommandQueue | None = queue
@@ -83,6 +83,7 @@ def _set_args(original: Callable[..., None], kernel: cl.Kernel, indices_and_valu
 
 
 def _launch(original: Callable[..., Any], queue: Any, kernel: Any, *arguments: Any, **options: Any) -> Any:
+    kernel = kernel.latest if isinstance(kernel, programs.Kernel) else kernel
     for ownership in getattr(kernel, "_shared_arguments", {}).values():
         ownership.admit(queue, kernel)
     return original(queue, kernel, *arguments, **options)
@@ -110,7 +111,7 @@ def _wrapped(original: Callable[..., Any], wrapper: Callable[..., Any]) -> Calla
 
 
 @functools.cache
-def _wrap_pyopencl() -> None:
+def wrap_pyopencl() -> None:
     for kind, name, method_wrapper in (
         (cl.Kernel, "set_arg", _set_arg),
         (cl.Kernel, "_set_arg_multi", _set_args),

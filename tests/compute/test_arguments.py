@@ -108,6 +108,18 @@ def test_a_missing_file_is_not_taken_for_source_text(bridge):
         bridge.program("{kernels}/missing.cl")
 
 
+def test_pyopencls_own_launch_follows_a_reload(bridge, tmp_path):
+    path, out = tmp_path / "store.cl", bridge.buffer(32)
+    path.write_text(SOURCE)
+    file = ProgramFile(bridge.context, path)
+    file.kernel("store").set_args(out, *GOOD)
+    path.write_text(SOURCE.replace("(a, b,", "(-a, b,"))
+    file.reload()
+    with bridge.acquire(out):
+        pyopencl.enqueue_nd_range_kernel(bridge.queue, file.kernel("store"), (1,), None)
+    assert np.frombuffer(out.gl.read(4), np.float32) == -0.25
+
+
 @pytest.mark.parametrize("needs_second_build", [False, True])
 def test_a_reload_refuses_another_type_of_the_same_size(bridge, tmp_path, monkeypatch, needs_second_build):
     if needs_second_build:
