@@ -179,8 +179,11 @@ def _play(job: Job, loop: FrameLoop, stop: threading.Event, listener: Listener) 
         else:
             total = total or _usual_frames(job, loop)
             frames, seconds = _play_offscreen(job, loop, total, stop, listener)
+        is_interrupted = frames < total if total else stop.is_set()
         for sink in sinks.values():
-            sink.is_interrupted = frames < total if total else stop.is_set()
+            sink.is_interrupted = is_interrupted
+        if loop.series and not is_interrupted:
+            loop.series.complete()
 
     paths = {"record": job.record, "screenshot": job.screenshot, "log": job.log}
     for name, sink in sinks.items():

@@ -23,8 +23,9 @@ class Series:
         self._file: IO[str] | None = None
         self._columns, rows = _read(self._path) if first_frame > 1 and self._path.exists() else ([], [])
         self._earlier_rows = [row for row in rows if int(row[0]) < first_frame]
-        # The file may go on past the snapshot. Until this run has made those rows again, a copy keeps them.
         self._last_dropped = max((int(row[0]) for row in rows if int(row[0]) >= first_frame), default=0)
+        # A copy keeps the rows that this run drops, until it has made them again or, if it is fresh, has ended well.
+        self._is_fresh = first_frame == 1
         self._copy: Path | None = None
 
     def add(self, frame: int, values: Mapping[str, float]) -> None:
@@ -37,15 +38,14 @@ class Series:
             if added := [name for name in row if name not in self._columns]:
                 raise UsageError(f"log_values() gives {added[0]!r}, which the first frame's did not.")
             _write(self._file, [[row.get(name, _MISSING) for name in self._columns]])
-            if self._copy and frame >= self._last_dropped:
-                self._copy.unlink(missing_ok=True)
-                self._copy = None
+            if not self._is_fresh and frame >= self._last_dropped:
+                self._remove_copy()
         except OSError as error:
             raise MachineError(f"Cannot write {self._path}: {error.strerror}.") from None
 
     def _start(self, columns: list[str]) -> IO[str]:
         self._columns += [name for name in columns if name not in self._columns]
-        if self._last_dropped:
+        if self._last_dropped or (self._is_fresh and self._path.exists() and self._path.stat().st_size):
             self._copy = files.claim(self._path.with_suffix(".earlier.csv"))
             shutil.copyfile(self._path, self._copy)
         padded = [row + [_MISSING] * (len(self._columns) - len(row)) for row in self._earlier_rows]
@@ -57,13 +57,22 @@ class Series:
         self._earlier_rows = []
         return self._path.open("a", encoding="utf-8", newline="", buffering=1)
 
+    def complete(self) -> None:
+        """Note that the run has reached its end."""
+        if self._is_fresh:
+            self._remove_copy()
+
+    def _remove_copy(self) -> None:
+        if self._copy:
+            self._copy.unlink(missing_ok=True)
+            self._copy = None
+
     def close(self) -> None:
         if self._file:
             self._file.close()
         if self._copy:
             self._warn(
-                f"{self._path.name} went on to frame {self._last_dropped}, further than this run. "
-                f"It is kept as it was in {self._copy}."
+                f"This run stopped short, so {self._path.name} as it was before is kept in {self._copy}."
             )
 
 

@@ -91,7 +91,7 @@ class Kernel(cl.Kernel):
         """pyopencl's own tries each value as a memory object first, which costs 10 µs for a number."""
         for index, value in zip(indices_and_values[::2], indices_and_values[1::2], strict=True):
             if isinstance(value, _BYTES):
-                self._set_arg_buf(index, value)
+                self._set_arg_buf(index, value)  # type: ignore[attr-defined]
             else:
                 cl.Kernel.set_arg(self, index, value)
 

@@ -8,11 +8,13 @@ from interop.app.series import Series
 EARLIER = "frame,time\n1,1\n2,2\n3,3\n4,4\n"
 
 
-def logged(path, frames, **values):
+def logged(path, frames, is_complete=True, **values):
     warnings = []
     with contextlib.closing(Series(path, frames[0], warnings.append)) as series:
         for frame in frames:
             series.add(frame, {"time": frame * 10, **values})
+        if is_complete:
+            series.complete()
     return path.read_text(), warnings
 
 
@@ -36,9 +38,14 @@ def test_each_frame_has_one_row(log, frames, expected):
     assert list(log.parent.iterdir()) == [log]
 
 
-def test_rows_that_a_resumed_run_does_not_reach_are_kept_in_a_copy(log):
-    text, (warning,) = logged(log, [2])
-    assert text == "frame,time\n1,1\n2,20\n"
+@pytest.mark.parametrize(
+    ("frame", "is_complete", "rows"),
+    [(2, True, "1,1\n2,20\n"), (1, False, "1,10\n")],
+    ids=["resumed", "fresh and interrupted"],
+)
+def test_rows_that_a_run_does_not_reach_are_kept_in_a_copy(log, frame, is_complete, rows):
+    text, (warning,) = logged(log, [frame], is_complete)
+    assert text == f"frame,time\n{rows}"
     assert "a.earlier.csv" in warning
     assert (log.parent / "a.earlier.csv").read_text() == EARLIER
 
