@@ -82,13 +82,19 @@ def build(
 
 def _by_workload(runs: Sequence[Run]) -> list[list[Measured]]:
     groups: dict[object, list[Measured]] = collections.defaultdict(list)
+    # Runs of release 1.1.0 do not tell which files a scene loaded, and go with the first that do.
+    first_inputs = {
+        scene.name: scene.inputs for run in reversed(runs) for scene in run.scenes if scene.inputs
+    }
     for run in runs:
         for each in run.scenes:
             if each.samples and not each.failed:
                 # A live comparison shortens its rounds to fit the slower driver, so their length may differ.
                 workload = replace(each.workload, lap_frames=0) if run.pairing else each.workload
                 how = run.setup.display, run.setup.transport, bool(run.pairing)
-                groups[each.name, repr(workload), how].append((run, each))
+                groups[each.name, repr(workload), each.inputs or first_inputs.get(each.name), how].append(
+                    (run, each)
+                )
     return list(groups.values())
 
 
@@ -109,6 +115,7 @@ def _titled(found: Sequence[Series]) -> Iterator[Series]:
 def _traits(series: Series) -> dict[str, object]:
     first_run, _ = series.points[0].measured[0]
     traits = scene.flat(series.workload) | {
+        "files": series.points[-1].measured[-1][1].inputs,
         "profile": series.profiles,
         "display": series.setup.display,
         "transport": series.setup.transport,

@@ -83,7 +83,7 @@ def judge(
     if settled := without_timing(old, new):
         return (
             _with_pictures(settled, old, new, criteria, drivers_differ)
-            if old.workload == new.workload
+            if _is_same_work(old, new)
             else settled
         )
     evidence = fps_evidence(before, after, threshold_percent, scenes, drift_of)
@@ -234,6 +234,11 @@ def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
         how = _how_they_differ(old.workload, new.workload)
         reason = f"the workloads differ ({how}). Measure both with one workload"
         return SceneVerdict(new.name, Verdict.INCONCLUSIVE, reason)
+    if not _is_same_work(old, new):
+        reason = (
+            "the files that it loads differ, so the two sides did different work. Measure both with the same"
+        )
+        return SceneVerdict(new.name, Verdict.INCONCLUSIVE, reason)
     if dropped := _kernels_of_a_whole_run(old) - _kernels_of_a_whole_run(new):
         reason = f"it no longer launches the kernel {min(dropped)}, so the two sides did different work"
         return SceneVerdict(new.name, Verdict.INCONCLUSIVE, reason)
@@ -241,6 +246,11 @@ def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
         reason = f"the work did not really run in the earlier run: {' and '.join(_EMPTY.values())}"
         return SceneVerdict(new.name, Verdict.INCONCLUSIVE, reason)
     return None
+
+
+def _is_same_work(old: Measurement, new: Measurement) -> bool:
+    """A run of release 1.1.0 does not tell which files a scene loaded."""
+    return old.workload == new.workload and (old.inputs == new.inputs or not (old.inputs and new.inputs))
 
 
 def _how_they_differ(old: Workload, new: Workload) -> str:
@@ -265,11 +275,14 @@ def flat(workload: Workload) -> dict[str, object]:
 
 
 def _repeats(side: Sequence[Measured]) -> list[Measured]:
-    like = drift.circumstances(side[-1][0]), side[-1][1].workload
+    newest_run, newest = side[-1]
     return [
         (run, each)
         for run, each in side
-        if each.samples and not each.failed and (drift.circumstances(run), each.workload) == like
+        if each.samples
+        and not each.failed
+        and drift.circumstances(run) == drift.circumstances(newest_run)
+        and _is_same_work(each, newest)
     ]
 
 

@@ -265,8 +265,9 @@ def _against_fresh_processes(
         if frame.has_climbed():
             return name, Verdict.INCONCLUSIVE, _machines_doing(name)
         remark = (
-            f"A frame went from {frame.start:,.2f} to {frame.end:,.2f} ms. That is no slowdown: in turns with a fresh "
-            f"process at the end, its FPS differed by {change_percent:+.1f}%, and the limit is {LIMIT_PERCENT}%."
+            f"In turns with a fresh process at the end, its FPS differed by {change_percent:+.1f}%, and the limit is "
+            f"{LIMIT_PERCENT}%. So the machine accounts for a frame going from {frame.start:,.2f} "
+            f"to {frame.end:,.2f} ms."
         )
         return name, Verdict.PASS, remark
 

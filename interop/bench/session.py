@@ -283,6 +283,7 @@ class Session:
                 replace(
                     each,
                     spec=scrubbed(each.spec),
+                    inputs=names.inputs_of(each.spec),
                     detail=scrubbed(each.detail),
                     summary=frames.summary(each.samples),
                 )

@@ -167,6 +167,7 @@ class Measurement(Struct, frozen=True):
     peak_memory_bytes: int | None = None
     hitch_stage: str = ""  # where its longest frames spent their time, if that was looked for and found
     code: str = ""  # a digest of what ran, apart from the drivers
+    inputs: str = ""  # digests of the data files that a scene loads
     outline: str = ""  # of a program: a digest of what release 1.1.0 stored of it, to find its runs by
     picture_png: bytes = b""  # a thumbnail of a round's last frame
     pictures: list[Picture] = []

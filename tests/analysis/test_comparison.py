@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from interop.analysis import bisection, history
 from interop.analysis.comparison import compare
+from interop.bench.workloads import names
 from interop.gate.outcome import Outcome
 from interop.results.outcomes import Status, Verdict
 from interop.results.run import CheckResult, Machine, Part, Sample, Workload
@@ -294,3 +295,18 @@ def test_a_whole_run_that_drops_a_kernel_has_not_improved():
 def test_a_new_frame_cap_is_more_than_noise():
     before, after = run(), run(scene(60, notices=["capped"]), hours=5)
     assert not Outcome(compare([before], [after]), [before], after).is_only_noisy
+
+
+def test_two_files_of_one_name_are_different_work(tmp_path):
+    def loading(folder, text):
+        path = tmp_path / folder / "a.csv"
+        path.parent.mkdir()
+        path.write_text(text)
+        return run(scene(inputs=names.inputs_of(f"nbody:load={path},seed=1")))
+
+    small, copy, big = loading("small", "1"), loading("copy", "1"), loading("big", "1 2")
+    assert [compare([small], [other]).verdict for other in (copy, big, run())] == [
+        "pass",
+        "inconclusive",
+        "pass",
+    ]

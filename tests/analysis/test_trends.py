@@ -119,7 +119,7 @@ def test_a_jump_that_a_fresh_process_shares_is_the_machines():
     assert trends.examine(jumped).in_doubt
     report = trends.examine(jumped, controls())
     assert not (report.findings or report.in_doubt)
-    assert "That is no slowdown" in report.remarks[0]
+    assert "So the machine accounts for" in report.remarks[0]
 
 
 def test_a_control_is_taken_beside_a_load_and_not_where_times_fall():

@@ -5,11 +5,19 @@ A program's is `program:` and its name. It holds no command, so it means somethi
 
 from __future__ import annotations
 
+import functools
+import hashlib
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from interop.bench.workloads.scene import pinned
 from interop.results import privacy
 from interop.results.run import PROGRAM_PREFIX, Run
+from interop.scenes import specs as scene_specs
+from interop.system import files
+
+_SOURCES = (".py", ".cl", ".glsl")  # a change in these is what a user wants judged
 
 
 def is_program(spec: str) -> bool:
@@ -23,6 +31,21 @@ def scenes_among(specs: Sequence[str]) -> list[str]:
 def specs_in(runs: Sequence[Run]) -> list[str]:
     """Return the workloads of stored runs that can be measured again."""
     return [privacy.restored(scene.spec) for run in runs for scene in run.scenes if scene.spec]
+
+
+@functools.cache
+def digest_of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def inputs_of(spec: str) -> str:
+    """Return the digests of the data files that a scene's settings name. Its name holds none of their folders."""
+    if not spec or is_program(spec):
+        return ""
+    paths = [files.expanded(value) for _, value in sorted(scene_specs.parse(spec).settings)]
+    data = filter(os.path.isfile, paths)  # pathlib's would raise on a value that is too long for a path
+    return " ".join(digest_of_file(path) for path in data if path.suffix not in _SOURCES)
 
 
 def name_of(spec: str) -> str:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import enum
-import functools
-import hashlib
 import json
 import re
 import shlex
@@ -16,6 +14,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from interop.bench.workloads import names
 from interop.drivers import profiles
 from interop.errors import UsageError
 from interop.results import migrations, privacy
@@ -52,7 +51,7 @@ class Program:
     def digest(self) -> str:
         """Return what stands for its work in a stored run: the same in any checkout, and with no secret to read."""
         if self.trace:
-            return _digest_of_file(self.trace)
+            return names.digest_of_file(self.trace)
         command = [self._relative(word) for word in self.command]
         env = {name: self._relative(value) for name, value in self.env.items()}
         cwd = self._relative(str(self.cwd or self.project))
@@ -80,12 +79,6 @@ class Program:
         env = {name: expand(value) for name, value in self.env.items()}
         first, *arguments = map(expand, self.command)
         return replace(self, command=(_with_home(first), *arguments), env=env)
-
-
-@functools.cache
-def _digest_of_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _with_home(word: str) -> str:
