@@ -5,19 +5,20 @@ from pathlib import Path
 from interop.errors import UsageError
 from interop.system import hardware
 
-# A table has too few words to tell one code page from another, so only the usual ones are offered.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+# Unicode, and the code pages in which Windows saves text. A table has too few words to tell rarer ones apart.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1256", "cp932", "gb18030", "cp949", "big5"),
+)
 
 
 def decode(path: Path, data: bytes) -> str:
-    """The text of the file at `path`, with its line ends as they are."""
-    import charset_normalizer
+    """Return the text of the file at `path`, with its line ends as they are."""
+    import chardet
 
     hardware.require_memory(f"Reading {path}", 3 * len(data))
-    # With a sample this small, validity alone decides. A larger one finds a short UTF-8 file with µ "messy".
-    match = charset_normalizer.from_bytes(
-        data, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise UsageError(f"{path} is not text. Save it as UTF-8.")
-    return str(match)
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
+    try:
+        return data.decode(found["encoding"] or "utf-8")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is binary, or text in an unknown encoding. Save it as UTF-8.") from None

@@ -20,5 +20,20 @@ def test_what_is_valid_utf_8_is_utf_8(text):
     assert encoding.decode(Path("a"), text.encode()) == text
 
 
-def test_labels_in_another_code_page_stay_distinct():
-    assert len(set(encoding.decode(Path("a"), "あ い う、".encode("shift_jis")).split(" "))) == 3
+@pytest.mark.parametrize(
+    ("codec", "names"),
+    [
+        ("cp1251", "Драйвер старый|Драйвер новый"),
+        ("shift_jis", "太陽|地球|月"),
+        ("gbk", "旧驱动|新驱动"),
+        ("big5", "太陽|地球|月球"),
+        ("cp949", "태양|지구|달"),
+        ("cp1250", "Słońce|Ziemia|Księżyc"),
+        ("cp1253", "Ήλιος|Σελήνη"),
+        ("cp1254", "Güneş|Dünya"),
+        ("cp1252", "Intel® Arc™|Vénus"),
+    ],
+)
+def test_a_short_table_in_another_code_page_keeps_its_letters(codec, names):
+    text = "label,value\n" + "".join(f"{name},141.5\n" for name in names.split("|"))
+    assert encoding.decode(Path("a"), text.encode(codec)) == text
