@@ -133,21 +133,22 @@ def _corrections(
     """Return, by the id of a row that is gone, the new row that it has become.
 
     That has its label or its FPS, and follows the same unchanged row. With no unchanged row, the table may as
-    well hold new measurements of the same labels, so only what was misread is corrected.
+    well hold new measurements of the same labels, unless all its values are there under other labels.
     """
     unchanged = {run.id for run in old} & {row.id for row in rows}
     new = {row.id: row for row in rows if row.id not in unchanged}
     found = {run.id: new.pop(file.other_ids[run.id]) for run in gone if file.other_ids.get(run.id) in new}
     own = {run.id for run in gone if _table_of(run) in ("", _table_of(rows[0]))}
-    for trait in (lambda run: run.label, _fps):
+    old_fps = [_fps(run) for run in gone if run.id in own]
+    is_relabelled = len(set(old_fps)) > 1 and old_fps == [_fps(row) for row in rows[: len(old_fps)]]
+    for trait in (_fps,) if is_relabelled else (lambda run: run.label, _fps):
         candidates = collections.defaultdict[object, collections.deque[str]](collections.deque)
         for anchor, row in _anchored(rows, unchanged):
             if row.id in new:
                 candidates[anchor, trait(row)].append(row.id)
         for anchor, run in _anchored(old, unchanged):
-            is_misread = "\N{REPLACEMENT CHARACTER}" in run.label
             matching = candidates.get((anchor, trait(run)))
-            if matching and run.id in own and run.id not in found and (unchanged or is_misread):
+            if matching and run.id in own and run.id not in found and (unchanged or is_relabelled):
                 found[run.id] = new.pop(matching.popleft())
     return found
 

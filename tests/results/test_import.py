@@ -110,6 +110,7 @@ def test_other_layouts(tmp_path, text):
         ("Application,FrameTime (km)\na,10\n", "no unit of time"),
         ("Application,MsBetweenPresents (s)\na,10\n", "in milliseconds by its name"),
         ("x,y\n1,2\n", "no header row"),
+        ("Game,Driver,FPS\nx,a,60\n,b,50\n", "line 3: Game is empty"),
         ("label,value,note\na,59,8\nb,60,1\n", "line 2: is 59,8 one number"),
         ("label,value (RTX 4090)\na,59\n", "name the column fps"),
         ("# frame times in ms\nlabel,value\na,16\n", "line 1: this speaks of times"),
@@ -172,7 +173,8 @@ def test_real_logs(outside_data, name, fps, sampled):
     summary = run.scenes[0].summary
     assert (summary.fps, summary.low_1_mean_fps is None) == (pytest.approx(fps, rel=2e-4), sampled)
     assert ("capped" in run.scenes[0].notices) == ("presentmon" in name or "versioned" in name)
-    assert run.scenes[0].workload.parameters == ({"resolution": "3840x2160"} if "frameview" in name else {})
+    stated = {"resolution": "3840x2160", "api": "dx12"} if "frameview" in name else {}
+    assert run.scenes[0].workload.parameters == stated
     if name == "frameview_log":
         assert (summary.low_1_mean_fps, summary.low_1_percentile_fps) == pytest.approx(
             (9.464, 9.685), abs=0.001

@@ -128,6 +128,7 @@ def test_any_edits_keep_the_tables_order_and_every_file(tmp_path_factory, import
     ("misread", "text"),
     [
         ([("ä", 10.0), ("ö", 20.0)], "label,value,unit\nä,10,ms\nö,20,ms\n"),
+        ([("Mesa", 100.0), ("Mesa", 50.0)], "label,value\nä,100\nö,50\n"),
         ([("\ufffd", 100.0), ("\ufffd", 50.0)], "label,value\nä,100\nö,50\n"),
     ],
 )

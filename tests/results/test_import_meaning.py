@@ -58,6 +58,7 @@ def test_games_are_not_pooled(tmp_path):
     ("columns", "scenes"),
     [
         ({"Spiel": "x|y|y|x"}, "x|y|y|x"),
+        ({"Game": "Harbour|y|harbour.|y"}, "Harbour|y|Harbour|y"),
         ({"Title": "x|y|v|w"}, "x|y|v|w"),
         ({"Game": "x|x|x|x", "API": "DX12|Vulkan|DX12|Vulkan"}, "x, DX12|x, Vulkan|x, DX12|x, Vulkan"),
         ({"scene": "x|x|x|x", "RT": "on|off|on|off"}, "x, RT on|x, RT off|x, RT on|x, RT off"),

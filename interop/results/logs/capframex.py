@@ -45,7 +45,7 @@ def read(path: Path, text: str, warn: Warn) -> Log:
         frame_ms,
         info("ProcessName"),
         is_capped=caps.is_capped(frame_ms, 2 * synced > len(written_ms), gpu_ms / frame_ms.sum()),
-        settings=frames.resolution_in(info("ResolutionInfo")),
+        settings=frames.resolution_in(info("ResolutionInfo")) | frames.api_in(info("ApiInfo")),
         cpu=info("Processor"),
         gpu=info("GPU"),
         driver=info("BaseDriverVersion", "GPUDriverVersion", "DriverPackage"),

@@ -31,8 +31,7 @@ def is_capped(frame_ms: Floats, has_vsync: bool = False, gpu_load: float = 0) ->
 def _sits_on_a_usual_cap(frame_ms: Floats) -> bool:
     for fps in _USUAL_CAPS_FPS:
         errors = frame_ms * fps / 1000 - 1
-        near = errors[np.abs(errors) < _STEADY_TOLERANCE]
-        if 2 * len(near) > len(frame_ms) and abs(near.mean()) < _RATE_TOLERANCE:
+        if np.mean(np.abs(errors) < _STEADY_TOLERANCE) > 0.5 and abs(np.median(errors)) < _RATE_TOLERANCE:
             return True
     return False
 

@@ -19,6 +19,13 @@ Floats = NDArray[np.float64]
 NOT_MEASURED = ("na", "n/a", "nan", "-nan", "inf")
 LONGEST_FRAME_MS = 600_000
 FRAME_GENERATION = "frame generation"  # the setting of a log that has generated frames
+_NAMED_RESOLUTIONS = {
+    "720": "1280x720",
+    "1080": "1920x1080",
+    "1440": "2560x1440",
+    "2160": "3840x2160",
+    "4k": "3840x2160",
+}
 _SHORTEST_FRAME_MS = 1e-6
 _AMOUNT = re.compile(r"(?!1 ?/)\d")  # but 1/s is a unit
 
@@ -84,10 +91,16 @@ def optional_numbers(table: Table, name: str) -> Floats:
 
 def resolution_in(text: str) -> dict[str, str]:
     """Return the setting that `text` gives. FrameView writes WINDOWED where it does not know the resolution."""
-    size = re.search(r"([1-9]\d+) ?[x×] ?([1-9]\d+)|[1-9]\d{2,3}p", text, re.IGNORECASE)
-    if not size:
-        return {}
-    return {"resolution": f"{size[1]}x{size[2]}" if size[1] else size[0].lower()}
+    if size := re.search(r"([1-9]\d+) ?[x×] ?([1-9]\d+)", text, re.IGNORECASE):
+        return {"resolution": f"{size[1]}x{size[2]}"}
+    named = _NAMED_RESOLUTIONS.get(text.strip().lower().removesuffix("p"))
+    return {"resolution": named} if named else {}
+
+
+def api_in(text: str) -> dict[str, str]:
+    """Return the setting that `text` gives. PresentMon's DXGI and Other name no graphics API."""
+    api = text.lower().replace("d3d", "dx")
+    return {"api": api} if re.fullmatch(r"dx\d+|vulkan|opengl", api) else {}
 
 
 def rendered(frame_ms: Floats, shares: Floats) -> tuple[Floats, dict[str, str]]:

@@ -79,6 +79,7 @@ def read(table: Table, choice: Choice, warn: Warn) -> Log:
         settings=_resolution(
             table, chain, info("resolution", "resolutioninfo"), info("width"), info("height")
         )
+        | frames.api_in(info("apiinfo", "runtime"))
         | generation,
         presented_ms=presented_ms[frames.is_possible(presented_ms)] if generation else None,
         cpu=info("processor", "cpu"),
@@ -107,7 +108,7 @@ def _rendered(table: Table, chain: Indices, presented_ms: Floats) -> tuple[Float
 
 def _resolution(table: Table, chain: Indices, noted: str, width: str, height: str) -> dict[str, str]:
     if "resolution" not in table.cells:
-        return frames.resolution_in(f"{noted} {width}x{height}")
+        return frames.resolution_in(noted or f"{width}x{height}")
     found: dict[str, str] = {}
     cells = np.array(table.texts("resolution"), object)[chain].tolist()
     for cell in dict.fromkeys(cells):

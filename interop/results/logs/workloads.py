@@ -5,14 +5,17 @@ from __future__ import annotations
 import collections
 import enum
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from interop import tables
 from interop.errors import UsageError
+from interop.results.logs import frames
 from interop.tables import Table
 
 NO_COLUMNS = "none"  # as the value of --workload
+_MOST, _NEARLY_ALL = 0.5, 0.9  # shares of the rows
 
 
 class Role(enum.Enum):
@@ -45,13 +48,6 @@ _VALUES = {
 }
 _CAP_HEADING = r"v ?sync|(fps|frame|frame ?rate) (cap|limit)"
 _NO_CAP = r"|-|0|off|no|none|false|disabled|unlimited|uncapped"
-_HEIGHTS = {
-    "720": "1280x720",
-    "1080": "1920x1080",
-    "1440": "2560x1440",
-    "2160": "3840x2160",
-    "4k": "3840x2160",
-}
 
 
 @dataclass(frozen=True)
@@ -105,7 +101,9 @@ class _Column:
 def read(table: Table, used: Collection[str], asked: Sequence[str]) -> tuple[list[Work], list[str]]:
     """Return each row's work, and the columns that gave it. The user may have `asked` for these by their headings."""
     others = [
-        _Column(name, table.heading(name).text, table.texts(name)) for name in table.cells if name not in used
+        _Column(name, table.heading(name).text, _in_one_spelling(table.texts(name)))
+        for name in table.cells
+        if name not in used
     ]
     others = [column for column in others if any(column.values)]
     labels = table.texts("label")
@@ -137,9 +135,9 @@ def is_note(heading: str) -> bool:
 
 def _setting(words: str, value: str) -> tuple[str, str]:
     """Return a setting's name and value in one spelling, so that tables and logs can be compared."""
-    plain = value.lower()
+    plain = _plain(value)
     if words in ("res", "resolution"):
-        return "resolution", _HEIGHTS.get(plain.removesuffix("p"), plain.replace("×", "x").replace(" ", ""))
+        return "resolution", frames.resolution_in(plain).get("resolution", plain)
     return words, plain
 
 
@@ -156,31 +154,26 @@ def _asked_for(table: Table, others: Sequence[_Column], asked: Sequence[str]) ->
 def _names_the_work(table: Table, column: _Column, labels: Sequence[str], scenes: Sequence[str]) -> bool:
     """Decide by the column's role, or else by whether its values come again from label to label."""
     role, values = column.role, column.values
-    if role in (Role.REPEAT, Role.MEASURE):
-        return False
+    if role is Role.NAME and "" in values:
+        raise table.error(values.index(""), f"{tables.shortened(column.heading)} is empty. Fill it in.")
     if role is Role.SETTING or (role is Role.NAME and not column.is_numeric):
         return True
-    if len(set(values)) == 1:
+    if role in (Role.REPEAT, Role.MEASURE) or len(set(values)) == 1:
         return False
     label_counts = collections.Counter(value for value, _ in set(zip(values, labels, strict=True)) if value)
-    recurring_share = sum(label_counts[value] > 1 for value in values) / len(values)
-    groups = list(zip(labels, scenes, strict=True))
-    tells_rows_apart = column.varies_within(groups)
-    # Under one label nothing can recur.
-    is_unclear = tells_rows_apart and len(set(labels)) == 1
-    if column.is_numeric:
-        is_run_number = set(values) <= {str(number) for number in range(len(set(values)) + 1)}
-        is_grid = recurring_share == 1
-        is_unclear = tells_rows_apart and (
-            recurring_share > 0.5 or (is_unclear and not any("." in value for value in values))
-        )
-        is_clear = is_grid and not is_run_number
+    recurring = sum(label_counts[value] > 1 for value in values) / len(values)
+    tells_rows_apart = column.varies_within(list(zip(labels, scenes, strict=True)))
+    cannot_recur = tells_rows_apart and len(set(labels)) == 1
+    if column.is_numeric:  # a measurement may recur by chance, and a run's number always does
+        counts_runs = set(values) <= {str(number) for number in range(len(set(values)) + 1)}
+        is_clear = recurring == 1 and not counts_runs
+        is_in_doubt = (tells_rows_apart and recurring > _MOST) or (cannot_recur and "".join(values).isdigit())
     else:
-        is_unclear = is_unclear or recurring_share > 0
-        is_clear = all(values) and recurring_share > (0.9 if role is Role.NOTE else 0.5)
+        is_clear = all(values) and recurring > (_NEARLY_ALL if role is Role.NOTE else _MOST)
+        is_in_doubt = recurring > 0 or cannot_recur
     if tells_rows_apart and is_clear:
         return True
-    if is_unclear and role is not Role.NOTE:
+    if is_in_doubt and role is not Role.NOTE:
         heading = tables.shortened(column.heading)
         examples = tables.shortened(", ".join(filter(None, dict.fromkeys(values))))
         raise UsageError(
@@ -188,3 +181,15 @@ def _names_the_work(table: Table, column: _Column, labels: Sequence[str], scenes
             f"Name each column that says what was run, as in --workload '{heading}', or give --workload {NO_COLUMNS}."
         )
     return False
+
+
+def _in_one_spelling(cells: list[str]) -> list[str]:
+    """Return each cell as most rows spell it, so that "harbour" is no other game than "Harbour"."""
+    usual: dict[str, str] = {}
+    for cell, _ in collections.Counter(cells).most_common():
+        usual.setdefault(_plain(cell), cell)
+    return [usual[_plain(cell)] for cell in cells]
+
+
+def _plain(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).rstrip(".")
