@@ -22,13 +22,10 @@ _UNNAMED = "imported"
 
 
 @dataclass(frozen=True)
-class Naming:
+class Naming(logs.Choice):
     label: str | None = None
     scene: str | None = None
     machine: str | None = None
-    process: str | None = None
-    swap_chain: str | None = None
-    workload_columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,9 +48,7 @@ def read(paths: Sequence[Path], naming: Naming, warn: logs.Warn) -> list[Importe
     times = _times()
     found = []
     for path in dict.fromkeys(paths):
-        content = logs.read(
-            path, logs.Choice(naming.process, naming.swap_chain, naming.workload_columns), warn
-        )
+        content = logs.read(path, naming, warn)
         if isinstance(content, logs.Rows):
             found.append(_of_table(path, content, naming, times, warn))
         else:

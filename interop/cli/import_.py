@@ -46,10 +46,10 @@ def import_(
         str | None, typer.Option(metavar="ADDRESS", help="Default: the one with the most frames.")
     ] = None,
     workload: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="COLUMN", help="A table's column that says what was run, or none. May be repeated."
-        ),
+        list[str] | None, typer.Option(metavar="COLUMN", help="A table's column that says what was run.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A table's column that only marks repeats.")
     ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Set aside the stored rows that a table no longer has.")
@@ -66,12 +66,13 @@ def import_(
 
     warn = terminal.Terminal(quiet).warn
     naming = importing.Naming(
-        options.name("--label", label),
-        options.name("--scene", scene),
-        options.name("--machine", machine),
-        process,
-        swap_chain,
-        tuple(workload or ()),
+        label=options.name("--label", label),
+        scene=options.name("--scene", scene),
+        machine=options.name("--machine", machine),
+        process=process,
+        swap_chain=swap_chain,
+        workload_columns=tuple(workload or ()),
+        ignored_columns=tuple(ignore or ()),
     )
     imported = importing.read([*map(files.expanded, paths)], naming, warn)
     if replace and not any(file.is_table for file in imported):

@@ -247,7 +247,7 @@ def test_labels_that_start_as_comments_do_are_rows(tmp_path):
 @pytest.mark.parametrize(
     ("text", "naming", "words"),
     [
-        (PRESENTMON, {"workload_columns": ("Game",)}, "--workload does not apply"),
+        (PRESENTMON, {"workload_columns": ("Game",)}, "--workload and --ignore do not apply"),
         ("scene,label,value\nx,a,59\n,a,60\n", {"scene": "y"}, "--scene does not apply to 1 of its 2 rows"),
         ("label,value\na,59\n", {"process": "game"}, "--process does not apply"),
         ("MsBetweenPresents\n10\n", {"process": "game"}, "--process does not apply"),

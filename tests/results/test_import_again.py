@@ -151,10 +151,10 @@ def test_a_log_that_release_1_stored_counts_once(tmp_path, overlay):
 def test_rows_that_were_pooled_move_to_their_own_scenes(tmp_path):
     take_as_release_1(tmp_path, [("a", 140.0), ("a", 60.0), ("b", 80.0), ("b", 105.0)])
     text = "Driver,Game,FPS\na,Harbour,140\na,Canyon,60\nb,Harbour,80\nb,Canyon,105\n"
-    for columns, scenes in [((), ["Harbour", "Canyon"]), (("none",), ["fps", "fps"])]:
-        assert len(take(tmp_path, text, workload_columns=columns).set_aside) == 4
+    for columns, scenes in [((), ["Harbour", "Canyon"]), (("Game",), ["fps", "fps"])]:
+        assert len(take(tmp_path, text, ignored_columns=columns).set_aside) == 4
         assert [run.scenes[0].name for run in Store(tmp_path / "runs", print).runs()] == scenes * 2
-        assert take(tmp_path, text, workload_columns=columns) == reimporting.Changes([], [], [], [])
+        assert take(tmp_path, text, ignored_columns=columns) == reimporting.Changes([], [], [], [])
 
 
 def test_a_log_that_was_stored_with_its_generated_frames_counts_once(tmp_path):

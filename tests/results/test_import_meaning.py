@@ -59,6 +59,8 @@ def test_games_are_not_pooled(tmp_path):
     [
         ({"Spiel": "x|y|y|x"}, "x|y|y|x"),
         ({"Game": "Harbour|y|harbour.|y"}, "Harbour|y|Harbour|y"),
+        ({"Sample": "nbody|fluid|nbody|fluid", "Run #": "1|1|2|2"}, "nbody|fluid|nbody|fluid"),
+        ({"Session": "3 Jan 2024|4 Jan 2024|3 Jan 2024|4 Jan 2024"}, "log|log|log|log"),
         ({"Title": "x|y|v|w"}, "x|y|v|w"),
         ({"Game": "x|x|x|x", "API": "DX12|Vulkan|DX12|Vulkan"}, "x, DX12|x, Vulkan|x, DX12|x, Vulkan"),
         ({"scene": "x|x|x|x", "RT": "on|off|on|off"}, "x, RT on|x, RT off|x, RT on|x, RT off"),
@@ -81,9 +83,10 @@ def test_other_columns_name_the_workload_or_mark_repeats(tmp_path, columns, scen
 )
 def test_a_column_in_doubt_is_refused_until_the_user_chooses(tmp_path, labels, cells):
     text = table(labels, Kind=cells)
-    with pytest.raises(UsageError, match=r"--workload 'Kind'.*--workload none"):
+    with pytest.raises(UsageError, match=r"--workload 'Kind'.*--ignore 'Kind'"):
         imported(tmp_path, text)
-    apart, pooled = (imported(tmp_path, text, workload_columns=(asked,)) for asked in ("kind", "none"))
+    apart = imported(tmp_path, text, workload_columns=("kind",))
+    pooled = imported(tmp_path, text, ignored_columns=("Kind",))
     assert len({run.scenes[0].name for run in apart}) == len(set(cells.split("|")))
     assert {run.scenes[0].name for run in pooled} == {"log"}
     with pytest.raises(UsageError, match=r"no column 'game'.*Kind"):

@@ -56,13 +56,13 @@ def _parsed(path: Path, text: str) -> tables.Table:
             ) from None
         raise UsageError(
             f"{path} has no header row that is known. MangoHud's has fps and frametime; PresentMon's, CapFrameX's "
-            "and FrameView's MsBetweenPresents or FrameTime; a table's label or driver, and value or FPS."
+            "and FrameView's MsBetweenPresents or FrameTime; a table's label or driver, and one column of value or FPS."
         ) from None
 
 
 def _warn_if_unused(path: Path, choice: Choice, layout: tuple[str, ...], warn: Warn) -> None:
-    if choice.workload_columns and "label" not in layout:
-        warn(f"{path} is a log, so --workload does not apply to it.")
+    if (choice.workload_columns or choice.ignored_columns) and "label" not in layout:
+        warn(f"{path} is a log, so --workload and --ignore do not apply to it.")
     if choice.process and not {"application", "processid"} & set(layout):
         warn(f"{path} has no processes to choose from, so --process does not apply to it.")
     if choice.swap_chain and "swapchainaddress" not in layout:

@@ -83,7 +83,7 @@ def read(table: Table, choice: Choice) -> Rows:
         )
     scenes = table.texts("scene") if "scene" in layout else [""] * len(labels)
     used = [*layout, "unit"] if "unit" in table.cells else layout
-    works, columns_of_work = workloads.read(table, used, choice.workload_columns)
+    works, columns_of_work = workloads.read(table, used, choice)
     rows = list(map(Row, labels, scenes, fps.tolist(), values.tolist(), works))
     return Rows(rows, table.left_out([*used, *columns_of_work]))
 

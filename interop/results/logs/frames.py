@@ -37,6 +37,7 @@ class Choice:
     process: str | None = None
     swap_chain: str | None = None
     workload_columns: tuple[str, ...] = ()
+    ignored_columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

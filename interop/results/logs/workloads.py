@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import enum
+import functools
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -14,7 +15,6 @@ from interop.errors import UsageError
 from interop.results.logs import frames
 from interop.tables import Table
 
-NO_COLUMNS = "none"  # as the value of --workload
 _MOST, _NEARLY_ALL = 0.5, 0.9  # shares of the rows
 
 
@@ -26,26 +26,52 @@ class Role(enum.Enum):
     MEASURE = enum.auto()
 
 
-# By a heading's words, in lower case. The first that fits is taken.
-_HEADINGS = {
-    Role.REPEAT: r"((test|bench\w*) )?(run|trial|repeat|rep|repetition|pass|iter|iteration|attempt|sample|round|take"
-    r"|try|lauf|durchlauf|essai)( ?(id|no|nr|num|number|index))?|#|n|no|nr|id|index|row||unnamed \d+"
-    r"|.*\b(date|datum|day|timestamp|datetime|when)\b.*",
-    Role.NOTE: r"notes?|comments?|remarks?|(tested )?by|tester|author|user|commit|hash|sha|link|url|file|log|status",
-    Role.NAME: r"(game|title|benchmark|bench|test|app|application|program|workload|demo|map|level)( (name|title))?",
-    Role.SETTING: r"(\w+ )?(res|resolution|width|height|preset|quality|settings?|api|renderer|backend|mode|upscal\w+"
-    r"|dlss|fsr|xess|rt|ray ?tracing|msaa|aa|v ?sync|frame ?gen\w*|fg|scale|cap|limit)|gpu|card|cpu|machine",
-    Role.MEASURE: r".*(%|\b(fps|lows?|min|max|median|avg|mean|p\d+|percentile|std\w*|ms|\w*time|latency|temp\w*"
-    r"|power|watts?|load|usage|clock|mhz|v?ram|memory|frames|score|duration)\b).*",
-}
-_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?.*|\d\d?([-/.])\d\d?\1(19|20)\d\d.*|\d\d?/\d\d?/\d\d|\d\d?:\d\d.*"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?.*|\d\d?([-/.])\d\d?\1(19|20)\d\d.*|\d\d?/\d\d?/\d\d|\d\d?:\d\d.*"
+    rf"|\d\d?[-. ]+{_MONTH}([-, ]+\d+.*)?|{_MONTH} \d\d?, \d+.*"
+)
 _SWITCH = "on|off|yes|no|true|false|enabled|disabled"
 _RESOLUTION = r"\d{3,5} ?[x×] ?\d{3,5}|\d{3,4}p|[248]k"
-# By all the values of a column whose heading is not known.
-_VALUES = {
-    Role.REPEAT: rf"{_DATE}|(run|trial|pass|#) ?#?\d+",
-    Role.SETTING: rf"{_RESOLUTION}|{_SWITCH}|low|medium|high|very high|ultra|(dx|d3d) ?\d+|vulkan|opengl",
-}
+_ANY = ".*"
+# A column's role, its heading as words in lower case, and all its values. The first rule that fits is taken.
+_RULES = (
+    (
+        Role.REPEAT,
+        r"((test|bench\w*) )?(run|trial|rep|repeat|repetition|pass|iter|iteration|attempt|sample|round|take|try)"
+        r"( ?(#|id|no|nr|num|number|index))?|#|no|nr|id|index|row|unnamed \d+|",
+        r"\D{0,9}\d\d?|[a-z]",
+    ),
+    (Role.REPEAT, r".*\b(date|day|timestamp|datetime|when)\b.*", _ANY),
+    (
+        Role.NOTE,
+        r"notes?|comments?|remarks?|(tested )?by|tester|author|user|commit|hash|link|url|file|log|status",
+        _ANY,
+    ),
+    (
+        Role.NAME,
+        r"(game|title|bench(mark)?|test|app(lication)?|program|workload|demo|map|level)( name| title)?",
+        _ANY,
+    ),
+    (
+        Role.SETTING,
+        r"(\w+ )?(res|resolution|width|height|preset|quality|settings?|api|renderer|backend|mode|upscal\w+|dlss|fsr"
+        r"|xess|rt|ray ?tracing|msaa|aa|v ?sync|frame ?gen\w*|fg|scale|cap|limit)|gpu|card|cpu|machine",
+        _ANY,
+    ),
+    (
+        Role.MEASURE,
+        r"min|max|median|frames|.*(%|\b(fps|lows?|p\d+|percentile|std\w*|ms|\w*time|latency|temp\w*|power|watts?"
+        r"|load|usage|v?ram|score|duration)\b).*",
+        r"[-+]?[\d.,]+ ?\S{0,3}|-|n/?a",
+    ),
+    (Role.REPEAT, _ANY, rf"{_DATE}|(run|trial|pass|#) ?#?\d+"),
+    (
+        Role.SETTING,
+        _ANY,
+        rf"{_RESOLUTION}|{_SWITCH}|low|medium|high|very high|ultra|(dx|d3d) ?\d+|vulkan|opengl",
+    ),
+)
 _CAP_HEADING = r"v ?sync|(fps|frame|frame ?rate) (cap|limit)"
 _NO_CAP = r"|-|0|off|no|none|false|disabled|unlimited|uncapped"
 
@@ -73,18 +99,16 @@ class _Column:
 
     @property
     def is_numeric(self) -> bool:
-        return all(
-            tables.is_number(value.rstrip("% ")) for value in self.values if value not in ("", "-", "NA")
-        )
+        return all(map(tables.is_number, set(self.values) - {"", "-", "NA"}))
 
-    @property
+    @functools.cached_property
     def role(self) -> Role | None:
         """Return what its heading or its values say that it is."""
-        for role, pattern in _HEADINGS.items():
-            if re.fullmatch(pattern, self.words) and (role is not Role.MEASURE or self.is_numeric):
-                return role
-        for role, pattern in _VALUES.items():
-            if all(re.fullmatch(pattern, value, re.IGNORECASE) for value in set(self.values) - {""}):
+        cells = set(self.values) - {""}
+        for role, heading, value in _RULES:
+            if re.fullmatch(heading, self.words) and all(
+                re.fullmatch(value, cell, re.IGNORECASE) for cell in cells
+            ):
                 return role
         return None
 
@@ -98,8 +122,8 @@ class _Column:
         return f"{self.heading} {value}" if is_bare else value
 
 
-def read(table: Table, used: Collection[str], asked: Sequence[str]) -> tuple[list[Work], list[str]]:
-    """Return each row's work, and the columns that gave it. The user may have `asked` for these by their headings."""
+def read(table: Table, used: Collection[str], choice: frames.Choice) -> tuple[list[Work], list[str]]:
+    """Return each row's work, and the columns that gave it."""
     others = [
         _Column(name, table.heading(name).text, _in_one_spelling(table.texts(name)))
         for name in table.cells
@@ -108,10 +132,14 @@ def read(table: Table, used: Collection[str], asked: Sequence[str]) -> tuple[lis
     others = [column for column in others if any(column.values)]
     labels = table.texts("label")
     scenes = table.texts("scene") if "scene" in table.cells else [""] * len(labels)
-    if asked:
-        chosen = _asked_for(table, others, asked)
-    else:
-        chosen = [column for column in others if _names_the_work(table, column, labels, scenes)]
+    asked, ignored = (
+        _headed(table, others, headings) for headings in (choice.workload_columns, choice.ignored_columns)
+    )
+    chosen = [
+        column
+        for column in others
+        if column in asked or (column not in ignored and _names_the_work(table, column, labels, scenes))
+    ]
     names = [column for column in chosen if column.role is not Role.SETTING and not column.is_numeric]
     settings = [column for column in chosen if column not in names]
     groups = list(zip(labels, scenes, *(column.values for column in names), strict=True))
@@ -130,7 +158,7 @@ def read(table: Table, used: Collection[str], asked: Sequence[str]) -> tuple[lis
 
 
 def is_note(heading: str) -> bool:
-    return _Column("", heading, ["?"]).role is Role.NOTE
+    return _Column("", heading, ["any text"]).role is Role.NOTE
 
 
 def _setting(words: str, value: str) -> tuple[str, str]:
@@ -141,12 +169,12 @@ def _setting(words: str, value: str) -> tuple[str, str]:
     return words, plain
 
 
-def _asked_for(table: Table, others: Sequence[_Column], asked: Sequence[str]) -> list[_Column]:
-    wanted = {heading.strip().lower() for heading in asked} - {NO_COLUMNS}
+def _headed(table: Table, others: Sequence[_Column], headings: Sequence[str]) -> list[_Column]:
+    wanted = {heading.strip().lower() for heading in headings}
     if missing := wanted - {column.heading.lower() for column in others}:
         listed = ", ".join(tables.shortened(column.heading) for column in others) or "none"
         raise UsageError(
-            f"{table.path} has no column {min(missing)!r} for --workload. Its other columns: {listed}."
+            f"{table.path} has no column {min(missing)!r} to choose. Its other columns: {listed}."
         )
     return [column for column in others if column.heading.lower() in wanted]
 
@@ -178,7 +206,7 @@ def _names_the_work(table: Table, column: _Column, labels: Sequence[str], scenes
         examples = tables.shortened(", ".join(filter(None, dict.fromkeys(values))))
         raise UsageError(
             f"{table.path}: does the column '{heading}' ({examples}) say what was run, or only mark repeats?\n"
-            f"Name each column that says what was run, as in --workload '{heading}', or give --workload {NO_COLUMNS}."
+            f"Choose with --workload '{heading}' or --ignore '{heading}'."
         )
     return False
 
