@@ -24,6 +24,7 @@ from interop.drivers import loaded
 from interop.system import files
 
 _FOLDER = "interop-driver-caches"
+_MARK = ".cache-of-interop"
 _HOME_VARIABLE = "XDG_CACHE_HOME"  # pyopencl has no variable of its own
 _VARIABLES = {
     "MESA_SHADER_CACHE_DIR": "mesa",
@@ -107,13 +108,18 @@ def _claim(folder: Path) -> None:
     _trim_once(folder.parent)
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
+        (folder / _MARK).touch()
         os.utime(folder)
 
 
 def trim(root: Path) -> None:
-    """Delete the caches that were used longest ago, down to the limits. PoCL and pyopencl never delete any."""
+    """Delete the caches that were used longest ago, down to the limits. PoCL and pyopencl never delete any.
+
+    The root may be a link to a folder that holds other things, so only a folder with our mark is a cache.
+    """
     with contextlib.suppress(OSError):  # another command may be trimming too
-        used_at = {folder: folder.stat().st_mtime for folder in root.iterdir()}
+        marked = [mark.parent for mark in root.glob(f"*/{_MARK}") if not mark.parent.is_symlink()]
+        used_at = {folder: folder.stat().st_mtime for folder in marked}
         total_bytes = 0
         for count, folder in enumerate(sorted(used_at, key=used_at.__getitem__, reverse=True), start=1):
             total_bytes += sum(file.lstat().st_size for file in folder.rglob("*"))

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -47,15 +48,21 @@ def test_a_place_that_the_user_chose_holds_the_caches_and_is_what_a_run_records(
     assert caches.variables("b", first) == second
 
 
-def test_the_caches_used_longest_ago_are_deleted_but_none_in_use(tmp_path, monkeypatch):
-    monkeypatch.setattr(caches, "MOST_BYTES", 2500)
+def test_the_caches_used_longest_ago_are_deleted_but_none_in_use_and_nothing_else(tmp_path, monkeypatch):
+    root = tmp_path / "disk"
+    (root / "photos").mkdir(parents=True)
+    (root / "photos/cat.jpg").write_bytes(bytes(5000))
+    os.utime(root / "photos", (0, 0))
+    (tmp_path / "interop-driver-caches").symlink_to(root)
+    folders = {}
     for name, used_at in [("oldest", 1), ("old", 2), ("idle", 3), ("in-use", None)]:
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "code").write_bytes(bytes(1000))
+        folders[name] = Path(caches.variables(name, {})["XDG_CACHE_HOME"])
+        (folders[name] / "code").write_bytes(bytes(100_000))
         if used_at:
-            os.utime(tmp_path / name, (used_at, used_at))
-    caches.trim(tmp_path)
-    assert {each.name for each in tmp_path.iterdir()} == {"idle", "in-use"}
-    monkeypatch.setattr(caches, "MOST_BYTES", 0)
-    caches.trim(tmp_path)
-    assert [each.name for each in tmp_path.iterdir()] == ["in-use"]
+            os.utime(folders[name], (used_at, used_at))
+
+    for most_bytes, left in [(290_000, ["idle", "in-use"]), (0, ["in-use"])]:
+        monkeypatch.setattr(caches, "MOST_BYTES", most_bytes)
+        caches.trim(root)
+        assert [name for name, folder in folders.items() if folder.exists()] == left
+    assert (root / "photos/cat.jpg").exists()
