@@ -32,18 +32,27 @@ runs:
   using: composite
   steps:
     - name: Install the system's drivers
+      id: system
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action" system'
+    - name: Install a newer Python, where the job's is older than 3.11
+      id: python
+      if: ${{ steps.system.outputs.needs-python }}
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.13"
+        update-environment: false
     - name: Install interop
       id: install
       shell: bash
       env:
+        NEWER_PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_AGAINST: ${{ inputs.against }}
         INPUT_DRIVER: ${{ inputs.driver }}
         INPUT_CONFIG: ${{ inputs.config }}
       run: '"$GITHUB_ACTION_PATH/scripts/action" install'
     - name: Cache the pinned drivers
-      uses: actions/cache@v4
+      uses: actions/cache@v5
       with:
         path: ${{ steps.install.outputs.drivers }}
         key: ${{ steps.install.outputs.key }}
