@@ -47,6 +47,9 @@ static word build(const struct call *call, void *real, const word *arguments)
 static word watch(const struct call *call, void *real, word *arguments)
 {
     switch (call->role) {
+    case LIST_PLATFORMS:
+        name_driver_to_loader(real);
+        return pass_on(real, arguments);
     case GLX_SWAP:
     case EGL_SWAP:
         end_frame((struct window){call->role == EGL_SWAP, arguments[0], arguments[1]});

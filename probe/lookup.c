@@ -1,7 +1,10 @@
 /* Finding the real function behind each hook, and handing hooks to programs that look functions up by name.
  */
 #include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "probe.h"
@@ -98,6 +101,45 @@ void *cl_function(const char *name)
             return found;
     }
     return NULL;
+}
+
+static bool is_ocl_icd(const char *loader)
+{
+    FILE *file = fopen(loader, "re");
+    char *text = NULL;
+    size_t room = 0;
+    bool found = false;
+    while (file && !found && getdelim(&text, &room, '\0', file) > 0)
+        found = strstr(text, "OPENCL_VENDOR_PATH"); /* a variable that only ocl-icd reads */
+    free(text);
+    if (file)
+        fclose(file);
+    return found;
+}
+
+/* A profile names one driver by a file in OCL_ICD_VENDORS. Khronos's loader takes only a folder there, and a
+ * library in OCL_ICD_FILENAMES. That cannot simply be set for all: ocl-icd would list the driver twice, or
+ * never. */
+void name_driver_to_loader(void *loader_function)
+{
+    static atomic_bool was_done;
+    const char *named = getenv("OCL_ICD_VENDORS");
+    struct stat state;
+    if (atomic_exchange(&was_done, true) || !named || !*named ||
+        (!stat(named, &state) && S_ISDIR(state.st_mode)) || is_ocl_icd(library_of(loader_function)))
+        return;
+    char line[PATH_MAX];
+    const char *suffix = strrchr(named, '.');
+    if (suffix && !strcmp(suffix, ".icd")) {
+        snprintf(line, sizeof line, "%s%s", access(named, R_OK) ? "/etc/OpenCL/vendors/" : "", named);
+        FILE *file = fopen(line, "re");
+        named = file ? fgets(line, sizeof line, file) : NULL;
+        line[strcspn(line, "\r\n")] = '\0';
+        if (file)
+            fclose(file);
+    }
+    if (named)
+        setenv("OCL_ICD_FILENAMES", named, false);
 }
 
 void *resolve(struct call *call, void *caller)

@@ -37,6 +37,7 @@ extern struct settings settings;
 
 enum role {
     LOOKUP,
+    LIST_PLATFORMS,
     GLX_SWAP,
     EGL_SWAP,
     SWAP_INTERVAL,
@@ -98,6 +99,7 @@ void *glx_function(const char *name);
 void *x11_function(const char *name);
 void *egl_function(const char *name);
 void *cl_function(const char *name);
+void name_driver_to_loader(void *loader_function);
 
 /* clock.c */
 

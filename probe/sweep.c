@@ -58,13 +58,22 @@ static void *share_buffer(void *context, size_t size_bytes, unsigned *name)
 
 static void *share_texture(void *context, size_t size_bytes, unsigned *name)
 {
-    int bound = 0, height = (int)(size_bytes / 4 / TEXTURE_WIDTH);
+    int bound = 0, unpacked = 0, height = (int)(size_bytes / 4 / TEXTURE_WIDTH);
     GL(glGetIntegerv)(GL_TEXTURE_BINDING_2D, &bound);
+    /* With an unpack buffer bound, NULL below would mean its start. Older GL has none, and would give an
+     * error. */
+    struct gl_version version = current_gl_version();
+    if (version.major >= (version.is_es ? 3 : 2))
+        GL(glGetIntegerv)(GL_PIXEL_UNPACK_BUFFER_BINDING, &unpacked);
+    if (unpacked)
+        GL(glBindBuffer)(GL_PIXEL_UNPACK_BUFFER, 0);
     GL(glGenTextures)(1, name);
     GL(glBindTexture)(GL_TEXTURE_2D, *name);
     GL(glTexParameteri)(GL_TEXTURE_2D, GL_TEXTURE_MIN_FILTER, GL_NEAREST);
     GL(glTexImage2D)(GL_TEXTURE_2D, 0, GL_RGBA8, TEXTURE_WIDTH, height, 0, GL_RGBA, GL_UNSIGNED_BYTE, NULL);
     GL(glBindTexture)(GL_TEXTURE_2D, (unsigned)bound);
+    if (unpacked)
+        GL(glBindBuffer)(GL_PIXEL_UNPACK_BUFFER, (unsigned)unpacked);
     GL(glFinish)();
     return CL(clCreateFromGLTexture)(context, CL_MEM_READ_WRITE, GL_TEXTURE_2D, 0, *name, NULL);
 }

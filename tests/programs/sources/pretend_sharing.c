@@ -1,4 +1,4 @@
-/* An OpenCL layer that makes any driver look as if it had cl_khr_gl_sharing, for buffers. It copies at the
+/* An OpenCL layer that makes any driver look as if it had cl_khr_gl_sharing, and copies buffers at the
  * release. Real sharing is tested by scripts/test-emulated-gpu. */
 #define CL_TARGET_OPENCL_VERSION 300
 #define GL_GLEXT_PROTOTYPES
@@ -49,6 +49,17 @@ static cl_mem share(cl_context context, cl_mem_flags flags, cl_GLuint name, cl_i
     return shared[name] = driver->clCreateBuffer(context, flags, size, NULL, status);
 }
 
+static cl_mem share_texture(cl_context context, cl_mem_flags flags, cl_GLenum target, cl_GLint level,
+                            cl_GLuint name, cl_int *status)
+{
+    GLint width = 0, height = 0;
+    glGetTextureLevelParameteriv(name, level, GL_TEXTURE_WIDTH, &width);
+    glGetTextureLevelParameteriv(name, level, GL_TEXTURE_HEIGHT, &height);
+    cl_image_format format = {CL_RGBA, CL_UNORM_INT8};
+    cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = width, .image_height = height};
+    return width ? driver->clCreateImage(context, flags, &format, &shape, NULL, status) : NULL;
+}
+
 static cl_int acquire(cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_uint waits,
                       const cl_event *wait, cl_event *event)
 {
@@ -85,6 +96,7 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *below, cl_uint *own_e
     dispatch.clGetExtensionFunctionAddressForPlatform = find_function;
     dispatch.clCreateContext = create_context;
     dispatch.clCreateFromGLBuffer = share;
+    dispatch.clCreateFromGLTexture = share_texture;
     dispatch.clEnqueueAcquireGLObjects = acquire;
     dispatch.clEnqueueReleaseGLObjects = release;
     *own_entries = entries;

@@ -5,7 +5,9 @@ from __future__ import annotations
 import atexit
 import contextlib
 import functools
+import os
 from collections.abc import Mapping
+from pathlib import Path
 
 import psutil
 
@@ -13,6 +15,17 @@ from interop.graphics import kinds, xvfb
 from interop.system import hardware
 
 VIRTUAL, DESKTOP, NONE = "virtual", "window", "egl"  # as --display calls them
+_CHOICES_OF_TOOLKITS = (
+    "CLUTTER_BACKEND",
+    "EGL_PLATFORM",
+    "ELECTRON_OZONE_PLATFORM_HINT",
+    "GDK_BACKEND",
+    "PYGLFW_LIBRARY_VARIANT",
+    "QT_QPA_PLATFORM",
+    "SDL_VIDEODRIVER",
+    "SDL_VIDEO_DRIVER",
+    "WINIT_UNIX_BACKEND",
+)
 
 
 def kind(asked: str) -> str:
@@ -29,13 +42,21 @@ def variables(asked: str, profile_env: Mapping[str, str], screen: int) -> dict[s
 
     found = kind(asked)
     if found == NONE:
-        return {"DISPLAY": None, "WAYLAND_DISPLAY": None}
+        return {**_without_wayland(), "DISPLAY": None, "XDG_SESSION_TYPE": None}
     steering = {}
     if not any(name in profile_env for name in display.CHOICES_OF_GPU):
         steering = display.steering(_gpu(), hardware.installed_gpus(), own_screen=found == VIRTUAL)
     if found == DESKTOP:
         return {**steering}
-    return {**steering, "DISPLAY": _server(screen), "WAYLAND_DISPLAY": None}
+    return {**steering, **_without_wayland(), "DISPLAY": _server(screen), "XDG_SESSION_TYPE": "x11"}
+
+
+def _without_wayland() -> dict[str, str | None]:
+    """Return the changes that keep a program off a Wayland desktop."""
+    choices = [name for name in _CHOICES_OF_TOOLKITS if "wayland" in os.environ.get(name, "").lower()]
+    # With no name, libwayland connects to wayland-0. An empty name leads to no socket.
+    has_default = Path(os.environ.get("XDG_RUNTIME_DIR", ""), "wayland-0").exists()
+    return {**dict.fromkeys(choices), "WAYLAND_SOCKET": None, "WAYLAND_DISPLAY": "" if has_default else None}
 
 
 def server_pids() -> list[int]:
