@@ -27,12 +27,13 @@ def private_trial_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def quicker_processes():
+def quicker_processes(tmp_path_factory):
     """The tests start over a thousand. See startup/sitecustomize.py."""
     sys.path.append(str(Path(__file__).with_name("startup")))
     # Among interop's own caches, so that no run records it as a setting of the driver.
     shared = caches.variables("the tests", {})["XDG_CACHE_HOME"]
     os.environ["INTEROP_TEST_KERNEL_CACHE"] = f"{shared}/pocl"
+    os.environ["INTEROP_TEST_DIGESTS"] = str(tmp_path_factory.mktemp("digests"))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads costs a tenth of a second
 
 

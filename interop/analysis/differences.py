@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from interop.results import variables
 from interop.results.run import Environment, Run
 
 _TOLD_ELSEWHERE = ("passed_over", "devices_passed_over", "program", "variables_version")
@@ -24,6 +25,7 @@ class Difference:
 
 def between(before: Run, after: Run) -> list[Difference]:
     first, second = (msgspec.structs.asdict(run.environment) | _clocks(run) for run in (before, after))
+    first["variables"], second["variables"] = variables.comparable(before.environment, after.environment)
     found = []
     for name, old in first.items():
         new = second[name]

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from interop.results import variables
 from interop.results.run import Run
 
 _COMMIT_HASH = re.compile(r"\b(?=\d*[a-f])[0-9a-f]{7,40}\b")
@@ -83,7 +84,7 @@ def _kind(run: Run) -> tuple[object, ...]:
     settings = {
         (name, value)
         for name, value in found.variables.items()
-        if value != "(set)" and not re.search(r"[/\\]", value)
+        if not variables.is_hidden(value) and not re.search(r"[/\\]", value)
     }
     return found.cl_platform, found.gl_gpu or found.gl_renderer.partition(" ")[0], frozenset(settings)
 

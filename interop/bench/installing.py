@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import shutil
@@ -12,12 +13,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from interop.bench.driver import Driver, DriverError
+from interop.bench.driver import Driver, DriverError, NotLoadedError
 from interop.bench.workloads.scene import process
-from interop.drivers import caches, conda, installed, keeping, prefixes, profiles
+from interop.drivers import caches, conda, fetched, in_use, installed, keeping, prefixes, profiles, settings
 from interop.drivers.installed import Record
 from interop.drivers.profiles import Profile
 from interop.errors import MachineError, UsageError
+from interop.results import variables
 from interop.results.run import Environment, Setup
 from interop.system import files
 
@@ -30,6 +32,10 @@ class CannotKeepError(MachineError):
 
 class NoDriverError(UsageError):
     """What was given holds no driver, or none that loads."""
+
+
+class _GoneError(NotLoadedError, NoDriverError):
+    """A profile's files are no longer there."""
 
 
 def is_same_driver(first: Environment, second: Environment) -> bool:
@@ -52,7 +58,10 @@ def identify_copy(name: str, record: Record, beside: Driver, original: Environme
 def keep(driver: Driver, name: str | None = None) -> str:
     """Copy an identified driver, and give the copy's name. With no `name`, an equal copy that loads is used again."""
     wanted = _plan(driver)
-    is_named, name = name is not None, name or f"baseline-{wanted.digest}"
+    is_named, name = (
+        name is not None,
+        name or f"baseline-{wanted.digest(variables.published(wanted.variables))}",
+    )
     if not is_named and installed.exists(name):
         try:
             _require_faithful(installed.read(name), name, driver)
@@ -82,13 +91,13 @@ def obstacle(driver: Driver) -> str:
 def _plan(driver: Driver) -> keeping.Plan:
     if reason := obstacle(driver):
         raise CannotKeepError(reason)
-    given = {**caches.inherited(), **driver.profile.env}
-    variables = {
+    inherited = {name: value for name, value in caches.inherited().items() if settings.is_known(name)}
+    kept = {
         name: value
-        for name, value in given.items()
+        for name, value in {**inherited, **driver.profile.env}.items()
         if name not in driver.profile.unset and not caches.is_location(name)
     }
-    return keeping.plan([Path(each) for each in driver.mapped_files], Path(driver.opencl_library), variables)
+    return keeping.plan([Path(file) for file in driver.mapped_files], Path(driver.opencl_library), kept)
 
 
 def _require_faithful(record: Record, name: str, driver: Driver) -> None:
@@ -111,21 +120,48 @@ class Installer:
 
     def add(self, name: str, specs: Sequence[str]) -> Driver:
         """`specs` are packages of conda-forge, .deb files, or one prefix. Gives the driver, identified."""
+        _require_linux()
         _require_one_kind(specs)
         with installed.locked():
             return self._add(name, specs)
 
+    def fetch(self) -> Driver:
+        """Install the driver for a machine that has none, unless it is there already."""
+        if installed.exists(fetched.NAME):
+            record = installed.current(fetched.NAME)
+            if record.specs != [fetched.PACKAGE]:
+                installed.require_free(fetched.NAME)
+            with contextlib.suppress(DriverError):
+                profile = profiles.of_record(fetched.NAME, record)
+                return process.identify(Driver(profile, self.setup, _LIMIT_SECONDS))
+            installed.remove(fetched.NAME)
+        return self.add(fetched.NAME, [fetched.PACKAGE])
+
     def ready(self, profile: Profile) -> Profile:
-        """With its `packages` installed, and selected by its variables."""
-        if not profile.packages or profile.record:
-            return profile
+        """Return it with its `packages` installed and selected, once its files are known to be there."""
+        if profile.packages and not profile.record:
+            profile = self._with_packages(profile)
+        missing = profile.record.damage() if profile.record else ""
+        if not (missing or profile.python):  # another Python may run in a container, with other files
+            missing = in_use.missing_file(profile.env, profile.library_folders)
+        if missing:
+            raise _GoneError(profile.name, missing)
+        return profile
+
+    def _with_packages(self, profile: Profile) -> Profile:
+        _require_linux()
         name = conda.driver_name(profile.packages)
         if not installed.exists(name):
             with installed.locked():
                 if not installed.exists(name):  # another command may have held the lock to install it
                     self._add(name, profile.packages, is_conda=True)
-        packaged = profiles.of_record(profile.name, installed.read(name))
-        return dataclasses.replace(profile, env={**packaged.env, **profile.env}, record=packaged.record)
+        packaged = profiles.of_record(profile.name, installed.current(name))
+        return dataclasses.replace(
+            profile,
+            env={**packaged.env, **profile.env},
+            record=packaged.record,
+            unset=(*packaged.unset, *profile.unset),
+        )
 
     def _add(self, name: str, specs: Sequence[str], is_conda: bool = False) -> Driver:
         what = " ".join(specs)
@@ -164,8 +200,16 @@ class Installer:
             self.note(f"Installing {' '.join(specs)} from conda-forge into {folder}")
             packages = conda.install(specs, root, shows_progress=not self.quiet)
             shutil.rmtree(folder / "downloads")
+            shutil.rmtree(root / "conda-meta")  # it holds the mirror's URL, with any password
         return Record(
             source=kind, root=str(root), env={}, own_libraries="", specs=list(specs), packages=packages
+        )
+
+
+def _require_linux() -> None:
+    if sys.platform != "linux":
+        raise MachineError(
+            "Drivers can be added only on Linux. Here, install one with its maker's installer."
         )
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from interop.cli import options, terminal
-from interop.drivers import conda, installed, profiles
+from interop.drivers import conda, fetched, installed, profiles
 from interop.errors import UsageError
 from interop.graphics import kinds
 
@@ -110,6 +110,15 @@ def add(
     _require_free(name, config)
     driver = Installer(_setup(display, None), terminal.Terminal(quiet).note, quiet).add(name, specs)
     return _report("Added", name, driver, json)
+
+
+@app.command()
+def fetch(json: options.Json = False, quiet: options.Quiet = False) -> int:
+    """Install an OpenCL driver for the CPU, with no root. It is used wherever the system has none."""
+    from interop.bench.installing import Installer
+
+    driver = Installer(_setup("auto", None), terminal.Terminal(quiet).note, quiet).fetch()
+    return _report("Fetched", fetched.NAME, driver, json)
 
 
 @app.command()

@@ -25,7 +25,7 @@ from interop.cli import (
     terminal,
     verify,
 )
-from interop.drivers import caches
+from interop.drivers import caches, fetched
 from interop.errors import InteropError, MachineError
 from interop.system import interrupts
 
@@ -71,10 +71,27 @@ def _before_any_command(
         terminal.warn(warning)
 
 
+def _run_with_a_driver() -> int | None:
+    """Run the command. If it lacks a driver and the user agrees, fetch one and start the command again."""
+    try:
+        return app(prog_name="interop", standalone_mode=False)
+    except fetched.NeededError as error:
+        if not (os.isatty(0) and os.isatty(2)):
+            raise
+        terminal.say(str(error).removesuffix(fetched.ADVICE).strip())
+        if not typer.confirm(
+            f"Fetch PoCL from conda-forge ({fetched.SIZE}, no root)?", default=True, err=True
+        ):
+            raise MachineError(f"There is no OpenCL driver that works. {fetched.ADVICE}") from None
+        with contextlib.redirect_stdout(sys.stderr):  # the command's own output may be JSON
+            drivers.fetch()
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])  # the loader reads its drivers once
+
+
 def _exit_code() -> int:
     try:
         with interrupts.immediate():
-            code = app(prog_name="interop", standalone_mode=False)
+            code = _run_with_a_driver()
     except InteropError as error:
         terminal.say(f"error: {error}")
         return error.exit_code

@@ -6,7 +6,7 @@ from typing import Any
 import pyopencl as cl
 
 from interop.compute import linker, loader, quirks
-from interop.drivers import fixes
+from interop.drivers import fetched, fixes
 from interop.errors import MachineError, UsageError
 from interop.system import hardware
 
@@ -23,6 +23,7 @@ _INTEGRATED_INTEL_ADDRESS = "0000:00:02.0"
 def all_devices() -> list[cl.Device]:
     """In the loader's order, which `--device` indexes. A platform that is listed twice counts once."""
     try:
+        loader.start()
         platforms = cl.get_platforms()
     except cl.Error:
         return []
@@ -38,7 +39,7 @@ def all_devices() -> list[cl.Device]:
 def queue_on(
     context: cl.Context, device: cl.Device | None = None, profiling: bool = False
 ) -> cl.CommandQueue:
-    if quirks.is_bundled_pocl(context.devices[0]):
+    if quirks.can_use_our_linker(context.devices[0]):
         linker.provide_if_missing()
     properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profiling else 0
     queue = cl.CommandQueue(context, device, properties)
@@ -59,9 +60,13 @@ def candidates(choice: str | int | None, near: hardware.Gpu | None = None) -> li
     """The devices that `choice` (an index, or part of a name) allows, best first.
 
     The GPU `near` comes first, then discrete GPUs, integrated ones, the system's CPU drivers,
-    PoCL's wheel and accelerators.
+    the fetched driver, PoCL's wheel and accelerators.
     """
     devices = all_devices()
+    if not devices and fetched.would_help():
+        raise fetched.NeededError(
+            "No OpenCL device was found. If there is a GPU, install its OpenCL driver.\n" + fetched.ADVICE
+        )
     if not devices:
         fix = fixes.advice(
             linux="Install your GPU's OpenCL driver, or one for the CPU "
@@ -88,7 +93,8 @@ def candidates(choice: str | int | None, near: hardware.Gpu | None = None) -> li
             return (-1,)
         if gpu := gpu_of(device):
             return (1, gpu.likeness(near), quirks.is_discrete(device), peak_gflops(device))
-        return (0, quirks.computes_in_host_memory(device), not quirks.is_bundled_pocl(device))
+        is_bundled, is_fetched = quirks.is_bundled_pocl(device), quirks.is_fetched_pocl(device)
+        return (0, quirks.computes_in_host_memory(device), not is_bundled, not is_fetched)
 
     return sorted(allowed, key=merit, reverse=True)
 

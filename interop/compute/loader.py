@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import os
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from pathlib import Path
@@ -13,6 +15,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from interop.drivers import fetched, loaded, manifests
 from interop.errors import MachineError
 
 if sys.platform == "win32":
@@ -52,6 +55,31 @@ def _library() -> ctypes.CDLL:
         bundled = Path(cl.__file__).parents[1].glob("pyopencl.libs/opencl*.dll")
         return ctypes.WinDLL(str(next(bundled, "OpenCL.dll")))
     return ctypes.CDLL(cl._cl.__file__)  # noqa: SLF001 (pyopencl's)
+
+
+@functools.cache
+def start() -> None:
+    """Have the loader open the drivers. It reads its variables only now, so they need not stay set."""
+    if sys.platform != "linux":
+        return
+    with contextlib.ExitStack() as stack:
+        vendors = loaded.icd_folder()
+        if (library := fetched.library()) and fetched.is_wanted():
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="interop-")))
+            others = loaded.opencl_libraries(vendors) if vendors.is_dir() else []
+            manifests.for_opencl(folder, [*map(Path, others), library])
+            stack.enter_context(loaded.variables_set({"OCL_ICD_VENDORS": str(folder / "vendors")}))
+        elif os.environ.get("OCL_ICD_VENDORS") and not vendors.is_dir() and not _is_ocl_icd():
+            # Khronos's loader takes only a folder there. probe/lookup.c does the same for other programs.
+            named = os.environ.get("OCL_ICD_FILENAMES") or loaded.opencl_libraries(vendors)[0]
+            stack.enter_context(loaded.variables_set({"OCL_ICD_FILENAMES": named}))
+        with contextlib.suppress(cl.Error):
+            cl.get_platforms()
+
+
+def _is_ocl_icd() -> bool:
+    file = _file_at(ctypes.cast(_library().clGetPlatformIDs, c_void_p).value)
+    return file is None or b"OPENCL_VENDOR_PATH" in file.read_bytes()
 
 
 @functools.cache
@@ -96,7 +124,10 @@ def driver_library(platform: cl.Platform) -> Path | None:
     if sys.platform != "linux":
         return None
     table = c_void_p.from_address(platform.int_ptr).value or 0
-    get_platform_info = (c_void_p * 2).from_address(table)[1]
+    return _file_at((c_void_p * 2).from_address(table)[1])  # clGetPlatformInfo
+
+
+def _file_at(address: int | None) -> Path | None:
     info = _SymbolInfo()
-    found = ctypes.CDLL(None).dladdr(c_void_p(get_platform_info), ctypes.byref(info))
+    found = ctypes.CDLL(None).dladdr(c_void_p(address), ctypes.byref(info))
     return Path(os.fsdecode(info.file)).resolve() if found and info.file else None

@@ -1,11 +1,13 @@
 """What is particular to one kind of device or one driver, as named predicates."""
 
 import ctypes
+import platform
 import re
 
 import pyopencl as cl
 
 from interop.compute import loader
+from interop.drivers import fetched, installed
 
 _INTEL_VENDOR_ID = 0x8086
 _IRIS_PLACEHOLDER_MHZ = 400
@@ -46,6 +48,11 @@ def has_placeholder_clock(device: cl.Device) -> bool:
     return is_intel_on_rusticl(device) and device.max_clock_frequency == _IRIS_PLACEHOLDER_MHZ
 
 
+def leaks_gl_fences(device: cl.Device) -> bool:
+    """Each acquire takes a fence from the current GL context, whose descriptor rusticl on lavapipe never closes."""
+    return device.platform.name == "rusticl" and is_cpu(device)
+
+
 def is_rocm(device: cl.Device) -> bool:
     return device.platform.name == "AMD Accelerated Parallel Processing"
 
@@ -84,6 +91,16 @@ def is_bundled_pocl(device: cl.Device) -> bool:
     return (
         library is not None and library.parent.parent.name == "pyopencl"
     )  # which a kept copy's path has too
+
+
+def is_fetched_pocl(device: cl.Device) -> bool:
+    library = loader.driver_library(device.platform)
+    return library is not None and library.is_relative_to(installed.folder_of(fetched.NAME))
+
+
+def can_use_our_linker(device: cl.Device) -> bool:
+    """Return whether it is a PoCL that came with no root, and so may be on a machine with no `ld`."""
+    return platform.machine() == "x86_64" and (is_bundled_pocl(device) or is_fetched_pocl(device))
 
 
 def breaks_wide_vectors(device: cl.Device) -> bool:

@@ -15,6 +15,7 @@ from interop.doctor.messages import Trial
 from interop.doctor.survey import Survey, survey
 from interop.drivers import caches, fixes, loaded
 from interop.errors import MachineError
+from interop.results import variables
 from interop.system import children, hardware
 from interop.video import ffmpeg
 from interop.video.settings import ENCODERS, VideoSettings
@@ -68,7 +69,7 @@ def examine(device: str | None, display: str, budget_seconds: float) -> Facts:
         devices=opencl.devices,
         displays=displays,
         libraries=sorted(libraries),
-        variables=loaded.variables(),
+        variables=variables.readable(loaded.variables()),
         encoders=encoders,
         cl_device=found.device.name if found.device else None,
         gl_renderer=found.display.renderer if found.display else None,

@@ -54,7 +54,7 @@ def driver_name(specs: Sequence[str]) -> str:
 def install(specs: Sequence[str], prefix: Path, shows_progress: bool) -> list[str]:
     """Gives every package installed, as name=version=build."""
     if not importlib.util.find_spec("rattler"):
-        raise MachineError("Installing from conda-forge needs py-rattler: pip install 'clgl-interop[conda]'")
+        raise MachineError("Installing from conda-forge needs py-rattler: pip install py-rattler")
     channel = os.environ.get("INTEROP_CONDA_FORGE") or "conda-forge"
     request = msgspec.json.encode(Request(channel, list(specs), str(prefix), shows_progress))
     command, env = workers.interpreter({}, None)

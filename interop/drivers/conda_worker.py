@@ -50,9 +50,17 @@ async def _unknown(request: Request, gateway: rattler.Gateway) -> str:
     return ""
 
 
+def _without_secrets(text: str) -> str:
+    """Return text with only the host of each URL, since a mirror's user, path or query may hold a token."""
+    for variable, value in os.environ.items():
+        if "@" in value and (variable == "INTEROP_CONDA_FORGE" or variable.lower().endswith("_proxy")):
+            text = text.replace(value, variable)  # one that is malformed is quoted as it was given
+    return re.sub(r"\b(?!file:)(\w+://)(?:\S*@)?([^/\s?#]+)[^\s)']*", r"\1\2", text)
+
+
 def _one_line(error: Exception) -> str:
     """With its start, which says what failed, and its end, which says why."""
-    text = " ".join(re.sub(r"[│├└─]", " ", str(error)).split())
+    text = " ".join(re.sub(r"[│├└─]", " ", _without_secrets(str(error))).split())
     lines = textwrap.wrap(text, _LONGEST_REASON // 2)
     if len(lines) <= 2:
         return text

@@ -9,18 +9,32 @@ from pathlib import Path
 
 from interop.drivers import loaded
 
+_NAMING_FILES = (
+    "OCL_ICD_VENDORS",
+    "OCL_ICD_FILENAMES",
+    "OPENCL_LAYERS",
+    "__EGL_VENDOR_LIBRARY_FILENAMES",
+    "VK_DRIVER_FILES",
+    "VK_ICD_FILENAMES",
+)
 _DRIVER = re.compile(
     r"lib(GLX_|EGL_|gallium|vulkan_|pocl|nvidia|cuda|amd|igdrcl|intelocl|RusticlOpenCL|MesaOpenCL|oclgrind)|\w+_dri\.so"
 )
-_PLAIN_VALUE = re.compile(r"[\w.+-]{0,16}")
 
 
-def publishable(variables: Mapping[str, str]) -> dict[str, str]:
-    """A profile may set any variable, and only a driver's own are known to hold no secret."""
-    return {
-        name: value if _PLAIN_VALUE.fullmatch(value) and not loaded.SECRET.search(name) else "(set)"
-        for name, value in variables.items()
-    }
+def missing_file(profile_env: Mapping[str, str], library_folders: Sequence[str]) -> str:
+    """Return what a profile names that is gone. A program would fail, or run on the system's driver instead."""
+    for variable in _NAMING_FILES:
+        for entry in profile_env.get(variable, "").split(os.pathsep):
+            if os.sep in entry and not Path(entry).exists():
+                return f"{variable} names {entry}, which does not exist"
+            if entry.endswith(".icd"):
+                for library in loaded.opencl_libraries(entry):
+                    if (os.sep in library or library == entry) and not Path(library).exists():
+                        return f"{variable} leads to {library}, which does not exist"
+    if library_folders and not any(Path(folder).is_dir() for folder in library_folders):
+        return f"the library path {', '.join(library_folders)} does not exist"
+    return ""
 
 
 def unused_opencl(profile_env: Mapping[str, str], mapped: Sequence[Path], driver: Path | None) -> str:
@@ -41,7 +55,8 @@ def unused_gl(profile_env: Mapping[str, str], mapped: Sequence[Path], renderer: 
     if gallium in ("llvmpipe", "softpipe", "zink") and gallium not in renderer:  # others go by other names
         return f"GALLIUM_DRIVER names {gallium}, but GL runs on {renderer}"
     vendor = profile_env.get("__GLX_VENDOR_LIBRARY_NAME")
-    if vendor and is_on_glx and not _is_among(f"libGLX_{vendor}.so", mapped):
+    is_mesas_own_libgl = vendor == "mesa" and not _is_among("libGLdispatch.so", mapped)  # built without glvnd
+    if vendor and is_on_glx and not (is_mesas_own_libgl or _is_among(f"libGLX_{vendor}.so", mapped)):
         return f"__GLX_VENDOR_LIBRARY_NAME names {vendor}, but GL runs on {renderer}"
     return ""
 
@@ -64,7 +79,7 @@ def folders_with_no_driver(folders: Sequence[str], mapped: Sequence[Path]) -> li
 
 def _not_loaded(profile_env: Mapping[str, str], variable: str, mapped: Sequence[Path]) -> str:
     for entry in filter(None, profile_env.get(variable, "").split(os.pathsep)):
-        if not any(_is_among(name, mapped) for name in _libraries_of(entry)):
+        if not any(_is_among(name, mapped) for name in loaded.opencl_libraries(entry)):
             there = Path(entry).exists() or (loaded.ICD_FOLDER / entry).exists()
             return f"{variable} names {entry}, which {'did not load' if there else 'does not exist'}"
     return ""
@@ -74,16 +89,6 @@ def _supplied_by(folders: Sequence[str], mapped: Sequence[Path]) -> list[Path]:
     """The mapped libraries that lie in these folders, or that a link there points to."""
     offered = {file.resolve() for folder in folders for file in Path(folder).glob("*.so*")}
     return [file for file in mapped if file in offered]
-
-
-def _libraries_of(entry: str) -> list[str]:
-    """An entry is a library, an .icd file that names one, or a folder of those."""
-    path = Path(entry) if Path(entry).exists() else loaded.ICD_FOLDER / entry
-    if path.is_dir() or (path.suffix == ".icd" and path.exists()):
-        return [
-            os.fsdecode(icd.read_bytes()).strip() for icd in (path.glob("*.icd") if path.is_dir() else [path])
-        ]
-    return [entry]
 
 
 def _is_among(library: str, files: Sequence[Path]) -> bool:

@@ -17,6 +17,7 @@ from typing import Literal
 import msgspec
 import platformdirs
 
+from interop.drivers import prefixes
 from interop.errors import MachineError, UsageError
 from interop.system import files, interrupts
 
@@ -24,7 +25,9 @@ Source = Literal["kept", "conda-forge", "prefix", "deb"]
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,79}")
 _MARK, _RECORD = ".made-by-interop", "driver.json"
-_VERSION = 1
+_VERSION = 2  # a kept driver of version 1 holds only the settings that release 1.1.0 knew
+# They only pass calls on to libGLdispatch, and copies of version 1 lack them.
+_GLVND_FRONT = re.compile(r"lib(OpenGL|GLESv2|GLESv1_CM)\.so")
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,7 +54,10 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     def stray_library(self, mapped: Sequence[str]) -> str:
         """Says which library a process took from elsewhere, though this driver should have supplied it."""
         root = Path(self.root).resolve()
+        has_glvnd = any("libGLdispatch" in file for file in mapped)
         for file in map(Path, mapped):
+            if has_glvnd and _GLVND_FRONT.match(file.name):
+                continue
             if re.match(self.own_libraries, file.name) and not file.is_relative_to(root):
                 return f"{file} was loaded, which is not one of its files"
         return ""
@@ -91,6 +97,22 @@ def read(name: str) -> Record:
     if record.version > _VERSION:
         raise UsageError(f"A newer interop kept or added the driver {name!r}. Upgrade interop.")
     return record
+
+
+def current(name: str) -> Record:
+    """Return the record, selecting what its prefix holds now, since an upgrade renames libraries.
+
+    What the prefix has lost stays selected, so that the driver is refused and the system's does not stand in.
+    """
+    record = read(name)
+    if record.source == "kept":
+        return record
+    try:
+        env, own_libraries = prefixes.selecting(Path(record.root), folder_of(name))
+    except (OSError, MachineError):  # in a folder that cannot be written, the stored files may still do
+        return record
+    patterns = "|".join(filter(None, [record.own_libraries, own_libraries]))
+    return msgspec.structs.replace(record, env=record.env | env, own_libraries=patterns)
 
 
 def size_bytes(name: str) -> int:

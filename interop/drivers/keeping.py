@@ -25,8 +25,17 @@ DRIVER_LIBRARY = (
 _C_LIBRARY = re.compile(r"ld-linux|lib(c|m|mvec|dl|rt|pthread|resolv|util)\.so")
 _COMPILER_RUNTIME = re.compile(r"lib(stdc\+\+|gcc_s)\.so")
 _SYSTEM_FOLDER = re.compile(r"(/usr)?/lib(64)?(/[\w-]+-linux-gnu\w*)?")
-# What Mesa loads only on another display, or into an X server.
-_BESIDE_MESA = ("libEGL_mesa.so.0", "libGLX_mesa.so.0", "gbm/*_gbm.so")
+# What Mesa loads only on another display, for another API, or into an X server.
+_BESIDE_MESA = ("libEGL_mesa.so.0", "libGLX_mesa.so.0", "gbm/*_gbm.so", "libvulkan_*.so")
+# What other programs link to. They are glvnd's, or Mesa's own if it was built without glvnd.
+_GL_FRONTS = (
+    "libGL.so.1",
+    "libEGL.so.1",
+    "libGLX.so.0",
+    "libOpenGL.so.0",
+    "libGLESv2.so.2",
+    "libGLESv1_CM.so.1",
+)
 _LDD_SECONDS = 60
 
 
@@ -39,13 +48,12 @@ class Plan:
     opencl: Path
     variables: Mapping[str, str]  # the drivers' settings, and the profile's
 
-    @property
-    def digest(self) -> str:
-        """The same until a file or a setting changes."""
+    def digest(self, published: Mapping[str, str]) -> str:
+        """Return a name for these files and settings. Baselines hold it, so it takes the variables as published."""
         states = [
             (file, file.stat().st_size, file.stat().st_mtime_ns) for file in (*self.libraries, *self.data)
         ]
-        return hashlib.sha256(repr((states, sorted(self.variables.items()))).encode()).hexdigest()[:10]
+        return hashlib.sha256(repr((states, sorted(published.items()))).encode()).hexdigest()[:10]
 
 
 def plan(mapped: Sequence[Path], opencl: Path, variables: Mapping[str, str]) -> Plan:
@@ -56,7 +64,10 @@ def plan(mapped: Sequence[Path], opencl: Path, variables: Mapping[str, str]) -> 
     loaded.add(opencl)
     data: list[Path] = []
 
-    for vendor in [file for file in loaded if file.name.startswith(("libEGL_mesa", "libGLX_mesa"))]:
+    fronts = [file for file in loaded if file.name.startswith(("libGL.so", "libEGL.so"))]
+    vendors = [file for file in loaded if file.name.startswith(("libEGL_mesa", "libGLX_mesa"))]
+    loaded.update(file for front in fronts for name in _GL_FRONTS for file in front.parent.glob(name))
+    for vendor in vendors or fronts:
         for pattern in _BESIDE_MESA:
             loaded.update(vendor.parent.glob(pattern))
         dri_folders = {file.parent for file in loaded if file.name.endswith("_dri.so")}
@@ -65,11 +76,43 @@ def plan(mapped: Sequence[Path], opencl: Path, variables: Mapping[str, str]) -> 
         data += _shared_data(vendor, "drirc.d")
     if "pocl" in opencl.name:
         data += _shared_data(opencl, "pocl")
-    elif not _SYSTEM_FOLDER.fullmatch(str(opencl.parent)):  # a vendor's folder: any of it may be opened later
-        data += [file.resolve() for file in opencl.parent.iterdir() if file.is_file()]
+    elif not _SYSTEM_FOLDER.fullmatch(str(opencl.parent)):
+        loaded |= _opened_later(opencl)
+        data += [
+            file.resolve() for file in opencl.parent.iterdir() if file.is_file() and not _is_library(file)
+        ]
 
     libraries = {file.resolve() for file in (*loaded, *_dependencies(loaded, variables)) if file.is_file()}
     return Plan(sorted(libraries), sorted(set(data) - libraries), opencl, variables)
+
+
+def _is_library(file: Path) -> bool:
+    return bool(re.fullmatch(r"lib.+\.(so(\..*)?|a)", file.name))
+
+
+def _opened_later(driver: Path) -> set[Path]:
+    """Return the libraries beside a vendor's driver that it names, or that those name in turn.
+
+    It may open one, such as its compiler, at any time. The rest, such as ROCm's BLAS, can take many gigabytes.
+    """
+    neighbours = {
+        file.name.partition(".so")[0].removeprefix("lib") for file in driver.parent.glob("lib*.so*")
+    }
+    found, waiting = {driver}, [driver]
+    while waiting:
+        content = waiting.pop().read_bytes()
+        for name in [name for name in neighbours if re.search(_mention(name), content)]:
+            neighbours.remove(name)
+            versions = {file.resolve() for file in driver.parent.glob(f"lib{name}.so*") if file.is_file()}
+            waiting += versions - found
+            found |= versions
+    return found
+
+
+def _mention(name: str) -> bytes:
+    """Return a pattern for a library's file name, or for its bare name as a string of its own."""
+    stem = re.escape(os.fsencode(name))
+    return stem + rb"(?:(?<=lib%b)(?:\.so|\0)|(?<=\0%b)\0)" % (stem, stem)
 
 
 def _shared_data(library: Path, name: str) -> list[Path]:
@@ -124,6 +167,9 @@ def copy(wanted: Plan, folder: Path) -> Record:
     env.pop("OCL_ICD_FILENAMES", None)
     env["LD_LIBRARY_PATH"] = os.pathsep.join(str(kept(each)) for each in folders if kept(each).is_dir())
     libraries = [kept(each) for each in wanted.libraries]
+    libgl = [library for library in libraries if library.name.startswith("libGL.so")]
+    if libgl and not any(library.name.startswith("libGLdispatch") for library in libraries):
+        env["LD_LIBRARY_PATH"] += f"{os.pathsep}{manifests.for_mesa_without_glvnd(folder, libgl[0])}"
     if dri_folders := {str(each.parent) for each in libraries if each.name.endswith("_dri.so")}:
         env["LIBGL_DRIVERS_PATH"] = os.pathsep.join(sorted(dri_folders))
     for library in libraries:
@@ -131,13 +177,20 @@ def copy(wanted: Plan, folder: Path) -> Record:
             env |= manifests.for_egl(folder, library)
         if library.name.endswith("_gbm.so"):
             env["GBM_BACKENDS_PATH"] = str(library.parent)
-    if vulkan := [each for each in libraries if each.name.startswith("libvulkan_")]:
+    if vulkan := [library for library in libraries if _is_chosen_for_vulkan(library, wanted.variables)]:
         env |= manifests.for_vulkan(folder, vulkan)
     if settings := [kept(each.parent) for each in wanted.data if each.parent.name == "drirc.d"]:
         env.setdefault("DRIRC_CONFIGDIR", str(settings[0]))
 
     sizes = {str(file.relative_to(root)): file.stat().st_size for file in root.rglob("*") if file.is_file()}
     return Record(source="kept", root=str(root), env=env, own_libraries=DRIVER_LIBRARY, file_bytes=sizes)
+
+
+def _is_chosen_for_vulkan(library: Path, variables: Mapping[str, str]) -> bool:
+    """Return whether it is a Vulkan driver, and among those that the variables name, if they name any."""
+    named = variables.get("VK_DRIVER_FILES") or variables.get("VK_ICD_FILENAMES") or ""
+    chosen = b"".join(file.read_bytes() for file in map(Path, named.split(os.pathsep)) if file.is_file())
+    return library.name.startswith("libvulkan_") and (not chosen or os.fsencode(library.name) in chosen)
 
 
 def _in_search_order(wanted: Plan) -> list[Path]:

@@ -7,17 +7,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from interop.drivers import settings
+
 _LIBRARY = re.compile(
     r"lib(OpenCL|GL|EGL|OpenGL|vulkan|pocl|LLVM|nvidia|cuda|amd|hsa-|igdrcl|igc|intelocl|gallium|glapi"
     r"|RusticlOpenCL|MesaOpenCL|oclgrind)|\w+_dri\.so"
 )
-_VARIABLE = re.compile(
-    r"(OCL|OPENCL|POCL|PYOPENCL|CL_CONFIG|RUSTICL|MESA|LIBGL|GALLIUM|LP|DRI|ZINK|RADV|EGL|__EGL|__GL|__GLX"
-    r"|__NV|__VK|VK|CUDA|HSA|ROCR|GPU|AMD|NEO|INTEL|GLCONTEXT|PYGLFW)_|LD_(PRELOAD|LIBRARY_PATH)$|vblank_mode$"
-)
 _PACKAGES = ("pyopencl", "moderngl", "glfw", "imageio-ffmpeg", "pocl-binary-distribution", "numpy")
 ICD_FOLDER = Path("/etc/OpenCL/vendors")
-SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|LICEN[CS]E|AUTH", re.IGNORECASE)
 
 
 def mapped_files() -> list[Path]:
@@ -53,11 +50,22 @@ def package_versions() -> dict[str, str]:
 
 
 def variables(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
-    return {
-        name: value
-        for name, value in sorted(environment.items())
-        if _VARIABLE.match(name) and not SECRET.search(name)
-    }
+    """Return those that may affect drivers. They can hold a secret: see results/variables.py."""
+    return {name: value for name, value in sorted(environment.items()) if settings.may_affect_drivers(name)}
+
+
+def icd_folder() -> Path:
+    """Return where the OpenCL loader looks for drivers. It may be a file that names one."""
+    return Path(os.environ.get("OCL_ICD_VENDORS") or os.environ.get("OPENCL_VENDOR_PATH") or ICD_FOLDER)
+
+
+def opencl_libraries(entry: str | Path) -> list[str]:
+    """Return the libraries that an entry stands for: a library, an .icd file that names one, or a folder of those."""
+    path = Path(entry) if Path(entry).exists() else ICD_FOLDER / entry
+    if not (path.is_dir() or (path.suffix == ".icd" and path.exists())):
+        return [str(entry)]
+    icds = sorted(path.glob("*.icd")) if path.is_dir() else [path]
+    return [os.fsdecode(icd.read_bytes()).strip() for icd in icds if os.access(icd, os.R_OK)]
 
 
 def can_load(library: str) -> bool:

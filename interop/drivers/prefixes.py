@@ -15,6 +15,7 @@ _LIBRARY_FOLDERS = ("lib", "lib64", "lib/*-linux-gnu*")
 _INNER_PREFIXES = ("", "usr/", "usr/local/")  # as in a package, or after `make install DESTDIR=…`
 _MESA_FILES = ("libEGL_mesa.so.0", "libGLX_mesa.so.0", "libgallium*.so", "dri/*_dri.so")
 _MESA_LIBRARY = r"lib(EGL_mesa|GLX_mesa|gallium)|\w+_dri\.so"
+_VULKAN_LIBRARY = "libvulkan_"
 _POCL_LIBRARY = r"libpocl(\.|-devices)"
 _DPKG_SECONDS = 600
 
@@ -59,6 +60,7 @@ def selecting(prefix: Path, folder: Path) -> tuple[dict[str, str], str]:
     """
     env: dict[str, str] = {}
     patterns = []
+    library_folders = _library_folders(prefix)
     if has_mesa(prefix):
         patterns.append(_MESA_LIBRARY)
         env["__GLX_VENDOR_LIBRARY_NAME"] = "mesa"
@@ -66,11 +68,17 @@ def selecting(prefix: Path, folder: Path) -> tuple[dict[str, str], str]:
             env["LIBGL_DRIVERS_PATH"] = os.pathsep.join(map(str, dri_folders))
         if egl := _libraries(prefix, "libEGL_mesa.so.0"):
             env |= manifests.for_egl(folder, egl[0])
+        libgl = _libraries(prefix, "libGL.so.1")
+        if libgl and not _libraries(prefix, "libGLdispatch.so.0", "libGLX_mesa.so.0"):
+            library_folders.append(manifests.for_mesa_without_glvnd(folder, libgl[0]))
+        if vulkan := sorted(_libraries(prefix, "libvulkan_*.so")):
+            patterns.append(_VULKAN_LIBRARY)
+            env |= manifests.for_vulkan(folder, vulkan)
     if opencl := _opencl_drivers(prefix):
         patterns.append(_POCL_LIBRARY)
         env |= manifests.for_opencl(folder, opencl)
     if env:
-        env["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, _library_folders(prefix)))
+        env["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, library_folders))
     return env, "|".join(patterns)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from interop.drivers import caches, conda, installed, loaded
+from interop.drivers import caches, conda, installed, loaded, settings
 from interop.errors import UsageError
 from interop.system import encoding, files
 
@@ -78,7 +78,7 @@ def named(name: str | None, path: Path | None) -> Profile:
     if name in declared:
         return declared[name]
     if installed.exists(name):
-        return of_record(name, installed.read(name))
+        return of_record(name, installed.current(name))
     if conda.is_versioned_spec(name):
         return Profile(name, packages=(name,))
     file = path or DEFAULT
@@ -98,10 +98,18 @@ def of_record(name: str, record: installed.Record) -> Profile:
     env = dict(record.env)
     if inherited := os.environ.get("LD_LIBRARY_PATH"):  # Python itself may need it
         env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [env.get("LD_LIBRARY_PATH"), inherited]))
-    unset: tuple[str, ...] = ()
+    unset = _rivals(env)
     if record.source == "kept":
-        unset = tuple(each for each in loaded.variables() if each not in env and not caches.is_location(each))
+        later = [name for name in loaded.variables() if name not in env and not caches.is_location(name)]
+        was_kept = settings.was_recorded_by_release_1_1 if record.version == 1 else settings.is_known
+        unset = tuple(filter(was_kept, later))
     return Profile(name, env, record=record, unset=unset)
+
+
+def _rivals(env: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the inherited variable that would add another OpenCL driver, or hide the chosen one from ocl-icd."""
+    is_rival = "OCL_ICD_VENDORS" in env and "OCL_ICD_FILENAMES" in os.environ.keys() - env.keys()
+    return ("OCL_ICD_FILENAMES",) if is_rival else ()
 
 
 def _table(path: Path, where: str, value: object, *keys: str) -> dict[str, object]:
@@ -147,7 +155,7 @@ def _profile(path: Path, name: str, value: object) -> Profile:
         raise UsageError(
             f'{path}: {where}.packages must be a list of conda-forge\'s, as in ["mesalib=26.1"].'
         )
-    return Profile(name, env, python, tuple(packages))
+    return Profile(name, env, python, tuple(packages), unset=_rivals(env))
 
 
 def _located(text: str, folder: Path, is_path: bool = False) -> str:

@@ -14,7 +14,7 @@ import interop
 from interop.analysis.comparison import Comparison, known_failures
 from interop.errors import UsageError
 from interop.report import markdown
-from interop.results import documents, privacy
+from interop.results import documents, privacy, variables
 from interop.results.run import Measurement, Run
 from interop.scenes import ingredients, specs
 from interop.system import files
@@ -47,7 +47,7 @@ def write(
     """Write the archive. `named_programs` are those that the user's interop.toml defines."""
     passed = {each.scene for each in comparison.scenes if not each.verdict.is_bad}
     runs = {f"before-{number}" if number else "before": run for number, run in enumerate(reversed(before))}
-    runs["after"] = after
+    runs = {role: variables.published_run(run) for role, run in (runs | {"after": after}).items()}
     with (
         files.replacing(path) as temporary,
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
@@ -87,11 +87,15 @@ def _sources(comparison: Comparison, before: Sequence[Run], after: Run) -> dict[
 
 
 def _profile(name: str, run: Run) -> str:
-    variables = "".join(
-        f"{json.dumps(key)} = {json.dumps(value, ensure_ascii=False)}\n"
-        for key, value in run.environment.variables.items()
-    )
-    return f"[drivers.{name}.env]\n{variables}"
+    lines = [f"[drivers.{name}.env]"]
+    for variable, value in run.environment.variables.items():
+        if variables.is_hidden(value):
+            lines.append(
+                f"# {json.dumps(variable)} was set too. Its value may be a secret, and was not stored."
+            )
+        else:
+            lines.append(f"{json.dumps(variable)} = {json.dumps(value, ensure_ascii=False)}")
+    return "\n".join(lines) + "\n"
 
 
 def _program(measured: Measurement) -> str:

@@ -61,6 +61,10 @@ def is_advertised(device: cl.Device) -> bool:
 class GlSharing(Transport):
     name = "gl-sharing"
 
+    def __init__(self, calls: Calls, queue: cl.CommandQueue) -> None:
+        super().__init__(calls, queue)
+        self._leaks_fences = quirks.leaks_gl_fences(queue.device)
+
     @staticmethod
     def obstacle(calls: Calls, device: cl.Device) -> str:
         return "" if calls.binding else "the GL context is not from GLX, EGL, WGL or CGL"
@@ -84,7 +88,14 @@ class GlSharing(Transport):
         return Storage(existing, cl.Image.from_int_ptr(handle, retain=False), access)
 
     def acquire(self, storages: Sequence[Storage]) -> None:
-        self._hand_over("clEnqueueAcquireGLObjects", storages)
+        binding = self.calls.binding if self._leaks_fences else None
+        if binding:  # with no current context Mesa makes no fence, and after glFinish none is needed
+            binding.make_current(0, 0)
+        try:
+            self._hand_over("clEnqueueAcquireGLObjects", storages)
+        finally:
+            if binding:
+                binding.activate()
 
     def release(self, storages: Sequence[Storage]) -> None:
         self._hand_over("clEnqueueReleaseGLObjects", storages)

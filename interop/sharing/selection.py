@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 import pyopencl as cl
 
 from interop.compute import devices, quirks
-from interop.drivers import fixes
+from interop.drivers import fetched, fixes
 from interop.errors import MachineError
 from interop.graphics.calls import Calls
 from interop.graphics.display import Display
@@ -36,6 +36,10 @@ class NoGlError(MachineError):
 
 
 class NoWorkingDeviceError(MachineError):
+    pass
+
+
+class _NoDriverOfItsOwnError(NoWorkingDeviceError, fetched.NeededError):
     pass
 
 
@@ -194,6 +198,11 @@ def _no_working_device(unusable: Mapping[str, _UnusableDeviceError]) -> MachineE
     reasons = "; ".join(f"{device}: {error}" for device, error in unusable.items())
     if not all(error.determined for error in unusable.values()):
         return MachineError(f"Whether an OpenCL device works was not determined. {_IF_BUSY}\n{reasons}")
+    if all(map(quirks.is_bundled_pocl, devices.all_devices())) and fetched.would_help():
+        return _NoDriverOfItsOwnError(
+            "This machine has no OpenCL driver of its own, and the one that pip installed does not work on it.\n"
+            + fetched.ADVICE
+        )
     return NoWorkingDeviceError(
         f"No OpenCL device ran a test kernel rightly. Repair or reinstall the driver.\n{reasons}"
     )

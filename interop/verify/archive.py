@@ -15,6 +15,7 @@ from pathlib import Path
 
 import interop
 from interop.drivers import caches, loaded
+from interop.results import variables
 from interop.results.checks import Result
 from interop.results.privacy import scrubbed
 from interop.scenes import ingredients, specs
@@ -80,8 +81,8 @@ class _Reproducer:
 
 def write(path: Path, verification: Verification, failures: Sequence[Result]) -> None:
     facts = [f"{name}: {value}" for name, value in verification.facts.items() if value]
-    variables = [f"{name}={value}" for name, value in loaded.variables().items()]
-    guide = [_GUIDE.format(version=interop.__version__, machine=_block(facts + variables))]
+    settings = [f"{name}={value}" for name, value in variables.readable(loaded.variables()).items()]
+    guide = [_GUIDE.format(version=interop.__version__, machine=_block(facts + settings))]
     scripts: dict[str, str] = {}
     copies: dict[str, Path] = {}
     for number, failure in enumerate(failures, start=1):

@@ -36,7 +36,7 @@ def run(fixture: GlFixture, check: catalog.Entry, has_users_scenes: bool) -> Che
 def main() -> None:
     with workers.serving(Setup) as (setup, send):
         device = devices.all_devices()[setup.device_index]
-        if quirks.is_bundled_pocl(device):
+        if quirks.can_use_our_linker(device):
             linker.provide_if_missing()
         checks = catalog.checks(TRANSPORT_NAMES, setup.users_scenes)
         fixture = GlFixture(device, sources.kernel_folder(), setup.limits, setup.transports)

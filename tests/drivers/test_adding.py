@@ -4,6 +4,7 @@ import io
 import json
 import os
 import signal
+import socket
 import subprocess
 import tarfile
 
@@ -71,6 +72,12 @@ def test_what_is_no_driver_is_refused_and_leaves_nothing(channel, home, specs, w
 def test_a_channel_that_cannot_be_reached(channel, home, tmp_path):
     done = interop("drivers", "add", "new", "mesalib", INTEROP_CONDA_FORGE=tmp_path / "nowhere")
     assert_refused(done, 4, "could not be installed")
+    with socket.socket() as closed:  # bound, and not listening
+        closed.bind(("127.0.0.1", 0))
+        mirror = f"http://me:hunter2@127.0.0.1:{closed.getsockname()[1]}/t/hunter2/conda-forge"
+        done = interop("drivers", "add", "new", "mesalib", INTEROP_CONDA_FORGE=mirror)
+    assert_refused(done, 4, "127.0.0.1")
+    assert "hunter2" not in done.stderr
     assert left_in(home) == []
 
 

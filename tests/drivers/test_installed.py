@@ -63,7 +63,7 @@ def test_a_taken_name_is_refused_and_its_driver_stays():
 
 
 def test_a_record_of_a_later_release_is_not_guessed_at():
-    publish("new", version=2)
+    publish("new", version=3)
     with pytest.raises(UsageError, match="Upgrade interop"):
         profiles.named("new", None)
 

@@ -302,8 +302,10 @@ def test_cycles_leave_no_object_or_descriptor_behind(bridge):
     names = []
 
     def cycle():
-        # No hand-over: rusticl on zink on lavapipe (Mesa 26.1) leaks a descriptor in each acquire.
-        for each in (bridge.buffer(1000), bridge.texture((9, 9))):
+        objects = bridge.buffer(1000), bridge.texture((9, 9))
+        with bridge.acquire(*objects):
+            pass
+        for each in objects:
             if isinstance(each.gl, moderngl.Buffer):
                 names.append(each.gl.glo)
             each.close()

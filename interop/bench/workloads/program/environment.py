@@ -13,6 +13,7 @@ from interop.bench.driver import DriverError
 from interop.bench.workloads.program import messages, screens
 from interop.bench.workloads.program.process import Process
 from interop.drivers import caches, in_use, loaded
+from interop.results import variables
 from interop.results.outcomes import Status
 from interop.results.privacy import scrubbed
 from interop.results.run import Environment, Measurement
@@ -67,8 +68,10 @@ def describe(process: Process) -> Environment:
         display=screens.kind(process.program.display),
         transport=transport,
         libraries=[str(path) for path in loaded.drivers_among(mapped)],
-        variables=in_use.publishable(process.driver.profile.env)
-        | caches.as_given(loaded.variables(process.variables)),
+        variables=variables.published(
+            {**process.driver.profile.env, **caches.as_given(loaded.variables(process.variables))}
+        ),
+        variables_version=variables.VERSION,
         software={"system": platform.platform(), "interop": interop.__version__},
     )
     return msgspec.convert(scrubbed(msgspec.to_builtins(environment)), Environment)

@@ -11,6 +11,7 @@ import msgspec
 import interop
 from interop.compute import devices, loader
 from interop.drivers import in_use, loaded
+from interop.results import variables
 from interop.results.privacy import scrubbed
 from interop.results.run import Environment
 from interop.sharing.bridge import Bridge, connection_of
@@ -40,7 +41,8 @@ def describe(bridge: Bridge, profile_env: Mapping[str, str]) -> Environment:
         passed_over=connection.plan.textures_passed_over | connection.plan.passed_over,
         devices_passed_over=connection.plan.devices_passed_over,
         libraries=[str(path) for path in loaded.loaded_libraries()],
-        variables=in_use.publishable(profile_env) | loaded.variables(),
+        variables=variables.published({**profile_env, **loaded.variables()}),
+        variables_version=variables.VERSION,
         software={
             "system": platform.platform(),
             "python": platform.python_version(),

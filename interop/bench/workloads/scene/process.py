@@ -12,8 +12,9 @@ import msgspec
 from interop.bench.driver import Driver, DriverError
 from interop.bench.workloads.scene import messages
 from interop.bench.workloads.scene.pinned import PinnedScene, full_spec
-from interop.drivers import caches
+from interop.drivers import caches, settings
 from interop.drivers.profiles import Profile
+from interop.results import variables
 from interop.results.outcomes import Status
 from interop.results.run import Setup
 from interop.system import children, workers
@@ -29,8 +30,9 @@ _ROUNDS_IN_A_REQUEST = 4
 class Process:
     """Every method raises DriverError if the worker fails."""
 
-    def __init__(self, driver: Driver, worker: workers.Worker) -> None:
+    def __init__(self, driver: Driver, worker: workers.Worker, runs_users_code: bool = False) -> None:
         self.driver, self.worker = driver, worker
+        self._runs_users_code = runs_users_code  # a scene or a wrapper, which may print a secret
         self.round_seconds = 0.0  # once it is known, so that slow work is not taken for a hang
 
     def ask(self, request: messages.Request, kind: type[Reply]) -> Reply:
@@ -56,22 +58,30 @@ class Process:
         if "Error while finding module" in ended.log:
             reason = f"python names {self.driver.profile.python}, which has no interop installed"
             return DriverError(self.driver, Status.NOT_LOADED, reason)
+        if self._runs_users_code and (lines := ended.log.strip().splitlines()):
+            how, output = dataclasses.replace(ended, log="").how, f"Its last output: {lines[-1][:200]!r}"
+            return DriverError(self.driver, Status.CRASH, f"its process {how}", output)
         return DriverError(self.driver, Status.CRASH, f"its process {ended.how}")
 
 
 @contextlib.contextmanager
-def _started(driver: Driver, request: messages.Start, cold: bool = False) -> Iterator[Process]:
+def _started(
+    driver: Driver, request: messages.Identify | messages.RunScene, cold: bool = False
+) -> Iterator[Process]:
     python = driver.profile.python
     with contextlib.ExitStack() as stack:
-        variables = stack.enter_context(caches.empty()) if cold else {}
+        empty_caches = stack.enter_context(caches.empty()) if cold else {}
         try:
-            worker = workers.Worker(_WORKER, request, {**driver.worker_variables, **variables}, python)
+            worker = workers.Worker(_WORKER, request, {**driver.worker_variables, **empty_caches}, python)
         except OSError as error:
             if not python:
                 raise
             reason = f"python names {python}, which did not start ({error.strerror})"
             raise DriverError(driver, Status.NOT_LOADED, reason) from None
-        yield Process(driver, stack.enter_context(worker))
+        specs = request.specs if isinstance(request, messages.Identify) else [request.spec]
+        yield Process(
+            driver, stack.enter_context(worker), bool(python) or any(".py" in spec for spec in specs)
+        )
         # It exits while the next process imports its modules, which takes longer and is not timed.
         stack.callback(worker.end, EXIT_SECONDS)
         children.end_in_background(stack.pop_all().close)
@@ -88,7 +98,8 @@ def identify(driver: Driver, specs: Sequence[str] = ()) -> Driver:
         transport=driver.setup.transport,
         protocol=messages.PROTOCOL,
         specs=[full_spec(each, on_gpu=False) for each in specs],
-        env=dict(driver.profile.env),
+        # Any user can read a request, which is on the worker's command line.
+        env={name: value for name, value in driver.profile.env.items() if settings.is_known(name)},
         library_folders=driver.profile.library_folders,
     )
     with _started(driver, request) as process:
@@ -101,9 +112,8 @@ def identify(driver: Driver, specs: Sequence[str] = ()) -> Driver:
             *warnings,
             "its release of interop cannot tell whether the library path supplied anything.",
         ]
-    environment = msgspec.structs.replace(
-        found.environment, variables=caches.as_given(found.environment.variables)
-    )
+    recorded = variables.published({**driver.profile.env, **caches.as_given(found.environment.variables)})
+    environment = msgspec.structs.replace(found.environment, variables=recorded)
     return dataclasses.replace(
         driver,
         environment=environment,
