@@ -21,7 +21,7 @@ from interop.render.direction import Direction, Pose
 from interop.render.marks import Mark
 from interop.scenes.catalog import Choice, choose
 from interop.video import stills
-from tests.commands import interop_json
+from tests.cli.in_process import interop_json
 
 SUN_AND_PLANETS = [
     ("Sun", 1, 0),

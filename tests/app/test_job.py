@@ -8,7 +8,8 @@ from interop.app.job import Job
 from interop.app.loop import FrameLoop
 from interop.errors import UsageError
 from interop.scenes.catalog import choose
-from tests.commands import assert_refused, interop
+from tests.cli.in_process import interop
+from tests.commands import assert_refused
 
 SCENE = """
 import dataclasses, pathlib, interop

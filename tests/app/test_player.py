@@ -14,7 +14,7 @@ import interop
 from interop import Player, UsageError
 from interop.sharing.bridge import connection_of
 from tests import commands, tools, videos
-from tests.commands import interop_json
+from tests.cli.in_process import interop_json
 
 SMALL = {"size": (160, 90), "fps": 10}
 BINARY = {"mass": [3, 1], "position": [(9, 0, 0), (13, 0, 0)], "velocity": [(0, -0.5, 0), (0, 1.5, 0)]}

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from tests import videos
-from tests.commands import assert_refused, interop, interop_json, start, until
+from tests.cli.in_process import interop, interop_json
+from tests.commands import assert_refused, start, until
 
 SMALL = ("--size", "160x90", "--fps", 5)
 GALAXIES = ("run", "nbody", "--bodies", 300, "--tracers", 3000, *SMALL)

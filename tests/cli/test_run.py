@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from tests import commands, videos
-from tests.commands import assert_refused, children_of, interop, interop_json, is_alive, start, until
+from tests.cli.in_process import interop, interop_json
+from tests.commands import assert_refused, children_of, is_alive, start, until
 
 NO_SCREEN = {"DISPLAY": None, "WAYLAND_DISPLAY": None}
 SMALL = ("--bodies", 200, "--tracers", 500, "--size", "160x90")
@@ -19,7 +20,7 @@ PAIR = "mass,x,y,z,vx,vy,vz\n1,0.5,0,0,0,0.7071067811865476,0\n1,-0.5,0,0,0,-0.7
 
 def test_the_main_job_with_no_screen(tmp_path):
     arguments = ("run", "nbody", *SMALL, "--record", "out.mp4", "--screenshot", "last.png", "--crf", 10)
-    result = interop_json(
+    result = commands.interop_json(
         *arguments, "--duration", 2, "--fps", 12, "--energy", "--verify", cwd=tmp_path, **NO_SCREEN
     )
     assert result.keys() >= {
@@ -63,9 +64,7 @@ def test_exactly_frames_times_steps_run(tmp_path):
         "--precision",
         "double",
     )
-    result = interop_json(
-        "run", "nbody", "--load", tmp_path / "pair.csv", *options, "--energy", "--verify", **NO_SCREEN
-    )
+    result = interop_json("run", "nbody", "--load", tmp_path / "pair.csv", *options, "--energy", "--verify")
     assert (result["steps"], result["dt"], result["bodies"], result["tracers"]) == (2100, 0.001, 2, 0)
     assert result["energy_start"] == pytest.approx(-0.5, abs=1e-14)
     assert result["energy_end"] == pytest.approx(-0.5, abs=1e-9)
@@ -73,9 +72,7 @@ def test_exactly_frames_times_steps_run(tmp_path):
 
 @pytest.mark.slow
 def test_the_frame_rate_changes_smoothness_and_not_speed():
-    results = [
-        interop_json("run", "nbody", *SMALL, "--duration", 1, "--fps", fps, **NO_SCREEN) for fps in (7, 60)
-    ]
+    results = [interop_json("run", "nbody", *SMALL, "--duration", 1, "--fps", fps) for fps in (7, 60)]
     assert [result["frames"] for result in results] == [7, 60]
     assert results[0]["steps"] * results[0]["dt"] == pytest.approx(results[1]["steps"] * results[1]["dt"])
 
@@ -99,13 +96,12 @@ def test_flags_and_the_short_form_and_the_seed(tmp_path):
     ("scene", "kernel"), [("simplegl:mesh=16", "wave"), ("nbody:bodies=50,tracers=0", "kick")]
 )
 def test_verify_fails_when_an_injected_fault_drops_work(injected, scene, kernel):
-    result = interop_json(
+    result = commands.interop_json(
         "run", scene, "--verify", "--size", "16x16", code=1, **injected("drop", kernel), **NO_SCREEN
     )
     assert "wrong-result" in [check["status"] for check in result["checks"]]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [
@@ -144,35 +140,37 @@ def test_verify_fails_when_an_injected_fault_drops_work(injected, scene, kernel)
 )
 def test_bad_input_is_refused_and_harms_nothing(tmp_path, arguments, code, words):
     (tmp_path / "out.mp4").write_text("precious")
-    done = interop("run", *arguments.split(), "--record", "out.mp4", cwd=tmp_path, **NO_SCREEN)
+    done = interop("run", *arguments.split(), "--record", "out.mp4", cwd=tmp_path)
     assert_refused(done, code, words)
     assert done.stdout == ""
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"out.mp4": "precious"}
 
 
-@pytest.mark.slow
 def test_with_nothing_to_show_or_write_it_says_what_to_do():
-    assert_refused(interop("run", "nbody", **NO_SCREEN), 2, "no screen", "--record")
+    assert_refused(interop("run", "nbody"), 2, "no screen", "--record")
 
 
 @pytest.mark.slow
 def test_no_opencl_and_no_gl(tmp_path):
     tiny = ("run", "simplegl", "--frames", 1)
     assert_refused(
-        interop(*tiny, OCL_ICD_VENDORS=tmp_path / "none.icd"), 4, "No OpenCL device", "pocl-opencl-icd"
+        commands.interop(*tiny, OCL_ICD_VENDORS=tmp_path / "none.icd"),
+        4,
+        "No OpenCL device",
+        "pocl-opencl-icd",
     )
     no_gl = {"__EGL_VENDOR_LIBRARY_FILENAMES": tmp_path / "none.json", "PATH": tmp_path}
-    assert_refused(interop(*tiny, **no_gl, **NO_SCREEN), 4, "No OpenGL", "xvfb", "libegl")
+    assert_refused(commands.interop(*tiny, **no_gl, **NO_SCREEN), 4, "No OpenGL", "xvfb", "libegl")
 
 
 @pytest.mark.slow
 def test_auto_falls_back_from_a_dead_display_and_from_egl(tmp_path):
     tiny = ("run", "simplegl:mesh=8", "--frames", 1, "--size", "16x16")
     dead = {"DISPLAY": f"{tmp_path}/none:0", "WAYLAND_DISPLAY": None}
-    assert interop_json(*tiny, **dead)["display"] == "egl"
-    assert_refused(interop("run", "simplegl", **dead), 4, "No window", "--record")
+    assert commands.interop_json(*tiny, **dead)["display"] == "egl"
+    assert_refused(commands.interop("run", "simplegl", **dead), 4, "No window", "--record")
     assert (
-        interop_json(*tiny, __EGL_VENDOR_LIBRARY_FILENAMES=tmp_path / "none", **NO_SCREEN)["display"]
+        commands.interop_json(*tiny, __EGL_VENDOR_LIBRARY_FILENAMES=tmp_path / "none", **NO_SCREEN)["display"]
         == "virtual"
     )
 
@@ -239,7 +237,10 @@ def test_a_file_that_cannot_grow_is_an_error_with_ffmpegs_reason(tmp_path):
     (tmp_path / "out.mp4").write_text("old")
     arguments = ("run", "nbody", *SMALL, "--save", "last.npz", "--record", "out.mp4", "--frames", 10**9)
     assert_refused(
-        interop(*arguments, cwd=tmp_path, IMAGEIO_FFMPEG_EXE=wrapper), 4, "File too large", "out.partial.mp4"
+        commands.interop(*arguments, cwd=tmp_path, IMAGEIO_FFMPEG_EXE=wrapper),
+        4,
+        "File too large",
+        "out.partial.mp4",
     )
     assert (tmp_path / "out.mp4").read_text() == "old"
     assert np.load(tmp_path / "last.npz")["mass"].shape == (200,)
@@ -260,10 +261,8 @@ def test_help_loads_no_driver():
 def test_verify_far_from_the_origin_and_a_step_that_overflows(tmp_path):
     (tmp_path / "far.csv").write_text("mass,x,y,z,vx,vy,vz\n1,100000,0,0,0,0,0\n1e-3,100001,0,0,0,1,0\n")
     far = ("run", "nbody", "--load", tmp_path / "far.csv", "--size", "16x16", "--verify")
-    assert {
-        check["status"] for check in interop_json(*far, "--precision", "double", **NO_SCREEN)["checks"]
-    } == {"pass"}
-    assert_refused(interop(*far, "--dt", "1e30", **NO_SCREEN), 2, "dt below")
+    assert {check["status"] for check in interop_json(*far, "--precision", "double")["checks"]} == {"pass"}
+    assert_refused(interop(*far, "--dt", "1e30"), 2, "dt below")
 
 
 @pytest.mark.slow
