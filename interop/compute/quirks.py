@@ -103,6 +103,12 @@ def can_use_our_linker(device: cl.Device) -> bool:
     return platform.machine() == "x86_64" and (is_bundled_pocl(device) or is_fetched_pocl(device))
 
 
+def breaks_r16f_images(device: cl.Device) -> bool:
+    """PoCL up to 5.0 reads and writes images of one half-float channel wrongly, and gives no error."""
+    is_pocl = device.platform.name == "Portable Computing Language"
+    return is_pocl and bool(re.match(r"[0-5]\.", device.driver_version))
+
+
 def breaks_wide_vectors(device: cl.Device) -> bool:
     """On an AVX-512 CPU that its LLVM does not know, PoCL's wheel crashes in built-ins over 256 bits wide."""
     return is_bundled_pocl(device)

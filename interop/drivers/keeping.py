@@ -77,7 +77,7 @@ def plan(mapped: Sequence[Path], opencl: Path, variables: Mapping[str, str]) -> 
     if "pocl" in opencl.name:
         data += _shared_data(opencl, "pocl")
     elif not _SYSTEM_FOLDER.fullmatch(str(opencl.parent)):
-        loaded |= _opened_later(opencl)
+        loaded |= _opened_later(opencl) | {file for file in mapped if file.parent == opencl.parent}
         data += [
             file.resolve() for file in opencl.parent.iterdir() if file.is_file() and not _is_library(file)
         ]

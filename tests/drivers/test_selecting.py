@@ -53,13 +53,15 @@ def test_a_copy_holds_what_programs_link_and_only_the_drivers_part_of_a_vendors_
         "rocm/libamd_comgr.so.2": "\0helper\0rocblas_name\0",
         "rocm/libhelper.so": "",
         "rocm/builtins.rtl": "",
+        "rocm/libmaths_avx2.so": "",  # the driver puts this name together, and has loaded it
         **{
             f"mesa/{name}": ""
             for name in ("libGL.so.1", "libOpenGL.so.0", "libGLESv2.so.2", "libvulkan_lvp.so")
         },
     }
     tree(tmp_path, {**needed, "rocm/librocblas.so.4": "", "rocm/libhip.a": ""})
-    plan = keeping.plan([tmp_path / "mesa/libGL.so.1"], tmp_path / "rocm/libamdocl64.so", {})
+    mapped = [tmp_path / "mesa/libGL.so.1", tmp_path / "rocm/libmaths_avx2.so"]
+    plan = keeping.plan(mapped, tmp_path / "rocm/libamdocl64.so", {})
     assert {*plan.libraries, *plan.data} == {tmp_path / name for name in needed}
 
 
