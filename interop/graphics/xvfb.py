@@ -12,7 +12,7 @@ from interop.errors import MachineError
 from interop.graphics import x11
 from interop.system import children
 
-_START_SECONDS = 30
+_START_SECONDS = 120
 _kept: dict[str, subprocess.Popen[bytes]] = {}  # these end when the process does
 
 
@@ -33,7 +33,9 @@ def virtual_server() -> Iterator[str]:
         assert server.stdout
         try:
             ready = select.select([server.stdout], [], [], _START_SECONDS)[0]
-            number = os.fsdecode(server.stdout.readline()).strip() if ready else ""
+            if not ready:
+                raise MachineError(f"Xvfb did not start in {_START_SECONDS} s")
+            number = os.fsdecode(server.stdout.readline()).strip()
             if not number.isdigit():
                 said = " ".join(children.text_of(log).replace("(EE)", "").split())
                 raise MachineError(f"Xvfb did not start: {said[-200:] or 'it gave no reason'}")
