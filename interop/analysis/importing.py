@@ -138,7 +138,7 @@ def _of_log(path: Path, log: logs.Log, naming: Naming, created: datetime.datetim
     default_name = "" if log.cpu or gpu else _UNNAMED
     own_id, *other_ids = (
         _id(naming.label, naming.scene, naming.machine, data=frame_ms.tobytes())
-        for frame_ms in (log.frame_ms if log.presented_ms is None else log.presented_ms, *log.other_readings)
+        for frame_ms in (log.frame_ms, *log.other_readings)
     )
     run = Run(
         id=own_id,

@@ -5,7 +5,7 @@ What is left out is counted, and what fits no rule is refused with its line. doc
 """
 
 from interop.tables import units
-from interop.tables.header import Heading, NoHeaderError, PartialHeaderError, Schema
+from interop.tables.header import Heading, NoHeaderError, Schema
 from interop.tables.numbers import is_number
 from interop.tables.parsing import parse, parse_numbers
 from interop.tables.table import Table, is_summary, shortened
@@ -13,7 +13,6 @@ from interop.tables.table import Table, is_summary, shortened
 __all__ = [
     "Heading",
     "NoHeaderError",
-    "PartialHeaderError",
     "Schema",
     "Table",
     "is_number",

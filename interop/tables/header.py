@@ -28,12 +28,6 @@ class NoHeaderError(UsageError):
     pass
 
 
-class PartialHeaderError(NoHeaderError):
-    def __init__(self, message: str, may_be_prose: bool) -> None:
-        super().__init__(message)
-        self.may_be_prose = may_be_prose  # in which case the table has no header
-
-
 class _Match(enum.IntEnum):
     EXACT = enum.auto()
     WITH_UNIT = enum.auto()
@@ -181,7 +175,6 @@ def find(path: Path, lines: list[str], schema: Schema) -> Header:
     )
     needed = schema.layouts[0]
     most_names: set[str] = set()
-    may_be_prose = False
     for number, cells in candidates:
         headings = schema.headings(cells)
         names = [heading.name for heading in headings if heading.name]
@@ -198,24 +191,17 @@ def find(path: Path, lines: list[str], schema: Schema) -> Header:
             if separator == dialect.SPACES and _has_index(dialect.sample(lines, number), len(headings)):
                 headings.insert(0, Heading(""))
             return Header(number, separator, tuple(headings), layout, schema.texts)
-        if len(set(names).intersection(needed)) > len(most_names):
-            most_names = set(names).intersection(needed)
-            may_be_prose = dialect.is_marked(lines[number - 1]) or 2 * len(names) < len(headings)
-    if len(most_names) > 1:
-        missing = ", ".join(name for name in needed if name not in most_names)
-        raise PartialHeaderError(
-            f"The header of {path} lacks {missing}. It needs the columns {', '.join(needed)}.", may_be_prose
-        )
-    raise NoHeaderError(f"{path} has no header row naming {', '.join(needed)}. Add one.")
+        most_names = max(most_names, set(names).intersection(needed), key=len)
+    missing = ", ".join(name for name in needed if name not in most_names)
+    raise NoHeaderError(f"The header of {path} lacks {missing}.")
 
 
 def _has_index(sample: dict[int, str], width: int) -> bool:
     """Return whether the rows are numbered in a column with no heading, as pandas and R print them."""
-    rows = [line.split() for line in sample.values()]
-    numbers = [row[0] for row in rows if len(row) == width + 1]
-    places = range(len(rows))
+    numbers = [row[0] for row in map(str.split, sample.values()) if len(row) == width + 1]
+    places = range(len(sample))
     as_pandas, as_r = [str(place) for place in places], [f'"{place + 1}"' for place in places]
-    return len(rows) > 1 and numbers in (as_pandas, as_r)
+    return len(numbers) > 1 and numbers in (as_pandas, as_r)
 
 
 def _key(text: str) -> str:

@@ -75,5 +75,5 @@ def value_of(text: str, decimal_comma: bool) -> float:
 
 
 def _plain(text: str) -> str:
-    plain = text.strip().translate(_MINUS_SIGNS)
+    plain = text.strip().removeprefix("**").removesuffix("**").translate(_MINUS_SIGNS)  # Markdown's bold
     return _TIMES_TEN.sub("e", plain) if "^" in plain or "**" in plain else plain

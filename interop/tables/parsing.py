@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
+import re
 import statistics
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from interop.tables.numbers import is_number
 from interop.tables.table import Table
 
 _FEWEST_NAMES = 4  # that make a comment a header
+_PANDAS_HEADER = re.compile(r",?0,1,2,3,4(,5(,6(,7(,[\d,]+)?)?)?)?,*")  # over columns that have no names
 
 
 def parse(path: Path, text: str, schema: Schema) -> Table:
@@ -45,8 +46,8 @@ def parse_numbers(path: Path, text: str, least_numbers: int, schema: Schema) -> 
     by_line = {
         number: cells for number, cells in split.items() if sum(map(is_number, cells)) >= least_numbers
     }
-    has_numbered_columns = len(by_line) > 1 and separator == "," and _is_numbering(by_line.get(1, []))
-    if has_numbered_columns:
+    if len(by_line) > 1 and _PANDAS_HEADER.fullmatch(lines[0]):
+        lines[0] = ""
         del by_line[1]
     first_rows = by_line.values()
     width = statistics.mode(map(dialect.filled_width, first_rows)) if first_rows else 0
@@ -64,46 +65,25 @@ def parse_numbers(path: Path, text: str, least_numbers: int, schema: Schema) -> 
     while found.line and names[0] in texts and rows.is_numbered_row(lines[found.line - 1], found):
         found = dataclasses.replace(found, line=found.line - 1)
     found, used_lines = _with_headings_above(found, lines[: found.line], schema)
-    if has_numbered_columns:
-        used_lines.add(1)
     return rows.RowReader(path, lines, found, used_lines).read()
-
-
-def _is_numbering(cells: list[str]) -> bool:
-    """Return whether the cells are 0, 1, 2 and so on, with which pandas heads columns that have no names."""
-    filled = [cell for cell in cells if cell]
-    return bool(filled) and filled == [str(place) for place in range(len(filled))]
 
 
 def _with_headings_above(found: Header, preamble: list[str], schema: Schema) -> tuple[Header, set[int]]:
     """Return the header with the headings and units that stand above the rows, and the numbers of their lines."""
-    above = (number for number in range(len(preamble), 0, -1) if not dialect.is_blank(preamble[number - 1]))
-    labels: dict[int, str] = {}
-    used_lines = set()
-    for number in itertools.islice(above, 2):
-        line = preamble[number - 1]
-        row_of_units = {} if labels else stated_units.in_row(line, found)
-        if 2 * sum(units.parse(label) is not None for label in row_of_units.values()) > len(
-            found.number_places
-        ):
-            labels = row_of_units
-            used_lines.add(number)
-            continue
-        cells = header.cells_of(line, found.separator)
-        if dialect.filled_width(cells) != len(found.headings):
-            cells = header.words_of(line)
-        named = schema.headings(cells)
-        is_prose = (
-            dialect.is_marked(line) and sum(bool(word.name or word.unit) for word in named) < _FEWEST_NAMES
-        )
-        if (
-            dialect.filled_width(cells) == len(found.headings)
-            and not is_prose
-            and not any(map(is_number, cells))
-        ):
-            pairs = zip(named, found.layout, strict=False)
-            headings = tuple(dataclasses.replace(heading, name=name) for heading, name in pairs)
-            found = dataclasses.replace(found, headings=headings)
-            used_lines.add(number)
-        break
+    above = [number for number, line in enumerate(preamble, start=1) if not dialect.is_blank(line)]
+    labels = stated_units.in_row(preamble[above[-1] - 1], found) if above else {}
+    if 2 * sum(units.parse(label) is not None for label in labels.values()) <= len(found.number_places):
+        labels = {}
+    used_lines = {above.pop()} if labels else set()
+    line = preamble[above[-1] - 1] if above else ""
+    cells = header.cells_of(line, found.separator)
+    if dialect.filled_width(cells) != len(found.headings):
+        cells = header.words_of(line)
+    named = schema.headings(cells)
+    is_prose = dialect.is_marked(line) and sum(bool(word.name or word.unit) for word in named) < _FEWEST_NAMES
+    if dialect.filled_width(cells) == len(found.headings) and not is_prose and not any(map(is_number, cells)):
+        pairs = zip(named, found.layout, strict=False)
+        headings = tuple(dataclasses.replace(heading, name=name) for heading, name in pairs)
+        found = dataclasses.replace(found, headings=headings)
+        used_lines.add(above[-1])
     return found.with_units(labels), used_lines

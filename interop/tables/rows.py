@@ -19,6 +19,7 @@ from interop.tables.table import LineKind, Table, shortened
 
 _CELL_BYTES = 90  # while it is parsed
 _MOST_MARKS_TRIED = 4
+_START = 80  # the characters of a line that hold its first heading, if it is a header
 _NUMBERED_NAME = re.compile(r"\s*+#\d")
 
 
@@ -140,7 +141,7 @@ class RowReader:
         if number <= header.line:
             return LineKind.COMMENT if dialect.is_marked(line) else LineKind.TITLE
         keys = self._heading_keys
-        may_be_header = bool(keys) and keys[-1] in line.lower()
+        may_be_header = bool(keys) and keys[0] in line[:_START].lower()
         if may_be_header and [cell.lower() for cell in cells_of(line, self._separator) if cell] == keys:
             return LineKind.REPEATED_HEADER
         if not dialect.is_marked(line) or (self._starts_with_names and is_numbered_row(line, header)):
@@ -169,7 +170,9 @@ class RowReader:
     def _record(self, number: int, line: str, following: Iterator[tuple[int, str]]) -> list[str]:
         """Return the cells of a row whose quoted cells may go on in the `following` lines."""
         taken = [line]
-        problem = 'a quote (") is left open. Close it, or write out what it stands for'
+        problem = (
+            'a quote (") is left open, or its cell is too long. Close it, or write out what it stands for'
+        )
 
         def lines() -> Iterator[str]:
             yield line
@@ -181,8 +184,6 @@ class RowReader:
         try:
             row = next(dialect.records(lines(), self._separator))
         except csv.Error:
-            if len(line) > csv.field_size_limit():
-                problem = "a cell is too long. Mend or remove it"
             raise UsageError(f"{self._path}, line {number}: {problem}.") from None
         # Two ditto marks would pass for the quotes around one cell, and hide the rows between them.
         as_rows = (dialect.split(part.replace('"', "'"), self._separator) for part in taken)
@@ -217,15 +218,10 @@ class RowReader:
 
     def _wrong_width(self, number: int, width: int, usual: int) -> UsageError:
         line = self._lines[number - 1].strip()
+        values = "1 value" if width == 1 else f"{width:,} values"
+        problem = f"{values}, but the table has {usual:,} columns. Mend or remove it."
         if not any(map(is_number, dialect.split(line, self._separator))):
             problem = f"'{shortened(line)}' is no row. Remove it, or put # before it."
-            return UsageError(f"{self._path}, line {number}: {problem}")
-        advice = "Mend or remove it."
-        if width > usual and self._separator == dialect.SPACES:
-            advice = "If a name holds a space, put it in quotes."
-        elif width > usual and self._separator == ",":
-            advice = "If a cell holds a comma, put it in quotes."
-        values = "1 value" if width == 1 else f"{width:,} values"
-        return UsageError(
-            f"{self._path}, line {number}: {values}, but the table has {usual:,} columns. {advice}"
-        )
+        elif width > usual:
+            problem += f" If a cell holds {self._separator!r}, put it in quotes."
+        return UsageError(f"{self._path}, line {number}: {problem}")

@@ -11,7 +11,6 @@ from interop.tables.header import Header, cells_of
 from interop.tables.numbers import is_number
 from interop.tables.table import shortened
 
-_MANY_COLUMNS = 4  # with words in all of so many columns of numbers, a line is no damaged row
 _SPACED_UNIT = re.compile(r'"[^"]*+"|[(\[][^()\[\]]*+[)\]]|(?:[^\s*/]|\s*+[*/]++\s*+)++')  # m * s**-1 is one
 
 
@@ -60,10 +59,7 @@ def in_row(line: str, header: Header) -> dict[int, str]:
     if is_comment:
         return labels if known > len(places) / 2 else {}
     is_bracketed = any(cell.startswith(("(", "[")) for cell in written)
-    is_all_words = len(labels) == len(places) >= _MANY_COLUMNS and not any(
-        label.lower() in ("na", "n/a", "null", "none") or label.startswith("#") for label in labels.values()
-    )
-    return labels if known or is_bracketed or is_all_words else {}
+    return labels if known or is_bracketed else {}
 
 
 def _in_ecsv(comments: list[str], header: Header) -> dict[int, str]:

@@ -107,7 +107,8 @@ class Table:
         return "".join(parts)
 
     def texts(self, name: str) -> list[str]:
-        return [cell.strip() for cell in self.cells[name]]
+        """Return a column's cells, which are all empty if the table lacks it."""
+        return list(map(str.strip, self.cells[name])) if name in self.cells else [""] * len(self.lines)
 
     def numbers(
         self, names: Sequence[str], missing: Collection[str] = (), decided_by: Sequence[str] = ()

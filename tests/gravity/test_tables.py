@@ -56,7 +56,7 @@ def circularity(model):
         HEADER + ROWS.replace("\n", " # note\n") + "#D,9,9,9,9,0,0,0\n",
         "m x y z vx vy vz color\n"
         + "".join(f"{row} {mass} {row} 0 0 0 0 0 #ff8800\n" for row, mass in enumerate([1.5, 2.5, 2.5, 1.5])),
-        HEADER + "# Pluto is left out\n" + ROWS,
+        HEADER + "# Pluto is left out, as in M. Brown's run on a PC\n" + ROWS,
         '"# Columns: name","mass","x","y","z","vx","vy","vz"\n' + ROWS,
         HEADER.replace("\n", ",x_min,mass_kg\n") + ROWS.replace("\n", ",7,7\n"),
         HEADER.replace("\n", ",date\n") + ROWS.replace("\n", ",2024-01-01\n"),
@@ -197,6 +197,9 @@ def test_units_are_kept_with_columns(load):
         (earth("_msunh", "_kpch", "_kms"), "'msunh', which labels mass"),
         (ECSV.replace("solMass", "solMass / littleh"), "'solMass / littleh', which labels mass"),
         ("# masses in 1e10 Msun, and so on\n" + earth("", "", ""), r"line 1: this speaks of units \(Msun"),
+        ("# lengths in m\n" + earth("", "", ""), "line 1: this speaks of units"),
+        ("# distances in Earth radii\n" + earth("", "", ""), "line 1: this speaks of units"),
+        ("# unit_length = 3.086e21\n" + earth("", "", ""), "line 1: this speaks of units"),
         ("Positions are in parsecs\n" + earth("", "", ""), "line 1: this speaks of units"),
         (earth("", "", "") + "# 1 length unit = 3 kpc\n", "line 4: this speaks of units"),
         ("# G = 4*pi^2\n" + earth("", "", ""), "line 1: this speaks of units"),

@@ -66,6 +66,7 @@ def test_games_are_not_pooled(tmp_path):
         ({"scene": "x|x|x|x", "RT": "on|off|on|off"}, "x, RT on|x, RT off|x, RT on|x, RT off"),
         ({"Stufe": "Low|Ultra|Low|Ultra"}, "log, Low|log, Ultra|log, Low|log, Ultra"),
         ({"Lines": "1080|1440|1080|1440"}, "log, Lines 1080|log, Lines 1440|log, Lines 1080|log, Lines 1440"),
+        ({"Lauf": "1|2|1|2", "Attempt": "first|second|first|second", "Tester": "x|y|x|y"}, "log|log|log|log"),
         ({"Comment": "x|y|x|y"}, "x|y|x|y"),
         ({"Run": "1|2|1|2", "Trial": "A|B|A|B", "Date": "Mon|Tue|Mon|Tue"}, "log|log|log|log"),
         ({"Measured": "2024-01-02|2024-01-03|2024-01-02|2024-01-03"}, "log|log|log|log"),
@@ -79,7 +80,8 @@ def test_other_columns_name_the_workload_or_mark_repeats(tmp_path, columns, scen
 
 
 @pytest.mark.parametrize(
-    ("labels", "cells"), [("aabb", "1|2|1|2"), ("abcd", "x|x|y|y"), ("aaaa", "x|y|v|w"), ("aabb", "x||x|")]
+    ("labels", "cells"),
+    [("aabb", "1|2|1|2"), ("abcd", "x|x|y|y"), ("aaaa", "x|y|v|w"), ("aabb", "x||x|"), ("abab", "x||y|")],
 )
 def test_a_column_in_doubt_is_refused_until_the_user_chooses(tmp_path, labels, cells):
     text = table(labels, Kind=cells)
@@ -109,7 +111,11 @@ def test_rows_under_other_settings_or_vsync_are_not_compared(tmp_path, columns, 
         (log(20 * FREE, SyncInterval=1, MsGPUBusy=19.9), False),
         (log(20 * FREE, SyncInterval=1, AllowsTearing=1), False),
         (log(20 * FREE, SyncInterval=-1, AllowsTearing=0), False),
-        (log(16.683 + 0.05 * NOISE, SyncInterval=0), True),
+        (log(16.683 + 0.05 * NOISE, SyncInterval=0, MsGPUBusy=6), True),
+        (log(1000 / 141 + 0.02 * NOISE, MsGPUBusy=3), True),
+        (log(1000 / 60 + 0.05 * NOISE), False),
+        (log(np.full(600, 1000 / 144)), False),
+        (log(np.tile([9.9, 10.1], 300), MsGPUBusy=6), False),
         (log(1000 / 141 * ON_A_BEAT), True),
         (log(1000 / 81.5 * ON_A_BEAT), False),
         (log(1000 / 60 * FREE), False),
@@ -119,10 +125,16 @@ def test_rows_under_other_settings_or_vsync_are_not_compared(tmp_path, columns, 
         ("fps,frametime,gpu_load\n" + "144,6.944,40\n" * 50, True),
         ("fps,frametime,gpu_load\n" + "144,6.944,99\n" * 50, False),
     ],
-    ids=range(13),
+    ids=range(17),
 )
 def test_a_cap_shows_in_the_columns_or_in_the_frames(tmp_path, text, is_capped):
     assert imported(tmp_path, text)[0].scenes[0].notices == (["capped"] if is_capped else [])
+
+
+@pytest.mark.parametrize(("frame_ms", "verdict"), [(10, "pass"), (20, "regressed")])
+def test_steady_logs_are_compared_as_usual(tmp_path, frame_ms, verdict):
+    before, after = ([log(np.full(600, ms))] for ms in (10, frame_ms))
+    assert compared_logs(tmp_path, before, after).verdict == verdict
 
 
 def test_vsync_never_passes(tmp_path):

@@ -89,17 +89,11 @@ def guessed(table: tables.Table, is_counted: bool) -> list[str]:
     if len(first) >= _FEWEST_IDS and (np.diff(first) == 1).all():
         raise ambiguous
     # A few negative masses are damage, to be named by their line, and no sign of another order.
-    places = [
-        place for place, each in by_place.items() if each.max() > 0 and (each < 0).sum() <= len(each) // 10
-    ]
+    places = [place for place, values in by_place.items() if values.max() > 0 and np.mean(values < 0) <= 0.1]
     if is_planar and len(places) > 1:
         places = [place for place in places if by_place[place].all()]
     elif len(places) > 1 and len(first) > 2:
         places = [place for place in places if np.ptp(by_place[place]) == 0]
-    elif not places and (first < 0).any():
-        row = int(np.argmax(first < 0))
-        problem = f"the mass {first[row]:g} is negative, if masses come first."
-        raise table.error(row, f"{problem} If not, give the order, as in {EXAMPLE}.")
     if len(places) != 1:
         raise ambiguous
     (mass_place,) = places

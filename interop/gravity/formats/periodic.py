@@ -8,6 +8,7 @@ from interop.gravity.bodies import Floats
 
 _SLAB_SHARE = 0.05  # of the bodies
 _THINNEST_SLAB = 0.15  # of the box. If no such share is spread over more, the bodies fill it
+_HALO_WIDTH = 0.08  # of the box. A quarter of the bodies within it is a halo, even on a background
 _MOST_SPAN = 1.001  # of the box, which bodies may have left by a little
 
 
@@ -24,7 +25,11 @@ def _unwrapped(places: Floats, size: float) -> Floats:
     in_order = np.sort(places)
     around = np.concatenate([in_order, in_order[:slab] + size])
     widths = around[slab:] - around[:-slab]
-    if widths.max() < _THINNEST_SLAB * size:
+    quarter = count // 4 + 1
+    has_halo = (
+        np.append(in_order[quarter:], in_order[:quarter] + size) - in_order
+    ).min() < _HALO_WIDTH * size
+    if widths.max() < _THINNEST_SLAB * size and not has_halo:
         return places
     start = int(widths.argmax())
     last_below = (start + int(np.diff(around[start : start + slab + 1]).argmax())) % count

@@ -58,7 +58,7 @@ def of_parts(kind: str, parts: list[tuple[str, int, Bodies]], G: float | None = 
     """From each part's name, population and bodies."""
     counts = ", ".join(f"{len(bodies):,} {name}" for name, _, bodies in parts)
     gas = "; gas feels only gravity here" if any(name == "gas" for name, _, _ in parts) else ""
-    population = np.concatenate([np.full(len(bodies), each, np.uint8) for _, each, bodies in parts])
+    population = np.concatenate([np.full(len(bodies), code, np.uint8) for _, code, bodies in parts])
     return Reading(
         Bodies.joined([bodies for _, _, bodies in parts]), f"{kind} ({counts}{gas})", population, G
     )

@@ -10,7 +10,6 @@ from interop.gravity.bodies import Floats
 _ROUNDING = 1e-3  # of a total that a spreadsheet shows with few digits
 _NOISE = 1e-12  # of a sum that should be 0
 _SAMPLE_ROWS = 1000
-_KEY_WEIGHTS = np.array([1, 0.7548776662466927, 0.5698402909980532])  # with no simple ratio between them
 
 
 def refuse_labelled_totals(table: tables.Table) -> None:
@@ -26,27 +25,21 @@ def refuse_labelled_totals(table: tables.Table) -> None:
 
 
 def check(table: tables.Table, rows: Floats) -> list[str]:
-    """Refuse what is surely no body, and warn of the rest. `rows` are mass, position and velocity."""
+    """Refuse what is no body, and warn of bodies at one point. `rows` are mass, position and velocity."""
     _require_one_time(table, rows)
-    return [*_about_sum(table, rows), *_about_shared_places(table, rows)]
-
-
-def _about_sum(table: tables.Table, rows: Floats) -> list[str]:
-    sums, last = rows[:-1].sum(axis=0), rows[-1]
-    # A star between two equal planets is also their sum, but then every sum other than the mass is 0.
-    if len(rows) < 3 or not last[1:].any():
-        return []
+    # In a tidy figure, a body may be the sum of the others by chance, but then most of its values are 0.
+    is_telling = len(rows) > 2 and np.count_nonzero(rows[-1]) > (2 if len(rows) > 3 else 3)
     noise = _NOISE * np.abs(rows[:_SAMPLE_ROWS]).max(axis=0)
-    if (np.abs(last - sums) > _ROUNDING * np.abs(sums) + noise).any():
-        return []
-    if len(rows) > 3 and np.count_nonzero(last) > 2:
-        raise table.error(-1, "this row is the sum of those above it. Remove it.")
-    return [f"{table.path}, line {table.lines[-1]}: this body is the sum of those above it. Is it a total?"]
+    if is_telling and np.isclose(rows[-1], rows[:-1].sum(axis=0), rtol=_ROUNDING, atol=noise).all():
+        raise table.error(
+            -1, "this row is the sum of those above it. Remove it, or if it is a body, move it up."
+        )
+    return _about_shared_places(table, rows)
 
 
 def _require_one_time(table: tables.Table, rows: Floats) -> None:
     """Refuse bodies at several times, which show in a column of times or in names and masses that come again."""
-    times = table.texts("time") if "time" in table.cells else []
+    times = table.texts("time")
     if len(set(times)) > 1:
         raise table.error(
             next(row for row, time in enumerate(times) if time != times[0]),
@@ -65,10 +58,9 @@ def _require_one_time(table: tables.Table, rows: Floats) -> None:
 
 
 def _about_shared_places(table: tables.Table, rows: Floats) -> list[str]:
-    keys = (rows[:, 1:4] * _KEY_WEIGHTS).sum(axis=1)
-    if np.diff(np.sort(keys)).all():
+    if len(np.unique(rows[:, 1])) == len(rows):  # which spares most large tables the slow sort
         return []
-    order = np.argsort(keys, kind="stable")
+    order = np.lexsort(rows[:, 1:4].T)
     places = rows[order, 1:4]
     twins = np.flatnonzero((places[1:] == places[:-1]).all(axis=1))
     if not len(twins):

@@ -11,7 +11,6 @@ import numpy as np
 from interop import tables
 from interop.errors import UsageError
 from interop.gravity.bodies import Floats
-from interop.gravity.formats import remarks
 from interop.gravity.formats.columns import POSITION, VELOCITY
 from interop.tables import units
 from interop.tables.units import Quantity, Unit
@@ -22,7 +21,6 @@ _UNIT_COLUMNS = {
     Quantity.LENGTH: "length unit",
     Quantity.SPEED: "speed unit",
 }
-_WORDS = {Quantity.MASS: "mass", Quantity.GM: "GM", Quantity.LENGTH: "length", Quantity.SPEED: "speed"}
 _EXAMPLES = {
     Quantity.MASS: "kg or Msun",
     Quantity.GM: "km^3/s^2",
@@ -37,6 +35,22 @@ _NO_UNIT = re.compile(
 )
 _SYSTEMS = {"si": ("kg", "m", "m/s"), "mks": ("kg", "m", "m/s"), "cgs": ("g", "cm", "cm/s")}
 _TIME_UNITS = ("Gyr", "Myr", "kyr", "years", "days", "hours", "s")
+_LONGEST_REMARK = 1000
+_LIST = re.compile(r"\W*units?\s*[:=]\s*(.+?)[\s.,;\"]*", re.IGNORECASE)
+_STATED_G = re.compile(
+    r"(?:--G\s|\bG\s*=(?:[^=,;]{1,8}=)*)\s*(\d*\.?\d+(?:[eE][-+]?\d+)?)\s*(?:$|[.,;)\"]+(?:\s|$))"
+)
+# An amount, as in "a star of 2 Msun at 5 AU", says nothing of the table's units.
+_AMOUNT = re.compile(
+    r"(?<!in )(?<![\w.(\[^+-])[\d.]++(?:e[-+]?\d++)?[ -]?[^\s,;]++(?: masses| radii)?", re.IGNORECASE
+)
+_SURE_UNIT = re.compile(
+    r"(?<![a-z])(?-i:AU|au|pc|SI|MKS|CGS|cgs)(?![a-z])|\b(?:kg|[kc]m|[km]pc|(?-i:in m)|kms|m/s|m \* s"
+    r"|(?:kilo|mega)?parsecs?|(?:kilo|centi)?met(?:er|re)s|kilograms|astronomical units?|light[ -]years|solMass"
+    r"|M_?(?:sun|sol|earth|jup)|(?:solar|earth|jupiter) (?:mass|masses|radii))\b|M_?[☉⊙]|\\odot|\bG\s*="
+    r"|unit_?(?:length|mass|velocity)|(?:length|mass|velocity)_unit",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -58,25 +72,21 @@ def scaled(table: tables.Table, values: dict[str, Floats], is_G_given: bool) -> 
     }
     values, warnings = dict(values), []
     found: dict[Quantity, Unit] = {}
-    listed = remarks.listed_units(table)
+    listed = _listed_units(table)
     for quantity, names in groups.items():
         in_headings, unknown = _in_headings(table, names, quantity, is_G_given)
         warnings += unknown
-        in_rows = _in_rows(table, quantity)
-        if in_rows:
-            found[quantity], factors = in_rows
-            if any((factors != unit.si / found[quantity].si).any() for unit in in_headings.values()):
+        if in_rows := _in_rows(table, quantity):
+            first, factors = in_rows
+            if any((factors != unit.si / first.si).any() for unit in in_headings.values()):
+                word = quantity.name.lower()
                 raise UsageError(
-                    f"{table.path}: the headings and the column of units disagree about the {_WORDS[quantity]}."
+                    f"{table.path}: the headings and the column of units disagree about the {word}."
                 )
+            found[quantity] = first
             values.update({name: values[name] * factors for name in names})
         elif in_headings:
             found[quantity] = first = next(iter(in_headings.values()))
-            if len(in_headings) < len(names) and any(unit.si != first.si for unit in in_headings.values()):
-                bare = next(name for name in names if name not in in_headings)
-                raise UsageError(
-                    f"{table.path}: {bare} has no unit, and those beside it differ. Give it one."
-                )
             values.update({name: values[name] * (unit.si / first.si) for name, unit in in_headings.items()})
         elif quantity in listed and not unknown:
             found[quantity] = listed[quantity]
@@ -93,10 +103,32 @@ def scaled(table: tables.Table, values: dict[str, Floats], is_G_given: bool) -> 
         G = gm_si / (length.si * speed.si**2)
     elif mass_quantity is Quantity.GM and not mass:
         G = 1.0  # a GM with no unit of its own is in those of the lengths and speeds
-    elif not is_G_given and not (G := remarks.stated_G(table)):
+    elif not is_G_given and not (G := _stated_G(table)):
         _refuse_unused_units(table, found, groups)
     length_and_time = (tables.shortened(length.name), length.si / speed.si) if length and speed else None
     return Scaled(values, G, used, tuple(notes), tuple(warnings), length_and_time)
+
+
+def _listed_units(table: tables.Table) -> dict[Quantity, Unit]:
+    """Return the units in a line that holds nothing else, such as "# units: Msun, pc, km/s"."""
+    for remark in table.remarks.values():
+        if listed := _LIST.fullmatch(remark[:_LONGEST_REMARK]):
+            found = [units.parse(part) for part in re.split(r"\s*[,;]\s*(?:and )?| and ", listed[1])]
+            by_quantity = {unit.quantity: unit for unit in found if unit}
+            if len(by_quantity) != len(found):
+                continue
+            length, time = by_quantity.get(Quantity.LENGTH), by_quantity.get(Quantity.TIME)
+            if length and time:
+                speed = Unit(f"{length.name}/{time.name}", Quantity.SPEED, length.si / time.si)
+                by_quantity.setdefault(Quantity.SPEED, speed)
+            return by_quantity
+    return {}
+
+
+def _stated_G(table: tables.Table) -> float | None:
+    found = (_STATED_G.search(remark[:_LONGEST_REMARK]) for remark in table.remarks.values())
+    values = {float(stated[1]) for stated in found if stated}
+    return values.pop() if len(values) == 1 else None
 
 
 def _refuse_unused_units(
@@ -104,13 +136,21 @@ def _refuse_unused_units(
 ) -> None:
     """Refuse a table that names any unit, since G cannot follow from its units and is unlikely to be 1."""
     if found:
-        named = " and ".join(f"{_WORDS[quantity]} ({unit.name})" for quantity, unit in found.items())
-        lacking = " or ".join(_WORDS[quantity] for quantity in needed if quantity not in found)
+        named = " and ".join(f"{quantity.name.lower()} ({unit.name})" for quantity, unit in found.items())
+        lacking = " or ".join(quantity.name.lower() for quantity in needed if quantity not in found)
         raise UsageError(
             f"{table.path} names a unit of {named}, but none of {lacking}, so G does not follow from them. "
             "Name the rest, as in 'vx (km/s)', or give --G."
         )
-    remarks.refuse_unread_units(table)
+    for number, remark in table.remarks.items():
+        text = remark[:_LONGEST_REMARK]
+        if not re.search(r"unit|\bG\s*=", text, re.IGNORECASE):
+            text = _AMOUNT.sub("", text)
+        if unit := _SURE_UNIT.search(text):
+            raise UsageError(
+                f"{table.path}, line {number}: this speaks of units ({unit[0]}), in a form that is not read.\n"
+                "Put them in the headings, as in 'mass (Msun)', 'x (pc)' and 'vx (km/s)', or give --G."
+            )
 
 
 def _in_headings(
@@ -124,12 +164,15 @@ def _in_headings(
             found[name] = unit
         elif not _NO_UNIT.fullmatch(heading.unit):
             unknown[name] = heading
+    bare = [name for name in names if name not in found]
+    if bare and len({unit.si for unit in found.values()}) > 1:
+        raise UsageError(f"{table.path}: {bare[0]} has no unit that is known, and those beside it differ.")
     if not unknown:
         return found, []
     name, heading = next(iter(unknown.items()))
     problem = (
         f"{table.path}: '{tables.shortened(heading.unit)}', which labels {name}, "
-        f"is no known unit of {_WORDS[quantity]}"
+        f"is no known unit of {quantity.name.lower()}"
     )
     advice = f"Use one such as {_EXAMPLES[quantity]}"
     if found or len({other.unit.lower() for other in unknown.values()}) > 1:
@@ -163,7 +206,7 @@ def _in_rows(table: tables.Table, quantity: Quantity) -> tuple[Unit, Floats] | N
         return None
     if lacking := [label for label in meant if label not in known]:
         raise table.error(
-            labels.index(lacking[0]), f"other rows name a unit of {_WORDS[quantity]}. Give it one."
+            labels.index(lacking[0]), f"other rows name a unit of {quantity.name.lower()}. Give it one."
         )
     first = known[labels[0]]
     return first, np.array([known[label].si for label in labels]) / first.si

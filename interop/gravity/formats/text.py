@@ -19,19 +19,22 @@ _LONGEST_COUNT_LINE = 10_000
 
 
 def read(path: Path, data: bytes, most: int, given_columns: str | None, is_G_given: bool) -> Reading:
-    foreign.refuse_binary(path, data)
-    try:
-        text = encoding.decode(path, data)
-    except UsageError as error:
-        raise UsageError(f"{error}\n{foreign.FORMATS_READ}") from None
     given = columns.given(given_columns) if given_columns else None
     try:
+        text = _decoded(path, data)
         table, description = _as_given(path, text, given) if given else _as_found(path, text)
         require_room(path, len(table.lines), most)
         return _reading(table, description, is_G_given)
     except UsageError:
-        foreign.refuse_text(path, text)
+        foreign.refuse(path, data)
         raise
+
+
+def _decoded(path: Path, data: bytes) -> str:
+    try:
+        return encoding.decode(path, data)
+    except UsageError as error:
+        raise UsageError(f"{error}\n{foreign.FORMATS_READ}") from None
 
 
 def _as_given(path: Path, text: str, given: list[tables.Heading]) -> tuple[tables.Table, str]:
@@ -46,24 +49,20 @@ def _as_given(path: Path, text: str, given: list[tables.Heading]) -> tuple[table
 
 
 def _as_found(path: Path, text: str) -> tuple[tables.Table, str]:
-    lacking = None
     try:
-        table = tables.parse(path, text, columns.SCHEMA)
-    except tables.PartialHeaderError as error:
-        lacking = UsageError(f"{error} Or give their order, as in {columns.EXAMPLE}.")
-        if not error.may_be_prose:
-            raise lacking from None
-    except tables.NoHeaderError:
-        pass
-    else:
-        return table, "a table with named columns"
-
+        return tables.parse(path, text, columns.SCHEMA), "a table with named columns"
+    except tables.NoHeaderError as error:
+        lacking = UsageError(f"{error} Rename its columns, or give their order, as in {columns.EXAMPLE}.")
     table = _by_place(path, text)
-    if texts := [heading.text for heading in table.header.headings if heading.text]:
-        raise lacking or UsageError(
-            f"{path}, line {table.header.line}: the names {tables.shortened(', '.join(texts))} are not all known. "
-            f"Give their order, as in {columns.EXAMPLE}."
-        )
+    named_titles = (
+        sum(heading.name in COLUMNS for heading in columns.SCHEMA.headings(_words(title)))
+        for title in table.titles.values()
+    )
+    if (
+        any(heading.text for heading in table.header.headings)
+        or max(named_titles, default=0) >= _LEAST_NUMBERS
+    ):
+        raise lacking
     order = columns.guessed(table, _is_counted(table))
     description = f"a table of {','.join(order)} (by their values; --columns overrides that)"
     return table.named(columns.SCHEMA.headings(order), columns.SCHEMA), description

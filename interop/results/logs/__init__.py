@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from interop import tables
@@ -33,7 +34,7 @@ def read(path: Path, choice: Choice, warn: Warn) -> Log | Rows:
     for warning in table.warnings:
         warn(warning)
     layout = table.header.layout
-    _warn_if_unused(path, choice, layout, warn)
+    _warn_if_unused(path, choice, ["label"] if "label" in layout else table.cells.keys() - {"label"}, warn)
     if "label" in layout:
         return fps_table.read(table, choice)
     if "fps" in layout:
@@ -55,15 +56,15 @@ def _parsed(path: Path, text: str) -> tables.Table:
                 "Import the log that was saved beside it, or add such a column."
             ) from None
         raise UsageError(
-            f"{path} has no header row that is known. MangoHud's has fps and frametime; PresentMon's, CapFrameX's "
-            "and FrameView's MsBetweenPresents or FrameTime; a table's label or driver, and one column of value or FPS."
+            f"{path} has no header row that is known. In a table, name one column Driver and one FPS.\n"
+            "MangoHud's logs have fps and frametime, and those of PresentMon's family MsBetweenPresents or FrameTime."
         ) from None
 
 
-def _warn_if_unused(path: Path, choice: Choice, layout: tuple[str, ...], warn: Warn) -> None:
-    if (choice.workload_columns or choice.ignored_columns) and "label" not in layout:
+def _warn_if_unused(path: Path, choice: Choice, columns: Collection[str], warn: Warn) -> None:
+    if (choice.workload_columns or choice.ignored_columns) and "label" not in columns:
         warn(f"{path} is a log, so --workload and --ignore do not apply to it.")
-    if choice.process and not {"application", "processid"} & set(layout):
+    if choice.process and "application" not in columns and "processid" not in columns:
         warn(f"{path} has no processes to choose from, so --process does not apply to it.")
-    if choice.swap_chain and "swapchainaddress" not in layout:
+    if choice.swap_chain and "swapchainaddress" not in columns:
         warn(f"{path} has no swap chains to choose from, so --swap-chain does not apply to it.")

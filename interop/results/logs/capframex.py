@@ -33,7 +33,7 @@ def read(path: Path, text: str, warn: Warn) -> Log:
         raise UsageError(f"{path} is JSON, but no whole CapFrameX capture ({error}).{hint}") from None
     captures = [run.CaptureData for run in session.Runs]
     written_ms = np.array([ms for capture in captures for ms in capture.MsBetweenPresents])
-    frame_ms = frames.possible(path, written_ms, lambda row: f"frame {row + 1}", warn)
+    frame_ms = frames.possible(path, written_ms, warn)
     synced = sum(interval > 0 for capture in captures for interval in capture.SyncInterval or ())
     gpu_ms = sum(ms for capture in captures for ms in capture.GpuActive or () if isinstance(ms, float))
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -13,7 +15,7 @@ from interop.results.logs import frames, workloads
 from interop.results.logs.frames import Choice, Floats
 from interop.tables import Table, units
 
-_MEANS = ("avg", "average", "mean")
+_MEANS = ("avg", "average", "mean", "ø")
 
 
 def _spellings(*names: str) -> tuple[str, ...]:
@@ -24,11 +26,12 @@ def _spellings(*names: str) -> tuple[str, ...]:
     )
 
 
-TEXTS = ("scene", "label", "unit")
+TEXTS = ("scene", "label", "unit", "metric")
 COLUMNS = {
     "scene": (),
     "label": ("driver", "version", "driverversion"),
     "unit": ("units",),
+    "metric": ("measure", "measurement", "statistic", "stat"),
     "value": (),
     "fps": _spellings("fps", "framerate", "framespersecond"),
     "meanframetime": _spellings("frametime", "frametimes")[1:],  # a log's reader knows FrameTime itself
@@ -77,25 +80,37 @@ def read(table: Table, choice: Choice) -> Rows:
     wrong = np.flatnonzero((fps < _LEAST_FPS) | (fps > _MOST_FPS))
     if len(wrong):
         raise table.error(wrong[0], f"{values[wrong[0]]:g} is no FPS or frame time. Mend or remove the row.")
-    if table.ends_abruptly and len(fps) > 1 and _looks_cut(values, fps):
+    is_far_below = len(values) > 1 and values[-1] < values[:-1].min() / _CUT_SHORT_FACTOR
+    if table.ends_abruptly and is_far_below and len(set(table.texts("unit"))) == 1:
         raise table.error(
             -1, f"the file ends in {values[-1]:g}, which looks cut short. If it is whole, end the line."
         )
-    scenes = table.texts("scene") if "scene" in layout else [""] * len(labels)
     used = [*layout, "unit"] if "unit" in table.cells else layout
     works, columns_of_work = workloads.read(table, used, choice)
-    rows = list(map(Row, labels, scenes, fps.tolist(), values.tolist(), works))
+    rows = list(map(Row, labels, table.texts("scene"), fps.tolist(), values.tolist(), works))
+    _require_one_table(table, rows)
     return Rows(rows, table.left_out([*used, *columns_of_work]))
 
 
-def _looks_cut(values: Floats, fps: Floats) -> bool:
-    is_far_off = not fps[:-1].min() / _CUT_SHORT_FACTOR <= fps[-1] <= fps[:-1].max() * _CUT_SHORT_FACTOR
-    return bool(is_far_off and values[-1] < values[:-1].min() / _CUT_SHORT_FACTOR)
+def _require_one_table(table: Table, rows: list[Row]) -> None:
+    """Refuse sections that only their titles tell apart, such as one for each game."""
+    starts = sorted({bisect.bisect(table.lines, number) for number in table.remarks} - {len(rows)})
+    sections = [
+        {(row.label, row.scene, row.work.names, row.work.variant) for row in rows[start:end]}
+        for start, end in itertools.pairwise([*starts, len(rows)])
+    ]
+    for start, above, section in zip(starts[1:], sections, sections[1:], strict=False):
+        if len(above & section) > 1:
+            raise table.error(
+                start,
+                "the same labels come again under another title. Name what was run in a column such as Game, "
+                "or remove the title if these are repeats.",
+            )
 
 
 def _as_fps(table: Table, name: str, values: Floats) -> Floats:
     stated = _unit_of_heading(table, name)
-    cells = table.texts("unit") if "unit" in table.cells else [""] * len(values)
+    cells = table.texts("unit")
     known: dict[str, units.Unit] = {}
     for row, cell in enumerate(cells):
         if not cell or cell in known:
@@ -126,7 +141,7 @@ def _unit_of_heading(table: Table, name: str) -> units.Unit | None:
                 f"{table.path}: '{shown}' is both FPS and a time. Name it value, or remove the unit."
             )
         return unit or _FPS
-    if unit or ("unit" in table.cells and all(table.texts("unit"))):
+    if unit or all(table.texts("unit")):
         return unit
     if is_time:
         raise UsageError(
@@ -137,7 +152,8 @@ def _unit_of_heading(table: Table, name: str) -> units.Unit | None:
             f"{table.path}: the unit '{tables.shortened(phrase)}' is neither FPS nor a frame time in ms, µs, ns or "
             "s. If the values are FPS, name the column fps."
         )
-    for number, remark in table.remarks.items():
+    metrics = dict(zip(table.lines, table.texts("metric"), strict=True))
+    for number, remark in (table.remarks | metrics).items():
         if _REMARK_ON_A_TIME.search(remark) and "fps" not in remark.lower():
             raise UsageError(
                 f"{table.path}, line {number}: this speaks of times, and '{shown}' has no unit. "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -48,7 +48,6 @@ class Log:
     sampled: bool = False  # a row is one frame in many, so the slowest may be missing
     is_capped: bool = False
     settings: dict[str, str] = field(default_factory=dict)  # such as the resolution
-    presented_ms: Floats | None = None  # if generated frames were presented too
     cpu: str = ""
     gpu: str = ""
     driver: str = ""
@@ -64,11 +63,11 @@ def is_possible(frame_ms: Floats, longest_ms: Floats | float = LONGEST_FRAME_MS)
 def possible(
     path: Path,
     frame_ms: Floats,
-    place: Callable[[int], str],
     warn: Warn,
+    lines: Sequence[int] | NDArray[np.intp] = (),
     longest_ms: Floats | float = LONGEST_FRAME_MS,
 ) -> Floats:
-    """Return the possible frames, and warn of the others. `place` says where a frame is in the file."""
+    """Return the possible frames, and warn of the others, by their `lines` if they have any."""
     kept = is_possible(frame_ms, longest_ms)
     if not kept.any():
         raise UsageError(f"{path} has no frame with a possible time.")
@@ -77,7 +76,8 @@ def possible(
         first = frame_ms[dropped[0]]
         what = "a frame with no time" if np.isnan(first) else f"an impossible frame of {first:,.6g} ms"
         more = f", and {len(dropped) - 1:,} more" if len(dropped) > 1 else ""
-        warn(f"{path}, {place(dropped[0])}: dropped {what}{more}.")
+        place = f"line {lines[dropped[0]]}" if len(lines) else f"frame {dropped[0] + 1}"
+        warn(f"{path}, {place}: dropped {what}{more}.")
     return frame_ms[kept]
 
 
@@ -102,18 +102,6 @@ def api_in(text: str) -> dict[str, str]:
     """Return the setting that `text` gives. PresentMon's DXGI and Other name no graphics API."""
     api = text.lower().replace("d3d", "dx")
     return {"api": api} if re.fullmatch(r"dx\d+|vulkan|opengl", api) else {}
-
-
-def rendered(frame_ms: Floats, shares: Floats) -> tuple[Floats, dict[str, str]]:
-    """Return the times from one rendered frame to the next, and the setting that says if others were generated.
-
-    `shares` are how much of a rendered frame each row is: 0 or 1, or a third of each where one becomes three.
-    """
-    ends = np.flatnonzero(np.diff(np.floor(np.cumsum(shares) + 1e-6), prepend=0))
-    if len(ends) == len(frame_ms):
-        return frame_ms, {}
-    times = np.diff(np.nancumsum(frame_ms)[ends], prepend=0)
-    return times, {FRAME_GENERATION: f"{max(2, round(len(frame_ms) / max(len(ends), 1)))}x"}
 
 
 def unit_in(phrase: str) -> units.Unit | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import itertools
 import math
 import re
@@ -10,10 +9,9 @@ import re
 import numpy as np
 
 from interop import tables
-from interop.errors import UsageError
 from interop.results.logs import caps, frames
 from interop.results.logs.frames import Floats, Log, Warn
-from interop.tables import Table, units
+from interop.tables import Table, dialect
 
 COLUMNS = {"elapsed": (), "processrss": (), "gpuload": ()}
 LAYOUTS = (("fps", "frametime", "elapsed"), ("fps", "frametime"))
@@ -40,9 +38,11 @@ def read(table: Table, warn: Warn) -> Log:
         clock_ms = elapsed[0] * (frames.unit_ms(table, "elapsed") or _clock_unit_ms(elapsed[0], frame_ms))
         longest_ms = np.fmin(clock_ms + _BEFORE_THE_LOG_MS, longest_ms)
         sampled = _is_sampled(np.diff(clock_ms), frame_ms[1:])
-    system, memory_bytes = _system(table), _memory_bytes(table, warn)
+    system = _system(table)
+    gibibytes = frames.optional_numbers(table, "processrss")  # all 0 without MangoHud's option procmem
+    memory_bytes = round(2**30 * float(gibibytes[gibibytes < _MOST_GIBIBYTES].max(initial=0))) or None
     program = re.fullmatch(r"(.+)_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d", table.path.stem)
-    frame_ms = frames.possible(table.path, frame_ms, lambda row: f"line {table.lines[row]}", warn, longest_ms)
+    frame_ms = frames.possible(table.path, frame_ms, warn, table.lines, longest_ms)
     return Log(
         "MangoHud",
         frame_ms,
@@ -57,18 +57,6 @@ def read(table: Table, warn: Warn) -> Log:
     )
 
 
-def _memory_bytes(table: Table, warn: Warn) -> int | None:
-    """Read a column that is in GiB, and holds zeros unless MangoHud was told to watch memory (`procmem`)."""
-    if "processrss" not in table.cells:
-        return None
-    try:
-        (gibibytes,) = table.numbers(["processrss"], ("", *frames.NOT_MEASURED), table.header.layout)
-    except UsageError as error:  # the frames are worth having without it
-        warn(f"{error} The memory is left out.")
-        return None
-    return round(2**30 * float(gibibytes[gibibytes < _MOST_GIBIBYTES].max(initial=0))) or None
-
-
 def _median(values: Floats) -> float:
     finite = values[np.isfinite(values)]
     return float(np.median(finite)) if len(finite) else math.nan
@@ -76,9 +64,6 @@ def _median(values: Floats) -> float:
 
 def _times_per_second(table: Table, fps: Floats, times: Floats) -> float:
     """Return 1000 if frametime is in milliseconds."""
-    rate = frames.unit_in(frames.unit_phrase(table, "fps"))
-    if rate and (rate.quantity, rate.si) != (units.Quantity.RATE, 1):
-        raise UsageError(f"{table.path}: fps cannot be in '{tables.shortened(rate.name)}'. Mend its heading.")
     stated_ms = frames.unit_ms(table, "frametime")
     candidates = [float(f"{1000 / stated_ms:.12g}")] if stated_ms else [1e3, 1e6]
     products = fps * times
@@ -118,11 +103,8 @@ def _is_sampled(gap_ms: Floats, frame_ms: Floats) -> bool:
 
 def _system(table: Table) -> dict[str, str]:
     """Read two lines above the header: the names os, cpu, gpu and so on, and their values."""
-    try:
-        rows = [row for row in csv.reader(table.preamble, delimiter=table.header.separator) if any(row)]
-    except csv.Error:
-        return {}
+    rows = filter(any, (dialect.split(line, table.header.separator) for line in table.preamble))
     for names, values in itertools.pairwise(rows):
-        if names[0].strip().lower() == "os":
-            return {name.strip().lower(): value.strip() for name, value in zip(names, values, strict=False)}
+        if names[0].lower() == "os":
+            return dict(zip(map(str.lower, names), values, strict=False))
     return {}

@@ -38,14 +38,16 @@ _ANY = ".*"
 _RULES = (
     (
         Role.REPEAT,
-        r"((test|bench\w*) )?(run|trial|rep|repeat|repetition|pass|iter|iteration|attempt|sample|round|take|try)"
+        r"((test|bench\w*) )?(run|trial|rep|repeat|repetition|pass|iter|iteration|attempt|sample|round|take|try"
+        r"|(durch)?lauf|durchgang|versuch|messung|essai|intento|прогон|запуск)"
         r"( ?(#|id|no|nr|num|number|index))?|#|no|nr|id|index|row|unnamed \d+|",
-        r"\D{0,9}\d\d?|[a-z]",
+        r"\D{0,9}\d\d?|[a-z]|first|second|third|fourth|fifth|\d(st|nd|rd|th)",
     ),
+    (Role.REPEAT, r"(tested )?by|tester|author|user", _ANY),
     (Role.REPEAT, r".*\b(date|day|timestamp|datetime|when)\b.*", _ANY),
     (
         Role.NOTE,
-        r"notes?|comments?|remarks?|(tested )?by|tester|author|user|commit|hash|link|url|file|log|status",
+        r"notes?|comments?|remarks?|commit|hash|link|url|file|log|status",
         _ANY,
     ),
     (
@@ -130,8 +132,7 @@ def read(table: Table, used: Collection[str], choice: frames.Choice) -> tuple[li
         if name not in used
     ]
     others = [column for column in others if any(column.values)]
-    labels = table.texts("label")
-    scenes = table.texts("scene") if "scene" in table.cells else [""] * len(labels)
+    labels, scenes = table.texts("label"), table.texts("scene")
     asked, ignored = (
         _headed(table, others, headings) for headings in (choice.workload_columns, choice.ignored_columns)
     )
@@ -198,7 +199,8 @@ def _names_the_work(table: Table, column: _Column, labels: Sequence[str], scenes
         is_in_doubt = (tells_rows_apart and recurring > _MOST) or (cannot_recur and "".join(values).isdigit())
     else:
         is_clear = all(values) and recurring > (_NEARLY_ALL if role is Role.NOTE else _MOST)
-        is_in_doubt = recurring > 0 or cannot_recur
+        has_merged_cells = tells_rows_apart and values[0] != "" and "" in values
+        is_in_doubt = recurring > 0 or cannot_recur or has_merged_cells
     if tells_rows_apart and is_clear:
         return True
     if is_in_doubt and role is not Role.NOTE:
