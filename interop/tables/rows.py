@@ -40,6 +40,7 @@ class RowReader:
         self._skipped: collections.Counter[LineKind] = collections.Counter()
         self._remarks: dict[int, str] = {}
         self._commented_rows: list[int] = []
+        self._sample: list[list[str]] = []
 
         below = [dialect.split(line, self._separator) for line in dialect.sample(lines, header.line).values()]
         first_cells = [cells[0] for cells in below if header.fits(cells)]
@@ -54,18 +55,17 @@ class RowReader:
         """Read the table. The writer of a log may have been stopped in the last row."""
         header, path, lines = self._header, self._path, self._lines
         hardware.require_memory(f"Reading {path}", len(lines) * len(header.places) * _CELL_BYTES)
-        last_line = next(
-            number for number in range(len(lines), 0, -1) if not dialect.is_blank(lines[number - 1])
-        )
+        last_line = len(lines)
+        while dialect.is_blank(lines[last_line - 1]):
+            last_line -= 1
         # With one place more, since itemgetter gives a sequence only for several.
         take, full_width = operator.itemgetter(*header.places.values(), 0), len(header.headings)
         cells: list[str] = []
         row_lines: list[int] = []
-        sample: list[list[str]] = []
         narrow_rows: dict[int, int] = {}  # by line, the width of each that is narrower than the header
         last_row: list[str] = []
         warnings = []
-        for number, row in self._rows():
+        for number, row in self._rows(last_line):
             if is_log and number == last_line and self._is_cut_short(number, row, last_row):
                 self._skipped[LineKind.CUT] += 1
                 warnings.append(f"{path}, line {number}: the last row is cut short, and is left out.")
@@ -79,8 +79,8 @@ class RowReader:
             cells += take(row)
             row_lines.append(number)
             last_row = row
-            if len(sample) < dialect.SAMPLE_LINES:
-                sample.append([cell.strip() for cell in row])
+            if len(self._sample) < dialect.SAMPLE_LINES:
+                self._sample.append([cell.strip() for cell in row])
         if not row_lines:
             raise UsageError(f"{path} has a header and no rows.")
         if narrow_rows:
@@ -100,18 +100,20 @@ class RowReader:
             remarks=self._remarks,
             cells={name: cells[index::stride] for index, name in enumerate(header.places)},
             lines=row_lines,
-            sample=sample,
+            sample=self._sample,
             last_row=[cell.strip() for cell in last_row],
             skipped=self._skipped,
             warnings=warnings,
             ends_abruptly=row_lines[-1] == len(lines),
         )
 
-    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+    def _rows(self, last_line: int) -> Iterator[tuple[int, list[str]]]:
         """Yield each row with the number of its first line, and count the other lines."""
         end = len(self._lines) - (not self._lines[-1])
         numbered = enumerate(itertools.islice(self._lines, end), start=1)
         separator = None if self._separator == dialect.SPACES else self._separator
+        full_width, known_width = len(self._header.headings), max(self._header.places.values()) + 1
+        padding = [""] * (full_width - known_width - 1)
         for number, line in numbered:
             if number in self._used_lines:
                 continue
@@ -122,7 +124,12 @@ class RowReader:
                 continue
             bare = self._without_comment(line) if "#" in line else line
             if '"' not in bare and separator != dialect.GAPS:
-                yield number, bare.split(separator)  # as csv would, in a third of its time
+                # This is what csv would give, in a third of its time. Most of a wide log need not be split.
+                is_inner = len(self._sample) == dialect.SAMPLE_LINES and number < last_line
+                if padding and is_inner and separator and bare.count(separator) == full_width - 1:
+                    yield number, bare.split(separator, known_width) + padding
+                else:
+                    yield number, bare.split(separator)
                 continue
             row = self._record(number, bare, numbered)
             if dialect.is_marked(row[0]) and not any(map(str.strip, row[1:])):  # as a spreadsheet quotes one
@@ -134,14 +141,14 @@ class RowReader:
     def _kind_of(self, number: int, line: str) -> LineKind | None:
         """Return None for a row."""
         header = self._header
-        if number > header.line and line[:1].isdigit():
+        keys = self._heading_keys
+        may_be_header = bool(keys) and keys[0] in line[:_START].lower()
+        if number > header.line and line[:1].isalnum() and not may_be_header:
             return None
         if dialect.is_blank(line):
             return LineKind.BLANK
         if number <= header.line:
             return LineKind.COMMENT if dialect.is_marked(line) else LineKind.TITLE
-        keys = self._heading_keys
-        may_be_header = bool(keys) and keys[0] in line[:_START].lower()
         if may_be_header and [cell.lower() for cell in cells_of(line, self._separator) if cell] == keys:
             return LineKind.REPEATED_HEADER
         if not dialect.is_marked(line) or (self._starts_with_names and is_numbered_row(line, header)):

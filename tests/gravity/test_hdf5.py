@@ -166,8 +166,9 @@ def test_a_halo_across_the_edge_of_its_box_is_put_together(tmp_path, position, h
     assert "across the edge" in reading.notes[0]
 
 
-def test_a_zoom_is_put_together_among_its_background(tmp_path):
-    position = np.vstack([HALO % 100, EVERYWHERE[:60]])
+@pytest.mark.parametrize("background", [60, 300])
+def test_a_zoom_is_put_together_among_its_background(tmp_path, background):
+    position = np.vstack([HALO % 100, EVERYWHERE[:background]])
     found = read(write(tmp_path / "a.hdf5", at(position), BoxSize=100.0)).bodies.position[: len(HALO)]
     assert found - found[0] == pytest.approx(HALO - HALO[0])
 

@@ -63,6 +63,13 @@ def test_rows(text, rows):
     assert pairs(parse(text)) == rows
 
 
+def test_the_width_of_every_row_of_a_long_and_wide_table_is_checked():
+    rows = "label,value,a,b,c\n" + "x,1,2,3,4\n" * 300
+    assert pairs(parse(rows)) == [("x", 1)] * 300
+    with pytest.raises(UsageError, match="line 302: 6 values"):
+        parse(rows + "x,1,5,2,3,4\nx,1,2,3,4\n")
+
+
 def test_a_row_that_is_commented_out_is_named():
     table = parse("label,value\na,1\n#b,2\n")
     assert pairs(table) == [("a", 1)]
