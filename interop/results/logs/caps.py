@@ -11,7 +11,7 @@ _SCREEN_RATES_HZ = (30, 60, 72, 75, 90, 120, 144, 165, 180, 240, 360)
 _USUAL_CAPS_FPS = np.array([*_SCREEN_RATES_HZ, 57, 116, 117, 138, 141, 158, 162, 237])
 _RATE_TOLERANCE = 0.0025  # a 60 Hz screen may run at 59.94
 _STEADY_TOLERANCE = 0.015  # of a frame that sits on a cap
-_STRETCH_FRAMES = 64
+_STRETCH_FRAMES = 32
 _MOST_JITTER = 0.3  # of a period
 _BEAT_STEADINESS = 3  # stretches vary this many times less than independent frames would make them
 _FULL_LOAD = 0.95
@@ -31,7 +31,7 @@ def is_capped(frame_ms: Floats, has_vsync: bool = False, gpu_load: float = 0) ->
 
 def _keeps_a_beat(frame_ms: Floats) -> bool:
     """Return whether a late frame shortens the next, so that unsteady frames still add up to a cap's rate."""
-    if len(frame_ms) < 2 * _STRETCH_FRAMES:
+    if len(frame_ms) < 4 * _STRETCH_FRAMES:
         return False
     stretch_ms = np.convolve(frame_ms, np.full(_STRETCH_FRAMES, 1 / _STRETCH_FRAMES), "valid")
     period_ms = float(np.median(stretch_ms))

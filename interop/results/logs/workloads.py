@@ -21,9 +21,8 @@ _MOST, _NEARLY_ALL = 0.5, 0.9  # shares of the rows
 class Role(enum.Enum):
     NAME = enum.auto()  # of a game or a benchmark
     SETTING = enum.auto()
-    REPEAT = enum.auto()
+    UNUSED = enum.auto()  # it marks repeats, or is another measurement
     NOTE = enum.auto()
-    MEASURE = enum.auto()
 
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -37,14 +36,13 @@ _ANY = ".*"
 # A column's role, its heading as words in lower case, and all its values. The first rule that fits is taken.
 _RULES = (
     (
-        Role.REPEAT,
+        Role.UNUSED,
         r"((test|bench\w*) )?(run|trial|rep|repeat|repetition|pass|iter|iteration|attempt|sample|round|take|try"
         r"|(durch)?lauf|durchgang|versuch|messung|essai|intento|прогон|запуск)"
         r"( ?(#|id|no|nr|num|number|index))?|#|no|nr|id|index|row|unnamed \d+|",
         r"\D{0,9}\d\d?|[a-z]|first|second|third|fourth|fifth|\d(st|nd|rd|th)",
     ),
-    (Role.REPEAT, r"(tested )?by|tester|author|user", _ANY),
-    (Role.REPEAT, r".*\b(date|day|timestamp|datetime|when)\b.*", _ANY),
+    (Role.UNUSED, r".*\b(date|day|timestamp|datetime|when)\b.*|(tested )?by|tester|author|user", _ANY),
     (
         Role.NOTE,
         r"notes?|comments?|remarks?|commit|hash|link|url|file|log|status",
@@ -62,12 +60,12 @@ _RULES = (
         _ANY,
     ),
     (
-        Role.MEASURE,
+        Role.UNUSED,
         r"min|max|median|frames|.*(%|\b(fps|lows?|p\d+|percentile|std\w*|ms|\w*time|latency|temp\w*|power|watts?"
         r"|load|usage|v?ram|score|duration)\b).*",
         r"[-+]?[\d.,]+ ?\S{0,3}|-|n/?a",
     ),
-    (Role.REPEAT, _ANY, rf"{_DATE}|(run|trial|pass|#) ?#?\d+"),
+    (Role.UNUSED, _ANY, rf"{_DATE}|(run|trial|pass|#) ?#?\d+"),
     (
         Role.SETTING,
         _ANY,
@@ -187,7 +185,7 @@ def _names_the_work(table: Table, column: _Column, labels: Sequence[str], scenes
         raise table.error(values.index(""), f"{tables.shortened(column.heading)} is empty. Fill it in.")
     if role is Role.SETTING or (role is Role.NAME and not column.is_numeric):
         return True
-    if role in (Role.REPEAT, Role.MEASURE) or len(set(values)) == 1:
+    if role is Role.UNUSED or len(set(values)) == 1:
         return False
     label_counts = collections.Counter(value for value, _ in set(zip(values, labels, strict=True)) if value)
     recurring = sum(label_counts[value] > 1 for value in values) / len(values)
