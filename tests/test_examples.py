@@ -1,4 +1,4 @@
-"""The examples, run from the built wheel and away from the checkout."""
+"""The examples. Most run from the built wheel, away from the checkout."""
 
 import base64
 import json
@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from tests import tools, videos
+from tests.cli import in_process
 from tests.commands import ROOT, environment
 
 
@@ -127,34 +128,20 @@ def test_attractor(start, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("scene", ["reaction.py", "fluid.py", "volume.py"])
-def test_a_scene_draws_a_moving_picture(start, tmp_path, scene):
-    text = output(
-        start(
-            "-m",
-            "interop",
-            "run",
-            scene,
-            "--size",
-            "160x90",
-            "--frames",
-            "30",
-            "--record",
-            "a.mp4",
-            "--verify",
-        )
-    )
-    frames = videos.frames(tmp_path / "my examples/a.mp4")
+def test_a_scene_draws_a_moving_picture(tmp_path, scene):
+    options = ("--size", "160x90", "--frames", 30, "--record", tmp_path / "a.mp4", "--verify")
+    done = in_process.interop("run", ROOT / "examples" / scene, *options)
+    assert done.returncode == 0, done.stderr
+    frames = videos.frames(tmp_path / "a.mp4")
     assert frames[-1].std() > 8
     assert np.abs(frames[-1] - frames[5]).max() > 80
-    assert ("pass: divergence" in text) == (scene == "fluid.py")
+    assert ("pass: divergence" in done.stdout) == (scene == "fluid.py")
 
 
 @pytest.mark.slow
-def test_the_fluids_check_fails_with_no_pressure(start):
-    process = start(
-        "-m", "interop", "run", "fluid.py:sweeps=0", "--size", "64x64", "--verify", "--display", "virtual"
-    )
-    assert "wrong-result: divergence" in process.communicate()[0]
+def test_the_fluids_check_fails_with_no_pressure():
+    done = in_process.interop("run", f"{ROOT}/examples/fluid.py:sweeps=0", "--size", "64x64", "--verify")
+    assert "wrong-result: divergence" in done.stdout
 
 
 @pytest.mark.slow

@@ -227,10 +227,10 @@ class Player:
         return file.getvalue()
 
     def close(self) -> None:
-        """Write the snapshot, if the scene was asked for one, and free everything."""
-        self._close(judges=True)
+        """Write the snapshot, if the scene was asked for one, check the run's accuracy, and free everything."""
+        self._close(checks_accuracy=True)
 
-    def _close(self, judges: bool) -> None:
+    def _close(self, checks_accuracy: bool = False) -> None:
         if not self._open_loop or forks.is_copy():
             return
         previous = current_binding()
@@ -241,35 +241,34 @@ class Player:
                 stack.callback(previous.activate)
             stack.push(self._resources.pop_all())
             self._showing.close()
-            if _save(loop):
+            if _save(loop) and checks_accuracy:
                 for text in loop.extras.late_warnings():
                     warnings.warn(text, stacklevel=3)
-                if judges:
-                    loop.extras.require_accuracy()
+                loop.extras.require_accuracy()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
-        self._close(judges=kind is None)
+        self._close(checks_accuracy=kind is None)
 
     def __del__(self) -> None:
         if self._open_loop and self._thread != threading.get_ident():
             _dropped.append(self)
         else:
-            self.close()
+            self._close()
 
 
 def _close_dropped() -> None:
     for player in list(_dropped):
         if player._thread == threading.get_ident():  # noqa: SLF001
             _dropped.remove(player)
-            player.close()
+            player._close()  # noqa: SLF001
 
 
 def _close_at_exit(reference: weakref.ref[Player]) -> None:
     if (player := reference()) and threading.main_thread().ident == player._thread:  # noqa: SLF001
-        player.close()
+        player._close()  # noqa: SLF001 (checking accuracy takes threads, which cannot start now)
 
 
 def _save(loop: FrameLoop) -> bool:

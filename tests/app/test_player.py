@@ -178,6 +178,13 @@ def test_a_dropped_player_closes_and_leaves_the_current_context_current():
             bridge.buffer(4)
 
 
+@pytest.mark.slow
+def test_a_player_that_is_open_at_the_programs_end_saves(tmp_path):
+    source = "import interop; p = interop.Player('nbody:bodies=50,tracers=0,save=s.npz', (8, 8)); p.step()"
+    assert "Traceback" not in commands.python(source, cwd=tmp_path).stderr
+    assert np.load(tmp_path / "s.npz")["mass"].shape == (50,)
+
+
 def test_a_texture_left_out_of_shared_is_refused():
     class Forgetful(runpy.run_path(str(commands.ROOT / "examples/reaction.py"))["Reaction"]):
         def step(self, frame):
