@@ -14,11 +14,9 @@ _ENCODINGS = (
 
 def decode(path: Path, data: bytes) -> str:
     """Return the text of the file at `path`, with its line ends as they are."""
-    hardware.require_memory(f"Reading {path}", 3 * len(data))
-    if data.isascii() and b"\0" not in data:  # there is nothing to detect, and chardet takes 0.1 s to load
-        return data.decode()
     import chardet
 
+    hardware.require_memory(f"Reading {path}", 3 * len(data))
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
     try:
         return data.decode(found["encoding"] or "utf-8")

@@ -87,7 +87,9 @@ def test_packages_and_programs_open():
     assert profiles.read(path)["pinned"].packages == ("mesalib=26.1", "pocl-cpu=7.1")
     command = ("glxgears", "-geometry", "48x48")
     assert definition.read(path) == {
-        "gears": definition.Program("gears", command, 5, 20, "frame", path.parent, {"GEARS": "on"})
+        "gears": definition.Program(
+            "gears", command, 5, 20, "frame", path.parent, {"GEARS": "on"}, project=path.parent
+        )
     }
 
 
