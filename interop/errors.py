@@ -19,3 +19,9 @@ class MachineError(InteropError, RuntimeError):
 
 class BuildError(InteropError):
     """A kernel or shader did not compile. The message holds the compiler's log, by file and line."""
+
+
+class AccuracyError(InteropError):
+    """A simulation's measured error has passed its limit, so what follows would be wrong."""
+
+    exit_code = 1

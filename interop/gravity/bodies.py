@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 _SAMPLE = 65_536
 
 
@@ -25,6 +27,9 @@ class Bodies:
 
     def __len__(self) -> int:
         return len(self.mass)
+
+    def __getitem__(self, chosen: Flags | Indices) -> Bodies:
+        return Bodies(self.mass[chosen], self.position[chosen], self.velocity[chosen])
 
     @classmethod
     def joined(cls, parts: Sequence[Bodies]) -> Bodies:
@@ -66,6 +71,36 @@ class Bodies:
     @property
     def kinetic_energy(self) -> float:
         return float(self.mass @ (self.velocity**2).sum(axis=1) / 2)
+
+    @property
+    def inner_kinetic_energy(self) -> float:
+        """The kinetic energy about the centre of mass."""
+        return Bodies(self.mass, self.position, self.velocity - self.mean(self.velocity)).kinetic_energy
+
+    @property
+    def framework(self) -> Bodies:
+        """The bodies that set the system's scales: those with mass, unless they are all at one point."""
+        if self.mass.all():
+            return self
+        massive = self[self.mass > 0]
+        return massive if (massive.position != massive.position[:1]).any() else self
+
+
+@dataclass(frozen=True)
+class Merger:
+    """One body has hit another, which now has the mass of both. They are numbered from 0, in the user's order."""
+
+    body: int
+    host: int
+    time: float
+
+
+def masses_after(mergers: Sequence[Merger], mass: Floats) -> Floats:
+    mass = mass.copy()
+    for merger in mergers:
+        mass[merger.host] += mass[merger.body]
+        mass[merger.body] = 0
+    return mass
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from interop.errors import UsageError
-from interop.gravity import galaxy, reference, stepping
-from interop.gravity.bodies import Bodies, lengths
+from interop.gravity import galaxy, orbits, reference, stepping
+from interop.gravity.bodies import Bodies, Indices, lengths
 from interop.gravity.formats import gadget, text, tipsy
 from interop.gravity.formats.reading import LARGEST, Reading
 from interop.gravity.galaxy import Stars
 from interop.gravity.model import Model
 from interop.system import files
 
+_LEAST_SINGLE_ORBIT = 0.01  # of the system's size. Single precision would blur a smaller one
 _SAME_G = 0.01  # values this close differ only in their rounding
 _LEAST_LIKELY_RATIO, _MOST_LIKELY_RATIO = 0.01, 1.5  # of kinetic to binding energy
 _KNOWN_G = {
@@ -48,13 +50,17 @@ def load(
     columns: str | None = None,
     G: float | None = None,
     softening: float | None = None,
+    has_fixed_steps: bool = False,
 ) -> Model:
+    """Read a file. With `has_fixed_steps`, the defaults suit the leapfrog however few the bodies are."""
     if path.suffix.lower() == ".npz":
         return _resumed(path, most, columns, G, softening)
-    return model_of(path, _read(path, most, columns, is_G_given=bool(G)), G, softening)
+    return model_of(path, _read(path, most, columns, is_G_given=bool(G)), G, softening, has_fixed_steps)
 
 
-def model_of(path: Path, reading: Reading, G: float | None, softening: float | None) -> Model:
+def model_of(
+    path: Path, reading: Reading, G: float | None, softening: float | None, has_fixed_steps: bool
+) -> Model:
     about_G = _about_given_G(path, G, reading)
     if G:
         source = "as given"
@@ -68,37 +74,79 @@ def model_of(path: Path, reading: Reading, G: float | None, softening: float | N
         raise UsageError(f"{path}: the system's size, or G times its mass, is out of range. Use other units.")
     _require_smaller(softening, radius)
 
-    distance = lengths(bodies.position - bodies.centre)
     population = np.broadcast_to(reading.population, len(bodies)).astype(np.uint8)
     lit = population != galaxy.DARK
     # The pace is set by what is seen, which a halo may outweigh and outreach many times.
-    seen = Bodies(bodies.mass[lit], bodies.position[lit], bodies.velocity[lit]) if lit.any() else bodies
-    if softening is None:
-        softening = stepping.softening_for(bodies, distance)
-    pace, longest_dt = stepping.pace_for(bodies, seen, softening)
+    seen = bodies[lit] if lit.any() else bodies
+    sources = stepping.sources_among(bodies.mass)
+    pace = stepping.pace_for(bodies, seen, sources)
+    if len(sources) <= stepping.MOST_ADAPTIVE and not has_fixed_steps:
+        motion = _for_hermite(bodies, sources, pace, softening or 0.0)
+    else:
+        motion = _for_leapfrog(bodies, sources, pace, softening)
+    softening = motion.softening
     stars = Stars(found, population, lengths(bodies.position - seen.centre) * (4 / seen.radius))
     notes = (
         f"Read {path.name} as {reading.description}: {len(found):,} bodies of mass {found.mass.sum():.8g} in all.",
         *reading.notes,
         f"G is {G:g} ({source}), and the softening {softening:.3g}.",
+        *motion.notes,
     )
     warnings = (*reading.warnings, *about_G, *_about_balance(bodies, softening, G))
     implied = next(
-        (each for known, each in _IMPLIED_UNITS.items() if abs(G / known - 1) < _SAME_G), ("", None)
+        (units for known, units in _IMPLIED_UNITS.items() if abs(G / known - 1) < _SAME_G), ("", None)
     )
     length_unit, time_unit_seconds = reading.length_and_time or implied
     return Model(
         [stars],
         [],
         softening,
-        longest_dt,
-        pace,
+        motion.longest_dt,
+        motion.pace,
         G=G,
+        settings=motion.settings,
         notes=notes,
         warnings=warnings,
         looks=reading.looks,
         length_unit=length_unit,
         time_unit_seconds=time_unit_seconds,
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Motion:
+    softening: float
+    longest_dt: float
+    pace: float
+    settings: dict[str, str]
+    notes: Sequence[str] = ()
+
+
+def _for_hermite(bodies: Bodies, sources: Indices, pace: float, softening: float) -> _Motion:
+    notes = []
+    if light := np.count_nonzero(bodies.mass) - len(sources):
+        notes.append(
+            f"The {light:,} lightest bodies hold under a millionth of the mass, and pull on nothing here."
+        )
+    affordable, pair = stepping.affordable_pace(bodies, sources, softening)
+    if affordable < pace:
+        notes.append(
+            f"The clip is slowed {pace / affordable:.3g} times, to {affordable:.3g} units of time a second, since "
+            f"{pair} circle each other so quickly. --pace would speed it up."
+        )
+        pace = affordable
+    # The step serves only if a live parameter brings in the leapfrog.
+    return _Motion(softening, pace / 1500, pace, {"integrator": "hermite", "precision": "double"}, notes)
+
+
+def _for_leapfrog(bodies: Bodies, sources: Indices, pace: float, softening: float | None) -> _Motion:
+    pairs = orbits.lasting(bodies)
+    if softening is None:
+        softening = stepping.leapfrog_softening(bodies, pairs)
+    has_close_pairs = (pairs.pericentre < _LEAST_SINGLE_ORBIT * bodies.radius).any()
+    precision = "double" if len(sources) <= orbits.FEW_BODIES or has_close_pairs else "single"
+    return _Motion(
+        softening, stepping.leapfrog_step(bodies, pairs, softening, pace), pace, {"precision": precision}
     )
 
 
@@ -148,16 +196,15 @@ def _resumed(path: Path, most: int, columns: str | None, G: float | None, soften
     _require_smaller(softening, model.bodies.radius)
     count = sum(len(part.bodies) for part in model.live)
     note = f"Read {path.name} as a snapshot: {count:,} bodies at time {model.time:.6g}."
-    return dataclasses.replace(
-        model, notes=(note,), softening=model.softening if softening is None else softening
-    )
+    if softening is not None and softening != model.softening:
+        model = dataclasses.replace(model, softening=softening, records=None)
+    return dataclasses.replace(model, notes=(note,))
 
 
 def _about_balance(bodies: Bodies, softening: float, G: float) -> list[str]:
     """Twice the kinetic energy equals the binding energy in a steady system."""
-    drift = bodies.mean(bodies.velocity)
-    kinetic = Bodies(bodies.mass, bodies.position, bodies.velocity - drift).kinetic_energy
-    binding = -reference.potential_energy(stepping.reduced(bodies), softening)
+    kinetic = bodies.inner_kinetic_energy
+    binding = -reference.potential_energy(stepping.reduced(bodies.framework), softening)
     if not (kinetic and binding):
         return []
     ratio = kinetic / binding

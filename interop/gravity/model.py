@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from interop.gravity.bodies import Bodies, Floats, Units
 from interop.gravity.galaxy import Stars
@@ -18,7 +19,7 @@ class Model:
     live: list[Stars]  # one entry a galaxy
     tracers: list[Stars]
     softening: float
-    longest_dt: float
+    longest_dt: float  # of the leapfrog
     time_per_second: float  # simulated time in one second of video
     seconds: float | None = None  # of video, until the action is over
     elevation_degrees: float = 30  # from which it is best seen
@@ -36,7 +37,8 @@ class Model:
     units: Units | None = None
     origin: Floats = field(default_factory=lambda: np.zeros(3))
     shot: Mapping[str, object] | None = None  # the camera and the exposure, as the scene wrote them
-    trail: Floats | None = None
+    trails: Floats | None = None  # rows of a trail's number, x, y, z as the device has them, and the time
+    records: NDArray[np.void] | None = None  # the Hermite integrator's
 
     @functools.cached_property
     def bodies(self) -> Bodies:

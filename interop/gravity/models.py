@@ -16,6 +16,7 @@ from interop.gravity.galaxy import Stars
 from interop.gravity.model import Model
 
 _SECONDS = 10
+_LEAST_SMOOTH_COUNT = 200  # Fewer bodies are each so heavy that their encounters need shorter steps.
 # Galaxies are softened, and have no close orbits to keep. Their median error of force is then about 0.1%.
 _GALAXY_SETTINGS = {"theta": 0.7}
 
@@ -60,6 +61,14 @@ def build(
     name: str, count: int, tracers: int = 0, softening: float | None = None, seed: int = 0, **orbit: float
 ) -> Model:
     """`orbit` replaces fields of the model's Encounter."""
+    model = _model(name, count, tracers, softening, seed, orbit)
+    share = min(max(count / _LEAST_SMOOTH_COUNT, 1 / 20), 1)
+    return dataclasses.replace(model, longest_dt=model.longest_dt * share)
+
+
+def _model(
+    name: str, count: int, tracers: int, softening: float | None, seed: int, orbit: dict[str, float]
+) -> Model:
     random = np.random.default_rng(seed)
     if name == "plummer":
         softening = 0.5 * count ** (-1 / 3) if softening is None else softening

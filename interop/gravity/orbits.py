@@ -1,4 +1,4 @@
-"""The two-body orbits in a system: planets, moons and binaries, which the step and the softening must respect."""
+"""The two-body orbits in a system: planets, moons and binaries."""
 
 from __future__ import annotations
 
@@ -7,12 +7,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from interop.gravity.bodies import Bodies, Floats, lengths
-
-Indices = NDArray[np.intp]
-Flags = NDArray[np.bool_]
+from interop.gravity.bodies import Bodies, Flags, Floats, Indices, lengths
 
 FEW_BODIES = 100
 _LEAST_CLUSTER = 17  # bodies
@@ -23,8 +19,10 @@ _PLANET_MASS = 100  # in median masses
 _HILL_TIDE, _QUIET_TIDE = 0.5, 0.1  # as shares of the pair's own pull
 _CHANCE = 0.05  # the share of a cluster's binaries that may be chance neighbours
 _HEAD_ON = 1e-6  # a pericentre, as a share of the present distance
-_ROUND, _FALLING, _UNDEFLECTED = 0.2, 0.95, 1000  # eccentricities
+_ROUND, _FALLING = 0.2, 0.95  # eccentricities
 _ENOUGH_PAIRS = 5
+_SUNS_SHARE = 0.9  # of the mass
+_FARTHEST_REACH = 100  # of a planet's orbit, over its present distance
 
 
 def effective_count(bodies: Bodies) -> float:
@@ -35,7 +33,7 @@ def effective_count(bodies: Bodies) -> float:
 
 def is_cluster(bodies: Bodies) -> bool:
     """Whether many bodies share the mass, so that they meet at random."""
-    return len(bodies) >= _LEAST_CLUSTER and effective_count(bodies) >= _FEW_MASSES
+    return int(np.count_nonzero(bodies.mass)) >= _LEAST_CLUSTER and effective_count(bodies) >= _FEW_MASSES
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Orbits:
     distance: Floats
     energy: Floats  # of the relative motion, for unit reduced mass
     eccentricity: Floats
-    pericentre: Floats  # the present distance, if they are parting for good
+    pericentre: Floats
 
     @classmethod
     def of(cls, bodies: Bodies, primary: Indices, satellite: Indices) -> Orbits:
@@ -60,15 +58,13 @@ class Orbits:
             semi_latus_rectum = lengths(np.cross(apart, velocity)) ** 2 / mass
             eccentricity = np.sqrt(np.maximum(1 + 2 * energy * semi_latus_rectum / mass, 0))
             pericentre = semi_latus_rectum / (1 + eccentricity)
-        parting = (energy >= 0) & (np.einsum("ik,ik->i", apart, velocity) >= 0)
-        pericentre = np.where(parting, distance, pericentre)
         return cls(primary, satellite, mass, distance, energy, eccentricity, pericentre)
 
     def __len__(self) -> int:
         return len(self.mass)
 
     def __getitem__(self, chosen: Flags | Indices) -> Orbits:
-        return Orbits(*(each[chosen] for each in vars(self).values()))
+        return Orbits(*(values[chosen] for values in vars(self).values()))
 
     def name(self, index: int) -> str:
         first, second = sorted((self.primary[index] + 1, self.satellite[index] + 1))
@@ -81,73 +77,87 @@ class Orbits:
             return -self.mass / (2 * self.energy)
 
     @property
+    def period(self) -> Floats:
+        """NaN for a pair that is not bound."""
+        with np.errstate(all="ignore"):
+            return math.tau * np.sqrt(self.semi_major_axis**3 / self.mass)
+
+    @property
     def head_on(self) -> Flags:
         return self.pericentre < _HEAD_ON * self.distance
 
     def softened_energy(self, softening: float) -> Floats:
         return self.energy + self.mass * (1 / self.distance - 1 / np.hypot(self.distance, softening))
 
-    def nearest(self, softening: float) -> Floats:
-        """The length over which the pull changes at its quickest. An unsoftened collision has none to go by."""
-        if softening:
-            return np.hypot(self.pericentre, softening)
-        return np.where(self.head_on, self.distance, self.pericentre)
+    def leapfrog_steps(self, softening: float) -> Floats:
+        """Return for each orbit the step that keeps its energy to 0.1%, and gives a circle at least 125 steps.
 
-    def passage_time(self, softening: float) -> Floats:
-        """The time to turn by a radian at the pericentre."""
-        nearest = self.nearest(softening)
-        speed_squared = np.maximum(2 * (self.energy + self.mass / nearest), self.mass / nearest)
-        return nearest / np.sqrt(speed_squared)
-
-    def binding_share(self, softening: float) -> Floats:
-        """1 - e: the orbit's energy beside that at its pericentre, by which errors made there are magnified."""
-        return np.clip(self.nearest(softening) / np.abs(self.semi_major_axis), 1e-4, 1)
+        At the pericentre, leapfrog's error is (step / passage time)² / 8(1 - e) of the orbit's energy.
+        """
+        nearest = np.hypot(self.pericentre, softening)
+        speed = np.sqrt(np.maximum(2 * (self.energy + self.mass / nearest), self.mass / nearest))
+        binding_share = np.clip(nearest / self.semi_major_axis, 1e-4, 1)
+        steps: Floats = nearest / speed * np.minimum(0.08 * np.sqrt(binding_share), 0.05)
+        return steps
 
 
-@dataclass(frozen=True)
-class Found:
-    orbits: Orbits
-    doubtful: Orbits  # bound pairs in a cluster, as tight as chance alone might make them
+def about_heaviest(bodies: Bodies, satellites: Indices) -> Orbits:
+    return Orbits.of(bodies, np.full(len(satellites), bodies.mass.argmax()), satellites)
 
 
-def find(bodies: Bodies) -> Found:
-    """Each body's orbit about the heavier one whose tide on it is strongest."""
+def has_sun(bodies: Bodies) -> bool:
+    return bool(bodies.mass.max() > _SUNS_SHARE * bodies.mass.sum())
+
+
+def planets(bodies: Bodies, candidates: Indices) -> Orbits:
+    """Return the orbits of those that circle the heaviest body. Moons do not, and neither does what escapes."""
+    candidates = candidates[candidates != bodies.mass.argmax()]
+    found, chosen = about_heaviest(bodies, candidates), bodies[candidates]
+    hill_radius = found.distance * np.cbrt(chosen.mass / (3 * bodies.mass.max()))
+    apart = np.linalg.norm(chosen.position[:, None] - chosen.position, axis=2)
+    is_moon = ((apart < hill_radius) & (chosen.mass[:, None] < chosen.mass)).any(axis=1)
+    return found[
+        (found.energy < 0) & (2 * found.semi_major_axis < _FARTHEST_REACH * found.distance) & ~is_moon
+    ]
+
+
+def tightest(bodies: Bodies, primaries: Indices, satellites: Indices) -> Orbits:
+    """Return each satellite's quickest orbit about one of the primaries, if it is bound to any."""
+    shortest = np.full(len(satellites), np.inf)
+    best = np.zeros(len(satellites), np.intp)
+    for primary in primaries:
+        found = Orbits.of(bodies, np.full(len(satellites), primary), satellites)
+        is_quicker = (found.period < shortest) & (found.period > 0) & ~found.head_on
+        shortest[is_quicker], best[is_quicker] = found.period[is_quicker], primary
+    return Orbits.of(bodies, best, satellites)[np.isfinite(shortest)]
+
+
+def lasting(bodies: Bodies) -> Orbits:
+    """Return the orbits that a shared step must respect, without those of neighbours that are bound by chance."""
     by_mass = np.argsort(-bodies.mass, kind="stable")[:_MOST_SEARCHED]
-    ranked = Bodies(bodies.mass[by_mass], bodies.position[by_mass], bodies.velocity[by_mass])
     with np.errstate(all="ignore"):  # massless and coincident bodies give NaN, which no comparison keeps
-        found = _among_many(ranked) if len(bodies) > FEW_BODIES or is_cluster(bodies) else _among_few(ranked)
-
-    def renumbered(orbits: Orbits) -> Orbits:
-        return dataclasses.replace(
-            orbits, primary=by_mass[orbits.primary], satellite=by_mass[orbits.satellite]
-        )
-
-    return Found(renumbered(found.orbits), renumbered(found.doubtful))
+        found = _lasting_by_rank(bodies[by_mass])
+    return dataclasses.replace(found, primary=by_mass[found.primary], satellite=by_mass[found.satellite])
 
 
-def _among_few(bodies: Bodies) -> Found:
-    orbits = _about_primaries(bodies, _heaviest(len(bodies), len(bodies)))
-    orbits = orbits[orbits.eccentricity < _UNDEFLECTED]
-    tide = _tide(bodies, orbits, _heaviest(len(orbits), len(bodies)), orbits.distance)
-    # Where others pull as hard, the ellipse foretells nothing.
-    pericentre = np.where(tide < _HILL_TIDE, orbits.pericentre, orbits.distance)
-    return Found(dataclasses.replace(orbits, pericentre=pericentre), orbits[np.arange(0)])
-
-
-def _among_many(bodies: Bodies) -> Found:
+def _lasting_by_rank(bodies: Bodies) -> Orbits:
     from scipy.spatial import KDTree  # slow to import
 
-    tree = KDTree(bodies.position, balanced_tree=False)
-    _, nearest = tree.query(bodies.position, _NEAREST + 1)
-    orbits = _about_primaries(bodies, np.hstack([_heaviest(len(bodies), _HEAVIEST), nearest]))
-    orbits = orbits[orbits.energy < 0]
-    distances, surrounding = tree.query(bodies.position[orbits.primary], _SURROUNDING + 1)
+    def neighbours(places: Floats, count: int) -> tuple[Floats, Indices]:
+        distances, indices = tree.query(places, range(1, min(count + 1, len(bodies)) + 1))
+        return distances, indices
+
+    tree, heaviest = KDTree(bodies.position, balanced_tree=False), min(_HEAVIEST, len(bodies))
+    _, nearest = neighbours(bodies.position, _NEAREST)
+    orbits = _about_primaries(bodies, np.hstack([_heaviest(len(bodies), heaviest), nearest]))
+    orbits = orbits[(orbits.energy < 0) & ~orbits.head_on]
+    distances, surrounding = neighbours(bodies.position[orbits.primary], _SURROUNDING)
     # The heaviest are counted once, among themselves.
-    others = np.where(surrounding < _HEAVIEST, orbits.primary[:, None], surrounding)
-    others = np.hstack([_heaviest(len(orbits), _HEAVIEST), others])
+    others = np.where(surrounding < heaviest, orbits.primary[:, None], surrounding)
+    others = np.hstack([_heaviest(len(orbits), heaviest), others])
 
     apocentre = orbits.semi_major_axis * (1 + orbits.eccentricity)
-    is_quiet = (_tide(bodies, orbits, others, apocentre) < _QUIET_TIDE) & ~orbits.head_on
+    is_quiet = _tide(bodies, orbits, others, apocentre) < _QUIET_TIDE
     by_chance = np.where(is_quiet, _count_by_chance(bodies, orbits, surrounding, distances[:, -1]), np.inf)
     # Benjamini and Hochberg's rule: many binaries vouch for each other.
     ordered = np.sort(by_chance)
@@ -156,9 +166,10 @@ def _among_many(bodies: Bodies) -> Found:
     if is_real.sum() >= _ENOUGH_PAIRS and np.median(orbits.eccentricity[is_real]) > _FALLING:
         is_real[:] = False
     if not is_cluster(bodies):
-        about_planet = bodies.mass[orbits.primary] > _PLANET_MASS * np.median(bodies.mass)
-        is_real |= about_planet & (_tide(bodies, orbits, others, orbits.distance) < _HILL_TIDE)
-    return Found(orbits[is_real], orbits[~is_real & (by_chance < 1)])
+        least_mass = _PLANET_MASS * np.median(bodies.mass) if len(bodies) > FEW_BODIES else 0
+        is_undisturbed = _tide(bodies, orbits, others, orbits.distance) < _HILL_TIDE
+        is_real |= is_undisturbed & (bodies.mass[orbits.primary] > least_mass)
+    return orbits[is_real]
 
 
 def _heaviest(rows: int, count: int) -> Indices:
@@ -173,12 +184,12 @@ def _distances(bodies: Bodies, centres: Indices, others: Indices) -> Floats:
 
 def _about_primaries(bodies: Bodies, candidates: Indices) -> Orbits:
     """The bodies are in order of falling mass, and each has a row of candidates."""
-    each = np.arange(len(bodies))
-    distances = _distances(bodies, each, candidates)
+    ranks = np.arange(len(bodies))
+    distances = _distances(bodies, ranks, candidates)
     tides = (bodies.mass[candidates] + bodies.mass[:, None]) / distances**3
-    tides = np.where((candidates < each[:, None]) & (distances > 0), tides, 0)
+    tides = np.where((candidates < ranks[:, None]) & (distances > 0), tides, 0)
     has_primary = tides.max(axis=1) > 0
-    return Orbits.of(bodies, candidates[each, tides.argmax(axis=1)][has_primary], each[has_primary])
+    return Orbits.of(bodies, candidates[ranks, tides.argmax(axis=1)][has_primary], ranks[has_primary])
 
 
 def _tide(bodies: Bodies, orbits: Orbits, others: Indices, separation: Floats) -> Floats:

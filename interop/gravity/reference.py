@@ -30,6 +30,8 @@ def _summed(
     rows = max(1, _PAIRS_AT_ONCE // len(bodies))
     chunks = [targets[first : first + rows] for first in range(0, len(targets), rows)]
     threads = min(os.cpu_count() or 1, max(_MOST_PAIRS_IN_MEMORY // (rows * len(bodies)), 1))
+    if len(chunks) == 1:
+        return of_chunk(targets)
     with ThreadPoolExecutor(threads) as pool:
         return np.concatenate(list(pool.map(of_chunk, chunks)))
 

@@ -7,15 +7,13 @@ from collections.abc import Callable
 
 import numpy as np
 import pyopencl as cl
-from numpy.typing import NDArray
 
 from interop.compute import memory, programs
 from interop.gravity import direct
-from interop.gravity.bodies import Bodies, Floats, Units
+from interop.gravity.bodies import Bodies, Floats, Merger, Units, masses_after
 from interop.gravity.solver import Problem, Solver
 
 _ANY_SOLVERS_MULTIPLE = 1536  # of the counts to which solvers pad their bodies
-_QUICKER_WHOLE = 16_384  # bodies, to read than a few dozen of them one by one
 
 
 class Simulation:
@@ -36,13 +34,13 @@ class Simulation:
         units: Units | None = None,
     ) -> None:
         self.queue, self.start, self.softening = queue, start, softening
-        self.units = units or Units.for_system(start)
-        self.origin = np.zeros(3) if units else start.centre
+        self.units = units or Units.for_system(start.framework)
+        self.origin = np.zeros(3) if units else start.framework.centre
         self.problem = Problem(len(start), softening / self.units.length, double)
         self.solver = solver(queue, self.problem)
         self._rows = memory.round_up(len(start), _ANY_SOLVERS_MULTIPLE)
         self.velocities = memory.allocate(queue, self._rows * self.problem.body_bytes)
-        self.first = self._in_device_units()
+        self.first = self._in_device_units(start, self.origin)
         self._program = programs.shipped(queue.context, "leapfrog", DOUBLE=int(double))
         # A step of no length, so that drivers which compile at the first launch have done so.
         self.set_dt(0)
@@ -75,18 +73,32 @@ class Simulation:
 
     def reset(self) -> None:
         """From copies on the device, so that a window starts again with no pause."""
-        for current, first in zip((self.solver.bodies, self.velocities), self.first, strict=True):
-            cl.enqueue_copy(self.queue, current, first)
-        self.solver.accelerate()
+        self._load(self.first)
         self.time = 0.0
+        self.mergers: list[Merger] = []  # only those that it took over
 
-    def _in_device_units(self) -> list[cl.Buffer]:
-        start, units = self.start, self.units
+    def take_over(self, state: Bodies, time: float, mergers: list[Merger]) -> None:
+        """Go on from another integrator's state, which is about the same origin."""
+        self._load(self._in_device_units(state, np.zeros(3)))
+        self.time, self.mergers = time, mergers
+
+    def _load(self, buffers: list[cl.Buffer]) -> None:
+        for current, new in zip((self.positions, self.velocities), buffers, strict=True):
+            cl.enqueue_copy(self.queue, current, new)
+        self.solver.accelerate()
+
+    @property
+    def positions(self) -> cl.Buffer:
+        """A row of x, y, z and mass for each body."""
+        return self.solver.bodies
+
+    def _in_device_units(self, start: Bodies, origin: Floats) -> list[cl.Buffer]:
+        units = self.units
         bodies, velocities = np.zeros((2, self._rows, 4), self.problem.real)
-        bodies[: len(start), :3] = (start.position - self.origin) / units.length
+        bodies[: len(start), :3] = (start.position - origin) / units.length
         bodies[: len(start), 3] = start.mass / units.mass
         velocities[: len(start), :3] = start.velocity / units.speed
-        return [memory.upload(self.queue, each) for each in (bodies, velocities)]
+        return [memory.upload(self.queue, bodies), memory.upload(self.queue, velocities)]
 
     def step(self) -> None:
         self.begin_step()
@@ -104,22 +116,8 @@ class Simulation:
     def state(self, about_origin: bool = False) -> Bodies:
         """`about_origin` gives positions exactly as the device has them; adding the origin back rounds."""
         position = self._read(self.solver.bodies) * self.units.length + (0 if about_origin else self.origin)
-        return Bodies(self.start.mass, position, self._read(self.velocities) * self.units.speed)
-
-    def places(self, bodies: NDArray[np.intp]) -> Floats:
-        """Of a few bodies, as the device has them."""
-        problem = self.problem
-        if problem.count <= _QUICKER_WHOLE:
-            return self._read(self.solver.bodies)[bodies]
-        rows = np.empty((len(bodies), 4), problem.real)
-        copies = [
-            cl.enqueue_copy(
-                self.queue, row, self.solver.bodies, src_offset=body * problem.body_bytes, is_blocking=False
-            )
-            for row, body in zip(rows, bodies.tolist(), strict=True)
-        ]
-        cl.wait_for_events(copies)
-        return rows[:, :3].astype(float)
+        mass = masses_after(self.mergers, self.start.mass)
+        return Bodies(mass, position, self._read(self.velocities) * self.units.speed)
 
     def accelerations(self) -> Floats:
         return self._read(self.solver.accelerations) * (self.units.speed / self.units.time)

@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from interop.gravity import reference
+from interop.gravity import reference, stepping
+from interop.gravity.bodies import Bodies, Floats
+from interop.gravity.hermite import Hermite
 from interop.gravity.simulation import Simulation
 from interop.results.checks import Check
 
 _SAMPLE, _MOST_PAIRS = 256, 2**25
 _TREE_ERROR = 0.04
+_CHECKED_ANGLE = 0.3  # radians, in which not even a head-on pair can meet
 
 
 def check_one_step(simulation: Simulation) -> list[Check]:
@@ -41,3 +44,60 @@ def check_one_step(simulation: Simulation) -> list[Check]:
         Check.compare("positions", after.position[sample], position, place_error),
         Check.compare("velocities", after.velocity[sample], velocity, speed_error),
     ]
+
+
+def check_adaptive_steps(simulation: Hermite, longest: float) -> list[Check]:
+    """Take several steps of the quickest pair, and judge the massive bodies and some others by SciPy's DOP853."""
+    from scipy.integrate import solve_ivp  # slow to import
+
+    softening, sources = simulation.softening, simulation.sources
+    chosen = np.concatenate([sources, stepping.massless_sample(len(simulation.start), sources, _SAMPLE)])
+    absorbed = [merger.body for merger in simulation.mergers]
+    chosen = chosen[~np.isin(chosen, absorbed)]
+    before = simulation.state(about_origin=True)[chosen]
+    mass = np.where(np.isin(chosen, sources), before.mass, 0)
+    before = Bodies(mass, before.position, before.velocity)
+    duration = min(longest, _CHECKED_ANGLE / (_quickest_rate(before, softening) or 1 / longest))
+    simulation.advance(duration)
+    after = simulation.state(about_origin=True)[chosen]
+
+    def slope(_: float, changes: Floats) -> Floats:
+        shift, kick = changes.reshape(2, -1, 3)
+        pulls = reference.accelerations(Bodies(mass, before.position + shift, before.velocity), softening)
+        return np.concatenate([before.velocity + kick, pulls], axis=None)
+
+    rounding = float(np.finfo(simulation.problem.real).eps)
+    relative = max(10 * max(simulation.angle, 0.05) ** 6, 100 * rounding)
+    speeds = np.abs(before.velocity).max() + simulation.units.speed
+    place_rounding = 8 * (np.finfo(float).eps * np.abs(before.position).max() + rounding * speeds * duration)
+    force_error = relative * reference.pull_sizes(before, softening, np.arange(len(chosen)))
+    force_error = (force_error + place_rounding * reference.tide_sizes(before, softening))[:, None]
+    speed_error = force_error * duration + 8 * rounding * speeds
+    place_error = speed_error * duration + place_rounding
+    tolerances = np.repeat(np.concatenate([place_error, speed_error]), 3) / 100 + np.finfo(float).tiny
+    solved = solve_ivp(
+        slope,
+        (0, duration),
+        np.zeros(6 * len(chosen)),
+        "DOP853",
+        rtol=1e-12,
+        atol=tolerances,
+        first_step=duration / 2,
+    )
+    shift, kick = solved.y[:, -1].reshape(2, -1, 3)
+    pulls = reference.accelerations(Bodies(mass, after.position, after.velocity), softening)
+    return [
+        Check.compare("accelerations", simulation.accelerations()[chosen], pulls, 10 * force_error),
+        Check.compare("positions", after.position, before.position + shift, place_error),
+        Check.compare("velocities", after.velocity, before.velocity + kick, speed_error),
+    ]
+
+
+def _quickest_rate(bodies: Bodies, softening: float) -> float:
+    """Return how many radians the quickest pair turns or falls in a unit of time."""
+    mass = bodies.mass[:, None] + bodies.mass
+    distance = np.hypot(np.linalg.norm(bodies.position[:, None] - bodies.position, axis=2), softening)
+    speed = np.linalg.norm(bodies.velocity[:, None] - bodies.velocity, axis=2)
+    counts = (mass > 0) & (distance > 0)
+    rates = np.sqrt(speed[counts] ** 2 + mass[counts] / distance[counts]) / distance[counts]
+    return float(rates.max(initial=0))

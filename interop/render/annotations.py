@@ -21,7 +21,7 @@ Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 # In pixels of a picture 720 high.
 _CAPTION_SIZE, _LABEL_SIZE, _LEAST_TEXT_SIZE, _MARGIN = 36, 24, 12, 28
-_TRAIL_WIDTH, _ORBIT_WIDTH, _BAR_WIDTH = 2.6, 1.4, 3
+_TRAIL_WIDTH, _BAR_WIDTH = 2.6, 3
 _TRAIL_PIECES = 8  # each brighter than the last
 _LONGEST_BAR = 0.2  # of the picture's width
 _FARTHEST_PIXELS = 1e5
@@ -37,7 +37,7 @@ class Annotations:
         with self._gui.frame(view.target, view.size, 0):
             self._list = imgui.get_background_draw_list()
             for mark in marks:
-                self._draw_paths(mark)
+                self._draw_trail(mark)
             self._draw_labels(marks)
             if caption is not None:
                 self._draw_caption(caption, has_bar=world.unit is not None)
@@ -51,16 +51,14 @@ class Annotations:
         places[:, 1] = self._view.size[1] - places[:, 1]
         return places, (depths > 0) & (np.abs(places).max(axis=1) < _FARTHEST_PIXELS)
 
-    def _draw_paths(self, mark: Mark) -> None:
-        if mark.orbit is not None:
-            self._draw_line(*self._on_picture(mark.orbit), _color(mark.color, 0.55), _ORBIT_WIDTH)
+    def _draw_trail(self, mark: Mark) -> None:
         if mark.trail is None:
             return
         places, shows = self._on_picture(mark.trail)
         ends = np.linspace(0, len(places) - 1, _TRAIL_PIECES + 1).round().astype(int)
         for number, (first, last) in enumerate(itertools.pairwise(ends), start=1):
             piece = slice(first, last + 1)
-            color = _color(mark.color, 0.85 * (number / _TRAIL_PIECES) ** 1.5)
+            color = _color(mark.color, 0.2 + 0.65 * (number / _TRAIL_PIECES) ** 1.5)
             self._draw_line(places[piece], shows[piece], color, _TRAIL_WIDTH)
 
     def _draw_line(
@@ -93,7 +91,7 @@ class Annotations:
                 free = [box for box in boxes if not any(_overlap(box, other) for other in taken)]
                 if free:
                     taken.append(free[0])
-                    paler = tuple(0.6 + 0.4 * each for each in mark.color)
+                    paler = tuple(0.6 + 0.4 * channel for channel in mark.color)
                     self._draw_text(free[0][0], free[0][1], mark.label, paler)
 
     def _draw_caption(self, caption: str, has_bar: bool) -> None:

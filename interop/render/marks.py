@@ -15,4 +15,3 @@ class Mark:
     size: float  # its radius, in thousandths of the picture's height
     label: str = ""
     trail: NDArray[np.float64] | None = None  # oldest first
-    orbit: NDArray[np.float64] | None = None

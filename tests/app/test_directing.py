@@ -95,16 +95,17 @@ def test_slow_motion_shows_the_same_action(demo, scene):
     assert np.abs(after(2, None).astype(int) - after(frames, 0.25)).mean() < 0.1
 
 
-def test_planets_are_named_on_their_ellipses_at_a_pace_that_can_be_followed(demo, tmp_path):
+def test_planets_are_named_on_their_trails_at_a_pace_that_can_be_followed(demo, tmp_path):
     loop = demo(f"nbody:load={planets(tmp_path)},G=39.478", size=(640, 360), view=Pose(target="earth"))
     loop.run(10)
     marks = {mark.label: mark for mark in loop.extras.marks()}
     assert loop.extras.time_text() == "0.32 years"  # the innermost year of 0.25 takes most of a second
     assert marks["Sun"].size > marks["Giant"].size > marks["Earth"].size > marks["Inner"].size
-    from_sun = np.linalg.norm(marks["Giant"].orbit - marks["Sun"].position, axis=1) * loop.extras.world.length
+    from_sun = np.linalg.norm(marks["Giant"].trail - marks["Sun"].position, axis=1) * loop.extras.world.length
     assert from_sun == pytest.approx(5, rel=0.01)
     view = loop.camera.view(loop.canvas)
     assert pictures.project(view, marks["Earth"].position[None])[0][0] == pytest.approx((320, 180), abs=0.1)
+    loop.run(25)  # for the trails to grow
     marked = stills.pixels(loop.canvas)
     for name in ("labels", "trails"):
         loop.change({name: False})

@@ -262,7 +262,8 @@ def test_verify_far_from_the_origin_and_a_step_that_overflows(tmp_path):
     (tmp_path / "far.csv").write_text("mass,x,y,z,vx,vy,vz\n1,100000,0,0,0,0,0\n1e-3,100001,0,0,0,1,0\n")
     far = ("run", "nbody", "--load", tmp_path / "far.csv", "--size", "16x16", "--verify")
     assert {check["status"] for check in interop_json(*far, "--precision", "double")["checks"]} == {"pass"}
-    assert_refused(interop(*far, "--dt", "1e30"), 2, "dt below")
+    overflowed = interop(*far, "--dt", "1e30")
+    assert (overflowed.returncode, "shorter --dt" in overflowed.stderr) == (1, True)
 
 
 @pytest.mark.slow

@@ -42,7 +42,7 @@ def load(folder, content):
         "sep=;\nMy system\n\n" + EUROPEAN,
         "# columns: " + CLEAN,
         "Système\n".encode("latin-1") + CLEAN.encode(),
-        'name,v_z,VY,vx,Z,Y,x (au),M\n"Sun, the",0,1e-3,0,0,-2,0.25,1.5\nb,-0.5,0,0,0,0,1250.5,2\n',
+        'name,v_z,VY,vx,Z,Y,x (code units),M\n"Sun, the",0,1e-3,0,0,-2,0.25,1.5\nb,-0.5,0,0,0,0,1250.5,2\n',
     ],
 )
 def test_a_table_as_people_save_it(tmp_path, content):
@@ -96,4 +96,4 @@ def test_many_bodies_about_one_star_are_hardly_softened(tmp_path):
     ring = np.column_stack([np.cos(angle), np.sin(angle), 0 * angle])
     belt = np.column_stack([np.full(500, 1e-9), ring * radius[:, None], ring[:, [1, 0, 2]] * (-1, 1, 0)])
     np.savetxt(tmp_path / "belt.txt", [[1, 0, 0, 0, 0, 0, 0], *belt], header="m x y z vx vy vz")
-    assert 0 < loading.load(tmp_path / "belt.txt").softening < 0.002
+    assert 0 < loading.load(tmp_path / "belt.txt", has_fixed_steps=True).softening < 0.002

@@ -120,5 +120,5 @@ def test_double_precision(queue, simulate):
 def test_the_energy_from_a_tree_is_close_to_the_exact_one(queue):
     model = models.build("collision", 9000)
     simulation = Simulation(queue, model.bodies, dt=0.1, softening=model.softening)
-    quick = energy.Drift(simulation).energy(*simulation.first)
+    quick = energy.Gauge(simulation).at_start()
     assert quick == pytest.approx(energy.total_energy(queue, model.bodies, model.softening), rel=5e-4)

@@ -64,7 +64,7 @@ def test_a_snapshot_that_is_cut_short_foreign_or_newer_is_refused(app, tmp_path)
     pictures(app, f"nbody:bodies=50,tracers=0,save={path}", size=(32, 18))
     members, content = dict(np.load(path)), path.read_bytes()
     for changes, message in [
-        ({"header": str(members["header"]).replace('"version":1', '"version":2')}, "Upgrade interop"),
+        ({"header": str(members["header"]).replace('"version":2', '"version":3')}, "Upgrade interop"),
         ({"header": "{}"}, "not a snapshot"),
         ({"position": members["position"][:-1]}, "claims 50 bodies, and position is"),
     ]:

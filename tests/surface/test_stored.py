@@ -66,11 +66,18 @@ def test_a_snapshot_opens_whole_and_goes_on(tmp_path, release, bodies, tracers):
     path = STORED / release / "snapshot.npz"
     snapshot.write(tmp_path / "again.npz", loading.load(path))
     with np.load(path) as written, np.load(tmp_path / "again.npz") as again:
-        header = json.loads(str(written["header"]))
-        assert_holds(json.loads(str(again["header"])), header)
-        assert all(np.array_equal(again[name], written[name]) for name in written if name != "header")
+        header, newer = (json.loads(str(archive["header"])) for archive in (written, again))
+        origin = header.pop("origin")
+        assert_holds(newer, header | {"version": 2, "origin": [0, 0, 0], "device_origin": origin})
+        for name in written:
+            if name.endswith("position"):
+                assert np.array_equal(again[name], written[name] + origin)
+            elif name == "trail":
+                assert np.array_equal(again["trails"][:, 1:4], written[name].reshape(-1, 3))
+            elif name != "header":
+                assert np.array_equal(again[name], written[name])
     result = interop_json("run", "nbody", "--load", path, "--verify", "--size", "16x16")
-    assert (result["bodies"], result["tracers"]) == (bodies, tracers)
+    assert (result["bodies"], result["tracers"], result["integrator"]) == (bodies, tracers, "leapfrog")
     assert result["time"] == pytest.approx(header["time"] + result["steps"] * result["dt"])
 
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from interop import tables
 from interop.errors import UsageError
-from interop.gravity.formats.reading import Reading, bodies_of, require_room
+from interop.gravity.formats.reading import LARGEST, Reading, bodies_of, require_room
 from interop.gravity.looks import Looks
 
 _SHAPES = {"mass": (), "position": (3,), "velocity": (3,), "radius": (), "color": (3,), "name": ()}
@@ -17,9 +17,9 @@ _NEEDED = ("mass", "position", "velocity")
 def read(given: Mapping[str, ArrayLike], most: int) -> Reading:
     if lacking := [name for name in _NEEDED if name not in given]:
         raise UsageError(f"The bodies have no {lacking[0]!r}. Give arrays of {', '.join(_NEEDED)}.")
-    if unknown := [name for name in given if name not in _SHAPES]:
+    if unknown := [name for name in given if name not in (*_SHAPES, "G")]:
         raise UsageError(
-            f"The bodies have the array {unknown[0]!r}. The known ones are {', '.join(_SHAPES)}."
+            f"The bodies have the array {unknown[0]!r}. The known ones are {', '.join(_SHAPES)} and G."
         )
     count = np.size(given["mass"])
     if not count:
@@ -40,10 +40,17 @@ def read(given: Mapping[str, ArrayLike], most: int) -> Reading:
     if "color" in given and (array("color") > 1 + 1e-6).any():
         raise UsageError("The bodies' color must be RGB from 0 to 1. Divide bytes by 255.")
     looks = Looks(
-        np.array([tables.shortened(each) for each in array("name").tolist()]) if "name" in given else None,
+        np.array([tables.shortened(name) for name in array("name").tolist()]) if "name" in given else None,
         np.nan_to_num(array("radius"), posinf=0) if "radius" in given else None,
         np.rint(255 * np.nan_to_num(array("color")).clip(0, 1)).astype(np.uint8)
         if "color" in given
         else None,
     )
-    return Reading(bodies, "plain numbers", looks=looks)
+    return Reading(bodies, "plain numbers", G=_constant(given["G"]) if "G" in given else None, looks=looks)
+
+
+def _constant(given: ArrayLike) -> float:
+    value = np.asarray(given)
+    if value.size != 1 or value.dtype.kind not in "iuf" or not 1 / LARGEST <= value.item() <= LARGEST:
+        raise UsageError(f"The bodies' G must be one number from {1 / LARGEST:g} to {LARGEST:g}.")
+    return float(value.item())

@@ -13,14 +13,15 @@ import msgspec
 import numpy as np
 
 from interop.errors import InteropError, UsageError
-from interop.gravity.bodies import Bodies, Units
+from interop.gravity.bodies import Bodies, Floats, Units
 from interop.gravity.formats.reading import bodies_of, require_room
 from interop.gravity.galaxy import Stars
 from interop.gravity.looks import Looks
 from interop.gravity.model import Model
 from interop.system import files
 
-_FORMAT, _VERSION = "interop-snapshot", 1
+_FORMAT, _VERSION = "interop-snapshot", 2
+_OLD_TRAIL_POINTS_A_SECOND = 120  # in version 1
 _Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 
@@ -38,6 +39,7 @@ class _Part(msgspec.Struct):
 class _Settings(msgspec.Struct, omit_defaults=True):
     precision: Literal["single", "double"]
     solver: Literal["direct", "tree"]
+    integrator: Literal["leapfrog", "hermite"] = "leapfrog"
     dt: _Positive | None = None
     theta: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     steps_per_frame: Annotated[int, msgspec.Meta(ge=1)] | None = None
@@ -46,7 +48,7 @@ class _Settings(msgspec.Struct, omit_defaults=True):
 class _Header(_Kind):
     time: float
     G: _Positive
-    origin: tuple[float, float, float]
+    origin: tuple[float, float, float]  # to add to the positions. Since version 2 it is zero
     softening: Annotated[float, msgspec.Meta(ge=0)]
     longest_dt: _Positive
     time_per_second: _Positive
@@ -62,6 +64,7 @@ class _Header(_Kind):
     length_unit: Annotated[str, msgspec.Meta(max_length=50)] = ""
     time_unit_seconds: _Positive | None = None
     shot: dict[str, Any] | None = None
+    device_origin: tuple[float, float, float] | None = None  # in version 1, that is `origin`
 
 
 def write(path: Path, model: Model) -> None:
@@ -72,7 +75,8 @@ def write(path: Path, model: Model) -> None:
         version=_VERSION,
         time=model.time,
         G=model.G,
-        origin=tuple(model.origin.tolist()),
+        origin=(0, 0, 0),
+        device_origin=tuple(model.origin.tolist()),
         softening=model.softening,
         longest_dt=model.longest_dt,
         time_per_second=model.time_per_second,
@@ -96,9 +100,12 @@ def write(path: Path, model: Model) -> None:
         if parts:
             stars = Stars.joined(parts)
             named = vars(stars.bodies) | {"population": stars.population, "home_radius": stars.home_radius}
-            arrays |= {prefix + name: each for name, each in named.items()}
-    optional = {**vars(model.looks or Looks()), "trail": model.trail}
-    arrays |= {name: each for name, each in optional.items() if each is not None}
+            named["position"] = position = stars.bodies.position + model.origin
+            if (rest := stars.bodies.position - (position - model.origin)).any():
+                named["position_rest"] = rest  # what that sum has rounded away
+            arrays |= {prefix + name: values for name, values in named.items()}
+    optional = {**vars(model.looks or Looks()), "trails": model.trails, "hermite": model.records}
+    arrays |= {name: values for name, values in optional.items() if values is not None}
     with files.replacing(path) as temporary, temporary.open("wb") as file:
         np.savez(file, **arrays)
 
@@ -145,17 +152,21 @@ def _model(path: Path, archive: np.lib.npyio.NpzFile, header: _Header, most: int
                 )
         rows = np.column_stack([found["mass"], found["position"], found["velocity"]]).astype(float)
         bodies = bodies_of(rows, lambda row, problem: UsageError(f"{path}, {prefix}body {row:,}: {problem}"))
+        if header.device_origin:
+            rest = archive.get(f"{prefix}position_rest", np.zeros(0))
+            position = bodies.position - header.device_origin + (rest if rest.shape == (total, 3) else 0)
+            bodies = dataclasses.replace(bodies, position=position)
         whole = Stars(bodies, found["population"].astype(np.uint8), found["home_radius"].astype(float))
-        return _divided(whole, counts, [each.scale_length for each in header.galaxies])
+        return _divided(whole, counts, [galaxy.scale_length for galaxy in header.galaxies])
 
     def optional(name: str, kind: type, shape: tuple[int, ...]) -> Any:
-        count = sum(each.bodies for each in header.galaxies)
+        count = sum(galaxy.bodies for galaxy in header.galaxies)
         return archive[name].astype(kind).reshape(count, *shape) if name in archive else None
 
     looks = Looks(optional("name", str, ()), optional("radius", float, ()), optional("color", np.uint8, (3,)))
-    traced = [each.tracers for each in header.galaxies]
+    traced = [galaxy.tracers for galaxy in header.galaxies]
     return Model(
-        parts("", [each.bodies for each in header.galaxies]),
+        parts("", [galaxy.bodies for galaxy in header.galaxies]),
         parts("tracer_", traced) if any(traced) else [],
         header.softening,
         header.longest_dt,
@@ -166,20 +177,32 @@ def _model(path: Path, archive: np.lib.npyio.NpzFile, header: _Header, most: int
         G=header.G,
         time=header.time,
         units=Units(header.unit_length, header.unit_mass),
-        origin=np.array(header.origin),
+        origin=np.array(header.device_origin or header.origin),
         settings=msgspec.to_builtins(header.settings),
         looks=looks if header.is_loaded else None,
         length_unit=header.length_unit,
         time_unit_seconds=header.time_unit_seconds,
         shot=header.shot,
-        trail=archive["trail"].astype(float) if "trail" in archive else None,
+        trails=_trails(archive, header),
+        records=archive.get("hermite"),
     )
 
 
+def _trails(archive: np.lib.npyio.NpzFile, header: _Header) -> Floats | None:
+    if "trails" in archive:
+        return np.asarray(archive["trails"], float).reshape(-1, 5)
+    if "trail" not in archive:
+        return None
+    places = archive["trail"].astype(float)  # by time, and then by trail
+    ages, numbers = np.indices(places.shape[:2]).reshape(2, -1)
+    times = header.time - (len(places) - 1 - ages) * header.time_per_second / _OLD_TRAIL_POINTS_A_SECOND
+    return np.column_stack([numbers, places.reshape(-1, 3), times])
+
+
 def moved(parts: list[Stars], state: Bodies) -> list[Stars]:
-    """The same stars, at the positions and velocities of `state`."""
+    """The same stars, with the masses, positions and velocities of `state`."""
     whole = Stars.joined(parts)
-    whole = dataclasses.replace(whole, bodies=Bodies(whole.bodies.mass, state.position, state.velocity))
+    whole = dataclasses.replace(whole, bodies=state)
     return _divided(whole, [len(part.bodies) for part in parts], [part.scale_length for part in parts])
 
 
@@ -187,7 +210,7 @@ def _divided(whole: Stars, counts: list[int], scale_lengths: list[float]) -> lis
     spans = itertools.starmap(slice, itertools.pairwise(itertools.accumulate(counts, initial=0)))
     return [
         Stars(
-            Bodies(*(each[span] for each in vars(whole.bodies).values())),
+            Bodies(*(values[span] for values in vars(whole.bodies).values())),
             whole.population[span],
             whole.home_radius[span],
             scale_length,

@@ -63,16 +63,20 @@ class NbodyParameters:
     )
     save_every: int | None = parameter(None, "Also write the snapshot after every so many frames.", minimum=1)
     dt: float | None = parameter(
-        None, "The time step. The default suits the system.", minimum=1e-60, maximum=1e60, live=True
+        None,
+        "A fixed time step for the leapfrog. By default, few bodies get adaptive steps.",
+        minimum=1e-60,
+        maximum=1e60,
+        live=True,
     )
     steps_per_frame: int | None = parameter(
-        None, "Time steps in a frame. With dt, this fixes the pace.", minimum=1, maximum=10**7, live=True
+        None, "Leapfrog steps in a frame. With dt, this fixes the pace.", minimum=1, maximum=10**7, live=True
     )
     softening: float | None = parameter(
         None, "Plummer softening length; 0 for none.", minimum=0, maximum=1e60, live=True
     )
     precision: Literal["single", "double"] | None = parameter(
-        None, "Of the bodies and forces: single, unless a loaded orbit needs double."
+        None, "Of the bodies and forces: double where single bodies matter, and else single."
     )
     solver: Literal["auto", "direct", "tree"] = parameter("auto", "Every pair, or a Barnes-Hut tree.")
     theta: float | None = parameter(
@@ -89,13 +93,17 @@ class NbodyParameters:
     dust: float = parameter(1, "How much dust galaxies have.", minimum=0, maximum=4, live=True)
     dark_matter: bool = parameter(False, "Draw the dark matter too.", live=True)
     trails: bool | None = parameter(
-        None, "Draw the paths of the heaviest bodies. On for up to 60 loaded ones.", live=True
+        None, "Draw the paths of the heaviest bodies. On for up to 60 loaded ones with mass.", live=True
     )
     labels: bool | None = parameter(
         None, "Write their names, from a column called name. On for up to 60.", live=True
     )
     energy: bool = parameter(False, "Report the total energy at the start and the end, and in --log.")
     seed: int = parameter(0, minimum=0)
+
+    @property
+    def asks_for_leapfrog(self) -> bool:
+        return self.dt is not None or self.theta is not None or self.solver == "tree"
 
     def __post_init__(self) -> None:
         if self.load and (self.model or self.bodies):
@@ -124,7 +132,11 @@ def _summary(facts: Facts) -> list[str]:
     else:
         solver = f"{facts['interactions_per_second'] / 1e9:,.2f} G interactions/s"
     steps = f"{facts['steps']:,} steps of {facts['dt']:.4g}, {facts['steps_per_second']:,.1f} steps/s"
-    lines = [f"{counts}: {steps}, {solver}"]
+    if facts["integrator"] == "hermite":
+        steps = f"{facts['steps']:,} adaptive steps in {facts['precision']} precision"
+        lines = [f"{counts}: {steps}, to time {facts['time']:.6g}"]
+    else:
+        lines = [f"{counts}: {steps}, {solver}"]
     if "energy_start" in facts:
         start, end = facts["energy_start"], facts["energy_end"]
         drift = f" ({(end - start) / abs(start):+.2e} of itself)" if start else ""

@@ -5,10 +5,11 @@ from __future__ import annotations
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pyopencl as cl
 
 from interop.compute import memory
-from interop.gravity import loading, models
+from interop.gravity import hermite, loading, models
 from interop.gravity.formats import arrays
 from interop.gravity.model import Model
 from interop.scenes.description import Arrays
@@ -26,9 +27,21 @@ def begin(sized: NbodyParameters, device: cl.Device) -> None:
         pool.shutdown(wait=False)
 
 
-def model(sized: NbodyParameters, device: cl.Device) -> Model:
+def model(sized: NbodyParameters, device: cl.Device, has_audience: bool) -> Model:
     if sized.load:
-        loaded = _loaded(sized)
+        # A measured frame must be a fixed amount of work.
+        is_measured = not has_audience and sized.steps_per_frame is not None
+        loaded = _loaded(sized, is_measured or sized.asks_for_leapfrog)
+        if loaded.settings.get("integrator") == "hermite":
+            size = hermite.record_type(np.float64).itemsize
+            memory.require_room(
+                device,
+                "bodies",
+                len(loaded.bodies),
+                largest_bytes=size,
+                total_bytes=2 * size,
+                host_bytes=4 * size,
+            )
         _require_room(sized, device, len(loaded.bodies), sum(len(part.bodies) for part in loaded.tracers))
         return loaded
     begun = _begun.pop(sized, None)
@@ -45,12 +58,19 @@ def _built_in(given: NbodyParameters) -> Model:
     return models.build(given.model, given.bodies, given.tracers, given.softening, given.seed, **orbit)
 
 
-def _loaded(given: NbodyParameters) -> Model:
+def _loaded(given: NbodyParameters, has_fixed_steps: bool) -> Model:
     assert given.load
     if isinstance(given.load, Arrays):
         reading = arrays.read(given.load.by_name, MOST_BODIES)
-        return loading.model_of(Path(given.load.name), reading, given.G, given.softening)
-    return loading.load(given.load, MOST_BODIES, columns=given.columns, G=given.G, softening=given.softening)
+        return loading.model_of(Path(given.load.name), reading, given.G, given.softening, has_fixed_steps)
+    return loading.load(
+        given.load,
+        MOST_BODIES,
+        columns=given.columns,
+        G=given.G,
+        softening=given.softening,
+        has_fixed_steps=has_fixed_steps,
+    )
 
 
 def _require_room(given: NbodyParameters, device: cl.Device, bodies: int, tracers: int) -> None:

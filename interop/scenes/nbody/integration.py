@@ -17,10 +17,11 @@ from interop.scenes.nbody import NbodyParameters, defaults
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """Each is named as the parameter that sets it, and a snapshot keeps them."""
+    """A snapshot keeps these. All but the integrator are named as the parameter that sets them."""
 
     precision: str
     solver: str
+    integrator: str = "leapfrog"
     theta: float = tree.DEFAULT_THETA
     dt: float | None = None
     steps_per_frame: int | None = None
@@ -30,17 +31,23 @@ class Settings:
         return functools.partial(tree.Tree, theta=self.theta) if self.solver == "tree" else direct.best_for
 
 
-def settled(given: NbodyParameters, model: Model, device: cl.Device, needs_double: bool) -> Settings:
+def settled(given: NbodyParameters, model: Model, device: cl.Device) -> Settings:
     chosen: dict[str, object] = {
-        "precision": "double" if needs_double and quirks.has_doubles(device) else "single",
+        "precision": "single",
         "solver": defaults.solver_for(device, len(model.bodies)),
         **model.settings,
     }
+    if not quirks.has_doubles(device):
+        chosen["precision"] = "single"
+    if given.asks_for_leapfrog:
+        chosen["integrator"] = "leapfrog"
+    elif chosen.get("integrator") == "hermite":
+        chosen["solver"] = "direct"
     if given.dt:  # the saved count of steps was for another step
         chosen.pop("steps_per_frame", None)
     if given.theta is not None:
         chosen["solver"] = "tree"
     for field in dataclasses.fields(Settings):
-        if getattr(given, field.name) not in (None, "auto"):
+        if getattr(given, field.name, None) not in (None, "auto"):
             chosen[field.name] = getattr(given, field.name)
     return Settings(**chosen)  # type: ignore[arg-type]

@@ -1,80 +1,108 @@
-"""Following single bodies on the host: for their trails, labels and orbits, and for the camera to aim at."""
+"""Following single bodies on the host: for their trails and labels, and for the camera to aim at."""
 
 from __future__ import annotations
 
-import collections
 from collections.abc import Sequence
 
 import numpy as np
+import pyopencl as cl
 from numpy.typing import NDArray
 
-from interop.gravity import galaxy
-from interop.gravity.bodies import Bodies, Floats
+from interop.compute import memory
+from interop.gravity import galaxy, orbits
+from interop.gravity.bodies import Floats, Indices
+from interop.gravity.hermite import TRAIL_POINTS, Hermite
 from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
 from interop.render.marks import Mark
-from interop.scenes.nbody.planets import Planets
 
 MOST_MARKED = 60  # of more bodies, the heaviest. Up to this many get marks unasked
-POINTS_A_SECOND = 120  # of a trail
-_TRAIL_SECONDS = 2.5
-_PLANETS_TRAIL_SECONDS = 0.35  # less than half of the quickest orbit, which its ellipse shows anyway
+POINTS_A_SECOND = 120  # of a leapfrog's trail
+_TRAIL_SECONDS = 2.5  # of video
+_TRAIL_ORBITS = 0.9  # for a body that circles a sun
+_MOST_POINTS = 1024  # of one trail
+_QUICKER_WHOLE = 16_384  # bodies, to read than a few dozen of them one by one
 
 
 class Marker:
-    """Places are in the device's unit of length, as the stars' are."""
+    """Places are in the device's unit of length, as the stars' are. A trail has rows of x, y, z and the time."""
 
-    def __init__(
-        self, model: Model, simulation: Simulation, planets: Planets | None, trail: Floats | None
-    ) -> None:
-        """`trail` is a snapshot's, to carry on."""
-        self._simulation, self._planets = simulation, planets
+    def __init__(self, model: Model, simulation: Simulation | Hermite) -> None:
+        self._model, self.simulation = model, simulation
         is_dark = np.concatenate([part.population for part in model.live]) == galaxy.DARK
         seen = np.flatnonzero(~is_dark | is_dark.all())
         self._marked = seen[np.argsort(-model.bodies.mass[seen], kind="stable")[:MOST_MARKED]]
         names = model.looks.name if model.looks else None
         self.names = [""] * len(self._marked) if names is None else names[self._marked].tolist()
-        fits = trail is not None and trail.shape[1:] == (len(self._marked), 3)
-        self._first_trail = list(trail) if trail is not None and fits else []
-        length = _PLANETS_TRAIL_SECONDS if planets else _TRAIL_SECONDS
-        self._trail = collections.deque[Floats](maxlen=round(length * POINTS_A_SECOND))
+        self._durations = np.full(len(self._marked), _TRAIL_SECONDS * model.time_per_second)
+        if orbits.has_sun(model.bodies):
+            years = orbits.about_heaviest(model.bodies, self._marked).period
+            self._durations = np.where(years > 0, _TRAIL_ORBITS * years, self._durations)
+        if isinstance(simulation, Hermite):
+            simulation.keep_trails(self._marked)
         self.reset()
 
     def reset(self) -> None:
-        self._trail.clear()
-        self._trail.extend(self._first_trail)
-        self._unsampled_seconds = 0.0
-        self.follow(0)
+        saved = np.zeros((0, 5)) if self._model.trails is None else self._model.trails
+        self._trails = [saved[saved[:, 0] == number, 1:] for number in range(len(self._marked))]
+        self._time = self._model.time + self.simulation.time
+        self._places = places(self.simulation, self._marked)
+        for number, place in enumerate(self._places):
+            if not len(self._trails[number]):
+                self._trails[number] = np.array([[*place, self._time]])
 
-    def follow(self, seconds: float) -> None:
-        """After the simulation has moved on by that much video."""
-        self._places = self._simulation.places(self._marked)
-        self._unsampled_seconds += seconds
-        if not self._trail or self._unsampled_seconds * POINTS_A_SECOND > 0.99:
-            self._trail.append(self._places)
-            self._unsampled_seconds = 0
+    def follow(self) -> None:
+        """Extend the trails to where the simulation now stands."""
+        simulation, then = self.simulation, self._time
+        self._time, self._places = self._model.time + simulation.time, places(simulation, self._marked)
+        turns = (
+            simulation.turns()
+            if isinstance(simulation, Hermite)
+            else [np.zeros((0, 4), np.float32)] * len(self._marked)
+        )
+        for number, (trail, points) in enumerate(zip(self._trails, turns, strict=True)):
+            earlier = (
+                trail if len(points) < TRAIL_POINTS else trail[:0]
+            )  # or there would be a gap between them
+            timed = points * (1, 1, 1, self._time - then) + (0, 0, 0, then)
+            longer = np.vstack([earlier, timed, [*self._places[number], self._time]])[-_MOST_POINTS:]
+            first = np.searchsorted(longer[:, 3], self._time - self._durations[number])
+            self._trails[number] = longer[max(first - 1, 0) :]
 
     @property
-    def trail(self) -> Floats:
-        return np.array(self._trail)
+    def trails(self) -> Floats:
+        """All their rows, each with its trail's number in front."""
+        return np.vstack([np.insert(trail, 0, number, axis=1) for number, trail in enumerate(self._trails)])
 
     def places(self) -> dict[str, Sequence[float]]:
         pairs = zip(self.names, self._places.tolist(), strict=True)
         return {name.casefold(): place for name, place in reversed(list(pairs)) if name}
 
-    def marks(
-        self, now: Bodies | None, styles: NDArray[np.float32], trails: bool, labels: bool
-    ) -> list[Mark]:
-        """`styles` has a row for every body, and `now` is needed where there are planets."""
-        paths, length = np.array([*self._trail, self._places]), self._simulation.units.length
-        ellipses = self._planets.ellipses(now) if self._planets and now and trails else {}
+    def marks(self, styles: NDArray[np.float32], trails: int, labels: int) -> list[Mark]:
+        """`styles` has a row for every body. So many of the heaviest get `trails`, and so many `labels`."""
+        absorbed = {merger.body for merger in self.simulation.mergers}
         marks = []
-        for column, (body, name) in enumerate(zip(self._marked.tolist(), self.names, strict=True)):
+        for number, body in enumerate(self._marked[: max(trails, labels)].tolist()):
             light, size = styles[body, :3], float(styles[body, 3])
             red, green, blue = ((light / (light.max() or 1)) ** (1 / 2.2)).tolist()
-            trail = paths[:, column] if trails else None
-            orbit = ellipses[body] / length if body in ellipses else None
-            marks.append(
-                Mark(self._places[column], (red, green, blue), size, name if labels else "", trail, orbit)
-            )
+            label = self.names[number] if number < labels and body not in absorbed else ""
+            trail = self._trails[number][:, :3] if number < trails else None
+            marks.append(Mark(self._places[number], (red, green, blue), size, label, trail))
         return marks
+
+
+def places(simulation: Simulation | Hermite, bodies: Indices) -> Floats:
+    """Return where a few bodies are, as the device has them."""
+    queue, problem = simulation.queue, simulation.problem
+    if problem.count <= _QUICKER_WHOLE:
+        rows = memory.download(queue, simulation.positions, (problem.count, 4), problem.real)[bodies]
+    else:
+        rows = np.empty((len(bodies), 4), problem.real)
+        copies = [
+            cl.enqueue_copy(
+                queue, row, simulation.positions, src_offset=body * problem.body_bytes, is_blocking=False
+            )
+            for row, body in zip(rows, bodies.tolist(), strict=True)
+        ]
+        cl.wait_for_events(copies)
+    return rows[:, :3].astype(float)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from interop.gravity.model import Model
 
 _MOST_STEPS_A_FRAME = 10_000  # at a dt that was given
+_COARSEST = 5  # times the default step, for one that follows from steps_per_frame
 _ROUNDING = 1e-6
 
 
@@ -24,11 +25,11 @@ class Pace:
 
 
 def pace_at(
-    fps: float, model: Model, dt: float | None, steps_per_frame: int | None, coarsest_dt: float
+    fps: float, model: Model, longest_dt: float, dt: float | None, steps_per_frame: int | None
 ) -> Pace:
     """Whatever the frame rate, a second of video covers the same simulated time.
 
-    That is less than the model's own pace where it would take too many steps, or ones above `coarsest_dt`.
+    That is less than the model's own pace where it would take too many steps, or too long ones.
     """
     frame_time = model.time_per_second / fps
     if dt and steps_per_frame:
@@ -36,15 +37,15 @@ def pace_at(
     if dt:
         wanted = frame_time / dt
         return Pace(fps, dt, max(round(min(wanted, _MOST_STEPS_A_FRAME)), 1), wanted > _MOST_STEPS_A_FRAME)
-    if steps_per_frame and frame_time / steps_per_frame > coarsest_dt:
-        return Pace(fps, model.longest_dt, steps_per_frame, is_slowed=True)
+    if steps_per_frame and frame_time / steps_per_frame > _COARSEST * longest_dt:
+        return Pace(fps, longest_dt, steps_per_frame, is_slowed=True)
     if steps_per_frame:
         return Pace(fps, frame_time / steps_per_frame, steps_per_frame)
-    affordable = model.longest_dt * _most_steps_a_second(len(model.bodies)) / fps
+    affordable = longest_dt * _most_steps_a_second(len(model.bodies)) / fps
     is_slowed = frame_time > affordable * (1 + _ROUNDING)
     if is_slowed:
         frame_time = affordable
-    steps = max(math.ceil(frame_time / model.longest_dt - _ROUNDING), 1)
+    steps = max(math.ceil(frame_time / longest_dt - _ROUNDING), 1)
     return Pace(fps, frame_time / steps, steps, is_slowed)
 
 
@@ -62,17 +63,14 @@ def seconds_left(model: Model, pace: Pace) -> float | None:
     return frames / pace.fps if frames > 0 else None
 
 
-def notes(model: Model, pace: Pace, step_reason: str, speed: float = 1) -> list[str]:
-    """How this differs from the usual clip, at that `speed` of motion.
-
-    `step_reason` is what needs the default step, with its verb.
-    """
+def notes(model: Model, pace: Pace, speed: float = 1) -> list[str]:
+    """How this differs from the usual clip, at that `speed` of motion."""
     found = []
     if pace.is_slowed:
         time_per_second = pace.time_per_frame * pace.fps
         why = f"a frame has {pace.steps_per_frame:,} steps of {pace.dt:.3g}"
         if model.longest_dt / 2 < pace.dt <= model.longest_dt * (1 + _ROUNDING):
-            why = f"{step_reason} steps of {pace.dt:.3g}"
+            why = f"this system needs steps of {pace.dt:.3g}"
         found.append(
             f"The clip is slowed {model.time_per_second / time_per_second:.3g} times, to {time_per_second * speed:.3g} "
             f"units of time a second, since {why}. More --steps-per-frame would speed it up."

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from interop.errors import UsageError
-from interop.gravity.bodies import Floats
+from interop.gravity.bodies import Bodies, Floats
+from interop.gravity.hermite import Hermite
 from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
 from interop.gravity.tracers import Tracers
@@ -36,24 +37,27 @@ def shot_of(model: Model, path: object) -> SavedShot | None:
 def write(
     pattern: Path,
     model: Model,
-    simulation: Simulation,
+    simulation: Simulation | Hermite,
+    state: Bodies,
     tracers: Tracers | None,
     settings: Mapping[str, str | float | None],
     shot: SavedShot,
-    trail: Floats | None,
+    trails: Floats | None,
 ) -> None:
+    """Write a snapshot. `state` has the user's masses, and positions about the simulation's origin."""
     from interop.gravity.formats import snapshot
 
     now = dataclasses.replace(
         model,
-        live=snapshot.moved(model.live, simulation.state(about_origin=True)),
+        live=snapshot.moved(model.live, state),
         tracers=snapshot.moved(model.tracers, tracers.state()) if tracers else [],
         softening=simulation.softening,
         time=model.time + simulation.time,
         units=simulation.units,
         origin=model.origin + simulation.origin,
-        settings={name: each for name, each in settings.items() if each is not None},
+        settings={name: value for name, value in settings.items() if value is not None},
         shot=dataclasses.asdict(shot),
-        trail=trail,
+        trails=trails,
+        records=simulation.records() if isinstance(simulation, Hermite) else None,
     )
     snapshot.write(files.writable(files.numbered(pattern, shot.frame)), now)

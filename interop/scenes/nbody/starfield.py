@@ -7,8 +7,9 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from interop.compute import memory, programs
-from interop.errors import UsageError
-from interop.gravity import galaxy, orbits
+from interop.errors import AccuracyError
+from interop.gravity import galaxy
+from interop.gravity.hermite import Hermite
 from interop.gravity.model import Model
 from interop.gravity.simulation import Simulation
 from interop.gravity.tracers import Tracers
@@ -35,7 +36,7 @@ class Starfield:
         bridge: Bridge,
         parameters: NbodyParameters,
         model: Model,
-        simulation: Simulation,
+        simulation: Simulation | Hermite,
         tracers: Tracers | None,
         for_audience: bool,
         first_meter: MeterState,
@@ -47,12 +48,12 @@ class Starfield:
         shines = ~is_dark | (parameters.dark_matter or bool(is_dark.all()))
         self._chosen = np.flatnonzero(shines[: len(model.bodies)])
         self._count = count = int(shines.sum())
+        self._has_few = False
         if for_audience and model.looks:
-            self.styles = starlight.own_styles(model, model.looks, count)
+            self.styles, self._has_few = starlight.own_styles(model, model.looks, count)
         else:
             self.styles = starlight.styles(model, count)
         styles = self.styles[shines]
-        self._gain = _GAIN_OF_FEW if for_audience and model.looks and count <= orbits.FEW_BODIES else 1
         splats = parameters.renderer == "splat" or (
             parameters.renderer == "auto" and splat.suits(bridge, count)
         )
@@ -104,7 +105,7 @@ class Starfield:
 
     def bind(self) -> None:
         """To the simulation's present solver."""
-        self._publish.set_args(self._simulation.solver.bodies, *self._published)
+        self._publish.set_args(self._simulation.positions, *self._published)
 
     def reset(self) -> None:
         self.meter, self._unmetered_seconds = Meter(self._first_meter), 0.0
@@ -121,8 +122,8 @@ class Starfield:
         self._write_positions()
         cl.enqueue_copy(self._queue, self._sample, self._sample_buffer)
         if not np.isfinite(self._sample).all():
-            raise UsageError(
-                f"The bodies have left the range of numbers. Use a dt below {self._simulation.dt:.3g}."
+            raise AccuracyError(
+                "The bodies have left the range of numbers. Use a shorter --dt, or some --softening."
             )
         self._unmetered_seconds = seconds
 
@@ -131,13 +132,17 @@ class Starfield:
 
     def paint(self, view: View, parameters: NbodyParameters) -> None:
         if self._unmetered_seconds:
-            self.meter.advance(self._unmetered_seconds, view, self._sample)
+            # Asteroids must not dim the planets.
+            self.meter.advance(
+                self._unmetered_seconds, view, self._sample[:0] if self._has_few else self._sample
+            )
             self._unmetered_seconds = 0
         else:  # paused. What OpenCL only writes is not kept from one hand-over to the next
             self._write_positions()
         if self._dust and parameters.dust:
             self._dust.shade(view, parameters.dust)
-        self.renderer.paint(view, self._gain * self.meter.brightness * 2**parameters.exposure)
+        gain = _GAIN_OF_FEW if self._has_few else 1
+        self.renderer.paint(view, gain * self.meter.brightness * 2**parameters.exposure)
 
     def check(self) -> Check:
         simulation = self._simulation

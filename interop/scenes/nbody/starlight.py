@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
-from interop.gravity import galaxy, orbits
+from interop.gravity import galaxy, orbits, stepping
 from interop.gravity.galaxy import Stars
 from interop.gravity.looks import Looks
 from interop.gravity.model import Model
@@ -20,6 +20,7 @@ _VIOLET = np.array([0.3, 0.12, 0.62])
 _OUTSKIRTS = np.array([[(0.22, 0.44, 1.0), (0.07, 0.36, 1.0)], [(1.0, 0.42, 0.3), (0.42, 0.22, 1.0)]])
 _STAR_SIZE, _FEW = 1.6, 2000
 _LARGEST_SIZE, _WIDEST_RATIO = 15, 2.8
+_SWARM_LIGHT = 0.05
 _PALENESS = 0.14  # or black would not show, and pure blue hardly
 _DISTINCT = np.array(
     [
@@ -40,34 +41,47 @@ def styles(model: Model, shining: int) -> NDArray[np.float32]:
     has_stars = any((part.population != galaxy.DARK).any() for _, part in parts)
     with ThreadPoolExecutor() as pool:
         styled = [pool.submit(_styles, part, number, shining, has_stars) for number, part in parts]
-    return np.concatenate([each.result() for each in styled])
+    return np.concatenate([future.result() for future in styled])
 
 
-def own_styles(model: Model, looks: Looks, shining: int) -> NDArray[np.float32]:
-    """The same for a loaded system, in which nothing is random.
+def own_styles(model: Model, looks: Looks, shining: int) -> tuple[NDArray[np.float32], bool]:
+    """Return the same for a loaded system, in which nothing is random, and whether a few bodies stand out in it.
 
     Sizes follow the file's radii, or else the cube root of the mass, drawn together until the largest is at most a few
-    times the smallest. A larger body is also a little brighter for its area.
+    times the smallest. A larger body is also a little brighter for its area. A swarm of massless bodies is faint.
     """
     (stars,) = model.live
+    count, sources = len(stars.bodies), stepping.sources_among(stars.bodies.mass)
+    has_swarm = count > orbits.FEW_BODIES and 0 < len(sources) <= orbits.FEW_BODIES
+    in_swarm = np.full(count, has_swarm)
+    in_swarm[sources] = False
     radius = stars.bodies.mass ** (1 / 3) if looks.radius is None else looks.radius
+    radius = np.where(in_swarm, 0, radius)
     is_dark = (stars.population == galaxy.DARK) & (stars.population != galaxy.DARK).any()
     known = radius[(radius > 0) & ~is_dark]
-    relative = np.ones(len(radius))
+    relative = np.ones(count)
     if len(known):
         logs = np.log(np.clip(radius, known.min(), known.max()) / np.median(known))
         relative = np.exp(logs * min(1, math.log(_WIDEST_RATIO) / (np.ptp(logs) or 1)))
-    size = relative * min(_STAR_SIZE * max(1, _FEW / shining) ** 0.3, _LARGEST_SIZE / relative.max())
+    prominent = len(sources) if has_swarm else shining
+    size = relative * min(_size_among(prominent), _LARGEST_SIZE / relative.max())
 
+    has_few = has_swarm or count <= orbits.FEW_BODIES
+    color = np.tile(_CREAM, (count, 1))
     if looks.color is not None:
         color = (looks.color / 255) ** 2.2 * (1 - _PALENESS) + _PALENESS
-    elif len(radius) <= orbits.FEW_BODIES:  # so that each trail can be told from the others
-        color = _DISTINCT[np.argsort(np.argsort(-radius, kind="stable")) % len(_DISTINCT)]
-    else:
-        color = np.tile(_CREAM, (len(radius), 1))
-    color = color * relative[:, None] ** 2.5
+    elif has_few:  # so that each trail can be told from the others
+        color[~in_swarm] = _DISTINCT[
+            np.argsort(np.argsort(-radius[~in_swarm], kind="stable")) % len(_DISTINCT)
+        ]
+    color *= np.where(in_swarm, _SWARM_LIGHT * min(1, _FEW / shining) ** 0.5, relative**2.5)[:, None]
+    size[in_swarm] = _size_among(shining)
     color[is_dark], size[is_dark] = _VIOLET, 2 * _STAR_SIZE
-    return np.column_stack([color, size]).astype(np.float32)
+    return np.column_stack([color, size]).astype(np.float32), has_few
+
+
+def _size_among(count: int) -> float:
+    return float(_STAR_SIZE * max(1, _FEW / count) ** 0.3)
 
 
 def _styles(stars: Stars, number: int, shining: int, has_stars: bool) -> NDArray[np.float32]:
@@ -80,7 +94,7 @@ def _styles(stars: Stars, number: int, shining: int, has_stars: bool) -> NDArray
     color[stars.population == galaxy.DUSTY] *= 0.3
     color[is_young] = young * 1.5
     color[is_bulge] = _GOLD * 3
-    size = np.full(count, _STAR_SIZE * max(1, _FEW / shining) ** 0.3)
+    size = np.full(count, _size_among(shining))
     if has_stars:
         is_dark = stars.population == galaxy.DARK
         color[is_dark], size[is_dark] = _VIOLET, size[is_dark] * 2
