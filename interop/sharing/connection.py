@@ -98,8 +98,18 @@ class Connection:
         """Of RGBA8."""
         return self.image(ImageKind.TEXTURE, size, TextureFormat(4, "f1"), access)
 
-    def image(self, kind: ImageKind, size: Sequence[int], form: TextureFormat, access: str) -> SharedTexture:
+    def image(
+        self,
+        kind: ImageKind,
+        size: Sequence[int],
+        form: TextureFormat,
+        access: str,
+        allows_faulty: bool = False,
+    ) -> SharedTexture:
+        """With `allows_faulty`, it takes a format that this driver is known to get wrong, for a check of that."""
         self.enter()
+        if not allows_faulty:
+            limits.require_sound_format(self.plan.device, form)
         sides = limits.checked_image_size(self.calls.gl, self.queue, kind, size, form)
         resource = self._make(
             self._transport_for(kind),

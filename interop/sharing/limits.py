@@ -8,6 +8,7 @@ from typing import Any
 import moderngl
 import pyopencl as cl
 
+from interop.compute import quirks
 from interop.errors import MachineError, UsageError
 from interop.graphics.calls import is_released
 from interop.graphics.named import NamedBuffer
@@ -55,6 +56,11 @@ def checked_image_size(
     return sides
 
 
+def require_sound_format(device: cl.Device, form: TextureFormat) -> None:
+    if form == TextureFormat(1, "f2") and quirks.breaks_r16f_images(device):
+        raise UsageError("This PoCL reads and writes 1 × f2 images wrongly. Use 1 × f4 or 4 × f2.")
+
+
 def require_shareable(gl: moderngl.Context, queue: cl.CommandQueue, existing: Any) -> None:
     kind = ImageKind.of(existing)
     if not (kind or isinstance(existing, moderngl.Buffer | NamedBuffer)):
@@ -74,4 +80,6 @@ def require_shareable(gl: moderngl.Context, queue: cl.CommandQueue, existing: An
     ):
         raise UsageError("A depth or multisample texture cannot be shared. Copy it to a colour texture.")
     else:
-        checked_image_size(gl, queue, kind, existing.size, TextureFormat(existing.components, existing.dtype))
+        form = TextureFormat(existing.components, existing.dtype)
+        require_sound_format(queue.device, form)
+        checked_image_size(gl, queue, kind, existing.size, form)

@@ -160,6 +160,14 @@ def test_textures_go_both_ways(bridge, kernels, components, dtype, numpy_type, s
         assert (np.frombuffer(target.gl.read(), numpy_type).reshape(halves.shape) == halves[::-1]).all()
 
 
+def test_a_format_that_the_driver_gets_wrong_is_refused(bridge, monkeypatch):
+    monkeypatch.setattr("interop.compute.quirks.breaks_r16f_images", lambda device: True)
+    with pytest.raises(interop.UsageError, match="wrongly"):
+        bridge.texture((2, 2), 1, dtype="f2")
+    with pytest.raises(interop.UsageError, match="wrongly"):
+        bridge.share(bridge.gl.texture((2, 2), 1, dtype="f2"))
+
+
 def test_gl_draws_opencl_filters_and_gl_samples(bridge, kernels):
     gl, size = bridge.gl, (100, 70)
     drawn, filtered = bridge.texture(size, access="read"), bridge.texture(size, access="write")

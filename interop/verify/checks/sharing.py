@@ -20,6 +20,7 @@ from interop.graphics import shaders
 from interop.results.checks import Check
 from interop.sharing import formats, round_trip
 from interop.sharing.bridge import Bridge, connection_of
+from interop.sharing.formats import ImageKind, TextureFormat
 from interop.sharing.shared import SharedBuffer
 from interop.sharing.transport import contents_of
 from interop.system import sources
@@ -120,7 +121,7 @@ def _exchange(
     normalised = dtype in ("f1", "nu2")
     suffix, in_kernel = {"f": ("f", "f4"), "n": ("f", "f4"), "i": ("i", "i4"), "u": ("ui", "u4")}[dtype[0]]
     scale = np.iinfo(stored).max if normalised else 1
-    shape = (2, size[1], size[0], 4)
+    form, shape = TextureFormat(components, dtype), (2, size[1], size[0], 4)
     there, back = (
         fixture.random.normal(size=shape).astype(stored)
         if stored.kind == "f"
@@ -130,7 +131,9 @@ def _exchange(
         try:
             source, target = (
                 stack.enter_context(
-                    contextlib.closing(bridge.texture(size, components, dtype=dtype, access=access))
+                    contextlib.closing(
+                        connection_of(bridge).image(ImageKind.TEXTURE, size, form, access, allows_faulty=True)
+                    )
                 )
                 for access in ("read", "write")
             )
