@@ -111,14 +111,17 @@ def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_
     sentences = [told(f"The stage {lead.stage}", lead)]
     if culprit:
         draws = f" in {culprit.count:,.3g} draws" if culprit.count != 1 else " in one draw"
-        sentences.append(told(culprit.title, culprit, f" a frame{draws if culprit.kind == 'shader' else ''}"))
+        exceeds_stage = culprit.before_ms > lead.before_ms or culprit.after_ms > lead.after_ms
+        subject = f"{'Timed by itself, the' if exceeds_stage else 'The'} {culprit.title}"
+        sentences.append(told(subject, culprit, f" a frame{draws if culprit.kind == 'shader' else ''}"))
     elif len(suspects.ranked) > 1 and not suspects.culprit:
-        most = " and ".join(f"`{each.name}` ({each.share_percent:.0f}%)" for each in suspects.ranked[:2])
+        most = " and ".join(f"the {part.title} ({part.share_percent:.0f}%)" for part in suspects.ranked[:2])
         sentences.append(f"No one part of it holds most of that. The largest are {most}.")
     if evidence:
         sentences.append(evidence)
     if is_spread:
         sentences.append(f"But {told(runner_up.stage, runner_up)}")
+    sentences.append("These times were taken apart from the FPS, so they need not add up to a frame.")
     if is_mixed:
         sentences.insert(0, "The evidence is mixed.")
     return Cause(lead.stage, " ".join(sentences), is_mixed, finding, ranked, culprit)

@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 import dataclasses
-import io
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from PIL import Image
-
-from interop.analysis import pictures
+from interop.analysis import differences, pictures
 from interop.analysis.criteria import USUAL
 from interop.analysis.drift import Measured
 from interop.analysis.lineage import Order, labels_in_order
 from interop.analysis.series import Series
-from interop.results.outcomes import Status
-from interop.results.run import Machine, Measurement, Run
+from interop.results.outcomes import Status, Verdict
+from interop.results.run import Machine, Run
 from interop.results.store import Acceptance, ChangeKind
 
 PICTURE = "/picture"  # after a scene's name, as the name of a check
-_THUMBNAIL_LEVELS, _THUMBNAIL_SHARE = 8, 0.001
+
+
+@dataclass(frozen=True)
+class PictureChange:
+    before: Measured
+    after: Measured
+    verdict: pictures.PictureVerdict
 
 
 @dataclass(frozen=True)
 class CheckChange:
-    """A picture is `wrong-result` once it has changed, and `skip` if the code changed with it."""
+    """A picture is `wrong-result` once it has changed, and `skip` if the code changed with it or it is damaged."""
 
     machine: Machine
     check: str
@@ -34,6 +36,15 @@ class CheckChange:
     before: Status
     after: Status
     note: str | None = None  # if it has been accepted
+    pictures: PictureChange | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.note is not None:
+            return Verdict.PASS
+        if self.after.failed:
+            return Verdict.BROKEN
+        return Verdict.INCONCLUSIVE if self.pictures and self.pictures.verdict.blocks_pass else Verdict.PASS
 
 
 def of_checks(runs: Sequence[Run], order: Order) -> Iterator[CheckChange]:
@@ -51,38 +62,37 @@ def of_checks(runs: Sequence[Run], order: Order) -> Iterator[CheckChange]:
 
 
 def of_pictures(series: Series, whole: Callable[[Run], Run]) -> Iterator[CheckChange]:
-    """From each label's newest run. `whole` adds the pictures, which a store leaves out."""
-
-    def differs(before: Measured, after: Measured) -> pictures.PictureVerdict | None:
-        if {each.digest for each in before[1].pictures} == {each.digest for each in after[1].pictures}:
-            return None
-        old, new = (whole(run).scene(each.name) or each for run, each in (before, after))
-        if _thumbnails_agree(old, new):  # FLIP takes seconds, and a history may hold hundreds of pictures
-            return None
-        found = pictures.judge(old, new, USUAL)
-        return found if found.likeness == pictures.Likeness.DIFFERENT else None
-
-    drawn = [point.measured[-1] for point in series.points if point.measured[-1][1].pictures]
-    status, first = Status.PASS, next(iter(drawn), None)
+    """Compare the newest runs of neighbouring labels. `whole` adds the pictures, which a store leaves out."""
+    *earlier, last = (point.measured[-1] for point in series.points)
+    drawn = [*(measured for measured in earlier if measured[1].pictures), last]
+    status, reference = Status.PASS, drawn[0]
     for before, after in itertools.pairwise(drawn):
-        if found := differs(before, after):
-            assert first
-            if not found.fails:
-                now, first = Status.SKIP, after
-            else:
-                now = Status.WRONG_RESULT if differs(first, after) else Status.PASS
-            yield CheckChange(series.machine, series.scene + PICTURE, after[0].label, status, now)
-            status = now
-
-
-def _thumbnails_agree(old: Measurement, new: Measurement) -> bool:
-    try:
-        first, second = (
-            np.asarray(Image.open(io.BytesIO(each.picture_png), formats=["PNG"]), int) for each in (old, new)
+        change = _picture_change(before, after, whole)
+        if not change:
+            continue
+        if change.verdict.fails:
+            now = Status.WRONG_RESULT if _picture_change(reference, after, whole) else Status.PASS
+        else:
+            now, reference = Status.SKIP, after
+        yield CheckChange(
+            series.machine, series.scene + PICTURE, after[0].label, status, now, pictures=change
         )
-        return bool((abs(first - second) > _THUMBNAIL_LEVELS).mean() < _THUMBNAIL_SHARE)
-    except (OSError, ValueError, Image.DecompressionBombError):  # damaged, or of different sizes
-        return False
+        status = now
+
+
+def _picture_change(before: Measured, after: Measured, whole: Callable[[Run], Run]) -> PictureChange | None:
+    old_digests, new_digests = ([picture.digest for picture in side[1].pictures] for side in (before, after))
+    if old_digests == new_digests:
+        return None
+    old_run, new_run = whole(before[0]), whole(after[0])
+    old, new = old_run.scene(before[1].name) or before[1], new_run.scene(after[1].name) or after[1]
+    drivers_differ = differences.drivers_differ(
+        old.environment or old_run.environment, new.environment or new_run.environment
+    )
+    verdict = pictures.judge(old, new, USUAL, drivers_differ)
+    if verdict.likeness == pictures.Likeness.DIFFERENT or verdict.blocks_pass:
+        return PictureChange((old_run, old), (new_run, new), verdict)
+    return None
 
 
 def with_notes(changes: Sequence[CheckChange], accepted: Sequence[Acceptance]) -> list[CheckChange]:

@@ -23,9 +23,7 @@ class Culprit:
 
     @property
     def title(self) -> str:
-        return {"call": "", "kernel": "The kernel ", "shader": "The shader "}.get(
-            self.kind, ""
-        ) + f"`{self.name}`"
+        return f"call {self.name}" if self.kind == "call" else f'{self.kind} "{self.name}"'
 
 
 @dataclass(frozen=True)

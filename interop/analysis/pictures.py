@@ -1,4 +1,4 @@
-"""Whether two drivers drew the same pictures, by NVIDIA's perceptual measure FLIP (Andersson and others, 2020)."""
+"""Whether two drivers drew the same pictures."""
 
 from __future__ import annotations
 
@@ -7,16 +7,12 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
+from interop.analysis import pixels
 from interop.analysis.criteria import Criteria, OnChangedPicture
 from interop.results import pictures
 from interop.results.run import Measurement, Picture
 
-PLAIN_ERROR = 0.3  # of FLIP's 0 to 1: from here on, a pixel plainly differs
-_NEIGHBOURS = (3, 3, 1)
-_NO_FLIP = "they are not identical, and to measure by how much needs `pip install flip-evaluator`"
+_FAR_BEYOND = 10  # times the share in which a workload differs from itself
 
 
 class Likeness(enum.StrEnum):
@@ -39,63 +35,30 @@ class PictureVerdict:
 NOT_TAKEN = PictureVerdict(Likeness.UNCHECKED, "the pictures were not compared")
 
 
-class IncomparableError(Exception):
-    pass
-
-
-def error_map(before: Picture, after: Picture) -> NDArray[np.float32]:
-    """FLIP's error at each pixel, at the size of the smaller picture. Raises IncomparableError.
-
-    GL lets drivers place points and edges a pixel apart. So a colour is forgiven as far as it lies between those of
-    the same pixel's neighbours in the other picture.
-    """
-    from scipy import ndimage
-
-    try:
-        import flip_evaluator
-
-        first, second = (
-            np.divide(pictures.pixels(each), 255, dtype=np.float32)
-            for each in pictures.at_one_step(before, after)
-        )
-    except ImportError:  # it has no wheel for some machines
-        raise IncomparableError(_NO_FLIP) from None
-    except ValueError:
-        raise IncomparableError("a stored picture is damaged") from None
-    if first.shape != second.shape:
-        return np.ones(second.shape[:2], np.float32)
-
-    def beyond(own: NDArray[np.float32], other: NDArray[np.float32]) -> NDArray[np.float32]:
-        least, most = ndimage.minimum_filter(other, _NEIGHBOURS), ndimage.maximum_filter(other, _NEIGHBOURS)
-        return own - np.clip(own, least, most)
-
-    added, removed = beyond(second, first), -beyond(first, second)
-    forgiven = first + np.where(abs(added) > abs(removed), added, removed)
-    errors, _, _ = flip_evaluator.evaluate(first, forgiven, "LDR", applyMagma=False)
-    return errors[..., 0]
+def differing(before: Picture, after: Picture) -> pixels.Mask:
+    """Return the pixels that plainly differ, at the size of the smaller picture. Raises DamagedError."""
+    before, after = pictures.at_one_step(before, after)
+    limits = pixels.COARSE if after.quality < pictures.GOOD_QUALITY else pixels.FINE
+    return pixels.differing(pictures.pixels(before), pictures.pixels(after), limits)
 
 
 @functools.lru_cache(maxsize=64)
 def _differing_percent(before: Picture, after: Picture) -> float:
-    if before.digest == after.digest:
-        return 0
-    return 100 * float((error_map(before, after) > PLAIN_ERROR).mean())
+    return 0 if before.digest == after.digest else pixels.share_percent(differing(before, after))
 
 
-def differences(before: Sequence[Picture], after: Sequence[Picture]) -> dict[int, float]:
-    """For each frame that both have, the percentage of it that plainly differs. Raises IncomparableError."""
-    earlier = {each.frame: each for each in before}
+def _percent_by_frame(before: Sequence[Picture], after: Sequence[Picture]) -> dict[int, float]:
+    earlier = {picture.frame: picture for picture in before}
     return {
-        each.frame: _differing_percent(earlier[each.frame], each) for each in after if each.frame in earlier
+        picture.frame: _differing_percent(earlier[picture.frame], picture)
+        for picture in after
+        if picture.frame in earlier
     }
 
 
 def spread_percent(first: Sequence[Picture], second: Sequence[Picture]) -> float | None:
-    """How far two processes under one driver differ, if that can be told."""
-    try:
-        return max(differences(first, second).values(), default=None)
-    except IncomparableError:
-        return None
+    """Return how far two processes under one driver differ, if they have a frame in common."""
+    return max(_percent_by_frame(first, second).values(), default=None)
 
 
 def _unchecked(why: str, *, blocks_pass: bool) -> PictureVerdict:
@@ -120,22 +83,25 @@ def judge(
         return _unchecked("those of the earlier run are damaged. Measure it again", blocks_pass=True)
     if not new.pictures:
         return _unchecked("the later run holds none. Measure it again", blocks_pass=True)
-    tolerance = criteria.picture_tolerance_percent(new.name)
-    if (old.picture_spread_percent or 0) > tolerance / 2:
-        return _unchecked(
-            f"the workload does not repeat its own picture. Under the earlier driver, two runs of it differ in "
-            f"{_share(old.picture_spread_percent or 0)} of the frame",
-            blocks_pass=False,
-        )
     try:
-        found = differences(old.pictures, new.pictures)
-    except IncomparableError as error:
-        return _unchecked(str(error), blocks_pass=True)
+        found = _percent_by_frame(old.pictures, new.pictures)
+    except pictures.DamagedError:
+        return _unchecked("a stored picture is damaged. Measure its run again", blocks_pass=True)
     if not found:
-        return _unchecked("they are of different frames", blocks_pass=True)
+        return _unchecked("they are of different frames. Measure both with one workload", blocks_pass=True)
 
+    tolerance = criteria.picture_tolerance_percent(new.name)
     frame = max(found, key=found.__getitem__)
     percent, own_percent = found[frame], new.picture_spread_percent or 0
+    # A workload that varied a little before may vary a little more now, by chance.
+    old_percent = old.picture_spread_percent or 0
+    varies = old_percent > tolerance / 2 or tolerance < own_percent <= _FAR_BEYOND * old_percent
+    if varies and percent <= _FAR_BEYOND * max(old_percent, own_percent):
+        return _unchecked(
+            f"the workload does not repeat its own picture. Two runs of it differ in {_share(old_percent)} of "
+            f"the frame under the earlier driver, and in {_share(own_percent)} under the later",
+            blocks_pass=own_percent > _FAR_BEYOND * old_percent,
+        )
     allowed = f"the tolerance is {tolerance:g}%"
     if max(percent, own_percent) <= tolerance:
         most = (
@@ -155,8 +121,9 @@ def judge(
         )
     elif found[min(found)] <= tolerance:
         reason += f". Frame {min(found)} agrees"
+    is_other_code = bool(old.code and new.code) and old.code != new.code
     fails, blocks_pass = criteria.on_changed_picture != OnChangedPicture.REPORT, False
-    if criteria.on_changed_picture == OnChangedPicture.AUTO and old.code != new.code:
+    if criteria.on_changed_picture == OnChangedPicture.AUTO and is_other_code:
         fails, blocks_pass = False, drivers_differ
         if drivers_differ:
             reason += ". The code changed as well as the driver, so compare both drivers with the same code"

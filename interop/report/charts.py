@@ -52,7 +52,7 @@ class Dot:
 @dataclass(frozen=True)
 class Mark:
     x: float
-    sign: str  # all that there is room for among many marks
+    sign: str  # in place of the text, where there is no room for that
     text: str
     style: str
     span: tuple[float, float] | None = None  # of a change that is gradual

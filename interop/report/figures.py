@@ -25,7 +25,7 @@ _TALLEST_BAR = 3  # times the highest FPS, so that one vast interval does not fl
 def by_version(series: Series) -> Chart:
     """A long series is thinned, but never at a change."""
     count = len(series.points)
-    at_changes = {max(change.place - before, 0) for change in series.changes for before in (0, 1)}
+    at_changes = {max(change.place - before, 0) for change in series.findings for before in (0, 1)}
     places = sorted({*range(0, count, math.ceil(count / _MOST_POINTS)), count - 1} | at_changes)
     dots = [Dot(place, *series.points[place].fps) for place in places]
     reach = _TALLEST_BAR * max(dot.y for dot in dots)
@@ -34,6 +34,7 @@ def by_version(series: Series) -> Chart:
     notes = ["It keeps switching between two levels."] if series.two_modes else []
     if len(places) < count:
         notes.append(f"This shows {len(places):,} of {count:,} labels, and history --csv writes them all.")
+    marks = [_mark(change, change is series.unconfirmed) for change in series.findings]
     return Chart(
         f"{series.title}: FPS",
         Axis(-0.5, count - 0.5, [(place, names[place]) for place in named]),
@@ -43,7 +44,7 @@ def by_version(series: Series) -> Chart:
         note=" ".join(notes),
         lines=[] if series.two_modes else [Line("", "before", [(dot.x, dot.y) for dot in dots])],
         dots=dots,
-        marks=[*map(_mark, series.changes)],
+        marks=sorted(marks, key=lambda mark: mark.x),
     )
 
 
@@ -51,21 +52,25 @@ def _version_row(series: Series, place: int) -> Row:
     point = series.points[place]
     fps, low, high = point.fps
     changes = []
-    for change in series.changes:
+    for change in series.findings:
         if change.place == place:
             span = "" if change.end is None else f" by {series.points[change.end].label}"
-            accepted = "" if change.note is None else ", accepted"
-            changes.append(f"{change.change_percent:+.1f}%{span}{accepted}")
+            state = "" if change.note is None else ", accepted"
+            if change is series.unconfirmed:
+                state = ", unconfirmed"
+            changes.append(f"{change.change_percent:+.1f}%{span}{state}")
     interval, runs = f"{number(low)} to {number(high)}", str(len(point.measured))
     return Row(
         place, (point.label, f"{fps:,.2f}", "; ".join(changes), interval, runs, f"{point.created:%Y-%m-%d}")
     )
 
 
-def _mark(change: Change) -> Mark:
+def _mark(change: Change, is_unconfirmed: bool) -> Mark:
     arrow, style = ("▼", "down") if change.change_percent < 0 else ("▲", "up")
     text, span = f"{arrow} {change.change_percent:+.1f}%", None
     place = change.place - 0.5
+    if is_unconfirmed:
+        return Mark(place, "?", f"{text} unconfirmed", "unconfirmed")
     if change.end is not None:
         text, style, span = f"{text} gradually", "creep", (change.place, change.end)
         place = (change.place + change.end) / 2

@@ -36,11 +36,14 @@ def _unconfirmed_told(series: Series, change: Change) -> str:
     )
 
 
-def _check_told(change: CheckChange) -> str:
+def check_told(change: CheckChange) -> str:
     told = f"The check {change.check} went from {change.before} to {change.after} at {change.label}."
-    if change.check.endswith(PICTURE):
+    scene = change.check.removesuffix(PICTURE)
+    if change.pictures and change.pictures.verdict.blocks_pass:
+        told = f"{scene} at {change.label}: {change.pictures.verdict.reason}."
+    elif change.pictures:
         how = {Status.PASS: "changed back", Status.SKIP: "changed with the code"}.get(change.after, "changed")
-        told = f"The picture of {change.check.removesuffix(PICTURE)} {how} at {change.label}."
+        told = f"The picture of {scene} {how} at {change.label}."
     return told if change.note is None else f"{told} Note: {change.note}"
 
 
@@ -57,13 +60,19 @@ def unaccepted(history: History) -> list[tuple[Series, Change]]:
     return sorted(found, key=lambda each: each[1].change_percent)
 
 
+def unresolved(history: History) -> list[CheckChange]:
+    """Return each check's latest change if that keeps the history from passing, the worst first."""
+    latest = {(change.machine.key, change.check): change for change in history.check_changes}
+    found = [change for change in latest.values() if change.verdict != Verdict.PASS]
+    return sorted(found, key=lambda change: list(Verdict).index(change.verdict))
+
+
 def conclusion(history: History) -> tuple[Verdict, str]:
     """The worst that has happened and has not been accepted, and its reason."""
     verdict, reason = _conclusion_on_fps(history)
-    latest = {(each.machine.key, each.check): each for each in history.check_changes}
-    for change in latest.values():
-        if change.after.failed and change.note is None:
-            return Verdict.BROKEN, f"{_on_machine(history, change.machine, _check_told(change))} {reason}"
+    for change in unresolved(history)[:1]:
+        if Verdict.worst([verdict, change.verdict]) == change.verdict:
+            return change.verdict, f"{_on_machine(history, change.machine, check_told(change))} {reason}"
     return verdict, reason
 
 
@@ -113,9 +122,9 @@ def notes(history: History) -> dict[str, list[str]]:
     checks = []
     for each in history.check_changes:
         if each.note is None:
-            checks.append((each.machine, _check_told(each)))
+            checks.append((each.machine, check_told(each)))
         else:
-            accepted.append((each.machine, _check_told(each)))
+            accepted.append((each.machine, check_told(each)))
     sections = {
         "Other changes": changes,
         "Accepted": accepted,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
+import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -14,9 +15,11 @@ import interop
 from interop.analysis import causes, differences
 from interop.analysis import history as histories
 from interop.analysis import pictures as likeness
+from interop.analysis.check_changes import CheckChange
 from interop.analysis.comparison import Comparison
 from interop.analysis.criteria import USUAL
 from interop.analysis.culprits import Culprit
+from interop.analysis.drift import Measured
 from interop.analysis.history import History
 from interop.analysis.scene import SceneVerdict
 from interop.analysis.trends import RESOURCES, FindingKind, Reading, Report, Trend
@@ -24,11 +27,11 @@ from interop.report import figures, intervals, pictures, prose, verdict
 from interop.report import history as history_text
 from interop.report.charts import Chart
 from interop.results.outcomes import Verdict
-from interop.results.pictures import for_baseline
-from interop.results.run import Run
+from interop.results.pictures import DamagedError
+from interop.results.run import Measurement, Run
 from interop.results.store import Store
 
-_MOST_CHANGES = 10  # of a history, whose evidence is shown
+_MOST_CHANGES, _MOST_PICTURE_CHANGES = 10, 6  # of a history, whose evidence is shown
 _LEAST_VERSIONS = 3  # a chart of fewer says no more than the comparison itself
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _TEMPLATES = jinja2.Environment(
@@ -39,7 +42,9 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters["breakable"] = prose.breakable
-_TEMPLATES.globals.update(version=interop.__version__, heat=pictures.HEAT, plain_error=likeness.PLAIN_ERROR)
+_TEMPLATES.globals.update(
+    version=interop.__version__, forgiven_color=pictures.FORGIVEN_COLOR, plain_color=pictures.PLAIN_COLOR
+)
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Detail:
     verdict: Verdict
     text: str
     stages: Sequence[tuple[str, float, float]] = ()
+    stage_note: str = ""
     charts: Sequence[Chart] = ()
     pictures: pictures.Shown | None = None
     metrics: intervals.Table | None = None
@@ -67,19 +73,36 @@ def _with_evidence(
     before, after = ([each for run in side if (each := run.scene(scene))] for side in sides)
     if not (before and after):
         return detail
-    first, second = (
-        causes.stage_ms([each for each in side if each.workload == side[-1].workload])
-        for side in (before, after)
+    before, after = (
+        [measured for measured in side if measured.workload == side[-1].workload] for side in (before, after)
     )
+    first, second = causes.stage_ms(before), causes.stage_ms(after)
     rows = [(name, first.get(name, 0), second.get(name, 0)) for name in first | second]
     stages = [row for row in rows if first and second and any(row[1:])]
-    old, new = before[-1], after[-1]
-    detail = dataclasses.replace(detail, stages=stages, charts=figures.frame_times(old, new))
+    note = verdict.stage_note([row[1:] for row in stages], (_fps(before), _fps(after)))
+    charts = figures.frame_times(before[-1], after[-1])
+    detail = dataclasses.replace(detail, stages=stages, stage_note=note, charts=charts)
+    return _with_pictures(detail, (sides[0][-1], before[-1]), (sides[1][-1], after[-1]), judged, warn)
+
+
+def _fps(side: Sequence[Measurement]) -> float | None:
+    rates = [sample.frames / sample.seconds for measurement in side for sample in measurement.samples]
+    return statistics.geometric_mean(rates) if rates else None
+
+
+def _with_pictures(
+    detail: Detail,
+    before: Measured,
+    after: Measured,
+    judged: likeness.PictureVerdict | None,
+    warn: Callable[[str], None] | None,
+) -> Detail:
+    (_, old), (_, new) = before, after
     try:
         shown = pictures.shown(old, new, judged or likeness.judge(old, new, USUAL))
-    except pictures.DamagedError:
-        runs = " or ".join(f"{run.id} ({run.label})" for side in sides for run in side[-1:])
-        damage = f"A picture of {scene} in run {runs} is damaged, so the pictures are left out."
+    except DamagedError:
+        runs = " or ".join(f"{run.id} ({run.label})" for run, _ in (before, after))
+        damage = f"A picture of {new.name} in run {runs} is damaged, so the pictures are left out."
         if warn:
             warn(damage)
         return dataclasses.replace(detail, text=f"{detail.text} {damage}")
@@ -142,9 +165,13 @@ def _unthinned(run: Run, store: Store) -> Run:
     whole, scenes = store.whole(run), []
     for thin in run.scenes:
         full = whole.scene(thin.name)
-        is_its_source = full and list(map(for_baseline, full.pictures)) == thin.pictures
+        is_its_source = full and _digests(full) == _digests(thin)
         scenes.append(full if is_its_source else thin)
     return msgspec.structs.replace(run, scenes=scenes)
+
+
+def _digests(measurement: Measurement) -> list[str]:
+    return [picture.digest for picture in measurement.pictures]
 
 
 def _leads(scene: SceneVerdict, comparison: Comparison) -> bool:
@@ -168,6 +195,11 @@ def of_history(history: History, warn: Callable[[str], None] | None = None) -> s
             differences=differences.between(old[-1], new[-1]),
         )
         details.append(_with_evidence(detail, series.scene, (old, new), None, warn))
+    unresolved = history_text.unresolved(history)
+    leading = [change for change in unresolved if change.pictures]
+    others = [change for change in history.check_changes if change.pictures and change.note is None]
+    repainted = [*leading, *(change for change in reversed(others) if change not in leading)]
+    pictured = [_of_picture_change(change, warn) for change in repainted[:_MOST_PICTURE_CHANGES]]
     outcome, reason = history_text.conclusion(history)
     machines: dict[str, list[Chart]] = {}
     for series in history.series:
@@ -178,9 +210,23 @@ def of_history(history: History, warn: Callable[[str], None] | None = None) -> s
         verdict=outcome,
         notes=history_text.notes(history),
         machines=machines,
-        details=details,
-        changes=len(explained),
+        leading=pictured[: len(leading)],
+        details=[*details, *pictured[len(leading) :]],
+        changes=len(explained) + len(repainted),
     )
+
+
+def _of_picture_change(change: CheckChange, warn: Callable[[str], None] | None) -> Detail:
+    assert change.pictures
+    before, after = change.pictures.before, change.pictures.after
+    detail = Detail(
+        f"{after[1].name}: {before[0].label} → {after[0].label}",
+        change.verdict,
+        "" if change.verdict == Verdict.BROKEN else history_text.check_told(change),
+        differences=differences.between(before[0], after[0]),
+    )
+    judged = dataclasses.replace(change.pictures.verdict, fails=change.verdict == Verdict.BROKEN)
+    return _with_pictures(detail, before, after, judged, warn)
 
 
 def _place(trend: Trend) -> float:

@@ -38,6 +38,8 @@ def document(comparison: Comparison) -> str:
                 f"### Where the time went in {text(each.scene)}",
                 "",
                 *_table(verdict.stage_rows(each.cause), 1),
+                verdict.cause_note(each, each.cause),
+                "",
             ]
     for heading, notes in verdict.notes(comparison).items():
         lines += [f"### {heading}", "", *(f"- {text(note)}" for note in notes), ""]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import contextlib
 import dataclasses
 import io
 import math
@@ -12,19 +11,20 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageFilter
 
-from interop.analysis.pictures import IncomparableError, Likeness, PictureVerdict, error_map
+from interop.analysis.pictures import Likeness, PictureVerdict, differing
+from interop.analysis.pixels import Mask
 from interop.report.prose import sentence
 from interop.results import pictures
 from interop.results.outcomes import Notice
+from interop.results.pictures import DamagedError
 from interop.results.run import Measurement, Picture
 
-# The colours of FLIP's errors from 0 to 1. They get lighter all the way, so they read without colour vision too.
-HEAT = ((0, 0, 0), (110, 30, 140), (225, 70, 85), (255, 165, 70), (255, 250, 200))
+# One is far lighter than the other, so they read without colour vision too.
+FORGIVEN_COLOR, PLAIN_COLOR = (130, 60, 190), (255, 225, 120)
 _BACKDROP = 0.3  # the brightness of the picture behind the map
-_OPAQUE_ERROR = 0.15
+_OPAQUE_LEVELS = 32
 _MAP_QUALITY = 80
 _LEAST_SHOWN_WIDTH = 384  # a smaller picture is enlarged by a whole number
 _MOST_THUMBNAIL_PIXELS = 2**22
@@ -38,10 +38,6 @@ _DAMAGED_PNG = (  # Pillow has no one error for it
     Image.DecompressionBombError,
     Image.DecompressionBombWarning,
 )
-
-
-class DamagedError(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -63,16 +59,11 @@ def shown(old: Measurement, new: Measurement, judged: PictureVerdict) -> Shown |
         judged = dataclasses.replace(
             judged, likeness=Likeness.DIFFERENT, reason="the later picture is blank", fails=True
         )
-    try:
-        if frames := _frames(old, new, judged):
-            return _shown(*frames, judged)
-        if old.picture_png and new.picture_png and old.workload == new.workload:
-            caption = (
-                "The last frame of a round, as a thumbnail. Runs that are measured now hold full pictures."
-            )
-            return _shown(_thumbnail(old), _thumbnail(new), caption, judged)
-    except ValueError:
-        raise DamagedError from None
+    if frames := _frames(old, new, judged):
+        return _shown(*frames, judged)
+    if old.picture_png and new.picture_png and old.workload == new.workload:
+        caption = "The last frame of a round, as a thumbnail. Runs that are measured now hold full pictures."
+        return _shown(_thumbnail(old), _thumbnail(new), caption, judged)
     return None
 
 
@@ -86,8 +77,9 @@ def _frames(
     frame, caption = max(common), f"Frame {max(common)}"
     if judged.differing_percent and judged.frame is not None:
         frame, caption = judged.frame, f"Frame {judged.frame}, which differs most"
-    caption += ", at {}×{}.".format(*new.workload.size)
     before, after = pictures.at_one_step(earlier[frame], later[frame])
+    height, width, _ = pictures.pixels(later[frame]).shape  # a program's workload has no size
+    caption += f", at {width * later[frame].reduction}×{height * later[frame].reduction}."
     if after.reduction > 1:
         caption += f" A baseline keeps it at 1/{after.reduction} of that size, so both are shown that way."
     return before, after, caption
@@ -108,10 +100,8 @@ def _shown(before: Picture, after: Picture, caption: str, judged: PictureVerdict
     first, second = pictures.pixels(before), pictures.pixels(after)
     height, width, _ = second.shape
     zoom = math.ceil(_LEAST_SHOWN_WIDTH / width)
-    is_identical, difference = np.array_equal(first, second), ""
-    if not is_identical:
-        with contextlib.suppress(IncomparableError):  # FLIP is not installed, which the reason says
-            difference = _url(_heat_map(error_map(before, after), second))
+    is_identical = np.array_equal(first, second)
+    has_map = not is_identical and first.shape == second.shape
     return Shown(
         judged.likeness == Likeness.DIFFERENT,
         _headline(judged, is_identical),
@@ -121,11 +111,13 @@ def _shown(before: Picture, after: Picture, caption: str, judged: PictureVerdict
         zoom > 1,
         _url(after.webp),
         "" if is_identical else _url(before.webp),
-        difference,
+        _url(_map(first, second, differing(before, after))) if has_map else "",
     )
 
 
 def _headline(judged: PictureVerdict, is_identical: bool) -> str:
+    if judged.likeness == Likeness.DIFFERENT and judged.blocks_pass:
+        return "The picture changed, and the driver may be the cause."
     if judged.likeness == Likeness.DIFFERENT:
         return (
             "The difference matters."
@@ -141,13 +133,14 @@ def _headline(judged: PictureVerdict, is_identical: bool) -> str:
     return "Whether the difference matters is not known."
 
 
-def _heat_map(errors: NDArray[np.float32], picture: pictures.Pixels) -> bytes:
-    """Over a dim copy of the picture, which shows where things are."""
-    stops = np.linspace(0, 1, len(HEAT))
-    heat = np.stack([np.interp(errors, stops, channel) for channel in zip(*HEAT, strict=True)], axis=-1)
-    backdrop = _BACKDROP * picture.mean(axis=2, keepdims=True)
-    opacity = np.minimum(errors / _OPAQUE_ERROR, 1)[..., np.newaxis]
-    blended = opacity * heat + (1 - opacity) * backdrop
+def _map(first: pictures.Pixels, second: pictures.Pixels, plain: Mask) -> bytes:
+    """Draw the differences over a dim copy of the picture, which shows where things are."""
+    levels = np.abs(second.astype(np.int16) - first).max(axis=2, keepdims=True)
+    opacity = np.minimum(levels / _OPAQUE_LEVELS, 1)
+    blended = opacity * FORGIVEN_COLOR + (1 - opacity) * _BACKDROP * second.mean(axis=2, keepdims=True)
+    # A single pixel would vanish when the page scales the map down.
+    thickened = Image.fromarray(plain.astype(np.uint8)).filter(ImageFilter.MaxFilter(3))
+    blended[np.asarray(thickened, bool)] = PLAIN_COLOR
     file = io.BytesIO()
     Image.fromarray(blended.astype(np.uint8)).save(file, "WEBP", quality=_MAP_QUALITY)
     return file.getvalue()

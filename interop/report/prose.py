@@ -4,7 +4,9 @@ import re
 
 from markupsafe import Markup
 
-_FLAG_OR_LONG_WORD = re.compile(r"((?<![\w-])--[a-z][a-z-]{1,20}|\S{24,})")
+_COMMAND = r"`interop [\w .-]+`"  # other backticks are a user's own
+_FLAG = r"(?<![\w-])--[a-z][a-z-]{1,20}"
+_SPECIAL = re.compile(rf"({_COMMAND}|{_FLAG}|\S{{24,}})")
 _AFTER_PUNCTUATION = re.compile(r"(?<=[_/:,=])(?=\w)")
 
 
@@ -13,12 +15,13 @@ def sentence(clause: str) -> str:
 
 
 def breakable(text: str) -> Markup:
-    """For a narrow screen: a flag stays whole, and a long name or path may break after its punctuation."""
+    """Set commands and flags as code, and let a long name or path break after its punctuation."""
     pieces: list[str] = []
-    for place, piece in enumerate(_FLAG_OR_LONG_WORD.split(text)):
+    for place, piece in enumerate(_SPECIAL.split(text)):
         is_match = place % 2 == 1
-        if is_match and re.fullmatch("--[a-z-]{1,21}", piece):
-            pieces.append(Markup("<code>{}</code>").format(piece))
+        if is_match and re.fullmatch(f"{_COMMAND}|{_FLAG}", piece):
+            words = [Markup("<code>{}</code>").format(word) for word in piece.strip("`").split()]
+            pieces.append(Markup(" ").join(words))
         elif is_match:
             pieces.append(Markup("<wbr>").join(_AFTER_PUNCTUATION.split(piece)))
         else:

@@ -153,6 +153,19 @@ def stage_rows(cause: causes.Cause) -> list[tuple[str, ...]]:
     return [("Stage", "ms before", "ms after", "Share of the change"), *rows] if rows else []
 
 
+def stage_note(stage_ms: Sequence[tuple[float, float]], fps: Sequence[float | None]) -> str:
+    """Say how the stages' times, before and after, stand to the frames' times."""
+    totals = " and ".join(number(sum(side)) for side in zip(*stage_ms, strict=True))
+    frames = " and ".join(number(1000 / rate) for rate in fps if rate)
+    note = f"Stages are timed in runs of their own, and add up to {totals} ms."
+    return f"{note} The frames that gave the FPS took {frames} ms." if frames else note
+
+
+def cause_note(scene: SceneVerdict, cause: causes.Cause) -> str:
+    stage_ms = [(stage.before_ms, stage.after_ms) for stage in cause.stages]
+    return stage_note(stage_ms, (scene.fps_before, scene.fps_after))
+
+
 def comparison_lines(comparison: Comparison) -> Iterator[str]:
     """The verdict first, and then what it rests on."""
     yield verdict_line(comparison)
@@ -169,6 +182,7 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
         if each.cause and each.cause.stages:
             yield from ("", f"Where the time went in {printable(each.scene)}")
             yield from (f"  {line}" for line in table(stage_rows(each.cause)))
+            yield f"  {cause_note(each, each.cause)}"
     for heading, lines in notes(comparison).items():
         yield from ("", heading)
         yield from (f"  {printable(line)}" for line in lines)

@@ -17,11 +17,17 @@ from interop.results.run import Picture
 
 Pixels = NDArray[np.uint8]  # upright rows of RGB
 
-_LOSSLESS = 100
-_STEPS = ((_LOSSLESS, 1), (90, 1), (50, 1), (50, 2), (50, 4), (50, 8))  # each a quality and a reduction
+_LOSSLESS, GOOD_QUALITY = 100, 90
+# Each is a quality and a reduction.
+_STEPS = ((_LOSSLESS, 1), (GOOD_QUALITY, 1), (50, 1), (50, 2), (50, 4), (50, 8))
 _LAST_STEP_AT_FULL_SIZE = 2
 _MOST_PIXELS_LOSSLESS = 2**20  # a larger picture would seldom fit, and trying takes long
 _BYTES_IN_A_RUN, _BYTES_IN_A_BASELINE = 2**18, 2**15
+_PIXELS_A_BYTE = 16  # a large picture gets more room in a baseline, since a reduced one loses its thin lines
+
+
+class DamagedError(ValueError):
+    """A stored picture cannot be decoded."""
 
 
 def for_run(frame: int, pixels: Pixels) -> Picture:
@@ -35,7 +41,9 @@ def for_run(frame: int, pixels: Pixels) -> Picture:
 
 
 def for_baseline(picture: Picture) -> Picture:
-    while len(picture.webp) > _BYTES_IN_A_BASELINE and _step(picture) < len(_STEPS) - 1:
+    height, width, _ = pixels(picture).shape
+    most_bytes = max(_BYTES_IN_A_BASELINE, width * height * picture.reduction**2 // _PIXELS_A_BYTE)
+    while len(picture.webp) > most_bytes and _step(picture) < len(_STEPS) - 1:
         picture = _smaller(picture)
     return picture
 
@@ -49,15 +57,17 @@ def at_one_step(first: Picture, second: Picture) -> tuple[Picture, Picture]:
 
 
 def pixels(picture: Picture) -> Pixels:
-    """Raises ValueError if it is damaged."""
+    """Raises DamagedError."""
     try:
         with Image.open(io.BytesIO(picture.webp), formats=["WEBP"]) as image:
             return np.asarray(image.convert("RGB"))
     except (OSError, Image.DecompressionBombError) as error:
-        raise ValueError(error) from None
+        raise DamagedError(error) from None
 
 
 def _step(picture: Picture) -> int:
+    if (picture.quality, picture.reduction) not in _STEPS:
+        raise DamagedError("no picture is stored with this quality and reduction")
     return _STEPS.index((picture.quality, picture.reduction))
 
 

@@ -69,8 +69,9 @@ def test_the_culprit_of_a_loss_and_of_a_gain(change, kind, name, finding):
 
 def test_a_shader_comes_with_its_source_and_draws():
     cause = cause_of(frame(), frame(shader=2))
-    assert cause.summary.endswith(
-        "The shader `program 1` went from 2.00 to 4.00 ms a frame in 12 draws, 100% of the loss."
+    assert (
+        'The shader "program 1" went from 2.00 to 4.00 ms a frame in 12 draws, 100% of the loss.'
+        in cause.summary
     )
     assert cause.culprit.source == "main"
 

@@ -7,24 +7,34 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.commands import assert_refused, interop, interop_json
+from interop.analysis.pictures import spread_percent
+from interop.results import pictures
+from tests.commands import assert_refused, interop, interop_json, python
 
 pytestmark = pytest.mark.slow
 
 PROFILES = """
 [drivers.llvmpipe]
-[drivers.softpipe]
-env = { GALLIUM_DRIVER = "softpipe" }
-[drivers.no-textures]
-env = { LP_PERF = "texmem" }
 [drivers.no-depth]
 env = { LP_PERF = "no_depth" }
 [drivers.missing]
 env = { CUBES_FAULT = "missing" }
 [drivers.frozen]
 env = { CUBES_FAULT = "frozen" }
+"""
+DRAW = """
+import interop, numpy
+drawn = {}
+for name, spec in (
+    ("particles", "particles:particles=4096"), ("wave", "simplegl:mesh=384,renderer=points"), ("cubes", "cubes.py")
+):
+    with interop.Player(spec, size=(640, 360)) as player:
+        player.step(1)
+        drawn[name] = player.picture()
+numpy.savez("drawn", **drawn)
 """
 QUICK = ("--size", "320x180", "--budget", "0.1", "--threshold", "99", "--on-inconclusive", "pass")
 
@@ -42,26 +52,26 @@ def llvmpipe(bridge):
         pytest.skip("GL is not Mesa's llvmpipe, whose settings make the wrong pictures")
 
 
-def test_another_rasterizer_draws_the_same_picture(folder):
-    done = interop(
-        "compare",
-        "softpipe",
-        "llvmpipe",
-        "--scene",
-        "cubes.py",
-        "--scene",
-        "simplegl-small",
-        *QUICK,
-        "--json",
-        cwd=folder,
-    )
-    assert [each["picture"] for each in json.loads(done.stdout)["scenes"]] == ["same", "same"]
+def test_another_rasterizer_draws_the_same_pictures_and_a_faulty_one_does_not(folder):
+    """Without its depth test, `particles` loses only one edge of its tank, which is a pixel wide."""
 
+    def drawn(**variables):
+        done = python(DRAW, cwd=folder, **variables)
+        assert done.returncode == 0, done.stderr
+        with np.load(folder / "drawn.npz") as file:
+            return {scene: pictures.for_run(0, pixels) for scene, pixels in file.items()}
 
-@pytest.mark.parametrize("driver", ["no-textures", "no-depth", "frozen"])
-def test_a_wrong_picture_is_broken(folder, driver):
-    result = interop_json("compare", "llvmpipe", driver, "--scene", "cubes.py", *QUICK, code=1, cwd=folder)
-    assert (result["verdict"], result["scenes"][0]["picture"]) == ("broken", "different")
+    def differing(earlier, later):
+        return [scene for scene in earlier if spread_percent([earlier[scene]], [later[scene]]) > 0.5]
+
+    live = drawn()
+    softpipe, no_depth = drawn(GALLIUM_DRIVER="softpipe"), drawn(LP_PERF="no_depth")
+    baseline = {scene: pictures.for_baseline(picture) for scene, picture in live.items()}
+    assert baseline["particles"].quality < 100
+    for earlier in (live, baseline):
+        assert differing(earlier, softpipe) == []
+        assert {"particles", "cubes"} <= set(differing(earlier, no_depth))
+    assert "cubes" in differing(live, drawn(LP_PERF="texmem"))
 
 
 def test_a_scene_that_does_not_repeat_itself_is_unchecked(folder):
@@ -76,7 +86,8 @@ def test_a_baseline_holds_the_picture_until_the_code_changes_or_it_is_accepted(f
 
     check("--accept")
     assert (folder / "interop-baseline.json").stat().st_size < 100_000
-    assert check("--driver", "missing")["verdict"] == "broken"
+    result = check("--driver", "frozen")
+    assert (result["verdict"], result["scenes"][0]["picture_detail"]["frame"] > 0) == ("broken", True)
     with (folder / "cubes.glsl").open("a") as shader:
         shader.write("// edited\n")
     (scene,) = check("--driver", "missing")["scenes"]

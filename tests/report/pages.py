@@ -71,7 +71,8 @@ class Browser:
         return self.driver.find_elements("css selector", selector)
 
     def texts(self, selector):
-        return [each.text for each in self.all(selector)]
+        source = "return [...document.querySelectorAll(arguments[0])].map((element) => element.innerText)"
+        return self.script(source, selector)
 
     def script(self, source, *arguments):
         return self.driver.execute_script(source, *arguments)
@@ -101,6 +102,24 @@ class Browser:
             builder.pointer_action.move_to(element, x, 0)
         builder.pointer_action.pointer_up()
         builder.perform()
+
+    def swipe(self, element, start_share, across, down):
+        """Move a finger as on a phone, where the browser may take the gesture for scrolling."""
+        self.script("arguments[0].scrollIntoView({block: 'center'})", element)
+        box = self.script("return arguments[0].getBoundingClientRect()", element)
+        x, y = box["x"] + start_share * box["width"], box["y"] + box["height"] / 2
+        path = [[{"x": x + across * share, "y": y + down * share}] for share in (0, 0.05, 0.1, 0.5, 1)]
+        for kind, points in zip(["touchStart", *["touchMove"] * 4, "touchEnd"], [*path, []], strict=True):
+            self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+    def boxes(self, selector):
+        """Return the text and the rectangle of each element that can be seen."""
+        return self.script(
+            """return [...document.querySelectorAll(arguments[0])]
+                .filter((element) => element.checkVisibility({visibilityProperty: true}))
+                .map((element) => [element.textContent, element.getBoundingClientRect()])""",
+            selector,
+        )
 
     def pixels(self, element):
         self.script("arguments[0].scrollIntoView({block: 'center'})", element)

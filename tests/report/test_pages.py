@@ -1,6 +1,7 @@
 """Pages in headless Chromium: of a real wrong picture, of a run that 1.0.0 stored, and of made-up runs."""
 
 import base64
+import itertools
 import re
 
 import numpy as np
@@ -13,7 +14,9 @@ from interop.analysis.criteria import Criteria, MetricName
 from interop.report import html
 from interop.results import baseline, pictures
 from interop.results.outcomes import Notice, Verdict
+from interop.results.run import Workload
 from interop.results.store import Store, read_run
+from tests.analysis.test_pictures import DRAWN, WITH_OBJECT, drawing, versions
 from tests.analysis.test_trends import RAMP, readings
 from tests.commands import ROOT, interop
 from tests.report import pages
@@ -39,7 +42,7 @@ def wrong_picture(tmp_path_factory):
     folder = tmp_path_factory.mktemp("no-textures")
     (folder / "interop.toml").write_text(PROFILES)
     work = ("--scene", ROOT / "examples/textured.py:taps=1", "--size", "{}x{}".format(*SIZE), "--frames", 2)
-    arguments = ("compare", "llvmpipe", "no-textures", *work, "--budget", 1, "--html", "a.html")
+    arguments = ("compare", "llvmpipe", "no-textures", *work, "--budget", 0.1, "--html", "a.html")
     done = interop(*arguments, "--store", "runs", cwd=folder)
     runs = {each.profile: each for each in map(read_run, folder.glob("runs/*.json"))}
     assert runs, done.stderr
@@ -107,6 +110,33 @@ def test_the_wipe_follows_a_pointer(browser, wrong_picture, kind):
     assert wipe_percent(browser, *map(drawn, runs)) == pytest.approx(50, abs=2)
     browser.drag(kind, browser.one(".wipe"), 0.5, 0.6, 0.8)
     assert wipe_percent(browser, *map(drawn, runs)) == pytest.approx(80, abs=2)
+
+
+@pytest.mark.parametrize("start_share", [0.2, 0.5])
+def test_a_swipe_that_scrolls_leaves_the_wipe_where_it_is(browser, wrong_picture, start_share):
+    browser.show(wrong_picture[0], PHONE)
+    browser.swipe(browser.one(".wipe"), start_share, across=25, down=150)
+    assert browser.one(".wipe input").get_property("value") == "50"
+
+
+def test_a_history_leads_with_the_picture_that_changed(browser):
+    browser.show(html.of_history(history.build(versions(DRAWN, DRAWN, WITH_OBJECT, WITH_OBJECT))))
+    assert browser.texts(".lead") == ["The picture of wave changed at 1.2."]
+    assert browser.texts("h2")[0].startswith("wave: 1.1 → 1.2")
+    shown = [image.get_attribute("src").partition(",")[2] for image in browser.all(".wipe img")]
+    assert [*map(base64.b64decode, shown)] == [
+        pictures.for_run(0, side).webp for side in (DRAWN, WITH_OBJECT)
+    ]
+
+
+def test_a_programs_picture_is_captioned_with_its_own_size(tmp_path):
+    before, after = (run(drawing(DRAWN, workload=Workload("glxgears"))) for _ in "ab")
+    assert "Frame 0, at 200×120." in comparison_page(before, after, tmp_path)
+
+
+def test_stage_times_say_how_they_stand_to_the_frames(slower):
+    assert "These times were taken apart from the FPS" in slower
+    assert "add up to 0.05 and 1.27 ms. The frames that gave the FPS took 1.00 and 2.22 ms." in slower
 
 
 def test_the_wipe_follows_the_keyboard(browser, wrong_picture):
@@ -220,6 +250,21 @@ def test_a_pointer_reads_a_chart_and_the_reading_stays_on_the_screen(browser, ki
         tip = browser.one(".tip")
         assert f"24.{version}.0" in tip.text
         assert 0 <= tip.rect["x"] <= PHONE - tip.rect["width"]
+    assert tip.rect["y"] >= browser.boxes(".ticks text")[0][1]["bottom"]
+
+
+def test_no_label_of_a_chart_covers_another_on_a_phone(browser):
+    levels = [1000] * 30 + [800] * 4 + [600] * 4 + [450] * 4 + [330] * 6 + [290]
+    made = [run(scene(fps), label=f"build-2026.{at}-nightly", hours=at) for at, fps in enumerate(levels)]
+    browser.show(html.of_history(history.build(made)), PHONE)
+    browser.driver.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+    labels = browser.boxes(".plot text")
+    assert len(browser.all(".mark")) >= 4
+    assert browser.one(".mark.unconfirmed text").get_attribute("data-text").endswith("% unconfirmed")
+    assert all(box["left"] >= 0 and box["right"] <= PHONE for _, box in labels)
+    for (text, box), (other_text, other) in itertools.combinations(labels, 2):
+        is_apart = box["right"] <= other["left"] or other["right"] <= box["left"]
+        assert is_apart or abs(box["top"] - other["top"]) >= 12, (text, other_text)
 
 
 def test_a_screen_reader_gets_every_chart_as_a_named_slider_and_a_table(browser, slower):
@@ -265,7 +310,7 @@ def test_the_metrics_come_with_their_intervals_and_limits(browser, slower):
 
 def test_a_cut_list_opens(browser, slower):
     browser.show(slower)
-    assert sum(name in browser.one(".differences").text.split() for name in EXTENSIONS) == 3
+    assert len(set(EXTENSIONS) & set(browser.one(".differences").text.split())) == 3
     more = browser.one(".differences summary")
     assert more.text == "and 33 more"
     more.click()
@@ -281,9 +326,8 @@ def test_a_scene_that_passed_opens_from_its_link(browser, tmp_path):
     assert browser.one("#scene-2").get_property("open")
 
 
-def test_a_soak_explains_rising_times_and_leads_with_what_matters(browser):
-    browser.show(soak_page(everything=1 + 2 * RAMP))
-    assert "does not count as a slowdown, because the other stages slowed" in browser.one("header").text
+def test_a_soak_leads_with_what_matters(browser):
+    browser.show(soak_page())
     assert browser.texts(".chart b")[0] == "process memory (MiB)"
     browser.show(soak_page(Verdict.REGRESSED, descriptors=50 * RAMP))
     assert re.match(r"file descriptors\W+leak", browser.one(".chart figcaption").text)
@@ -293,15 +337,20 @@ def test_a_soak_explains_rising_times_and_leads_with_what_matters(browser):
 
 def test_two_hundred_runs_make_a_small_page():
     random = np.random.default_rng(0)
-    noise = [pictures.for_run(0, random.integers(256, size=(72, 128, 3), dtype=np.uint8)) for _ in "ab"]
+    noise = [
+        pictures.for_run(0, random.integers(most, size=(72, 128, 3), dtype=np.uint8)) for most in (256, 200)
+    ]
 
     def scenes(place):
         level = place // 20 % 2
         fps = (1000, 500)[level] * random.lognormal(0, 0.01, 200)
-        return (scene(fps.tolist(), name, {"draw": 1}, pictures=[noise[level]]) for name in "abcde")
+        return (
+            scene(fps.tolist(), name, {"draw": 1}, pictures=[noise[level]], picture_spread_percent=0)
+            for name in "abcde"
+        )
 
     made = [run(*scenes(place), label=f"{place}.0", hours=place) for place in range(200)]
     page = html.of_history(history.build(made))
     assert "Frame time" in page
-    assert "the worst 10 of 45 changes" in page
+    assert "the worst 16 of 90 changes" in page
     assert len(page.encode()) < 3e6

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from markdown_it import MarkdownIt
 
 from interop.analysis.comparison import compare
-from interop.report import junit, markdown, verdict
+from interop.report import junit, markdown, prose, verdict
 from tests.report.pages import HOSTILE, hostile_runs
 
 
@@ -21,3 +21,8 @@ def test_markdown_junit_and_the_terminal_keep_text_as_text(tmp_path):
         "\x1b", "?"
     )
     assert "\x1b" not in "\n".join(verdict.comparison_lines(comparison))
+
+
+def test_a_page_sets_our_commands_as_code_and_keeps_a_users_backticks():
+    text = prose.breakable("`a<b` needs `interop check --accept`")
+    assert text == "`a&lt;b` needs <code>interop</code> <code>check</code> <code>--accept</code>"

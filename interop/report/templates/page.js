@@ -5,6 +5,43 @@ function percentAcross(area, event) {
   return (100 * (event.clientX - box.left)) / box.width;
 }
 
+const GAP_PIXELS = 6;
+const SWIPE_PIXELS = 20; // by now, the browser has decided whether a finger is scrolling
+
+function overlaps(label, others) {
+  const box = label.getBoundingClientRect();
+  return others.some((other) => {
+    const taken = other.getBoundingClientRect();
+    const isSameRow = Math.abs(box.top - taken.top) < box.height / 2;
+    return isSameRow && box.left < taken.right + GAP_PIXELS && taken.left < box.right + GAP_PIXELS;
+  });
+}
+
+function keepInside(label, chart) {
+  label.removeAttribute("dx");
+  const [box, room] = [label, chart].map((element) => element.getBoundingClientRect());
+  label.setAttribute("dx", Math.max(room.left - box.left, 0) + Math.min(room.right - box.right, 0));
+}
+
+// Labels that would overlap at this width are left out of the axis, and are cut to their signs above the plot.
+function fitLabels(chart) {
+  const ticks = [...chart.querySelectorAll(".ticks text")];
+  const shown = [];
+  for (const tick of new Set([...ticks.slice(-1), ...ticks])) {
+    keepInside(tick, chart);
+    tick.style.visibility = overlaps(tick, shown) ? "hidden" : "";
+    if (!tick.style.visibility) shown.push(tick);
+  }
+  const marks = [...chart.querySelectorAll(".mark text")];
+  for (const mark of marks) mark.textContent = mark.dataset.sign;
+  for (const mark of marks) {
+    mark.textContent = mark.dataset.text;
+    keepInside(mark, chart);
+    if (overlaps(mark, marks.filter((other) => other !== mark))) mark.textContent = mark.dataset.sign;
+    keepInside(mark, chart);
+  }
+}
+
 for (const chart of document.querySelectorAll(".chart")) {
   const [plot, slider, tip, table] = [".plot", "input", ".tip", "table"].map((name) => chart.querySelector(name));
   const rows = [...table.tBodies[0].rows];
@@ -33,6 +70,7 @@ for (const chart of document.querySelectorAll(".chart")) {
   plot.addEventListener("click", () => slider.focus({ preventScroll: true }));
   slider.addEventListener("keydown", (event) => plot.classList.toggle("dismissed", event.key === "Escape"));
   plot.addEventListener("pointerenter", () => plot.classList.remove("dismissed"));
+  new ResizeObserver(() => fitLabels(chart)).observe(plot);
   show();
 }
 
@@ -49,13 +87,22 @@ for (const wipe of document.querySelectorAll(".wipe")) {
     show(slider.valueAsNumber);
     handle.firstChild.scrollIntoView({ block: "nearest", inline: "nearest" });
   });
-  // A finger that only scrolls past the picture must not move the line, so pressing alone does nothing.
-  wipe.addEventListener("pointerdown", (event) => wipe.setPointerCapture(event.pointerId));
-  wipe.addEventListener("pointermove", (event) => {
-    if (wipe.hasPointerCapture(event.pointerId)) show(percentAcross(wipe, event));
+  // A finger moves the line only by a tap, or once it has plainly gone sideways. Otherwise it is scrolling.
+  let press = null;
+  wipe.addEventListener("pointerdown", (event) => {
+    if (!event.isPrimary || event.button) return;
+    press = { x: event.clientX, y: event.clientY, isDragging: event.pointerType !== "touch" };
+    wipe.setPointerCapture(event.pointerId);
   });
-  wipe.addEventListener("pointerup", (event) => {
-    if (!wipe.hasPointerCapture(event.pointerId)) return;
+  wipe.addEventListener("pointermove", (event) => {
+    if (!press || !event.isPrimary) return;
+    const [across, down] = [event.clientX - press.x, event.clientY - press.y].map(Math.abs);
+    press.isDragging ||= across > Math.max(SWIPE_PIXELS, down);
+    if (press.isDragging) show(percentAcross(wipe, event));
+  });
+  wipe.addEventListener("lostpointercapture", () => (press = null));
+  wipe.addEventListener("click", (event) => {
+    if (event.target === slider) return;
     show(percentAcross(wipe, event));
     slider.focus({ preventScroll: true });
   });

@@ -15,6 +15,7 @@ import numpy as np
 from msgspec.structs import replace
 from PIL import Image
 
+from interop.analysis import pixels
 from interop.bench import host
 from interop.bench.driver import Driver, DriverError
 from interop.bench.workloads import turns
@@ -36,7 +37,7 @@ _LONG_ROUND_SECONDS = 1.5  # from here on, a sample leaves stage times to the in
 _EXPERIMENT_SECONDS_ALONE, _MOST_REPEATS_ALONE = 0.4, 3
 _EXPERIMENT_SECONDS_IN_TURNS, _MOST_REPEATS_IN_TURNS = 1, 6
 _TRACE_SECONDS, _HITCH_SECONDS = 0.5, 6
-_PICTURE_TOLERANCE_LEVELS = 4  # of 255, on average
+_THUMBNAIL_TOLERANCE_PERCENT = 5  # by the end of a round, a chaotic scene's rounding errors have grown
 
 
 @dataclass(frozen=True)
@@ -324,10 +325,8 @@ def _require_same_picture(driver: Driver, inspected: Measurement, png: bytes) ->
     """Only the inspection is verified, so the timed frames must end where it did. A user's scene may be random."""
     if inspected.workload.scene not in BUILT_IN:
         return
-    timed, checked = (
-        np.asarray(Image.open(io.BytesIO(each)), float) for each in (png, inspected.picture_png)
-    )
-    if np.abs(timed - checked).mean() > _PICTURE_TOLERANCE_LEVELS:
+    timed, checked = (np.asarray(Image.open(io.BytesIO(data))) for data in (png, inspected.picture_png))
+    if pixels.share_percent(pixels.differing(checked, timed)) > _THUMBNAIL_TOLERANCE_PERCENT:
         raise DriverError(
             driver, Status.WRONG_RESULT, "the timed frames drew another picture than the checked ones"
         )
