@@ -91,6 +91,22 @@ def test_a_scenes_own_columns_are_logged_as_text_and_numbers(tmp_path):
     assert (tmp_path / "a.csv").read_text() == 'frame,time,"\'=n, squared"\n1,0.2,0\n2,0.4,1\n3,0.6,4\n'
 
 
+def test_a_failing_step_fails_the_run_and_keeps_its_frames_beside_the_earlier_files(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import interop\n"
+        "class Own(interop.Scene):\n"
+        "    def step(self, frame): 1 / (3 - frame.number)\n"
+        "    def draw(self, view): view.target.clear(1, 1, 1)\n"
+    )
+    for name in ("a.gif", "a.csv"):
+        (tmp_path / name).write_text("old")
+    done = interop("run", "own.py", *SMALL, "--record", "a.gif", "--log", "a.csv", cwd=tmp_path)
+    assert_refused(done, 2, "own.py:3")
+    assert "a.partial.gif" in done.stderr
+    assert len(videos.frames(tmp_path / "a.partial.gif")) == len(rows(tmp_path / "a.csv")) == 3
+    assert (tmp_path / "a.gif").read_text() == (tmp_path / "a.earlier.csv").read_text() == "old"
+
+
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
