@@ -7,9 +7,10 @@ importing the package starts no driver.
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "1.1.0"
+__version__ = "1.2.0.dev0"
 
 _HOMES = {
+    "AccuracyError": "errors",
     "Bridge": "sharing.bridge",
     "BuildError": "errors",
     "Check": "results.checks",
@@ -31,6 +32,7 @@ __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from interop.app.player import Player as Player
+    from interop.errors import AccuracyError as AccuracyError
     from interop.errors import BuildError as BuildError
     from interop.errors import InteropError as InteropError
     from interop.errors import MachineError as MachineError
