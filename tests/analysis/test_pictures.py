@@ -1,6 +1,7 @@
 """The verdict on pictures, on made-up ones. tests/gate/test_pictures.py has real drivers."""
 
 import io
+import shutil
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from interop.analysis import history
 from interop.analysis.comparison import compare
 from interop.analysis.criteria import Criteria, OnChangedPicture
 from interop.bench.driver import DriverError
-from interop.bench.workloads.scene.workload import _require_same_picture
+from interop.bench.workloads.scene.workload import SceneWorkload, _require_same_picture
+from interop.errors import MachineError
 from interop.report import history as history_report
 from interop.results import pictures
 from interop.results.run import Workload
@@ -74,6 +76,13 @@ FAULTS = {
 def test_a_fault_with_little_area_or_contrast_is_seen(good, bad):
     assert judged(drawing(good), drawing(bad)).verdict == "broken"
     assert judged(drawing(bad), drawing(good)).verdict == "broken"
+
+
+def test_a_full_temporary_folder_is_the_machines_fault(monkeypatch):
+    full = shutil.disk_usage(".")._replace(free=12_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: full)
+    with pytest.raises(MachineError, match="is full"):
+        SceneWorkload(scene=None).inspect([], longest_round_seconds=1)
 
 
 def test_timed_frames_must_end_in_the_picture_that_was_verified():

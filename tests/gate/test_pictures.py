@@ -80,6 +80,13 @@ def test_a_scene_that_does_not_repeat_itself_is_unchecked(folder):
     assert "broken" not in done.stdout
 
 
+def test_a_picture_that_cannot_be_stored_is_the_machines_fault(folder):
+    with (folder / "cubes.py").open("a") as scene:
+        scene.write("import PIL.Image; PIL.Image.init(); PIL.Image.SAVE.pop('WEBP', None)\n")
+    done = interop("compare", "llvmpipe", "missing", "--scene", "cubes.py", *QUICK, cwd=folder)
+    assert_refused(done, 4, "picture could not be taken")
+
+
 def test_a_baseline_holds_the_picture_until_the_code_changes_or_it_is_accepted(folder):
     def check(*arguments):
         return json.loads(interop("check", "cubes.py", *QUICK, *arguments, "--json", cwd=folder).stdout)

@@ -157,6 +157,7 @@ class FirstFrame(Reply, frozen=True):
 class Pictures(Reply, frozen=True):
     pictures: list[Picture]
     code: str
+    problem: str = ""  # why they could not be taken, where that is not the driver's doing
 
 
 class HitchStage(Reply, frozen=True):

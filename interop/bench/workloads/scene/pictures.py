@@ -23,6 +23,10 @@ _PATIENCE_SECONDS = 3  # for the frames after the early one
 _PACKAGE = Path(interop.__file__).parent
 
 
+class EncodingError(Exception):
+    """A picture was drawn, but could not be put in the form in which it is stored."""
+
+
 def take(rounds: Rounds) -> list[Picture]:
     """Straight after the first frame, since a scene that has been reset may keep traces of its past."""
     loop = rounds.loop
@@ -38,7 +42,10 @@ def take(rounds: Rounds) -> list[Picture]:
             rounds.untimed(1)
             if frame in frames:
                 encoding.append(pool.submit(pictures.for_run, frame, stills.pixels(loop.canvas)))
-        return [each.result() for each in encoding]
+        try:
+            return [future.result() for future in encoding]
+        except (OSError, ValueError, KeyError, MemoryError) as error:  # a Pillow with no WebP raises KeyError
+            raise EncodingError(f"{type(error).__name__}: {error}") from None
 
 
 def code_digest(rounds: Rounds) -> str:

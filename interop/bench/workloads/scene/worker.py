@@ -139,7 +139,10 @@ class Runner:
                 rounds.clocked(clock, count)
                 return messages.Spans(clock.spans)
             case messages.TakePictures():
-                return messages.Pictures(pictures.take(rounds), pictures.code_digest(rounds))
+                try:
+                    return messages.Pictures(pictures.take(rounds), pictures.code_digest(rounds))
+                except pictures.EncodingError as error:
+                    return messages.Pictures([], code="", problem=str(error))
             case messages.FindHitches(longer_by_ms, seconds):
                 return messages.HitchStage(experiments.hitch_stage(rounds, longer_by_ms, seconds))
 

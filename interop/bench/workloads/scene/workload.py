@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import io
+import shutil
 import statistics
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -23,6 +25,7 @@ from interop.bench.workloads.contract import Explanation, Inspection, Sampled
 from interop.bench.workloads.scene import messages, process
 from interop.bench.workloads.scene.pinned import PinnedScene
 from interop.bench.workloads.scene.process import Process, Reply
+from interop.errors import MachineError
 from interop.results.outcomes import Notice, Status
 from interop.results.privacy import scrubbed
 from interop.results.run import HandOver, Measurement, Part, Sample, StageTime, Workload
@@ -37,6 +40,7 @@ _LONG_ROUND_SECONDS = 1.5  # from here on, a sample leaves stage times to the in
 _EXPERIMENT_SECONDS_ALONE, _MOST_REPEATS_ALONE = 0.4, 3
 _EXPERIMENT_SECONDS_IN_TURNS, _MOST_REPEATS_IN_TURNS = 1, 6
 _TRACE_SECONDS, _HITCH_SECONDS = 0.5, 6
+_LEAST_FREE_BYTES = 2**24  # a compiler that ran out of room has since deleted its files
 _THUMBNAIL_TOLERANCE_PERCENT = 5  # by the end of a round, a chaotic scene's rounding errors have grown
 
 
@@ -252,6 +256,15 @@ class InspectedScene:
         return found
 
 
+def _require_temporary_room() -> None:
+    """Drivers compile in the temporary folder, so when it is full they fail or draw wrongly through no fault."""
+    folder = tempfile.gettempdir()
+    if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+        raise MachineError(
+            f"The temporary folder {folder} is full. Make room there, or name another in TMPDIR."
+        )
+
+
 @contextlib.contextmanager
 def _started(
     drivers: Sequence[Driver],
@@ -260,7 +273,9 @@ def _started(
     cold: bool = False,
     early: workers.Worker | None = None,
 ) -> Iterator[dict[Process, messages.FirstFrame]]:
+    _require_temporary_room()
     with contextlib.ExitStack() as stack:
+        stack.callback(_require_temporary_room)
         if early:
             processes = [Process(drivers[0], early)]
         else:
@@ -283,7 +298,11 @@ def _pictures(first_frames: Mapping[Process, messages.FirstFrame]) -> dict[Proce
     for each in able:
         each.worker.tell(messages.TakePictures())
     drawn = dict.fromkeys(first_frames, messages.Pictures([], code=""))
-    return drawn | {each: each.answer(messages.Pictures) for each in able}
+    for worker in able:
+        drawn[worker] = worker.answer(messages.Pictures)
+        if problem := drawn[worker].problem:
+            raise MachineError(f"The scene's picture could not be taken ({problem}).")
+    return drawn
 
 
 def _in_turns(
