@@ -17,6 +17,7 @@ _NAMING_FILES = (
     "VK_DRIVER_FILES",
     "VK_ICD_FILENAMES",
 )
+_MESA = ("libgallium*.so", "*_dri.so", "dri/*_dri.so")
 _DRIVER = re.compile(
     r"lib(GLX_|EGL_|gallium|vulkan_|pocl|nvidia|cuda|amd|igdrcl|intelocl|RusticlOpenCL|MesaOpenCL|oclgrind)|\w+_dri\.so"
 )
@@ -65,6 +66,14 @@ def unused_folders(folders: Sequence[str], mapped: Sequence[Path]) -> str:
     """Why a profile's library path is of no use, if it is of none."""
     if folders and mapped and not _supplied_by(folders, mapped):
         return f"nothing was loaded from the library path {', '.join(folders)}"
+    # GLFW passes over the libGL of a Mesa that was built without glvnd, for the system's libGLX.
+    offered = {file.resolve() for folder in folders for name in _MESA for file in Path(folder).glob(name)}
+    in_use = [file for file in mapped if any(map(file.match, _MESA))]
+    if offered and in_use and offered.isdisjoint(in_use):
+        return (
+            f"GL runs on {in_use[0]}, and not on the Mesa in {', '.join(folders)} "
+            "(`interop drivers add` selects all of a prefix)"
+        )
     return ""
 
 

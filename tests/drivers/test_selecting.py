@@ -47,6 +47,13 @@ def test_a_mesa_without_glvnd_answers_under_glvnds_names_too(tmp_path):
     assert in_use.unused_gl(env, [Path("/lib/libGLdispatch.so.0")], "NVIDIA", is_on_glx=True)
 
 
+def test_a_library_path_is_refused_if_the_systems_mesa_runs_in_place_of_its_own(tmp_path):
+    tree(tmp_path, {"libGL.so.1": "", "libgallium-26.1.6.so": ""})
+    mapped = [tmp_path / "libGL.so.1", Path("/usr/lib/dri/swrast_dri.so")]
+    assert "swrast_dri.so" in in_use.unused_folders([str(tmp_path)], mapped)
+    assert not in_use.unused_folders([str(tmp_path)], [*mapped, tmp_path / "libgallium-26.1.6.so"])
+
+
 def test_a_copy_holds_what_programs_link_and_only_the_drivers_part_of_a_vendors_folder(tmp_path):
     needed = {
         "rocm/libamdocl64.so": "\0libamd_comgr.so.2\0",
