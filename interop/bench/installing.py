@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import hashlib
 import os
 import shutil
 import sys
@@ -146,7 +147,7 @@ class Installer:
             missing = in_use.missing_file(profile.env, profile.library_folders)
         if missing:
             raise _GoneError(profile.name, missing)
-        return profile
+        return profile if profile.record else _with_aliases(profile)
 
     def _with_packages(self, profile: Profile) -> Profile:
         _require_linux()
@@ -204,6 +205,16 @@ class Installer:
         return Record(
             source=kind, root=str(root), env={}, own_libraries="", specs=list(specs), packages=packages
         )
+
+
+def _with_aliases(profile: Profile) -> Profile:
+    """Return a profile whose own library path selects a Mesa without glvnd for GLFW too."""
+    folders = [Path(folder) for folder in profile.library_folders]
+    key = hashlib.sha256(repr(folders).encode()).hexdigest()[:16]
+    if not (aliases := prefixes.aliases_for(folders, installed.home() / ".aliases" / key)):
+        return profile
+    path = os.pathsep.join(filter(None, [*map(str, aliases), profile.env.get("LD_LIBRARY_PATH")]))
+    return dataclasses.replace(profile, env={**profile.env, "LD_LIBRARY_PATH": path})
 
 
 def _require_linux() -> None:

@@ -7,7 +7,7 @@ import re
 import pyopencl as cl
 
 from interop.compute import loader
-from interop.drivers import fetched, installed
+from interop.drivers import fetched
 
 _INTEL_VENDOR_ID = 0x8086
 _IRIS_PLACEHOLDER_MHZ = 400
@@ -95,7 +95,7 @@ def is_bundled_pocl(device: cl.Device) -> bool:
 
 def is_fetched_pocl(device: cl.Device) -> bool:
     library = loader.driver_library(device.platform)
-    return library is not None and library.is_relative_to(installed.folder_of(fetched.NAME))
+    return library is not None and library.is_relative_to(fetched.folder())
 
 
 def can_use_our_linker(device: cl.Device) -> bool:

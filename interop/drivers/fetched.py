@@ -10,7 +10,7 @@ import platform
 import sys
 from pathlib import Path
 
-from interop.drivers import installed, loaded
+from interop.drivers import loaded, places
 from interop.errors import MachineError
 
 NAME = "fetched"
@@ -37,6 +37,10 @@ def would_help() -> bool:
     return is_wanted() and not library()
 
 
+def folder() -> Path:
+    return places.home() / NAME
+
+
 def library() -> Path | None:
-    file = installed.folder_of(NAME) / "files/lib/libpocl.so.2"
-    return file.resolve() if installed.exists(NAME) and file.exists() else None
+    file = folder() / "files/lib/libpocl.so.2"
+    return file.resolve() if os.path.isfile(folder() / places.RECORD) and file.exists() else None  # noqa: PTH113

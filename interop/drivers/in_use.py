@@ -66,7 +66,6 @@ def unused_folders(folders: Sequence[str], mapped: Sequence[Path]) -> str:
     """Why a profile's library path is of no use, if it is of none."""
     if folders and mapped and not _supplied_by(folders, mapped):
         return f"nothing was loaded from the library path {', '.join(folders)}"
-    # GLFW passes over the libGL of a Mesa that was built without glvnd, for the system's libGLX.
     offered = {file.resolve() for folder in folders for name in _MESA for file in Path(folder).glob(name)}
     in_use = [file for file in mapped if any(map(file.match, _MESA))]
     if offered and in_use and offered.isdisjoint(in_use):

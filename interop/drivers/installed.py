@@ -15,16 +15,17 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
-import platformdirs
 
 from interop.drivers import prefixes
+from interop.drivers.places import RECORD
+from interop.drivers.places import home as home
 from interop.errors import MachineError, UsageError
 from interop.system import files, interrupts
 
 Source = Literal["kept", "conda-forge", "prefix", "deb"]
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,79}")
-_MARK, _RECORD = ".made-by-interop", "driver.json"
+_MARK = ".made-by-interop"
 _VERSION = 2  # a kept driver of version 1 holds only the settings that release 1.1.0 knew
 # They only pass calls on to libGLdispatch, and copies of version 1 lack them.
 _GLVND_FRONT = re.compile(r"lib(OpenGL|GLESv2|GLESv1_CM)\.so")
@@ -63,11 +64,6 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         return ""
 
 
-def home() -> Path:
-    given = os.environ.get("INTEROP_DRIVERS_DIR")
-    return (files.expanded(given) if given else platformdirs.user_data_path("interop") / "drivers").resolve()
-
-
 def folder_of(name: str) -> Path:
     if not _NAME.fullmatch(name):
         raise UsageError(
@@ -79,7 +75,7 @@ def folder_of(name: str) -> Path:
 
 def exists(name: str) -> bool:
     """`name` may be any text."""
-    return bool(_NAME.fullmatch(name)) and os.path.isfile(home() / name / _RECORD)  # noqa: PTH113 (never raises)
+    return bool(_NAME.fullmatch(name)) and os.path.isfile(home() / name / RECORD)  # noqa: PTH113 (never raises)
 
 
 def names() -> list[str]:
@@ -88,7 +84,7 @@ def names() -> list[str]:
 
 def read(name: str) -> Record:
     try:
-        record = msgspec.json.decode((folder_of(name) / _RECORD).read_bytes(), type=Record)
+        record = msgspec.json.decode((folder_of(name) / RECORD).read_bytes(), type=Record)
         re.compile(record.own_libraries)
     except (OSError, ValueError, re.error, msgspec.DecodeError) as error:
         raise UsageError(
@@ -130,7 +126,7 @@ def locked() -> Iterator[None]:
         home().mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(home() / ".lock"):
             for folder in home().iterdir():
-                if _is_ours(folder) and not os.path.lexists(folder / _RECORD):
+                if _is_ours(folder) and not os.path.lexists(folder / RECORD):
                     _delete(folder)
             yield
     except OSError as error:
@@ -165,7 +161,7 @@ def making(name: str) -> Iterator[Path]:
 
 
 def publish(name: str, record: Record) -> None:
-    with files.replacing(folder_of(name) / _RECORD) as temporary:
+    with files.replacing(folder_of(name) / RECORD) as temporary:
         temporary.write_bytes(msgspec.json.format(msgspec.json.encode(record)))
 
 
@@ -188,7 +184,7 @@ def _delete(folder: Path) -> None:
     if not folder.exists():
         return
     with interrupts.deferred(""):
-        (folder / _RECORD).unlink(missing_ok=True)
+        (folder / RECORD).unlink(missing_ok=True)
         for entry in folder.iterdir():
             if entry.is_dir() and not entry.is_symlink():
                 shutil.rmtree(entry)

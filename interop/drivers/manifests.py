@@ -40,7 +40,7 @@ def for_vulkan(folder: Path, libraries: Sequence[Path]) -> dict[str, str]:
 def for_mesa_without_glvnd(folder: Path, library: Path) -> Path:
     """Return a folder that gives its libGL under glvnd's names too, which GLFW and many programs load first."""
     aliases = folder / "aliases"
-    aliases.mkdir(exist_ok=True)
+    aliases.mkdir(parents=True, exist_ok=True)
     for name in _GLVND_LIBRARIES:
         if (aliases / name).resolve() != library.resolve():
             with files.replacing(aliases / name, durable=False) as temporary:

@@ -53,6 +53,18 @@ def _opencl_drivers(prefix: Path) -> list[Path]:
     return found or _libraries(prefix, "libpocl.so.?")[:1]
 
 
+def aliases_for(library_folders: Sequence[Path], folder: Path) -> list[Path]:
+    """Return what a library path needs besides, if it leads to a Mesa that was built without glvnd."""
+
+    def found(*patterns: str) -> list[Path]:
+        return [file for place in library_folders for pattern in patterns for file in place.glob(pattern)]
+
+    libgl = found("libGL.so.1")
+    if not (libgl and found(*_MESA_FILES)) or found("libGLdispatch.so.0", "libGLX_mesa.so.0"):
+        return []
+    return [manifests.for_mesa_without_glvnd(folder, libgl[0])]
+
+
 def selecting(prefix: Path, folder: Path) -> tuple[dict[str, str], str]:
     """The variables that select its drivers, and a pattern for the libraries that must then come from it.
 
@@ -68,9 +80,7 @@ def selecting(prefix: Path, folder: Path) -> tuple[dict[str, str], str]:
             env["LIBGL_DRIVERS_PATH"] = os.pathsep.join(map(str, dri_folders))
         if egl := _libraries(prefix, "libEGL_mesa.so.0"):
             env |= manifests.for_egl(folder, egl[0])
-        libgl = _libraries(prefix, "libGL.so.1")
-        if libgl and not _libraries(prefix, "libGLdispatch.so.0", "libGLX_mesa.so.0"):
-            library_folders.append(manifests.for_mesa_without_glvnd(folder, libgl[0]))
+        library_folders += aliases_for(library_folders, folder)
         if vulkan := sorted(_libraries(prefix, "libvulkan_*.so")):
             patterns.append(_VULKAN_LIBRARY)
             env |= manifests.for_vulkan(folder, vulkan)

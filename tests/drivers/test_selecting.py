@@ -43,6 +43,8 @@ def test_a_mesa_without_glvnd_answers_under_glvnds_names_too(tmp_path):
     env, _ = prefixes.selecting(prefix, tmp_path)
     aliases = Path(env["LD_LIBRARY_PATH"].split(os.pathsep)[-1])
     assert (aliases / "libGLX.so.0").read_text() == "Mesa's"
+    by_hand = INSTALLER.ready(profiles.Profile("own", {"LD_LIBRARY_PATH": str(prefix / "lib")}))
+    assert Path(by_hand.library_folders[0], "libOpenGL.so.0").read_text() == "Mesa's"
     assert not in_use.unused_gl(env, [prefix / "lib/libGL.so.1"], "softpipe", is_on_glx=True)
     assert in_use.unused_gl(env, [Path("/lib/libGLdispatch.so.0")], "NVIDIA", is_on_glx=True)
 
