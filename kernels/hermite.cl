@@ -261,7 +261,9 @@ void extend_trail(global Body *body, global float4 *trails, global uint *trail_c
 {
     real4 velocity = body->velocity, heading = body->heading;
     const real cosine = 0.999f;
-    if (body->trail == NONE || dot(velocity, heading) > cosine * sqrt(dot(velocity, velocity) * dot(heading, heading)))
+    if (body->trail == NONE || body->time == 0 || body->time == FRAME_TICKS) // the host adds the frame's ends
+        return;
+    if (dot(velocity, heading) > cosine * sqrt(dot(velocity, velocity) * dot(heading, heading)))
         return;
     float4 point = convert_float4(body->position);
     point.w = (float)body->time / (float)FRAME_TICKS;

@@ -70,7 +70,7 @@ class Bodies:
 
     @property
     def kinetic_energy(self) -> float:
-        return float(self.mass @ (self.velocity**2).sum(axis=1) / 2)
+        return float(self.mass @ np.einsum("ik,ik->i", self.velocity, self.velocity) / 2)
 
     @property
     def inner_kinetic_energy(self) -> float:

@@ -14,7 +14,7 @@ from interop.gravity.tree import Tree
 
 _FLOPS_PER_PAIR = 40  # most of them in the square root
 _EXACT_ON_CPU, _EXACT_IN_NUMPY = 2**17, 2**15
-_THETA, _FEW = 0.3, 4096
+_THETA, _QUICK_THETA, _FEW = 0.3, 0.5, 4096
 _QUICKER_IN_NUMPY = 256  # bodies, than building a kernel
 _QUICKER_THAN_A_TREE = 8192  # bodies
 _TWO_TREES_BODY_SIZES = 32  # of device memory, for each body
@@ -34,27 +34,28 @@ def of_simulation(simulation: Simulation | Hermite) -> float:
         return total_energy(simulation.queue, sources, simulation.softening)
     if is_exact(simulation):
         return total_energy(simulation.queue, simulation.state(about_origin=True), simulation.softening)
-    return Gauge(simulation).now()
+    return Gauge(simulation, _THETA).now()
 
 
 def scale_of(start: Bodies, energy: float, double: bool) -> float:
     """Return what a change is measured against: about the energy in the frame of the centre of mass."""
-    kinetic, inner_kinetic = start.kinetic_energy, start.inner_kinetic_energy
+    kinetic, motion = start.kinetic_energy, start.mean(start.velocity)
+    shared = float(start.mass.sum() * motion @ motion / 2)
     # A system that is barely bound has next to no energy.
-    scale = max(abs(energy - kinetic + inner_kinetic), inner_kinetic / 100)
+    scale = max(abs(energy - shared), (kinetic - shared) / 100)
     # Rounding alone changes the energy of the motion that all bodies share.
     return scale + 1e4 * float(np.finfo(np.float64 if double else np.float32).eps) * kinetic
 
 
 class Gauge:
-    """Measures a leapfrog's energy as it runs, in the time of a few steps, to about 1e-4."""
+    """Measures a leapfrog's energy as it runs, in the time of a few steps."""
 
-    def __init__(self, simulation: Simulation) -> None:
+    def __init__(self, simulation: Simulation, theta: float = _QUICK_THETA) -> None:
         self._simulation, queue, problem = simulation, simulation.queue, simulation.problem
         self._tree = None
         most_exact = _QUICKER_THAN_A_TREE if quirks.has_doubles(queue.device) else _QUICKER_IN_NUMPY
         if np.count_nonzero(simulation.start.mass) > most_exact:
-            self._tree = Tree(queue, problem, _THETA if problem.count > _FEW else 0, potential=True)
+            self._tree = Tree(queue, problem, theta if problem.count > _FEW else 0, potential=True)
             self._shares = memory.allocate(queue, problem.count * problem.body_bytes // 4)
             self._kernel = programs.shipped(queue.context, "leapfrog", DOUBLE=int(problem.double)).energies
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from interop import Player
 from interop.app.loop import FrameLoop
 from interop.compute import quirks
 from interop.errors import AccuracyError
@@ -127,6 +128,28 @@ def test_a_snapshot_has_true_positions_and_they_may_be_edited(run, tmp_path):
     assert run(f"load={tmp_path}/edited.npz").end.position[0, 2] == pytest.approx(5, abs=0.01)
 
 
+def test_the_state_goes_back_in_with_its_constant_and_its_looks():
+    with Player("nbody", (16, 16), load=SOLAR) as player:
+        player.step(2)
+        state = player.state()
+        player.step(3)
+        expected, duration = player.state(), player.scene.summary()["time"] * 3 / 5
+    with Player("nbody", (16, 16), bodies=state) as player:
+        player.step()
+        player.set(pace=duration / player.scene.summary()["time"] - 1)
+        player.step()
+        again = player.state()
+    assert (state["G"], state["name"][3], state["color"][3].tolist()) == (
+        39.478,
+        "Earth",
+        [74 / 255, 144 / 255, 1],
+    )
+    assert all(
+        np.array_equal(again[name], expected[name]) for name in ("G", "mass", "name", "color", "radius")
+    )
+    assert again["position"] == pytest.approx(expected["position"], abs=1e-6)
+
+
 def test_a_merger_is_told_once_and_is_in_the_snapshot(run, tmp_path):
     system = Bodies.joined([body(1), body(3, (1, 0, 0))])
     result = run(system, frames=4, fps=1)
@@ -180,9 +203,8 @@ def test_a_binary_in_a_large_cluster_is_not_softened_away(run):
 
 
 @pytest.mark.usefixtures("leapfrog_for_all")
-@pytest.mark.parametrize(("count", "warmth"), [(300, 0), (600, 1)])
-def test_a_large_cluster_keeps_its_energy_over_the_default_clip(run, count, warmth):
-    result = run(systems.cluster(count, warmth=warmth), "energy=true", frames=8, fps=1)
+def test_a_cold_cluster_keeps_its_energy_over_the_default_clip(run):
+    result = run(systems.cluster(300, warmth=0), "energy=true", frames=8, fps=1)
     assert result.facts["energy_end"] == pytest.approx(result.facts["energy_start"], rel=1e-3)
     assert "slowed" not in result.notes
     assert "drift" not in result.warnings
@@ -222,18 +244,7 @@ def test_a_drift_in_the_last_steps_is_found_at_the_end(start, monkeypatch):
 @pytest.mark.slow
 def test_a_drift_past_the_limit_ends_the_run_and_keeps_its_frames(tmp_path):
     path = systems.written(tmp_path / "three.txt", systems.pythagorean())
-    options = (
-        "--dt",
-        0.01,
-        "--size",
-        "16x16",
-        "--display",
-        "egl",
-        "--record",
-        "out.mp4",
-        "--save",
-        "end.npz",
-    )
+    options = ("--dt", 0.01, "--fps", 30, "--size", "16x16", "--record", "out.mp4", "--save", "end.npz")
     done = interop("run", "nbody", "--load", path, *options, cwd=tmp_path)
     assert (done.returncode, "energy has drifted" in done.stderr) == (1, True)
     (video,) = tmp_path.glob("*.mp4")

@@ -16,7 +16,7 @@ _MOST_DRIFT, _GOOD_DRIFT = 0.01, 0.001
 _MOST_VERIFIED_IN_DOUBLE = 1e-4  # with adaptive steps
 _HALVING_DRIFTS = (0.004, 0.006, 0.008)  # past each, a step that the user did not fix is halved
 # Between measurements. One costs as much as a few steps, or as much as a few launches if the bodies are few.
-_STEPS_APART, _STEPS_APART_OF_FEW, _FEW = 100, 10, 1024
+_STEPS_APART, _STEPS_APART_IF_TRUSTED, _STEPS_APART_OF_FEW, _FEW = 100, 400, 10, 1024
 _TOO_COARSE = 5  # times the step that an orbit needs
 _LOST_ORBIT = 0.1  # a change in its energy
 
@@ -81,9 +81,11 @@ class LeapfrogWatch:
         self._steps += steps
 
     def is_due(self, at_end: bool = False) -> bool:
-        apart = _STEPS_APART_OF_FEW if self._simulation.problem.count <= _FEW else _STEPS_APART
+        apart = _STEPS_APART_IF_TRUSTED if self._is_trusted else _STEPS_APART
+        if self._simulation.problem.count <= _FEW:
+            apart = _STEPS_APART_OF_FEW
         if at_end:
-            is_due = self._steps >= apart or not self._is_trusted
+            is_due = self._steps >= min(apart, _STEPS_APART) or not self._is_trusted
         else:
             wait = apart if self._is_trusted else min(apart, self._judged_steps + 1)
             is_due = self._steps >= self._judged_steps + wait

@@ -20,7 +20,7 @@ _VIOLET = np.array([0.3, 0.12, 0.62])
 _OUTSKIRTS = np.array([[(0.22, 0.44, 1.0), (0.07, 0.36, 1.0)], [(1.0, 0.42, 0.3), (0.42, 0.22, 1.0)]])
 _STAR_SIZE, _FEW = 1.6, 2000
 _LARGEST_SIZE, _WIDEST_RATIO = 15, 2.8
-_SWARM_LIGHT = 0.05
+_SWARM_LIGHT = 0.025
 _PALENESS = 0.14  # or black would not show, and pure blue hardly
 _DISTINCT = np.array(
     [
