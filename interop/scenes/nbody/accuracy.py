@@ -135,6 +135,10 @@ class LeapfrogWatch:
         return self._pairs[np.argsort(steps)[: np.count_nonzero(self._simulation.dt > _TOO_COARSE * steps)]]
 
     def warnings(self) -> list[str]:
+        if not energy.Gauge.fits(self._simulation):
+            return [
+                "The device has no room to measure the energy of so many bodies, so a drift would go unseen."
+            ]
         if not (pairs := self._unresolved()):
             return []
         dt, needed = self._simulation.dt, pairs.leapfrog_steps(self._simulation.softening)[0]
