@@ -23,6 +23,7 @@ Mask = NDArray[np.bool_]
 _SPECK_RADIUS = 7  # the holes between crowded points move further than the points do
 _LEAST_LINE_PIXELS = 40  # the moiré of crowded points makes shorter streaks
 _LEAST_CELL_PIXELS, _AREA_RADIUS_CELLS, _AREA_LEVELS = 3, 5, 5
+_PATCH_PIXELS, _PATCH_LEVELS = 2, 80
 _ONE_WAY_SHARE = 0.7
 _SMOOTHING_WEIGHT = 16  # the sum of the 3×3 binomial kernel
 _TILES = 900  # 40 across a frame of 16:9
@@ -70,24 +71,26 @@ def _tile_pixels(height: int, width: int) -> int:
 
 
 def _in_details(first: Plane, second: Plane, limits: Limits) -> Mask:
-    """Find lines whose colour the other picture lacks within a pixel, and specks that it lacks within several."""
+    """Find lines and patches that the other picture lacks within a pixel, and specks that it lacks within several."""
     change = second - first
     large = np.abs(change) > limits.sharp_levels
     if not large.any():
         return large
-    found = _out_of_range(first, second, 1, limits.sharp_levels)
+    excess = _excess(first, second, 1)
+    found = excess > limits.sharp_levels
     # What merely moves takes from some pixels what it gives to others.
     changes = change[np.abs(change) > limits.sharp_levels // 2]
     if not found.any() or abs(changes.sum()) >= _ONE_WAY_SHARE * np.abs(changes).sum():
         return found
 
+    patches = _patches(excess > _PATCH_LEVELS)
     smoothed = _smoothed(first), _smoothed(second)  # a multisampled edge is now much like a hard one
     levels = _SMOOTHING_WEIGHT * limits.smoothed_levels
-    found &= _out_of_range(*smoothed, 1, levels, widened=True)
+    found &= _excess(*smoothed, 1, widened=True) > levels
     if not found.any():
-        return found
-    specks = found & _out_of_range(*smoothed, _SPECK_RADIUS, levels, widened=True)
-    return specks | _long_runs(found & (change > 0)) | _long_runs(found & (change < 0))
+        return patches
+    specks = found & (_excess(*smoothed, _SPECK_RADIUS, widened=True) > levels)
+    return patches | specks | _long_runs(found & (change > 0)) | _long_runs(found & (change < 0))
 
 
 def _in_areas(first: Pixels, second: Pixels) -> Mask:
@@ -97,7 +100,7 @@ def _in_areas(first: Pixels, second: Pixels) -> Mask:
     blur = ImageFilter.BoxBlur(_AREA_RADIUS_CELLS)
     means = [Image.fromarray(side).reduce(cell_pixels).filter(blur).split() for side in (first, second)]
     by_channel = [
-        _out_of_range(np.asarray(one, np.int16), np.asarray(other, np.int16), 1, _AREA_LEVELS)
+        _excess(np.asarray(one, np.int16), np.asarray(other, np.int16), 1) > _AREA_LEVELS
         for one, other in zip(*means, strict=True)
     ]
     cells: Mask = np.logical_or.reduce(by_channel)
@@ -110,16 +113,16 @@ def _planes(picture: Pixels) -> Iterator[Plane]:
     yield from (red, green, blue, red - green, green - blue, blue - red)
 
 
-def _out_of_range(first: Plane, second: Plane, radius: int, levels: int, widened: bool = False) -> Mask:
-    """Find where either plane is further than `levels` outside the range of the other's values within `radius`.
+def _excess(first: Plane, second: Plane, radius: int, widened: bool = False) -> Plane:
+    """Return how far either plane lies outside the range of the other's values within `radius`.
 
     A range that is `widened` grows by half at each end, since contrast nearby hides a difference.
     """
-    found = np.zeros(first.shape, bool)
+    found = np.zeros_like(first)
     for own, other in ((first, second), (second, first)):
         least, most = _extreme(other, radius, np.minimum), _extreme(other, radius, np.maximum)
-        slack = levels + (most - least) // 2 if widened else levels
-        found |= np.maximum(own - most, least - own) > slack
+        outside = np.maximum(own - most, least - own)
+        found = np.maximum(found, outside - (most - least) // 2 if widened else outside)
     return found
 
 
@@ -141,6 +144,16 @@ def _smoothed(plane: Plane) -> Plane:
         plane = plane[1:] + plane[:-1]
         plane = plane[:, 1:] + plane[:, :-1]
     return plane
+
+
+def _patches(mask: Mask) -> Mask:
+    """Keep the parts that are more than a pixel thick, such as a shape leaves when it moves too far."""
+    from scipy import ndimage
+
+    opened: Mask = (
+        ndimage.binary_opening(mask, np.ones((_PATCH_PIXELS, _PATCH_PIXELS))) if mask.any() else mask
+    )
+    return opened
 
 
 def _long_runs(mask: Mask) -> Mask:

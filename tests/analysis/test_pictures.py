@@ -37,6 +37,7 @@ EMPTY = np.full((180, 320, 3), 30, np.uint8)
 POINTS = tuple(np.random.default_rng(3).integers(5, (175, 315), (150, 2)).T)
 WITH_POINTS = changed(EMPTY, POINTS, (255, 180, 50))
 WITH_GRID = changed(EMPTY, np.s_[20::40], 55)
+TEETH = changed(EMPTY, (np.s_[80:90], np.arange(320) % 12 < 6), (200, 40, 0))
 TEXTURE = np.random.default_rng(4).integers(80, 256, (180, 320, 1)).astype(np.uint8) // np.uint8([1, 3, 3])
 
 
@@ -68,6 +69,7 @@ FAULTS = {
     "a line over a texture": (changed(TEXTURE, np.s_[90, 20:120], (50, 70, 110)), TEXTURE),
     "that line, and the rest moved": (changed(TEXTURE, np.s_[90, 20:120], (50, 70, 110)), moved(TEXTURE)),
     "a darker texture, which moved": (TEXTURE, moved(TEXTURE - TEXTURE // 12)),
+    "teeth that turned": (TEETH, np.roll(TEETH, 5, axis=1)),
     "another size": (EMPTY, EMPTY[1:]),
 }
 
@@ -91,9 +93,9 @@ def test_timed_frames_must_end_in_the_picture_that_was_verified():
         return file.getvalue()
 
     verified = runs.scene(workload=Workload("nbody"), picture_png=png(WITH_GRID))
-    _require_same_picture(None, verified, png(moved(WITH_GRID)))
+    _require_same_picture(None, verified, png(changed(WITH_GRID, np.s_[:9, :9], 255)))
     with pytest.raises(DriverError, match="another picture"):
-        _require_same_picture(None, verified, png(EMPTY))
+        _require_same_picture(None, verified, png(moved(WITH_GRID)))
 
 
 @pytest.mark.parametrize(("old", "new"), [(WITH_OBJECT, DRAWN), (DRAWN, WITH_OBJECT)])

@@ -15,7 +15,7 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 from msgspec.structs import replace
-from PIL import Image
+from PIL import Image, ImageOps
 
 from interop.analysis import pixels
 from interop.bench import host
@@ -41,7 +41,8 @@ _EXPERIMENT_SECONDS_ALONE, _MOST_REPEATS_ALONE = 0.4, 3
 _EXPERIMENT_SECONDS_IN_TURNS, _MOST_REPEATS_IN_TURNS = 1, 6
 _TRACE_SECONDS, _HITCH_SECONDS = 0.5, 6
 _LEAST_FREE_BYTES = 2**24  # a compiler that ran out of room has since deleted its files
-_THUMBNAIL_TOLERANCE_PERCENT = 5  # by the end of a round, a chaotic scene's rounding errors have grown
+_THUMBNAIL_ZOOM = 4
+_THUMBNAIL_TOLERANCE_PERCENT = 10  # by the end of a round, a chaotic scene's rounding errors have grown
 
 
 @dataclass(frozen=True)
@@ -344,7 +345,11 @@ def _require_same_picture(driver: Driver, inspected: Measurement, png: bytes) ->
     """Only the inspection is verified, so the timed frames must end where it did. A user's scene may be random."""
     if inspected.workload.scene not in BUILT_IN:
         return
-    timed, checked = (np.asarray(Image.open(io.BytesIO(data))) for data in (png, inspected.picture_png))
+    # A thumbnail's pixel is many of the frame's, so it is enlarged, or a move by that much would be forgiven.
+    timed, checked = (
+        np.asarray(ImageOps.scale(Image.open(io.BytesIO(data)), _THUMBNAIL_ZOOM, Image.Resampling.NEAREST))
+        for data in (png, inspected.picture_png)
+    )
     if pixels.share_percent(pixels.differing(checked, timed)) > _THUMBNAIL_TOLERANCE_PERCENT:
         raise DriverError(
             driver, Status.WRONG_RESULT, "the timed frames drew another picture than the checked ones"
