@@ -1,10 +1,10 @@
 // The Hermite scheme of sixth order with block time steps (Nitadori and Makino 2008): what its two kernels share.
 //
 // A step predicts every source to the step's end, sums the acceleration there with its first two derivatives, and
-// integrates the quintic that joins those to the ones at the step's start. The same quintic then predicts the next step.
+// integrates the quintic that joins those to the ones at the step's start. That quintic then predicts the next step.
 //
-// Time is counted in ticks, of which a frame has FRAME_TICKS. Each body has its own step, a power of two of them, so all
-// land exactly on the frame's end. Derivatives are multiplied by powers of the step, or they would overflow a float.
+// Time is counted in ticks, of which a frame has FRAME_TICKS. Each body has its own step, a power of two of them, so
+// all land exactly on the frame's end. Derivatives are multiplied by powers of the step, or they would overflow a float.
 
 #include "real.cl"
 
@@ -15,7 +15,6 @@
 #define FRAME_TICKS (1L << 60)
 #define NEVER (1L << 62)
 #define NONE (-1)
-#define TOLERANCE 10 // for the relative error of a predicted acceleration, over the sixth power of the step's angle
 
 #if WIDTH == 1
 typedef real reals;
@@ -79,7 +78,7 @@ Prediction predict(global const Body *body, long time, real tick)
     real4 t4 = body->terms[4] * (s2 * s2), t5 = body->terms[5] * (s2 * s2 * s);
     const real one = 1;
     real4 kick = t0 + t1 * (one / 2) + t2 * (one / 3) + t3 * (one / 4) + t4 * (one / 5) + t5 * (one / 6);
-    real4 bend = t0 * (one / 2) + t1 * (one / 6) + t2 * (one / 12) + t3 * (one / 20) + t4 * (one / 30) + t5 * (one / 42);
+    real4 bend = t0 / 2 + t1 * (one / 6) + t2 * (one / 12) + t3 * (one / 20) + t4 * (one / 30) + t5 * (one / 42);
     Prediction predicted;
     predicted.position = body->position;
 #if DOUBLE
@@ -236,6 +235,16 @@ void correct(global Body *body, Force force, real4 predicted_acceleration, real 
     body->potential = force.potential;
     body->time = body->due;
     schedule(body, tick);
+}
+
+// An error that is made deep in a pair's well is a far greater share of its orbit's energy, so steps there turn less.
+real angle_near(Prediction body, Prediction partner, real angle)
+{
+    real4 apart = separation(body, partner), velocity = partner.velocity - body.velocity;
+    real distance = sqrt(dot(apart, apart));
+    real over_axis = fabs(2 - distance * dot(velocity, velocity) / (body.mass + partner.mass));
+    float shallowness = 2 * max(over_axis, distance); // an orbit counts as no wider than the system
+    return shallowness < 1 ? angle * native_powr(max(shallowness, 1e-12f), 1.0f / 6) : angle;
 }
 
 // Points collide if they are about to pass within COLLISION of the system's size, or of their orbit's if that is less.

@@ -3,6 +3,10 @@
 // On a CPU the group is one work item, which sums WIDTH sources at once. On a GPU a TEAM of work items shares each sum.
 // Every step is also put in `history`, from which the massless bodies find their sources afterwards.
 
+// For the relative error of a predicted acceleration, over the sixth power of the step's angle. It sets the steps of
+// eccentric binaries, whose errors add up over thousands of orbits.
+#define TOLERANCE 0.2f
+
 #include "hermite.cl"
 
 #if GROUP == 1
@@ -18,7 +22,9 @@ enum { POSITION = 0, OFFSET = 3, VELOCITY = 6, ACCELERATION = 9, MASS = 12, INDE
 
 void put(global real *columns, int stride, int column, real4 value)
 {
-    columns[column * stride] = value.x, columns[(column + 1) * stride] = value.y, columns[(column + 2) * stride] = value.z;
+    columns[column * stride] = value.x;
+    columns[(column + 1) * stride] = value.y;
+    columns[(column + 2) * stride] = value.z;
 }
 
 real4 get(global const real *columns, int stride, int column)
@@ -161,15 +167,16 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void advance_massive(
                 for (int other = 1; other < TEAM; other++)
                     force = joined(force, parts[item + other]);
                 Prediction own = prediction_in(columns + body, stride);
-                correct(bodies + body, force, own.acceleration, tick, angle);
+                const bool has_partner = force.partner != NONE;
+                Prediction partner = prediction_in(columns + (has_partner ? (int)force.partner : body), stride);
+                const real own_angle = has_partner ? angle_near(own, partner, angle) : angle;
+                correct(bodies + body, force, own.acceleration, tick, own_angle);
                 extend_trail(bodies + body, trails, trail_counts);
                 if (record(bodies, body, history, lengths, capacity))
                     is_full = 1;
-                if (force.partner != NONE && softening_squared == 0) {
-                    Prediction partner = prediction_in(columns + (int)force.partner, stride);
-                    if (collide(own, partner, end && bodies[body].longest_step < tick))
-                        struck[body] = (int)force.partner, has_collision = 1;
-                }
+                const bool is_step_too_short = end && bodies[body].longest_step < tick;
+                if (has_partner && softening_squared == 0 && collide(own, partner, is_step_too_short))
+                    struck[body] = (int)force.partner, has_collision = 1;
             }
             SYNCHRONISE;
             work += stride / (TEAM * WIDTH) + TEAM + 8;

@@ -1,6 +1,8 @@
 // Advances the massless bodies through the history of those with mass. One work item a body, each with its own steps,
 // so none waits for another's encounter. A step that ends after the history does is left for a later launch.
 
+#define TOLERANCE 10 // as in hermite_massive.cl
+
 #include "hermite.cl"
 
 Prediction source_at(global const Body *entries, int length, long time, real tick)
@@ -71,7 +73,8 @@ kernel void advance_massless(global Body *bodies, global const Body *history, gl
         if (is_warming_up)
             body->energy = kinetic + body->potential, body->energy_scale = scale;
         if (now == FRAME_TICKS && scale != 0) {
-            uint error = as_uint(fabs((float)((kinetic + body->potential - body->energy) / max(scale, body->energy_scale))));
+            float share = (kinetic + body->potential - body->energy) / max(scale, body->energy_scale);
+            uint error = as_uint(fabs(share));
             if (error > progress->worst_error)
                 atomic_max(&progress->worst_error, error);
         }

@@ -13,11 +13,11 @@ from interop.gravity.orbits import FEW_BODIES, Orbits
 MOST_ADAPTIVE = 1024  # massive bodies
 _NEGLIGIBLE_MASS = 1e-6  # of the whole
 # How far, in radians, a massive body's quickest pair may turn in one adaptive step. The error goes as its sixth power.
-_ANGLE_OF_FEW, _ANGLE_OF_MANY = 0.025, 0.15
+_ANGLE_OF_FEW, _ANGLE_OF_MANY = 0.035, 0.15
 _SHORTEST_YEAR_SECONDS, _LONGEST_YEAR_SECONDS = 0.8, 7.5  # of video, for the innermost planet
 _STEPS_AN_ANGLE = 2.5  # steps are rounded down to powers of two, and shorter at a pericentre
 # In a second of video, whatever the device, so that one command gives one video. Either takes about half a second.
-_MOST_STEPS, _MOST_INTERACTIONS = 4e5, 1.5e8
+_MOST_STEPS, _MOST_INTERACTIONS = 4e5, 1e8
 
 _SAMPLE = 1024
 _SOFTENINGS_A_PERICENTRE = 30  # which weakens the pull there by 0.2%

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from interop.compute import quirks
-from interop.gravity import energy, hermite, orbits, verification
+from interop.gravity import energy, hermite, orbits, stepping, verification
 from interop.gravity.bodies import Bodies
 from interop.gravity.hermite import Hermite
 from tests.scenes import systems
@@ -42,9 +42,9 @@ def test_the_pythagorean_problem(doubles, frames):
     assert (*binary.semi_major_axis, *binary.eccentricity) == pytest.approx((0.5527, 0.9887), abs=2e-3)
 
 
-@pytest.mark.parametrize(("double", "on_cpu"), [(True, None), (False, None), (False, False)])
-def test_comets_that_pass_a_giant(doubles, double, on_cpu):
-    end = advanced(Hermite(doubles, systems.comets(40), double=double, on_cpu=on_cpu), 33.524, 7)
+@pytest.mark.parametrize("double", [True, False])
+def test_comets_that_pass_a_giant(doubles, double):
+    end = advanced(Hermite(doubles, systems.comets(40), double=double), 33.524, 7)
     found = orbits.about_heaviest(end, np.arange(2, 42))
     expected = np.array(COMETS_AXES.split(), float)
     is_settled = double | (expected < 10)  # one comet is just then deep in the giant's well
@@ -72,6 +72,13 @@ def test_a_sungrazer_comes_back(doubles, mass):
     assert advanced(Hermite(doubles, start), 2 * np.pi, 3).position == pytest.approx(start.position, abs=1e-5)
 
 
+def test_an_eccentric_binary_keeps_its_energy_at_a_clusters_longer_steps(doubles):
+    simulation = Hermite(doubles, Bodies.joined([body(0.6), satellite(body(0.6), 0.4, 1, 0.99)]))
+    simulation.angle = stepping.angle_for(200)
+    advanced(simulation, 200 * np.pi)
+    assert abs(simulation.energy_change / simulation.energy_at_start) < 2e-6
+
+
 def test_short_launches_and_a_short_history_change_nothing(doubles, monkeypatch):
     start = Bodies.joined(
         [systems.planet_with_moon(), systems.asteroids(9), satellite(body(1), 0, 0.01, 0.5)]
@@ -84,7 +91,7 @@ def test_short_launches_and_a_short_history_change_nothing(doubles, monkeypatch)
 
 @pytest.mark.parametrize(("double", "on_cpu"), [(True, None), (False, None), (False, False)])
 def test_a_cluster_keeps_its_binaries_and_its_energy(doubles, double, on_cpu):
-    start = systems.cluster_with_binaries(200, 20, 1e-3)
+    start = Bodies.joined([systems.cluster_with_binaries(200, 20, 1e-3), systems.asteroids(5)])
     simulation = Hermite(doubles, start, double=double, on_cpu=on_cpu)
     end = advanced(simulation, 0.03)
     before, after = (orbits.Orbits.of(state, np.arange(20), np.arange(180, 200)) for state in (start, end))
