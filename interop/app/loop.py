@@ -280,19 +280,20 @@ class FrameLoop:
         _close(old)
         self._rewind()
 
-    def change(self, values: Mapping[str, object]) -> None:
-        """Between frames. Unless all these parameters are live and have values, the scene starts again.
+    def restarts_for(self, values: Mapping[str, object]) -> bool:
+        """The scene goes on only if each of these parameters is live and has a value, or is about saving."""
+        kept = {name for name in live_names(self.choice.parameters) if values.get(name) is not None}
+        return not set(values) <= kept | set(self.choice.saving)
 
-        Those that say where and when to save a snapshot never start it again.
-        """
+    def change(self, values: Mapping[str, object]) -> None:
+        """Change parameters between frames, which may start the scene again."""
         given, scene = dataclasses.replace(self.choice.parameters, **values), self.scene
-        of_the_run = {name: value for name, value in values.items() if name not in self.choice.saving}
-        if None in of_the_run.values() or not set(of_the_run) <= set(live_names(given)):
+        if self.restarts_for(values):
             self.rebuild(given)
             return
         old, scene.parameters = self.parameters, dataclasses.replace(self.parameters, **values)
         try:
-            if of_the_run:
+            if set(values) - set(self.choice.saving):
                 self.extras.parameters_changed(old)
         except InteropError:
             scene.parameters = old

@@ -168,11 +168,13 @@ class Player:
         changed = dataclasses.replace(choice, parameters=dataclasses.replace(choice.parameters, **values))
         dataclasses.replace(self._job, choice=changed)  # which refuses a snapshot that would replace an input
         self._take_back_preview()
+        if restarts := loop.restarts_for(values):
+            _save(loop)
         loop.change(values)
         if pace:
             loop.set_pace(pace)
-        if choice.saving and values.get(choice.saving[0]):
-            _save(loop)
+        if choice.saving and values.get(choice.saving[0]) and not (restarts or loop.is_mid_step):
+            loop.save()
         self._is_stale = True
         for text in set(loop.extras.warnings) - known:
             warnings.warn(text, stacklevel=2)

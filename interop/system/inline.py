@@ -55,6 +55,7 @@ class Text:
         likely = [place for place, count in matching.items() if count >= _LEAST_MATCHING_CHARACTERS]
         if not likely:
             return "{}:{}, line {} of its source".format(*self.callers[0], index + 1)
+        likely.sort(key=lambda place: abs(place[1] - self.callers[0][1]))  # of two alike, the nearer is meant
         return "{}:{}".format(*max(likely, key=lambda place: (place in holds_the_line, matching[place])))
 
     def _files(self) -> list[str]:

@@ -2,7 +2,8 @@
 
 ffmpeg writes a file such as NAME.partial.mp4, which plays however the run ends. Finishing makes from it a plain MP4
 with the index first, or a WebM or a GIF, and only that takes the name asked for. Numbered pictures appear one by one.
-If they would replace earlier ones, they wait in the folder NAME.partial until all are made.
+If they would replace earlier ones, they wait in the folder NAME.partial until all are made. Earlier frames that
+the new ones do not stand in for are moved to NAME.earlier.mp4, or to the folder NAME.earlier.
 """
 
 from __future__ import annotations
@@ -43,16 +44,22 @@ _PARTIAL = {
 
 class Encoder:
     def __init__(
-        self, path: Path, settings: VideoSettings, layout: Layout, comment: str, first_number: int = 1
+        self,
+        path: Path,
+        settings: VideoSettings,
+        layout: Layout,
+        comment: str,
+        first_number: int = 1,
+        is_resumed: bool = False,
     ) -> None:
         program = ffmpeg.command()
         self._path, self._format = path, settings.format
+        self._first_number, self._is_resumed = first_number, is_resumed
         self._partial: Path | None = None
+        self.set_aside: Path | None = None  # where an earlier recording's frames were moved to
         if settings.format == "png":
-            numbers = (files.number_of(file.name, path) or 0 for file in path.parent.iterdir())
-            if any(number >= first_number for number in numbers):
-                name = path.stem.replace(files.FRAME, "").strip("_-. ") or "frames"
-                self._partial = files.claim(path.with_name(f"{name}.partial"), folder=True)
+            if self._pictures_from(first_number):
+                self._partial = self._claim_folder("partial")
             pattern = (self._partial or path.parent) / path.name.replace(files.FRAME, "\0")
             target = str(pattern).replace("%", "%%").replace("\0", "%05d")
             container = f"-start_number {first_number} -atomic_writing 1 -f image2"
@@ -91,6 +98,14 @@ class Encoder:
         self._room = threading.Semaphore(QUEUE_FRAMES[layout])
         self._feeder = threading.Thread(target=self._feed, name="interop-encoder", daemon=True)
         self._feeder.start()
+
+    def _pictures_from(self, number: int) -> list[Path]:
+        folder = self._path.parent
+        return [file for file in folder.iterdir() if (files.number_of(file.name, self._path) or 0) >= number]
+
+    def _claim_folder(self, suffix: str) -> Path:
+        name = self._path.stem.replace(files.FRAME, "").strip("_-. ") or "frames"
+        return files.claim(self._path.with_name(f"{name}.{suffix}"), folder=True)
 
     def _feed(self) -> None:
         pipe = self._process.stdin
@@ -135,6 +150,10 @@ class Encoder:
         if ending is not Ending.COMPLETE:
             return folder / self._path.name
         try:
+            if surplus := self._pictures_from(self._first_number + self.frames):
+                self.set_aside = self._claim_folder("earlier")
+                for picture in surplus:
+                    picture.replace(self.set_aside / picture.name)
             for picture in list(folder.iterdir()):
                 picture.replace(self._path.with_name(picture.name))
         except OSError as error:
@@ -166,6 +185,11 @@ class Encoder:
                         f"Cannot finish {self._path}: {failure}.\nThe whole video is in {partial}."
                     )
             plain.replace(finished)
+            if (
+                self._is_resumed and target == self._path and target.exists()
+            ):  # it may be the run's first part
+                self.set_aside = files.claim(target.with_suffix(f".earlier{target.suffix}"))
+                target.replace(self.set_aside)
         if target != partial:
             self._remove_partial()
         return target

@@ -63,6 +63,7 @@ class Recorder:
         self._written: Path | None = None
         self._earlier_errors = sys.exception(), getattr(sys, "last_value", None)  # which did not end it
         self._first_number = 1  # of numbered pictures
+        self._is_resumed = False
         ffmpeg.require_encoder(self._settings)
         self._pipeline: tuple[Readback, Encoder] | None = None  # the first frame brings the context
         self._all_black = True
@@ -88,7 +89,14 @@ class Recorder:
             raise UsageError("The framebuffer is {}x{}, and the video {}x{}. They must match.".format(*sizes))
         if not self._pipeline:
             readback = Readback(framebuffer.ctx, self._size, self._settings.is_rgb, self._context_outlives_it)
-            encoder = Encoder(self._path, self._settings, readback.layout, self._comment, self._first_number)
+            encoder = Encoder(
+                self._path,
+                self._settings,
+                readback.layout,
+                self._comment,
+                self._first_number,
+                self._is_resumed,
+            )
             self._pipeline = readback, encoder
         readback, encoder = self._pipeline
         if not readback.reachable:
@@ -138,7 +146,9 @@ class Recorder:
             readback.close()
         # Only now, since a filter can turn a warning into an exception.
         if self._written and self._written != self._path:
-            self._tell_of_partial(f"The recording ended early, so its frames are in {self._written}.", error)
+            self._tell(f"The recording ended early, so its frames are in {self._written}.", error)
+        if encoder.set_aside:
+            self._tell(f"Frames that {self._path.name} held before are kept in {encoder.set_aside}.", error)
         if ending is Ending.FAILED:
             return
         if readback.pending:
@@ -150,7 +160,7 @@ class Recorder:
                 stacklevel=3,
             )
 
-    def _tell_of_partial(self, text: str, error: BaseException | None) -> None:
+    def _tell(self, text: str, error: BaseException | None) -> None:
         if isinstance(error, Exception):
             error.add_note(text)
         else:

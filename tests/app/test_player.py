@@ -148,6 +148,20 @@ def test_setting_where_to_save_keeps_the_run_and_writes_it(tmp_path):
     assert sorted(file.stem for file in tmp_path.iterdir()) == ["s_00002", "s_00003", "s_00004"]
 
 
+def test_each_part_of_a_run_is_kept(tmp_path):
+    snapshot, video = tmp_path / "s.npz", tmp_path / "a.mp4"
+    with Player("nbody", **SMALL, bodies=BINARY, G=4) as player:
+        player.set(save=snapshot)
+        assert np.allclose(np.load(snapshot)["position"], BINARY["position"])
+        player.record(video, seconds=0.2)
+        reached = player.state()["position"]
+        player.set(G=5)
+    assert (np.load(snapshot)["position"] == reached).all()
+    with Player("nbody", **SMALL, load=snapshot) as player, pytest.warns(UserWarning, match="a.earlier.mp4"):
+        player.record(video, seconds=0.1)
+    assert [len(videos.frames(tmp_path / name)) for name in ("a.earlier.mp4", "a.mp4")] == [2, 1]
+
+
 def test_ctrl_c_costs_neither_the_run_nor_an_earlier_video(tmp_path, monkeypatch):
     (tmp_path / "a.mp4").write_text("old")
     with Player("nbody", **SMALL, bodies=BINARY, G=4, save=tmp_path / "s.npz") as player:

@@ -160,6 +160,10 @@ def test_numbered_pictures_replace_earlier_ones_only_when_all_are_made(bridge, t
     record(bridge.gl, tmp_path / "a_{frame}.png", [(1, 1, 1)] * 2)
     assert (tmp_path / "a_00002.png").read_bytes() == (tmp_path / "a.partial/a_00002.png").read_bytes()
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.partial", "a_00001.png", "a_00002.png"]
+    with pytest.warns(UserWarning, match="a.earlier"):
+        record(bridge.gl, tmp_path / "a_{frame}.png", [(1, 1, 1)])
+    assert [file.name for file in tmp_path.glob("*.png")] == ["a_00001.png"]
+    assert [file.name for file in (tmp_path / "a.earlier").iterdir()] == ["a_00002.png"]
 
 
 @pytest.mark.filterwarnings("ignore:The recording ended early")

@@ -44,6 +44,7 @@ class VideoSink(Recorder):
             overlap=True,
         )
         self._first_number = loop.frames_made + 1
+        self._is_resumed = loop.extras.resumed is not None
         self._context_outlives_it = True
         self._timer, self._warn = loop.app.timer, warn
         self.is_interrupted = False
@@ -56,8 +57,8 @@ class VideoSink(Recorder):
         is_interrupted = self.is_interrupted and ending is Ending.COMPLETE
         super()._end(Ending.INTERRUPTED if is_interrupted else ending, error)
 
-    def _tell_of_partial(self, text: str, error: BaseException | None) -> None:
+    def _tell(self, text: str, error: BaseException | None) -> None:
         if self._warn:
             self._warn(text)
         else:
-            super()._tell_of_partial(text, error)
+            super()._tell(text, error)
