@@ -92,8 +92,9 @@ def test_a_missing_argument_and_an_array_for_a_buffer_are_named(store):
         ),
         ('\nbridge.program(" ".join(["kernel void a()", "{ nothing; }"]))', ":2, line 1 of its source"),
         ('\nbridge.shader("""\n#ifdef VERTEX_SHADER\nvoid main() { gl_Position = no; }\n#endif""")', ":4"),
+        (2 * 'S = """kernel void a(global int *b) {\n nothing; }"""\n' + "bridge.program(S)", ":4:"),
     ],
-    ids=["plain", "formatted", "joined", "computed", "shader"],
+    ids=["plain", "formatted", "joined", "computed", "shader", "the later of two"],
 )
 def test_an_error_in_source_text_names_the_python_file_and_line(bridge, tmp_path, python, place):
     script = tmp_path / "script.py"
