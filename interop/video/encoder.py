@@ -185,9 +185,8 @@ class Encoder:
                         f"Cannot finish {self._path}: {failure}.\nThe whole video is in {partial}."
                     )
             plain.replace(finished)
-            if (
-                self._is_resumed and target == self._path and target.exists()
-            ):  # it may be the run's first part
+            # That file may be this run's first part, unless it is empty and only holds the name.
+            if self._is_resumed and target == self._path and target.exists() and target.stat().st_size:
                 self.set_aside = files.claim(target.with_suffix(f".earlier{target.suffix}"))
                 target.replace(self.set_aside)
         if target != partial:

@@ -157,8 +157,12 @@ def test_each_part_of_a_run_is_kept(tmp_path):
         reached = player.state()["position"]
         player.set(G=5)
     assert (np.load(snapshot)["position"] == reached).all()
-    with Player("nbody", **SMALL, load=snapshot) as player, pytest.warns(UserWarning, match="a.earlier.mp4"):
-        player.record(video, seconds=0.1)
+    with Player("nbody", **SMALL, load=snapshot) as player:
+        with pytest.warns(UserWarning, match="a.earlier.mp4"):
+            player.record(video, seconds=0.1)
+        (tmp_path / "b.mp4").touch()  # as the window's V key claims its name
+        player.record(tmp_path / "b.mp4", seconds=0.1)
+    assert not (tmp_path / "b.earlier.mp4").exists()
     assert [len(videos.frames(tmp_path / name)) for name in ("a.earlier.mp4", "a.mp4")] == [2, 1]
 
 
