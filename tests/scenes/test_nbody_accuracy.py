@@ -232,6 +232,14 @@ def test_a_drift_shortens_a_step_that_the_user_did_not_fix(run, tmp_path, monkey
     assert loading.load(tmp_path / "end.npz").longest_dt == corrected.facts["dt"]
 
 
+def test_a_player_finds_the_drift_from_a_live_step_as_it_happens():
+    with Player("nbody:model=plummer,bodies=1100", (16, 16)) as player:
+        player.step()
+        player.set(dt=3)
+        with pytest.raises(AccuracyError, match="energy has drifted"):
+            player.step(5)
+
+
 def test_a_drift_in_the_last_steps_is_found_at_the_end(start, monkeypatch):
     with start("model=plummer,bodies=60,dt=0.01,steps_per_frame=1") as loop:
         loop.run(4)

@@ -64,7 +64,7 @@ class LeapfrogWatch:
 
     def __init__(self, simulation: Simulation, is_trusted: bool, has_fixed_orbits: bool) -> None:
         """With `has_fixed_orbits`, the bodies are real ones and the step is the user's, so orbits are checked too."""
-        self._simulation, self._is_trusted = simulation, is_trusted
+        self._simulation, self.is_trusted = simulation, is_trusted
         self._gauge: energy.Gauge | None = None
         self._start_energy = None if simulation.time == 0 else self.gauge.now()
         self._scale: float | None = None
@@ -81,13 +81,13 @@ class LeapfrogWatch:
         self._steps += steps
 
     def is_due(self, at_end: bool = False) -> bool:
-        apart = _STEPS_APART_IF_TRUSTED if self._is_trusted else _STEPS_APART
+        apart = _STEPS_APART_IF_TRUSTED if self.is_trusted else _STEPS_APART
         if self._simulation.problem.count <= _FEW:
             apart = _STEPS_APART_OF_FEW
         if at_end:
-            is_due = self._steps >= min(apart, _STEPS_APART) or not self._is_trusted
+            is_due = self._steps >= min(apart, _STEPS_APART) or not self.is_trusted
         else:
-            wait = apart if self._is_trusted else min(apart, self._judged_steps + 1)
+            wait = apart if self.is_trusted else min(apart, self._judged_steps + 1)
             is_due = self._steps >= self._judged_steps + wait
         return is_due and energy.Gauge.fits(self._simulation)
 

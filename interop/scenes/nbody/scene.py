@@ -192,6 +192,8 @@ class Nbody(BuiltInScene):
             self._stars.bind()
             if self._tracers:
                 self._tracers.bind()
+        if isinstance(self._watch, LeapfrogWatch) and (new.dt or new.steps_per_frame):
+            self._watch.is_trusted = False
         if new.dark_matter != old.dark_matter or (new.dust and not old.dust) or simulation is not before:
             self._replace_stars()
         self._start_marking()
