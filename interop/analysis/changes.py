@@ -81,7 +81,7 @@ class Found:
     creeps: list[Change]
     noise: float  # its standard deviation
     two_modes: bool = False
-    unconfirmed: Change | None = None  # past the threshold, with too little evidence for a step
+    unconfirmed: Sequence[Change] = ()  # past the threshold, with too little evidence for a step
 
 
 def find(values: Values, threshold_percent: float) -> Found:
@@ -92,7 +92,8 @@ def find(values: Values, threshold_percent: float) -> Found:
         return _in_one_mode(values, threshold_percent)
     steps: list[Change] = []
     creeps: list[Change] = []
-    noise, doubt = _LEAST_NOISE, None
+    doubts: list[Change] = []
+    noise = _LEAST_NOISE
     for places in sorted((np.flatnonzero(upper), np.flatnonzero(~upper)), key=len, reverse=True):
         if len(places) < ENOUGH_VALUES:
             continue
@@ -104,8 +105,7 @@ def find(values: Values, threshold_percent: float) -> Found:
                 steps.append(replace(twin, start=min(twin.start, step.start)))
             else:
                 steps.append(step)
-        if found.unconfirmed and not doubt:
-            doubt = replace(found.unconfirmed, start=int(places[found.unconfirmed.start]))
+        doubts += [replace(doubt, start=int(places[doubt.start])) for doubt in found.unconfirmed]
         creeps = creeps or [
             replace(each, start=int(places[each.start]), end=int(places[each.end])) for each in found.creeps
         ]
@@ -113,7 +113,9 @@ def find(values: Values, threshold_percent: float) -> Found:
         is_known = any(abs(step.start - each.start) <= _SAME_STEP_VALUES for each in steps)
         if _is_past(step.size, threshold_percent) and not is_known:
             steps.append(step)
-    return Found(sorted(steps, key=lambda each: each.start), creeps, noise, two_modes=True, unconfirmed=doubt)
+    return Found(
+        sorted(steps, key=lambda each: each.start), creeps, noise, two_modes=True, unconfirmed=doubts
+    )
 
 
 def _steps_in_shares(values: Values, upper: NDArray[np.bool_]) -> list[Change]:
@@ -189,8 +191,8 @@ def _in_one_mode(values: Values, threshold_percent: float) -> Found:
 
     # Outliers at the very end may be the start of a step. In a short series, every version matters.
     is_kept = np.logical_and.accumulate((clean != values)[::-1])[::-1] | (len(values) < ENOUGH_VALUES)
-    doubt = unconfirmed(np.where(is_kept, values, clean), [*steps, *creeps], threshold_percent)
-    return Found(steps, creeps, noise, unconfirmed=doubt)
+    doubts = unconfirmed(np.where(is_kept, values, clean), [*steps, *creeps], threshold_percent)
+    return Found(steps, creeps, noise, unconfirmed=doubts)
 
 
 def _without_outliers(values: Values, noise: float) -> Values:
@@ -246,14 +248,29 @@ def _clear_steps(values: Values) -> list[Change]:
     return []
 
 
-def unconfirmed(values: Values, found: Sequence[Change], threshold_percent: float) -> Change | None:
-    """Return the clearest change past the threshold that no step or creep accounts for, a loss before any gain."""
-    count = len(values)
+def unconfirmed(values: Values, found: Sequence[Change], threshold_percent: float) -> list[Change]:
+    """Return the changes past the threshold that no step or creep accounts for.
+
+    One may hide another, so the search goes on after each: a loss can follow a gain, or a loss that is accepted.
+    """
+    doubts: list[Change] = []
+    while doubt := _clearest(values, [*found, *doubts], threshold_percent, is_first=not doubts):
+        doubts.append(doubt)
+    return doubts
+
+
+def _clearest(
+    values: Values, found: Sequence[Change], threshold_percent: float, *, is_first: bool
+) -> Change | None:
+    """Return the clearest change past the threshold that is not among those found, a loss before any gain."""
+    count, in_creeps = len(values), set()
     starts = [change.start for change in found if change.end is None]
-    creeps = [(change.start, change.end) for change in found if change.end is not None]
-    edges = sorted({0, count, *starts, *itertools.chain(*creeps)})
+    for creep in found:
+        if creep.end is not None:  # a step among the newest values is too late to have cut it short
+            values = values - np.interp(np.arange(count), [creep.start, creep.end], [0, creep.size])
+            in_creeps |= set(range(creep.start, min(creep.end, count - _SHORTEST_SIDE) + 1))
     candidates, doubtful = [], []
-    for low, high in set(itertools.pairwise(edges)) - set(creeps):
+    for low, high in itertools.pairwise(sorted({0, count, *starts, *in_creeps})):
         for start in range(low + 1, high):
             for end in range(start + 1, high + 1) if count < ENOUGH_VALUES else [high]:
                 change = _step(values, low, start, end, _plain_noise(values, [*starts, start, end]))
@@ -261,8 +278,9 @@ def unconfirmed(values: Values, found: Sequence[Change], threshold_percent: floa
                     continue
                 candidates.append(change)
                 is_halfway = end == high and start == (low + high) // 2  # so it was not picked for its size
+                is_size_enough = is_first and (count < LEAST_VALUES or is_halfway)
                 least_sigmas = _LASTING_SIGMAS if end == high else _PASSING_SIGMAS
-                if count < LEAST_VALUES or is_halfway or abs(change.size) > least_sigmas * change.error:
+                if is_size_enough or abs(change.size) > least_sigmas * change.error:
                     doubtful.append(change)
     if not doubtful:
         return None

@@ -85,7 +85,7 @@ class Series:
     points: list[Point]
     changes: list[Change]
     two_modes: bool
-    unconfirmed: Change | None  # past the threshold, but it may be noise
+    doubts: list[Change]  # past the threshold, but they may be noise
     profiles: str = ""
     title: str = ""  # the scene, and what sets this series apart from others of it
     is_current: bool = True  # the scene's newest run on this machine is in it, and did not fail
@@ -94,6 +94,11 @@ class Series:
     def is_capped(self) -> bool:
         """Whether vsync or a frame cap set the pace of its last label, and so may hide a loss."""
         return any(Notice.CAPPED in measurement.notices for _, measurement in self.points[-1].measured)
+
+    @property
+    def unconfirmed(self) -> Change | None:
+        """The doubt that is reported: the first loss, or else the first gain."""
+        return min(self.doubts, key=lambda doubt: doubt.change_percent > 0, default=None)
 
     @property
     def findings(self) -> list[Change]:
@@ -128,7 +133,7 @@ def analysed(
 
     points = [Point(label, repeats[label], own, margin(label)) for label, own in occasions.items()]
     steps, taken = _placed(found.steps, points, owners)
-    doubt = found.unconfirmed
+    unconfirmed = found.unconfirmed
     if not found.two_modes:
         least_jump = math.log1p(threshold / 100)
         if is_long:
@@ -138,16 +143,17 @@ def analysed(
         steps += more
         if more and not is_long:
             known = [changes.Change(owners.index(step.place), 0, 0) for step in more]
-            doubt = changes.unconfirmed(values, [*found.steps, *found.creeps, *known], threshold)
+            unconfirmed = changes.unconfirmed(values, [*found.steps, *found.creeps, *known], threshold)
 
     steps = [_explained(step, whole) for step in steps]
     creeps = [_change(each, owners[each.start], owners[each.end or 0]) for each in found.creeps]
     real = [change for change in (*steps, *creeps) if not _may_be_sampling_error(change)]
-    unconfirmed = next((step for step in steps if step not in real and step.change_percent < 0), None)
-    if doubt and not unconfirmed and owners[doubt.start] not in (step.place for step in steps):
-        is_among_repeats = owners[doubt.start] == owners[doubt.start - 1]
-        if len(values) >= changes.LEAST_VALUES or not is_among_repeats:
-            unconfirmed = _change(doubt, owners[doubt.start])
+    doubts = [step for step in steps if step not in real and step.change_percent < 0]
+    for doubt in unconfirmed:
+        place = owners[doubt.start]
+        is_among_few_repeats = place == owners[doubt.start - 1] and len(values) < changes.LEAST_VALUES
+        if not is_among_few_repeats and place not in (step.place for step in (*steps, *doubts)):
+            doubts.append(_change(doubt, place))
     run, newest = group[-1]
     return Series(
         run.machine,
@@ -157,7 +163,7 @@ def analysed(
         points,
         sorted(real, key=lambda change: change.place),
         found.two_modes,
-        unconfirmed,
+        doubts,
     )
 
 
@@ -254,10 +260,10 @@ def _may_be_sampling_error(change: Change) -> bool:
 
 
 def with_notes(series: Series, accepted: Sequence[Acceptance]) -> Series:
-    """More runs can move a change a little, and it stays accepted; but not a creep that has gone on."""
+    """More runs can move a change a little, and it stays accepted; but not one that has grown worse."""
     places = {point.label: place for place, point in enumerate(series.points)}
     slack = _SLACK if len(places) >= changes.ENOUGH_VALUES else 0
-    noted = list(series.findings)
+    noted = [*series.changes, *series.doubts]
     for each in accepted:
         if (each.machine.key, each.scene) != (series.machine.key, series.scene) or each.label not in places:
             continue
@@ -268,14 +274,13 @@ def with_notes(series: Series, accepted: Sequence[Acceptance]) -> Series:
         nearest = min(distances, key=distances.__getitem__)
         change = noted[nearest]
         if change.end is None:
-            is_the_same = distances[nearest] <= slack
+            is_worse = change.interval_percent[1] < min(each.change_percent, 0) - THRESHOLD_PERCENT
+            is_the_same = distances[nearest] <= slack and not is_worse
         else:
             overlaps = distances[nearest] <= change.end - change.place
             is_the_same = overlaps and abs(change.change_percent - each.change_percent) < THRESHOLD_PERCENT
         if is_the_same:
             noted[nearest] = dataclasses.replace(change, note=each.note)
-    if series.unconfirmed and noted[-1].note is None:
-        return dataclasses.replace(series, changes=noted[:-1])
-    return dataclasses.replace(
-        series, changes=sorted(noted, key=lambda change: change.place), unconfirmed=None
-    )
+    doubts = [doubt for doubt in noted[len(series.changes) :] if doubt.note is None]
+    settled = sorted((change for change in noted if change not in doubts), key=lambda change: change.place)
+    return dataclasses.replace(series, changes=settled, doubts=doubts)

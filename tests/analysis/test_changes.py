@@ -61,7 +61,7 @@ def test_clear_steps_are_found_from_six_values_on(levels, lengths):
 )
 def test_a_loss_with_too_few_values_is_unconfirmed(fps, start):
     found = changes.find(np.log(fps), 4)
-    assert (found.steps, found.unconfirmed.start, found.unconfirmed.size < -0.15) == ([], start, True)
+    assert (found.steps, found.unconfirmed[0].start, found.unconfirmed[0].size < -0.15) == ([], start, True)
 
 
 @pytest.mark.parametrize("count", [3, 6, 9, 15, 40])

@@ -11,7 +11,7 @@ from interop.report.exports import as_bencher, as_csv
 from interop.report.history import lines
 from interop.results.outcomes import Notice, Status
 from interop.results.run import CheckResult, Machine
-from interop.results.store import Store
+from interop.results.store import Acceptance, ChangeKind, Store, now
 from tests.commands import assert_refused, interop, interop_json
 from tests.runs import ON_CPU, run, scene
 
@@ -187,12 +187,39 @@ def test_a_drop_in_the_newest_version_is_no_pass_until_it_is_accepted(tmp_path):
         ((141, 143, 140), "pass"),
         ((141.5, 143, 118.2), "inconclusive"),
         ((100, 200, 170), "inconclusive"),
+        ((100, 150, 120), "inconclusive"),
+        ((100, 101, 99, 140, 141, 139, 100), "inconclusive"),
+        ((*range(100, 124, 3), 95), "inconclusive"),
+        ((*range(100, 130), 100), "inconclusive"),
         ((100, 101, 100, 130, 131, 130, 131, 110), "inconclusive"),
         ((100, 101, 100, 130, 131, 130, 131), "improved"),
     ],
 )
 def test_no_gain_hides_a_loss_that_cannot_be_judged(values, verdict):
     assert next(lines(of_values(*values), with_tables=False)).startswith(verdict)
+
+
+@pytest.mark.parametrize(
+    ("values", "label", "percent", "verdict"),
+    [
+        ((140, 100, 101, 99, 100, 100), "1", -28, "pass"),
+        ((140, 100, 101, 99, 100, 80), "1", -28, "inconclusive"),
+        ((*[100] * 20, 94, 93, 93, 93), "20", -6, "pass"),
+        ((*[100] * 20, 94, 50, 50, 50), "20", -6, "regressed"),
+    ],
+)
+def test_an_accepted_loss_covers_no_other(values, label, percent, verdict):
+    found = of_values(*values)
+    accepted = Acceptance(
+        created=now(),
+        machine=found.series[0].machine,
+        scene="wave",
+        label=label,
+        kind=ChangeKind.DROP,
+        change_percent=percent,
+        note="known",
+    )
+    assert next(lines(found.with_notes([accepted]), with_tables=False)).startswith(verdict)
 
 
 def test_a_history_under_vsync_is_no_pass():
