@@ -131,7 +131,8 @@ def _commands(comparison: Comparison, runs: Mapping[str, Run], named_programs: C
         commands.append(["compare", f"{earlier}.json", "after.json", *only, *threshold])
         workload = _workload_arguments(reference, named_programs, [display, transport])
         commands.append(["compare", "before", "after", *workload, *threshold])
-    return "\n".join("    " + shlex.join(["interop", *command]).replace("\n", " ") for command in commands)
+    lines = ["    " + shlex.join(["interop", *command]).replace("\n", " ") for command in commands]
+    return "\n".join(dict.fromkeys(lines))
 
 
 def _workload_arguments(

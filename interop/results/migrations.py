@@ -63,6 +63,19 @@ def with_programs(runs: Sequence[Run], programs: Sequence[ProgramIdentity]) -> l
     return [_migrated(run, by_outline) for run in runs] if programs else list(runs)
 
 
+def without_outlines(run: Run) -> Run:
+    """Return the run with a digest in place of each outline that is left, since an outline may hold a secret."""
+    outlines = map(_stored_outline, filter(is_outlined, run.scenes))
+    return _migrated(
+        run, {outline: ProgramIdentity(f"program-{outline[:6]}", outline, outline) for outline in outlines}
+    )
+
+
+def _stored_outline(scene: Measurement) -> str:
+    parameters = scene.workload.parameters
+    return _digest(scene.name, str(parameters["command"]), parameters.get("env", {}))
+
+
 def new_names(stored: Sequence[Run], migrated: Sequence[Run]) -> dict[str, str]:
     return {
         old.name: new.name
@@ -80,12 +93,11 @@ def renamed(subject: str, new_names: Mapping[str, str]) -> str:
 
 def _migrated(run: Run, by_outline: Mapping[str, ProgramIdentity]) -> Run:
     for place, scene in enumerate(run.scenes):
-        if not is_outlined(scene):
+        if not (is_outlined(scene) and (program := by_outline.get(_stored_outline(scene)))):
             continue
-        parameters = dict(scene.workload.parameters)
-        outline = _digest(scene.name, str(parameters.pop("command")), parameters.pop("env", {}))
-        if not (program := by_outline.get(outline)):
-            continue
+        parameters = {
+            key: value for key, value in scene.workload.parameters.items() if key not in ("command", "env")
+        }
         migrated = replace(
             scene,
             name=program.name,

@@ -70,7 +70,7 @@ class Store:
     def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
         self.folder, self._warn = files.expanded(folder), warn
         self._paths: dict[str, list[Path]] = {}  # by id, with every copy
-        self._programs: list[migrations.ProgramIdentity] = []  # in the runs that were read, newest first
+        self._programs: list[migrations.ProgramIdentity] = []  # in the runs that were read, oldest first
         self._new_names: dict[str, str] = {}  # of the programs that were migrated
         self._warned: set[str] = set()
         if self.folder.exists() and not self.folder.is_dir():
@@ -149,7 +149,7 @@ class Store:
             found[run.id] = run
             self._paths.setdefault(run.id, []).append(path)
         stored = sorted(found.values(), key=lambda run: run.created)
-        self._programs = migrations.programs_in(reversed(stored))
+        self._programs = migrations.programs_in(stored)
         runs = migrations.with_programs(stored, self._programs)
         self._new_names = migrations.new_names(stored, runs)
         return runs

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from interop.drivers import settings
-from interop.results import privacy
+from interop.results import migrations, privacy
 from interop.results.run import Environment, Run
 from interop.system import files
 
@@ -30,11 +30,12 @@ def published(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def published_run(run: Run) -> Run:
-    """Return a stored run as it may be sent on. Release 1.1.0 stored any short value readably."""
+    """Return a stored run as it may be sent on. Release 1.1.0 stored commands and short values readably."""
 
     def hidden_in(environment: Environment) -> Environment:
         return replace(environment, variables=published(environment.variables))
 
+    run = migrations.without_outlines(run)
     scenes = [
         replace(scene, environment=hidden_in(scene.environment)) if scene.environment else scene
         for scene in run.scenes

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from interop.bench.workloads.program import definition
 from interop.bench.workloads.program.catalog import Catalog
 from interop.errors import UsageError
-from interop.results import store
+from interop.results import documents, store, variables
 from tests.commands import ROOT
 
 STORED = ROOT / "tests/surface/stored/v1.1"
@@ -128,6 +128,21 @@ def test_a_program_finds_the_runs_that_release_1_1_stored_of_it(tmp_path, config
     )
     assert {runs.whole(run).scenes[0].name for run in runs.runs()} == {program.name}
     assert [acceptance.scene for acceptance in runs.acceptances()] == [program.name]
+
+    # They stay with it when other work with the same outline follows.
+    runs.add(replace(migrated, id="other", created=store.now(), scenes=[replace(later, name="other")]))
+    assert [run.scenes[0].name for run in runs.runs()] == [program.name, program.name, "other"]
+
+
+def test_a_run_of_release_1_1_is_sent_on_without_its_commands():
+    stored = store.read_run(STORED / "program.json")
+    (scene,), command = stored.scenes, "game --token=hunter2"
+    workload = replace(
+        scene.workload, scene=command, parameters={"command": command, "env": {"PW": "hunter2"}}
+    )
+    scene = replace(scene, name=command, spec=f"program:{command}", workload=workload, environment=None)
+    stored = replace(stored, environment=replace(stored.environment, program=command), scenes=[scene])
+    assert b"hunter2" not in documents.encoded(variables.published_run(stored))
 
 
 def test_program_takes_a_name_in_the_file_unless_a_command_has_it(config):
