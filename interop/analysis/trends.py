@@ -283,7 +283,9 @@ def _against_fresh_processes(
         f"The stage {name} took {soaked[name]:,.2f} ms, against their {fresh[name]:,.2f} ms."
     )
     rule = verdicts.Rule(LIMIT_PERCENT, looks=1, scenes=1)
-    if len(ratios) > 1 and rule.verdict(verdicts.paired(ratios)) == Verdict.REGRESSED:
+    # One process can be unlucky for its whole life, so the readings must show that this one has changed.
+    has_risen = stages[name].rise >= _SUSPECT_RISE * frame.start
+    if has_risen and len(ratios) > 1 and rule.verdict(verdicts.paired(ratios)) == Verdict.REGRESSED:
         return name, Verdict.REGRESSED, text
     return name, Verdict.INCONCLUSIVE, f"{text} That may be noise. Soak it again when the machine is quiet."
 

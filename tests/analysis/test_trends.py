@@ -127,6 +127,11 @@ def test_a_control_is_taken_beside_a_load_and_not_where_times_fall():
     assert trends.needs_control(readings(everything=2 - RAMP, load=0.5))
 
 
+def test_a_process_that_was_slow_from_the_start_has_not_slowed():
+    report = trends.examine(readings(everything=2 - RAMP, load=0.7), controls(compute=5))
+    assert (report.findings, report.in_doubt) == ([], "compute")
+
+
 def test_a_programs_jump_may_be_other_work():
     jumped = readings(compute=9 * STEP)
     for reading in jumped:
