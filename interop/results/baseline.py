@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interop.results import documents, migrations, pictures
+from interop.results import documents, migrations, pictures, variables
 from interop.results.run import Machine, Measurement, Run
 
 DEFAULT = Path("interop-baseline.json")
@@ -44,9 +44,8 @@ def accept(path: Path, run: Run) -> None:
         kept = [
             _without_scenes_of(old, run) if old.machine.key == run.machine.key else old for old in read(path)
         ]
-        documents.write(
-            path, _Baseline(runs=[*(old for old in kept if old.scenes), replace(run, scenes=thin)])
-        )
+        kept = [variables.with_published_variables(old) for old in kept if old.scenes]
+        documents.write(path, _Baseline(runs=[*kept, replace(run, scenes=thin)]))
 
 
 def _without_scenes_of(old: Run, new: Run) -> Run:

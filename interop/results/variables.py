@@ -30,12 +30,16 @@ def published(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def published_run(run: Run) -> Run:
-    """Return a stored run as it may be sent on. Release 1.1.0 stored commands and short values readably."""
+    """Return a stored run as it may be sent on. Release 1.1.0 stored commands readably."""
+    return with_published_variables(migrations.without_outlines(run))
+
+
+def with_published_variables(run: Run) -> Run:
+    """Return a stored run with its variables as they may be published. Release 1.1.0 stored short ones readably."""
 
     def hidden_in(environment: Environment) -> Environment:
         return replace(environment, variables=published(environment.variables))
 
-    run = migrations.without_outlines(run)
     scenes = [
         replace(scene, environment=hidden_in(scene.environment)) if scene.environment else scene
         for scene in run.scenes

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from interop.bench.workloads.program import definition
 from interop.bench.workloads.program.catalog import Catalog
 from interop.errors import UsageError
-from interop.results import documents, store, variables
+from interop.results import baseline, documents, store, variables
 from tests.commands import ROOT
 
 STORED = ROOT / "tests/surface/stored/v1.1"
@@ -143,6 +143,16 @@ def test_a_run_of_release_1_1_is_sent_on_without_its_commands():
     scene = replace(scene, name=command, spec=f"program:{command}", workload=workload, environment=None)
     stored = replace(stored, environment=replace(stored.environment, program=command), scenes=[scene])
     assert b"hunter2" not in documents.encoded(variables.published_run(stored))
+
+
+def test_an_accepted_baseline_loses_the_values_that_release_1_1_stored_readably(tmp_path):
+    stored, path = store.read_run(STORED / "program.json"), tmp_path / "baseline.json"
+    baseline.accept(
+        path, replace(stored, environment=replace(stored.environment, variables={"PW": "hunter2"}))
+    )
+    baseline.accept(path, replace(stored, scenes=[replace(stored.scenes[0], name="other")]))
+    assert len(baseline.read(path)) == 2
+    assert "hunter2" not in path.read_text()
 
 
 def test_program_takes_a_name_in_the_file_unless_a_command_has_it(config):
