@@ -278,7 +278,11 @@ def _clearest(
                     continue
                 candidates.append(change)
                 is_halfway = end == high and start == (low + high) // 2  # so it was not picked for its size
-                is_size_enough = is_first and (count < LEAST_VALUES or is_halfway)
+                is_new_low = (
+                    start == count - 1
+                    and math.expm1(values[-1] - values[low:-1].min()) < -threshold_percent / 100
+                )
+                is_size_enough = is_first and (count < LEAST_VALUES or is_halfway or is_new_low)
                 least_sigmas = _LASTING_SIGMAS if end == high else _PASSING_SIGMAS
                 if is_size_enough or abs(change.size) > least_sigmas * change.error:
                     doubtful.append(change)

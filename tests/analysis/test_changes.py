@@ -57,6 +57,7 @@ def test_clear_steps_are_found_from_six_values_on(levels, lengths):
         ([141, 143, 140, 142, 141, 118, 119], 5),
         ([141, 143, 140, 99, 142, 141, 143, 140], 3),
         ([141, 143] * 10 + [118], 20),
+        ([100, 130, 100, 130, 100, 130, 70], 6),
     ],
 )
 def test_a_loss_with_too_few_values_is_unconfirmed(fps, start):
