@@ -259,7 +259,9 @@ bool collide(Prediction body, Prediction partner, bool is_step_too_short)
     if (square <= LEAST_SQUARE + 1e-30f * dot(body.position, body.position) || is_step_too_short)
         return true;
     real distance = sqrt(square), twice_energy = dot(velocity, velocity) - 2 * mass / distance;
-    real size = twice_energy < -mass ? mass / -twice_energy : 1, reach = (real)COLLISION * size;
+    // An orbit's size is its semi-major axis. Single precision could not follow a fast pair down to a hyperbola's.
+    real binding = DOUBLE ? fabs(twice_energy) : -twice_energy;
+    real size = binding > mass ? mass / binding : 1, reach = (real)COLLISION * size;
     real4 spin = cross(apart, velocity) / reach;
     // With less angular momentum than an orbit whose pericentre is `reach`, it comes nearer than that.
     return distance < near * size && dot(apart, velocity) < 0 && dot(spin, spin) < twice_energy + 2 * mass / reach;

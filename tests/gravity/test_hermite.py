@@ -126,6 +126,13 @@ def test_bodies_that_collide_are_merged(doubles, double, colliding, time, masses
     assert max(abs(simulation.energy_change), simulation.massless_error) < 1e-5
 
 
+def test_a_far_star_does_not_turn_a_fly_by_into_a_collision(doubles):
+    start = Bodies.joined([body(3e-6), body(1, (270_000, 0, 0)), body(0, (0.002, 1e-4, 0), (-0.2, 0, 0))])
+    simulation = Hermite(doubles, start)
+    advanced(simulation, 0.02)
+    assert simulation.mergers == []
+
+
 def test_softened_bodies_pass_through_each_other(doubles):
     start = Bodies.joined([body(1), body(1, (1, 0, 0))])
     simulation = Hermite(doubles, start, softening=0.1)
