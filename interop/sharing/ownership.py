@@ -45,7 +45,7 @@ class Ownership:
         """Raise unless the object is acquired. Another queue than the bridge's first waits for the hand-over."""
         if not self.acquired:
             if not sealing.is_sealed(queue):  # which refuses by itself, with a better reason
-                self._refuse(user if isinstance(user, str) else f"The kernel {user.function_name}")
+                self.refuse(user if isinstance(user, str) else f"The kernel {user.function_name}")
         elif self._queue and queue is not self._queue and queue.int_ptr not in self._other_queues:
             self._queue.finish()
             # A second handle, since the caller's `with` block may end theirs.
@@ -55,7 +55,7 @@ class Ownership:
         while self._other_queues:
             self._other_queues.popitem()[1].finish()
 
-    def _refuse(self, user: str) -> NoReturn:
+    def refuse(self, user: str) -> NoReturn:
         if self.closed:
             raise UsageError(f"{user} was given a shared {self._kind} that is closed.")
         raise UsageError(
@@ -97,8 +97,11 @@ def _command(original: Callable[..., Any], queue: Any, *arguments: Any, **option
 
 
 def _sub_buffer(original: Callable[..., Any], whole: cl.Buffer, *arguments: Any, **options: Any) -> Any:
+    ownership = vars(whole).get("_ownership")
+    if ownership and not ownership.acquired:  # NVIDIA's driver would crash
+        ownership.refuse("get_sub_region")
     part = original(whole, *arguments, **options)
-    vars(part)["_ownership"] = vars(whole).get("_ownership")
+    vars(part)["_ownership"] = ownership
     return part
 
 

@@ -98,6 +98,8 @@ class Nbody(BuiltInScene):
         self._start_marking()
         if self._settings.solver == "tree" or self._stars.renderer.name == "splat":
             self.workload_version = 2  # release 1.0.0 opened more of the tree, and finished splats in GL
+        if self._settings.integrator == "hermite":
+            self.workload_version = 3  # release 1.1.0 had only the leapfrog
         self._energy_start = self._energy() if parameters.energy else None
         self._energy_at: float | None = None
         self._softening_has_changed = False
