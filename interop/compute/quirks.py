@@ -53,6 +53,11 @@ def leaks_gl_fences(device: cl.Device) -> bool:
     return device.platform.name == "rusticl" and is_cpu(device)
 
 
+def crashes_on_gl_sub_buffers(device: cl.Device) -> bool:
+    """Return whether making a sub-buffer of a buffer from `cl_khr_gl_sharing` ends the process."""
+    return accepts_ptx(device)
+
+
 def is_rocm(device: cl.Device) -> bool:
     return device.platform.name == "AMD Accelerated Parallel Processing"
 

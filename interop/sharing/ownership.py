@@ -31,8 +31,9 @@ _COMMANDS_ON_MEMORY = (
 class Ownership:
     """Says whether OpenCL may use one shared object now. Kernels keep this, and not the object's memory."""
 
-    def __init__(self, handle: cl.MemoryObject, queue: cl.CommandQueue) -> None:
+    def __init__(self, handle: cl.MemoryObject, queue: cl.CommandQueue, *, has_sub_buffers: bool) -> None:
         self.acquired = self.closed = False
+        self.has_sub_buffers = has_sub_buffers
         self._kind = "texture" if isinstance(handle, cl.Image) else "buffer"
         self._queue: cl.CommandQueue | None = queue
         self._other_queues: dict[int, cl.CommandQueue] = {}
@@ -45,7 +46,7 @@ class Ownership:
         """Raise unless the object is acquired. Another queue than the bridge's first waits for the hand-over."""
         if not self.acquired:
             if not sealing.is_sealed(queue):  # which refuses by itself, with a better reason
-                self.refuse(user if isinstance(user, str) else f"The kernel {user.function_name}")
+                self._refuse(user if isinstance(user, str) else f"The kernel {user.function_name}")
         elif self._queue and queue is not self._queue and queue.int_ptr not in self._other_queues:
             self._queue.finish()
             # A second handle, since the caller's `with` block may end theirs.
@@ -55,7 +56,7 @@ class Ownership:
         while self._other_queues:
             self._other_queues.popitem()[1].finish()
 
-    def refuse(self, user: str) -> NoReturn:
+    def _refuse(self, user: str) -> NoReturn:
         if self.closed:
             raise UsageError(f"{user} was given a shared {self._kind} that is closed.")
         raise UsageError(
@@ -98,8 +99,10 @@ def _command(original: Callable[..., Any], queue: Any, *arguments: Any, **option
 
 def _sub_buffer(original: Callable[..., Any], whole: cl.Buffer, *arguments: Any, **options: Any) -> Any:
     ownership = vars(whole).get("_ownership")
-    if ownership and not ownership.acquired:  # NVIDIA's driver would crash
-        ownership.refuse("get_sub_region")
+    if ownership and not ownership.has_sub_buffers:
+        raise UsageError(
+            "This driver crashes on a sub-buffer of a buffer that GL shares. Give the kernel an offset instead."
+        )
     part = original(whole, *arguments, **options)
     vars(part)["_ownership"] = ownership
     return part

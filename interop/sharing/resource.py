@@ -11,6 +11,7 @@ from typing import Any, NoReturn, Protocol
 
 import moderngl
 
+from interop.compute import quirks
 from interop.errors import UsageError
 from interop.graphics import forks
 from interop.graphics.calls import Calls
@@ -37,7 +38,8 @@ class Resource:
     ) -> None:
         self.carrier, self.storage = carrier, storage
         self.size = storage.gl.size
-        self.ownership = Ownership(storage.cl, carrier.queue)
+        crashes = carrier.name == "gl-sharing" and quirks.crashes_on_gl_sub_buffers(carrier.queue.device)
+        self.ownership = Ownership(storage.cl, carrier.queue, has_sub_buffers=not crashes)
         self._owner, self._cleanup, self._borrowed = owner, cleanup, borrowed
         # moderngl tests `type(x) is Buffer` in many places, so a subclass would not do: guard the instance.
         self._guards = self._make_guards()

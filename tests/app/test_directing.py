@@ -135,9 +135,7 @@ def test_more_trails_than_sixteen_bits_can_index_are_all_drawn(demo):
     ]
     loop.canvas.clear()
     with contextlib.closing(Annotations(loop.bridge.gl)) as annotations:
-        annotations.draw(
-            view, [Mark(each[-1], (1, 1, 1), 1, "", each, None) for each in trails], None, World()
-        )
+        annotations.draw(view, [Mark(each[-1], (1, 1, 1), 1, "", each) for each in trails], None, World())
     x, y = pictures.project(view, np.array([each[-9] for each in trails]))[0].astype(int).T
     assert stills.pixels(loop.canvas)[719 - y, x].min() > 60
 

@@ -1,5 +1,6 @@
 """Programs on other desktops, with other loaders, and in other states of GL."""
 
+import ctypes.util
 import os
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 
 from interop.bench.workloads.program import screens
 from interop.system import children
+from tests import tools
 from tests.programs.conftest import SOURCES
 from tests.programs.test_probe import begun
 
@@ -37,6 +39,8 @@ def test_a_made_up_loader_like_khronoss_is_told_of_a_driver_that_a_file_names(
 
 
 def test_a_program_on_the_virtual_display_cannot_reach_a_wayland_desktop(probe, tmp_path, monkeypatch):
+    if not ctypes.util.find_library("wayland-client"):
+        tools.missing("not installed: libwayland-client")
     desktop = {
         "XDG_SESSION_TYPE": "wayland",
         "WAYLAND_DISPLAY": "wayland-0",

@@ -17,6 +17,7 @@ from pyopencl import enqueue_nd_range_kernel
 
 import interop
 from interop.app.loop import FrameLoop
+from interop.compute import quirks
 from interop.graphics import enums as GL
 from interop.scenes.builtin import BUILT_IN
 from interop.scenes.catalog import choose
@@ -241,7 +242,6 @@ def test_no_way_of_using_an_object_outside_acquire_is_let_through(bridge, kernel
     for use in (
         lambda: kernels.add(queue, (4,), None, shared, 1),
         lambda: plain(queue, (4,), None, handle, np.uint32(1)),
-        lambda: plain(queue, (1,), None, handle.get_sub_region(0, 4), np.uint32(1)),
         lambda: enqueue_nd_range_kernel(queue, preset, (4,), None),
         lambda: cl.enqueue_nd_range_kernel(queue, by_index, (4,), None),
         lambda: cl.enqueue_copy(queue, handle, host),
@@ -258,6 +258,20 @@ def test_no_way_of_using_an_object_outside_acquire_is_let_through(bridge, kernel
             use()
     plain(queue, (4,), None, own, np.uint32(1))  # it no longer has the shared buffer
     assert words(shared).tolist() == [3] * 4
+
+
+def test_a_sub_buffer_is_guarded_too_or_refused_where_the_driver_would_crash(bridge, kernels):
+    shared = bridge.buffer(16)
+    if bridge.transport == "gl-sharing" and quirks.crashes_on_gl_sub_buffers(bridge.device):
+        with pytest.raises(interop.UsageError, match="sub-buffer"):
+            shared.cl.get_sub_region(0, 4)
+        return
+    part = shared.cl.get_sub_region(0, 4)
+    with pytest.raises(interop.UsageError, match="not acquired"):
+        kernels.add(bridge.queue, (1,), None, part, 1)
+    with bridge.acquire(shared):
+        kernels.add(bridge.queue, (1,), None, part, 1)
+    assert words(shared).tolist() == [1, 0, 0, 0]
 
 
 def test_the_hand_over_waits_for_a_queue_of_the_callers_own(bridge, kernels):

@@ -135,7 +135,7 @@ class SceneWorkload:
             checked.outcome,
             checked.detail,
             notices,
-            code=worker.driver.code(drawn.code),
+            code=drawn.code and worker.driver.code(drawn.code),
             picture_png=checked.picture_png,
             pictures=drawn.pictures,
             stages={stage: _rounded_stage(time) for stage, time in stages.items()},
