@@ -41,7 +41,12 @@ BUDGET_SECONDS_AGAINST = 120
 def against_profile(session: Session, specs: Sequence[str], reference: Profile, profile: Profile) -> Outcome:
     specs = specs or pinned.SUITE
     session.threshold_percent = session.threshold_percent or THRESHOLD_PERCENT_AGAINST
-    before, after = verified(session, session.identify_both(reference, profile, specs), specs)
+    before, after = session.identify_both(reference, profile, specs)
+    after = verified(session, after, specs)
+    if any(
+        check.failed for check in after.checks
+    ):  # the reference's checks only tell whether a failure is new
+        before = verified(session, before, specs)
     return compare_live(
         session,
         before,
@@ -59,7 +64,7 @@ def against_baseline(session: Session, specs: Sequence[str], path: Path, profile
     copy = kept.reference(session, accepted, driver) if accepted else None
     if accepted and not copy:
         return _against_stored_times(session, driver, specs, accepted, is_verified=False)
-    (driver,) = verified(session, [driver], specs)
+    driver = verified(session, driver, specs)
     if not copy:
         return _with_no_baseline(session, driver, specs, path)
     live = kept.compare_with(
@@ -78,7 +83,7 @@ def _against_stored_times(
             for place, each in enumerate(workloads):
                 if driver.has_room_for_many and isinstance(each, SceneWorkload) and each.spec in pinned.SUITE:
                     workloads[place] = stack.enter_context(each.started_early(driver))
-            (driver,) = verified(session, [driver], specs)
+            driver = verified(session, driver, specs)
         run = session.measure(driver, workloads, accepted, history)
     only = [workload.name for workload in workloads]
     return Outcome(
@@ -100,7 +105,7 @@ def accept(
     specs, accepted = _accepted(session, specs, path)
     shown_by = names.scenes_among(specs) if keeps else specs  # a program may load only some of the drivers
     driver = session.identify(session.driver(profile, _setup_of(accepted, specs)), shown_by)
-    (driver,) = verified(session, [driver], specs)
+    driver = verified(session, driver, specs)
     sized_like = []
     if not (session.size or session.round_frames):
         sized_like = [run for run in accepted if run.environment.cl_gpu == driver.environment.cl_gpu]

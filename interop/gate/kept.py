@@ -109,7 +109,7 @@ def compare_with(
 ) -> Outcome | None:
     """None if the copy fails where the baseline did not, since it would then excuse the same failure now."""
     if any(check.failed for check in driver.checks):  # the copy's checks only tell whether a failure is new
-        (copy,) = verified(session, [copy], specs)
+        copy = verified(session, copy, specs)
     known = known_failures([check for run in accepted for check in run.checks])
     if failures := [check for check in copy.checks if check.failed and check.name not in known]:
         _fall_back(session, f"The kept drivers fail where the baseline did not: {told(failures[0])}")

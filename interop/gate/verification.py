@@ -28,28 +28,23 @@ class _Report(msgspec.Struct):
     checks: list[CheckResult]
 
 
-def verified(session: Session, drivers: Sequence[Driver], specs: Sequence[str]) -> list[Driver]:
-    """With the checks of sharing and of the built-in scenes. Each scene is checked again at its measured size."""
+def verified(session: Session, driver: Driver, specs: Sequence[str]) -> Driver:
+    """Return the driver with its checks of sharing and of the built-in scenes."""
     specs = scenes_among(specs)
-    if not specs or any(driver.failure for driver in drivers):
-        return list(drivers)
+    if not specs or driver.failure:
+        return driver
     scenes = {scene_specs.parse(pinned.full_spec(spec, on_gpu=False)).name for spec in specs}
     of_sharing, of_scenes = ["sharing/*"], [f"scenes/{name}/*" for name in BUILT_IN if name in scenes]
-    parts = [of_sharing + of_scenes]
-    if of_scenes and all(driver.has_room_for_many for driver in drivers):
-        parts = [of_sharing, of_scenes]
+    parts = [of_sharing, of_scenes] if of_scenes and driver.has_room_for_many else [of_sharing + of_scenes]
     session.note("Verifying sharing and the scenes")
     with session.interruptible(), concurrent.futures.ThreadPoolExecutor() as pool:
         try:
-            running = [[pool.submit(_checks, driver, only) for only in parts] for driver in drivers]
-            return [
-                dataclasses.replace(driver, checks=[check for part in futures for check in part.result()])
-                for driver, futures in zip(drivers, running, strict=True)
-            ]
+            running = [pool.submit(_checks, driver, only) for only in parts]
+            return dataclasses.replace(driver, checks=[check for part in running for check in part.result()])
         except BaseException:
             children.stop_all()
             raise
-    return list(drivers)  # interrupted
+    return driver  # interrupted
 
 
 def _checks(driver: Driver, only: Sequence[str]) -> list[CheckResult]:

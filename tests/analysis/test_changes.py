@@ -24,7 +24,8 @@ def found_in(shape, noise, deviation, trials):
 @pytest.mark.slow
 @pytest.mark.parametrize("noise", NOISES)
 @pytest.mark.parametrize("count", [6, 9, 15, 40, 200])
-def test_flat_noise_is_mostly_left_alone(noise, count):
+def test_flat_noise_is_mostly_left_alone(noise, count, monkeypatch):
+    monkeypatch.setattr(changes, "unconfirmed", lambda *arguments: [])  # it is slow, and not looked at here
     assert (
         np.mean([not (each.steps or each.creeps) for each in found_in(np.zeros(count), noise, 0.05, 200)])
         >= 0.95
