@@ -17,12 +17,12 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-from interop.compute import devices, quirks
-from interop.compute.programs import ProgramFile
-from interop.gravity import direct, reference, spheres
-from interop.gravity.bodies import Bodies
-from interop.gravity.simulation import Simulation
-from interop.gravity.solver import Solver
+from interop.demo.gravity import direct, reference, spheres
+from interop.demo.gravity.bodies import Bodies
+from interop.demo.gravity.simulation import Simulation
+from interop.demo.gravity.solver import Solver
+from interop.sharing.cl import devices, quirks
+from interop.sharing.cl.programs import ProgramFile
 
 SOFTENING = 0.01
 ROUND_SECONDS = 0.5

@@ -18,10 +18,10 @@ from pathlib import Path
 from scenes import outcome, scenes_and_options
 
 from interop import Player
-from interop.app.application import Application
-from interop.app.loop import FrameLoop
-from interop.render.direction import Direction
-from interop.scenes import catalog
+from interop.demo.app.application import Application
+from interop.demo.app.loop import FrameLoop
+from interop.demo.render.direction import Direction
+from interop.demo.scenes import catalog
 from interop.video import ffmpeg
 from interop.video.readback import Readback
 from interop.video.settings import VideoSettings

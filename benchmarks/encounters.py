@@ -11,13 +11,13 @@ import numpy as np
 import rebound
 
 import interop
-from interop.gravity import loading, orbits, reference
-from interop.gravity.bodies import Bodies
-from interop.gravity.hermite import Hermite
+from interop.demo.gravity import loading, orbits, reference
+from interop.demo.gravity.bodies import Bodies
+from interop.demo.gravity.hermite import Hermite
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT))
-from tests.scenes import systems  # noqa: E402
+from tests.demo.scenes import systems  # noqa: E402
 
 FPS, VIDEO_SECONDS = 30, 8
 

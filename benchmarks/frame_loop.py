@@ -18,10 +18,10 @@ import moderngl
 import pyopencl as cl
 from hand_over import bare_hand_over, each_bridge
 
-from interop.app.application import Application
-from interop.app.loop import FrameLoop
-from interop.scenes import catalog
-from interop.scenes.simplegl.scene import SimpleGl
+from interop.demo.app.application import Application
+from interop.demo.app.loop import FrameLoop
+from interop.demo.scenes import catalog
+from interop.demo.scenes.simplegl.scene import SimpleGl
 from interop.sharing.bridge import connection_of
 
 SIZE, BLOCKS, FRAMES = (1920, 1080), 15, 30

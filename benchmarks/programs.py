@@ -24,14 +24,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from interop.bench.driver import Driver
-from interop.bench.workloads.program import process
-from interop.bench.workloads.program.definition import Clock, Program
-from interop.drivers.profiles import Profile
-from interop.results.run import Setup
+from interop.gate.drivers.profiles import Profile
+from interop.gate.measuring.driver import Driver
+from interop.gate.results.run import Setup
+from interop.gate.targets.program import process
+from interop.gate.targets.program.definition import Clock, Program
 
 ROOT = Path(__file__).resolve().parent.parent
-SOURCES = ROOT / "tests/programs/sources"
+SOURCES = ROOT / "tests/gate/targets/program/sources"
 BUILDS = {
     "simplegl": [ROOT / "examples/simplegl.c", "-lGL", "-lX11", "-lOpenCL"],
     "three_parts": [SOURCES / "three_parts.c", "-lGL", "-lglut", "-lOpenCL"],

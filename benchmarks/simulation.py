@@ -13,10 +13,10 @@ import sys
 import numpy as np
 from msgspec.structs import replace
 
-from interop.analysis import frames, scene, verdicts
-from interop.analysis.criteria import USUAL, Criteria, MetricName
-from interop.results.outcomes import Verdict
-from interop.results.run import Environment, Machine, Measurement, Run, Sample, Workload
+from interop.gate.analysis import frames, scene, verdicts
+from interop.gate.analysis.criteria import USUAL, Criteria, MetricName
+from interop.gate.results.outcomes import Verdict
+from interop.gate.results.run import Environment, Machine, Measurement, Run, Sample, Workload
 
 # Standard deviations of logs.
 PAIR_NOISE, PROCESS_NOISE, DRIFT, FRAME_NOISE = 0.05, 0.09, 0.1, 0.1

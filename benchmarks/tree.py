@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-from interop.compute import devices, memory
-from interop.gravity import models, tree
-from interop.gravity.simulation import Simulation
+from interop.demo.gravity import models, tree
+from interop.demo.gravity.simulation import Simulation
+from interop.sharing.cl import devices, memory
 
 TINY_DT = 1e-9  # so that both contestants keep working on the same system
 SAMPLE, SHARES = 2000, 128

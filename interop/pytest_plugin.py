@@ -36,7 +36,7 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
 def bridge(pytestconfig: pytest.Config) -> Iterator[Bridge]:
     """One headless interop.Bridge for the whole session."""
     import interop
-    from interop.drivers import caches, loaded
+    from interop.system.drivers import caches, loaded
 
     asked = {name: pytestconfig.getoption(f"interop_{name}") for name in ("display", "transport", "device")}
     with loaded.variables_set(caches.variables(caches.inherited(), {})):  # drivers read them as they start
@@ -61,13 +61,13 @@ def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
         __tracebackhide__ = True
         from pathlib import Path
 
-        from interop.bench import host
-        from interop.bench.session import Session
-        from interop.drivers.profiles import DEFAULT_STORE
         from interop.errors import InteropError
         from interop.gate import assertion
-        from interop.report import verdict
-        from interop.results import baseline, store
+        from interop.gate.drivers.profiles import DEFAULT_STORE
+        from interop.gate.measuring import host
+        from interop.gate.measuring.session import Session
+        from interop.gate.report import verdict
+        from interop.gate.results import baseline, store
 
         def place(option: str, default: Path) -> Path:
             given = config.getoption(option)

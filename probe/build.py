@@ -13,7 +13,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 FOLDER = Path(__file__).resolve().parent
-LIBRARY = FOLDER.parent / "interop/bench/workloads/program/libinterop-probe.so"
+LIBRARY = FOLDER.parent / "interop/gate/targets/program/libinterop-probe.so"
 SOURCES = sorted(FOLDER.glob("*.c"))
 FLAGS = [
     *("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-Bsymbolic"),

@@ -1,5 +1,5 @@
 /* The probe is preloaded into an unmodified program. It times the program's frames, stops it between turns,
- * and says where a frame's time went. interop/bench/workloads/program/messages.py describes what it tells its
+ * and says where a frame's time went. interop/gate/targets/program/messages.py describes what it tells its
  * parent.
  *
  * - INTEROP_PROBE_FOLDER is the parent's private folder, with its socket. Without it, calls only pass on.

@@ -13,6 +13,6 @@ python3 -c 'import pyopencl; print("guest: drivers are up:", pyopencl.get_platfo
 export INTEROP_TRIAL_SECONDS=300 INTEROP_TEST_REQUIRE="gl-sharing/egl gl-sharing/virtual" INTEROP_TEST_SIMPLEGL=simplegl
 export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 # rewriting each plugin's modules is slow under emulation
 python3 -m pytest -q -p pytest_timeout -p no:cacheprovider --durations=5 --timeout=600 \
-  tests/programs/test_real_sharing.py tests/sharing/test_contract.py \
+  tests/gate/targets/program/test_real_sharing.py tests/sharing/test_contract.py \
   -k "test_real_sharing or gl-sharing and not (test_scenes and (virtual or particles))"
 echo "guest: tests passed"

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import settings
 
 import interop
-from interop.app.application import Application
-from interop.compute import devices
-from interop.drivers import caches
+from interop.demo.app.application import Application
 from interop.sharing.bridge import connection_of
+from interop.sharing.cl import devices
+from interop.system.drivers import caches
 from tests import commands, tools
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -106,7 +106,7 @@ def injected(fault_layer, tmp_path):
 
 @pytest.fixture
 def desktop():
-    from tests.app.desktop import running
+    from tests.demo.app.desktop import running
 
     with running() as desktop:
         yield desktop

@@ -6,8 +6,17 @@ import math
 
 from msgspec.structs import replace
 
-from interop.analysis import frames
-from interop.results.run import Environment, HandOver, Machine, Measurement, Run, Sample, StageTime, Workload
+from interop.gate.analysis import frames
+from interop.gate.results.run import (
+    Environment,
+    HandOver,
+    Machine,
+    Measurement,
+    Run,
+    Sample,
+    StageTime,
+    Workload,
+)
 
 MACHINE = Machine("A CPU", 8, ("NVIDIA 0x2330",))
 ON_GPU = Environment(

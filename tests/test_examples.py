@@ -63,9 +63,7 @@ def test_the_wheel_is_what_runs_and_is_complete(start, site):
         )
         assert shipped == checked_out
     assert (site / "interop/py.typed").exists()
-    assert (site / "interop/bench/workloads/program/libinterop-probe.so").exists() == (
-        sys.platform == "linux"
-    )
+    assert (site / "interop/gate/targets/program/libinterop-probe.so").exists() == (sys.platform == "linux")
 
 
 @pytest.mark.slow

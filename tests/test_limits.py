@@ -2,9 +2,9 @@
 
 import pytest
 
-from interop.app.loop import FrameLoop
+from interop.demo.app.loop import FrameLoop
+from interop.demo.scenes.catalog import choose
 from interop.errors import MachineError, UsageError
-from interop.scenes.catalog import choose
 from interop.system import encoding, files, hardware
 
 

@@ -13,7 +13,7 @@ def test_importing_the_package_loads_nothing_heavy():
 
 def test_doctors_own_process_loads_no_driver():
     done = python(
-        "import interop.doctor.examination, sys; print({'pyopencl', 'moderngl', 'glfw'} & set(sys.modules))"
+        "import interop.sharing.doctor.examination, sys; print({'pyopencl', 'moderngl', 'glfw'} & set(sys.modules))"
     )
     assert done.stdout == "set()\n"
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import interop
-from interop.compute import programs
+from interop.sharing.cl import programs
 from interop.system import sources
 
 FILES = {

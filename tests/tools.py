@@ -7,8 +7,8 @@ import shutil
 import pyopencl as cl
 import pytest
 
-from interop.compute import programs, quirks
 from interop.errors import BuildError
+from interop.sharing.cl import programs, quirks
 
 
 def require(*programs, modules=()):

@@ -7,7 +7,7 @@ import typer
 
 from interop.cli import options, terminal
 from interop.cli.measuring import Label, Measuring, Scenes
-from interop.drivers import profiles
+from interop.gate.drivers import profiles
 from interop.system import files
 
 
@@ -25,10 +25,10 @@ def bench(
     """Measure FPS in fresh processes, and store the run."""
     import msgspec
 
-    from interop.bench.workloads.scene.pinned import SUITE
-    from interop.report import trace as trace_report
-    from interop.report import verdict
-    from interop.results import documents
+    from interop.gate.report import trace as trace_report
+    from interop.gate.report import verdict
+    from interop.gate.results import documents
+    from interop.gate.targets.scene.pinned import SUITE
 
     files.require_separate({"--output": output, "--trace": trace}, options.inputs(measuring.config, scenes))
     if driver is None:

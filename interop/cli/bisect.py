@@ -8,8 +8,8 @@ import typer
 from interop.cli import terminal
 from interop.cli.criteria import Holding
 from interop.cli.measuring import Measuring, Scene, Threshold
-from interop.drivers import profiles as driver_profiles
 from interop.errors import UsageError
+from interop.gate.drivers import profiles as driver_profiles
 
 
 def bisect(
@@ -27,9 +27,9 @@ def bisect(
     measuring: Measuring,
 ) -> int:
     """Find the first of several drivers that is slow, broken or draws another picture."""
-    from interop.bench.workloads.scene.pinned import SUITE
     from interop.gate.bisect import Search
-    from interop.report import verdict
+    from interop.gate.report import verdict
+    from interop.gate.targets.scene.pinned import SUITE
 
     if len(profiles) < 2 or len(set(profiles)) < len(profiles):
         raise UsageError("Name two or more driver profiles, each once, oldest first.")

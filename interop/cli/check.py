@@ -8,8 +8,8 @@ import typer
 from interop.cli import options, terminal
 from interop.cli.criteria import Holding
 from interop.cli.measuring import Judging, Label, Measuring, Scenes
-from interop.drivers import profiles
 from interop.errors import UsageError
+from interop.gate.drivers import profiles
 from interop.system import files
 
 _GIT_SKIPS = 125  # the exit code with which `git bisect run` steps over a commit
@@ -46,12 +46,12 @@ def check(
     measuring: Measuring,
 ) -> int:
     """The CI gate: verify, measure, and compare with a baseline or another driver."""
-    from interop.bench.driver import NotLoadedError
     from interop.gate import check as gate
-    from interop.report import archive as archive_report
-    from interop.report import verdict
-    from interop.results.baseline import DEFAULT
-    from interop.results.outcomes import Verdict
+    from interop.gate.measuring.driver import NotLoadedError
+    from interop.gate.report import archive as archive_report
+    from interop.gate.report import verdict
+    from interop.gate.results.baseline import DEFAULT
+    from interop.gate.results.outcomes import Verdict
 
     if against is not None and (accept or baseline):
         raise UsageError("--against compares live, with no baseline. Leave out --accept and --baseline.")

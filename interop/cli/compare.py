@@ -8,7 +8,7 @@ import typer
 from interop.cli import options
 from interop.cli.criteria import Holding
 from interop.cli.measuring import Judging, Measuring, Scene
-from interop.drivers import profiles
+from interop.gate.drivers import profiles
 from interop.system import files
 
 _SIDE = "A run file, a driver profile to measure now, or a label in the store."

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from interop.analysis.criteria import Criteria, MetricName, OnChangedPicture
+from interop.demo.scenes.parameters import value_of
 from interop.errors import UsageError
-from interop.scenes.parameters import value_of
+from interop.gate.analysis.criteria import Criteria, MetricName, OnChangedPicture
 
 _LARGEST_GROWTH_PERCENT = 10_000
 
@@ -61,6 +61,6 @@ class Holding:
 
 def _name(scene: str) -> str:
     """A scene's file may be given with its folders."""
-    from interop.bench.workloads.scene.pinned import name_of
+    from interop.gate.targets.scene.pinned import name_of
 
     return name_of(scene) if scene else ""

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from interop.cli import options, terminal
+from interop.demo.scenes.parameters import value_of
 from interop.errors import MachineError
-from interop.scenes.parameters import value_of
 
 
 def doctor(
@@ -26,10 +26,10 @@ def doctor(
     options.enter_profile(driver, config, checked=False)
     import msgspec
 
-    from interop.doctor.examination import examine
-    from interop.report import doctor as report
-    from interop.results.outcomes import Verdict
-    from interop.results.privacy import scrubbed
+    from interop.gate.report import doctor as report
+    from interop.gate.results.outcomes import Verdict
+    from interop.gate.results.privacy import scrubbed
+    from interop.sharing.doctor.examination import examine
 
     facts = examine(device, display, value_of("--budget", budget, float, 1, 3600))
     if json:

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from interop.cli import options, terminal
-from interop.drivers import conda, fetched, installed, profiles
 from interop.errors import UsageError
-from interop.graphics import kinds
+from interop.gate.drivers import conda, installed, profiles
+from interop.sharing.gl import kinds
+from interop.system.drivers import fetched
 
 if TYPE_CHECKING:
-    from interop.bench.driver import Driver
-    from interop.results.run import Setup
+    from interop.gate.measuring.driver import Driver
+    from interop.gate.results.run import Setup
 
 app = typer.Typer(help="Keep, install, list and remove drivers, to compare them live.", rich_markup_mode=None)
 
@@ -43,7 +44,7 @@ def list_(
     quiet: options.Quiet = False,
 ) -> int:
     """Start each profile, and show the versions that it really loads."""
-    from interop.report import verdict
+    from interop.gate.report import verdict
 
     setup, declared = _setup(display, None), profiles.read(config)
     claimed = [conda.driver_name(each.packages) for each in declared.values() if each.packages]
@@ -72,9 +73,9 @@ def keep(
     quiet: options.Quiet = False,
 ) -> int:
     """Copy the drivers in use, so that they can be compared live after an upgrade."""
-    from interop.bench import installing
-    from interop.bench.driver import Driver, DriverError
-    from interop.bench.workloads.scene import process
+    from interop.gate import installing
+    from interop.gate.measuring.driver import Driver, DriverError
+    from interop.gate.targets.scene import process
 
     _require_free(name, config)
     setup = _setup(display, device)
@@ -105,7 +106,7 @@ def add(
     quiet: options.Quiet = False,
 ) -> int:
     """Install a driver beside the system's, with no root."""
-    from interop.bench.installing import Installer
+    from interop.gate.installing import Installer
 
     _require_free(name, config)
     driver = Installer(_setup(display, None), terminal.Terminal(quiet).note, quiet).add(name, specs)
@@ -115,7 +116,7 @@ def add(
 @app.command()
 def fetch(json: options.Json = False, quiet: options.Quiet = False) -> int:
     """Install an OpenCL driver for the CPU, with no root. It is used wherever the system has none."""
-    from interop.bench.installing import Installer
+    from interop.gate.installing import Installer
 
     driver = Installer(_setup("auto", None), terminal.Terminal(quiet).note, quiet).fetch()
     return _report("Fetched", fetched.NAME, driver, json)
@@ -139,7 +140,7 @@ def remove(name: _Name, config: options.Config = None, json: options.Json = Fals
 
 
 def _setup(display: str, device: str | None) -> Setup:
-    from interop.results.run import Setup
+    from interop.gate.results.run import Setup
 
     kinds.to_try(display)
     return Setup(device, display)
@@ -165,9 +166,9 @@ def _described(name: str, installed_name: str) -> _Listed:
 
 
 def _examined(name: str, config: Path | None, setup: Setup) -> _Listed:
-    from interop.bench.driver import Driver, DriverError
-    from interop.bench.installing import Installer
-    from interop.bench.workloads.scene import process
+    from interop.gate.installing import Installer
+    from interop.gate.measuring.driver import Driver, DriverError
+    from interop.gate.targets.scene import process
 
     listed = _Listed(name)
     try:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from interop.cli import options, terminal
-from interop.drivers import profiles
 from interop.errors import UsageError
+from interop.gate.drivers import profiles
 from interop.system import files
 
 if TYPE_CHECKING:
-    from interop.analysis.history import History
-    from interop.results.store import Store
+    from interop.gate.analysis.history import History
+    from interop.gate.results.store import Store
 
 
 def history(
@@ -54,11 +54,11 @@ def history(
     """FPS by driver version, and where it changed."""
     import gc
 
-    from interop.analysis import history as analysis
-    from interop.analysis.lineage import Order
-    from interop.report import exports
-    from interop.report import history as report
-    from interop.results.store import Store
+    from interop.gate.analysis import history as analysis
+    from interop.gate.analysis.lineage import Order
+    from interop.gate.report import exports
+    from interop.gate.report import history as report
+    from interop.gate.results.store import Store
 
     if order not in list(Order):
         raise UsageError(f"--order is auto, version or date, not {order!r}.")
@@ -100,7 +100,7 @@ def history(
         if path:
             files.write_text(path, export(found))
     if html:
-        from interop.report import html as pages
+        from interop.gate.report import html as pages
 
         files.write_text(html, pages.of_history(found, stored.warn))
     if json:
@@ -111,7 +111,7 @@ def history(
 
 
 def _accept(found: History, store: Store, label: str, note: str) -> History:
-    from interop.results.store import Acceptance, ChangeKind, now
+    from interop.gate.results.store import Acceptance, ChangeKind, now
 
     changes = [
         (series.points[change.place].label, series.machine, series.scene, change.kind, change.change_percent)

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from interop.cli import options, terminal
-from interop.drivers import profiles
 from interop.errors import InteropError
-from interop.results.outcomes import Notice
+from interop.gate.drivers import profiles
+from interop.gate.results.outcomes import Notice
 from interop.system import files
 
 if TYPE_CHECKING:
-    from interop.analysis.reimporting import Changes
-    from interop.results.run import Run
+    from interop.gate.analysis.reimporting import Changes
+    from interop.gate.results.run import Run
 
 _FIGURES = ("fps", "low_1_mean_fps", "low_1_percentile_fps")
 _MOST_NAMED = 5
@@ -60,9 +60,9 @@ def import_(
     quiet: options.Quiet = False,
 ) -> int:
     """Store other tools' frame-time logs, and tables of FPS, as runs."""
-    from interop.analysis import importing, reimporting
-    from interop.results import logs
-    from interop.results.store import Store
+    from interop.gate.analysis import importing, reimporting
+    from interop.gate.results import logs
+    from interop.gate.results.store import Store
 
     warn = terminal.Terminal(quiet).warn
     naming = importing.Naming(
@@ -140,7 +140,7 @@ def _facts(run: Run, is_new: bool) -> dict[str, object]:
 
 
 def _table(runs: Sequence[Run]) -> list[str]:
-    from interop.report import verdict
+    from interop.gate.report import verdict
 
     rows: list[tuple[str, ...]] = [("Label", "Scene", "Frames", "FPS", "1% low mean", "1% low percentile")]
     for run in runs:

@@ -25,9 +25,9 @@ from interop.cli import (
     terminal,
     verify,
 )
-from interop.drivers import caches, fetched
 from interop.errors import InteropError, MachineError
 from interop.system import interrupts
+from interop.system.drivers import caches, fetched
 
 app = typer.Typer(
     add_completion=False,

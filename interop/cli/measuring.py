@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from interop.analysis.criteria import USUAL, Criteria
 from interop.cli import options, terminal
-from interop.drivers.profiles import DEFAULT_STORE
+from interop.demo.scenes.builtin import OTHER_BENCHMARKS
+from interop.demo.scenes.parameters import value_of
+from interop.demo.scenes.specs import names_a_scene
 from interop.errors import UsageError
-from interop.graphics import kinds
-from interop.scenes.builtin import OTHER_BENCHMARKS
-from interop.scenes.parameters import value_of
-from interop.scenes.specs import names_a_scene
-from interop.sharing import names
+from interop.gate.analysis.criteria import USUAL, Criteria
+from interop.gate.drivers.profiles import DEFAULT_STORE
+from interop.sharing.gl import kinds
+from interop.sharing.transports import names
 from interop.system import files
 
 if TYPE_CHECKING:
-    from interop.bench.session import Session
+    from interop.gate.measuring.session import Session
     from interop.gate.outcome import Outcome
 
 Scenes = Annotated[
@@ -87,8 +87,8 @@ class Measuring:
 
     def specs(self, session: Session, scenes: Sequence[str] | None) -> list[str]:
         """The workloads that the command line names."""
-        from interop.bench.workloads.names import scenes_among
-        from interop.results.run import PROGRAM_PREFIX
+        from interop.gate.results.run import PROGRAM_PREFIX
+        from interop.gate.targets.names import scenes_among
 
         found = session.programs.specs(scenes or [], self.program or [])
         if len(self.program or ()) > 1:
@@ -103,10 +103,10 @@ class Measuring:
     def session(
         self, threshold: str | None = None, label: str | None = None, criteria: Criteria = USUAL
     ) -> Session:
-        from interop.bench import host
-        from interop.bench.session import Session
-        from interop.bench.workloads.program.catalog import Catalog
-        from interop.results.store import Store
+        from interop.gate.measuring import host
+        from interop.gate.measuring.session import Session
+        from interop.gate.results.store import Store
+        from interop.gate.targets.program.catalog import Catalog
 
         kinds.to_try(self.display)
         names.to_try(self.transport)
@@ -154,8 +154,8 @@ class Judging:
         self, command: str, outcome: Outcome, session: Session, measuring: Measuring, **more: object
     ) -> int:
         """Write the reports, print the verdict, and give the exit code."""
-        from interop.report import junit, markdown, verdict
-        from interop.results.outcomes import Verdict
+        from interop.gate.report import junit, markdown, verdict
+        from interop.gate.results.outcomes import Verdict
 
         remarks = [*outcome.comparison.remarks, *session.warnings]
         comparison = dataclasses.replace(outcome.comparison, remarks=remarks)
@@ -171,7 +171,7 @@ class Judging:
         if self.markdown:
             files.write_text(files.writable(self.markdown), markdown.document(comparison))
         if self.html:
-            from interop.report import html
+            from interop.gate.report import html
 
             page = html.of_comparison(command, comparison, outcome.before, outcome.after, session.store)
             files.write_text(files.writable(self.html), page)

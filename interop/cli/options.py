@@ -15,10 +15,10 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from interop.cli import terminal
-from interop.drivers import profiles
+from interop.demo.scenes import specs
+from interop.demo.scenes.parameters import value_of
 from interop.errors import UsageError
-from interop.scenes import specs
-from interop.scenes.parameters import value_of
+from interop.gate.drivers import profiles
 from interop.video.settings import LARGEST_SIDE
 
 Number = TypeVar("Number", int, float)
@@ -93,9 +93,9 @@ def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) 
     """For a command that loads drivers itself. It starts again, since loaders read their variables only once."""
     profile = profiles.named(name, path)
     if name is not None and os.environ.get("INTEROP_PROFILE") != name:
-        from interop.bench.installing import Installer
-        from interop.bench.workloads.scene.process import variables_of
-        from interop.results.run import Setup
+        from interop.gate.installing import Installer
+        from interop.gate.results.run import Setup
+        from interop.gate.targets.scene.process import variables_of
         from interop.system import workers
 
         variables = variables_of(Installer(Setup(), terminal.say, quiet=False).ready(profile), checked)

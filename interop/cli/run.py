@@ -10,15 +10,15 @@ import typer
 import typer.core
 
 from interop.cli import options, terminal
-from interop.results.outcomes import Status
-from interop.scenes import parameters
-from interop.scenes.builtin import BUILT_IN
-from interop.scenes.description import Description, Facts
+from interop.demo.scenes import parameters
+from interop.demo.scenes.builtin import BUILT_IN
+from interop.demo.scenes.description import Description, Facts
+from interop.sharing.checks import Status
 from interop.system import files
 from interop.video.settings import DEFAULT_CRF
 
 if TYPE_CHECKING:
-    from interop.results.checks import Check
+    from interop.sharing.checks import Check
 
 _HEADINGS = {
     "Arguments": ("scene",),
@@ -100,12 +100,12 @@ def run(
 ) -> int:
     """Show a scene in a window or a browser, or record it."""
     options.enter_profile(driver, config)
-    from interop.app import poses
-    from interop.app import run as running
-    from interop.app.job import Job
-    from interop.render import direction
-    from interop.report import trace as trace_report
-    from interop.scenes import catalog
+    from interop.demo.app import poses
+    from interop.demo.app import run as running
+    from interop.demo.app.job import Job
+    from interop.demo.render import direction
+    from interop.demo.scenes import catalog
+    from interop.gate.report import trace as trace_report
 
     given = {name: str(value) for name, value in scene_flags.items() if value is not None}
     keyframes = poses.keyframe_file(camera)

@@ -7,8 +7,8 @@ import typer
 
 from interop.cli import options, terminal
 from interop.cli.measuring import Measuring
-from interop.drivers import profiles
 from interop.errors import UsageError
+from interop.gate.drivers import profiles
 from interop.system import files
 
 
@@ -23,8 +23,8 @@ def soak(
     measuring: Measuring,
 ) -> int:
     """Run a scene or a program for --budget seconds (60), and report leaks and creeping slowdown."""
-    from interop.bench.soak import soak as run
-    from interop.report import soak as text
+    from interop.gate.measuring.soak import soak as run
+    from interop.gate.report import soak as text
 
     scenes = [] if scene is None else [scene]
     if len(scenes) + len(measuring.program or ()) != 1:
@@ -40,7 +40,7 @@ def soak(
     report, (verdict, reason) = result.report, result.conclusion()
 
     if html:
-        from interop.report import html as pages
+        from interop.gate.report import html as pages
 
         files.write_text(html, pages.of_soak(verdict, reason, result.driver, report, result.readings))
     if measuring.json:

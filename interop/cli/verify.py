@@ -12,15 +12,15 @@ import typer
 
 from interop.cli import options, terminal
 from interop.cli.measuring import Label, Measuring
-from interop.drivers import caches
+from interop.demo.scenes.parameters import value_of
 from interop.errors import MachineError, UsageError
-from interop.results.checks import Result
-from interop.results.outcomes import Status
-from interop.scenes.parameters import value_of
+from interop.gate.results.outcomes import Result
+from interop.sharing.checks import Status
 from interop.system import files
+from interop.system.drivers import caches
 
 if TYPE_CHECKING:
-    from interop.verify.runner import Verification
+    from interop.gate.verify.runner import Verification
 
 _UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
@@ -70,8 +70,8 @@ def verify(
         {"--junit": junit, "--archive": archive}, {**options.inputs(config, scene), "--store": store}
     )
     options.enter_profile(driver, config)
-    from interop.report import junit as junit_report
-    from interop.verify.runner import Verification
+    from interop.gate.report import junit as junit_report
+    from interop.gate.verify.runner import Verification
 
     if driver is None:
         options.warn_unused("no profile is named with --driver", config=config)
@@ -145,7 +145,7 @@ def verify(
 
 def _write_archive(path: Path, verification: "Verification", results: list[Result]) -> str | None:
     """Gives its path, if a check failed."""
-    from interop.verify import archive
+    from interop.gate.verify import archive
 
     if failures := [result for result in results if result.failed]:
         archive.write(path, verification, failures)

@@ -8,18 +8,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from interop.analysis.comparison import Comparison, compare
-from interop.bench import host
-from interop.bench.session import Session
-from interop.bench.workloads.scene import environment, pinned
-from interop.drivers.profiles import Profile
 from interop.errors import UsageError
+from interop.gate.analysis.comparison import Comparison, compare
 from interop.gate.check import accept_run
+from interop.gate.drivers.profiles import Profile
+from interop.gate.measuring import host
+from interop.gate.measuring.session import Session
 from interop.gate.outcome import Outcome
-from interop.results import baseline, store
-from interop.results.outcomes import Notice, Status, Verdict
-from interop.results.run import Measurement, Run, Sample, Workload
+from interop.gate.results import baseline, store
+from interop.gate.results.outcomes import Notice, Verdict
+from interop.gate.results.run import Measurement, Run, Sample, Workload
+from interop.gate.targets.scene import environment, pinned
 from interop.sharing.bridge import Bridge
+from interop.sharing.checks import Status
 from interop.system import files
 
 _FUNCTION_SECONDS = 3

@@ -7,22 +7,23 @@ import math
 import time
 from collections.abc import Sequence
 
-from interop.analysis import bisection, differences, drift, pictures
-from interop.analysis.bisection import Bisection
-from interop.analysis.comparison import Comparison
-from interop.analysis.scene import LIVE_THRESHOLD_PERCENT
-from interop.analysis.verdicts import percent
-from interop.bench import sampler
-from interop.bench.driver import Driver, DriverError
-from interop.bench.installing import NoDriverError
-from interop.bench.schedule import SAMPLE_SECONDS
-from interop.bench.session import Session
-from interop.bench.workloads.names import scenes_among
-from interop.drivers.profiles import Profile
 from interop.errors import MachineError
+from interop.gate.analysis import bisection, differences, drift, pictures
+from interop.gate.analysis.bisection import Bisection
+from interop.gate.analysis.comparison import Comparison
+from interop.gate.analysis.scene import LIVE_THRESHOLD_PERCENT
+from interop.gate.analysis.verdicts import percent
 from interop.gate.compare import compare_live
-from interop.results.outcomes import Status, Verdict
-from interop.results.run import Setup
+from interop.gate.drivers.profiles import Profile
+from interop.gate.installing import NoDriverError
+from interop.gate.measuring import sampler
+from interop.gate.measuring.driver import Driver, DriverError
+from interop.gate.measuring.schedule import SAMPLE_SECONDS
+from interop.gate.measuring.session import Session
+from interop.gate.results.outcomes import Verdict
+from interop.gate.results.run import Setup
+from interop.gate.targets.names import scenes_among
+from interop.sharing.checks import Status
 
 _CANNOT_START = (Status.NOT_LOADED, Status.NO_MATCH, Status.UNAVAILABLE)
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from interop.analysis import confounders
-from interop.analysis.comparison import (
+from interop.gate import kept
+from interop.gate.analysis import confounders
+from interop.gate.analysis.comparison import (
     UNFINISHED_VERIFICATION,
     Comparison,
     compare,
@@ -18,20 +19,19 @@ from interop.analysis.comparison import (
     newest_like,
     told,
 )
-from interop.bench.driver import Driver
-from interop.bench.session import Session
-from interop.bench.workloads import names
-from interop.bench.workloads.scene import pinned
-from interop.bench.workloads.scene.workload import SceneWorkload
-from interop.drivers.profiles import Profile
-from interop.gate import kept
 from interop.gate.compare import compare_live
+from interop.gate.drivers.profiles import Profile
+from interop.gate.measuring.driver import Driver
+from interop.gate.measuring.session import Session
 from interop.gate.outcome import Outcome
+from interop.gate.results import baseline
+from interop.gate.results.outcomes import Notice, Verdict
+from interop.gate.results.run import CheckResult, Measurement, Run, Setup
+from interop.gate.targets import names
+from interop.gate.targets.scene import pinned
+from interop.gate.targets.scene.workload import SceneWorkload
 from interop.gate.verification import verified
-from interop.results import baseline
-from interop.results.checks import NOT_DETERMINED
-from interop.results.outcomes import Notice, Status, Verdict
-from interop.results.run import CheckResult, Measurement, Run, Setup
+from interop.sharing.checks import NOT_DETERMINED, Status
 from interop.system import files
 
 THRESHOLD_PERCENT_AGAINST = 10

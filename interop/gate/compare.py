@@ -7,19 +7,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from interop.analysis import scene, settings
-from interop.analysis.comparison import compare
-from interop.bench.driver import Driver
-from interop.bench.session import Session
-from interop.bench.workloads.contract import Workload
-from interop.bench.workloads.names import name_of, specs_in
-from interop.bench.workloads.scene import pinned
-from interop.drivers import conda
-from interop.drivers.profiles import Profile
 from interop.errors import UsageError
+from interop.gate.analysis import scene, settings
+from interop.gate.analysis.comparison import compare
+from interop.gate.drivers import conda
+from interop.gate.drivers.profiles import Profile
+from interop.gate.measuring.driver import Driver
+from interop.gate.measuring.session import Session
 from interop.gate.outcome import Outcome
-from interop.results import store
-from interop.results.run import Run
+from interop.gate.results import store
+from interop.gate.results.run import Run
+from interop.gate.targets.contract import Workload
+from interop.gate.targets.names import name_of, specs_in
+from interop.gate.targets.scene import pinned
 from interop.system import files
 
 Side = Profile | list[Run]

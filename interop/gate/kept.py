@@ -7,20 +7,20 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from interop.analysis import differences, drift
-from interop.analysis.comparison import Comparison, compare, known_failures, told
-from interop.analysis.criteria import OnChangedPicture
-from interop.analysis.pictures import Likeness
-from interop.bench import installing
-from interop.bench.driver import Driver, DriverError
-from interop.bench.session import Session
-from interop.drivers import installed
 from interop.errors import InteropError, UsageError
+from interop.gate import installing
+from interop.gate.analysis import differences, drift
+from interop.gate.analysis.comparison import Comparison, compare, known_failures, told
+from interop.gate.analysis.criteria import OnChangedPicture
+from interop.gate.analysis.pictures import Likeness
 from interop.gate.compare import compare_live
+from interop.gate.drivers import installed
+from interop.gate.measuring.driver import Driver, DriverError
+from interop.gate.measuring.session import Session
 from interop.gate.outcome import Outcome
+from interop.gate.results.outcomes import Verdict
+from interop.gate.results.run import Run
 from interop.gate.verification import verified
-from interop.results.outcomes import Verdict
-from interop.results.run import Run
 
 _WIDE_THRESHOLD_PERCENT = 15
 _AGAIN = "`interop check --accept --keep` makes a new baseline with a copy"

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from interop.analysis.comparison import Comparison
-from interop.results.outcomes import Verdict
-from interop.results.run import Run
+from interop.gate.analysis.comparison import Comparison
+from interop.gate.results.outcomes import Verdict
+from interop.gate.results.run import Run
 
 
 @dataclass(frozen=True)

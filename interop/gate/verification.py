@@ -9,16 +9,16 @@ from collections.abc import Sequence
 
 import msgspec
 
-from interop.bench.driver import Driver
-from interop.bench.session import Session
-from interop.bench.workloads.names import scenes_among
-from interop.bench.workloads.scene import pinned
-from interop.drivers.profiles import Profile
-from interop.results.checks import Result
-from interop.results.outcomes import Status
-from interop.results.run import CheckResult, Setup
-from interop.scenes import specs as scene_specs
-from interop.scenes.builtin import BUILT_IN
+from interop.demo.scenes import specs as scene_specs
+from interop.demo.scenes.builtin import BUILT_IN
+from interop.gate.drivers.profiles import Profile
+from interop.gate.measuring.driver import Driver
+from interop.gate.measuring.session import Session
+from interop.gate.results.outcomes import Result
+from interop.gate.results.run import CheckResult, Setup
+from interop.gate.targets.names import scenes_among
+from interop.gate.targets.scene import pinned
+from interop.sharing.checks import Status
 from interop.system import children, workers
 
 _CHECKS_IN_LIMIT = 40  # `verify` limits each of its checks; this is for the case that it hangs itself

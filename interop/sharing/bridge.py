@@ -11,13 +11,13 @@ from typing import Self, overload
 import moderngl
 import pyopencl as cl
 
-from interop.compute.programs import Program, ProgramFile
 from interop.errors import UsageError
-from interop.graphics import adoption, forks
-from interop.graphics.calls import Calls
-from interop.graphics.reloading import ShaderFile
+from interop.sharing.cl.programs import Program, ProgramFile
 from interop.sharing.connection import Connection
 from interop.sharing.formats import ImageKind, TextureFormat
+from interop.sharing.gl import adoption, forks
+from interop.sharing.gl.calls import Calls
+from interop.sharing.gl.reloading import ShaderFile
 from interop.sharing.shared import AnyShared, SharedBuffer, SharedTexture
 from interop.system import sources
 

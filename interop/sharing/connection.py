@@ -19,19 +19,19 @@ from typing import Any, Self
 import moderngl
 import pyopencl as cl
 
-from interop.compute import devices
 from interop.errors import InteropError, MachineError, UsageError
-from interop.graphics import forks, named
-from interop.graphics.calls import Calls
-from interop.graphics.display import Display
-from interop.results import stages
-from interop.sharing import gl_sharing, image_trial, limits, ownership, sealing
+from interop.sharing import image_trial, limits, ownership, sealing, stages
+from interop.sharing.cl import devices
 from interop.sharing.formats import ImageKind, TextureFormat
+from interop.sharing.gl import forks, named
+from interop.sharing.gl.calls import Calls
+from interop.sharing.gl.display import Display
 from interop.sharing.plan import Plan
-from interop.sharing.registry import TRANSPORTS
 from interop.sharing.resource import Resource
 from interop.sharing.shared import AnyShared, Shared, SharedBuffer, SharedTexture
-from interop.sharing.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport, contents_of
+from interop.sharing.transports import gl_sharing
+from interop.sharing.transports.registry import TRANSPORTS
+from interop.sharing.transports.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport, contents_of
 
 _OPENCL_OBJECTS = (cl.MemoryObjectHolder, cl.Kernel, cl.Program, cl.CommandQueue, cl.Context)
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from interop.compute import devices, quirks
-from interop.drivers import fixes, loaded
-from interop.graphics.calls import Calls
-from interop.graphics.display import NVIDIA_GLX
+from interop.sharing.cl import devices, quirks
+from interop.sharing.gl.calls import Calls
+from interop.sharing.gl.display import NVIDIA_GLX
 from interop.system import hardware
+from interop.system.drivers import fixes, loaded
 from interop.system.hardware import Gpu
 
 _FORCING_SOFTWARE = ("LIBGL_ALWAYS_SOFTWARE", "GALLIUM_DRIVER")

@@ -9,8 +9,8 @@ import moderngl
 import pyopencl as cl
 
 from interop.errors import UsageError
-from interop.graphics import enums as GL
-from interop.graphics.named import NamedImage
+from interop.sharing.gl import enums as GL
+from interop.sharing.gl.named import NamedImage
 
 _ORDERS = {1: cl.channel_order.R, 2: cl.channel_order.RG, 4: cl.channel_order.RGBA}
 _TYPES = {

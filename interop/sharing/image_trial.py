@@ -7,9 +7,9 @@ import contextlib
 
 import numpy as np
 
-from interop.compute import memory, programs
+from interop.sharing.cl import memory, programs
 from interop.sharing.formats import ImageKind, TextureFormat
-from interop.sharing.transport import Transport, contents_of
+from interop.sharing.transports.transport import Transport, contents_of
 
 _SIZE = 13, 9, 5
 _SUFFIXES = {ImageKind.TEXTURE_3D: "3d", ImageKind.TEXTURE_ARRAY: "array", ImageKind.RENDERBUFFER: "2d"}

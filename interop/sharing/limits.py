@@ -8,11 +8,11 @@ from typing import Any
 import moderngl
 import pyopencl as cl
 
-from interop.compute import quirks
 from interop.errors import MachineError, UsageError
-from interop.graphics.calls import is_released
-from interop.graphics.named import NamedBuffer
+from interop.sharing.cl import quirks
 from interop.sharing.formats import ImageKind, TextureFormat
+from interop.sharing.gl.calls import is_released
+from interop.sharing.gl.named import NamedBuffer
 
 LARGEST_BUFFER_BYTES = 2**31 - 1  # moderngl keeps sizes in a C int
 

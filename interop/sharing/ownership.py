@@ -15,9 +15,9 @@ from typing import Any, NoReturn
 
 import pyopencl as cl
 
-from interop.compute import programs
 from interop.errors import UsageError
 from interop.sharing import sealing
+from interop.sharing.cl import programs
 
 _COMMANDS_ON_MEMORY = (
     *("_enqueue_read_buffer", "_enqueue_read_buffer_rect", "_enqueue_read_image"),

@@ -11,14 +11,14 @@ from typing import Any, NoReturn, Protocol
 
 import moderngl
 
-from interop.compute import quirks
 from interop.errors import UsageError
-from interop.graphics import forks
-from interop.graphics.calls import Calls
-from interop.graphics.texture_drawing import TextureDrawing
+from interop.sharing.cl import quirks
+from interop.sharing.gl import forks
+from interop.sharing.gl.calls import Calls
+from interop.sharing.gl.texture_drawing import TextureDrawing
 from interop.sharing.ownership import Ownership
-from interop.sharing.staging import Staging
-from interop.sharing.transport import Storage, Transport
+from interop.sharing.transports.staging import Staging
+from interop.sharing.transports.transport import Storage, Transport
 
 _CONTENT_METHODS = ("read", "read_into", "write", "clear", "read_chunks", "read_chunks_into", "write_chunks")
 _REALLOCATING_METHODS = ("orphan", "build_mipmaps")

@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 import pyopencl as cl
 
-from interop.compute import programs
 from interop.errors import MachineError
-from interop.results.checks import Check
+from interop.sharing.checks import Check
+from interop.sharing.cl import programs
 from interop.sharing.shared import AnyShared, SharedBuffer, SharedTexture
 
 _ROUNDS = 3  # a transport that only copies when an object is made would pass the first

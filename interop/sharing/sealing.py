@@ -10,7 +10,7 @@ import weakref
 import pyopencl as cl
 
 from interop.errors import UsageError
-from interop.graphics import forks
+from interop.sharing.gl import forks
 
 _PyopenclWarning = cl.CommandQueueUsedAfterExit
 

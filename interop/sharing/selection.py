@@ -10,15 +10,16 @@ from collections.abc import Mapping, Sequence
 
 import pyopencl as cl
 
-from interop.compute import devices, quirks
-from interop.drivers import fetched, fixes
 from interop.errors import MachineError
-from interop.graphics.calls import Calls
-from interop.graphics.display import Display
-from interop.graphics.kinds import to_try
-from interop.results.outcomes import Status
-from interop.sharing import gl_sharing, names, trial_worker, trials
+from interop.sharing import trial_worker, trials
+from interop.sharing.checks import Status
+from interop.sharing.cl import devices, quirks
+from interop.sharing.gl.calls import Calls
+from interop.sharing.gl.display import Display
+from interop.sharing.gl.kinds import to_try
 from interop.sharing.plan import Plan
+from interop.sharing.transports import gl_sharing, names
+from interop.system.drivers import fetched, fixes
 
 _IF_BUSY = "If the machine is busy, try again or raise INTEROP_TRIAL_SECONDS."
 

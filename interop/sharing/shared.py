@@ -11,8 +11,8 @@ from interop.errors import UsageError
 from interop.sharing.resource import Resource
 
 if TYPE_CHECKING:
-    from interop.graphics.texture_drawing import Colormap
-    from interop.render.view import View
+    from interop.demo.render.view import View
+    from interop.sharing.gl.texture_drawing import Colormap
 
 GlObject = TypeVar("GlObject", moderngl.Buffer, moderngl.Texture)
 ClObject = TypeVar("ClObject", cl.Buffer, cl.Image)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import pyopencl as cl
 
-from interop.compute import devices
 from interop.errors import InteropError, MachineError
-from interop.graphics.calls import Calls
-from interop.graphics.display import Display
-from interop.results.checks import Check
+from interop.sharing.checks import Check
+from interop.sharing.cl import devices
 from interop.sharing.connection import Connection
+from interop.sharing.gl.calls import Calls
+from interop.sharing.gl.display import Display
 from interop.sharing.plan import Plan
 from interop.sharing.round_trip import Sharing, through_buffer, through_texture
 from interop.sharing.trials import BuffersTried, NotStarted, Request, Started, TexturesTried, Tried

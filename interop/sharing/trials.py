@@ -20,14 +20,14 @@ import platformdirs
 import pyopencl as cl
 
 import interop
-from interop.compute import devices, loader
-from interop.drivers import caches, loaded
 from interop.errors import MachineError, UsageError
-from interop.graphics import egl
-from interop.graphics.calls import Calls
-from interop.results.outcomes import Status
-from interop.sharing.registry import TRANSPORTS
+from interop.sharing.checks import Status
+from interop.sharing.cl import devices, loader
+from interop.sharing.gl import egl
+from interop.sharing.gl.calls import Calls
+from interop.sharing.transports.registry import TRANSPORTS
 from interop.system import files, hangs
+from interop.system.drivers import caches, loaded
 
 LIMIT_SECONDS = 30
 

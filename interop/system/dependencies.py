@@ -75,5 +75,7 @@ def sources_named_in(code: str) -> dict[str, Path]:
 
 def sources_of_scene(module: str) -> dict[str, Path]:
     """Those of every solver and renderer that a scene in that module can choose."""
-    modules = closure([module], within=("interop.scenes.", "interop.render.", "interop.gravity."))
+    modules = closure(
+        [module], within=("interop.demo.scenes.", "interop.demo.render.", "interop.demo.gravity.")
+    )
     return {place: file for each in modules for place, file in sources_named_in(text_of(each)).items()}

@@ -4,10 +4,10 @@ import contextlib
 
 import moderngl
 
-from interop.graphics import enums as GL
-from interop.graphics import shaders
-from interop.graphics.calls import Calls
-from interop.graphics.framebuffers import Target
+from interop.sharing.gl import enums as GL
+from interop.sharing.gl import shaders
+from interop.sharing.gl.calls import Calls
+from interop.sharing.gl.framebuffers import Target
 
 
 def pays(calls: Calls) -> bool:

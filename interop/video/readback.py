@@ -8,10 +8,10 @@ import moderngl
 import numpy as np
 
 from interop.errors import MachineError, UsageError
-from interop.graphics import enums as GL
-from interop.graphics import framebuffers
-from interop.graphics.calls import Calls
-from interop.graphics.framebuffers import ColorBuffer, Target
+from interop.sharing.gl import enums as GL
+from interop.sharing.gl import framebuffers
+from interop.sharing.gl.calls import Calls
+from interop.sharing.gl.framebuffers import ColorBuffer, Target
 from interop.video import nv12
 from interop.video.encoder import QUEUE_FRAMES
 from interop.video.settings import Layout, frame_bytes

@@ -14,9 +14,9 @@ from typing import Self, SupportsFloat
 import moderngl
 
 from interop.errors import InteropError, UsageError
-from interop.graphics import forks
-from interop.graphics.calls import is_released
-from interop.results import stages
+from interop.sharing import stages
+from interop.sharing.gl import forks
+from interop.sharing.gl.calls import is_released
 from interop.system import checked, files
 from interop.video import ffmpeg
 from interop.video.encoder import Encoder

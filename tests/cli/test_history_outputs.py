@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from interop.results.store import Store
+from interop.gate.results.store import Store
 from tests.commands import assert_refused, interop
 from tests.runs import run, scene
 

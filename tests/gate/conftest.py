@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from interop.compute import devices, loader
+from interop.sharing.cl import devices, loader
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 import pytest
 
 from interop.gate import check as gate
-from interop.results import baseline
-from interop.results.outcomes import Status
-from interop.results.run import CheckResult
-from interop.results.store import Store
+from interop.gate.results import baseline
+from interop.gate.results.run import CheckResult
+from interop.gate.results.store import Store
+from interop.sharing.checks import Status
 from tests import runs
 from tests.commands import assert_refused, interop, interop_json
 from tests.gate.test_gate import QUICK, TINY

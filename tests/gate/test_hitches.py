@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from interop.bench.session import Session
-from interop.drivers.profiles import Profile
-from interop.results.store import Store
+from interop.gate.drivers.profiles import Profile
+from interop.gate.measuring.session import Session
+from interop.gate.results.store import Store
 from tests import runs
 from tests.commands import interop, interop_json
 

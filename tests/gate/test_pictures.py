@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from interop.analysis.pictures import spread_percent
-from interop.results import pictures
+from interop.gate.analysis.pictures import spread_percent
+from interop.gate.results import pictures
 from tests.commands import assert_refused, interop, interop_json, python
 
 pytestmark = pytest.mark.slow

@@ -3,13 +3,13 @@
 import psutil
 import pytest
 
-from interop.bench import host
-from interop.bench.driver import Driver
-from interop.bench.session import Session
-from interop.bench.workloads.scene import process
-from interop.drivers.profiles import Profile
 from interop.gate import check
-from interop.results.store import Store
+from interop.gate.drivers.profiles import Profile
+from interop.gate.measuring import host
+from interop.gate.measuring.driver import Driver
+from interop.gate.measuring.session import Session
+from interop.gate.results.store import Store
+from interop.gate.targets.scene import process
 from tests.commands import until
 
 pytestmark = pytest.mark.slow

@@ -16,13 +16,13 @@ import pytest
 from pyopencl import enqueue_nd_range_kernel
 
 import interop
-from interop.app.loop import FrameLoop
-from interop.compute import quirks
-from interop.graphics import enums as GL
-from interop.scenes.builtin import BUILT_IN
-from interop.scenes.catalog import choose
+from interop.demo.app.loop import FrameLoop
+from interop.demo.scenes.builtin import BUILT_IN
+from interop.demo.scenes.catalog import choose
 from interop.sharing.bridge import connection_of
-from interop.sharing.registry import TRANSPORTS
+from interop.sharing.cl import quirks
+from interop.sharing.gl import enums as GL
+from interop.sharing.transports.registry import TRANSPORTS
 from interop.system import sources
 from interop.video import stills
 
@@ -162,7 +162,7 @@ def test_textures_go_both_ways(bridge, kernels, components, dtype, numpy_type, s
 
 
 def test_a_format_that_the_driver_gets_wrong_is_refused(bridge, monkeypatch):
-    monkeypatch.setattr("interop.compute.quirks.breaks_r16f_images", lambda device: True)
+    monkeypatch.setattr("interop.sharing.cl.quirks.breaks_r16f_images", lambda device: True)
     with pytest.raises(interop.UsageError, match="wrongly"):
         bridge.texture((2, 2), 1, dtype="f2")
     with pytest.raises(interop.UsageError, match="wrongly"):

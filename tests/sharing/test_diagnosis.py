@@ -2,13 +2,14 @@
 
 import pytest
 
-from interop.compute import devices, quirks
-from interop.drivers import fixes, loaded
-from interop.graphics import display, egl
-from interop.graphics.binding import Binding
-from interop.sharing import diagnosis, gl_sharing
+from interop.sharing import diagnosis
 from interop.sharing.bridge import connection_of
+from interop.sharing.cl import devices, quirks
+from interop.sharing.gl import display, egl
+from interop.sharing.gl.binding import Binding
+from interop.sharing.transports import gl_sharing
 from interop.system import hardware
+from interop.system.drivers import fixes, loaded
 from interop.system.hardware import Gpu
 
 INTEL, NVIDIA, AMD = Gpu("Intel", "0000:00:02.0"), Gpu("NVIDIA", "0000:01:00.0"), Gpu("AMD", "0000:03:00.0")

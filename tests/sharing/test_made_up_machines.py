@@ -8,12 +8,12 @@ from types import SimpleNamespace
 import pyopencl as cl
 import pytest
 
-from interop.compute import devices, loader, quirks, watchdog
-from interop.drivers import fixes, loaded
 from interop.errors import MachineError
-from interop.graphics.binding import Binding
 from interop.sharing import diagnosis, selection
+from interop.sharing.cl import devices, loader, quirks, watchdog
+from interop.sharing.gl.binding import Binding
 from interop.system import hardware
+from interop.system.drivers import fixes, loaded
 from interop.system.hardware import Gpu
 
 AMD, INTEL, NVIDIA = 0x1002, 0x8086, 0x10DE

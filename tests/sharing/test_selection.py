@@ -6,13 +6,13 @@ import moderngl
 import pytest
 
 import interop
-from interop.compute import devices, quirks
-from interop.drivers import caches, loaded
-from interop.graphics.display import Display
 from interop.sharing import round_trip, trials
 from interop.sharing.bridge import connection_of
-from interop.sharing.registry import TRANSPORTS
+from interop.sharing.cl import devices, quirks
+from interop.sharing.gl.display import Display
+from interop.sharing.transports.registry import TRANSPORTS
 from interop.system import children, hangs, workers
+from interop.system.drivers import caches, loaded
 from tests import tools
 from tests.commands import assert_refused, interop_json, python
 from tests.commands import interop as run
@@ -227,8 +227,8 @@ def test_a_buffer_reallocated_behind_the_bridges_back_is_noticed(bridge):
 def test_a_process_that_never_closes_in_order_exits_cleanly(kind, ending):
     done = python(
         "import interop\n"
-        "from interop.graphics.display import Display\n"
-        "from interop.compute import devices\n"
+        "from interop.sharing.gl.display import Display\n"
+        "from interop.sharing.cl import devices\n"
         f"display = Display({kind!r}, devices.gpu_of(devices.candidates(None)[0]))\n"
         "bridge = interop.Bridge.attach(display.gl)\n"
         "shared = bridge.buffer(64); handle = shared.cl; texture = bridge.texture((4, 4))\n"

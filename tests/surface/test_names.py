@@ -15,11 +15,11 @@ import typer
 import interop
 from interop import pytest_plugin
 from interop.cli.main import app
-from interop.drivers import installed
-from interop.gravity.formats import snapshot
-from interop.render.direction import Keyframe
-from interop.results import baseline, store
-from interop.scenes.builtin import BUILT_IN
+from interop.demo.gravity.formats import snapshot
+from interop.demo.render.direction import Keyframe
+from interop.demo.scenes.builtin import BUILT_IN
+from interop.gate.drivers import installed
+from interop.gate.results import baseline, store
 
 
 def signature(function):

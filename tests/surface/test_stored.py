@@ -9,13 +9,13 @@ import msgspec
 import numpy as np
 import pytest
 
-from interop.app import poses
-from interop.bench.workloads.program import definition
-from interop.drivers import installed, profiles
-from interop.gravity import loading
-from interop.gravity.formats import snapshot
-from interop.results import baseline
-from interop.results.store import Store, read_run
+from interop.demo.app import poses
+from interop.demo.gravity import loading
+from interop.demo.gravity.formats import snapshot
+from interop.gate.drivers import installed, profiles
+from interop.gate.results import baseline
+from interop.gate.results.store import Store, read_run
+from interop.gate.targets.program import definition
 from tests.commands import interop_json
 
 STORED = Path(__file__).with_name("stored")  # v1 is of release 1.0.0, and v1.1 of 1.1.0

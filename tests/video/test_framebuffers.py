@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import interop
-from interop.graphics import enums as GL
-from interop.graphics import xvfb
-from interop.graphics.calls import Calls
+from interop.sharing.gl import enums as GL
+from interop.sharing.gl import xvfb
+from interop.sharing.gl.calls import Calls
 from tests import tools, videos
 from tests.commands import environment
 from tests.video import toolkits

@@ -8,8 +8,8 @@ import sys
 import moderngl
 
 import interop
-from interop.graphics import enums as GL
-from interop.graphics.calls import Calls
+from interop.sharing.gl import enums as GL
+from interop.sharing.gl.calls import Calls
 from interop.video import nv12
 from tests.commands import until
 

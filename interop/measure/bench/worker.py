@@ -3,7 +3,7 @@
 A profile's `python` may name any release, so this name is how one release starts another's worker.
 """
 
-from interop.bench.workloads.scene.worker import main
+from interop.gate.targets.scene.worker import main
 
 if __name__ == "__main__":
     main()

@@ -1,0 +1,78 @@
+"""A remote surface as a Jupyter widget. Frames are made between cells, by a task in the kernel's own thread."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import importlib.resources
+import threading
+from collections.abc import Iterator
+
+import anywidget
+from IPython.display import display
+
+from interop.demo.app.job import Job
+from interop.demo.app.listener import Audience
+from interop.demo.app.loop import FrameLoop
+from interop.demo.app.surfaces.remote import Link, RemoteSurface
+from interop.demo.app.viewer import Viewer
+
+_RESTING_SECONDS = 0.01
+_FOLDER = importlib.resources.files("interop.demo.app.surfaces")
+
+
+class Widget(anywidget.AnyWidget):
+    _esm = "\n".join((_FOLDER / name).read_text("utf-8") for name in ("viewer.js", "widget.js"))
+
+    def __init__(self, surface: RemoteSurface) -> None:
+        super().__init__()
+        self._surface = surface
+        self._link: Link | None = None
+        self.on_msg(self._receive)
+
+    def _receive(self, widget: object, text: str, buffers: object) -> None:
+        if text == "hello":  # from a new view, which owes nothing for the pictures that earlier ones got
+            old, self._link = self._link, self._surface.join(self._send_to_views)
+            if old:
+                self._surface.leave(old)
+        elif self._link:
+            self._link.receive(text)
+
+    def _send_to_views(self, message: bytes | str) -> None:
+        if isinstance(message, str):
+            self.send(message)
+        else:
+            self.send("", [message])
+
+
+@contextlib.contextmanager
+def playing(job: Job, loop: FrameLoop, audience: Audience) -> Iterator[Widget]:
+    """It rests while no view is ready for a picture, as when the page is hidden or closed."""
+    surface = RemoteSurface()
+    widget = Widget(surface)
+
+    async def play(viewer: Viewer) -> None:
+        try:
+            while True:
+                await asyncio.sleep(viewer.seconds_until_due)
+                if not any(link.has_room for link in surface.links):
+                    await asyncio.sleep(_RESTING_SECONDS)
+                    continue
+                loop.app.connection.enter()
+                if not loop.take_turn(viewer):
+                    surface.set_title("Stopped. Call show() to go on.")
+                    return
+        except Exception as error:  # nothing waits for this task, so the view must tell of it
+            surface.set_title(f"Stopped by {type(error).__name__}: {error}")
+            raise
+
+    with loop.shown_on(surface), contextlib.ExitStack() as stack:
+        viewer = Viewer(job, loop, threading.Event(), audience)
+        stack.enter_context(viewer.watching(shows_overlay=True))
+        task = asyncio.ensure_future(play(viewer))
+        display(widget)  # type: ignore[no-untyped-call]
+        try:
+            yield widget
+        finally:
+            task.cancel()
+            surface.set_title("Stopped.")

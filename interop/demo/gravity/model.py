@@ -1,0 +1,47 @@
+"""A system to simulate, with the time step and pace that suit it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from interop.demo.gravity.bodies import Bodies, Floats, Units
+from interop.demo.gravity.galaxy import Stars
+from interop.demo.gravity.looks import Looks
+
+
+@dataclass(frozen=True)
+class Model:
+    live: list[Stars]  # one entry a galaxy
+    tracers: list[Stars]
+    softening: float
+    longest_dt: float  # of the leapfrog
+    time_per_second: float  # simulated time in one second of video
+    seconds: float | None = None  # of video, until the action is over
+    elevation_degrees: float = 30  # from which it is best seen
+    has_dust: bool = False
+    G: float = 1
+    notes: tuple[str, ...] = ()  # how it was read
+    warnings: tuple[str, ...] = ()
+    settings: Mapping[str, str | float] = field(default_factory=dict)  # defaults for the scene's parameters
+    looks: Looks | None = None  # of a loaded system, even one whose file tells nothing of them
+    length_unit: str = ""
+    time_unit_seconds: float | None = None
+
+    # What a snapshot adds. Its positions are about `origin`.
+    time: float = 0
+    units: Units | None = None
+    origin: Floats = field(default_factory=lambda: np.zeros(3))
+    shot: Mapping[str, object] | None = None  # the camera and the exposure, as the scene wrote them
+    trails: Floats | None = None  # rows of a trail's number, x, y, z as the device has them, and the time
+    records: NDArray[np.void] | None = None  # the Hermite integrator's
+
+    @functools.cached_property
+    def bodies(self) -> Bodies:
+        """With G in the masses, since the solvers take it as 1."""
+        joined = Bodies.joined([part.bodies for part in self.live])
+        return Bodies(joined.mass * self.G, joined.position, joined.velocity)

@@ -1,0 +1,127 @@
+"""A system of bodies on the device, advanced by kick-drift-kick leapfrog."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+import pyopencl as cl
+
+from interop.demo.gravity import direct
+from interop.demo.gravity.bodies import Bodies, Floats, Merger, Units, masses_after
+from interop.demo.gravity.solver import Problem, Solver
+from interop.sharing.cl import memory, programs
+
+_ANY_SOLVERS_MULTIPLE = 1536  # of the counts to which solvers pad their bodies
+
+
+class Simulation:
+    """Takes and gives the user's units. On the device, positions are about `origin`, in `units`.
+
+    Given the `units` and the state about the origin of an earlier one, it goes on exactly as that would.
+    """
+
+    def __init__(
+        self,
+        queue: cl.CommandQueue,
+        start: Bodies,
+        *,
+        dt: float,
+        softening: float,
+        double: bool = False,
+        solver: Callable[[cl.CommandQueue, Problem], Solver] = direct.best_for,
+        units: Units | None = None,
+    ) -> None:
+        self.queue, self.start, self.softening = queue, start, softening
+        self.units = units or Units.for_system(start.framework)
+        self.origin = np.zeros(3) if units else start.framework.centre
+        self.problem = Problem(len(start), softening / self.units.length, double)
+        self.solver = solver(queue, self.problem)
+        self._rows = memory.round_up(len(start), _ANY_SOLVERS_MULTIPLE)
+        self.velocities = memory.allocate(queue, self._rows * self.problem.body_bytes)
+        self.first = self._in_device_units(start, self.origin)
+        self._program = programs.shipped(queue.context, "leapfrog", DOUBLE=int(double))
+        # A step of no length, so that drivers which compile at the first launch have done so.
+        self.set_dt(0)
+        self.reset()
+        self.step()
+        self.set_dt(dt)
+        self.wait()
+
+    def wait(self) -> None:
+        """For all that is queued. Not clFinish: if that is what got slow, only the hand-over should show it."""
+        cl.enqueue_marker(self.queue).wait()
+
+    def set_dt(self, dt: float) -> None:
+        self.dt = dt
+        arguments = self.velocities, self.solver.accelerations, self.problem.real(dt / self.units.time)
+        self._program.kick_and_drift.set_args(self.solver.bodies, *arguments)
+        self._program.kick.set_args(*arguments)
+
+    def retune(self, softening: float, solver: Callable[[cl.CommandQueue, Problem], Solver]) -> None:
+        """Go on from where it stands with other forces. The solver's buffers are then new ones."""
+        problem = dataclasses.replace(self.problem, softening=softening / self.units.length)
+        new = solver(self.queue, problem)
+        cl.enqueue_copy(self.queue, new.bodies, self.first[0])  # for its padding
+        cl.enqueue_copy(
+            self.queue, new.bodies, self.solver.bodies, byte_count=problem.count * problem.body_bytes
+        )
+        self.softening, self.problem, self.solver = softening, problem, new
+        self.set_dt(self.dt)
+        self.solver.accelerate()
+
+    def reset(self) -> None:
+        """From copies on the device, so that a window starts again with no pause."""
+        self._load(self.first)
+        self.time = 0.0
+        self.mergers: list[Merger] = []  # only those that it took over
+
+    def take_over(self, state: Bodies, time: float, mergers: list[Merger]) -> None:
+        """Go on from another integrator's state, which is about the same origin."""
+        self._load(self._in_device_units(state, np.zeros(3)))
+        self.time, self.mergers = time, mergers
+
+    def _load(self, buffers: list[cl.Buffer]) -> None:
+        for current, new in zip((self.positions, self.velocities), buffers, strict=True):
+            cl.enqueue_copy(self.queue, current, new)
+        self.solver.accelerate()
+
+    @property
+    def positions(self) -> cl.Buffer:
+        """A row of x, y, z and mass for each body."""
+        return self.solver.bodies
+
+    def _in_device_units(self, start: Bodies, origin: Floats) -> list[cl.Buffer]:
+        units = self.units
+        bodies, velocities = np.zeros((2, self._rows, 4), self.problem.real)
+        bodies[: len(start), :3] = (start.position - origin) / units.length
+        bodies[: len(start), 3] = start.mass / units.mass
+        velocities[: len(start), :3] = start.velocity / units.speed
+        return [memory.upload(self.queue, bodies), memory.upload(self.queue, velocities)]
+
+    def step(self) -> None:
+        self.begin_step()
+        self.end_step()
+
+    def begin_step(self) -> None:
+        """This moves the bodies to their new positions. The forces there, which take the time, are yet to come."""
+        self._program.kick_and_drift.enqueue(self.queue, (self.solver.padded,), None)
+
+    def end_step(self) -> None:
+        self.solver.accelerate()
+        self._program.kick.enqueue(self.queue, (self.solver.padded,), None)
+        self.time += self.dt
+
+    def state(self, about_origin: bool = False) -> Bodies:
+        """`about_origin` gives positions exactly as the device has them; adding the origin back rounds."""
+        position = self._read(self.solver.bodies) * self.units.length + (0 if about_origin else self.origin)
+        mass = masses_after(self.mergers, self.start.mass)
+        return Bodies(mass, position, self._read(self.velocities) * self.units.speed)
+
+    def accelerations(self) -> Floats:
+        return self._read(self.solver.accelerations) * (self.units.speed / self.units.time)
+
+    def _read(self, buffer: cl.Buffer) -> Floats:
+        rows = memory.download(self.queue, buffer, (len(self.start), 4), self.problem.real)
+        return rows[:, :3].astype(float)

@@ -1,0 +1,80 @@
+"""What every way of finding forces is given, and gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pyopencl as cl
+
+from interop.sharing.cl import memory, programs, quirks, watchdog
+
+_FLOPS_PER_INTERACTION = 20
+
+
+@dataclass(frozen=True)
+class Problem:
+    """In units where the system's size and mass are at most about 1."""
+
+    count: int
+    softening: float
+    double: bool
+
+    @property
+    def real(self) -> type[np.float32 | np.float64]:
+        return np.float64 if self.double else np.float32
+
+    @property
+    def body_bytes(self) -> int:
+        return 32 if self.double else 16
+
+    @property
+    def softening_squared(self) -> np.float32 | np.float64:
+        # With this floor a body's pull on itself is 0 × a finite number, so no kernel needs a branch.
+        # It is far below what the type can resolve in a position.
+        return self.real(max(self.softening**2, 1e-200 if self.double else 1e-24))
+
+    def vector_width(self, device: cl.Device) -> int:
+        """How many targets a CPU's kernel takes at once."""
+        vector_bytes = 32 if quirks.breaks_wide_vectors(device) else 64
+        return vector_bytes // np.dtype(self.real).itemsize
+
+    def slices(self, device: cl.Device, sources_per_body: float) -> int:
+        """How many launches must share the forces, for none to trip a display's watchdog."""
+        flops = self.count * sources_per_body * _FLOPS_PER_INTERACTION
+        return watchdog.launches_for(device, flops, self.double)
+
+
+class Solver:
+    """Owns `bodies` (x, y, z, mass; the caller fills it) and `accelerations`, of `padded` rows each."""
+
+    name: ClassVar[str]
+    theta = 0.0  # the opening angle, if distant bodies are taken together
+    slices = 1  # the launches that share the force kernel's work; the result does not depend on it
+
+    def __init__(self, queue: cl.CommandQueue, problem: Problem, multiple: int) -> None:
+        self.queue = queue
+        self.padded = memory.round_up(problem.count, multiple)
+        self.bodies = memory.allocate(queue, self.padded * problem.body_bytes)
+        self.accelerations = memory.zeros(queue, self.padded * problem.body_bytes)
+        self._launches: list[tuple[programs.Kernel, tuple[int, ...], tuple[int, ...] | None]] = []
+
+    def _add_slices(
+        self,
+        kernel: programs.Kernel,
+        size: tuple[int, ...],
+        group: tuple[int, ...],
+        *arguments: object,
+    ) -> None:
+        """For a kernel whose last two arguments are the number of its slice, and how many there are."""
+        for number in range(self.slices):
+            of_slice = kernel.another()
+            of_slice.set_args(*arguments, np.uint32(number), np.uint32(self.slices))
+            self._launches.append((of_slice, size, group))
+
+    def accelerate(self) -> None:
+        for kernel, size, group in self._launches:
+            kernel.enqueue(self.queue, size, group)
+            if self.slices > 1:
+                self.queue.flush()  # or the driver may submit them as one batch, which is timed whole

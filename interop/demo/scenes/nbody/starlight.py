@@ -1,0 +1,115 @@
+"""The colour, brightness and size of each star."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import NDArray
+
+from interop.demo.gravity import galaxy, orbits, stepping
+from interop.demo.gravity.galaxy import Stars
+from interop.demo.gravity.looks import Looks
+from interop.demo.gravity.model import Model
+
+_GOLD = np.array([1.0, 0.52, 0.2])
+_CREAM = np.array([1.0, 0.74, 0.48])
+_BLUE = np.array([0.3, 0.55, 1.0])
+_NEBULA = np.array([1.0, 0.16, 0.36])
+_VIOLET = np.array([0.3, 0.12, 0.62])
+# Old and young outskirts for each galaxy. They differ, so that the eye can follow whose stars are whose.
+_OUTSKIRTS = np.array([[(0.22, 0.44, 1.0), (0.07, 0.36, 1.0)], [(1.0, 0.42, 0.3), (0.42, 0.22, 1.0)]])
+_STAR_SIZE, _FEW = 1.6, 2000
+_LARGEST_SIZE, _WIDEST_RATIO = 15, 2.8
+_SWARM_LIGHT = 0.025
+_PALENESS = 0.14  # or black would not show, and pure blue hardly
+_DISTINCT = np.array(
+    [
+        (1, 0.7, 0.2),
+        (0.15, 0.45, 1),
+        (1, 0.2, 0.25),
+        (0.15, 0.9, 0.4),
+        (0.65, 0.3, 1),
+        (0.1, 0.85, 0.9),
+        (1, 0.4, 0.7),
+    ]
+)
+
+
+def styles(model: Model, shining: int) -> NDArray[np.float32]:
+    """Rows of linear RGB and size: the bodies', then the tracers'."""
+    parts = [(number, part) for kind in (model.live, model.tracers) for number, part in enumerate(kind)]
+    has_stars = any((part.population != galaxy.DARK).any() for _, part in parts)
+    with ThreadPoolExecutor() as pool:
+        styled = [pool.submit(_styles, part, number, shining, has_stars) for number, part in parts]
+    return np.concatenate([future.result() for future in styled])
+
+
+def own_styles(model: Model, looks: Looks, shining: int) -> tuple[NDArray[np.float32], bool]:
+    """Return the same for a loaded system, in which nothing is random, and whether a few bodies stand out in it.
+
+    Sizes follow the file's radii, or else the cube root of the mass, drawn together until the largest is at most a few
+    times the smallest. A larger body is also a little brighter for its area. A swarm of massless bodies is faint.
+    """
+    (stars,) = model.live
+    count, sources = len(stars.bodies), stepping.sources_among(stars.bodies.mass)
+    has_swarm = count > orbits.FEW_BODIES and 0 < len(sources) <= orbits.FEW_BODIES
+    in_swarm = np.full(count, has_swarm)
+    in_swarm[sources] = False
+    radius = stars.bodies.mass ** (1 / 3) if looks.radius is None else looks.radius
+    radius = np.where(in_swarm, 0, radius)
+    is_dark = (stars.population == galaxy.DARK) & (stars.population != galaxy.DARK).any()
+    known = radius[(radius > 0) & ~is_dark]
+    relative = np.ones(count)
+    if len(known):
+        logs = np.log(np.clip(radius, known.min(), known.max()) / np.median(known))
+        relative = np.exp(logs * min(1, math.log(_WIDEST_RATIO) / (np.ptp(logs) or 1)))
+    prominent = len(sources) if has_swarm else shining
+    size = relative * min(_size_among(prominent), _LARGEST_SIZE / relative.max())
+
+    has_few = has_swarm or count <= orbits.FEW_BODIES
+    color = np.tile(_CREAM, (count, 1))
+    if looks.color is not None:
+        color = (looks.color / 255) ** 2.2 * (1 - _PALENESS) + _PALENESS
+    elif has_few:  # so that each trail can be told from the others
+        color[~in_swarm] = _DISTINCT[
+            np.argsort(np.argsort(-radius[~in_swarm], kind="stable")) % len(_DISTINCT)
+        ]
+    color *= np.where(in_swarm, _SWARM_LIGHT * min(1, _FEW / shining) ** 0.5, relative**2.5)[:, None]
+    size[in_swarm] = _size_among(shining)
+    color[is_dark], size[is_dark] = _VIOLET, 2 * _STAR_SIZE
+    return np.column_stack([color, size]).astype(np.float32), has_few
+
+
+def _size_among(count: int) -> float:
+    return float(_STAR_SIZE * max(1, _FEW / count) ** 0.3)
+
+
+def _styles(stars: Stars, number: int, shining: int, has_stars: bool) -> NDArray[np.float32]:
+    random = np.random.default_rng(number)
+    count, radius = len(stars.population), stars.home_radius[:, None]
+    old, young = _OUTSKIRTS[number % 2]
+    outward = radius**2 / (radius**2 + 1.9**2)
+    color = (_CREAM + (old - _CREAM) * outward) * (0.55 + 0.45 * outward)
+    is_young, is_bulge = stars.population == galaxy.YOUNG, stars.population == galaxy.BULGE
+    color[stars.population == galaxy.DUSTY] *= 0.3
+    color[is_young] = young * 1.5
+    color[is_bulge] = _GOLD * 3
+    size = np.full(count, _size_among(shining))
+    if has_stars:
+        is_dark = stars.population == galaxy.DARK
+        color[is_dark], size[is_dark] = _VIOLET, size[is_dark] * 2
+
+    # The same few hundred giants and nebulae stand out however many stars there are.
+    lot = random.random(count) * shining
+    giant, nebula = is_young & (lot < 2200), is_young & (lot >= 2200) & (lot < 3600) & (radius[:, 0] > 1.2)
+    boost = max(1, shining / 22_000)
+    color[giant] = (young * 0.6 + 0.4) * boost * random.lognormal(0, 0.6, (giant.sum(), 1))
+    color[nebula] = _NEBULA * 2.2 * boost * random.lognormal(0, 0.6, (nebula.sum(), 1))
+    size[nebula] *= 1.7
+    if not is_young.any() and shining > _FEW // 10:  # an old cluster: mostly dwarfs, with red and blue giants
+        is_old = stars.population == galaxy.DISC
+        color[is_old] *= random.lognormal(-0.9, 0.8, (is_old.sum(), 1))
+        giant = is_old & (lot < min(900, shining / 12))
+        tints = np.array([_GOLD, _GOLD, _BLUE])[random.integers(0, 3, giant.sum())]
+        color[giant] = tints * 3 * boost * random.lognormal(0, 0.7, (giant.sum(), 1))
+    return np.column_stack([color, size]).astype(np.float32)

@@ -1,0 +1,46 @@
+"""The text that names a scene: `name:key=value,…` or `file.py:key=value,…`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from interop.demo.scenes.builtin import BUILT_IN, OTHER_BENCHMARKS
+from interop.errors import UsageError
+from interop.system import files
+
+_SCRIPT = re.compile(r"(.*?\.py)(?::(.*))?", re.IGNORECASE | re.DOTALL)
+# By name alone, so a user's scene with such a parameter has the same syntax.
+_LISTS = {name for description in BUILT_IN.values() for name in description.lists}
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    script: Path | None
+    settings: list[tuple[str, str]]
+
+
+def names_a_scene(text: str) -> bool:
+    """A built-in one, or a script."""
+    return bool(_SCRIPT.fullmatch(text)) or text.partition(":")[0].lower() in (*BUILT_IN, *OTHER_BENCHMARKS)
+
+
+def parse(text: str) -> Spec:
+    script = None
+    if found := _SCRIPT.fullmatch(text):
+        script, settings = files.expanded(found[1]), found[2] or ""
+        name = script.name
+    else:
+        name, _, settings = text.partition(":")
+        name = name.lower()
+    pairs: list[tuple[str, str]] = []
+    for setting in filter(str.strip, settings.split(",")):
+        key, equals, value = setting.partition("=")
+        if equals:
+            pairs.append((key.strip().replace("-", "_"), value.strip()))
+        elif pairs and pairs[-1][0] in _LISTS:
+            list_name, items = pairs.pop()
+            pairs.append((list_name, f"{items},{setting.strip()}"))
+        else:
+            raise UsageError(f"{setting!r} in {text!r} is not key=value. Write it like nbody:bodies=4096.")
+    return Spec(name, script, pairs)

@@ -1,1 +1,0 @@
-"""Driver profiles, keeping and installing drivers, what a process has really loaded, and separate caches."""

@@ -1,0 +1,1 @@
+"""Driver profiles, and the drivers that a user has kept or added."""

@@ -1,0 +1,149 @@
+"""One zip file with what a driver's maker needs to reproduce a failure."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+import shlex
+import zipfile
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+import interop
+from interop.demo.scenes import ingredients, specs
+from interop.errors import UsageError
+from interop.gate.analysis.comparison import Comparison, known_failures
+from interop.gate.report import markdown
+from interop.gate.results import documents, privacy, variables
+from interop.gate.results.run import Measurement, Run
+from interop.system import files
+
+_GUIDE = """
+## To reproduce it
+
+With interop {version} installed, and `interop.toml` here edited to name the two drivers on your machine.
+Comparing the two files gives the verdict again; comparing the two profiles measures it anew.
+A program's command may hold a secret, and is not stored. Put it where COMMAND stands, here or in `interop.toml`.
+
+{commands}
+
+| File | Holds |
+|---|---|
+| `before*.json`, `after.json` | Each run: environment, checks, raw frame times, stage times and experiments |
+| `comparison.json` | The verdict |
+| `pictures/` | The frame that each driver drew of each scene that failed |
+| `kernels/`, `shaders/`, `scenes/` | The sources of the scenes and the checks that failed |
+"""
+
+
+def write(
+    path: Path,
+    comparison: Comparison,
+    before: Sequence[Run],
+    after: Run,
+    named_programs: Collection[str] = (),
+) -> None:
+    """Write the archive. `named_programs` are those that the user's interop.toml defines."""
+    passed = {each.scene for each in comparison.scenes if not each.verdict.is_bad}
+    runs = {f"before-{number}" if number else "before": run for number, run in enumerate(reversed(before))}
+    runs = {role: variables.published_run(run) for role, run in (runs | {"after": after}).items()}
+    with (
+        files.replacing(path) as temporary,
+        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
+    ):
+        guide = _GUIDE.format(
+            version=interop.__version__, commands=_commands(comparison, runs, named_programs)
+        )
+        archive.writestr("README.md", markdown.document(comparison) + guide)
+        archive.writestr("comparison.json", documents.encoded(comparison))
+        tables = [_profile(role, runs[role]) for role in ("before", "after") if role in runs]
+        tables += [_program(scene) for run in before for scene in run.scenes if scene.name in named_programs]
+        archive.writestr("interop.toml", "\n".join(tables))
+        for role, run in runs.items():
+            archive.writestr(f"{role}.json", documents.encoded(run))
+            for number, each in enumerate(run.scenes, start=1):
+                if each.picture_png and each.name not in passed:
+                    name = re.sub(r"[^\w=.-]+", "-", each.name)
+                    archive.writestr(f"pictures/{role}/{number}-{name}.png", each.picture_png)
+        for name, file in sorted(_sources(comparison, before, after).items()):
+            archive.write(file, name)
+
+
+def _sources(comparison: Comparison, before: Sequence[Run], after: Run) -> dict[str, Path]:
+    """Of the scenes that failed, and of the checks that newly fail."""
+    found: dict[str, Path] = {}
+    failed = {each.scene for each in comparison.scenes if each.verdict.is_bad}
+    for each in after.scenes:
+        if each.name in failed and not each.is_program:
+            with contextlib.suppress(UsageError):  # it is not a scene
+                scene = specs.parse(privacy.restored(each.spec))
+                found |= ingredients.files_of(scene if scene.script else specs.parse(each.workload.scene))
+    known = known_failures([check for run in before for check in run.checks])
+    for check in after.checks:
+        if check.failed and check.name not in known:
+            found |= ingredients.files_of_check(check.name)
+    return found
+
+
+def _profile(name: str, run: Run) -> str:
+    lines = [f"[drivers.{name}.env]"]
+    for variable, value in run.environment.variables.items():
+        if variables.is_hidden(value):
+            lines.append(
+                f"# {json.dumps(variable)} was set too. Its value may be a secret, and was not stored."
+            )
+        else:
+            lines.append(f"{json.dumps(variable)} = {json.dumps(value, ensure_ascii=False)}")
+    return "\n".join(lines) + "\n"
+
+
+def _program(measured: Measurement) -> str:
+    """Return a table that times the same frames, with a place for the command."""
+    parameters = measured.workload.parameters
+    settings: dict[str, object] = {"command": "COMMAND"}
+    if "skip" in parameters:
+        settings |= {
+            "skip": parameters["skip"],
+            "frames": measured.workload.lap_frames,
+            "clock": parameters["clock"],
+        }
+    lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+    return f"[programs.{json.dumps(measured.name, ensure_ascii=False)}]\n{lines}"
+
+
+def _commands(comparison: Comparison, runs: Mapping[str, Run], named_programs: Collection[str]) -> str:
+    run = runs["after"]
+    display, transport = f"--display={run.setup.display}", f"--transport={run.setup.transport}"
+    commands = [
+        ["doctor", "--driver=after"],
+        ["verify", "--driver=after", display, transport, "--archive=checks.zip"],
+    ]
+    for judged in comparison.scenes:
+        name = judged.scene
+        earlier = next((role for role in runs if role != "after" and runs[role].scene(name)), None)
+        if not (judged.verdict.is_bad and earlier):
+            continue
+        reference = runs[earlier].scene(name)
+        assert reference
+        threshold = [f"--threshold={judged.threshold_percent}"] if judged.threshold_percent else []
+        only = [] if reference.is_program else [f"--scene={name}"]
+        commands.append(["compare", f"{earlier}.json", "after.json", *only, *threshold])
+        workload = _workload_arguments(reference, named_programs, [display, transport])
+        commands.append(["compare", "before", "after", *workload, *threshold])
+    lines = ["    " + shlex.join(["interop", *command]).replace("\n", " ") for command in commands]
+    return "\n".join(dict.fromkeys(lines))
+
+
+def _workload_arguments(
+    measured: Measurement, named_programs: Collection[str], setup: list[str]
+) -> list[str]:
+    name, workload = measured.name, measured.workload
+    frames = [f"--frames={workload.lap_frames}"] if workload.lap_frames else []
+    if not measured.is_program:
+        size = ["--size={}x{}".format(*workload.size)] if all(workload.size) else []
+        return [f"--scene=scenes/{name}" if ".py" in name else f"--scene={name}", *setup, *size, *frames]
+    display = f"--display={workload.parameters.get('display', 'auto')}"
+    if name in named_programs:
+        return [f"--program={name}", display]
+    return [f"--scene={name}" if name.lower().endswith(".trace") else "--program=COMMAND", display, *frames]

@@ -1,0 +1,63 @@
+"""A baseline file: the accepted runs of each machine, made to be committed."""
+
+from __future__ import annotations
+
+import hashlib
+import heapq
+import os
+import tempfile
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from interop.gate.results import documents, migrations, pictures, variables
+from interop.gate.results.run import Machine, Measurement, Run
+
+DEFAULT = Path("interop-baseline.json")
+_SLOWEST_PERCENT, _LEAST_SLOWEST, _MOST_SLOWEST = 3, 4, 200  # of a sample's frames are kept
+
+
+class _Baseline(Struct, frozen=True, kw_only=True):
+    format: str = "interop-baseline"
+    version: int = 1
+    runs: list[Run]
+
+
+def read(path: Path) -> list[Run]:
+    """Of every machine, oldest first. A machine has each scene in one run only."""
+    return documents.read(path, _Baseline, "interop-baseline").runs if path.exists() else []
+
+
+def of_machine(path: Path, machine: Machine) -> list[Run]:
+    return [run for run in read(path) if run.machine.key == machine.key]
+
+
+def accept(path: Path, run: Run) -> None:
+    """Other machines and other scenes stay as they are. Raw frame times and full pictures stay in the store."""
+    import filelock
+
+    thin = [_thin(each) for each in run.scenes]
+    # pytest's workers accept at the same time. The lock is not beside the file, where it would be committed.
+    lock = Path(tempfile.gettempdir(), f"interop-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.lock")
+    with filelock.FileLock(lock, mode=0o666):
+        kept = [
+            _without_scenes_of(old, run) if old.machine.key == run.machine.key else old for old in read(path)
+        ]
+        kept = [variables.with_published_variables(old) for old in kept if old.scenes]
+        documents.write(path, _Baseline(runs=[*kept, replace(run, scenes=thin)]))
+
+
+def _without_scenes_of(old: Run, new: Run) -> Run:
+    (old,) = migrations.with_programs([old], migrations.programs_in([new]))
+    return replace(old, scenes=[scene for scene in old.scenes if not new.scene(scene.name)])
+
+
+def _thin(measurement: Measurement) -> Measurement:
+    samples = []
+    for each in measurement.samples:
+        count = min(max(each.frames * _SLOWEST_PERCENT // 100, _LEAST_SLOWEST), _MOST_SLOWEST)
+        samples.append(replace(each, frame_ms=[], slowest_ms=heapq.nlargest(count, each.frame_ms)))
+    return replace(
+        measurement, samples=samples, pictures=list(map(pictures.for_baseline, measurement.pictures))
+    )

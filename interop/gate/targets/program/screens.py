@@ -1,0 +1,81 @@
+"""Where programs draw. On one X server the second window covers the first, so each side gets a server of its own."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import psutil
+
+from interop.sharing.gl import kinds, xvfb
+from interop.system import hardware
+
+VIRTUAL, DESKTOP, NONE = "virtual", "window", "egl"  # as --display calls them
+_CHOICES_OF_TOOLKITS = (
+    "CLUTTER_BACKEND",
+    "EGL_PLATFORM",
+    "ELECTRON_OZONE_PLATFORM_HINT",
+    "GDK_BACKEND",
+    "PYGLFW_LIBRARY_VARIANT",
+    "QT_QPA_PLATFORM",
+    "SDL_VIDEODRIVER",
+    "SDL_VIDEO_DRIVER",
+    "WINIT_UNIX_BACKEND",
+)
+
+
+def kind(asked: str) -> str:
+    """On Xvfb, only NVIDIA's driver draws with the GPU. So any other GPU is used on the desktop, if there is one."""
+    if asked == "auto":
+        gpu = _gpu()
+        return DESKTOP if gpu and gpu.vendor != "NVIDIA" and kinds.has_screen() else VIRTUAL
+    return DESKTOP if asked == "hidden" else asked  # a program opens its own window
+
+
+def variables(asked: str, profile_env: Mapping[str, str], screen: int) -> dict[str, str | None]:
+    """For a program on the first or the second screen. None removes a variable."""
+    from interop.sharing.gl import display  # it needs moderngl, which comparing stored runs does not
+
+    found = kind(asked)
+    if found == NONE:
+        return {**_without_wayland(), "DISPLAY": None, "XDG_SESSION_TYPE": None}
+    steering = {}
+    if not any(name in profile_env for name in display.CHOICES_OF_GPU):
+        steering = display.steering(_gpu(), hardware.installed_gpus(), own_screen=found == VIRTUAL)
+    if found == DESKTOP:
+        return {**steering}
+    return {**steering, **_without_wayland(), "DISPLAY": _server(screen), "XDG_SESSION_TYPE": "x11"}
+
+
+def _without_wayland() -> dict[str, str | None]:
+    """Return the changes that keep a program off a Wayland desktop."""
+    choices = [name for name in _CHOICES_OF_TOOLKITS if "wayland" in os.environ.get(name, "").lower()]
+    # With no name, libwayland connects to wayland-0. An empty name leads to no socket.
+    has_default = Path(os.environ.get("XDG_RUNTIME_DIR", ""), "wayland-0").exists()
+    return {**dict.fromkeys(choices), "WAYLAND_SOCKET": None, "WAYLAND_DISPLAY": "" if has_default else None}
+
+
+def server_pids() -> list[int]:
+    """They do part of a program's work, and are no foreign load."""
+    found = []
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.Error):
+            if child.name() == "Xvfb":
+                found.append(child.pid)
+    return found
+
+
+def _gpu() -> hardware.Gpu | None:
+    return hardware.likeliest(hardware.installed_gpus())
+
+
+@functools.cache
+def _server(screen: int) -> str:
+    """It lasts as long as this process."""
+    stack = contextlib.ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(xvfb.virtual_server())

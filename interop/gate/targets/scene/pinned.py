@@ -1,0 +1,95 @@
+"""What is measured: the fixed suite, and the pinned form of any other scene. Sizes never follow measured speed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from interop.demo.scenes import specs
+from interop.demo.scenes.builtin import BUILT_IN
+from interop.errors import UsageError
+from interop.gate.results.run import Environment, Measurement
+
+# By each name that can be measured: the scene's name, and how it is measured.
+_BENCHMARKS = {
+    name: (scene, benchmark)
+    for scene, description in BUILT_IN.items()
+    for name, benchmark in description.benchmarks.items()
+}
+SUITE = tuple(name for name, (_, benchmark) in _BENCHMARKS.items() if benchmark.in_suite)
+_FPS = 60
+_SIZE_ON_CPU, _SIZE_ON_GPU = (640, 360), (1920, 1080)
+_ROUND_FRAMES_ON_CPU, _ROUND_FRAMES_ON_GPU = 8, 60
+_ROUND_FRAMES_OF_A_SCRIPT = 30  # on a CPU. It may have to be built again for each round
+
+
+@dataclass(frozen=True)
+class PinnedScene:
+    name: str
+    spec: str  # as typed
+    full_spec: str  # with every pinned setting
+    size: tuple[int, int]
+    fps: float
+    round_frames: int
+
+
+def name_of(spec: str) -> str:
+    """One spelling for a scene and its settings, with no folders."""
+    parsed = specs.parse(spec)
+    settings = ",".join(f"{key}={_without_folders(value)}" for key, value in sorted(parsed.settings))
+    return f"{parsed.name}:{settings}".rstrip(":")
+
+
+def _without_folders(value: str) -> str:
+    """With either system's separator, so that a name is the same on every machine."""
+    return value.replace("\\", "/").rpartition("/")[2]
+
+
+def distinct(given: Sequence[str]) -> dict[str, str]:
+    """Each spec by its name."""
+    found: dict[str, str] = {}
+    for spec in given:
+        first = found.setdefault(name_of(spec), spec)
+        one, other = specs.parse(first), specs.parse(spec)
+        if (one.script, sorted(one.settings)) != (other.script, sorted(other.settings)):
+            raise UsageError(f"Two scenes would both be called {name_of(spec)}. Rename one file.")
+    return found
+
+
+def full_spec(spec: str, on_gpu: bool) -> str:
+    parsed = specs.parse(spec)
+    if parsed.script or parsed.name not in _BENCHMARKS:
+        return spec
+    scene, benchmark = _BENCHMARKS[parsed.name]
+    load = benchmark.gpu if on_gpu else benchmark.cpu
+    replaced: set[str] = set()
+    for key, _ in parsed.settings:
+        replaced |= {key, *BUILT_IN[scene].replaces.get(key, ())}
+    usual = specs.parse(f"{scene}:{load.settings}").settings
+    kept = [(key, value) for key, value in usual if key not in replaced]
+    return f"{scene}:" + ",".join(f"{key}={value}" for key, value in (*kept, *parsed.settings))
+
+
+def pinned(
+    spec: str, environment: Environment, size: tuple[int, int] | None, round_frames: int | None
+) -> PinnedScene:
+    on_gpu = bool(environment.cl_gpu and environment.gl_gpu)
+    name = specs.parse(spec).name
+    usual_size = _SIZE_ON_GPU if on_gpu else _SIZE_ON_CPU
+    on_cpu = _ROUND_FRAMES_ON_CPU if name in _BENCHMARKS else _ROUND_FRAMES_OF_A_SCRIPT
+    round_frames = round_frames or (_ROUND_FRAMES_ON_GPU if on_gpu else on_cpu)
+    fps: float = _FPS
+    if name in _BENCHMARKS:
+        _, benchmark = _BENCHMARKS[name]
+        load = benchmark.gpu if on_gpu else benchmark.cpu
+        usual_size = load.size or usual_size
+        if benchmark.round_seconds:
+            fps = round_frames / benchmark.round_seconds
+    return PinnedScene(name_of(spec), spec, full_spec(spec, on_gpu), size or usual_size, fps, round_frames)
+
+
+def like(earlier: Measurement, environment: Environment, spec: str | None = None) -> PinnedScene:
+    """The same work as in an earlier run, made in `environment`, whatever the device is now."""
+    workload = earlier.workload
+    task = pinned(spec or earlier.spec, environment, workload.size, workload.lap_frames)
+    return PinnedScene(earlier.name, task.spec, task.full_spec, task.size, workload.fps, task.round_frames)

@@ -1,0 +1,83 @@
+"""Each scene against its reference, in numbers and in the picture."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from interop.demo.app.application import Application
+from interop.demo.app.loop import FrameLoop
+from interop.demo.render.view import View
+from interop.demo.scenes import scripts
+from interop.demo.scenes.catalog import choose
+from interop.demo.scenes.contract import BuiltInScene
+from interop.gate.verify.checks.fixture import SkipError
+from interop.gate.verify.checks.gl_fixture import GlFixture
+from interop.sharing.bridge import connection_of
+from interop.sharing.checks import Check
+from interop.video import stills
+
+_SIZE, _FPS, _FRAMES = (320, 180), 4, 8
+# Rasterisers may differ in which pixel a point on a boundary goes to.
+_LEVELS, _OUTLIERS = 6, 0.02
+_NUDGES = [(0, 0), *itertools.product((-1 / 8, 1 / 8), repeat=2)]  # softpipe moves every point by this much
+
+
+@contextlib.contextmanager
+def _after_some_frames(fixture: GlFixture, spec: str) -> Iterator[FrameLoop]:
+    choice, bridge = choose(spec), fixture.bridge(fixture.transports.best)
+    with (
+        scripts.blamed(choice.script),
+        FrameLoop(Application(connection_of(bridge)), choice, _SIZE, _FPS) as loop,
+    ):
+        for _ in range(_FRAMES):
+            loop.frame()
+        yield loop
+
+
+def numbers(fixture: GlFixture, spec: str) -> Iterator[Check]:
+    with _after_some_frames(fixture, spec) as loop:
+        checks = loop.verify()
+    if not checks:
+        raise SkipError("the scene ran, and defines no verify()")
+    yield from checks
+
+
+def picture(fixture: GlFixture, spec: str) -> Iterator[Check]:
+    with _after_some_frames(fixture, spec) as loop:
+        before = stills.pixels(loop.canvas)
+        loop.frame()
+        got = stills.pixels(loop.canvas)
+        pixels = None
+        if isinstance(loop.scene, BuiltInScene):
+            pixels = _against_reference(got, loop.scene, loop.camera.view(loop.canvas))
+    drawn = bool((got != got[0, 0]).any())
+    yield Check("something is drawn", drawn, "" if drawn else f"every pixel is {got[0, 0].tolist()}")
+    if pixels is not None:
+        moved = bool((got != before).any())
+        yield Check("it moves", moved, "" if moved else "two frames in a row are the same")
+        yield pixels
+
+
+def _against_reference(got: NDArray[np.uint8], scene: BuiltInScene, view: View) -> Check:
+    """The first nudge that passes, or else the failure with no nudge."""
+    failures = []
+    for nudge in _NUDGES:
+        expected = scene.expected_picture(_nudged(view, *nudge)) * 255
+        check = Check.compare("pixels", got, expected, _LEVELS, _OUTLIERS)
+        if check.passed:
+            return check
+        failures.append(check)
+    return failures[0]
+
+
+def _nudged(view: View, right_pixels: float, up_pixels: float) -> View:
+    matrix = view.matrix.copy()
+    matrix[:, :2] += np.outer(matrix[:, 3], 2 * np.divide((right_pixels, up_pixels), view.size))
+    return dataclasses.replace(view, matrix=matrix)
+
+
+CHECKS = [numbers, picture]

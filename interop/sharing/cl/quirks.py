@@ -1,0 +1,135 @@
+"""What is particular to one kind of device or one driver, as named predicates."""
+
+import ctypes
+import platform
+import re
+
+import pyopencl as cl
+
+from interop.sharing.cl import loader
+from interop.system.drivers import fetched
+
+_INTEL_VENDOR_ID = 0x8086
+_IRIS_PLACEHOLDER_MHZ = 400
+# radeonsi's names for the chips of APUs, which it puts in brackets after a device's name.
+_APU_CHIP = re.compile(
+    r"\(.*\b(kaveri|kabini|carrizo|stoney|raven|renoir|vangogh|yellow_carp|rembrandt|raphael|phoenix"
+    r"|gfx1036|gfx1103|gfx115)",
+    re.IGNORECASE,
+)
+
+
+def is_cpu(device: cl.Device) -> bool:
+    # oclgrind claims every type at once; rusticl on llvmpipe or lavapipe may call itself a GPU.
+    return bool(device.type & cl.device_type.CPU) or "llvmpipe" in device.name
+
+
+def computes_in_host_memory(device: cl.Device) -> bool:
+    """Kernels run on the host's cores, straight on a USE_HOST_PTR buffer, one work item after another."""
+    return bool(device.type & cl.device_type.CPU) and not device.type & cl.device_type.GPU
+
+
+def is_discrete(device: cl.Device) -> bool:
+    return not (is_cpu(device) or device.host_unified_memory or is_apu_on_rusticl(device))
+
+
+def is_apu_on_rusticl(device: cl.Device) -> bool:
+    """Older Mesa says of every AMD GPU that it has no unified memory."""
+    return device.platform.name == "rusticl" and _APU_CHIP.search(device.name) is not None
+
+
+def is_intel_on_rusticl(device: cl.Device) -> bool:
+    """Its compute unit is a subslice of at least 8 execution units; to Intel's driver it is one of those."""
+    return device.platform.name == "rusticl" and device.vendor_id == _INTEL_VENDOR_ID
+
+
+def has_placeholder_clock(device: cl.Device) -> bool:
+    """Mesa gives one figure for every Intel GPU."""
+    return is_intel_on_rusticl(device) and device.max_clock_frequency == _IRIS_PLACEHOLDER_MHZ
+
+
+def leaks_gl_fences(device: cl.Device) -> bool:
+    """Each acquire takes a fence from the current GL context, whose descriptor rusticl on lavapipe never closes."""
+    return device.platform.name == "rusticl" and is_cpu(device)
+
+
+def crashes_on_gl_sub_buffers(device: cl.Device) -> bool:
+    """Return whether making a sub-buffer of a buffer from `cl_khr_gl_sharing` ends the process."""
+    return accepts_ptx(device)
+
+
+def is_rocm(device: cl.Device) -> bool:
+    return device.platform.name == "AMD Accelerated Parallel Processing"
+
+
+def event_tick_ns(device: cl.Device) -> float:
+    """Apple's event times are in ticks of the Mach clock, which are 125/3 ns on Apple silicon."""
+    if device.platform.name != "Apple":
+        return 1
+    timebase = (ctypes.c_uint32 * 2)()
+    ctypes.CDLL(None).mach_timebase_info(timebase)
+    numerator, denominator = timebase
+    return float(numerator / denominator)
+
+
+def needs_system_linker(device: cl.Device) -> bool:
+    """PoCL links each kernel with the `ld` on PATH, and can return wrong results in silence without one."""
+    return device.platform.name == "Portable Computing Language" and not is_bundled_pocl(device)
+
+
+def breaks_on_argument_info(device: cl.Device) -> bool:
+    """Given -cl-kernel-arg-info, NVIDIA's compiler writes invalid PTX for a kernel with no arguments."""
+    return device.platform.name == "NVIDIA CUDA"
+
+
+def outlives_x_connection(device: cl.Device) -> bool:
+    """NVIDIA uses the X connection of a sharing context when that is destroyed, and crashes if it has closed.
+
+    Any program or kernel that the caller keeps puts that moment off, past the closing of their window.
+    """
+    return device.platform.name == "NVIDIA CUDA"
+
+
+def is_bundled_pocl(device: cl.Device) -> bool:
+    """PoCL from its PyPI wheel: an old compiler that knows no recent CPU, so the last resort."""
+    library = loader.driver_library(device.platform)
+    return (
+        library is not None and library.parent.parent.name == "pyopencl"
+    )  # which a kept copy's path has too
+
+
+def is_fetched_pocl(device: cl.Device) -> bool:
+    library = loader.driver_library(device.platform)
+    return library is not None and library.is_relative_to(fetched.folder())
+
+
+def can_use_our_linker(device: cl.Device) -> bool:
+    """Return whether it is a PoCL that came with no root, and so may be on a machine with no `ld`."""
+    return platform.machine() == "x86_64" and (is_bundled_pocl(device) or is_fetched_pocl(device))
+
+
+def breaks_r16f_images(device: cl.Device) -> bool:
+    """PoCL up to 5.0 reads and writes images of one half-float channel wrongly, and gives no error."""
+    is_pocl = device.platform.name == "Portable Computing Language"
+    return is_pocl and bool(re.match(r"[0-5]\.", device.driver_version))
+
+
+def breaks_wide_vectors(device: cl.Device) -> bool:
+    """On an AVX-512 CPU that its LLVM does not know, PoCL's wheel crashes in built-ins over 256 bits wide."""
+    return is_bundled_pocl(device)
+
+
+def accepts_ptx(device: cl.Device) -> bool:
+    """NVIDIA's compiler takes inline PTX, which reaches warp shuffles (Maxwell and later are assumed)."""
+    return device.platform.name == "NVIDIA CUDA" and device.compute_capability_major_nv >= 5
+
+
+def has_fast_doubles(device: cl.Device) -> bool:
+    """NVIDIA's data-centre chips, P100 to B200, do doubles at half speed. Others may take 64 times as long."""
+    if device.platform.name != "NVIDIA CUDA":
+        return False
+    return 6 <= device.compute_capability_major_nv <= 10 and device.compute_capability_minor_nv == 0
+
+
+def has_doubles(device: cl.Device) -> bool:
+    return "cl_khr_fp64" in device.extensions.split()

@@ -1,0 +1,90 @@
+"""Drawing a texture as a picture, through a colour map."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+import moderngl
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from interop.errors import UsageError
+from interop.sharing.gl import framebuffers, shaders
+from interop.sharing.gl.calls import Calls
+
+Colormap = str | ArrayLike | Callable[[NDArray[np.float64]], ArrayLike]
+
+# Even samples of Matplotlib's maps of these names.
+_COLORMAPS = {
+    "gray": "000000 ffffff",
+    "viridis": "440154 472d7b 3b528b 2c728e 21918c 28ae80 5ec962 addc30 fde725",
+    "inferno": "000004 210c4a 57106e 8a226a bc3754 e45a31 f98e09 f9cb35 fcffa4",
+    "coolwarm": "3b4cc0 8db0fe dddddd f49a7b b40426",
+}
+_SHADES = np.linspace(0, 1, 256)
+_UNITS = {"f": 0, "n": 0, "i": 1, "u": 2}  # by the first letter of a dtype, as in the shader
+
+
+class TextureDrawing:
+    def __init__(self, calls: Calls, cleanup: contextlib.ExitStack) -> None:
+        self._calls, gl = calls, calls.gl
+        self._array = gl.vertex_array(shaders.shipped(gl, "colormap"), [])
+        self._palette = gl.texture((len(_SHADES), 1), 3, dtype="f4")
+        self._palette.repeat_x = False
+        self._palette_name: str | None = None
+        for part in (self._array.program, self._array, self._palette):
+            cleanup.callback(part.release)
+        shaders.set_uniforms(self._array.program, floats=0, ints=1, uints=2, palette=3)
+
+    def draw(
+        self,
+        texture: moderngl.Texture,
+        target: moderngl.Framebuffer,
+        colormap: Colormap | None,
+        ends: tuple[float, float],
+        channel: int,
+    ) -> None:
+        low, high = ends
+        if low == high or not math.isfinite(high - low):
+            raise UsageError(f"A range needs two different finite ends, not {low:g} and {high:g}.")
+        if channel not in range(texture.components):
+            raise UsageError(
+                f"This texture has the channels 0 to {texture.components - 1}, and not {channel}."
+            )
+        if colormap is None and texture.components == 1:
+            colormap = "gray"
+        if colormap is not None and not (isinstance(colormap, str) and colormap == self._palette_name):
+            self._palette.write(_palette_of(colormap))
+            self._palette_name = colormap if isinstance(colormap, str) else None
+        unit = _UNITS[texture.dtype[0]]
+        texture.use(unit)
+        self._palette.use(3)
+        target.use()
+        self._calls.gl.enable_only(moderngl.NOTHING)
+        shaders.set_uniforms(
+            self._array.program,
+            kind=unit,
+            box=framebuffers.largest_box(texture.size, within=target.size),
+            range=(low, high),
+            channel=-1 if colormap is None else channel,
+        )
+        self._array.render(vertices=3)
+
+
+def _palette_of(colormap: Any) -> NDArray[np.float32]:
+    if isinstance(colormap, str):
+        if colormap not in _COLORMAPS:
+            raise UsageError(
+                f"There is no colour map {colormap!r}. Choose from {', '.join(_COLORMAPS)}, or give colours."
+            )
+        colormap = np.frombuffer(bytes.fromhex(_COLORMAPS[colormap]), np.uint8).reshape(-1, 3) / 255
+    stops = np.asarray(colormap(_SHADES) if callable(colormap) else colormap, float)
+    if stops.ndim != 2 or len(stops) < 2 or stops.shape[1] not in (3, 4):
+        raise UsageError(
+            "A colour map is a name, two or more RGB colours from 0 to 1, or one of Matplotlib's."
+        )
+    places = np.linspace(0, 1, len(stops))
+    return np.column_stack([np.interp(_SHADES, places, each) for each in stops.T[:3]]).astype(np.float32)

@@ -1,0 +1,104 @@
+"""cl_khr_gl_sharing: OpenCL works in GL's own objects."""
+
+import dataclasses
+from collections.abc import Sequence
+from contextlib import ExitStack
+from ctypes import c_ssize_t, c_void_p
+from typing import Any
+
+import pyopencl as cl
+
+from interop.sharing.cl import loader, quirks
+from interop.sharing.formats import ImageKind
+from interop.sharing.gl import x11
+from interop.sharing.gl.binding import Binding
+from interop.sharing.gl.calls import Calls
+from interop.sharing.transports.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
+
+_CL_CONTEXT_PLATFORM = 0x1084
+_CL_GL_CONTEXT_KHR = 0x2008
+_CL_EGL_DISPLAY_KHR = 0x2009
+_CL_GLX_DISPLAY_KHR = 0x200A
+_CL_WGL_HDC_KHR = 0x200B
+_CL_CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE = 0x10000000
+_DISPLAY_PROPERTY = {"egl": _CL_EGL_DISPLAY_KHR, "glx": _CL_GLX_DISPLAY_KHR, "wgl": _CL_WGL_HDC_KHR}
+
+
+def context_properties(binding: Binding, platform: int) -> list[int]:
+    if binding.api == "cgl":
+        return [_CL_CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE, binding.display, 0]
+    display_property = _DISPLAY_PROPERTY[binding.api]
+    return [
+        _CL_CONTEXT_PLATFORM,
+        platform,
+        _CL_GL_CONTEXT_KHR,
+        binding.context,
+        display_property,
+        binding.display,
+        0,
+    ]
+
+
+def create_context(binding: Binding, device: cl.Device) -> cl.Context:
+    if binding.api == "glx" and quirks.outlives_x_connection(device):
+        binding = dataclasses.replace(binding, display=x11.lasting_connection(binding.display))
+    values = context_properties(binding, device.platform.int_ptr)
+    # Apple takes the GPUs from the share group, and only other devices from the list.
+    devices = (
+        (0, None)
+        if binding.api == "cgl" and not quirks.is_cpu(device)
+        else (1, (c_void_p * 1)(device.int_ptr))
+    )
+    handle = loader.create("clCreateContext", (c_ssize_t * len(values))(*values), *devices, None, None)
+    return cl.Context.from_int_ptr(handle, retain=False)
+
+
+def is_advertised(device: cl.Device) -> bool:
+    """Proves nothing either way: NVIDIA shares without saying so, and others say so and hang."""
+    return not {"cl_khr_gl_sharing", "cl_APPLE_gl_sharing"}.isdisjoint(device.extensions.split())
+
+
+class GlSharing(Transport):
+    name = "gl-sharing"
+
+    def __init__(self, calls: Calls, queue: cl.CommandQueue) -> None:
+        super().__init__(calls, queue)
+        self._leaks_fences = quirks.leaks_gl_fences(queue.device)
+
+    @staticmethod
+    def obstacle(calls: Calls, device: cl.Device) -> str:
+        return "" if calls.binding else "the GL context is not from GLX, EGL, WGL or CGL"
+
+    def share(self, existing: Any, access: str, cleanup: ExitStack) -> Storage:
+        self.gl.finish()
+        head, kind = (self.context.int_ptr, ACCESS_FLAGS[access]), ImageKind.of(existing)
+        if not kind:
+            handle = loader.create("clCreateFromGLBuffer", *head, existing.glo)
+            return Storage(existing, cl.Buffer.from_int_ptr(handle, retain=False), access)
+        try:
+            if kind is ImageKind.RENDERBUFFER:
+                handle = loader.create("clCreateFromGLRenderbuffer", *head, existing.glo)
+            else:
+                self.calls.glBindTexture(kind.value, existing.glo)
+                if any(self.calls.texture_size(kind.value, level=1)):
+                    raise DeclinedError("a mipmapped texture reads as zeros on some drivers")
+                handle = loader.create("clCreateFromGLTexture", *head, kind.value, 0, existing.glo)
+        except loader.CallError as error:
+            raise DeclinedError(str(error)) from None
+        return Storage(existing, cl.Image.from_int_ptr(handle, retain=False), access)
+
+    def acquire(self, storages: Sequence[Storage]) -> None:
+        binding = self.calls.binding if self._leaks_fences else None
+        if binding:  # with no current context Mesa makes no fence, and after glFinish none is needed
+            binding.make_current(0, 0)
+        try:
+            self._hand_over("clEnqueueAcquireGLObjects", storages)
+        finally:
+            if binding:
+                binding.activate()
+
+    def release(self, storages: Sequence[Storage]) -> None:
+        self._hand_over("clEnqueueReleaseGLObjects", storages)
+
+    def _hand_over(self, name: str, storages: Sequence[Storage]) -> None:
+        loader.hand_over(loader.function(name), name, self.queue, [each.cl.int_ptr for each in storages])

@@ -1,0 +1,166 @@
+"""`run --serve`, to sockets of the tests' own and to a real browser."""
+
+import contextlib
+import json
+import re
+import socket
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from tests import commands, tools
+from tests.commands import assert_refused, until
+from tests.gate.report.pages import Browser, chromium
+
+tools.require(modules=["websockets"])
+from websockets import ConnectionClosed, InvalidStatus  # noqa: E402
+from websockets.sync.client import connect  # noqa: E402
+
+STAGE = Path(__file__).with_name("stage.py")
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Demo:
+    def __init__(self, process, folder):
+        self.process, self.folder = process, folder
+        self.invitation = process.stderr.readline() + process.stderr.readline()
+        self.url = re.search(r"http://127\.0\.0\.1:\d+/\?token=\S{32}", self.invitation)[0]
+
+    def watch(self, url=None, **options):
+        return connect((url or self.url).replace("http", "ws"), proxy=None, **options)
+
+    @property
+    def frames(self):
+        log = self.folder / "log.csv"
+        return log.read_text().count("\n") if log.exists() else 0
+
+    @property
+    def events(self):
+        path = self.folder / "events.jsonl"
+        return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+
+@pytest.fixture
+def demo(tmp_path):
+    arguments = "run", f"{STAGE}:wants_all=1", "--serve", "--size", "320x180", "--quiet", "--log", "log.csv"
+    with commands.start(*arguments, cwd=tmp_path) as process:
+        yield Demo(process, tmp_path)
+        process.kill()
+
+
+def picture(viewer):
+    return next(message for message in viewer if isinstance(message, bytes))
+
+
+@pytest.mark.slow
+def test_only_the_token_and_its_own_page_get_in(demo):
+    assert re.search(r"ssh -L (\d+):127\.0\.0\.1:\1 ", demo.invitation)
+    assert b"<canvas" in DIRECT.open(demo.url).read()
+    bare = demo.url.partition("?")[0]
+    for url in (bare, f"{bare}?token=%ff", demo.url[:-1]):
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            DIRECT.open(url)
+        with pytest.raises(InvalidStatus, match="403"), demo.watch(url):
+            pass
+    with pytest.raises(urllib.error.HTTPError, match="404"):
+        DIRECT.open(demo.url.replace("/?", "/log.csv?"))
+    with pytest.raises(InvalidStatus, match="403"), demo.watch(origin="http://127.0.0.1:1"):
+        pass
+    for message in (
+        '{"type": "key", "key": "../a", "down": true}',
+        '{"type": "move", "x": 1e9, "y": 0}',
+        " " * 999,
+    ):
+        with demo.watch() as viewer, pytest.raises(ConnectionClosed):
+            viewer.send(message)
+            list(viewer)
+    with demo.watch(origin=bare.rstrip("/")) as viewer:
+        assert picture(viewer).startswith(b"\xff\xd8")
+        viewer.send(json.dumps({"type": "key", "key": "q", "down": True}))
+        assert demo.process.communicate()[1] == ""
+    assert demo.process.returncode == 0
+
+
+@pytest.mark.slow
+def test_a_stalled_viewer_holds_up_nobody_and_with_none_it_rests(demo):
+    with demo.watch() as stalled, demo.watch() as quick:
+        for _ in range(20):
+            picture(quick)
+            quick.send('{"type": "shown"}')
+        waiting = []
+        with contextlib.suppress(TimeoutError):
+            while True:
+                waiting.append(stalled.recv(0.3))
+        assert sum(isinstance(each, bytes) for each in waiting) == 2
+
+    def has_come_to_rest():
+        before = demo.frames
+        time.sleep(0.5)
+        return demo.frames == before
+
+    until(has_come_to_rest)
+    rested = demo.frames
+    with demo.watch():
+        until(lambda: demo.frames > rested)
+
+
+def test_a_port_that_is_taken_is_refused_at_once():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = commands.interop("run", "nbody", "--serve", "--port", taken.getsockname()[1])
+    assert_refused(done, 2, "in use", "--port")
+    assert "OpenCL" not in done.stderr
+
+
+@pytest.mark.slow
+def test_a_browser_shows_the_demo_and_steers_it_by_mouse_key_and_touch(demo):
+    tools.require(modules=["selenium"])
+    from selenium.webdriver import ActionChains, Keys
+    from selenium.webdriver.common.actions.action_builder import ActionBuilder
+
+    def heard(kind, **fields):
+        return until(lambda: [e for e in demo.events if e["kind"] == kind and fields.items() <= e.items()])[
+            -1
+        ]
+
+    with chromium() as driver:
+        browser = Browser(driver, demo.folder)
+        driver.get(demo.url)
+        until(lambda: "FPS" in driver.title)
+        driver.refresh()
+        canvas = driver.find_element("tag name", "canvas")
+
+        def middle():
+            pixels = browser.pixels(canvas)
+            return pixels[len(pixels) // 2, len(pixels[0]) // 2]
+
+        until(lambda: abs(middle()[2] - 128) < 5 and middle()[0] < 5)
+        ActionChains(driver).send_keys("x").perform()
+        until(lambda: middle()[0] > 250)
+        heard("key_release", key="x")
+
+        ActionChains(driver).key_down(Keys.SHIFT).context_click(canvas).key_up(Keys.SHIFT).perform()
+        press = heard("press", button="right", modifiers=["shift"])
+        assert (press["x"], press["y"]) == pytest.approx((0, 0), abs=0.02)
+        eye, way = press["ray"]
+        assert sum(a * b for a, b in zip(eye, way, strict=True)) == pytest.approx(-3.42, abs=0.01)
+
+        browser.drag("touch", canvas, 0.5, 0.6, 0.7)
+        assert heard("drag", button="left")["dx"] > 0
+        heard("release", button="left")
+
+        pinch = ActionBuilder(driver, duration=0)
+        for side in (-1, 1):
+            finger = pinch.add_pointer_input("touch", f"finger {side}")
+            finger.create_pointer_move(origin=canvas, x=side * 20, y=0, duration=0)
+            finger.create_pointer_down(button=0)
+            finger.create_pointer_move(origin=canvas, x=side * 90, y=0, duration=50)
+            finger.create_pointer_up(button=0)
+        pinch.perform()
+        assert heard("scroll")["dy"] > 0
+
+        driver.find_element("css selector", "[data-key=space]").click()
+        until(lambda: "paused" in driver.title)
+        assert driver.get_log("browser") == []

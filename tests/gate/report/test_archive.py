@@ -1,0 +1,90 @@
+"""What `check` puts into its archive, from made-up runs."""
+
+import getpass
+import zipfile
+
+from msgspec.structs import replace
+
+from interop.gate.analysis.comparison import compare
+from interop.gate.report import archive
+from interop.gate.results import privacy
+from interop.gate.results.run import CheckResult, Workload
+from interop.gate.targets import names
+from interop.gate.targets.program import definition
+from interop.sharing.checks import Status
+from tests import runs
+
+
+def measured(spec, scene, fps):
+    workload = Workload(scene, {}, (640, 360), 60, 4, 1)
+    return replace(runs.scene(fps, spec.rpartition("/")[2]), spec=spec, workload=workload)
+
+
+def sources_in(folder, before, after):
+    archive.write(folder / "a.zip", compare([before], [after]), [before], after)
+    return {name for name in zipfile.ZipFile(folder / "a.zip").namelist() if "/" in name}
+
+
+def test_only_the_failed_scenes_sources_go_in(tmp_path):
+    for name in ("fine", "slow"):
+        (tmp_path / f"{name}.py").write_text(f"KERNEL = '{name}.cl'")
+        (tmp_path / f"{name}.cl").touch()
+
+    def run(fps):
+        scenes = [
+            measured("mandelbrot", "mandelbrot", fps),
+            measured("nbody", "nbody", 1000),
+            measured(f"{tmp_path}/fine.py", "fine.py", 1000),
+            measured(f"{tmp_path}/slow.py", "slow.py", fps),
+        ]
+        return runs.run(*scenes)
+
+    found = sources_in(tmp_path, run(1000), run(300))
+    assert {"kernels/mandelbrot.cl", "shaders/picture.glsl", "scenes/slow.py", "scenes/slow.cl"} <= found
+    assert not [name for name in found if any(word in name for word in ("fine", "tree", "wave", "verify"))]
+
+
+def test_a_program_is_named_as_in_the_users_file_or_gets_a_place_for_its_command(tmp_path):
+    def run(fps):
+        workload = Workload(
+            "", {"command_digest": "1", "display": "virtual", "skip": 3, "clock": "real"}, lap_frames=9
+        )
+        return runs.run(
+            *(runs.scene(fps, name, spec=f"program:{name}", workload=workload) for name in ("my game", "b-1"))
+        )
+
+    before, after = run(1000), run(300)
+    archive.write(tmp_path / "a.zip", compare([before], [after]), [before], after, ["my game"])
+    zipfile.ZipFile(tmp_path / "a.zip").extractall(tmp_path)
+    guide = (tmp_path / "README.md").read_text()
+    assert "compare before after '--program=my game' --display=virtual" in guide
+    assert "compare before after --program=COMMAND --display=virtual --frames=9" in guide
+    assert "--scene" not in guide
+    (program,) = definition.read(tmp_path / "interop.toml").values()
+    assert (program.name, program.command, program.skip, program.frames) == ("my game", ("COMMAND",), 3, 9)
+
+
+def test_a_scenes_path_survives_the_scrubbing_of_the_users_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    spec = "scenes/alice/wave.py:load=data/alice_1.csv"
+    for name in ("scenes/alice/wave.py", "data/alice_1.csv"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    monkeypatch.setattr(getpass, "getuser", lambda: "alice")
+    stored = runs.run(runs.scene(spec=privacy.scrubbed(spec)))
+    assert "alice" not in stored.scenes[0].spec
+    for user in ("alice", "bob"):
+        monkeypatch.setattr(getpass, "getuser", lambda user=user: user)
+        assert names.specs_in([stored]) == [spec]
+
+
+def test_a_newly_failed_check_brings_its_sources_and_a_known_one_does_not(tmp_path):
+    known = CheckResult("scenes/mandelbrot/numbers", Status.WRONG_RESULT)
+    new = [
+        CheckResult("sharing/copy/cycles", Status.CRASH),
+        CheckResult("scenes/simplegl/numbers", Status.CRASH),
+    ]
+    before = runs.run(checks=[known])
+    found = sources_in(tmp_path, before, runs.run(checks=[known, *new]))
+    assert {"kernels/verify/sharing.cl", "shaders/verify_words.glsl", "kernels/wave.cl"} <= found
+    assert "kernels/mandelbrot.cl" not in found
