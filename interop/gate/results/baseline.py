@@ -26,7 +26,9 @@ class _Baseline(Struct, frozen=True, kw_only=True):
 
 def read(path: Path) -> list[Run]:
     """Of every machine, oldest first. A machine has each scene in one run only."""
-    return documents.read(path, _Baseline, "interop-baseline").runs if path.exists() else []
+    if not path.exists():
+        return []
+    return [migrations.upgraded(run) for run in documents.read(path, _Baseline, "interop-baseline").runs]
 
 
 def of_machine(path: Path, machine: Machine) -> list[Run]:

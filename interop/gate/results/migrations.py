@@ -23,6 +23,15 @@ _SHORT_VALUE = re.compile(r"[\w.+-]{0,16}")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|LICEN[CS]E|AUTH", re.IGNORECASE)
 
 
+def upgraded(run: Run) -> Run:
+    """Return a run that was just read, with the fields that earlier releases held only as wording."""
+    checks = [
+        replace(check, undetermined=True) if check.detail.startswith("not determined") else check
+        for check in run.checks
+    ]
+    return replace(run, checks=checks)
+
+
 class ProgramIdentity(NamedTuple):
     name: str
     digest: str

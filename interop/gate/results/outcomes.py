@@ -55,6 +55,7 @@ class Result:
     status: Status | Verdict  # a verdict, where it stands for a scene in a JUnit file
     detail: str
     seconds: float = 0
+    undetermined: bool = False  # it timed out because the machine was slow, so no driver is to blame
 
     @property
     def failed(self) -> bool:

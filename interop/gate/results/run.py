@@ -188,6 +188,7 @@ class CheckResult(Struct, frozen=True):
     name: str
     status: Status
     detail: str = ""
+    undetermined: bool = False  # it timed out because the machine was slow, so no driver is to blame
 
     @property
     def failed(self) -> bool:

@@ -55,11 +55,11 @@ def now() -> datetime.datetime:
 
 
 def read_run(path: Path) -> Run:
-    return documents.read(path, Run, _RUN)
+    return migrations.upgraded(documents.read(path, Run, _RUN))
 
 
 def _read_part(path: Path, part: type[Struct]) -> Run:
-    return msgspec.convert(documents.read(path, part, _RUN), Run, from_attributes=True)
+    return migrations.upgraded(msgspec.convert(documents.read(path, part, _RUN), Run, from_attributes=True))
 
 
 def _read_without_bulk(path: Path) -> Run:
