@@ -166,6 +166,7 @@ class Measurement(Struct, frozen=True):
     kernel_build_ms: Amount | None = None
     first_frame_ms: Amount | None = None  # some drivers compile a kernel when it is first launched
     peak_memory_bytes: int | None = None
+    memory_version: int = 1  # 2 is the high-water mark. 1 is the most seen between turns, which can be less
     hitch_stage: str = ""  # where its longest frames spent their time, if that was looked for and found
     code: str = ""  # a digest of what ran, apart from the drivers
     inputs: str = ""  # digests of the data files that a scene loads
@@ -201,6 +202,7 @@ class Run(Struct, frozen=True, kw_only=True):
     id: str
     created: Annotated[datetime.datetime, Meta(tz=True)]
     label: str
+    base_label: str = ""  # the label before the profile's name was added to it, if that was done
     machine: Machine
     source: str = ""  # of an imported run: the tool that wrote its log, or `table`
     profile: str = ""
