@@ -6,7 +6,7 @@ import math
 
 from msgspec.structs import replace
 
-from interop.gate.analysis import frames
+from interop.gate.results import frames
 from interop.gate.results.run import (
     Environment,
     HandOver,

@@ -37,7 +37,7 @@ NOT_TAKEN = PictureVerdict(Likeness.UNCHECKED, "the pictures were not compared")
 
 def differing(before: Picture, after: Picture) -> pixels.Mask:
     """Return the pixels that plainly differ, at the size of the smaller picture. Raises DamagedError."""
-    before, after = pictures.at_one_step(before, after)
+    before, after = pictures.at_same_quality(before, after)
     limits = pixels.COARSE if after.quality < pictures.GOOD_QUALITY else pixels.FINE
     return pixels.differing(pictures.pixels(before), pictures.pixels(after), limits)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from interop.gate.results.logs import FRAME_GENERATION
+from interop.gate.results.logs.frames import FRAME_GENERATION
 from interop.gate.results.run import Measurement, Run
 
 

@@ -77,7 +77,7 @@ def _frames(
     frame, caption = max(common), f"Frame {max(common)}"
     if judged.differing_percent and judged.frame is not None:
         frame, caption = judged.frame, f"Frame {judged.frame}, which differs most"
-    before, after = pictures.at_one_step(earlier[frame], later[frame])
+    before, after = pictures.at_same_quality(earlier[frame], later[frame])
     height, width, _ = pictures.pixels(later[frame]).shape  # a program's workload has no size
     caption += f", at {width * later[frame].reduction}×{height * later[frame].reduction}."
     if after.reduction > 1:

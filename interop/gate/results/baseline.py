@@ -1,7 +1,5 @@
 """A baseline file: the accepted runs of each machine, made to be committed."""
 
-from __future__ import annotations
-
 import hashlib
 import heapq
 import os
@@ -15,7 +13,8 @@ from interop.gate.results import documents, migrations, pictures, variables
 from interop.gate.results.run import Machine, Measurement, Run
 
 DEFAULT = Path("interop-baseline.json")
-_SLOWEST_PERCENT, _LEAST_SLOWEST, _MOST_SLOWEST = 3, 4, 200  # of a sample's frames are kept
+# A baseline keeps only the slowest frames of a sample, which are enough to tell new hitches from old ones.
+_SLOWEST_PERCENT, _MIN_SLOWEST, _MAX_SLOWEST = 3, 4, 200
 
 
 class _Baseline(Struct, frozen=True, kw_only=True):
@@ -25,7 +24,7 @@ class _Baseline(Struct, frozen=True, kw_only=True):
 
 
 def read(path: Path) -> list[Run]:
-    """Of every machine, oldest first. A machine has each scene in one run only."""
+    """Return the runs of every machine, oldest first. A machine has each scene in one run only."""
     if not path.exists():
         return []
     return [migrations.upgraded(run) for run in documents.read(path, _Baseline, "interop-baseline").runs]
@@ -36,10 +35,10 @@ def of_machine(path: Path, machine: Machine) -> list[Run]:
 
 
 def accept(path: Path, run: Run) -> None:
-    """Other machines and other scenes stay as they are. Raw frame times and full pictures stay in the store."""
+    """Add the run, in place of this machine's earlier measurements of the same scenes."""
     import filelock
 
-    thin = [_thin(each) for each in run.scenes]
+    compact = replace(run, scenes=[_compact(scene) for scene in run.scenes])
     # pytest's workers accept at the same time. The lock is not beside the file, where it would be committed.
     lock = Path(tempfile.gettempdir(), f"interop-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.lock")
     with filelock.FileLock(lock, mode=0o666):
@@ -47,7 +46,7 @@ def accept(path: Path, run: Run) -> None:
             _without_scenes_of(old, run) if old.machine.key == run.machine.key else old for old in read(path)
         ]
         kept = [variables.with_published_variables(old) for old in kept if old.scenes]
-        documents.write(path, _Baseline(runs=[*kept, replace(run, scenes=thin)]))
+        documents.write(path, _Baseline(runs=[*kept, compact]))
 
 
 def _without_scenes_of(old: Run, new: Run) -> Run:
@@ -55,11 +54,12 @@ def _without_scenes_of(old: Run, new: Run) -> Run:
     return replace(old, scenes=[scene for scene in old.scenes if not new.scene(scene.name)])
 
 
-def _thin(measurement: Measurement) -> Measurement:
+def _compact(measurement: Measurement) -> Measurement:
+    """Return the measurement without its raw frame times and full pictures, which stay in the store."""
     samples = []
-    for each in measurement.samples:
-        count = min(max(each.frames * _SLOWEST_PERCENT // 100, _LEAST_SLOWEST), _MOST_SLOWEST)
-        samples.append(replace(each, frame_ms=[], slowest_ms=heapq.nlargest(count, each.frame_ms)))
+    for sample in measurement.samples:
+        count = min(max(sample.frames * _SLOWEST_PERCENT // 100, _MIN_SLOWEST), _MAX_SLOWEST)
+        samples.append(replace(sample, frame_ms=[], slowest_ms=heapq.nlargest(count, sample.frame_ms)))
     return replace(
         measurement, samples=samples, pictures=list(map(pictures.for_baseline, measurement.pictures))
     )

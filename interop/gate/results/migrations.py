@@ -1,11 +1,11 @@
-"""Bringing the runs that earlier releases stored into today's form, as they are read. Their files stay as they are.
+"""Migrations: each brings a run that an earlier release stored into today's form. The file stays as it is.
+
+`upgraded` needs only the run itself. The others need a later run, or the program's definition.
 
 Release 1.1.0 stored an outline of a program: its command without folders, and its short variables. That is too
 little to compute the program's digest from. So a program also has a digest of its outline, by which it finds its
 earlier runs and gives them its present name and digest.
 """
-
-from __future__ import annotations
 
 import json
 import re
@@ -24,12 +24,29 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|LICEN[CS]E|AUTH", r
 
 
 def upgraded(run: Run) -> Run:
-    """Return a run that was just read, with the fields that earlier releases held only as wording."""
+    """Return a run that was just read, with the fields that releases 1.0.0 and 1.1.0 lacked or held as wording."""
     checks = [
         replace(check, undetermined=True) if check.detail.startswith("not determined") else check
         for check in run.checks
     ]
-    return replace(run, checks=checks)
+    # A program's peak memory has always been the high-water mark.
+    scenes = [replace(scene, memory_version=2) if scene.is_program else scene for scene in run.scenes]
+    run = replace(run, checks=checks, scenes=scenes)
+    if run.label.endswith(f" ({run.profile})"):
+        run = replace(run, base_label=run.label.removesuffix(f" ({run.profile})"))
+    if run.source == "table" and scenes and not run.source_file:
+        run = replace(run, source_file=scenes[0].detail.removeprefix("a row of "))
+    return run
+
+
+def with_inputs(runs: Sequence[Run]) -> list[Run]:
+    """Give a scene of release 1.1.0, which did not record its data files, those of the first run that did."""
+    first = {scene.name: scene.inputs for run in reversed(runs) for scene in run.scenes if scene.inputs}
+
+    def completed(scene: Measurement) -> Measurement:
+        return scene if scene.inputs else replace(scene, inputs=first.get(scene.name, ""))
+
+    return [replace(run, scenes=[*map(completed, run.scenes)]) for run in runs] if first else list(runs)
 
 
 class ProgramIdentity(NamedTuple):
@@ -86,6 +103,7 @@ def _stored_outline(scene: Measurement) -> str:
 
 
 def new_names(stored: Sequence[Run], migrated: Sequence[Run]) -> dict[str, str]:
+    """Return the present names of the programs that `with_programs` renamed, by their stored names."""
     return {
         old.name: new.name
         for old_run, new_run in zip(stored, migrated, strict=True)
@@ -101,7 +119,7 @@ def renamed(subject: str, new_names: Mapping[str, str]) -> str:
 
 
 def _migrated(run: Run, by_outline: Mapping[str, ProgramIdentity]) -> Run:
-    for place, scene in enumerate(run.scenes):
+    for index, scene in enumerate(run.scenes):
         if not (is_outlined(scene) and (program := by_outline.get(_stored_outline(scene)))):
             continue
         parameters = {
@@ -122,7 +140,7 @@ def _migrated(run: Run, by_outline: Mapping[str, ProgramIdentity]) -> Run:
         run = replace(
             run,
             environment=_renamed(run.environment, scene.name, program.name),
-            scenes=[*run.scenes[:place], migrated, *run.scenes[place + 1 :]],
+            scenes=[*run.scenes[:index], migrated, *run.scenes[index + 1 :]],
         )
     return run
 

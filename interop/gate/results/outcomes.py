@@ -1,4 +1,4 @@
-"""The words for how something went. Each value is what files, JSON and the terminal hold, so none may change."""
+"""Verdicts, notices and the results of checks. Their values are stored and printed, so none may change."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from interop.sharing.checks import Status
 
 
 class Verdict(enum.StrEnum):
-    """Of a comparison. They are listed from the worst to the best."""
+    """The outcome of a comparison, from the worst to the best."""
 
     BROKEN = "broken"
     REGRESSED = "regressed"
@@ -20,7 +20,12 @@ class Verdict(enum.StrEnum):
 
     @classmethod
     def worst(cls, verdicts: Iterable[Verdict]) -> Verdict:
-        return min(verdicts, key=list(cls).index, default=cls.INCONCLUSIVE)
+        return min(verdicts, key=lambda verdict: verdict.rank, default=cls.INCONCLUSIVE)
+
+    @property
+    def rank(self) -> int:
+        """Return a key that sorts the worst verdict first."""
+        return list(Verdict).index(self)
 
     @property
     def is_good(self) -> bool:
@@ -38,7 +43,7 @@ class Verdict(enum.StrEnum):
 
 
 class Notice(enum.StrEnum):
-    """What limits the worth of a scene's FPS."""
+    """A reason to trust a measurement's FPS less."""
 
     CAPPED = "capped"  # a vsync or frame cap set the pace
     BLANK = "blank"  # the picture has one colour
@@ -49,7 +54,7 @@ class Notice(enum.StrEnum):
 
 @dataclass(frozen=True)
 class Result:
-    """How one named check of a driver went."""
+    """The result of one named check of a driver."""
 
     name: str
     status: Status | Verdict  # a verdict, where it stands for a scene in a JUnit file

@@ -4,8 +4,6 @@ Each step is made from the one before it. So two equal pictures are equal at eve
 lower of their two.
 """
 
-from __future__ import annotations
-
 import hashlib
 import io
 
@@ -21,9 +19,11 @@ _LOSSLESS, GOOD_QUALITY = 100, 90
 # Each is a quality and a reduction.
 _STEPS = ((_LOSSLESS, 1), (GOOD_QUALITY, 1), (50, 1), (50, 2), (50, 4), (50, 8))
 _LAST_STEP_AT_FULL_SIZE = 2
-_MOST_PIXELS_LOSSLESS = 2**20  # a larger picture would seldom fit, and trying takes long
+_MAX_LOSSLESS_PIXELS = 2**20  # a larger picture would seldom fit, and trying takes long
 _BYTES_IN_A_RUN, _BYTES_IN_A_BASELINE = 2**18, 2**15
-_PIXELS_A_BYTE = 16  # a large picture gets more room in a baseline, since a reduced one loses its thin lines
+_PIXELS_PER_BYTE = (
+    16  # a large picture gets more room in a baseline, since a reduced one loses its thin lines
+)
 
 
 class DamagedError(ValueError):
@@ -31,24 +31,26 @@ class DamagedError(ValueError):
 
 
 def for_run(frame: int, pixels: Pixels) -> Picture:
-    """At full size, and lossless if that is small enough."""
+    """Return the picture at full size, and lossless if that is small enough."""
     image = Image.fromarray(pixels)
     digest = hashlib.sha256(image.tobytes()).hexdigest()[:16]
-    picture = _encoded(frame, digest, image, 0 if image.width * image.height <= _MOST_PIXELS_LOSSLESS else 1)
+    picture = _encoded(frame, digest, image, 0 if image.width * image.height <= _MAX_LOSSLESS_PIXELS else 1)
     while len(picture.webp) > _BYTES_IN_A_RUN and _step(picture) < _LAST_STEP_AT_FULL_SIZE:
         picture = _smaller(picture)
     return picture
 
 
 def for_baseline(picture: Picture) -> Picture:
+    """Return the picture small enough to be committed."""
     height, width, _ = pixels(picture).shape
-    most_bytes = max(_BYTES_IN_A_BASELINE, width * height * picture.reduction**2 // _PIXELS_A_BYTE)
-    while len(picture.webp) > most_bytes and _step(picture) < len(_STEPS) - 1:
+    max_bytes = max(_BYTES_IN_A_BASELINE, width * height * picture.reduction**2 // _PIXELS_PER_BYTE)
+    while len(picture.webp) > max_bytes and _step(picture) < len(_STEPS) - 1:
         picture = _smaller(picture)
     return picture
 
 
-def at_one_step(first: Picture, second: Picture) -> tuple[Picture, Picture]:
+def at_same_quality(first: Picture, second: Picture) -> tuple[Picture, Picture]:
+    """Compress the better picture as the other one was."""
     while _step(first) < _step(second):
         first = _smaller(first)
     while _step(second) < _step(first):
@@ -57,7 +59,7 @@ def at_one_step(first: Picture, second: Picture) -> tuple[Picture, Picture]:
 
 
 def pixels(picture: Picture) -> Pixels:
-    """Raises DamagedError."""
+    """Decode the picture, or raise DamagedError."""
     try:
         with Image.open(io.BytesIO(picture.webp), formats=["WEBP"]) as image:
             return np.asarray(image.convert("RGB"))

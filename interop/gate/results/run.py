@@ -3,8 +3,6 @@
 Stored files must open for good, so a field may be added, with a default, and none may change its meaning.
 """
 
-from __future__ import annotations
-
 import datetime
 from typing import Annotated, Any
 
@@ -21,7 +19,7 @@ PROGRAM_PREFIX = "program:"  # of a program's spec
 
 
 class Machine(Struct, frozen=True):
-    """Only what no driver update changes."""
+    """A machine, described only by what no driver update changes."""
 
     cpu: str
     cores: int
@@ -39,7 +37,7 @@ class Machine(Struct, frozen=True):
 
 
 class Setup(Struct, frozen=True):
-    """What was asked for. The environment says what came of it."""
+    """The device, display and transport that were asked for. `Environment` has those that were used."""
 
     device: str | None = None
     display: str = "auto"
@@ -47,6 +45,8 @@ class Setup(Struct, frozen=True):
 
 
 class Environment(Struct, frozen=True):
+    """The drivers and the software that a process really loaded."""
+
     cl_device: str = ""
     cl_platform: str = ""
     cl_driver: str = ""
@@ -72,7 +72,7 @@ class Environment(Struct, frozen=True):
 
 
 class Workload(Struct, frozen=True):
-    """FPS can be compared only where these are equal. A round is frames 1 to `lap_frames` of the scene."""
+    """The exact work, which must be equal for FPS to be compared. A round is frames 1 to `lap_frames`."""
 
     scene: str
     parameters: dict[str, Any] = {}
@@ -121,7 +121,7 @@ class StageTime(Struct, frozen=True):
 
 
 class HandOver(Struct, frozen=True):
-    """One shared object, handed over with no frame around it."""
+    """The time to hand over one shared object, outside any frame."""
 
     size_bytes: Count
     stage_ms: dict[str, Amount]
@@ -150,6 +150,8 @@ class Picture(Struct, frozen=True):
 
 
 class Measurement(Struct, frozen=True):
+    """All that was measured of one scene or program under one driver."""
+
     name: str
     spec: str  # as typed, so that it can be measured again
     workload: Workload
@@ -181,6 +183,11 @@ class Measurement(Struct, frozen=True):
         return self.status.failed
 
     @property
+    def is_timed(self) -> bool:
+        """Return whether it worked and has samples."""
+        return bool(self.samples) and not self.failed
+
+    @property
     def is_program(self) -> bool:
         return self.spec.startswith(PROGRAM_PREFIX)
 
@@ -205,6 +212,7 @@ class Run(Struct, frozen=True, kw_only=True):
     base_label: str = ""  # the label before the profile's name was added to it, if that was done
     machine: Machine
     source: str = ""  # of an imported run: the tool that wrote its log, or `table`
+    source_file: str = ""  # the name of the table that an imported row came from. Release 1.0.0 has none
     profile: str = ""
     kept: str = ""  # in a baseline: the name under which a copy of its drivers was kept
     pairing: str = ""  # the same in two runs whose samples were taken in alternation
@@ -216,4 +224,4 @@ class Run(Struct, frozen=True, kw_only=True):
     scenes: list[Measurement] = []
 
     def scene(self, name: str) -> Measurement | None:
-        return next((each for each in self.scenes if each.name == name), None)
+        return next((scene for scene in self.scenes if scene.name == name), None)

@@ -1,7 +1,5 @@
 """The store: a folder of run files, each written once under a name of its own, so merging is copying."""
 
-from __future__ import annotations
-
 import contextlib
 import datetime
 import enum
@@ -11,14 +9,15 @@ import re
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from interop.errors import InteropError, MachineError, UsageError
-from interop.gate.results import documents, migrations, slim
+from interop.gate.results import documents, migrations
 from interop.gate.results.documents import Document
-from interop.gate.results.run import Machine, Run
+from interop.gate.results.run import Environment, Machine, Measurement, Picture, Run, Sample
 from interop.system import files
 
 _RUN = "interop-run"
@@ -54,16 +53,38 @@ def now() -> datetime.datetime:
     return datetime.datetime.now(datetime.UTC)
 
 
-def read_run(path: Path) -> Run:
-    return migrations.upgraded(documents.read(path, Run, _RUN))
+def _subset(record: type[Struct], without: Sequence[str] = (), **new_types: Any) -> Any:
+    """Return a record type without some fields, which the decoder then skips without making their values."""
+    fields = [
+        (
+            field.name,
+            new_types.get(field.name, field.type),
+            msgspec.field(default=field.default, default_factory=field.default_factory),  # type: ignore[call-overload]
+        )
+        for field in msgspec.structs.fields(record)
+        if field.name not in without
+    ]
+    return msgspec.defstruct(record.__name__, fields, kw_only=True, gc=False)
 
 
-def _read_part(path: Path, part: type[Struct]) -> Run:
-    return migrations.upgraded(msgspec.convert(documents.read(path, part, _RUN), Run, from_attributes=True))
+def _list_of(record: Any) -> Any:
+    return list[record]
 
 
-def _read_without_bulk(path: Path) -> Run:
-    return _read_part(path, slim.WITHOUT_BULK)
+_DIGESTS = _list_of(_subset(Picture, ["webp"]))
+_WITHOUT_IMAGES = _subset(Run, scenes=_list_of(_subset(Measurement, ["picture_png"], pictures=_DIGESTS)))
+_SAMPLES = _list_of(_subset(Sample, ["frame_ms", "slowest_ms", "stage_ms"]))
+_SCENE = _subset(
+    Measurement, ["picture_png", "sweep", "parts", "environment"], samples=_SAMPLES, pictures=_DIGESTS
+)
+_WITHOUT_BULK = _subset(
+    Run, environment=_subset(Environment, ["cl_extensions", "gl_extensions"]), scenes=_list_of(_SCENE)
+)
+
+
+def read_run(path: Path, fields: type[Struct] = Run) -> Run:
+    """Read a run, or only those of its fields that the type `fields` has."""
+    return migrations.upgraded(msgspec.convert(documents.read(path, fields, _RUN), Run, from_attributes=True))
 
 
 class Store:
@@ -77,13 +98,13 @@ class Store:
             raise UsageError(f"The store {folder} is a file. Name a folder.")
 
     def warn(self, message: str) -> None:
-        """Once, however often a command reads the store."""
+        """Give each warning once, however often a command reads the store."""
         if message not in self._warned:
             self._warned.add(message)
             self._warn(message)
 
     def prepare(self) -> None:
-        """Before measuring, so that nothing is measured in vain."""
+        """Make the folder and check that it can be written. Call this first, so that nothing is measured in vain."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -103,13 +124,13 @@ class Store:
         return path
 
     def add_new(self, runs: Sequence[Run]) -> set[str]:
-        """For runs whose ids follow from their contents. Gives the ids of those that were there already."""
+        """Add the runs whose ids are not stored yet, and return the ids of those that were."""
         self.prepare()
         wanted, there = {run.id for run in runs}, set()
         for path in self._files(".json"):
             if path.stem.rpartition("-")[2] in wanted:
                 with contextlib.suppress(InteropError):
-                    there.add(_read_without_bulk(path).id)
+                    there.add(read_run(path, _WITHOUT_BULK).id)
         for run in runs:
             if run.id not in there:
                 documents.write(self.path_of(run), run, durable=False)
@@ -138,45 +159,43 @@ class Store:
                 self.warn(f"{error} It is left out.")
 
     def runs(self) -> list[Run]:
-        """Oldest first, from folders inside too. A copy counts once, and a bad file costs only a warning.
+        """Return the runs, oldest first, from subfolders too. A copy counts once, and a bad file costs a warning.
 
-        They come without their bulk, which `whole` adds: frame times, pictures, extensions, sweeps and
-        samples' stage times.
+        For speed, they come without their bulk, which `whole` adds: frame times, images, extensions, sweeps,
+        parts, and the stage times of samples.
         """
         found: dict[str, Run] = {}
         self._paths = {}
-        for path, run in self._read_all(".json", _read_without_bulk):
+        for path, run in self._read_all(".json", lambda path: read_run(path, _WITHOUT_BULK)):
             found[run.id] = run
             self._paths.setdefault(run.id, []).append(path)
         stored = sorted(found.values(), key=lambda run: run.created)
         self._programs = migrations.programs_in(stored)
         runs = migrations.with_programs(stored, self._programs)
         self._new_names = migrations.new_names(stored, runs)
-        return runs
+        return migrations.with_inputs(runs)
 
     def whole(self, run: Run) -> Run:
-        """With as much of its bulk as can be read."""
+        """Return a run from `runs` with as much of its bulk as can be read."""
         if run.id not in self._paths:
             return run
         path = self._paths[run.id][-1]
         try:
-            return migrations.with_programs([read_run(path)], self._programs)[0]
+            run = read_run(path)
         except InteropError as error:
-            problem = error
-        try:
-            run, lacking = _read_part(path, slim.WITHOUT_PICTURES), "pictures"
-        except InteropError:
             lacking = "frame times and pictures"
-        self.warn(f"{problem} It is used without its {lacking}.")
-        return run
+            with contextlib.suppress(InteropError):
+                run, lacking = read_run(path, _WITHOUT_IMAGES), "pictures"
+            self.warn(f"{error} It is used without its {lacking}.")
+        return migrations.with_programs([run], self._programs)[0]
 
     def move_in_time(self, run: Run, created: datetime.datetime) -> None:
-        """For a table's row from `runs`, whose time stands only for its place in the table."""
+        """Change the time of an imported row from `runs`. That time stands only for the row's place in its table."""
         for path in self._paths[run.id]:
             documents.write(path, msgspec.structs.replace(read_run(path), created=created))
 
     def set_aside(self, run: Run) -> None:
-        """A run from `runs` no longer counts. Its file stays, with `.replaced` after its name."""
+        """Take a run from `runs` out of the store. Its file stays, with `.replaced` after its name."""
         for path in self._paths.pop(run.id):
             try:
                 path.replace(files.claim(path.with_name(path.name + _SET_ASIDE)))

@@ -1,7 +1,5 @@
 """A driver's variables in a form that may be published. A profile can set any variable, and so a secret."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,7 +14,7 @@ VERSION = 2  # of `Environment.variables`
 
 
 def published(variables: Mapping[str, str]) -> dict[str, str]:
-    """Return the variables with a digest for each value that is no known setting's, so that a change shows."""
+    """Return the variables with a digest in place of each value, unless it is of a known driver setting."""
     return {
         name: privacy.scrubbed(value) if settings.is_known(name) or is_hidden(value) else _hidden(name, value)
         for name, value in variables.items()
@@ -52,7 +50,7 @@ def _hidden(name: str, value: str) -> str:
 
 
 def comparable(before: Environment, after: Environment) -> tuple[dict[str, str], dict[str, str]]:
-    """Return both sides' variables as they may be published, without those of which one side could not tell."""
+    """Return both sides' variables as they may be published, without any that one side may not have recorded."""
     first, second = published(before.variables), published(after.variables)
     for environment, own, other in ((before, first, second), (after, second, first)):
         if environment.variables_version < VERSION:
