@@ -71,7 +71,7 @@ def verify(
     )
     options.enter_profile(driver, config)
     from interop.gate.report import junit as junit_report
-    from interop.gate.verify.runner import Verification
+    from interop.gate.verify.runner import Options, Verification
 
     if driver is None:
         options.warn_unused("no profile is named with --driver", config=config)
@@ -85,14 +85,16 @@ def verify(
     archive_path = files.writable(archive, ".zip") if archive else None
     with terminal.reserved_for_json(json):
         verification = Verification(
-            only=[part.strip() for each in only or () for part in each.split(",") if part.strip()],
-            scenes=scene or [],
-            device=device,
-            display=display,
-            transport=transport,
-            max_memory_bytes=_bytes_in(max_memory),
-            limit_seconds=value_of("--timeout", timeout, float, 1, 86400),
-            extras=extras,
+            Options(
+                only=[part.strip() for each in only or () for part in each.split(",") if part.strip()],
+                scenes=scene or [],
+                device=device,
+                display=display,
+                transport=transport,
+                max_memory_bytes=_bytes_in(max_memory),
+                limit_seconds=value_of("--timeout", timeout, float, 1, 86400),
+                extras=extras,
+            )
         )
     if list_only:
         if json:
@@ -116,9 +118,7 @@ def verify(
 
         measuring = Measuring(display=display, device=device, machine=machine, store=store, quiet=True)
         keep_checks(measuring.session(label=label), results)
-    unchecked = verification.unchecked
-    if not unchecked and all(result.status is Status.SKIP for result in results):
-        unchecked = "Nothing was checked: every check that was asked for was skipped."
+    unchecked = verification.why_unchecked(results)
     if junit_path:
         tests = list(results)
         if interrupted or unchecked:

@@ -13,7 +13,7 @@ from interop.sharing.gl.display import Display
 from interop.sharing.plan import Plan
 from interop.sharing.round_trip import Sharing, through_buffer, through_texture
 from interop.sharing.trials import BuffersTried, NotStarted, Request, Started, TexturesTried, Tried
-from interop.system import workers
+from interop.system.channel import Channel
 
 
 def _result(trip: Callable[[Sharing], Check], bridge: Sharing) -> tuple[str, bool]:
@@ -40,23 +40,19 @@ def attempt(calls: Calls, device: cl.Device, name: str, report: Callable[[Tried]
         report(TexturesTried(*_result(through_texture, connection)))
 
 
-def main() -> None:
-    with workers.serving(Request) as (request, reply):
-        if not request.gl_first:
-            devices.all_devices()
-        try:
-            display = Display(request.display, egl_window=request.egl_window, egl_index=request.egl_index)
-        except MachineError as error:
-            reply(NotStarted(str(error)))
+def main(channel: Channel) -> None:
+    request = channel.receive(Request)
+    if not request.gl_first:
+        devices.all_devices()
+    try:
+        display = Display(request.display, egl_window=request.egl_window, egl_index=request.egl_index)
+    except MachineError as error:
+        channel.send(NotStarted(str(error)))
+        return
+    with display:
+        if (renderer := display.gl.info["GL_RENDERER"]) != request.renderer:
+            channel.send(NotStarted(f"its GL landed on {renderer}"))
             return
-        with display:
-            if (renderer := display.gl.info["GL_RENDERER"]) != request.renderer:
-                reply(NotStarted(f"its GL landed on {renderer}"))
-                return
-            reply(Started())
-            device = devices.all_devices()[request.device]
-            attempt(Calls(display.gl), device, request.transport, reply)
-
-
-if __name__ == "__main__":
-    main()
+        channel.send(Started())
+        device = devices.all_devices()[request.device]
+        attempt(Calls(display.gl), device, request.transport, channel.send)

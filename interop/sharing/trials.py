@@ -26,7 +26,7 @@ from interop.sharing.cl import devices, loader
 from interop.sharing.gl import egl
 from interop.sharing.gl.calls import Calls
 from interop.sharing.transports.registry import TRANSPORTS
-from interop.system import files, hangs
+from interop.system import files, workers
 from interop.system.drivers import caches, loaded
 
 LIMIT_SECONDS = 30
@@ -126,7 +126,9 @@ def run(request: Request, limit_seconds: float) -> Outcome:
     uncached = request.transport == "copy" and "POCL_KERNEL_CACHE" not in os.environ
     env = {"POCL_KERNEL_CACHE": "0"} if uncached else {}
     try:
-        answer = hangs.ask("interop.sharing.trial_worker", request, Reply, limit_seconds, env)
+        answer = workers.ask(
+            "interop.sharing.trial_worker", request, Reply, limit_seconds, variables=env, may_daemonize=False
+        )
     except (OSError, TypeError) as error:  # TypeError: an embedded Python with no sys.executable
         reason = f"no child process could be started to try it ({error})"
         return Outcome(reason, reason, Status.UNTRIED)
@@ -144,7 +146,7 @@ def run(request: Request, limit_seconds: float) -> Outcome:
             buffers.failure, textures.failure, Status.UNAVAILABLE if neither_works else Status.PASS
         )
 
-    death = f"its trial {answer.how}"
+    death = f"its trial {ended.how}"
     if buffers and textures:  # it died on closing, and would do the same to this process
         on_closing = f"{death}, on closing"
         failures = buffers.failure or on_closing, textures.failure or on_closing
@@ -152,7 +154,7 @@ def run(request: Request, limit_seconds: float) -> Outcome:
         failures = buffers.failure if buffers else death, death
     # No driver's fault raises SIGKILL: it comes from a user, or from a system that is short of memory.
     was_killed = sys.platform != "win32" and ended.status == -signal.SIGKILL
-    determined = answer.determined and not was_killed
+    determined = not (ended.was_working or was_killed)
     return Outcome(*failures, Status.TIMEOUT if ended.status is None else Status.CRASH, determined)
 
 

@@ -1,31 +1,72 @@
-"""Every child process: in a process group of its own, with a time limit, and gone when its parent is."""
+"""Child processes: each in a process group of its own, and gone when its parent is.
+
+A daemon leaves its parent, its process group and its session, and may clear its variables. It keeps its resource
+limits. So on Linux a child is marked with a random limit on file locks, which has not been enforced since Linux 2.4.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import os
+import secrets
 import signal
 import subprocess
 import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
-from interop.system import descendants
+if sys.platform == "linux":
+    import resource
 
-_PR_SET_PDEATHSIG = 1
-_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.05
-# Its input closes when the parent dies, however that happens.
-_WATCHDOG = f'read -r _; kill -s KILL -- "-$1"; [ -z "$2" ] || {{ {descendants.KILL_IN_SHELL}; }}'
+_RLIMIT_LOCKS = 10
+# It is given a signal and a mark, reads the child's id, and acts when its input closes, which that does however
+# the parent dies. It goes round again for what was forked meanwhile.
+_WATCHDOG = """
+read -r group && { read -r _; kill -s "$1" -- "-$group"; }
+[ -z "$2" ] || for round in 1 2 3; do
+    for file in $(grep -ls "^Max file locks  *$2 " /proc/[0-9]*/limits); do
+        pid=${file#/proc/}; kill -s KILL "${pid%/limits}"
+    done
+done
+"""
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.02
 _MOST_OUTPUT_BYTES = 2**22
 _OUTPUT_END_SECONDS = 0.5
+
+_starting = threading.RLock()
 _started: weakref.WeakSet[subprocess.Popen[bytes]] = weakref.WeakSet()
+_watchdogs: set[subprocess.Popen[bytes]] = set()
 _endings: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
-_watchdogs: weakref.WeakSet[subprocess.Popen[bytes]] = weakref.WeakSet()
+
+
+def start(
+    command: Sequence[str],
+    *,
+    on_parent_death: str | None = "SIGKILL",
+    may_daemonize: bool = True,
+    **options: Any,
+) -> subprocess.Popen[bytes]:
+    """Start a child that the terminal's Ctrl-C does not reach, so that the parent decides how it ends.
+
+    When this process dies, the child's group gets the named signal. None is for a child that ends by itself when
+    its input closes. With SIGKILL and `may_daemonize`, processes that have left the group die too.
+    """
+    child: subprocess.Popen[bytes]
+    with _starting:
+        if sys.platform == "win32":
+            child = subprocess.Popen(command, creationflags=subprocess.CREATE_NEW_PROCESS_GROUP, **options)
+        elif hasattr(os, "waitid"):  # macOS lacks it before Python 3.13
+            mark = _new_mark() if may_daemonize and on_parent_death == "SIGKILL" else None
+            child = _GroupLeader(command, on_parent_death, mark, **options)
+        else:
+            child = subprocess.Popen(command, start_new_session=True, **options)
+        _started.add(child)
+    return child
 
 
 class _GroupLeader(subprocess.Popen[bytes]):
@@ -35,36 +76,37 @@ class _GroupLeader(subprocess.Popen[bytes]):
     group is killed between the child's exit and its reaping, and never later.
     """
 
-    def __init__(self, command: Sequence[str], watched: bool, mark: int | None, **options: Any) -> None:
+    def __init__(
+        self, command: Sequence[str], on_parent_death: str | None, mark: int | None, **options: Any
+    ) -> None:
         self.mark = mark
         self._reaping = threading.RLock()
-        self._watchdog: subprocess.Popen[bytes] | None = None
-        super().__init__(command, start_new_session=True, **options)
-        if watched:
-            with contextlib.suppress(FileNotFoundError):  # a container may have no shell
-                self._watchdog = subprocess.Popen(
-                    ["/bin/sh", "-c", _WATCHDOG, "interop-watchdog", str(self.pid), str(mark or "")],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
-                _watchdogs.add(self._watchdog)
-                if mark:  # it must outlive this process, which may itself be a marked child
-                    descendants.set_mark(self._watchdog.pid, None)
+        self._watchdog = _start_watchdog(on_parent_death, mark) if on_parent_death else None
+        try:
+            with _marking(mark):
+                super().__init__(command, start_new_session=True, **options)
+        except OSError:
+            self._stop_watchdog()
+            raise
+        if self._watchdog and self._watchdog.stdin:
+            self._watchdog.stdin.write(b"%d\n" % self.pid)
+
+    def _stop_watchdog(self) -> None:
+        if self._watchdog:
+            with self._watchdog:
+                self._watchdog.kill()
+            _watchdogs.discard(self._watchdog)
 
     def poll(self) -> int | None:
         with self._reaping:
             if self.returncode is None:
-                # The error: it is not ours to wait for, as in a forked copy of its parent.
+                # The error means that it is not ours to wait for, as in a forked copy of its parent.
                 with contextlib.suppress(ChildProcessError):
                     if not os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
                         return None
                     _kill_group(self)
-                    descendants.kill(self.mark)
-                if self._watchdog:
-                    with self._watchdog:
-                        self._watchdog.kill()
+                    _kill_marked(self.mark)
+                self._stop_watchdog()
             return super().poll()
 
     def wait(self, timeout: float | None = None) -> int:
@@ -88,39 +130,79 @@ def _kill_group(leader: subprocess.Popen[bytes]) -> None:
         os.killpg(leader.pid, signal.SIGKILL)
 
 
-def environment(changes: Mapping[str, str | None]) -> dict[str, str]:
-    """This process's variables, for a child. None removes one."""
-    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
+def _start_watchdog(signal_name: str, mark: int | None) -> subprocess.Popen[bytes] | None:
+    # With no mark of its own, it outlives this process even if this is a marked child.
+    with contextlib.suppress(FileNotFoundError), _marking(mark and resource.RLIM_INFINITY):
+        watchdog = subprocess.Popen(
+            [
+                "/bin/sh",
+                "-c",
+                _WATCHDOG,
+                "interop-watchdog",
+                signal_name.removeprefix("SIG"),
+                str(mark or ""),
+            ],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        _watchdogs.add(watchdog)
+        return watchdog
+    return None  # a container may have no shell
 
 
-def start(
-    command: Sequence[str], *, on_parent_death: str | None = "SIGKILL", **options: Any
-) -> subprocess.Popen[bytes]:
-    """Start a child that the terminal's Ctrl-C does not reach, so that the parent decides how it ends.
+def _new_mark() -> int | None:
+    """Return a limit that no other process has, or None where processes cannot be marked."""
+    if sys.platform != "linux" or resource.getrlimit(_RLIMIT_LOCKS)[1] != resource.RLIM_INFINITY:
+        return None
+    return 2**60 + secrets.randbits(60)
 
-    On Linux it gets the named signal when this thread dies. With SIGKILL, so does all that it started, when
-    this process dies. None is for a child that ends by itself when its input closes.
+
+@contextlib.contextmanager
+def _marking(mark: int | None) -> Iterator[None]:
+    """Bear the mark for a moment, so that a child inherits it before it can fork.
+
+    `preexec_fn` can deadlock beside threads, and a launcher in between would change what a measured program sees.
+    A process that other code starts on another thread meanwhile would inherit the mark too, so the library, which
+    runs in other people's programs, starts nothing that `may_daemonize`.
     """
-    is_watched = on_parent_death == "SIGKILL"
-    mark = descendants.new_mark() if is_watched else None
-    if sys.platform == "win32":
-        options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
-    elif sys.platform == "linux" and on_parent_death:
-        options["preexec_fn"] = _follow_parent(signal.Signals[on_parent_death], mark)
-    child: subprocess.Popen[bytes]
-    if hasattr(os, "waitid"):  # Windows lacks it, and macOS before Python 3.13
-        child = _GroupLeader(command, is_watched, mark, **options)
-    else:
-        child = subprocess.Popen(command, start_new_session=True, **options)
-    _started.add(child)
-    return child
+    with contextlib.ExitStack() as restore:
+        if mark:
+            own_limits = resource.getrlimit(_RLIMIT_LOCKS)
+            with contextlib.suppress(OSError, ValueError):  # a sandbox may forbid it
+                resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
+                restore.callback(resource.setrlimit, _RLIMIT_LOCKS, own_limits)
+        yield
+
+
+def _marked(mark: int | None) -> set[int]:
+    """Return the ids of the processes that bear the mark, zombies included."""
+    pids = set()
+    for folder in Path("/proc").glob("[0-9]*") if mark else ():
+        with contextlib.suppress(OSError):
+            if resource.prlimit(int(folder.name), _RLIMIT_LOCKS)[0] == mark:
+                pids.add(int(folder.name))
+    return pids
+
+
+def _kill_marked(mark: int | None) -> None:
+    killed: set[int] = set()
+    while pids := _marked(mark) - killed:
+        for pid in pids:
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        killed |= pids
 
 
 def _disown() -> None:
-    """In a forked copy of this process, which would keep each child from seeing the end of its input."""
+    """In a forked copy of this process, close the pipes that would keep children from seeing the original's end."""
+    global _starting
+    _starting = threading.RLock()  # its holder may be a thread that the copy lacks
     for child in [*_started, *_watchdogs]:
         if child.stdin and not child.stdin.closed:
-            with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            with Path(os.devnull).open("wb") as nowhere:
                 os.dup2(nowhere.fileno(), child.stdin.fileno(), inheritable=False)
     _started.clear()
 
@@ -129,22 +211,14 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_disown)
 
 
-def _follow_parent(death_signal: int, mark: int | None) -> Callable[[], None]:
-    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
-
-    def in_child() -> None:
-        prctl(_PR_SET_PDEATHSIG, int(death_signal))
-        if mark:
-            descendants.set_mark(0, mark)
-        if os.getppid() != parent:
-            os._exit(1)
-
-    return in_child
+def environment(changes: Mapping[str, str | None]) -> dict[str, str]:
+    """Return this process's variables with these changes, in which None removes one."""
+    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
 
 
 def started_by(child: subprocess.Popen[bytes]) -> set[int]:
     """Return the ids of the child and of all that it started, wherever they have gone since."""
-    return {child.pid} | descendants.marked(child.mark if isinstance(child, _GroupLeader) else None)
+    return {child.pid} | _marked(child.mark if isinstance(child, _GroupLeader) else None)
 
 
 def stop(child: subprocess.Popen[bytes], grace_seconds: float = 0) -> None:
@@ -161,40 +235,50 @@ def stop(child: subprocess.Popen[bytes], grace_seconds: float = 0) -> None:
 
 
 def end_in_background(ending: Callable[[], None]) -> None:
-    """For the wait on a child that has done its work. A GPU's driver takes a quarter of a second to close."""
+    """Wait on another thread for a child that has done its work. A GPU's driver takes 0.25 s to close."""
     thread = threading.Thread(target=ending, name="interop-ending")
     thread.start()
     _endings.add(thread)
 
 
 def wait_for_endings() -> None:
-    """Before anything is timed."""
+    """Wait for the children that are ending in the background. Call it before timing anything."""
     for thread in list(_endings):
         thread.join()
 
 
 def stop_all() -> None:
-    """For Ctrl-C, which threads that wait for children do not hear."""
-    for child in list(_started):
+    """End every child. Threads that wait for children do not hear Ctrl-C."""
+    with _starting:
+        running = list(_started)
+    for child in running:
         stop(child)
 
 
 @dataclass(frozen=True)
 class Ended:
+    """How a child ended."""
+
     status: int | None  # None: it ran past its time limit
-    output: str
-    log: str
+    output: str = ""
+    log: str = ""
+    was_working: bool = False  # when its time ran out, so it may only be slow: see hangs.py
+
+    @property
+    def how_without_log(self) -> str:
+        if self.status is None:
+            return "had not finished when its time ran out" if self.was_working else "hung"
+        if self.status < 0:
+            return f"crashed ({signal.strsignal(-self.status)})"
+        return f"exited with status {self.status}"
 
     @property
     def how(self) -> str:
-        """How it ended, in words, with the last thing it said."""
-        if self.status is None:
-            return "hung"
-        how = f"exited with status {self.status}"
-        if self.status < 0:
-            how = f"crashed ({signal.strsignal(-self.status)})"
+        """How it ended, in words, with the last line of its log."""
         lines = self.log.strip().splitlines()
-        return f"{how}: {lines[-1].strip()[:200]}" if lines else how
+        if self.status is None or not lines:
+            return self.how_without_log
+        return f"{self.how_without_log}: {lines[-1].strip()[:200]}"
 
 
 class Output:
@@ -227,9 +311,12 @@ class Output:
 
 
 def run(command: Sequence[str], limit_seconds: float, **options: Any) -> Ended:
+    """Run a tool to its end."""
     output, log = Output(), Output()
     with output as stdout, log as stderr:
-        child = start(command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, **options)
+        child = start(
+            command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, may_daemonize=False, **options
+        )
     try:
         status: int | None = child.wait(limit_seconds)
     except subprocess.TimeoutExpired:

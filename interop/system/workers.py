@@ -1,171 +1,271 @@
-"""One of interop's modules in a fresh interpreter, which answers in lines of JSON as it goes."""
+"""Workers: modules of interop that run in a fresh interpreter, where a driver's crash costs only one answer.
+
+A worker's module defines `main(channel)`. The channel is a socket that the child gets as its standard input. A
+profile's `python` may be a wrapper script, which may print to standard output or, like sudo, close every descriptor
+above the first three.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import gc
-import json
+import importlib
 import os
-import queue
+import socket
 import subprocess
 import sys
-import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import msgspec
 
-from interop.system import children, x_server
+import interop
+from interop.errors import UsageError
+from interop.system import children, hangs, x_server
+from interop.system.channel import Channel
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
-Message = TypeVar("Message")
+Reply = TypeVar("Reply")
+Kind = TypeVar("Kind")
+Variables = Mapping[str, str | None]  # changes to this process's; None removes one
 
-# Runs in the child, whichever release of interop it has: moves standard output, on which every release
-# replies, to a pipe that no wrapper script writes to. A wrapper may have closed that pipe, as `sudo` does, so the
-# child marks the one that it uses.
-_MARK = "interop: replies follow"
-_BOOTSTRAP = f"""\
-import contextlib, os, runpy, sys
-channel, module = int(sys.argv.pop(1)), sys.argv.pop(1)
-if channel != 1:
-    with contextlib.suppress(OSError):
-        os.dup2(channel, 1)
-        os.close(channel)
-os.write(1, b"\\n{_MARK}\\n")
-runpy.run_module(module, run_name="__main__", alter_sys=True)
+PROTOCOL = 3  # raise it in a release that changes any worker's messages
+
+_NO_INTEROP, _NO_ENTRY_POINT, _NO_CHANNEL = 90, 91, 92  # exit statuses
+_ENTRY_POINT = f"""\
+try:
+    from interop.system.workers import run_worker
+except ImportError as error:
+    if str(error.name).partition(".")[0] != "interop":
+        raise
+    raise SystemExit({_NO_INTEROP} if error.name == "interop" else {_NO_ENTRY_POINT})
+run_worker()
 """
+_INSTALL_THIS_RELEASE = f"Install interop {interop.__version__} there"
 
 
-def _encoded(message: object) -> str:
-    """Through the json module, since msgspec's own encoder refuses a file name that is not valid Unicode."""
-    return json.dumps(msgspec.to_builtins(message))
+class _Handshake(msgspec.Struct, frozen=True):
+    """A worker's first message. Like `run_worker` and its arguments, it must be the same in every later release."""
+
+    protocol: int
+    version: str
 
 
-def interpreter(env: Mapping[str, str | None], python: str | None) -> tuple[list[str], dict[str, str]]:
-    """A command and its variables. Unless it is another `python`, the child imports what this process does.
+class WrongPythonError(UsageError):
+    """A profile's `python` cannot run this release's workers."""
 
-    It imports nothing from the working directory. A variable that is None in `env` is not passed on.
+    def __init__(self, python: str, problem: str) -> None:
+        super().__init__(f"python names {python}, which {problem}")
+
+
+class NoReplyError(Exception):
+    """The worker ended or ran out of time. Either way, it is gone."""
+
+    def __init__(self, ended: children.Ended) -> None:
+        super().__init__(ended.how_without_log)
+        self.ended = ended
+
+
+def interpreter(variables: Variables, python: str | None) -> tuple[list[str], dict[str, str]]:
+    """Return the command and the environment for a Python that imports nothing from the working directory.
+
+    Unless it is another `python`, it imports what this process does.
     """
+    if python:
+        return [python, "-P"], children.environment(variables)
     home, paths = str(Path(__file__).parents[2]), [path for path in sys.path if path]
-    search = {} if python else {"PYTHONPATH": os.pathsep.join(paths if home in paths else [home, *paths])}
-    return [python or sys.executable, "-P"], children.environment({**search, **env})
+    search_path = os.pathsep.join(paths if home in paths else [home, *paths])
+    return [sys.executable, "-P"], children.environment({"PYTHONPATH": search_path, **variables})
 
 
 class Worker:
-    """Started as a module: multiprocessing would run a user's script again."""
+    """A worker as its parent sees it. This is not multiprocessing, which would run the user's script again.
+
+    `options` are those of `children.start`. Unless they name a `stderr`, what the worker prints there is its log.
+    """
 
     def __init__(
         self,
         module: str,
         request: object,
-        env: Mapping[str, str | None] | None = None,
+        variables: Variables | None = None,
         python: str | None = None,
+        **options: Any,
     ) -> None:
-        command, variables = interpreter(env or {}, python)
+        command, env = interpreter(variables or {}, python)
+        self._python, self._has_shaken_hands = python, False
         self._log = children.Output()
-        with contextlib.ExitStack() as on_failure, self._log as stderr:
-            read_end, write_end = os.pipe()
-            channel = on_failure.enter_context(os.fdopen(read_end, "rb"))
-            passed = () if sys.platform == "win32" else (write_end,)
+        self._ended: children.Ended | None = None
+        ours, theirs = socket.socketpair()
+        with contextlib.ExitStack() as on_failure, theirs, self._log as log:
+            on_failure.enter_context(ours)
+            descriptor, passing = _passing(theirs)
+            command += ["-c", _ENTRY_POINT, module, str(descriptor)]
+            options = {"env": env, "stdout": subprocess.DEVNULL, "stderr": log, **passing, **options}
             try:
-                self._process = children.start(
-                    [
-                        *command,
-                        "-c",
-                        _BOOTSTRAP,
-                        str(write_end if passed else 1),
-                        module,
-                        _encoded(request),
-                    ],
-                    env=variables,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=stderr,
-                    pass_fds=passed,
-                )
-            finally:
-                os.close(write_end)
+                self._process = children.start(command, **options)
+            except OSError as error:
+                if python:
+                    raise WrongPythonError(python, f"did not start ({error.strerror})") from None
+                raise
             on_failure.pop_all()
-        self._replies: queue.SimpleQueue[dict[str, object] | None] = queue.SimpleQueue()
-        self._silent = False
-        self._both_ended = threading.Barrier(2, action=lambda: self._replies.put(None))
-        for stream in (channel, self._process.stdout):
-            threading.Thread(target=self._listen, args=[stream], daemon=True).start()
-
-    def _listen(self, stream: IO[bytes]) -> None:
-        is_marked = False
-        with stream:
-            for line in stream:
-                if line.strip() == _MARK.encode():
-                    is_marked = True
-                elif is_marked and line.startswith(b"{"):
-                    with contextlib.suppress(ValueError):  # the worker died in the middle of it
-                        self._replies.put(json.loads(line))
-        if is_marked:
-            self._replies.put(None)  # what a wrapper left running may keep the other stream open
-        self._both_ended.wait()
+        self._channel = Channel(ours)
+        self.send(request)
 
     @property
     def pid(self) -> int:
         return self._process.pid
 
-    def tell(self, request: object) -> None:
-        """One more request, for `further_requests`. If the worker has died, `reply` will show it."""
-        assert self._process.stdin
-        with contextlib.suppress(OSError):
-            os.write(self._process.stdin.fileno(), _encoded(request).encode() + b"\n")
+    def send(self, request: object) -> None:
+        self._channel.send(request)
 
-    def dismiss(self) -> None:
-        """There will be no more requests."""
-        assert self._process.stdin
-        self._process.stdin.close()
+    def receive(self, kind: TypeForm[Reply], limit_seconds: float) -> Reply:
+        """Return the next reply, or raise NoReplyError. `kind` is usually a union of tagged structs."""
+        deadline = time.monotonic() + limit_seconds
+        if not self._has_shaken_hands:
+            self._shake_hands(deadline)
+        return self._receive(kind, deadline)
 
-    def reply(self, limit_seconds: float, kind: TypeForm[Message]) -> Message | None:
-        """Of that type, or one of that union. None if the worker has ended, or stays silent for that long."""
+    def _receive(self, kind: TypeForm[Reply], deadline: float) -> Reply:
         try:
-            message = self._replies.get(timeout=max(limit_seconds, 0))
-        except queue.Empty:
-            self._silent = True
+            hangs.wait(self._channel.wait, deadline - time.monotonic(), self._process)
+            return self._channel.receive(kind)
+        except hangs.TimeLimitError as error:
+            raise NoReplyError(self._stopped(None, was_working=not error.is_hang)) from None
+        except EOFError:
+            raise NoReplyError(self.end(deadline - time.monotonic())) from None
+
+    def _shake_hands(self, deadline: float) -> None:
+        problems: dict[int | None, str] = {
+            _NO_INTEROP: "has no interop installed",
+            _NO_ENTRY_POINT: f"has an older interop that speaks another protocol. {_INSTALL_THIS_RELEASE}",
+            _NO_CHANNEL: "does not pass its standard input on to Python as it is",
+        }
+        python = self._python or sys.executable
+        try:
+            theirs = self._receive(_Handshake, deadline)
+        except NoReplyError as error:
+            if self._python and error.ended.status in problems:
+                raise WrongPythonError(python, problems[error.ended.status]) from None
+            raise
+        if theirs.protocol != PROTOCOL:
+            problem = f"has an interop {theirs.version} that speaks another protocol. {_INSTALL_THIS_RELEASE}"
+            raise WrongPythonError(python, problem)
+        self._has_shaken_hands = True
+
+    tell = send
+
+    def reply(self, limit_seconds: float, kind: TypeForm[Reply]) -> Reply | None:
+        try:
+            return self.receive(kind, limit_seconds)
+        except NoReplyError:
             return None
-        return None if message is None else msgspec.convert(message, kind)
+
+    def stop_sending(self) -> None:
+        """Tell the worker that no more requests will come, so that it starts to exit."""
+        self._channel.stop_sending()
 
     def end(self, limit_seconds: float) -> children.Ended:
-        """Wait for it to exit, unless it has fallen silent, and then make sure that it is gone."""
-        self.dismiss()
-        status = None
+        """Let the worker exit, and kill it if it takes too long."""
+        if self._ended:
+            return self._ended
+        self.stop_sending()
+        try:
+            hangs.wait(self._exits_in, max(limit_seconds, 0.1), self._process)
+        except hangs.TimeLimitError as error:
+            return self._stopped(None, was_working=not error.is_hang)
+        return self._stopped(self._process.returncode)
+
+    def _exits_in(self, seconds: float) -> bool:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            status = self._process.wait(0 if self._silent else max(limit_seconds, 0.1))
+            self._process.wait(seconds)
+        return self._process.returncode is not None
+
+    def _stopped(self, status: int | None, was_working: bool = False) -> children.Ended:
         children.stop(self._process)
-        return children.Ended(status, "", self._log.text())
+        self._ended = children.Ended(status, log=self._log.text(), was_working=was_working)
+        return self._ended
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         children.stop(self._process)
-        self.dismiss()
+        self._channel.close()
 
 
-@contextlib.contextmanager
-def serving(kind: TypeForm[Message]) -> Iterator[tuple[Message, Callable[[object], None]]]:
-    """The worker's side: the request, and a function that sends one reply at once."""
-    gc.freeze()  # or the collector would go through all imported modules, in timed frames and again at exit
+def _passing(connection: socket.socket) -> tuple[int, dict[str, Any]]:
+    """Return the descriptor that the socket will have in a child, and the options that pass it there."""
+    if sys.platform == "win32":  # where a socket is no file, and so cannot be standard input
+        connection.set_inheritable(True)
+        inherited = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [connection.fileno()]})
+        return connection.fileno(), {"stdin": subprocess.DEVNULL, "startupinfo": inherited}
+    return 0, {"stdin": connection}
+
+
+@dataclass(frozen=True)
+class Answer(Generic[Reply]):
+    replies: list[Reply]  # as far as the worker got
+    ended: children.Ended
+
+    def last(self, kind: type[Kind]) -> Kind | None:
+        """Return the latest reply of that type."""
+        return next((reply for reply in reversed(self.replies) if isinstance(reply, kind)), None)
+
+
+def ask(
+    module: str, request: object, kind: TypeForm[Reply], limit_seconds: float, **options: Any
+) -> Answer[Reply]:
+    """Send a new worker one request, and collect its replies until it ends. `options` are those of `Worker`."""
+    deadline = time.monotonic() + limit_seconds
+    replies: list[Reply] = []
+    with Worker(module, request, **options) as worker:
+        try:
+            while True:
+                replies.append(worker.receive(kind, deadline - time.monotonic()))
+        except NoReplyError as error:
+            return Answer(replies, error.ended)
+
+
+def run_worker() -> None:
+    """Be the worker that the command line names."""
+    module, descriptor = sys.argv[1:]
+    try:
+        inherited = socket.socket(fileno=int(descriptor))
+    except OSError:
+        sys.exit(_NO_CHANNEL)
+    with inherited:
+        channel = Channel(inherited.dup())  # which the worker's own children do not inherit
     if sys.platform != "win32":
         import resource
 
+        os.set_inheritable(os.open(os.devnull, os.O_RDONLY), True)  # the new standard input
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a driver's crash is an expected answer here
-    # Left open, so that the parent hears the end only when the process has really gone.
-    replies = os.fdopen(os.dup(1), "w", newline="\n", closefd=False)
-    os.dup2(2, 1)  # drivers print to standard output
-    print(file=replies)  # ends any line that a library printed as it was imported
+    os.dup2(2, 1)  # what drivers print belongs in the log
+    channel.send(_Handshake(PROTOCOL, interop.__version__))
+
+    gc.disable()  # imports make many objects, and no garbage
+    main = importlib.import_module(module).main
+    gc.freeze()  # or the collector would go through all of those, in timed frames and again at exit
+    gc.enable()
     x_server.on_lost_x_server(lambda: print("the X server has gone", file=sys.stderr, flush=True))
-    request = msgspec.convert(json.loads(sys.argv[1]), kind)
-    yield request, lambda reply: print(_encoded(reply), file=replies, flush=True)
+    _channels.append(channel)
+    main(*[channel][: main.__code__.co_argcount])
 
 
-def further_requests(kind: TypeForm[Message]) -> Iterator[Message]:
-    """The worker's side: what the parent tells it, until the parent ends it."""
-    return (msgspec.convert(json.loads(line), kind) for line in sys.stdin)
+# What follows goes when the scene's worker takes its channel as an argument.
+_channels: list[Channel] = []
+
+
+@contextlib.contextmanager
+def serving(kind: TypeForm[Reply]) -> Iterator[tuple[Reply, Callable[[object], None]]]:
+    yield _channels[0].receive(kind), _channels[0].send
+
+
+def further_requests(kind: TypeForm[Reply]) -> Iterator[Reply]:
+    return _channels[0].messages(kind)

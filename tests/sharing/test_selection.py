@@ -11,7 +11,7 @@ from interop.sharing.bridge import connection_of
 from interop.sharing.cl import devices, quirks
 from interop.sharing.gl.display import Display
 from interop.sharing.transports.registry import TRANSPORTS
-from interop.system import children, hangs, workers
+from interop.system import children, workers
 from interop.system.drivers import caches, loaded
 from tests import tools
 from tests.commands import assert_refused, interop_json, python
@@ -102,7 +102,7 @@ def test_a_trial_with_no_time_blames_no_driver_and_is_not_cached(monkeypatch, tm
 def test_a_trial_that_the_system_killed_is_not_cached(bridge, monkeypatch, tmp_path):
     monkeypatch.setenv("INTEROP_CACHE_DIR", str(tmp_path))
     killed = children.Ended(-signal.SIGKILL, "", "")
-    monkeypatch.setattr(hangs, "ask", lambda *_: hangs.Answer([trials.Started()], killed, determined=True))
+    monkeypatch.setattr(workers, "ask", lambda *_, **__: workers.Answer([trials.Started()], killed))
     assert not trials.outcome(
         "gl-sharing", connection_of(bridge).calls, bridge.device, gl_first=False
     ).determined

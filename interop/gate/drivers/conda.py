@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import hashlib
 import importlib.util
+import math
 import os
 import re
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ from pathlib import Path
 import msgspec
 
 from interop.errors import MachineError, UsageError
-from interop.system import children, workers
+from interop.system import workers
 
 # With no channel, URL or options, so that it can only mean a package of conda-forge.
 _SPEC = re.compile(r"[a-z0-9_][a-z0-9_.-]*(?P<version>(==?|[<>]=?|[!~]=)[0-9][\w.*+,<>=!]*)?", re.ASCII)
@@ -56,18 +56,12 @@ def install(specs: Sequence[str], prefix: Path, shows_progress: bool) -> list[st
     if not importlib.util.find_spec("rattler"):
         raise MachineError("Installing from conda-forge needs py-rattler: pip install py-rattler")
     channel = os.environ.get("INTEROP_CONDA_FORGE") or "conda-forge"
-    request = msgspec.json.encode(Request(channel, list(specs), str(prefix), shows_progress))
-    command, env = workers.interpreter({}, None)
-    command += ["-m", "interop.gate.drivers.conda_worker"]
-    child = children.start(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=sys.stderr)
-    try:
-        output, _ = child.communicate(request)
-    finally:
-        children.stop(child)
-    wanted = " ".join(specs)
-    if not output:
-        raise MachineError(f"The installer of {wanted} {children.Ended(child.returncode, '', '').how}.")
-    reply = msgspec.json.decode(output, type=Reply)
+    request, wanted = Request(channel, list(specs), str(prefix), shows_progress), " ".join(specs)
+    with workers.Worker("interop.gate.drivers.conda_worker", request, stderr=sys.stderr) as worker:
+        try:
+            reply = worker.receive(Reply, math.inf)
+        except workers.NoReplyError as error:
+            raise MachineError(f"The installer of {wanted} {error.ended.how}.") from None
     if reply.is_unknown:
         raise UsageError(f"conda-forge cannot supply {wanted}: {reply.error}")
     if reply.error:

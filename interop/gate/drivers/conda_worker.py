@@ -3,15 +3,14 @@
 import asyncio
 import os
 import re
-import sys
 import textwrap
 from pathlib import Path
 
-import msgspec
 import rattler
 from rattler import exceptions
 
 from interop.gate.drivers.conda import Reply, Request
+from interop.system.channel import Channel
 
 _MOST_VERSIONS_LISTED = 8
 _LONGEST_REASON = 300
@@ -68,8 +67,8 @@ def _one_line(error: Exception) -> str:
     return f"{lines[0]} … {end}"
 
 
-def main() -> None:
-    request = msgspec.json.decode(sys.stdin.buffer.read(), type=Request)
+def main(channel: Channel) -> None:
+    request = channel.receive(Request)
     try:
         # Beside the prefix, so that files are linked and not copied, and go when a failed install does.
         downloads = Path(request.prefix).with_name("downloads")
@@ -78,9 +77,4 @@ def main() -> None:
         reply = asyncio.run(_install(request, downloads))
     except Exception as error:  # rattler's errors have no common base
         reply = Reply(error=_one_line(error))
-    os.write(1, msgspec.json.encode(reply))
-    os._exit(0)  # without waiting for downloads that are no longer needed
-
-
-if __name__ == "__main__":
-    main()
+    channel.send(reply)

@@ -92,7 +92,7 @@ def write(path: Path, verification: Verification, failures: Sequence[Result]) ->
             reproducer = _reproducer(check, verification, verification.setup)
             script = f"{failure.name.replace('/', '-')}.py"
             if (
-                check.group is Group.SCENES and verification.scenes
+                check.group is Group.SCENES and verification.options.scenes
             ):  # a user's name may be long, and hold a path
                 script = f"scenes-{number}-{check.short_name}.py"
             scripts[script] = reproducer.script
@@ -134,7 +134,7 @@ def _reproducer(check: Entry, verification: Verification, setup: Setup) -> _Repr
     if check.group is Group.SCENES:
         (spec,) = check.arguments
         scene = specs.parse(spec)
-        folder = f"scenes/{verification.scenes.index(spec) + 1}" if scene.script else ""
+        folder = f"scenes/{verification.options.scenes.index(spec) + 1}" if scene.script else ""
         copies |= ingredients.files_of(scene, folder)
         modules |= {f"interop.demo.scenes.{name}" for name in BUILT_IN}  # which are imported by name
         if scene.script:
@@ -151,7 +151,7 @@ def _reproducer(check: Entry, verification: Verification, setup: Setup) -> _Repr
         fixture=fixture.__name__,
         settings=",\n                ".join(map(repr, settings)),
         device=verification.facts["cl_device"],
-        limit_seconds=verification.limit_seconds,
+        limit_seconds=verification.options.limit_seconds,
     )
     return _Reproducer(script, copies, dependencies.closure(modules))
 

@@ -13,7 +13,8 @@ from interop.sharing.checks import Status
 from interop.sharing.cl import devices, linker, quirks
 from interop.sharing.cl.failures import status_of
 from interop.sharing.transports.names import TRANSPORT_NAMES
-from interop.system import sources, workers
+from interop.system import sources
+from interop.system.channel import Channel
 
 _MOST_FAILURES_SHOWN = 5
 
@@ -33,17 +34,16 @@ def run(fixture: GlFixture, check: catalog.Entry, has_users_scenes: bool) -> Che
     return Checked(Status.PASS, ", ".join(dict.fromkeys(part.name for part in parts)))
 
 
-def main() -> None:
-    with workers.serving(Setup) as (setup, send):
-        device = devices.all_devices()[setup.device_index]
-        if quirks.can_use_our_linker(device):
-            linker.provide_if_missing()
-        checks = catalog.checks(TRANSPORT_NAMES, setup.users_scenes)
-        fixture = GlFixture(device, sources.kernel_folder(), setup.limits, setup.transports)
-        with contextlib.closing(fixture):
-            for request in workers.further_requests(RunCheck):
-                send(run(fixture, checks[request.name], has_users_scenes=bool(setup.users_scenes)))
-
-
-if __name__ == "__main__":
-    main()
+def main(channel: Channel) -> None:
+    setup = channel.receive(Setup)
+    device = devices.all_devices()[setup.device_index]
+    if quirks.can_use_our_linker(device):
+        linker.provide_if_missing()
+    checks = catalog.checks(TRANSPORT_NAMES, setup.users_scenes)
+    fixture = GlFixture(device, sources.kernel_folder(), setup.limits, setup.transports)
+    with contextlib.closing(fixture):
+        for request in channel.messages(RunCheck):
+            if request.name in checks:
+                channel.send(run(fixture, checks[request.name], has_users_scenes=bool(setup.users_scenes)))
+            else:
+                channel.send(Checked(Status.SKIP, "the profile's install of interop lacks this check"))

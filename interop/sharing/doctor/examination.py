@@ -85,8 +85,8 @@ def _describe_display(kind: str, deadline: float) -> tuple[DisplayFacts, list[st
     if described := answer.last(messages.DescribedDisplay):
         return described.facts, described.libraries
     refusal = answer.last(messages.Failure)
-    determined = answer.determined or refusal is not None
-    reason = _reason(refusal.detail if refusal else f"GL {answer.how}", determined)
+    determined = not answer.ended.was_working or refusal is not None
+    reason = _reason(refusal.detail if refusal else f"GL {answer.ended.how}", determined)
     return DisplayFacts(kind=kind, works=False, determined=determined, reason=reason), []
 
 

@@ -66,7 +66,7 @@ def _ask(deadline: float, env: dict[str, str]) -> messages.ListedDevices | _Unli
     if listed := answer.last(messages.ListedDevices):
         return listed
     refusal = answer.last(messages.Failure)
-    return _Unlisted(refusal.detail if refusal else answer.how, answer.determined)
+    return _Unlisted(refusal.detail if refusal else answer.ended.how, not answer.ended.was_working)
 
 
 def installed_drivers() -> list[Path]:

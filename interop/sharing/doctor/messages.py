@@ -1,12 +1,10 @@
-"""What a parent and doctor's worker say to each other. Both are always the same release."""
-
-from collections.abc import Mapping
+"""What a parent and doctor's worker say to each other."""
 
 from msgspec import Struct
 
 from interop.sharing.checks import Status
 from interop.sharing.doctor.facts import DeviceFacts, WorkingDisplayFacts
-from interop.system import hangs
+from interop.system import workers
 
 
 class Message(Struct, frozen=True, tag=True):
@@ -99,5 +97,11 @@ class OtherDisplays(Message, frozen=True):
 Reply = Failure | ListedDevices | DescribedDisplay | ChosenDevice | OpenedDisplay | Trial | OtherDisplays
 
 
-def ask(request: Request, limit_seconds: float, env: Mapping[str, str] | None = None) -> hangs.Answer[Reply]:
-    return hangs.ask("interop.sharing.doctor.worker", request, Reply, limit_seconds, env)
+def ask(
+    request: Request,
+    limit_seconds: float,
+    variables: workers.Variables | None = None,
+    python: str | None = None,
+) -> workers.Answer[Reply]:
+    module = "interop.sharing.doctor.worker"
+    return workers.ask(module, request, Reply, limit_seconds, variables=variables, python=python)

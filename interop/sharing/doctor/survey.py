@@ -14,7 +14,7 @@ from interop.sharing.doctor import messages
 from interop.sharing.doctor.messages import ChosenDevice, Failure, OpenedDisplay, Trial
 from interop.sharing.gl import kinds
 from interop.sharing.transports.names import TRANSPORT_NAMES
-from interop.system import hangs
+from interop.system import workers
 
 _REPORTING_SECONDS = 0.4  # trials end this much sooner than their worker must
 
@@ -33,6 +33,8 @@ def survey(
     limit_seconds: float,
     transports: Sequence[str] = TRANSPORT_NAMES,
     passed_over: int = 0,
+    variables: workers.Variables | None = None,
+    python: str | None = None,
 ) -> Survey:
     """On the best device that `device` allows, after skipping `passed_over` of them."""
     request = messages.TryTransports(
@@ -42,12 +44,12 @@ def survey(
         transports=list(transports),
         deadline=time.time() + limit_seconds - _REPORTING_SECONDS,
     )
-    answer = messages.ask(request, limit_seconds)
+    answer = messages.ask(request, limit_seconds, variables, python)
     refusal = answer.last(Failure)
     if refusal and refusal.status is Status.BAD_INPUT:
         raise UsageError(refusal.detail)
     failure = refusal or _death(answer)
-    determined = answer.determined or refusal is not None
+    determined = not answer.ended.was_working or refusal is not None
     trials = {
         name: Trial(name, failure.detail, failure.detail, failure.status, determined) for name in transports
     }
@@ -61,7 +63,7 @@ def survey(
     return Survey(answer.last(ChosenDevice), opened, trials, None if opened else failure)
 
 
-def _death(answer: hangs.Answer[messages.Reply]) -> Failure:
+def _death(answer: workers.Answer[messages.Reply]) -> Failure:
     api = "GL" if answer.last(ChosenDevice) else "OpenCL"
     status = Status.TIMEOUT if answer.ended.status is None else Status.CRASH
-    return Failure(status, f"the process that started {api} {answer.how}")
+    return Failure(status, f"the process that started {api} {answer.ended.how}")

@@ -6,7 +6,6 @@ OpenCL is imported only where it is asked about, so that a broken OpenCL driver 
 from __future__ import annotations
 
 import concurrent.futures
-import contextlib
 import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
@@ -17,7 +16,8 @@ from interop.sharing.doctor import messages
 from interop.sharing.doctor.facts import DeviceFacts, WorkingDisplayFacts
 from interop.sharing.gl.calls import Calls
 from interop.sharing.gl.display import Display
-from interop.system import hardware, workers
+from interop.system import hardware
+from interop.system.channel import Channel
 from interop.system.drivers import loaded
 
 if TYPE_CHECKING:
@@ -158,20 +158,15 @@ def _libraries() -> list[str]:
     return [str(path) for path in loaded.loaded_libraries()]
 
 
-def main() -> None:
-    with workers.serving(messages.Request) as (request, send), contextlib.suppress(BrokenPipeError):
-        try:
-            match request:
-                case messages.ListDevices():
-                    list_devices(send)
-                case messages.DescribeDisplay():
-                    describe_display(request.kind, send)
-                case messages.TryTransports():
-                    try_transports(request, send)
-        except InteropError as error:
-            status = Status.BAD_INPUT if isinstance(error, UsageError) else Status.UNAVAILABLE
-            send(messages.Failure(status, str(error)))
-
-
-if __name__ == "__main__":
-    main()
+def main(channel: Channel) -> None:
+    try:
+        match channel.receive(messages.Request):
+            case messages.ListDevices():
+                list_devices(channel.send)
+            case messages.DescribeDisplay(kind):
+                describe_display(kind, channel.send)
+            case messages.TryTransports() as request:
+                try_transports(request, channel.send)
+    except InteropError as error:
+        status = Status.BAD_INPUT if isinstance(error, UsageError) else Status.UNAVAILABLE
+        channel.send(messages.Failure(status, str(error)))

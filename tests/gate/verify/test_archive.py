@@ -15,7 +15,7 @@ from interop.gate.verify import archive, catalog
 from interop.gate.verify.checks.fixture import MemoryLimits
 from interop.gate.verify.checks.gl_fixture import Transports
 from interop.gate.verify.messages import Setup
-from interop.gate.verify.runner import Verification
+from interop.gate.verify.runner import Options, Verification
 from interop.sharing.checks import Status
 from interop.sharing.cl import devices
 from tests import tools
@@ -101,7 +101,7 @@ def unpacked(tmp_path_factory):
     """A made-up verification in which every check failed, which spares running them."""
 
     def unpack(display="egl", limit_seconds=120):
-        verification = Verification([], [], None, display, "copy", 2**24, limit_seconds)
+        verification = Verification(Options(display=display, transport="copy", limit_seconds=limit_seconds))
         verification.facts = {"cl_device": devices.describe(devices.candidates(None)[0])}
         transports = Transports({"copy": display}, ["copy"], "copy", "copy")
         verification.setup = Setup(
