@@ -75,11 +75,17 @@ def measure(queue, count, cuda_sample, rounds):
     if not cuda_sample:
         solvers.append(Plain)
     bodies = cluster(count)
-    simulations = [Simulation(queue, bodies, dt=1e-3, softening=SOFTENING, solver=each) for each in solvers]
-    steps = [max(2, round(ROUND_SECONDS * rate(each, 2) * 1e9 / count**2)) for each in simulations]
+    simulations = [
+        Simulation(queue, bodies, dt=1e-3, softening=SOFTENING, solver=solver) for solver in solvers
+    ]
+    steps = [
+        max(2, round(ROUND_SECONDS * rate(simulation, 2) * 1e9 / count**2)) for simulation in simulations
+    ]
     rates = []
     for _ in range(rounds):
-        rates.append([rate(*each) for each in zip(simulations, steps, strict=True)])
+        rates.append(
+            [rate(simulation, length) for simulation, length in zip(simulations, steps, strict=True)]
+        )
         if cuda_sample:
             rates[-1].append(cuda_sample_rate(cuda_sample, count, steps[0]))
     *ours, peer = [statistics.median(column) for column in zip(*rates, strict=True)]

@@ -26,14 +26,14 @@ SAMPLE, SHARES = 2000, 128
 
 
 def milliseconds(work):
-    def a_round():
+    def time_round():
         started, count = time.perf_counter(), 0
         while time.perf_counter() - started < 0.15:
             work()
             count += 1
         return 1000 * (time.perf_counter() - started) / count
 
-    return statistics.median(a_round() for _ in range(5))
+    return statistics.median(time_round() for _ in range(5))
 
 
 def exact_accelerations(queue, model, sample):
@@ -45,7 +45,7 @@ def exact_accelerations(queue, model, sample):
     return memory.download(queue, shares, (len(sample), SHARES, 4), float).sum(axis=1)[:, :3]
 
 
-def ours(queue, model, theta):
+def time_interop(queue, model, theta):
     solver = functools.partial(tree.Tree, theta=theta)
     simulation = Simulation(queue, model.bodies, dt=TINY_DT, softening=model.softening, solver=solver)
 
@@ -56,7 +56,7 @@ def ours(queue, model, theta):
     return milliseconds(step), simulation.accelerations()
 
 
-def jzfmm(model, order, theta):
+def time_jzfmm(model, order, theta):
     import jax
     from jzfmm import config, fmm
     from jztree.config import TreeConfig
@@ -70,10 +70,10 @@ def jzfmm(model, order, theta):
         alloc_fac_ilist=128,  # twice its default, which is too little for order 4 at 16 million bodies
     )
     position, mass = (
-        jax.numpy.asarray(each, "float32") for each in (model.bodies.position, model.bodies.mass)
+        jax.numpy.asarray(values, "float32") for values in (model.bodies.position, model.bodies.mass)
     )
     bodies = PosMass(pos=position, mass=mass)
-    forces = jax.jit(lambda each: fmm.fast_multipole_method(each, settings).force())
+    forces = jax.jit(lambda system: fmm.fast_multipole_method(system, settings).force())
     accelerations = np.asarray(forces(bodies))
     return milliseconds(lambda: forces(bodies).block_until_ready()), accelerations
 
@@ -85,14 +85,14 @@ def measure(queue, name, count, options):
 
     def row(code, ms, accelerations):
         errors = np.linalg.norm(accelerations[sample] - expected, axis=1) / np.linalg.norm(expected, axis=1)
-        median, worst = np.quantile(errors, [0.5, 0.99])
-        print(f"| {name} | {count:,} | {code} | {ms:.2f} | {median:.3%} | {worst:.2%} |", flush=True)
+        median, percentile_99 = np.quantile(errors, [0.5, 0.99])
+        print(f"| {name} | {count:,} | {code} | {ms:.2f} | {median:.3%} | {percentile_99:.2%} |", flush=True)
 
     for theta in options.thetas or [model.settings.get("theta", tree.DEFAULT_THETA)]:
-        row(f"interop, θ {theta}", *ours(queue, model, theta))
+        row(f"interop, θ {theta}", *time_interop(queue, model, theta))
     for pair in options.jzfmm:
         order, theta = pair.split(",")
-        row(f"jz-fmm, order {order}, θ {theta}", *jzfmm(model, int(order), float(theta)))
+        row(f"jz-fmm, order {order}, θ {theta}", *time_jzfmm(model, int(order), float(theta)))
 
 
 def main():

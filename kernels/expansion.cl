@@ -11,7 +11,7 @@ enum { X = 0, XX = 3, XY = 6, XXX = 9, XXY = 12, XXZ = 15, XYZ = 18, TERMS = 19 
 typedef struct {
     real3 middle;
     real radius;
-    real widest, most_error;  // that a source may have: radius / distance, and the size of the next term
+    real max_ratio, max_error;  // that a source may have: radius / distance, and the size of the next term
     real terms[TERMS];
 } Expansion;
 
@@ -19,8 +19,8 @@ typedef struct {
 Expansion expansion_about(real3 low, real3 high, real tolerance, real error)
 {
     real3 middle = (low + high) / 2;
-    real radius = max(length(high - middle), (real)1e-18f), widest = min(3.75f * sqrt(sqrt(tolerance)), (real)0.5f);
-    Expansion empty = {middle, radius, widest, error / 12, {0}};
+    real radius = max(length(high - middle), (real)1e-18f), max_ratio = min(3.75f * sqrt(sqrt(tolerance)), (real)0.5f);
+    Expansion empty = {middle, radius, max_ratio, error / 12, {0}};
     return empty;
 }
 
@@ -42,7 +42,7 @@ bool absorb(Expansion *far, real4 source, bool is_offered, real softening_square
     real3 d = source.xyz - far->middle;
     real inverse = RSQRT(d.x * d.x + (d.y * d.y + (d.z * d.z + softening_squared)));
     real pull = source.w * inverse * inverse, ratio = far->radius * inverse;
-    bool is_far = is_offered & (ratio < far->widest) & (pull * ratio * ratio * ratio < far->most_error);
+    bool is_far = is_offered & (ratio < far->max_ratio) & (pull * ratio * ratio * ratio < far->max_error);
     real zeroth = is_far ? pull : 0, first = zeroth * ratio, second = first * ratio;
     real3 n = d * inverse, tide = 3 * first * n, bend = second * n, shape = 7.5f * n * n - 1.5f;
     add_three(far->terms + X, zeroth * n);
@@ -55,7 +55,7 @@ bool absorb(Expansion *far, real4 source, bool is_offered, real softening_square
     return is_far;
 }
 
-real3 pull_at(const Expansion *far, real3 position)
+real3 evaluate_expansion(const Expansion *far, real3 position)
 {
     const real *terms = far->terms;
     real3 v = (position - far->middle) / far->radius, xy = three(terms + XY);

@@ -1,4 +1,4 @@
-// Where the sorted runs from `start` and from `middle` are merged, how many of the first `outputs` come from the left.
+// Returns how many of the first `outputs` keys come from the left when the runs at `start` and `middle` are merged.
 uint merge_path(global const ulong *keys, uint start, uint middle, uint end, uint outputs)
 {
     uint low = outputs - min(outputs, end - middle), high = min(outputs, middle - start);

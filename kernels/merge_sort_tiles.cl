@@ -3,7 +3,7 @@
 
 #include "merge_path.cl"
 
-#define EACH (TILE / ITEMS)
+#define KEYS_PER_ITEM (TILE / ITEMS)
 
 // How many of the `length` sorted keys, fewer than 2 × `step`, go before `key`. Equal ones do if theirs is the left run.
 uint keys_before(local const ulong *keys, uint length, uint step, ulong key, bool are_left)
@@ -21,21 +21,21 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
 void sort_tiles(global ulong *keys, global uint *order, uint count)
 {
     local ulong tile[TILE];
-    uint start = get_group_id(0) * TILE, places[EACH], bodies[EACH];
-    ulong own[EACH];
+    uint start = get_group_id(0) * TILE, places[KEYS_PER_ITEM], bodies[KEYS_PER_ITEM];
+    ulong own[KEYS_PER_ITEM];
     #pragma unroll
-    for (int i = 0; i < EACH; i++) {
+    for (int i = 0; i < KEYS_PER_ITEM; i++) {
         places[i] = i * ITEMS + get_local_id(0);
         own[i] = start + places[i] < count ? keys[start + places[i]] : 1UL << 63;
         bodies[i] = start + places[i] < count ? order[start + places[i]] : 0;
     }
     for (uint run = 1; run < TILE; run *= 2) {
         #pragma unroll
-        for (int i = 0; i < EACH; i++)
+        for (int i = 0; i < KEYS_PER_ITEM; i++)
             tile[places[i]] = own[i];
         barrier(CLK_LOCAL_MEM_FENCE);
         #pragma unroll
-        for (int i = 0; i < EACH; i++) {
+        for (int i = 0; i < KEYS_PER_ITEM; i++) {
             local const ulong *other = tile + ((places[i] & ~(run - 1)) ^ run);
             places[i] = (places[i] & ~run) + keys_before(other, run, run, own[i], places[i] & run);
         }
@@ -43,7 +43,7 @@ void sort_tiles(global ulong *keys, global uint *order, uint count)
     }
     barrier(CLK_GLOBAL_MEM_FENCE);
     #pragma unroll
-    for (int i = 0; i < EACH; i++)
+    for (int i = 0; i < KEYS_PER_ITEM; i++)
         if (start + places[i] < count) {
             keys[start + places[i]] = own[i];
             order[start + places[i]] = bodies[i];
@@ -64,9 +64,9 @@ void merge(global const ulong *restrict keys, global const uint *restrict order,
     barrier(CLK_LOCAL_MEM_FENCE);
 
     uint left = start + from_left[0], lefts = from_left[1] - from_left[0];
-    uint right = middle + (out - start) - from_left[0], bodies[EACH];
+    uint right = middle + (out - start) - from_left[0], bodies[KEYS_PER_ITEM];
     #pragma unroll
-    for (int i = 0; i < EACH; i++) {
+    for (int i = 0; i < KEYS_PER_ITEM; i++) {
         uint place = i * ITEMS + lane, source = place < lefts ? left + place : right + (place - lefts);
         if (place < length) {
             tile[place] = keys[source];
@@ -75,7 +75,7 @@ void merge(global const ulong *restrict keys, global const uint *restrict order,
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     #pragma unroll
-    for (int i = 0; i < EACH; i++) {
+    for (int i = 0; i < KEYS_PER_ITEM; i++) {
         uint place = i * ITEMS + lane;
         if (place < length) {
             bool is_right = place >= lefts;

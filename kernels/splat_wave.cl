@@ -52,9 +52,9 @@ kernel void colour(global const float4 *restrict layers, global uchar4 *restrict
     uint i = get_global_id(0);
     if (i >= pixels)
         return;
-    float4 each = layers[i];
-    float total = each.x + each.y + each.z;
-    float3 tint = (tints.s012 * each.x + tints.s456 * each.y + tints.s89a * each.z) / max(total, 1e-9f);
+    float4 layer = layers[i];
+    float total = layer.x + layer.y + layer.z;
+    float3 tint = (tints.s012 * layer.x + tints.s456 * layer.y + tints.s89a * layer.z) / max(total, 1e-9f);
     float3 color = mix(mix(tint, 1.0f, total / (total + 40)), tints.scde, native_exp(-1.1f * total));
     picture[i] = (uchar4)(convert_uchar3_sat(color * 255 + 0.5f), 255);
 }

@@ -3,7 +3,7 @@
 // Bodies are sorted along a Morton curve, and the tree is the binary radix tree of their keys. The node
 // that splits between sorted bodies s and s + 1 keeps its two children at 2s and 2s + 1 of three arrays:
 //   sources  centre of mass, and mass
-//   reaches  the square of the distance within which the child is always opened, and its size × the root of its
+//   radii    the square of the distance within which the child is always opened, and its size × the root of its
 //            mass, from which its error follows; both are 0 for a body
 //   links    the child's own split
 // The root is the first child of split count - 1, beside a massless one.
@@ -29,39 +29,39 @@ typedef struct {
     real blur_squared;  // it pulls as a cloud of about that radius
 } Part;
 
-Extent joined(Extent a, Extent b)
+Extent merge_extents(Extent a, Extent b)
 {
     Extent both = {a.weighted + b.weighted, b.low < a.low ? b.low : a.low, b.high > a.high ? b.high : a.high};
     return both;
 }
 
-Extent of_body(real4 body)
+Extent body_extent(real4 body)
 {
     Extent extent = {(real4)(body.xyz * body.w, body.w), body, body};
     return extent;
 }
 
-// Of sorted bodies first to end - 1. `pyramid` holds that of each FAN bodies, then of each FAN of those,
-// and so on. Any node is so summed by one work item, with no wait for its children.
-Extent of_range(global const real4 *sorted, global const Extent *pyramid, uint count, uint first, uint end)
+// Returns the extent of sorted bodies first to end - 1. `pyramid` holds that of each FAN bodies, then of each
+// FAN of those, and so on. One work item can thus sum any node, without waiting for its children.
+Extent range_extent(global const real4 *sorted, global const Extent *pyramid, uint count, uint first, uint end)
 {
     Extent extent = {(real4)0, sorted[first], sorted[first]};
     while (first < end && first % FAN)
-        extent = joined(extent, of_body(sorted[first++]));
+        extent = merge_extents(extent, body_extent(sorted[first++]));
     while (first < end && end % FAN)
-        extent = joined(extent, of_body(sorted[--end]));
+        extent = merge_extents(extent, body_extent(sorted[--end]));
     for (first /= FAN, end /= FAN; first < end; first /= FAN, end /= FAN) {
         while (first < end && first % FAN)
-            extent = joined(extent, pyramid[first++]);
+            extent = merge_extents(extent, pyramid[first++]);
         while (first < end && end % FAN)
-            extent = joined(extent, pyramid[--end]);
+            extent = merge_extents(extent, pyramid[--end]);
         count /= FAN;
         pyramid += count;
     }
     return extent;
 }
 
-// About the size of the acceleration of bodies in the box. Where pulls cancel, it stays a quarter of their sum.
+// Estimates the acceleration of bodies in the box. Where pulls cancel, it stays a quarter of their sum.
 real typical_acceleration(Extent box, global const Part *parts)
 {
     real3 middle = (box.low.xyz + box.high.xyz) / 2, corner = box.high.xyz - middle, net = 0;
@@ -76,7 +76,7 @@ real typical_acceleration(Extent box, global const Part *parts)
     return 0.75f * length(net) + 0.25f * sum;
 }
 
-// A node errs by about mass × size² / (12 distance⁴). Its second reach times this is the square of the distance at
+// A node errs by about mass × size² / (12 distance⁴). Its second radius times this is the square of the distance at
 // which that is `error`.
 real strictness_for(real error)
 {
@@ -85,13 +85,13 @@ real strictness_for(real error)
 
 // A group of targets shares one list of sources, so a node is opened if it is near any part of their box.
 // This is false for NaN, so a walk ends whatever the positions are.
-bool must_open(real4 source, real2 reach, Extent box, real strictness, real softening_squared)
+bool must_open(real4 source, real2 radii, Extent box, real strictness, real softening_squared)
 {
     real4 below = box.low - source, above = source - box.high;
     real4 gap = below > above ? below : above;
     gap = gap > 0 ? gap : (real4)0;
     real square = gap.x * gap.x + gap.y * gap.y + gap.z * gap.z;
-    return (square < reach.x) | (square + softening_squared < reach.y * strictness);
+    return (square < radii.x) | (square + softening_squared < radii.y * strictness);
 }
 
 // A launch walks one slice of the groups of targets: from the end of the slice before it, to this.
@@ -100,15 +100,15 @@ uint end_of_slice(uint group_count, uint slice, uint slices)
     return (ulong)group_count * (slice + 1) / slices;
 }
 
-// The next group for a worker. Each worker ended each earlier launch by drawing one number too many.
+// Returns the next group for a worker. Each worker ended each earlier launch by drawing one number too many.
 uint take_group(global uint *counters, uint slice)
 {
     return atomic_inc(counters + 1) - slice * (uint)get_num_groups(0);
 }
 
-// How many nodes to pop at once. Each may push two, so near the stack's end the walk goes depth first,
+// Returns how many nodes to pop at once. Each may push two, so near the stack's end the walk goes depth first,
 // for which DEPTH places are kept: the stack cannot overflow.
-uint batch_for(uint top, int room, int most)
+uint batch_size(uint top, int room, int most)
 {
     return min((int)top, clamp(room - DEPTH - (int)top, 1, most));
 }

@@ -2,7 +2,7 @@
 // make_nodes.
 //
 // No step waits for another work group or depends on the order in which they run, so the tree is the same
-// every time. Its size is fixed by the number of bodies, whatever their places.
+// every time. Its size is fixed by the number of bodies, wherever they are.
 
 #include "tree.cl"
 
@@ -12,25 +12,25 @@
 kernel void find_cube(global const real4 *restrict bodies, global real4 *restrict cube,
                       global uint *restrict counters, uint count)
 {
-    local real places[3][SAMPLE], distances[SAMPLE], found[4];
+    local real sample[3][SAMPLE], distances[SAMPLE], found[4];
     uint lane = get_local_id(0), lanes = get_local_size(0);
     for (uint i = lane; i < SAMPLE; i += lanes) {
         real4 body = bodies[(ulong)i * count / SAMPLE];
-        places[0][i] = body.x;
-        places[1][i] = body.y;
-        places[2][i] = body.z;
+        sample[0][i] = body.x;
+        sample[1][i] = body.y;
+        sample[2][i] = body.z;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint each = lane; each < 3 * SAMPLE; each += lanes) {
-        uint axis = each / SAMPLE, i = each % SAMPLE, rank = 0;
+    for (uint entry = lane; entry < 3 * SAMPLE; entry += lanes) {
+        uint axis = entry / SAMPLE, i = entry % SAMPLE, rank = 0;
         for (uint j = 0; j < SAMPLE; j++)
-            rank += (places[axis][j] < places[axis][i]) | ((places[axis][j] == places[axis][i]) & (j < i));
+            rank += (sample[axis][j] < sample[axis][i]) | ((sample[axis][j] == sample[axis][i]) & (j < i));
         if (rank == SAMPLE / 2)
-            found[axis] = places[axis][i];
+            found[axis] = sample[axis][i];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint i = lane; i < SAMPLE; i += lanes)
-        distances[i] = fabs(places[0][i] - found[0]) + fabs(places[1][i] - found[1]) + fabs(places[2][i] - found[2]);
+        distances[i] = fabs(sample[0][i] - found[0]) + fabs(sample[1][i] - found[1]) + fabs(sample[2][i] - found[2]);
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint i = lane; i < SAMPLE; i += lanes) {
         uint rank = 0;
@@ -46,10 +46,10 @@ kernel void find_cube(global const real4 *restrict bodies, global real4 *restric
     }
 }
 
-// 21 bits, spread to every third. The cube takes the middle half of the range, and all space the rest.
-ulong spread(float place)
+// Returns 21 bits, spread to every third. The cube takes the middle half of the range, and all space the rest.
+ulong spread(float position)
 {
-    float size = fabs(place), squeezed = size < 1 ? place : copysign(2 - 1 / size, place);
+    float size = fabs(position), squeezed = size < 1 ? position : copysign(2 - 1 / size, position);
     ulong bits = min(convert_uint_sat((squeezed + 2) * (1 << 19)), (1u << 21) - 1);
     bits = (bits | bits << 32) & 0x001f00000000ffffUL;
     bits = (bits | bits << 16) & 0x001f0000ff0000ffUL;
@@ -64,8 +64,8 @@ kernel void make_keys(global const real4 *restrict bodies, global const real4 *r
     uint i = get_global_id(0);
     if (i >= count)
         return;
-    real4 place = (bodies[i] - *cube) * cube->w;
-    keys[i] = spread(place.x) << 2 | spread(place.y) << 1 | spread(place.z);
+    real4 position = (bodies[i] - *cube) * cube->w;
+    keys[i] = spread(position.x) << 2 | spread(position.y) << 1 | spread(position.z);
     order[i] = i;
 }
 
@@ -77,21 +77,21 @@ kernel void gather(global const real4 *restrict bodies, global const uint *restr
         sorted[i] = bodies[order[i]];
 }
 
-// Of mass. It is held within the box, so that coincident bodies are exactly a point.
-real3 centre_of(Extent extent)
+// The result is clamped to the box, so that coincident bodies are exactly a point.
+real3 centre_of_mass(Extent extent)
 {
     return fmin(fmax(extent.weighted.xyz / extent.weighted.w, extent.low.xyz), extent.high.xyz);
 }
 
-// The level of the pyramid that starts at `to`: the first from the bodies, any other from the one at `from`.
+// Fills the pyramid's level that starts at `to`: the first from the bodies, any other from the level at `from`.
 kernel void summarise(global const real4 *restrict sorted, global Extent *pyramid, uint from, uint to, uint size)
 {
     uint i = get_global_id(0);
     if (i >= size)
         return;
-    Extent extent = to ? pyramid[from + i * FAN] : of_body(sorted[i * FAN]);
+    Extent extent = to ? pyramid[from + i * FAN] : body_extent(sorted[i * FAN]);
     for (uint part = 1; part < FAN; part++)
-        extent = joined(extent, to ? pyramid[from + i * FAN + part] : of_body(sorted[i * FAN + part]));
+        extent = merge_extents(extent, to ? pyramid[from + i * FAN + part] : body_extent(sorted[i * FAN + part]));
     pyramid[to + i] = extent;
 }
 
@@ -102,14 +102,14 @@ kernel void make_parts(global const real4 *restrict sorted, global const Extent 
                        real softening_squared)
 {
     uint i = get_global_id(0), first = (ulong)i * count / PARTS, end = (ulong)(i + 1) * count / PARTS;
-    Extent extent = of_range(sorted, pyramid, count, first, end);
+    Extent extent = range_extent(sorted, pyramid, count, first, end);
     real3 sides = extent.high.xyz - extent.low.xyz;
     real least = 1 / (4 * 30 * cube->w);
-    parts[i].source = (real4)(centre_of(extent), extent.weighted.w);
+    parts[i].source = (real4)(centre_of_mass(extent), extent.weighted.w);
     parts[i].blur_squared = dot(sides, sides) / 100 + least * least + softening_squared;
 }
 
-// The leading bits that bodies a and b have in common; -1 if there is no body b.
+// Returns how many leading bits the keys of bodies a and b have in common, or -1 if there is no body b.
 int common_bits(global const ulong *keys, uint count, uint a, int b)
 {
     if ((uint)b >= count)
@@ -118,7 +118,7 @@ int common_bits(global const ulong *keys, uint count, uint a, int b)
     return different ? (int)clz(different) - 1 : 63 + (int)clz(a ^ (uint)b);
 }
 
-// The last body, going from `start` in `direction`, that has `bits` in common with it.
+// Returns the last body, going from `start` in `direction`, that has `bits` in common with it.
 uint end_of_node(global const ulong *keys, uint count, uint start, int direction, int bits)
 {
     int step = 1, reached = 0;
@@ -132,40 +132,40 @@ uint end_of_node(global const ulong *keys, uint count, uint start, int direction
     return start + direction * reached;
 }
 
-// Where bodies first to last go as a child: under the neighbouring split at which more bits are common.
-uint slot_for(uint first, uint last, int bits_before, int bits_after)
+// Returns the slot of the child that holds bodies first to last: under the neighbouring split with more common bits.
+uint child_slot(uint first, uint last, int bits_before, int bits_after)
 {
     return bits_before > bits_after ? 2 * first - 1 : 2 * last;
 }
 
 // The first is Barnes's criterion, size / angle + the offset of the centre of mass, with distance measured as the
 // softened force measures it. Nothing within the box itself may take it for a point.
-real2 reach_of(Extent extent, real3 centre, real inverse_angle, real softening_squared)
+real2 opening_radii(Extent extent, real3 centre, real inverse_angle, real softening_squared)
 {
     real3 sides = extent.high.xyz - extent.low.xyz, offset = centre - (extent.low.xyz + extent.high.xyz) / 2;
     real size = max(max(sides.x, sides.y), sides.z), shift = sqrt(dot(offset, offset));
-    real reach = size * inverse_angle + shift;
-    real square = max(reach * reach - softening_squared, (size + shift) * (size + shift));
+    real radius = size * inverse_angle + shift;
+    real square = max(radius * radius - softening_squared, (size + shift) * (size + shift));
     return size > 0 && extent.weighted.w > 0 ? (real2)(square, size * sqrt(extent.weighted.w)) : (real2)0;
 }
 
-// Work item i places sorted body i, and the node that splits after it. A child with at most GROUP bodies,
+// Work item i stores sorted body i, and the node that splits after it. A child with at most GROUP bodies,
 // of a node with more, becomes a group of targets.
 kernel void make_nodes(global const ulong *restrict keys, global const real4 *restrict sorted,
                        global const Extent *restrict pyramid, global real4 *restrict sources,
-                       global real2 *restrict reaches, global uint *restrict links, global uint2 *restrict groups,
+                       global real2 *restrict radii, global uint *restrict links, global uint2 *restrict groups,
                        global uint *counters, uint count, real inverse_angle, real softening_squared)
 {
     uint i = get_global_id(0);
     if (i >= count)
         return;
     int bits = common_bits(keys, count, i, i + 1);
-    uint slot = slot_for(i, i, common_bits(keys, count, i, i - 1), bits);
+    uint slot = child_slot(i, i, common_bits(keys, count, i, i - 1), bits);
     sources[slot] = sorted[i];
-    reaches[slot] = 0;
+    radii[slot] = 0;
     if (i == count - 1) {
         sources[2 * i + 1] = (real4)(sorted[i].xyz, 0);
-        reaches[2 * i + 1] = 0;
+        radii[2 * i + 1] = 0;
         if (count <= GROUP)
             groups[atomic_inc(counters)] = (uint2)(0, count);
         return;
@@ -173,13 +173,13 @@ kernel void make_nodes(global const ulong *restrict keys, global const real4 *re
 
     uint first = end_of_node(keys, count, i, -1, bits), last = end_of_node(keys, count, i, 1, bits);
     int bits_before = common_bits(keys, count, first, first - 1), bits_after = common_bits(keys, count, last, last + 1);
-    Extent extent = of_range(sorted, pyramid, count, first, last + 1);
-    real3 centre = centre_of(extent);
+    Extent extent = range_extent(sorted, pyramid, count, first, last + 1);
+    real3 centre = centre_of_mass(extent);
     // A cube of even density has no quadrupole. Half or a quarter of one has, so it is always opened.
     bool is_cube = bits / 3 != max(bits_before, bits_after) / 3;
-    slot = slot_for(first, last, bits_before, bits_after);
+    slot = child_slot(first, last, bits_before, bits_after);
     sources[slot] = (real4)(centre, extent.weighted.w);
-    reaches[slot] = reach_of(extent, centre, is_cube ? inverse_angle : INFINITY, softening_squared);
+    radii[slot] = opening_radii(extent, centre, is_cube ? inverse_angle : INFINITY, softening_squared);
     links[slot] = i;
 
     if (last - first >= GROUP && i - first < GROUP)

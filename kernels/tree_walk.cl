@@ -14,7 +14,7 @@
 #define TARGETS (GROUP / LANES)
 #define QUEUE (4 * LANES)
 
-// A bit for each item that says yes, to each of four questions. It is a barrier too.
+// Returns four ballots, with one bit for each work item. It is also a barrier.
 uint4 votes(bool a, bool b, bool c, bool d, local uchar *ballots)
 {
 #if PTX
@@ -35,7 +35,7 @@ uint4 votes(bool a, bool b, bool c, bool d, local uchar *ballots)
 }
 
 // Gives every item the sums of all items' terms.
-void add_up(real *terms, local real (*shares)[LANES + 1])
+void reduce_terms(real *terms, local real (*shares)[LANES + 1])
 {
     uint lane = get_local_id(0);
     #pragma unroll
@@ -56,7 +56,7 @@ void add_up(real *terms, local real (*shares)[LANES + 1])
 
 kernel __attribute__((reqd_work_group_size(LANES, 1, 1)))
 void walk(global const real4 *restrict sorted, global const Extent *restrict pyramid,
-          global const real4 *restrict sources, global const real2 *restrict reaches,
+          global const real4 *restrict sources, global const real2 *restrict radii,
           global const uint *restrict links, global const uint2 *restrict groups, global uint *counters,
           global const Part *restrict parts, global const uint *restrict order, global real4 *restrict accelerations,
           uint count, real softening_squared, real tolerance, uint slice, uint slices)
@@ -76,7 +76,7 @@ void walk(global const real4 *restrict sorted, global const Extent *restrict pyr
         if (taken >= end)
             return;
         uint2 group = groups[taken];
-        Extent box = of_range(sorted, pyramid, count, group.x, group.y);
+        Extent box = range_extent(sorted, pyramid, count, group.x, group.y);
         real error = tolerance * typical_acceleration(box, parts), strictness = strictness_for(error);
         Expansion far = expansion_about(box.low.xyz, box.high.xyz, tolerance, error);
         real3 position[TARGETS];
@@ -89,14 +89,14 @@ void walk(global const real4 *restrict sorted, global const Extent *restrict pyr
 
         uint top = 1, head = 0, tail = 0;
         while (top || head < tail) {
-            uint batch = tail - head < 2 * LANES ? batch_for(top, STACK, LANES) : 0;
+            uint batch = tail - head < 2 * LANES ? batch_size(top, STACK, LANES) : 0;
             bool active = lane < batch;
             top -= batch;
             uint node = active ? 2 * stack[top + lane] : 0;
             real4 left = sources[node], right = sources[node + 1];
             uint2 link = vload2(0, links + node);
-            bool opens_left = active & must_open(left, reaches[node], box, strictness, softening_squared);
-            bool opens_right = active & must_open(right, reaches[node + 1], box, strictness, softening_squared);
+            bool opens_left = active & must_open(left, radii[node], box, strictness, softening_squared);
+            bool opens_right = active & must_open(right, radii[node + 1], box, strictness, softening_squared);
             bool queues_left = active & !opens_left, queues_right = active & !opens_right;
             if (!POTENTIAL) {
                 queues_left &= !absorb(&far, left, queues_left, softening_squared);
@@ -142,11 +142,12 @@ void walk(global const real4 *restrict sorted, global const Extent *restrict pyr
             }
         }
 
-        add_up(far.terms, shares);
+        reduce_terms(far.terms, shares);
         #pragma unroll
         for (int t = 0; t < TARGETS; t++)
             if (group.x + t * LANES + lane < group.y)
-                accelerations[order[group.x + t * LANES + lane]] = total[t] + (real4)(pull_at(&far, position[t]), 0);
+                accelerations[order[group.x + t * LANES + lane]] =
+                    total[t] + (real4)(evaluate_expansion(&far, position[t]), 0);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 }

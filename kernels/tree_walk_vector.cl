@@ -11,7 +11,7 @@
 #define LIST 512
 
 kernel void walk(global const real4 *restrict sorted, global const Extent *restrict pyramid,
-                 global const real4 *restrict sources, global const real2 *restrict reaches,
+                 global const real4 *restrict sources, global const real2 *restrict radii,
                  global const uint *restrict links, global const uint2 *restrict groups, global uint *counters,
                  global const Part *restrict parts, global const uint *restrict order,
                  global real4 *restrict accelerations, uint count, real softening_squared, real tolerance,
@@ -20,14 +20,14 @@ kernel void walk(global const real4 *restrict sorted, global const Extent *restr
     uint end = end_of_slice(counters[0], slice, slices);
     for (uint taken = take_group(counters, slice); taken < end; taken = take_group(counters, slice)) {
         uint first = groups[taken].x, size = groups[taken].y - first;
-        Extent box = of_range(sorted, pyramid, count, first, first + size);
+        Extent box = range_extent(sorted, pyramid, count, first, first + size);
         real strictness = strictness_for(tolerance * typical_acceleration(box, parts));
-        real places[3][GROUP], totals[4][GROUP];
+        real positions[3][GROUP], totals[4][GROUP];
         for (uint i = 0; i < GROUP; i++) {
             real4 body = sorted[first + min(i, size - 1)];
-            places[0][i] = body.x;
-            places[1][i] = body.y;
-            places[2][i] = body.z;
+            positions[0][i] = body.x;
+            positions[1][i] = body.y;
+            positions[2][i] = body.z;
             totals[0][i] = totals[1][i] = totals[2][i] = totals[3][i] = 0;
         }
 
@@ -37,13 +37,13 @@ kernel void walk(global const real4 *restrict sorted, global const Extent *restr
             real4 list[LIST + 2 * BATCH];
             uint listed = 0;
             while (top && listed < LIST) {
-                uint batch = batch_for(top, STACK, BATCH), popped[BATCH];
+                uint batch = batch_size(top, STACK, BATCH), popped[BATCH];
                 top -= batch;
                 for (uint i = 0; i < batch; i++)
                     popped[i] = stack[top + i];
                 for (uint i = 0; i < 2 * batch; i++) {
                     uint node = 2 * popped[i / 2] + i % 2;
-                    bool opens = must_open(sources[node], reaches[node], box, strictness, softening_squared);
+                    bool opens = must_open(sources[node], radii[node], box, strictness, softening_squared);
                     stack[top] = links[node];
                     list[listed] = sources[node];
                     top += opens;
@@ -51,7 +51,7 @@ kernel void walk(global const real4 *restrict sorted, global const Extent *restr
                 }
             }
             for (uint part = 0; part * WIDTH < size; part++) {
-                reals x = LOAD(part, places[0]), y = LOAD(part, places[1]), z = LOAD(part, places[2]);
+                reals x = LOAD(part, positions[0]), y = LOAD(part, positions[1]), z = LOAD(part, positions[2]);
                 reals sum_x = 0, sum_y = 0, sum_z = 0, potential = 0;
                 for (const real *source = (const real *)list; source < (const real *)(list + listed); source += 4) {
                     reals dx = source[0] - x, dy = source[1] - y, dz = source[2] - z;

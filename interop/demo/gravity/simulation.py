@@ -13,13 +13,13 @@ from interop.demo.gravity.bodies import Bodies, Floats, Merger, Units, masses_af
 from interop.demo.gravity.solver import Problem, Solver
 from interop.sharing.cl import memory, programs
 
-_ANY_SOLVERS_MULTIPLE = 1536  # of the counts to which solvers pad their bodies
+_ROW_MULTIPLE = 1536  # a common multiple of every solver's padding
 
 
 class Simulation:
-    """Takes and gives the user's units. On the device, positions are about `origin`, in `units`.
+    """Advances bodies given in the user's units. The device holds them relative to `origin`, in `units`.
 
-    Given the `units` and the state about the origin of an earlier one, it goes on exactly as that would.
+    Given an earlier simulation's `units` and its state about the origin, it continues that one bit for bit.
     """
 
     def __init__(
@@ -38,11 +38,11 @@ class Simulation:
         self.origin = np.zeros(3) if units else start.framework.centre
         self.problem = Problem(len(start), softening / self.units.length, double)
         self.solver = solver(queue, self.problem)
-        self._rows = memory.round_up(len(start), _ANY_SOLVERS_MULTIPLE)
+        self._rows = memory.round_up(len(start), _ROW_MULTIPLE)
         self.velocities = memory.allocate(queue, self._rows * self.problem.body_bytes)
-        self.first = self._in_device_units(start, self.origin)
+        self.first = self._upload(start, self.origin)
         self._program = programs.shipped(queue.context, "leapfrog", DOUBLE=int(double))
-        # A step of no length, so that drivers which compile at the first launch have done so.
+        # Some drivers compile a kernel at its first launch, so take a step of zero length now.
         self.set_dt(0)
         self.reset()
         self.step()
@@ -50,7 +50,8 @@ class Simulation:
         self.wait()
 
     def wait(self) -> None:
-        """For all that is queued. Not clFinish: if that is what got slow, only the hand-over should show it."""
+        """Wait for all queued work."""
+        # This avoids clFinish: if a driver makes that slow, only the hand-over's time should show it.
         cl.enqueue_marker(self.queue).wait()
 
     def set_dt(self, dt: float) -> None:
@@ -60,7 +61,7 @@ class Simulation:
         self._program.kick.set_args(*arguments)
 
     def retune(self, softening: float, solver: Callable[[cl.CommandQueue, Problem], Solver]) -> None:
-        """Go on from where it stands with other forces. The solver's buffers are then new ones."""
+        """Continue with another softening or solver. This replaces the solver's buffers."""
         problem = dataclasses.replace(self.problem, softening=softening / self.units.length)
         new = solver(self.queue, problem)
         cl.enqueue_copy(self.queue, new.bodies, self.first[0])  # for its padding
@@ -72,14 +73,14 @@ class Simulation:
         self.solver.accelerate()
 
     def reset(self) -> None:
-        """From copies on the device, so that a window starts again with no pause."""
+        """Return to the initial state. It is kept on the device, so that a window restarts with no pause."""
         self._load(self.first)
         self.time = 0.0
-        self.mergers: list[Merger] = []  # only those that it took over
+        self.mergers: list[Merger] = []  # inherited through take_over; leapfrog merges nothing
 
     def take_over(self, state: Bodies, time: float, mergers: list[Merger]) -> None:
-        """Go on from another integrator's state, which is about the same origin."""
-        self._load(self._in_device_units(state, np.zeros(3)))
+        """Continue from another integrator's state, whose positions are relative to the same origin."""
+        self._load(self._upload(state, np.zeros(3)))
         self.time, self.mergers = time, mergers
 
     def _load(self, buffers: list[cl.Buffer]) -> None:
@@ -89,10 +90,10 @@ class Simulation:
 
     @property
     def positions(self) -> cl.Buffer:
-        """A row of x, y, z and mass for each body."""
+        """Return the buffer that holds x, y, z and mass for each body."""
         return self.solver.bodies
 
-    def _in_device_units(self, start: Bodies, origin: Floats) -> list[cl.Buffer]:
+    def _upload(self, start: Bodies, origin: Floats) -> list[cl.Buffer]:
         units = self.units
         bodies, velocities = np.zeros((2, self._rows, 4), self.problem.real)
         bodies[: len(start), :3] = (start.position - origin) / units.length
@@ -105,16 +106,17 @@ class Simulation:
         self.end_step()
 
     def begin_step(self) -> None:
-        """This moves the bodies to their new positions. The forces there, which take the time, are yet to come."""
+        """Kick the bodies and drift them to their new positions, which is the quick half of a step."""
         self._program.kick_and_drift.enqueue(self.queue, (self.solver.padded,), None)
 
     def end_step(self) -> None:
+        """Compute the forces at the new positions, and apply the second kick."""
         self.solver.accelerate()
         self._program.kick.enqueue(self.queue, (self.solver.padded,), None)
         self.time += self.dt
 
     def state(self, about_origin: bool = False) -> Bodies:
-        """`about_origin` gives positions exactly as the device has them; adding the origin back rounds."""
+        """Download the bodies. `about_origin` leaves the origin out of the positions, which avoids rounding."""
         position = self._read(self.solver.bodies) * self.units.length + (0 if about_origin else self.origin)
         mass = masses_after(self.mergers, self.start.mass)
         return Bodies(mass, position, self._read(self.velocities) * self.units.speed)

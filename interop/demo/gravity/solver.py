@@ -1,4 +1,4 @@
-"""What every way of finding forces is given, and gives."""
+"""The base class of the force solvers, and the description of the problem that they solve."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _FLOPS_PER_INTERACTION = 20
 
 @dataclass(frozen=True)
 class Problem:
-    """In units where the system's size and mass are at most about 1."""
+    """Describes an N-body problem, in units where the system's size and mass are at most about 1."""
 
     count: int
     softening: float
@@ -36,21 +36,21 @@ class Problem:
         return self.real(max(self.softening**2, 1e-200 if self.double else 1e-24))
 
     def vector_width(self, device: cl.Device) -> int:
-        """How many targets a CPU's kernel takes at once."""
+        """Return how many targets a CPU kernel handles in one SIMD vector."""
         vector_bytes = 32 if quirks.breaks_wide_vectors(device) else 64
         return vector_bytes // np.dtype(self.real).itemsize
 
     def slices(self, device: cl.Device, sources_per_body: float) -> int:
-        """How many launches must share the forces, for none to trip a display's watchdog."""
+        """Return how many launches must share the work so that none trips the display's watchdog."""
         flops = self.count * sources_per_body * _FLOPS_PER_INTERACTION
         return watchdog.launches_for(device, flops, self.double)
 
 
 class Solver:
-    """Owns `bodies` (x, y, z, mass; the caller fills it) and `accelerations`, of `padded` rows each."""
+    """Computes `accelerations` from `bodies` (x, y, z, mass), which the caller fills. Both have `padded` rows."""
 
     name: ClassVar[str]
-    theta = 0.0  # the opening angle, if distant bodies are taken together
+    theta = 0.0  # the opening angle, which is 0 for exact forces
     slices = 1  # the launches that share the force kernel's work; the result does not depend on it
 
     def __init__(self, queue: cl.CommandQueue, problem: Problem, multiple: int) -> None:
@@ -67,11 +67,11 @@ class Solver:
         group: tuple[int, ...],
         *arguments: object,
     ) -> None:
-        """For a kernel whose last two arguments are the number of its slice, and how many there are."""
-        for number in range(self.slices):
-            of_slice = kernel.another()
-            of_slice.set_args(*arguments, np.uint32(number), np.uint32(self.slices))
-            self._launches.append((of_slice, size, group))
+        """Add one launch for each slice. The kernel's last two arguments are the slice's index and the count."""
+        for index in range(self.slices):
+            slice_kernel = kernel.another()
+            slice_kernel.set_args(*arguments, np.uint32(index), np.uint32(self.slices))
+            self._launches.append((slice_kernel, size, group))
 
     def accelerate(self) -> None:
         for kernel, size, group in self._launches:

@@ -1,4 +1,4 @@
-"""Points drawn by OpenCL, so that only the picture is shared; kernels/splat.cl has the method."""
+"""Draws points in OpenCL, so that only the picture is shared. kernels/splat.cl describes the method."""
 
 from __future__ import annotations
 
@@ -9,18 +9,19 @@ from interop.demo.render.view import View
 from interop.sharing.bridge import Bridge, connection_of
 from interop.sharing.cl import memory, programs, quirks
 
-_GROUP = 128
+_WORK_GROUP_SIZE = 128
 
 
 def suits(bridge: Bridge, points: int) -> bool:
-    """Software GL is slow at any point. A GPU's is quicker at a few, and a copy would cost more than it saves."""
+    """Return whether OpenCL draws this many points faster than GL does."""
+    # Software GL is slow at any count. A GPU's GL is faster for few points, and more so if the picture is copied.
     if quirks.is_cpu(bridge.device):
         return connection_of(bridge).calls.gpu() is None
     return points > (2**22 if bridge.transport == "copy" else 2**18)
 
 
 class Splats:
-    """`light` takes a float4 a pixel."""
+    """Accumulates points into `light`, which holds a float4 for each pixel."""
 
     def __init__(
         self, bridge: Bridge, program: programs.Program, size: tuple[int, int], light: cl.Buffer
@@ -32,11 +33,24 @@ class Splats:
     def paint(self, view: View, items: int, count: int, *arguments: object, gain: float) -> None:
         """Run the program's `splat` on `count` points, and leave the totals times `gain` in `light`."""
         queue, program = self._queue, self._program
-        size = (memory.round_up(items, _GROUP),)
+        size = (memory.round_up(items, _WORK_GROUP_SIZE),)
         program.splat(
-            queue, size, (_GROUP,), self._totals, self._size, view.matrix, np.uint32(count), *arguments
+            queue,
+            size,
+            (_WORK_GROUP_SIZE,),
+            self._totals,
+            self._size,
+            view.matrix,
+            np.uint32(count),
+            *arguments,
         )
-        size = (memory.round_up(self._pixels, _GROUP),)
+        size = (memory.round_up(self._pixels, _WORK_GROUP_SIZE),)
         program.resolve(
-            queue, size, (_GROUP,), self._totals, self._light, np.uint32(self._pixels), np.float32(gain)
+            queue,
+            size,
+            (_WORK_GROUP_SIZE,),
+            self._totals,
+            self._light,
+            np.uint32(self._pixels),
+            np.float32(gain),
         )

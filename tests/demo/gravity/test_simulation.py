@@ -44,11 +44,13 @@ def test_a_collision_keeps_energy_momentum_and_angular_momentum(queue):
     model = models.build("collision", 1500, 0, None, seed=1)
     start = model.bodies
     end = advanced(Simulation(queue, start, dt=model.longest_dt, softening=model.softening), 300)
-    before, after = (energy.total_energy(queue, each, model.softening) for each in (start, end))
+    before, after = (energy.total_energy(queue, state, model.softening) for state in (start, end))
     assert after == pytest.approx(before, rel=3e-3)
     assert end.mean(end.velocity) == pytest.approx(start.mean(start.velocity), abs=1e-6)
-    spins = [each.mass @ np.cross(each.position, each.velocity) for each in (start, end)]
-    assert spins[1] == pytest.approx(spins[0], abs=1e-5 * np.linalg.norm(spins[0]))
+    angular_momenta = [state.mass @ np.cross(state.position, state.velocity) for state in (start, end)]
+    assert angular_momenta[1] == pytest.approx(
+        angular_momenta[0], abs=1e-5 * np.linalg.norm(angular_momenta[0])
+    )
 
 
 def test_the_published_five_body_energy(queue, outside_data):

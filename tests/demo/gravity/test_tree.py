@@ -17,7 +17,7 @@ def queue(bridge):
 
 @pytest.fixture(params=[True, False], ids=["vector walk", "work-group walk"])
 def simulate(request, queue):
-    """Both the CPU's kernels and the GPU's, on whatever the device is."""
+    """Return a function that makes a simulation with the CPU's kernels or the GPU's, on any device."""
 
     def simulation(bodies, softening=0.0, double=False, **options):
         solver = functools.partial(Tree, on_cpu=request.param, **options)
@@ -42,9 +42,9 @@ def cloud(count):
 @pytest.mark.parametrize("name", ["plummer", "collision"])
 def test_the_default_accuracy(simulate, name):
     model = models.build(name, 20_000)
-    median, worst = np.quantile(errors(simulate(model.bodies, model.softening)), [0.5, 0.99])
+    median, percentile_99 = np.quantile(errors(simulate(model.bodies, model.softening)), [0.5, 0.99])
     assert 1e-5 < median < 0.002
-    assert worst < 0.01
+    assert percentile_99 < 0.01
 
 
 def test_the_error_falls_with_theta(simulate):
@@ -75,7 +75,7 @@ def unequal(bodies):
 
 
 def nested(bodies):
-    """The deepest tree that keys allow."""
+    """Make the deepest tree that the keys allow."""
     bodies.position[:] *= 2.0 ** -(np.arange(len(bodies))[:, None] % 25)
 
 
