@@ -22,7 +22,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      # The project must install interop: it is interop, or it depends on clgl-interop.
+      # The project must install interop. That is not on PyPI, so depend on "clgl-interop @ git+" and its git URL.
       - name: Install this commit and its base
         run: |
           pip install .

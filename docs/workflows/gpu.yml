@@ -20,6 +20,7 @@ jobs:
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v5
+      # In another repository, give pip interop's git URL, with git+ before it, in place of the dot.
       - name: Install
         run: |
           python3 -m venv "$RUNNER_TEMP/venv"
@@ -37,7 +38,7 @@ jobs:
           python - "$display" <<'PYTHON'
           import json, sys
           report = json.load(open("results/doctor.json"))
-          display = next(each for each in report["displays"] if each["kind"] == sys.argv[1])
+          display = next(display for display in report["displays"] if display["kind"] == sys.argv[1])
           if not display["works"] or display["software"]:
               sys.exit("\n".join(["GL does not reach the GPU.", *report["findings"]]))
           PYTHON
