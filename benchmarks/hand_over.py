@@ -10,8 +10,8 @@ import statistics
 import time
 
 import interop
+from interop.sharing.bridge import TRANSPORTS
 from interop.sharing.cl import loader
-from interop.sharing.transports.registry import TRANSPORTS
 
 ROUNDS = 3000
 

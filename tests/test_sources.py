@@ -42,7 +42,7 @@ def test_a_made_up_log_in_nvidias_form_is_traced_to_the_file(tmp_path, mistaken,
     write_files(tmp_path, mistaken)
     source = sources.read(tmp_path / "a.cl", programs._line_directive)
     line = source.text[: source.text.index("unknown_name")].count("\n") + 1
-    assert programs._with_files(f"<kernel>:{line}:7: error", source) == f"{tmp_path / place}:7: error"
+    assert programs._with_file_names(f"<kernel>:{line}:7: error", source) == f"{tmp_path / place}:7: error"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

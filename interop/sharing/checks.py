@@ -1,4 +1,4 @@
-"""The outcome of comparing what a device computed with a reference."""
+"""The result of comparing what a device computed with a reference, and the statuses that results have."""
 
 from __future__ import annotations
 
@@ -13,21 +13,21 @@ NOT_DETERMINED = "not determined"  # starts the detail of a check that the machi
 
 
 class Status(enum.StrEnum):
-    """Of one check, scene or trial of a transport."""
+    """How a check, a scene or a transport's trial ended. These values are stored in results."""
 
     PASS = "pass"
-    SKIP = "skip"  # of a scene: it ran, and has nothing to be checked against
+    SKIP = "skip"  # for a scene: it ran, and has nothing to be checked against
     WRONG_RESULT = "wrong-result"
     BUILD_ERROR = "build-error"
     OUT_OF_RESOURCES = "out-of-resources"
     ERROR = "error"
     TIMEOUT = "timeout"
     CRASH = "crash"
-    # These are no finding about a driver.
+    # The rest do not count against a driver.
     BAD_INPUT = "bad-input"
     NOT_LOADED = "not-loaded"  # a profile names something that is not what runs
     NO_MATCH = "no-match"  # no device has the name that was asked for
-    UNAVAILABLE = "unavailable"  # a plain refusal
+    UNAVAILABLE = "unavailable"  # it was refused, with an ordinary error
     UNTRIED = "untried"  # no child process could make the trial
 
     @property
@@ -45,13 +45,13 @@ class Check:
     def compare(
         cls, name: str, got: ArrayLike, expected: ArrayLike, tolerance: ArrayLike = 0, outliers: float = 0
     ) -> Check:
-        """Passes if values are within the absolute `tolerance`, but for a share of `outliers` at most."""
+        """Check that values are within the absolute `tolerance`, except at most the fraction `outliers`."""
         import numpy as np
 
         got, expected = np.broadcast_arrays(np.atleast_1d(got), expected)
         if got.size == 0:
             return cls(name, False, "there were no values to compare")
-        got, expected = (each.astype(int) if each.dtype == bool else each for each in (got, expected))
+        got, expected = (side.astype(int) if side.dtype == bool else side for side in (got, expected))
         # Subtracting the smaller from the larger is exact for unsigned integers too.
         error = np.maximum(got, expected) - np.minimum(got, expected)
         wrong = np.argwhere(~(error <= np.asarray(tolerance)))

@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from interop.sharing.cl import devices, quirks
 from interop.sharing.gl.calls import Calls
-from interop.sharing.gl.display import NVIDIA_GLX
+from interop.sharing.gl.display import NVIDIA_GLX, dri_prime
 from interop.system import hardware
 from interop.system.drivers import fixes, loaded
 from interop.system.hardware import Gpu
@@ -19,13 +19,13 @@ _FORCING_SOFTWARE = ("LIBGL_ALWAYS_SOFTWARE", "GALLIUM_DRIVER")
 
 
 def of_bridge(calls: Calls, device: cl.Device, *, chosen: bool) -> list[str]:
-    """`chosen`: the user named the device, so a CPU is no surprise."""
+    """Return warnings about where GL and OpenCL run. `chosen` says that the user named the device."""
     installed, gl_gpu, cl_gpu = hardware.installed_gpus(), calls.gpu(), devices.gpu_of(device)
     findings = []
     if gl_gpu is None and (gpu := cl_gpu or hardware.likeliest(installed)):
         findings.append(software_gl(gpu))
     if cl_gpu is None and (gpu := gl_gpu or hardware.likeliest(installed)):
-        reachable = any(not quirks.is_cpu(each) for each in devices.all_devices())
+        reachable = any(not quirks.is_cpu(other) for other in devices.all_devices())
         if not reachable:
             findings.append(fixes.missing_opencl(gpu))
         elif not chosen:
@@ -35,7 +35,7 @@ def of_bridge(calls: Calls, device: cl.Device, *, chosen: bool) -> list[str]:
     if gl_gpu and cl_gpu and not cl_gpu.likeness(gl_gpu):
         findings.append(different_gpus(calls.gl.info["GL_RENDERER"], device.name.strip(), cl_gpu))
     elif cl_gpu and not chosen and fixes.system() == "windows" and not quirks.is_discrete(device):
-        discrete = [each for each in devices.all_devices() if quirks.is_discrete(each)]
+        discrete = list(filter(quirks.is_discrete, devices.all_devices()))
         if discrete:
             findings.append(
                 f"Windows put GL on the integrated GPU, so OpenCL runs there too. To use "
@@ -55,9 +55,7 @@ def software_gl(gpu: Gpu) -> str:
     if forced := [name for name in _FORCING_SOFTWARE if os.environ.get(name)]:
         return f"{start} Unset {' and '.join(forced)}."
     if fixes.system() == "windows":
-        return (
-            f"{start} Install the driver from the GPU's maker, and take any opengl32.dll from beside Python."
-        )
+        return f"{start} Install the driver from the GPU's maker, and remove any opengl32.dll beside Python."
     if fixes.system() == "macos":
         return f"{start} Run this in a desktop session, outside any virtual machine."
     if gpu.vendor == "NVIDIA" and loaded.can_load(NVIDIA_GLX):
@@ -78,10 +76,8 @@ def software_gl(gpu: Gpu) -> str:
 def different_gpus(renderer: str, device_name: str, cl_gpu: Gpu) -> str:
     if cl_gpu.vendor == "NVIDIA":
         variables = "__NV_PRIME_RENDER_OFFLOAD=1 __GLX_VENDOR_LIBRARY_NAME=nvidia"
-    elif cl_gpu.pci:
-        variables = "DRI_PRIME=pci-" + cl_gpu.pci.replace(":", "_").replace(".", "_")
     else:
-        variables = "DRI_PRIME=1"
+        variables = f"DRI_PRIME={dri_prime(cl_gpu)}"
     fix = fixes.advice(
         linux=f"Set {variables}, use --display egl, or choose GL's GPU with --device.",
         windows=f"Choose GL's GPU with --device, or {_windows_gpu_preference()}.",

@@ -1,8 +1,9 @@
-"""Refusing OpenCL commands on a shared object that is not acquired.
+"""Refusing OpenCL commands on a shared object that is not acquired, and on the queue of a closed bridge.
 
-Drivers do not refuse them: one transport gives the right result, and another zeros. pyopencl has no hook before a
-command, so the first bridge wraps its few functions that enqueue work on memory, or set a kernel's arguments. Each
-shared handle carries an `Ownership`. The wrappers leave all other memory alone.
+Drivers do not refuse them: one transport gives the right result, another zeros, and freed memory crashes. pyopencl
+has no hook before a command, so the first bridge wraps its functions that enqueue one or set a kernel's arguments.
+Some of those are private, which is why pyproject.toml bounds pyopencl's version. Each shared handle carries an
+`Ownership`, and the wrappers leave all other memory alone.
 """
 
 from __future__ import annotations
@@ -16,38 +17,33 @@ from typing import Any, NoReturn
 import pyopencl as cl
 
 from interop.errors import UsageError
-from interop.sharing import sealing
 from interop.sharing.cl import programs
+from interop.sharing.gl import forks
 
-_COMMANDS_ON_MEMORY = (
-    *("_enqueue_read_buffer", "_enqueue_read_buffer_rect", "_enqueue_read_image"),
-    *("_enqueue_write_buffer", "_enqueue_write_buffer_rect", "_enqueue_write_image"),
-    *("_enqueue_copy_buffer", "_enqueue_copy_buffer_rect", "_enqueue_copy_image"),
-    *("_enqueue_copy_buffer_to_image", "_enqueue_copy_image_to_buffer"),
-    *("_enqueue_fill_buffer", "enqueue_fill_image", "enqueue_map_buffer", "enqueue_map_image"),
-)
+
+class ClosedQueueError(UsageError, cl.CommandQueueUsedAfterExit):  # type: ignore[misc]
+    """Programs may catch it as either."""
 
 
 class Ownership:
-    """Says whether OpenCL may use one shared object now. Kernels keep this, and not the object's memory."""
+    """Says whether OpenCL may use one shared object now. Kernels keep this alive, and not the object's memory."""
 
-    def __init__(self, handle: cl.MemoryObject, queue: cl.CommandQueue, *, has_sub_buffers: bool) -> None:
-        self.acquired = self.closed = False
-        self.has_sub_buffers = has_sub_buffers
-        self._kind = "texture" if isinstance(handle, cl.Image) else "buffer"
+    def __init__(self, handle: cl.MemoryObject, queue: cl.CommandQueue, *, allows_sub_buffers: bool) -> None:
+        self.is_acquired = self.is_closed = False
+        self.allows_sub_buffers = allows_sub_buffers
+        self._noun = "texture" if isinstance(handle, cl.Image) else "buffer"
         self._queue: cl.CommandQueue | None = queue
         self._other_queues: dict[int, cl.CommandQueue] = {}
         vars(handle)["_ownership"] = self
 
     def close(self) -> None:
-        self.closed, self.acquired, self._queue = True, False, None
+        self.is_closed, self.is_acquired, self._queue = True, False, None
 
-    def admit(self, queue: cl.CommandQueue, user: cl.Kernel | str) -> None:
-        """Raise unless the object is acquired. Another queue than the bridge's first waits for the hand-over."""
-        if not self.acquired:
-            if not sealing.is_sealed(queue):  # which refuses by itself, with a better reason
-                self._refuse(user if isinstance(user, str) else f"The kernel {user.function_name}")
-        elif self._queue and queue is not self._queue and queue.int_ptr not in self._other_queues:
+    def check_use(self, queue: cl.CommandQueue, kernel: cl.Kernel | None = None) -> None:
+        """Raise unless the object is acquired. A queue other than the bridge's first waits for the hand-over."""
+        if not self.is_acquired:
+            self._refuse(f"The kernel {kernel.function_name}" if kernel else "An OpenCL command")
+        if self._queue and queue is not self._queue and queue.int_ptr not in self._other_queues:
             self._queue.finish()
             # A second handle, since the caller's `with` block may end theirs.
             self._other_queues[queue.int_ptr] = cl.CommandQueue.from_int_ptr(queue.int_ptr)
@@ -57,12 +53,21 @@ class Ownership:
             self._other_queues.popitem()[1].finish()
 
     def _refuse(self, user: str) -> NoReturn:
-        if self.closed:
-            raise UsageError(f"{user} was given a shared {self._kind} that is closed.")
+        if self.is_closed:
+            raise UsageError(f"{user} was given a shared {self._noun} that is closed.")
         raise UsageError(
-            f"{user} was given a shared {self._kind} that is not acquired.\n"
-            f"Use it inside `with bridge.acquire({self._kind})`, or in a scene's step, list it in self.shared."
+            f"{user} was given a shared {self._noun} that is not acquired.\n"
+            f"Use it inside `with bridge.acquire({self._noun})`, or in a scene's step, list it in self.shared."
         )
+
+
+def close_queue(queue: cl.CommandQueue) -> None:
+    """Make a queue refuse all work from now on, with no call to the driver."""
+    vars(queue).update(_is_closed=True, finish=_refuse_closed_queue, flush=_refuse_closed_queue)
+
+
+def _refuse_closed_queue() -> NoReturn:
+    raise ClosedQueueError(forks.ADVICE if forks.is_forked() else "This queue's bridge is closed.")
 
 
 def _note_argument(kernel: cl.Kernel, index: int, value: object) -> None:
@@ -84,22 +89,26 @@ def _set_args(original: Callable[..., None], kernel: cl.Kernel, indices_and_valu
 
 
 def _launch(original: Callable[..., Any], queue: Any, kernel: Any, *arguments: Any, **options: Any) -> Any:
+    if hasattr(queue, "_is_closed"):
+        _refuse_closed_queue()
     kernel = kernel.latest if isinstance(kernel, programs.Kernel) else kernel
     for ownership in getattr(kernel, "_shared_arguments", {}).values():
-        ownership.admit(queue, kernel)
+        ownership.check_use(queue, kernel)
     return original(queue, kernel, *arguments, **options)
 
 
 def _command(original: Callable[..., Any], queue: Any, *arguments: Any, **options: Any) -> Any:
+    if hasattr(queue, "_is_closed"):
+        _refuse_closed_queue()
     for value in (*arguments, *options.values()):
         if ownership := getattr(value, "_ownership", None):
-            ownership.admit(queue, "An OpenCL command")
+            ownership.check_use(queue)
     return original(queue, *arguments, **options)
 
 
 def _sub_buffer(original: Callable[..., Any], whole: cl.Buffer, *arguments: Any, **options: Any) -> Any:
     ownership = vars(whole).get("_ownership")
-    if ownership and not ownership.has_sub_buffers:
+    if ownership and not ownership.allows_sub_buffers:
         raise UsageError(
             "This driver crashes on a sub-buffer of a buffer that GL shares. Give the kernel an offset instead."
         )
@@ -108,7 +117,7 @@ def _sub_buffer(original: Callable[..., Any], whole: cl.Buffer, *arguments: Any,
     return part
 
 
-def _wrapped(original: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
+def _wrap(original: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def wrapped(*arguments: Any, **options: Any) -> Any:
         return wrapper(original, *arguments, **options)
@@ -118,19 +127,18 @@ def _wrapped(original: Callable[..., Any], wrapper: Callable[..., Any]) -> Calla
 
 @functools.cache
 def wrap_pyopencl() -> None:
-    for kind, name, method_wrapper in (
+    for owner, name, wrapper in (
         (cl.Kernel, "set_arg", _set_arg),
         (cl.Kernel, "_set_arg_multi", _set_args),
         (cl.Buffer, "get_sub_region", _sub_buffer),
         (cl.Buffer, "__getitem__", _sub_buffer),
     ):
-        setattr(kind, name, _wrapped(getattr(kind, name), method_wrapper))
+        setattr(owner, name, _wrap(getattr(owner, name), wrapper))
     # A program may have imported a function by its name already.
     namespaces = [vars(module) for module in list(sys.modules.values()) if type(module) is types.ModuleType]
-    wrappers = {"enqueue_nd_range_kernel": _launch} | dict.fromkeys(_COMMANDS_ON_MEMORY, _command)
-    for name, wrapper in wrappers.items():
-        original = getattr(cl._cl, name)  # noqa: SLF001 (pyopencl's)
-        wrapped = _wrapped(original, wrapper)
-        for namespace in namespaces:
-            if namespace.get(name) is original:
-                namespace[name] = wrapped
+    for name, original in list(vars(cl._cl).items()):  # noqa: SLF001
+        if name.startswith(("enqueue_", "_enqueue_")):
+            wrapped = _wrap(original, _launch if name == "enqueue_nd_range_kernel" else _command)
+            for namespace in namespaces:
+                if namespace.get(name) is original:
+                    namespace[name] = wrapped

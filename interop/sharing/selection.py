@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pyopencl as cl
 
 from interop.errors import MachineError
 from interop.sharing import trial_worker, trials
+from interop.sharing.bridge import Selection
 from interop.sharing.checks import Status
+from interop.sharing.choices import displays_to_try, transports_to_try
 from interop.sharing.cl import devices, quirks
 from interop.sharing.gl.calls import Calls
 from interop.sharing.gl.display import Display
-from interop.sharing.gl.kinds import to_try
-from interop.sharing.plan import Plan
-from interop.sharing.transports import gl_sharing, names
+from interop.sharing.transports import gl_sharing
 from interop.system.drivers import fetched, fixes
 
 _IF_BUSY = "If the machine is busy, try again or raise INTEROP_TRIAL_SECONDS."
@@ -54,61 +53,57 @@ class _NoTransportError(MachineError):
     pass
 
 
-def plan_for(calls: Calls, device: str | int | None, transport: str) -> Plan:
-    """For a GL context that exists: the best device that works, preferring the GPU that it renders on."""
-    names.to_try(transport)
-    unusable: dict[str, _UnusableDeviceError] = {}
+_Unusable = dict[str, _UnusableDeviceError]  # by each device's description
+
+
+def for_context(calls: Calls, device: str | int | None, transport: str) -> Selection:
+    """Choose the best working device for an existing GL context, preferring the GPU that it renders on."""
+    transports_to_try(transport)
+    unusable: _Unusable = {}
     for candidate in devices.candidates(device, near=calls.gpu()):
         try:
-            plan = _plan(calls, candidate, transport, gl_first=True)
+            return _select(calls, candidate, transport, unusable, gl_first=True)
         except _UnusableDeviceError as error:
             unusable[devices.describe(candidate)] = error
-        else:
-            return _passing_over(plan, unusable)
+    raise _no_working_device(unusable)
+
+
+def connect(display: str, device: str | int | None, transport: str) -> tuple[Display, Selection]:
+    """Choose the best working device, and open a display on the same GPU. `auto` shows no window.
+
+    OpenCL starts first: where both bring their own LLVM, the other order can crash.
+    """
+    transports_to_try(transport)
+    displays = displays_to_try(display)
+    unusable: _Unusable = {}
+    for candidate in candidates(device):
+        try:
+            return _open_display(displays, candidate, transport, unusable)
+        except _UnusableDeviceError as error:
+            unusable[devices.describe(candidate)] = error
     raise _no_working_device(unusable)
 
 
 def candidates(device: str | int | None) -> list[cl.Device]:
-    """The devices to try when the GL context is yet to be made, best first.
+    """Return the devices to try when the GL context is yet to be made, best first.
 
     On Linux, GL is then put on the device's GPU. Windows and macOS choose GL's GPU themselves, so it leads.
     """
     found = devices.candidates(device)
-    gpus = [each for each in found if not quirks.is_cpu(each)]
+    gpus = [candidate for candidate in found if not quirks.is_cpu(candidate)]
     if fixes.system() == "linux" or len(gpus) < 2:
         return found
     try:
         with Display("hidden") as display:
             gl_gpu = Calls(display.gl).gpu()
-    except MachineError:  # which is met again, and reported, when the real display is opened
+    except MachineError:  # it is raised again when the real display is opened
         return found
     return devices.candidates(device, near=gl_gpu)
 
 
-def connect(display: str, device: str | int | None, transport: str) -> tuple[Display, Plan]:
-    """The best device that works, and a GL context on the same GPU. `auto` shows no window.
-
-    OpenCL starts first: where both bring their own LLVM, the other order can crash.
-    """
-    names.to_try(transport)
-    kinds = to_try(display)
-    unusable: dict[str, _UnusableDeviceError] = {}
-    for candidate in candidates(device):
-        try:
-            opened, plan = _connect(kinds, candidate, transport)
-        except _UnusableDeviceError as error:
-            unusable[devices.describe(candidate)] = error
-        else:
-            return opened, _passing_over(plan, unusable)
-    raise _no_working_device(unusable)
-
-
-def _passing_over(plan: Plan, unusable: Mapping[str, _UnusableDeviceError]) -> Plan:
-    reasons = {device: str(error) for device, error in unusable.items()}
-    return dataclasses.replace(plan, devices_passed_over=reasons)
-
-
-def _connect(kinds: list[str], device: cl.Device, transport: str) -> tuple[Display, Plan]:
+def _open_display(
+    kinds: list[str], device: cl.Device, transport: str, unusable: _Unusable
+) -> tuple[Display, Selection]:
     no_gl: list[str] = []
     no_transport: _NoTransportError | None = None
     for kind in kinds:
@@ -120,12 +115,12 @@ def _connect(kinds: list[str], device: cl.Device, transport: str) -> tuple[Displ
         with contextlib.ExitStack() as on_failure:
             on_failure.enter_context(display)
             try:
-                plan = _plan(Calls(display.gl), device, transport, gl_first=False)
+                selection = _select(Calls(display.gl), device, transport, unusable, gl_first=False)
             except _NoTransportError as error:  # NVIDIA shares with GLX, and not with EGL
                 no_transport = no_transport or error
                 continue
             on_failure.pop_all()
-            return display, plan
+            return display, selection
     if no_transport:
         raise MachineError(
             f"{no_transport}\nUse the transport `auto`" + "".join(f"; {why}" for why in no_gl) + "."
@@ -133,7 +128,11 @@ def _connect(kinds: list[str], device: cl.Device, transport: str) -> tuple[Displ
     raise NoGlError("; ".join(no_gl))
 
 
-def _plan(calls: Calls, device: cl.Device, transport: str, gl_first: bool) -> Plan:
+def _select(
+    calls: Calls, device: cl.Device, transport: str, unusable: _Unusable, gl_first: bool
+) -> Selection:
+    """Choose the transports for one device, by their trials."""
+
     @functools.cache
     def outcome(name: str) -> trials.Outcome:
         return trials.outcome(name, calls, device, gl_first=gl_first)
@@ -159,14 +158,15 @@ def _plan(calls: Calls, device: cl.Device, transport: str, gl_first: bool) -> Pl
             f"The {name} transport does not work on {devices.describe(device)}: {reason}."
         )
 
-    buffers, passed_over = first_working(names.to_try(transport), "buffers")
-    for_textures = (*names.to_try(transport), "copy")
-    textures, textures_passed_over = first_working(for_textures, "textures")
-    return Plan(device, buffers, textures, passed_over, textures_passed_over, strict=transport != "auto")
+    buffers, passed_over = first_working(transports_to_try(transport), "buffers")
+    textures, textures_passed_over = first_working((*transports_to_try(transport), "copy"), "textures")
+    devices_passed_over = {name: str(error) for name, error in unusable.items()}
+    reasons = passed_over, textures_passed_over, devices_passed_over
+    return Selection(device, buffers, textures, *reasons, strict=transport != "auto")
 
 
 def explained(name: str, reason: str, calls: Calls, device: cl.Device) -> str:
-    """A trial's reason, led by the likely cause where one is known."""
+    """Return why a transport's trial failed, led by the likely cause where one is known."""
     if name == "copy" and quirks.needs_system_linker(device) and not shutil.which("ld"):
         return "PoCL needs `ld`: install binutils"
     if name != "gl-sharing":
@@ -188,14 +188,14 @@ def explained(name: str, reason: str, calls: Calls, device: cl.Device) -> str:
 
 
 def _copy_failure_here(calls: Calls, device: cl.Device) -> str:
-    """With no child to take the risk, the one transport that is safe to try in this process."""
+    """Try `copy` in this process, for want of a child. No other transport is safe to try so."""
     reports: list[trials.Tried] = []
     trial_worker.attempt(calls, device, "copy", reports.append)
     buffers, _ = reports
     return buffers.failure
 
 
-def _no_working_device(unusable: Mapping[str, _UnusableDeviceError]) -> MachineError:
+def _no_working_device(unusable: _Unusable) -> MachineError:
     reasons = "; ".join(f"{device}: {error}" for device, error in unusable.items())
     if not all(error.determined for error in unusable.values()):
         return MachineError(f"Whether an OpenCL device works was not determined. {_IF_BUSY}\n{reasons}")
@@ -205,5 +205,5 @@ def _no_working_device(unusable: Mapping[str, _UnusableDeviceError]) -> MachineE
             + fetched.ADVICE
         )
     return NoWorkingDeviceError(
-        f"No OpenCL device ran a test kernel rightly. Repair or reinstall the driver.\n{reasons}"
+        f"No OpenCL device ran a test kernel correctly. Repair or reinstall the driver.\n{reasons}"
     )

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 # A recording adds `readback` and `encode`.
 STAGES = ("gl_wait", "acquire", "compute", "release", "draw", "present")
 HAND_OVER = ("acquire", "release")
-OUTSIDE = "outside"  # of the calls that are timed
-OF_PROGRAMS = ("upload", "readback", "build", OUTSIDE)  # which a program has besides
+OUTSIDE = "outside"  # a program's time outside the calls that are timed
+OF_PROGRAMS = ("upload", "readback", "build", OUTSIDE)  # the stages that only programs have
 # The sizes at which a hand-over is timed, to tell a copy from a wait.
 SWEEP_BYTES_ON_CPU, SWEEP_BYTES_ON_GPU = (2**16, 2**20, 2**22, 2**24), (2**16, 2**22, 2**24, 2**26)
 
@@ -22,7 +22,7 @@ def untimed(stage: str) -> contextlib.AbstractContextManager[object]:
 
 @dataclass(frozen=True)
 class Span:
-    """A stretch of work, on the host's clock."""
+    """An interval of work, on the host's clock."""
 
     track: str  # host, OpenCL or GL
     name: str

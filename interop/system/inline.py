@@ -14,8 +14,8 @@ _LEAST_MATCHING_CHARACTERS = 24  # fewer could be chance, such as a closing brac
 
 
 @dataclass(frozen=True)
-class Text:
-    """Source that a program gave in the place of a file. It includes from the working folder."""
+class InlineSource:
+    """Source that a program gave in place of a file. It includes from the working folder."""
 
     text: str
     callers: tuple[tuple[str, int], ...]  # each one's file and line, innermost first
@@ -33,30 +33,32 @@ class Text:
     def absolute(self) -> Self:
         return self
 
-    def failure(self, log: str) -> str:
-        """Return the message for a failed build, with the log's places changed into those in Python files."""
-        log = re.sub(rf"{self.name}:(\d+)", lambda place: self._place_of(int(place[1]) - 1), log)
+    def failure_message(self, log: str) -> str:
+        """Return the message for a failed build, with the log's lines changed into those of Python files."""
+        log = re.sub(rf"{self.name}:(\d+)", lambda match: self._location_of(int(match[1]) - 1), log)
         return "The source given at {}:{} did not compile:\n{}".format(*self.callers[0], log)
 
-    def _place_of(self, index: int) -> str:
-        """Find a line by its neighbours too, since the text may have been formatted, dedented or joined."""
+    def _location_of(self, index: int) -> str:
+        """Return a line's Python file and row. Its neighbours count too, since the text may have been reformatted."""
         lines = [line.strip() for line in self.text.splitlines()]
-        matching: collections.Counter[tuple[str, int]] = collections.Counter()
-        holds_the_line = set()
+        scores: collections.Counter[tuple[str, int]] = collections.Counter()
+        exact = set()
         for file in self._files():
             for row, python in enumerate(linecache.getlines(file), start=1):
                 for other, line in enumerate(lines):
                     if line and line in python:
                         # In a string with \n for its line ends, all stand on one row.
-                        place = file, row if "\\n" in python else row + index - other
-                        matching[place] += len(line)
+                        location = file, row if "\\n" in python else row + index - other
+                        scores[location] += len(line)
                         if other == index:
-                            holds_the_line.add(place)
-        likely = [place for place, count in matching.items() if count >= _LEAST_MATCHING_CHARACTERS]
+                            exact.add(location)
+        likely = [location for location, score in scores.items() if score >= _LEAST_MATCHING_CHARACTERS]
         if not likely:
             return "{}:{}, line {} of its source".format(*self.callers[0], index + 1)
-        likely.sort(key=lambda place: abs(place[1] - self.callers[0][1]))  # of two alike, the nearer is meant
-        return "{}:{}".format(*max(likely, key=lambda place: (place in holds_the_line, matching[place])))
+        likely.sort(
+            key=lambda location: abs(location[1] - self.callers[0][1])
+        )  # of two alike, the nearer is meant
+        return "{}:{}".format(*max(likely, key=lambda location: (location in exact, scores[location])))
 
     def _files(self) -> list[str]:
         """Return the callers' files, and those of the modules that hold the text in a global."""

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from interop.errors import BuildError, UsageError
 from interop.system import encoding
-from interop.system.inline import Text
+from interop.system.inline import InlineSource
 
 _PACKAGE = Path(__file__).parent.parent
 _INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
-_BODY = re.compile(r"\)\s*\{|\n.*\{", re.DOTALL)
+_FUNCTION_BODY = re.compile(r"\)\s*\{|\n.*\{", re.DOTALL)
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _END_OF_BRANCH = re.compile(r"\s*#\s*(else|elif|endif)\b.*(?<!\\)$")
 
@@ -31,7 +31,7 @@ def shader(name: str) -> Path:
 
 
 def _shipped(folder: str) -> Path:
-    """Inside the package in a wheel; beside it in a checkout."""
+    # It is inside the package in a wheel, and beside it in a checkout.
     return _PACKAGE / folder if (_PACKAGE / folder).is_dir() else _PACKAGE.parent / folder
 
 
@@ -46,21 +46,23 @@ class Watch:
     """Notices that a file has been saved since it was read."""
 
     def __init__(self) -> None:
-        self._seen: dict[Path, tuple[int, int] | None] = {}
+        self._last_seen: dict[Path, tuple[int, int] | None] = {}
 
     def note(self, file: Path) -> None:
-        self._seen[file] = _stamp(file)
+        self._last_seen[file] = _time_and_size(file)
 
     def changed(self) -> bool:
         # An editor that saves by renaming leaves no file for a moment, and one that truncates, an empty one.
-        return any((now := _stamp(file)) and now[1] and now != then for file, then in self._seen.items())
+        return any(
+            (now := _time_and_size(file)) and now[1] and now != then for file, then in self._last_seen.items()
+        )
 
     def settle(self) -> None:
-        for file in self._seen:
+        for file in self._last_seen:
             self.note(file)
 
 
-def _stamp(file: Path) -> tuple[int, int] | None:
+def _time_and_size(file: Path) -> tuple[int, int] | None:
     try:
         status = file.stat()
     except OSError:
@@ -68,18 +70,24 @@ def _stamp(file: Path) -> tuple[int, int] | None:
     return status.st_mtime_ns, status.st_size
 
 
-def file_or_text(given: str | os.PathLike[str]) -> Path | Text:
-    """Any kernel or shader has a function's body, which hardly any file's name has."""
-    is_text = isinstance(given, str) and _BODY.search(given) and not os.path.exists(given)  # noqa: PTH110 (pathlib's raises for a long name)
-    return Text.from_caller(str(given)) if is_text else Path(given)
+def file_or_text(given: str | os.PathLike[str]) -> Path | InlineSource:
+    """Tell source text from a file's name. Any kernel or shader has a function's body, as hardly any name does."""
+    is_text = isinstance(given, str) and _FUNCTION_BODY.search(given) and not os.path.exists(given)  # noqa: PTH110 (pathlib's raises for a long name)
+    return InlineSource.from_caller(str(given)) if is_text else Path(given)
 
 
-def build_error(path: Path | Text, log: str) -> BuildError:
-    return BuildError(path.failure(log) if isinstance(path, Text) else f"{path.name} did not compile:\n{log}")
+def build_error(path: Path | InlineSource, log: str) -> BuildError:
+    return BuildError(
+        path.failure_message(log)
+        if isinstance(path, InlineSource)
+        else f"{path.name} did not compile:\n{log}"
+    )
 
 
-def read(path: Path | Text, marker: Callable[[int, int, Path], str], watch: Watch | None = None) -> Source:
-    """A file with each `#include "name"` replaced by that file, once.
+def read(
+    path: Path | InlineSource, marker: Callable[[int, int, Path], str], watch: Watch | None = None
+) -> Source:
+    """Return a file's text with each `#include "name"` replaced by that file, once.
 
     GLSL has no includes, and OpenCL's `-I` breaks on paths with spaces. `marker(line, file number, file)`
     gives the `#line` directive that keeps the compiler's messages pointing at the right place.
@@ -114,7 +122,7 @@ def read(path: Path | Text, marker: Callable[[int, int, Path], str], watch: Watc
                 add(marker(row + 1, number, file), file, row)
 
     try:
-        if isinstance(path, Text):
+        if isinstance(path, InlineSource):
             expand(Path(path.name), path.text)
         else:
             expand(path.resolve())
@@ -128,7 +136,7 @@ def read(path: Path | Text, marker: Callable[[int, int, Path], str], watch: Watc
 
 
 def files_of(path: Path) -> tuple[Path, ...]:
-    """It, and all that it includes."""
+    """Return the file and all that it includes."""
     return read(path, lambda *_: "").files
 
 

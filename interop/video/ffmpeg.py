@@ -10,6 +10,7 @@ from interop.errors import MachineError
 from interop.system import children
 from interop.video.settings import VideoSettings
 
+STALL_SECONDS = 600  # a slow preset at 8K takes minutes to empty its look-ahead
 _TRIAL_SECONDS = 30
 _MOST_LINES, _MOST_CHARACTERS_A_LINE = 6, 300
 # What ffmpeg says of any failure, as each of its threads learns of it.
@@ -17,8 +18,13 @@ _CONSEQUENCE = re.compile(
     "Error while opening encoder|Error sending frames|Task finished|Terminating thread"
     "|Could not open encoder before EOF|Nothing was written|Assertion in generated code"
 )
-NO_ANSWER = "ffmpeg had not finished when its time ran out"
 OTHER_FFMPEG = "name an ffmpeg that suits your driver, such as the system's, in IMAGEIO_FFMPEG_EXE"
+
+
+@dataclasses.dataclass(frozen=True)
+class Failure:
+    reason: str
+    determined: bool = True  # False if ffmpeg only ran out of time, as it may on a busy machine
 
 
 @functools.cache
@@ -30,36 +36,42 @@ def command() -> tuple[str, ...]:
 
 
 def reason(ended: children.Ended) -> str:
-    """All that ffmpeg says of the cause. NVENC's second line, for one, names the driver that it needs."""
+    """Return all that ffmpeg says of the cause. NVENC's second line, for one, names the driver that it needs."""
     lines = [re.sub(r"\[[^]]* @ \w+\] ", "", line).strip() for line in ended.log.splitlines() if line.strip()]
     if not lines:
         return f"ffmpeg {ended.how}"
     causes = [line for line in lines if not _CONSEQUENCE.search(line)] or lines
     distinct = list(dict.fromkeys(line[:_MOST_CHARACTERS_A_LINE].rstrip(".") for line in causes))
     text = "; ".join(distinct[:_MOST_LINES])
+    if text.startswith(("Unknown encoder", "Unrecognized option")):
+        return "this ffmpeg was built without the encoder"
     if "vaMapBuffer2" in text:
         return f"this ffmpeg needs libva 2.21 or newer ({text})"
     return text
 
 
-def run(arguments: list[str], limit_seconds: float) -> str:
-    """Why it failed; empty if it did not."""
+def run(arguments: list[str], limit_seconds: float) -> Failure | None:
     try:
         ended = children.run([*command(), *arguments], limit_seconds)
     except OSError as error:
-        return f"{command()[0]}: {error.strerror}"
+        return Failure(f"{command()[0]}: {error.strerror}")
     if ended.status is None and not ended.log.strip():
-        return NO_ANSWER
-    return "" if ended.status == 0 else reason(ended)
+        return Failure("ffmpeg had not finished when its time ran out", determined=False)
+    return None if ended.status == 0 else Failure(reason(ended))
 
 
-def encoder_failure(settings: VideoSettings, limit_seconds: float = _TRIAL_SECONDS) -> str:
-    """Encodes a few frames: ffmpeg lists hardware encoders whether or not the hardware is there."""
+def try_encoder(settings: VideoSettings, limit_seconds: float = _TRIAL_SECONDS) -> Failure | None:
+    """Encode a few frames, since ffmpeg lists hardware encoders whether or not the hardware is there."""
     source = "-f lavfi -i color=size={}x{},format=rgb0 -frames:v 3".format(*settings.size).split()
-    failure = run([*source, *settings.encoding_arguments("rgb0"), "-f", "null", "-"], limit_seconds)
-    if failure.startswith(("Unknown encoder", "Unrecognized option")):
-        return "this ffmpeg was built without it"
-    return failure
+    return run([*source, *settings.encoding_arguments("rgb0"), "-f", "null", "-"], limit_seconds)
+
+
+NO_ANSWER = "ffmpeg had not finished when its time ran out"
+
+
+def encoder_failure(settings: VideoSettings, limit_seconds: float) -> str:
+    failure = try_encoder(settings, limit_seconds)
+    return failure.reason if failure else ""
 
 
 def require_encoder(settings: VideoSettings) -> None:
@@ -70,12 +82,13 @@ def require_encoder(settings: VideoSettings) -> None:
 
 @functools.cache  # which remembers a success, and no exception
 def _require_working(settings: VideoSettings) -> None:
-    failure = encoder_failure(settings)
-    if failure == NO_ANSWER:
+    if not (failure := try_encoder(settings)):
+        return
+    encoder, reason = settings.encoder, failure.reason
+    if not failure.determined:
         raise MachineError(
-            f"Whether {settings.encoder} works was not determined: {failure}.\nTry again, or use libx264."
+            f"Whether {encoder} works was not determined: {reason}.\nTry again, or use libx264."
         )
-    if failure:
-        raise MachineError(
-            f"The encoder {settings.encoder} does not work here: {failure}.\nUse libx264, or {OTHER_FFMPEG}."
-        )
+    raise MachineError(
+        f"The encoder {encoder} does not work here: {reason}.\nUse libx264, or {OTHER_FFMPEG}."
+    )

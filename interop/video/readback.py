@@ -9,10 +9,9 @@ import numpy as np
 
 from interop.errors import MachineError, UsageError
 from interop.sharing.gl import enums as GL
-from interop.sharing.gl import framebuffers
+from interop.sharing.gl import framebuffers, shaders
 from interop.sharing.gl.calls import Calls
-from interop.sharing.gl.framebuffers import ColorBuffer, Target
-from interop.video import nv12
+from interop.sharing.gl.framebuffers import ColorBuffer, RenderTarget
 from interop.video.encoder import QUEUE_FRAMES
 from interop.video.settings import Layout, frame_bytes
 
@@ -20,36 +19,65 @@ _BLACK_LUMA = 16
 _RGB_BITS = 0x00FFFFFF
 
 
+def converts_in_gl(calls: Calls) -> bool:
+    # ffmpeg converts more quickly than software GL does.
+    return calls.binding is not None and not calls.renders_in_software()
+
+
+class _Nv12Converter:
+    """Converts frames to the encoder's format, which has 3/8 of the bytes. Use it inside `Calls.state_kept`."""
+
+    def __init__(self, calls: Calls, size: tuple[int, int], cleanup: contextlib.ExitStack) -> None:
+        self._calls, gl = calls, calls.gl
+        self._converted = RenderTarget(calls, (size[0] // 2, size[1] * 3 // 2), components=2)
+        with calls.plain_drawing(self._converted.framebuffer, self._converted.size):
+            self._array = gl.vertex_array(shaders.shipped(gl, "nv12"), [])
+            shaders.set_uniforms(self._array.program, picture=gl.default_texture_unit)
+        for part in (self._converted, self._array.program, self._array):
+            cleanup.callback(part.release)
+
+    def convert(self, picture: moderngl.Texture) -> RenderTarget:
+        """Convert a picture, which must be clamped at its edges."""
+        calls, unit = self._calls, self._calls.gl.default_texture_unit
+        picture.use(unit)
+        sampler = calls.integer(GL.SAMPLER_BINDING)
+        calls.glBindSampler(unit, 0)
+        with calls.plain_drawing(self._converted.framebuffer, self._converted.size):
+            self._array.render(vertices=3)
+        calls.glBindSampler(unit, sampler)
+        return self._converted
+
+
 class Readback:
-    """With `lends`, frames are GL's own memory and not copies, so the context must outlive their use."""
+    """With `zero_copy`, frames are GL's own mapped memory, so the context must outlive their use."""
 
     def __init__(
-        self, gl: moderngl.Context, size: tuple[int, int], keeps_rgb: bool = False, lends: bool = False
+        self, gl: moderngl.Context, size: tuple[int, int], keeps_rgb: bool = False, zero_copy: bool = False
     ) -> None:
         self._size = size
         self._calls = Calls(gl)
         self._resources = contextlib.ExitStack()
-        self._resolved: Target | None = None
-        self._fitted: Target | None = None
+        self._resolved: RenderTarget | None = None
+        self._fitted: RenderTarget | None = None
         self._fitted_box = (0, 0, *size)
-        self._converter: nv12.Converter | None = None
-        self.pending = False
+        self._converter: _Nv12Converter | None = None
+        self.is_pending = False
         with self._calls.state_kept():
-            if nv12.pays(self._calls) and not keeps_rgb:
-                self._converter = nv12.Converter(self._calls, size, self._resources)
+            if converts_in_gl(self._calls) and not keeps_rgb:
+                self._converter = _Nv12Converter(self._calls, size, self._resources)
             self.layout: Layout = "nv12" if self._converter else "rgb0"
             size_bytes, queued = frame_bytes(size, self.layout), QUEUE_FRAMES[self.layout]
-            lent = queued if lends and self._calls.binding else 0
+            mapped = queued if zero_copy and self._calls.binding else 0
             self._buffers = collections.deque(
-                gl.buffer(reserve=size_bytes, dynamic=True) for _ in range(1 + lent)
+                gl.buffer(reserve=size_bytes, dynamic=True) for _ in range(1 + mapped)
             )
         self._mapped: collections.deque[moderngl.Buffer] = collections.deque()
-        self._copies = collections.deque(bytearray(size_bytes) for _ in range(queued - lent))
+        self._copies = collections.deque(bytearray(size_bytes) for _ in range(queued - mapped))
         for buffer in self._buffers:
             self._resources.callback(buffer.release)  # which unmaps it
 
     @property
-    def reachable(self) -> bool:
+    def is_current(self) -> bool:
         return self._calls.is_current()
 
     def start(self, framebuffer: moderngl.Framebuffer) -> None:
@@ -67,13 +95,13 @@ class Readback:
             )
         else:  # only moderngl can reach GL
             framebuffer.read_into(self._buffers[0], viewport=(0, 0, *self._size), components=4)
-        self.pending = True
+        self.is_pending = True
 
     def collect(self) -> memoryview:
-        """The frame that was started last. It takes the place of the one from QUEUE_FRAMES calls ago."""
+        """Return the frame that was started last. It reuses the memory of the one from QUEUE_FRAMES calls ago."""
         with self._calls.array_buffer_kept():
-            frame = self._copy() if self._copies else self._lend()
-        self.pending = False
+            frame = self._copy() if self._copies else self._map()
+        self.is_pending = False
         return frame
 
     def _copy(self) -> memoryview:
@@ -81,7 +109,7 @@ class Readback:
         self._buffers[0].read_into(self._copies[0])
         return memoryview(self._copies[0])
 
-    def _lend(self) -> memoryview:
+    def _map(self) -> memoryview:
         calls, buffer = self._calls, self._buffers.popleft()
         self._mapped.append(buffer)
         if not self._buffers:
@@ -123,19 +151,21 @@ class Readback:
             calls.glReadPixels(0, 0, *size, channels, GL.UNSIGNED_BYTE, None)
 
     def _resolve(self, source: ColorBuffer) -> ColorBuffer:
-        """GL resolves samples only at the same size and, on some drivers, in the same format."""
+        # GL resolves samples only at the same size and, on some drivers, in the same format.
         target = self._resolved
         if not target or (target.size, target.internal_format) != (source.size, source.internal_format):
             if target:
                 target.release()
-            target = self._resolved = Target(self._calls, source.size, internal_format=source.internal_format)
+            target = self._resolved = RenderTarget(
+                self._calls, source.size, internal_format=source.internal_format
+            )
         self._calls.blit(source.framebuffer, source.size, target.framebuffer, (0, 0, *source.size))
         return ColorBuffer(target.framebuffer, source.size, source.internal_format)
 
-    def _fit(self, source: ColorBuffer) -> Target:
-        """The whole source at the video's size, between black bars if its shape is another."""
+    def _fit(self, source: ColorBuffer) -> RenderTarget:
+        """Scale the source to the video's size, between black bars if its shape differs."""
         if not self._fitted:
-            self._fitted = Target(self._calls, self._size)
+            self._fitted = RenderTarget(self._calls, self._size)
             self._fitted.texture.repeat_x = self._fitted.texture.repeat_y = False
         box = framebuffers.largest_box(source.size, within=self._size)
         if box != self._fitted_box:
@@ -145,7 +175,7 @@ class Readback:
         return self._fitted
 
     def close(self) -> None:
-        if self.reachable:
+        if self.is_current:
             for target in (self._resolved, self._fitted):
                 if target:
                     target.release()

@@ -7,6 +7,7 @@ import contextlib
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
 from typing import Self, SupportsFloat
@@ -20,12 +21,152 @@ from interop.sharing.gl.calls import is_released
 from interop.system import checked, files
 from interop.video import ffmpeg
 from interop.video.encoder import Encoder
-from interop.video.ending import Ending
+from interop.video.outputs import Ending, PictureSequence, VideoFile
 from interop.video.readback import Readback
 from interop.video.settings import DEFAULT_CRF, SUFFIXES, VideoSettings, format_of
 
 
-class Recorder:
+class Recording:
+    """One video in the making, from settings that have been checked.
+
+    `first_number` is that of the first numbered picture. `owns_context` promises that the GL context outlives the
+    recording, which saves a copy of each frame. `warn` is told where frames went, if that is not `path`.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        settings: VideoSettings,
+        comment: str,
+        *,
+        overlap: bool = True,
+        owns_context: bool = False,
+        first_number: int = 1,
+        is_resumed: bool = False,
+        timer: stages.Timer = stages.untimed,
+        warn: Callable[[str], None] | None = None,
+    ) -> None:
+        self._path, self._settings, self._comment = files.writable(path, *SUFFIXES), settings, comment
+        self._overlap, self._context_outlives_it = overlap, owns_context
+        self._first_number, self._is_resumed = first_number, is_resumed
+        self._timer, self._warn = timer, warn
+        self._earlier_errors = sys.exception(), getattr(sys, "last_value", None)  # which did not end it
+        self._pipeline: tuple[Readback, Encoder] | None = None  # the first frame brings the context
+        self._written: Path | None = None
+        self._is_all_black, self._is_closed = True, False
+        ffmpeg.require_encoder(settings)
+        forks.keep_in_children(self)
+        atexit.register(self._close_at_exit)
+
+    def write(self, framebuffer: moderngl.Framebuffer) -> None:
+        """Add a frame from the first colour attachment. For a window, call it before swapping buffers.
+
+        A window or a toolkit's framebuffer is scaled to fit. One made by moderngl must have the video's size.
+        """
+        forks.require_unforked()
+        if self._is_closed:
+            raise UsageError("This recorder is closed.")
+        if not isinstance(framebuffer, moderngl.Framebuffer) or is_released(framebuffer):
+            raise UsageError("write takes a moderngl Framebuffer that has not been released.")
+        is_callers_own = framebuffer.color_attachments is not None
+        if is_callers_own and tuple(framebuffer.size) != self._settings.size:
+            sizes = (*framebuffer.size, *self._settings.size)
+            raise UsageError("The framebuffer is {}x{}, and the video {}x{}. They must match.".format(*sizes))
+        readback, encoder = self._pipeline = self._pipeline or self._start(framebuffer.ctx)
+        if not readback.is_current:
+            raise UsageError("The GL context of the frames so far is not current in this thread.")
+        self._encode_pending(readback, encoder)
+        with self._timer("readback"):
+            readback.start(framebuffer)
+        if not self._overlap:
+            self._encode_pending(readback, encoder)
+
+    def _start(self, gl: moderngl.Context) -> tuple[Readback, Encoder]:
+        settings = self._settings
+        readback = Readback(gl, settings.size, settings.is_rgb, zero_copy=self._context_outlives_it)
+        output: PictureSequence | VideoFile
+        if settings.format == "png":
+            output = PictureSequence(self._path, self._first_number)
+        else:
+            output = VideoFile(self._path, settings.format, self._is_resumed)
+        return readback, Encoder(output, settings, readback.layout, self._comment)
+
+    def _encode_pending(self, readback: Readback, encoder: Encoder) -> None:
+        if readback.is_pending:
+            with self._timer("encode"):
+                encoder.wait_for_room()
+            with self._timer("readback"):
+                frame = readback.collect()
+            self._is_all_black = self._is_all_black and readback.is_black(frame)
+            encoder.submit(frame)
+
+    def close(self) -> None:
+        """Finish the file. With no frames written, there is none."""
+        error = sys.exception()  # in a `finally` or an `except` clause
+        is_early = error not in self._earlier_errors and Ending.by(error) is not Ending.COMPLETE
+        self._end(Ending.INTERRUPTED if is_early else Ending.COMPLETE)
+
+    def _close_at_exit(self) -> None:
+        error = getattr(sys, "last_value", None)
+        self._end(Ending.COMPLETE if error in self._earlier_errors else Ending.by(error))
+
+    def finish(self, ending: Ending, error: BaseException | None = None) -> Path | None:
+        """Close the recording, and return where its frames are. `error` gets any message as a note."""
+        self._end(ending, error)
+        return self._written
+
+    def _end(self, ending: Ending, error: BaseException | None = None) -> None:
+        if self._is_closed or forks.is_forked():  # the file is the parent's to finish
+            return
+        self._is_closed = True
+        atexit.unregister(self._close_at_exit)
+        if not self._pipeline:
+            return
+        readback, encoder = self._pipeline
+        self._pipeline = None
+        try:
+            # The error that ended it is the one to show.
+            with contextlib.suppress(InteropError) if ending is Ending.FAILED else contextlib.nullcontext():
+                if readback.is_current and not encoder.has_stopped:
+                    self._encode_pending(readback, encoder)
+                self._written = encoder.finish(ending)
+        finally:
+            encoder.abandon()
+            readback.close()
+        # Only now, since a filter can turn a warning into an exception.
+        if self._written and self._written != self._path:
+            self._tell(f"The recording ended early, so its frames are in {self._written}.", error)
+        if earlier := encoder.output.earlier:
+            self._tell(f"Frames that {self._path.name} held before are kept in {earlier}.", error)
+        if ending is Ending.FAILED:
+            return
+        if readback.is_pending:
+            warnings.warn("The GL context ended before the recorder: the last frame is lost.", stacklevel=3)
+        if encoder.frame_count and self._is_all_black:
+            warnings.warn(
+                f"Every frame of {self._path.name} is black. "
+                "Write the framebuffer that you draw in, after drawing and before swapping buffers.",
+                stacklevel=3,
+            )
+
+    def _tell(self, text: str, error: BaseException | None) -> None:
+        if self._warn:
+            self._warn(text)
+        elif isinstance(error, Exception):
+            error.add_note(text)
+        else:
+            warnings.warn(text, stacklevel=4)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._end(Ending.by(error), error)
+
+
+class Recorder(Recording):
     """Writes H.264 in MP4: yuv420p, BT.709, ready for the web. A name that ends in .webm, .gif or {frame}.png
     gives that format instead.
 
@@ -48,128 +189,15 @@ class Recorder:
         comment: str = "",
         overlap: bool = False,
     ) -> None:
-        self._size, file = checked.size(size), checked.path("path", path)
+        size, file = checked.size(size), checked.path("path", path)
         if not isinstance(fps, SupportsFloat):
             raise checked.wrong_type("fps", "a number", fps)
-        self._settings = VideoSettings(
-            self._size,
+        settings = VideoSettings(
+            size,
             float(fps),
             checked.integer("crf", crf),
             checked.text("encoder", encoder),
             None if encoder_preset is None else checked.text("encoder_preset", encoder_preset),
             format_of(file),
         )
-        self._path, self._comment = files.writable(file, *SUFFIXES), comment
-        self._written: Path | None = None
-        self._earlier_errors = sys.exception(), getattr(sys, "last_value", None)  # which did not end it
-        self._first_number = 1  # of numbered pictures
-        self._is_resumed = False
-        ffmpeg.require_encoder(self._settings)
-        self._pipeline: tuple[Readback, Encoder] | None = None  # the first frame brings the context
-        self._all_black = True
-        self._overlap, self._closed = overlap, False
-        self._context_outlives_it = False  # a caller's may not
-        self._timer: stages.Timer = stages.untimed
-        forks.keep_in_copies(self)
-        atexit.register(self._close_at_exit)
-
-    def write(self, framebuffer: moderngl.Framebuffer) -> None:
-        """Add a frame from the first colour attachment. For a window, call it before swapping buffers.
-
-        A window or a toolkit's framebuffer is scaled to fit. One made by moderngl must have the video's size.
-        """
-        forks.require_original()
-        if self._closed:
-            raise UsageError("This recorder is closed.")
-        if not isinstance(framebuffer, moderngl.Framebuffer) or is_released(framebuffer):
-            raise UsageError("write takes a moderngl Framebuffer that has not been released.")
-        is_callers_own = framebuffer.color_attachments is not None
-        if is_callers_own and tuple(framebuffer.size) != self._size:
-            sizes = (*framebuffer.size, *self._size)
-            raise UsageError("The framebuffer is {}x{}, and the video {}x{}. They must match.".format(*sizes))
-        if not self._pipeline:
-            readback = Readback(framebuffer.ctx, self._size, self._settings.is_rgb, self._context_outlives_it)
-            encoder = Encoder(
-                self._path,
-                self._settings,
-                readback.layout,
-                self._comment,
-                self._first_number,
-                self._is_resumed,
-            )
-            self._pipeline = readback, encoder
-        readback, encoder = self._pipeline
-        if not readback.reachable:
-            raise UsageError("The GL context of the frames so far is not current in this thread.")
-        self._pass_on(readback, encoder)
-        with self._timer("readback"):
-            readback.start(framebuffer)
-        if not self._overlap:
-            self._pass_on(readback, encoder)
-
-    def _pass_on(self, readback: Readback, encoder: Encoder) -> None:
-        if readback.pending:
-            with self._timer("encode"):
-                encoder.wait_for_room()
-            with self._timer("readback"):
-                frame = readback.collect()
-            self._all_black = self._all_black and readback.is_black(frame)
-            encoder.submit(frame)
-
-    def close(self) -> None:
-        """Finish the file. With no frames written, there is none."""
-        error = sys.exception()  # in a `finally` or an `except` clause
-        is_early = error not in self._earlier_errors and Ending.by(error) is not Ending.COMPLETE
-        self._end(Ending.INTERRUPTED if is_early else Ending.COMPLETE)
-
-    def _close_at_exit(self) -> None:
-        error = getattr(sys, "last_value", None)
-        self._end(Ending.COMPLETE if error in self._earlier_errors else Ending.by(error))
-
-    def _end(self, ending: Ending, error: BaseException | None = None) -> None:
-        if self._closed or forks.is_copy():  # the file is the parent's to finish
-            return
-        self._closed = True
-        atexit.unregister(self._close_at_exit)
-        if not self._pipeline:
-            return
-        readback, encoder = self._pipeline
-        self._pipeline = None
-        try:
-            # The error that ended it is the one to show.
-            with contextlib.suppress(InteropError) if ending is Ending.FAILED else contextlib.nullcontext():
-                if readback.reachable and not encoder.has_ended:
-                    self._pass_on(readback, encoder)
-                self._written = encoder.finish(ending)
-        finally:
-            encoder.abandon()
-            readback.close()
-        # Only now, since a filter can turn a warning into an exception.
-        if self._written and self._written != self._path:
-            self._tell(f"The recording ended early, so its frames are in {self._written}.", error)
-        if encoder.set_aside:
-            self._tell(f"Frames that {self._path.name} held before are kept in {encoder.set_aside}.", error)
-        if ending is Ending.FAILED:
-            return
-        if readback.pending:
-            warnings.warn("The GL context ended before the recorder: the last frame is lost.", stacklevel=3)
-        if encoder.frames and self._all_black:
-            warnings.warn(
-                f"Every frame of {self._path.name} is black. "
-                "Write the framebuffer that you draw in, after drawing and before swapping buffers.",
-                stacklevel=3,
-            )
-
-    def _tell(self, text: str, error: BaseException | None) -> None:
-        if isinstance(error, Exception):
-            error.add_note(text)
-        else:
-            warnings.warn(text, stacklevel=4)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        self._end(Ending.by(error), error)
+        super().__init__(file, settings, comment, overlap=overlap)

@@ -39,7 +39,7 @@ _LOSSLESS = {
     "png": "-vf vflip,format=rgb24 -c:v png -compression_level 3",
 }
 
-Layout = Literal["rgb0", "nv12"]  # of a frame: GL's own rows, which run upwards; or converted already
+Layout = Literal["rgb0", "nv12"]  # of a frame: as GL has it, bottom row first; or already converted
 _TO_BT709 = "vflip,scale=out_color_matrix=bt709:out_range=tv:flags=bilinear+accurate_rnd+full_chroma_inp"
 # The flags tag the container; only the filter tags the stream as well.
 _TAGGING = "setparams=range=tv:colorspace=bt709:color_primaries=bt709:color_trc=bt709"
@@ -47,13 +47,13 @@ _TAGS = "-color_range tv -colorspace bt709 -color_primaries bt709 -color_trc bt7
 
 
 def format_of(path: Path) -> Format:
-    """Any other suffix is refused where the file is checked."""
-    kind = _FORMATS.get(path.suffix.lower(), "mp4")
-    if kind == "png" and path.name.count(files.FRAME) != 1:
+    """Return the format that a file's suffix names. An unknown suffix is refused later, with the other checks."""
+    format = _FORMATS.get(path.suffix.lower(), "mp4")
+    if format == "png" and path.name.count(files.FRAME) != 1:
         raise UsageError(
             f"Numbered pictures need {files.FRAME} once in their name, as in shot_{files.FRAME}.png."
         )
-    return kind
+    return format
 
 
 def frame_bytes(size: tuple[int, int], layout: Layout) -> int:
@@ -107,7 +107,7 @@ class VideoSettings:
     def preset_in_use(self) -> str | None:
         if self.preset or self.encoder != "libx264":
             return self.preset
-        # On few cores, encoding takes its time from drawing. This is as good in half the time, and a third larger.
+        # On few cores, encoding takes its time from drawing. superfast halves it, for a file a third larger.
         return "superfast" if (os.cpu_count() or 1) <= 4 else "faster"
 
     def input_arguments(self, layout: Layout) -> list[str]:
@@ -123,12 +123,8 @@ class VideoSettings:
             pixel_format = "yuv420p" if self.encoder == "libx264" else "nv12"
             filters = f"{_TO_BT709},format={pixel_format},{filters}"
         if self.format == "webm":
-            return [
-                "-vf",
-                filters,
-                *_VP9.format(crf=round(self.crf * _VP9_CRF_RATIO)).split(),
-                *_TAGS.split(),
-            ]
+            vp9 = _VP9.format(crf=round(self.crf * _VP9_CRF_RATIO))
+            return ["-vf", filters, *vp9.split(), *_TAGS.split()]
         if self.encoder == "h264_vaapi":
             filters += ",hwupload"
             device = ["-init_hw_device", "vaapi=gpu", "-filter_hw_device", "gpu"]

@@ -1,4 +1,4 @@
-"""Single pictures."""
+"""A framebuffer as an array or a PNG file."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from interop.system import files
 
 
 def pixels(framebuffer: moderngl.Framebuffer) -> NDArray[np.uint8]:
-    """RGB rows, top first."""
+    """Return the rows of RGB values, top first."""
     return np.frombuffer(framebuffer.read(), np.uint8).reshape(framebuffer.height, framebuffer.width, 3)[::-1]
 
 

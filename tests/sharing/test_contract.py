@@ -1,4 +1,4 @@
-"""One suite for every transport, on both EGL and GLX.
+"""One suite for every transport. What depends on the window system runs on both EGL and GLX.
 
 A transport that this machine lacks is skipped, unless INTEROP_TEST_REQUIRE lists it as transport/display.
 """
@@ -19,10 +19,10 @@ import interop
 from interop.demo.app.loop import FrameLoop
 from interop.demo.scenes.builtin import BUILT_IN
 from interop.demo.scenes.catalog import choose
-from interop.sharing.bridge import connection_of
+from interop.sharing import round_trip
+from interop.sharing.bridge import TRANSPORTS
 from interop.sharing.cl import quirks
 from interop.sharing.gl import enums as GL
-from interop.sharing.transports.registry import TRANSPORTS
 from interop.system import sources
 from interop.video import stills
 
@@ -34,15 +34,18 @@ GRADIENT = "#version 330\nout vec4 c; void main() { c = vec4(floor(gl_FragCoord.
 SAMPLE = "#version 330\nuniform sampler2D t; out vec4 c; void main() { c = texelFetch(t, ivec2(gl_FragCoord.xy), 0); }"
 
 
-@pytest.fixture(
-    scope="module", params=[f"{name}/{display}" for name in TRANSPORTS for display in ("egl", "virtual")]
+on_each_binding = pytest.mark.parametrize(
+    "bridge", [f"{name}/{display}" for name in TRANSPORTS for display in ("egl", "virtual")], indirect=True
 )
+
+
+@pytest.fixture(scope="module", params=[f"{name}/auto" for name in TRANSPORTS])
 def bridge(request):
     transport, display = request.param.split("/")
     try:
         bridge = interop.Bridge.headless(transport=transport, display=display)
     except interop.MachineError as error:
-        if request.param in REQUIRED:
+        if any(required.startswith(request.param.removesuffix("auto")) for required in REQUIRED):
             raise
         pytest.skip(str(error).splitlines()[0][:160])
     with bridge:
@@ -53,6 +56,11 @@ def bridge(request):
 @pytest.fixture(scope="module")
 def kernels(bridge):
     return bridge.program(KERNELS)
+
+
+@pytest.fixture(scope="module")
+def image_kernels(bridge):
+    return bridge.program(sources.kernel("image_kinds"))
 
 
 def words(shared):
@@ -320,39 +328,42 @@ def test_another_thread_is_refused(bridge):
     assert all("thread" in error for error in errors)
 
 
-def test_cycles_leave_no_object_or_descriptor_behind(bridge):
+@on_each_binding
+def test_round_trips_work_and_leave_no_object_or_descriptor_behind(bridge):
+    assert round_trip.through_buffer(bridge).passed
+    assert round_trip.through_texture(bridge).passed
     names = []
 
     def cycle():
         objects = bridge.buffer(1000), bridge.texture((9, 9))
         with bridge.acquire(*objects):
             pass
-        for each in objects:
-            if isinstance(each.gl, moderngl.Buffer):
-                names.append(each.gl.glo)
-            each.close()
+        names.append(objects[0].gl.glo)
+        for shared in objects:
+            shared.close()
 
     def held():
-        return len(connection_of(bridge).resources), len(list(Path("/proc/self/fd").iterdir()))
+        return len(bridge.live_objects), len(list(Path("/proc/self/fd").iterdir()))
 
     cycle()
     objects, descriptors = held()
     for _ in range(20):
         cycle()
-    assert not any(map(connection_of(bridge).calls.glIsBuffer, names))
+    assert not any(map(bridge.calls.glIsBuffer, names))
     assert held()[0] <= objects
     assert held()[1] <= descriptors + 4
 
 
 def test_the_callers_gl_state_is_left_alone(bridge):
-    gl, calls = bridge.gl, connection_of(bridge).calls
+    gl, calls = bridge.gl, bridge.calls
     buffer, texture = gl.buffer(reserve=4096), gl.texture((2, 2), 4)
     texture.use(3)
-    for target in (0x8892, 0x88EB, 0x88EC):  # array, pixel pack and pixel unpack
+    for target in (GL.ARRAY_BUFFER, GL.PIXEL_PACK_BUFFER, GL.PIXEL_UNPACK_BUFFER):
         calls.glBindBuffer(target, buffer.glo)
-    calls.glPixelStorei(0x0CF2, 99)  # the unpack row length
-    calls.glPixelStorei(0x0D05, 8)  # the pack alignment
-    queries = (0x8894, 0x88ED, 0x88EF, 0x0CF2, 0x0D05, 0x84E0, 0x8069, 0x8CA6, 0x8F36, 0x8F37)
+    calls.glPixelStorei(GL.UNPACK_ROW_LENGTH, 99)
+    calls.glPixelStorei(GL.PACK_ALIGNMENT, 8)
+    queries = [GL.UNPACK_ROW_LENGTH, GL.PACK_ALIGNMENT, GL.ACTIVE_TEXTURE]
+    queries += [value for name, value in vars(GL).items() if "BINDING" in name]
     before, _ = [calls.integer(query) for query in queries], gl.error
     objects = bridge.buffer(64), bridge.texture((3, 3))
     with bridge.acquire(*objects):
@@ -360,9 +371,9 @@ def test_the_callers_gl_state_is_left_alone(bridge):
             bridge.queue, objects[1].cl, np.arange(36, dtype=np.uint8), origin=(0, 0), region=(3, 3)
         )
     after = [calls.integer(query) for query in queries]
-    for target in (0x88EB, 0x88EC):
+    for target in (GL.PIXEL_PACK_BUFFER, GL.PIXEL_UNPACK_BUFFER):
         calls.glBindBuffer(target, 0)
-    calls.glPixelStorei(0x0CF2, 0)
+    calls.glPixelStorei(GL.UNPACK_ROW_LENGTH, 0)
     assert (after, gl.error) == (before, "GL_NO_ERROR")
     assert objects[1].gl.read() == bytes(range(36))
 
@@ -391,7 +402,7 @@ KINDS = {
 
 @pytest.mark.parametrize("by_name", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
-def test_volumes_arrays_and_renderbuffers_go_both_ways(bridge, kind, by_name):
+def test_volumes_arrays_and_renderbuffers_go_both_ways(bridge, image_kernels, kind, by_name):
     (size, suffix, target), gl = KINDS[kind], bridge.gl
     if by_name:
         own = getattr(gl, kind)(size, 4)
@@ -406,13 +417,11 @@ def test_volumes_arrays_and_renderbuffers_go_both_ways(bridge, kind, by_name):
         there = np.tile([51, 102, 153, 255], 15)
     else:
         own.write(there := np.arange(240, dtype=np.uint8))
-    kernels, values = (
-        bridge.program(sources.kernel("image_kinds")),
-        cl.array.zeros(bridge.queue, len(there), "f4"),
-    )
+    values = cl.array.to_device(bridge.queue, np.zeros(len(there), "f4"))
+    inverted = cl.array.to_device(bridge.queue, (1 - there / 255).astype("f4"))
     with bridge.acquire(shared):
-        getattr(kernels, f"read_{suffix}")(bridge.queue, size, None, shared, values.data)
-        getattr(kernels, f"write_{suffix}")(bridge.queue, size, None, shared, (1 - values).data)
+        getattr(image_kernels, f"read_{suffix}")(bridge.queue, size, None, shared, values.data)
+        getattr(image_kernels, f"write_{suffix}")(bridge.queue, size, None, shared, inverted.data)
     assert np.rint(values.get() * 255).tolist() == there.tolist()
     assert list(own.read(components=4) if kind == "renderbuffer" else own.read()) == (255 - there).tolist()
     shared.close()

@@ -3,7 +3,6 @@
 import pytest
 
 from interop.sharing import diagnosis
-from interop.sharing.bridge import connection_of
 from interop.sharing.cl import devices, quirks
 from interop.sharing.gl import display, egl
 from interop.sharing.gl.binding import Binding
@@ -63,12 +62,12 @@ def test_egl_takes_opencls_gpu_then_other_hardware_then_software():
 
 
 def test_running_on_the_cpu_beside_a_gpu_names_the_packages(bridge, monkeypatch):
-    if not all(map(quirks.is_cpu, devices.all_devices())) or connection_of(bridge).calls.gpu():
+    if not all(map(quirks.is_cpu, devices.all_devices())) or bridge.calls.gpu():
         pytest.skip("this machine really has a GPU")
     monkeypatch.setattr(hardware, "installed_gpus", list)
-    assert diagnosis.of_bridge(connection_of(bridge).calls, bridge.device, chosen=False) == []
+    assert diagnosis.of_bridge(bridge.calls, bridge.device, chosen=False) == []
     monkeypatch.setattr(hardware, "installed_gpus", lambda: [INTEL, NVIDIA])
-    gl, opencl = diagnosis.of_bridge(connection_of(bridge).calls, bridge.device, chosen=False)
+    gl, opencl = diagnosis.of_bridge(bridge.calls, bridge.device, chosen=False)
     assert "libglx-nvidia0" in gl
     assert "nvidia-opencl-icd" in opencl
 
@@ -99,7 +98,7 @@ def test_context_properties_for_the_bindings_that_cannot_run_here():
 
 @pytest.mark.parametrize(("gl_gpu", "found"), [(INTEL, True), (NVIDIA, False)])
 def test_gl_and_opencl_on_different_gpus_are_named(bridge, monkeypatch, gl_gpu, found):
-    monkeypatch.setattr(connection_of(bridge).calls, "gpu", lambda: gl_gpu)
+    monkeypatch.setattr(bridge.calls, "gpu", lambda: gl_gpu)
     monkeypatch.setattr(devices, "gpu_of", lambda device: NVIDIA)
-    findings = " ".join(diagnosis.of_bridge(connection_of(bridge).calls, bridge.device, chosen=False))
+    findings = " ".join(diagnosis.of_bridge(bridge.calls, bridge.device, chosen=False))
     assert ("different GPUs" in findings and "__NV_PRIME_RENDER_OFFLOAD=1" in findings) == found

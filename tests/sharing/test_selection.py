@@ -7,10 +7,9 @@ import pytest
 
 import interop
 from interop.sharing import round_trip, trials
-from interop.sharing.bridge import connection_of
+from interop.sharing.bridge import TRANSPORTS
 from interop.sharing.cl import devices, quirks
 from interop.sharing.gl.display import Display
-from interop.sharing.transports.registry import TRANSPORTS
 from interop.system import children, workers
 from interop.system.drivers import caches, loaded
 from tests import tools
@@ -103,9 +102,7 @@ def test_a_trial_that_the_system_killed_is_not_cached(bridge, monkeypatch, tmp_p
     monkeypatch.setenv("INTEROP_CACHE_DIR", str(tmp_path))
     killed = children.Ended(-signal.SIGKILL, "", "")
     monkeypatch.setattr(workers, "ask", lambda *_, **__: workers.Answer([trials.Started()], killed))
-    assert not trials.outcome(
-        "gl-sharing", connection_of(bridge).calls, bridge.device, gl_first=False
-    ).determined
+    assert not trials.outcome("gl-sharing", bridge.calls, bridge.device, gl_first=False).determined
     assert not list(tmp_path.rglob("*.json"))
 
 
@@ -115,7 +112,7 @@ def test_a_trial_is_not_repeated_for_a_cold_sample(bridge, monkeypatch, tmp_path
     monkeypatch.setattr(trials, "run", lambda request, _: tried.append(request) or trials.Outcome("", ""))
     for _ in range(2):
         with caches.empty() as variables, loaded.variables_set(variables):
-            trials.outcome("copy", connection_of(bridge).calls, bridge.device, gl_first=False)
+            trials.outcome("copy", bridge.calls, bridge.device, gl_first=False)
     assert len(tried) == 1
 
 
@@ -245,7 +242,7 @@ def test_an_array_kept_past_the_bridge_raises():
         "array.get()"
     )
     assert done.returncode == 1
-    assert "used after exit" in done.stderr
+    assert "bridge is closed" in done.stderr
 
 
 @pytest.mark.slow

@@ -35,4 +35,4 @@ def test_an_old_driver_gets_the_version_and_the_way_out(monkeypatch, encoder, lo
 
 def test_a_slow_ffmpeg_gives_no_answer_rather_than_a_refusal(monkeypatch):
     monkeypatch.setattr(ffmpeg, "command", lambda: ("sh", "-c", "exec sleep 600"))
-    assert ffmpeg.encoder_failure(VideoSettings((66, 66), 30), 0.01) == ffmpeg.NO_ANSWER
+    assert not ffmpeg.try_encoder(VideoSettings((66, 66), 30), 0.01).determined

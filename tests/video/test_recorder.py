@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 import interop
-from interop.sharing.bridge import connection_of
 from interop.system import children
-from interop.video import nv12
+from interop.video import readback
 from tests import videos
 from tests.commands import children_of, python
 
@@ -21,7 +20,7 @@ SIZE = (70, 54)  # even, and no multiple of 16
 @pytest.fixture(params=["in GL", "in ffmpeg"])
 def each_conversion(request, monkeypatch):
     """The product converts in GL only on a GPU."""
-    monkeypatch.setattr(nv12, "pays", lambda calls: request.param == "in GL")
+    monkeypatch.setattr(readback, "converts_in_gl", lambda calls: request.param == "in GL")
 
 
 def record(gl, path, colors, samples=0, **options):
@@ -91,7 +90,7 @@ def test_every_pixel_keeps_its_place_whatever_state_the_caller_is_in(each_conver
     grain = np.random.default_rng(0).integers(40, size=rows.shape)
     colors = np.stack([3 * columns + grain, 4 * rows + grain, 210 - 3 * columns + grain], axis=-1)
     with interop.Bridge.headless() as bridge, interop.Recorder(tmp_path / "a.mp4", SIZE, crf=0) as recorder:
-        gl, calls = bridge.gl, connection_of(bridge).calls
+        gl, calls = bridge.gl, bridge.calls
         texture = gl.texture(SIZE, 3, colors[::-1].astype(np.uint8).tobytes())
         picture = gl.framebuffer([texture, gl.texture(SIZE, 4)])
         picture.read(attachment=1)

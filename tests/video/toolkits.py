@@ -10,7 +10,7 @@ import moderngl
 import interop
 from interop.sharing.gl import enums as GL
 from interop.sharing.gl.calls import Calls
-from interop.video import nv12
+from interop.video import readback
 from tests.commands import until
 
 VIDEO_SIZE = (96, 64)
@@ -138,7 +138,7 @@ TOOLKITS = {
 }
 
 if __name__ == "__main__":
-    pays = nv12.pays
+    pays = readback.converts_in_gl
     for samples in (0, 4):
         for place in ("gl", "ffmpeg"):
 
@@ -146,6 +146,6 @@ if __name__ == "__main__":
                 pays(calls)  # which must leave no error either
                 return place == "gl"
 
-            nv12.pays = converts_in_gl
+            readback.converts_in_gl = converts_in_gl
             with interop.Recorder(f"{samples}-{place}.mp4", VIDEO_SIZE, crf=0) as recorder:
                 TOOLKITS[sys.argv[1]](recorder, samples)

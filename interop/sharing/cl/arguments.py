@@ -37,9 +37,9 @@ class Argument:
     count: int
 
     @classmethod
-    def all_of(cls, kernel: cl.Kernel, build_with: Callable[[str], cl.Program]) -> list[Argument]:
-        """`build_with` builds the kernel's program with more source at its end."""
-        found = []
+    def of_kernel(cls, kernel: cl.Kernel, build_with: Callable[[str], cl.Program]) -> list[Argument]:
+        """Describe a kernel's arguments. `build_with` builds its program with more source at the end."""
+        arguments = []
         for index in range(kernel.num_args):
             name = str(kernel.get_arg_info(index, cl.kernel_arg_info.NAME))
             type_name = str(kernel.get_arg_info(index, cl.kernel_arg_info.TYPE_NAME))
@@ -48,27 +48,27 @@ class Argument:
                 plain = _underlying_type(plain, build_with)
             match = _NUMBERS.fullmatch(plain)
             code, count = (_SCALARS[match[1]], int(match[2] or 1)) if match else (None, 0)
-            found.append(cls(kernel.function_name, index + 1, name, type_name, code, count))
-        return found
+            arguments.append(cls(kernel.function_name, index + 1, name, type_name, code, count))
+        return arguments
 
-    def converted(self, value: Any) -> Any:
+    def convert(self, value: Any) -> Any:
         """Return one of VALUES as the bytes of this type. A NumPy value for a struct stays as it is."""
         if not self.code:
             if isinstance(value, NUMPY_VALUES) and not _is_object(self.type_name):
                 return value
-            raise self.refusal(value)
+            raise self.error_for(value)
         components = _components(value)
         if self.count == 3:  # which takes the room of 4, as pyopencl's own vectors do
             is_padded = isinstance(value, NUMPY_VALUES) and len(components) == 4
             components = components if is_padded else [*components, 0]
         try:
             if self.code not in "efd":
-                components = [_whole(component) for component in components]
+                components = [_exact_integer(component) for component in components]
             return struct.pack(f"={4 if self.count == 3 else self.count}{self.code}", *components)
         except (struct.error, TypeError, ValueError, OverflowError):
-            raise self.refusal(value) from None
+            raise self.error_for(value) from None
 
-    def refusal(self, value: object) -> UsageError:
+    def error_for(self, value: object) -> UsageError:
         is_short = isinstance(value, VALUES) and not isinstance(value, np.ndarray)
         given = repr(value)[:40] if is_short else type(value).__name__
         if self.type_name.endswith("*"):
@@ -81,8 +81,8 @@ class Argument:
             wanted = "a NumPy value of that type"
         else:
             wanted = "a number that fits it" if self.count == 1 else f"{self.count} numbers that fit it"
-        place = f"{self.kernel}: argument {self.number}, `{self.type_name} {self.name}`"
-        return UsageError(f"{place}, takes {wanted}, not {given}.")
+        argument = f"{self.kernel}: argument {self.number}, `{self.type_name} {self.name}`"
+        return UsageError(f"{argument}, takes {wanted}, not {given}.")
 
 
 def _is_object(type_name: str) -> bool:
@@ -99,7 +99,7 @@ def _components(value: Any) -> list[Any]:
     return list(value) if isinstance(value, tuple | list) else [value]
 
 
-def _whole(number: Any) -> int:
+def _exact_integer(number: Any) -> int:
     if number != int(number):
         raise ValueError
     return int(number)
@@ -108,8 +108,8 @@ def _whole(number: Any) -> int:
 def _underlying_type(typedef: str, build_with: Callable[[str], cl.Program]) -> str:
     """Ask the compiler which type a typedef stands for. It answers in a kernel's required work-group size."""
     terms = []
-    for place, candidate in enumerate(_TYPES, start=1):
-        term = f"+ {place} * __builtin_types_compatible_p({typedef}, {candidate})"
+    for number, candidate in enumerate(_TYPES, start=1):
+        term = f"+ {number} * __builtin_types_compatible_p({typedef}, {candidate})"
         extension = _EXTENSIONS.get(candidate.rstrip("0123456789"))
         terms.append(f"#ifdef {extension}\n{term}\n#endif" if extension else term)
     pragmas = [
@@ -125,9 +125,3 @@ def _underlying_type(typedef: str, build_with: Callable[[str], cl.Program]) -> s
     except (cl.Error, BuildError):
         return typedef
     return [typedef, *_TYPES][max(size[0] - 1, 0)]
-
-
-def require_count(arguments: list[Argument], kernel: str, count: int) -> None:
-    if count != len(arguments):
-        names = ", ".join(argument.name for argument in arguments) or "none"
-        raise UsageError(f"{kernel} takes {len(arguments)} arguments ({names}), and was given {count}.")

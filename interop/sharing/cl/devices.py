@@ -1,4 +1,4 @@
-"""Listing OpenCL devices, and putting them in order of merit."""
+"""Listing, describing and ranking OpenCL devices."""
 
 import struct
 from typing import Any
@@ -21,7 +21,7 @@ _INTEGRATED_INTEL_ADDRESS = "0000:00:02.0"
 
 
 def all_devices() -> list[cl.Device]:
-    """In the loader's order, which `--device` indexes. A platform that is listed twice counts once."""
+    """Return the devices in the loader's order, which `--device` indexes. One that is listed twice counts once."""
     try:
         loader.start()
         platforms = cl.get_platforms()
@@ -57,7 +57,7 @@ def describe(device: cl.Device) -> str:
 
 
 def candidates(choice: str | int | None, near: hardware.Gpu | None = None) -> list[cl.Device]:
-    """The devices that `choice` (an index, or part of a name) allows, best first.
+    """Return the devices that `choice` (an index, or part of a name) allows, best first.
 
     The GPU `near` comes first, then discrete GPUs, integrated ones, the system's CPU drivers,
     the fetched driver, PoCL's wheel and accelerators.
@@ -88,7 +88,7 @@ def candidates(choice: str | int | None, near: hardware.Gpu | None = None) -> li
             f"No OpenCL device matches {str(choice)!r}. Give an index or part of a name.\n{listed}"
         )
 
-    def merit(device: cl.Device) -> tuple[float, ...]:
+    def rank(device: cl.Device) -> tuple[float, ...]:
         if not device.type & (cl.device_type.CPU | cl.device_type.GPU):  # such as Intel's FPGA emulator
             return (-1,)
         if gpu := gpu_of(device):
@@ -96,7 +96,7 @@ def candidates(choice: str | int | None, near: hardware.Gpu | None = None) -> li
         is_bundled, is_fetched = quirks.is_bundled_pocl(device), quirks.is_fetched_pocl(device)
         return (0, quirks.computes_in_host_memory(device), not is_bundled, not is_fetched)
 
-    return sorted(allowed, key=merit, reverse=True)
+    return sorted(allowed, key=rank, reverse=True)
 
 
 def _search_text(device: cl.Device) -> str:
@@ -141,7 +141,7 @@ def uuid_of(device: cl.Device) -> str:
 
 
 def peak_gflops(device: cl.Device) -> float:
-    """A rough figure from the data sheet, for choosing sizes that do not depend on timing."""
+    """Return a rough figure from the data sheet, for choosing sizes that do not depend on timing."""
     lanes = _LANES_PER_OTHER_UNIT
     if quirks.is_intel_on_rusticl(device):
         lanes = _LANES_PER_SUBSLICE

@@ -15,13 +15,14 @@ from typing import Any
 
 import pyopencl as cl
 
-from interop.errors import MachineError
+from interop.errors import BuildError, MachineError
+from interop.sharing.checks import Status
 from interop.system.drivers import fetched, loaded, manifests
 
 if sys.platform == "win32":
-    _PROTOTYPE = ctypes.WINFUNCTYPE
+    _prototype = ctypes.WINFUNCTYPE
 else:
-    _PROTOTYPE = ctypes.CFUNCTYPE
+    _prototype = ctypes.CFUNCTYPE
 
 _HAND_OVER = (c_int, c_void_p, c_uint, c_void_p, c_uint, c_void_p, c_void_p)
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -39,13 +40,28 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "clGetExtensionFunctionAddressForPlatform": (c_void_p, c_void_p, c_char_p),
 }
 _GL_STATUS = {-1000: "INVALID_GL_SHAREGROUP_REFERENCE_KHR", -60: "INVALID_GL_OBJECT"}
+_OUT_OF_RESOURCES = (
+    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
+    cl.status_code.OUT_OF_RESOURCES,
+    cl.status_code.OUT_OF_HOST_MEMORY,
+)
 
 
 class CallError(MachineError):
-    def __init__(self, name: str, status: int) -> None:
-        meaning = _GL_STATUS.get(status) or cl.status_code.to_string(status, "status %d")  # type: ignore[operator]
-        super().__init__(f"{name} failed with {meaning} ({status})")
-        self.status = status
+    def __init__(self, name: str, code: int) -> None:
+        meaning = _GL_STATUS.get(code) or cl.status_code.to_string(code, "status %d")  # type: ignore[operator]
+        super().__init__(f"{name} failed with {meaning} ({code})")
+        self.code = code
+
+
+def status_of(error: Exception) -> Status:
+    """Return the status of a check or a scene that raised this error."""
+    if isinstance(error, BuildError):
+        return Status.BUILD_ERROR
+    code = error.code if isinstance(error, cl.Error | CallError) else None
+    if isinstance(error, MemoryError) or code in _OUT_OF_RESOURCES:
+        return Status.OUT_OF_RESOURCES
+    return Status.ERROR
 
 
 @functools.cache
@@ -54,7 +70,7 @@ def _library() -> ctypes.CDLL:
         # Windows does not search a module's dependencies, and newer wheels bring a loader of their own.
         bundled = Path(cl.__file__).parents[1].glob("pyopencl.libs/opencl*.dll")
         return ctypes.WinDLL(str(next(bundled, "OpenCL.dll")))
-    return ctypes.CDLL(cl._cl.__file__)  # noqa: SLF001 (pyopencl's)
+    return ctypes.CDLL(cl._cl.__file__)  # noqa: SLF001 (its extension module links the loader)
 
 
 @functools.cache
@@ -86,13 +102,19 @@ def _is_ocl_icd() -> bool:
 def function(name: str) -> Callable[..., Any]:
     if not hasattr(_library(), name):
         raise MachineError(f"the OpenCL loader has no {name}")
-    return _PROTOTYPE(*_SIGNATURES[name])((name, _library()))
+    return _declare(name, (name, _library()))
 
 
 def extension(platform: cl.Platform, name: str) -> Callable[..., Any]:
     if not (address := function("clGetExtensionFunctionAddressForPlatform")(platform.int_ptr, name.encode())):
         raise MachineError(f"the OpenCL driver has no {name}")
-    return _PROTOTYPE(*_SIGNATURES[name])(address)
+    return _declare(name, address)
+
+
+def _declare(name: str, location: Any) -> Callable[..., Any]:
+    declared: Any = _prototype(*_SIGNATURES[name])(location)
+    declared.__name__ = name  # for error messages
+    return declared
 
 
 def create(name: str, *arguments: Any) -> int:
@@ -104,10 +126,10 @@ def create(name: str, *arguments: Any) -> int:
     return int(handle)
 
 
-def hand_over(call: Callable[..., int], name: str, queue: cl.CommandQueue, handles: Sequence[int]) -> None:
+def enqueue_hand_over(call: Callable[..., int], queue: cl.CommandQueue, handles: Sequence[int]) -> None:
     """Enqueue an acquire or a release of memory objects."""
     if status := call(queue.int_ptr, len(handles), (c_void_p * len(handles))(*handles), 0, None, None):
-        raise CallError(name, status)
+        raise CallError(call.__name__, status)
 
 
 def device_info(device: cl.Device, name: int, size_bytes: int) -> bytes | None:
@@ -120,9 +142,10 @@ class _SymbolInfo(ctypes.Structure):
 
 
 def driver_library(platform: cl.Platform) -> Path | None:
-    """The file behind a platform. An ICD's handle starts with its table of functions, which lie in it."""
+    """Return the shared library behind a platform, on Linux."""
     if sys.platform != "linux":
         return None
+    # An ICD's handle starts with its dispatch table, whose functions lie in that library.
     table = c_void_p.from_address(platform.int_ptr).value or 0
     return _file_at((c_void_p * 2).from_address(table)[1])  # clGetPlatformInfo
 

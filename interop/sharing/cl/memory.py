@@ -33,12 +33,6 @@ def download(
     return values
 
 
-def map_for_host(queue: cl.CommandQueue, buffer: cl.Buffer) -> Any:
-    """The buffer's bytes as an array, whose `base.release(queue)` unmaps them."""
-    flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
-    return cl.enqueue_map_buffer(queue, buffer, flags, 0, (buffer.size,), np.dtype(np.uint8))[0]
-
-
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
@@ -46,8 +40,8 @@ def round_up(count: int, multiple: int) -> int:
 def require_room(
     device: cl.Device, name: str, count: int, *, largest_bytes: int, total_bytes: int, host_bytes: int
 ) -> None:
-    """Refuse more items than fit, given an item's bytes in one buffer, in all, and at the process's peak."""
-    most = min(device.max_mem_alloc_size // largest_bytes, device.global_mem_size // total_bytes)
-    if count > most:
-        raise UsageError(f"{count:,} {name} do not fit on {device.name.strip()}. It holds at most {most:,}.")
+    """Refuse more items than fit. The sizes are per item: in its largest buffer, on the device, and on the host."""
+    limit = min(device.max_mem_alloc_size // largest_bytes, device.global_mem_size // total_bytes)
+    if count > limit:
+        raise UsageError(f"{count:,} {name} do not fit on {device.name.strip()}. It holds at most {limit:,}.")
     hardware.require_memory(f"{count:,} {name}", count * host_bytes)

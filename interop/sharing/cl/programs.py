@@ -15,20 +15,20 @@ import pyopencl as cl
 
 from interop.errors import BuildError, UsageError
 from interop.sharing.cl import quirks
-from interop.sharing.cl.arguments import NUMPY_VALUES, VALUES, Argument, require_count
+from interop.sharing.cl.arguments import NUMPY_VALUES, VALUES, Argument
 from interop.system import sources
-from interop.system.inline import Text
+from interop.system.inline import InlineSource
 
 _BYTES = (bytes, *NUMPY_VALUES)
 _ARGUMENT_INFO = "-cl-kernel-arg-info"
-_UNNAMED_PLACE = re.compile(r"<kernel>:(\d+)")
+_UNNAMED_LOCATION = re.compile(r"<kernel>:(\d+)")
 
 
 class _Build:
-    """One state of a program's source, compiled."""
+    """One version of a program's source, compiled."""
 
     def __init__(
-        self, context: cl.Context, path: Path | Text, source: sources.Source, options: list[str]
+        self, context: cl.Context, path: Path | InlineSource, source: sources.Source, options: list[str]
     ) -> None:
         self._context, self._path, self._source, self._options = context, path, source, options
         # Our own kernels get NumPy values of their exact types, which spares some drivers the second build.
@@ -38,8 +38,8 @@ class _Build:
         self._extended: dict[str, cl.Program] = {}
 
     @functools.cached_property
-    def described(self) -> cl.Program:
-        """It tells of its kernels' arguments. Where that option is a risk, only this second build gets it."""
+    def with_argument_info(self) -> cl.Program:
+        """A build whose kernels describe their arguments. It is a second one where that option is a risk."""
         return self._compile(_ARGUMENT_INFO) if self._needs_second_build else self.program
 
     def extended(self, more_source: str) -> cl.Program:
@@ -49,14 +49,14 @@ class _Build:
 
     def _compile(self, *further_options: str, more_source: str = "") -> cl.Program:
         # This skips pyopencl's own cache, which hides the log of a failed build; drivers have theirs.
-        program = cl.Program(cl._cl._Program(self._context, self._source.text + more_source))  # noqa: SLF001 (pyopencl's)
+        program = cl.Program(cl._cl._Program(self._context, self._source.text + more_source))  # noqa: SLF001
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", cl.CompilerWarning)
                 return program.build([*self._options, *further_options])
         except cl.Error as error:
             log = program.get_build_info(self._context.devices[0], cl.program_build_info.LOG).strip()
-            raise sources.build_error(self._path, _with_files(log, self._source) or str(error)) from None
+            raise sources.build_error(self._path, _with_file_names(log, self._source) or str(error)) from None
 
 
 class Kernel(cl.Kernel):
@@ -69,7 +69,7 @@ class Kernel(cl.Kernel):
         super().__init__(build.program, name)
         self._build = build
         self._newer: Kernel | None = None
-        self._settings: dict[object, tuple[str, tuple[Any, ...]]] = {}
+        self._setter_calls: dict[object, tuple[str, tuple[Any, ...]]] = {}
 
     @property
     def latest(self) -> Kernel:
@@ -79,16 +79,16 @@ class Kernel(cl.Kernel):
     def __call__(  # type: ignore[override]
         self, queue: Any, global_size: Any, local_size: Any, *arguments: Any, **options: Any
     ) -> cl.Event:
-        kernel, arguments = self.latest, self._prepared(arguments)
+        kernel, arguments = self.latest, self._prepare(arguments)
         try:
             event = cl.Kernel.__call__(kernel, queue, global_size, local_size, *arguments, **options)
         except (cl.Error, TypeError):
-            self._name_what_is_wrong(arguments)
+            self._raise_for_wrong_argument(arguments)
             raise
-        return self._told(queue, event)
+        return self._report_launch(queue, event)
 
     def _set_arg_multi(self, indices_and_values: tuple[Any, ...]) -> None:  # type: ignore[override]
-        """pyopencl's own tries each value as a memory object first, which costs 10 µs for a number."""
+        # pyopencl's own tries each value as a memory object first, which costs 10 µs for a number.
         for index, value in zip(indices_and_values[::2], indices_and_values[1::2], strict=True):
             if isinstance(value, _BYTES):
                 self._set_arg_buf(index, value)  # type: ignore[attr-defined]
@@ -97,67 +97,72 @@ class Kernel(cl.Kernel):
 
     @functools.cached_property
     def _arguments(self) -> list[Argument] | None:
-        """None if the driver does not tell their types."""
+        """The arguments' declarations, or None if the driver does not report them."""
         try:
-            return Argument.all_of(cl.Kernel(self._build.described, self.function_name), self._build.extended)
+            kernel = cl.Kernel(self._build.with_argument_info, self.function_name)
+            return Argument.of_kernel(kernel, self._build.extended)
         except (cl.Error, BuildError):
             return None
 
-    def _prepared(self, values: tuple[Any, ...], first: int = 0) -> tuple[Any, ...]:
-        converts = "types" not in self._settings
+    def _prepare(self, values: tuple[Any, ...], first: int = 0) -> tuple[Any, ...]:
+        converts = "types" not in self._setter_calls
         return tuple(
-            self._converted(index, value)
+            self._convert(index, value)
             if converts and isinstance(value, VALUES)
             else getattr(value, "cl", value)
             for index, value in enumerate(values, start=first)
         )
 
-    def _converted(self, index: int, value: Any) -> Any:
+    def _convert(self, index: int, value: Any) -> Any:
         if isinstance(value, NUMPY_VALUES) and (self._build.is_shipped or self._arguments is None):
             return value
         if self._arguments is None:
             raise UsageError(
-                f"This driver does not tell the types of {self.function_name}'s arguments. Give numbers as NumPy "
+                f"This driver does not report the types of {self.function_name}'s arguments. Give numbers as NumPy "
                 "scalars, such as np.float32(0.5)."
             )
-        return self._arguments[index].converted(value) if index < len(self._arguments) else value
+        return self._arguments[index].convert(value) if index < len(self._arguments) else value
 
-    def _name_what_is_wrong(self, values: tuple[Any, ...]) -> None:
-        """After a failure, which may have been of something else. Then this does nothing."""
+    def _raise_for_wrong_argument(self, values: tuple[Any, ...]) -> None:
+        """Raise an error that names the wrong argument, if that is why a call failed."""
         if (arguments := self._arguments) is None:
             return
-        require_count(arguments, self.function_name, len(values))
-        if "types" in self._settings:
+        if len(values) != len(arguments):
+            names = ", ".join(argument.name for argument in arguments) or "none"
+            raise UsageError(
+                f"{self.function_name} takes {len(arguments)} arguments ({names}), and was given {len(values)}."
+            )
+        if "types" in self._setter_calls:
             return
         for index, (argument, value) in enumerate(zip(arguments, values, strict=True)):
             try:
                 cl.Kernel.set_arg(self.latest, index, value)
             except (cl.Error, TypeError):
-                raise argument.refusal(value) from None
+                raise argument.error_for(value) from None
 
     def enqueue(self, queue: cl.CommandQueue, global_size: Any, local_size: Any = None) -> None:
-        """With the arguments that are set, which is quicker than a call."""
-        self._told(queue, cl.enqueue_nd_range_kernel(queue, self.latest, global_size, local_size))
+        """Launch with the arguments that are already set, which is quicker than a call."""
+        self._report_launch(queue, cl.enqueue_nd_range_kernel(queue, self.latest, global_size, local_size))
 
     def another(self) -> Kernel:
-        """One more of this kernel, to keep other arguments. It does not follow a later reload."""
+        """Return a second instance, which can hold other arguments. It does not follow a later reload."""
         return self._newer.another() if self._newer else Kernel(self._build, self.function_name)
 
-    def _told(self, queue: cl.CommandQueue, event: cl.Event) -> cl.Event:
+    def _report_launch(self, queue: cl.CommandQueue, event: cl.Event) -> cl.Event:
         if listener := vars(queue).get("_on_launch"):
             listener(self.function_name, event)
         return event
 
     def set_args(self, *arguments: Any) -> None:
-        arguments = self._prepared(arguments)
+        arguments = self._prepare(arguments)
         try:
             self._set("all", "set_args", *arguments)
         except (cl.Error, TypeError):
-            self._name_what_is_wrong(arguments)
+            self._raise_for_wrong_argument(arguments)
             raise
 
     def set_arg(self, index: int, argument: Any) -> None:  # type: ignore[override]
-        self._set(index, "set_arg", index, *self._prepared((argument,), index))
+        self._set(index, "set_arg", index, *self._prepare((argument,), index))
 
     def set_scalar_arg_dtypes(self, dtypes: Any) -> None:  # type: ignore[override]
         self._set("types", "set_arg_types", tuple(dtypes))
@@ -165,19 +170,19 @@ class Kernel(cl.Kernel):
     set_arg_types = set_scalar_arg_dtypes  # type: ignore[assignment]
 
     def _set(self, key: object, method: str, *arguments: Any) -> None:
-        """Remembered for a reload. That also keeps buffers alive, which OpenCL does not do for arguments."""
+        """Call a setter, and remember it for a reload. That also keeps buffers alive, which OpenCL does not."""
         getattr(cl.Kernel, method)(self, *arguments)
         if self._newer:
             getattr(cl.Kernel, method)(self._newer, *arguments)
-        self._settings.pop(key, None)
-        self._settings[key] = method, arguments
+        self._setter_calls.pop(key, None)
+        self._setter_calls[key] = method, arguments
 
-    def follow(self, newer: Kernel) -> None:
+    def replace_with(self, newer: Kernel) -> None:
         self._newer = newer
-        for method, arguments in self._settings.values():
+        for method, arguments in self._setter_calls.values():
             getattr(cl.Kernel, method)(newer, *arguments)
 
-    def takes_the_same_as(self, other: Kernel) -> bool:
+    def has_same_arguments_as(self, other: Kernel) -> bool:
         if self._arguments is None or other._arguments is None:
             return self.num_args == other.num_args
         ours, theirs = (
@@ -188,7 +193,7 @@ class Kernel(cl.Kernel):
 
 
 def on_launch(queue: cl.CommandQueue, listener: Callable[[str, cl.Event], None] | None) -> None:
-    """Have `listener` told the name and the event of each kernel of a `Program` that goes on this queue."""
+    """Have `listener` called with the name and the event of each `Kernel` that is launched on this queue."""
     vars(queue)["_on_launch"] = listener
 
 
@@ -198,14 +203,14 @@ class ProgramFile:
     process_build_seconds: ClassVar[float] = 0  # of all first builds in this process
 
     def __init__(
-        self, context: cl.Context, path: Path | Text, defines: Mapping[str, object] | None = None
+        self, context: cl.Context, path: Path | InlineSource, defines: Mapping[str, object] | None = None
     ) -> None:
         self._context, self.path = context, path.absolute()
         # Warnings are off because PoCL prints their count straight to the terminal.
         self._options = ["-w", *(f"-D{name}={value}" for name, value in (defines or {}).items())]
         self._kernels: dict[str, Kernel] = {}
         self.watch = sources.Watch()
-        self.files: tuple[Path, ...] = ()  # it, and what it includes
+        self.files: tuple[Path, ...] = ()  # the file and its includes
         started = time.perf_counter()
         self._built = self._build()
         ProgramFile.process_build_seconds += time.perf_counter() - started
@@ -227,17 +232,17 @@ class ProgramFile:
         return Kernel(built, name)
 
     def reload(self) -> None:
-        """All kernels change or, with a BuildError, none does."""
+        """Build the file again. Either all kernels change, or none does and this raises BuildError."""
         built = self._build()
         newer = {name: self._new_kernel(built, name, BuildError) for name in self._kernels}
         for name, kernel in self._kernels.items():
-            if not kernel.takes_the_same_as(newer[name]):
+            if not kernel.has_same_arguments_as(newer[name]):
                 raise BuildError(
                     f"{self.path.name}: the arguments of {name} have changed. Start the scene again."
                 )
         self._built = built
         for name, kernel in self._kernels.items():
-            kernel.follow(newer[name])
+            kernel.replace_with(newer[name])
 
 
 class Program:
@@ -261,14 +266,14 @@ def _line_directive(line: int, number: int, file: Path) -> str:
     return f"#line {line} {json.dumps(str(file), ensure_ascii=False)}"
 
 
-def _with_files(log: str, source: sources.Source) -> str:
-    """NVIDIA's compiler ignores `#line` in its messages, and counts the lines of the text that it was given."""
+def _with_file_names(log: str, source: sources.Source) -> str:
+    """Put files and lines into a log of NVIDIA's, which ignores `#line` and counts the lines it was given."""
 
-    def origin(place: re.Match[str]) -> str:
-        file, line = source.origins[min(int(place[1]), len(source.origins)) - 1]
+    def origin(match: re.Match[str]) -> str:
+        file, line = source.origins[min(int(match[1]), len(source.origins)) - 1]
         return f"{file}:{line}"
 
-    return _UNNAMED_PLACE.sub(origin, log)
+    return _UNNAMED_LOCATION.sub(origin, log)
 
 
 def shipped(context: cl.Context, name: str, **defines: object) -> Program:

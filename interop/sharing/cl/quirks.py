@@ -25,31 +25,31 @@ def is_cpu(device: cl.Device) -> bool:
 
 
 def computes_in_host_memory(device: cl.Device) -> bool:
-    """Kernels run on the host's cores, straight on a USE_HOST_PTR buffer, one work item after another."""
+    """Return whether kernels run on the host's cores, one work item after another, straight in host memory."""
     return bool(device.type & cl.device_type.CPU) and not device.type & cl.device_type.GPU
 
 
 def is_discrete(device: cl.Device) -> bool:
-    return not (is_cpu(device) or device.host_unified_memory or is_apu_on_rusticl(device))
+    return not (is_cpu(device) or device.host_unified_memory or _is_apu_on_rusticl(device))
 
 
-def is_apu_on_rusticl(device: cl.Device) -> bool:
-    """Older Mesa says of every AMD GPU that it has no unified memory."""
+def _is_apu_on_rusticl(device: cl.Device) -> bool:
+    # Older Mesa says of every AMD GPU that it has no unified memory.
     return device.platform.name == "rusticl" and _APU_CHIP.search(device.name) is not None
 
 
 def is_intel_on_rusticl(device: cl.Device) -> bool:
-    """Its compute unit is a subslice of at least 8 execution units; to Intel's driver it is one of those."""
+    # rusticl's compute unit is a subslice of at least 8 execution units, where Intel's driver counts each of those.
     return device.platform.name == "rusticl" and device.vendor_id == _INTEL_VENDOR_ID
 
 
 def has_placeholder_clock(device: cl.Device) -> bool:
-    """Mesa gives one figure for every Intel GPU."""
+    # Mesa reports the same clock for every Intel GPU.
     return is_intel_on_rusticl(device) and device.max_clock_frequency == _IRIS_PLACEHOLDER_MHZ
 
 
 def leaks_gl_fences(device: cl.Device) -> bool:
-    """Each acquire takes a fence from the current GL context, whose descriptor rusticl on lavapipe never closes."""
+    # Each acquire takes a fence from the current GL context, whose descriptor rusticl on lavapipe never closes.
     return device.platform.name == "rusticl" and is_cpu(device)
 
 
@@ -63,7 +63,7 @@ def is_rocm(device: cl.Device) -> bool:
 
 
 def event_tick_ns(device: cl.Device) -> float:
-    """Apple's event times are in ticks of the Mach clock, which are 125/3 ns on Apple silicon."""
+    """Return the unit of event times. Apple's is the Mach clock's tick, which is 125/3 ns on Apple silicon."""
     if device.platform.name != "Apple":
         return 1
     timebase = (ctypes.c_uint32 * 2)()
@@ -73,29 +73,25 @@ def event_tick_ns(device: cl.Device) -> float:
 
 
 def needs_system_linker(device: cl.Device) -> bool:
-    """PoCL links each kernel with the `ld` on PATH, and can return wrong results in silence without one."""
+    # PoCL links each kernel with the `ld` on PATH, and can silently return wrong results without one.
     return device.platform.name == "Portable Computing Language" and not is_bundled_pocl(device)
 
 
 def breaks_on_argument_info(device: cl.Device) -> bool:
-    """Given -cl-kernel-arg-info, NVIDIA's compiler writes invalid PTX for a kernel with no arguments."""
+    # Given -cl-kernel-arg-info, NVIDIA's compiler writes invalid PTX for a kernel with no arguments.
     return device.platform.name == "NVIDIA CUDA"
 
 
 def outlives_x_connection(device: cl.Device) -> bool:
-    """NVIDIA uses the X connection of a sharing context when that is destroyed, and crashes if it has closed.
-
-    Any program or kernel that the caller keeps puts that moment off, past the closing of their window.
-    """
+    # NVIDIA uses the X connection of a sharing context when that is destroyed, and crashes if it has closed.
+    # Any program or kernel that the caller keeps puts that moment off, past the closing of their window.
     return device.platform.name == "NVIDIA CUDA"
 
 
 def is_bundled_pocl(device: cl.Device) -> bool:
-    """PoCL from its PyPI wheel: an old compiler that knows no recent CPU, so the last resort."""
+    """Return whether it is PoCL from its PyPI wheel, or a kept copy of that, whose compiler knows no recent CPU."""
     library = loader.driver_library(device.platform)
-    return (
-        library is not None and library.parent.parent.name == "pyopencl"
-    )  # which a kept copy's path has too
+    return library is not None and library.parent.parent.name == "pyopencl"
 
 
 def is_fetched_pocl(device: cl.Device) -> bool:
@@ -104,28 +100,28 @@ def is_fetched_pocl(device: cl.Device) -> bool:
 
 
 def can_use_our_linker(device: cl.Device) -> bool:
-    """Return whether it is a PoCL that came with no root, and so may be on a machine with no `ld`."""
+    """Return whether it is a PoCL that was installed without root, and so may be on a machine with no `ld`."""
     return platform.machine() == "x86_64" and (is_bundled_pocl(device) or is_fetched_pocl(device))
 
 
 def breaks_r16f_images(device: cl.Device) -> bool:
-    """PoCL up to 5.0 reads and writes images of one half-float channel wrongly, and gives no error."""
+    # PoCL up to 5.0 reads and writes images of one half-float channel wrongly, and gives no error.
     is_pocl = device.platform.name == "Portable Computing Language"
     return is_pocl and bool(re.match(r"[0-5]\.", device.driver_version))
 
 
 def breaks_wide_vectors(device: cl.Device) -> bool:
-    """On an AVX-512 CPU that its LLVM does not know, PoCL's wheel crashes in built-ins over 256 bits wide."""
+    # On an AVX-512 CPU that its LLVM does not know, PoCL's wheel crashes in built-ins over 256 bits wide.
     return is_bundled_pocl(device)
 
 
 def accepts_ptx(device: cl.Device) -> bool:
-    """NVIDIA's compiler takes inline PTX, which reaches warp shuffles (Maxwell and later are assumed)."""
+    """Return whether the compiler takes inline PTX with warp shuffles, as NVIDIA's does from Maxwell on."""
     return device.platform.name == "NVIDIA CUDA" and device.compute_capability_major_nv >= 5
 
 
 def has_fast_doubles(device: cl.Device) -> bool:
-    """NVIDIA's data-centre chips, P100 to B200, do doubles at half speed. Others may take 64 times as long."""
+    # NVIDIA's data-centre chips, P100 to B200, do doubles at half speed. Others may take 64 times as long.
     if device.platform.name != "NVIDIA CUDA":
         return False
     return 6 <= device.compute_capability_major_nv <= 10 and device.compute_capability_minor_nv == 0

@@ -19,7 +19,7 @@ _SLOW_DOUBLES_RATIO, _FAST_DOUBLES_RATIO = 64, 2
 
 @functools.cache  # a scene asks in each frame, and the answer takes several calls to the driver
 def flops_per_launch(device: cl.Device, double: bool) -> float:
-    """The most arithmetic that one launch should hold."""
+    """Return the most arithmetic that one launch should hold."""
     if quirks.is_cpu(device):
         return math.inf
     flops = max(devices.peak_gflops(device), _LEAST_GFLOPS) * 1e9 * _SECONDS_AT_PEAK
@@ -29,7 +29,7 @@ def flops_per_launch(device: cl.Device, double: bool) -> float:
 
 
 def launches_for(device: cl.Device, flops: float, double: bool) -> int:
-    """How many launches this much arithmetic needs."""
+    """Return how many launches this much arithmetic needs."""
     return max(math.ceil(flops / flops_per_launch(device, double)), 1)
 
 
@@ -42,7 +42,7 @@ def launch_in_tiles(
     flops_per_item: float,
     double: bool,
 ) -> None:
-    """For a kernel that finds its work by `get_global_id` alone. A tile holds at least one work group."""
+    """Launch a kernel, which must find its work by `get_global_id` alone, in tiles of one work group or more."""
     launches = launches_for(queue.device, math.prod(size) * flops_per_item, double)
     groups_left = max(math.prod(size) // math.prod(group) // launches, 1)
     tile = []

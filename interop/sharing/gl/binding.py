@@ -1,4 +1,4 @@
-"""The window-system binding (GLX, EGL, WGL or CGL) behind the GL context that is current."""
+"""The window-system binding (GLX, EGL, WGL or CGL) behind a GL context, and the loading of functions through it."""
 
 from __future__ import annotations
 
@@ -6,21 +6,28 @@ import ctypes
 import functools
 import sys
 from collections.abc import Callable
-from ctypes import c_char_p, c_int, c_void_p
+from ctypes import byref, c_int, c_long, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
+from interop.errors import MachineError
+from interop.sharing.gl import enums as GL
+from interop.sharing.gl.signatures import SIGNATURES
+
 if sys.platform == "win32":
     _LIBRARIES = {"wgl": "opengl32.dll"}
-    _Library, PROTOTYPE = ctypes.WinDLL, ctypes.WINFUNCTYPE
+    _Library, _prototype = ctypes.WinDLL, ctypes.WINFUNCTYPE
 else:
-    _LIBRARIES = (
-        {"cgl": "/System/Library/Frameworks/OpenGL.framework/OpenGL"}
-        if sys.platform == "darwin"
-        else {"egl": "libEGL.so.1", "glx": "libGL.so.1"}
-    )
-    _Library, PROTOTYPE = ctypes.CDLL, ctypes.CFUNCTYPE
+    _LIBRARIES = {"egl": "libEGL.so.1", "glx": "libGL.so.1"}
+    if sys.platform == "darwin":
+        _LIBRARIES = {"cgl": "/System/Library/Frameworks/OpenGL.framework/OpenGL"}
+    _Library, _prototype = ctypes.CDLL, ctypes.CFUNCTYPE
 
+_SIGNATURES: dict[str, list[Any]] = SIGNATURES | {  # Apple's CGL is in no registry
+    "CGLGetCurrentContext": [c_void_p],
+    "CGLGetShareGroup": [c_void_p, c_void_p],
+    "CGLSetCurrentContext": [c_int, c_void_p],
+}
 _GET_CONTEXT = {
     "egl": "eglGetCurrentContext",
     "glx": "glXGetCurrentContext",
@@ -28,7 +35,6 @@ _GET_CONTEXT = {
     "cgl": "CGLGetCurrentContext",
 }
 _GET_ADDRESS = {"egl": "eglGetProcAddress", "glx": "glXGetProcAddressARB", "wgl": "wglGetProcAddress"}
-_EGL_DRAW = 0x3059
 
 
 @functools.cache
@@ -41,17 +47,23 @@ def library(api: str) -> ctypes.CDLL | None:
 
 
 @functools.cache
-def exported(api: str, name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
-    return PROTOTYPE(result, *arguments)((name, library(api)))  # type: ignore[arg-type]
+def _exported(api: str, name: str) -> Callable[..., Any]:
+    return _prototype(*_SIGNATURES[name])((name, library(api)))  # type: ignore[arg-type]
 
 
 def address_of(api: str, name: str) -> int:
-    """The address of a GL or extension function; 0 if there is none."""
-    address = api in _GET_ADDRESS and exported(api, _GET_ADDRESS[api], c_void_p, c_char_p)(name.encode())
-    # WGL answers for GL 1.1 functions with one of these, and exports them instead.
+    """Return the address of a GL or extension function, or 0 if there is none."""
+    address = api in _GET_ADDRESS and _exported(api, _GET_ADDRESS[api])(name.encode())
+    # WGL returns one of these for GL 1.1's functions, and exports them instead.
     if address in (None, 0, 1, 2, 3, c_void_p(-1).value):
         return ctypes.cast(getattr(library(api), name, 0), c_void_p).value or 0
     return int(address)
+
+
+def load_function(api: str | None, name: str) -> Callable[..., Any]:
+    if not (address := api and address_of(api, name)):
+        raise MachineError(f"This GL driver has no {name}.")
+    return _prototype(*_SIGNATURES[name])(address)
 
 
 @dataclass(frozen=True)
@@ -62,7 +74,7 @@ class Binding:
     surface: int = 0
 
     def is_current(self) -> bool:
-        return exported(self.api, _GET_CONTEXT[self.api], c_void_p)() == self.context
+        return _exported(self.api, _GET_CONTEXT[self.api])() == self.context
 
     def activate(self) -> None:
         if not self.is_current():
@@ -71,33 +83,53 @@ class Binding:
 
     def make_current(self, context: int, surface: int) -> None:
         if self.api == "cgl":
-            exported("cgl", "CGLSetCurrentContext", c_int, c_void_p)(context)
+            _exported("cgl", "CGLSetCurrentContext")(context)
         elif self.api == "wgl":
-            exported("wgl", "wglMakeCurrent", c_int, c_void_p, c_void_p)(self.display, context)
+            _exported("wgl", "wglMakeCurrent")(self.display, context)
         else:
             name = "eglMakeCurrent" if self.api == "egl" else "glXMakeContextCurrent"
-            exported(self.api, name, c_int, *[c_void_p] * 4)(self.display, surface, surface, context)
+            _exported(self.api, name)(self.display, surface, surface, context)
+
+    @property
+    def is_surfaceless(self) -> bool:
+        return self.api in ("egl", "glx") and not self.surface
+
+    def surface_size_pixels(self) -> tuple[int, int] | None:
+        """Return the window's size, which GL itself does not know, or None if it is unknown, as on macOS."""
+        width, height = c_int(), c_int()
+        if self.api == "glx" and self.surface:
+            _exported("glx", "glXQueryDrawable")(self.display, self.surface, GL.GLX_WIDTH, byref(width))
+            _exported("glx", "glXQueryDrawable")(self.display, self.surface, GL.GLX_HEIGHT, byref(height))
+        elif self.api == "egl" and self.surface:
+            _exported("egl", "eglQuerySurface")(self.display, self.surface, GL.EGL_WIDTH, byref(width))
+            _exported("egl", "eglQuerySurface")(self.display, self.surface, GL.EGL_HEIGHT, byref(height))
+        elif sys.platform == "win32":
+            user32, rectangle = ctypes.WinDLL("user32"), (c_long * 4)()
+            user32.WindowFromDC.restype = c_void_p
+            user32.GetClientRect(c_void_p(user32.WindowFromDC(c_void_p(self.display))), rectangle)
+            _, _, width.value, height.value = rectangle
+        return (width.value, height.value) if width.value and height.value else None
 
 
 def current_binding() -> Binding | None:
     for api in _LIBRARIES:
-        if not library(api) or not (context := exported(api, _GET_CONTEXT[api], c_void_p)()):
+        if not library(api) or not (context := _exported(api, _GET_CONTEXT[api])()):
             continue
         if api == "cgl":
-            return Binding(api, context, exported(api, "CGLGetShareGroup", c_void_p, c_void_p)(context))
+            return Binding(api, context, _exported(api, "CGLGetShareGroup")(context))
         if api == "wgl":
-            return Binding(api, context, exported(api, "wglGetCurrentDC", c_void_p)())
+            return Binding(api, context, _exported(api, "wglGetCurrentDC")())
         if api == "glx":
-            display = exported(api, "glXGetCurrentDisplay", c_void_p)()
-            surface = exported(api, "glXGetCurrentDrawable", c_void_p)()
+            display = _exported(api, "glXGetCurrentDisplay")()
+            surface = _exported(api, "glXGetCurrentDrawable")()
         else:
-            display = exported(api, "eglGetCurrentDisplay", c_void_p)()
-            surface = exported(api, "eglGetCurrentSurface", c_void_p, c_int)(_EGL_DRAW)
+            display = _exported(api, "eglGetCurrentDisplay")()
+            surface = _exported(api, "eglGetCurrentSurface")(GL.EGL_DRAW)
         return Binding(api, context, display, surface or 0)
     return None
 
 
 def release_current() -> None:
-    """libglvnd refuses to make an EGL context current over a GLX one, and the reverse."""
+    """Leave no context current: libglvnd refuses to switch straight between an EGL context and a GLX one."""
     if binding := current_binding():
         binding.make_current(0, 0)

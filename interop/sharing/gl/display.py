@@ -9,10 +9,10 @@ import threading
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from interop.errors import MachineError
+from interop.sharing.choices import has_screen
 from interop.sharing.gl import egl
 from interop.sharing.gl.binding import Binding, current_binding, release_current
 from interop.sharing.gl.calls import Calls
-from interop.sharing.gl.kinds import has_screen
 from interop.system import hardware
 from interop.system.drivers import loaded
 
@@ -29,7 +29,10 @@ CHOICES_OF_GPU = (
 
 
 class Display:
-    """`kind` is window, hidden, virtual (a hidden window on a private Xvfb) or egl (no X at all)."""
+    """A GL context that is current until it closes, when the previous one is made current again.
+
+    `kind` is window, hidden, virtual (a hidden window on a private Xvfb) or egl (no X at all).
+    """
 
     binding: Binding | None
     _open: ClassVar[list[Display]] = []
@@ -44,11 +47,12 @@ class Display:
     ) -> None:
         self.kind = kind
         self.window: Window | None = None
-        ours = [each.binding for each in self._open]
-        self._callers = previous if (previous := current_binding()) not in ours else None
+        previous = current_binding()
+        is_ours = any(display.binding == previous for display in self._open)
+        self._callers_binding = None if is_ours else previous
         release_current()
         with contextlib.ExitStack() as stack:
-            stack.callback(self._return_to_previous)
+            stack.callback(self._restore_previous_context)
             if kind == "egl":
                 self.gl = egl.create_context(gpu, egl_index)
                 stack.callback(self.gl.release)
@@ -98,9 +102,9 @@ class Display:
             self.activate()
             self._resources.close()
 
-    def _return_to_previous(self) -> None:
-        if self._callers and threading.main_thread().is_alive():  # at exit, the caller's may be gone
-            self._callers.activate()
+    def _restore_previous_context(self) -> None:
+        if self._callers_binding and threading.main_thread().is_alive():  # at exit, it may be gone
+            self._callers_binding.activate()
         elif self._open:
             self._open[-1].activate()
 
@@ -112,16 +116,21 @@ class Display:
 
 
 def steering(gpu: hardware.Gpu | None, installed: list[hardware.Gpu], own_screen: bool) -> dict[str, str]:
-    """The variables that put a window's GL on `gpu`. A choice that the user has made stands."""
+    """Return the variables that put a window's GL on `gpu`, or none if the user has chosen a GPU."""
     if gpu is None or sys.platform != "linux" or any(name in os.environ for name in CHOICES_OF_GPU):
         return {}
     if gpu.vendor == "NVIDIA" and loaded.can_load(NVIDIA_GLX):
-        # Without the first, a screen that NVIDIA's driver does not run (Xvfb) silently gets llvmpipe.
-        hybrid = not own_screen and any(other.vendor != "NVIDIA" for other in installed)
-        return {"__GLX_VENDOR_LIBRARY_NAME": "nvidia"} | (
-            {"__NV_PRIME_RENDER_OFFLOAD": "1"} if hybrid else {}
-        )
+        # Without this, a screen that NVIDIA's driver does not run (Xvfb) silently gets llvmpipe.
+        variables = {"__GLX_VENDOR_LIBRARY_NAME": "nvidia"}
+        if not own_screen and any(other.vendor != "NVIDIA" for other in installed):
+            variables["__NV_PRIME_RENDER_OFFLOAD"] = "1"
+        return variables
     same = [other for other in installed if other.pci and gpu.likeness(other)]
     if len(installed) > 1 and len(same) == 1:
-        return {"DRI_PRIME": "pci-" + same[0].pci.replace(":", "_").replace(".", "_")}
+        return {"DRI_PRIME": dri_prime(same[0])}
     return {}
+
+
+def dri_prime(gpu: hardware.Gpu) -> str:
+    """Return the value of DRI_PRIME with which Mesa renders on `gpu`."""
+    return "pci-" + gpu.pci.replace(":", "_").replace(".", "_") if gpu.pci else "1"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from ctypes import c_char_p, c_int, c_ssize_t, c_uint, c_void_p
+from ctypes import byref, c_int, c_ssize_t, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,11 @@ from typing import Any
 import moderngl
 
 from interop.errors import MachineError
-from interop.sharing.gl.binding import PROTOTYPE, address_of, library
+from interop.sharing.gl import enums as GL
+from interop.sharing.gl.binding import address_of, library, load_function
 from interop.system import hardware
 from interop.system.drivers import fixes
 
-_EGL_EXTENSIONS = 0x3055
-_EGL_DEVICE_EXT = 0x322C
-_EGL_DRM_DEVICE_FILE_EXT = 0x3233
-_EGL_DEVICE_UUID_EXT = 0x335C
 _MOST_DEVICES = 64
 
 
@@ -26,12 +23,11 @@ _MOST_DEVICES = 64
 class EglDevice:
     index: int
     handle: int
-    gpu: hardware.Gpu | None  # None: it renders in software
+    gpu: hardware.Gpu | None  # None if it renders in software
 
 
-def _call(name: str, result: Any, types: tuple[Any, ...], *arguments: Any) -> Any:
-    address = address_of("egl", name)
-    return PROTOTYPE(result, *types)(address)(*arguments) if address else None
+def _call_if_present(name: str, *arguments: Any) -> Any:
+    return load_function("egl", name)(*arguments) if address_of("egl", name) else None
 
 
 def devices() -> list[EglDevice]:
@@ -39,34 +35,22 @@ def devices() -> list[EglDevice]:
         raise MachineError("the display egl is for Linux: use hidden")
     if not library("egl"):
         raise MachineError("libEGL.so.1 is missing (Debian and Ubuntu: apt install libegl1 libgl1-mesa-dri)")
-    handles, count = (c_void_p * _MOST_DEVICES)(), c_int()
-    _call(
-        "eglQueryDevicesEXT", c_uint, (c_int, c_void_p, c_void_p), len(handles), handles, ctypes.byref(count)
-    )
+    handles = (c_void_p * _MOST_DEVICES)()
+    _call_if_present("eglQueryDevicesEXT", len(handles), handles, byref(c_int()))
     return [EglDevice(index, handle, _gpu_of(handle)) for index, handle in enumerate(handles) if handle]
 
 
 def _gpu_of(device: int) -> hardware.Gpu | None:
     def text(name: int) -> str:
-        return (_call("eglQueryDeviceStringEXT", c_char_p, (c_void_p, c_int), device, name) or b"").decode()
+        return (_call_if_present("eglQueryDeviceStringEXT", device, name) or b"").decode()
 
-    extensions = text(_EGL_EXTENSIONS).split()
+    extensions = text(GL.EGL_EXTENSIONS).split()
     if "EGL_MESA_device_software" in extensions:
         return None
     uuid = ctypes.create_string_buffer(16)
     if "EGL_EXT_device_persistent_id" in extensions:
-        types = (c_void_p, c_int, c_int, c_void_p, c_void_p)
-        _call(
-            "eglQueryDeviceBinaryEXT",
-            c_uint,
-            types,
-            device,
-            _EGL_DEVICE_UUID_EXT,
-            16,
-            uuid,
-            ctypes.byref(c_int()),
-        )
-    node = Path(text(_EGL_DRM_DEVICE_FILE_EXT)).name if "EGL_EXT_device_drm" in extensions else ""
+        _call_if_present("eglQueryDeviceBinaryEXT", device, GL.EGL_DEVICE_UUID_EXT, 16, uuid, byref(c_int()))
+    node = Path(text(GL.EGL_DRM_DEVICE_FILE_EXT)).name if "EGL_EXT_device_drm" in extensions else ""
     on_bus = hardware.gpu_at(Path("/sys/class/drm", node, "device")) if node else None
     # Mesa lists an NVIDIA card that the vendor's driver owns as well, and cannot drive it.
     vendor = on_bus.vendor if on_bus else ""
@@ -76,21 +60,14 @@ def _gpu_of(device: int) -> hardware.Gpu | None:
 
 
 def index_behind(display: int) -> int | None:
-    """Which of `devices()` an EGL display is on."""
+    """Return the index of the device that an EGL display is on."""
     handle = c_ssize_t()
-    _call(
-        "eglQueryDisplayAttribEXT",
-        c_uint,
-        (c_void_p, c_int, c_void_p),
-        display,
-        _EGL_DEVICE_EXT,
-        ctypes.byref(handle),
-    )
+    _call_if_present("eglQueryDisplayAttribEXT", display, GL.EGL_DEVICE_EXT, byref(handle))
     return next((device.index for device in devices() if device.handle == handle.value), None)
 
 
 def ranked(found: list[EglDevice], gpu: hardware.Gpu | None) -> list[EglDevice]:
-    """The device that is `gpu` first, then other hardware, then software."""
+    """Sort the device that is `gpu` first, then other hardware, then software."""
     return sorted(found, key=lambda device: -device.gpu.likeness(gpu) if device.gpu else 1)
 
 

@@ -1,7 +1,7 @@
-"""Forked copies of a process that has started its drivers.
+"""Forked children of a process that has started its drivers.
 
-A copy has the drivers' state and none of their threads, and shares the parent's GPU and X connections. A call
-into a driver then hangs, or harms the parent. So the copy uses nothing that it inherits, and frees nothing.
+A child has the drivers' state and none of their threads, and shares the parent's GPU and X connections. A call
+into a driver then hangs, or harms the parent. So the child uses nothing that it inherits, and frees nothing.
 """
 
 import ctypes
@@ -21,50 +21,57 @@ ADVICE = (
 )
 
 _libc = ctypes.CDLL(None) if sys.platform == "linux" else None
-_started = _inherited = False
+_drivers_started = _drivers_inherited = False
 _owners: weakref.WeakKeyDictionary[object, Callable[[Any], None] | None] = weakref.WeakKeyDictionary()
 
 
-def is_copy() -> bool:
-    return _inherited
+def is_forked() -> bool:
+    """Return whether this process was forked from one that had started its drivers."""
+    return _drivers_inherited
 
 
-def require_original() -> None:
-    if _inherited:
+is_copy = is_forked
+
+
+def require_unforked() -> None:
+    if _drivers_inherited:
         raise UsageError(ADVICE)
 
 
 def starting_drivers() -> None:
-    global _started
-    require_original()
-    _started = True
+    global _drivers_started
+    require_unforked()
+    _drivers_started = True
 
 
-def keep_in_copies(owner: Owner, disable: Callable[[Owner], None] | None = None) -> None:
-    """In a forked copy, `owner` is given to `disable`, and neither it nor what it holds is ever finalised."""
+def keep_in_children(owner: Owner, disable: Callable[[Owner], None] | None = None) -> None:
+    """Have each forked child call `disable(owner)`, and never finalise `owner` or what it holds."""
     _owners[owner] = disable
 
 
-def _skip_exit_handlers() -> None:
-    """NVIDIA's own, in C, crash the copy or hang its parent. Handlers run last first, so these two come before.
+def leak(python_object: object) -> None:
+    """Keep an object from ever being finalised, even as the interpreter exits."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(python_object))
 
-    `on_exit` passes the exit status on to `_exit`. Only glibc has it.
-    """
+
+def _skip_exit_handlers() -> None:
+    """Flush and exit ahead of the C exit handlers so far: NVIDIA's crash the child or hang its parent."""
+    # Handlers run last first. `on_exit`, which only glibc has, passes the exit status on to `_exit`.
     if _libc and hasattr(_libc, "on_exit"):
         _libc.on_exit(_libc["_exit"], None)
         _libc["__cxa_atexit"](_libc.fflush, None, None)
 
 
-def _in_copy() -> None:
-    global _inherited
-    if _started and not _inherited:
+def _after_fork_in_child() -> None:
+    global _drivers_inherited
+    if _drivers_started and not _drivers_inherited:
         _skip_exit_handlers()
-    _inherited = _started
+    _drivers_inherited = _drivers_started
     for owner, disable in list(_owners.items()):
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))
+        leak(owner)
         if disable:
             disable(owner)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_in_copy)
+    os.register_at_fork(after_in_child=_after_fork_in_child)

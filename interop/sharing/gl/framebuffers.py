@@ -1,14 +1,13 @@
-"""Other people's framebuffers as GL has them now, and plain ones of our own, for use inside `Calls.state_kept`.
+"""Reading a caller's framebuffer, and making simple ones of our own. Use all of this inside `Calls.state_kept`.
 
 moderngl knows little of a toolkit's framebuffer, and nothing of what has happened to it since. Its methods also
 bind the framebuffer that it saw last, which the toolkit may have deleted.
 
 Nothing here calls glGetError, which would take the caller's pending errors. Whatever would make GL refuse a
-read is looked for beforehand.
+read is checked beforehand.
 """
 
 import contextlib
-import ctypes
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,7 +15,7 @@ import moderngl
 
 from interop.errors import UsageError
 from interop.sharing.gl import enums as GL
-from interop.sharing.gl import surfaces
+from interop.sharing.gl.binding import current_binding
 from interop.sharing.gl.calls import Calls
 
 _NO_WINDOW = (
@@ -35,7 +34,7 @@ class ColorBuffer:
     multisampled: bool = False
 
 
-class Target:
+class RenderTarget:
     """A texture, and a framebuffer that draws into it."""
 
     def __init__(
@@ -53,12 +52,12 @@ class Target:
         calls.glFramebufferTexture(GL.DRAW_FRAMEBUFFER, GL.COLOR_ATTACHMENT0, self.texture.glo, 0)
 
     def release(self) -> None:
-        self._calls.glDeleteFramebuffers(1, ctypes.byref(ctypes.c_uint(self.framebuffer)))
+        self._calls.delete(self._calls.glDeleteFramebuffers, self.framebuffer)
         self.texture.release()
 
 
 def largest_box(size: tuple[int, int], within: tuple[int, int]) -> tuple[int, int, int, int]:
-    """The x, y, width and height of a picture that is centred and as large as fits, keeping its shape."""
+    """Return the x, y, width and height of a picture that is centred and scaled to fit, keeping its shape."""
     scale = min(within[0] / size[0], within[1] / size[1])
     width, height = round(size[0] * scale), round(size[1] * scale)
     return (within[0] - width) // 2, (within[1] - height) // 2, width, height
@@ -68,7 +67,7 @@ def largest_box(size: tuple[int, int], within: tuple[int, int]) -> tuple[int, in
 def reading(
     calls: Calls, framebuffer: moderngl.Framebuffer, expected_size: tuple[int, int]
 ) -> Iterator[ColorBuffer]:
-    """Inside, the framebuffer's colour buffer is its read buffer. One that cannot be read is refused."""
+    """Make a framebuffer's colour buffer its read buffer for the block, or raise if it cannot be read."""
     name = framebuffer.glo
     if name and not calls.glIsFramebuffer(name):
         raise UsageError(
@@ -85,19 +84,21 @@ def reading(
     else:
         size, internal_format = _window_size(framebuffer, expected_size), GL.RGBA8
         read_buffer = GL.BACK if calls.integer(GL.DOUBLEBUFFER) else GL.FRONT
-    callers = calls.integer(GL.READ_BUFFER)
+    previous_read_buffer = calls.integer(GL.READ_BUFFER)
     calls.glReadBuffer(read_buffer)
     try:
         yield ColorBuffer(name, size, internal_format, multisampled)
     finally:
         calls.glBindFramebuffer(GL.READ_FRAMEBUFFER, name)
-        calls.glReadBuffer(callers)
+        calls.glReadBuffer(previous_read_buffer)
 
 
 def _window_size(screen: moderngl.Framebuffer, expected: tuple[int, int]) -> tuple[int, int]:
-    size = surfaces.size_pixels()
+    binding = current_binding()  # its surface may have changed since the first frame
+    assert binding
+    size = binding.surface_size_pixels()
     # A toolkit that draws offscreen makes its context current on one pixel, or on nothing.
-    if size == (1, 1) or surfaces.is_surfaceless():
+    if size == (1, 1) or binding.is_surfaceless:
         raise UsageError(_NO_WINDOW)
     if size:
         return size
@@ -107,11 +108,11 @@ def _window_size(screen: moderngl.Framebuffer, expected: tuple[int, int]) -> tup
 
 
 def _attached_image(calls: Calls) -> tuple[tuple[int, int], int] | None:
-    """The size and internal format of the bound framebuffer's first colour attachment, where GL tells them."""
+    """Return the size and internal format of the bound framebuffer's first colour attachment, if GL knows."""
 
     def attachment(parameter: int) -> int:
         query = calls.glGetFramebufferAttachmentParameteriv
-        return calls.queried(query, GL.READ_FRAMEBUFFER, GL.COLOR_ATTACHMENT0, parameter)
+        return calls.query(query, GL.READ_FRAMEBUFFER, GL.COLOR_ATTACHMENT0, parameter)
 
     kind = attachment(GL.FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE)
     if kind == GL.NONE:
@@ -124,13 +125,13 @@ def _attached_image(calls: Calls) -> tuple[tuple[int, int], int] | None:
     name = attachment(GL.FRAMEBUFFER_ATTACHMENT_OBJECT_NAME)
     if kind == GL.RENDERBUFFER and calls.glIsRenderbuffer(name):
         width, height, internal_format = (
-            calls.queried(calls.glGetNamedRenderbufferParameteriv, name, parameter)
+            calls.query(calls.glGetNamedRenderbufferParameteriv, name, parameter)
             for parameter in (GL.RENDERBUFFER_WIDTH, GL.RENDERBUFFER_HEIGHT, GL.RENDERBUFFER_INTERNAL_FORMAT)
         )
     elif kind == GL.TEXTURE and calls.glIsTexture(name):
         level = attachment(GL.FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL)
         width, height, internal_format = (
-            calls.queried(calls.glGetTextureLevelParameteriv, name, level, parameter)
+            calls.query(calls.glGetTextureLevelParameteriv, name, level, parameter)
             for parameter in (GL.TEXTURE_WIDTH, GL.TEXTURE_HEIGHT, GL.TEXTURE_INTERNAL_FORMAT)
         )
     else:  # deleted, and alive only as an attachment

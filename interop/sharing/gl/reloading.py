@@ -6,19 +6,24 @@ from typing import Any
 import moderngl
 
 from interop.errors import BuildError
+from interop.sharing.gl import enums as GL
 from interop.sharing.gl import shaders
 from interop.sharing.gl.calls import Calls
 from interop.system import sources
-from interop.system.inline import Text
+from interop.system.inline import InlineSource
+
+
+def _type_of(member: Any) -> tuple[int, int]:
+    return member.gl_type, member.array_length
 
 
 class ShaderFile:
     """A .glsl file that has been built, and can be built again."""
 
-    def __init__(self, calls: Calls, path: Path | Text, varyings: tuple[str, ...]) -> None:
+    def __init__(self, calls: Calls, path: Path | InlineSource, varyings: tuple[str, ...]) -> None:
         self._calls, self.path, self._varyings = calls, path.absolute(), varyings
         self.watch = sources.Watch()
-        self.files: tuple[Path, ...] = ()  # it, and what it includes
+        self.files: tuple[Path, ...] = ()  # the file and its includes
         self.program = self._build()
 
     def _build(self) -> moderngl.Program:
@@ -27,40 +32,41 @@ class ShaderFile:
         return shaders.link(self._calls.gl, source, self._varyings)
 
     def reload(self) -> None:
-        """Built apart first: a failed link would leave the running program unusable."""
-        fresh = self._build()
+        fresh = self._build()  # apart, since a failed link would leave the running program unusable
         try:
-            self._take_over(fresh)
+            self._require_same_inputs(fresh)
+            self._relink(fresh)
         finally:
             fresh.release()
 
-    def _take_over(self, fresh: moderngl.Program) -> None:
-        calls, program = self._calls, self.program.glo
-        members: dict[str, Any] = self.program._members  # type: ignore[attr-defined]  # noqa: SLF001 (moderngl's)
+    def _require_same_inputs(self, fresh: moderngl.Program) -> None:
+        """Refuse a new attribute, which no vertex array feeds, and an attribute or uniform of another type."""
         for name in fresh:
             new: Any = fresh[name]
-            is_fed = isinstance(new, moderngl.Uniform | moderngl.Attribute) and not name.startswith("gl_")
-            known = members.get(name, None if isinstance(new, moderngl.Attribute) else new)
-            if is_fed and (
-                known is None or (known.gl_type, known.array_length) != (new.gl_type, new.array_length)
-            ):
+            is_input = isinstance(new, moderngl.Uniform | moderngl.Attribute) and not name.startswith("gl_")
+            old: Any = self.program.get(name, new if isinstance(new, moderngl.Uniform) else None)
+            if is_input and (old is None or _type_of(old) != _type_of(new)):
                 raise BuildError(
                     f"{self.path.name}: {name} is new or of another type. Start the scene again."
                 )
 
+    def _relink(self, fresh: moderngl.Program) -> None:
+        calls, program = self._calls, self.program.glo
+        # moderngl has no public way to add a uniform to a program.
+        members: dict[str, Any] = self.program._members  # type: ignore[attr-defined]  # noqa: SLF001
         values = {
             name: member.read()
             for name, member in members.items()
             if isinstance(member, moderngl.Uniform) and member.location >= 0
         }
         bindings = {
-            name: each.binding
-            for name, each in members.items()
-            if isinstance(each, moderngl.UniformBlock) and each.index >= 0
+            name: member.binding
+            for name, member in members.items()
+            if isinstance(member, moderngl.UniformBlock) and member.index != GL.INVALID_INDEX
         }
-        for shader in shaders.attached(calls, program):
+        for shader in shaders.attached_shaders(calls, program):
             calls.glDetachShader(program, shader)
-        for shader in shaders.attached(calls, fresh.glo):
+        for shader in shaders.attached_shaders(calls, fresh.glo):
             calls.glAttachShader(program, shader)
         for name, member in members.items():
             if isinstance(member, moderngl.Attribute) and member.location >= 0:
@@ -78,5 +84,5 @@ class ShaderFile:
                     member.write(values[name])
             elif isinstance(member, moderngl.UniformBlock):
                 member.index = calls.glGetUniformBlockIndex(program, name.encode())
-                if name in bindings and member.index >= 0:
+                if name in bindings and member.index != GL.INVALID_INDEX:
                     member.binding = bindings[name]

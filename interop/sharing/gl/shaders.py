@@ -14,22 +14,22 @@ import numpy as np
 from interop.errors import BuildError
 from interop.sharing.gl.calls import Calls
 from interop.system import sources
-from interop.system.inline import Text
+from interop.system.inline import InlineSource
 
 _STAGES = ("vertex", "geometry", "fragment")
 _MOST_STAGES, _MOST_SOURCE_BYTES = 8, 2**14
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
-_PLACE = re.compile(r"^(?:ERROR: )?(\d+)[:(](\d+)\)?", re.MULTILINE)  # Mesa and AMD 0:12, NVIDIA 0(12)
+_LOCATION = re.compile(r"^(?:ERROR: )?(\d+)[:(](\d+)\)?", re.MULTILINE)  # Mesa and AMD 0:12, NVIDIA 0(12)
 
 
 @dataclass(frozen=True)
 class ShaderSource:
-    path: Path | Text
+    path: Path | InlineSource
     stages: dict[str, str]  # the text of each stage that the file has
-    files: tuple[Path, ...]  # it, and what it includes
+    files: tuple[Path, ...]  # the file and its includes
 
 
-def read(path: Path | Text, watch: sources.Watch | None = None) -> ShaderSource:
+def read(path: Path | InlineSource, watch: sources.Watch | None = None) -> ShaderSource:
     source = sources.read(path, lambda line, number, _: f"#line {line} {number}", watch)
     version = _VERSION.search(source.text)
     head = version[0] if version else "#version 330 core"
@@ -40,9 +40,8 @@ def read(path: Path | Text, watch: sources.Watch | None = None) -> ShaderSource:
         if macro in body:
             stages[stage] = f"{head}\n#define {macro}\n{body}"
     if "vertex" not in stages:
-        raise BuildError(
-            f"{path if isinstance(path, Path) else path.name} has no vertex stage. Put it under #ifdef VERTEX_SHADER."
-        )
+        name = path if isinstance(path, Path) else path.name
+        raise BuildError(f"{name} has no vertex stage. Put it under #ifdef VERTEX_SHADER.")
     return ShaderSource(path, stages, source.files)
 
 
@@ -57,27 +56,27 @@ def link(gl: moderngl.Context, source: ShaderSource, varyings: tuple[str, ...] =
         )
     except moderngl.Error as error:
         log = str(error).rpartition("====\n")[2].strip()
-        log = _PLACE.sub(lambda place: f"{files[min(int(place[1]), len(files) - 1)]}:{place[2]}", log)
+        log = _LOCATION.sub(lambda match: f"{files[min(int(match[1]), len(files) - 1)]}:{match[2]}", log)
         raise sources.build_error(source.path, log) from None
     vars(program)["_file_name"] = source.path.name
     return program
 
 
 def file_name(program: moderngl.Program) -> str:
-    """Empty for a program that was not built from a file."""
+    """Return the name of the file that a program was built from, or "" if it was not built here."""
     return vars(program).get("_file_name", "")
 
 
-def attached(calls: Calls, program: int) -> list[int]:
+def attached_shaders(calls: Calls, program: int) -> list[int]:
     names, count = (ctypes.c_uint * _MOST_STAGES)(), ctypes.c_int()
     calls.glGetAttachedShaders(program, _MOST_STAGES, ctypes.byref(count), names)
     return list(names[: count.value])
 
 
 def text_of(calls: Calls, program: int) -> str:
-    """Of its stages, as the driver got them. A long one is cut short."""
+    """Return the source of a program's stages as the driver got it. A long one is cut short."""
     texts = []
-    for shader in attached(calls, program):
+    for shader in attached_shaders(calls, program):
         text = ctypes.create_string_buffer(_MOST_SOURCE_BYTES)
         calls.glGetShaderSource(shader, len(text), None, text)
         texts.append(text.value.decode(errors="replace").strip())

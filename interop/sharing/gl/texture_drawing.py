@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from interop.errors import UsageError
 from interop.sharing.gl import framebuffers, shaders
-from interop.sharing.gl.calls import Calls
 
 Colormap = str | ArrayLike | Callable[[NDArray[np.float64]], ArrayLike]
 
@@ -25,12 +24,11 @@ _COLORMAPS = {
     "coolwarm": "3b4cc0 8db0fe dddddd f49a7b b40426",
 }
 _SHADES = np.linspace(0, 1, 256)
-_UNITS = {"f": 0, "n": 0, "i": 1, "u": 2}  # by the first letter of a dtype, as in the shader
+_TEXTURE_UNITS = {"f": 0, "n": 0, "i": 1, "u": 2}  # by the first letter of a dtype, as in the shader
 
 
 class TextureDrawing:
-    def __init__(self, calls: Calls, cleanup: contextlib.ExitStack) -> None:
-        self._calls, gl = calls, calls.gl
+    def __init__(self, gl: moderngl.Context, cleanup: contextlib.ExitStack) -> None:
         self._array = gl.vertex_array(shaders.shipped(gl, "colormap"), [])
         self._palette = gl.texture((len(_SHADES), 1), 3, dtype="f4")
         self._palette.repeat_x = False
@@ -44,10 +42,10 @@ class TextureDrawing:
         texture: moderngl.Texture,
         target: moderngl.Framebuffer,
         colormap: Colormap | None,
-        ends: tuple[float, float],
+        value_range: tuple[float, float],
         channel: int,
     ) -> None:
-        low, high = ends
+        low, high = value_range
         if low == high or not math.isfinite(high - low):
             raise UsageError(f"A range needs two different finite ends, not {low:g} and {high:g}.")
         if channel not in range(texture.components):
@@ -59,11 +57,11 @@ class TextureDrawing:
         if colormap is not None and not (isinstance(colormap, str) and colormap == self._palette_name):
             self._palette.write(_palette_of(colormap))
             self._palette_name = colormap if isinstance(colormap, str) else None
-        unit = _UNITS[texture.dtype[0]]
+        unit = _TEXTURE_UNITS[texture.dtype[0]]
         texture.use(unit)
         self._palette.use(3)
         target.use()
-        self._calls.gl.enable_only(moderngl.NOTHING)
+        texture.ctx.enable_only(moderngl.NOTHING)
         shaders.set_uniforms(
             self._array.program,
             kind=unit,
@@ -86,5 +84,6 @@ def _palette_of(colormap: Any) -> NDArray[np.float32]:
         raise UsageError(
             "A colour map is a name, two or more RGB colours from 0 to 1, or one of Matplotlib's."
         )
-    places = np.linspace(0, 1, len(stops))
-    return np.column_stack([np.interp(_SHADES, places, each) for each in stops.T[:3]]).astype(np.float32)
+    positions = np.linspace(0, 1, len(stops))
+    channels = [np.interp(_SHADES, positions, channel) for channel in stops.T[:3]]
+    return np.column_stack(channels).astype(np.float32)

@@ -1,38 +1,100 @@
-"""A GLFW window and its GL context."""
+"""A GLFW window with its GL context, and GLFW's one connection to a screen, which the caller's windows share."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
-from types import SimpleNamespace
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import glfw
 import moderngl
 
 from interop.errors import MachineError
-from interop.sharing.gl import framebuffers, glfw_session
-from interop.sharing.gl.calls import Calls
+from interop.sharing.gl import framebuffers, xvfb
+from interop.sharing.gl.calls import Calls, wrap_current_context
+from interop.system.drivers import loaded
+
+
+def _checked(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call a GLFW function, and raise if it fails. pyGLFW gives the reason only as a warning."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = function(*arguments)
+    if not result:
+        reason = str(caught[0].message).partition(") ")[2] if caught else "GLFW gave no reason"
+        raise MachineError(reason.removeprefix("b").strip("'\""))
+    return result
+
+
+def _is_glfw_initialised() -> bool:
+    with warnings.catch_warnings(), contextlib.suppress(glfw.GLFWError):
+        warnings.simplefilter("ignore")
+        return bool(glfw.get_timer_frequency())
+    return False
+
+
+class _Glfw:
+    """Starts GLFW for the first window, unless the caller has, and terminates it only where that is safe."""
+
+    def __init__(self) -> None:
+        self._window_count = 0
+        self._is_virtual = False
+        self._shutdown: contextlib.ExitStack | None = None  # None unless it was started here
+
+    @contextlib.contextmanager
+    def in_use(self, virtual: bool) -> Iterator[None]:
+        if virtual and not self._is_virtual:
+            self._terminate_if_idle()
+        if not _is_glfw_initialised():
+            self._start(virtual)
+        elif virtual and not self._is_virtual:
+            raise MachineError("this process already has windows on another screen")
+        self._window_count += 1
+        failed = True
+        try:
+            yield
+            failed = False
+        finally:
+            self._window_count -= 1
+            # Otherwise GLFW stays up: the caller may have made windows since, which terminating would destroy.
+            if self._is_virtual or failed:
+                self._terminate_if_idle()
+
+    def _start(self, virtual: bool) -> None:
+        with contextlib.ExitStack() as stack:
+            if virtual:
+                display_name = stack.enter_context(xvfb.virtual_server())
+                stack.enter_context(loaded.variables_set({"DISPLAY": display_name}))
+            glfw.init_hint(glfw.PLATFORM, glfw.PLATFORM_X11 if virtual else glfw.ANY_PLATFORM)
+            _checked(glfw.init)
+            stack.callback(glfw.terminate)
+            self._shutdown, self._is_virtual = stack.pop_all(), virtual
+
+    def _terminate_if_idle(self) -> None:
+        if self._shutdown and not self._window_count:
+            self._shutdown.close()
+            self._shutdown, self._is_virtual = None, False
+
+
+_glfw = _Glfw()
 
 
 class Window:
+    """A window that stays hidden until `show`."""
+
     def __init__(self, *, egl: bool = False, virtual: bool = False) -> None:
         self._windowed_box: tuple[int, int, int, int] | None = None
         with contextlib.ExitStack() as stack:
-            stack.enter_context(glfw_session.joined(virtual))
-            with glfw_session.errors_raised():
-                if not (handle := self._create(egl)):
-                    raise MachineError
-            stack.callback(glfw.destroy_window, handle)
-            self.handle, self._resources = handle, stack.pop_all()
-        glfw.make_context_current(handle)
+            stack.enter_context(_glfw.in_use(virtual))
+            self.handle = _checked(self._create, egl)
+            stack.callback(glfw.destroy_window, self.handle)
+            self._resources = stack.pop_all()
+        glfw.make_context_current(self.handle)
         # Pacing is by the clock: waiting for vertical sync as well would cap a measurement.
         glfw.swap_interval(0)
-        loader = SimpleNamespace(
-            load_opengl_function=lambda name: glfw.get_proc_address(name) or 0, release=lambda: None
-        )
-        moderngl.init_context(loader)
-        self.gl = moderngl.get_context()
-        # Or what the caller has kept of this context would pass for the next one's, which may get its address.
+        self.gl = wrap_current_context(lambda name: glfw.get_proc_address(name) or 0)
+        # Unless it is released, objects kept from this context would pass for those of the next at its address.
         self._resources.callback(self.gl.release)
         self._calls = Calls(self.gl)
 
@@ -55,7 +117,7 @@ class Window:
         return handle
 
     def show(self, size: tuple[int, int]) -> None:
-        """Appear, once there is something to draw. `size` is scaled up on a HiDPI monitor."""
+        """Show the window at `size`, which is scaled up on a HiDPI monitor."""
         # macOS and Wayland scale a window's pixels themselves; X11 and Windows leave it to us.
         own_scale = self.size_pixels[0] / glfw.get_window_size(self.handle)[0]
         scale = glfw.get_window_content_scale(self.handle)[0] / own_scale
@@ -78,7 +140,7 @@ class Window:
         picture: moderngl.Framebuffer,
         over: Callable[[moderngl.Framebuffer, tuple[int, int]], None] | None = None,
     ) -> None:
-        """Show a picture as large as fits, keeping its shape, and what `over` then draws."""
+        """Show a picture as large as fits, keeping its shape. `over` may draw on top of it."""
         size = self.size_pixels
         box = framebuffers.largest_box(picture.size, within=size)
         if box != (0, 0, *size):
@@ -94,10 +156,8 @@ class Window:
             glfw.set_window_monitor(self.handle, None, *self._windowed_box, glfw.DONT_CARE)  # type: ignore[arg-type]
             self._windowed_box = None
         elif monitors := glfw.get_monitors():
-            # Wayland tells no window where it is.
-            x, y = (
-                (0, 0) if glfw.get_platform() == glfw.PLATFORM_WAYLAND else glfw.get_window_pos(self.handle)
-            )
+            knows_position = glfw.get_platform() != glfw.PLATFORM_WAYLAND
+            x, y = glfw.get_window_pos(self.handle) if knows_position else (0, 0)
             width, height = glfw.get_window_size(self.handle)
             self._windowed_box = (x, y, width, height)
 

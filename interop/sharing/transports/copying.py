@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
-from interop.sharing.cl import memory
 from interop.sharing.formats import ImageKind, TextureFormat
-from interop.sharing.transports.transport import ACCESS_FLAGS, Storage, Transport, contents_of
+from interop.sharing.named import contents_of
+from interop.sharing.transports.transport import ACCESS_FLAGS, Storage, Transport
 
 
 class Copy(Transport):
@@ -22,37 +23,43 @@ class Copy(Transport):
             size_bytes = existing.size
             handle = cl.Buffer(self.context, flags, size_bytes)
         else:
-            form = TextureFormat(existing.components, existing.dtype)
-            size_bytes = math.prod(existing.size) * form.pixel_bytes
+            format = TextureFormat(existing.components, existing.dtype)
+            size_bytes = math.prod(existing.size) * format.pixel_bytes
             handle = cl.create_image(
-                self.context, flags, form.cl, shape=existing.size, is_array=kind is ImageKind.TEXTURE_ARRAY
+                self.context, flags, format.cl, shape=existing.size, is_array=kind is ImageKind.TEXTURE_ARRAY
             )
         pinned = cl.Buffer(self.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, size_bytes)
         cleanup.callback(pinned.release)
-        host = memory.map_for_host(self.queue, pinned)
+        map_flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
+        host: Any = cl.enqueue_map_buffer(
+            self.queue, pinned, map_flags, 0, (size_bytes,), np.dtype(np.uint8)
+        )[0]
         cleanup.callback(lambda: host.base.release(self.queue).wait())
         return Storage(existing, handle, access, host)
 
     def acquire(self, storages: Sequence[Storage]) -> None:
-        if needed := [each for each in storages if each.access != "write" or each.gl_has_written]:
+        stale = [storage for storage in storages if storage.access != "write" or storage.gl_has_written]
+        if stale:
             with self.calls.state_kept():
-                for each in needed:
-                    each.gl_has_written = False
-                    contents = contents_of(self.calls, each.gl)
-                    type(contents).read_into(contents, each.host)  # past its guards
-                    cl.enqueue_copy(self.queue, each.cl, each.host, **_extent(each))
+                for storage in stale:
+                    storage.gl_has_written = False
+                    contents = contents_of(self.calls, storage.gl)
+                    type(contents).read_into(
+                        contents, storage.host
+                    )  # through the class, past the instance's guards
+                    cl.enqueue_copy(self.queue, storage.cl, storage.host, **_extent(storage))
 
     def release(self, storages: Sequence[Storage]) -> None:
-        for each in storages:
-            if each.access != "read":
-                cl.enqueue_copy(self.queue, each.host, each.cl, **_extent(each))
+        for storage in storages:
+            if storage.access != "read":
+                cl.enqueue_copy(self.queue, storage.host, storage.cl, **_extent(storage))
 
     def deliver(self, storages: Sequence[Storage]) -> None:
-        if needed := [each for each in storages if each.access != "read"]:
+        if written := [storage for storage in storages if storage.access != "read"]:
             with self.calls.state_kept():
-                for each in needed:
-                    contents = contents_of(self.calls, each.gl)
-                    type(contents).write(contents, each.host)
+                for storage in written:
+                    contents = contents_of(self.calls, storage.gl)
+                    type(contents).write(contents, storage.host)
 
 
 def _extent(storage: Storage) -> dict[str, Any]:

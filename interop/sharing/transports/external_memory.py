@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Sequence
 from contextlib import ExitStack
 from ctypes import c_size_t, c_uint, c_uint64
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 import pyopencl as cl
 
 from interop.sharing.cl import devices, loader
-from interop.sharing.formats import ImageKind, TextureFormat
+from interop.sharing.formats import RGBA8, ImageKind, TextureFormat
 from interop.sharing.gl import enums as GL
 from interop.sharing.gl.calls import Calls
 from interop.sharing.transports.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     from interop.sharing.transports.vulkan_memory import Allocation
 
 _CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR = 0x2060
-_ACQUIRE, _RELEASE = "clEnqueueAcquireExternalMemObjectsKHR", "clEnqueueReleaseExternalMemObjectsKHR"
 
 
 class ExternalMemory(Transport):
@@ -41,28 +39,25 @@ class ExternalMemory(Transport):
         return ""
 
     def __init__(self, calls: Calls, queue: cl.CommandQueue) -> None:
-        from interop.sharing.transports.vulkan_memory import (
-            exporter_for,  # which fails to import without the loader
-        )
+        from interop.sharing.transports import vulkan_memory  # it fails to import without Vulkan's loader
 
         super().__init__(calls, queue)
-        self._hand_overs = {
-            name: loader.extension(queue.device.platform, name) for name in (_ACQUIRE, _RELEASE)
-        }
-        self._exporter = exporter_for(calls.device_uuid())
+        self._acquire = loader.extension(queue.device.platform, "clEnqueueAcquireExternalMemObjectsKHR")
+        self._release = loader.extension(queue.device.platform, "clEnqueueReleaseExternalMemObjectsKHR")
+        self._exporter = vulkan_memory.exporter_for(calls.device_uuid())
 
     def buffer(self, size_bytes: int, access: str, cleanup: ExitStack) -> Storage:
         calls, allocation = self.calls, self._exporter.for_buffer(size_bytes, cleanup)
         memory = self._import_into_gl(allocation, cleanup)
-        buffer = calls.bare_buffer(size_bytes, cleanup)
+        buffer = self._bound_buffer(size_bytes, cleanup)
         calls.glBufferStorageMemEXT(GL.ARRAY_BUFFER, size_bytes, memory, 0)
         handle = self._import_into_cl("clCreateBufferWithProperties", allocation, access, size_bytes)
         return Storage(buffer, cl.Buffer.from_int_ptr(handle, retain=False), access)
 
     def image(
-        self, kind: ImageKind, size: tuple[int, ...], form: TextureFormat, access: str, cleanup: ExitStack
+        self, kind: ImageKind, size: tuple[int, ...], format: TextureFormat, access: str, cleanup: ExitStack
     ) -> Storage:
-        if (kind, form) != (ImageKind.TEXTURE, TextureFormat(4, "f1")):
+        if (kind, format) != (ImageKind.TEXTURE, RGBA8):
             raise DeclinedError("external-memory carries only RGBA8 textures of two dimensions")
         size = size[0], size[1]
         calls, allocation = self.calls, self._exporter.for_rgba8_image(size, cleanup)
@@ -72,7 +67,7 @@ class ExternalMemory(Transport):
         cleanup.callback(texture.release)
         calls.glBindTexture(GL.TEXTURE_2D, texture.glo)
         calls.glTexStorageMem2DEXT(GL.TEXTURE_2D, 1, GL.RGBA8, *size, memory, 0)
-        image_format = (c_uint * 2)(form.cl.channel_order, form.cl.channel_data_type)
+        image_format = (c_uint * 2)(format.cl.channel_order, format.cl.channel_data_type)
         description = (c_size_t * 9)(cl.mem_object_type.IMAGE2D, *size)  # cl_image_desc; the rest is zero
         handle = self._import_into_cl(
             "clCreateImageWithProperties", allocation, access, image_format, description
@@ -82,7 +77,7 @@ class ExternalMemory(Transport):
     def _import_into_gl(self, allocation: Allocation, cleanup: ExitStack) -> int:
         calls = self.calls
         memory = calls.generate(calls.glCreateMemoryObjectsEXT)
-        cleanup.callback(calls.glDeleteMemoryObjectsEXT, 1, ctypes.byref(c_uint(memory)))
+        cleanup.callback(calls.delete, calls.glDeleteMemoryObjectsEXT, memory)
         calls.glImportMemoryFdEXT(
             memory, allocation.size_bytes, GL.HANDLE_TYPE_OPAQUE_FD_EXT, self._exporter.descriptor(allocation)
         )
@@ -95,10 +90,7 @@ class ExternalMemory(Transport):
         return loader.create(call, self.context.int_ptr, properties, ACCESS_FLAGS[access], *shape, None)
 
     def acquire(self, storages: Sequence[Storage]) -> None:
-        self._hand_over(_ACQUIRE, storages)
+        loader.enqueue_hand_over(self._acquire, self.queue, [storage.cl.int_ptr for storage in storages])
 
     def release(self, storages: Sequence[Storage]) -> None:
-        self._hand_over(_RELEASE, storages)
-
-    def _hand_over(self, name: str, storages: Sequence[Storage]) -> None:
-        loader.hand_over(self._hand_overs[name], name, self.queue, [each.cl.int_ptr for each in storages])
+        loader.enqueue_hand_over(self._release, self.queue, [storage.cl.int_ptr for storage in storages])

@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from interop.sharing.cl import loader, quirks
 from interop.sharing.formats import ImageKind
-from interop.sharing.gl import x11
+from interop.sharing.gl import xvfb
 from interop.sharing.gl.binding import Binding
 from interop.sharing.gl.calls import Calls
 from interop.sharing.transports.transport import ACCESS_FLAGS, DeclinedError, Storage, Transport
@@ -27,34 +27,25 @@ _DISPLAY_PROPERTY = {"egl": _CL_EGL_DISPLAY_KHR, "glx": _CL_GLX_DISPLAY_KHR, "wg
 def context_properties(binding: Binding, platform: int) -> list[int]:
     if binding.api == "cgl":
         return [_CL_CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE, binding.display, 0]
-    display_property = _DISPLAY_PROPERTY[binding.api]
-    return [
-        _CL_CONTEXT_PLATFORM,
-        platform,
-        _CL_GL_CONTEXT_KHR,
-        binding.context,
-        display_property,
-        binding.display,
-        0,
-    ]
+    display = _DISPLAY_PROPERTY[binding.api], binding.display
+    return [_CL_CONTEXT_PLATFORM, platform, _CL_GL_CONTEXT_KHR, binding.context, *display, 0]
 
 
-def create_context(binding: Binding, device: cl.Device) -> cl.Context:
+def create_sharing_context(calls: Calls, device: cl.Device) -> cl.Context:
+    binding = calls.binding
+    assert binding
     if binding.api == "glx" and quirks.outlives_x_connection(device):
-        binding = dataclasses.replace(binding, display=x11.lasting_connection(binding.display))
+        binding = dataclasses.replace(binding, display=xvfb.lasting_connection(binding.display))
     values = context_properties(binding, device.platform.int_ptr)
     # Apple takes the GPUs from the share group, and only other devices from the list.
-    devices = (
-        (0, None)
-        if binding.api == "cgl" and not quirks.is_cpu(device)
-        else (1, (c_void_p * 1)(device.int_ptr))
-    )
+    is_in_share_group = binding.api == "cgl" and not quirks.is_cpu(device)
+    devices = (0, None) if is_in_share_group else (1, (c_void_p * 1)(device.int_ptr))
     handle = loader.create("clCreateContext", (c_ssize_t * len(values))(*values), *devices, None, None)
     return cl.Context.from_int_ptr(handle, retain=False)
 
 
 def is_advertised(device: cl.Device) -> bool:
-    """Proves nothing either way: NVIDIA shares without saying so, and others say so and hang."""
+    """Return whether the extension is listed. NVIDIA shares without listing it, and others list it and hang."""
     return not {"cl_khr_gl_sharing", "cl_APPLE_gl_sharing"}.isdisjoint(device.extensions.split())
 
 
@@ -71,18 +62,18 @@ class GlSharing(Transport):
 
     def share(self, existing: Any, access: str, cleanup: ExitStack) -> Storage:
         self.gl.finish()
-        head, kind = (self.context.int_ptr, ACCESS_FLAGS[access]), ImageKind.of(existing)
+        common, kind = (self.context.int_ptr, ACCESS_FLAGS[access]), ImageKind.of(existing)
         if not kind:
-            handle = loader.create("clCreateFromGLBuffer", *head, existing.glo)
+            handle = loader.create("clCreateFromGLBuffer", *common, existing.glo)
             return Storage(existing, cl.Buffer.from_int_ptr(handle, retain=False), access)
         try:
             if kind is ImageKind.RENDERBUFFER:
-                handle = loader.create("clCreateFromGLRenderbuffer", *head, existing.glo)
+                handle = loader.create("clCreateFromGLRenderbuffer", *common, existing.glo)
             else:
                 self.calls.glBindTexture(kind.value, existing.glo)
                 if any(self.calls.texture_size(kind.value, level=1)):
                     raise DeclinedError("a mipmapped texture reads as zeros on some drivers")
-                handle = loader.create("clCreateFromGLTexture", *head, kind.value, 0, existing.glo)
+                handle = loader.create("clCreateFromGLTexture", *common, kind.value, 0, existing.glo)
         except loader.CallError as error:
             raise DeclinedError(str(error)) from None
         return Storage(existing, cl.Image.from_int_ptr(handle, retain=False), access)
@@ -101,4 +92,6 @@ class GlSharing(Transport):
         self._hand_over("clEnqueueReleaseGLObjects", storages)
 
     def _hand_over(self, name: str, storages: Sequence[Storage]) -> None:
-        loader.hand_over(loader.function(name), name, self.queue, [each.cl.int_ptr for each in storages])
+        loader.enqueue_hand_over(
+            loader.function(name), self.queue, [storage.cl.int_ptr for storage in storages]
+        )

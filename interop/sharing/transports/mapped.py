@@ -29,7 +29,7 @@ class Mapped(Transport):
 
     def buffer(self, size_bytes: int, access: str, cleanup: ExitStack) -> Storage:
         calls = self.calls
-        buffer = calls.bare_buffer(size_bytes, cleanup)  # deleting it unmaps it
+        buffer = self._bound_buffer(size_bytes, cleanup)  # deleting it unmaps it
         calls.glBufferStorage(GL.ARRAY_BUFFER, size_bytes, None, _MAP_FLAGS | GL.CLIENT_STORAGE_BIT)
         if not (address := calls.glMapBufferRange(GL.ARRAY_BUFFER, 0, size_bytes, _MAP_FLAGS)):
             raise MachineError(f"GL could not map {size_bytes:,} bytes ({self.gl.error}).")

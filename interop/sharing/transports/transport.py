@@ -12,8 +12,9 @@ import pyopencl as cl
 
 from interop.errors import MachineError
 from interop.sharing.formats import ImageKind, TextureFormat
+from interop.sharing.gl import enums as GL
 from interop.sharing.gl.calls import Calls
-from interop.sharing.gl.named import NamedImage
+from interop.sharing.named import contents_of as contents_of
 
 ACCESS_FLAGS = {
     "read": cl.mem_flags.READ_ONLY,
@@ -28,7 +29,9 @@ class DeclinedError(MachineError):
 
 @dataclass(eq=False)
 class Storage:
-    gl: Any  # a moderngl object, or one of graphics/named.py
+    """The two handles of one shared object."""
+
+    gl: Any  # a moderngl object, or one from named.py
     cl: Any  # a pyopencl Buffer or Image
     access: str
     host: Any = None  # the array that a copy passes through
@@ -36,7 +39,7 @@ class Storage:
 
 
 class Transport:
-    """Makes storage, registering with `cleanup` how to free all but its `cl`, which is released first.
+    """Creates storage, and registers with `cleanup` how to free all of it but `cl`, which is released first.
 
     A hand-over is glFinish, `acquire`, the caller's kernels, `release`, clFinish, `deliver`.
     """
@@ -49,7 +52,7 @@ class Transport:
 
     @staticmethod
     def obstacle(calls: Calls, device: cl.Device) -> str:
-        """Why this transport cannot work here, where that is known without trying."""
+        """Return why this transport cannot work here, if that is known without a trial, or else an empty string."""
         return ""
 
     def buffer(self, size_bytes: int, access: str, cleanup: ExitStack) -> Storage:
@@ -58,9 +61,9 @@ class Transport:
         return self.share(buffer, access, cleanup)
 
     def image(
-        self, kind: ImageKind, size: tuple[int, ...], form: TextureFormat, access: str, cleanup: ExitStack
+        self, kind: ImageKind, size: tuple[int, ...], format: TextureFormat, access: str, cleanup: ExitStack
     ) -> Storage:
-        image = kind.make(self.gl, size, form)
+        image = kind.create(self.gl, size, format)
         cleanup.callback(image.release)
         return self.share(image, access, cleanup)
 
@@ -69,19 +72,18 @@ class Transport:
         raise DeclinedError(f"{self.name} cannot carry {kind}")
 
     def acquire(self, storages: Sequence[Storage]) -> None:
-        pass
+        """Give OpenCL what GL has written."""
 
     def release(self, storages: Sequence[Storage]) -> None:
-        pass
+        """Enqueue the commands that end OpenCL's turn."""
 
     def deliver(self, storages: Sequence[Storage]) -> None:
-        pass
+        """Give GL what OpenCL has written, now that the queue has finished."""
 
-
-def contents_of(calls: Calls, thing: Any) -> Any:
-    """What reads and writes a GL object. moderngl cannot do so for a renderbuffer."""
-    return (
-        NamedImage(calls, thing.glo, ImageKind.RENDERBUFFER.value)
-        if isinstance(thing, moderngl.Renderbuffer)
-        else thing
-    )
+    def _bound_buffer(self, size_bytes: int, cleanup: ExitStack) -> moderngl.Buffer:
+        """Return a buffer that is bound to ARRAY_BUFFER, for other storage to replace its own."""
+        # moderngl's `external_buffer` would need no storage, but its objects are never freed.
+        buffer = self.gl.buffer(reserve=size_bytes)
+        cleanup.callback(buffer.release)
+        self.calls.glBindBuffer(GL.ARRAY_BUFFER, buffer.glo)
+        return buffer

@@ -31,44 +31,44 @@ class Allocation:
 
 
 @contextlib.contextmanager
-def _reported(doing: str) -> Iterator[None]:
+def _errors_reported(action: str) -> Iterator[None]:
     try:
         yield
     except (vk.VkError, vk.VkException) as error:
-        raise MachineError(f"Vulkan could not {doing} ({type(error).__name__})") from None
+        raise MachineError(f"Vulkan could not {action} ({type(error).__name__})") from None
 
 
 class Exporter:
-    """On the GPU with this UUID."""
+    """Allocates exportable memory on the GPU that has a UUID."""
 
     def __init__(self, uuid: str) -> None:
-        with _reported("start"):
+        with _errors_reported("start"):
             application = vk.VkApplicationInfo(apiVersion=vk.VK_MAKE_VERSION(1, 1, 0))
             instance = vk.vkCreateInstance(vk.VkInstanceCreateInfo(pApplicationInfo=application), None)
-            matching = [each for each in vk.vkEnumeratePhysicalDevices(instance) if _uuid_of(each) == uuid]
+            matching = [gpu for gpu in vk.vkEnumeratePhysicalDevices(instance) if _uuid_of(gpu) == uuid]
             if not matching:
                 raise MachineError("no Vulkan device has this GPU's UUID: install the vendor's Vulkan driver")
             queue = vk.VkDeviceQueueCreateInfo(queueFamilyIndex=0, pQueuePriorities=[1.0])
-            wanted = vk.VkDeviceCreateInfo(
+            info = vk.VkDeviceCreateInfo(
                 pQueueCreateInfos=[queue], ppEnabledExtensionNames=["VK_KHR_external_memory_fd"]
             )
-            self._device = vk.vkCreateDevice(matching[0], wanted, None)
-            self._memory_kinds = vk.vkGetPhysicalDeviceMemoryProperties(matching[0])
+            self._device = vk.vkCreateDevice(matching[0], info, None)
+            self._memory_properties = vk.vkGetPhysicalDeviceMemoryProperties(matching[0])
             self._get_fd = vk.vkGetDeviceProcAddr(self._device, "vkGetMemoryFdKHR")
 
     def for_buffer(self, size_bytes: int, cleanup: contextlib.ExitStack) -> Allocation:
         external = vk.VkExternalMemoryBufferCreateInfo(handleTypes=_OPAQUE_FD)
         usage = vk.VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
-        with _reported(f"allocate {size_bytes:,} bytes"):
-            wanted = vk.VkBufferCreateInfo(pNext=external, size=size_bytes, usage=usage)
-            buffer = vk.vkCreateBuffer(self._device, wanted, None)
-            needs = vk.vkGetBufferMemoryRequirements(self._device, buffer)
+        with _errors_reported(f"allocate {size_bytes:,} bytes"):
+            info = vk.VkBufferCreateInfo(pNext=external, size=size_bytes, usage=usage)
+            buffer = vk.vkCreateBuffer(self._device, info, None)
+            requirements = vk.vkGetBufferMemoryRequirements(self._device, buffer)
             vk.vkDestroyBuffer(self._device, buffer, None)
-            return self._allocate(needs, cleanup)
+            return self._allocate(requirements, cleanup)
 
     def for_rgba8_image(self, size: tuple[int, int], cleanup: contextlib.ExitStack) -> Allocation:
         external = vk.VkExternalMemoryImageCreateInfo(handleTypes=_OPAQUE_FD)
-        wanted = vk.VkImageCreateInfo(
+        info = vk.VkImageCreateInfo(
             pNext=external,
             imageType=vk.VK_IMAGE_TYPE_2D,
             format=vk.VK_FORMAT_R8G8B8A8_UNORM,
@@ -80,29 +80,31 @@ class Exporter:
             usage=_EVERY_USAGE,
             flags=vk.VK_IMAGE_CREATE_MUTABLE_FORMAT_BIT,
         )
-        with _reported("allocate an image of {}×{}".format(*size)):
-            image = vk.vkCreateImage(self._device, wanted, None)
-            needs = vk.vkGetImageMemoryRequirements(self._device, image)
+        with _errors_reported("allocate an image of {}×{}".format(*size)):
+            image = vk.vkCreateImage(self._device, info, None)
+            requirements = vk.vkGetImageMemoryRequirements(self._device, image)
             vk.vkDestroyImage(self._device, image, None)
-            return self._allocate(needs, cleanup)
+            return self._allocate(requirements, cleanup)
 
-    def _allocate(self, needs: Any, cleanup: contextlib.ExitStack) -> Allocation:
-        kinds = self._memory_kinds
-        kind = next(
+    def _allocate(self, requirements: Any, cleanup: contextlib.ExitStack) -> Allocation:
+        properties = self._memory_properties
+        memory_type = next(
             index
-            for index in range(kinds.memoryTypeCount)
-            if needs.memoryTypeBits >> index & 1
-            and kinds.memoryTypes[index].propertyFlags & vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+            for index in range(properties.memoryTypeCount)
+            if requirements.memoryTypeBits >> index & 1
+            and properties.memoryTypes[index].propertyFlags & vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
         )
         exported = vk.VkExportMemoryAllocateInfo(handleTypes=_OPAQUE_FD)
-        wanted = vk.VkMemoryAllocateInfo(pNext=exported, allocationSize=needs.size, memoryTypeIndex=kind)
-        memory = vk.vkAllocateMemory(self._device, wanted, None)
+        info = vk.VkMemoryAllocateInfo(
+            pNext=exported, allocationSize=requirements.size, memoryTypeIndex=memory_type
+        )
+        memory = vk.vkAllocateMemory(self._device, info, None)
         cleanup.callback(vk.vkFreeMemory, self._device, memory, None)
-        return Allocation(memory, needs.size)
+        return Allocation(memory, requirements.size)
 
     def descriptor(self, allocation: Allocation) -> int:
-        """A new file descriptor, which belongs to whoever imports it."""
-        with _reported("export memory"):
+        """Return a new file descriptor, which belongs to whoever imports it."""
+        with _errors_reported("export memory"):
             return self._get_fd(
                 self._device, vk.VkMemoryGetFdInfoKHR(memory=allocation.memory, handleType=_OPAQUE_FD)
             )
@@ -110,7 +112,7 @@ class Exporter:
 
 @functools.cache
 def exporter_for(uuid: str) -> Exporter:
-    """One for the life of the process: on NVIDIA, shutting Vulkan down kills the caller's EGL context."""
+    """Return an exporter that is never closed: on NVIDIA, shutting Vulkan down kills the caller's EGL context."""
     return Exporter(uuid)
 
 

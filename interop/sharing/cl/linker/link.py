@@ -13,7 +13,7 @@ _PAGE = 4096
 _SYMTAB, _RELA, _NOBITS = 2, 4, 8  # kinds of section
 _WRITE, _ALLOC = 1, 2  # their flags
 _ABSOLUTE, _PC32, _PLT32, _RELATIVE = 1, 2, 4, 8  # kinds of relocation
-_THROUGH_TABLE = (9, 41, 42)  # GOTPCREL and its relaxable forms
+_THROUGH_GOT = (9, 41, 42)  # GOTPCREL and its relaxable forms
 _SYMBOL, _RELOCATION = struct.Struct("<IBBHQQ"), struct.Struct("<QIIq")
 
 
@@ -33,7 +33,7 @@ class Section(NamedTuple):
 def link(source: bytes) -> bytes:
     (table,), (count,) = struct.unpack_from("<Q", source, 40), struct.unpack_from("<H", source, 60)
     sections = [
-        Section(*struct.unpack_from("<IIQQQQIIQQ", source, table + 64 * each)) for each in range(count)
+        Section(*struct.unpack_from("<IIQQQQIIQQ", source, table + 64 * index)) for index in range(count)
     ]
 
     def contents(section: Section) -> bytes:
@@ -49,10 +49,11 @@ def link(source: bytes) -> bytes:
         return len(image) - len(data)
 
     def place(flags: int) -> dict[int, int]:
-        chosen = {
-            index: each for index, each in enumerate(sections) if each.flags & (_WRITE | _ALLOC) == flags
+        return {
+            index: append(contents(section), section.alignment)
+            for index, section in enumerate(sections)
+            if section.flags & (_WRITE | _ALLOC) == flags
         }
-        return {index: append(contents(each), each.alignment) for index, each in chosen.items()}
 
     # Every symbol gets a slot that the loader fills with its address, and a stub that jumps through it.
     starts = place(_ALLOC)
@@ -60,12 +61,12 @@ def link(source: bytes) -> bytes:
     slots = append(bytes(8 * len(symbols)), _PAGE)
     starts |= place(_ALLOC | _WRITE)
     addresses = [starts[home] + value if home in starts else None for _, _, _, home, value, _ in symbols]
-    for_loader = bytearray()
+    dynamic_relocations = bytearray()
 
     def fill_at_load(where: int, symbol: int, addend: int = 0) -> None:
         address = addresses[symbol]
         entry = (_ABSOLUTE, symbol, addend) if address is None else (_RELATIVE, 0, address + addend)
-        for_loader.extend(_RELOCATION.pack(where, *entry))
+        dynamic_relocations.extend(_RELOCATION.pack(where, *entry))
 
     for section in sections:
         if section.kind != _RELA or section.info not in starts:
@@ -75,7 +76,7 @@ def link(source: bytes) -> bytes:
             if kind == _ABSOLUTE and where >= slots:
                 fill_at_load(where, symbol, addend)
                 continue
-            if kind in _THROUGH_TABLE:
+            if kind in _THROUGH_GOT:
                 fill_at_load(target := slot, symbol)
             elif kind not in (_PC32, _PLT32):
                 raise SystemExit(f"interop's stand-in for ld cannot do relocation {kind}: install gcc.")
@@ -95,7 +96,7 @@ def link(source: bytes) -> bytes:
         f"<{4 + len(symbols) - 1}I", 1, len(symbols), len(symbols) - 1, 0, *range(len(symbols) - 1)
     )
     tags = {4: append(chains), 5: append(names), 10: len(names), 6: append(exported), 11: _SYMBOL.size}
-    tags |= {7: append(bytes(for_loader)), 8: len(for_loader), 9: _RELOCATION.size, 0: 0}
+    tags |= {7: append(bytes(dynamic_relocations)), 8: len(dynamic_relocations), 9: _RELOCATION.size, 0: 0}
     dynamic = append(b"".join(struct.pack("<QQ", *tag) for tag in tags.items()))
 
     # Kind, permissions, start and end: code, data, the dynamic section, and a stack that holds no code.
