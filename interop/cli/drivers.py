@@ -15,13 +15,12 @@ from interop.sharing.gl import kinds
 from interop.system.drivers import fetched
 
 if TYPE_CHECKING:
+    from interop.gate.installing import Installer
     from interop.gate.measuring.driver import Driver
-    from interop.gate.results.run import Setup
 
 app = typer.Typer(help="Keep, install, list and remove drivers, to compare them live.", rich_markup_mode=None)
 
 _Name = Annotated[str, typer.Argument(metavar="NAME", help="It goes wherever a driver profile does.")]
-_LIMIT_SECONDS = 90
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,18 +45,19 @@ def list_(
     """Start each profile, and show the versions that it really loads."""
     from interop.gate.report import verdict
 
-    setup, declared = _setup(display, None), profiles.read(config)
-    claimed = [conda.driver_name(each.packages) for each in declared.values() if each.packages]
+    installer, declared = _installer(display, None, quiet), profiles.read(config)
+    of_profiles = [conda.driver_name(profile.packages) for profile in declared.values() if profile.packages]
+    others = [name for name in installed.names() if name not in of_profiles]
     listed = []
-    for name in dict.fromkeys([*declared, *(each for each in installed.names() if each not in claimed)]):
-        terminal.Terminal(quiet).note(f"Starting {name}")
-        listed.append(_examined(name, config, setup))
+    for name in dict.fromkeys([*declared, *others]):
+        installer.note(f"Starting {name}")
+        listed.append(_examined(name, config, installer))
     if json:
-        terminal.print_json({"drivers": [dataclasses.asdict(each) for each in listed]})
+        terminal.print_json({"drivers": [dataclasses.asdict(driver) for driver in listed]})
     elif not listed:
         terminal.show("There are no driver profiles. `interop drivers keep` and `add` make them.")
     else:
-        rows = [(each.name, each.source, _size(each), each.versions or each.reason) for each in listed]
+        rows = [(row.name, row.source, _size(row), row.versions or row.reason) for row in listed]
         terminal.show("\n".join(verdict.table([("Name", "From", "Size", "Loads"), *rows], 4)))
     return 0
 
@@ -74,16 +74,12 @@ def keep(
 ) -> int:
     """Copy the drivers in use, so that they can be compared live after an upgrade."""
     from interop.gate import installing
-    from interop.gate.measuring.driver import Driver, DriverError
-    from interop.gate.targets.scene import process
+    from interop.gate.measuring.driver import DriverError
 
     _require_free(name, config)
-    setup = _setup(display, device)
-    profile = installing.Installer(setup, terminal.Terminal(quiet).note, quiet).ready(
-        profiles.named(driver, config)
-    )
+    installer = _installer(display, device, quiet)
     try:
-        identified = process.identify(Driver(profile, setup, _LIMIT_SECONDS))
+        identified = installer.identify(installer.ready(profiles.named(driver, config)))
     except DriverError as error:
         raise error.as_refusal() from None
     installing.keep(identified, name)
@@ -106,20 +102,14 @@ def add(
     quiet: options.Quiet = False,
 ) -> int:
     """Install a driver beside the system's, with no root."""
-    from interop.gate.installing import Installer
-
     _require_free(name, config)
-    driver = Installer(_setup(display, None), terminal.Terminal(quiet).note, quiet).add(name, specs)
-    return _report("Added", name, driver, json)
+    return _report("Added", name, _installer(display, None, quiet).add(name, specs), json)
 
 
 @app.command()
 def fetch(json: options.Json = False, quiet: options.Quiet = False) -> int:
     """Install an OpenCL driver for the CPU, with no root. It is used wherever the system has none."""
-    from interop.gate.installing import Installer
-
-    driver = Installer(_setup("auto", None), terminal.Terminal(quiet).note, quiet).fetch()
-    return _report("Fetched", fetched.NAME, driver, json)
+    return _report("Fetched", fetched.NAME, _installer("auto", None, quiet).fetch(), json)
 
 
 @app.command()
@@ -139,11 +129,12 @@ def remove(name: _Name, config: options.Config = None, json: options.Json = Fals
     return 0
 
 
-def _setup(display: str, device: str | None) -> Setup:
+def _installer(display: str, device: str | None, quiet: bool) -> Installer:
+    from interop.gate.installing import Installer
     from interop.gate.results.run import Setup
 
     kinds.to_try(display)
-    return Setup(device, display)
+    return Installer(Setup(device, display), terminal.Terminal(quiet).note, quiet)
 
 
 def _require_free(name: str, config: Path | None) -> None:
@@ -165,10 +156,8 @@ def _described(name: str, installed_name: str) -> _Listed:
     )
 
 
-def _examined(name: str, config: Path | None, setup: Setup) -> _Listed:
-    from interop.gate.installing import Installer
-    from interop.gate.measuring.driver import Driver, DriverError
-    from interop.gate.targets.scene import process
+def _examined(name: str, config: Path | None, installer: Installer) -> _Listed:
+    from interop.gate.measuring.driver import DriverError
 
     listed = _Listed(name)
     try:
@@ -179,8 +168,7 @@ def _examined(name: str, config: Path | None, setup: Setup) -> _Listed:
             if not installed.exists(conda.driver_name(profile.packages)):
                 return _Listed(name, "conda-forge", reason="nothing yet: it is installed on first use")
             listed = _described(name, conda.driver_name(profile.packages))
-        profile = Installer(setup, terminal.say, quiet=True).ready(profile)
-        driver = process.identify(Driver(profile, setup, _LIMIT_SECONDS))
+        driver = installer.identify(installer.ready(profile))
     except (DriverError, UsageError) as error:
         return dataclasses.replace(listed, reason=f"nothing: {' '.join(str(error).split())}")
     return dataclasses.replace(listed, loads=True, versions=driver.versions)

@@ -12,8 +12,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from interop.errors import MachineError, UsageError
 from interop.gate.drivers import conda, in_use, installed, keeping, prefixes, profiles
 from interop.gate.drivers.installed import Record
@@ -41,29 +39,23 @@ class _GoneError(NotLoadedError, NoDriverError):
 
 
 def is_same_driver(first: Environment, second: Environment) -> bool:
-    return (first.cl_platform, first.cl_driver, first.cl_device, first.gl_renderer, first.gl_version) == (
-        second.cl_platform,
-        second.cl_driver,
-        second.cl_device,
-        second.gl_renderer,
-        second.gl_version,
-    )
+    fields = "cl_platform", "cl_driver", "cl_device", "gl_renderer", "gl_version"
+    return all(getattr(first, field) == getattr(second, field) for field in fields)
 
 
 def identify_copy(name: str, record: Record, beside: Driver, original: Environment) -> Driver:
-    """Started as the driver `beside` it was. A copy holds one OpenCL driver, so a device's index may differ."""
+    """Identify a kept copy, started as the driver `beside` it was."""
+    # A copy holds one OpenCL driver, so a device's index may differ.
     device = original.cl_device if beside.setup.device else None
     setup = Setup(device, beside.environment.display or original.display, beside.setup.transport)
     return process.identify(Driver(profiles.of_record(name, record), setup, beside.limit_seconds))
 
 
 def keep(driver: Driver, name: str | None = None) -> str:
-    """Copy an identified driver, and give the copy's name. With no `name`, an equal copy that loads is used again."""
-    wanted = _plan(driver)
-    is_named, name = (
-        name is not None,
-        name or f"baseline-{wanted.digest(variables.published(wanted.variables))}",
-    )
+    """Copy an identified driver, and return the copy's name. With no `name`, an equal copy that loads is used again."""
+    wanted = _contents(driver)
+    is_named = name is not None
+    name = name or f"baseline-{wanted.digest(variables.published(wanted.variables))}"
     if not is_named and installed.exists(name):
         try:
             _require_faithful(installed.read(name), name, driver)
@@ -79,7 +71,7 @@ def keep(driver: Driver, name: str | None = None) -> str:
 
 
 def obstacle(driver: Driver) -> str:
-    """Why it cannot be kept, as far as is known without trying."""
+    """Return why it cannot be kept, as far as is known without trying."""
     found = driver.environment
     if "NVIDIA" in found.cl_platform or "NVIDIA" in found.gl_version:
         return "NVIDIA's driver cannot be kept, since its libraries must match its kernel module."
@@ -90,7 +82,7 @@ def obstacle(driver: Driver) -> str:
     return ""
 
 
-def _plan(driver: Driver) -> keeping.Plan:
+def _contents(driver: Driver) -> keeping.Contents:
     if reason := obstacle(driver):
         raise CannotKeepError(reason)
     inherited = {name: value for name, value in caches.inherited().items() if settings.is_known(name)}
@@ -99,16 +91,15 @@ def _plan(driver: Driver) -> keeping.Plan:
         for name, value in {**inherited, **driver.profile.env}.items()
         if name not in driver.profile.unset and not caches.is_location(name)
     }
-    return keeping.plan([Path(file) for file in driver.mapped_files], Path(driver.opencl_library), kept)
+    return keeping.contents([Path(file) for file in driver.mapped_files], Path(driver.opencl_library), kept)
 
 
 def _require_faithful(record: Record, name: str, driver: Driver) -> None:
     try:
         copy = identify_copy(name, record, driver, driver.environment)
     except DriverError as error:
-        reason = " ".join(error.detail.split()).rstrip(".")
         raise CannotKeepError(
-            f"{driver.versions} cannot be kept, since a copy does not work: {reason}."
+            f"{driver.versions} cannot be kept, since a copy does not work: {_one_line(error)}."
         ) from None
     if not is_same_driver(copy.environment, driver.environment):
         raise CannotKeepError(f"{driver.versions} cannot be kept, since a copy runs as {copy.versions}.")
@@ -121,11 +112,14 @@ class Installer:
     quiet: bool
 
     def add(self, name: str, specs: Sequence[str]) -> Driver:
-        """`specs` are packages of conda-forge, .deb files, or one prefix. Gives the driver, identified."""
+        """Install packages of conda-forge, .deb files or one prefix, and return the driver, identified."""
         _require_linux()
-        _require_one_kind(specs)
+        source = _source_of(specs)
         with installed.locked():
-            return self._add(name, specs)
+            return self._add(name, specs, source)
+
+    def identify(self, profile: Profile) -> Driver:
+        return process.identify(Driver(profile, self.setup, _LIMIT_SECONDS))
 
     def fetch(self) -> Driver:
         """Install the driver for a machine that has none, unless it is there already."""
@@ -134,13 +128,12 @@ class Installer:
             if record.specs != [fetched.PACKAGE]:
                 installed.require_free(fetched.NAME)
             with contextlib.suppress(DriverError):
-                profile = profiles.of_record(fetched.NAME, record)
-                return process.identify(Driver(profile, self.setup, _LIMIT_SECONDS))
+                return self.identify(profiles.of_record(fetched.NAME, record))
             installed.remove(fetched.NAME)
         return self.add(fetched.NAME, [fetched.PACKAGE])
 
     def ready(self, profile: Profile) -> Profile:
-        """Return it with its `packages` installed and selected, once its files are known to be there."""
+        """Return the profile with its `packages` installed and selected, once its files are known to be there."""
         if profile.packages and not profile.record:
             profile = self._with_packages(profile)
         missing = profile.record.damage() if profile.record else ""
@@ -156,7 +149,7 @@ class Installer:
         if not installed.exists(name):
             with installed.locked():
                 if not installed.exists(name):  # another command may have held the lock to install it
-                    self._add(name, profile.packages, is_conda=True)
+                    self._add(name, profile.packages, "conda-forge")
         packaged = profiles.of_record(profile.name, installed.current(name))
         return dataclasses.replace(
             profile,
@@ -165,13 +158,12 @@ class Installer:
             unset=(*packaged.unset, *profile.unset),
         )
 
-    def _add(self, name: str, specs: Sequence[str], is_conda: bool = False) -> Driver:
+    def _add(self, name: str, specs: Sequence[str], source: installed.Source) -> Driver:
         what = " ".join(specs)
         with installed.making(name) as folder:
-            record = self._fetched(specs, folder, "conda-forge" if is_conda else _kind(specs[0]))
-            root = Path(record.root)
+            root, packages = self._unpack(specs, source, folder)
             env, own_libraries = prefixes.selecting(root, folder)
-            asks_for_mesa = record.source == "conda-forge" and any(each.startswith("mesa") for each in specs)
+            asks_for_mesa = source == "conda-forge" and any(spec.startswith("mesa") for spec in specs)
             if asks_for_mesa and not prefixes.has_mesa(root):
                 raise NoDriverError(
                     f"{what} holds no GL driver, so the system's would run in its place. "
@@ -181,31 +173,33 @@ class Installer:
                 raise NoDriverError(
                     f"{what} holds neither Mesa's GL driver nor an OpenCL driver with an ICD file."
                 )
-            record = replace(record, env=env, own_libraries=own_libraries)
+            record = Record(
+                source=source,
+                root=str(root),
+                env=env,
+                own_libraries=own_libraries,
+                specs=list(specs),
+                packages=packages,
+            )
             try:
-                driver = process.identify(
-                    Driver(profiles.of_record(name, record), self.setup, _LIMIT_SECONDS)
-                )
+                driver = self.identify(profiles.of_record(name, record))
             except DriverError as error:
-                reason = " ".join(error.detail.split()).rstrip(".")
-                raise NoDriverError(f"{what} does not load, and was not added: {reason}.") from None
+                raise NoDriverError(f"{what} does not load, and was not added: {_one_line(error)}.") from None
             installed.publish(name, record)
         return driver
 
-    def _fetched(self, specs: Sequence[str], folder: Path, kind: installed.Source) -> Record:
-        root, packages = folder / "files", []
-        if kind == "prefix":
-            root = files.expanded(specs[0]).resolve()
-        elif kind == "deb":
-            packages = prefixes.unpack_debs([files.expanded(each) for each in specs], root)
-        else:
-            self.note(f"Installing {' '.join(specs)} from conda-forge into {folder}")
-            packages = conda.install(specs, root, shows_progress=not self.quiet)
-            shutil.rmtree(folder / "downloads")
-            shutil.rmtree(root / "conda-meta")  # it holds the mirror's URL, with any password
-        return Record(
-            source=kind, root=str(root), env={}, own_libraries="", specs=list(specs), packages=packages
-        )
+    def _unpack(self, specs: Sequence[str], source: installed.Source, folder: Path) -> tuple[Path, list[str]]:
+        """Return the prefix that holds the driver's files, and the packages that they came from."""
+        if source == "prefix":
+            return files.expanded(specs[0]).resolve(), []
+        root = folder / "files"
+        if source == "deb":
+            return root, prefixes.unpack_debs([files.expanded(spec) for spec in specs], root)
+        self.note(f"Installing {' '.join(specs)} from conda-forge into {folder}")
+        packages = conda.install(specs, root, shows_progress=not self.quiet)
+        shutil.rmtree(folder / "downloads")
+        shutil.rmtree(root / "conda-meta")  # it holds the mirror's URL, with any password
+        return root, packages
 
 
 def _with_aliases(profile: Profile) -> Profile:
@@ -218,6 +212,10 @@ def _with_aliases(profile: Profile) -> Profile:
     return dataclasses.replace(profile, env={**profile.env, "LD_LIBRARY_PATH": path})
 
 
+def _one_line(error: DriverError) -> str:
+    return " ".join(error.detail.split()).rstrip(".")
+
+
 def _require_linux() -> None:
     if sys.platform != "linux":
         raise MachineError(
@@ -225,17 +223,17 @@ def _require_linux() -> None:
         )
 
 
-def _kind(spec: str) -> installed.Source:
-    if os.path.isdir(files.expanded(spec)) and spec:  # noqa: PTH112 (for any text)
-        return "prefix"
-    if spec.endswith(".deb"):
-        return "deb"
-    if conda.is_spec(spec):
-        return "conda-forge"
-    raise UsageError(f"{spec!r} is not a folder, a .deb file or a package such as mesalib=26.1.")
-
-
-def _require_one_kind(specs: Sequence[str]) -> None:
-    kinds = [_kind(spec) for spec in specs]
-    if len(set(kinds)) > 1 or kinds.count("prefix") > 1:
+def _source_of(specs: Sequence[str]) -> installed.Source:
+    sources: list[installed.Source] = []
+    for spec in specs:
+        if spec and os.path.isdir(files.expanded(spec)):  # noqa: PTH112 (for any text)
+            sources.append("prefix")
+        elif spec.endswith(".deb"):
+            sources.append("deb")
+        elif conda.is_spec(spec):
+            sources.append("conda-forge")
+        else:
+            raise UsageError(f"{spec!r} is not a folder, a .deb file or a package such as mesalib=26.1.")
+    if len(set(sources)) > 1 or sources.count("prefix") > 1:
         raise UsageError("Give packages of conda-forge, or .deb files, or one folder. They cannot be mixed.")
+    return sources[0]

@@ -1,4 +1,4 @@
-"""People's files. An output is checked before the work starts, and replaced only by a finished one."""
+"""The user's files. An output is checked before the work starts, and replaced only by a finished one."""
 
 import contextlib
 import gzip
@@ -24,11 +24,11 @@ _STORED_DOCUMENT = re.compile(rb'"format":\s*"interop-')
 
 
 def read(path: Path, most_bytes: int = LARGEST_BYTES) -> bytes:
-    """Unpacked, if its name ends in .gz."""
-    is_packed = path.suffix.lower() == ".gz"
+    """Return a file's bytes, decompressed if its name ends in .gz."""
+    is_compressed = path.suffix.lower() == ".gz"
     try:
-        with gzip.open(path) if is_packed else path.open("rb") as file:
-            if is_packed and path.is_file():
+        with gzip.open(path) if is_compressed else path.open("rb") as file:
+            if is_compressed and path.is_file():
                 # The size that gzip records may wrap or lie. Seeking unpacks the data and keeps none of it.
                 _require_room(path, file.seek(most_bytes + 1), most_bytes)
                 file.seek(0)
@@ -56,7 +56,7 @@ def expanded(path: str | os.PathLike[str]) -> Path:
 
 
 def writable(path: str | os.PathLike[str], *suffixes: str) -> Path:
-    """The real path of an output file, once it is known that the file can be made."""
+    """Return the real path of an output file, once it is known that the file can be made."""
     given = Path(path)
     real = real_path(given)
     try:
@@ -121,9 +121,9 @@ def _beside(path: Path) -> Path:
 
 @contextlib.contextmanager
 def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
-    """A temporary name beside `path`, which takes its place if the block succeeds.
+    """Yield a temporary path beside `path`, which takes its place if the block succeeds.
 
-    Waiting for the disk is slow, and not `durable` skips that, for what can be made again.
+    Waiting for the disk is slow, so `durable=False` skips it, for a file that can be made again.
     """
     temporary = _beside(path)
     try:
@@ -161,7 +161,7 @@ def claim(path: Path, folder: bool = False) -> Path:
 
 
 def numbered(pattern: Path, frame: int) -> Path:
-    """With FRAME in its name filled in. Five digits keep the files in order."""
+    """Return the path with the frame's number in place of FRAME. Five digits keep the files in order."""
     return pattern.with_name(pattern.name.replace(FRAME, f"{frame:05d}"))
 
 

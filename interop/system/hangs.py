@@ -19,9 +19,10 @@ _SPINNING_CPU_SECONDS = 20  # several times what starting the drivers and compil
 
 
 class TimeLimitError(Exception):
-    def __init__(self, is_hang: bool) -> None:
+    def __init__(self, is_idle: bool, is_hang: bool) -> None:
         super().__init__()
-        self.is_hang = is_hang  # False: it was still at work, which says nothing about the driver
+        self.is_idle = is_idle  # it was asleep for the last part of its time
+        self.is_hang = is_hang  # False: it may only be slow, which says nothing about the driver
 
 
 @dataclass(frozen=True)
@@ -32,19 +33,19 @@ class _Activity:
 
 def wait(is_ready: Callable[[float], bool], limit_seconds: float, child: subprocess.Popen[bytes]) -> None:
     """Return once the child is ready, or raise TimeLimitError. `is_ready` waits up to that many seconds."""
-    if limit_seconds <= _IDLE_SECONDS:  # too short to tell
-        if is_ready(max(limit_seconds, 0)):
-            return
-        raise TimeLimitError(is_hang=False)
-    if is_ready(limit_seconds - _IDLE_SECONDS):
+    limit_seconds = max(limit_seconds, 0)
+    is_long_enough_to_tell = limit_seconds > _IDLE_SECONDS
+    watched_seconds = _IDLE_SECONDS if is_long_enough_to_tell else limit_seconds / 2
+    if is_ready(limit_seconds - watched_seconds):
         return
     before = _activity(child)
-    if is_ready(_IDLE_SECONDS):
+    if is_ready(watched_seconds):
         return
     after = _activity(child)
     used_no_cpu = abs(after.cpu_seconds - before.cpu_seconds) <= _IDLE_CPU_SECONDS
     is_idle = used_no_cpu and not (before.is_runnable or after.is_runnable)
-    raise TimeLimitError(is_hang=is_idle or after.cpu_seconds > _SPINNING_CPU_SECONDS)
+    is_spinning = after.cpu_seconds > _SPINNING_CPU_SECONDS
+    raise TimeLimitError(is_idle, is_hang=is_long_enough_to_tell and (is_idle or is_spinning))
 
 
 def _activity(child: subprocess.Popen[bytes]) -> _Activity:

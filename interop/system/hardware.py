@@ -1,8 +1,9 @@
-"""This machine's memory, and its GPUs whether or not a driver reaches them."""
+"""This machine's cores and memory, and its GPUs whether or not a driver reaches them."""
 
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import struct
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ class Gpu:
     uuid: str = ""
 
     def likeness(self, other: Gpu | None) -> int:
-        """2: surely the same GPU; 1: the same vendor, and nothing says otherwise; 0: another."""
+        """Return 2 for surely the same GPU, 1 for the same vendor with no sign of another GPU, or else 0."""
         if other is None:
             return 0
         if (self.uuid and self.uuid == other.uuid) or (self.pci and self.pci == other.pci):
@@ -63,7 +64,7 @@ def is_software_renderer(gl_renderer: str) -> bool:
 
 
 def gpu_at(device: Path) -> Gpu | None:
-    """The GPU behind a sysfs device folder. A server's management chip and an emulated VGA card are none."""
+    """Return the GPU behind a sysfs device folder. A server's management chip and an emulated VGA card are none."""
     try:
         is_display = (device / "class").read_text().startswith("0x03")
         vendor = PCI_VENDORS.get(int((device / "vendor").read_text(), 16))
@@ -73,7 +74,7 @@ def gpu_at(device: Path) -> Gpu | None:
 
 
 def installed_gpus(root: Path = Path("/")) -> list[Gpu]:
-    """Empty where the system does not tell (anything but Linux)."""
+    """Return the GPUs on the bus. Only Linux lists them."""
     gpus = [gpu for device in sorted(root.glob("sys/bus/pci/devices/*")) if (gpu := gpu_at(device))]
     # Some sandboxes pass a GPU through and hide the PCI bus.
     if (root / "dev/nvidiactl").exists() and not any(gpu.vendor == "NVIDIA" for gpu in gpus):
@@ -82,7 +83,7 @@ def installed_gpus(root: Path = Path("/")) -> list[Gpu]:
 
 
 def gpu_models(root: Path = Path("/")) -> tuple[str, ...]:
-    """Each GPU's vendor and PCI device id, which neither its slot nor its driver changes."""
+    """Return each GPU's vendor and PCI device id, which neither its slot nor its driver changes."""
     folder = root / "sys/bus/pci/devices"
     return tuple(
         sorted(
@@ -92,8 +93,15 @@ def gpu_models(root: Path = Path("/")) -> tuple[str, ...]:
     )
 
 
+def cores() -> list[int]:
+    """Return the numbers of the cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
 def free_memory_bytes(root: Path = Path("/")) -> int:
-    """A container's limit is far below what the host says is available. Cached files give way, so do not count."""
+    """Return the free memory, within a container's limit. Cached files give way, so they count as free."""
     import psutil
 
     free, cgroup = psutil.virtual_memory().available, root / "sys/fs/cgroup"
@@ -114,5 +122,5 @@ def require_memory(what: str, size_bytes: int) -> None:
 
 
 def likeliest(gpus: list[Gpu]) -> Gpu | None:
-    """The one that is most likely to be discrete."""
+    """Return the GPU that is most likely to be discrete."""
     return min(gpus, key=lambda gpu: gpu.vendor == "Intel", default=None)

@@ -17,8 +17,10 @@ def _glibc() -> ctypes.CDLL | None:
 
 
 def keep_freed_memory() -> None:
-    """llvmpipe frees tens of megabytes after each frame. Where they chance to lie at the top of the heap, glibc
-    returns them to the system, and the page faults halve that process's FPS.
+    """Stop glibc from returning freed memory to the system.
+
+    llvmpipe frees tens of megabytes after each frame. Where they happen to lie at the top of the heap, glibc
+    returns them, and the page faults halve that process's FPS.
     """
     if libc := _glibc():
         libc.mallopt(_M_TRIM_THRESHOLD, 2**28)

@@ -12,17 +12,19 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if
 @contextlib.contextmanager
 def _handled(handler: Callable[..., object]) -> Iterator[None]:
     # Under nohup, a closed terminal is meant to change nothing.
-    wanted = [each for each in _SIGNALS if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN]
-    before = {each: signal.signal(each, handler) for each in wanted}
+    wanted = [
+        number for number in _SIGNALS if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN
+    ]
+    before = {number: signal.signal(number, handler) for number in wanted}
     try:
         yield
     finally:
-        for each, previous in before.items():
-            signal.signal(each, previous or signal.SIG_DFL)
+        for number, previous in before.items():
+            signal.signal(number, previous or signal.SIG_DFL)
 
 
 def immediate() -> contextlib.AbstractContextManager[None]:
-    """Inside, every request to stop raises KeyboardInterrupt."""
+    """Make every request to stop raise KeyboardInterrupt, within the block."""
     return _handled(signal.default_int_handler)
 
 
@@ -30,7 +32,7 @@ def immediate() -> contextlib.AbstractContextManager[None]:
 def deferred(
     message: str = "Stopping after this frame. Twice more stops at once.\n",
 ) -> Iterator[threading.Event]:
-    """Inside, a request to stop sets the event, so that a frame and a file can be finished.
+    """Make a request to stop set the event, so that a frame and a file can be finished.
 
     Two in a row can be one keypress passed on by a wrapper such as `timeout`; the third is obeyed at once.
     """

@@ -10,12 +10,12 @@ from interop.errors import MachineError
 _x_handlers: list[object] = []  # Xlib keeps only their addresses
 
 
-def on_lost_x_server(last_words: Callable[[], object]) -> None:
-    """Xlib cannot go on, and would exit with 1 and two cryptic lines. This process says why, and exits with 4."""
+def on_lost_x_server(explain: Callable[[], object]) -> None:
+    """Call `explain` and exit with 4 if the X server goes. Xlib would exit with 1 and two cryptic lines."""
 
     def handle(connection: int) -> None:
         try:
-            last_words()
+            explain()
         finally:
             os._exit(MachineError.exit_code)
 

@@ -39,7 +39,7 @@ def missing_file(profile_env: Mapping[str, str], library_folders: Sequence[str])
 
 
 def unused_opencl(profile_env: Mapping[str, str], mapped: Sequence[Path], driver: Path | None) -> str:
-    """`driver` is the library behind the device in use, where that is known."""
+    """Return which OpenCL driver or layer of a profile is not in use. `driver` is the device's library, if known."""
     return (
         _not_loaded(profile_env, "OCL_ICD_VENDORS", [driver] if driver else mapped)
         or _not_loaded(profile_env, "OCL_ICD_FILENAMES", mapped)
@@ -63,7 +63,7 @@ def unused_gl(profile_env: Mapping[str, str], mapped: Sequence[Path], renderer: 
 
 
 def unused_folders(folders: Sequence[str], mapped: Sequence[Path]) -> str:
-    """Why a profile's library path is of no use, if it is of none."""
+    """Return why a profile's library path had no effect, or nothing if it had one."""
     if folders and mapped and not _supplied_by(folders, mapped):
         return f"nothing was loaded from the library path {', '.join(folders)}"
     offered = {file.resolve() for folder in folders for name in _MESA for file in Path(folder).glob(name)}
@@ -77,7 +77,7 @@ def unused_folders(folders: Sequence[str], mapped: Sequence[Path]) -> str:
 
 
 def folders_with_no_driver(folders: Sequence[str], mapped: Sequence[Path]) -> list[str]:
-    """A warning, since a profile may mean to change only a library that a driver needs."""
+    """Return a warning if they supplied no driver. A profile may mean to change only a library that one needs."""
     supplied = _supplied_by(folders, mapped)
     if not supplied or any(_DRIVER.match(library.name) for library in supplied):
         return []
@@ -88,13 +88,13 @@ def folders_with_no_driver(folders: Sequence[str], mapped: Sequence[Path]) -> li
 def _not_loaded(profile_env: Mapping[str, str], variable: str, mapped: Sequence[Path]) -> str:
     for entry in filter(None, profile_env.get(variable, "").split(os.pathsep)):
         if not any(_is_among(name, mapped) for name in loaded.opencl_libraries(entry)):
-            there = Path(entry).exists() or (loaded.ICD_FOLDER / entry).exists()
-            return f"{variable} names {entry}, which {'did not load' if there else 'does not exist'}"
+            exists = Path(entry).exists() or (loaded.ICD_FOLDER / entry).exists()
+            return f"{variable} names {entry}, which {'did not load' if exists else 'does not exist'}"
     return ""
 
 
 def _supplied_by(folders: Sequence[str], mapped: Sequence[Path]) -> list[Path]:
-    """The mapped libraries that lie in these folders, or that a link there points to."""
+    """Return the mapped libraries that lie in these folders, or that a link there points to."""
     offered = {file.resolve() for folder in folders for file in Path(folder).glob("*.so*")}
     return [file for file in mapped if file in offered]
 

@@ -19,8 +19,8 @@ import msgspec
 from interop.errors import MachineError, UsageError
 from interop.gate.drivers import prefixes
 from interop.system import files, interrupts
-from interop.system.drivers.places import RECORD
-from interop.system.drivers.places import home as home
+from interop.system.drivers.fetched import RECORD
+from interop.system.drivers.fetched import home as home
 
 Source = Literal["kept", "conda-forge", "prefix", "deb"]
 
@@ -28,7 +28,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,79}")
 _MARK = ".made-by-interop"
 _VERSION = 2  # a kept driver of version 1 holds only the settings that release 1.1.0 knew
 # They only pass calls on to libGLdispatch, and copies of version 1 lack them.
-_GLVND_FRONT = re.compile(r"lib(OpenGL|GLESv2|GLESv1_CM)\.so")
+_GLVND_API_LIBRARY = re.compile(r"lib(OpenGL|GLESv2|GLESv1_CM)\.so")
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -43,7 +43,10 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     file_bytes: dict[str, int] = {}  # of a kept driver: each file's size, by its path under `root`
 
     def damage(self) -> str:
-        """A driver may replace a missing data file with the system's, and no list of mapped files shows that."""
+        """Return what is missing or changed among its files, if anything.
+
+        A driver may replace a missing data file with the system's, and no list of mapped files shows that.
+        """
         if not Path(self.root).is_dir():
             return f"its folder {self.root} is missing"
         for name, size_bytes in self.file_bytes.items():
@@ -53,11 +56,11 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         return ""
 
     def stray_library(self, mapped: Sequence[str]) -> str:
-        """Says which library a process took from elsewhere, though this driver should have supplied it."""
+        """Return which library a process took from elsewhere, though this driver should have supplied it."""
         root = Path(self.root).resolve()
         has_glvnd = any("libGLdispatch" in file for file in mapped)
         for file in map(Path, mapped):
-            if has_glvnd and _GLVND_FRONT.match(file.name):
+            if has_glvnd and _GLVND_API_LIBRARY.match(file.name):
                 continue
             if re.match(self.own_libraries, file.name) and not file.is_relative_to(root):
                 return f"{file} was loaded, which is not one of its files"
@@ -74,7 +77,7 @@ def folder_of(name: str) -> Path:
 
 
 def exists(name: str) -> bool:
-    """`name` may be any text."""
+    """Return whether there is such a driver. `name` may be any text."""
     return bool(_NAME.fullmatch(name)) and os.path.isfile(home() / name / RECORD)  # noqa: PTH113 (never raises)
 
 
@@ -112,14 +115,14 @@ def current(name: str) -> Record:
 
 
 def size_bytes(name: str) -> int:
-    """A file with several names counts once."""
+    """Return a driver's size on disk, in which a file with several names counts once."""
     states = [file.lstat() for file in folder_of(name).rglob("*")]
     return sum({state.st_ino: state.st_size for state in states}.values())
 
 
 @contextlib.contextmanager
 def locked() -> Iterator[None]:
-    """Hold it to make or remove a driver. It also clears away what a killed command left."""
+    """Hold the lock for making or removing a driver, and clear away what a killed command left."""
     import filelock
 
     try:
@@ -148,7 +151,7 @@ def require_free(name: str) -> None:
 
 @contextlib.contextmanager
 def making(name: str) -> Iterator[Path]:
-    """A new driver's folder, which is deleted unless the block calls `publish`. It needs the lock."""
+    """Yield a new driver's folder, which is deleted unless the block calls `publish`. It needs the lock."""
     require_free(name)
     folder = folder_of(name)
     folder.mkdir(mode=0o700)  # a profile's variables may hold a secret
@@ -180,7 +183,7 @@ def _is_ours(folder: Path) -> bool:
 
 
 def _delete(folder: Path) -> None:
-    """Links are deleted, and never followed."""
+    """Delete a driver's folder, and follow no link."""
     if not folder.exists():
         return
     with interrupts.deferred(""):

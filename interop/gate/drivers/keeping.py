@@ -28,7 +28,7 @@ _SYSTEM_FOLDER = re.compile(r"(/usr)?/lib(64)?(/[\w-]+-linux-gnu\w*)?")
 # What Mesa loads only on another display, for another API, or into an X server.
 _BESIDE_MESA = ("libEGL_mesa.so.0", "libGLX_mesa.so.0", "gbm/*_gbm.so", "libvulkan_*.so")
 # What other programs link to. They are glvnd's, or Mesa's own if it was built without glvnd.
-_GL_FRONTS = (
+_GL_API_LIBRARIES = (
     "libGL.so.1",
     "libEGL.so.1",
     "libGLX.so.0",
@@ -40,8 +40,8 @@ _LDD_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Plan:
-    """What to copy. Every path is the original's, with no link in it."""
+class Contents:
+    """What a copy of a driver holds. Every path is the original's, with no link in it."""
 
     libraries: Sequence[Path]
     data: Sequence[Path]
@@ -56,18 +56,20 @@ class Plan:
         return hashlib.sha256(repr((states, sorted(published.items()))).encode()).hexdigest()[:10]
 
 
-def plan(mapped: Sequence[Path], opencl: Path, variables: Mapping[str, str]) -> Plan:
-    """`opencl` is the library behind the device in use."""
+def contents(mapped: Sequence[Path], opencl: Path, variables: Mapping[str, str]) -> Contents:
+    """Return what to copy of the drivers that a process has mapped. `opencl` is the library behind its device."""
     loaded = {file for file in mapped if re.match(DRIVER_LIBRARY, file.name)}
     # Of several PoCLs, only the one in use.
     loaded = {file for file in loaded if "pocl" not in file.name or file.is_relative_to(opencl.parent)}
     loaded.add(opencl)
     data: list[Path] = []
 
-    fronts = [file for file in loaded if file.name.startswith(("libGL.so", "libEGL.so"))]
+    api_libraries = [file for file in loaded if file.name.startswith(("libGL.so", "libEGL.so"))]
     vendors = [file for file in loaded if file.name.startswith(("libEGL_mesa", "libGLX_mesa"))]
-    loaded.update(file for front in fronts for name in _GL_FRONTS for file in front.parent.glob(name))
-    for vendor in vendors or fronts:
+    loaded.update(
+        file for api in api_libraries for name in _GL_API_LIBRARIES for file in api.parent.glob(name)
+    )
+    for vendor in vendors or api_libraries:
         for pattern in _BESIDE_MESA:
             loaded.update(vendor.parent.glob(pattern))
         dri_folders = {file.parent for file in loaded if file.name.endswith("_dri.so")}
@@ -83,7 +85,7 @@ def plan(mapped: Sequence[Path], opencl: Path, variables: Mapping[str, str]) -> 
         ]
 
     libraries = {file.resolve() for file in (*loaded, *_dependencies(loaded, variables)) if file.is_file()}
-    return Plan(sorted(libraries), sorted(set(data) - libraries), opencl, variables)
+    return Contents(sorted(libraries), sorted(set(data) - libraries), opencl, variables)
 
 
 def _is_library(file: Path) -> bool:
@@ -116,7 +118,7 @@ def _mention(name: str) -> bytes:
 
 
 def _shared_data(library: Path, name: str) -> list[Path]:
-    """The files in share/`name` of the library's prefix. It lies in lib, or one folder deeper."""
+    """Return the files in share/`name` of the library's prefix. It lies in lib, or one folder deeper."""
     for prefix in library.parents[1:3]:
         if (folder := prefix / "share" / name).is_dir():
             return [file for file in folder.rglob("*") if file.is_file()]
@@ -124,7 +126,7 @@ def _shared_data(library: Path, name: str) -> list[Path]:
 
 
 def _dependencies(libraries: Iterable[Path], variables: Mapping[str, str]) -> list[Path]:
-    """Without the system's C and C++ runtimes, whose later versions serve old drivers and Python alike."""
+    """Return what they link to, but for the system's C and C++ runtimes, whose later versions serve them too."""
     env = {**os.environ, "LD_LIBRARY_PATH": variables.get("LD_LIBRARY_PATH", "")}
     listing = children.run(["ldd", *map(str, libraries)], _LDD_SECONDS, env=env).output
     found = []
@@ -140,7 +142,7 @@ def _is_in_system(file: Path) -> bool:
     return bool(_SYSTEM_FOLDER.fullmatch(str(file.parent)))
 
 
-def copy(wanted: Plan, folder: Path) -> Record:
+def copy(wanted: Contents, folder: Path) -> Record:
     root = folder / "files"
 
     def kept(original: Path) -> Path:
@@ -165,12 +167,12 @@ def copy(wanted: Plan, folder: Path) -> Record:
 
     env = {**wanted.variables, **manifests.for_opencl(folder, [kept(wanted.opencl)])}
     env.pop("OCL_ICD_FILENAMES", None)
-    env["LD_LIBRARY_PATH"] = os.pathsep.join(str(kept(each)) for each in folders if kept(each).is_dir())
-    libraries = [kept(each) for each in wanted.libraries]
+    env["LD_LIBRARY_PATH"] = os.pathsep.join(str(kept(path)) for path in folders if kept(path).is_dir())
+    libraries = [kept(library) for library in wanted.libraries]
     libgl = [library for library in libraries if library.name.startswith("libGL.so")]
     if libgl and not any(library.name.startswith("libGLdispatch") for library in libraries):
         env["LD_LIBRARY_PATH"] += f"{os.pathsep}{manifests.for_mesa_without_glvnd(folder, libgl[0])}"
-    if dri_folders := {str(each.parent) for each in libraries if each.name.endswith("_dri.so")}:
+    if dri_folders := {str(library.parent) for library in libraries if library.name.endswith("_dri.so")}:
         env["LIBGL_DRIVERS_PATH"] = os.pathsep.join(sorted(dri_folders))
     for library in libraries:
         if library.name.startswith("libEGL_mesa"):
@@ -179,7 +181,7 @@ def copy(wanted: Plan, folder: Path) -> Record:
             env["GBM_BACKENDS_PATH"] = str(library.parent)
     if vulkan := [library for library in libraries if _is_chosen_for_vulkan(library, wanted.variables)]:
         env |= manifests.for_vulkan(folder, vulkan)
-    if settings := [kept(each.parent) for each in wanted.data if each.parent.name == "drirc.d"]:
+    if settings := [kept(file.parent) for file in wanted.data if file.parent.name == "drirc.d"]:
         env.setdefault("DRIRC_CONFIGDIR", str(settings[0]))
 
     sizes = {str(file.relative_to(root)): file.stat().st_size for file in root.rglob("*") if file.is_file()}
@@ -193,8 +195,8 @@ def _is_chosen_for_vulkan(library: Path, variables: Mapping[str, str]) -> bool:
     return library.name.startswith("libvulkan_") and (not chosen or os.fsencode(library.name) in chosen)
 
 
-def _in_search_order(wanted: Plan) -> list[Path]:
-    """The libraries' folders, as the dynamic linker searched them: its path, the system's, and any others."""
-    given = [Path(each).resolve() for each in wanted.variables.get("LD_LIBRARY_PATH", "").split(":") if each]
+def _in_search_order(wanted: Contents) -> list[Path]:
+    """Return the libraries' folders, as the dynamic linker searched them: its path, the system's, and any others."""
+    given = [Path(path).resolve() for path in wanted.variables.get("LD_LIBRARY_PATH", "").split(":") if path]
     systems = [file.parent for file in wanted.libraries if _is_in_system(file)]
     return list(dict.fromkeys([*given, *systems, *(file.parent for file in wanted.libraries)]))

@@ -31,7 +31,7 @@ def _library_folders(prefix: Path) -> list[Path]:
 
 
 def _libraries(prefix: Path, *patterns: str) -> list[Path]:
-    return [file for folder in _library_folders(prefix) for each in patterns for file in folder.glob(each)]
+    return [file for folder in _library_folders(prefix) for name in patterns for file in folder.glob(name)]
 
 
 def has_mesa(prefix: Path) -> bool:
@@ -39,7 +39,7 @@ def has_mesa(prefix: Path) -> bool:
 
 
 def _opencl_drivers(prefix: Path) -> list[Path]:
-    """An ICD file names its library by name, by its full path, or by the path that it would have under /."""
+    """Return the prefix's OpenCL drivers. An ICD file gives a name, a full path, or the path that it has under /."""
     found = []
     icds = [icd for inner in _INNER_PREFIXES for icd in prefix.glob(f"{inner}etc/OpenCL/vendors/*.icd")]
     for icd in sorted(icds):
@@ -49,7 +49,7 @@ def _opencl_drivers(prefix: Path) -> list[Path]:
             prefix / str(named).lstrip("/"),
             *(folder / named.name for folder in _library_folders(prefix)),
         ]
-        found += [each for each in places if each.is_file() and each.resolve().is_relative_to(prefix)][:1]
+        found += [file for file in places if file.is_file() and file.resolve().is_relative_to(prefix)][:1]
     return found or _libraries(prefix, "libpocl.so.?")[:1]
 
 
@@ -66,7 +66,7 @@ def aliases_for(library_folders: Sequence[Path], folder: Path) -> list[Path]:
 
 
 def selecting(prefix: Path, folder: Path) -> tuple[dict[str, str], str]:
-    """The variables that select its drivers, and a pattern for the libraries that must then come from it.
+    """Return the variables that select its drivers, and a pattern for the libraries that must then come from it.
 
     Both are empty if it holds no driver. Files for the loaders are written to `folder`.
     """
@@ -93,7 +93,7 @@ def selecting(prefix: Path, folder: Path) -> tuple[dict[str, str], str]:
 
 
 def unpack_debs(debs: Sequence[Path], prefix: Path) -> list[str]:
-    """Gives each one's name and version. None of their scripts is run."""
+    """Unpack the packages, running none of their scripts, and return their names and versions."""
     if not shutil.which("dpkg-deb"):
         raise MachineError("Unpacking a .deb file needs dpkg-deb. Install dpkg, or give an unpacked folder.")
     packages = []

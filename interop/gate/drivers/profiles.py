@@ -22,7 +22,7 @@ _LARGEST_BYTES = 2**20
 
 @dataclass(frozen=True)
 class Profile:
-    """With no name, the machine as it is."""
+    """A driver's environment. The profile with no name is the machine as it is."""
 
     name: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
@@ -33,29 +33,23 @@ class Profile:
 
     @property
     def library_folders(self) -> list[str]:
-        """Those that it adds to what it inherits, as in `lib:$LD_LIBRARY_PATH`."""
+        """The folders that it adds to what it inherits, as in `lib:$LD_LIBRARY_PATH`."""
         folders = []
         for variable in LIBRARY_PATHS:
-            inherited = [
-                "",
-                f"${variable}",
-                f"${{{variable}}}",
-                *os.environ.get(variable, "").split(os.pathsep),
-            ]
-            folders += [
-                each for each in self.env.get(variable, "").split(os.pathsep) if each not in inherited
-            ]
+            inherited = os.environ.get(variable, "").split(os.pathsep)
+            ignored = ["", f"${variable}", f"${{{variable}}}", *inherited]
+            folders += [path for path in self.env.get(variable, "").split(os.pathsep) if path not in ignored]
         return folders
 
 
 def read(path: Path | None) -> dict[str, Profile]:
-    """None stands for interop.toml, which need not exist."""
+    """Return a file's profiles. None stands for interop.toml, which need not exist."""
     path, tables = section(path, "drivers")
-    return {name: _profile(path, name, each) for name, each in tables.items()}
+    return {name: _profile(path, name, table) for name, table in tables.items()}
 
 
 def section(path: Path | None, key: str) -> tuple[Path, dict[str, object]]:
-    """The file, and its table of drivers or of programs."""
+    """Return the file, and its table of drivers or of programs."""
     if path is None and not DEFAULT.exists():
         return DEFAULT, {}
     path = files.expanded(path or DEFAULT)
@@ -90,16 +84,16 @@ def named(name: str | None, path: Path | None) -> Profile:
 
 
 def among(names: Sequence[str], path: Path | None) -> dict[str, Profile]:
-    """The file's profiles, and the kept or added drivers that have one of these names."""
+    """Return the file's profiles, and the kept or added drivers that have one of these names."""
     return {name: named(name, path) for name in names if installed.exists(name)} | read(path)
 
 
 def of_record(name: str, record: installed.Record) -> Profile:
-    """A kept driver runs with the settings that it had then, so that a change of those is measured too."""
+    """Return an installed driver's profile. A kept one has the settings of its day, so a change of those shows."""
     env = dict(record.env)
     if inherited := os.environ.get("LD_LIBRARY_PATH"):  # Python itself may need it
         env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [env.get("LD_LIBRARY_PATH"), inherited]))
-    unset = _rivals(env)
+    unset = _conflicting_variables(env)
     if record.source == "kept":
         later = [name for name in loaded.variables() if name not in env and not caches.is_location(name)]
         was_kept = settings.was_recorded_by_release_1_1 if record.version == 1 else settings.is_known
@@ -107,14 +101,14 @@ def of_record(name: str, record: installed.Record) -> Profile:
     return Profile(name, env, record=record, unset=unset)
 
 
-def _rivals(env: Mapping[str, str]) -> tuple[str, ...]:
+def _conflicting_variables(env: Mapping[str, str]) -> tuple[str, ...]:
     """Return the inherited variable that would add another OpenCL driver, or hide the chosen one from ocl-icd."""
-    is_rival = "OCL_ICD_VENDORS" in env and "OCL_ICD_FILENAMES" in os.environ.keys() - env.keys()
-    return ("OCL_ICD_FILENAMES",) if is_rival else ()
+    conflicts = "OCL_ICD_VENDORS" in env and "OCL_ICD_FILENAMES" in os.environ.keys() - env.keys()
+    return ("OCL_ICD_FILENAMES",) if conflicts else ()
 
 
 def _table(path: Path, where: str, value: object, *keys: str) -> dict[str, object]:
-    """With `keys`, it may hold no others."""
+    """Return the value if it is a table. If `keys` are given, it may hold no others."""
     if not isinstance(value, dict):
         raise UsageError(f"{path}: {where} must be a table.")
     for key in value:
@@ -131,12 +125,8 @@ def _profile(path: Path, name: str, value: object) -> Profile:
     where, folder = f"drivers.{name}", path.absolute().parent
     table, env = _table(path, where, value, "env", "python", "packages"), {}
     for variable, text in _table(path, f"{where}.env", table.get("env", {})).items():
-        if (
-            not isinstance(text, str | int | float)
-            or not variable
-            or "=" in variable
-            or "\0" in variable + str(text)
-        ):
+        is_name = variable and "=" not in variable
+        if not (is_name and isinstance(text, str | int | float)) or "\0" in variable + str(text):
             raise UsageError(
                 f"{path}: {where}.env.{variable} must be a variable's name with text or a number."
             )
@@ -151,16 +141,16 @@ def _profile(path: Path, name: str, value: object) -> Profile:
         python = shutil.which(python) or python
     packages = table.get("packages", [])
     if not (
-        isinstance(packages, list) and all(isinstance(each, str) and conda.is_spec(each) for each in packages)
+        isinstance(packages, list) and all(isinstance(spec, str) and conda.is_spec(spec) for spec in packages)
     ):
         raise UsageError(
             f'{path}: {where}.packages must be a list of conda-forge\'s, as in ["mesalib=26.1"].'
         )
-    return Profile(name, env, python, tuple(packages), unset=_rivals(env))
+    return Profile(name, env, python, tuple(packages), unset=_conflicting_variables(env))
 
 
 def _located(text: str, folder: Path, is_path: bool = False) -> str:
-    """A path is taken from the file's own folder. Links stay: a virtual environment's Python is one."""
+    """Return a path as seen from the file's folder. Links stay, since a virtual environment's Python is one."""
     path = folder / files.expanded(text)
     is_path = is_path or "/" in text or bool(Path(text).suffix)
     return str(path) if text and is_path and os.path.exists(path) else text  # noqa: PTH110 (for any text)

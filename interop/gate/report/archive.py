@@ -45,7 +45,7 @@ def write(
     named_programs: Collection[str] = (),
 ) -> None:
     """Write the archive. `named_programs` are those that the user's interop.toml defines."""
-    passed = {each.scene for each in comparison.scenes if not each.verdict.is_bad}
+    passed = {judged.scene for judged in comparison.scenes if not judged.verdict.is_bad}
     runs = {f"before-{number}" if number else "before": run for number, run in enumerate(reversed(before))}
     runs = {role: variables.published_run(run) for role, run in (runs | {"after": after}).items()}
     with (
@@ -62,23 +62,23 @@ def write(
         archive.writestr("interop.toml", "\n".join(tables))
         for role, run in runs.items():
             archive.writestr(f"{role}.json", documents.encoded(run))
-            for number, each in enumerate(run.scenes, start=1):
-                if each.picture_png and each.name not in passed:
-                    name = re.sub(r"[^\w=.-]+", "-", each.name)
-                    archive.writestr(f"pictures/{role}/{number}-{name}.png", each.picture_png)
+            for number, measured in enumerate(run.scenes, start=1):
+                if measured.picture_png and measured.name not in passed:
+                    name = re.sub(r"[^\w=.-]+", "-", measured.name)
+                    archive.writestr(f"pictures/{role}/{number}-{name}.png", measured.picture_png)
         for name, file in sorted(_sources(comparison, before, after).items()):
             archive.write(file, name)
 
 
 def _sources(comparison: Comparison, before: Sequence[Run], after: Run) -> dict[str, Path]:
-    """Of the scenes that failed, and of the checks that newly fail."""
+    """Return the sources of the scenes that failed, and of the checks that newly fail."""
     found: dict[str, Path] = {}
-    failed = {each.scene for each in comparison.scenes if each.verdict.is_bad}
-    for each in after.scenes:
-        if each.name in failed and not each.is_program:
+    failed = {judged.scene for judged in comparison.scenes if judged.verdict.is_bad}
+    for measured in after.scenes:
+        if measured.name in failed and not measured.is_program:
             with contextlib.suppress(UsageError):  # it is not a scene
-                scene = specs.parse(privacy.restored(each.spec))
-                found |= ingredients.files_of(scene if scene.script else specs.parse(each.workload.scene))
+                scene = specs.parse(privacy.restored(measured.spec))
+                found |= ingredients.files_of(scene if scene.script else specs.parse(measured.workload.scene))
     known = known_failures([check for run in before for check in run.checks])
     for check in after.checks:
         if check.failed and check.name not in known:

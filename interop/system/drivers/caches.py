@@ -41,7 +41,7 @@ _IN_USE_SECONDS = 300  # another command may be running on a folder that was use
 
 
 def variables(settings: object, env: Mapping[str, str]) -> dict[str, str]:
-    """What sends every driver to the caches that belong to `settings`, in a process that also gets `env`.
+    """Return the variables that give every driver the caches of `settings`, in a process that also gets `env`.
 
     Where the user has chosen a place for a cache, the folder is made inside that place.
     """
@@ -67,7 +67,7 @@ def variables(settings: object, env: Mapping[str, str]) -> dict[str, str]:
 
 @contextlib.contextmanager
 def empty() -> Iterator[dict[str, str]]:
-    """What sends every driver to caches that hold nothing, and last as long as the block."""
+    """Yield the variables that give every driver empty caches, which last as long as the block."""
     with tempfile.TemporaryDirectory(prefix="interop-", ignore_cleanup_errors=True) as temporary:
         found = {}
         for variable, name in {_HOME_VARIABLE: "home", **_VARIABLES}.items():
@@ -78,7 +78,7 @@ def empty() -> Iterator[dict[str, str]]:
 
 
 def as_given(environment: Mapping[str, str]) -> dict[str, str]:
-    """Without what `variables` set. A run records this, or no two runs would count as repeats."""
+    """Return the variables as the user set them. A run records these, or no two runs would count as repeats."""
     given = {}
     for variable, value in environment.items():
         place, is_ours, inside = value.partition(f"{os.sep}{_FOLDER}{os.sep}")
@@ -90,17 +90,17 @@ def as_given(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def is_location(variable: str) -> bool:
-    """Whether it only says where a cache lies."""
+    """Return whether the variable only says where a cache lies."""
     return variable in _VARIABLES
 
 
 def are_set() -> bool:
-    """Whether the process that started this one has chosen its caches."""
+    """Return whether the process that started this one has chosen its caches."""
     return _FOLDER in os.environ.get(_HOME_VARIABLE, "")
 
 
 def inherited() -> dict[str, str]:
-    """The settings of drivers that this process passes on."""
+    """Return the settings of drivers that this process passes on."""
     return as_given(loaded.variables())
 
 
@@ -133,9 +133,9 @@ _trim_once = functools.cache(trim)
 
 @functools.cache
 def replace_unwritable_cache() -> str:
-    """Call it before OpenCL is loaded: with nowhere to write, PoCL lists no device and pyopencl fails.
+    """Use a temporary folder if the user's cache cannot be written, and then return a warning.
 
-    Gives a warning if a temporary folder had to be used.
+    Call it before OpenCL is loaded: with nowhere to write, PoCL lists no device and pyopencl fails.
     """
     if sys.platform != "linux":
         return ""

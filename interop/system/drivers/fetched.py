@@ -10,9 +10,13 @@ import platform
 import sys
 from pathlib import Path
 
-from interop.errors import MachineError
-from interop.system.drivers import loaded, places
+import platformdirs
 
+from interop.errors import MachineError
+from interop.system import files
+from interop.system.drivers import loaded
+
+RECORD = "driver.json"  # in the folder of every installed driver: see gate/drivers/installed.py
 NAME = "fetched"
 PACKAGE = "pocl-cpu=7.1"  # earlier versions crash beside Debian 12's Mesa, if GL starts first
 SIZE = "about 500 MB on disk"
@@ -37,10 +41,16 @@ def would_help() -> bool:
     return is_wanted() and not library()
 
 
+def home() -> Path:
+    """Return the folder of all drivers that the user has kept, added or fetched."""
+    given = os.environ.get("INTEROP_DRIVERS_DIR")
+    return (files.expanded(given) if given else platformdirs.user_data_path("interop") / "drivers").resolve()
+
+
 def folder() -> Path:
-    return places.home() / NAME
+    return home() / NAME
 
 
 def library() -> Path | None:
     file = folder() / "files/lib/libpocl.so.2"
-    return file.resolve() if os.path.isfile(folder() / places.RECORD) and file.exists() else None  # noqa: PTH113
+    return file.resolve() if os.path.isfile(folder() / RECORD) and file.exists() else None  # noqa: PTH113

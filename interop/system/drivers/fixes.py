@@ -16,12 +16,12 @@ _OPENCL = {
 
 
 def system() -> str:
-    """`linux` stands for any system whose drivers are packages, and whose GL is GLX or EGL."""
+    """Return the kind of system. `linux` is any whose drivers are packages, and whose GL is GLX or EGL."""
     return {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
 
 
 def advice(*, linux: str, windows: str, macos: str) -> str:
-    """The fix for this operating system."""
+    """Return the fix for this operating system."""
     return {"linux": linux, "windows": windows, "macos": macos}[system()]
 
 

@@ -18,7 +18,7 @@ ICD_FOLDER = Path("/etc/OpenCL/vendors")
 
 
 def mapped_files() -> list[Path]:
-    """Empty where the system does not tell."""
+    """Return the files that this process has mapped. Only Linux lists them."""
     try:
         return files_in_maps(os.fsdecode(Path("/proc/self/maps").read_bytes()))
     except OSError:
@@ -31,7 +31,7 @@ def files_in_maps(maps: str) -> list[Path]:
 
 
 def loaded_libraries() -> list[Path]:
-    """The GL, OpenCL and Vulkan libraries really mapped."""
+    """Return the GL, OpenCL and Vulkan libraries that this process has mapped."""
     return drivers_among(mapped_files())
 
 
@@ -50,7 +50,7 @@ def package_versions() -> dict[str, str]:
 
 
 def variables(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """Return those that may affect drivers. They can hold a secret: see results/variables.py."""
+    """Return the variables that may affect drivers. They can hold a secret: see results/variables.py."""
     return {name: value for name, value in sorted(environment.items()) if settings.may_affect_drivers(name)}
 
 

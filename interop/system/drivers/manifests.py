@@ -1,4 +1,4 @@
-"""The small files that tell each API's loader where a driver lies. Each function gives the variables to set."""
+"""The small files that tell each API's loader where a driver lies. Most functions return the variables to set."""
 
 import json
 import os

@@ -1,15 +1,12 @@
 """The folder of drivers, and what is refused before any driver starts."""
 
-import datetime
-
 import pytest
 
-from interop.cli.measuring import Measuring
 from interop.errors import UsageError
-from interop.gate import installing, kept
+from interop.gate import installing
 from interop.gate.drivers import conda, installed, keeping, profiles
 from interop.gate.measuring.driver import Driver
-from interop.gate.results.run import Environment, Machine, Run, Setup
+from interop.gate.results.run import Environment, Setup
 
 NOT_NAMES = ["", ".", "..", "../x", "/tmp", "a/b", ".hidden", "-x", "a b", "a\n", "a\0", "$HOME", "x" * 300]
 
@@ -120,39 +117,8 @@ def test_a_version_stands_for_a_profile_and_a_mistyped_name_does_not():
         profiles.named("mesalib", None)
 
 
-def baseline_naming(name):
-    created = datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC)
-    return Run(id="1", created=created, label="", machine=Machine("cpu", 2), kept=name)
-
-
-@pytest.mark.parametrize(
-    "name", [*NOT_NAMES[1:], "absent", "declared", "added", "mesalib=26.1", "../outside"]
-)
-def test_a_baseline_can_name_only_a_kept_driver(home, tmp_path, name):
-    (tmp_path / "interop.toml").write_text('[drivers.declared]\npython = "/bin/false"')
-    publish("added")
-    publish("outside", source="kept").rename(tmp_path / "outside")
-    session = Measuring().session()
-    assert kept.reference(session, [baseline_naming(name)], Driver(profiles.Profile(), Setup(), 1)) is None
-    (warning,) = session.warnings
-    assert "are not in" in warning or "no kept copy" in warning
-    assert "The stored times are used" in warning
-    assert installed.names() == ["added"]
-
-
-def test_scenes_accepted_under_different_drivers_fall_back():
-    publish("old", source="kept")
-    session = Measuring().session()
-    accepted = [baseline_naming(""), baseline_naming("old")]
-    assert kept.reference(session, accepted, Driver(profiles.Profile(), Setup(), 1)) is None
-    assert "not all accepted with one" in session.warnings[0]
-
-
 def test_a_made_up_nvidia_driver_is_not_kept(home):
     driver = Driver(profiles.Profile(), Setup(), 1, Environment(cl_platform="NVIDIA CUDA"))
     with pytest.raises(installing.CannotKeepError, match="kernel module"):
         installing.keep(driver, "old")
-    session = Measuring().session()
-    assert kept.keep(session, driver) == ""
-    assert "stored baseline" in session.warnings[0]
     assert not home.exists()

@@ -71,8 +71,8 @@ def test_a_copy_holds_what_programs_link_and_only_the_drivers_part_of_a_vendors_
     }
     tree(tmp_path, {**needed, "rocm/librocblas.so.4": "", "rocm/libhip.a": ""})
     mapped = [tmp_path / "mesa/libGL.so.1", tmp_path / "rocm/libmaths_avx2.so"]
-    plan = keeping.plan(mapped, tmp_path / "rocm/libamdocl64.so", {})
-    assert {*plan.libraries, *plan.data} == {tmp_path / name for name in needed}
+    contents = keeping.contents(mapped, tmp_path / "rocm/libamdocl64.so", {})
+    assert {*contents.libraries, *contents.data} == {tmp_path / name for name in needed}
 
 
 def test_a_copy_made_by_release_1_1_runs_as_it_did_and_serves_more_programs(monkeypatch):
