@@ -1,8 +1,8 @@
-"""`interop import`"""
+"""The command `interop import`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,15 +15,11 @@ from interop.gate.results.outcomes import Notice
 from interop.system import files
 
 if TYPE_CHECKING:
-    from interop.gate.analysis.reimporting import Changes
+    from interop.gate.results.importing import Changes
     from interop.gate.results.run import Run
 
 _FIGURES = ("fps", "low_1_mean_fps", "low_1_percentile_fps")
-_MOST_NAMED = 5
-_REMARKS = {
-    Notice.SAMPLED: "A log that is sampled at intervals misses most frames, so it has no 1% lows.",
-    Notice.CAPPED: "Where vsync or a frame cap set the pace, FPS cannot show that a driver is as fast as another.",
-}
+_MAX_RUNS_LISTED = 5
 
 
 def import_(
@@ -60,12 +56,12 @@ def import_(
     quiet: options.Quiet = False,
 ) -> int:
     """Store other tools' frame-time logs, and tables of FPS, as runs."""
-    from interop.gate.analysis import importing, reimporting
-    from interop.gate.results import logs
+    from interop.gate.results import importing
+    from interop.gate.results.logs.frames import ImportOptions
     from interop.gate.results.store import Store
 
     warn = terminal.Terminal(quiet).warn
-    naming = importing.Naming(
+    import_options = ImportOptions(
         label=options.name("--label", label),
         scene=options.name("--scene", scene),
         machine=options.name("--machine", machine),
@@ -73,70 +69,59 @@ def import_(
         swap_chain=swap_chain,
         workload_columns=tuple(workload or ()),
         ignored_columns=tuple(ignore or ()),
+        replace=replace,
     )
-    imported = importing.read([*map(files.expanded, paths)], naming, warn)
-    if replace and not any(file.is_table for file in imported):
-        warn("--replace applies only to tables, and none is given.")
-    stored = Store(store, warn)
-    changes = reimporting.plan(stored.runs(), imported, replace, warn)
-    reimporting.apply(changes, stored)
+    imported = importing.read([*map(files.expanded, paths)], import_options, warn)
+    changes = importing.add_to_store(Store(store, warn), imported, import_options)
     _warn_of_changes(changes, warn)
-
-    unique: dict[str, Run] = {}
-    for run in (run for file in imported for run in file.runs):
-        unique.setdefault(run.id, run)
-    runs, new_ids = list(unique.values()), {run.id for run in changes.added}
-    _warn_of_profiles(runs, warn)
+    _warn_of_profiles(changes.imported, warn)
     left_out = {str(file.path): file.left_out for file in imported if file.left_out}
     if json:
         terminal.print_json(
             {
-                "runs": [_facts(run, run.id in new_ids) for run in runs],
+                "runs": [_to_json(run, run.id in changes.new_ids) for run in changes.imported],
                 "left_out": [{"file": file, "what": what} for file, what in left_out.items()],
                 "set_aside": len(changes.set_aside),
                 "kept": len(changes.kept),
             }
         )
         return 0
-    stored_now = "1 run" if len(new_ids) == 1 else f"{len(new_ids):,} runs"
-    counts = {
-        "there already": len(runs) - len(new_ids),
-        "set aside": len(changes.set_aside),
-        "kept from before": len(changes.kept),
-    }
-    others = [f"{count:,} {words}" for words, count in counts.items() if count]
-    lines = [", ".join([f"{stored_now} stored in {store}", *others]) + "."]
+    lines = [_headline(changes, store)]
     if not quiet:
-        lines += ["", *_table(runs)]
+        lines += ["", *_table(changes.imported)]
     lines += [f"Left out of {file}: {what}." for file, what in left_out.items()]
-    for notice, remark in _REMARKS.items():
-        if any(notice in run.scenes[0].notices for run in runs):
-            lines.append(remark)
-    if any(
-        logs.FRAME_GENERATION in run.scenes[0].workload.parameters for run in runs if run.source != "table"
-    ):
-        lines.append("Generated frames are not counted: the figures are those of the rendered frames.")
-    terminal.show("\n".join(lines))
+    terminal.show("\n".join([*lines, *_remarks(changes.imported)]))
     return 0
 
 
-def _frames(run: Run) -> int | None:
+def _frame_count(run: Run) -> int | None:
     return None if run.source == "table" else run.scenes[0].samples[0].frames
 
 
-def _facts(run: Run, is_new: bool) -> dict[str, object]:
-    (measured,) = run.scenes
+def _to_json(run: Run, is_new: bool) -> dict[str, object]:
+    (scene,) = run.scenes
     return {
         "label": run.label,
-        "scene": measured.name,
+        "scene": scene.name,
         "source": run.source,
-        "frames": _frames(run),
-        **{key: getattr(measured.summary, key) for key in _FIGURES},
-        "sampled": Notice.SAMPLED in measured.notices,
-        "capped": Notice.CAPPED in measured.notices,
-        "settings": measured.workload.parameters,
+        "frames": _frame_count(run),
+        **{key: getattr(scene.summary, key) for key in _FIGURES},
+        "sampled": Notice.SAMPLED in scene.notices,
+        "capped": Notice.CAPPED in scene.notices,
+        "settings": scene.workload.parameters,
         "new": is_new,
     }
+
+
+def _headline(changes: Changes, store: Path) -> str:
+    new_count = len(changes.new_ids)
+    counts = {
+        "there already": len(changes.imported) - new_count,
+        "set aside": len(changes.set_aside),
+        "kept from before": len(changes.kept),
+    }
+    others = "".join(f", {count:,} {words}" for words, count in counts.items() if count)
+    return f"{new_count:,} {'run' if new_count == 1 else 'runs'} stored in {store}{others}."
 
 
 def _table(runs: Sequence[Run]) -> list[str]:
@@ -144,24 +129,36 @@ def _table(runs: Sequence[Run]) -> list[str]:
 
     rows: list[tuple[str, ...]] = [("Label", "Scene", "Frames", "FPS", "1% low mean", "1% low percentile")]
     for run in runs:
-        (measured,) = run.scenes
-        figures = (verdict.number(getattr(measured.summary, key)) for key in _FIGURES)
-        details = [f"{name} {value}" for name, value in measured.workload.parameters.items()]
-        details += ["capped"] if Notice.CAPPED in measured.notices else []
-        scene = f"{measured.name} ({', '.join(details)})" if details else measured.name
-        rows.append((run.label, scene, str(_frames(run) or ""), *figures))
+        (scene,) = run.scenes
+        figures = (verdict.number(getattr(scene.summary, key)) for key in _FIGURES)
+        details = [f"{name} {value}" for name, value in scene.workload.parameters.items()]
+        details += ["capped"] if Notice.CAPPED in scene.notices else []
+        title = f"{scene.name} ({', '.join(details)})" if details else scene.name
+        rows.append((run.label, title, str(_frame_count(run) or ""), *figures))
     return list(verdict.table(rows, 2))
+
+
+def _remarks(runs: Sequence[Run]) -> Iterator[str]:
+    from interop.gate.results.logs.frames import FRAME_GENERATION
+
+    notices = {notice for run in runs for notice in run.scenes[0].notices}
+    if Notice.SAMPLED in notices:
+        yield "A log that is sampled at intervals misses most frames, so it has no 1% lows."
+    if Notice.CAPPED in notices:
+        yield "Where vsync or a frame cap set the pace, FPS cannot show that a driver is as fast as another."
+    if any(FRAME_GENERATION in run.scenes[0].workload.parameters for run in runs if run.source != "table"):
+        yield "Generated frames are not counted: the figures are those of the rendered frames."
 
 
 def _listed(runs: Sequence[Run]) -> str:
     named = [
-        f"{run.label!r} at {measured.summary.fps:g} FPS"
-        for run in runs[:_MOST_NAMED]
-        for measured in run.scenes
-        if measured.summary
+        f"{run.label!r} at {scene.summary.fps:g} FPS"
+        for run in runs[:_MAX_RUNS_LISTED]
+        for scene in run.scenes
+        if scene.summary
     ]
-    if len(runs) > _MOST_NAMED:
-        named.append(f"and {len(runs) - _MOST_NAMED:,} more")
+    if len(runs) > _MAX_RUNS_LISTED:
+        named.append(f"and {len(runs) - _MAX_RUNS_LISTED:,} more")
     return ", ".join(named)
 
 
@@ -180,10 +177,10 @@ def _warn_of_changes(changes: Changes, warn: Callable[[str], None]) -> None:
 
 def _warn_of_profiles(runs: Sequence[Run], warn: Callable[[str], None]) -> None:
     try:
-        known = profiles.read(None)
+        profile_names = profiles.read(None)
     except InteropError:  # the commands that need the file report it
         return
-    for name in sorted({run.label for run in runs} & known.keys()):
+    for name in sorted({run.label for run in runs} & profile_names.keys()):
         warn(
             f"The label {name!r} is also a driver profile in {profiles.DEFAULT}, which compare would measure. "
             f"Name the stored runs as {f'label:{name}'!r}."

@@ -1,4 +1,4 @@
-"""Bytes as text."""
+"""Decoding a file whose text encoding is not known."""
 
 from pathlib import Path
 
@@ -12,13 +12,17 @@ _ENCODINGS = (
 )
 
 
+class NotTextError(UsageError):
+    pass
+
+
 def decode(path: Path, data: bytes) -> str:
     """Return the text of the file at `path`, with its line ends as they are."""
     import chardet
 
     hardware.require_memory(f"Reading {path}", 3 * len(data))
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
+    guess = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
     try:
-        return data.decode(found["encoding"] or "utf-8")
+        return data.decode(guess["encoding"] or "utf-8")
     except UnicodeDecodeError:
-        raise UsageError(f"{path} is binary, or text in an unknown encoding. Save it as UTF-8.") from None
+        raise NotTextError(f"{path} is binary, or text in an unknown encoding. Save it as UTF-8.") from None

@@ -1,4 +1,4 @@
-"""Lines, the marks that start a comment, and the separator between cells."""
+"""A text file's lines, the marks that start a comment, and the separator between cells."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import collections
 import csv
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from interop.errors import UsageError
@@ -14,71 +15,81 @@ from interop.system import hardware
 from interop.system.tables.numbers import is_number
 
 SPACES = " "  # any run of spaces and tabs
-GAPS = "  "  # tabs, or two spaces or more, which align cells that hold single spaces
-SEPARATORS = ("|", "\t", ";", ",", GAPS, SPACES)  # of two that fit alike, the first is taken
+WIDE_SPACES = "  "  # tabs, or two spaces or more, which align cells that hold single spaces
+WHITESPACE = (SPACES, WIDE_SPACES)
+SEPARATORS = ("|", "\t", ";", ",", WIDE_SPACES, SPACES)  # of two that fit equally well, the first is taken
 SAMPLE_LINES = 200  # the rules for a file are decided from this many
-LONGEST_SAMPLED_LINE = 10_000
-_LONGEST_LINE = 2**20
-_LINE_BYTES = 100  # beside its characters
-# Not a spreadsheet's error in the first cell, such as #DIV/0! or #####.
+SAMPLE_CHARACTERS = 10_000  # of each of them
+_MAX_LINE_CHARACTERS = 2**20
+_MAX_QUOTED_CHARACTERS = 40
+_LINE_OVERHEAD_BYTES = 100
+# A spreadsheet's error in the first cell, such as #DIV/0! or #####, is no comment.
 _COMMENT_MARK = re.compile(r"\s*+(```|//|%+|#(?![A-Z/0]++[!?]|N/[AV]|#++[,;\t|])#*)")
-# Nor a colour, such as #ff8800.
-COMMENT_AFTER_A_ROW = re.compile(r"[ \t]#(?![A-Z/0]++[!?]|N/[AV]|#|[0-9a-fA-F]{6}\b)")
-_COMMENT_AFTER_A_NUMBER = re.compile(rf"(?<=[\d.])[ \t]*{COMMENT_AFTER_A_ROW.pattern}.*")
+# Nor is a colour, such as #ff8800.
+TRAILING_COMMENT = re.compile(r"[ \t]#(?![A-Z/0]++[!?]|N/[AV]|#|[0-9a-fA-F]{6}\b)")
+_COMMENT_AFTER_NUMBER = re.compile(rf"(?<=[\d.])[ \t]*{TRAILING_COMMENT.pattern}.*")
 # Empty cells, the rules that are drawn across a table, and the mark that ends a file in DOS.
-_FILLER = ' \t\xa0,;|"-=+:*_\x1a\ufeff'
-_GAP = re.compile(r"\s{2,}|\t")
+_BLANK_CHARACTERS = ' \t\xa0,;|"-=+:*_\x1a\ufeff'
 _SEVERAL_CELLS = re.compile(r".*[|\t;,]|[-+.\deE]++ [-+.\deE ]++$")
 
 
-def lines_of(path: Path, text: str) -> list[str]:
-    line_count = max(text.count("\n"), text.count("\r"))
-    hardware.require_memory(f"Reading {path}", 2 * len(text) + _LINE_BYTES * line_count)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = text.split("\n")
-    if max(map(len, lines)) > _LONGEST_LINE:
-        number = next(number for number, line in enumerate(lines, start=1) if len(line) > _LONGEST_LINE)
-        raise UsageError(
-            f"{path}, line {number}: it has over {_LONGEST_LINE:,} characters, so it is no row of a table."
+@dataclass(frozen=True)
+class TextFile:
+    """A file's lines, which are numbered from 1."""
+
+    path: Path
+    lines: list[str]
+
+    @classmethod
+    def from_text(cls, path: Path, text: str) -> TextFile:
+        line_count = max(text.count("\n"), text.count("\r"))
+        hardware.require_memory(f"Reading {path}", 2 * len(text) + _LINE_OVERHEAD_BYTES * line_count)
+        file = cls(path, text.replace("\r\n", "\n").replace("\r", "\n").split("\n"))
+        longest = max(file.lines, key=len)
+        if len(longest) > _MAX_LINE_CHARACTERS:
+            problem = f"it has over {_MAX_LINE_CHARACTERS:,} characters, so it is not a row of a table."
+            raise file.error(file.lines.index(longest) + 1, problem)
+        return file
+
+    def line(self, number: int) -> str:
+        return self.lines[number - 1]
+
+    def sample(self, after_line: int = 0) -> dict[int, str]:
+        """Return the first lines that are neither blank nor comments, by their numbers."""
+        lines = (
+            (number, _COMMENT_AFTER_NUMBER.sub("", line[:SAMPLE_CHARACTERS]))
+            for number, line in enumerate(self.lines, start=1)
+            if number > after_line and not is_blank(line) and not is_comment(line)
         )
-    return lines
+        return dict(itertools.islice(lines, SAMPLE_LINES))
+
+    def error(self, number: int, problem: str) -> UsageError:
+        return UsageError(f"{self.path}, line {number}: {problem}")
 
 
 def is_blank(line: str) -> bool:
-    return not line.strip(_FILLER)
+    return not line.strip(_BLANK_CHARACTERS)
 
 
-def is_marked(line: str) -> bool:
-    """Return whether the line starts as a comment does."""
+def is_comment(line: str) -> bool:
     return bool(_COMMENT_MARK.match(line))
 
 
-def unmarked(line: str) -> str:
+def uncomment(line: str) -> str:
     mark = _COMMENT_MARK.match(line)
     return line[mark.end() :] if mark else line
 
 
-def sample(lines: list[str], start: int = 0) -> dict[int, str]:
-    """Return the first lines from index `start` that are neither blank nor marked, by their numbers."""
-    plain = (
-        (number, _COMMENT_AFTER_A_NUMBER.sub("", line[:LONGEST_SAMPLED_LINE]))
-        for number, line in enumerate(itertools.islice(lines, start, None), start=start + 1)
-        if not is_blank(line) and not is_marked(line)
-    )
-    return dict(itertools.islice(plain, SAMPLE_LINES))
-
-
-def separator_of(lines: Iterable[str]) -> str:
+def find_separator(lines: Collection[str]) -> str:
     """Return the separator that cuts the most lines into rows of one width, whatever their headings say."""
     rows = {separator: [split(line, separator) for line in lines] for separator in SEPARATORS}
-    if rows[GAPS] == rows[SPACES]:  # further down, a wide number may leave only one space
-        del rows[GAPS]
-    return max(rows, key=lambda separator: _evenness(rows[separator]))
+    if rows[WIDE_SPACES] == rows[SPACES]:  # further down, a wide number may leave only one space
+        del rows[WIDE_SPACES]
+    return max(rows, key=lambda separator: _score(rows[separator]))
 
 
-def _evenness(rows: list[list[str]]) -> float:
-    """Count the rows of the commonest width, and a header for them. One that seems cut wrongly counts half."""
+def _score(rows: list[list[str]]) -> float:
+    """Count the rows of the commonest width, and a header for them. A row that seems cut wrongly counts half."""
     counts: dict[int, float] = collections.defaultdict(float)
     header_widths = set()
     for cells in rows:
@@ -87,24 +98,32 @@ def _evenness(rows: list[list[str]]) -> float:
             header_widths.add(len(cells))
         elif len(cells) > 1:
             counts[len(cells)] += 0.5 if any(map(_SEVERAL_CELLS.match, words)) else 1
-    alone = 0.1 if max(header_widths, default=0) > 1 else 0  # every row may be damaged, or start with #
-    return max((count + (width in header_widths) for width, count in counts.items()), default=alone)
+    if not counts:  # every row may be damaged, or start with #
+        return 0.1 if max(header_widths, default=0) > 1 else 0
+    return max(count + (width in header_widths) for width, count in counts.items())
 
 
 def records(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     """Return the cells of each record. A quoted cell may hold separators and line breaks."""
     if separator == SPACES:
         lines = (" ".join(line.split()) for line in lines)
-    elif separator == GAPS:
-        lines, separator = (_GAP.sub("\t", line.strip()) for line in lines), "\t"
+    elif separator == WIDE_SPACES:
+        lines = (re.sub(r"\s{2,}", "\t", line.strip()) for line in lines)
+        separator = "\t"
     return csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
 
 
 def split(line: str, separator: str) -> list[str]:
     """Return the cells of one line."""
-    return [cell.strip() for cell in next(records([line[:LONGEST_SAMPLED_LINE]], separator), [])]
+    return [cell.strip() for cell in next(records([line[:SAMPLE_CHARACTERS]], separator), [])]
 
 
 def filled_width(cells: list[str]) -> int:
     """Count the cells, without the empty ones that a spreadsheet pads a row with."""
-    return max((place for place, cell in enumerate(cells, start=1) if cell.strip()), default=0)
+    return max((count for count, cell in enumerate(cells, start=1) if cell.strip()), default=0)
+
+
+def excerpt(text: str) -> str:
+    """Return the start of a file's own text, in characters that are safe to print."""
+    start = "".join(letter if letter.isprintable() else "?" for letter in text[:_MAX_QUOTED_CHARACTERS])
+    return start if len(text) <= _MAX_QUOTED_CHARACTERS else f"{start}..."

@@ -1,6 +1,7 @@
-"""Units of length, mass, time and their quotients, in the spellings that people use."""
+"""Units of length, mass, time and their quotients, in the spellings that people use.
 
-from __future__ import annotations
+A general library such as Pint reads fps as feet per second and M☉ as a concentration, and refuses km s-1.
+"""
 
 import enum
 import functools
@@ -10,7 +11,7 @@ import unicodedata
 from dataclasses import dataclass
 
 G_SI = 6.6743e-11
-_LONGEST_SPELLING = 60
+_MAX_CHARACTERS = 60
 _AU_M = 149_597_870_700.0
 _PARSEC_M = _AU_M * 648_000 / math.pi
 _DAY_S = 86_400.0
@@ -35,7 +36,8 @@ class Unit:
     si: float  # its size in metres, kilograms and seconds
 
 
-_SIZES = {
+# A plural with s needs no entry. These are the spellings that remain after _REWRITES.
+_SI_SIZES = {
     Quantity.LENGTH: {
         "mm millimeter": 1e-3,
         "cm centimeter": 1e-2,
@@ -53,7 +55,7 @@ _SIZES = {
         "kpc kiloparsec": 1e3 * _PARSEC_M,
         "mpc megaparsec": 1e6 * _PARSEC_M,
     },
-    # A heavenly body's mass is known through its GM, which is measured far better than G is.
+    # The mass of a star or planet is known through its GM, which is measured far better than G is.
     Quantity.MASS: {
         "g gram": 1e-3,
         "kg kilogram": 1.0,
@@ -78,9 +80,9 @@ _SIZES = {
     Quantity.RATE: {"fps hz hertz": 1.0},
     Quantity.SPEED: {"mps": 1.0, "kms kps kmps": 1e3, "kmh kph": 1 / 3.6, "mph": 0.44704},
 }
-_ATOMS = {
+_SIMPLE_UNITS = {
     spelling: Unit(spelling, quantity, si)
-    for quantity, sizes in _SIZES.items()
+    for quantity, sizes in _SI_SIZES.items()
     for spellings, si in sizes.items()
     for spelling in spellings.split()
 }
@@ -106,15 +108,15 @@ _REWRITES = (
 )
 _SUPERSCRIPTS = re.compile("[⁻⁰¹²³⁴-⁹]+")
 _SCALE = re.compile(r"[x×*]? ?(\d+(?:\.\d+)?(?:e[-+]?\d\d?)?)")
-_FACTOR = re.compile(r"[ _*·.]*(/)? ?([a-zμ]+)(?:\^?(-?[1-3]))?\.?")
+_FACTOR = re.compile(r"[ _*·.]*(?P<slash>/)? ?(?P<name>[a-zμ]+)(?:\^?(?P<power>-?[1-3]))?\.?")
 
 
 @functools.lru_cache(1024)
 def parse(text: str, expected: Quantity | None = None) -> Unit | None:
-    """The unit that `text` spells, of whatever quantity. Where a speed is `expected`, ms and km_s are speeds."""
-    if len(text) > _LONGEST_SPELLING:
+    """Return the unit that `text` spells, of any quantity. Where a speed is `expected`, ms is metres a second."""
+    if len(text) > _MAX_CHARACTERS:
         return None
-    plain = _normalised(text)
+    plain = _normalise(text)
     if expected is Quantity.SPEED:
         plain = _SPEED_RUN_TOGETHER.sub(r"\1/\2", plain)
     si, position = 1.0, 0
@@ -123,30 +125,33 @@ def parse(text: str, expected: Quantity | None = None) -> Unit | None:
     powers = [0, 0, 0]
     while position < len(plain):
         factor = _FACTOR.match(plain, position)
-        if not factor or not (atom := _ATOMS.get(factor[2]) or _ATOMS.get(factor[2].removesuffix("s"))):
+        if not factor:
             return None
-        power = int(factor[3] or 1)
+        unit = _SIMPLE_UNITS.get(factor["name"]) or _SIMPLE_UNITS.get(factor["name"].removesuffix("s"))
+        if not unit:
+            return None
+        power = int(factor["power"] or 1)
         # No quantity here is a length times a time, so km_s is a quotient whose slash could not be written.
-        follows_length = atom.quantity is Quantity.TIME and powers[0] > 0 and power > 0
-        if factor[1] or follows_length:
+        follows_length = unit.quantity is Quantity.TIME and powers[0] > 0 and power > 0
+        if factor["slash"] or follows_length:
             power = -power
-        si *= atom.si**power
-        powers = [total + power * each for total, each in zip(powers, atom.quantity.value, strict=True)]
+        si *= unit.si**power
+        powers = [total + power * own for total, own in zip(powers, unit.quantity.value, strict=True)]
         position = factor.end()
-    quantity = next((each for each in Quantity if list(each.value) == powers), None)
+    quantity = next((quantity for quantity in Quantity if list(quantity.value) == powers), None)
     if quantity is None or not 0 < si < math.inf:
         return None
     return Unit(text.strip(), quantity, si)
 
 
-def within(phrase: str) -> Unit | None:
-    """The unit that a phrase such as "frame time, ms" is, or else the last that is a word of it."""
-    words = re.findall(r"[^\s,;:()\[\]]+", phrase[: 4 * _LONGEST_SPELLING])
+def search(phrase: str) -> Unit | None:
+    """Return the unit that the whole phrase spells, or else its last word that is a unit, as in "frame time, ms"."""
+    words = re.findall(r"[^\s,;:()\[\]]+", phrase[: 4 * _MAX_CHARACTERS])
     candidates = [phrase, *(word for word in reversed(words) if word.lower() not in ("a", "min", "me"))]
     return next(filter(None, map(parse, candidates)), None)
 
 
-def _normalised(text: str) -> str:
+def _normalise(text: str) -> str:
     plain = _SUPERSCRIPTS.sub(r"^\g<0>", text)
     plain = re.sub(r"\bMm\b", "megameter", plain)
     plain = " ".join(unicodedata.normalize("NFKC", plain).replace("−", "-").lower().split())

@@ -50,10 +50,10 @@ def test_spellings(quantity, si, spellings):
 
 
 @pytest.mark.parametrize("text", ["", "furlong", "Msun/h", "km^2", "0 kg", "1e99 Mpc^9", "3", "(" * 1000])
-def test_what_is_no_known_unit(text):
+def test_what_is_not_a_known_unit(text):
     assert units.parse(text) is None
 
 
 def test_a_unit_among_words():
-    assert units.within("frame time ms").si == 1e-3
-    assert units.within("a higher score is better") is None
+    assert units.search("frame time ms").si == 1e-3
+    assert units.search("a higher score is better") is None

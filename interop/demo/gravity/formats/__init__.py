@@ -1,1 +1,1 @@
-"""Files of bodies: one module a format."""
+"""Reading bodies from files, with one module for each format."""

@@ -5,18 +5,23 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from interop.demo.gravity.formats.reading import LARGEST, Reading, bodies_of, require_room
-from interop.demo.gravity.looks import Looks
+from interop.demo.gravity.formats.initial_conditions import (
+    MAX_VALUE,
+    InitialConditions,
+    checked_bodies,
+    require_room,
+)
+from interop.demo.gravity.model import Looks
 from interop.errors import UsageError
-from interop.system import tables
+from interop.system.tables.dialect import excerpt
 
 _SHAPES = {"mass": (), "position": (3,), "velocity": (3,), "radius": (), "color": (3,), "name": ()}
-_NEEDED = ("mass", "position", "velocity")
+_REQUIRED = ("mass", "position", "velocity")
 
 
-def read(given: Mapping[str, ArrayLike], most: int) -> Reading:
-    if lacking := [name for name in _NEEDED if name not in given]:
-        raise UsageError(f"The bodies have no {lacking[0]!r}. Give arrays of {', '.join(_NEEDED)}.")
+def read(given: Mapping[str, ArrayLike], max_bodies: int) -> InitialConditions:
+    if missing := [name for name in _REQUIRED if name not in given]:
+        raise UsageError(f"The bodies have no {missing[0]!r}. Give arrays of {', '.join(_REQUIRED)}.")
     if unknown := [name for name in given if name not in (*_SHAPES, "G")]:
         raise UsageError(
             f"The bodies have the array {unknown[0]!r}. The known ones are {', '.join(_SHAPES)} and G."
@@ -24,7 +29,7 @@ def read(given: Mapping[str, ArrayLike], most: int) -> Reading:
     count = np.size(given["mass"])
     if not count:
         raise UsageError("There are no bodies.")
-    require_room("the arrays", count, most)
+    require_room("the arrays", count, max_bodies)
 
     def array(name: str) -> NDArray[np.float64]:
         try:
@@ -35,22 +40,21 @@ def read(given: Mapping[str, ArrayLike], most: int) -> Reading:
             raise UsageError(f"For {count:,} bodies, {name} must have the shape {shape}, not {values.shape}.")
         return values
 
-    rows = np.column_stack([array(name) for name in _NEEDED])
-    bodies = bodies_of(rows, lambda row, problem: UsageError(f"The body at index {row}: {problem}"))
+    rows = np.column_stack([array(name) for name in _REQUIRED])
+    bodies = checked_bodies(rows, "The body at index")
     if "color" in given and (array("color") > 1 + 1e-6).any():
         raise UsageError("The bodies' color must be RGB from 0 to 1. Divide bytes by 255.")
-    looks = Looks(
-        np.array([tables.shortened(name) for name in array("name").tolist()]) if "name" in given else None,
-        np.nan_to_num(array("radius"), posinf=0) if "radius" in given else None,
-        np.rint(255 * np.nan_to_num(array("color")).clip(0, 1)).astype(np.uint8)
-        if "color" in given
-        else None,
+    names = np.array([excerpt(name) for name in array("name").tolist()]) if "name" in given else None
+    radii = np.nan_to_num(array("radius"), posinf=0) if "radius" in given else None
+    colors = (
+        np.rint(255 * np.nan_to_num(array("color")).clip(0, 1)).astype(np.uint8) if "color" in given else None
     )
-    return Reading(bodies, "plain numbers", G=_constant(given["G"]) if "G" in given else None, looks=looks)
+    G = _checked_G(given["G"]) if "G" in given else None
+    return InitialConditions(bodies, "plain numbers", G=G, looks=Looks(names, radii, colors))
 
 
-def _constant(given: ArrayLike) -> float:
+def _checked_G(given: ArrayLike) -> float:
     value = np.asarray(given)
-    if value.size != 1 or value.dtype.kind not in "iuf" or not 1 / LARGEST <= value.item() <= LARGEST:
-        raise UsageError(f"The bodies' G must be one number from {1 / LARGEST:g} to {LARGEST:g}.")
+    if value.size != 1 or value.dtype.kind not in "iuf" or not 1 / MAX_VALUE <= value.item() <= MAX_VALUE:
+        raise UsageError(f"The bodies' G must be one number from {1 / MAX_VALUE:g} to {MAX_VALUE:g}.")
     return float(value.item())

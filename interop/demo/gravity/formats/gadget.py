@@ -1,23 +1,22 @@
 """Gadget's HDF5 snapshots, which AREPO, GIZMO and SWIFT write too."""
 
-from __future__ import annotations
-
 import collections
-import dataclasses
 import itertools
 import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from interop.demo.gravity import galaxy
 from interop.demo.gravity.bodies import Bodies, Floats
-from interop.demo.gravity.formats import gadget_header, hdf5, periodic
+from interop.demo.gravity.formats import gadget_header, hdf5, initial_conditions
 from interop.demo.gravity.formats.gadget_header import Header, Program
-from interop.demo.gravity.formats.reading import Reading, bodies_of, of_parts, require_room
+from interop.demo.gravity.formats.initial_conditions import InitialConditions
 from interop.errors import UsageError
 
 MAGIC = b"\x89HDF\r\n\x1a\n"
+# The name and the population of each particle type.
 _GADGET_TYPES = {
     0: ("gas", galaxy.YOUNG),
     1: ("halo", galaxy.DARK),
@@ -38,149 +37,139 @@ _POSITION = ("Coordinates",)
 _VELOCITY = ("Velocities", "Velocity")
 _MASS = ("Masses", "Mass", "DynamicalMasses")  # a black hole's SubgridMasses and BH_Mass do not pull
 _SCALE_FACTOR_POWER = ("a-scale exponent", "a_scaling", "aexp-scale-exponent")  # SWIFT; AREPO; EAGLE
-_MOST_NAMED = 5
+_MAX_NAMES_LISTED = 5
+
+_SLAB_SHARE = 0.05  # of the bodies
+_MIN_EMPTY_SLAB = 0.15  # of the box. If no such share is spread over more, the bodies fill it
+_HALO_WIDTH = 0.08  # of the box. A quarter of the bodies within it is a halo, even on a background
+_MAX_SPAN = 1.001  # of the box, which bodies may have left by a little
 
 
-@dataclasses.dataclass(frozen=True)
-class _File:
+@dataclass(frozen=True)
+class _Part:
     """One file of a snapshot, before its bodies are read."""
 
     path: Path
     data: bytes | None
     header: Header
-    counts: dict[int, int]  # by type
-    tracers: dict[int, int]  # AREPO's, which follow gas cells and have no place of their own
+    body_counts: collections.Counter[int]  # by type
+    tracer_counts: collections.Counter[int]  # AREPO's tracers follow gas cells, and have no position
 
-    def held(self, number: int) -> int:
-        return self.counts.get(number, 0) + self.tracers.get(number, 0)
+    def count(self, particle_type: int) -> int:
+        return self.body_counts[particle_type] + self.tracer_counts[particle_type]
 
 
-def read(path: Path, data: bytes, most: int) -> Reading:
+def read(path: Path, data: bytes, max_bodies: int) -> InitialConditions:
     warnings: list[str] = []
-    named = _surveyed(path, data)
-    pieces = _all_files(named, warnings)
-    for piece in pieces:
-        _check_counts(piece, warnings)
-    if not (total := sum(sum(piece.counts.values()) for piece in pieces)):
+    first = _read_counts(path, data)
+    header, parts = first.header, _all_parts(first, warnings)
+    for part in parts:
+        _check_counts(part, warnings)
+    if not (total := sum(part.body_counts.total() for part in parts)):
         raise UsageError(f"{path} has 0 bodies in its PartType groups.")
-    require_room(path, total, most)
+    initial_conditions.require_room(path, total, max_bodies)
 
     by_type: dict[int, list[Bodies]] = collections.defaultdict(list)
-    for piece in pieces:
-        with hdf5.opened(piece.path, piece.data) as file:
-            for number in piece.counts:
-                by_type[number].append(_bodies(piece, file[f"PartType{number}"], number, warnings))
-    header = named.header
-    parts = [(*_type(header, number), Bodies.joined(by_type.pop(number))) for number in sorted(by_type)]
-    if tracers := sum(sum(piece.tracers.values()) for piece in pieces):
-        warnings.append(f"{path}: its {tracers:,} tracers of the gas are no bodies, and are left out.")
+    for part in parts:
+        with hdf5.opened(part.path, part.data) as file:
+            for particle_type in part.body_counts:
+                by_type[particle_type].append(_read_bodies(part, file, particle_type, warnings))
+    components = [(*_describe_type(header, key), Bodies.joined(by_type.pop(key))) for key in sorted(by_type)]
+    if tracer_count := sum(part.tracer_counts.total() for part in parts):
+        warnings.append(f"{path}: its {tracer_count:,} tracers of the gas are not bodies, and are left out.")
     if header.scale_factor:
         warnings.append(
             f"{path} is cosmological, at a = {header.scale_factor:.4g}. Its positions and peculiar velocities are "
             "made physical, and any h stays in the units. The expansion is ignored."
         )
-    kind = f"{header.program} HDF5 in {len(pieces):,} files" if len(pieces) > 1 else f"{header.program} HDF5"
-    reading = of_parts(kind, parts, header.G)
-    position = periodic.unwrapped(reading.bodies.position, np.array(header.box) * (header.scale_factor or 1))
-    moved = np.count_nonzero((position != reading.bodies.position).any(axis=1))
-    return dataclasses.replace(
-        reading,
-        bodies=dataclasses.replace(reading.bodies, position=position),
-        warnings=tuple(warnings),
-        notes=(f"It lies across the edge of its periodic box, so {moved:,} bodies are moved.",)
-        if moved
-        else (),
-    )
+    in_files = f" in {len(parts):,} files" if len(parts) > 1 else ""
+    result = initial_conditions.from_components(f"{header.program} HDF5{in_files}", components)
+    box_size = np.broadcast_to(header.box_size or 0, 3) * (header.scale_factor or 1)
+    position = np.column_stack(list(map(_unwrap, result.bodies.position.T, box_size)))
+    if moved_count := np.count_nonzero((position != result.bodies.position).any(axis=1)):
+        note = f"It lies across the edge of its periodic box, so {moved_count:,} bodies are moved."
+        result = replace(result, bodies=replace(result.bodies, position=position), notes=(note,))
+    return replace(result, G=header.G, warnings=tuple(warnings))
 
 
-def _type(header: Header, number: int) -> tuple[str, int]:
-    """Return a type's name and population."""
+def _describe_type(header: Header, particle_type: int) -> tuple[str, int]:
+    types = _COSMOLOGICAL_TYPES if header.scale_factor else _GADGET_TYPES
     if header.program is Program.SWIFT:
         types = _SWIFT_TYPES
-    elif header.scale_factor:
-        types = _COSMOLOGICAL_TYPES
-    else:
-        types = _GADGET_TYPES
-    return types.get(number, (f"of type {number}", galaxy.DARK))
+    return types.get(particle_type, (f"of type {particle_type}", galaxy.DARK))
 
 
-def _surveyed(path: Path, data: bytes | None = None) -> _File:
-    counts, tracers = {}, {}
+def _read_counts(path: Path, data: bytes | None = None) -> _Part:
+    body_counts, tracer_counts = collections.Counter[int](), collections.Counter[int]()
     with hdf5.opened(path, data) as file:
         header = gadget_header.read(file)
-        numbers = [int(found[1]) for name in file if (found := re.fullmatch(r"PartType([0-9]+)", name))]
-        if not (numbers or header.in_this_file):
-            members = ", ".join(map(repr, itertools.islice(file, _MOST_NAMED))) or "nothing"
+        types = [int(match[1]) for name in file if (match := re.fullmatch(r"PartType([0-9]+)", name))]
+        if not (types or header.counts_in_file):
+            members = ", ".join(map(repr, itertools.islice(file, _MAX_NAMES_LISTED))) or "nothing"
             raise UsageError(
-                f"{path} is HDF5, but no snapshot of Gadget, AREPO, GIZMO or SWIFT: it has no PartType group.\n"
+                f"{path} is HDF5, but not a snapshot of Gadget, AREPO, GIZMO or SWIFT: it has no PartType group.\n"
                 f"It holds {members}. Save its bodies as a table of mass, x, y, z, vx, vy and vz."
             )
-        for number in numbers:
-            group = hdf5.member(path, file, f"PartType{number}")
+        for particle_type in types:
+            group = hdf5.member(path, file, f"PartType{particle_type}")
             if "TracerID" in group and "Coordinates" not in group:
-                tracers[number] = len(group["TracerID"])
+                tracer_counts[particle_type] = len(group["TracerID"])
             elif len(group) and (count := len(_dataset(path, group, _POSITION))):
-                counts[number] = count
-    return _File(path, data, header, counts, tracers)
+                body_counts[particle_type] = count
+    return _Part(path, data, header, body_counts, tracer_counts)
 
 
-def _all_files(named: _File, warnings: list[str]) -> list[_File]:
-    """A snapshot in several files has them as NAME.0.hdf5, NAME.1.hdf5 and so on."""
-    path, header = named.path, named.header
-    if header.file_count <= 1:
-        if shortfall := _shortfall([named]):
+def _all_parts(first: _Part, warnings: list[str]) -> list[_Part]:
+    """Return every file of the snapshot. Several are named NAME.0.hdf5, NAME.1.hdf5 and so on."""
+    path, header, file_count = first.path, first.header, first.header.file_count
+    if file_count <= 1:
+        if shortfall := _shortfall([first]):
             warnings.append(f"{path}: {shortfall}. It is a part of a larger snapshot.")
-        return [named]
-    if any(header.in_all_files) and not _shortfall([named]):  # joined, and its header left as it was
-        return [named]
+        return [first]
+    if any(header.total_counts) and not _shortfall([first]):  # joined, and its header left as it was
+        return [first]
+    one_of = f"{path} is one of {file_count:,} files"
     name = re.fullmatch(r"(.*\.)(0|[1-9][0-9]*)(\.\w+(?:\.gz)?)", path.name, re.IGNORECASE)
-    if not name or int(name[2]) >= header.file_count:
-        warnings.append(
-            f"{path} is one of {header.file_count:,} files. Only it is read, since it is not named as one "
-            "(NAME.0.hdf5)."
-        )
-        return [named]
-
-    def part(index: int) -> Path:
-        return path.with_name(f"{name[1]}{index}{name[3]}")
-
-    absent = (other.name for other in map(part, range(header.file_count)) if not other.is_file())
-    if missing := list(itertools.islice(absent, _MOST_NAMED + 1)):
-        listed = ", ".join(missing[:_MOST_NAMED]) + (" and more" if len(missing) > _MOST_NAMED else "")
-        raise UsageError(
-            f"{path} is one of {header.file_count:,} files, and its folder lacks {listed}.\n"
-            "To run this part alone, copy it to a name without its number."
-        )
-    pieces = [named if other == path else _surveyed(other) for other in map(part, range(header.file_count))]
-    for piece in pieces:
-        if (piece.header.time, piece.header.file_count) != (header.time, header.file_count):
+    if not name or int(name[2]) >= file_count:
+        warnings.append(f"{one_of}. Only it is read, since its name is not like NAME.0.hdf5.")
+        return [first]
+    parts = []
+    for index in range(file_count):
+        other = path.with_name(f"{name[1]}{index}{name[3]}")
+        if not other.is_file():
+            advice = "To run this part alone, copy it to a name without its number."
+            raise UsageError(f"{one_of}, and its folder lacks {other.name}.\n{advice}")
+        part = first if other == path else _read_counts(other)
+        if (part.header.time, part.header.file_count) != (header.time, file_count):
             raise UsageError(
-                f"{piece.path} is of another snapshot than {path}: its Time or NumFilesPerSnapshot differs."
+                f"{other} is of another snapshot than {path}: its Time or NumFilesPerSnapshot differs."
             )
-    if shortfall := _shortfall(pieces):
-        raise UsageError(f"{path} and the rest of its {len(pieces):,} files are not whole: {shortfall}.")
-    return pieces
+        parts.append(part)
+    if shortfall := _shortfall(parts):
+        raise UsageError(f"{path} and the rest of its {file_count:,} files are not whole: {shortfall}.")
+    return parts
 
 
-def _shortfall(pieces: list[_File]) -> str:
-    for number, claimed in enumerate(pieces[0].header.in_all_files):
-        held = sum(piece.held(number) for piece in pieces)
-        if claimed > held:
-            return f"Header/NumPart_Total claims {claimed:,} of type {number}, and {held:,} are there"
+def _shortfall(parts: list[_Part]) -> str:
+    """Say which type has fewer particles than the header's total, if any does."""
+    for particle_type, claimed in enumerate(parts[0].header.total_counts):
+        count = sum(part.count(particle_type) for part in parts)
+        if claimed > count:
+            return f"Header/NumPart_Total claims {claimed:,} of type {particle_type}, and {count:,} are there"
     return ""
 
 
-def _check_counts(piece: _File, warnings: list[str]) -> None:
-    for number, claimed in enumerate(piece.header.in_this_file):
-        held = piece.held(number)
-        told = (
-            f"{piece.path}: Header/NumPart_ThisFile claims {claimed:,} of type {number}, "
-            f"and PartType{number}/Coordinates holds {held:,}."
+def _check_counts(part: _Part, warnings: list[str]) -> None:
+    for particle_type, claimed in enumerate(part.header.counts_in_file):
+        count = part.count(particle_type)
+        problem = (
+            f"{part.path}: Header/NumPart_ThisFile claims {claimed:,} of type {particle_type}, "
+            f"and PartType{particle_type}/Coordinates holds {count:,}."
         )
-        if claimed > held:
-            raise UsageError(told)
-        if claimed < held:
-            warnings.append(f"{told} All are read.")
+        if claimed > count:
+            raise UsageError(problem)
+        if claimed < count:
+            warnings.append(f"{problem} All are read.")
 
 
 def _dataset(path: Path, group: hdf5.Group, names: tuple[str, ...]) -> hdf5.Dataset:
@@ -190,11 +179,12 @@ def _dataset(path: Path, group: hdf5.Group, names: tuple[str, ...]) -> hdf5.Data
     raise UsageError(f"{path}: {group.name}/{names[0]} is missing.")
 
 
-def _bodies(piece: _File, group: hdf5.Group, number: int, warnings: list[str]) -> Bodies:
-    path, header, count = piece.path, piece.header, piece.counts[number]
+def _read_bodies(part: _Part, file: hdf5.Group, particle_type: int, warnings: list[str]) -> Bodies:
+    path, header, count = part.path, part.header, part.body_counts[particle_type]
+    group = file[f"PartType{particle_type}"]
 
-    def physical(names: tuple[str, ...], width: int, usual_power: float) -> Floats:
-        """`usual_power` is that of the scale factor, where the dataset does not give its own."""
+    def read_physical(names: tuple[str, ...], width: int, default_power: float) -> Floats:
+        """Read a dataset, times the power of the scale factor that it states, or else the default power."""
         dataset = _dataset(path, group, names)
         shape = (count, width) if width > 1 else (count,)
         if dataset.shape not in (shape, (count, width)):
@@ -202,29 +192,47 @@ def _bodies(piece: _File, group: hdf5.Group, number: int, warnings: list[str]) -
         if dataset.dtype.kind not in "fiu":
             raise UsageError(f"{path}: {dataset.name} holds {dataset.dtype}, not real numbers.")
         if not hdf5.is_written(path, dataset):
-            raise UsageError(
-                f"{path}: {dataset.name} claims {count:,} rows, but not all of them were written."
-            )
+            raise UsageError(f"{path}: {dataset.name} has {count:,} rows, but not all of them were written.")
         values: Floats = dataset[()].astype(float).reshape(shape)
         if header.scale_factor:
             own = (np.ravel(dataset.attrs[name])[0] for name in _SCALE_FACTOR_POWER if name in dataset.attrs)
-            values *= header.scale_factor ** float(next(own, usual_power))
+            values *= header.scale_factor ** float(next(own, default_power))
         return values
 
+    position = read_physical(_POSITION, 3, 1)
     # Gadget and its descendants store the peculiar velocity over the root of the scale factor.
-    position = physical(_POSITION, 3, 1)
-    velocity = physical(_VELOCITY, 3, 0 if header.program is Program.SWIFT else 0.5)
-    common_mass = header.masses[number] if number < len(header.masses) else 0
+    velocity = read_physical(_VELOCITY, 3, 0 if header.program is Program.SWIFT else 0.5)
+    common_mass = header.masses[particle_type] if particle_type < len(header.masses) else 0
     has_masses = any(name in group for name in _MASS)
     if not common_mass or (has_masses and header.program is Program.SWIFT):
-        mass = physical(_MASS, 1, 0)
+        mass = read_physical(_MASS, 1, 0)
     else:
         mass = np.full(count, common_mass)
         is_comparable = has_masses and _dataset(path, group, _MASS).size == count
-        if is_comparable and not np.allclose(physical(_MASS, 1, 0), common_mass, atol=0):
+        if is_comparable and not np.allclose(read_physical(_MASS, 1, 0), common_mass, atol=0):
             warnings.append(
                 f"{path}: the masses in {group.name} differ from Header/MassTable's {common_mass:g}, "
                 "which is used, as Gadget would."
             )
     rows = np.column_stack([mass, position, velocity])
-    return bodies_of(rows, lambda row, problem: UsageError(f"{path}, {group.name}, row {row:,}: {problem}"))
+    return initial_conditions.checked_bodies(rows, f"{path}, {group.name}, row")
+
+
+def _unwrap(coordinates: Floats, box_size: float) -> Floats:
+    """Cut one axis of a periodic box where it is emptiest, which joins a halo that lies across the edge."""
+    if not 0 < np.ptp(coordinates) < _MAX_SPAN * box_size:
+        return coordinates
+    count = len(coordinates)
+    slab_count, quarter_count = int(_SLAB_SHARE * count) + 1, count // 4 + 1
+    in_order = np.sort(coordinates)
+    twice_around = np.concatenate([in_order, in_order + box_size])
+    slab_widths = twice_around[slab_count : slab_count + count] - in_order
+    quarter_widths = twice_around[quarter_count : quarter_count + count] - in_order
+    if slab_widths.max() < _MIN_EMPTY_SLAB * box_size and quarter_widths.min() >= _HALO_WIDTH * box_size:
+        return coordinates
+    start = int(slab_widths.argmax())
+    widest_gap = start + int(np.diff(twice_around[start : start + slab_count + 1]).argmax())
+    is_below = coordinates <= in_order[widest_gap % count]
+    if is_below.sum() < count / 2:  # the smaller part moves
+        return coordinates + box_size * is_below
+    return coordinates - box_size * ~is_below

@@ -1,7 +1,5 @@
 """Our own snapshots: a NumPy .npz archive from which a run goes on exactly. docs/formats.md lists its members."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 import zipfile
@@ -13,24 +11,24 @@ import msgspec
 import numpy as np
 
 from interop.demo.gravity.bodies import Bodies, Floats, Units
-from interop.demo.gravity.formats.reading import bodies_of, require_room
+from interop.demo.gravity.formats.initial_conditions import checked_bodies, require_room
 from interop.demo.gravity.galaxy import Stars
-from interop.demo.gravity.looks import Looks
-from interop.demo.gravity.model import Model
+from interop.demo.gravity.model import Looks, Model
 from interop.errors import InteropError, UsageError
 from interop.system import files
 
 _FORMAT, _VERSION = "interop-snapshot", 2
-_OLD_TRAIL_POINTS_A_SECOND = 120  # in version 1
+_VERSION_1_TRAIL_POINTS_PER_SECOND = 120
+_DAMAGE_ERRORS = (OSError, EOFError, KeyError, ValueError, RuntimeError, MemoryError)
 _Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 
-class _Kind(msgspec.Struct):
+class _Version(msgspec.Struct):
     format: str
     version: int
 
 
-class _Part(msgspec.Struct):
+class _Galaxy(msgspec.Struct):
     bodies: Annotated[int, msgspec.Meta(ge=1)]
     tracers: Annotated[int, msgspec.Meta(ge=0)]
     scale_length: _Positive
@@ -45,7 +43,7 @@ class _Settings(msgspec.Struct, omit_defaults=True):
     steps_per_frame: Annotated[int, msgspec.Meta(ge=1)] | None = None
 
 
-class _Header(_Kind):
+class _Header(_Version):
     time: float
     G: _Positive
     origin: tuple[float, float, float]  # to add to the positions. Since version 2 it is zero
@@ -57,7 +55,7 @@ class _Header(_Kind):
     has_dust: bool
     unit_length: _Positive
     unit_mass: _Positive
-    galaxies: Annotated[list[_Part], msgspec.Meta(min_length=1)]
+    galaxies: Annotated[list[_Galaxy], msgspec.Meta(min_length=1)]
     settings: _Settings
     # Release 1.0.0 wrote none of these.
     is_loaded: bool = False
@@ -69,7 +67,7 @@ class _Header(_Kind):
 
 def write(path: Path, model: Model) -> None:
     assert model.units
-    traced = [len(part.bodies) for part in model.tracers] or [0] * len(model.live)
+    tracer_counts = [len(part.bodies) for part in model.tracers] or [0] * len(model.live)
     header = _Header(
         format=_FORMAT,
         version=_VERSION,
@@ -86,8 +84,8 @@ def write(path: Path, model: Model) -> None:
         unit_length=model.units.length,
         unit_mass=model.units.mass,
         galaxies=[
-            _Part(len(part.bodies), count, part.scale_length)
-            for part, count in zip(model.live, traced, strict=True)
+            _Galaxy(len(part.bodies), count, part.scale_length)
+            for part, count in zip(model.live, tracer_counts, strict=True)
         ],
         settings=msgspec.convert(model.settings, _Settings),
         is_loaded=model.looks is not None,
@@ -99,75 +97,64 @@ def write(path: Path, model: Model) -> None:
     for prefix, parts in (("", model.live), ("tracer_", model.tracers)):
         if parts:
             stars = Stars.joined(parts)
-            named = vars(stars.bodies) | {"population": stars.population, "home_radius": stars.home_radius}
-            named["position"] = position = stars.bodies.position + model.origin
+            members = vars(stars.bodies) | {"population": stars.population, "home_radius": stars.home_radius}
+            members["position"] = position = stars.bodies.position + model.origin
             if (rest := stars.bodies.position - (position - model.origin)).any():
-                named["position_rest"] = rest  # what that sum has rounded away
-            arrays |= {prefix + name: values for name, values in named.items()}
+                members["position_rest"] = rest  # what that sum has rounded away
+            arrays |= {prefix + name: values for name, values in members.items()}
     optional = {**vars(model.looks or Looks()), "trails": model.trails, "hermite": model.records}
     arrays |= {name: values for name, values in optional.items() if values is not None}
     with files.replacing(path) as temporary, temporary.open("wb") as file:
         np.savez(file, **arrays)
 
 
-def read(path: Path, most: int) -> Model:
+def read(path: Path, max_bodies: int) -> Model:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             text = str(archive["header"]) if "header" in archive else ""
             if _FORMAT not in text:
                 raise UsageError(f"{path} is not a snapshot that interop saved.")
-            if (version := msgspec.json.decode(text, type=_Kind).version) > _VERSION:
+            if (version := msgspec.json.decode(text, type=_Version).version) > _VERSION:
                 raise UsageError(
                     f"{path} has format version {version}, and this interop reads up to {_VERSION}. Upgrade interop."
                 )
-            return _model(path, archive, msgspec.json.decode(text, type=_Header), most)
+            return _model(path, archive, msgspec.json.decode(text, type=_Header), max_bodies)
     except InteropError:
         raise
-    except (
-        OSError,
-        EOFError,
-        KeyError,
-        ValueError,
-        RuntimeError,
-        MemoryError,
-        zipfile.BadZipFile,
-        zlib.error,
-        msgspec.DecodeError,
-    ) as error:
-        raise UsageError(
-            f"Cannot read the snapshot {path}: {getattr(error, 'strerror', None) or error}."
-        ) from None
+    except (*_DAMAGE_ERRORS, zipfile.BadZipFile, zlib.error, msgspec.DecodeError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise UsageError(f"Cannot read the snapshot {path}: {reason}.") from None
 
 
-def _model(path: Path, archive: np.lib.npyio.NpzFile, header: _Header, most: int) -> Model:
+def _model(path: Path, archive: np.lib.npyio.NpzFile, header: _Header, max_bodies: int) -> Model:
     def parts(prefix: str, counts: list[int]) -> list[Stars]:
         total = sum(counts)
-        require_room(path, total, most)
+        require_room(path, total, max_bodies)
         shapes = {"mass": (), "position": (3,), "velocity": (3,), "population": (), "home_radius": ()}
-        found = {name: archive[prefix + name] for name in shapes}
+        arrays = {name: archive[prefix + name] for name in shapes}
         for name, shape in shapes.items():
-            if found[name].shape != (total, *shape):
+            if arrays[name].shape != (total, *shape):
                 raise UsageError(
-                    f"{path}: its header claims {total:,} bodies, and {prefix}{name} is {found[name].shape}."
+                    f"{path}: its header claims {total:,} bodies, and {prefix}{name} is {arrays[name].shape}."
                 )
-        rows = np.column_stack([found["mass"], found["position"], found["velocity"]]).astype(float)
-        bodies = bodies_of(rows, lambda row, problem: UsageError(f"{path}, {prefix}body {row:,}: {problem}"))
+        rows = np.column_stack([arrays["mass"], arrays["position"], arrays["velocity"]]).astype(float)
+        bodies = checked_bodies(rows, f"{path}, {prefix}body")
         if header.device_origin:
             rest = archive.get(f"{prefix}position_rest", np.zeros(0))
             position = bodies.position - header.device_origin + (rest if rest.shape == (total, 3) else 0)
             bodies = dataclasses.replace(bodies, position=position)
-        whole = Stars(bodies, found["population"].astype(np.uint8), found["home_radius"].astype(float))
-        return _divided(whole, counts, [galaxy.scale_length for galaxy in header.galaxies])
+        whole = Stars(bodies, arrays["population"].astype(np.uint8), arrays["home_radius"].astype(float))
+        return _split(whole, counts, [galaxy.scale_length for galaxy in header.galaxies])
 
-    def optional(name: str, kind: type, shape: tuple[int, ...]) -> Any:
+    def optional(name: str, dtype: type, shape: tuple[int, ...]) -> Any:
         count = sum(galaxy.bodies for galaxy in header.galaxies)
-        return archive[name].astype(kind).reshape(count, *shape) if name in archive else None
+        return archive[name].astype(dtype).reshape(count, *shape) if name in archive else None
 
     looks = Looks(optional("name", str, ()), optional("radius", float, ()), optional("color", np.uint8, (3,)))
-    traced = [galaxy.tracers for galaxy in header.galaxies]
+    tracer_counts = [galaxy.tracers for galaxy in header.galaxies]
     return Model(
         parts("", [galaxy.bodies for galaxy in header.galaxies]),
-        parts("tracer_", traced) if any(traced) else [],
+        parts("tracer_", tracer_counts) if any(tracer_counts) else [],
         header.softening,
         header.longest_dt,
         header.time_per_second,
@@ -193,20 +180,20 @@ def _trails(archive: np.lib.npyio.NpzFile, header: _Header) -> Floats | None:
         return np.asarray(archive["trails"], float).reshape(-1, 5)
     if "trail" not in archive:
         return None
-    places = archive["trail"].astype(float)  # by time, and then by trail
-    ages, numbers = np.indices(places.shape[:2]).reshape(2, -1)
-    times = header.time - (len(places) - 1 - ages) * header.time_per_second / _OLD_TRAIL_POINTS_A_SECOND
-    return np.column_stack([numbers, places.reshape(-1, 3), times])
+    points = archive["trail"].astype(float)  # version 1 has them by time, and then by trail
+    steps, trail_numbers = np.indices(points.shape[:2]).reshape(2, -1)
+    interval = header.time_per_second / _VERSION_1_TRAIL_POINTS_PER_SECOND
+    times = header.time - (len(points) - 1 - steps) * interval
+    return np.column_stack([trail_numbers, points.reshape(-1, 3), times])
 
 
 def moved(parts: list[Stars], state: Bodies) -> list[Stars]:
-    """The same stars, with the masses, positions and velocities of `state`."""
-    whole = Stars.joined(parts)
-    whole = dataclasses.replace(whole, bodies=state)
-    return _divided(whole, [len(part.bodies) for part in parts], [part.scale_length for part in parts])
+    """Return the same stars, with the masses, positions and velocities of `state`."""
+    whole = dataclasses.replace(Stars.joined(parts), bodies=state)
+    return _split(whole, [len(part.bodies) for part in parts], [part.scale_length for part in parts])
 
 
-def _divided(whole: Stars, counts: list[int], scale_lengths: list[float]) -> list[Stars]:
+def _split(whole: Stars, counts: list[int], scale_lengths: list[float]) -> list[Stars]:
     spans = itertools.starmap(slice, itertools.pairwise(itertools.accumulate(counts, initial=0)))
     return [
         Stars(

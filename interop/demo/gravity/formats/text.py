@@ -1,144 +1,183 @@
-"""Text tables of bodies, with or without a header."""
+"""Text tables of bodies, and the names of the other formats that people try to load."""
 
-from __future__ import annotations
-
+import functools
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from interop.demo.gravity.formats import appearance, columns, foreign, row_checks, scales
-from interop.demo.gravity.formats.reading import COLUMNS, Reading, bodies_of, require_room
+from interop.demo.gravity.bodies import Floats
+from interop.demo.gravity.formats import columns, table_units
+from interop.demo.gravity.formats.initial_conditions import (
+    COLUMNS,
+    InitialConditions,
+    checked_bodies,
+    require_room,
+)
+from interop.demo.gravity.model import Looks
 from interop.errors import UsageError
-from interop.system import encoding, tables
+from interop.system import encoding
+from interop.system.tables import dialect
+from interop.system.tables.dialect import TextFile, excerpt
+from interop.system.tables.header import NoHeaderError
+from interop.system.tables.table import SUMMARY_LABEL, Table
 
-_LEAST_NUMBERS = 4  # fewer on a line above the table are its count, time or dimensions
-_COUNT = re.compile(r"\s*+(#\s*+n\w*+\s*+[=:]\s*+)?(\d{1,18})([\s,;]|$)", re.IGNORECASE)
-_LONGEST_COUNT_LINE = 10_000
+_TOTAL_TOLERANCE = 1e-3  # a spreadsheet may show a total with few digits
+_ROUNDING_ERROR = 1e-12  # of a sum that should be 0
+_FORMATS_READ = (
+    "Bodies are read from a text table with a row for each, Tipsy, Gadget HDF5 and .npz from --save."
+)
+_SIGNATURE_BYTES = 2**16
+_OTHER_FORMATS = {
+    rb"\APK\x03\x04": "a ZIP archive, such as an Excel workbook or a .npz under another name",
+    rb"\A\xd0\xcf\x11\xe0": "an Excel workbook",
+    rb"\A\x93NUMPY": "a NumPy array",
+    rb"\ASIMPLE  =": "a FITS file",
+    rb"\APAR1": "a Parquet file",
+    rb"\AMATLAB 5": "a MATLAB file",
+    rb"\AREBOUND Binary": "a REBOUND archive",
+    rb"\A\x92[\x09\x0b]": "a NEMO binary snapshot",
+    rb"\A\x1f\x8b": "packed with gzip, under a name that does not end in .gz",
+    rb"\A(BZh9|\xfd7zXZ|\x28\xb5\x2f\xfd)": "packed with bzip2, xz or Zstandard",
+    # Fortran's records have their length before and after them.
+    rb"\A(\0\x01\0\0|\0\0\x01\0)[\s\S]{256}\1": "a Gadget binary snapshot (format 1)",
+    rb"\A(\x08\0\0\0|\0\0\0\x08)HEAD": "a Gadget binary snapshot (format 2)",
+    rb"\0{6}": "binary",
+    rb"^\$\$SOE": "a JPL Horizons ephemeris, which follows one body over time",
+    rb"^[ \t]*+set SnapShot": "a NEMO snapshot, as tsf prints it",
+    rb"\A\s*+\d++\s++[23]\s*?\n([ \t]*+[-+.\deE]++\s*?\n){3}": "a NEMO ASCII snapshot, with its values in blocks",
+    rb"^ITEM: (TIMESTEP|ATOMS)": "a LAMMPS dump",
+    rb"^\(Particle": "a Starlab snapshot",
+    rb"\A\s*+(\{\s*+\"|\[\s*+[\[{])": "JSON",
+    rb"\A\s*+<[?!a-zA-Z]": "XML or HTML",
+}
 
 
-def read(path: Path, data: bytes, most: int, given_columns: str | None, is_G_given: bool) -> Reading:
-    given = columns.given(given_columns) if given_columns else None
+def read(
+    path: Path, data: bytes, max_bodies: int, columns_option: str | None, is_G_given: bool
+) -> InitialConditions:
     try:
-        text = _decoded(path, data)
-        table, description = _as_given(path, text, given) if given else _as_found(path, text)
-        require_room(path, len(table.lines), most)
-        return _reading(table, description, is_G_given)
-    except UsageError:
-        foreign.refuse(path, data)
+        file = TextFile.from_text(path, encoding.decode(path, data))
+        table, description = columns.read_table(file, columns_option)
+        require_room(path, len(table), max_bodies)
+        return _from_table(table, description, is_G_given)
+    except UsageError as error:
+        for signature, name in _OTHER_FORMATS.items():
+            if re.search(signature, data[:_SIGNATURE_BYTES], re.MULTILINE):
+                raise UsageError(f"{path} is {name}. That format is not read.\n{_FORMATS_READ}") from None
+        if isinstance(error, NoHeaderError | encoding.NotTextError):
+            raise UsageError(f"{error}\n{_FORMATS_READ}") from None
         raise
 
 
-def _decoded(path: Path, data: bytes) -> str:
-    try:
-        return encoding.decode(path, data)
-    except UsageError as error:
-        raise UsageError(f"{error}\n{foreign.FORMATS_READ}") from None
-
-
-def _as_given(path: Path, text: str, given: list[tables.Heading]) -> tuple[tables.Table, str]:
-    table = _by_place(path, text)
-    if len(given) != len(table.cells):
-        raise UsageError(
-            f"{path} has {len(table.cells)} columns, and --columns names {len(given)}. "
-            "Name each, with _ for one to skip."
-        )
-    order = ",".join(heading.name or columns.SKIPPED for heading in given)
-    return table.named(given, columns.SCHEMA), f"a table of {order} (as given)"
-
-
-def _as_found(path: Path, text: str) -> tuple[tables.Table, str]:
-    try:
-        return tables.parse(path, text, columns.SCHEMA), "a table with named columns"
-    except tables.NoHeaderError as error:
-        lacking = UsageError(f"{error} Rename its columns, or give their order, as in {columns.EXAMPLE}.")
-    table = _by_place(path, text)
-    named_titles = (
-        sum(heading.name in COLUMNS for heading in columns.SCHEMA.headings(_words(title)))
-        for title in table.titles.values()
-    )
-    if (
-        any(heading.text for heading in table.header.headings)
-        or max(named_titles, default=0) >= _LEAST_NUMBERS
-    ):
-        raise lacking
-    order = columns.guessed(table, _is_counted(table))
-    description = f"a table of {','.join(order)} (by their values; --columns overrides that)"
-    return table.named(columns.SCHEMA.headings(order), columns.SCHEMA), description
-
-
-def _by_place(path: Path, text: str) -> tables.Table:
-    try:
-        table = tables.parse_numbers(path, text, _LEAST_NUMBERS, columns.SCHEMA)
-    except tables.NoHeaderError as error:
-        raise UsageError(f"{error} It is in no format that is read.\n{foreign.FORMATS_READ}") from None
-    _require_whole(table)
-    return table
-
-
-def _reading(table: tables.Table, description: str, is_G_given: bool) -> Reading:
-    _is_counted(table)
-    row_checks.refuse_labelled_totals(table)
-    layout = table.header.layout
+def _from_table(table: Table, description: str, is_G_given: bool) -> InitialConditions:
+    _refuse_labelled_totals(table)
+    layout, warnings = table.header.layout, list(table.warnings)
     values = dict(zip(layout, table.numbers(layout), strict=True))
-    with np.errstate(over="ignore"):  # which bodies_of names by its line
-        scaled = scales.scaled(table, values, is_G_given)
-    zeros = np.zeros(len(table.lines))
-    rows = np.column_stack([scaled.values.get(name, zeros) for name in (layout[0], *COLUMNS[1:])])
-    bodies = bodies_of(rows, table.error)
-    looks, columns_of_looks, about_looks = appearance.read(table)
-    warnings = [*table.warnings, *scaled.warnings, *row_checks.check(table, rows), *about_looks]
-    notes = list(scaled.notes)
-    if "z" not in layout:
-        description += ", in the plane z = 0"
-    if left_out := table.left_out([*layout, *scaled.used, *columns_of_looks]):
+    with np.errstate(over="ignore"):  # which checked_bodies names by its line
+        values, units = table_units.convert(table, values, is_G_given, warnings)
+    rows = np.column_stack([values.get(name, np.zeros(len(table))) for name in (layout[0], *COLUMNS[1:])])
+    bodies = checked_bodies(rows, f"{table.file.path}, line", table.line_numbers)
+    G = table_units.gravitational_constant(table, units, is_G_given)
+    _refuse_several_times(table, bodies.mass)
+    _refuse_unlabelled_total(table, rows)
+    _warn_of_shared_positions(table, bodies.position, warnings)
+    looks = _read_looks(table, warnings)
+    notes = table_units.describe(units)
+    if left_out := table.left_out(table.indices(*layout, *table_units.UNIT_COLUMNS, *looks)):
         notes.append(f"Left out: {left_out}.")
-    return Reading(
+    return InitialConditions(
         bodies,
-        description,
-        G=scaled.G,
+        description if "z" in layout else f"{description}, in the plane z = 0",
+        G=G,
         is_G_certain=True,
+        length_and_time=table_units.length_and_time(units),
+        looks=Looks(**looks),
         warnings=tuple(warnings),
         notes=tuple(notes),
-        looks=looks,
-        length_and_time=scaled.length_and_time,
     )
 
 
-def _words(line: str) -> list[str]:
-    return re.findall(r"[^\s,;|\"]+", line[:_LONGEST_COUNT_LINE])
-
-
-def _is_counted(table: tables.Table) -> bool:
-    """Several programs put the count above the rows. A file that holds fewer is refused."""
-    held = len(table.lines)
-    claims = {
-        int(found[2]): number
-        for number, line in enumerate(table.preamble, start=1)
-        if (found := _COUNT.match(line)) and all(map(tables.is_number, _words(line[found.end() :])))
-    }
-    if held not in claims and (most := max(claims, default=0)) > held:
-        raise UsageError(
-            f"{table.path}, line {claims[most]}: it claims {most:,} bodies, and the file holds "
-            f"{held:,}. Is it cut short? If that is no count, remove the line."
-        )
-    return held in claims
-
-
-def _require_whole(table: tables.Table) -> None:
-    """With no header to mark the start, a damaged first row could pass for a title."""
-    is_counted = _is_counted(table)
-    for number, line in table.titles.items():
-        words = _words(line)
-        numbers = sum(map(tables.is_number, words))
-        others = [word for word in words if not tables.is_number(word) and word.upper() not in ("NA", "N/A")]
-        if others:
-            is_row = numbers >= len(table.header.number_places) - 1
-        else:
-            is_lone_word = line.split() == words[:1]
-            is_row = numbers >= _LEAST_NUMBERS or (numbers > 0 and not is_counted and not is_lone_word)
-        if is_row:
-            raise UsageError(
-                f"{table.path}, line {number}: this is unlike the rows below, which have {len(table.cells)} "
-                f"values with {table.header.separator!r} between. Mend it, or put # before it."
+def _refuse_labelled_totals(table: Table) -> None:
+    """Refuse a label such as Total among the names, or at the start of the first or the last row."""
+    last_row = dialect.split(table.file.line(table.line_numbers[-1]), table.header.separator)
+    labels = [(0, table.first_rows[0][0]), *((-1, cell) for cell in last_row[:2])]
+    labels += enumerate(table.texts("name")) if "name" in table else []
+    for row, label in labels:
+        if len(table) > 1 and SUMMARY_LABEL.fullmatch(label):
+            raise table.error(
+                f"'{excerpt(label)}' looks like a summary of the other rows. Remove it, or rename it.", row
             )
+
+
+def _refuse_unlabelled_total(table: Table, rows: Floats) -> None:
+    # In a symmetric figure, a body may be the sum of the others by chance, but then most of its values are 0.
+    if len(rows) < 3 or np.count_nonzero(rows[-1]) <= (3 if len(rows) == 3 else 2):
+        return
+    rounding = _ROUNDING_ERROR * np.abs(rows).max(axis=0)
+    if np.isclose(rows[-1], rows[:-1].sum(axis=0), rtol=_TOTAL_TOLERANCE, atol=rounding).all():
+        raise table.error(
+            "this row is the sum of those above it. Remove it, or if it is a body, move it up.", -1
+        )
+
+
+def _refuse_several_times(table: Table, mass: Floats) -> None:
+    """Refuse bodies at several times, which show in a column of times or in names and masses that come again."""
+    times = table.texts("time")
+    if len(set(times)) > 1:
+        raise table.error(
+            f"the table holds {len(set(times)):,} times or dates, by its column "
+            f"'{excerpt(table.heading('time').text)}'. Keep the rows of one, or rename that column.",
+            next(row for row, time in enumerate(times) if time != times[0]),
+        )
+    names = table.texts("id" if "id" in table else "name")
+    period = names.index(names[0], 1) if names.count(names[0]) > 1 else 0
+    if period > 1 and names[period:] == names[:-period] and (mass[period:] == mass[:-period]).all():
+        problem = f"the same {period:,} names and masses come again."
+        raise table.error(f"{problem} Keep the rows of one time, or rename the bodies.", period)
+
+
+def _warn_of_shared_positions(table: Table, position: Floats, warnings: list[str]) -> None:
+    if len(np.unique(position[:, 0])) == len(position):  # which spares most large tables the slow sort
+        return
+    order = np.lexsort(position.T)
+    if pairs := np.flatnonzero((position[order[1:]] == position[order[:-1]]).all(axis=1)).tolist():
+        first, second = (table.line_numbers[row] for row in order[pairs[0] : pairs[0] + 2])
+        more = f", and so are {len(pairs) - 1:,} more" if len(pairs) > 1 else ""
+        problem = f"the bodies in lines {first} and {second} are at one point{more}."
+        warnings.append(f"{table.file.path}: {problem} Is a row repeated?")
+
+
+def _read_looks(table: Table, warnings: list[str]) -> dict[str, Any]:
+    """Return the names, radii and colours. They change no orbit, so a bad column costs only a warning."""
+    looks: dict[str, Any] = {}
+    if "name" in table:
+        looks["name"] = np.array([excerpt(name) for name in table.texts("name")])
+    for name, read_column in (("radius", _read_radii), ("color", _read_colors)):
+        try:
+            if name in table:
+                looks[name] = read_column(table)
+        except UsageError as error:
+            warnings.append(f"{error} That column is not used.")
+    return looks
+
+
+def _read_radii(table: Table) -> Floats:
+    (radii,) = table.numbers(["radius"])
+    if (radii < 0).any():
+        raise table.error("the radius is negative.", int(np.argmax(radii < 0)))
+    return radii
+
+
+def _read_colors(table: Table) -> NDArray[np.uint8]:
+    from PIL import ImageColor
+
+    to_rgb, colors = functools.cache(ImageColor.getrgb), []
+    for row, text in enumerate(table.texts("color")):
+        try:
+            colors.append(to_rgb(text.replace(" ", "") or "white")[:3])
+        except ValueError:
+            raise table.error(f"'{excerpt(text)}' is not a colour such as gold or #ffd700.", row) from None
+    return np.minimum(colors, 255).astype(np.uint8)

@@ -1,69 +1,66 @@
-"""Other tools' frame-time logs and plain tables, known by their columns: one module a kind."""
-
-from __future__ import annotations
+"""Other tools' frame-time logs and plain tables of FPS, which are recognised by their columns."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
 
 from interop.errors import UsageError
-from interop.gate.results.logs import capframex, fps_table, mangohud, presentmon
-from interop.gate.results.logs.fps_table import Row, Rows
-from interop.gate.results.logs.frames import FRAME_GENERATION, Choice, Log, Warn
-from interop.system import encoding, files, tables
+from interop.gate.results.logs import fps_table, mangohud, presentmon
+from interop.gate.results.logs.fps_table import FpsTable
+from interop.gate.results.logs.frames import FrameLog, ImportOptions, Warn
+from interop.system import encoding, files
+from interop.system.tables.dialect import TextFile
+from interop.system.tables.header import Header, NoHeaderError, Schema, find_header
+from interop.system.tables.rows import RowReader
 
-__all__ = ["FRAME_GENERATION", "Choice", "Log", "Row", "Rows", "Warn", "read"]
-
-_SCHEMA = tables.Schema(
+_SCHEMA = Schema(
     {**fps_table.COLUMNS, **presentmon.COLUMNS, **mangohud.COLUMNS},
     (*fps_table.LAYOUTS, *presentmon.LAYOUTS, *mangohud.LAYOUTS),
-    texts=(*fps_table.TEXTS, *presentmon.TEXTS),
-    is_log=True,
-    keeps_all_beside="label",
+    text_columns=(*fps_table.TEXT_COLUMNS, *presentmon.TEXT_COLUMNS),
 )
-_START = 4000  # the characters by which other files are known
+_START_CHARACTERS = 4000  # by which the formats that are refused are recognised
 
 
-def read(path: Path, choice: Choice, warn: Warn) -> Log | Rows:
+def read(path: Path, options: ImportOptions, warn: Warn) -> FrameLog | FpsTable:
     text = encoding.decode(path, files.read(path))
     if re.match(r"\s*\{", text):
-        _warn_if_unused(path, choice, (), warn)
-        return capframex.read(path, text, warn)
-    table = _parsed(path, text)
+        _warn_of_unused_options(path, options, warn)
+        return presentmon.read_capframex_json(path, text, warn)
+    file = TextFile.from_text(path, text)
+    header = _find_header(file, text[:_START_CHARACTERS])
+    is_fps_table = "label" in header.layout
+    table = RowReader(file, header).read(all_columns=is_fps_table, may_be_cut_short=True)
     for warning in table.warnings:
         warn(warning)
-    layout = table.header.layout
-    _warn_if_unused(path, choice, ["label"] if "label" in layout else table.cells.keys() - {"label"}, warn)
-    if "label" in layout:
-        return fps_table.read(table, choice)
-    if "fps" in layout:
-        return mangohud.read(table, warn)
-    return presentmon.read(table, choice, warn)
+    if is_fps_table:
+        _warn_of_unused_options(path, options, warn, "label")
+        return fps_table.read(table, options)
+    _warn_of_unused_options(path, options, warn, *header.indices.keys() - {"label"})
+    return mangohud.read(table, warn) if "fps" in header.layout else presentmon.read(table, options, warn)
 
 
-def _parsed(path: Path, text: str) -> tables.Table:
-    if "Hardware monitoring log" in text[:_START]:
+def _find_header(file: TextFile, start: str) -> Header:
+    if "Hardware monitoring log" in start:
         raise UsageError(
-            f"{path} is an MSI Afterburner log, which is not supported. Log with PresentMon or FrameView."
+            f"{file.path} is an MSI Afterburner log, which is not supported. Log with PresentMon or FrameView."
         )
     try:
-        return tables.parse(path, text, _SCHEMA)
-    except tables.NoHeaderError:
-        if re.search(r"(avg|average) fps", text[:_START], re.IGNORECASE):
+        return find_header(file, _SCHEMA)
+    except NoHeaderError:
+        if re.search(r"(avg|average) fps", start, re.IGNORECASE):
             raise UsageError(
-                f"{path} is a summary, with no frames and no column named label, driver or version. "
+                f"{file.path} is a summary, with no frames and no column named label, driver or version. "
                 "Import the log that was saved beside it, or add such a column."
             ) from None
         raise UsageError(
-            f"{path} has no header row that is known. In a table, name one column Driver and one FPS.\n"
+            f"{file.path} has no header row that is known. In a table, name one column Driver and one FPS.\n"
             "MangoHud's logs have fps and frametime, and those of PresentMon's family MsBetweenPresents or FrameTime."
         ) from None
 
 
-def _warn_if_unused(path: Path, choice: Choice, columns: Collection[str], warn: Warn) -> None:
-    if (choice.workload_columns or choice.ignored_columns) and "label" not in columns:
+def _warn_of_unused_options(path: Path, options: ImportOptions, warn: Warn, *columns: str) -> None:
+    if (options.workload_columns or options.ignored_columns) and "label" not in columns:
         warn(f"{path} is a log, so --workload and --ignore do not apply to it.")
-    if choice.process and "application" not in columns and "processid" not in columns:
+    if options.process and "application" not in columns and "processid" not in columns:
         warn(f"{path} has no processes to choose from, so --process does not apply to it.")
-    if choice.swap_chain and "swapchainaddress" not in columns:
+    if options.swap_chain and "swapchainaddress" not in columns:
         warn(f"{path} has no swap chains to choose from, so --swap-chain does not apply to it.")

@@ -1,185 +1,238 @@
 """PresentMon's logs. OCAT, CapFrameX and FrameView are built on it, and keep its columns."""
 
-from __future__ import annotations
-
 import collections
 import re
+from collections.abc import Mapping
+from pathlib import Path
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from interop.errors import UsageError
-from interop.gate.results.logs import caps, frames
-from interop.gate.results.logs.frames import Choice, Floats, Log, Warn
-from interop.system.tables import Table, shortened
+from interop.gate.results.logs import frames
+from interop.gate.results.logs.frames import FrameLog, ImportOptions, Warn
+from interop.system.tables.dialect import excerpt
+from interop.system.tables.numbers import Floats
+from interop.system.tables.table import Table
 
-TEXTS = ("application", "processid", "swapchainaddress", "resolution", "frametype")
+Indices = NDArray[np.intp]
+
+TEXT_COLUMNS = ("application", "processid", "swapchainaddress", "resolution", "frametype")
+_OPTIONAL_COLUMNS = (*TEXT_COLUMNS, "syncinterval", "allowstearing", "gpubusy", "framegenmultiplier")
 COLUMNS = {
-    **dict.fromkeys((*TEXTS, "msbetweenpresents", "cpubusy", "cpuwait", "syncinterval", "allowstearing"), ()),
+    **dict.fromkeys((*_OPTIONAL_COLUMNS, "msbetweenpresents", "cpubusy", "cpuwait"), ()),
     "frametime": ("mscpuframetime", "msbetweenappstart"),
     "gpubusy": ("msgpubusy", "msgpuactive"),
     "framegenmultiplier": ("framegenerationmultiplier",),
 }
-_ALSO_USED = {*TEXTS, "syncinterval", "allowstearing", "gpubusy", "framegenmultiplier"}
-# The values of FrameType, in lower case.
-_RENDERED = r"application|notset|unspecified|unknown|repeated|na|"
-_GENERATED = r".*(intel|amd|nvidia|xess|afmf|fsr|dlss|generated|interpolated).*"
 LAYOUTS = (
     ("application", "msbetweenpresents"),
     ("application", "frametime"),
     ("application", "cpubusy", "cpuwait"),
     ("msbetweenpresents",),
 )
-_MOST_NAMED = 5
-Indices = NDArray[np.intp]
+_RENDERED_TYPES = ("", "application", "notset", "unspecified", "unknown", "repeated", "na")
+_GENERATED_TYPE = re.compile(r"intel|amd|nvidia|xess|afmf|fsr|dlss|generated|interpolated")
+_MAX_SWAP_CHAINS_LISTED = 5
+
+
+class _CaptureData(msgspec.Struct):
+    MsBetweenPresents: list[float]
+    SyncInterval: list[float] | None = None
+    GpuActive: list[float | str | None] | None = None  # with "NaN" where it was not measured
+
+
+class _CapFrameXRun(msgspec.Struct):
+    CaptureData: _CaptureData
+
+
+class _CapFrameXSession(msgspec.Struct):
+    Runs: list[_CapFrameXRun]
+    Info: dict[str, object] = {}
+
+
+def read_capframex_json(path: Path, text: str, warn: Warn) -> FrameLog:
+    try:
+        session = msgspec.json.decode(text, type=_CapFrameXSession)
+    except (msgspec.DecodeError, RecursionError) as error:
+        hint = " It is interop's own: copy it into the store." if '"interop-run"' in text[:200] else ""
+        raise UsageError(f"{path} is JSON, but not a whole CapFrameX capture ({error}).{hint}") from None
+    captures = [run.CaptureData for run in session.Runs]
+    presented_ms = np.array([ms for capture in captures for ms in capture.MsBetweenPresents])
+    frame_ms = frames.drop_impossible(path, presented_ms, warn)
+    synced_count = sum(interval > 0 for capture in captures for interval in capture.SyncInterval or ())
+    gpu_ms = sum(ms for capture in captures for ms in capture.GpuActive or () if isinstance(ms, float))
+    info = session.Info
+    return FrameLog(
+        "CapFrameX",
+        frame_ms,
+        program=_first_of(info, "ProcessName"),
+        is_capped=frames.is_capped(frame_ms, gpu_ms / frame_ms.sum(), synced_count > len(presented_ms) / 2),
+        settings=frames.resolution_setting(_first_of(info, "ResolutionInfo"))
+        | _api_setting(_first_of(info, "ApiInfo")),
+        cpu=_first_of(info, "Processor"),
+        gpu=_first_of(info, "GPU"),
+        driver=_first_of(info, "BaseDriverVersion", "GPUDriverVersion", "DriverPackage"),
+    )
 
 
 @np.errstate(over="ignore", invalid="ignore")  # an absurd value is dropped below
-def read(table: Table, choice: Choice, warn: Warn) -> Log:
-    layout = table.header.layout
-    name, rows = _one_process(table, choice.process, warn)
-    chains = _swap_chains(table, rows, choice.swap_chain, warn)
-    timed = [column for column in layout if column not in TEXTS]
-    columns = table.numbers(timed, frames.NOT_MEASURED)
-    row_ms = np.sum(
-        [values * _unit_ms(table, column) for column, values in zip(timed, columns, strict=True)], axis=0
-    )
-    # Release 1.0.0 joined the swap chains, and took any unit for milliseconds. 1.1.0 counted generated frames.
-    other_readings = [np.sum(columns, axis=0)[rows], *(row_ms[chain] for chain in chains)]
+def read(table: Table, options: ImportOptions, warn: Warn) -> FrameLog:
+    program, process_rows = _choose_process(table, options.process, warn)
+    swap_chains = _swap_chains(table, process_rows, options.swap_chain, warn)
+    rows = swap_chains[0]
+    time_columns = [name for name in table.header.layout if name not in TEXT_COLUMNS]
+    presented_ms = np.zeros(len(table))
+    for name, times in zip(time_columns, table.numbers(time_columns, frames.NOT_MEASURED), strict=True):
+        presented_ms += times * _unit_ms(table, name)
+    frame_ms, generation = _rendered_frames(table, rows, presented_ms[rows])
+    line_numbers = [] if generation else np.take(table.line_numbers, rows).tolist()
+    frame_ms = frames.drop_impossible(table.file.path, frame_ms, warn, line_numbers)
 
-    chain = chains[0]
-    frame_ms, generation = _rendered(table, chain, row_ms[chain])
-    frame_ms = frames.possible(table.path, frame_ms, warn, () if generation else np.take(table.lines, chain))
-    sync, tearing, gpu_ms = (
-        frames.optional_numbers(table, column)[chain]
-        for column in ("syncinterval", "allowstearing", "gpubusy")
+    sync_interval, allows_tearing, gpu_ms = (
+        frames.optional_numbers(table, name)[rows] for name in ("syncinterval", "allowstearing", "gpubusy")
     )
-    has_vsync = np.mean((sync > 0) & (tearing != 1)) > 0.5  # frames tear if the driver overrides the program
+    # Frames tear if the driver overrides the program's vsync.
+    has_vsync = bool(np.mean((sync_interval > 0) & (allows_tearing != 1)) > 0.5)
 
+    # OCAT and FrameView describe the machine in the first row, and CapFrameX in lines of //Key=Value.
     notes = re.findall(r'^"?//([^=\n]+)=([^\n;,"\t]*)', "\n".join(table.preamble), re.MULTILINE)
-    known = table.first_row | {key.lower(): value.strip() for key, value in notes}
-
-    def info(*keys: str) -> str:
-        return next((known[key] for key in keys if known.get(key)), "")
-
-    noted = info("resolution", "resolutioninfo") or f"{info('width')}x{info('height')}"
-    resolution = _resolution(table, chain) or frames.resolution_in(noted)
-    return Log(
+    first_row = zip((heading.text for heading in table.header.headings), table.first_rows[0], strict=False)
+    info = {key.lower(): value.strip() for key, value in (*first_row, *notes)}
+    size = _first_of(info, "resolution", "resolutioninfo") or f"{info.get('width')}x{info.get('height')}"
+    resolution = _resolution_setting(table, rows) or frames.resolution_setting(size)
+    return FrameLog(
         "CapFrameX" if notes else "PresentMon",
         frame_ms,
-        name,
-        is_capped=caps.is_capped(frame_ms, bool(has_vsync), np.nansum(gpu_ms) / frame_ms.sum()),
-        settings=resolution | frames.api_in(info("apiinfo", "runtime")) | generation,
-        cpu=info("processor", "cpu"),
-        gpu=info("gpu"),
-        driver=info("base driver version", "gpu driver version", "driver package"),
-        left_out=table.left_out([*layout, *_ALSO_USED.intersection(table.cells)]),
-        other_readings=tuple(times[frames.is_possible(times)] for times in other_readings),
+        program,
+        is_capped=frames.is_capped(frame_ms, np.nansum(gpu_ms) / frame_ms.sum(), has_vsync),
+        settings=resolution | _api_setting(_first_of(info, "apiinfo", "runtime")) | generation,
+        cpu=_first_of(info, "processor", "cpu"),
+        gpu=_first_of(info, "gpu"),
+        driver=_first_of(info, "base driver version", "gpu driver version", "driver package"),
+        left_out=table.left_out(table.indices(*table.header.layout, *_OPTIONAL_COLUMNS)),
+        swap_chains_ms=tuple(presented_ms[chain] for chain in swap_chains),
     )
 
 
-def _rendered(table: Table, chain: Indices, presented_ms: Floats) -> tuple[Floats, dict[str, str]]:
+def _first_of(info: Mapping[str, object], *keys: str) -> str:
+    return next((str(info[key]) for key in keys if info.get(key)), "")
+
+
+def _api_setting(text: str) -> dict[str, str]:
+    """Return the graphics API that the text names, if any. PresentMon's DXGI and Other name none."""
+    api = text.lower().replace("d3d", "dx")
+    return {"api": api} if re.fullmatch(r"dx\d+|vulkan|opengl", api) else {}
+
+
+def _resolution_setting(table: Table, rows: Indices) -> dict[str, str]:
+    first: dict[str, str] = {}
+    cells = np.array(table.texts("resolution"), object)[rows].tolist()
+    for cell in dict.fromkeys(cells):
+        setting = frames.resolution_setting(cell)
+        if first and setting and setting != first:
+            problem = f"the resolution changes from {first['resolution']} to {setting['resolution']}."
+            raise table.error(f"{problem} Split the log there.", rows[cells.index(cell)])
+        first |= setting
+    return first
+
+
+def _rendered_frames(table: Table, rows: Indices, presented_ms: Floats) -> tuple[Floats, dict[str, str]]:
     """Return the times from one rendered frame to the next, and the setting that says if others were generated.
 
     PresentMon marks each generated frame, and FrameView gives the number that each rendered frame becomes.
     """
-    is_generated = _is_generated(table)[chain]
+    is_generated = _is_generated(table)[rows]
     if is_generated.any():
-        shares = 1.0 - is_generated
+        rendered_share = 1.0 - is_generated
         # A driver's own frames share the present of a rendered one, so MsBetweenPresents would count twice.
-        if "frametime" in table.cells:
-            presented_ms = frames.optional_numbers(table, "frametime")[chain] * _unit_ms(table, "frametime")
+        if "frametime" in table:
+            presented_ms = frames.optional_numbers(table, "frametime")[rows] * _unit_ms(table, "frametime")
     else:
-        shares = 1 / np.fmax(frames.optional_numbers(table, "framegenmultiplier")[chain], 1)
-    ends = np.flatnonzero(np.diff(np.floor(np.cumsum(shares) + 1e-6), prepend=0))
-    if len(ends) == len(chain):
+        rendered_share = 1 / np.fmax(frames.optional_numbers(table, "framegenmultiplier")[rows], 1)
+    ends = np.flatnonzero(np.diff(np.floor(np.cumsum(rendered_share) + 1e-6), prepend=0))
+    if len(ends) == len(rows):
         return presented_ms, {}
-    multiplier = max(2, round(len(chain) / max(len(ends), 1)))
+    multiplier = max(2, round(len(rows) / max(len(ends), 1)))
     return np.diff(np.nancumsum(presented_ms)[ends], prepend=0), {frames.FRAME_GENERATION: f"{multiplier}x"}
 
 
 def _is_generated(table: Table) -> NDArray[np.bool_]:
-    kinds = table.texts("frametype")
-    generated = {kind for kind in set(kinds) if not re.fullmatch(_RENDERED, kind.lower())}
-    for kind in sorted(generated):
-        if not re.fullmatch(_GENERATED, kind.lower()):
-            problem = f"the FrameType '{shortened(kind)}' is not known. Write Application or Generated."
-            raise table.error(kinds.index(kind), problem)
-    return np.array([kind in generated for kind in kinds])
-
-
-def _resolution(table: Table, chain: Indices) -> dict[str, str]:
-    found: dict[str, str] = {}
-    cells = np.array(table.texts("resolution"), object)[chain].tolist()
-    for cell in dict.fromkeys(cells):
-        setting = frames.resolution_in(cell)
-        if found and setting and setting != found:
-            problem = f"the resolution changes from {found['resolution']} to {setting['resolution']}."
-            raise table.error(chain[cells.index(cell)], f"{problem} Split the log there.")
-        found |= setting
-    return found
+    frame_types = table.texts("frametype")
+    generated = {frame_type for frame_type in set(frame_types) if frame_type.lower() not in _RENDERED_TYPES}
+    for frame_type in sorted(generated):
+        if not _GENERATED_TYPE.search(frame_type.lower()):
+            problem = f"the FrameType '{excerpt(frame_type)}' is not known. Write Application or Generated."
+            raise table.error(problem, frame_types.index(frame_type))
+    return np.array([frame_type in generated for frame_type in frame_types])
 
 
 def _unit_ms(table: Table, name: str) -> float:
-    stated_ms, heading = frames.unit_ms(table, name) or 1, table.heading(name)
-    if heading.text.lower().startswith("ms") and stated_ms != 1:
-        raise UsageError(
-            f"{table.path}: {shortened(heading.text)} is in milliseconds by its name, "
-            f"and in {shortened(heading.unit)} by its unit. Name it FrameTime, or remove the unit."
+    unit_ms, heading = frames.unit_ms(table, name) or 1, table.heading(name)
+    if heading.text.lower().startswith("ms") and unit_ms != 1:
+        raise table.error(
+            f"{excerpt(heading.text)} is in milliseconds by its name, and in {excerpt(heading.unit)} by its unit. "
+            "Name it FrameTime, or remove the unit."
         )
-    return stated_ms
+    return unit_ms
 
 
-def _one_process(table: Table, process: str | None, warn: Warn) -> tuple[str, Indices]:
-    names, ids = table.texts("application"), table.texts("processid")
-    everyone = collections.Counter(zip(names, ids, strict=True))
-    asked = process.strip().lower() if process and any(names + ids) else ""
+def _choose_process(table: Table, process: str | None, warn: Warn) -> tuple[str, Indices]:
+    """Return the name and the rows of the log's only process, or of the one that was asked for."""
+    names, pids = table.texts("application"), table.texts("processid")
+    frame_counts = collections.Counter(zip(names, pids, strict=True))
+    wanted = process.strip().lower() if process and any(names + pids) else ""
     matching = [
         (name, pid)
-        for name, pid in everyone
-        if not asked
-        or asked in (pid, name.lower(), name.lower().removesuffix(".exe"), f"{name.lower()}:{pid}")
+        for name, pid in frame_counts
+        if not wanted
+        or wanted in (pid, name.lower(), name.lower().removesuffix(".exe"), f"{name.lower()}:{pid}")
     ]
     if len({pid or name for name, pid in matching}) != 1:
         listed = "; ".join(
-            f"{shortened(name)} (id {shortened(pid)}, {count:,} frames)"
-            for (name, pid), count in everyone.most_common()
-            if (name, pid) in (matching or everyone)
+            f"{excerpt(name)} (id {excerpt(pid)}, {count:,} frames)"
+            for (name, pid), count in frame_counts.most_common()
+            if (name, pid) in (matching or frame_counts)
         )
-        problem = "several processes" if matching else f"no process {process!r}"
-        raise UsageError(
-            f"{table.path} has {problem}. Choose one with --process NAME or --process ID.\n{listed}"
-        )
+        problem = f"{table.file.path} has " + ("several processes" if matching else f"no process {process!r}")
+        raise UsageError(f"{problem}. Choose one with --process NAME or --process ID.\n{listed}")
     name, pid = matching[0]
-    keys = ids if pid else names
+    keys = pids if pid else names
     rows = np.flatnonzero(np.array(keys, object) == (pid or name))
-    if others := len(set(keys)) - 1:
-        whose = "1 other process" if others == 1 else f"{others:,} other processes"
-        warn(f"{table.path}: left out {len(keys) - len(rows):,} frames of {whose}.")
+    if other_count := len(set(keys)) - 1:
+        others = "1 other process" if other_count == 1 else f"{other_count:,} other processes"
+        warn(f"{table.file.path}: left out {len(keys) - len(rows):,} frames of {others}.")
     return name, rows
 
 
-def _swap_chains(table: Table, rows: Indices, asked: str | None, warn: Warn) -> list[Indices]:
-    """Return the rows of each, the main one first. A frame's time runs from the last present to the same swap chain."""
+def _swap_chains(table: Table, rows: Indices, wanted: str | None, warn: Warn) -> list[Indices]:
+    """Return the rows of each swap chain, starting with the one that is judged.
+
+    They cannot be joined, since a frame's time runs from the last present to the same swap chain.
+    """
     addresses = np.array(table.texts("swapchainaddress"), object)[rows]
-    counts = dict(collections.Counter(addresses.tolist()).most_common())
+    frame_counts = dict(collections.Counter(addresses.tolist()).most_common())
 
-    def listed(chains: list[str]) -> str:
-        named = [f"{shortened(address)} ({counts[address]:,} frames)" for address in chains[:_MOST_NAMED]]
-        return "; ".join(named) + ("; ..." if len(chains) > _MOST_NAMED else "")
+    def listed(*chains: str) -> str:
+        named = [f"{excerpt(chain)} ({frame_counts[chain]:,} frames)" for chain in chains]
+        more = "; ..." if len(named) > _MAX_SWAP_CHAINS_LISTED else ""
+        return "; ".join(named[:_MAX_SWAP_CHAINS_LISTED]) + more
 
-    matching = [address for address in counts if not (asked and address) or _bare(address) == _bare(asked)]
+    matching = [
+        chain for chain in frame_counts if not (wanted and chain) or _digits(chain) == _digits(wanted)
+    ]
     if not matching:
-        raise UsageError(f"{table.path} has no swap chain {asked!r}. It has {listed([*counts])}.")
+        raise UsageError(f"{table.file.path} has no swap chain {wanted!r}. It has {listed(*frame_counts)}.")
     main = matching[0]
-    if others := [address for address in counts if address != main]:
+    if others := [chain for chain in frame_counts if chain != main]:
         whose = "1 other swap chain" if len(others) == 1 else f"{len(others):,} other swap chains"
         warn(
-            f"{table.path}: the swap chain {listed([main])} is judged. Left out {len(rows) - counts[main]:,} "
-            f"frames of {whose}: {listed(others)}. --swap-chain chooses another."
+            f"{table.file.path}: the swap chain {listed(main)} is judged. Left out {len(rows) - frame_counts[main]:,} "
+            f"frames of {whose}: {listed(*others)}. --swap-chain chooses another."
         )
-    return [rows[addresses == address] for address in (main, *others[:_MOST_NAMED])]
+    return [rows[addresses == chain] for chain in (main, *others[:_MAX_SWAP_CHAINS_LISTED])]
 
 
-def _bare(address: str) -> str:
+def _digits(address: str) -> str:
     return address.strip().lower().removeprefix("0x").lstrip("0")

@@ -191,8 +191,8 @@ def test_units_are_kept_with_columns(load):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (earth(" (stone)", " (AU)", " (km/s)"), "'stone', which labels mass, is no known unit of mass"),
-        (earth(" (kg)", " (km/s)", " (km/s)"), "'km/s', which labels x, is no known unit of length"),
+        (earth(" (stone)", " (AU)", " (km/s)"), "'stone', which labels mass, is not a known unit of mass"),
+        (earth(" (kg)", " (km/s)", " (km/s)"), "'km/s', which labels x, is not a known unit of length"),
         (earth("", " (AU)", " (km/s)"), "none of mass, so G does not follow"),
         (earth("_msunh", "_kpch", "_kms"), "'msunh', which labels mass"),
         (ECSV.replace("solMass", "solMass / littleh"), "'solMass / littleh', which labels mass"),
@@ -205,7 +205,7 @@ def test_units_are_kept_with_columns(load):
         ("# G = 4*pi^2\n" + earth("", "", ""), "line 1: this speaks of units"),
         ("#m x y vx vy\n#kg m m m s-1 m s-1\n1 0 0 0 0\n", "line 2: this speaks of units"),
         ("m,x (km),y (AU),z,vx,vy,vz\n1,0,0,0,0,0,0\n", "z has no unit"),
-        ("m,x,y,vx,vy,unit\n1,0,0,0,0,kg\n1,1,0,0,0,stone\n", "line 3: 'stone' is no known unit"),
+        ("m,x,y,vx,vy,unit\n1,0,0,0,0,kg\n1,1,0,0,0,stone\n", "line 3: 'stone' is not a known unit"),
         ("m (kg),x,y,vx,vy,unit\n1,0,0,0,0,Msun\n", "disagree about the mass"),
     ],
 )
@@ -239,7 +239,7 @@ def test_G_beside_units(load):
         (np.arange(70.0).tobytes(), "binary"),
         ("Dear reader", "no table of numbers"),
     ],
-    ids=lambda each: ascii(each[:12]),
+    ids=lambda value: ascii(value[:12]),
 )
 def test_a_format_that_is_not_read_is_named_with_those_that_are(load, content, what):
     with pytest.raises(UsageError, match=rf"(?s){what}.*text table.*Tipsy, Gadget HDF5"):
@@ -258,4 +258,4 @@ def test_a_very_long_line_gets_a_short_message(load, before, piece):
 
 def test_the_limit_on_bodies_holds_for_tables(load):
     with pytest.raises(UsageError, match="At most 3"):
-        load(HEADER + ROWS, most=3)
+        load(HEADER + ROWS, max_bodies=3)

@@ -37,18 +37,18 @@ def read(path):
     return gadget.read(path, data, 2**26)
 
 
-def rows_of(reading):
-    return np.column_stack([reading.bodies.mass, reading.bodies.position, reading.bodies.velocity])
+def rows_of(result):
+    return np.column_stack([result.bodies.mass, result.bodies.position, result.bodies.velocity])
 
 
 def test_swift_has_seven_types_and_black_holes_with_two_masses(tmp_path):
     black_hole = fields(ROWS[6:7], ("DynamicalMasses", *NAMES[1:])) | {"SubgridMasses": [1e-3]}
     types = {2: fields(ROWS[:3]), 4: fields(ROWS[3:6]), 5: black_hole, 6: fields(ROWS[7:])}
-    reading = read(write(tmp_path / "a.hdf5", types, {"Units": SWIFT_UNITS}, MassTable=[0.0] * 7))
-    assert (rows_of(reading) == ROWS).all()
-    assert reading.description == "SWIFT HDF5 (3 background dark, 3 star, 1 black hole, 5 neutrino)"
-    assert (reading.population != galaxy.DARK).tolist() == [False] * 3 + [True] * 3 + [False] * 6
-    assert reading.warnings == ()
+    result = read(write(tmp_path / "a.hdf5", types, {"Units": SWIFT_UNITS}, MassTable=[0.0] * 7))
+    assert (rows_of(result) == ROWS).all()
+    assert result.description == "SWIFT HDF5 (3 background dark, 3 star, 1 black hole, 5 neutrino)"
+    assert (result.population != galaxy.DARK).tolist() == [False] * 3 + [True] * 3 + [False] * 6
+    assert result.warnings == ()
 
 
 @pytest.mark.parametrize(
@@ -110,9 +110,9 @@ def test_each_programs_units_give_the_constant_of_gravity(tmp_path, groups, cons
     ],
 )
 def test_comoving_values_are_made_physical(tmp_path, groups, length, speed):
-    reading = read(write(tmp_path / "a.hdf5", groups=groups))
-    assert (rows_of(reading) == ROWS * np.repeat([1, length, speed], [1, 3, 3])).all()
-    assert any("a = 0.25" in each for each in reading.warnings) == (length != 1)
+    result = read(write(tmp_path / "a.hdf5", groups=groups))
+    assert (rows_of(result) == ROWS * np.repeat([1, length, speed], [1, 3, 3])).all()
+    assert any("a = 0.25" in warning for warning in result.warnings) == (length != 1)
 
 
 def test_a_datasets_own_power_of_the_scale_factor_is_used(tmp_path):
@@ -133,10 +133,10 @@ def test_a_datasets_own_power_of_the_scale_factor_is_used(tmp_path):
     ],
 )
 def test_what_is_left_out_or_disagrees_is_said(tmp_path, types, header, words):
-    reading = read(write(tmp_path / "a.hdf5", types, **header))
-    (warning,) = reading.warnings
+    result = read(write(tmp_path / "a.hdf5", types, **header))
+    (warning,) = result.warnings
     assert words in warning
-    assert len(reading.bodies) == 12
+    assert len(result.bodies) == 12
 
 
 def at(position):
@@ -160,10 +160,10 @@ EVERYWHERE = np.random.default_rng(0).uniform(0, 100, size=(400, 3))
 )
 def test_a_halo_across_the_edge_of_its_box_is_put_together(tmp_path, position, header):
     header = {"BoxSize": 100.0, **header}
-    reading = read(write(tmp_path / "a.hdf5", at(position % header["BoxSize"]), **header))
-    found = reading.bodies.position / header.get("Time", 1)
+    result = read(write(tmp_path / "a.hdf5", at(position % header["BoxSize"]), **header))
+    found = result.bodies.position / header.get("Time", 1)
     assert found - found[0] == pytest.approx(position - position[0])
-    assert "across the edge" in reading.notes[0]
+    assert "across the edge" in result.notes[0]
 
 
 @pytest.mark.parametrize("background", [60, 300])
@@ -179,8 +179,8 @@ def test_a_zoom_is_put_together_among_its_background(tmp_path, background):
     ids=["fills the box", "within it", "beyond it", "not periodic"],
 )
 def test_other_bodies_in_a_box_stay_where_they_are(tmp_path, position, header):
-    reading = read(write(tmp_path / "a.hdf5", at(position), BoxSize=100.0, **header))
-    assert ((reading.bodies.position == position).all(), reading.notes) == (True, ())
+    result = read(write(tmp_path / "a.hdf5", at(position), BoxSize=100.0, **header))
+    assert ((result.bodies.position == position).all(), result.notes) == (True, ())
 
 
 def parts(folder, **second):
@@ -205,8 +205,8 @@ def test_parts_that_are_missing_or_foreign_are_named(tmp_path):
         read(parts(tmp_path, Time=2.0)[0])
     with pytest.raises(UsageError, match="claims 8 of type 1, and 3 are there"):
         read(parts(tmp_path, types={1: fields(ROWS[:1])})[0])
-    with pytest.raises(UsageError, match=r"lacks snap_005\.3\.hdf5, .* and more"):
-        read(parts(tmp_path, NumFilesPerSnapshot=2**31 - 1)[1])
+    with pytest.raises(UsageError, match=r"lacks endless\.1\.hdf5"):
+        read(write(tmp_path / "endless.0.hdf5", NumFilesPerSnapshot=2**31 - 1))
     first, second, _ = parts(tmp_path)
     second.unlink()
     with pytest.raises(UsageError, match=r"lacks snap_005\.1\.hdf5\."):
@@ -286,6 +286,6 @@ def test_other_hdf5_is_named_as_such(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["weights"] = ROWS
     with pytest.raises(
-        UsageError, match=r"no snapshot of Gadget, AREPO, GIZMO or SWIFT.*\nIt holds 'weights'"
+        UsageError, match=r"not a snapshot of Gadget, AREPO, GIZMO or SWIFT.*\nIt holds 'weights'"
     ):
         read(tmp_path / "a.h5")

@@ -1,3 +1,5 @@
+"""The same bodies in every format and order of columns, and files that other programs wrote."""
+
 import gzip
 import struct
 
@@ -108,7 +110,7 @@ def test_columns_settle_an_order_that_is_in_doubt(tmp_path):
         (tipsy(counts=(5, 10, 2 * 10**9)), "claims 2,000,000,015 bodies"),
         (tipsy(rows=damaged(17, 5, np.inf)), "star particle 2: vy is inf"),
     ],
-    ids=lambda each: repr(each[:24]),
+    ids=lambda value: repr(value[:24]),
 )
 def test_damage_is_named(tmp_path, content, message):
     with pytest.raises(UsageError, match=message):
@@ -145,14 +147,6 @@ def test_damaged_gadget_files(tmp_path):
         load(tmp_path, gadget(path).read_bytes()[:3000])
 
 
-def test_a_wrong_constant_of_gravity_is_doubted_and_the_right_one_named(tmp_path):
-    sun_and_earth = b"m,x,y,z,vx,vy,vz\n1.989e30,0,0,0,0,0,0\n5.97e24,1.496e11,0,0,0,29780,0\n"
-    assert load(tmp_path, sun_and_earth, G=6.6743e-11).warnings == ()
-    (at_rest,), (unbound,) = (load(tmp_path, sun_and_earth, G=G).warnings for G in (None, 1e-13))
-    assert "6.6743e-11 in SI" in at_rest
-    assert "far from bound" in unbound
-
-
 @pytest.mark.parametrize(
     ("name", "count", "mass"),
     [
@@ -165,7 +159,7 @@ def test_a_wrong_constant_of_gravity_is_doubted_and_the_right_one_named(tmp_path
     ],
 )
 def test_other_programs_files(outside_data, name, count, mass):
-    bodies = loading.load(outside_data / "bodies" / name).bodies
+    bodies = loading.read(outside_data / "bodies" / name).bodies
     assert (len(bodies), bodies.mass.sum()) == (count, pytest.approx(mass, rel=1e-6))
 
 
@@ -173,7 +167,7 @@ def test_other_programs_files(outside_data, name, count, mass):
     ("name", "energies"), [("plummer1024.tab", (0.240063, -0.486869)), ("amuse_plummer1k.in", (0.25, -0.5))]
 )
 def test_other_programs_clusters_have_their_energies(outside_data, name, energies):
-    bodies = loading.load(outside_data / "bodies" / name).bodies
+    bodies = loading.read(outside_data / "bodies" / name).bodies
     assert (bodies.kinetic_energy, reference.potential_energy(bodies, 0)) == pytest.approx(energies, abs=1e-6)
 
 

@@ -7,13 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from interop.errors import MachineError, UsageError
-from interop.system import hardware, tables
+from interop.system import hardware
+from interop.system.tables.dialect import TextFile
+from interop.system.tables.header import Schema, find_header
+from interop.system.tables.rows import RowReader
 
-SCHEMA = tables.Schema({"label": (), "value": ("fps",)}, [("label", "value")], texts=["label"])
+SCHEMA = Schema({"label": (), "value": ("fps",)}, [("label", "value")], text_columns=["label"])
 
 
 def parse(text):
-    return tables.parse(Path("a.csv"), text, SCHEMA)
+    file = TextFile.from_text(Path("a.csv"), text)
+    return RowReader(file, find_header(file, SCHEMA)).read()
 
 
 def pairs(table):
@@ -22,18 +26,18 @@ def pairs(table):
 
 def test_what_is_left_out_is_counted():
     table = parse("Results\n\nlabel,value,note\na,1,x\n# later\n,,\nlabel,value,note\nb,2,y\n")
-    assert (pairs(table), table.lines) == ([("a", 1), ("b", 2)], [4, 8])
-    assert table.left_out(["label", "value"]) == (
+    assert (pairs(table), table.line_numbers) == ([("a", 1), ("b", 2)], [4, 8])
+    assert table.left_out([0, 1]) == (
         "1 line above the table, 1 comment, 2 blank lines, 1 repeated header and 1 column (note)"
     )
-    assert parse("label,value\na,1\n").left_out(["label", "value"]) == ""
+    assert parse("label,value\na,1\n").left_out([0, 1]) == ""
 
 
 @given(st.lists(st.sampled_from(["a,1", "#7 b,2", '"c,d",3', "# note", "", ",", "label,value", "#e,4"])))
 def test_every_line_is_accounted_for(lines):
     table = parse("\n".join(["label,value", "z,0", *lines, ""]))
-    assert 1 + len(table.lines) + table.skipped.total() == 2 + len(lines)
-    assert len(table.lines) == 1 + sum(line in ("a,1", "#7 b,2", '"c,d",3') for line in lines)
+    assert 1 + len(table) + table.skipped.total() == 2 + len(lines)
+    assert len(table) == 1 + sum(line in ("a,1", "#7 b,2", '"c,d",3') for line in lines)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +100,7 @@ def test_a_column_has_its_unit(text):
     [
         ('label,value\na,1\n",2\n",3\n', "line 3: a quote"),
         ('label,value\na,1\n"b,2\n', "line 3: a quote"),
-        ("label,value\na,1\nExported today\n", "line 3: 'Exported today' is no row"),
+        ("label,value\na,1\nExported today\n", "line 3: 'Exported today' is not a row"),
         ("label,value\nold,n/a\nnew,1\n", "line 2: value is 'n/a'"),
         ("label,value\n#101,n/a\nnew,1\n", "line 2: value is 'n/a'"),
         ("label,value (ms)\n,s\na,1\n", "line 2: the unit s contradicts"),
@@ -104,7 +108,7 @@ def test_a_column_has_its_unit(text):
         ("label,value\na,\x1b[2J\n", r"value is '\?\[2J'"),
         ("label,value\n" + "," * 2**21, "line 2: it has over"),
     ],
-    ids=lambda each: ascii(each[-24:]),
+    ids=lambda value: ascii(value[-24:]),
 )
 def test_what_fits_no_rule_is_refused_with_its_line(text, message):
     with pytest.raises(UsageError, match=message):
