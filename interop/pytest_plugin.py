@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
+    from interop.gate.assertion import FpsGate
     from interop.sharing.bridge import Bridge
 
 _VERDICTS = pytest.StashKey[list[str]]()
@@ -38,9 +40,8 @@ def bridge(pytestconfig: pytest.Config) -> Iterator[Bridge]:
     import interop
     from interop.system.drivers import caches, loaded
 
-    asked = {name: pytestconfig.getoption(f"interop_{name}") for name in ("display", "transport", "device")}
     with loaded.variables_set(caches.variables(caches.inherited(), {})):  # drivers read them as they start
-        opened = interop.Bridge.headless(**{name: value for name, value in asked.items() if value})
+        opened = interop.Bridge.headless(**_setup(pytestconfig))
     with opened:
         yield opened
 
@@ -59,50 +60,55 @@ def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
         budget_seconds: float | None = None,
     ) -> None:
         __tracebackhide__ = True
-        from pathlib import Path
-
         from interop.errors import InteropError
-        from interop.gate import assertion
-        from interop.gate.drivers.profiles import DEFAULT_STORE
-        from interop.gate.measuring import host
-        from interop.gate.measuring.session import Session
         from interop.gate.report import verdict
-        from interop.gate.results import baseline, store
 
-        def place(option: str, default: Path) -> Path:
-            given = config.getoption(option)
-            return config.invocation_params.dir / given if given else config.rootpath / default
-
-        lenient = config.getoption("interop_on_inconclusive") == "pass"
-        held_to = assertion.Baseline(
-            place("interop_baseline", baseline.DEFAULT), config.getoption("interop_accept"), lenient
-        )
-        try:
-            session = Session(
-                store.Store(place("interop_store", DEFAULT_STORE), warnings.warn),
-                host.this_machine(config.getoption("interop_machine")),
-                lambda note: None,
-                warnings.warn,
-                budget_seconds=budget_seconds,
-                threshold_percent=threshold_percent,
-                **{each: config.getoption(f"interop_{each}") for each in ("display", "transport", "device")},
+        if name in names if callable(work) else name:
+            pytest.fail(
+                "Give each function in a test a `name` of its own; a scene takes none.", pytrace=False
             )
-            if name in names if callable(work) else name:
-                pytest.fail(
-                    "Give each function in a test a `name` of its own; a scene takes none.", pytrace=False
-                )
+        try:
+            gate = _gate(config, budget_seconds, threshold_percent)
             if callable(work):
                 names.add(name)
                 bridge = bridge or request.getfixturevalue("bridge")
-                outcome = assertion.of_function(session, work, name or request.node.nodeid, bridge, held_to)
+                outcome = gate.judge_function(work, name or request.node.nodeid, bridge)
             else:
-                outcome = assertion.of_scene(session, str(work), held_to)
+                outcome = gate.judge_scene(str(work))
         except InteropError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         comparison = outcome.comparison
         remarks = [f"  {remark}" for remark in verdict.notes(comparison).get("Remarks", [])]
         config.stash.setdefault(_VERDICTS, []).extend([verdict.verdict_line(comparison), *remarks])
-        if not (comparison.verdict.is_good or (lenient and outcome.is_only_noisy)):
+        if not (comparison.verdict.is_good or (gate.options.forgives_noise and outcome.is_only_noisy)):
             pytest.fail("\n".join(verdict.comparison_lines(comparison)), pytrace=False)
 
     return check
+
+
+def _gate(config: pytest.Config, budget_seconds: float | None, threshold_percent: float | None) -> FpsGate:
+    from interop.gate.assertion import FpsGate
+    from interop.gate.drivers.profiles import DEFAULT_STORE
+    from interop.gate.measuring import host
+    from interop.gate.options import Log, Options
+    from interop.gate.results import baseline, store
+
+    def path_of(option: str, default: Path) -> Path:
+        given = config.getoption(option)
+        return config.invocation_params.dir / given if given else config.rootpath / default
+
+    options = Options(
+        store.Store(path_of("interop_store", DEFAULT_STORE), warnings.warn),
+        host.this_machine(config.getoption("interop_machine")),
+        Log(lambda note: None, warnings.warn),
+        budget_seconds=budget_seconds,
+        threshold_percent=threshold_percent,
+        forgives_noise=config.getoption("interop_on_inconclusive") == "pass",
+        **_setup(config),
+    )
+    return FpsGate(options, path_of("interop_baseline", baseline.DEFAULT), config.getoption("interop_accept"))
+
+
+def _setup(config: pytest.Config) -> dict[str, Any]:
+    given = {name: config.getoption(f"interop_{name}") for name in ("display", "transport", "device")}
+    return {name: value for name, value in given.items() if value}

@@ -1,12 +1,13 @@
 """`interop bench`"""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from interop.cli import options, terminal
-from interop.cli.measuring import Label, Measuring, Scenes
+from interop.cli.measuring import Label, MeasuringFlags, Scenes
 from interop.gate.drivers import profiles
 from interop.system import files
 
@@ -20,41 +21,40 @@ def bench(
     trace: options.Trace = None,
     driver: options.Driver = None,
     *,
-    measuring: Measuring,
+    measuring: MeasuringFlags,
 ) -> int:
     """Measure FPS in fresh processes, and store the run."""
     import msgspec
 
+    from interop.gate import pipeline, sides
     from interop.gate.report import trace as trace_report
     from interop.gate.report import verdict
     from interop.gate.results import documents
-    from interop.gate.targets.scene.pinned import SUITE
 
-    files.require_separate({"--output": output, "--trace": trace}, options.inputs(measuring.config, scenes))
+    measuring.protect_inputs({"--output": output, "--trace": trace}, scenes)
     if driver is None:
-        measuring.warn_of_unused_config("no profile is named with --driver", scenes)
+        measuring.warn_of_unused_config(scenes)
     output, trace = (path and files.writable(path) for path in (output, trace))
-    session = measuring.session(label=label)
-    specs = measuring.specs(session, scenes) or SUITE
-    session.traced = bool(trace)
-    identified = session.identify(session.driver(profiles.named(driver, measuring.config)), specs)
-    run = session.measure(identified, session.workloads(specs, identified))
-    if output and session.stored:
+    gate_options = dataclasses.replace(measuring.gate_options(label), traced=bool(trace))
+    catalog = measuring.catalog(scenes).or_suite()
+    identified = sides.identify(gate_options, catalog, profiles.named(driver, measuring.config))
+    results = pipeline.measure(gate_options, catalog, [identified])
+    run, path = results.run, next(iter(results.paths), None)
+    if output and path:
         documents.write(output, run)
-    if trace and session.spans:
-        trace_report.write(trace, session.spans)
+    if trace and results.spans:
+        trace_report.write(trace, results.spans)
 
-    stored, warnings = next(map(str, session.stored), None), verdict.run_warnings(run)
+    warnings = verdict.run_warnings(run)
     for warning in warnings:
         terminal.warn(warning)
     if measuring.json:
-        terminal.print_json(
-            {**msgspec.to_builtins(run), "path": stored, "warnings": [*session.warnings, *warnings]}
-        )
+        facts = {"path": path, "warnings": [*gate_options.log.remarks, *warnings]}
+        terminal.print_json(msgspec.to_builtins(run) | facts)
     else:
         terminal.show(
-            "\n".join([*verdict.run_lines(run), f"Stored {stored}" if stored else "Nothing was finished."])
+            "\n".join([*verdict.run_lines(run), f"Stored {path}" if path else "Nothing was finished."])
         )
-    if session.interrupted:
+    if results.interrupted:
         return terminal.INTERRUPTED
-    return 1 if any(each.failed for each in run.scenes) else 0
+    return 1 if any(scene.failed for scene in run.scenes) else 0

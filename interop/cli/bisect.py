@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from interop.cli import terminal
-from interop.cli.criteria import Holding
-from interop.cli.measuring import Measuring, Scene, Threshold
+from interop.cli.judging import CriteriaFlags
+from interop.cli.measuring import MeasuringFlags, Scene
 from interop.errors import UsageError
 from interop.gate.drivers import profiles as driver_profiles
 
@@ -21,54 +21,39 @@ def bisect(
         ),
     ],
     scene: Scene = None,
-    threshold: Threshold = None,
     *,
-    holding: Holding,
-    measuring: Measuring,
+    criteria: CriteriaFlags,
+    measuring: MeasuringFlags,
 ) -> int:
     """Find the first of several drivers that is slow, broken or draws another picture."""
-    from interop.gate.bisect import Search
+    from interop.gate import bisect as gate
     from interop.gate.report import verdict
-    from interop.gate.targets.scene.pinned import SUITE
 
     if len(profiles) < 2 or len(set(profiles)) < len(profiles):
         raise UsageError("Name two or more driver profiles, each once, oldest first.")
-    session = measuring.session(threshold, criteria=holding.criteria())
-    search = Search(
-        session,
-        [driver_profiles.named(name, measuring.config) for name in profiles],
-        measuring.specs(session, scene) or SUITE,
+    gate_options, catalog = criteria.applied_to(measuring.gate_options()), measuring.catalog(scene).or_suite()
+    search = gate.search(
+        gate_options, catalog, [driver_profiles.named(name, measuring.config) for name in profiles]
     )
-    found = search.run()
+    found, step = search.found, search.step
 
-    rows: list[tuple[str, str, str]] = []
-    reference = next(name for name in profiles if name not in search.skipped)
-    for name in profiles:
-        if judged := search.comparisons.get(name):
-            rows.append((name, judged.verdict, judged.reason))
-        elif name in search.skipped:
-            rows.append((name, "skipped", search.skipped[name]))
-        else:
-            rows.append((name, "reference" if name == reference else "not judged", ""))
     if measuring.json:
-        terminal.print_json(
-            {
-                **dataclasses.asdict(found),
-                "profiles": [dict(zip(("profile", "verdict", "reason"), row, strict=True)) for row in rows],
-                "step": search.step and dataclasses.asdict(search.step),
-                "runs": [str(path) for path in session.stored],
-                "interrupted": session.interrupted,
-            }
-        )
+        facts = {
+            "profiles": [dataclasses.asdict(row) for row in search.rows],
+            "step": step and dataclasses.asdict(step),
+            "runs": search.paths,
+            "interrupted": search.interrupted,
+        }
+        terminal.print_json(dataclasses.asdict(found) | facts)
     else:
         lines = [f"{found.verdict}: {verdict.printable(found.reason)}"]
         if not measuring.quiet:
-            lines += ["", *verdict.table([row[:2] for row in rows], 2)]
-            if search.step:
+            lines += ["", *verdict.table([(row.profile, row.verdict) for row in search.rows], 2)]
+            if step:
                 lines += [
                     "",
                     f"From {found.last_good} to {found.first_bad}:",
-                    *verdict.comparison_lines(search.step),
+                    *verdict.comparison_lines(step),
                 ]
         terminal.show("\n".join(lines))
-    return terminal.INTERRUPTED if session.interrupted else found.verdict.exit_code
+    return terminal.INTERRUPTED if search.interrupted else found.verdict.exit_code

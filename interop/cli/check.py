@@ -1,13 +1,14 @@
 """`interop check`"""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from interop.cli import options, terminal
-from interop.cli.criteria import Holding
-from interop.cli.measuring import Judging, Label, Measuring, Scenes
+from interop.cli.judging import CriteriaFlags, ReportFlags
+from interop.cli.measuring import Label, MeasuringFlags, Scenes
 from interop.errors import UsageError
 from interop.gate.drivers import profiles
 from interop.system import files
@@ -41,12 +42,13 @@ def check(
     label: Label = None,
     driver: options.Driver = None,
     *,
-    judging: Judging,
-    holding: Holding,
-    measuring: Measuring,
+    criteria: CriteriaFlags,
+    report: ReportFlags,
+    measuring: MeasuringFlags,
 ) -> int:
     """The CI gate: verify, measure, and compare with a baseline or another driver."""
     from interop.gate import check as gate
+    from interop.gate.accept import accept as accept_baseline
     from interop.gate.measuring.driver import NotLoadedError
     from interop.gate.report import archive as archive_report
     from interop.gate.report import verdict
@@ -61,46 +63,39 @@ def check(
         raise UsageError("--git-bisect needs --against, with a driver that is known to be good.")
     archive = archive and files.writable(archive, ".zip")
     baseline_path = files.expanded(baseline or DEFAULT)
-    inputs = {**measuring.inputs(scenes), "the baseline": baseline_path}
-    files.require_separate({**judging.outputs, "--archive": archive}, inputs)
-    if accept:
-        options.warn_unused("--accept compares nothing", threshold=judging.threshold, **holding.given)
-    if driver is None and against is None:
-        measuring.warn_of_unused_config("no profile is named with --driver or --against", scenes)
-    session, profile = (
-        measuring.session(judging.threshold, label, holding.criteria()),
-        profiles.named(driver, measuring.config),
+    measuring.protect_inputs(
+        {**report.outputs, "--archive": archive}, scenes, {"the baseline": baseline_path}
     )
-    given = measuring.specs(session, scenes)
+    if accept:
+        options.warn_unused("--accept compares nothing", **criteria.given)
+    if driver is None and against is None:
+        measuring.warn_of_unused_config(scenes, "--driver or --against")
+    gate_options, catalog = criteria.applied_to(measuring.gate_options(label)), measuring.catalog(scenes)
+    profile = profiles.named(driver, measuring.config)
+
     if against is not None:
-        reference = profiles.named(against, measuring.config)
         try:
-            outcome = gate.against_profile(session, given, reference, profile)
+            outcome = gate.against_profile(
+                gate_options, catalog, profiles.named(against, measuring.config), profile
+            )
         except NotLoadedError as error:
             if git_bisect and error.profile_name != against:
                 error.exit_code = _GIT_SKIPS
             raise
     elif accept:
-        even_if_busy = judging.on_inconclusive == "pass"
-        outcome = gate.accept(session, given, baseline_path, profile, even_if_busy=even_if_busy, keeps=keep)
-    else:
-        outcome = gate.against_baseline(session, given, baseline_path, profile)
-
-    if accept:
-        for warning in verdict.run_warnings(outcome.after):
+        gate_options = dataclasses.replace(gate_options, forgives_noise=report.forgives_noise)
+        outcome = accept_baseline(gate_options, catalog, baseline_path, profile, keep=keep)
+        for warning in verdict.run_warnings(outcome.results.run):
             terminal.warn(warning)
-    if not outcome.comparison.verdict.is_bad:
-        archive = None
     else:
-        archive = archive or session.store.path_of(outcome.after).with_suffix(".zip")
-        in_config = (
-            session.programs.in_config()
-            if any(scene.is_program for run in outcome.before for scene in run.scenes)
-            else {}
-        )
-        archive_report.write(archive, outcome.comparison, outcome.before, outcome.after, in_config)
+        outcome = gate.against_baseline(gate_options, catalog, baseline_path, profile)
+
+    before, run = outcome.results.before, outcome.results.run
+    if outcome.comparison.verdict.is_bad:
+        archive = archive or gate_options.store.path_of(run).with_suffix(".zip")
+        archive_report.write(archive, outcome.comparison, before, run, catalog.configured_programs(before))
         terminal.say(f"For the driver's maker: {archive}")
-    code = judging.conclude("check", outcome, session, measuring, archive=archive)
-    if git_bisect and (outcome.after.failure or code == Verdict.INCONCLUSIVE.exit_code):
-        return _GIT_SKIPS
-    return code
+    else:
+        archive = None
+    code = report.conclude("check", outcome, gate_options, measuring.json, archive=archive)
+    return _GIT_SKIPS if git_bisect and (run.failure or code == Verdict.INCONCLUSIVE.exit_code) else code

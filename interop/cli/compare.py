@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from interop.cli import options
-from interop.cli.criteria import Holding
-from interop.cli.measuring import Judging, Measuring, Scene
+from interop.cli.judging import CriteriaFlags, ReportFlags
+from interop.cli.measuring import MeasuringFlags, Scene
 from interop.gate.drivers import profiles
 from interop.system import files
 
 _SIDE = "A run file, a driver profile to measure now, or a label in the store."
+_FLAGS_OF_A_LIVE_SIDE = ("budget", "size", "frames", "timeout", "display", "transport", "device")
 
 
 def compare(
@@ -19,19 +19,20 @@ def compare(
     after: Annotated[str, typer.Argument(metavar="AFTER", help="Likewise. label:NAME is never a profile.")],
     scene: Scene = None,
     *,
-    judging: Judging,
-    holding: Holding,
-    measuring: Measuring,
+    criteria: CriteriaFlags,
+    report: ReportFlags,
+    measuring: MeasuringFlags,
 ) -> int:
     """Say whether FPS regressed from one driver to another, and why."""
-    from interop.gate.compare import compare_sides
+    from interop.gate import compare as gate
 
-    run_files = {"BEFORE": Path(before), "AFTER": Path(after)}
-    inputs = {name: path for name, path in run_files.items() if files.expanded(path).is_file()}
-    files.require_separate(judging.outputs, {**inputs, **measuring.inputs(scene)})
-    session = measuring.session(judging.threshold, criteria=holding.criteria())
-    known = profiles.among((before, after), measuring.config)
-    outcome = compare_sides(session, (before, after), known, measuring.specs(session, scene))
-    if not session.has_started_a_driver:
-        options.warn_unused("both sides are stored, so nothing is measured", **measuring.given_for_drivers())
-    return judging.conclude("compare", outcome, session, measuring)
+    sides = {"BEFORE": Path(before), "AFTER": Path(after)}
+    run_files = {name: path for name, path in sides.items() if files.expanded(path).is_file()}
+    measuring.protect_inputs(report.outputs, scene, run_files)
+    gate_options, catalog = criteria.applied_to(measuring.gate_options()), measuring.catalog(scene)
+    history = gate_options.store.runs()
+    found = gate.find_sides(gate_options, (before, after), measuring.config, history)
+    if not any(isinstance(side, profiles.Profile) for side in found):
+        measuring.warn_if_given("both sides are stored, so nothing is measured", *_FLAGS_OF_A_LIVE_SIDE)
+    outcome = gate.compare(gate_options, catalog, found, history)
+    return report.conclude("compare", outcome, gate_options, measuring.json)

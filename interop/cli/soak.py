@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from interop.cli import options, terminal
-from interop.cli.measuring import Measuring
+from interop.cli.measuring import MeasuringFlags
 from interop.errors import UsageError
 from interop.gate.drivers import profiles
 from interop.system import files
@@ -20,23 +20,40 @@ def soak(
     html: options.Html = None,
     driver: options.Driver = None,
     *,
-    measuring: Measuring,
+    measuring: MeasuringFlags,
 ) -> int:
     """Run a scene or a program for --budget seconds (60), and report leaks and creeping slowdown."""
+    from interop.gate.measuring.session import Session
     from interop.gate.measuring.soak import soak as run
     from interop.gate.report import soak as text
+    from interop.gate.targets.program.catalog import Catalog as Programs
 
     scenes = [] if scene is None else [scene]
     if len(scenes) + len(measuring.program or ()) != 1:
         raise UsageError("Name one scene, or give one --program.")
-    files.require_separate({"--html": html}, measuring.inputs(scenes))
-    store = None if measuring.store == profiles.DEFAULT_STORE else measuring.store
-    options.warn_unused("soak stores nothing", store=store, machine=measuring.machine)
+    measuring.protect_inputs({"--html": html}, scenes)
+    measuring.warn_if_given("soak stores nothing", "store", "machine")
     if driver is None:
-        measuring.warn_of_unused_config("no profile is named with --driver", scenes)
-    html, session = html and files.writable(html), measuring.session()
-    (spec,) = measuring.specs(session, scenes)
-    result = run(session, spec, profiles.named(driver, measuring.config), churn)
+        measuring.warn_of_unused_config(scenes)
+    html, gate_options = html and files.writable(html), measuring.gate_options()
+    catalog, log = measuring.catalog(scenes), gate_options.log
+    programs = Programs(catalog.config, catalog.display, catalog.round_frames, dict(catalog.programs))
+    session = Session(
+        gate_options.store,
+        gate_options.machine,
+        log.note,
+        log.warn,
+        gate_options.device,
+        gate_options.display,
+        gate_options.transport,
+        catalog.size,
+        catalog.round_frames,
+        gate_options.budget_seconds,
+        limit_seconds=gate_options.timeout_seconds,
+        quiet=log.quiet,
+        programs=programs,
+    )
+    result = run(session, catalog.specs[0], profiles.named(driver, measuring.config), churn)
     report, (verdict, reason) = result.report, result.conclusion()
 
     if html:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from interop.cli import options, terminal
-from interop.cli.measuring import Label, Measuring
+from interop.cli.measuring import Label, MeasuringFlags
 from interop.demo.scenes.parameters import value_of
 from interop.errors import MachineError, UsageError
 from interop.gate.results.outcomes import Result
@@ -114,10 +114,10 @@ def verify(
     except KeyboardInterrupt:
         interrupted = True
     if store and results:
-        from interop.gate.verification import keep_checks
+        from interop.gate.pipeline import store_checks
 
-        measuring = Measuring(display=display, device=device, machine=machine, store=store, quiet=True)
-        keep_checks(measuring.session(label=label), results)
+        flags = MeasuringFlags(display=display, device=device, machine=machine, store=store, quiet=True)
+        store_checks(flags.gate_options(label), results)
     unchecked = verification.why_unchecked(results)
     if junit_path:
         tests = list(results)

@@ -1,4 +1,4 @@
-"""What the pytest plugin asserts: one scene, or one function of the caller's, against `check`'s baseline."""
+"""What the pytest fixture asserts: one scene, or one function of the caller's, against `check`'s baseline."""
 
 from __future__ import annotations
 
@@ -9,59 +9,77 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from interop.errors import UsageError
-from interop.gate.analysis.comparison import Comparison, compare
-from interop.gate.check import accept_run
+from interop.gate import accept, check, pipeline, sides
 from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring import host
-from interop.gate.measuring.session import Session
-from interop.gate.outcome import Outcome
-from interop.gate.results import baseline, store
-from interop.gate.results.outcomes import Notice, Verdict
-from interop.gate.results.run import Measurement, Run, Sample, Workload
-from interop.gate.targets.scene import environment, pinned
+from interop.gate.options import Options
+from interop.gate.pipeline import Outcome, Results
+from interop.gate.results import baseline
+from interop.gate.results.outcomes import Notice
+from interop.gate.results.run import Measurement, Run, Sample, Setup, Workload
+from interop.gate.targets.catalog import Catalog, name_of
+from interop.gate.targets.scene import environment
 from interop.sharing.bridge import Bridge
 from interop.sharing.checks import Status
-from interop.system import files
 
-_FUNCTION_SECONDS = 3
-_BATCHES = 5
-_MOST_FRAME_TIMES = 20_000  # kept of a batch
+_FUNCTION_BUDGET_SECONDS = 3
+_SAMPLES = 5
+_MOST_FRAME_TIMES = 20_000  # that a sample keeps
 
 
 @dataclass(frozen=True)
-class Baseline:
-    path: Path
-    accepts: bool
-    even_if_busy: bool
+class FpsGate:
+    options: Options
+    baseline_path: Path
+    accepts: bool  # what it measures becomes the baseline
+
+    def __post_init__(self) -> None:
+        if self.options.threshold_percent is not None and not 0 < self.options.threshold_percent < 100:
+            raise UsageError("threshold_percent must be between 0 and 100.")
+
+    def judge_scene(self, spec: str) -> Outcome:
+        accepted = self._accepted(name_of(spec))
+        catalog = Catalog([spec]).like(accepted)
+        driver = sides.identify(self.options, catalog, Profile(), catalog.earlier_setup if accepted else None)
+        results = pipeline.measure(self.options, catalog, [driver], accepted)
+        if results.interrupted:
+            raise KeyboardInterrupt
+        return self._judge(name_of(spec), results)
+
+    def judge_function(self, frame: Callable[[], object], name: str, bridge: Bridge) -> Outcome:
+        options, accepted = self.options, self._accepted(name)
+        seconds = (options.budget_seconds or _FUNCTION_BUDGET_SECONDS) / (_SAMPLES + 1)
+        _warm_up, *samples = (_sample(frame, bridge, seconds) for _ in range(_SAMPLES + 1))
+        measured = Measurement(
+            name, "", Workload(name), Status.SKIP, notices=[Notice.ONE_PROCESS], samples=samples
+        )
+        driver = replace(
+            sides.prepare(options, Profile(), Setup()), environment=environment.describe(bridge, {})
+        )
+        run, history = pipeline.run_of(options, driver, [measured]), options.store.runs()
+        return self._judge(name, Results(accepted, [run], history, [options.store.add(run)]))
+
+    def _accepted(self, name: str) -> list[Run]:
+        runs = [] if self.accepts else baseline.of_machine(self.baseline_path, self.options.machine)
+        return [run for run in runs if run.scene(name)]
+
+    def _judge(self, name: str, results: Results) -> Outcome:
+        if self.accepts:
+            outcome = accept.accept_results(
+                self.options, results, self.baseline_path, "--interop-on-inconclusive"
+            )
+            reason = f"{name}: {outcome.comparison.reason}"
+            return replace(outcome, comparison=replace(outcome.comparison, reason=reason))
+        if results.before:
+            return pipeline.judge(self.options, results, [name])
+        reason = (
+            f"{name}: {self.baseline_path} has no baseline of it for {self.options.machine}. "
+            "Run pytest --interop-accept, and commit the file."
+        )
+        return check.without_baseline(results, reason)
 
 
-def of_scene(session: Session, spec: str, held_to: Baseline) -> Outcome:
-    name = pinned.name_of(spec)
-    accepted = [] if held_to.accepts else _accepted(session, name, held_to.path)
-    setup = accepted[-1].setup if accepted else None
-    driver = session.identify(session.driver(Profile(), setup), [spec], worked=setup)
-    run = session.measure(driver, session.workloads([spec], driver, accepted), accepted, session.store.runs())
-    if session.interrupted:
-        raise KeyboardInterrupt
-    return _judged(session, name, run, accepted, held_to)
-
-
-def of_function(
-    session: Session, frame: Callable[[], object], name: str, bridge: Bridge, held_to: Baseline
-) -> Outcome:
-    accepted, driver = _accepted(session, name, held_to.path), session.driver(Profile())
-    seconds = (session.budget_seconds or _FUNCTION_SECONDS) / (_BATCHES + 1)
-    _warm_up, *samples = (_batch(frame, bridge, seconds) for _ in range(_BATCHES + 1))
-    driver = replace(driver, environment=environment.describe(bridge, {}))
-    measurement = Measurement(
-        name, "", Workload(name), Status.SKIP, notices=[Notice.ONE_PROCESS], samples=samples
-    )
-    run = session.run_of(driver, [measurement], store.now())
-    session.keep([run])
-    return _judged(session, name, run, accepted, held_to)
-
-
-def _batch(frame: Callable[[], object], bridge: Bridge, seconds: float) -> Sample:
+def _sample(frame: Callable[[], object], bridge: Bridge, seconds: float) -> Sample:
     control_ms, load, ticks = host.control_ms(), host.Load([]), [time.perf_counter()]
     while len(ticks) < 3 or ticks[-1] - ticks[0] < seconds:
         frame()
@@ -71,35 +89,5 @@ def _batch(frame: Callable[[], object], bridge: Bridge, seconds: float) -> Sampl
     frame_ms = [
         round(1000 * (end - start), 4) for start, end in itertools.pairwise(ticks[:_MOST_FRAME_TIMES])
     ]
-    return Sample(
-        len(ticks) - 1,
-        ticks[-1] - ticks[0],
-        others_share=load.others_share(),
-        control_ms=control_ms,
-        frame_ms=frame_ms,
-    )
-
-
-def _accepted(session: Session, name: str, path: Path) -> list[Run]:
-    if session.threshold_percent is not None and not 0 < session.threshold_percent < 100:
-        raise UsageError("threshold_percent must be between 0 and 100.")
-    return [run for run in baseline.of_machine(path, session.machine) if run.scene(name)]
-
-
-def _judged(session: Session, name: str, run: Run, accepted: list[Run], held_to: Baseline) -> Outcome:
-    if held_to.accepts:
-        outcome = accept_run(run, files.writable(held_to.path), even_if_busy=held_to.even_if_busy)
-        reason = outcome.comparison.reason.replace("--on-inconclusive", "--interop-on-inconclusive")
-        return replace(outcome, comparison=replace(outcome.comparison, reason=f"{name}: {reason}"))
-    if accepted:
-        history = [each for each in session.store.runs() if each.id != run.id]
-        return Outcome(compare(accepted, [run], session.threshold_percent, history, [name]), accepted, run)
-    if (measured := run.scenes[0]).failed:
-        verdict, reason = Verdict.BROKEN, f"{measured.status}: {measured.detail}"
-    else:
-        verdict = Verdict.INCONCLUSIVE
-        reason = (
-            f"{held_to.path} has no baseline of it for {run.machine}. "
-            "Run pytest --interop-accept, and commit the file."
-        )
-    return Outcome(Comparison(verdict, f"{name}: {reason}", "", run.label), [], run)
+    frames, seconds = len(ticks) - 1, ticks[-1] - ticks[0]
+    return Sample(frames, seconds, others_share=load.others_share(), control_ms=control_ms, frame_ms=frame_ms)

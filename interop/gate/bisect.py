@@ -1,142 +1,166 @@
-"""`bisect`: live comparisons of an ordered list of profiles with the first that starts."""
+"""`interop bisect`: live comparisons of an ordered list of profiles with the first one that starts."""
 
 from __future__ import annotations
 
 import dataclasses
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from interop.errors import MachineError
+from interop.gate import pipeline, sides
 from interop.gate.analysis import bisection, differences, drift, pictures
 from interop.gate.analysis.bisection import Bisection
 from interop.gate.analysis.comparison import Comparison
 from interop.gate.analysis.scene import LIVE_THRESHOLD_PERCENT
 from interop.gate.analysis.verdicts import percent
-from interop.gate.compare import compare_live
 from interop.gate.drivers.profiles import Profile
 from interop.gate.installing import NoDriverError
 from interop.gate.measuring import sampler
 from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.measuring.schedule import SAMPLE_SECONDS
-from interop.gate.measuring.session import Session
+from interop.gate.options import Options
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Setup
-from interop.gate.targets.names import scenes_among
+from interop.gate.targets.catalog import Catalog
 from interop.sharing.checks import Status
 
 _CANNOT_START = (Status.NOT_LOADED, Status.NO_MATCH, Status.UNAVAILABLE)
 
 
+@dataclasses.dataclass(frozen=True)
+class Row:
+    profile: str
+    verdict: str  # against the reference; or else `reference`, `skipped` or `not judged`
+    reason: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
 class Search:
-    def __init__(self, session: Session, profiles: Sequence[Profile], specs: Sequence[str]) -> None:
-        self._session, self._profiles, self._specs = session, profiles, specs
-        self._drivers: dict[str, Driver] = {}
-        self.skipped: dict[str, str] = {}
-        self.comparisons: dict[str, Comparison] = {}  # each with the first
-        self.step: Comparison | None = None  # of the first bad one with the last good one
+    found: Bisection
+    rows: Sequence[Row]
+    step: Comparison | None  # of the first bad profile with the last good one
+    paths: Sequence[Path]
+    interrupted: bool
 
-    def run(self) -> Bisection:
-        session = self._session
-        with session.interruptible():
-            self._identify_all()
-            self._first, *others = self._drivers.values()
-            self._workloads = session.workloads(self._specs, self._first)
-            self._deadline = time.monotonic() + (session.budget_seconds or math.inf)
-            self._planned = math.ceil(math.log2(len(others))) + 2
-            return self._explained(bisection.search(list(self._drivers), self._judge, self._looks_bad))
-        return Bisection(Verdict.INCONCLUSIVE, "Interrupted before the search ended.")
 
-    def _identify_all(self) -> None:
-        """A driver that starts and then fails is broken, unless none before it has worked."""
-        setup = Setup()
-        for profile in self._profiles:
-            try:
-                driver = self._session.driver(profile, setup)
-                is_checked = self._drivers and scenes_among(self._specs)
-                driver = self._session.started(driver, [] if is_checked else self._specs)
-            except NoDriverError as error:
-                self._step_over(profile, str(error))
-                continue
-            except DriverError as error:
-                if error.status == Status.BAD_INPUT:
-                    raise error.as_refusal() from None
-                self._session.show_output(error)
-                if error.status in _CANNOT_START or not self._drivers:
-                    self._step_over(profile, error.detail)
-                    continue
-                driver = dataclasses.replace(driver, failure=error.as_failure())
-            else:
-                self._session.introduce(driver)
-            if not self._drivers:
-                setup = Setup(display=driver.environment.display)
-            self._drivers[profile.name] = driver
-        if len(self._drivers) < 2:
-            reasons = "; ".join(f"{name}: {reason}" for name, reason in self.skipped.items())
-            raise MachineError(
-                f"Fewer than two of the profiles start, so there is nothing to compare.\n{reasons}"
-            )
+def search(options: Options, catalog: Catalog, profiles: Sequence[Profile]) -> Search:
+    drivers, skipped = _identify_all(options, catalog, profiles)
+    first, *others = drivers.values()
+    comparisons: dict[str, Comparison] = {}
+    paths: list[Path] = []
+    deadline = time.monotonic() + (options.budget_seconds or math.inf)
+    expected_comparisons = math.ceil(math.log2(len(others))) + 2
 
-    def _step_over(self, profile: Profile, reason: str) -> None:
-        self.skipped[profile.name] = " ".join(reason.split())
-        self._session.note(f"Stepping over {profile.name}: {self.skipped[profile.name]}")
-
-    def _compare(self, before: Driver, after: Driver) -> Comparison:
-        session = self._session
-        session.note(f"Comparing {after.profile.name} with {before.profile.name}")
-        share = (self._deadline - time.monotonic()) / max(self._planned - len(self.comparisons), 1)
-        outcome = compare_live(
-            session, before, after, self._workloads, max(share, 1) if session.budget_seconds else None
-        )
-        if session.interrupted:
+    def compare(before: Driver, after: Driver) -> Comparison:
+        options.log.note(f"Comparing {after.profile.name} with {before.profile.name}")
+        share_seconds = (deadline - time.monotonic()) / max(expected_comparisons - len(comparisons), 1)
+        share = dataclasses.replace(options, budget_seconds=options.budget_seconds and max(share_seconds, 1))
+        outcome = pipeline.compare(share, catalog, [before, after])
+        paths.extend(outcome.results.paths)
+        if outcome.results.interrupted:
             raise KeyboardInterrupt
         return outcome.comparison
 
-    def _judge(self, name: str) -> Verdict:
-        self.comparisons[name] = comparison = self._compare(self._first, self._drivers[name])
-        return comparison.verdict
+    def judge(name: str) -> Verdict:
+        comparisons[name] = compare(first, drivers[name])
+        return comparisons[name].verdict
 
-    def _looks_bad(self, name: str) -> bool:
-        """From one pair of processes a scene."""
-        first, driver = self._first, self._drivers[name]
-        if driver.failure or any(differences.breakages(first.environment, driver.environment)):
-            return True
-        self._session.note(f"Screening {name}")
-        threshold = self._session.threshold_percent or LIVE_THRESHOLD_PERCENT
-        drivers = first, dataclasses.replace(driver, has_reference=True)
-        for workload in self._workloads:
-            progress = sampler.inspect(workload, drivers, SAMPLE_SECONDS)
-            if progress.works:
-                progress = sampler.sample(progress, SAMPLE_SECONDS, cold=True)
-            old, new = progress.results
-            if new and new.failed and not (old and old.failed):
-                return True
-            if old and new and progress.works:
-                change_percent = percent(drift.log_fps(new)[0] - drift.log_fps(old)[0])
-                if change_percent < -threshold or pictures.judge(old, new, self._session.criteria).fails:
-                    return True
-        return False
+    found = Bisection(Verdict.INCONCLUSIVE, "Interrupted before the search ended.")
+    step, interrupted = None, False
+    try:
+        found = bisection.search(
+            list(drivers), judge, lambda name: _looks_bad(options, catalog, first, drivers[name])
+        )
+        found = _with_skipped(found, [profile.name for profile in profiles], skipped)
+        if found.first_bad and found.last_good:
+            good, bad = drivers[found.last_good], drivers[found.first_bad]
+            step = comparisons[found.first_bad] if good is first else compare(good, bad)
+    except KeyboardInterrupt:
+        interrupted = True
+    if step and step.verdict.is_good:
+        gradual = f"It is within the threshold of {found.last_good}, so the loss built up over several steps."
+        found = dataclasses.replace(found, reason=f"{found.reason} {gradual}")
 
-    def _explained(self, found: Bisection) -> Bisection:
-        if not (found.first_bad and found.last_good):
-            if not self.skipped:
-                return found
-            # That the others agree says nothing of the newest, nor of how they stand to the oldest.
-            lacks_an_end = self._profiles[0].name in self.skipped or self._profiles[-1].name in self.skipped
-            verdict = Verdict.INCONCLUSIVE if lacks_an_end else found.verdict
-            reason = f"{found.reason} {', '.join(self.skipped)} did not start."
-            return dataclasses.replace(found, verdict=verdict, reason=reason)
-        if (good := self._drivers[found.last_good]) is self._first:
-            self.step = self.comparisons[found.first_bad]
+    rows = {profile.name: Row(profile.name, "not judged") for profile in profiles}
+    rows[first.profile.name] = Row(first.profile.name, "reference")
+    rows |= {name: Row(name, "skipped", reason) for name, reason in skipped.items()}
+    rows |= {name: Row(name, judged.verdict, judged.reason) for name, judged in comparisons.items()}
+    return Search(found, list(rows.values()), step, paths, interrupted)
+
+
+def _identify_all(
+    options: Options, catalog: Catalog, profiles: Sequence[Profile]
+) -> tuple[dict[str, Driver], dict[str, str]]:
+    """Return the drivers, and the reason for each profile that is stepped over.
+
+    A driver that starts and then fails is broken, unless none before it has worked.
+    """
+    drivers, skipped, setup = dict[str, Driver](), dict[str, str](), Setup()
+
+    def skip(profile: Profile, error: Exception) -> None:
+        skipped[profile.name] = " ".join(str(error).split())
+        options.log.note(f"Stepping over {profile.name}: {skipped[profile.name]}")
+
+    for profile in profiles:
+        try:
+            driver = catalog.identify(sides.prepare(options, profile, setup), has_worked=bool(drivers))
+        except NoDriverError as error:
+            skip(profile, error)
+            continue
+        except DriverError as error:
+            if error.status == Status.BAD_INPUT:
+                raise error.as_refusal() from None
+            driver = sides.failed(options.log, error)
+            if error.status in _CANNOT_START or not drivers:
+                skip(profile, error)
+                continue
         else:
-            with self._session.interruptible():  # the search's answer stands without it
-                self.step = self._compare(good, self._drivers[found.first_bad])
-        names, reason = [profile.name for profile in self._profiles], found.reason
+            sides.announce(options.log, driver)
+        if not drivers:
+            setup = Setup(display=driver.environment.display)
+        drivers[profile.name] = driver
+    if len(drivers) < 2:
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in skipped.items())
+        raise MachineError(
+            f"Fewer than two of the profiles start, so there is nothing to compare.\n{reasons}"
+        )
+    return drivers, skipped
+
+
+def _looks_bad(options: Options, catalog: Catalog, first: Driver, driver: Driver) -> bool:
+    """Return a quick guess at whether the driver is slow or broken, from one pair of samples for each target."""
+    if driver.failure or any(differences.breakages(first.environment, driver.environment)):
+        return True
+    options.log.note(f"Screening {driver.profile.name}")
+    threshold_percent = options.threshold_percent or LIVE_THRESHOLD_PERCENT
+    drivers = first, dataclasses.replace(driver, has_reference=True)
+    for target in catalog.targets(first, options.log):
+        progress = sampler.inspect(target, drivers, SAMPLE_SECONDS)
+        if progress.works:
+            progress = sampler.sample(progress, SAMPLE_SECONDS, cold=True)
+        old, new = progress.results
+        if new and new.failed and not (old and old.failed):
+            return True
+        if old and new and progress.works:
+            change_percent = percent(drift.log_fps(new)[0] - drift.log_fps(old)[0])
+            if change_percent < -threshold_percent or pictures.judge(old, new, options.criteria).fails:
+                return True
+    return False
+
+
+def _with_skipped(found: Bisection, names: Sequence[str], skipped: Mapping[str, str]) -> Bisection:
+    """Return the result with what the profiles that did not start leave open."""
+    if found.first_bad and found.last_good:
         between = names[names.index(found.last_good) : names.index(found.first_bad)]
-        if untried := [name for name in between if name in self.skipped]:
-            reason += f" {', '.join(untried)} did not start, so the change may have begun there."
-        if self.step and self.step.verdict.is_good:
-            reason += (
-                f" It is within the threshold of {found.last_good}, so the loss built up over several steps."
-            )
-        return dataclasses.replace(found, reason=reason)
+        if untried := ", ".join(name for name in between if name in skipped):
+            reason = f"{found.reason} {untried} did not start, so the change may have begun there."
+            return dataclasses.replace(found, reason=reason)
+    elif skipped:
+        # That the others agree says nothing of the newest, nor of how they stand to the oldest.
+        verdict = Verdict.INCONCLUSIVE if names[0] in skipped or names[-1] in skipped else found.verdict
+        return dataclasses.replace(
+            found, verdict=verdict, reason=f"{found.reason} {', '.join(skipped)} did not start."
+        )
+    return found

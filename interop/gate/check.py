@@ -1,206 +1,176 @@
-"""`check`: correctness first, so that a fast but wrong driver is broken; then speed."""
+"""`interop check`: a driver against a profile, a baseline's kept drivers, or a baseline's stored times.
+
+The driver is verified before it is timed, so that a fast but wrong one is broken.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from interop.gate import kept
-from interop.gate.analysis import confounders
-from interop.gate.analysis.comparison import (
-    UNFINISHED_VERIFICATION,
-    Comparison,
-    compare,
-    name_of,
-    newest_like,
-    told,
-)
-from interop.gate.compare import compare_live
+from interop.errors import UsageError
+from interop.gate import installing, pipeline, sides
+from interop.gate.analysis import differences
+from interop.gate.analysis.comparison import Comparison, compare, known_failures, name_of, told
+from interop.gate.analysis.criteria import OnChangedPicture
+from interop.gate.analysis.pictures import Likeness
+from interop.gate.drivers import installed
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.driver import Driver
-from interop.gate.measuring.session import Session
-from interop.gate.outcome import Outcome
+from interop.gate.measuring.driver import Driver, DriverError
+from interop.gate.options import Log, Options
+from interop.gate.pipeline import Outcome, Results
 from interop.gate.results import baseline
-from interop.gate.results.outcomes import Notice, Verdict
-from interop.gate.results.run import CheckResult, Measurement, Run, Setup
-from interop.gate.targets import names
-from interop.gate.targets.scene import pinned
-from interop.gate.targets.scene.workload import SceneWorkload
-from interop.gate.verification import verified
-from interop.sharing.checks import NOT_DETERMINED, Status
-from interop.system import files
+from interop.gate.results.outcomes import Verdict
+from interop.gate.results.run import CheckResult, Measurement, Run
+from interop.gate.targets.catalog import Catalog
 
-THRESHOLD_PERCENT_AGAINST = 10
-BUDGET_SECONDS_AGAINST = 120
+LIVE_THRESHOLD_PERCENT = 10
+_LIVE_BUDGET_SECONDS = 120
 
 
-def against_profile(session: Session, specs: Sequence[str], reference: Profile, profile: Profile) -> Outcome:
-    specs = specs or pinned.SUITE
-    session.threshold_percent = session.threshold_percent or THRESHOLD_PERCENT_AGAINST
-    before, after = session.identify_both(reference, profile, specs)
-    after = verified(session, after, specs)
-    if any(
-        check.failed for check in after.checks
-    ):  # the reference's checks only tell whether a failure is new
-        before = verified(session, before, specs)
-    return compare_live(
-        session,
-        before,
-        after,
-        session.workloads(specs, before),
-        session.budget_seconds or BUDGET_SECONDS_AGAINST,
-    )
+class UnusableCopyError(Exception):
+    """The kept drivers cannot stand for the baseline."""
 
-
-def against_baseline(session: Session, specs: Sequence[str], path: Path, profile: Profile) -> Outcome:
-    specs, accepted = _accepted(session, specs, path)
-    setup = _setup_of(accepted, specs)
-    shown_by = names.scenes_among(specs) if any(run.kept for run in accepted) else specs
-    driver = session.identify(session.driver(profile, setup), shown_by, worked=setup)
-    copy = kept.reference(session, accepted, driver) if accepted else None
-    if accepted and not copy:
-        return _against_stored_times(session, driver, specs, accepted, is_verified=False)
-    driver = verified(session, driver, specs)
-    if not copy:
-        return _with_no_baseline(session, driver, specs, path)
-    live = kept.compare_with(
-        session, copy, driver, specs, accepted, THRESHOLD_PERCENT_AGAINST, BUDGET_SECONDS_AGAINST
-    )
-    return live or _against_stored_times(session, driver, specs, accepted, is_verified=True)
-
-
-def _against_stored_times(
-    session: Session, driver: Driver, specs: Sequence[str], accepted: list[Run], *, is_verified: bool
-) -> Outcome:
-    history, workloads = session.store.runs(), session.workloads(specs, driver, accepted)
-    with contextlib.ExitStack() as stack:
-        if not is_verified:
-            # Neither the verification nor the start of an inspection is timed, so they may run side by side.
-            for place, each in enumerate(workloads):
-                if driver.has_room_for_many and isinstance(each, SceneWorkload) and each.spec in pinned.SUITE:
-                    workloads[place] = stack.enter_context(each.started_early(driver))
-            driver = verified(session, driver, specs)
-        run = session.measure(driver, workloads, accepted, history)
-    only = [workload.name for workload in workloads]
-    return Outcome(
-        compare(accepted, [run], session.threshold_percent, history, only, session.criteria), accepted, run
-    )
-
-
-def accept(
-    session: Session,
-    specs: Sequence[str],
-    path: Path,
-    profile: Profile,
-    *,
-    even_if_busy: bool,
-    keeps: bool = False,
-) -> Outcome:
-    """What the last baseline was given stays, unless it is given anew."""
-    path = files.writable(path)
-    specs, accepted = _accepted(session, specs, path)
-    shown_by = names.scenes_among(specs) if keeps else specs  # a program may load only some of the drivers
-    driver = session.identify(session.driver(profile, _setup_of(accepted, specs)), shown_by)
-    driver = verified(session, driver, specs)
-    sized_like = []
-    if not (session.size or session.round_frames):
-        sized_like = [run for run in accepted if run.environment.cl_gpu == driver.environment.cl_gpu]
-    workloads = (
-        [] if any(map(_did_not_finish, driver.checks)) else session.workloads(specs, driver, sized_like)
-    )
-    run = replace(session.measure(driver, workloads), interrupted=session.interrupted)
-    if keeps and _as_baseline(run, even_if_busy=True).is_accepted:
-        run = replace(run, kept=kept.keep(session, driver))
-    outcome = accept_run(run, path, even_if_busy=even_if_busy)
-    if not outcome.is_accepted:
-        return outcome
-    remarks = kept.advice(session, driver, run, accepted, THRESHOLD_PERCENT_AGAINST, was_asked=keeps)
-    return dataclasses.replace(outcome, comparison=dataclasses.replace(outcome.comparison, remarks=remarks))
-
-
-def accept_run(run: Run, path: Path, *, even_if_busy: bool) -> Outcome:
-    """Make it the baseline, if later checks could rely on it."""
-    outcome = _as_baseline(run, even_if_busy=even_if_busy)
-    if outcome.is_accepted:
-        baseline.accept(path, run)
-    return outcome
-
-
-def _as_baseline(run: Run, *, even_if_busy: bool) -> Outcome:
-    def outcome(verdict: Verdict, reason: str, is_accepted: bool = False) -> Outcome:
-        comparison = Comparison(verdict, reason, "", name_of(run), known_failures=_failures(run))
-        return Outcome(comparison, [], run, is_accepted)
-
-    measured = [each for each in run.scenes if each.samples and not each.failed]
-    results: list[CheckResult | Measurement] = [*run.checks, *run.scenes]
-    if run.interrupted:
-        return outcome(Verdict.INCONCLUSIVE, "Interrupted: nothing was accepted.")
-    if unfinished := next(filter(_did_not_finish, results), None):
-        return outcome(
-            Verdict.BROKEN, f"The verification did not finish, so nothing was accepted. {told(unfinished)}"
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            f"{' '.join(reason.split()).rstrip('.')}. The stored times are used, with a wider threshold; "
+            "`interop check --accept --keep` makes a new baseline with a copy."
         )
-    if not measured:
-        return outcome(Verdict.BROKEN, f"No scene works, so nothing was accepted. {_failures(run)[0]}")
-    if any(Notice.CAPPED in each.notices for each in measured):
-        return outcome(
-            Verdict.INCONCLUSIVE, "A vsync or frame cap sets the pace, so nothing was accepted. Turn it off."
-        )
-    share = max(confounders.busy_share([each], run.environment) for each in measured)
-    if share and not run.kept:  # kept drivers are timed anew in each check
-        busy = f"Other programs took {share:.0%} of the cores, and later checks would doubt this baseline"
-        if even_if_busy:
-            return outcome(Verdict.INCONCLUSIVE, f"{busy}. It was accepted, as asked.", is_accepted=True)
-        advice = "Try again when the machine is quiet, or accept it anyway with --on-inconclusive pass"
-        return outcome(Verdict.INCONCLUSIVE, f"{busy}, so nothing was accepted. {advice}.")
-    return outcome(Verdict.PASS, f"Accepted as the baseline of {run.machine}.", is_accepted=True)
 
 
-def _did_not_finish(result: CheckResult | Measurement) -> bool:
-    """A transport that dies in its trial is a finished answer: another one is used."""
-    if result.name in UNFINISHED_VERIFICATION:
-        return result.failed
-    if result.name.endswith("/trial"):
-        return result.detail.startswith(NOT_DETERMINED)
-    return result.status in (Status.CRASH, Status.TIMEOUT)
+def against_profile(options: Options, catalog: Catalog, reference: Profile, profile: Profile) -> Outcome:
+    catalog = catalog.or_suite()
+    return _compare_live(options, catalog, sides.identify_pair(options, catalog, reference, profile))
 
 
-def _setup_of(accepted: Sequence[Run], specs: Sequence[str]) -> Setup | None:
-    return newest_like(accepted, of_a_program=not names.scenes_among(specs)).setup if accepted else None
+def against_baseline(options: Options, catalog: Catalog, path: Path, profile: Profile) -> Outcome:
+    """Compare live with the baseline's kept drivers if they can be used, or else with its stored times."""
+    catalog = like_baseline(options, catalog, path)
+    accepted = catalog.earlier
+    if not accepted:
+        return _with_no_baseline(options, catalog, sides.identify(options, catalog, profile), path)
+    is_kept = any(run.kept for run in accepted)
+    driver = sides.identify(options, catalog, profile, catalog.earlier_setup, whole=is_kept)
+    live = None
+    if is_kept:
+        try:
+            copy = identify_kept(options.log, accepted, driver)
+            driver = sides.verified(options, catalog, driver)
+            live = _compare_live(options, catalog, [copy, driver])
+            return held_to_baseline(options, accepted, live)
+        except UnusableCopyError as error:
+            if live and live.results.interrupted:
+                raise KeyboardInterrupt from None
+            options.log.remark(str(error))
+    outcome = pipeline.compare(dataclasses.replace(options, verify=True), catalog, [driver], accepted)
+    paths = [*(live.results.paths if live else ()), *outcome.results.paths]
+    return Outcome(outcome.comparison, dataclasses.replace(outcome.results, paths=paths))
 
 
-def _accepted(session: Session, specs: Sequence[str], path: Path) -> tuple[Sequence[str], list[Run]]:
-    """The scenes, which by default are the baseline's, and this machine's accepted runs that have any of them."""
-    runs = session.programs.migrated(baseline.of_machine(path, session.machine))
-    session.programs.draw_as_in(runs)
-    if not specs:
-        specs = names.specs_in(runs) or pinned.SUITE
-    return specs, [run for run in runs if any(map(run.scene, map(names.name_of, specs)))]
+def _compare_live(options: Options, catalog: Catalog, drivers: Sequence[Driver]) -> Outcome:
+    options = dataclasses.replace(
+        options,
+        threshold_percent=options.threshold_percent or LIVE_THRESHOLD_PERCENT,
+        budget_seconds=options.budget_seconds or _LIVE_BUDGET_SECONDS,
+        verify=True,
+    )
+    return pipeline.compare(options, catalog, drivers)
 
 
-def _with_no_baseline(session: Session, driver: Driver, specs: Sequence[str], path: Path) -> Outcome:
-    """A driver that computes wrongly is broken, with or without a baseline."""
+def like_baseline(options: Options, catalog: Catalog, path: Path) -> Catalog:
+    """Return a catalog that repeats this machine's accepted runs, as far as they have any of its targets."""
+    runs = catalog.migrated(baseline.of_machine(path, options.machine))
+    catalog = catalog.like(runs).or_suite()
+    return catalog.like([run for run in runs if any(map(run.scene, catalog.names))])
+
+
+def _with_no_baseline(options: Options, catalog: Catalog, driver: Driver, path: Path) -> Outcome:
+    driver = sides.verified(options, catalog, driver)
     is_wrong = any(check.failed for check in driver.checks)
-    run = session.measure(driver, [] if is_wrong else session.workloads(specs, driver))
-    others = "; ".join(
-        dict.fromkeys(
-            str(each.machine) for each in baseline.read(path) if each.machine.key != run.machine.key
+    results = pipeline.measure(options, Catalog() if is_wrong else catalog, [driver])
+    outcome = without_baseline(
+        results,
+        f"{path} has no baseline of these scenes for this machine, {options.machine}. Make one: run the same "
+        "command with --accept, and commit the file. Where machines change from job to job, use --against.",
+    )
+    others = dict.fromkeys(
+        str(run.machine) for run in baseline.read(path) if run.machine.key != options.machine.key
+    )
+    return outcome.with_remarks([f"it has baselines for {'; '.join(others)}"] if others else [])
+
+
+def without_baseline(results: Results, advice: str) -> Outcome:
+    """Judge a run that has nothing to be compared with. A driver that computes wrongly is broken even so."""
+    failures = [told(failure) for failure in failures_of(results.run)]
+    verdict, reason = (Verdict.BROKEN, failures[0]) if failures else (Verdict.INCONCLUSIVE, advice)
+    return Outcome(Comparison(verdict, reason, "", name_of(results.run), broken=failures), results)
+
+
+def identify_kept(log: Log, accepted: Sequence[Run], driver: Driver) -> Driver:
+    """Return the baseline's kept drivers, started as `driver` was. Raises UnusableCopyError."""
+    # The baseline may be anyone's. It gives only a name, which is looked up among this user's kept drivers.
+    name, environment = accepted[-1].kept, accepted[-1].environment
+    if any(run.kept != name for run in accepted):
+        raise UnusableCopyError(
+            "The baseline's scenes were not all accepted with one kept copy of the drivers"
         )
-    )
-    reason = (
-        f"{path} has no baseline of these scenes for this machine, {run.machine}. Make one: run the same command "
-        "with --accept, and commit the file. Where machines change from job to job, use --against."
-    )
-    remarks = [f"it has baselines for {others}"] if others else []
-    result = Comparison(Verdict.INCONCLUSIVE, reason, "", name_of(run), remarks=remarks)
-    if failures := _failures(run):
-        result = dataclasses.replace(result, verdict=Verdict.BROKEN, reason=failures[0], broken=failures)
-    return Outcome(result, [], run)
+    if not installed.exists(name):
+        raise UnusableCopyError(f"The baseline's kept drivers, {name!r}, are not in {installed.home()}")
+    try:
+        record = installed.read(name)
+        if record.source != "kept":
+            raise UnusableCopyError(f"The baseline names the driver {name!r}, which is no kept copy")
+        copy = installing.identify_copy(name, record, driver, environment)
+    except (DriverError, UsageError) as error:
+        raise UnusableCopyError(f"The kept drivers {name!r} no longer load: {error}") from None
+    if not installing.is_same_driver(copy.environment, environment):
+        raise UnusableCopyError(f"The kept drivers {name!r} are not the baseline's: they are {copy.versions}")
+    sides.announce(log, copy)
+    # The copy holds only the OpenCL driver that was used, so the baseline says which others had failed.
+    passed_over = environment.devices_passed_over
+    return dataclasses.replace(copy, environment=replace(copy.environment, devices_passed_over=passed_over))
 
 
-def _failures(run: Run) -> list[str]:
+def held_to_baseline(options: Options, accepted: Sequence[Run], outcome: Outcome) -> Outcome:
+    """Add what only the baseline can show to a live outcome, whose two sides both ran today's code.
+
+    Raises UnusableCopyError if the copy fails where the baseline did not, since it would excuse the same failure now.
+    """
+    live, (copy,), run = outcome.comparison, outcome.results.before, outcome.results.run
+    known = known_failures([check for old in accepted for check in old.checks])
+    known |= {scene.name for old in accepted for scene in old.scenes if scene.failed}
+    for failure in failures_of(copy):
+        if failure.name not in known:
+            raise UnusableCopyError(f"The kept drivers fail where the baseline did not: {told(failure)}")
+
+    stored = compare(accepted, [copy], history=options.store.runs(), criteria=options.criteria)
+    remarks = [
+        f"{judged.scene} is {-judged.change_percent:.0f}% slower than in the baseline with the kept drivers too. "
+        "That is no driver's doing, and is not judged: its code or the machine has changed"
+        for judged in stored.scenes
+        if judged.verdict == Verdict.REGRESSED and judged.change_percent and judged.change_percent < 0
+    ]
+    changed_pictures = [
+        f"{judged.scene} differs from the baseline with the kept drivers too: {judged.picture_detail.reason}"
+        for judged in stored.scenes
+        if judged.picture == Likeness.DIFFERENT
+    ]
+    if changed_pictures and options.criteria.on_changed_picture == OnChangedPicture.FAIL:
+        reason = live.reason if live.verdict == Verdict.BROKEN else f"{changed_pictures[0]}."
+        broken = [*live.broken, *changed_pictures]
+        live = dataclasses.replace(live, verdict=Verdict.BROKEN, reason=reason, broken=broken)
+    else:
+        remarks += changed_pictures
+    # The copy differs from its original in every path, which is no news.
+    live = dataclasses.replace(
+        live, differences=[] if run.failure else differences.between(accepted[-1], run)
+    )
+    return Outcome(live, outcome.results).with_remarks(remarks)
+
+
+def failures_of(run: Run) -> list[CheckResult | Measurement]:
     results: list[CheckResult | Measurement] = [*run.checks, *run.scenes]
-    return [told(each) for each in results if each.failed]
+    return [result for result in results if result.failed]

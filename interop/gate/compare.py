@@ -1,115 +1,110 @@
-"""`compare`: finding its two sides, and measuring those that are profiles."""
+"""`interop compare`: two sides that the user names, each a run file, a profile or a stored label."""
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from interop.errors import UsageError
+from interop.gate import pipeline, sides
 from interop.gate.analysis import scene, settings
-from interop.gate.analysis.comparison import compare
-from interop.gate.drivers import conda
+from interop.gate.drivers import conda, profiles
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.driver import Driver
-from interop.gate.measuring.session import Session
-from interop.gate.outcome import Outcome
+from interop.gate.options import Options
+from interop.gate.pipeline import Outcome, Results
 from interop.gate.results import store
-from interop.gate.results.run import Run
-from interop.gate.targets.contract import Workload
-from interop.gate.targets.names import name_of, specs_in
-from interop.gate.targets.scene import pinned
+from interop.gate.results.run import Machine, Run
+from interop.gate.targets.catalog import Catalog, name_of
 from interop.system import files
 
-Side = Profile | list[Run]
+NamedSide = Profile | list[Run]
 _MOST_LABELS_LISTED = 12
 
 
-def compare_live(
-    session: Session,
-    before: Driver,
-    after: Driver,
-    workloads: Sequence[Workload],
-    budget_seconds: float | None = None,
-) -> Outcome:
-    old, new = session.measure_in_pairs(before, after, workloads, budget_seconds)
-    names = [workload.name for workload in workloads]
-    return Outcome(compare([old], [new], session.threshold_percent, (), names, session.criteria), [old], new)
+def find_sides(
+    options: Options, names: Sequence[str], config: Path | None, history: Sequence[Run]
+) -> list[NamedSide]:
+    known = profiles.among(names, config)
+    return _on_one_machine([_find(options, name, known, history) for name in names], options.machine)
 
 
-def compare_sides(
-    session: Session, names: Sequence[str], profiles: Mapping[str, Profile], specs: Sequence[str]
+def compare(
+    options: Options, catalog: Catalog, named: Sequence[NamedSide], history: Sequence[Run]
 ) -> Outcome:
-    history = session.store.runs()
-    sides = [_side(name, profiles, history, session) for name in names]
-    sides = _on_one_machine(sides, session)
-    stored = [run for side in sides if not isinstance(side, Profile) for run in side]
+    stored = [run for side in named if not isinstance(side, Profile) for run in side]
     first, second = (
         side
         if isinstance(side, Profile)
-        else session.programs.migrated([*map(session.store.whole, side)], stored)
-        for side in sides
+        else catalog.migrated([options.store.whole(run) for run in side], stored)
+        for side in named
     )
+    if isinstance(first, Profile):
+        if isinstance(second, Profile):
+            catalog = catalog.or_suite()
+            return pipeline.compare(options, catalog, sides.identify_pair(options, catalog, first, second))
+        results = _measure_like(options, catalog.like(second), first, is_later=False)
+        results = dataclasses.replace(results, before=results.after, after=second)
+    elif isinstance(second, Profile):
+        results = _measure_like(options, catalog.like(first), second, is_later=True)
+    else:
+        results = Results(first, second)
 
-    if isinstance(first, Profile) and isinstance(second, Profile):
-        specs = specs or pinned.SUITE
-        earlier, later = session.identify_both(first, second, specs)
-        return compare_live(session, earlier, later, session.workloads(specs, earlier))
-
-    before = _measured_like(session, first, second, specs, history, has_worked=False)
-    after = _measured_like(session, second, first, specs, history, has_worked=True)
-    before, after = settings.matched(before, after)
-    history = settings.completed(history)
-    known = dict.fromkeys(each.name for run in (*before, *after) for each in run.scenes)
-    names = [spec if spec in known else name_of(spec) for spec in specs]
-    only = [found for name in names for found in scene.matching(name, list(known))]
-    return Outcome(
-        compare(before, after, session.threshold_percent, history, only, session.criteria), before, after[-1]
-    )
+    old, new = settings.matched(results.before, results.after)
+    results = dataclasses.replace(results, before=old, after=new, history=settings.completed(history))
+    known = list(dict.fromkeys(measured.name for run in (*old, *new) for measured in run.scenes))
+    wanted = [spec if spec in known else name_of(spec) for spec in catalog.specs]
+    names = [match for name in wanted for match in scene.matching(name, known)]
+    return pipeline.judge(options, results, names)
 
 
-def _side(name: str, profiles: Mapping[str, Profile], stored: Sequence[Run], session: Session) -> Side:
-    """A run file, a profile or a label, in that order. A name that could mean two of them gets a warning."""
-    path, is_label = files.expanded(name), any(run.label == name for run in stored)
-    if path.is_file() or (name.lower().endswith(".json") and name not in profiles and not is_label):
-        if name in profiles:
-            session.warn(f"{name!r} is a file and a driver profile. The file is used.")
+def _measure_like(options: Options, catalog: Catalog, profile: Profile, *, is_later: bool) -> Results:
+    """Measure a profile on the work of the stored side, which is the catalog's earlier runs."""
+    if catalog.earlier[-1].machine.key != options.machine.key:  # there will be no verdict, so spare the time
+        run = pipeline.run_of(options, sides.prepare(options, profile, catalog.earlier_setup))
+        return Results(catalog.earlier, [replace(run, label=profile.name)])
+    driver = sides.identify(options, catalog, profile, catalog.earlier_setup if is_later else None)
+    return pipeline.measure(options, catalog, [driver], catalog.earlier if is_later else ())
+
+
+def _find(options: Options, name: str, known: Mapping[str, Profile], stored: Sequence[Run]) -> NamedSide:
+    """Return the run file, the profile or the labelled runs with this name, in that order of preference."""
+    warn, path = options.log.warn, files.expanded(name)
+    is_label = any(run.label == name for run in stored)
+    if path.is_file() or (name.lower().endswith(".json") and name not in known and not is_label):
+        if name in known:
+            warn(f"{name!r} is a file and a driver profile. The file is used.")
         elif is_label:
-            session.warn(
-                f"{name!r} is a file and a stored label. The file is used; the label is label:{name}."
-            )
+            warn(f"{name!r} is a file and a stored label. The file is used; the label is label:{name}.")
         return [store.read_run(path)]
-    if name in profiles:
+    if name in known:
         if is_label:
-            session.warn(
+            warn(
                 f"{name!r} is a driver profile and a stored label. The profile is measured now; "
                 f"for the stored runs, write label:{name}."
             )
-        return profiles[name]
+        return known[name]
     if conda.is_versioned_spec(name) and not is_label:
         return Profile(name, packages=(name,))
-    return _labelled(name.removeprefix("label:"), stored, profiles, session.store.folder)
-
-
-def _labelled(label: str, runs: Sequence[Run], profiles: Mapping[str, Profile], folder: Path) -> list[Run]:
-    if found := [run for run in runs if run.label == label]:
-        return found
-    labels = "; ".join([*dict.fromkeys(repr(run.label) for run in reversed(runs))][:_MOST_LABELS_LISTED])
+    label = name.removeprefix("label:")
+    if runs := [run for run in stored if run.label == label]:
+        return runs
+    labels = list(dict.fromkeys(repr(run.label) for run in reversed(stored)))[:_MOST_LABELS_LISTED]
     raise UsageError(
-        f"{label!r} is not a run file, a driver profile or a label in {folder}.\n"
-        f"Profiles: {', '.join(profiles) or 'none'}. Labels: {labels or 'none'}."
+        f"{label!r} is not a run file, a driver profile or a label in {options.store.folder}.\n"
+        f"Profiles: {', '.join(known) or 'none'}. Labels: {'; '.join(labels) or 'none'}."
     )
 
 
-def _on_one_machine(sides: list[Side], session: Session) -> list[Side]:
-    """A label may have runs from several machines. This one is preferred, and then the only one that has both."""
-    here = session.machine
-    machines = [
+def _on_one_machine(named: Sequence[NamedSide], here: Machine) -> list[NamedSide]:
+    """Return the two sides with the runs of one machine: this one, or else the only one that has both."""
+    first, second = (
         {here.key: here} if isinstance(side, Profile) else {run.machine.key: run.machine for run in side}
-        for side in sides
-    ]
-    common = {key: machine for key, machine in machines[0].items() if key in machines[1]}
+        for side in named
+    )
+    common = {key: machine for key, machine in first.items() if key in second}
     if here.name:
         common = {key: machine for key, machine in common.items() if machine.name == here.name} or common
     if here.key not in common and len(common) > 1:
@@ -120,22 +115,5 @@ def _on_one_machine(sides: list[Side], session: Session) -> list[Side]:
     key = here.key if here.key in common else next(iter(common), None)
     return [
         side if isinstance(side, Profile) else [run for run in side if run.machine.key == key] or side[-1:]
-        for side in sides
-    ]
-
-
-def _measured_like(
-    session: Session, side: Side, other: Side, specs: Sequence[str], history: Sequence[Run], has_worked: bool
-) -> list[Run]:
-    if not isinstance(side, Profile):
-        return side
-    assert not isinstance(other, Profile)
-    specs = specs or specs_in(other)
-    session.programs.draw_as_in(other)
-    driver = session.driver(side, other[-1].setup)
-    if other[-1].machine.key != session.machine.key:  # there will be no verdict, so spare the time
-        return [replace(session.run_of(driver, [], store.now()), label=side.name)]
-    driver = session.identify(driver, specs, worked=other[-1].setup if has_worked else None)
-    return [
-        session.measure(driver, session.workloads(specs, driver, other), other if has_worked else (), history)
+        for side in named
     ]

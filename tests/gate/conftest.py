@@ -6,13 +6,19 @@ from interop.sharing.cl import devices, loader
 
 
 @pytest.fixture
-def project(tmp_path, fault_layer):
-    """A folder with profiles. Each has the best driver alone, so that a broken one has no stand-in."""
+def project(tmp_path, profiles_toml):
+    (tmp_path / "interop.toml").write_text(profiles_toml)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def profiles_toml(fault_layer):
+    """Each profile has the best driver alone, so that a broken one has no stand-in."""
     driver = str(loader.driver_library(devices.candidates(None)[0].platform))
 
     def faulty(fault, **more):
         return {"OPENCL_LAYERS": str(fault_layer), "FAULT": fault} | {
-            f"FAULT_{key.upper()}": each for key, each in more.items()
+            f"FAULT_{key.upper()}": value for key, value in more.items()
         }
 
     profiles = {
@@ -33,9 +39,8 @@ def project(tmp_path, fault_layer):
     tables = (
         f"[drivers.{name}.env]\n"
         + "".join(
-            f"{key} = {json.dumps(each)}\n" for key, each in ({"OCL_ICD_VENDORS": driver} | env).items()
+            f"{key} = {json.dumps(value)}\n" for key, value in ({"OCL_ICD_VENDORS": driver} | env).items()
         )
         for name, env in profiles.items()
     )
-    (tmp_path / "interop.toml").write_text("".join(tables) + '[drivers.empty]\npython = "venv/bin/python"\n')
-    return tmp_path
+    return "".join(tables) + '[drivers.second]\npython = "venv/bin/python"\n'

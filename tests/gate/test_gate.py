@@ -4,6 +4,7 @@ import ctypes.util
 import getpass
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +14,8 @@ from xml.etree import ElementTree
 import pytest
 
 from tests import commands, tools
-from tests.commands import assert_refused, interop, interop_json, until
+from tests.cli import in_process
+from tests.commands import ROOT, assert_refused, interop, interop_json, until
 
 pytestmark = pytest.mark.slow
 
@@ -21,15 +23,30 @@ TINY = "simplegl:mesh=16"
 QUICK = ("--size", "64x36", "--budget", 1, "--display", "egl")
 
 
+def install_second(project, script):
+    """Make the profile `second`: a copy of this package, whose Python starts through this shell script."""
+    shutil.copytree(ROOT / "interop", project / "venv/interop")
+    for folder in ("kernels", "shaders"):
+        (project / "venv" / folder).symlink_to(ROOT / folder)
+    wrapper = project / "venv/bin/python"
+    wrapper.parent.mkdir()
+    wrapper.write_text(
+        f'#!/bin/sh\n{script}\nPYTHONPATH="{project}/venv:$PYTHONPATH" exec {sys.executable} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+
+
 def test_bench_stores_what_it_measured_and_no_secret(project):
     home = project / "home"
     variables = {"POCL_CACHE_DIR": home / "cache", "HOME": home, "POCL_API_TOKEN": "hunter2"}
-    wrapper = project / "venv/bin/python"  # another install
-    wrapper.parent.mkdir(parents=True)
-    wrapper.write_text(f'#!/bin/sh\nPOCL_MEMORY_LIMIT=1 exec {sys.executable} "$@"\n')
-    wrapper.chmod(0o755)
+    chatter = """echo '{"status": "crash"}'; printf 'starting...'; (while printf .; do sleep 0.05; done) &"""
+    install_second(project, f"export POCL_MEMORY_LIMIT=1; {chatter}")
+    with (project / "venv/interop/system/hardware.py").open("a") as hardware:  # a made-up GPU
+        hardware.write("installed_gpus = lambda: [Gpu('AMD', '0000:03:00.0')]\n")
     outputs = ("-o", "a.json", "--trace", "t.json")
-    shown = interop_json("bench", TINY, *QUICK, "--driver", "empty", *outputs, cwd=project, **variables)
+    shown = interop_json("bench", TINY, *QUICK, "--driver", "second", *outputs, cwd=project, **variables)
+    warns_of_software = any("GL renders in software" in warning for warning in shown["warnings"])
+    assert warns_of_software == (not shown["environment"]["gl_gpu"])
     text = (project / "a.json").read_text()
     assert text == (project / shown["path"]).read_text()
     assert not re.search(rf"hunter2|{home}|\b{getpass.getuser()}\b", text)
@@ -70,18 +87,40 @@ def test_a_recordings_trace_has_each_kernel_inside_its_frames_hand_over(tmp_path
     assert all(kernel["ts"] >= compute["ts"] for kernel, compute in zip(kernels, computes, strict=True))
 
 
-def test_the_gate_on_a_virtual_display_passes_one_driver_and_fails_a_far_slower_one(project):
-    common = ("check", "simplegl:mesh=64", "--display", "virtual", "--against", "good", "--size", "320x180")
-    same = interop_json(
-        *common, "--driver", "good", "--threshold", 80, "--budget", 40, "--junit", "ok.xml", cwd=project
+def test_a_second_install_is_verified_and_passes_on_a_virtual_display(project):
+    install_second(project, 'echo "$@" >>started.txt')
+    arguments = (
+        TINY,
+        "--size",
+        "64x36",
+        "--frames",
+        2,
+        "--display",
+        "virtual",
+        "--threshold",
+        90,
+        "--budget",
+        1,
     )
-    assert (same["verdict"], same["archive"]) == ("pass", None)
-    assert ElementTree.parse(project / "ok.xml").find("testsuite").get("failures") == "0"
+    lenient = ("--on-inconclusive", "pass", "--junit", "j.xml")  # three pairs may be few on a busy machine
+    result = interop_json(
+        "check", *arguments, "--against", "good", "--driver", "second", *lenient, cwd=project
+    )
+    (scene,) = result["scenes"]
+    assert (scene["picture"], scene["samples"], result["archive"]) == ("same", [3, 3], None)
+    assert ElementTree.parse(project / "j.xml").find("testsuite").get("failures") == "0"
+    own, second = (json.loads((project / path).read_text()) for path in result["runs"])
+    assert own["scenes"][0]["workload"] == second["scenes"][0]["workload"]
+    assert {check["name"]: check["status"] for check in second["checks"]}["scenes/simplegl/numbers"] == "pass"
+    assert "verify" in (project / "started.txt").read_text()
 
+
+def test_a_far_slower_driver_fails_with_its_cause_and_an_archive(project):
     if not ctypes.util.find_library("GLX_mesa"):
         tools.missing("not installed: Mesa, whose softpipe is the slower driver")
+    common = ("check", "simplegl:mesh=64", "--display", "egl", "--against", "good", "--size", "320x180")
     reports = ("--junit", "j.xml", "--markdown", "m.md", "--archive", "a.zip")
-    slower = interop_json(*common, "--driver", "softpipe", "--budget", 60, *reports, cwd=project, code=1)
+    slower = interop_json(*common, "--driver", "softpipe", "--budget", 20, *reports, cwd=project, code=1)
     (scene,) = slower["scenes"]
     assert (slower["verdict"], scene["cause"]["stage"]) == ("regressed", "draw")
     differences = [(each["name"], each["before"], each["after"]) for each in slower["differences"]]
@@ -100,68 +139,26 @@ def test_the_gate_on_a_virtual_display_passes_one_driver_and_fails_a_far_slower_
     assert [each["frames"] for each in first] == [each["frames"] for each in second]
 
 
-def test_a_baseline_is_asked_for_accepted_and_then_held_to(project):
-    missing = interop("check", TINY, *QUICK, "--on-inconclusive", "pass", cwd=project)
-    assert missing.returncode == 3
-    assert "--accept" in missing.stdout
-    accept = ("--accept", "--on-inconclusive", "pass", "--frames", 2)  # the machine may well be busy
-    assert interop("check", TINY, *QUICK, *accept, "--driver", "good", cwd=project).returncode == 0
-
-    slow = interop("check", "--driver", "slow", "--budget", 1, "--size", "8x8", "--json", cwd=project)
-    assert slow.returncode == 1
-    assert "--size has no effect" in slow.stderr
-    (scene,) = json.loads(slow.stdout)["scenes"]
-    assert (scene["scene"], scene["verdict"], scene["cause"]["stage"]) == (TINY, "regressed", "compute")
-    assert (scene["cause"]["culprit"]["kind"], scene["cause"]["culprit"]["name"]) == ("kernel", "wave")
-    assert "does not start" in interop_json("check", "--driver", "dead", cwd=project, code=1)["reason"]
-    assert_refused(interop("check", "--device", "mistyped", cwd=project), 2, "mistyped")
-    wrong = interop_json("check", "--driver", "idle", cwd=project, code=1)
-    assert wrong["verdict"] == "broken"
-    assert "scenes/simplegl/numbers: wrong-result" in wrong["reason"]
-
-
-@pytest.mark.parametrize(("profile", "words"), [("crashing", "crash"), ("hanging", "timeout")])
-def test_a_scene_that_fails_is_broken(project, profile, words):
-    limit = ("--timeout", 30) if profile == "hanging" else ()
-    found = interop_json("compare", "good", profile, "--scene", TINY, *QUICK, *limit, cwd=project, code=1)
-    assert found["verdict"] == "broken"
-    assert words in found["reason"]
-
-
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (("compare", "good", "absent"), ("'absent'", "nowhere/pocl.icd", "does not exist")),
+        (("compare", "absent", "good"), ("'absent'", "nowhere/pocl.icd", "does not exist")),
         (("bench", "--driver", "ignored"), ("OPENCL_LAYERS", "did not load")),
         (("run", TINY, "--frames", 1, "--driver", "ignored"), ("OPENCL_LAYERS", "did not load")),
-        (("compare", "good", "missed"), ("'missed'", "nothing was loaded from the library path")),
-        (("check", "--junit", "interop-baseline.json"), ("--junit", "the baseline")),
-        (("check", "--junit", "a", "--html", "a"), ("--html", "--junit")),
-        (("compare", "interop.toml", "good", "--html", "interop.toml"), ("--html", "BEFORE")),
-        (("bench", "nbody:load=b.csv", "--trace", "b.csv"), ("--trace", "load")),
-        (("soak", "mine.py", "--html", "mine.py"), ("--html", "the scene")),
-        (("verify", "--junit", "interop.toml"), ("--junit", "profiles")),
-        (("bench", "--driver", "empty"), ("venv/bin/python", "did not start")),
-        (("compare", "good", "godo"), ("'godo'", "good")),
-        (("check", "--against", "godo"), ("'godo'", "good")),
+        (("compare", "missed", "good"), ("'missed'", "nothing was loaded from the library path")),
+        (("bench", "--driver", "second"), ("venv/bin/python", "did not start")),
         (("bench", "nbody:bodys=1"), ("bodys",)),
-        (("bench", "nbody:load=a/s.npz", "nbody:load=b/s.npz"), ("both be called",)),
-        (("bench", "--budget", "soon"), ("--budget",)),
-        (("check", "--threshold", "100"), ("--threshold",)),
-        (("bisect", "good"), ("two or more",)),
+        (("bench", "--device", "mistyped"), ("mistyped",)),
     ],
 )
-def test_bad_input_gets_a_message_and_no_verdict(project, arguments, words):
-    assert_refused(interop(*arguments, cwd=project), 2, *words)
-
-
-def test_bisect_steps_over_what_cannot_start(project):
-    found = interop_json(
-        "bisect", "good", "absent", "idle", "dead", "--scene", TINY, *QUICK, cwd=project, code=1
+def test_a_profile_or_a_scene_that_does_not_load_is_refused(project, arguments, words):
+    assert_refused(
+        in_process.interop(*arguments, cwd=project)
+        if arguments[0] != "run"
+        else interop(*arguments, cwd=project),
+        2,
+        *words,
     )
-    assert (found["verdict"], found["first_bad"], found["last_good"]) == ("broken", "idle", "good")
-    assert [each["verdict"] for each in found["profiles"]] == ["reference", "skipped", "broken", "broken"]
-    assert "absent did not start" in found["reason"]
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
@@ -216,20 +213,3 @@ def test_scene(assert_fps):
     assert "1 failed" in slower
     assert "regressed: test_it.py::test_function" in slower
     assert "one process" in slower
-
-
-def test_a_users_scene_whose_kernel_is_dropped_is_broken_with_no_verify(project):
-    (project / "mine.py").write_text(
-        """import numpy, interop, interop.system.sources
-class Mine(interop.Scene):
-    def __init__(self, bridge, parameters):
-        super().__init__(bridge, parameters)
-        self.shared, self.wave = [bridge.buffer(4096)], bridge.program(interop.system.sources.kernel("wave")).wave
-    def step(self, frame):
-        self.wave(self.bridge.queue, (256,), None, self.shared[0].cl, numpy.uint32(16), numpy.float32(0))
-    def draw(self, view):
-        view.target.clear()
-"""
-    )
-    found = interop_json("compare", "good", "idle", "--scene", "mine.py", *QUICK, cwd=project, code=1)
-    assert "did not really run" in found["reason"]

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from interop.cli.measuring import Measuring
-from interop.gate import installing, kept
+from interop.gate import check, installing
 from interop.gate.drivers import installed, profiles
 from interop.gate.measuring.driver import Driver
+from interop.gate.options import Log
 from interop.gate.results import baseline, pictures
 from interop.gate.results.run import Setup
 from interop.gate.targets.scene import process
-from tests.commands import assert_refused, interop, interop_json
+from tests.commands import interop_json
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("separate_kernel_caches")]
 
@@ -32,11 +32,6 @@ def test_a_check_compares_with_the_kept_driver_and_says_why_when_it_cannot(
     assert name in accepted["remarks"][0]
     (run,) = baseline.read(tmp_path / "interop-baseline.json")
     assert run.kept == name
-    unidentified = Driver(profiles.Profile(), Setup(), 90)
-    (advice,) = kept.advice(
-        Measuring().session(), unidentified, replace(run, kept=""), [], 10, was_asked=False
-    )
-    assert "only a loss of 35%. With --accept --keep" in advice
 
     # As if the scene's code had changed since, which only the baseline's own pictures can show.
     white = [pictures.for_run(0, np.full((36, 64, 3), 255, np.uint8))]
@@ -67,9 +62,9 @@ def test_a_check_compares_with_the_kept_driver_and_says_why_when_it_cannot(
     assert all(f"/{name}/files/" in each for each in libraries if "nvidia" not in each)
 
     def fall_back_warning():
-        session = Measuring().session()
-        assert kept.reference(session, [run], unidentified) is None
-        return session.warnings[0]
+        with pytest.raises(check.UnusableCopyError) as raised:
+            check.identify_kept(Log(print, print), [run], Driver(profiles.Profile(), Setup(), 90))
+        return str(raised.value)
 
     # The dynamic linker passes over a library of the wrong kind in silence, and takes the system's.
     llvm = next(each for each in (home / name).rglob("libLLVM*") if not each.is_symlink())
@@ -88,7 +83,3 @@ def test_a_copy_that_does_not_work_is_not_published(home, system_pocl, monkeypat
     with pytest.raises(installing.CannotKeepError, match="not one of its files"):
         installing.keep(dataclasses.replace(driver, mapped_files=without_gl), "old")
     assert not (home / "old").exists()
-
-
-def test_keep_goes_with_accept():
-    assert_refused(interop("check", "--keep"), 2, "--accept")

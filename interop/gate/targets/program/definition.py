@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import enum
+import functools
+import hashlib
 import json
 import re
 import shlex
@@ -18,7 +20,6 @@ from interop.demo.scenes import specs
 from interop.errors import UsageError
 from interop.gate.drivers import profiles
 from interop.gate.results import migrations, privacy
-from interop.gate.targets import names
 from interop.system import files
 
 MOST_FRAMES = 100_000
@@ -51,7 +52,7 @@ class Program:
     def digest(self) -> str:
         """Return what stands for its work in a stored run: the same in any checkout, and with no secret to read."""
         if self.trace:
-            return names.digest_of_file(self.trace)
+            return digest_of_file(self.trace)
         command = [self._relative(word) for word in self.command]
         env = {name: self._relative(value) for name, value in self.env.items()}
         cwd = self._relative(str(self.cwd or self.project))
@@ -79,6 +80,12 @@ class Program:
         env = {name: expand(value) for name, value in self.env.items()}
         first, *arguments = map(expand, self.command)
         return replace(self, command=(_with_home(first), *arguments), env=env)
+
+
+@functools.cache
+def digest_of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _with_home(word: str) -> str:

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from interop.errors import UsageError
 from interop.gate.results import baseline, documents, store, variables
+from interop.gate.targets.catalog import Catalog
 from interop.gate.targets.program import definition
-from interop.gate.targets.program.catalog import Catalog
 from tests.commands import ROOT
 
 STORED = ROOT / "tests/surface/stored/v1.1"
@@ -64,14 +64,14 @@ def test_a_name_is_short_and_holds_no_argument(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "pi.py").touch()
     commands = ["/opt/game --token=hunter2 9/2", "/opt/game --token=hunter2 1/2", "python pi.py", "./gears"]
-    first, second, script, plain = Catalog().specs([], commands)
+    first, second, script, plain = Catalog().with_arguments([], commands).specs
     assert re.fullmatch("program:game-[0-9a-f]{6}", first)
     assert first != second
     assert (script[:-6], plain) == ("program:pi.py-", "program:gears")
     with pytest.raises(UsageError, match="Two programs would both be called"):
-        Catalog().specs([], ["small/game", "big/game"])
+        Catalog().with_arguments([], ["small/game", "big/game"])
     with pytest.raises(UsageError, match="Put `env` before it"):
-        Catalog().specs([], ["TOKEN=hunter2 game"])
+        Catalog().with_arguments([], ["TOKEN=hunter2 game"])
 
 
 def test_a_digest_is_the_same_in_any_checkout_and_differs_with_the_work(tmp_path):
@@ -92,21 +92,21 @@ def test_a_digest_is_the_same_in_any_checkout_and_differs_with_the_work(tmp_path
 
 def test_a_program_finds_the_runs_that_release_1_1_stored_of_it(tmp_path, config):
     stored = store.read_run(STORED / "program.json")
-    (named,) = Catalog(STORED / "interop.toml").migrated([stored])[0].scenes
+    (named,) = Catalog(config=STORED / "interop.toml").migrated([stored])[0].scenes
     assert (
         named.workload.parameters["command_digest"]
         == definition.read(STORED / "interop.toml")["gears"].digest
     )
     other_work = config((STORED / "interop.toml").read_text().replace('"on"', '"off"'))
-    assert Catalog(other_work).migrated([stored]) == [stored]
+    assert Catalog(config=other_work).migrated([stored]) == [stored]
 
     (scene,), command = stored.scenes, "game --map=one"
     workload = replace(scene.workload, scene=command, parameters={"command": command})
     typed = replace(
         stored, scenes=[replace(scene, name=command, spec=f"program:{command}", workload=workload)]
     )
-    catalog = Catalog()
-    (spec,) = catalog.specs([], ["/opt/game --map=/srv/one"])
+    catalog = Catalog().with_arguments([], ["/opt/game --map=/srv/one"])
+    (spec,) = catalog.specs
     (migrated,) = catalog.migrated([typed])
     assert migrated.scenes[0].spec == spec
 
@@ -156,8 +156,11 @@ def test_an_accepted_baseline_loses_the_values_that_release_1_1_stored_readably(
 
 
 def test_program_takes_a_name_in_the_file_unless_a_command_has_it(config):
-    catalog = Catalog(config("[programs.shading]\ncommand = 'game -s'\n[programs.sh]\ncommand = 'other'"))
-    named, typed = map(catalog.program, catalog.specs([], ["shading", "sh"]))
+    catalog = Catalog(
+        config=config("[programs.shading]\ncommand = 'game -s'\n[programs.sh]\ncommand = 'other'")
+    )
+    catalog = catalog.with_arguments([], ["shading", "sh"])
+    named, typed = map(catalog.program, catalog.specs)
     assert (list(named.command), list(typed.command)) == (["game", "-s"], ["sh"])
 
 
@@ -166,4 +169,4 @@ def test_a_stored_name_is_never_a_command(config, tmp_path, monkeypatch, stored)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "recorded.trace").touch()
     with pytest.raises(UsageError, match="a stored run never supplies a command"):
-        Catalog(config("[programs.a]\ncommand = 'a'")).program(stored)
+        Catalog(config=config("[programs.a]\ncommand = 'a'")).program(stored)
