@@ -46,7 +46,7 @@ def compare(
     bridge: interop.Bridge, name: str, start: Bodies, duration: float | None = None
 ) -> tuple[Bodies, Bodies]:
     """Print a row for the default video, or for as many of its frames as that time takes."""
-    reading = loading.Reading(start, name)
+    reading = loading.InitialConditions(start, name)
     pace = loading.model_of(Path(name), reading, None, None, has_fixed_steps=False).time_per_second
     duration = duration or pace * VIDEO_SECONDS
     frames = round(duration / pace * FPS)

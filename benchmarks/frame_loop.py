@@ -18,11 +18,9 @@ import moderngl
 import pyopencl as cl
 from hand_over import bare_hand_over, each_bridge
 
-from interop.demo.app.application import Application
 from interop.demo.app.loop import FrameLoop
 from interop.demo.scenes import catalog
 from interop.demo.scenes.simplegl.scene import SimpleGl
-from interop.sharing.bridge import connection_of
 
 SIZE, BLOCKS, FRAMES = (1920, 1080), 15, 30
 
@@ -41,7 +39,9 @@ class Plain(SimpleGl):
 
 def bare_frame(bridge, scene):
     """After a frame of the scene, which leaves its kernel's arguments set and its canvas in use."""
-    launch = functools.partial(cl.enqueue_nd_range_kernel, bridge.queue, scene._wave, (scene._mesh**2,), None)
+    launch = functools.partial(
+        cl.enqueue_nd_range_kernel, bridge.queue, scene._renderer._wave, (scene._mesh**2,), None
+    )
     hand_over = bare_hand_over(bridge, scene.shared[0], launch)
 
     def frame():
@@ -60,11 +60,10 @@ def block_ms(bridge, frame):
 
 
 def measure(bridge, mesh):
-    app = Application(connection_of(bridge))
     choice = catalog.choose(f"simplegl:mesh={mesh},renderer=points")
     with (
-        FrameLoop(app, dataclasses.replace(choice, kind=Plain), SIZE, 60) as plain,
-        FrameLoop(app, choice, SIZE, 60) as whole,
+        FrameLoop(bridge, dataclasses.replace(choice, scene_class=Plain), SIZE, 60) as plain,
+        FrameLoop(bridge, choice, SIZE, 60) as whole,
     ):
         frames = plain.frame, bare_frame(bridge, plain.scene), whole.frame
         blocks = [[block_ms(bridge, frame) for frame in frames] for _ in range(BLOCKS)]

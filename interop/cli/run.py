@@ -1,24 +1,21 @@
-"""`interop run`"""
+"""`interop run`: its flags, its help and its printed result."""
 
 import dataclasses
 import inspect
 import typing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 import typer.core
 
 from interop.cli import options, terminal
 from interop.demo.scenes import parameters
-from interop.demo.scenes.builtin import BUILT_IN
 from interop.demo.scenes.description import Description, Facts
+from interop.demo.scenes.specs import BUILT_IN
 from interop.sharing.checks import Status
 from interop.system import files
 from interop.video.settings import DEFAULT_CRF
-
-if TYPE_CHECKING:
-    from interop.sharing.checks import Check
 
 _HEADINGS = {
     "Arguments": ("scene",),
@@ -100,34 +97,27 @@ def run(
 ) -> int:
     """Show a scene in a window or a browser, or record it."""
     options.enter_profile(driver, config)
-    from interop.demo.app import poses
-    from interop.demo.app import run as running
-    from interop.demo.app.job import Job
-    from interop.demo.render import direction
+    from interop.demo.app import run as demo_run
+    from interop.demo.app.options import LEAST_PACE, MOST_PACE, DemoOptions, RunOptions
+    from interop.demo.app.outputs import Console
     from interop.demo.scenes import catalog
     from interop.gate.report import trace as trace_report
 
     given = {name: str(value) for name, value in scene_flags.items() if value is not None}
-    keyframes = poses.keyframe_file(camera)
-    directed = direction.Direction(
-        view=None if view is None else poses.parse_view(view),
-        keyframes=poses.read_keyframes(keyframes) if keyframes else (),
-        pace=options.number("pace", pace, float, direction.LEAST_PACE, direction.MOST_PACE),
-        caption=caption,
+    demo = DemoOptions.parse(
+        camera, view, options.number("pace", pace, float, LEAST_PACE, MOST_PACE), caption
     )
     with terminal.reserved_for_json(json):
         choice = catalog.choose(scene, given, options.number("seed", seed, int, 0, 2**64))
-    job = Job(
+    run_options = RunOptions(
         choice,
+        demo,
         record=record,
         screenshot=screenshot,
         frames=options.number("frames", frames, int, 1, 10**12),
         duration_seconds=options.number("duration", duration, float, 0.001, 10**9),
         size=None if size is None else options.picture_size(size),
         fps=options.number("fps", fps, float, 1, 1000),
-        camera=None if keyframes else camera,
-        keyframes=keyframes,
-        direction=directed,
         log=log,
         serve=serve,
         host=options.name("--host", host),
@@ -145,25 +135,33 @@ def run(
         encoder=encoder,
         encoder_preset=encoder_preset,
     )
+    warnings: list[str] = []
+
+    def warn(text: str) -> None:
+        terminal.warn(text)
+        warnings.append(text)
+
+    screen = terminal.Terminal(quiet)
     with terminal.reserved_for_json(json):
-        outcome = running.run(job, terminal.Terminal(quiet))
+        result = demo_run.run(run_options, Console(screen.note, terminal.say, warn, screen.progress))
     if trace:
-        trace_report.write(files.writable(trace), {choice.name: outcome.spans})
-    checks = [_as_json(check) for check in outcome.checks]
+        trace_report.write(files.writable(trace), {choice.name: result.spans})
+    statuses = {True: Status.PASS.value, False: Status.WRONG_RESULT.value}
+    checks = [
+        {"name": check.name, "status": statuses[bool(check.passed)], "detail": check.detail}
+        for check in result.checks
+    ]
     if json:
-        terminal.print_json({**outcome.facts, "interrupted": outcome.interrupted, "checks": checks})
+        terminal.print_json(
+            result.facts | {"warnings": warnings, "interrupted": result.interrupted, "checks": checks}
+        )
     else:
-        lines = _summary(outcome.facts, choice.description)
-        lines += ["{status}: {name}: {detail}".format(**each) for each in checks]
+        lines = _summary(result.facts, choice.description)
+        lines += ["{status}: {name}: {detail}".format(**check) for check in checks]
         terminal.show("\n".join(lines))
-    if outcome.interrupted:
+    if result.interrupted:
         return terminal.INTERRUPTED
-    return 0 if all(check.passed for check in outcome.checks) else 1
-
-
-def _as_json(check: "Check") -> dict[str, str]:
-    status = Status.PASS if check.passed else Status.WRONG_RESULT
-    return {"name": check.name, "status": status.value, "detail": check.detail}
+    return 0 if all(check.passed for check in result.checks) else 1
 
 
 def _summary(facts: Facts, description: Description | None) -> list[str]:
@@ -180,10 +178,10 @@ def _summary(facts: Facts, description: Description | None) -> list[str]:
 
 
 def _scene_flags() -> list[inspect.Parameter]:
-    """A flag for each parameter of a built-in scene. Values stay text: one parser serves every spelling."""
+    """Return a flag for each parameter of a built-in scene. Values stay text, for the one parser of parameters."""
     kinds: dict[str, object] = {}
     for description in BUILT_IN.values():
-        kinds |= parameters.kinds(description.parameters)
+        kinds |= parameters.types_of(description.parameters)
     return [_scene_flag(name, kind) for name, kind in kinds.items() if name not in _COMMON_PARAMETERS]
 
 
@@ -199,7 +197,7 @@ def _scene_flag(name: str, kind: object) -> inspect.Parameter:
 
 
 def _scene_helps(description: Description) -> dict[str, str]:
-    """By parameter. Two scenes may share a flag, and each has its own words for it."""
+    """Return the help by parameter. Two scenes may share a flag, and each has its own words for it."""
     helps = {}
     for field in dataclasses.fields(description.parameters):
         if field.name not in _COMMON_PARAMETERS:
@@ -212,7 +210,7 @@ class Command(typer.core.TyperCommand):
     """Lists the options under headings. Typer does that only through Rich, which is slow to import."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:  # Typer does not export their types
-        records = {each.name: each.get_help_record(ctx) or ("", "") for each in self.get_params(ctx)}
+        records = {flag.name: flag.get_help_record(ctx) or ("", "") for flag in self.get_params(ctx)}
         sections = {heading: [records[name] for name in names] for heading, names in _HEADINGS.items()}
         for scene, description in BUILT_IN.items():
             helps = _scene_helps(description)
@@ -224,10 +222,10 @@ class Command(typer.core.TyperCommand):
 
 
 def with_scene_flags() -> Any:
-    """`run`, with the signature that Typer should see."""
+    """Return `run`, with the signature that Typer should see."""
 
     def command(**values: Any) -> int:
         return run(**values)
 
-    fixed = [each for each in inspect.signature(run).parameters.values() if each.kind is not each.VAR_KEYWORD]
+    fixed = [flag for flag in inspect.signature(run).parameters.values() if flag.kind is not flag.VAR_KEYWORD]
     return options.with_signature(command, run, [*fixed, *_scene_flags()])

@@ -25,7 +25,7 @@ def test_every_format_holds_the_same_frames(tmp_path):
     for name in ("100%d_{frame}.png", "a.gif", "a.webm"):
         interop_json("run", "mandelbrot", *SMALL, "--frames", 4, "--record", name, cwd=tmp_path)
     names = [f"100%d_0000{number}.png" for number in range(1, 5)]
-    assert sorted(each.name for each in tmp_path.iterdir()) == [*names, "a.gif", "a.webm"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == [*names, "a.gif", "a.webm"]
     exact = np.array([imageio.imread(tmp_path / name) for name in names], int)
     interop_json("run", "mandelbrot", *SMALL, "--frames", 4, "--screenshot", "last.png", cwd=tmp_path)
     assert (exact[-1] == imageio.imread(tmp_path / "last.png")).all()
@@ -35,20 +35,11 @@ def test_every_format_holds_the_same_frames(tmp_path):
 
 @pytest.mark.slow
 def test_two_parts_join_without_a_jump(tmp_path):
-    shot = (
-        "--camera",
-        "fly-by",
-        "--view",
-        "azimuth=50",
-        "--pace",
-        2,
-        "--trails",
-        "--caption",
-        "{frame}: {time}",
-    )
+    shot = ("--camera", "fly-by", "--view", "azimuth=50", "--pace", 2)
+    shot += ("--trails", "--caption", "{frame}: {time}")
     whole = ("--frames", 6, "--record", "whole_{frame}.png", "--save", "s_{frame}.npz", "--save-every", 3)
     interop_json(*GALAXIES, *shot, *whole, "--log", "whole.csv", "--energy", cwd=tmp_path)
-    assert sorted(each.name for each in tmp_path.glob("*.npz")) == ["s_00003.npz", "s_00006.npz"]
+    assert sorted(file.name for file in tmp_path.glob("*.npz")) == ["s_00003.npz", "s_00006.npz"]
     rest = ("--frames", 3, "--record", "rest_{frame}.png", "--log", "whole.csv", "--energy", *shot[-3:])
     whole_log = rows(tmp_path / "whole.csv")
     result = interop_json("run", "nbody", "--load", "s_00003.npz", *SMALL, *rest, cwd=tmp_path)

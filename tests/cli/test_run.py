@@ -18,6 +18,7 @@ SMALL = ("--bodies", 200, "--tracers", 500, "--size", "160x90")
 PAIR = "mass,x,y,z,vx,vy,vz\n1,0.5,0,0,0,0.7071067811865476,0\n1,-0.5,0,0,0,-0.7071067811865476,0\n"
 
 
+@pytest.mark.slow
 def test_the_main_job_with_no_screen(tmp_path):
     arguments = ("run", "nbody", *SMALL, "--record", "out.mp4", "--screenshot", "last.png", "--crf", 10)
     result = commands.interop_json(
@@ -52,18 +53,8 @@ def test_the_main_job_with_no_screen(tmp_path):
 @pytest.mark.slow
 def test_exactly_frames_times_steps_run(tmp_path):
     (tmp_path / "pair.csv").write_text(PAIR)
-    options = (
-        "--dt",
-        0.001,
-        "--steps-per-frame",
-        300,
-        "--frames",
-        7,
-        "--softening",
-        0,
-        "--precision",
-        "double",
-    )
+    options = ("--dt", 0.001, "--steps-per-frame", 300, "--frames", 7, "--softening", 0)
+    options += ("--precision", "double", "--size", "16x16")
     result = interop_json("run", "nbody", "--load", tmp_path / "pair.csv", *options, "--energy", "--verify")
     assert (result["steps"], result["dt"], result["bodies"], result["tracers"]) == (2100, 0.001, 2, 0)
     assert result["energy_start"] == pytest.approx(-0.5, abs=1e-14)

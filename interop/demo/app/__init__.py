@@ -1,1 +1,1 @@
-"""The frame loop, and the two things that drive it: a window and an offscreen run."""
+"""The frame loop, and what drives it: the command `run`, a live viewer and the Player."""

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import dataclasses
 import time
-from collections.abc import Iterator, Mapping
+import typing
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 import moderngl
 import numpy as np
 from slimgui import imgui
 
 from interop.demo.app.loop import FrameLoop
-from interop.demo.app.sliders import Sliders
 from interop.demo.app.stage_clock import StageClock
 from interop.demo.render.gui import Gui
+from interop.demo.scenes import parameters
 from interop.demo.scenes.contract import InputEvent
+from interop.errors import InteropError
 from interop.sharing.stages import STAGES
 
 _GRAPHED_FRAMES = 180
@@ -29,9 +33,18 @@ _FLAGS = (
     | imgui.WindowFlags.ALWAYS_AUTO_RESIZE
 )
 
+_PACE_RANGE = 0.02, 8
+_WIDEST_RANGE = 1000  # limits further apart than this are there to refuse nonsense, and make no useful slider
+_REACH = 8  # such a slider spans this many times less and more than the first value
+_LOGARITHMIC_RATIO = 20  # of a slider's ends
+_LARGEST_VALUE = 2**26  # times the reach, it still fits ImGui's sliders, which take half a C int
+
 
 class Overlay:
-    """Without `keys` nobody can take hold of it, and it shows the timings alone."""
+    """Without `keys` it takes no input, and shows only the readings and the timings.
+
+    If it is drawn `in_canvas`, it is in videos and stills too. If not, only the surface shows it.
+    """
 
     def __init__(
         self, loop: FrameLoop, keys: Mapping[str, str] | None = None, in_canvas: bool = True
@@ -47,7 +60,7 @@ class Overlay:
         self._is_held = False
 
     def takes(self, event: InputEvent) -> bool:
-        """It hears of the mouse, and keeps to itself what happens over it and the drags that begin there."""
+        """Pass on the mouse, and return whether the event is over the panel or of a drag that began there."""
         width, height = self._size
         x, y = (width + event.x * height) / 2, (1 - event.y) * height / 2
         is_over = 0 <= x < self._box[0] and 0 <= y < self._box[1]
@@ -67,14 +80,15 @@ class Overlay:
         return event.kind == "drag" and was_held
 
     @contextlib.contextmanager
-    def watching(self) -> Iterator[None]:
-        """Around a frame. Timing its stages makes each wait for its work, so only a few frames are timed."""
+    def around_frame(self) -> Iterator[None]:
+        """Apply the edits, and now and then time the frame. That makes each stage wait for its work."""
         self._sliders.apply()
         if time.perf_counter() - self._refreshed_at < _REFRESH_SECONDS:
             yield
             return
-        self._readings = self._loop.extras.readings()
-        clock = StageClock(self._loop.app, finishes=True, on_devices=False)
+        self._readings = self._loop.scene.demo_readings()
+        self._sliders.refresh()
+        clock = StageClock(self._loop, finishes=True, on_devices=False)
         with clock if self._shows_timings else contextlib.nullcontext():
             yield
         self._stage_seconds, self._refreshed_at = clock.wall_seconds, time.perf_counter()
@@ -106,8 +120,8 @@ class Overlay:
         imgui.push_item_width(_COLUMN * em)
         self._sliders.show_live()
         _rows(self._readings, em)
-        if self._sliders.has_others and imgui.collapsing_header("These restart the scene")[0]:
-            self._sliders.show_others()
+        if self._sliders.has_restarting and imgui.collapsing_header("These restart the scene")[0]:
+            self._sliders.show_restarting()
         imgui.pop_item_width()
         self._shows_timings = imgui.collapsing_header("Timings")[0]
         if self._shows_timings:
@@ -131,6 +145,104 @@ class Overlay:
 
     def close(self) -> None:
         self._gui.close()
+
+
+class Sliders:
+    """A live parameter follows its slider. Any other starts the scene again when its slider is let go."""
+
+    def __init__(self, loop: FrameLoop) -> None:
+        self._loop, self._first_choice = loop, loop.choice
+        self._types = parameters.types_of(loop.choice.scene_class.Parameters)
+        self._live = parameters.live_names(loop.choice.parameters)
+        self._pace: float | None = None
+        self._spans: dict[str, tuple[float, float]] = {}
+        self._dragged: dict[str, object] = {}
+        self._edits: dict[str, object] = {}
+        self._refusal = ""
+        self.refresh()
+
+    def refresh(self) -> None:
+        self._info = self._loop.scene.demo_info()
+
+    @property
+    def has_restarting(self) -> bool:
+        return len(self._live) < len(self._types)
+
+    def show_live(self) -> None:
+        flags = imgui.SliderFlags.NO_INPUT | imgui.SliderFlags.LOGARITHMIC
+        changed, pace = imgui.slider_float("pace##loop", self._loop.pace, *_PACE_RANGE, "%.2g", flags)
+        if changed:
+            self._pace = pace
+        self._show(self._live)
+        if self._refusal:
+            imgui.text_wrapped(self._refusal)
+
+    def show_restarting(self) -> None:
+        self._show([name for name in self._types if name not in self._live])
+
+    def _show(self, names: Collection[str]) -> None:
+        current = self._loop.parameters
+        for field in dataclasses.fields(current):
+            name, value = field.name, getattr(current, field.name)
+            value = self._dragged.get(name, self._info.chosen.get(name) if value is None else value)
+            if name not in names or name in self._info.unused or value is None:
+                continue
+            if not (widget := self._widget(field, value)):
+                continue
+            changed, value = widget
+            if text := field.metadata.get("help"):
+                imgui.set_item_tooltip(text)
+            if changed:
+                self._dragged[name] = value
+            if name in self._dragged and (name in self._live or not imgui.is_item_active()):
+                self._edits[name] = self._dragged.pop(name)
+
+    def _widget(self, field: dataclasses.Field[object], value: Any) -> tuple[bool, object] | None:
+        kind, label = self._types[field.name], field.name.replace("_", " ")
+        if kind is bool:
+            return imgui.checkbox(label, value)
+        if choices := typing.get_args(kind):
+            changed, index = imgui.combo(label, choices.index(value), list(map(str, choices)))
+            return changed, choices[index]
+        if kind not in (int, float) or abs(value) > _LARGEST_VALUE:
+            return None
+        low, high = self._spans.setdefault(field.name, _span(field, value))
+        flags = imgui.SliderFlags.NO_INPUT
+        if 0 < low < high / _LOGARITHMIC_RATIO:
+            flags |= imgui.SliderFlags.LOGARITHMIC
+        if kind is int:
+            return imgui.slider_int(label, value, int(low), int(high), flags=flags)
+        return imgui.slider_float(label, value, low, high, "%.4g", flags)
+
+    def apply(self) -> None:
+        """Apply the edits, between frames. One that clashes with earlier edits is tried without them."""
+        if self._pace:
+            self._loop.set_pace(self._pace)
+        edits, self._edits, self._pace = self._edits, {}, None
+        if not edits:
+            return
+        try:
+            self._loop.change(edits)
+            self._refusal = ""
+        except InteropError as error:
+            self._refusal = str(error)
+            if not set(edits) <= set(self._live):
+                with contextlib.suppress(InteropError):
+                    self._loop.rebuild(self._first_choice.replace_values(edits))
+                    self._refusal = ""
+        self.refresh()
+
+
+def _span(field: dataclasses.Field[object], value: float) -> tuple[float, float]:
+    least, most = field.metadata.get("minimum"), field.metadata.get("maximum")
+    if least is not None and most is not None and most - least <= _WIDEST_RANGE:
+        return least, most
+    low, high = sorted((value / _REACH, value * _REACH)) if value else (0, _REACH)
+    if least is not None:
+        low = max(low, least)
+    if most is not None:
+        high = min(high, most)
+    return low, high
 
 
 def _rows(texts: Mapping[str, str], em: int) -> None:

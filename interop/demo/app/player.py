@@ -22,18 +22,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from interop.demo.app import run
-from interop.demo.app.application import Application
-from interop.demo.app.job import Job
 from interop.demo.app.loop import FrameLoop
-from interop.demo.app.poses import keyframe_file, parse_view, read_keyframes
-from interop.demo.app.sinks.video import VideoSink
+from interop.demo.app.options import LEAST_PACE, MOST_PACE, DemoOptions, RunOptions
+from interop.demo.app.outputs import Console, start_video
 from interop.demo.app.viewer import Viewer
-from interop.demo.render.direction import LEAST_PACE, MOST_PACE, Direction
 from interop.demo.scenes import catalog
 from interop.demo.scenes.contract import Scene
 from interop.demo.scenes.parameters import text_of, value_of
 from interop.errors import MachineError, UsageError
 from interop.sharing import diagnosis
+from interop.sharing.bridge import Bridge
 from interop.sharing.gl import forks
 from interop.sharing.gl.binding import current_binding
 from interop.system import checked
@@ -41,19 +39,6 @@ from interop.video import stills
 from interop.video.settings import DEFAULT_CRF, LARGEST_SIDE, VideoSettings, format_of
 
 _dropped: list[Player] = []  # those that were collected in another thread than their own
-
-
-class _Listener:
-    def __init__(self, player: Player) -> None:
-        self._player = player  # a live view keeps its player open, even if no variable does
-
-    def note(self, text: str) -> None:
-        print(text, file=sys.stderr)
-
-    tell = note
-
-    def warn(self, text: str) -> None:
-        warnings.warn(text, stacklevel=4)
 
 
 class Player:
@@ -79,55 +64,44 @@ class Player:
         **parameters: object,
     ) -> None:
         _close_dropped()
-        move = None if camera is None else str(checked.path("camera", camera))
-        file = keyframe_file(move)
-        keyframes = read_keyframes(file) if file else ()
-        direction = Direction(
-            parse_view(view) if view is not None and checked.text("view", view) else None,
-            keyframes,
+        demo = DemoOptions.parse(
+            None if camera is None else str(checked.path("camera", camera)),
+            None if view is None else checked.text("view", view),
             _pace_of(pace),
             None if caption is None else checked.text("caption", caption),
         )
         if not isinstance(device, str | numbers.Integral | None) or isinstance(device, bool):
             raise checked.wrong_type("device", "an index or part of a name", device)
         checked.text("transport", transport)
-        self._job = Job(
-            catalog.choose_in_python(scene, parameters),
-            frames=1,
-            size=_size_of(size),
-            fps=None if fps is None else _number("fps", fps, float, 1, 1000),
-            camera=None if keyframes else move,
-            keyframes=file,
-            direction=direction,
-        )
-        forks.starting_drivers()
+        fps = None if fps is None else _number("fps", fps, float, 1, 1000)
+        choice = catalog.choose_in_python(scene, parameters)
+        self._options = RunOptions(choice, demo, frames=1, size=_size_of(size), fps=fps)
         with contextlib.ExitStack() as stack:
-            app = stack.enter_context(
-                Application.connect("auto", None if device is None else str(device), transport)
-            )
-            stack.callback(app.connection.enter)
-            loop = stack.enter_context(run.open_loop(self._job, app, reloads=True))
+            bridge = stack.enter_context(Bridge.headless(device=device, transport=transport))
+            stack.callback(bridge.make_current)
+            loop = stack.enter_context(run.open_loop(self._options, bridge, reloads=True))
             self._resources = stack.pop_all()
         self._showing, self._thread, self._open_loop = contextlib.ExitStack(), threading.get_ident(), loop
-        # This comes after the connection's own, and so runs before it.
+        # This is registered after the bridge's own, and so runs before it.
         self._at_exit = atexit.register(functools.partial(_close_at_exit, weakref.ref(self)))
         self._is_ahead = False  # a picture was asked for before the first step, and that took one
         self._is_stale = True
-        about_drivers = diagnosis.of_bridge(app.connection.calls, app.plan.device, chosen=device is not None)
-        for text in (*about_drivers, *run.opening_warnings(self._job, self._loop)):
+        self._info = loop.scene.demo_info()
+        about_drivers = diagnosis.of_bridge(bridge.calls, bridge.device, chosen=device is not None)
+        for text in (*about_drivers, *run.opening_warnings(self._options, loop, self._info)):
             warnings.warn(text, stacklevel=2)
 
     @property
     def _loop(self) -> FrameLoop:
-        """With its GL context current."""
+        """The loop, with its GL context made current."""
         if not self._open_loop:
             raise UsageError("This player is closed.")
-        self._open_loop.app.connection.enter()
+        self._open_loop.bridge.make_current()
         return self._open_loop
 
     @property
     def scene(self) -> Scene:
-        """Another one after a change of parameters that starts it again."""
+        """The scene itself. A change of parameters that starts it again replaces it."""
         return self._loop.scene
 
     def step(self, frames: int = 1) -> None:
@@ -137,11 +111,11 @@ class Player:
             count, self._is_ahead = count - 1, False
         if count:
             with _ctrl_c_between_frames() as stop:
-                loop.run(count, run.Batch(stop))
+                loop.run(count, stop)
                 self._is_stale = False
 
     def picture(self) -> NDArray[np.uint8]:
-        """The last frame, as height × width × RGB with the top row first. Before any step, the first frame."""
+        """Return the last frame, or before any step the first, as height × width × RGB with the top row first."""
         loop = self._loop
         if self._is_stale:
             self._is_ahead = self._is_ahead or loop.number == 0
@@ -149,67 +123,75 @@ class Player:
             self._is_stale = False
         return stills.pixels(loop.canvas).copy()
 
-    def _take_back_preview(self) -> None:
+    def _undo_preview(self) -> None:
         if self._is_ahead:
             self._loop.restart()
             self._is_ahead, self._is_stale = False, True
 
     def state(self) -> dict[str, NDArray[Any]]:
-        """Copies of the scene's arrays, in the user's units."""
+        """Return copies of the scene's arrays, in the user's units."""
         return copy.deepcopy(dict(self._loop.scene.arrays()))
 
     def set(self, **parameters: object) -> None:
         """Change parameters, or the `pace`. Unless all are live or say where to save, the scene starts again."""
         loop, values = self._loop, dict(parameters)
         pace = None if hasattr(loop.parameters, "pace") else _pace_of(values.pop("pace", None))
-        known = set(loop.extras.warnings)
-        choice = loop.choice
-        values = catalog.checked(choice.name, choice.kind, values)
-        changed = dataclasses.replace(choice, parameters=dataclasses.replace(choice.parameters, **values))
-        dataclasses.replace(self._job, choice=changed)  # which refuses a snapshot that would replace an input
-        self._take_back_preview()
-        if restarts := loop.restarts_for(values):
-            _save(loop)
+        values = loop.choice.parse(values)
+        # This refuses a snapshot that would replace an input.
+        dataclasses.replace(self._options, choice=loop.choice.replace_values(values))
+        self._undo_preview()
+        restarts = loop.restarts_for(values)
+        if restarts and loop.has_progress:
+            loop.save()
         loop.change(values)
         if pace:
             loop.set_pace(pace)
-        if choice.saving and values.get(choice.saving[0]) and not (restarts or loop.is_mid_step):
+        if values.get("save") and not (restarts or loop.is_mid_step):
             loop.save()
         self._is_stale = True
-        for text in set(loop.extras.warnings) - known:
-            warnings.warn(text, stacklevel=2)
+        self._give_new_warnings(loop, stacklevel=3)
+
+    def _give_new_warnings(self, loop: FrameLoop, stacklevel: int) -> None:
+        earlier, self._info = self._info, loop.scene.demo_info()
+        for text in self._info.warnings:
+            if text not in earlier.warnings:
+                warnings.warn(text, stacklevel=stacklevel)
 
     def record(
         self, path: str | os.PathLike[str], seconds: float | None = None, *, crf: int = DEFAULT_CRF
     ) -> None:
         """Play on into a file of any kind that `--record` takes: by default, to the action's end."""
         loop, file, crf = self._loop, checked.path("path", path), checked.integer("crf", crf)
-        self._take_back_preview()
+        self._undo_preview()
         if seconds is None:
-            frames = run.frames_to_the_end(self._job, loop)
+            frames = run.frames_to_the_end(loop)
         else:
             frames = max(round(_number("seconds", seconds, float, 0.001, 10**9) * loop.fps), 1)
         settings = VideoSettings(loop.canvas.size, loop.fps, crf, format=format_of(file))
-        with loop.feeding(VideoSink(file, loop, settings)), _ctrl_c_between_frames() as stop:
+        with (
+            start_video(file, loop, settings) as video,
+            loop.feeding(video.write),
+            _ctrl_c_between_frames() as stop,
+        ):
             self._is_stale = False
-            loop.run(frames, run.Batch(stop))
+            loop.run(frames, stop)
 
     def show(self) -> None:
         """Play live: below a notebook's cell while others run, or else in a window until that is closed."""
         loop = self._loop
         self._showing.close()
         self._is_ahead = False
+        # Through this bound method, a live view keeps its player open, even if no variable does.
+        console = Console(note=_print_note, say=_print_note, warn=self._warn)
         if _is_in_notebook():
             try:
                 from interop.demo.app.surfaces import notebook
             except ModuleNotFoundError:
-                raise MachineError(
-                    "A live view needs anywidget: pip install 'clgl-interop[notebook]'"
-                ) from None
-            self._showing.enter_context(notebook.playing(self._job, loop, _Listener(self)))
+                raise MachineError("A live view needs anywidget: pip install anywidget") from None
+            self._showing.enter_context(notebook.playing(self._options, loop, console))
             return
-        display = loop.app.display
-        if display.kind != "hidden" or not display.window:
+        display = loop.bridge.display
+        if not (display and display.kind == "hidden" and display.window):
             raise MachineError(
                 "There is no screen to open a window on. Use record(), or `interop run --serve`."
             )
@@ -217,10 +199,13 @@ class Player:
 
         self._is_stale = True
         with loop.shown_on(WindowSurface(display.window)), _ctrl_c_between_frames() as stop:
-            Viewer(self._job, loop, stop, _Listener(self)).watch(None)
+            Viewer(self._options, loop, stop, console).play(None)
+
+    def _warn(self, text: str) -> None:
+        warnings.warn(text, stacklevel=4)
 
     def _repr_png_(self) -> bytes | None:
-        """Jupyter shows this."""
+        """Return the picture for Jupyter to show."""
         from PIL import Image
 
         if not self._open_loop:
@@ -233,7 +218,7 @@ class Player:
         self._close(checks_accuracy=True)
 
     def _close(self, checks_accuracy: bool = False) -> None:
-        if not self._open_loop or forks.is_copy():
+        if not self._open_loop or forks.is_forked():
             return
         previous = current_binding()
         loop, self._open_loop = self._loop, None
@@ -243,10 +228,11 @@ class Player:
                 stack.callback(previous.activate)
             stack.push(self._resources.pop_all())
             self._showing.close()
-            if _save(loop) and checks_accuracy:
-                for text in loop.extras.late_warnings():
-                    warnings.warn(text, stacklevel=3)
-                loop.extras.require_accuracy()
+            if loop.has_progress:
+                loop.save()
+                if checks_accuracy:
+                    self._give_new_warnings(loop, stacklevel=4)
+                    loop.scene.demo_review(verifies=False)
 
     def __enter__(self) -> Self:
         return self
@@ -273,17 +259,13 @@ def _close_at_exit(reference: weakref.ref[Player]) -> None:
         player._close()  # noqa: SLF001 (checking accuracy takes threads, which cannot start now)
 
 
-def _save(loop: FrameLoop) -> bool:
-    """Write the snapshot, if one is wanted. Return False if no frame has been made, or a step was cut short."""
-    if not loop.number or loop.is_mid_step:
-        return False
-    loop.save()
-    return True
+def _print_note(text: str) -> None:
+    print(text, file=sys.stderr)
 
 
 @contextlib.contextmanager
 def _ctrl_c_between_frames() -> Iterator[threading.Event]:
-    """Inside, the first Ctrl-C sets the event, and is raised at the end, so that it cuts no step short."""
+    """Make the first Ctrl-C set the event, and raise it after the block, so that it cuts no step short."""
     stop = threading.Event()
     is_main_thread = threading.current_thread() is threading.main_thread()
     if not is_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:

@@ -1,4 +1,4 @@
-"""Watching live, on any surface: pacing, what the keys do, and the title."""
+"""Playing live, on any surface: pacing, the mouse and the keys, reloading, and the title."""
 
 from __future__ import annotations
 
@@ -8,27 +8,13 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from pathlib import Path
-from types import TracebackType
-from typing import TYPE_CHECKING
 
-import moderngl
-
-from interop.demo.app import view_command
-from interop.demo.app.job import Job
-from interop.demo.app.listener import Audience
-from interop.demo.app.loop import Controller, Cue, FrameLoop
-from interop.demo.app.poses import write_keyframes
-from interop.demo.app.reloader import Reloader
-from interop.demo.app.sinks.video import VideoSink
-from interop.demo.render.direction import Pose
-from interop.demo.scenes.contract import InputEvent, Scene
-from interop.errors import InteropError, MachineError
-from interop.system import files
-from interop.video import stills
-
-if TYPE_CHECKING:
-    from interop.demo.app.overlay import Overlay
+from interop.demo.app.captures import Captures, view_command
+from interop.demo.app.loop import FrameLoop
+from interop.demo.app.options import RunOptions
+from interop.demo.app.outputs import Console
+from interop.demo.scenes.contract import InputEvent
+from interop.errors import InteropError
 
 _KEYS = {
     "drag, wheel": "orbit, zoom",
@@ -41,7 +27,6 @@ _KEYS = {
     "K": "add a keyframe",
     "O, Q": "overlay, quit",
 }
-_CAPTURES = Path("captures")
 _IDLE_SECONDS = 0.1
 _TITLE_SECONDS = 0.5
 _DEGREES_PER_HALF_HEIGHT = 90  # of a drag
@@ -49,113 +34,86 @@ _ZOOM_PER_CLICK = 1.15
 _PACE_PER_PRESS = 2**0.5
 
 
-class _Capture(VideoSink):
-    """A video started by a key. Its failure is kept for the viewer, since it should not end a demonstration."""
+class Viewer:
+    def __init__(self, options: RunOptions, loop: FrameLoop, stop: threading.Event, console: Console) -> None:
+        self._options, self._loop, self._stop, self._console = options, loop, stop, console
+        self._surface, self._captures = loop.surface, Captures(options, loop, console)
+        self._broken_files: set[object] = set()  # their last good versions keep running
+        self._is_endless, self._is_paused, self._is_quitting = True, False, False
+        self._single_steps = 0  # asked for, and not yet taken
+        self._frames, self._running_seconds = 0, 0.0
+        self._fps, self._frames_at_title = 0.0, 0
+        self._due = self._titled_at = time.perf_counter()
 
-    failure: MachineError | None = None
-
-    def write(self, framebuffer: moderngl.Framebuffer) -> None:
-        try:
-            super().write(framebuffer)
-        except MachineError as error:
-            self.failure = error
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        super().__exit__(kind, error or self.failure, traceback)
-
-
-class Viewer(Controller):
-    def __init__(
-        self,
-        job: Job,
-        loop: FrameLoop,
-        stop: threading.Event,
-        listener: Audience,
-    ) -> None:
-        self._job, self._loop, self._stop = job, loop, stop
-        self._note, self._tell, self._warn = listener.note, listener.tell, listener.warn
-        self._surface = loop.surface
-        self._reloader = Reloader(loop.app, listener.note, listener.warn)
-        self._overlay: Overlay | None = None
-        self._capture: _Capture | None = None
-        self._keyframes: dict[float, Pose] = {}
-        self._keyframe_path: Path | None = None
-        self._capturing = contextlib.ExitStack()
-        self._endless = self._paused = self._quitting = False
-        self._steps_asked = 0
-        self._fps, self._frames_since_title = 0.0, 0
-        self._running_seconds = 0.0
-        self._due = self._frame_started = self._titled_at = time.perf_counter()
-
-    def watch(self, total_frames: int | None) -> tuple[int, float]:
-        """Until the surface is closed or `total_frames` have run. Gives the frames and the seconds they took."""
-        with self.watching(is_endless=total_frames is None):
-            self._note("; ".join(f"{key}: {action}" for key, action in _KEYS.items()))
-            frames = self._loop.run(total_frames, self)
-        return frames, self._running_seconds
+    def play(self, total_frames: int | None) -> tuple[int, float]:
+        """Play until the user quits or `total_frames` have run. Return the frames, and the seconds that they took."""
+        self._is_endless = total_frames is None
+        with self.opened():
+            self._console.note("; ".join(f"{key}: {action}" for key, action in _KEYS.items()))
+            while self._frames != total_frames and self.next_frame():
+                pass
+        return self._frames, self._running_seconds
 
     @contextlib.contextmanager
-    def watching(self, is_endless: bool = True, shows_overlay: bool = False) -> Iterator[None]:
-        """Inside, it can control the loop."""
-        self._endless = is_endless
-        with self._capturing, contextlib.ExitStack() as ending:
-            ending.callback(self._hide_overlay)
-            if self._job.overlay or shows_overlay:
-                self._show_overlay()
-            self._surface.show(self._loop.canvas.size)
-            self._set_title()
-            self._due = self._titled_at = time.perf_counter()
-            yield
+    def opened(self, shows_overlay: bool = False) -> Iterator[None]:
+        """Show the surface, for a block that calls `next_frame`."""
+        with self._captures:
+            try:
+                self._show_overlay(self._options.overlay or shows_overlay)
+                self._surface.show(self._loop.canvas.size)
+                self._set_title()
+                self._due = self._titled_at = time.perf_counter()
+                yield
+            finally:
+                self._show_overlay(False)
 
     @property
     def seconds_until_due(self) -> float:
         return max(self._due - time.perf_counter(), 0)
 
     @property
-    def _recording(self) -> bool:
-        return bool(self._job.record or self._capture)
+    def _is_recording(self) -> bool:
+        return bool(self._options.record or self._captures.is_recording)
 
-    def cue(self) -> Cue | None:
-        if not self._wait_for_frame():
-            return None
-        loop = self._loop
-        if self._job.uncapped and not self._paused:
-            self._due = 0
-        else:
-            self._due = max(self._due + 1 / loop.fps, time.perf_counter())
-        advance = not self._paused or self._steps_asked > 0
-        self._steps_asked = max(self._steps_asked - 1, 0)
+    def next_frame(self) -> bool:
+        """Handle input until the next frame is due, and make it. Return False if the run has ended."""
+        loop, started = self._loop, self._wait_for_frame()
+        if started is None:
+            return False
+        is_uncapped = self._options.uncapped and not self._is_paused
+        self._due = 0 if is_uncapped else max(self._due + 1 / loop.fps, time.perf_counter())
+        advance = not self._is_paused or self._single_steps > 0
+        self._single_steps = max(self._single_steps - 1, 0)
         if advance and self._is_time_to_restart():
             loop.restart()
         size = self._surface.size_pixels
-        if size and not self._recording:  # a video keeps the size that it began with
+        if size and not self._is_recording:  # a video keeps the size that it began with
             loop.resize(size)
-        return Cue(advance, present=size is not None)
 
-    def frame_done(self, cue: Cue) -> None:
+        loop.frame(advance, present=size is not None)
+
         now = time.perf_counter()
-        if cue.advance:
-            self._frames_since_title += 1
-            self._running_seconds += now - self._frame_started
-        if self._capture and self._capture.failure:
-            self._capturing.close()
+        if advance:
+            self._frames += 1
+            self._running_seconds += now - started
+        if self._captures.video_failure:
+            self._captures.close()
         if now - self._titled_at >= _TITLE_SECONDS:
-            self._fps = self._frames_since_title / (now - self._titled_at)
-            self._frames_since_title, self._titled_at = 0, now
-            self._reloader.reload_saved_files()
+            self._fps = (self._frames - self._frames_at_title) / (now - self._titled_at)
+            self._frames_at_title, self._titled_at = self._frames, now
+            self._reload_saved_files()
             self._set_title()
+        return True
 
-    def _wait_for_frame(self) -> bool:
-        """False if there is to be none. A minimised surface rests, unless something needs its frames."""
-        while not (self._quitting or self._stop.is_set() or self._surface.closed):
-            self._frame_started = time.perf_counter()
-            if self._recording or not self._endless or self._surface.size_pixels:
+    def _wait_for_frame(self) -> float | None:
+        """Return when this frame's wait began, or None at the end. With nobody to see or need frames, it rests."""
+        while not (self._is_quitting or self._stop.is_set() or self._surface.closed):
+            started = time.perf_counter()
+            if self._is_recording or not self._is_endless or self._surface.size_pixels:
                 self._handle_input(until=self._due)
-                return True
-            self._handle_input(until=self._frame_started + _IDLE_SECONDS)
-        return False
+                return started
+            self._handle_input(until=started + _IDLE_SECONDS)
+        return None
 
     def _handle_input(self, until: float) -> None:
         while True:
@@ -166,28 +124,45 @@ class Viewer(Controller):
 
     def _is_time_to_restart(self) -> bool:
         loop, length_seconds = self._loop, self._loop.scene.duration_seconds
-        if not (self._endless and length_seconds and loop.seconds >= length_seconds * (1 - 1e-9)):
+        if not (self._is_endless and length_seconds and loop.seconds >= length_seconds * (1 - 1e-9)):
             return False
-        return loop.extras.restarts and not self._reloader.failing
+        # A restart would replace the snapshot with an earlier one, or fail to build a broken file.
+        return not (loop.choice.snapshot_path or self._broken_files)
 
-    def _show_overlay(self) -> None:
-        from interop.demo.app.overlay import Overlay  # loads ImGui
+    def _reload_saved_files(self) -> None:
+        self._broken_files.intersection_update(self._loop.reloadable)
+        for file in self._loop.reloadable:
+            if not file.watch.changed():
+                continue
+            file.watch.settle()
+            try:
+                file.reload()
+            except InteropError as error:
+                self._broken_files.add(file)
+                self._console.warn(f"{error}\nThe last good version keeps running.")
+            else:
+                self._broken_files.discard(file)
+                self._console.note(f"Reloaded {file.path.name}")
 
-        self._loop.overlay = self._overlay = Overlay(self._loop, _KEYS, in_canvas=self._job.overlay)
+    def _show_overlay(self, is_shown: bool) -> None:
+        loop = self._loop
+        if is_shown:
+            from interop.demo.app.overlay import Overlay  # loads ImGui
 
-    def _hide_overlay(self) -> None:
-        overlay = self._overlay
-        self._loop.overlay = self._overlay = None
-        if overlay:
-            overlay.close()
+            loop.overlay = Overlay(loop, _KEYS, in_canvas=self._options.overlay)
+        elif loop.overlay:
+            loop.overlay.close()
+            loop.overlay = None
 
     def _handle(self, event: InputEvent) -> None:
-        scene, camera = self._loop.scene, self._loop.camera
-        if self._overlay and self._overlay.takes(event):
+        scene, camera, overlay = self._loop.scene, self._loop.camera, self._loop.overlay
+        if overlay and overlay.takes(event):
             return
-        if _is_for(scene, event) and scene.on_input(
-            dataclasses.replace(event, ray=camera.ray(event.x, event.y))
-        ):
+        # A scene that never asked for buttons would take any drag for the left one's.
+        is_wanted = event.kind in scene.input_kinds and (
+            event.button == "left" or "press" in scene.input_kinds
+        )
+        if is_wanted and scene.on_input(dataclasses.replace(event, ray=camera.ray(event.x, event.y))):
             return
         if event.kind == "drag" and (event.button != "left" or "shift" in event.modifiers):
             camera.pan(event.dx, event.dy)
@@ -199,92 +174,46 @@ class Viewer(Controller):
             try:
                 self._press(event.key)
             except InteropError as error:  # a still that cannot be saved should not end a demonstration
-                self._warn(str(error))
+                self._console.warn(str(error))
             self._set_title()
 
     def _press(self, key: str) -> None:
         loop = self._loop
         match key:
             case "space":
-                self._paused = not self._paused
+                self._is_paused = not self._is_paused
             case "right" | ".":
-                self._paused = True
-                self._steps_asked += 1
+                self._is_paused = True
+                self._single_steps += 1
             case "up":
                 loop.set_pace(round(loop.pace * _PACE_PER_PRESS, 12))
             case "down":
                 loop.set_pace(round(loop.pace / _PACE_PER_PRESS, 12))
-            case "c":
-                self._tell(view_command.of(self._job, loop))
-            case "k":
-                self._add_keyframe()
             case "r":
                 loop.restart()
                 loop.camera.reset()
+            case "c":
+                self._console.say(view_command(loop))
+            case "k":
+                self._captures.add_keyframe()
             case "s":
-                path = self._capture_path(".png")
-                stills.save(loop.canvas, path)
-                self._note(f"Saved {path}")
-            case "v" if self._job.record:
-                self._warn(f"This run is being recorded to {self._job.record}. Quit to finish it.")
-            case "v" if self._capture:
-                self._capturing.close()
+                self._captures.save_still()
             case "v":
-                self._start_capture()
-            case "o" | "f1" | "tab" if self._overlay:
-                self._hide_overlay()
+                self._captures.toggle_video()
             case "o" | "f1" | "tab":
-                self._show_overlay()
+                self._show_overlay(not loop.overlay)
             case "f" | "f11":
                 self._surface.toggle_full_screen()
             case "q" | "escape":
-                self._quitting = True
-
-    def _capture_path(self, suffix: str) -> Path:
-        try:
-            _CAPTURES.mkdir(exist_ok=True)
-        except OSError as error:
-            raise MachineError(f"Cannot make the folder {_CAPTURES.absolute()}: {error.strerror}.") from None
-        name = f"{Path(self._loop.choice.name).stem}-{time.strftime('%Y%m%d-%H%M%S')}{suffix}"
-        path = files.claim(_CAPTURES / name)
-        path.unlink()
-        return path
-
-    def _add_keyframe(self) -> None:
-        """One at the same moment replaces the earlier."""
-        camera = self._loop.camera
-        self._keyframe_path = self._keyframe_path or self._capture_path(".toml")
-        self._keyframes[round(camera.seconds, 3)] = camera.pose()
-        write_keyframes(self._keyframe_path, self._keyframes)
-        self._tell(f"Added a keyframe at {camera.seconds:.2f} s. Use it with --camera {self._keyframe_path}")
-
-    def _start_capture(self) -> None:
-        loop = self._loop
-        width, height = loop.canvas.size
-        loop.resize((max(width - width % 2, 2), max(height - height % 2, 2)))  # a video's sides are even
-        path = self._capture_path(".mp4")
-        self._capture = _Capture(path, loop, self._job.video_settings(loop.canvas.size, loop.fps), self._warn)
-        self._capturing.callback(self._report_capture, path)
-        self._capturing.enter_context(loop.feeding(self._capture))
-
-    def _report_capture(self, path: Path) -> None:
-        capture, self._capture = self._capture, None
-        if capture and capture.failure:
-            self._warn(str(capture.failure))
-        elif path.exists():
-            self._note(f"Saved {path}")
+                self._is_quitting = True
 
     def _set_title(self) -> None:
-        parts = [f"interop {self._loop.choice.name}", "paused" if self._paused else f"{self._fps:.0f} FPS"]
-        if not math.isclose(self._loop.pace, 1):
-            parts.append(f"pace {self._loop.pace:.2g}")
-        parts += self._loop.transports
-        if self._recording:
+        loop = self._loop
+        parts = [f"interop {loop.choice.name}", "paused" if self._is_paused else f"{self._fps:.0f} FPS"]
+        if not math.isclose(loop.pace, 1):
+            parts.append(f"pace {loop.pace:.2g}")
+        parts += loop.transports
+        if self._is_recording:
             parts.append("recording")
-        parts += sorted(f"error in {each.path.name}" for each in self._reloader.failing)
+        parts += [f"error in {file.path.name}" for file in loop.reloadable if file in self._broken_files]
         self._surface.set_title(" | ".join(parts))
-
-
-def _is_for(scene: Scene, event: InputEvent) -> bool:
-    """A scene that never asked for buttons would take any drag for the left one's."""
-    return event.kind in scene.input_kinds and (event.button == "left" or "press" in scene.input_kinds)

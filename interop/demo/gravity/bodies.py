@@ -43,11 +43,11 @@ class Bodies:
         return Bodies(self.mass, self.position @ rotation.T + position, self.velocity @ rotation.T + velocity)
 
     def scaled(self, mass: float, length: float) -> Bodies:
-        """The same system in the same equilibrium, that many times as heavy and as large."""
+        """Return the same system in the same equilibrium, that many times as heavy and as large."""
         return Bodies(self.mass * mass, self.position * length, self.velocity * math.sqrt(mass / length))
 
     def mean(self, values: Floats) -> Floats:
-        """Weighted by mass."""
+        """Return the mean of the values, weighted by mass."""
         total = self.mass.sum()
         return (self.mass / total) @ values if total else values.mean(axis=0)
 
@@ -58,12 +58,12 @@ class Bodies:
 
     @property
     def centre(self) -> Floats:
-        """The median place, which an escaper does not move."""
+        """The median position, which an escaper does not move."""
         return np.median(self._sampled_positions, axis=0)
 
     @property
     def radius(self) -> float:
-        """The system's size: nine bodies in ten lie within it. 1 for a single point."""
+        """The system's size: nine bodies in ten lie within it. For a single point it is 1."""
         centre = self.centre
         sampled = lengths(self._sampled_positions - centre)
         return float(np.quantile(sampled, 0.9, method="higher") or lengths(self.position - centre).max() or 1)

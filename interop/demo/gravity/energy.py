@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import pyopencl as cl
 
@@ -37,14 +39,15 @@ def of_simulation(simulation: Simulation | Hermite) -> float:
     return Gauge(simulation, _THETA).now()
 
 
-def scale_of(start: Bodies, energy: float, double: bool) -> float:
+def drift_scale(start: Bodies, energy: float, double: bool) -> float:
     """Return what a change is measured against: about the energy in the frame of the centre of mass."""
     kinetic, motion = start.kinetic_energy, start.mean(start.velocity)
     shared = float(start.mass.sum() * motion @ motion / 2)
     # A system that is barely bound has next to no energy.
     scale = max(abs(energy - shared), (kinetic - shared) / 100)
     # Rounding alone changes the energy of the motion that all bodies share.
-    return scale + 1e4 * float(np.finfo(np.float64 if double else np.float32).eps) * kinetic
+    rounding = 1e4 * float(np.finfo(np.float64 if double else np.float32).eps) * kinetic
+    return scale + rounding or math.inf
 
 
 class Gauge:
@@ -61,11 +64,9 @@ class Gauge:
 
     @staticmethod
     def fits(simulation: Simulation) -> bool:
-        problem = simulation.problem
-        return bool(
-            problem.count * problem.body_bytes * _TWO_TREES_BODY_SIZES
-            < simulation.queue.device.global_mem_size
-        )
+        """Return whether the device has room for a second tree."""
+        needed_bytes = simulation.problem.count * simulation.problem.body_bytes * _TWO_TREES_BODY_SIZES
+        return needed_bytes < simulation.queue.device.global_mem_size
 
     def at_start(self) -> float:
         simulation = self._simulation
@@ -89,7 +90,7 @@ class Gauge:
 
 
 def total_energy(queue: cl.CommandQueue, bodies: Bodies, softening: float) -> float:
-    """Over all pairs in float64: on the device where it has doubles and the work is worth a kernel, else in NumPy."""
+    """Sum over all pairs in float64: on the device if it has doubles and the bodies are many, or else in NumPy."""
     bodies = bodies[bodies.mass > 0]
     if not len(bodies):
         return 0.0

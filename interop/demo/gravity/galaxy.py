@@ -30,7 +30,7 @@ MASS = float(SHELLS.sum())
 
 @dataclass(frozen=True)
 class Stars:
-    """Bodies or tracers, with what they stand for."""
+    """Bodies or tracers, with the population that each belongs to."""
 
     bodies: Bodies
     population: NDArray[np.uint8]
@@ -57,15 +57,15 @@ class Stars:
         return dataclasses.replace(self, bodies=self.bodies.scaled(mass, length), scale_length=length)
 
 
-def live_galaxy(random: Generator, count: int, softening: float, *, traced: bool) -> Stars:
-    """Massive bodies, the bulge's first and innermost first. If tracers supply the light, more go to the halo."""
-    in_halo = int(count * (0.55 if traced else 0.33))
-    in_disc = int(count * (0.3 if traced else 0.58))
-    well = spheres.depth(SHELLS, softening)
+def live_galaxy(random: Generator, count: int, softening: float, *, has_tracers: bool) -> Stars:
+    """Return bodies with mass, starting with the bulge's innermost. If tracers give the light, the halo gets more."""
+    in_halo = int(count * (0.55 if has_tracers else 0.33))
+    in_disc = int(count * (0.3 if has_tracers else 0.58))
+    well = spheres.well_depth(SHELLS, softening)
     # Bodies scatter each other, and the fewer the more. A disc of few starts too thick for that to matter.
     height = _DISC_HEIGHT * float(np.clip((400_000 / count) ** 0.4, 1, 3.5))
-    round_pull = -np.gradient(spheres.depth(_BULGE + _HALO, softening), RADII)
-    field = disc.Field(round_pull, height, _DISC, softening)
+    spherical_pull = -np.gradient(spheres.well_depth(_BULGE + _HALO, softening), RADII)
+    field = disc.Field(spherical_pull, height, _DISC, softening)
     parts = [
         Stars.of(spheres.sample(random, count - in_halo - in_disc, _BULGE, well), BULGE),
         _disc(random, in_disc, field),
@@ -76,7 +76,7 @@ def live_galaxy(random: Generator, count: int, softening: float, *, traced: bool
 
 
 def tracer_galaxy(random: Generator, count: int, softening: float) -> Stars:
-    """Massless stars, in equilibrium in the spherical field that tracers feel."""
+    """Return massless stars, in equilibrium in the spherical field that tracers feel."""
     pull = (np.cumsum(SHELLS) - SHELLS / 2) * RADII / (RADII**2 + softening**2) ** 1.5
     work_from_outside_in = np.cumsum(np.flip(pull * np.gradient(RADII)))
     well = np.flip(work_from_outside_in) + MASS / RADII[-1]

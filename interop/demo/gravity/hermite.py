@@ -21,10 +21,10 @@ _COLUMNS = 14  # of predictions, the last of which is each body's index
 TRAIL_POINTS = 256  # for one body in one frame
 _HISTORY_ENTRIES, _LONGEST_HISTORY = 2**15, 1024  # for all massive bodies together, and for one
 _WARP, _LARGEST_GROUP, _VECTOR_BYTES = 32, 128, 32
-# Turns of one work item's loops in a launch. That keeps a GPU's launch far shorter than its watchdog allows, and
-# llvmpipe silently leaves every loop after 65,535. Elsewhere on a CPU, the limit only lets Python see an interrupt.
-_MOST_TURNS, _MOST_NATIVE_TURNS = 30_000, 4_000_000
-_TURNS_A_SOURCE, _FLOPS_A_SOURCE = 12, 400  # for a massless body, with the search of the history
+# Iterations of one work item's loops in a launch. That keeps a GPU's launch far shorter than its watchdog allows,
+# and llvmpipe silently leaves every loop after 65,535. On other CPU drivers it only lets Python see an interrupt.
+_MOST_ITERATIONS, _MOST_NATIVE_ITERATIONS = 30_000, 4_000_000
+_ITERATIONS_PER_SOURCE, _FLOPS_PER_SOURCE = 12, 400  # for a massless body, with the search of the history
 
 _PROGRESS = np.dtype(
     [
@@ -56,7 +56,7 @@ def record_type(real: type[np.floating]) -> np.dtype[np.void]:
 class Hermite:
     """Takes and gives the user's units. On the device, positions are about `origin`, in `units`.
 
-    Given the `units`, the state about the origin and the `records` of an earlier one, it goes on exactly as that would.
+    Given the `units`, the state about the origin and the `records` of an earlier one, it continues that one exactly.
     A body that has hit another keeps its row, with no mass, and moves with that one.
     """
 
@@ -89,7 +89,7 @@ class Hermite:
         queue, problem, massive = self.queue, self.problem, len(self.sources)
         is_native = on_cpu and "llvmpipe" not in queue.device.name  # which takes a minute to compile vectors
         width = _VECTOR_BYTES // np.dtype(problem.real).itemsize if is_native else 1
-        self._most_turns = _MOST_NATIVE_TURNS if is_native else _MOST_TURNS
+        self._most_iterations = _MOST_NATIVE_ITERATIONS if is_native else _MOST_ITERATIONS
         self._group, team, self._massless_group = 1, 1, 8
         if not on_cpu:
             self._massless_group = min(_WARP, queue.device.max_work_group_size)
@@ -142,7 +142,7 @@ class Hermite:
         is_free = saved["host"][self._rows] == _NONE
         saved, fresh = saved[self._rows][is_free], first[is_free]
         start = self._start_on_device()
-        agree = [np.array_equal(_whole(saved, name), values[is_free]) for name, values in start.items()]
+        agree = [np.array_equal(_compensated(saved, name), values[is_free]) for name, values in start.items()]
         if all(agree) and np.allclose(saved["mass"], fresh["mass"], rtol=1e-6, atol=0):
             saved["row"], saved["trail"], saved["warm_up"] = fresh["row"], _NONE, 0
             first[is_free] = saved
@@ -157,7 +157,7 @@ class Hermite:
         self.energy_at_start = self._energy
 
     def retune(self, softening: float) -> None:
-        """Go on from where it stands with another softening."""
+        """Continue from the present state with another softening."""
         self.softening = softening
         self.problem = Problem(self.problem.count, softening / self.units.length, self.problem.double)
         records = self._download()
@@ -195,7 +195,7 @@ class Hermite:
         for buffer in (self._progress, self._trail_counts):
             cl.enqueue_fill_buffer(queue, buffer, np.zeros(1, np.uint32), 0, buffer.size)
         shared = self._history, self._lengths, self._trails, self._trail_counts, self._progress
-        most_steps = max(self._most_turns // (massive * _TURNS_A_SOURCE + 1), 1)
+        most_steps = max(self._most_iterations // (massive * _ITERATIONS_PER_SOURCE + 1), 1)
         softening_squared = problem.real(problem.softening**2)
         starts_frame, unfinished, is_caught_up = True, 0, True
         while True:
@@ -206,7 +206,7 @@ class Hermite:
                     (self._group,),
                     (self._group,),
                     *(self._records, self._columns, self._active, self._struck, *shared),
-                    *map(np.int32, (massive, self._stride, self._capacity, self._most_turns)),
+                    *map(np.int32, (massive, self._stride, self._capacity, self._most_iterations)),
                     *(softening_squared, problem.real(self.angle), *timing),
                 )
             if self._massless:
@@ -218,7 +218,7 @@ class Hermite:
                     *(self._records, *shared),
                     *map(np.int32, (massive, problem.count, self._capacity, most_steps)),
                     *(softening_squared, problem.real(_MASSLESS_ANGLE), *timing),
-                    flops_per_item=most_steps * massive * _FLOPS_A_SOURCE,
+                    flops_per_item=most_steps * massive * _FLOPS_PER_SOURCE,
                     double=problem.double,
                 )
             (progress,) = memory.download(queue, self._progress, 1, _PROGRESS)
@@ -248,7 +248,7 @@ class Hermite:
         if not len(self.sources):
             return 0.0
         records = memory.download(self.queue, self._records, len(self.sources), self._type)
-        shares = (_whole(records, "velocity") ** 2).sum(axis=1) + records["potential"]
+        shares = (_compensated(records, "velocity") ** 2).sum(axis=1) + records["potential"]
         return float(records["mass"] @ shares) / 2 * self.units.mass * self.units.speed**2
 
     def keep_trails(self, bodies: Indices) -> None:
@@ -274,22 +274,22 @@ class Hermite:
         return self._download()[np.argsort(self._rows)]
 
     def state(self, about_origin: bool = False) -> Bodies:
-        """`about_origin` gives positions as the device has them; adding the origin back rounds."""
+        """Return the bodies. With `about_origin` the positions are exact, whereas adding the origin rounds them."""
         records = self._download()
         records = records[_survivors(records)[np.argsort(self._rows)]]
-        position = _whole(records, "position") * self.units.length + (0 if about_origin else self.origin)
+        position = _compensated(records, "position") * self.units.length + (
+            0 if about_origin else self.origin
+        )
         mass = masses_after(self.mergers, self.start.mass)
-        return Bodies(mass, position, _whole(records, "velocity") * self.units.speed)
+        return Bodies(mass, position, _compensated(records, "velocity") * self.units.speed)
 
     def accelerations(self) -> Floats:
-        accelerations: Floats = self.records()["terms"][:, 0, :3].astype(float)
-        return accelerations * (self.units.speed / self.units.time)
+        return self.records()["terms"][:, 0, :3].astype(float) * (self.units.speed / self.units.time)
 
 
-def _whole(records: Records, name: str) -> Floats:
+def _compensated(records: Records, name: str) -> Floats:
     """Return the positions or the velocities, with what rounding left out of them."""
-    whole: Floats = records[name][:, :3].astype(float) + records[f"{name}_rest"][:, :3]
-    return whole
+    return records[name][:, :3].astype(float) + records[f"{name}_rest"][:, :3]
 
 
 def _survivors(records: Records) -> Indices:

@@ -11,12 +11,20 @@ from numpy.typing import NDArray
 
 from interop.demo.gravity.bodies import Bodies, Floats, Units
 from interop.demo.gravity.galaxy import Stars
-from interop.demo.gravity.looks import Looks
+
+
+@dataclass(frozen=True)
+class Looks:
+    """What a file says of its bodies beyond their motion. An array has a row for every body."""
+
+    name: NDArray[np.str_] | None = None
+    radius: NDArray[np.float64] | None = None  # in any unit
+    color: NDArray[np.uint8] | None = None  # sRGB
 
 
 @dataclass(frozen=True)
 class Model:
-    live: list[Stars]  # one entry a galaxy
+    live: list[Stars]  # the bodies with mass, with one entry a galaxy
     tracers: list[Stars]
     softening: float
     longest_dt: float  # of the leapfrog
@@ -28,7 +36,7 @@ class Model:
     notes: tuple[str, ...] = ()  # how it was read
     warnings: tuple[str, ...] = ()
     settings: Mapping[str, str | float] = field(default_factory=dict)  # defaults for the scene's parameters
-    looks: Looks | None = None  # of a loaded system, even one whose file tells nothing of them
+    looks: Looks | None = None  # of a loaded system, even if its file has none of these columns
     length_unit: str = ""
     time_unit_seconds: float | None = None
 
@@ -40,8 +48,12 @@ class Model:
     trails: Floats | None = None  # rows of a trail's number, x, y, z as the device has them, and the time
     records: NDArray[np.void] | None = None  # the Hermite integrator's
 
+    @property
+    def names(self) -> NDArray[np.str_] | None:
+        return self.looks.name if self.looks else None
+
     @functools.cached_property
     def bodies(self) -> Bodies:
-        """With G in the masses, since the solvers take it as 1."""
+        """All the bodies, with G in their masses, since the solvers take it as 1."""
         joined = Bodies.joined([part.bodies for part in self.live])
         return Bodies(joined.mass * self.G, joined.position, joined.velocity)

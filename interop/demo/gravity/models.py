@@ -5,20 +5,27 @@ from __future__ import annotations
 import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from interop.demo.gravity import collapse, galaxy, spheres
-from interop.demo.gravity.bodies import Floats
+from interop.demo.gravity import galaxy, spheres
+from interop.demo.gravity.bodies import Bodies, Floats
 from interop.demo.gravity.galaxy import Stars
 from interop.demo.gravity.model import Model
 from interop.errors import UsageError
 
-_SECONDS = 10
+_ACTION_SECONDS = 10
 _LEAST_SMOOTH_COUNT = 200  # Fewer bodies are each so heavy that their encounters need shorter steps.
 # Galaxies are softened, and have no close orbits to keep. Their median error of force is then about 0.1%.
 _GALAXY_SETTINGS = {"theta": 0.7}
+
+# Of the cold cloud.
+_WAVES = 48
+_WAVE_NUMBERS = (5, 40)
+_CONTRAST = 1.3  # the root mean square of the ripples in density, to first order
+_SPIN = 0.3  # in units of the spin that would hold the cloud up
 
 
 @dataclass(frozen=True)
@@ -58,40 +65,24 @@ ENCOUNTERS = {
 
 
 def build(
-    name: str, count: int, tracers: int = 0, softening: float | None = None, seed: int = 0, **orbit: float
+    name: str, count: int, tracers: int = 0, softening: float | None = None, seed: int = 0, **orbit: Any
 ) -> Model:
-    """`orbit` replaces fields of the model's Encounter."""
-    model = _model(name, count, tracers, softening, seed, orbit)
-    share = min(max(count / _LEAST_SMOOTH_COUNT, 1 / 20), 1)
-    return dataclasses.replace(model, longest_dt=model.longest_dt * share)
-
-
-def _model(
-    name: str, count: int, tracers: int, softening: float | None, seed: int, orbit: dict[str, float]
-) -> Model:
+    """Return a built-in model. `orbit` replaces fields of its Encounter."""
     random = np.random.default_rng(seed)
     if name == "plummer":
         softening = 0.5 * count ** (-1 / 3) if softening is None else softening
         cluster = Stars.of(spheres.plummer(random, count, softening), galaxy.DISC)
-        return Model([cluster], [], softening, longest_dt=1 / 30, time_per_second=1)
-    if name == "collapse":
+        model = Model([cluster], [], softening, longest_dt=1 / 30, time_per_second=1)
+    elif name == "collapse":
         softening = max(0.7 * count ** (-1 / 3), 0.012) if softening is None else softening
-        cloud = collapse.cloud(random, count)
-        return Model([cloud], [], softening, longest_dt=0.004, time_per_second=0.22, seconds=_SECONDS)
-    if name == "galaxy" or count == 1:
-        softening = _softening(count) if softening is None else softening
-        live, traced = _galaxy(random, count, tracers, softening, tracers > 0)
-        pace = _longest_dt(softening), 2.5
-        return Model(
-            [live],
-            [traced] if tracers else [],
-            softening,
-            *pace,
-            elevation_degrees=42,
-            has_dust=True,
-            settings=_GALAXY_SETTINGS,
-        )
-    return _pair(random, dataclasses.replace(ENCOUNTERS[name], **orbit), count, tracers, softening)  # type: ignore[arg-type]
+        cloud = _cold_cloud(random, count)
+        model = Model([cloud], [], softening, longest_dt=0.004, time_per_second=0.22, seconds=_ACTION_SECONDS)
+    elif name == "galaxy" or count == 1:
+        model = _lone_galaxy(random, count, tracers, softening)
+    else:
+        model = _pair(random, dataclasses.replace(ENCOUNTERS[name], **orbit), count, tracers, softening)
+    share = min(max(count / _LEAST_SMOOTH_COUNT, 1 / 20), 1)
+    return dataclasses.replace(model, longest_dt=model.longest_dt * share)
 
 
 def _softening(count: float) -> float:
@@ -102,11 +93,12 @@ def _longest_dt(softening: float) -> float:
     return float(np.clip(softening * 1.2, 0.075, 0.15))
 
 
-def _galaxy(
-    random: Generator, count: int, tracers: int, softening: float, traced: bool
-) -> tuple[Stars, Stars]:
-    live = galaxy.live_galaxy(random, count, softening, traced=traced)
-    return live, galaxy.tracer_galaxy(random, tracers, softening)
+def _lone_galaxy(random: Generator, count: int, tracers: int, softening: float | None) -> Model:
+    softening = _softening(count) if softening is None else softening
+    live = galaxy.live_galaxy(random, count, softening, has_tracers=tracers > 0)
+    traced = [galaxy.tracer_galaxy(random, tracers, softening)] if tracers else []
+    model = Model([live], traced, softening, _longest_dt(softening), time_per_second=2.5)
+    return dataclasses.replace(model, elevation_degrees=42, has_dust=True, settings=_GALAXY_SETTINGS)
 
 
 def _pair(
@@ -114,36 +106,38 @@ def _pair(
 ) -> Model:
     ratio = encounter.mass_ratio
     share, size = ratio / (1 + ratio), ratio**0.5 / encounter.compactness
-    bodies, stars = max(1, int(count * share)), int(tracers * share)
-    softening = _softening(count - bodies) if softening is None else softening
+    companion_bodies, companion_tracers = max(1, int(count * share)), int(tracers * share)
+    softening = _softening(count - companion_bodies) if softening is None else softening
     first, second = _places(encounter)
 
-    def primary() -> list[Stars]:
-        parts = _galaxy(random, count - bodies, tracers - stars, softening, tracers > 0)
-        return [each.placed(*first) for each in parts]
+    def build_galaxy(random: Generator, bodies: int, own_tracers: int, softening: float) -> list[Stars]:
+        live = galaxy.live_galaxy(random, bodies, softening, has_tracers=tracers > 0)
+        return [live, galaxy.tracer_galaxy(random, own_tracers, softening)]
 
-    def companion(own: Generator) -> list[Stars]:
-        parts = _galaxy(own, bodies, stars, softening / size, tracers > 0)
-        return [each.scaled(ratio, size).placed(*second) for each in parts]
+    def build_companion(random: Generator) -> list[Stars]:
+        parts = build_galaxy(random, companion_bodies, companion_tracers, softening / size)
+        return [part.scaled(ratio, size).placed(*second) for part in parts]
 
     with ThreadPoolExecutor() as pool:
-        meanwhile = pool.submit(companion, *random.spawn(1))
-        live, traced = map(list, zip(primary(), meanwhile.result(), strict=True))
-    longest_dt = _longest_dt(softening) * min(1, (size**3 / ratio) ** 0.25)  # a denser core is quicker
-    look = encounter.time_per_second, _SECONDS, encounter.elevation_degrees
+        companion = pool.submit(build_companion, *random.spawn(1))
+        parts = build_galaxy(random, count - companion_bodies, tracers - companion_tracers, softening)
+        primary = [part.placed(*first) for part in parts]
+        live, traced = map(list, zip(primary, companion.result(), strict=True))
     return Model(
         live,
         traced if tracers else [],
         softening,
-        longest_dt,
-        *look,
+        longest_dt=_longest_dt(softening) * min(1, (size**3 / ratio) ** 0.25),  # a denser core is quicker
+        time_per_second=encounter.time_per_second,
+        seconds=_ACTION_SECONDS,
+        elevation_degrees=encounter.elevation_degrees,
         has_dust=True,
         settings=_GALAXY_SETTINGS,
     )
 
 
 def _places(encounter: Encounter) -> list[tuple[Floats, Floats, Floats]]:
-    """Each galaxy's rotation, position and velocity."""
+    """Return each galaxy's rotation, position and velocity."""
     ratio, apart, nearest = encounter.mass_ratio, encounter.separation, encounter.pericentre
     total = (1 + ratio) * galaxy.MASS
     speed_squared = encounter.speed**2 * 2 * total / apart
@@ -156,7 +150,7 @@ def _places(encounter: Encounter) -> list[tuple[Floats, Floats, Floats]]:
     position = np.array([apart, 0, 0])
     velocity = np.sqrt([max(speed_squared - sideways_squared, 0), sideways_squared, 0]) * (-1, 1, 0)
     tilts = np.radians([encounter.inclination, encounter.companion_inclination])
-    rotations = [_rotation(*each) for each in zip(tilts, np.radians(encounter.nodes), strict=True)]
+    rotations = list(map(_rotation, tilts, np.radians(encounter.nodes)))
     level = rotations[0].T if encounter.levelled else np.eye(3)
     return [
         (level @ rotation, level @ position * side, level @ velocity * side)
@@ -169,3 +163,29 @@ def _rotation(inclination: float, node: float) -> Floats:
     about_x = np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
     cos, sin = np.cos(node), np.sin(node)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]) @ about_x
+
+
+def _cold_cloud(random: Generator, count: int) -> Stars:
+    """Return a cloud of mass 1 and radius 1, whose ripples grow into filaments and clumps as it falls in."""
+    # The waves are drawn first, so that a seed gives the same cloud at any count.
+    headings = spheres.directions(random, _WAVES).astype(np.float32)
+    numbers = np.geomspace(*_WAVE_NUMBERS, _WAVES, dtype=np.float32)
+    phases = random.uniform(0, 2 * np.pi, _WAVES).astype(np.float32)
+    radius = np.cbrt(spheres.stratified(random, count))
+    position = spheres.directions(random, count) * radius[:, None]
+
+    # Zel'dovich's approximation: each wave shifts bodies along itself.
+    amplitude, contrast = _CONTRAST * np.sqrt(2 / _WAVES), np.zeros(count)
+    for start in range(0, count, 2**14):
+        part = slice(start, start + 2**14)
+        angles = position[part].astype(np.float32) @ headings.T * numbers + phases
+        position[part] -= amplitude * np.sin(angles) @ (headings / numbers[:, None])
+        contrast[part] = amplitude * np.cos(angles).sum(axis=1)
+
+    bodies = Bodies(np.full(count, 1 / count), position, np.cross((0, 0, _SPIN), position))
+    bodies = bodies.placed(np.eye(3), -bodies.mean(bodies.position), -bodies.mean(bodies.velocity))
+    # Stars age first where matter gathers first.
+    population = np.select(
+        [contrast > 1.4 * _CONTRAST, contrast > 0], [galaxy.BULGE, galaxy.DISC], galaxy.YOUNG
+    )
+    return Stars(bodies, population.astype(np.uint8), np.clip(3 - 2 * contrast / _CONTRAST, 0, 6))

@@ -26,13 +26,13 @@ _FARTHEST_REACH = 100  # of a planet's orbit, over its present distance
 
 
 def effective_count(bodies: Bodies) -> float:
-    """How many equal bodies would be as grainy."""
+    """Return how many equal bodies would be as grainy."""
     total = bodies.mass.sum()
     return float(1 / ((bodies.mass / total) ** 2).sum()) if total else 0.0
 
 
 def is_cluster(bodies: Bodies) -> bool:
-    """Whether many bodies share the mass, so that they meet at random."""
+    """Return whether many bodies share the mass, so that they meet at random."""
     return int(np.count_nonzero(bodies.mass)) >= _LEAST_CLUSTER and effective_count(bodies) >= _FEW_MASSES
 
 
@@ -72,13 +72,13 @@ class Orbits:
 
     @property
     def semi_major_axis(self) -> Floats:
-        """Negative for a pair that is not bound."""
+        """It is negative for a pair that is not bound."""
         with np.errstate(divide="ignore"):
             return -self.mass / (2 * self.energy)
 
     @property
     def period(self) -> Floats:
-        """NaN for a pair that is not bound."""
+        """It is NaN for a pair that is not bound."""
         with np.errstate(all="ignore"):
             return math.tau * np.sqrt(self.semi_major_axis**3 / self.mass)
 
@@ -97,8 +97,7 @@ class Orbits:
         nearest = np.hypot(self.pericentre, softening)
         speed = np.sqrt(np.maximum(2 * (self.energy + self.mass / nearest), self.mass / nearest))
         binding_share = np.clip(nearest / self.semi_major_axis, 1e-4, 1)
-        steps: Floats = nearest / speed * np.minimum(0.08 * np.sqrt(binding_share), 0.05)
-        return steps
+        return nearest / speed * np.minimum(0.08 * np.sqrt(binding_share), 0.05)
 
 
 def about_heaviest(bodies: Bodies, satellites: Indices) -> Orbits:
@@ -144,8 +143,7 @@ def _lasting_by_rank(bodies: Bodies) -> Orbits:
     from scipy.spatial import KDTree  # slow to import
 
     def neighbours(places: Floats, count: int) -> tuple[Floats, Indices]:
-        distances, indices = tree.query(places, range(1, min(count + 1, len(bodies)) + 1))
-        return distances, indices
+        return tree.query(places, range(1, min(count + 1, len(bodies)) + 1))
 
     tree, heaviest = KDTree(bodies.position, balanced_tree=False), min(_HEAVIEST, len(bodies))
     _, nearest = neighbours(bodies.position, _NEAREST)
@@ -177,13 +175,13 @@ def _heaviest(rows: int, count: int) -> Indices:
 
 
 def _distances(bodies: Bodies, centres: Indices, others: Indices) -> Floats:
-    """From each centre to each in its row of `others`. A column at a time takes less memory."""
+    """Return the distances from each centre to its row of `others`. A column at a time takes less memory."""
     position = bodies.position[centres]
     return np.column_stack([lengths(bodies.position[column] - position) for column in others.T])
 
 
 def _about_primaries(bodies: Bodies, candidates: Indices) -> Orbits:
-    """The bodies are in order of falling mass, and each has a row of candidates."""
+    """Return each body's orbit about the heavier candidate with the strongest tide. Bodies are heaviest first."""
     ranks = np.arange(len(bodies))
     distances = _distances(bodies, ranks, candidates)
     tides = (bodies.mass[candidates] + bodies.mass[:, None]) / distances**3
@@ -193,14 +191,14 @@ def _about_primaries(bodies: Bodies, candidates: Indices) -> Orbits:
 
 
 def _tide(bodies: Bodies, orbits: Orbits, others: Indices, separation: Floats) -> Floats:
-    """How hard `others` pull each pair apart at that separation, as a share of its own pull."""
+    """Return how hard `others` pull each pair apart at that separation, as a share of its own pull."""
     nearness = np.minimum(separation[:, None] / _distances(bodies, orbits.primary, others), 1)
     outside = (others != orbits.primary[:, None]) & (others != orbits.satellite[:, None])
     return 2 * np.sum(bodies.mass[others] * nearness**3, axis=1, where=outside) / orbits.mass
 
 
 def _count_by_chance(bodies: Bodies, orbits: Orbits, surrounding: Indices, radius: Floats) -> Floats:
-    """How many pairs as tight, heavy and round would be bound among bodies placed at random."""
+    """Return how many pairs as tight, heavy and round would be bound among bodies placed at random."""
     sphere = 4 / 3 * math.pi
     density = _SURROUNDING / (sphere * radius**3)
     velocities = bodies.velocity[surrounding]
@@ -214,5 +212,4 @@ def _count_by_chance(bodies: Bodies, orbits: Orbits, surrounding: Indices, radiu
     as_heavy = np.searchsorted(-bodies.mass, -bodies.mass[orbits.primary] / 2, side="right")
     # Of chance pairs, a share of e² have an eccentricity below e.
     as_round = np.where(orbits.eccentricity < _ROUND, _ROUND**2, 1)
-    count: Floats = as_heavy * as_round * density * volume / 2
-    return count
+    return as_heavy * as_round * density * volume / 2

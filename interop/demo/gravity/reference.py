@@ -5,9 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from numpy.typing import NDArray
 
-from interop.demo.gravity.bodies import Bodies, Floats
+from interop.demo.gravity.bodies import Bodies, Floats, Indices
 
 _PAIRS_AT_ONCE, _MOST_PAIRS_IN_MEMORY = 2**18, 2**21
 
@@ -15,12 +14,12 @@ _PAIRS_AT_ONCE, _MOST_PAIRS_IN_MEMORY = 2**18, 2**21
 def _summed(
     bodies: Bodies,
     softening: float,
-    targets: NDArray[np.intp] | None,
+    targets: Indices | None,
     sum_up: Callable[[Floats, Floats], Floats],
 ) -> Floats:
-    """For a few targets at a time, `sum_up` gets the vectors to every source and the softened inverse distances."""
+    """Call `sum_up` for a few targets at a time, with the vectors to every source and the inverse distances."""
 
-    def of_chunk(chunk: NDArray[np.intp]) -> Floats:
+    def of_chunk(chunk: Indices) -> Floats:
         apart = bodies.position - bodies.position[chunk, None]
         square = np.einsum("tsk,tsk->ts", apart, apart) + softening**2
         square[np.arange(len(chunk)), chunk] = 0
@@ -36,26 +35,23 @@ def _summed(
         return np.concatenate(list(pool.map(of_chunk, chunks)))
 
 
-def accelerations(bodies: Bodies, softening: float, targets: NDArray[np.intp] | None = None) -> Floats:
-    return _summed(
-        bodies,
-        softening,
-        targets,
-        lambda apart, inverse: np.einsum("tsk,ts->tk", apart, bodies.mass * inverse**3),
-    )
+def accelerations(bodies: Bodies, softening: float, targets: Indices | None = None) -> Floats:
+    def sum_up(apart: Floats, inverse: Floats) -> Floats:
+        return np.einsum("tsk,ts->tk", apart, bodies.mass * inverse**3)
+
+    return _summed(bodies, softening, targets, sum_up)
 
 
-def pull_sizes(bodies: Bodies, softening: float, targets: NDArray[np.intp]) -> Floats:
-    """The sum of the sizes of the pulls on each target: what rounding errors scale with where they cancel."""
+def pull_sizes(bodies: Bodies, softening: float, targets: Indices) -> Floats:
+    """Return the sum of the magnitudes of the pulls on each target, which rounding errors scale with."""
     return _summed(bodies, softening, targets, lambda _, inverse: inverse**2 @ bodies.mass)
 
 
 def tide_sizes(bodies: Bodies, softening: float) -> Floats:
-    """The sum of the sizes of the tides on each body: the inverse square of its dynamical time."""
+    """Return the sum of the magnitudes of the tides on each body: the inverse square of its dynamical time."""
     return _summed(bodies, softening, None, lambda _, inverse: inverse**3 @ bodies.mass)
 
 
 def potential_energy(bodies: Bodies, softening: float) -> float:
-    return float(
-        -bodies.mass @ _summed(bodies, softening, None, lambda _, inverse: inverse @ bodies.mass) / 2
-    )
+    potentials = _summed(bodies, softening, None, lambda _, inverse: inverse @ bodies.mass)
+    return float(-bodies.mass @ potentials / 2)

@@ -12,12 +12,12 @@ _QUANTILES = np.linspace(0, 1, 129)
 
 
 def shell_masses(density: Floats, mass: float) -> Floats:
-    """`mass` shared among shells at RADII, in proportion to a density there."""
+    """Return `mass` shared among shells at RADII, in proportion to a density there."""
     return mass * density * _VOLUMES / (density @ _VOLUMES)
 
 
-def depth(shells: Floats, softening: float) -> Floats:
-    """Minus the potential at RADII, with the same Plummer softening as the solver's."""
+def well_depth(shells: Floats, softening: float) -> Floats:
+    """Return minus the potential at RADII, with the same Plummer softening as the solver's."""
     outer, inner = np.hypot(RADII[:, None] + RADII, softening), np.hypot(RADII[:, None] - RADII, softening)
     return 2 / (outer + inner) @ shells
 
@@ -28,29 +28,26 @@ def directions(random: Generator, count: int) -> Floats:
 
 
 def stratified(random: Generator, count: int) -> Floats:
-    """Uniform in [0, 1) and ascending, one to each equal slice: a profile with no sampling noise."""
+    """Return one random number from each equal slice of [0, 1), which gives a profile no sampling noise."""
     return (np.arange(count) + random.random(count)) / max(count, 1)
 
 
 def sample(random: Generator, count: int, shells: Floats, well: Floats) -> Bodies:
-    """An isotropic component with these shell masses, at rest in the potential `-well`; innermost first."""
-    radius = np.interp(stratified(random, count), np.cumsum([0, *shells]) / shells.sum(), _EDGES**3) ** (
-        1 / 3
-    )
+    """Return an isotropic component with these shell masses, steady in the potential `-well`, innermost first."""
+    volumes = np.interp(stratified(random, count), np.cumsum([0, *shells]) / shells.sum(), _EDGES**3)
+    radius = volumes ** (1 / 3)
     table = _speed_quantiles(shells / _VOLUMES, well)
     row = np.interp(radius, RADII, np.arange(len(RADII))) + random.random(count)
     row = np.minimum(row.astype(int), len(RADII) - 1)
     column, rest = np.divmod(random.random(count) * (len(_QUANTILES) - 1), 1)
     speed = table[row, column.astype(int)] * (1 - rest) + table[row, column.astype(int) + 1] * rest
-    position, velocity = (
-        directions(random, count) * radius[:, None],
-        directions(random, count) * speed[:, None],
-    )
+    position = directions(random, count) * radius[:, None]
+    velocity = directions(random, count) * speed[:, None]
     return Bodies(np.full(count, shells.sum() / max(count, 1)), position, velocity)
 
 
 def _speed_quantiles(density: Floats, well: Floats) -> Floats:
-    """Eddington's inversion, made discrete. A row for each radius, a column for each quantile.
+    """Return speeds by Eddington's inversion, with a row for each radius and a column for each quantile.
 
     The distribution function is taken as constant between the energies of neighbouring shells. The density
     at a radius is then a sum over the energies that reach it, which is solved from the outside in.
@@ -70,8 +67,8 @@ def _speed_quantiles(density: Floats, well: Floats) -> Floats:
 
 
 def plummer(random: Generator, count: int, softening: float) -> Bodies:
-    """A star cluster in Hénon's units: mass 1 and, unsoftened, energy −1/4."""
+    """Return a star cluster in Hénon's units: mass 1 and, unsoftened, energy −1/4."""
     scale = 3 * np.pi / 16
     shells = shell_masses((1 + (RADII / scale) ** 2) ** -2.5 * np.exp(-((RADII / 30) ** 4)), 1)
-    cluster = sample(random, count, shells, depth(shells, softening))
+    cluster = sample(random, count, shells, well_depth(shells, softening))
     return cluster.placed(np.eye(3), -cluster.mean(cluster.position), -cluster.mean(cluster.velocity))

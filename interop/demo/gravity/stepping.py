@@ -15,12 +15,12 @@ _NEGLIGIBLE_MASS = 1e-6  # of the whole
 # How far, in radians, a massive body's quickest pair may turn in one adaptive step. The error goes as its sixth power.
 _ANGLE_OF_FEW, _ANGLE_OF_MANY = 0.035, 0.15
 _SHORTEST_YEAR_SECONDS, _LONGEST_YEAR_SECONDS = 0.8, 7.5  # of video, for the innermost planet
-_STEPS_AN_ANGLE = 2.5  # steps are rounded down to powers of two, and shorter at a pericentre
+_STEPS_PER_ANGLE = 2.5  # steps are rounded down to powers of two, and shorter at a pericentre
 # In a second of video, whatever the device, so that one command gives one video. Either takes about half a second.
 _MOST_STEPS, _MOST_INTERACTIONS = 4e5, 1e8
 
 _SAMPLE = 1024
-_SOFTENINGS_A_PERICENTRE = 30  # which weakens the pull there by 0.2%
+_SOFTENINGS_PER_PERICENTRE = 30  # which weakens the pull there by 0.2%
 _SMOOTH_COUNT = 50_000  # bodies. Among more, single encounters hardly change the energy
 _LEAST_CLUSTER_STEP = 2e-5  # of the pace. Encounters that need less are too rare to meet in a clip
 
@@ -49,7 +49,7 @@ def massless_sample(count: int, sources: Indices, most: int) -> Indices:
 
 
 def pace_for(bodies: Bodies, seen: Bodies, sources: Indices) -> float:
-    """Return the simulated time in a second of video. Massless bodies have a say only if nothing else moves."""
+    """Return the simulated time in a second of video. Massless bodies count only if nothing else moves."""
     if len(sources) > FEW_BODIES:
         return 0.5 * _crossing_time(bodies, seen.framework)
     pace = 1.5 * _crossing_time(bodies, seen.framework)
@@ -70,8 +70,8 @@ def pace_for(bodies: Bodies, seen: Bodies, sources: Indices) -> float:
 def _crossing_time(bodies: Bodies, seen: Bodies) -> float:
     size = seen.radius
     within = bodies.mass[lengths(bodies.position - seen.centre) <= size].sum()
-    stirring = float(np.median(lengths(seen.velocity - np.median(seen.velocity, axis=0))))
-    return float(size / (max(math.sqrt(within / size), stirring) or np.abs(seen.velocity).max() or 1))
+    dispersion = float(np.median(lengths(seen.velocity - np.median(seen.velocity, axis=0))))
+    return float(size / (max(math.sqrt(within / size), dispersion) or np.abs(seen.velocity).max() or 1))
 
 
 def affordable_pace(bodies: Bodies, sources: Indices, softening: float) -> tuple[float, str]:
@@ -81,12 +81,11 @@ def affordable_pace(bodies: Bodies, sources: Indices, softening: float) -> tuple
     if not len(pairs):
         return math.inf, ""
     frequencies = np.sqrt(pairs.mass / np.hypot(pairs.semi_major_axis, softening) ** 3)
-    steps = frequencies * _STEPS_AN_ANGLE / angle_for(len(sources))
+    steps = frequencies * _STEPS_PER_ANGLE / angle_for(len(sources))
     # At each step all the massive bodies are predicted, which costs as much as four sums.
     interactions = (steps[np.isin(pairs.satellite, sources)].sum() + 4 * steps.max()) * len(sources)
-    return float(min(_MOST_STEPS / steps.max(), _MOST_INTERACTIONS / interactions)), pairs.name(
-        int(steps.argmax())
-    )
+    pace = min(_MOST_STEPS / steps.max(), _MOST_INTERACTIONS / interactions)
+    return float(pace), pairs.name(int(steps.argmax()))
 
 
 def leapfrog_softening(bodies: Bodies, pairs: Orbits) -> float:
@@ -102,7 +101,7 @@ def leapfrog_softening(bodies: Bodies, pairs: Orbits) -> float:
     usual = 0.5 * inner * (rest / len(massive)) ** (1 / 3)
     if len(massive) <= FEW_BODIES:  # steps are cheap, so only the closest passes need softening
         usual /= 10
-    return min(usual, float(pairs.pericentre.min(initial=math.inf)) / _SOFTENINGS_A_PERICENTRE)
+    return min(usual, float(pairs.pericentre.min(initial=math.inf)) / _SOFTENINGS_PER_PERICENTRE)
 
 
 def leapfrog_step(bodies: Bodies, pairs: Orbits, softening: float, pace: float) -> float:
@@ -117,17 +116,17 @@ def leapfrog_step(bodies: Bodies, pairs: Orbits, softening: float, pace: float) 
 
 
 def _cluster_step(bodies: Bodies, softening: float) -> float:
-    """The factors are fitted, to keep the energy of steady, cold, lumpy and cusped clusters to 0.1%."""
+    """Return a step whose factors are fitted to keep the energy of steady, cold, lumpy and cusped clusters to 0.1%."""
     if not softening:
         return 0.0
     sample = reduced(bodies)
-    coarser = _coarser(sample, bodies, softening)
+    sample_softening = _sample_softening(sample, bodies, softening)
     binding = -reference.potential_energy(sample, softening)
     kinetic = sample.inner_kinetic_energy
     speed = math.sqrt(2 * max(binding, kinetic) / sample.mass.sum())
     encounter = softening / speed * max(0.25, orbits.effective_count(bodies) / _SMOOTH_COUNT)
     pass_of_heaviest = 0.12 * math.sqrt(softening**3 / bodies.mass.max())
-    dynamical_time = 1 / math.sqrt(np.quantile(reference.tide_sizes(sample, coarser), 0.9))
+    dynamical_time = 1 / math.sqrt(np.quantile(reference.tide_sizes(sample, sample_softening), 0.9))
     # With few bodies a clump may be no larger than the softening, and errors have less chance to cancel.
     densest = dynamical_time * (0.04 if len(bodies) <= _SAMPLE else 0.08)
     # A cold system will fall together, and be denser and quicker than it is now.
@@ -136,15 +135,15 @@ def _cluster_step(bodies: Bodies, softening: float) -> float:
 
 
 def _fall_time(bodies: Bodies, softening: float) -> float:
-    """Through a softening length, for all but the most pulled."""
+    """Return the time to fall through a softening length, for all but the most strongly pulled."""
     sample = reduced(bodies)
-    pulls = lengths(reference.accelerations(sample, _coarser(sample, bodies, softening)))
+    pulls = lengths(reference.accelerations(sample, _sample_softening(sample, bodies, softening)))
     pull = float(np.quantile(pulls, 0.98))
     return math.sqrt(softening / pull) if softening and pull else math.inf
 
 
 def reduced(bodies: Bodies) -> Bodies:
-    """A system small enough for NumPy: the heaviest bodies as they are, and a sample to stand for the rest."""
+    """Return a system small enough for NumPy: the heaviest bodies, and a sample that stands for the rest."""
     if len(bodies) <= _SAMPLE:
         return bodies
     heavy = bodies.mass > bodies.mass.sum() * 4 / _SAMPLE
@@ -155,5 +154,5 @@ def reduced(bodies: Bodies) -> Bodies:
     return Bodies(mass[chosen], bodies.position[chosen], bodies.velocity[chosen])
 
 
-def _coarser(sample: Bodies, bodies: Bodies, softening: float) -> float:
+def _sample_softening(sample: Bodies, bodies: Bodies, softening: float) -> float:
     return softening * (len(bodies) / len(sample)) ** (1 / 3)

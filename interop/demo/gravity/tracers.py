@@ -12,7 +12,7 @@ from interop.demo.gravity.simulation import Simulation
 from interop.sharing.cl import memory, programs, quirks
 
 _NODES, _NODE_SCALE = 48, 3.0
-_STARS_AN_ITEM = 8
+_STARS_PER_ITEM = 8
 LEAST_SOFTENING = 0.05
 
 
@@ -52,7 +52,7 @@ class Tracers:
         self.reset()
 
     def bind(self) -> None:
-        """To the simulation's present solver and softening."""
+        """Use the simulation's present solver and softening."""
         simulation, units = self._simulation, self._simulation.units
         self._softening_squared = np.float32(max(simulation.softening, LEAST_SOFTENING) ** 2)
         live = simulation.solver.bodies, simulation.solver.accelerations, self._spans
@@ -69,19 +69,19 @@ class Tracers:
 
     def state(self) -> Bodies:
         position, velocity = (
-            memory.download(self._queue, each, (len(self._start), 4), np.float32)[:, :3].astype(float)
-            for each in (self.positions, self._velocities)
+            memory.download(self._queue, buffer, (len(self._start), 4), np.float32)[:, :3].astype(float)
+            for buffer in (self.positions, self._velocities)
         )
         return Bodies(self._start.mass, position, velocity)
 
     def step(self) -> None:
-        """Call it before the simulation's own step, while both stand at the same time."""
+        """Take a step. Call this before the simulation's own, while both stand at the same time."""
         program, dt = self._program, self._simulation.dt
         program.weigh.enqueue(self._queue, (self._galaxy_count * self._group,), (self._group,))
         program.find_remainders.enqueue(self._queue, (self._galaxy_count,), None)
         program.advance(
             self._queue,
-            (math.ceil(len(self._start) / _STARS_AN_ITEM),),
+            (math.ceil(len(self._start) / _STARS_PER_ITEM),),
             None,
             self.positions,
             self._velocities,

@@ -14,14 +14,13 @@ _CHECKED_ANGLE = 0.3  # radians, in which not even a head-on pair can meet
 
 
 def check_one_step(simulation: Simulation) -> list[Check]:
-    """Takes a step and judges it on a sample of bodies. Orbits are chaotic, so longer runs cannot be compared."""
+    """Take a step and judge it on a sample of bodies. Orbits are chaotic, so longer runs cannot be compared."""
     dt, softening, units = simulation.dt, simulation.softening, simulation.units
     before = simulation.state(about_origin=True)
     simulation.step()
     after = simulation.state(about_origin=True)
-    sample = np.unique(
-        np.linspace(0, len(before) - 1, min(max(_MOST_PAIRS // len(before), 8), _SAMPLE)).astype(np.intp)
-    )
+    sample_size = min(max(_MOST_PAIRS // len(before), 8), _SAMPLE)
+    sample = np.unique(np.linspace(0, len(before) - 1, sample_size).astype(np.intp))
     pull_before = reference.accelerations(before, softening, sample)
     pull_after = reference.accelerations(after, softening, sample)
 
@@ -38,10 +37,10 @@ def check_one_step(simulation: Simulation) -> list[Check]:
     midway = before.velocity[sample] + pull_before * dt / 2
     position, velocity = before.position[sample] + midway * dt, midway + pull_after * dt / 2
     speed_error = force_error * dt + 4 * rounding * (np.abs(midway) + np.abs(velocity) + units.speed)
-    place_error = speed_error * dt + 4 * rounding * (np.abs(position) + units.length)
+    position_error = speed_error * dt + 4 * rounding * (np.abs(position) + units.length)
     return [
         Check.compare("accelerations", simulation.accelerations()[sample], pull_after, force_error),
-        Check.compare("positions", after.position[sample], position, place_error),
+        Check.compare("positions", after.position[sample], position, position_error),
         Check.compare("velocities", after.velocity[sample], velocity, speed_error),
     ]
 
@@ -69,26 +68,23 @@ def check_adaptive_steps(simulation: Hermite, longest: float) -> list[Check]:
     rounding = float(np.finfo(simulation.problem.real).eps)
     relative = max(10 * max(simulation.angle, 0.05) ** 6, 100 * rounding)
     speeds = np.abs(before.velocity).max() + simulation.units.speed
-    place_rounding = 8 * (np.finfo(float).eps * np.abs(before.position).max() + rounding * speeds * duration)
+    position_rounding = 8 * (
+        np.finfo(float).eps * np.abs(before.position).max() + rounding * speeds * duration
+    )
     force_error = relative * reference.pull_sizes(before, softening, np.arange(len(chosen)))
-    force_error = (force_error + place_rounding * reference.tide_sizes(before, softening))[:, None]
+    force_error = (force_error + position_rounding * reference.tide_sizes(before, softening))[:, None]
     speed_error = force_error * duration + 8 * rounding * speeds
-    place_error = speed_error * duration + place_rounding
-    tolerances = np.repeat(np.concatenate([place_error, speed_error]), 3) / 100 + np.finfo(float).tiny
+    position_error = speed_error * duration + position_rounding
+    tolerances = np.repeat(np.concatenate([position_error, speed_error]), 3) / 100 + np.finfo(float).tiny
+    start = np.zeros(6 * len(chosen))
     solved = solve_ivp(
-        slope,
-        (0, duration),
-        np.zeros(6 * len(chosen)),
-        "DOP853",
-        rtol=1e-12,
-        atol=tolerances,
-        first_step=duration / 2,
+        slope, (0, duration), start, "DOP853", rtol=1e-12, atol=tolerances, first_step=duration / 2
     )
     shift, kick = solved.y[:, -1].reshape(2, -1, 3)
     pulls = reference.accelerations(Bodies(mass, after.position, after.velocity), softening)
     return [
         Check.compare("accelerations", simulation.accelerations()[chosen], pulls, 10 * force_error),
-        Check.compare("positions", after.position, before.position + shift, place_error),
+        Check.compare("positions", after.position, before.position + shift, position_error),
         Check.compare("velocities", after.velocity, before.velocity + kick, speed_error),
     ]
 
@@ -98,6 +94,6 @@ def _quickest_rate(bodies: Bodies, softening: float) -> float:
     mass = bodies.mass[:, None] + bodies.mass
     distance = np.hypot(np.linalg.norm(bodies.position[:, None] - bodies.position, axis=2), softening)
     speed = np.linalg.norm(bodies.velocity[:, None] - bodies.velocity, axis=2)
-    counts = (mass > 0) & (distance > 0)
-    rates = np.sqrt(speed[counts] ** 2 + mass[counts] / distance[counts]) / distance[counts]
+    interacts = (mass > 0) & (distance > 0)
+    rates = np.sqrt(speed[interacts] ** 2 + mass[interacts] / distance[interacts]) / distance[interacts]
     return float(rates.max(initial=0))

@@ -11,11 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from slimgui import imgui
 
-from interop.demo.render import reference
-from interop.demo.render.camera import World
 from interop.demo.render.gui import Gui
-from interop.demo.render.marks import Mark
-from interop.demo.render.view import View
+from interop.demo.render.view import Marker, UserUnits, View, project
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -32,55 +29,57 @@ class Annotations:
     def __init__(self, gl: moderngl.Context) -> None:
         self._gui = Gui(gl)
 
-    def draw(self, view: View, marks: Sequence[Mark], caption: str | None, world: World) -> None:
+    def draw(self, view: View, markers: Sequence[Marker], caption: str | None, units: UserUnits) -> None:
         self._view, self._scale = view, min(view.size) / 720
         with self._gui.frame(view.target, view.size, 0):
             self._list = imgui.get_background_draw_list()
-            for mark in marks:
-                self._draw_trail(mark)
-            self._draw_labels(marks)
+            for marker in markers:
+                self._draw_trail(marker)
+            self._draw_labels(markers)
             if caption is not None:
-                self._draw_caption(caption, has_bar=world.unit is not None)
-                if world.unit is not None:
-                    self._draw_scale_bar(world)
+                self._draw_caption(caption, has_bar=units.length_name is not None)
+                if units.length_name is not None:
+                    self._draw_scale_bar(units)
 
-    def _on_picture(self, points: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """Pixels from the upper left corner, and whether each point can be drawn."""
+    def _to_pixels(self, points: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Return pixels from the upper left corner, and whether each point can be drawn."""
         with np.errstate(all="ignore"):
-            places, depths = reference.project(self._view, points)
+            places, depths = project(self._view, points)
         places[:, 1] = self._view.size[1] - places[:, 1]
         return places, (depths > 0) & (np.abs(places).max(axis=1) < _FARTHEST_PIXELS)
 
-    def _draw_trail(self, mark: Mark) -> None:
-        if mark.trail is None:
+    def _draw_trail(self, marker: Marker) -> None:
+        if marker.trail is None:
             return
-        places, shows = self._on_picture(mark.trail)
+        places, is_visible = self._to_pixels(marker.trail)
         ends = np.linspace(0, len(places) - 1, _TRAIL_PIECES + 1).round().astype(int)
         for number, (first, last) in enumerate(itertools.pairwise(ends), start=1):
             piece = slice(first, last + 1)
-            color = _color(mark.color, 0.2 + 0.65 * (number / _TRAIL_PIECES) ** 1.5)
-            self._draw_line(places[piece], shows[piece], color, _TRAIL_WIDTH)
+            color = _color(marker.color, 0.2 + 0.65 * (number / _TRAIL_PIECES) ** 1.5)
+            self._draw_line(places[piece], is_visible[piece], color, _TRAIL_WIDTH)
 
     def _draw_line(
-        self, places: NDArray[np.float64], shows: NDArray[np.bool_], color: int, width: float
+        self, places: NDArray[np.float64], is_visible: NDArray[np.bool_], color: int, width: float
     ) -> None:
-        edges = np.flatnonzero(np.diff(shows, prepend=False, append=False))
+        edges = np.flatnonzero(np.diff(is_visible, prepend=False, append=False))
         for first, end in edges.reshape(-1, 2):
             run = places[first:end].astype(np.float32)
             self._list.add_polyline(run, color, imgui.DrawFlags.NONE, max(width * self._scale, 1))
 
-    def _draw_labels(self, marks: Sequence[Mark]) -> None:
-        """Each on the first side of its body that no body or earlier label takes, if there is one."""
-        labelled = [mark for mark in marks if mark.label]
+    def _draw_labels(self, markers: Sequence[Marker]) -> None:
+        """Put each label on the first side of its body that no body or earlier label takes, if there is one."""
+        labelled = [marker for marker in markers if marker.label]
         if not labelled:
             return
-        places, shows = self._on_picture(np.array([mark.position for mark in labelled]))
-        radii = np.array([[0.72 * mark.size * self._scale] for mark in labelled])
-        taken: list[Box] = [tuple(box) for box in np.hstack([places - radii, places + radii])[shows].tolist()]
+        places, is_visible = self._to_pixels(np.array([marker.position for marker in labelled]))
+        radii = np.array([[0.72 * marker.size * self._scale] for marker in labelled])
+        taken: list[Box] = [
+            tuple(box) for box in np.hstack([places - radii, places + radii])[is_visible].tolist()
+        ]
         with self._gui.text_size(self._text_size(_LABEL_SIZE)):
-            for mark, (x, y) in itertools.compress(zip(labelled, places.tolist(), strict=True), shows):
-                width, height = imgui.calc_text_size(mark.label)
-                gap = (0.72 * mark.size + 6) * self._scale
+            for marker, (x, y) in itertools.compress(zip(labelled, places.tolist(), strict=True), is_visible):
+                width, height = imgui.calc_text_size(marker.label)
+                gap = (0.72 * marker.size + 6) * self._scale
                 sides = [
                     (x + gap, y - height / 2),
                     (x - width / 2, y - gap - height),
@@ -91,8 +90,8 @@ class Annotations:
                 free = [box for box in boxes if not any(_overlap(box, other) for other in taken)]
                 if free:
                     taken.append(free[0])
-                    paler = tuple(0.6 + 0.4 * channel for channel in mark.color)
-                    self._draw_text(free[0][0], free[0][1], mark.label, paler)
+                    paler = tuple(0.6 + 0.4 * channel for channel in marker.color)
+                    self._draw_text(free[0][0], free[0][1], marker.label, paler)
 
     def _draw_caption(self, caption: str, has_bar: bool) -> None:
         width, height = self._view.size
@@ -102,17 +101,17 @@ class Annotations:
             top = height - margin - imgui.calc_text_size(caption, wrap_width=room)[1]
             self._draw_text(margin, max(top, 0), caption, _WHITE, room)
 
-    def _draw_scale_bar(self, world: World) -> None:
-        """A round length, as it looks at the depth of what the camera looks at."""
+    def _draw_scale_bar(self, units: UserUnits) -> None:
+        """Draw a round length, true at the depth of the camera's target."""
         view, margin = self._view, _MARGIN * self._scale
-        pixels_a_unit = view.focal_pixels / (view.distance * world.length)
-        longest = _LONGEST_BAR * view.size[0] / pixels_a_unit
+        pixels_per_unit = view.focal_pixels / (view.distance * units.length)
+        longest = _LONGEST_BAR * view.size[0] / pixels_per_unit
         power = 10.0 ** math.floor(math.log10(longest))
         length = max(step * power for step in (1, 2, 5) if step * power <= longest * (1 + 1e-9))
         right, bottom = view.size[0] - margin, view.size[1] - margin
-        top, left = bottom - max(_BAR_WIDTH * self._scale, 1), right - length * pixels_a_unit
+        top, left = bottom - max(_BAR_WIDTH * self._scale, 1), right - length * pixels_per_unit
         self._list.add_rect_filled((left, top), (right, bottom), _color(_WHITE, 0.9))
-        text = f"{length:,g} {world.unit}".strip()
+        text = f"{length:,g} {units.length_name}".strip()
         with self._gui.text_size(self._text_size(_LABEL_SIZE)):
             width, height = imgui.calc_text_size(text)
             self._draw_text(min((left + right - width) / 2, right - width), top - 1.15 * height, text, _WHITE)
@@ -121,7 +120,7 @@ class Annotations:
         return max(size * self._scale, _LEAST_TEXT_SIZE)
 
     def _draw_text(self, left: float, top: float, text: str, color: Sequence[float], room: float = 0) -> None:
-        """Over a shadow, so that it can be read on any picture."""
+        """Draw text over a shadow, so that it can be read on any picture."""
         font, size, shadow = imgui.get_font(), imgui.get_font_size(), max(1.5 * self._scale, 1)
         self._list.add_text(font, size, (left + shadow, top + shadow), _color(_BLACK, 0.8), text, room)
         self._list.add_text(font, size, (left, top), _color(color, 1), text, room)

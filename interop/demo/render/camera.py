@@ -12,34 +12,31 @@ import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
-from interop.demo.render import framing
-from interop.demo.render.direction import Direction, Pose
-from interop.demo.render.easing import Eased
-from interop.demo.render.view import View
+from interop.demo.render import tracking
+from interop.demo.render.poses import Keyframe, Pose
+from interop.demo.render.view import UserUnits, Vector, View
 from interop.errors import UsageError
-
-Vector = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
 class _Move:
-    turn_degrees: float = 0  # a second
-    tracks: bool = True  # the scene's bounds, after the first frame
+    degrees_per_second: float = 0
+    follows_bounds: bool = True  # after the first frame
     # In, down and out again, once in the length of the action: the zoom and the elevation at the nearest, as
     # multiples of the usual.
     swoop: tuple[float, float] | None = None
 
 
 MOVES = {
-    "still": _Move(tracks=False),
+    "still": _Move(follows_bounds=False),
     "orbit": _Move(24),
     "follow": _Move(3),
     "fly-by": _Move(-13, swoop=(1.9, 0.8)),  # this way round, it sees both discs of the collision from above
 }
 
-_HALF_FIELD = math.radians(17)
+_HALF_FIELD_RADIANS = math.radians(17)
 _SETTLE_SECONDS = 0.45
-_Y_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])  # takes a y-up world to z-up
+_Y_UP_TO_Z_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
 
 
 def check_move(move: str) -> str:
@@ -51,17 +48,8 @@ def check_move(move: str) -> str:
 
 
 @dataclass(frozen=True)
-class World:
-    """How a scene's coordinates stand to the user's, which are `origin` + `length` × the scene's."""
-
-    origin: Vector = (0, 0, 0)
-    length: float = 1
-    unit: str | None = None  # the name of the user's unit of length. None if lengths mean nothing here
-
-
-@dataclass(frozen=True)
 class Steering:
-    """What the viewer's hands add to the camera's own motion."""
+    """What the user's mouse adds to the camera's own motion."""
 
     azimuth: float = 0
     elevation: float = 0
@@ -71,7 +59,7 @@ class Steering:
 
 @dataclass(frozen=True)
 class CameraState:
-    """All that a later run needs to carry on with the same shot."""
+    """All that a later run needs to continue the same shot. Snapshots store it."""
 
     move: str
     pose: Pose
@@ -85,219 +73,197 @@ class CameraState:
             raise ValueError("the action's length and the zoom must be above 0")
 
 
+@dataclass(frozen=True)
+class Shot:
+    """Where a run stands, apart from its scene. Snapshots store it."""
+
+    frame: int  # how many have been made, with those of earlier runs
+    pace: float
+    camera: CameraState
+
+
 class _Placement(NamedTuple):
+    """A pose with nothing left open, in the scene's coordinates."""
+
     azimuth: float
     elevation: float
     zoom: float
     centre: tuple[float, ...]
 
 
+@dataclass(eq=False)
 class Camera:
-    def __init__(
-        self,
-        move: str,
-        up: str,
-        azimuth_degrees: float,
-        elevation_degrees: float,
-        action_seconds: float = 8,
-        direction: Direction | None = None,
-        world: World = World(),
-    ) -> None:
-        self._up, self._direction, self.world = up, direction, world
-        # A scene's own elevation may be any angle, where a Pose's may not.
-        self._home, self._own_elevation = (
-            Pose(azimuth=azimuth_degrees),
-            math.remainder(elevation_degrees, 360),
-        )
-        self._keyframes = direction.keyframes if direction else ()
-        self._start = CameraState(check_move(move), (direction and direction.view) or Pose(), action_seconds)
-        self._places: Mapping[str, Sequence[float]] = {}
+    """The two angles are the scene's own. Unlike a Pose's, its elevation may be any angle."""
+
+    start: CameraState
+    up: str
+    azimuth_degrees: float
+    elevation_degrees: float
+    keyframes: Sequence[Keyframe] = ()
+    units: UserUnits = UserUnits()
+    is_demo: bool = False
+
+    def __post_init__(self) -> None:
+        self.named_positions: Mapping[str, Sequence[float]] = {}  # of the bodies that a pose may name
+        self.elevation_degrees = math.remainder(self.elevation_degrees, 360)
         self._aspect = 1.0
         self.reset()
 
     @property
-    def move(self) -> str:
-        return self._start.move
-
-    @property
     def state(self) -> CameraState:
-        return replace(
-            self._start, seconds=self.seconds, steering=self._steering, framing=self._framing.state
-        )
+        return replace(self.start, seconds=self.seconds, steering=self._steering, framing=self._framing.state)
 
-    def resume(self, state: CameraState, keeps_move: bool) -> None:
-        """Another view than the one that the earlier run began with starts a new shot."""
-        view = self._direction and self._direction.view
-        if (view and view != state.pose) or (not keeps_move and self.move != state.move):
-            turned = MOVES[self.move].turn_degrees * state.seconds
-            state = replace(self._start, seconds=state.seconds, steering=Steering(azimuth=-turned))
-        self._start = replace(state, move=check_move(state.move))
+    def resume(self, saved: CameraState, keeps_move: bool) -> None:
+        """Continue an earlier run's shot, or start a new one if another view or move has been asked for."""
+        start = self.start
+        if start.pose not in (Pose(), saved.pose) or (not keeps_move and start.move != saved.move):
+            turned = self._move.degrees_per_second * saved.seconds
+            saved = replace(start, seconds=saved.seconds, steering=Steering(azimuth=-turned))
+        self.start = saved
         self.reset()
 
     def reset(self) -> None:
-        self._steering = self._start.steering
+        self._steering = self.start.steering
         self.restart()
 
     def restart(self) -> None:
-        """Frame the next bounds at once, from the angle that the viewer chose."""
-        self.seconds = self._start.seconds
-        self._move, self._pose = MOVES[self.move], self._start.pose.after(self._home)
-        self._framing = Eased(_SETTLE_SECONDS, self._start.framing)  # centre and log radius
+        """Go back to the start, but keep the user's steering."""
+        self.seconds = self.start.seconds
+        self._move = MOVES[check_move(self.start.move)]
+        self._pose = self.start.pose.filled_from(Pose(azimuth=self.azimuth_degrees))
+        self._framing = tracking.LowPass(_SETTLE_SECONDS, self.start.framing)  # of the centre and log radius
 
     def drag(self, right_degrees: float, up_degrees: float) -> None:
-        steering, own = self._steering, self._angles()[1] - self._steering.elevation
-        elevation = min(max(steering.elevation - up_degrees, -89 - own), 89 - own)
+        steering = self._steering
+        unsteered = self._placement().elevation - steering.elevation
+        elevation = min(max(steering.elevation - up_degrees, -89 - unsteered), 89 - unsteered)
         self._steering = replace(steering, azimuth=steering.azimuth - right_degrees, elevation=elevation)
 
     def zoom_by(self, factor: float) -> None:
         self._steering = replace(self._steering, zoom=min(max(self._steering.zoom * factor, 0.05), 200))
 
     def pan(self, right: float, up: float) -> None:
-        """What lies at the target's depth follows a drag of that many half heights."""
+        """Move so that what lies at the target's depth follows a drag of that many half heights."""
         placement = self._placement()
-        across, upwards, _ = self._axes(placement.azimuth, placement.elevation)
+        across, upwards, _ = _axes(self.up, placement)
         shift = (across * right + upwards * up) * self._distance(placement) / self._focal
         self._steering = replace(self._steering, pan=tuple((self._steering.pan - shift).tolist()))
 
     def ray(self, x: float, y: float) -> tuple[Vector, Vector] | None:
-        """The eye, and the unit vector from it through a place given as in an InputEvent."""
+        """Return the eye, and the unit vector from it through a point that is given as in an InputEvent."""
         if not self._framing.started:
             return None
         placement = self._placement()
-        across, upwards, back = self._axes(placement.azimuth, placement.elevation)
-        way = (across * x + upwards * y) / self._focal - back
+        across, upwards, back = _axes(self.up, placement)
+        direction = (across * x + upwards * y) / self._focal - back
         eye = placement.centre + back * self._distance(placement)
-        return tuple(eye.tolist()), tuple((way / np.linalg.norm(way)).tolist())
+        return tuple(eye.tolist()), tuple((direction / np.linalg.norm(direction)).tolist())
 
     def pose(self) -> Pose:
-        """Where it is now, in a form that does not depend on its framing."""
-        placement, world = self._placement(), self.world
-        distance = self._distance(placement) * world.length
+        """Return where the camera is now, in a form that does not depend on its framing."""
+        placement, units = self._placement(), self.units
+        distance = self._distance(placement) * units.length
         digits = 4 - math.floor(math.log10(distance))
-        x, y, z = (
-            round(each, digits)
-            for each in (np.multiply(placement.centre, world.length) + world.origin).tolist()
-        )
+        target = np.multiply(placement.centre, units.length) + units.origin
+        x, y, z = (round(coordinate, digits) for coordinate in target.tolist())
         azimuth, elevation = round(placement.azimuth, 2), min(max(round(placement.elevation, 2), -90), 90)
         return Pose(azimuth=azimuth, elevation=elevation, distance=round(distance, digits), target=(x, y, z))
 
     def advance(self, seconds: float, centre: Sequence[float], radius: float) -> None:
         self.seconds += seconds
-        if self._move.tracks or not self._framing.started:
+        if self._move.follows_bounds or not self._framing.started:
             self._framing.advance(seconds, [*centre, math.log(max(radius, 1e-30))])
 
-    def track(self, places: Mapping[str, Sequence[float]]) -> None:
-        """Where the bodies are that a pose may name."""
-        self._places = places
-
     def bounds_to_fit(self, points: NDArray[np.floating], size: tuple[int, int]) -> tuple[list[float], float]:
-        """For `advance`, so that from this angle the points fill a picture of this shape."""
+        """Return the bounds with which the points, seen from this angle, fill a picture of this shape."""
         self._aspect = size[0] / size[1]
         slopes = self._aspect / self._focal, 1 / self._focal
-        centre, distance = framing.fit(points, self._axes(*self._angles()), slopes)
-        return centre, distance * math.sin(_HALF_FIELD)
+        centre, distance = tracking.fit(points, _axes(self.up, self._placement()), slopes)
+        return centre, distance * math.sin(_HALF_FIELD_RADIANS)
 
     def view(self, target: moderngl.Framebuffer) -> View:
-        self._aspect = aspect = target.width / target.height
+        self._aspect = target.width / target.height
         placement, focal = self._placement(), self._focal
-        azimuth, elevation = math.radians(placement.azimuth), math.radians(placement.elevation)
-        distance, focal_pixels = self._distance(placement), focal * target.height / 2
-        matrix = _matrix(self._up, azimuth, elevation, placement.centre, distance, focal, aspect)
-        return View(target, matrix.copy(), distance, placement.zoom, focal_pixels, bool(self._direction))
+        distance = self._distance(placement)
+        matrix = _matrix(self.up, placement, distance, focal, self._aspect)
+        return View(target, matrix.copy(), distance, placement.zoom, focal * target.height / 2, self.is_demo)
 
     @property
     def _focal(self) -> float:
-        return min(self._aspect, 1) / math.tan(_HALF_FIELD)
+        return min(self._aspect, 1) / math.tan(_HALF_FIELD_RADIANS)
 
-    @property
-    def _framed(self) -> tuple[tuple[float, ...], float]:
-        """The centre and the distance that it would choose by itself."""
+    def _automatic_framing(self) -> tuple[tuple[float, ...], float]:
+        """Return the centre and the distance that the camera would choose by itself."""
         if not self._framing.started:
             return (0, 0, 0), 1
         *centre, log_radius = self._framing.value.tolist()
-        return tuple(centre), math.exp(log_radius) / math.sin(_HALF_FIELD)
+        return tuple(centre), math.exp(log_radius) / math.sin(_HALF_FIELD_RADIANS)
 
     def _distance(self, placement: _Placement) -> float:
-        return self._framed[1] / placement.zoom
-
-    def _axes(self, azimuth_degrees: float, elevation_degrees: float) -> NDArray[np.float64]:
-        return _axes(self._up, math.radians(azimuth_degrees), math.radians(elevation_degrees))
-
-    def _angles(self) -> tuple[float, float]:
-        placement = self._placement()
-        return placement.azimuth, placement.elevation
+        return self._automatic_framing()[1] / placement.zoom
 
     def _placement(self) -> _Placement:
-        azimuth, elevation, zoom, centre = (
-            self._between_keyframes() if self._keyframes else self._on_its_move()
-        )
-        steering, steepest = self._steering, max(abs(self._own_elevation), 90)
+        azimuth, elevation, zoom, centre = self._between_keyframes() if self.keyframes else self._along_move()
+        steering, steepest = self._steering, max(abs(self.elevation_degrees), 90)
         return _Placement(
             azimuth + steering.azimuth,
             min(max(elevation + steering.elevation, -steepest), steepest),
             zoom * steering.zoom,
-            tuple(place + shift for place, shift in zip(centre, steering.pan, strict=True)),
+            tuple(coordinate + shift for coordinate, shift in zip(centre, steering.pan, strict=True)),
         )
 
-    def _on_its_move(self) -> _Placement:
-        azimuth, elevation, zoom, centre = self._resolved(self._pose)
+    def _along_move(self) -> _Placement:
+        azimuth, elevation, zoom, centre = self._resolve(self._pose)
         if self._move.swoop:
-            depth = math.sin(math.pi * self.seconds / self._start.action_seconds) ** 2
+            depth = math.sin(math.pi * self.seconds / self.start.action_seconds) ** 2
             nearer, lower = self._move.swoop
             zoom, elevation = zoom * nearer**depth, elevation * lower**depth
-        return _Placement(azimuth + self._move.turn_degrees * self.seconds, elevation, zoom, centre)
+        return _Placement(azimuth + self._move.degrees_per_second * self.seconds, elevation, zoom, centre)
 
     def _between_keyframes(self) -> _Placement:
-        """On a cubic that never overshoots. Repeating the first and last keyframes makes it start and end at rest."""
-        from scipy.interpolate import PchipInterpolator
+        """Interpolate on a cubic that never overshoots."""
+        from scipy.interpolate import PchipInterpolator  # slow to import
 
         rows, pose = [], self._pose
-        for keyframe in self._keyframes:
-            pose = keyframe.after(pose)
-            azimuth, elevation, zoom, centre = self._resolved(pose)
+        for keyframe in self.keyframes:
+            pose = keyframe.filled_from(pose)
+            azimuth, elevation, zoom, centre = self._resolve(pose)
             rows.append([azimuth, elevation, math.log(zoom), *centre])
-        times = [each.seconds for each in self._keyframes]
+        times = [keyframe.seconds for keyframe in self.keyframes]
+        # Repeating the first and last keyframes makes the camera start and end at rest.
         curve = PchipInterpolator([times[0] - 1, *times, times[-1] + 1], [rows[0], *rows, rows[-1]])
         azimuth, elevation, log_zoom, *middle = curve(min(max(self.seconds, times[0]), times[-1])).tolist()
         return _Placement(azimuth, elevation, math.exp(log_zoom), tuple(middle))
 
-    def _resolved(self, pose: Pose) -> _Placement:
-        (centre, distance), world = self._framed, self.world
+    def _resolve(self, pose: Pose) -> _Placement:
+        centre, distance = self._automatic_framing()
         if isinstance(pose.target, str):
-            centre = tuple(self._places.get(pose.target.casefold(), centre))
+            centre = tuple(self.named_positions.get(pose.target.casefold(), centre))
         elif pose.target:
-            centre = tuple((np.subtract(pose.target, world.origin) / world.length).tolist())
-        zoom = distance * world.length / pose.distance if pose.distance else pose.zoom or 1
-        elevation = self._own_elevation if pose.elevation is None else pose.elevation
+            centre = tuple((np.subtract(pose.target, self.units.origin) / self.units.length).tolist())
+        zoom = distance * self.units.length / pose.distance if pose.distance else pose.zoom or 1
+        elevation = self.elevation_degrees if pose.elevation is None else pose.elevation
         return _Placement(pose.azimuth or 0, elevation, zoom, centre)
 
 
-def _axes(up_axis: str, azimuth: float, elevation: float) -> NDArray[np.float64]:
-    """The picture's right, up and back, as rows."""
+def _axes(up_axis: str, placement: _Placement) -> NDArray[np.float64]:
+    """Return the picture's right, up and back, as rows."""
+    azimuth, elevation = math.radians(placement.azimuth), math.radians(placement.elevation)
     cos_a, sin_a = math.cos(azimuth), math.sin(azimuth)
     cos_e, sin_e = math.cos(elevation), math.sin(elevation)
-    right, up, back = (
-        (cos_a, sin_a, 0),
-        (-sin_a * sin_e, cos_a * sin_e, cos_e),
-        (sin_a * cos_e, -cos_a * cos_e, sin_e),
-    )
-    axes: NDArray[np.float64] = np.array([right, up, back]) @ (_Y_UP if up_axis == "y" else np.eye(3))
-    return axes
+    right = cos_a, sin_a, 0
+    up = -sin_a * sin_e, cos_a * sin_e, cos_e
+    back = sin_a * cos_e, -cos_a * cos_e, sin_e
+    return np.array([right, up, back]) @ (_Y_UP_TO_Z_UP if up_axis == "y" else np.eye(3))
 
 
 @functools.lru_cache(1)  # the GPU waits for this, and a still camera asks for the same in every frame
 def _matrix(
-    up_axis: str,
-    azimuth: float,
-    elevation: float,
-    centre: tuple[float, ...],
-    distance: float,
-    focal: float,
-    aspect: float,
+    up_axis: str, placement: _Placement, distance: float, focal: float, aspect: float
 ) -> NDArray[np.float32]:
     look = np.eye(4)
-    look[:3, :3] = _axes(up_axis, azimuth, elevation)
-    look[:3, 3] = -look[:3, :3] @ centre - (0, 0, distance)
+    look[:3, :3] = _axes(up_axis, placement)
+    look[:3, 3] = -look[:3, :3] @ placement.centre - (0, 0, distance)
     near = distance / 50
     # No far plane: the depth buffer's precision hardly depends on it, and tails reach a long way.
     lens = np.array([[focal / aspect, 0, 0, 0], [0, focal, 0, 0], [0, 0, -0.99999, -2 * near], [0, 0, -1, 0]])

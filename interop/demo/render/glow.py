@@ -1,11 +1,17 @@
-"""From accumulated light to a picture: bloom, then a tone curve that keeps colour."""
+"""From accumulated light to a picture: bloom, then a tone curve that keeps colour. GL and OpenCL give the same."""
 
 from __future__ import annotations
 
+import itertools
+
 import moderngl
 import numpy as np
+from numpy.typing import NDArray
 
+from interop.demo.render import canvas
+from interop.demo.render.splatter import Splatter
 from interop.demo.render.view import View
+from interop.sharing.cl import memory, programs
 from interop.sharing.gl import shaders
 
 # The share of the light that is spread to each width, in 720ths of the picture's height. Tying the
@@ -13,92 +19,129 @@ from interop.sharing.gl import shaders
 _WIDTHS = np.log2([1, 2, 4, 8, 16, 32, 64, 128])
 _SHARES = [0.001, 0.14, 0.2, 0.14, 0.07, 0.04, 0.025, 0.001]
 _SKY = 0.0003, 0.0004, 0.0011
-REACH_DOWN = 0.75  # of the taps between two levels, in the source's pixels
+_DOWNSAMPLING_REACH = 0.75  # of the taps to either side, in the source's pixels
+_GROUP = 64
+_TAPS = np.dtype([("at", np.int32, 4), ("weights", np.float32, 4)])
 
 
-def reach_up(view: View) -> float:
-    """At 0.4 the taps make nearly a cubic B-spline, and halos are round. At 0.6 they are square."""
+def upsampling_reach(view: View) -> float:
+    """At 0.4 the taps make nearly a cubic B-spline, and halos are round. Baselines hold the square ones of 0.6."""
     return 0.4 if view.for_audience else 0.6
 
 
-def shares_for(size: tuple[int, int]) -> list[float]:
-    """Of the light, for each level of the pyramid."""
+def level_shares(size: tuple[int, int]) -> list[float]:
+    """Return the share of the light for each level of the pyramid."""
     pixel = np.log2(720 / min(size))
     count = max(2, int(np.ceil(_WIDTHS[-1] - pixel)))
     spread = np.interp(pixel + np.arange(1, count), _WIDTHS, _SHARES).tolist()
     return [1 - sum(spread), *spread]
 
 
-def level_size(size: tuple[int, int], level: int) -> tuple[int, int]:
-    return max(1, size[0] >> level), max(1, size[1] >> level)
+def _level_sizes(size: tuple[int, int]) -> list[tuple[int, int]]:
+    return [(max(1, size[0] >> level), max(1, size[1] >> level)) for level in range(len(level_shares(size)))]
 
 
-class Glow:
+class GlGlow:
     def __init__(self, gl: moderngl.Context) -> None:
         self._gl = gl
         self._blur = gl.vertex_array(shaders.shipped(gl, "blur"), [])
         self._tone = gl.vertex_array(shaders.shipped(gl, "tone"), [])
-        self._levels: list[tuple[moderngl.Texture, moderngl.Framebuffer]] = []
-        self.shares: list[float] = []
+        self._textures: list[moderngl.Texture] = []
+        self._levels: list[moderngl.Framebuffer] = []
 
     def begin(self, size: tuple[int, int]) -> None:
-        """Make an empty floating-point picture the one in use."""
-        self._resize(size)
-        self._levels[0][1].use()
-        self._levels[0][1].clear()
-
-    def _resize(self, size: tuple[int, int]) -> None:
-        if self._levels and self._levels[0][0].size == size:
-            return
-        self._release_levels()
-        self.shares = shares_for(size)
-        for level in range(len(self.shares)):
+        """Bind an empty floating-point framebuffer, for the light to add up in."""
+        if not self._levels or self._levels[0].size != size:
+            canvas.release(*self._levels)
+            self._shares = level_shares(size)
             # Full floats: a half stops growing after 2,048 equal stars have landed on a pixel.
-            texture = self._gl.texture(level_size(size, level), 4, dtype="f4")
-            texture.repeat_x = texture.repeat_y = False
-            self._levels.append((texture, self._gl.framebuffer([texture])))
+            self._textures = [self._gl.texture(level, 4, dtype="f4") for level in _level_sizes(size)]
+            self._levels = [self._gl.framebuffer([texture]) for texture in self._textures]
+            for texture in self._textures:
+                texture.repeat_x = texture.repeat_y = False
+        self._levels[0].use()
+        self._levels[0].clear()
 
     def finish(self, view: View, over: bool) -> None:
-        gl, shares = self._gl, self.shares
+        gl, shares = self._gl, self._shares
         gl.enable_only(moderngl.NOTHING)
         for level in range(1, len(shares)):
-            self._spread(level - 1, level, reach=REACH_DOWN, gain=1)
+            self._resample(level - 1, level, _DOWNSAMPLING_REACH, gain=1)
         # Going back up, each level adds the sum of the coarser ones, in units of its own share.
         gl.enable(moderngl.BLEND)
         gl.blend_func = moderngl.ONE, moderngl.ONE
         for level in range(len(shares) - 1, 1, -1):
-            self._spread(level, level - 1, reach=reach_up(view), gain=shares[level] / shares[level - 1])
+            self._resample(level, level - 1, upsampling_reach(view), gain=shares[level] / shares[level - 1])
         gl.enable_only(moderngl.BLEND if over else moderngl.NOTHING)
         gl.blend_func = moderngl.ONE, moderngl.ONE_MINUS_SRC_COLOR if over else moderngl.ONE
         view.target.use()
-        self._levels[0][0].use(0)
-        self._levels[1][0].use(1)
-        shaders.set_uniforms(
-            self._tone.program,
-            sharp=0,
-            bloom=1,
-            shares=(shares[0], shares[1]),
-            sky=(0, 0, 0) if over else _SKY,
-        )
+        self._textures[0].use(0)
+        self._textures[1].use(1)
+        sky = (0, 0, 0) if over else _SKY
+        shaders.set_uniforms(self._tone.program, sharp=0, bloom=1, shares=(shares[0], shares[1]), sky=sky)
         self._tone.render(vertices=3)
         gl.disable(moderngl.BLEND)
 
-    def _spread(self, source: int, target: int, reach: float, gain: float) -> None:
-        texture = self._levels[source][0]
-        texture.use(0)
-        self._levels[target][1].use()
-        shaders.set_uniforms(
-            self._blur.program, reach=(reach / texture.width, reach / texture.height), gain=gain
-        )
+    def _resample(self, source: int, target: int, reach: float, gain: float) -> None:
+        width, height = self._textures[source].size
+        self._textures[source].use(0)
+        self._levels[target].use()
+        shaders.set_uniforms(self._blur.program, reach=(reach / width, reach / height), gain=gain)
         self._blur.render(vertices=3)
 
-    def _release_levels(self) -> None:
-        while self._levels:
-            for part in reversed(self._levels.pop()):
-                part.release()
-
     def close(self) -> None:
-        self._release_levels()
-        for each in (self._blur, self._tone):
-            each.program.release()
-            each.release()
+        canvas.release(*self._levels, self._blur, self._tone)
+        self._levels = []
+
+
+class ClGlow:
+    """Takes a splatter's light to its pixels. Its program includes band_glow.cl or glow.cl."""
+
+    def __init__(self, splatter: Splatter, view: View) -> None:
+        self._queue, self._by_rows = splatter.queue, splatter.in_bands
+        self._launches: list[tuple[programs.Kernel, tuple[int, ...], tuple[int, ...]]] = []
+        program, shares, sizes = splatter.program, level_shares(view.size), _level_sizes(view.size)
+        strides = [splatter.stride, *(width for width, _ in sizes[1:])]
+        levels = [splatter.light]
+        levels += [memory.allocate(self._queue, 16 * width * height) for width, height in sizes[1:]]
+
+        def resampling(source: int, target: int, reach: float) -> list[object]:
+            across = _taps(sizes[source][0], sizes[target][0], strides[target], reach)
+            up = _taps(sizes[source][1], sizes[target][1], sizes[target][1], reach)
+            read = levels[source], np.int32(strides[source])
+            written = levels[target] if target else splatter.shared.cl, np.int32(strides[target])
+            return [*read, *written, memory.upload(self._queue, across), memory.upload(self._queue, up)]
+
+        steps = list(itertools.pairwise(range(len(shares))))
+        for finer, coarser in steps:
+            arguments = resampling(finer, coarser, _DOWNSAMPLING_REACH)
+            self._add(program.spread, sizes[coarser], *arguments, np.float32(1), np.int32(0))
+        for finer, coarser in reversed(steps[1:]):
+            arguments = resampling(coarser, finer, upsampling_reach(view))
+            gain = np.float32(shares[coarser] / shares[finer])
+            self._add(program.spread, sizes[finer], *arguments, gain, np.int32(1))
+        self._add(program.tone, sizes[0], levels[0], *resampling(1, 0, 0), np.array(shares[:2], np.float32))
+
+    def _add(self, kernel: programs.Kernel, size: tuple[int, int], *arguments: object) -> None:
+        kernel = kernel.another()
+        kernel.set_args(*arguments)
+        width, height = size
+        if self._by_rows:
+            self._launches.append((kernel, (height,), (1,)))
+        else:
+            self._launches.append((kernel, (memory.round_up(width, _GROUP), height), (_GROUP, 1)))
+
+    def finish(self) -> None:
+        for kernel, size, group in self._launches:
+            kernel.enqueue(self._queue, size, group)
+
+
+def _taps(source_length: int, length: int, count: int, reach: float) -> NDArray[np.void]:
+    """Return two bilinear taps for each of `count` pixels along an axis, `reach` source pixels to either side."""
+    middles = (np.arange(count) + 0.5) * source_length / length - 0.5
+    places = np.clip(middles[:, None] + (-reach, -reach, reach, reach), 0, source_length - 1)
+    is_second = np.array([0, 1, 0, 1])
+    taps = np.empty(count, _TAPS)
+    taps["at"] = np.minimum(places.astype(int) + is_second, source_length - 1)
+    taps["weights"] = np.where(is_second, places % 1, 1 - places % 1) / 2
+    return taps

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import moderngl
 from slimgui import imgui
 
-from interop.demo.render import font
+from interop.demo.render import canvas, text
 from interop.sharing.gl import shaders
 from interop.sharing.gl.calls import Calls
 
@@ -22,13 +22,12 @@ class Gui:
         self._calls = Calls(gl)
         imgui.set_current_context(self._context)
         self.io = imgui.get_io()
-        self.io.fonts.add_font_from_memory_ttf(font.data())
+        self.io.fonts.add_font_from_memory_ttf(text.font_bytes())
         imgui.get_style().colors[imgui.Col.TEXT_DISABLED] = _DIM_TEXT
         self.io.ini_filename = None
         self.io.backend_flags |= imgui.BackendFlags.RENDERER_HAS_TEXTURES
-        self.io.backend_flags |= (
-            imgui.BackendFlags.RENDERER_HAS_VTX_OFFSET
-        )  # or a list ends at 65,536 vertices
+        # Without this, a draw list ends at 65,536 vertices.
+        self.io.backend_flags |= imgui.BackendFlags.RENDERER_HAS_VTX_OFFSET
         self._vertices, self._indices = (gl.buffer(reserve=1024, dynamic=True) for _ in range(2))
         self._array = gl.vertex_array(
             shaders.shipped(gl, "gui"),
@@ -40,7 +39,7 @@ class Gui:
 
     @contextlib.contextmanager
     def frame(self, target: moderngl.Framebuffer, size: tuple[int, int], seconds: float) -> Iterator[None]:
-        """The widgets made inside are drawn over `target`."""
+        """Draw over `target` the widgets that are made inside the block."""
         imgui.set_current_context(self._context)
         self.io.display_size, self.io.delta_time = size, max(seconds, 1e-6)
         imgui.new_frame()
@@ -48,16 +47,11 @@ class Gui:
         imgui.render()
         data = imgui.get_draw_data()
         for texture in data.textures or ():
-            self._update(texture)
-        with self._scenes_state_kept(target):
-            self._draw(data, target, size)
-
-    @contextlib.contextmanager
-    def _scenes_state_kept(self, target: moderngl.Framebuffer) -> Iterator[None]:
-        """A scene may have enabled the depth test or set its blending once, when it was built."""
+            self._update_texture(texture)
+        # A scene may have enabled the depth test or set its blending only once, when it was built.
         scope = self._gl.scope(target, enable_only=moderngl.BLEND)
         with scope, self._calls.blending_kept():
-            yield
+            self._draw(data, target, size)
         scope.release()
 
     def _draw(self, data: imgui.DrawData, target: moderngl.Framebuffer, size: tuple[int, int]) -> None:
@@ -66,14 +60,14 @@ class Gui:
         keeping_alpha = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
         self._gl.blend_func = keeping_alpha  # type: ignore[assignment]
         shaders.set_uniforms(self._array.program, size=size, atlas=unit)
-        for each in data.commands_lists:
+        for draws in data.commands_lists:
             first_vertex = None
-            _fill(self._indices, each.idx_buffer_data, each.idx_buffer_size * imgui.INDEX_SIZE)
-            for command in each.commands:
+            _fill(self._indices, draws.idx_buffer_data, draws.idx_buffer_size * imgui.INDEX_SIZE)
+            for command in draws.commands:
                 if command.vtx_offset != first_vertex:  # moderngl cannot draw from a base vertex
                     first_vertex = command.vtx_offset
-                    address = each.vtx_buffer_data + first_vertex * imgui.VERTEX_SIZE
-                    _fill(self._vertices, address, (each.vtx_buffer_size - first_vertex) * imgui.VERTEX_SIZE)
+                    address = draws.vtx_buffer_data + first_vertex * imgui.VERTEX_SIZE
+                    _fill(self._vertices, address, (draws.vtx_buffer_size - first_vertex) * imgui.VERTEX_SIZE)
                 left, top, right, bottom = map(int, command.clip_rect)
                 target.scissor = (left, size[1] - bottom, max(right - left, 0), max(bottom - top, 0))
                 self._textures[command.tex_ref.get_tex_id()].use(unit)
@@ -86,7 +80,7 @@ class Gui:
         yield
         imgui.pop_font()
 
-    def _update(self, wanted: imgui.TextureData) -> None:
+    def _update_texture(self, wanted: imgui.TextureData) -> None:
         status = imgui.TextureStatus
         if wanted.status == status.WANT_CREATE:
             texture = self._gl.texture((wanted.width, wanted.height), 4)
@@ -103,10 +97,7 @@ class Gui:
     def close(self) -> None:
         imgui.set_current_context(self._context)
         imgui.destroy_context(self._context)
-        self._array.program.release()
-        self._array.release()
-        for buffer in (self._vertices, self._indices):
-            buffer.release()
+        canvas.release(self._array, self._vertices, self._indices)
         for texture in self._textures.values():
             texture.release()
 

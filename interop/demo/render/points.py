@@ -8,7 +8,8 @@ import moderngl
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from interop.demo.render.glow import Glow
+from interop.demo.render import canvas
+from interop.demo.render.glow import GlGlow
 from interop.demo.render.view import View
 from interop.errors import UsageError
 from interop.sharing.gl import shaders
@@ -18,7 +19,7 @@ _FULL_COUNT = 5000  # fewer points than this give less light in all, or each wou
 
 
 def normalised(colors: ArrayLike, sizes: ArrayLike, count: int) -> NDArray[np.float32]:
-    """Rows of colour and size, with the same light in all for any number of points."""
+    """Return rows of colour and size, with the same light in all for any number of points."""
     styles = np.empty((count, 4), np.float32)
     try:
         styles[:, :3], styles[:, 3] = colors, sizes
@@ -42,6 +43,8 @@ class PointRenderer:
     the total light is the same for any number of points and any size of picture, times `brightness`.
     """
 
+    _reddening = (0.0, 0.0, 0.0)
+
     def __init__(
         self,
         positions: moderngl.Buffer,
@@ -52,15 +55,14 @@ class PointRenderer:
         self.brightness = brightness
         self._gl = gl = positions.ctx
         self._count = positions.size // 16
-        self._reddening = (0.0, 0.0, 0.0)
         styles = normalised(colors, sizes, self._count)
-        self._positions, self._styles = positions, gl.buffer(styles)
+        self._styles = gl.buffer(styles)
         content = [(positions, "4f", "position"), (self._styles, "4f", "style")]
         self._points = gl.vertex_array(shaders.shipped(gl, "stars"), content)
-        self._glow = Glow(gl)
+        self._glow = GlGlow(gl)
 
     def draw(self, view: View, count: int | None = None, *, over: bool = False) -> None:
-        """The first `count` points, or all. With `over`, their light adds to what the target holds."""
+        """Draw the first `count` points, or all. With `over`, their light adds to what the target holds."""
         gl, count = self._gl, self._count if count is None else operator.index(count)
         if not 0 <= count <= self._count:
             raise UsageError(f"The buffer holds {self._count:,} points, so {count:,} cannot be drawn.")
@@ -80,5 +82,4 @@ class PointRenderer:
 
     def close(self) -> None:
         self._glow.close()
-        for part in (self._points.program, self._points, self._styles):
-            part.release()
+        canvas.release(self._points, self._styles)

@@ -3,23 +3,19 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from interop.demo.render.view import View
+from interop.demo.render.view import View, project
 
 Floats = NDArray[np.float64]
-
-
-def project(view: View, positions: NDArray[np.floating]) -> tuple[Floats, Floats]:
-    """Places in pixels from the lower left corner, and distances along the line of sight."""
-    clip = np.column_stack([positions, np.ones(len(positions))]) @ view.matrix.astype(float)
-    return (clip[:, :2] / clip[:, 3:] + 1) / 2 * view.size, clip[:, 3]
 
 
 def _is_in_picture(view: View, places: Floats | NDArray[np.intp]) -> NDArray[np.bool_]:
     return np.all((places >= 0) & (places < view.size), axis=1)
 
 
-def covered(view: View, centres: Floats, radii: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
-    """Each pixel whose centre lies in a disc: its place, the disc, and its offset from the disc's centre."""
+def pixels_in_discs(
+    view: View, centres: Floats, radii: Floats
+) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    """Return each pixel whose centre lies in a disc: its place, the disc, and its offset from the centre."""
     reach = range(-int(radii.max()) - 1, int(radii.max()) + 2)
     visible = np.flatnonzero(_is_in_picture(view, centres))
     found = []
@@ -35,11 +31,11 @@ def covered(view: View, centres: Floats, radii: Floats) -> tuple[NDArray[np.intp
 def starlight(
     view: View, positions: NDArray[np.floating], styles: NDArray[np.floating], reddening: ArrayLike
 ) -> Floats:
-    """shaders/stars.glsl and kernels/splat_stars.cl, bottom row first."""
+    """Return the light that shaders/stars.glsl and kernels/splat_stars.cl add up, bottom row first."""
     centres, depths = project(view, positions[:, :3])
     nearness = np.minimum(view.distance / depths, 3)
     radii = np.clip(styles[:, 3] * nearness * min(view.size) / 1000, 1.4, 30)
-    pixels, star, offsets = covered(view, np.where(depths[:, None] > 0, centres, -1), radii)
+    pixels, star, offsets = pixels_in_discs(view, np.where(depths[:, None] > 0, centres, -1), radii)
     weights = ((1 - (offsets**2).sum(axis=1) / radii[star] ** 2) * (nearness / radii)[star]) ** 2 * 3 / np.pi
     colors = styles[:, :3] * np.exp(-positions[:, 3:] * np.asarray(reddening))
     light = np.zeros((view.size[1], view.size[0], 3))
@@ -47,8 +43,8 @@ def starlight(
     return light
 
 
-def shared_out(view: View, places: Floats, amounts: Floats) -> Floats:
-    """Each row of `amounts` divided among the four pixels around its place, bottom row first."""
+def bilinear_splats(view: View, places: Floats, amounts: Floats) -> Floats:
+    """Divide each row of `amounts` among the four pixels around its place, bottom row first."""
     totals = np.zeros((view.size[1], view.size[0], amounts.shape[1]))
     for step in ((0, 0), (0, 1), (1, 0), (1, 1)):
         pixels = np.floor(places - 0.5).astype(int) + step
@@ -58,10 +54,10 @@ def shared_out(view: View, places: Floats, amounts: Floats) -> Floats:
     return totals
 
 
-def nearest(
+def depth_tested(
     view: View, pixels: NDArray[np.intp], depths: Floats, colors: Floats, background: ArrayLike
 ) -> Floats:
-    """A depth buffer: in each pixel, the colour of the nearest fragment."""
+    """Return a picture with the colour of the nearest fragment in each pixel."""
     picture = np.full((view.size[1], view.size[0], 3), background, float)
     order = np.argsort(-depths)
     order = order[_is_in_picture(view, pixels[order])]
@@ -69,8 +65,8 @@ def nearest(
     return np.clip(np.flipud(picture), 0, 1)
 
 
-def tent_filtered(source: Floats, shape: tuple[int, ...], reach: float) -> Floats:
-    """shaders/blur.glsl: resampled to `shape` by bilinear taps `reach` texels either side."""
+def _resampled(source: Floats, shape: tuple[int, ...], reach: float) -> Floats:
+    """Resample as shaders/blur.glsl does, by bilinear taps `reach` texels either side."""
     for axis in (0, 1):
         length = source.shape[axis]
         middles = (np.arange(shape[axis]) + 0.5) / shape[axis] * length - 0.5
@@ -80,16 +76,15 @@ def tent_filtered(source: Floats, shape: tuple[int, ...], reach: float) -> Float
     return source
 
 
-def glowing(light: Floats, shares: list[float], reach_up: float) -> Floats:
-    """Glow, with shaders/tone.glsl, from light whose bottom row is first."""
+def glow(light: Floats, shares: list[float], reach_up: float) -> Floats:
+    """Apply the bloom and shaders/tone.glsl to light whose bottom row is first."""
     levels = [light]
     for level in range(1, len(shares)):
-        levels.append(tent_filtered(levels[-1], tuple(max(1, side >> level) for side in light.shape), 0.75))
+        levels.append(_resampled(levels[-1], tuple(max(1, side >> level) for side in light.shape), 0.75))
     bloom = levels[-1] * shares[-1]
     for level in range(len(shares) - 2, -1, -1):
-        bloom = levels[level] * shares[level] + tent_filtered(
-            bloom, levels[level].shape, reach_up if level else 0
-        )
+        coarser = _resampled(bloom, levels[level].shape, reach_up if level else 0)
+        bloom = levels[level] * shares[level] + coarser
     peak = np.maximum(bloom.max(axis=2, keepdims=True), 1e-9)
     stretched = np.log2(1 + peak * 1.8) * 0.29 * (peak + 0.03) / (peak + 0.1)
     brightness = stretched / np.sqrt(1 + stretched**2 * 0.35)

@@ -1,35 +1,32 @@
-"""The ways of drawing a scene's stars, which give the same picture: GL's points, and OpenCL's splats."""
+"""Drawing stars and their dust. GL's points and OpenCL's splats give the same picture."""
 
 from __future__ import annotations
 
-import contextlib
-
 import numpy as np
+import pyopencl as cl
 from numpy.typing import NDArray
 
-from interop.demo.render import points, reference
-from interop.demo.render.bands import Bands, vector_width
-from interop.demo.render.glow import reach_up, shares_for
-from interop.demo.render.picture import Picture, PictureGlow
-from interop.demo.render.points import PointRenderer
-from interop.demo.render.splat import Splats
+from interop.demo.render import glow, points, reference, splatter
 from interop.demo.render.view import View
 from interop.sharing.bridge import Bridge
 from interop.sharing.cl import memory, programs
 
 _REDDENING = (0.72, 1.0, 1.35)  # dust's optical depth in each colour
+_DUST_MAP_SIDE = 640
+_CELLS_PER_ITEM = 8
+_GRAINS_PER_CELL = 160  # if all the dust were spread over one square scale length
 
 
-class StarPoints(PointRenderer):
-    """`positions` takes a float4 a star: its place, and the optical depth of the dust before it."""
+class StarPoints(points.PointRenderer):
+    """`positions` takes a float4 a star: x, y, z, and the optical depth of the dust in front of it."""
 
     name = "points"
+    _reddening = _REDDENING
 
-    def __init__(self, bridge: Bridge, styles: NDArray[np.float32], is_read: bool) -> None:
-        self.shared = bridge.buffer(len(styles) * 16, access="read-write" if is_read else "write")
+    def __init__(self, bridge: Bridge, styles: NDArray[np.float32], has_dust: bool) -> None:
+        self.shared = bridge.buffer(len(styles) * 16, access="read-write" if has_dust else "write")
         self.positions = self.shared.cl
         super().__init__(self.shared.gl, styles[:, :3], styles[:, 3])
-        self._reddening = _REDDENING
 
     def resize(self, size: tuple[int, int]) -> None:
         pass
@@ -37,90 +34,86 @@ class StarPoints(PointRenderer):
     def paint(self, view: View, brightness: float) -> None:
         self.brightness = brightness
 
-    def drawn(self) -> NDArray[np.float32]:
+    def read_positions(self) -> NDArray[np.float32]:
         return np.frombuffer(self.shared.gl.read(), np.float32).reshape(-1, 4)
 
-    def expected_picture(self, view: View) -> NDArray[np.float64]:
-        styles = np.frombuffer(self._styles.read(), np.float32).reshape(-1, 4)
-        light = reference.starlight(view, self.drawn(), styles, _REDDENING)
-        return reference.glowing(
-            light * self.brightness * points.exposure(view), self._glow.shares, reach_up(view)
-        )
+    def read_styles(self) -> NDArray[np.float32]:
+        return np.frombuffer(self._styles.read(), np.float32).reshape(-1, 4)
 
 
-class _InOpenCl:
+class StarSplats(splatter.Splatter):
     """The stars stay in OpenCL's memory, and only the finished picture is shared."""
 
-    name = "splat"
-
-    def __init__(self, bridge: Bridge, styles: NDArray[np.float32], program: programs.Program) -> None:
-        self._bridge, self._program, self._count = bridge, program, len(styles)
-        self.positions = memory.allocate(bridge.queue, self._count * 16)
-        self._styles = memory.upload(bridge.queue, styles)
-        self._brightness = 1.0
-        self._sized = contextlib.ExitStack()
-
-    def _use(self, picture: Picture, by_rows: bool) -> None:
-        self._picture, self.shared = picture, picture.shared
-        self._sized.callback(picture.close)
-        self._glow = PictureGlow(self._bridge.queue, self._program, picture, by_rows)
-
-    def draw(self, view: View) -> None:
-        self._picture.show(view)
-
-    def close(self) -> None:
-        self._sized.close()
-
-    def drawn(self) -> NDArray[np.float32]:
-        return memory.download(self._bridge.queue, self.positions, (self._count, 4), np.float32)
-
-    def expected_picture(self, view: View) -> NDArray[np.float64]:
-        styles = memory.download(self._bridge.queue, self._styles, (self._count, 4), np.float32)
-        light = reference.starlight(view, self.drawn(), styles, _REDDENING)
-        return reference.glowing(
-            light * self._brightness * points.exposure(view), shares_for(view.size), reach_up(view)
-        )
-
-
-class StarSplats(_InOpenCl):
-    """On a GPU, the light is added up with atomics."""
-
     def __init__(self, bridge: Bridge, styles: NDArray[np.float32]) -> None:
+        if splatter.uses_bands(bridge.device):
+            program = programs.shipped(
+                bridge.context, "band_stars", WIDTH=splatter.vector_width(bridge.device)
+            )
+        else:
+            program = programs.shipped(bridge.context, "splat_stars")
+        super().__init__(bridge, program, len(styles))
         styles = points.normalised(styles[:, :3], styles[:, 3], len(styles))
-        super().__init__(bridge, styles, programs.shipped(bridge.context, "splat_stars"))
-        # The most that the stars could put in one pixel, by size or, where that is capped, by nearness.
+        self._styles, self.brightness = memory.upload(self.queue, styles), 1.0
+        # Atomics add integers, which must hold the most light that the stars could put in one pixel. That depends on
+        # their sizes or, where those are capped, on how near they can come.
         peaks = styles[:, :3].max(axis=1)
-        self._most = float((peaks / styles[:, 3] ** 2).sum(dtype=float)), float(peaks.sum(dtype=float)) / 100
+        self._peak_by_size = float((peaks / styles[:, 3] ** 2).sum(dtype=float))
+        self._peak_by_nearness = float(peaks.sum(dtype=float)) / 100
 
     def resize(self, size: tuple[int, int]) -> None:
-        self._sized.close()
-        self._use(Picture(self._bridge, size, stride=size[0]), by_rows=False)
-        self._splats = Splats(self._bridge, self._program, size, self._picture.light)
+        super().resize(size)
+        self._glow: glow.ClGlow | None = None
 
     def paint(self, view: View, brightness: float) -> None:
-        self._brightness = brightness
-        quanta = 0.95 * 2**32 / (self._most[0] * (1000 / min(view.size)) ** 2 + self._most[1])
-        scalars = np.float32(view.distance), np.float32(quanta), np.array([*_REDDENING, 0], np.float32)
-        gain = brightness * points.exposure(view) / quanta
-        self._splats.paint(view, self._count, self._count, self.positions, self._styles, *scalars, gain=gain)
-        self._glow.finish(view)
-
-
-class StarBands(_InOpenCl):
-    """On a CPU, it is added up in bands of rows."""
-
-    def __init__(self, bridge: Bridge, styles: NDArray[np.float32]) -> None:
-        program = programs.shipped(bridge.context, "band_stars", WIDTH=vector_width(bridge.device))
-        super().__init__(bridge, points.normalised(styles[:, :3], styles[:, 3], len(styles)), program)
-
-    def resize(self, size: tuple[int, int]) -> None:
-        self._sized.close()
-        self._bands = Bands(self._bridge, self._program, size, self._count)
-        self._use(self._bands, by_rows=True)
-
-    def paint(self, view: View, brightness: float) -> None:
-        self._brightness = brightness
+        self.brightness, gain = brightness, brightness * points.exposure(view)
         stars = self.positions, self._styles, np.float32(view.distance)
-        gain = np.float32(brightness * points.exposure(view))
-        self._bands.paint(view, stars, gain, np.array([*_REDDENING, 0], np.float32))
-        self._glow.finish(view)
+        reddening = np.array([*_REDDENING, 0], np.float32)
+        if self.in_bands:
+            self._paint_bands(view, stars, np.float32(gain), reddening)
+        else:
+            quanta = (
+                0.95 * 2**32 / (self._peak_by_size * (1000 / min(view.size)) ** 2 + self._peak_by_nearness)
+            )
+            arguments = *stars, np.float32(quanta), reddening
+            self._atomics.paint(view, self.count, self.count, *arguments, gain=gain / quanta)
+        self._glow = self._glow or glow.ClGlow(self, view)
+        self._glow.finish()
+
+    def read_styles(self) -> NDArray[np.float32]:
+        return memory.download(self.queue, self._styles, (self.count, 4), np.float32)
+
+
+def expected_picture(renderer: StarPoints | StarSplats, view: View) -> NDArray[np.float64]:
+    light = reference.starlight(view, renderer.read_positions(), renderer.read_styles(), _REDDENING)
+    exposed = light * renderer.brightness * points.exposure(view)
+    return reference.glow(exposed, glow.level_shares(view.size), glow.upsampling_reach(view))
+
+
+class Dust:
+    """Dims and reddens the stars behind it; kernels/dust.cl has the method.
+
+    `carriers` are the stars that carry it. `length` is a disc's scale length, in the stars' units.
+    """
+
+    def __init__(
+        self, queue: cl.CommandQueue, stars: cl.Buffer, carriers: NDArray[np.intp], length: float, mass: float
+    ) -> None:
+        self._queue, self._stars, self._length = queue, stars, length
+        self._star_count, self._grain_count = stars.size // 16, len(carriers)
+        self._cell = max((_GRAINS_PER_CELL * mass / len(carriers)) ** 0.5, 0.03)
+        self._opacity = 60 * mass / len(carriers) / self._cell**2
+        self._carriers = memory.upload(queue, carriers.astype(np.uint32))
+        self._totals, self._map = (memory.allocate(queue, _DUST_MAP_SIDE**2 * 8) for _ in range(2))
+        self._program = programs.shipped(queue.context, "dust", SIDE=_DUST_MAP_SIDE)
+
+    def shade(self, view: View, amount: float) -> None:
+        queue, program, length = self._queue, self._program, self._length
+        cells = np.multiply(view.size, view.distance / (2 * view.focal_pixels * self._cell * length))
+        camera = view.matrix, cells.astype(np.float32), np.float32(view.distance), np.float32(1 / length)
+        cl.enqueue_fill_buffer(queue, self._totals, np.zeros(16, np.int32), 0, self._totals.size)
+        grains = self._stars, self._carriers, self._totals, np.uint32(self._grain_count)
+        program.gather(queue, (memory.round_up(self._grain_count, 64),), (64,), *grains, *camera)
+        row, opacity = _DUST_MAP_SIDE // _CELLS_PER_ITEM, np.float32(self._opacity * amount**0.5)
+        program.smooth(queue, (row, _DUST_MAP_SIDE), (row, 1), self._totals, self._map, opacity)
+        stars = self._stars, self._map, np.uint32(self._star_count)
+        program.shade(queue, (memory.round_up(self._star_count, 64),), (64,), *stars, *camera)

@@ -1,10 +1,12 @@
-"""What a scene is told when it draws."""
+"""What the camera tells a scene that draws, and what a scene tells the camera and the annotations."""
 
 from dataclasses import dataclass
 
 import moderngl
 import numpy as np
 from numpy.typing import NDArray
+
+Vector = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -16,8 +18,34 @@ class View:
     distance: float  # from the eye to what it looks at, in world units
     zoom: float  # how far the viewer has zoomed in from the framing that the camera chose
     focal_pixels: float  # the height in pixels of one world unit, seen from one unit away
-    for_audience: bool = False  # in a demo. A measured picture must stay as it was when a baseline took it
+    for_audience: bool = False  # True in a demo. A measured picture must stay as baselines stored it
 
     @property
     def size(self) -> tuple[int, int]:
         return self.target.size
+
+
+@dataclass(frozen=True)
+class UserUnits:
+    """A position in the user's coordinates is `origin` + `length` × that in the scene's."""
+
+    origin: Vector = (0, 0, 0)
+    length: float = 1
+    length_name: str | None = None  # such as "AU". With None, lengths mean nothing and there is no scale bar
+
+
+@dataclass(frozen=True)
+class Marker:
+    """The label and the trail of one body, in the scene's coordinates."""
+
+    position: NDArray[np.float64]
+    color: tuple[float, float, float]  # sRGB
+    size: float  # the body's radius, in thousandths of the picture's height
+    label: str = ""
+    trail: NDArray[np.float64] | None = None  # oldest point first
+
+
+def project(view: View, positions: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return each position in pixels from the lower left corner, and its distance along the line of sight."""
+    clip = np.column_stack([positions, np.ones(len(positions))]) @ view.matrix.astype(float)
+    return (clip[:, :2] / clip[:, 3:] + 1) / 2 * view.size, clip[:, 3]

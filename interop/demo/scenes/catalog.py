@@ -10,80 +10,86 @@ from pathlib import Path
 from typing import Any
 
 from interop.demo.scenes import parameters, scripts, specs
-from interop.demo.scenes.builtin import BUILT_IN
-from interop.demo.scenes.contract import BuiltInScene, Scene
+from interop.demo.scenes.contract import Scene
 from interop.demo.scenes.description import Arrays, Description
 from interop.errors import UsageError
 
 
 @dataclasses.dataclass(frozen=True)
 class Choice:
+    """A scene and its parameters, ready to be built."""
+
     name: str
-    kind: type[Scene]
-    parameters: Any
-    script: Path | None = None  # the user's file, if the scene is theirs
+    scene_class: type[Scene]
+    parameters: Any = None
+    script: Path | None = None  # the user's file, if the scene is in one
+    description: Description | None = None  # of a built-in scene
     given: frozenset[str] = frozenset()  # the parameters that were set, and `seed` even if the scene has none
 
     @property
-    def description(self) -> Description | None:
-        """None for a user's scene."""
-        return BUILT_IN[self.name] if issubclass(self.kind, BuiltInScene) else None
+    def saving_parameters(self) -> tuple[str, ...]:
+        """The names of those that say where and when to save a snapshot."""
+        return ("save", "save_every") if self.description and self.description.has_snapshots else ()
 
     @property
-    def saving(self) -> tuple[str, ...]:
-        """The parameters that say where and when to save a snapshot."""
-        snapshots = self.description and self.description.snapshots
-        return (snapshots.save, snapshots.every) if snapshots else ()
+    def snapshot_path(self) -> Path | None:
+        return self.parameters.save if self.saving_parameters else None
+
+    def parse(self, given: Mapping[str, object]) -> dict[str, object]:
+        """Return checked values from text, or from a program's values. None stands for the default."""
+        declared = self.scene_class.Parameters
+        array_holders = self.description.arrays if self.description else {}
+        types = parameters.types_of(declared)
+        values: dict[str, object] = {}
+        for key, value in given.items():
+            if isinstance(value, Mapping) and key in array_holders:
+                values |= {key: None, array_holders[key]: Arrays(dict(value))}
+            else:
+                text = None if value is None else parameters.text_of(key, value, types.get(key))
+                values[key] = parameters.parse(self.name, declared, key, text)
+        return values
+
+    def replace_values(self, values: Mapping[str, object]) -> Choice:
+        return dataclasses.replace(self, parameters=dataclasses.replace(self.parameters, **values))
 
 
 def choose(spec: str, flags: Mapping[str, object] | None = None, seed: int | None = None) -> Choice:
     """`flags` are more parameters. `seed` goes to a scene that has such a parameter."""
     parsed = specs.parse(spec)
-    name, script = parsed.name, parsed.script
-    if not script and name not in BUILT_IN:
+    if parsed.script:
+        choice = Choice(parsed.name, scripts.load(parsed.script), script=parsed.script)
+    elif description := specs.BUILT_IN.get(parsed.name):
+        choice = Choice(parsed.name, pkgutil.resolve_name(description.scene), description=description)
+    else:
         raise UsageError(
-            f"There is no scene {name!r}. Choose from {', '.join(BUILT_IN)}, or name a .py file."
+            f"There is no scene {parsed.name!r}. Choose from {', '.join(specs.BUILT_IN)}, or name a .py file."
         )
-    kind = scripts.load(script) if script else pkgutil.resolve_name(BUILT_IN[name].scene)
 
     pairs = [*(flags or {}).items(), *parsed.settings]
-    if seed is not None and "seed" in parameters.kinds(kind.Parameters):
+    if seed is not None and "seed" in parameters.types_of(choice.scene_class.Parameters):
         pairs.append(("seed", str(seed)))
-    texts = dict(pairs)
-    if clash := next(
-        (key for key, value in pairs if texts[key] is not value and str(texts[key]) != str(value)), None
-    ):
-        raise UsageError(f"{clash} is given two values. Keep one.")
-    given = frozenset(texts if seed is None else [*texts, "seed"])
-    with scripts.blamed(script):
-        return Choice(
-            name, kind, parameters.build(name, kind.Parameters, checked(name, kind, texts)), script, given
-        )
+    given = dict(pairs)
+    for key, value in pairs:
+        if given[key] is not value and str(given[key]) != str(value):
+            raise UsageError(f"{key} is given two values. Keep one.")
+    with scripts.blamed(parsed.script):
+        choice = _with_parameters(choice, given)
+    return choice if seed is None else dataclasses.replace(choice, given=choice.given | {"seed"})
 
 
 def choose_in_python(scene: object, values: Mapping[str, object]) -> Choice:
-    """From a spec or a class."""
+    """Choose by a spec or by a class."""
     if isinstance(scene, str | os.PathLike):
         return choose(os.fsdecode(scene), values)
     if not (isinstance(scene, type) and issubclass(scene, Scene)):
         raise UsageError(
             f"A scene is a name, a .py file or a subclass of interop.Scene, not {type(scene).__name__}."
         )
-    name, declared = scene.__name__, scripts.checked(scene).Parameters
-    return Choice(
-        name, scene, parameters.build(name, declared, checked(name, scene, values)), None, frozenset(values)
-    )
+    return _with_parameters(Choice(scene.__name__, scripts.check_class(scene)), values)
 
 
-def checked(name: str, kind: type[Scene], given: Mapping[str, object]) -> dict[str, object]:
-    """Parameters from text, or from a program's values by way of their text. None stands for the default."""
-    holders = BUILT_IN[name].arrays if issubclass(kind, BuiltInScene) else {}
-    kinds = parameters.kinds(kind.Parameters)
-    values: dict[str, object] = {}
-    for key, value in given.items():
-        if isinstance(value, Mapping) and key in holders:
-            values |= {key: None, holders[key]: Arrays(dict(value))}
-        else:
-            text = None if value is None else parameters.text_of(key, value, kinds.get(key))
-            values[key] = parameters.parse(name, kind.Parameters, key, text)
-    return values
+def _with_parameters(choice: Choice, given: Mapping[str, object]) -> Choice:
+    declared, values = choice.scene_class.Parameters, choice.parse(given)
+    rest = [field.name for field in dataclasses.fields(declared) if field.init and field.name not in values]
+    defaults = choice.parse(dict.fromkeys(rest))
+    return dataclasses.replace(choice, parameters=declared(**values, **defaults), given=frozenset(given))

@@ -7,14 +7,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
+from interop.demo.render.view import Marker, UserUnits, Vector, View
+
 if TYPE_CHECKING:
     import numpy as np
-    import pyopencl as cl
     from numpy.typing import NDArray
 
-    from interop.demo.render.camera import CameraState, Vector, World
-    from interop.demo.render.marks import Mark
-    from interop.demo.render.view import View
+    from interop.demo.render.camera import Shot
     from interop.sharing.bridge import Bridge
     from interop.sharing.checks import Check
     from interop.sharing.shared import Shared
@@ -45,7 +44,7 @@ Modifier = Literal["shift", "control", "alt", "meta"]
 
 @dataclass(frozen=True)
 class InputEvent:
-    """Places are measured from the picture's centre in half heights, rightwards and upwards."""
+    """Positions are measured from the picture's centre in half heights, rightwards and upwards."""
 
     kind: InputKind
     x: float = 0
@@ -57,6 +56,34 @@ class InputEvent:
     modifiers: frozenset[Modifier] = frozenset()
     # The eye, and the unit vector from it through the pointer, in the scene's coordinates.
     ray: tuple[Vector, Vector] | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class SceneInfo:
+    """What a scene tells a demo about the run so far."""
+
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    unused: Mapping[str, str] = field(default_factory=dict)  # why a parameter or an option has no effect
+    chosen: Mapping[str, object] = field(
+        default_factory=dict
+    )  # the values of parameters that were left unset
+    units: UserUnits = UserUnits()
+    resumed: Shot | None = None  # from a snapshot
+    # If input has moved the scene and not the camera: the parameters that lead there, and after how many seconds.
+    steered_to: tuple[Mapping[str, object], int] | None = None
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """What a demo's camera and annotations follow in one frame, in the scene's coordinates."""
+
+    points_to_frame: NDArray[np.floating] | None = (
+        None  # replace `bounds`, and are fitted to the picture's shape
+    )
+    named_positions: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by names in `casefold`
+    markers: Sequence[Marker] = ()
+    time_text: str | None = None  # for a caption, if the scene's time is not the video's
 
 
 class Scene(ABC):
@@ -72,9 +99,8 @@ class Scene(ABC):
     duration_seconds: float | None = None  # when the action is over: a video ends, a window starts again
     # The kinds of event that `on_input` gets. It gets drags with other buttons than the left only with "press".
     input_kinds: Collection[InputKind] = ("drag", "scroll", "key")
-    antialias: bool | None = (
-        None  # multisampling, in demos. None is on if the first frame uses the depth test
-    )
+    # Whether demos multisample. With None, they do if the first frame uses the depth test.
+    antialias: bool | None = None
 
     camera: str = "still"
     up: Literal["y", "z"] = "y"
@@ -82,7 +108,7 @@ class Scene(ABC):
     elevation_degrees: float = 25
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """A plain class of annotated parameters becomes a frozen dataclass."""
+        """Turn a plain class of annotated parameters into a frozen dataclass."""
         super().__init_subclass__(**options)
         declared = vars(cls).get("Parameters")
         if getattr(declared, "__annotations__", None) and "__dataclass_fields__" not in vars(declared):
@@ -93,25 +119,25 @@ class Scene(ABC):
         self.bridge, self.parameters = bridge, parameters
 
     def resize(self, size: tuple[int, int]) -> None:  # noqa: B027
-        """Called before the first frame and whenever the picture's size changes. Nothing is acquired."""
+        """Prepare for pictures of this size, before the first frame and at each change. Nothing is acquired."""
 
     @abstractmethod
     def step(self, frame: Frame) -> None:
-        """Advance by one frame. OpenCL only."""
+        """Advance by one frame, using only OpenCL."""
 
     def paint(self, view: View) -> None:  # noqa: B027
-        """Drawing that OpenCL does, in the same hand-over as `step`, and also while paused."""
+        """Draw with OpenCL. This runs in the same hand-over as `step`, and also while paused."""
 
     @abstractmethod
     def draw(self, view: View) -> None:
-        """Fill `view.target`. GL only."""
+        """Fill `view.target`, using only GL."""
 
     def bounds(self) -> tuple[Sequence[float], float]:
-        """The centre and radius of what the camera should frame."""
+        """Return the centre and radius of what the camera should frame."""
         return (0, 0, 0), 1
 
     def on_input(self, event: InputEvent) -> bool:
-        """True if the scene used the event, which keeps it from the camera and the window's own keys."""
+        """Return True if the scene used the event, which keeps it from the camera and the window's own keys."""
         return False
 
     def reset(self) -> None:
@@ -119,15 +145,15 @@ class Scene(ABC):
         raise NotImplementedError
 
     def summary(self) -> Mapping[str, object]:
-        """Facts for the run's report, asked for after the last frame."""
+        """Return more keys for the run's result, after the last frame."""
         return {}
 
     def log_values(self) -> Mapping[str, float]:
-        """Columns for `--log`, asked for after each `step`, in its hand-over. One named `time` replaces the usual."""
+        """Return columns for `--log`, after each `step` and in its hand-over. `time` replaces the usual one."""
         return {}
 
     def arrays(self) -> Mapping[str, NDArray[Any]]:
-        """For `Player.state`. Nothing is acquired."""
+        """Return the arrays for `Player.state`. Nothing is acquired."""
         return {}
 
     def verify(self) -> Sequence[Check]:
@@ -137,99 +163,47 @@ class Scene(ABC):
     def close(self) -> None:  # noqa: B027
         """Release GL objects. The loop closes those in `shared` afterwards."""
 
-
-@dataclass(frozen=True)
-class Shot:
-    """Where a run stands, apart from its scene."""
-
-    frame: int  # how many have been made, earlier runs' included
-    pace: float
-    camera: CameraState
-
-
-class Extras:
-    """What only a built-in scene tells the loop. As it stands, it is the answer for a user's scene.
-
-    It is apart from `Scene`, so that a user's subclass may give any of these names a meaning of its own.
-    """
-
-    notes: Sequence[str] = ()
-    warnings: Sequence[str] = ()
-    restarts: bool = True  # in a window, when the action is over
-    world: World | None = None  # if its lengths are not the user's, or have a meaning
-    resumed: Shot | None = None  # that it carries on from
-    has_marks: bool = False
-
-    @property
-    def unused(self) -> Mapping[str, str]:
-        """Parameters that this run has no use for, each with the reason. `camera` counts as one."""
-        return {}
-
-    def set_fps(self, fps: float, pace: float) -> None:
-        """As in a Frame, before the first and when the pace changes. It may change `duration_seconds`."""
-
-    def parameters_changed(self, old: Any) -> None:
-        """Live ones, between frames."""
-
-    def points_to_frame(self) -> NDArray[np.floating] | None:
-        """In a demo, these take the place of `bounds`: the camera fits them to the picture's shape."""
+    def expected_picture(self, view: View) -> NDArray[np.float64] | None:
+        """Return the last frame as NumPy draws it, if the scene can: RGB from 0 to 1, with the top row first."""
         return None
 
-    def places(self) -> Mapping[str, Sequence[float]]:
-        """Of what the camera may be aimed at, by its name in `casefold`."""
-        return {}
-
-    def marks(self) -> Sequence[Mark]:
-        return ()
-
-    def time_text(self) -> str | None:
-        """For a caption, if its time is not the video's."""
-        return None
-
-    def readings(self) -> Mapping[str, str]:
-        """For the overlay, which asks about twice a second."""
-        return {}
-
-    def in_use(self) -> Mapping[str, object]:
-        """The values chosen for parameters that were left unset."""
-        return {}
-
-    def steered_to(self) -> tuple[Mapping[str, object], int] | None:
-        """If input has moved its picture, and not the camera: the parameters and the seconds that lead there."""
-        return None
-
-    def late_warnings(self) -> Sequence[str]:
-        """Asked for after the last frame."""
-        return ()
-
-    def require_accuracy(self) -> None:
-        """Raise an error if the run is not to be trusted. It is called after the last frame."""
-
-    def run_checks(self) -> Sequence[Check]:
-        """Of the whole run. They judge the user's settings, so no driver is held to them."""
-        return ()
-
-    def is_save_due(self, frame: int) -> bool:
-        return False
-
-    def save(self, shot: Shot) -> None:
-        """Write what the user asked to keep: when that is due, and after the last frame."""
-
-
-class BuiltInScene(Scene, Extras):
-    @classmethod
-    def prepare(cls, parameters: Any, device: cl.Device, is_live: bool) -> None:
-        """Before GL starts, with the likely device: it may begin, in a thread, what `for_audience` will need."""
+    # The built-in scenes use the rest. The prefix keeps these from clashing with the names in users' scenes.
 
     @classmethod
-    def for_audience(cls, bridge: Bridge, parameters: Any, is_live: bool) -> Self:
-        """As a demo builds it. Built plainly, it does the work and draws the pictures that baselines hold."""
+    def demo_create(cls, bridge: Bridge, parameters: Any, is_live: bool) -> Self:
+        """Build the scene for a demo. Built plainly, it does the work and draws the pictures that baselines hold."""
         return cls(bridge, parameters)
 
-    @abstractmethod
+    def demo_configure(self, fps: float, pace: float) -> None:  # noqa: B027
+        """Take up the Frame's `fps`, the pace and the live parameters: at the start, and when any changes."""
+
+    def demo_info(self) -> SceneInfo:
+        return SceneInfo()
+
+    def demo_subjects(self) -> Subjects:
+        return Subjects()
+
+    def demo_readings(self) -> Mapping[str, str]:
+        """Return rows for the overlay, which asks about twice a second."""
+        return {}
+
+    def demo_review(self, verifies: bool) -> Sequence[Check]:
+        """Judge the whole run: return checks if the user `verifies`, and otherwise raise an error if it is wrong.
+
+        These judge the user's settings, so no driver is held to them.
+        """
+        return ()
+
+    def demo_save(self, shot: Shot) -> None:  # noqa: B027
+        """Write the snapshot that the parameter `save` names, if the scene's description has snapshots."""
+
+
+class BuiltInScene(Scene):
+    """This goes once nothing imports it."""
+
+    @classmethod
+    def __subclasshook__(cls, other: Any) -> bool:
+        return getattr(other, "expected_picture", Scene.expected_picture) is not Scene.expected_picture
+
     def expected_picture(self, view: View) -> NDArray[np.float64]:
-        """What the last frame should look like, from NumPy: upright rows of RGB between 0 and 1."""
-
-
-def extras_of(scene: Scene) -> Extras:
-    return scene if isinstance(scene, BuiltInScene) else Extras()
+        raise NotImplementedError

@@ -32,22 +32,13 @@ class Benchmark(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Arrays:
-    """From a program, in the place of a file's path."""
+    """Arrays that a program gives in the place of a file's path."""
 
     by_name: Mapping[str, Any]
     name = "the arrays"
 
     def __str__(self) -> str:
         return self.name
-
-
-class Snapshots(NamedTuple):
-    """The parameters that name a file to write and one to start from, which may be the same file."""
-
-    save: str
-    every: str  # how many frames apart it is written
-    load: str
-    suffix: str
 
 
 @dataclass(frozen=True)
@@ -64,5 +55,7 @@ class Description:
     lists: Sequence[str] = ()  # parameters whose value may hold commas
     # For a parameter that a program may give as a mapping of arrays, the one that then holds them as Arrays.
     arrays: Mapping[str, str] = field(default_factory=dict)
-    snapshots: Snapshots | None = None
+    has_snapshots: bool = False  # and so the parameters `save`, `save_every` and `load`
+    # `module:function` that takes the parameters, the likely device and `is_live`, and starts slow work before GL does.
+    prefetch: str | None = None
     summary: Callable[[Facts], list[str]] | None = None  # its lines at the end of `run`

@@ -8,7 +8,6 @@ import numbers
 import os
 import types
 import typing
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -17,16 +16,7 @@ from interop.system import checked, files
 
 Value = TypeVar("Value")
 _MOST_DIGITS = 99  # of a whole number that is read exactly
-_TRUTH = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
+_TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 
 def parameter(
@@ -37,7 +27,7 @@ def parameter(
     maximum: float | None = None,
     live: bool = False,
 ) -> Value:
-    """A dataclass field with a description and limits.
+    """Return a dataclass field with a description and limits.
 
     A `live` one changes in `self.parameters` while the scene goes on. A change to any other builds the scene again.
     """
@@ -49,34 +39,28 @@ def live_names(parameters: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(parameters) if field.metadata.get("live")]
 
 
-def kinds(declared: type) -> dict[str, Any]:
-    """Each parameter's type, without its `| None`."""
+def types_of(declared: type) -> dict[str, Any]:
+    """Return each parameter's type, without its `| None`."""
     hints = typing.get_type_hints(declared)
 
-    def plain(hint: Any) -> Any:
+    def without_none(hint: Any) -> Any:
         if typing.get_origin(hint) in (types.UnionType, typing.Union):
             return next(option for option in typing.get_args(hint) if option is not type(None))
         return hint
 
-    return {field.name: plain(hints[field.name]) for field in dataclasses.fields(declared)}
-
-
-def build(scene: str, declared: type, values: Mapping[str, object]) -> Any:
-    rest = [field.name for field in dataclasses.fields(declared) if field.init and field.name not in values]
-    return declared(**values, **{name: parse(scene, declared, name, None) for name in rest})
+    return {field.name: without_none(hints[field.name]) for field in dataclasses.fields(declared)}
 
 
 def parse(scene: str, declared: type, name: str, text: str | None) -> Any:
-    """With no text, its default."""
+    """Return one parameter's value, or with no text its default."""
     fields = {field.name: field for field in dataclasses.fields(declared)}
     if name not in fields:
         has = f"Its parameters are {', '.join(fields)}" if fields else "It has none"
         raise UsageError(f"{scene} has no parameter {name!r}. {has}.")
     field = fields[name]
     if text is not None:
-        return value_of(
-            name, text, kinds(declared)[name], field.metadata.get("minimum"), field.metadata.get("maximum")
-        )
+        limits = field.metadata.get("minimum"), field.metadata.get("maximum")
+        return value_of(name, text, types_of(declared)[name], *limits)
     if field.default_factory is not dataclasses.MISSING:
         return field.default_factory()
     if field.default is dataclasses.MISSING:
@@ -100,7 +84,7 @@ def value_of(
     if kind in (str, Path):
         return files.expanded(text) if kind is Path else text
     if kind is bool or typing.get_origin(kind) is Literal:
-        choices = _TRUTH if kind is bool else {str(each).lower(): each for each in typing.get_args(kind)}
+        choices = _TRUTH if kind is bool else {str(word).lower(): word for word in typing.get_args(kind)}
         if text.strip().lower() not in choices:
             listed = "true or false" if kind is bool else f"one of {', '.join(choices)}"
             raise UsageError(f"{name} must be {listed}, not {text!r}.")
@@ -123,11 +107,15 @@ def value_of(
     return kind(value)
 
 
+def as_dict(parameters: Any) -> dict[str, Any]:
+    """Return the values by name. Unlike `dataclasses.asdict`, this copies none."""
+    return {field.name: getattr(parameters, field.name) for field in dataclasses.fields(parameters)}
+
+
 def as_json(parameters: Any) -> dict[str, object]:
-    """Those that are set. Of a file only the name, since this goes into videos that people pass on."""
-    values = {field.name: getattr(parameters, field.name) for field in dataclasses.fields(parameters)}
+    """Return those that are set. Of a file only the name is given, since this goes into videos that people share."""
     return {
         name: value if isinstance(value, int | float | str) else getattr(value, "name", None) or str(value)
-        for name, value in values.items()
+        for name, value in as_dict(parameters).items()
         if value is not None
     }

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import importlib.machinery
 import inspect
 import sys
 import traceback
@@ -19,7 +18,7 @@ _MODULE_NAME = "__interop_scene__"
 
 
 def load(script: Path) -> type[Scene]:
-    """The one scene that a file defines. As with `python FILE`, its folder's modules can be imported."""
+    """Return the one scene that a file defines. As with `python FILE`, its folder's modules can be imported."""
     if not script.is_file():
         raise UsageError(f"There is no file {script}.")
     path = script.resolve()
@@ -28,10 +27,7 @@ def load(script: Path) -> type[Scene]:
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # last, so that a neighbour called random.py hides nothing
     with blamed(script):
-        code = importlib.machinery.SourceFileLoader(_MODULE_NAME, str(path)).source_to_code(
-            path.read_bytes(), path
-        )
-        exec(code, vars(module))
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
 
     defined = {
         kind
@@ -42,10 +38,10 @@ def load(script: Path) -> type[Scene]:
     if len(leaves) != 1:
         names = ", ".join(sorted(kind.__name__ for kind in leaves)) or "none"
         raise UsageError(f"{script} must define one subclass of interop.Scene. It defines {names}.")
-    return checked(leaves[0], f" in {script}")
+    return check_class(leaves[0], f" in {script}")
 
 
-def checked(scene: type[Scene], where: str = "") -> type[Scene]:
+def check_class(scene: type[Scene], where: str = "") -> type[Scene]:
     if missing := sorted(scene.__abstractmethods__):
         raise UsageError(f"{scene.__name__}{where} lacks the method {' and '.join(missing)}.")
     if not dataclasses.is_dataclass(scene.Parameters):
@@ -57,7 +53,7 @@ def checked(scene: type[Scene], where: str = "") -> type[Scene]:
 
 @contextlib.contextmanager
 def blamed(script: Path | None) -> Iterator[None]:
-    """Reports an exception that came through the user's file by its line there, not by a long traceback."""
+    """Report an exception that came through the user's file by its line there, not by a long traceback."""
     try:
         yield
     except BuildError:
@@ -66,9 +62,8 @@ def blamed(script: Path | None) -> Iterator[None]:
         if script is None:
             raise
         path = str(script.resolve())
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path
-        ]
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == path]
         what = f"{type(error).__name__}: {error}"
         if isinstance(error, SyntaxError) and error.filename == path:
             lines, what = [error.lineno], f"SyntaxError: {error.msg}"

@@ -1,15 +1,28 @@
-"""The text that names a scene: `name:key=value,…` or `file.py:key=value,…`."""
+"""The built-in scenes, and the text that names a scene: `name:key=value,…` or `file.py:key=value,…`.
+
+This imports nothing heavy, since `--help` reads it.
+"""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from interop.demo.scenes.builtin import BUILT_IN, OTHER_BENCHMARKS
+from interop.demo.scenes import mandelbrot, nbody, particles, simplegl
 from interop.errors import UsageError
 from interop.system import files
 
+# Flags, checks and the gate's suite follow this order.
+BUILT_IN = {
+    "simplegl": simplegl.DESCRIPTION,
+    "nbody": nbody.DESCRIPTION,
+    "particles": particles.DESCRIPTION,
+    "mandelbrot": mandelbrot.DESCRIPTION,
+}
+# What can be measured under a name that is no scene's.
+OTHER_BENCHMARKS = [name for scene in BUILT_IN.values() for name in scene.benchmarks if name not in BUILT_IN]
+
 _SCRIPT = re.compile(r"(.*?\.py)(?::(.*))?", re.IGNORECASE | re.DOTALL)
-# By name alone, so a user's scene with such a parameter has the same syntax.
+# These go by name alone, so a user's scene with such a parameter has the same syntax.
 _LISTS = {name for description in BUILT_IN.values() for name in description.lists}
 
 
@@ -21,7 +34,7 @@ class Spec:
 
 
 def names_a_scene(text: str) -> bool:
-    """A built-in one, or a script."""
+    """Return whether the text names a built-in scene or a script."""
     return bool(_SCRIPT.fullmatch(text)) or text.partition(":")[0].lower() in (*BUILT_IN, *OTHER_BENCHMARKS)
 
 

@@ -2,26 +2,20 @@
 
 import contextlib
 import math
-import shlex
 
-import imageio.v3 as imageio
 import moderngl
 import numpy as np
 import pytest
 
 import interop
-from interop.demo.app import view_command
-from interop.demo.app.job import Job
 from interop.demo.app.loop import FrameLoop
+from interop.demo.app.options import DemoOptions
 from interop.demo.gravity import loading, reference
-from interop.demo.render import reference as pictures
 from interop.demo.render.annotations import Annotations
-from interop.demo.render.camera import World
-from interop.demo.render.direction import Direction, Pose
-from interop.demo.render.marks import Mark
+from interop.demo.render.poses import Pose
+from interop.demo.render.view import Marker, UserUnits, project
 from interop.demo.scenes.catalog import Choice, choose
 from interop.video import stills
-from tests.cli.in_process import interop_json
 
 SUN_AND_PLANETS = [
     ("Sun", 1, 0),
@@ -33,12 +27,12 @@ SUN_AND_PLANETS = [
 
 
 @pytest.fixture
-def demo(app):
+def demo(bridge):
     with contextlib.ExitStack() as stack:
 
         def start(scene, size=(160, 90), fps=10, **asked):
             choice = choose(scene) if isinstance(scene, str) else Choice("own", scene, scene.Parameters())
-            return stack.enter_context(FrameLoop(app, choice, size, fps, direction=Direction(**asked)))
+            return stack.enter_context(FrameLoop(bridge, choice, size, fps, demo=DemoOptions(**asked)))
 
         yield start
 
@@ -48,7 +42,9 @@ def planets(folder, **columns):
     for row, (name, mass, radius) in enumerate(SUN_AND_PLANETS):
         speed = radius and math.tau / radius**0.5
         lines.append(
-            ",".join(map(str, [name, mass, radius, 0, 0, speed, *(each[row] for each in columns.values())]))
+            ",".join(
+                map(str, [name, mass, radius, 0, 0, speed, *(values[row] for values in columns.values())])
+            )
         )
     (folder / "planets.csv").write_text("\n".join(lines))
     return folder / "planets.csv"
@@ -59,7 +55,7 @@ def planets(folder, **columns):
 def test_live_parameters_change_the_forces_and_the_picture_as_the_run_goes_on(demo, renderer):
     loop = demo(f"nbody:bodies=700,tracers=300,renderer={renderer}")
     loop.run(3)
-    scene, before, simulation = loop.scene, stills.pixels(loop.canvas), loop.scene._simulation
+    scene, before, simulation = loop.scene, stills.pixels(loop.canvas), loop.scene._integrator.simulation
     state = simulation.state()
     loop.change({"dark_matter": True, "softening": 1.0, "theta": 0.1})
     loop.frame(advance=False)
@@ -69,7 +65,7 @@ def test_live_parameters_change_the_forces_and_the_picture_as_the_run_goes_on(de
     assert np.abs(stills.pixels(loop.canvas).astype(int) - before).mean() > 2
     loop.run(2)
     assert [check for check in loop.verify() if not check.passed] == []
-    assert "softening was changed" in loop.extras.late_warnings()[0]
+    assert "softening was changed" in loop.scene.demo_info().warnings[0]
     loop.change({"bodies": 500})
     assert (loop.scene is not scene, loop.number, loop.parameters.softening) == (True, 0, 1.0)
 
@@ -98,13 +94,15 @@ def test_slow_motion_shows_the_same_action(demo, scene):
 def test_planets_are_named_on_their_trails_at_a_pace_that_can_be_followed(demo, tmp_path):
     loop = demo(f"nbody:load={planets(tmp_path)},G=39.478", size=(640, 360), view=Pose(target="earth"))
     loop.run(10)
-    marks = {mark.label: mark for mark in loop.extras.marks()}
-    assert loop.extras.time_text() == "0.32 years"  # the innermost year of 0.25 takes most of a second
+    marks = {mark.label: mark for mark in loop.scene.demo_subjects().markers}
+    assert (
+        loop.scene.demo_subjects().time_text == "0.32 years"
+    )  # the innermost year of 0.25 takes most of a second
     assert marks["Sun"].size > marks["Giant"].size > marks["Earth"].size > marks["Inner"].size
-    from_sun = np.linalg.norm(marks["Giant"].trail - marks["Sun"].position, axis=1) * loop.extras.world.length
+    from_sun = np.linalg.norm(marks["Giant"].trail - marks["Sun"].position, axis=1) * loop.camera.units.length
     assert from_sun == pytest.approx(5, rel=0.01)
     view = loop.camera.view(loop.canvas)
-    assert pictures.project(view, marks["Earth"].position[None])[0][0] == pytest.approx((320, 180), abs=0.1)
+    assert project(view, marks["Earth"].position[None])[0][0] == pytest.approx((320, 180), abs=0.1)
     loop.run(25)  # for the trails to grow
     marked = stills.pixels(loop.canvas)
     for name in ("labels", "trails"):
@@ -121,8 +119,10 @@ def test_a_comet_leaves_the_sun_in_the_picture(demo, tmp_path):
     loop = demo(f"nbody:load={table},G=39.478", size=(320, 180), fps=2)
     for frames in (1, 13):
         loop.run(frames)
-        inner = np.array([mark.position for mark in loop.extras.marks() if mark.label != "Comet"])
-        places, _ = pictures.project(loop.camera.view(loop.canvas), inner)
+        inner = np.array(
+            [mark.position for mark in loop.scene.demo_subjects().markers if mark.label != "Comet"]
+        )
+        places, _ = project(loop.camera.view(loop.canvas), inner)
         assert ((places > 0) & (places < (320, 180))).all()
 
 
@@ -135,29 +135,18 @@ def test_more_trails_than_sixteen_bits_can_index_are_all_drawn(demo):
     ]
     loop.canvas.clear()
     with contextlib.closing(Annotations(loop.bridge.gl)) as annotations:
-        annotations.draw(view, [Mark(each[-1], (1, 1, 1), 1, "", each) for each in trails], None, World())
-    x, y = pictures.project(view, np.array([each[-9] for each in trails]))[0].astype(int).T
+        annotations.draw(
+            view, [Marker(trail[-1], (1, 1, 1), 1, "", trail) for trail in trails], None, UserUnits()
+        )
+    x, y = project(view, np.array([trail[-9] for trail in trails]))[0].astype(int).T
     assert stills.pixels(loop.canvas)[719 - y, x].min() > 60
-
-
-def test_the_printed_command_leads_to_where_the_mandelbrot_set_was_steered(demo, tmp_path):
-    loop = demo("mandelbrot:samples=1", size=(96, 54))
-    loop.run(1)
-    loop.scene.on_input(interop.InputEvent("scroll", x=-0.2, y=0.1, dy=9))
-    loop.run(1)
-    command = shlex.split(view_command.of(Job(loop.choice, frames=1), loop))
-    assert interop_json(*command[1:], cwd=tmp_path)["warnings"] == []
-    assert (
-        np.abs(imageio.imread(tmp_path / "view.png")[..., :3] - stills.pixels(loop.canvas).astype(int)).mean()
-        < 1
-    )
 
 
 def test_a_files_radii_and_colours_are_drawn(demo, tmp_path):
     path = planets(tmp_path, Radius=[1, 1, 1, 1, 2], Colour=["red", "Sky Blue", "#0f0", "", "gold"])
     loop = demo(f"nbody:load={path},G=39.478")
     loop.run(1)
-    marks = {mark.label: mark for mark in loop.extras.marks()}
+    marks = {mark.label: mark for mark in loop.scene.demo_subjects().markers}
     assert marks["Far"].size == pytest.approx(2 * marks["Sun"].size)
     assert [int(np.argmax(marks[name].color)) for name in ("Sun", "Earth", "Inner")] == [0, 1, 2]
 
@@ -217,8 +206,8 @@ def test_a_mesh_is_antialiased_in_a_demo_where_that_harms_nothing(demo, scene, i
     assert (np.unique(loop.scene.read) == levels).all()
 
 
-def test_a_measured_mesh_is_left_as_it_is(app):
-    with FrameLoop(app, Choice("own", Triangle, Triangle.Parameters()), (160, 90), 10) as loop:
+def test_a_measured_mesh_is_left_as_it_is(bridge):
+    with FrameLoop(bridge, Choice("own", Triangle, Triangle.Parameters()), (160, 90), 10) as loop:
         loop.run(2)
         assert np.unique(stills.pixels(loop.canvas)).tolist() == [0, 255]
 

@@ -1,12 +1,10 @@
-"""The loop's side of its contracts with controllers, surfaces and sinks."""
-
-import contextlib
+"""The loop's side of its contracts with surfaces and sinks."""
 
 import pytest
 
 import interop
-from interop.demo.app.loop import Controller, Cue, FrameLoop
-from interop.demo.app.surfaces.contract import Surface
+from interop.demo.app.loop import FrameLoop
+from interop.demo.app.surfaces import Surface
 from interop.demo.scenes.catalog import Choice
 
 
@@ -22,13 +20,12 @@ class Counting(interop.Scene):
         self.bridge.gl.fbo.clear(self.steps / 255, 0, 0)
 
 
-class Reds(Surface, contextlib.nullcontext):
+class Reds(Surface):
     """A surface or a sink, which notes the red of each frame that it gets."""
 
     live = True
 
     def __init__(self):
-        super().__init__()
         self.seen = []
 
     def write(self, canvas):
@@ -38,25 +35,18 @@ class Reds(Surface, contextlib.nullcontext):
         self.write(canvas)
 
 
-class Scripted(Controller):
-    def __init__(self, *cues):
-        self._cues = iter(cues)
-
-    def cue(self):
-        return next(self._cues, None)
-
-
 @pytest.fixture
-def loop(app):
+def loop(bridge):
     choice = Choice("counting.py", Counting, Counting.Parameters())
-    with FrameLoop(app, choice, (8, 8), fps=30, surface=Reds()) as loop:
+    with FrameLoop(bridge, choice, (8, 8), fps=30, surface=Reds()) as loop:
         yield loop
 
 
 def test_a_sink_gets_each_new_frame_once_and_a_surface_each_that_is_presented(loop):
     sink = Reds()
-    with loop.feeding(sink):
-        assert loop.run(None, Scripted(Cue(), Cue(advance=False), Cue(present=False), Cue())) == 3
+    with loop.feeding(sink.write):
+        for options in ({}, {"advance": False}, {"present": False}, {}):
+            loop.frame(**options)
     assert sink.seen == [1, 2, 3]
     assert loop.surface.seen == [1, 1, 3]
 
@@ -64,9 +54,9 @@ def test_a_sink_gets_each_new_frame_once_and_a_surface_each_that_is_presented(lo
 def test_a_sink_gets_only_the_frames_of_its_block(loop):
     outer, inner = Reds(), Reds()
     loop.run(1)
-    with loop.feeding(outer):
+    with loop.feeding(outer.write):
         loop.frame()
-        with loop.feeding(inner):
+        with loop.feeding(inner.write):
             loop.frame()
         loop.frame()
     loop.run(1)
@@ -75,7 +65,7 @@ def test_a_sink_gets_only_the_frames_of_its_block(loop):
 
 def test_a_restart_or_a_resize_costs_a_sink_no_frame(loop):
     sink = Reds()
-    with loop.feeding(sink):
+    with loop.feeding(sink.write):
         loop.frame()
         loop.resize((4, 4))
         loop.frame()

@@ -4,27 +4,26 @@ import pytest
 
 from interop import InputEvent
 from interop.demo.app.loop import FrameLoop
+from interop.demo.app.options import DemoOptions
 from interop.demo.app.overlay import Overlay
-from interop.demo.render.direction import Direction
 from interop.demo.scenes.catalog import choose
 
 SIZE = 750, 900
 
 
 @pytest.fixture
-def panel(app):
+def panel(bridge):
     with (
-        FrameLoop(app, choose("nbody:bodies=60,tracers=0"), SIZE, fps=30, direction=Direction()) as loop,
+        FrameLoop(bridge, choose("nbody:bodies=60,tracers=0"), SIZE, fps=30, demo=DemoOptions()) as loop,
         contextlib.closing(Overlay(loop, {"Q": "quit"})) as overlay,
     ):
 
         def click(row):
             for kind in ("move", "press", "release", "move"):
                 overlay.takes(InputEvent(kind, -0.75, 1 - row / 450))
-                with overlay.watching():
-                    loop.frame()
-                overlay.draw(loop.canvas, loop.canvas.size)
+                loop.frame()
 
+        loop.overlay = overlay
         click(SIZE[1])
         yield loop, overlay, click
 
@@ -46,8 +45,8 @@ def test_the_first_controls_are_live_and_those_that_restart_are_folded_below(pan
 
 def test_it_keeps_only_the_drags_that_begin_on_it(panel):
     _, overlay, _ = panel
-    for x, y, is_its in [(0.8, -0.9, False), (-0.7, 0.9, True)]:
-        assert overlay.takes(InputEvent("press", x, y)) == is_its
-        assert overlay.takes(InputEvent("drag", -x, -y, 0.1, 0)) == is_its
+    for x, y, is_taken in [(0.8, -0.9, False), (-0.7, 0.9, True)]:
+        assert overlay.takes(InputEvent("press", x, y)) == is_taken
+        assert overlay.takes(InputEvent("drag", -x, -y, 0.1, 0)) == is_taken
         overlay.takes(InputEvent("release", -x, -y))
     assert not overlay.takes(InputEvent("key", -0.7, 0.9, key="q"))

@@ -12,7 +12,6 @@ import pytest
 
 import interop
 from interop import Player, UsageError
-from interop.sharing.bridge import connection_of
 from tests import commands, tools, videos
 from tests.cli.in_process import interop_json
 
@@ -44,19 +43,8 @@ class Counter(interop.Scene):
 def test_it_makes_the_commands_frames(tmp_path):
     spec, shot = "nbody:bodies=300,tracers=2000", {"view": "zoom=2", "pace": 2, "caption": "{time}"}
     flags = [word for name, value in shot.items() for word in (f"--{name}", value)]
-    interop_json(
-        "run",
-        spec,
-        "--size",
-        "160x90",
-        "--fps",
-        10,
-        "--frames",
-        5,
-        *flags,
-        "--record",
-        tmp_path / "{frame}.png",
-    )
+    flags += ["--size", "160x90", "--fps", 10, "--frames", 5]
+    interop_json("run", spec, *flags, "--record", tmp_path / "{frame}.png")
     with Player(spec, **SMALL, **shot) as player:
         assert (player.picture() == imageio.imread(tmp_path / "00001.png")).all()
         player.step(3)
@@ -68,7 +56,7 @@ def test_it_makes_the_commands_frames(tmp_path):
 def test_frames_that_wait_for_the_encoder_are_not_drawn_over(tmp_path):
     with Player(Counter, size=(800, 600), fps=10) as player:  # a frame is more than the pipe holds
         player.record(tmp_path / "{frame}.png", seconds=1.4)
-    greens = [np.unique(imageio.imread(each)[:-4, :, 1]).tolist() for each in sorted(tmp_path.glob("*.png"))]
+    greens = [np.unique(imageio.imread(file)[:-4, :, 1]).tolist() for file in sorted(tmp_path.glob("*.png"))]
     assert greens == [[count] for count in range(1, 15)]
 
 
@@ -79,7 +67,7 @@ def test_a_demo_is_the_same_whether_or_not_its_solver_is_timed(monkeypatch):
             return player.picture(), *player.state().values()
 
     usual = played()
-    monkeypatch.setattr("interop.demo.scenes.nbody.scene._FRAMES_A_TIMING", 1)
+    monkeypatch.setattr("interop.demo.scenes.nbody.integrators._FRAMES_PER_TIMING", 1)
     assert all(np.array_equal(*pair) for pair in zip(usual, played(), strict=True))
 
 
@@ -189,7 +177,7 @@ def test_a_dropped_player_closes_and_leaves_the_current_context_current():
         thread.join()
         first.buffer(4)
         del player
-        assert connection_of(first).calls.is_current()
+        assert first.calls.is_current()
         Player(Counter, **SMALL)
     for bridge in bridges:
         with pytest.raises(UsageError, match="closed"):
@@ -224,36 +212,30 @@ def test_an_example_reaches_the_same_moment_at_any_rate_and_pace(scene):
     assert np.abs(shared_after(1, fps=20, pace=4) - shared_after(9, fps=45)).max() < 0.01
 
 
+@pytest.fixture(scope="module")
+def counter():
+    with Player(Counter, **SMALL) as player:
+        yield player
+
+
 @pytest.mark.parametrize(
     "value", [object(), b"a", [[1]], {1: 2}, 1j, True], ids=lambda value: type(value).__name__
 )
-def test_a_value_of_a_wrong_type_is_a_usage_error(value):
-    for name in (
-        "scene",
-        "size",
-        "fps",
-        "camera",
-        "view",
-        "pace",
-        "caption",
-        "device",
-        "transport",
-        "load",
-        "G",
-    ):
+def test_a_value_of_a_wrong_type_is_a_usage_error(counter, value):
+    keywords = ["scene", "size", "fps", "camera", "view", "pace", "caption", "device", "transport"]
+    for name in (*keywords, "load", "G"):
         with pytest.raises(UsageError):
             Player(**{"scene": "nbody", name: value})
-    with Player(Counter, **SMALL) as player:
-        for misuse in (
-            lambda: player.step(value),
-            lambda: player.set(level=value),
-            lambda: player.set(pace=value),
-            lambda: player.record(value),
-            lambda: player.record("a.mp4", value),
-            lambda: player.record("a.mp4", crf=value),
-        ):
-            with pytest.raises(UsageError):
-                misuse()
+    for misuse in (
+        lambda: counter.step(value),
+        lambda: counter.set(level=value),
+        lambda: counter.set(pace=value),
+        lambda: counter.record(value),
+        lambda: counter.record("a.mp4", value),
+        lambda: counter.record("a.mp4", crf=value),
+    ):
+        with pytest.raises(UsageError):
+            misuse()
 
 
 def test_parameters_may_extend_another_scenes_and_an_unused_pace_is_warned_of():
@@ -325,13 +307,13 @@ def test_a_notebooks_view_gets_frames_between_cells_and_steers(monkeypatch):
                 await asyncio.sleep(0.01)
                 shown[0]._handle_custom_msg('{"type": "shown"}', [])
             shown[0]._handle_custom_msg(json.dumps({"type": "key", "key": "space", "down": True}), [])
-            while not any("paused" in each for each in sent):
+            while not any("paused" in message for message in sent):
                 await asyncio.sleep(0.01)
                 shown[0]._handle_custom_msg('{"type": "shown"}', [])
             assert player.picture()[5, 5].tolist() == [0, player.scene.count, 0]  # with no overlay
 
     asyncio.run(cells())
-    assert next(each for each in sent if isinstance(each, list))[0].startswith(b"\xff\xd8")
+    assert next(message for message in sent if isinstance(message, list))[0].startswith(b"\xff\xd8")
 
 
 @pytest.mark.slow

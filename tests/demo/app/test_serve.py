@@ -4,14 +4,20 @@ import contextlib
 import json
 import re
 import socket
-import time
+import threading
 import urllib.error
 import urllib.request
 from pathlib import Path
 
 import pytest
 
+from interop.demo.app.loop import FrameLoop
+from interop.demo.app.options import RunOptions
+from interop.demo.app.outputs import Console
+from interop.demo.app.viewer import Viewer
+from interop.demo.scenes.catalog import choose
 from tests import commands, tools
+from tests.cli.in_process import interop
 from tests.commands import assert_refused, until
 from tests.gate.report.pages import Browser, chromium
 
@@ -19,23 +25,20 @@ tools.require(modules=["websockets"])
 from websockets import ConnectionClosed, InvalidStatus  # noqa: E402
 from websockets.sync.client import connect  # noqa: E402
 
-STAGE = Path(__file__).with_name("stage.py")
+from interop.demo.app.surfaces.server import Server  # noqa: E402
+
+SCENE = Path(__file__).with_name("event_scene.py")
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Demo:
     def __init__(self, process, folder):
         self.process, self.folder = process, folder
-        self.invitation = process.stderr.readline() + process.stderr.readline()
-        self.url = re.search(r"http://127\.0\.0\.1:\d+/\?token=\S{32}", self.invitation)[0]
+        self.instructions = process.stderr.readline() + process.stderr.readline()
+        self.url = re.search(r"http://127\.0\.0\.1:\d+/\?token=\S{32}", self.instructions)[0]
 
     def watch(self, url=None, **options):
         return connect((url or self.url).replace("http", "ws"), proxy=None, **options)
-
-    @property
-    def frames(self):
-        log = self.folder / "log.csv"
-        return log.read_text().count("\n") if log.exists() else 0
 
     @property
     def events(self):
@@ -45,7 +48,7 @@ class Demo:
 
 @pytest.fixture
 def demo(tmp_path):
-    arguments = "run", f"{STAGE}:wants_all=1", "--serve", "--size", "320x180", "--quiet", "--log", "log.csv"
+    arguments = "run", SCENE, "--serve", "--size", "320x180", "--quiet"
     with commands.start(*arguments, cwd=tmp_path) as process:
         yield Demo(process, tmp_path)
         process.kill()
@@ -57,7 +60,7 @@ def picture(viewer):
 
 @pytest.mark.slow
 def test_only_the_token_and_its_own_page_get_in(demo):
-    assert re.search(r"ssh -L (\d+):127\.0\.0\.1:\1 ", demo.invitation)
+    assert re.search(r"ssh -L (\d+):127\.0\.0\.1:\1 ", demo.instructions)
     assert b"<canvas" in DIRECT.open(demo.url).read()
     bare = demo.url.partition("?")[0]
     for url in (bare, f"{bare}?token=%ff", demo.url[:-1]):
@@ -66,7 +69,7 @@ def test_only_the_token_and_its_own_page_get_in(demo):
         with pytest.raises(InvalidStatus, match="403"), demo.watch(url):
             pass
     with pytest.raises(urllib.error.HTTPError, match="404"):
-        DIRECT.open(demo.url.replace("/?", "/log.csv?"))
+        DIRECT.open(demo.url.replace("/?", "/events.jsonl?"))
     with pytest.raises(InvalidStatus, match="403"), demo.watch(origin="http://127.0.0.1:1"):
         pass
     for message in (
@@ -84,32 +87,53 @@ def test_only_the_token_and_its_own_page_get_in(demo):
     assert demo.process.returncode == 0
 
 
-@pytest.mark.slow
-def test_a_stalled_viewer_holds_up_nobody_and_with_none_it_rests(demo):
-    with demo.watch() as stalled, demo.watch() as quick:
-        for _ in range(20):
-            picture(quick)
-            quick.send('{"type": "shown"}')
-        waiting = []
-        with contextlib.suppress(TimeoutError):
-            while True:
-                waiting.append(stalled.recv(0.3))
-        assert sum(isinstance(each, bytes) for each in waiting) == 2
+def test_a_stalled_viewer_holds_up_nobody_and_with_none_it_rests(bridge, monkeypatch):
+    options, stop = RunOptions(choose(str(SCENE)), serve=True, uncapped=True), threading.Event()
+    with (
+        contextlib.closing(Server("127.0.0.1", 0)) as server,
+        FrameLoop(bridge, options.choice, (32, 18), 30, server.surface, options.demo) as loop,
+        (viewer := Viewer(options, loop, stop, Console(print, print, print))).opened(),
+    ):
+        surface, url = server.surface, "ws" + re.search(r"://\S+", server.instructions)[0]
 
-    def has_come_to_rest():
-        before = demo.frames
-        time.sleep(0.5)
-        return demo.frames == before
+        def send_a_frame():
+            assert viewer.next_frame()
+            surface._encoding.result()
 
-    until(has_come_to_rest)
-    rested = demo.frames
-    with demo.watch():
-        until(lambda: demo.frames > rested)
+        with connect(url, proxy=None) as stalled, connect(url, proxy=None) as quick:
+            until(lambda: len(surface.links) == 2)
+            for _ in range(6):
+                until(lambda: any(link.has_room for link in surface.links))
+                send_a_frame()
+                picture(quick)
+                quick.send('{"type": "shown"}')
+            for link in surface.links:
+                link.send("the end")
+            assert sum(isinstance(message, bytes) for message in iter(stalled.recv, "the end")) == 2
+
+        until(lambda: not surface.links)
+        waits = []
+
+        def wait_three_times(seconds):
+            waits.append(seconds)
+            if len(waits) == 3:
+                stop.set()
+            return []
+
+        with monkeypatch.context() as patch:
+            patch.setattr(surface, "poll", wait_three_times)
+            patch.setattr("interop.demo.app.viewer._IDLE_SECONDS", 0)
+            assert (viewer.next_frame(), len(waits), loop.number) == (False, 3, 6)
+
+        stop.clear()
+        with connect(url, proxy=None) as later:
+            send_a_frame()
+            assert (picture(later)[:2], loop.number) == (b"\xff\xd8", 7)
 
 
 def test_a_port_that_is_taken_is_refused_at_once():
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        done = commands.interop("run", "nbody", "--serve", "--port", taken.getsockname()[1])
+        done = interop("run", "nbody", "--serve", "--port", taken.getsockname()[1])
     assert_refused(done, 2, "in use", "--port")
     assert "OpenCL" not in done.stderr
 

@@ -10,7 +10,7 @@ ROTATION = 16  # the disc's period at its half-mass radius is a little shorter
 
 
 def shape(stars, position):
-    """Radii that hold a quarter, half and three quarters of each part, and the disc's half-thickness."""
+    """Radii that hold a quarter, half and three quarters of vectors part, and the disc's half-thickness."""
     is_disc = ~np.isin(stars.population, (galaxy.DARK, galaxy.BULGE))
     position = position - np.median(position[stars.population == galaxy.BULGE], axis=0)
     parts = is_disc, stars.population == galaxy.BULGE, stars.population == galaxy.DARK
@@ -22,12 +22,13 @@ def shape(stars, position):
 
 @pytest.mark.slow
 def test_a_lone_galaxy_keeps_its_profile_and_thickness_for_five_rotations(bridge):
-    # Fewer bodies scatter each other too much: with 16,000, some seeds just miss the bound on the radii.
+    # Fewer bodies scatter vectors other too much: with 16,000, some seeds just miss the bound on the radii.
     model = models.build("galaxy", 24_000)
     (stars,) = model.live
     disc = stars.population == galaxy.DISC
     radius, speed = (
-        np.median(np.hypot(*each[disc, :2].T)) for each in (stars.bodies.position, stars.bodies.velocity)
+        np.median(np.hypot(*vectors[disc, :2].T))
+        for vectors in (stars.bodies.position, stars.bodies.velocity)
     )
     assert 2 * np.pi * radius / speed < ROTATION
     simulation = Simulation(
@@ -36,7 +37,7 @@ def test_a_lone_galaxy_keeps_its_profile_and_thickness_for_five_rotations(bridge
     for _ in range(round(5 * ROTATION / model.longest_dt)):
         simulation.step()
     (radii, thickness), (later_radii, later_thickness) = (
-        shape(stars, each.position) for each in (model.bodies, simulation.state())
+        shape(stars, bodies.position) for bodies in (model.bodies, simulation.state())
     )
     assert later_radii == pytest.approx(radii, rel=0.2)
     assert later_thickness == pytest.approx(thickness, rel=0.3)
@@ -45,7 +46,7 @@ def test_a_lone_galaxy_keeps_its_profile_and_thickness_for_five_rotations(bridge
 def test_an_encounter_has_the_masses_tilts_and_orbit_asked_for():
     asked = {"mass_ratio": 0.25, "inclination": 30, "companion_inclination": 150, "pericentre": 3, "speed": 1}
     pair = models.build("collision", 20_000, **asked).live
-    masses = [each.bodies.mass.sum() for each in pair]
+    masses = [stars.bodies.mass.sum() for stars in pair]
     assert masses[1] / masses[0] == pytest.approx(0.25)
 
     apart, closing = (
@@ -58,7 +59,8 @@ def test_an_encounter_has_the_masses_tilts_and_orbit_asked_for():
     assert orbit @ orbit / (2 * sum(masses)) == pytest.approx(3, rel=0.1)  # a parabola's pericentre
     for stars, degrees in zip(pair, (30, 150), strict=True):
         position, velocity = (
-            each[stars.population == galaxy.DISC] for each in (stars.bodies.position, stars.bodies.velocity)
+            vectors[stars.population == galaxy.DISC]
+            for vectors in (stars.bodies.position, stars.bodies.velocity)
         )
         spin = np.cross(position - position.mean(axis=0), velocity - velocity.mean(axis=0)).sum(axis=0)
         cosine = spin @ orbit / np.linalg.norm(spin) / np.linalg.norm(orbit)

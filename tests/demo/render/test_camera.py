@@ -4,23 +4,22 @@ import numpy as np
 import pytest
 
 from interop import UsageError
-from interop.demo.app.poses import parse_view, read_keyframes, view_text, write_keyframes
-from interop.demo.render import reference
-from interop.demo.render.camera import Camera, World
-from interop.demo.render.direction import Direction, Pose
+from interop.demo.render.camera import Camera, CameraState
+from interop.demo.render.poses import Pose, format_view, parse_view, read_keyframes, write_keyframes
+from interop.demo.render.view import UserUnits, project
 
 TARGET = SimpleNamespace(width=320, height=180, size=(320, 180))
-WORLD = World((10, 0, 0), 4)
+UNITS = UserUnits((10, 0, 0), 4)
 
 
-def camera_with(move="still", **asked):
-    camera = Camera(move, "z", 0, 30, direction=Direction(**asked), world=WORLD)
+def camera_with(move="still", view=None, keyframes=()):
+    camera = Camera(CameraState(move, view or Pose(), 8), "z", 0, 30, keyframes, UNITS)
     camera.advance(0, (0, 0, 0), 1)
     return camera
 
 
 def pixel_of(camera, point):
-    return reference.project(camera.view(TARGET), np.array([point], float))[0][0]
+    return project(camera.view(TARGET), np.array([point], float))[0][0]
 
 
 def test_a_view_is_in_the_users_units():
@@ -44,7 +43,7 @@ def test_a_pan_follows_the_pointer_and_the_pose_gives_the_same_picture():
     camera.view(TARGET)
     camera.pan(0.5, 0.2)
     assert pixel_of(camera, (0, 0, 0)) == pytest.approx((205, 108), abs=1e-2)
-    again = camera_with(view=parse_view(view_text(camera.pose())))
+    again = camera_with(view=parse_view(format_view(camera.pose())))
     assert pixel_of(again, (0.3, 0.5, 0.1)) == pytest.approx(pixel_of(camera, (0.3, 0.5, 0.1)), abs=0.05)
 
 
@@ -67,9 +66,9 @@ def test_keyframes_are_met_smoothly_and_never_overshot(tmp_path):
 
 def test_points_are_fitted_to_the_shape_of_the_picture():
     cigar = np.random.default_rng(0).uniform(-1, 1, (2000, 3)) * (5, 0.5, 0.5) + (2, 0, 1)
-    camera = Camera("still", "z", 0, 30, direction=Direction())
+    camera = Camera(CameraState("still", Pose(), 8), "z", 0, 30)
     camera.advance(0, *camera.bounds_to_fit(cigar, TARGET.size))
-    across = reference.project(camera.view(TARGET), cigar)[0][:, 0]
+    across = project(camera.view(TARGET), cigar)[0][:, 0]
     assert 10 < across.min() < 50
     assert 270 < across.max() < 310
 
@@ -97,6 +96,7 @@ def test_a_bad_view_is_named(text, words):
     ("text", "words"),
     [
         ("", "keyframe"),
+        ("keyframe = []", "no keyframe"),
         ("[[keyframe]]\nzoom = 2", "seconds"),
         ("[[keyframe]]\nseconds = 1\nzom = 2", "zom"),
         ("[[keyframe]]\nseconds = 1\n" * 2, "two keyframes"),

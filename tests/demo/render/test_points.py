@@ -1,19 +1,17 @@
 import numpy as np
 import pytest
 
-from interop.demo.render import canvas, framing
-from interop.demo.render.camera import Camera
+from interop.demo.render import canvas, tracking
+from interop.demo.render.camera import Camera, CameraState
 from interop.demo.render.points import PointRenderer
+from interop.demo.render.poses import Pose
 from interop.video import stills
 
 
 def drawn(gl, positions, size=(320, 180), count=None, background=None, **style):
     points = gl.buffer(np.column_stack([positions, np.ones(len(positions))]).astype("f4"))
-    renderer, camera, target = (
-        PointRenderer(points, **style),
-        Camera("still", "y", 0, 0),
-        canvas.create(gl, size),
-    )
+    renderer, target = PointRenderer(points, **style), canvas.create(gl, size)
+    camera = Camera(CameraState("still", Pose(), 8), "y", 0, 0)
     camera.advance(0, (0, 0, 0), 1)
     target.clear(*background or ())
     renderer.draw(camera.view(target), count, over=bool(background))
@@ -57,10 +55,10 @@ def test_a_star_is_where_it_should_be_and_does_not_flicker(bridge):
 
 def test_framing_ignores_escapers_and_lost_points():
     points = cloud(1000, 1).astype("f4") + 5
-    centre, radius = framing.sphere_around(points)
+    centre, radius = tracking.sphere_around(points)
     points[:5], points[5] = 1e9, np.nan
     assert centre == pytest.approx([5, 5, 5], abs=0.15)
-    assert framing.sphere_around(points)[1] == pytest.approx(radius, rel=0.05)
+    assert tracking.sphere_around(points)[1] == pytest.approx(radius, rel=0.05)
 
 
 def test_only_the_live_points_are_drawn_and_over_what_is_there(bridge):

@@ -42,8 +42,8 @@ def test_more_than_the_device_holds_is_refused(bridge):
 
 
 @pytest.mark.parametrize("precision", ["single", "double"])
-def test_mandelbrot_is_right_along_its_path_and_after_a_resize(app, precision):
-    with FrameLoop(app, choose(f"mandelbrot:precision={precision},zoom=2000"), (64, 48), fps=0.4) as loop:
+def test_mandelbrot_is_right_along_its_path_and_after_a_resize(bridge, precision):
+    with FrameLoop(bridge, choose(f"mandelbrot:precision={precision},zoom=2000"), (64, 48), fps=0.4) as loop:
         for frame in range(5):
             loop.resize((64 + frame, 48 - frame))
             loop.frame()
@@ -51,8 +51,8 @@ def test_mandelbrot_is_right_along_its_path_and_after_a_resize(app, precision):
         assert loop.scene.summary()["zoom"] == pytest.approx(2000)
 
 
-def test_mandelbrots_reference_is_bounded_and_still_sees_the_inside(app):
-    with FrameLoop(app, choose("mandelbrot:iterations=1000000,samples=1"), (32, 18), fps=30) as loop:
+def test_mandelbrots_reference_is_bounded_and_still_sees_the_inside(bridge):
+    with FrameLoop(bridge, choose("mandelbrot:iterations=1000000,samples=1"), (32, 18), fps=30) as loop:
         loop.frame()
         assert loop.scene.verify()[0].passed
         (texture,) = loop.scene.shared
@@ -62,10 +62,10 @@ def test_mandelbrots_reference_is_bounded_and_still_sees_the_inside(app):
         assert not loop.scene.verify()[0].passed
 
 
-def test_doubles_reach_a_depth_that_singles_cannot(app):
+def test_doubles_reach_a_depth_that_singles_cannot(bridge):
     def deepest(precision):
         with FrameLoop(
-            app, choose(f"mandelbrot:precision={precision},zoom=1e12,real=0,imaginary=1"), (64, 48), 0.1
+            bridge, choose(f"mandelbrot:precision={precision},zoom=1e12,real=0,imaginary=1"), (64, 48), 0.1
         ) as loop:
             loop.frame()
             loop.frame()
@@ -75,8 +75,8 @@ def test_doubles_reach_a_depth_that_singles_cannot(app):
     assert deepest("single") < 1e6 < 1e11 < deepest("double")
 
 
-def test_mandelbrot_pans_with_the_mouse_and_zooms_about_it_while_paused(app):
-    with FrameLoop(app, choose("mandelbrot"), (96, 64), fps=30) as loop:
+def test_mandelbrot_pans_with_the_mouse_and_zooms_about_it_while_paused(bridge):
+    with FrameLoop(bridge, choose("mandelbrot"), (96, 64), fps=30) as loop:
 
         def after(event):
             assert loop.scene.on_input(event)
@@ -94,7 +94,7 @@ def test_mandelbrot_pans_with_the_mouse_and_zooms_about_it_while_paused(app):
 @pytest.mark.parametrize(
     "spec", ["nbody:bodies=50,tracers=50", "simplegl:mesh=8", "particles:particles=64", "mandelbrot"]
 )
-def test_only_the_hand_over_calls_clfinish(app, monkeypatch, spec):
+def test_only_the_hand_over_calls_clfinish(bridge, monkeypatch, spec):
     """Otherwise a driver whose clFinish is slow would have its kernels blamed."""
     finish, calls = cl.CommandQueue.finish, []
 
@@ -102,9 +102,9 @@ def test_only_the_hand_over_calls_clfinish(app, monkeypatch, spec):
         calls.append(queue)
         finish(queue)
 
-    with FrameLoop(app, choose(spec), (32, 18), fps=30) as loop:
+    with FrameLoop(bridge, choose(spec), (32, 18), fps=30) as loop:
         monkeypatch.setattr(cl.CommandQueue, "finish", counted)
-        with app.bridge.acquire(*loop.scene.shared):
+        with bridge.acquire(*loop.scene.shared):
             calls.clear()
             loop.compute()
             assert not calls

@@ -8,10 +8,11 @@ import typer
 import interop
 from interop.cli.main import app
 from interop.demo.app.loop import FrameLoop
+from interop.demo.app.options import DemoOptions
 from interop.demo.scenes import specs
-from interop.demo.scenes.builtin import BUILT_IN
 from interop.demo.scenes.catalog import Choice, choose
-from interop.demo.scenes.contract import Extras
+from interop.demo.scenes.contract import SceneInfo
+from interop.demo.scenes.specs import BUILT_IN
 from interop.gate.targets.scene import pinned
 from tests.commands import python
 
@@ -81,7 +82,7 @@ def test_a_list_may_hold_commas(scene):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_description_agrees_with_its_scene(name):
     description = BUILT_IN[name]
-    assert choose(name).kind.Parameters is description.parameters
+    assert choose(name).scene_class.Parameters is description.parameters
     assert name in description.benchmarks
     assert name in description.verified  # the gate asks for `scenes/NAME/*`
 
@@ -93,26 +94,32 @@ def test_the_command_line_imports_nothing_heavy():
     assert done.stdout == "set()\n"
 
 
-def test_a_users_scene_may_take_the_names_that_built_in_scenes_use(app):
+def test_a_users_scene_may_give_common_names_a_meaning_of_its_own(bridge):
     class Mine(interop.Scene):
+        notes = warnings = marks = save = world = unused = places = prepare = resumed = "the user's own"
+
+        class Parameters:
+            save: str = "a.txt"
+            save_every: int = 1
+
         def step(self, frame):
             pass
 
         def draw(self, view):
             pass
 
-    for name in vars(Extras):
-        if not name.startswith("_"):
-            setattr(Mine, name, "the user's own")
-    with FrameLoop(app, Choice("mine.py", Mine, Mine.Parameters()), (8, 8), fps=30) as loop:
+    choice = Choice("mine.py", Mine, Mine.Parameters())
+    with FrameLoop(bridge, choice, (8, 8), fps=30, demo=DemoOptions()) as loop:
         loop.frame()
-        assert (loop.extras.notes, loop.extras.unused, loop.extras.run_checks()) == ((), {}, ())
+        loop.save()
+        assert loop.scene.demo_info() == SceneInfo()
+        assert loop.restarts_for({"save": "b.txt"})
 
 
 def test_help_lists_every_option_under_a_heading_within_80_columns():
     command = typer.main.get_command(app).commands["run"]
     text = command.get_help(typer.Context(command, terminal_width=78))
     listed = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE))
-    assert listed == {"--help", *(each.opts[0] for each in command.params if each.name != "scene")}
+    assert listed == {"--help", *(flag.opts[0] for flag in command.params if flag.name != "scene")}
     assert max(map(len, text.splitlines())) < 80
     assert "--zoom" in text.partition("The scene mandelbrot:")[2]

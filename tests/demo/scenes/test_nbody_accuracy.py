@@ -8,15 +8,15 @@ import pytest
 
 from interop import Player
 from interop.demo.app.loop import FrameLoop
+from interop.demo.app.options import DemoOptions
 from interop.demo.gravity import loading, orbits, stepping
 from interop.demo.gravity.bodies import Bodies
-from interop.demo.render.direction import Direction
 from interop.demo.scenes.catalog import choose
 from interop.demo.scenes.nbody import accuracy
 from interop.errors import AccuracyError
 from interop.sharing.cl import quirks
 from tests import videos
-from tests.commands import interop
+from tests.cli.in_process import interop
 from tests.demo.scenes import systems
 from tests.demo.scenes.systems import body, satellite
 
@@ -24,14 +24,14 @@ SOLAR = Path(__file__).parents[3] / "examples/solar.csv"
 
 
 @pytest.fixture
-def start(app, tmp_path):
+def start(bridge, tmp_path):
     """Opens a demo's loop, on bodies or on settings."""
 
     def start(system, settings="", fps=30):
         if isinstance(system, Bodies):
             system = f"load={systems.written(tmp_path / 'bodies.txt', system)}"
         spec = ",".join(filter(None, [system, settings]))
-        return FrameLoop(app, choose(f"nbody:{spec}"), (16, 16), fps, direction=Direction())
+        return FrameLoop(bridge, choose(f"nbody:{spec}"), (16, 16), fps, demo=DemoOptions())
 
     return start
 
@@ -43,16 +43,16 @@ def run(start, tmp_path):
             loop.run(frames)
             loop.save()
             scene = loop.scene
-            arrays = scene.arrays()
+            arrays, info = scene.arrays(), scene.demo_info()
             return types.SimpleNamespace(
                 facts=scene.summary(),
                 seconds=scene.duration_seconds,
-                notes="\n".join(scene.notes),
-                warnings="\n".join([*scene.warnings, *scene.late_warnings()]),
-                failed=[check.name for check in scene.run_checks() if not check.passed],
+                notes="\n".join(info.notes),
+                warnings="\n".join(info.warnings),
+                failed=[check.name for check in scene.demo_review(verifies=True) if not check.passed],
                 end=Bodies(arrays["mass"] * arrays["G"], arrays["position"], arrays["velocity"]),
-                marks=scene.marks(),
-                world=scene.world,
+                marks=scene.demo_subjects().markers,
+                units=info.units,
             )
 
     return run
@@ -101,7 +101,7 @@ def test_the_default_video_of_one_planet_shows_a_whole_orbit(tmp_path, mass, ecc
 
 def test_a_trail_is_the_computed_path_even_within_one_frame(run):
     result = run(Bodies.joined([body(1), satellite(body(1), 0, 1, 0.999)]), fps=1)
-    trail = result.marks[1].trail * result.world.length + result.world.origin
+    trail = result.marks[1].trail * result.units.length + result.units.origin
     from_foci = np.linalg.norm(trail, axis=1) + np.linalg.norm(trail - (1.998, 0, 0), axis=1)
     assert from_foci == pytest.approx(2, abs=1e-5)
     assert np.linalg.norm(trail, axis=1).min() == pytest.approx(1e-3, rel=0.05)
@@ -176,7 +176,7 @@ def test_live_parameters_go_on_from_where_the_run_stands(start):
             assert loop.scene.summary()["integrator"] == integrator
             assert loop.scene.arrays()["position"] == pytest.approx(before, abs=1e-6)
         loop.run(1)
-        assert all(check.passed for check in [*loop.scene.run_checks(), *loop.verify()])
+        assert all(check.passed for check in [*loop.scene.demo_review(verifies=True), *loop.verify()])
 
 
 def test_a_fixed_step_that_loses_a_moon_fails_verify_and_the_advised_one_will_do(run):
@@ -243,10 +243,10 @@ def test_a_player_finds_the_drift_from_a_live_step_as_it_happens():
 def test_a_drift_in_the_last_steps_is_found_at_the_end(start, monkeypatch):
     with start("model=plummer,bodies=60,dt=0.01,steps_per_frame=1") as loop:
         loop.run(4)
-        monkeypatch.setattr(accuracy, "_MOST_DRIFT", 0)
+        monkeypatch.setattr(accuracy, "MOST_DRIFT", 0)
         loop.run(1)
         with pytest.raises(AccuracyError):
-            loop.extras.require_accuracy()
+            loop.scene.demo_review(verifies=False)
 
 
 @pytest.mark.slow

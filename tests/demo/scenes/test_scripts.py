@@ -1,8 +1,9 @@
-import json
-
+import numpy as np
 import pytest
 
-from tests.commands import assert_refused, interop, interop_json, until
+from tests.cli.in_process import interop, interop_json
+from tests.commands import assert_refused
+from tests.demo.app.scripted import viewing
 
 SCENE = """
 from __future__ import annotations
@@ -85,7 +86,6 @@ def test_a_users_scene_with_parameters(script):
     assert_refused(interop("run", f"{script}:amount=10", "--frames", 1), 2, "at most 9")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("suffix", "old", "new", "words"),
     [
@@ -110,47 +110,46 @@ def test_a_mistake_is_reported_by_file_and_line(script, suffix, old, new, words)
     assert "Traceback" not in done.stderr
 
 
+@pytest.fixture
+def live(bridge, script, monkeypatch):
+    monkeypatch.setattr(
+        "interop.demo.app.viewer._TITLE_SECONDS", 0
+    )  # so that every frame looks for saved files
+    with viewing(bridge, script, (8, 8)) as live:
+        yield live
+
+
 @pytest.mark.slow
-def test_saving_reloads_keeps_the_state_and_survives_mistakes(script, launch):
-    process, window = launch("run", script, "--size", "64x64", "--json")
+def test_saving_reloads_keeps_the_state_and_survives_mistakes(script, live):
+    def colors_after(suffix, old, new):
+        edit(script.with_name("red.h") if suffix == ".h" else script.with_suffix(suffix), old, new)
+        live.send()
+        return np.unique(live.send().reshape(-1, 3), axis=0).tolist()
 
-    def shows(*color):
-        window.shows(lambda picture: (picture == color).all())
-
-    shows(0, 0, 255)
-    edit(script.with_name("red.h"), "0", "1")
-    shows(255, 0, 255)
-    edit(script.with_suffix(".glsl"), "vec4(red, green, blue, 1)", "vec4(red, blue, 0, 1)")
-    shows(255, 255, 0)
-
-    for suffix, good, bad in [
-        (".cl", "= RED", "= ROD"),
-        (".cl", "int amount", "long amount"),
-        (".glsl", "red, blue", "rod, blue"),
+    assert (live.send() == (0, 0, 255)).all()
+    assert colors_after(".h", "0", "1") == [[255, 0, 255]]
+    assert colors_after(".glsl", "vec4(red, green, blue, 1)", "vec4(red, blue, 0, 1)") == [[255, 255, 0]]
+    for suffix, good, bad, words in [
+        (".cl", "= RED", "= ROD", "a.cl:5:"),
+        (".cl", "int amount", "long amount", "arguments of count have changed"),
+        (".glsl", "red, blue", "rod, blue", "a.glsl:11"),
     ]:
-        edit(script.with_suffix(suffix), good, bad)
-        until(lambda suffix=suffix: f"error in a{suffix}" in window.title)
-        shows(255, 255, 0)
-        edit(script.with_suffix(suffix), bad, good)
-        until(lambda: "error" not in window.title)
-
-    window.press("q")
-    output, log = process.communicate()
-    result = json.loads(output)
-    assert result["count"] == result["frames"]
-    assert all(words in log for words in ("a.cl:5:", "arguments of count have changed", "a.glsl:11"))
+        assert colors_after(suffix, good, bad) == [[255, 255, 0]]
+        assert f"error in a{suffix}" in live.title
+        assert words in live.messages[-1]
+        colors_after(suffix, bad, good)
+        assert "error" not in live.title
+    assert live.loop.scene.summary()["count"] == live.loop.number == 17
 
 
 @pytest.mark.slow
-def test_a_scene_with_no_reset_is_built_again(script, launch):
-    process, window = launch("run", script, "--size", "64x64", "--json")
+def test_a_scene_with_no_reset_is_built_again(script, live):
+    first = live.loop.scene
     edit(script.with_suffix(".cl"), "= RED", "= ROD")
-    until(lambda: "error" in window.title)
-    window.press("r")  # the old scene must survive this
-    window.press("space")
-    until(lambda: "paused" in window.title)
+    live.send()
+    live.press("r")
+    assert (live.loop.scene, "error" in live.title) == (first, True)
     edit(script.with_suffix(".cl"), "= ROD", "= RED")
-    until(lambda: "error" not in window.title)
-    window.press("r")
-    window.press("q")
-    assert json.loads(process.communicate()[0])["count"] <= 1
+    live.send()
+    live.press("r")
+    assert (live.loop.scene.summary()["count"], "error" in live.title) == (1, False)

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 import anywidget
 from IPython.display import display
 
-from interop.demo.app.job import Job
-from interop.demo.app.listener import Audience
 from interop.demo.app.loop import FrameLoop
+from interop.demo.app.options import RunOptions
+from interop.demo.app.outputs import Console
 from interop.demo.app.surfaces.remote import Link, RemoteSurface
 from interop.demo.app.viewer import Viewer
 
@@ -31,7 +31,7 @@ class Widget(anywidget.AnyWidget):
         self.on_msg(self._receive)
 
     def _receive(self, widget: object, text: str, buffers: object) -> None:
-        if text == "hello":  # from a new view, which owes nothing for the pictures that earlier ones got
+        if text == "hello":  # from a new view, which need not acknowledge the pictures that earlier ones got
             old, self._link = self._link, self._surface.join(self._send_to_views)
             if old:
                 self._surface.leave(old)
@@ -46,8 +46,8 @@ class Widget(anywidget.AnyWidget):
 
 
 @contextlib.contextmanager
-def playing(job: Job, loop: FrameLoop, audience: Audience) -> Iterator[Widget]:
-    """It rests while no view is ready for a picture, as when the page is hidden or closed."""
+def playing(options: RunOptions, loop: FrameLoop, console: Console) -> Iterator[Widget]:
+    """Play inside the block, but rest while no view is ready for a picture, as when the page is hidden."""
     surface = RemoteSurface()
     widget = Widget(surface)
 
@@ -58,17 +58,17 @@ def playing(job: Job, loop: FrameLoop, audience: Audience) -> Iterator[Widget]:
                 if not any(link.has_room for link in surface.links):
                     await asyncio.sleep(_RESTING_SECONDS)
                     continue
-                loop.app.connection.enter()
-                if not loop.take_turn(viewer):
+                loop.bridge.make_current()
+                if not viewer.next_frame():
                     surface.set_title("Stopped. Call show() to go on.")
                     return
-        except Exception as error:  # nothing waits for this task, so the view must tell of it
+        except Exception as error:  # nothing waits for this task, so the view must report it
             surface.set_title(f"Stopped by {type(error).__name__}: {error}")
             raise
 
     with loop.shown_on(surface), contextlib.ExitStack() as stack:
-        viewer = Viewer(job, loop, threading.Event(), audience)
-        stack.enter_context(viewer.watching(shows_overlay=True))
+        viewer = Viewer(options, loop, threading.Event(), console)
+        stack.enter_context(viewer.opened(shows_overlay=True))
         task = asyncio.ensure_future(play(viewer))
         display(widget)  # type: ignore[no-untyped-call]
         try:

@@ -1,7 +1,7 @@
 """The surface whose viewers are elsewhere. They get JPEG pictures, and send their input as JSON.
 
-A viewer says when it has shown a picture, and gets no more while it owes that for two. So a slow one skips frames, and
-delays neither itself nor the simulation. viewer.js is the other side.
+A viewer acknowledges each picture that it shows, and gets no more while two are unacknowledged. So a slow one skips
+frames, and delays neither itself nor the simulation. viewer.js is the other side.
 """
 
 from __future__ import annotations
@@ -19,15 +19,14 @@ import moderngl
 import msgspec
 from PIL import Image
 
-from interop.demo.app.surfaces.contract import DrawOver, Surface
-from interop.demo.app.surfaces.pointer import Pointer
+from interop.demo.app.surfaces import DrawOver, InputTracker, Surface
 from interop.demo.render import canvas as canvases
 from interop.demo.scenes.contract import Button, InputEvent, Modifier
 
 _MOST_UNSHOWN = 2
 _MOST_WAITING_EVENTS = 1000
-_MOST_KEYS_A_SECOND = 40  # a key may start the scene again, or write a file
-_QUALITY = 85
+_MOST_KEYS_PER_SECOND = 40  # a key may start the scene again, or write a file
+_JPEG_QUALITY = 85
 _Number = Annotated[float, msgspec.Meta(ge=-100, le=100)]
 
 
@@ -63,10 +62,10 @@ _DECODER = msgspec.json.Decoder(Shown | Move | Click | Wheel | Key)
 
 
 class Link:
-    """To one viewer. `send` takes a picture or a title, and must not wait for the viewer."""
+    """The connection to one viewer. `send` takes a picture or a title, and must not wait for the viewer."""
 
     def __init__(self, send: Callable[[bytes | str], None], on_event: Callable[[InputEvent], None]) -> None:
-        self.send, self.pointer = send, Pointer(on_event)
+        self.send, self.input = send, InputTracker(on_event)
         self._sent = self._shown = 0  # each is counted in one thread
         self._picture = b""
         self._next_key = 0.0
@@ -81,27 +80,27 @@ class Link:
             self.send(picture)
 
     def receive(self, text: str | bytes) -> None:
-        """Raises msgspec.DecodeError for anything but a message."""
+        """Act on a message, or raise msgspec.DecodeError if it is none."""
         message = _DECODER.decode(text)
-        self.pointer.modifiers = message.modifiers
+        self.input.modifiers = message.modifiers
         match message:
             case Shown():
                 self._shown = min(self._shown + 1, self._sent)
             case Move(x, y):
-                self.pointer.move(x, y)
+                self.input.move(x, y)
             case Click(button, down):
-                self.pointer.button(button, down)
+                self.input.button(button, down)
             case Wheel(dx, dy):
-                self.pointer.scroll(dx, dy)
+                self.input.scroll(dx, dy)
             case Key(key, down) if not down or self._may_press():
-                self.pointer.key(key, down)
+                self.input.key(key, down)
 
     def _may_press(self) -> bool:
-        """A second's worth may come at once."""
+        """Return whether a key press is within the rate limit. A second's worth may come at once."""
         now = time.monotonic()
         if self._next_key > now:
             return False
-        self._next_key = max(self._next_key, now - 1) + 1 / _MOST_KEYS_A_SECOND
+        self._next_key = max(self._next_key, now - 1) + 1 / _MOST_KEYS_PER_SECOND
         return True
 
 
@@ -126,7 +125,7 @@ class RemoteSurface(Surface):
         return link
 
     def leave(self, link: Link) -> None:
-        link.pointer.let_go()
+        link.input.release_buttons()
         with self._joining:
             self.links -= {link}
 
@@ -154,7 +153,7 @@ class RemoteSurface(Surface):
 
     def _copy_of(self, canvas: moderngl.Framebuffer) -> moderngl.Framebuffer:
         if not self._copy or self._copy.size != canvas.size:
-            self._release_copy()
+            canvases.release(self._copy)
             self._copy = canvases.create(canvas.ctx, canvas.size)
         canvas.ctx.copy_framebuffer(self._copy, canvas)
         return self._copy
@@ -162,9 +161,8 @@ class RemoteSurface(Surface):
     def _send(self, pixels: bytes, size: tuple[int, int]) -> None:
         file = io.BytesIO()
         upright = Image.frombuffer("RGBX", size, pixels, "raw", "RGBX", 0, -1)
-        upright.save(
-            file, "JPEG", quality=_QUALITY, subsampling="4:4:4"
-        )  # a star's colour is in a pixel or two
+        # No subsampling, since a star's colour is in a pixel or two.
+        upright.save(file, "JPEG", quality=_JPEG_QUALITY, subsampling="4:4:4")
         for link in self.links:
             link.offer(file.getvalue())
 
@@ -181,11 +179,7 @@ class RemoteSurface(Surface):
             if link.has_room:
                 link.send(title)
 
-    def _release_copy(self) -> None:
-        if self._copy:
-            canvases.release(self._copy)
-            self._copy = None
-
     def close(self) -> None:
         self._encoder.shutdown()
-        self._release_copy()
+        canvases.release(self._copy)
+        self._copy = None

@@ -25,7 +25,7 @@ from interop.errors import UsageError
 
 _MOST_VIEWERS = 32
 _MOST_MESSAGE_BYTES = 512
-_MOST_MESSAGES_A_SECOND = 1000
+_MOST_MESSAGES_PER_SECOND = 1000
 _CLOSING_SECONDS = 1
 
 
@@ -45,17 +45,17 @@ class Server:
         self._port, self._token = listener.getsockname()[1], secrets.token_urlsafe(24)
         self.surface = RemoteSurface()
         self._connections: set[ServerConnection] = set()
-        silent = logging.getLogger(__name__)
-        silent.setLevel(logging.CRITICAL)  # a stranger's bad request is not the user's concern
+        logger = logging.getLogger(__name__)
+        logger.setLevel(logging.CRITICAL)  # a stranger's bad request is not the user's concern
         self._server = serve(
-            self._converse,
+            self._serve_viewer,
             sock=listener,
-            process_request=self._screen,
+            process_request=self._admit,
             max_size=_MOST_MESSAGE_BYTES,
             compression=None,
             close_timeout=_CLOSING_SECONDS,
             server_header=None,
-            logger=silent,
+            logger=logger,
         )
         threading.Thread(target=self._server.serve_forever, name="interop-server", daemon=True).start()
 
@@ -64,7 +64,7 @@ class Server:
         return self._address.is_loopback
 
     @property
-    def invitation(self) -> str:
+    def instructions(self) -> str:
         host = f"[{self._address}]" if self._address.version == 6 else str(self._address)
         if self._address.is_unspecified:
             host = socket.gethostname()
@@ -77,8 +77,8 @@ class Server:
             lines.append(f"From another machine, first run: {tunnel}")
         return "\n".join(lines)
 
-    def _screen(self, connection: ServerConnection, request: Request) -> Response | None:
-        """None lets a WebSocket through."""
+    def _admit(self, connection: ServerConnection, request: Request) -> Response | None:
+        """Return the page or a refusal, or None to let a WebSocket through."""
         path, _, query = request.path.partition("?")
         token = parse_qs(query).get("token", [""])[0]
         if not secrets.compare_digest(token.encode(errors="replace"), self._token.encode()):
@@ -96,7 +96,7 @@ class Server:
             return connection.respond(HTTPStatus.SERVICE_UNAVAILABLE, "Too many are watching.\n")
         return None
 
-    def _converse(self, connection: ServerConnection) -> None:
+    def _serve_viewer(self, connection: ServerConnection) -> None:
         outbox: queue.SimpleQueue[bytes | str | None] = queue.SimpleQueue()
         threading.Thread(target=_deliver, args=(outbox, connection), daemon=True).start()
         self._connections.add(connection)
@@ -104,18 +104,20 @@ class Server:
         try:
             for message in connection:
                 link.receive(message)
-                time.sleep(1 / _MOST_MESSAGES_A_SECOND)
+                time.sleep(1 / _MOST_MESSAGES_PER_SECOND)
         except ConnectionClosed:
             pass
         except (msgspec.DecodeError, UnicodeError):
-            connection.close(CloseCode.POLICY_VIOLATION, "That is no message of a viewer.")
+            connection.close(CloseCode.POLICY_VIOLATION, "That is not a viewer's message.")
         finally:
             self.surface.leave(link)
             self._connections.discard(connection)
             outbox.put(None)
 
     def close(self) -> None:
-        for connection in list(self._connections):  # with no farewell, which a stalled viewer would hold up
+        for connection in list(
+            self._connections
+        ):  # with no closing handshake, which a stalled viewer would hold up
             with contextlib.suppress(OSError):
                 connection.socket.shutdown(socket.SHUT_RDWR)
         self._server.shutdown()

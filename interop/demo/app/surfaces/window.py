@@ -5,8 +5,7 @@ from __future__ import annotations
 import glfw
 import moderngl
 
-from interop.demo.app.surfaces.contract import DrawOver, Surface
-from interop.demo.app.surfaces.pointer import Pointer
+from interop.demo.app.surfaces import DrawOver, InputTracker, Surface
 from interop.demo.scenes.contract import Button, InputEvent, Modifier
 from interop.sharing.gl.window import Window
 
@@ -41,7 +40,7 @@ class WindowSurface(Surface):
     def __init__(self, window: Window) -> None:
         self._window, self._handle = window, window.handle
         self._events: list[InputEvent] = []
-        self._pointer = Pointer(self._events.append)
+        self._input = InputTracker(self._events.append)
         glfw.set_key_callback(self._handle, self._on_key)
         glfw.set_mouse_button_callback(self._handle, self._on_button)
         glfw.set_cursor_pos_callback(self._handle, self._on_move)
@@ -71,7 +70,7 @@ class WindowSurface(Surface):
         self._window.toggle_full_screen()
 
     def close(self) -> None:
-        """The window is its display's, and may be shown again."""
+        """Only hide the window, which belongs to its display and may be shown again."""
         self._window.hide()
 
     def poll(self, wait_seconds: float = 0) -> list[InputEvent]:
@@ -90,22 +89,22 @@ class WindowSurface(Surface):
         name = _KEY_NAMES.get(key) or glfw.get_key_name(key, scancode)
         if name and not name.isascii() and glfw.KEY_A <= key <= glfw.KEY_Z:
             name = chr(key)
-        self._pointer.modifiers = frozenset(
+        self._input.modifiers = frozenset(
             modifier
             for modifier, keys in _MODIFIERS.items()
-            if any(glfw.get_key(self._handle, each) for each in keys)
+            if any(glfw.get_key(self._handle, side) for side in keys)
         )
         if name and (action != glfw.REPEAT or name in _REPEATING):
-            self._pointer.key(name.lower(), is_down=action != glfw.RELEASE)
+            self._input.key(name.lower(), is_down=action != glfw.RELEASE)
 
     def _on_button(self, _: object, button: int, action: int, modifiers: int) -> None:
         if button in _BUTTONS:
-            self._pointer.button(_BUTTONS[button], is_down=action == glfw.PRESS)
+            self._input.button(_BUTTONS[button], is_down=action == glfw.PRESS)
 
     def _on_move(self, _: object, x: float, y: float) -> None:
         # The cursor is in window units, which on HiDPI are not pixels.
         width, height = glfw.get_window_size(self._handle)
-        self._pointer.move((2 * x - width) / max(height, 1), 1 - 2 * y / max(height, 1))
+        self._input.move((2 * x - width) / max(height, 1), 1 - 2 * y / max(height, 1))
 
     def _on_scroll(self, _: object, dx: float, dy: float) -> None:
-        self._pointer.scroll(dx, dy)
+        self._input.scroll(dx, dy)

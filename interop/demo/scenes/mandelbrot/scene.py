@@ -9,8 +9,9 @@ import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
+from interop.demo.render import canvas
 from interop.demo.render.view import View
-from interop.demo.scenes.contract import BuiltInScene, Frame, InputEvent
+from interop.demo.scenes.contract import Frame, InputEvent, Scene, SceneInfo
 from interop.demo.scenes.mandelbrot import MandelbrotParameters
 from interop.sharing.bridge import Bridge
 from interop.sharing.checks import Check
@@ -27,20 +28,19 @@ _MOST_REFERENCE_ITERATIONS = 5000  # more would take NumPy minutes. The default 
 _CHECKED_SIDE = 96  # rows, and columns, of the texture that are compared
 _TOLERANCE_LEVELS, _OUTLIERS = 6, 0.002  # of 255; and the share of values that may differ by more
 _LEAST_STEADY_SHARE = 0.05  # of the pixels, for the comparison to mean something
-_SHADES, _SHADES_A_ROOT = 1024, 150
+_SHADES, _SHADES_PER_ROOT = 1024, 150
 _STOPS = np.array(
     [(2, 4, 24), (10, 24, 92), (28, 110, 200), (226, 246, 255), (255, 176, 32), (150, 36, 40), (2, 4, 24)]
 )
+_SHADE_PLACES = np.arange(_SHADES) / _SHADES * (len(_STOPS) - 1)
 _PALETTE = np.column_stack(
-    [
-        np.interp(np.arange(_SHADES) / _SHADES * (len(_STOPS) - 1), range(len(_STOPS)), each / 255)
-        for each in _STOPS.T
-    ]
+    [np.interp(_SHADE_PLACES, range(len(_STOPS)), levels / 255) for levels in _STOPS.T]
 )
 
 
-class Mandelbrot(BuiltInScene):
+class Mandelbrot(Scene):
     Parameters = MandelbrotParameters  # type: ignore[assignment]
+    antialias = False
 
     def __init__(self, bridge: Bridge, parameters: MandelbrotParameters) -> None:
         device, gl = bridge.device, bridge.gl
@@ -55,12 +55,11 @@ class Mandelbrot(BuiltInScene):
             "DOUBLE": int(precision == "double"),
             "LANES": self._lanes,
             "SHADES": _SHADES,
-            "SHADES_A_ROOT": _SHADES_A_ROOT,
+            "SHADES_A_ROOT": _SHADES_PER_ROOT,
         }
         self._kernel = bridge.program(sources.kernel("mandelbrot"), defines).mandelbrot
-        self._palette = memory.upload(
-            bridge.queue, np.column_stack([_PALETTE, np.ones(_SHADES)]).astype("f4")
-        )
+        palette = np.column_stack([_PALETTE, np.ones(_SHADES)])
+        self._palette = memory.upload(bridge.queue, palette.astype(np.float32))
         self._array = gl.vertex_array(shaders.shipped(gl, "picture"), [])
         self._texture: SharedTexture
         self.reset()
@@ -69,12 +68,15 @@ class Mandelbrot(BuiltInScene):
         self._centre, self._half_height = _HOME, _HOME_HALF_HEIGHT
         self.duration_seconds = _PATH_SECONDS  # None once the viewer steers
 
-    @property
-    def unused(self) -> dict[str, str]:
+    def demo_info(self) -> SceneInfo:
         unused = dict.fromkeys(("camera", "view"), "this picture is flat")
         if self.parameters.zoom > (deepest := _HOME_HALF_HEIGHT / self._least_half_height):
             unused["zoom"] = f"at this size, {self.parameters.precision} precision stops at {deepest:.2g}"
-        return unused
+        if self.duration_seconds:
+            return SceneInfo(unused=unused)
+        zoom = min(max(_HOME_HALF_HEIGHT / self._half_height, 1), 1e13)
+        place = {"real": self._centre.real, "imaginary": self._centre.imag, "zoom": zoom}
+        return SceneInfo(unused=unused, steered_to=(place, _PATH_SECONDS))
 
     def resize(self, size: tuple[int, int]) -> None:
         for old in self.shared:
@@ -84,7 +86,7 @@ class Mandelbrot(BuiltInScene):
 
     @property
     def _least_half_height(self) -> float:
-        """Beyond it, neighbouring pixels would be the same number."""
+        """At a deeper zoom, neighbouring pixels would be the same number."""
         return float(np.finfo(self._real).eps) * self._size[1]
 
     def step(self, frame: Frame) -> None:
@@ -111,14 +113,8 @@ class Mandelbrot(BuiltInScene):
         self.duration_seconds = None
         return True
 
-    def steered_to(self) -> tuple[dict[str, object], int] | None:
-        if self.duration_seconds:
-            return None
-        zoom = min(max(_HOME_HALF_HEIGHT / self._half_height, 1), 1e13)
-        return {"real": self._centre.real, "imaginary": self._centre.imag, "zoom": zoom}, _PATH_SECONDS
-
     def _grid(self) -> tuple[complex, float, int]:
-        """The lower left corner, the size of a pixel, and the most iterations."""
+        """Return the lower left corner, the size of a pixel, and the most iterations."""
         spacing = 2 * self._half_height / self._size[1]
         doublings = max(math.log2(_HOME_HALF_HEIGHT / self._half_height), 0)
         iterations = self.parameters.iterations or round(200 + 70 * doublings)
@@ -158,7 +154,7 @@ class Mandelbrot(BuiltInScene):
         }
 
     def _colors(self, pixels: NDArray[np.complex128]) -> NDArray[np.float64]:
-        """In float64, for pixels given as column + row·i. NaN where that would take too many iterations."""
+        """Return the colours of pixels given as column + row·i, or NaN where that takes too many iterations."""
         corner, spacing, iterations = self._grid()
         steps = (np.arange(self.parameters.samples) + 0.5) / self.parameters.samples
         c = (corner + (pixels.reshape(-1, 1) + (steps + 1j * steps[:, None]).ravel()) * spacing).ravel()
@@ -169,7 +165,7 @@ class Mandelbrot(BuiltInScene):
             size = z.real**2 + z.imag**2
             out = size >= _ESCAPED
             time = np.maximum(done + 4 - np.log2(np.log2(size[out])), 0)
-            colors[running[out]] = _PALETTE[(np.sqrt(time) * _SHADES_A_ROOT).astype(int) % _SHADES]
+            colors[running[out]] = _PALETTE[(np.sqrt(time) * _SHADES_PER_ROOT).astype(int) % _SHADES]
             z, c, running = z[~out], c[~out], running[~out]
         if iterations > _MOST_REFERENCE_ITERATIONS:
             is_in_cardioid = np.abs(1 - np.sqrt(1 - 4 * c)) < 1  # from which no point ever escapes
@@ -177,7 +173,7 @@ class Mandelbrot(BuiltInScene):
         return colors.reshape(*pixels.shape, -1, 3).mean(axis=-2)
 
     def verify(self) -> list[Check]:
-        """Only where the colour is steady: near the set's edge, a last bit of the position decides it."""
+        """Compare only where the colour is steady. Near the set's edge, the position's last bit decides it."""
         width, height = self._size
         rows, columns = (
             np.unique(np.linspace(0, side - 1, _CHECKED_SIDE).astype(int)) for side in (height, width)
@@ -191,9 +187,8 @@ class Mandelbrot(BuiltInScene):
             axis=(0, 3),
         )
         steady = wobble < _TOLERANCE_LEVELS / 2
-        if (
-            steady.mean() < _LEAST_STEADY_SHARE and self._half_height < _HOME_HALF_HEIGHT
-        ):  # at the precision's limit
+        is_at_precision_limit = steady.mean() < _LEAST_STEADY_SHARE and self._half_height < _HOME_HALF_HEIGHT
+        if is_at_precision_limit:
             self.reset()
             with self.bridge.acquire(self._texture):
                 self._paint()
@@ -203,10 +198,8 @@ class Mandelbrot(BuiltInScene):
     def expected_picture(self, view: View) -> NDArray[np.float64]:
         width, height = view.size
         colors = self._colors(np.arange(width) + 1j * np.arange(height)[:, None])
-        return np.flipud(
-            np.nan_to_num(colors)
-        )  # nearly all that outlast the reference are in the set, and black
+        # Nearly all points that outlast the reference are in the set, and black.
+        return np.flipud(np.nan_to_num(colors))
 
     def close(self) -> None:
-        self._array.program.release()
-        self._array.release()
+        canvas.release(self._array)

@@ -12,7 +12,6 @@ from interop.demo.scenes.description import (
     Facts,
     Load,
     Renderer,
-    Snapshots,
 )
 from interop.demo.scenes.parameters import parameter
 from interop.errors import UsageError
@@ -127,16 +126,14 @@ def _summary(facts: Facts) -> list[str]:
     counts = f"{facts['bodies']:,} bodies"
     if facts["tracers"]:
         counts += f" and {facts['tracers']:,} massless tracers"
-    if facts["solver"] == "tree":
-        solver = f"tree with theta {facts['theta']:g}"
-    else:
-        solver = f"{facts['interactions_per_second'] / 1e9:,.2f} G interactions/s"
-    steps = f"{facts['steps']:,} steps of {facts['dt']:.4g}, {facts['steps_per_second']:,.1f} steps/s"
+    steps, speed = facts["steps"], f"steps of {facts['dt']:.4g}, {facts['steps_per_second']:,.1f} steps/s"
     if facts["integrator"] == "hermite":
-        steps = f"{facts['steps']:,} adaptive steps in {facts['precision']} precision"
-        lines = [f"{counts}: {steps}, to time {facts['time']:.6g}"]
+        method = f"adaptive steps in {facts['precision']} precision, to time {facts['time']:.6g}"
+    elif facts["solver"] == "tree":
+        method = f"{speed}, tree with theta {facts['theta']:g}"
     else:
-        lines = [f"{counts}: {steps}, {solver}"]
+        method = f"{speed}, {facts['interactions_per_second'] / 1e9:,.2f} G interactions/s"
+    lines = [f"{counts}: {steps:,} {method}"]
     if "energy_start" in facts:
         start, end = facts["energy_start"], facts["energy_end"]
         drift = f" ({(end - start) / abs(start):+.2e} of itself)" if start else ""
@@ -160,6 +157,7 @@ DESCRIPTION = Description(
     replaces={"load": ("model", "bodies", "dt"), "theta": ("solver",)},
     arrays={"bodies": "load"},
     lists=("columns",),
-    snapshots=Snapshots(save="save", every="save_every", load="load", suffix=".npz"),
+    has_snapshots=True,
+    prefetch=f"{__name__}.setup:prefetch_model",
     summary=_summary,
 )

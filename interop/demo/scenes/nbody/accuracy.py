@@ -1,106 +1,71 @@
-"""Measuring a run's error as it goes, and ending the run when that passes the limit."""
+"""The limit on a run's error, and measuring the leapfrog's error as it goes."""
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
 
 from interop.demo.gravity import energy, orbits, stepping
-from interop.demo.gravity.hermite import Hermite
 from interop.demo.gravity.simulation import Simulation
 from interop.errors import AccuracyError
 from interop.sharing.checks import Check
 
-_MOST_DRIFT, _GOOD_DRIFT = 0.01, 0.001
-_MOST_VERIFIED_IN_DOUBLE = 1e-4  # with adaptive steps
+MOST_DRIFT = 0.01
+_GOOD_DRIFT = 0.001
 _HALVING_DRIFTS = (0.004, 0.006, 0.008)  # past each, a step that the user did not fix is halved
-# Between measurements. One costs as much as a few steps, or as much as a few launches if the bodies are few.
-_STEPS_APART, _STEPS_APART_IF_TRUSTED, _STEPS_APART_OF_FEW, _FEW = 100, 400, 10, 1024
+# Steps between measurements. One costs as much as a few steps, or as much as a few launches if the bodies are few.
+_INTERVAL, _INTERVAL_AT_DEFAULTS, _INTERVAL_OF_FEW, _FEW_BODIES = 100, 400, 10, 1024
 _TOO_COARSE = 5  # times the step that an orbit needs
 _LOST_ORBIT = 0.1  # a change in its energy
 
 
-class HermiteWatch:
-    """The integrator measures its own errors in every frame."""
+def error(problem: str, time_text: str, advice: str) -> AccuracyError:
+    return AccuracyError(f"{problem} at time {time_text}, and {MOST_DRIFT:.0%} is allowed.\n{advice}")
 
-    def __init__(self, simulation: Hermite) -> None:
+
+def check_energy(drift: float, limit: float) -> Check:
+    detail = f"it drifted by {drift:+.1e} of itself, and {limit:g} is allowed"
+    return Check("energy", abs(drift) <= limit, detail)
+
+
+class EnergyMonitor:
+    """With `checks_orbits` it watches single orbits too, since a light moon is lost with no trace in the energy."""
+
+    def __init__(self, simulation: Simulation, checks_orbits: bool) -> None:
         self._simulation = simulation
-        self._scale = energy.scale_of(simulation.start, simulation.energy_at_start, simulation.problem.double)
-
-    def drift(self) -> float:
-        return self._simulation.energy_change / (self._scale or math.inf)
-
-    def require_accuracy(self, time_text: str) -> None:
-        simulation, drift = self._simulation, self.drift()
-        if not abs(drift) <= _MOST_DRIFT:
-            problem = f"The energy has drifted by {100 * drift:+.3g}%"
-        elif not simulation.massless_error <= _MOST_DRIFT:
-            problem = f"A massless body's energy is wrong by {100 * simulation.massless_error:.3g}%"
-        else:
-            return
-        cause = "Bodies passed too close to be followed. Give some --softening."
-        if not simulation.problem.double:
-            cause = (
-                "Single precision cannot follow it. Use double, on a device that has it, or some --softening."
-            )
-        raise _error(problem, time_text, cause)
-
-    def checks(self) -> list[Check]:
-        simulation = self._simulation
-        limit = _MOST_VERIFIED_IN_DOUBLE if simulation.problem.double else _MOST_DRIFT
-        checks = [_check_energy(self.drift(), limit)]
-        if len(simulation.sources) < len(simulation.start):
-            error = simulation.massless_error
-            detail = (
-                f"the worst massless body's energy is off by {error:.1e} of itself, and {limit:g} is allowed"
-            )
-            checks.append(Check("orbits", error <= limit, detail))
-        return checks
-
-
-class LeapfrogWatch:
-    """Measures the energy every so many steps, and more often at first if the settings are not known to be good."""
-
-    def __init__(self, simulation: Simulation, is_trusted: bool, has_fixed_orbits: bool) -> None:
-        """With `has_fixed_orbits`, the bodies are real ones and the step is the user's, so orbits are checked too."""
-        self._simulation, self.is_trusted = simulation, is_trusted
-        self._gauge: energy.Gauge | None = None
-        self._start_energy = None if simulation.time == 0 else self.gauge.now()
-        self._scale: float | None = None
-        self._steps = self._measured_steps = self._judged_steps = self._halvings = 0
+        self._start_energy = self.gauge.now() if simulation.time else None
+        self._energy_scale: float | None = None
+        self.steps = self._steps_when_measured = self._steps_when_judged = self._halvings = 0
         self._drift = 0.0
-        self._pairs = orbits.lasting(simulation.start) if has_fixed_orbits else None
+        self._pairs = orbits.lasting(simulation.start) if checks_orbits else None
 
-    @property
+    @functools.cached_property
     def gauge(self) -> energy.Gauge:
-        self._gauge = self._gauge or energy.Gauge(self._simulation)
-        return self._gauge
+        return energy.Gauge(self._simulation)
 
-    def count(self, steps: int) -> None:
-        self._steps += steps
+    def is_due(self, has_default_settings: bool) -> bool:
+        """Return whether to measure now. Settings that are not known to be good are measured more often at first."""
+        interval = _INTERVAL_AT_DEFAULTS if has_default_settings else _INTERVAL
+        if self._simulation.problem.count <= _FEW_BODIES:
+            interval = _INTERVAL_OF_FEW
+        if not has_default_settings:
+            interval = min(interval, self._steps_when_judged + 1)
+        return self.steps >= self._steps_when_judged + interval and energy.Gauge.fits(self._simulation)
 
-    def is_due(self, at_end: bool = False) -> bool:
-        apart = _STEPS_APART_IF_TRUSTED if self.is_trusted else _STEPS_APART
-        if self._simulation.problem.count <= _FEW:
-            apart = _STEPS_APART_OF_FEW
-        if at_end:
-            is_due = self._steps >= min(apart, _STEPS_APART) or not self.is_trusted
-        else:
-            wait = apart if self.is_trusted else min(apart, self._judged_steps + 1)
-            is_due = self._steps >= self._judged_steps + wait
-        return is_due and energy.Gauge.fits(self._simulation)
+    def is_due_at_end(self, has_default_settings: bool) -> bool:
+        least_steps = _INTERVAL_OF_FEW if self._simulation.problem.count <= _FEW_BODIES else _INTERVAL
+        return (self.steps >= least_steps or not has_default_settings) and energy.Gauge.fits(self._simulation)
 
     def drift(self) -> float:
-        if self._measured_steps == self._steps:
-            return self._drift
-        simulation = self._simulation
-        if self._start_energy is None:
-            self._start_energy = self.gauge.at_start()
-        if self._scale is None:
-            self._scale = energy.scale_of(simulation.start, self._start_energy, simulation.problem.double)
-        self._drift = (self.gauge.now() - self._start_energy) / (self._scale or math.inf)
-        self._measured_steps = self._steps
+        if self._steps_when_measured != self.steps:
+            start, double = self._simulation.start, self._simulation.problem.double
+            if self._start_energy is None:
+                self._start_energy = self.gauge.at_start()
+            self._energy_scale = self._energy_scale or energy.drift_scale(start, self._start_energy, double)
+            self._drift = (self.gauge.now() - self._start_energy) / self._energy_scale
+            self._steps_when_measured = self.steps
         return self._drift
 
     def halvings_due(self) -> int:
@@ -111,8 +76,8 @@ class LeapfrogWatch:
 
     def require_accuracy(self, time_text: str) -> None:
         simulation, drift = self._simulation, self.drift()
-        if abs(drift) <= _MOST_DRIFT:
-            self._judged_steps = self._steps
+        if abs(drift) <= MOST_DRIFT:
+            self._steps_when_judged = self.steps
             return
         # Leapfrog's error goes as the step's square, though an encounter that was jumped over follows no law.
         shorter = simulation.dt * max(0.02, math.sqrt(_GOOD_DRIFT / abs(drift)))
@@ -125,9 +90,9 @@ class LeapfrogWatch:
             advice += ", or some --softening if bodies pass very close"
         if self._pairs is not None and np.count_nonzero(simulation.start.mass) <= stepping.MOST_ADAPTIVE:
             advice += ". With no --dt, a table of so few bodies gets adaptive steps"
-        raise _error(f"The energy has drifted by {100 * drift:+.3g}%", time_text, f"{advice}.")
+        raise error(f"The energy has drifted by {100 * drift:+.3g}%", time_text, f"{advice}.")
 
-    def _unresolved(self) -> orbits.Orbits | None:
+    def _unresolved_orbits(self) -> orbits.Orbits | None:
         """Return the orbits for which the user's step is too long, tightest first."""
         if self._pairs is None:
             return None
@@ -139,7 +104,7 @@ class LeapfrogWatch:
             return [
                 "The device has no room to measure the energy of so many bodies, so a drift would go unseen."
             ]
-        if not (pairs := self._unresolved()):
+        if not (pairs := self._unresolved_orbits()):
             return []
         dt, needed = self._simulation.dt, pairs.leapfrog_steps(self._simulation.softening)[0]
         return [
@@ -147,25 +112,15 @@ class LeapfrogWatch:
         ]
 
     def checks(self) -> list[Check]:
-        """Judge the settings of the whole run. A light moon is lost with no trace in the total energy."""
-        simulation, checks = self._simulation, [_check_energy(self.drift(), _MOST_DRIFT)]
-        if before := self._unresolved():
-            after = orbits.Orbits.of(simulation.state(about_origin=True), before.primary, before.satellite)
-            change = after.softened_energy(simulation.softening) - before.softened_energy(
-                simulation.softening
+        checks, softening = [check_energy(self.drift(), MOST_DRIFT)], self._simulation.softening
+        if before := self._unresolved_orbits():
+            after = orbits.Orbits.of(
+                self._simulation.state(about_origin=True), before.primary, before.satellite
             )
-            shares = np.abs(change / before.energy)
+            shares = np.abs(
+                (after.softened_energy(softening) - before.softened_energy(softening)) / before.energy
+            )
             worst = int(shares.argmax())
             detail = f"the energy of {before.name(worst)} changed by {shares[worst]:.1e} of itself"
             checks.append(Check("orbits", bool(shares[worst] <= _LOST_ORBIT), detail))
         return checks
-
-
-def _error(problem: str, time_text: str, advice: str) -> AccuracyError:
-    return AccuracyError(f"{problem} at time {time_text}, and {_MOST_DRIFT:.0%} is allowed.\n{advice}")
-
-
-def _check_energy(drift: float, limit: float) -> Check:
-    return Check(
-        "energy", abs(drift) <= limit, f"it drifted by {drift:+.1e} of itself, and {limit:g} is allowed"
-    )

@@ -1,74 +1,66 @@
-"""The picture of a simulation: which bodies shine, their dust and exposure, and what the camera frames."""
+"""The picture of a simulation: which bodies shine, and their dust and exposure."""
 
 from __future__ import annotations
 
 import numpy as np
 import pyopencl as cl
-from numpy.typing import NDArray
 
 from interop.demo.gravity import galaxy
-from interop.demo.gravity.hermite import Hermite
-from interop.demo.gravity.model import Model
-from interop.demo.gravity.simulation import Simulation
-from interop.demo.gravity.tracers import Tracers
-from interop.demo.render import bands, framing, splat
-from interop.demo.render.dust import Dust
-from interop.demo.render.exposure import Meter, MeterState
-from interop.demo.render.stars import StarBands, StarPoints, StarSplats
+from interop.demo.render import splat
+from interop.demo.render.stars import Dust, StarPoints, StarSplats
+from interop.demo.render.tracking import ExposureMeter, MeterState
 from interop.demo.render.view import View
-from interop.demo.scenes.nbody import NbodyParameters, starlight
+from interop.demo.scenes.nbody import NbodyParameters, colors
+from interop.demo.scenes.nbody.integrators import Integrator
 from interop.errors import AccuracyError
 from interop.sharing.bridge import Bridge
 from interop.sharing.checks import Check
 from interop.sharing.cl import memory, programs
 
-_SAMPLE = 2048
-_MOST_GRAINS = 250_000
-_LEAST_GRAINS = 2000
+_SAMPLE_SIZE = 2048
+_LEAST_GRAINS, _MOST_GRAINS = 2000, 250_000
 _GAIN_OF_FEW = 0.8  # so that they keep their colours, and a sun does not outshine its inner planets
 
 
 class Starfield:
-    """Stars are drawn in the device's unit of length, which float32 holds whatever the user's is."""
+    """Stars are drawn in the device's unit of length, which float32 holds whatever the user's is.
+
+    `sample` holds some of their positions on the host, for the camera and the exposure.
+    """
 
     def __init__(
-        self,
-        bridge: Bridge,
-        parameters: NbodyParameters,
-        model: Model,
-        simulation: Simulation | Hermite,
-        tracers: Tracers | None,
-        for_audience: bool,
-        first_meter: MeterState,
+        self, bridge: Bridge, given: NbodyParameters, integrator: Integrator, is_demo: bool, meter: MeterState
     ) -> None:
-        self._first_meter = first_meter
+        model, simulation, tracers = integrator.model, integrator.simulation, integrator.tracers
         self._queue, self._simulation = bridge.queue, simulation
+        self.reset(meter)
         population = np.concatenate([part.population for part in (*model.live, *model.tracers)])
         is_dark = population == galaxy.DARK
-        shines = ~is_dark | (parameters.dark_matter or bool(is_dark.all()))
-        self._chosen = np.flatnonzero(shines[: len(model.bodies)])
+        shines = ~is_dark | (given.dark_matter or bool(is_dark.all()))
+        self._shining_bodies = np.flatnonzero(shines[: len(model.bodies)])
         self._count = count = int(shines.sum())
-        self._has_few = False
-        if for_audience and model.looks:
-            self.styles, self._has_few = starlight.own_styles(model, model.looks, count)
+        if is_demo and model.looks:
+            self.styles, self._has_few = colors.loaded_styles(model, model.looks, count)
         else:
-            self.styles = starlight.styles(model, count)
-        styles = self.styles[shines]
-        splats = parameters.renderer == "splat" or (
-            parameters.renderer == "auto" and splat.suits(bridge, count)
-        )
+            self.styles, self._has_few = colors.model_styles(model, count), False
+
         carriers = np.flatnonzero(population[shines] == galaxy.DUSTY)
         can_have_dust = model.has_dust and len(carriers) >= _LEAST_GRAINS
-        has_dust = can_have_dust and parameters.dust > 0
-        self.renderer: StarPoints | StarSplats | StarBands
-        if not splats:
-            self.renderer = StarPoints(bridge, styles, is_read=has_dust)
-        elif bands.suits(bridge):
-            self.renderer = StarBands(bridge, styles)
+        has_dust = can_have_dust and given.dust > 0
+        self.renderer: StarPoints | StarSplats
+        if given.renderer == "splat" or (given.renderer == "auto" and splat.suits(bridge, count)):
+            self.renderer = StarSplats(bridge, self.styles[shines])
         else:
-            self.renderer = StarSplats(bridge, styles)
+            self.renderer = StarPoints(bridge, self.styles[shines], has_dust)
+        self._dust = None
+        if has_dust:
+            mass = sum(part.scale_length**2 for part in model.live)
+            carriers = carriers[:: len(carriers) // _MOST_GRAINS + 1]
+            self._dust = Dust(
+                self._queue, self.renderer.positions, carriers, 1 / simulation.units.length, mass
+            )
 
-        self.unused: dict[str, str] = {}  # parameters, each with the reason
+        self.unused: dict[str, str] = {}  # why a parameter has no effect
         if not can_have_dust:
             self.unused["dust"] = (
                 f"only a built-in galaxy with {_LEAST_GRAINS:,} dusty stars or more has dust"
@@ -76,76 +68,57 @@ class Starfield:
         if is_dark.all() or not is_dark.any():
             self.unused["dark_matter"] = "every body of this system is drawn anyway"
 
-        self._dust = None
-        if has_dust:
-            mass = sum(part.scale_length**2 for part in model.live)
-            stride = len(carriers) // _MOST_GRAINS + 1
-            carriers = carriers[::stride]
-            self._dust = Dust(
-                bridge.queue, self.renderer.positions, carriers, 1 / simulation.units.length, mass
-            )
-
-        self._sample = np.zeros((min(count, _SAMPLE), 4), np.float32)
-        self._sample_buffer = memory.upload(bridge.queue, self._sample)
+        self._sample_rows = np.zeros((min(count, _SAMPLE_SIZE), 4), np.float32)
+        self.sample = self._sample_rows[:, :3]
+        self._sample_buffer = memory.upload(self._queue, self._sample_rows)
         self._publish = programs.shipped(
             bridge.context, "stars", DOUBLE=int(simulation.problem.double)
         ).publish
-        self._published = (
-            memory.upload(bridge.queue, np.append(self._chosen, 0).astype(np.uint32)),
+        self._publish_arguments = (
+            memory.upload(self._queue, np.append(self._shining_bodies, 0).astype(np.uint32)),
             tracers.positions if tracers else None,
             self.renderer.positions,
             self._sample_buffer,
-            np.uint32(len(self._sample)),
-            np.uint32(len(self._chosen)),
-            np.uint32(count),
+            *map(np.uint32, (len(self.sample), len(self._shining_bodies), count)),
             np.float32(1 / simulation.units.length if tracers else 0),
         )
         self.bind()
-        self.reset()
 
     def bind(self) -> None:
-        """To the simulation's present solver."""
-        self._publish.set_args(self._simulation.positions, *self._published)
+        """Read from the simulation's present solver, whose buffers are new after it has been retuned."""
+        self._publish.set_args(self._simulation.positions, *self._publish_arguments)
 
-    def reset(self) -> None:
-        self.meter, self._unmetered_seconds = Meter(self._first_meter), 0.0
-
-    @property
-    def sample(self) -> NDArray[np.float32]:
-        return self._sample[:, :3]
+    def reset(self, meter: MeterState) -> None:
+        self.meter, self._unmetered_seconds = ExposureMeter(meter), 0.0
 
     def _write_positions(self) -> None:
         self._publish.enqueue(self._queue, (memory.round_up(self._count, 64),), (64,))
 
     def update(self, seconds: float) -> None:
-        """After the simulation has moved on by that much video."""
+        """Take the new positions, after the simulation has advanced by that much video."""
         self._write_positions()
-        cl.enqueue_copy(self._queue, self._sample, self._sample_buffer)
-        if not np.isfinite(self._sample).all():
+        cl.enqueue_copy(self._queue, self._sample_rows, self._sample_buffer)
+        if not np.isfinite(self._sample_rows).all():
             raise AccuracyError(
                 "The bodies have left the range of numbers. Use a shorter --dt, or some --softening."
             )
         self._unmetered_seconds = seconds
 
-    def bounds(self) -> tuple[list[float], float]:
-        return framing.sphere_around(self._sample[:, :3])
-
-    def paint(self, view: View, parameters: NbodyParameters) -> None:
+    def paint(self, view: View, given: NbodyParameters) -> None:
         if self._unmetered_seconds:
-            # Asteroids must not dim the planets.
-            self.meter.advance(
-                self._unmetered_seconds, view, self._sample[:0] if self._has_few else self._sample
-            )
+            metered = self.sample[:0] if self._has_few else self.sample  # asteroids must not dim the planets
+            self.meter.measure(self._unmetered_seconds, view, metered)
             self._unmetered_seconds = 0
         else:  # paused. What OpenCL only writes is not kept from one hand-over to the next
             self._write_positions()
-        if self._dust and parameters.dust:
-            self._dust.shade(view, parameters.dust)
+        if self._dust and given.dust:
+            self._dust.shade(view, given.dust)
         gain = _GAIN_OF_FEW if self._has_few else 1
-        self.renderer.paint(view, gain * self.meter.brightness * 2**parameters.exposure)
+        self.renderer.paint(view, gain * self.meter.brightness * 2**given.exposure)
 
     def check(self) -> Check:
-        simulation = self._simulation
-        expected = simulation.state(about_origin=True).position[self._chosen] / simulation.units.length
-        drawn = self.renderer.drawn()[: len(self._chosen), :3]
+        """Check that the renderer holds the simulation's positions."""
+        simulation, bodies = self._simulation, self._shining_bodies
+        expected = simulation.state(about_origin=True).position[bodies] / simulation.units.length
+        drawn = self.renderer.read_positions()[: len(bodies), :3]
         return Check.compare("vertex buffer", drawn, expected, 1e-6 * (1 + np.abs(expected)))

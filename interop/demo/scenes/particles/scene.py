@@ -10,9 +10,9 @@ import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
-from interop.demo.render import reference
-from interop.demo.render.view import View
-from interop.demo.scenes.contract import BuiltInScene, Frame
+from interop.demo.render import canvas, reference
+from interop.demo.render.view import View, project
+from interop.demo.scenes.contract import Frame, Scene
 from interop.demo.scenes.particles import ParticlesParameters
 from interop.demo.scenes.particles.sphere_box import SphereBox
 from interop.sharing.bridge import Bridge
@@ -20,8 +20,8 @@ from interop.sharing.checks import Check
 from interop.sharing.cl import devices, memory, quirks
 from interop.sharing.gl import shaders
 
-_STEPS_A_SECOND = 420
-_STEPS_A_TILT = 7
+_STEPS_PER_SECOND = 420
+_STEPS_PER_TILT = 7
 _MOST_TILT_RADIANS = 0.42
 _BACKGROUND = (0.03, 0.035, 0.06)
 _BANDS = np.array(
@@ -30,9 +30,10 @@ _BANDS = np.array(
 _LIGHT = np.array([-0.36, 0.66, 0.66])
 
 
-class Particles(BuiltInScene):
+class Particles(Scene):
     Parameters = ParticlesParameters  # type: ignore[assignment]
     chaotic = True
+    antialias = False
     azimuth_degrees = 22
     elevation_degrees = 20
 
@@ -59,9 +60,9 @@ class Particles(BuiltInScene):
         self._edges = gl.vertex_array(shaders.shipped(gl, "edges"), [(lines, "3f", "position")])
 
     def step(self, frame: Frame) -> None:
-        due = (frame.number + 1) * _STEPS_A_SECOND / frame.fps + frame.shift_seconds * _STEPS_A_SECOND
+        due = (frame.number + 1) * _STEPS_PER_SECOND / frame.fps + frame.shift_seconds * _STEPS_PER_SECOND
         while self._steps < round(due):
-            if self._steps % _STEPS_A_TILT == 0:
+            if self._steps % _STEPS_PER_TILT == 0:
                 self._box.tilt(_MOST_TILT_RADIANS * math.sin(math.tau * self._steps / self._box.slosh_steps))
             self._box.step()
             self._steps += 1
@@ -92,7 +93,7 @@ class Particles(BuiltInScene):
     def summary(self) -> dict[str, object]:
         return {"particles": self._box.count, "steps": self._steps}
 
-    def _drawn(self) -> NDArray[np.float32]:
+    def _read_vertices(self) -> NDArray[np.float32]:
         return np.frombuffer(self._vertices.gl.read(), np.float32).reshape(-1, 4)
 
     def arrays(self) -> dict[str, NDArray[np.floating]]:
@@ -100,22 +101,21 @@ class Particles(BuiltInScene):
         return {"position": position, "velocity": velocity}
 
     def verify(self) -> list[Check]:
-        vertices = Check.compare("vertex buffer", self._drawn()[:, :3], self._box.state()[0])
+        vertices = Check.compare("vertex buffer", self._read_vertices()[:, :3], self._box.state()[0])
         return [vertices, *self._box.check_one_step()]
 
     def expected_picture(self, view: View) -> NDArray[np.float64]:
-        """shaders/spheres.glsl in NumPy, without the tank's edges."""
-        spheres = self._drawn()
-        centres, depths = reference.project(view, spheres[:, :3])
+        """Draw as shaders/spheres.glsl does, without the tank's edges."""
+        spheres = self._read_vertices()
+        centres, depths = project(view, spheres[:, :3])
         radii = np.maximum(0.5 * view.focal_pixels / depths, 0.75)
-        pixels, sphere, offsets = reference.covered(view, centres, radii)
+        pixels, sphere, offsets = reference.pixels_in_discs(view, centres, radii)
         flat = offsets / radii[sphere, None]
         facing = np.column_stack([flat, np.sqrt(1 - (flat**2).sum(axis=1))]) @ _LIGHT
         openness = np.clip(1.75 - spheres[sphere, 3] / 22, 0.25, 1)[:, None]
         lit = np.maximum(facing, 0)[:, None]
         colors = np.sqrt((self._colors[sphere] * (0.14 + 0.86 * lit) + 0.4 * lit**32) * openness)
-        return reference.nearest(view, pixels, depths[sphere], colors, _BACKGROUND)
+        return reference.depth_tested(view, pixels, depths[sphere], colors, _BACKGROUND)
 
     def close(self) -> None:
-        for part in (self._spheres.program, self._spheres, self._edges.program, self._edges, *self._buffers):
-            part.release()
+        canvas.release(self._spheres, self._edges, *self._buffers)

@@ -14,7 +14,7 @@ from interop.sharing.cl import memory, programs
 # In diameters and steps. A contact lasts about five steps, and a close packing stays stable.
 _STIFFNESS, _DAMPING, _TOP_SPEED = 0.2, 0.25, 0.45
 _SPACING = 1.02
-_PACKED_CROWDING = 18  # to start with. It rides beside each velocity, and shades the sphere
+_PACKED_CROWDING = 18  # at the start. It is stored beside each velocity, and shades the sphere
 _GROUP = 64
 
 
@@ -83,21 +83,20 @@ class SphereBox:
         kernel.enqueue(self._queue, (memory.round_up(items, _GROUP),), (_GROUP,))
 
     def state(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float32]]:
-        """Positions, velocities and identities, in order of identity."""
+        """Return the positions, velocities and identities, in order of identity."""
         position, velocity = (
-            memory.download(self._queue, each, (self.count, 4), "f4") for each in self._state
+            memory.download(self._queue, buffer, (self.count, 4), "f4") for buffer in self._state
         )
         order = np.argsort(position[:, 3])
         return position[order, :3].astype(float), velocity[order, :3].astype(float), position[order, 3]
 
     def check_one_step(self) -> list[Check]:
-        """Takes a step, and compares a sample of spheres with a float64 search of all the others."""
+        """Take a step, and compare a sample of spheres with a float64 search of all the others."""
         position, velocity, _ = self.state()
         self.step()
         new_position, new_velocity, identities = self.state()
-        sample = np.unique(
-            np.linspace(0, self.count - 1, min(2000, max(100, 2**25 // self.count))).astype(int)
-        )
+        sample_size = min(2000, max(100, 2**25 // self.count))
+        sample = np.unique(np.linspace(0, self.count - 1, sample_size).astype(int))
         inside = np.clip(position[sample], 0.5, self.size - 0.5) - position[sample]
         push = self._gravity + _STIFFNESS * inside - _DAMPING * np.abs(inside) * velocity[sample]
         x = position[:, 0].copy()

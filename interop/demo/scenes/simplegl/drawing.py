@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 
 import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
-from interop.demo.render import reference
-from interop.demo.render.bands import Bands, vector_width
-from interop.demo.render.picture import Picture
-from interop.demo.render.splat import Splats
-from interop.demo.render.view import View
+from interop.demo.render import canvas, reference, splatter
+from interop.demo.render.view import View, project
 from interop.sharing.bridge import Bridge
 from interop.sharing.cl import memory, programs
 from interop.sharing.gl import shaders
@@ -21,35 +17,40 @@ from interop.system import sources
 
 _BACKGROUND = (0.02, 0.025, 0.05)
 _TINTS = np.array([(0.25, 0.2, 0.9), (0.1, 0.75, 0.75), (1.0, 0.8, 0.25)], np.float32)  # trough, slope, crest
+_QUANTA = 4096  # that atomics add for one point. A million points may fall in one pixel
+_POINTS_PER_ITEM, _GROUP = 16, 64
 
 
 class WavePoints:
-    """The classic: the points are a shared vertex buffer, which GL draws."""
+    """The classic way: the points are a shared vertex buffer, which GL draws."""
 
     name = "points"
 
-    def __init__(self, bridge: Bridge, count: int) -> None:
+    def __init__(self, bridge: Bridge, mesh: int) -> None:
         self._gl = gl = bridge.gl
-        self.shared = bridge.buffer(count * 16, access="write")
-        self.points = self.shared.cl
-        self._array = gl.vertex_array(
-            shaders.shipped(gl, "wave_points"), [(self.shared.gl, "4f", "position")]
-        )
+        self._queue, self._mesh = bridge.queue, mesh
+        self._wave = bridge.program(sources.kernel("wave")).wave
+        self.shared = bridge.buffer(mesh**2 * 16, access="write")
+        content = [(self.shared.gl, "4f", "position")]
+        self._array = gl.vertex_array(shaders.shipped(gl, "wave_points"), content)
         self._colors = gl.vertex_array(shaders.shipped(gl, "wave_colors"), [])
-        self._sized = contextlib.ExitStack()
+        self._depth_target: moderngl.Framebuffer | None = None
 
     def resize(self, size: tuple[int, int]) -> None:
-        self._sized.close()
+        canvas.release(self._depth_target)
         self._depths = self._gl.depth_texture(size)
         self._depths.compare_func = ""
         self._depth_target = self._gl.framebuffer([], self._depths)
-        self._sized.callback(self._depths.release)
-        self._sized.callback(self._depth_target.release)
+
+    def compute(self, time: np.float32) -> None:
+        size = (memory.round_up(self._mesh**2, 256),)
+        self._wave(self._queue, size, None, self.shared.cl, np.uint32(self._mesh), time)
 
     def paint(self, view: View) -> None:
         pass
 
     def draw(self, view: View) -> None:
+        assert self._depth_target
         self._depth_target.use()
         self._depth_target.clear()
         self._gl.enable_only(moderngl.DEPTH_TEST)
@@ -65,110 +66,69 @@ class WavePoints:
         )
         self._colors.render(vertices=3)
 
-    def drawn(self) -> NDArray[np.float32]:
+    def read_positions(self) -> NDArray[np.float32]:
         return np.frombuffer(self.shared.gl.read(), np.float32).reshape(-1, 4)
 
     def expected_picture(self, view: View) -> NDArray[np.float64]:
-        points = self.drawn()
-        places, depths = reference.project(view, points[:, :3])
+        points = self.read_positions()
+        places, depths = project(view, points[:, :3])
         colors = _shares(points) @ _TINTS
-        return reference.nearest(view, np.floor(places).astype(int), depths, colors, _BACKGROUND)
+        return reference.depth_tested(view, np.floor(places).astype(int), depths, colors, _BACKGROUND)
 
     def close(self) -> None:
-        self._sized.close()
-        for array in (self._array, self._colors):
-            array.program.release()
-            array.release()
+        canvas.release(self._depth_target, self._array, self._colors)
 
 
-class _InOpenCl:
-    """The points stay in OpenCL, which counts the layers in each pixel and colours them."""
+class WaveSplats(splatter.Splatter):
+    """The points stay in OpenCL, which counts the layers in each pixel and colours them.
 
-    name = "splat"
+    If it `is_smooth`, a CPU spreads each point over 4×4 pixels.
+    """
 
-    def __init__(self, bridge: Bridge, count: int) -> None:
-        self._bridge, self._count = bridge, count
-        self.points = memory.allocate(bridge.queue, count * 16)
-        self._sized = contextlib.ExitStack()
-        self._tints = np.zeros((4, 4), np.float32)
+    def __init__(self, bridge: Bridge, mesh: int, is_smooth: bool) -> None:
+        if splatter.uses_bands(bridge.device):
+            defines = {"WIDTH": splatter.vector_width(bridge.device), "SMOOTH": int(is_smooth)}
+            program = bridge.program(sources.kernel("band_wave"), defines)
+            self._sines = memory.allocate(bridge.queue, mesh * 8)
+        else:
+            program = programs.shipped(bridge.context, "splat_wave", RUN=_POINTS_PER_ITEM)
+            self._wave = bridge.program(sources.kernel("wave")).wave
+        super().__init__(bridge, program, mesh**2)
+        self._mesh, self._tints = mesh, np.zeros((4, 4), np.float32)
         self._tints[:, :3] = [*_TINTS, _BACKGROUND]
 
-    def _use(self, picture: Picture) -> None:
-        self._picture, self.shared = picture, picture.shared
-        self._sized.callback(picture.close)
+    def compute(self, time: np.float32) -> None:
+        queue, mesh = self.queue, np.uint32(self._mesh)
+        if self.in_bands:
+            self.program.find_sines(queue, (self._mesh,), (1,), self._sines, mesh, time)
+            self.program.wave(queue, (self._mesh,), (1,), self.positions, self._sines, mesh, time)
+        else:
+            self._wave(queue, (memory.round_up(self.count, 256),), None, self.positions, mesh, time)
 
-    def draw(self, view: View) -> None:
-        self._picture.show(view)
+    def paint(self, view: View) -> None:
+        gain = self._pixels_per_point(view)
+        if self.in_bands:
+            self._paint_bands(view, (self.positions,), np.float32(gain), self.shared.cl, self._tints)
+            return
+        items, pixels = math.ceil(self.count / _POINTS_PER_ITEM), math.prod(view.size)
+        self._atomics.paint(view, items, self.count, self.positions, np.float32(_QUANTA), gain=gain / _QUANTA)
+        arguments = self.light, self.shared.cl, np.uint32(pixels), self._tints
+        self.program.colour(self.queue, (memory.round_up(pixels, _GROUP),), (_GROUP,), *arguments)
 
-    def close(self) -> None:
-        self._sized.close()
-
-    def _pixels_a_point(self, view: View) -> float:
-        """Where the sheet faces the eye. On a coarse mesh each point is a dot of its own."""
-        return min((2 * view.focal_pixels / view.distance) ** 2 / self._count, 12)
-
-    def drawn(self) -> NDArray[np.float32]:
-        return memory.download(self._bridge.queue, self.points, (self._count, 4), np.float32)
+    def _pixels_per_point(self, view: View) -> float:
+        """Return that ratio where the sheet faces the eye. On a coarse mesh each point is a dot of its own."""
+        return min((2 * view.focal_pixels / view.distance) ** 2 / self.count, 12)
 
     def expected_picture(self, view: View) -> NDArray[np.float64]:
-        points = self.drawn()
-        places = reference.project(view, points[:, :3])[0]
-        layers = np.flipud(reference.shared_out(view, places, _shares(points) * self._pixels_a_point(view)))
+        points = self.read_positions()
+        places, amounts = project(view, points[:, :3])[0], _shares(points) * self._pixels_per_point(view)
+        layers = np.flipud(reference.bilinear_splats(view, places, amounts))
         total = layers.sum(axis=2, keepdims=True)
         tint = layers @ _TINTS / np.maximum(total, 1e-9)
         tint += (1 - tint) * total / (total + 40)
         return tint + (_BACKGROUND - tint) * np.exp(-1.1 * total)
 
 
-class WaveSplats(_InOpenCl):
-    """On a GPU, the layers are added up with atomics."""
-
-    _QUANTA = 4096  # a point's; a million points may fall in one pixel
-    _RUN, _GROUP = 16, 64
-
-    def __init__(self, bridge: Bridge, count: int) -> None:
-        super().__init__(bridge, count)
-        self._program = programs.shipped(bridge.context, "splat_wave", RUN=self._RUN)
-
-    def resize(self, size: tuple[int, int]) -> None:
-        self._sized.close()
-        self._use(Picture(self._bridge, size, stride=size[0]))
-        self._splats = Splats(self._bridge, self._program, size, self._picture.light)
-
-    def paint(self, view: View) -> None:
-        items, gain = math.ceil(self._count / self._RUN), self._pixels_a_point(view) / self._QUANTA
-        self._splats.paint(view, items, self._count, self.points, np.float32(self._QUANTA), gain=gain)
-        pixels = math.prod(view.size)
-        size = (memory.round_up(pixels, self._GROUP),)
-        arguments = self._picture.light, self.shared.cl, np.uint32(pixels), self._tints
-        self._program.colour(self._bridge.queue, size, (self._GROUP,), *arguments)
-
-
-class WaveBands(_InOpenCl):
-    """On a CPU, they are added up in bands of rows. If it `is_smooth`, each point is spread over 4×4 pixels."""
-
-    def __init__(self, bridge: Bridge, mesh: int, is_smooth: bool) -> None:
-        super().__init__(bridge, mesh**2)
-        self._mesh, self._columns = mesh, memory.allocate(bridge.queue, mesh * 8)
-        self._program = bridge.program(
-            sources.kernel("band_wave"), {"WIDTH": vector_width(bridge.device), "SMOOTH": int(is_smooth)}
-        )
-
-    def resize(self, size: tuple[int, int]) -> None:
-        self._sized.close()
-        self._bands = Bands(self._bridge, self._program, size, self._count)
-        self._use(self._bands)
-
-    def compute(self, time: np.float32) -> None:
-        queue, arguments = self._bridge.queue, (self._columns, np.uint32(self._mesh), time)
-        self._program.find_sines(queue, (self._mesh,), (1,), *arguments)
-        self._program.wave(queue, (self._mesh,), (1,), self.points, *arguments)
-
-    def paint(self, view: View) -> None:
-        gain = np.float32(self._pixels_a_point(view))
-        self._bands.paint(view, (self.points,), gain, self.shared.cl, self._tints)
-
-
 def _shares(points: NDArray[np.float32]) -> NDArray[np.float64]:
-    """How much each point is of trough, slope and crest."""
+    """Return how much each point is of trough, slope and crest."""
     return np.maximum(1 - np.abs(2 * points[:, 1:2].astype(float) - (-1, 0, 1)), 0)

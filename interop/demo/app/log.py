@@ -15,7 +15,7 @@ from interop.system import encoding, files, spreadsheets
 _MISSING = "nan"
 
 
-class Series:
+class FrameLog:
     """A fresh run replaces the file, and a resumed one adds to it. Neither touches it before the first row."""
 
     def __init__(self, path: Path, first_frame: int, warn: Callable[[str], None]) -> None:
@@ -24,9 +24,9 @@ class Series:
         self._columns, rows = _read(self._path) if first_frame > 1 and self._path.exists() else ([], [])
         self._earlier_rows = [row for row in rows if int(row[0]) < first_frame]
         self._last_dropped = max((int(row[0]) for row in rows if int(row[0]) >= first_frame), default=0)
-        # A copy keeps the rows that this run drops, until it has made them again or, if it is fresh, has ended well.
+        # A backup keeps the rows that this run drops, until it has made them again or, if it is fresh, has ended well.
         self._is_fresh = first_frame == 1
-        self._copy: Path | None = None
+        self._backup: Path | None = None
 
     def add(self, frame: int, values: Mapping[str, float]) -> None:
         row = {
@@ -39,15 +39,15 @@ class Series:
                 raise UsageError(f"log_values() gives {added[0]!r}, which the first frame's did not.")
             _write(self._file, [[row.get(name, _MISSING) for name in self._columns]])
             if not self._is_fresh and frame >= self._last_dropped:
-                self._remove_copy()
+                self._remove_backup()
         except OSError as error:
             raise MachineError(f"Cannot write {self._path}: {error.strerror}.") from None
 
     def _start(self, columns: list[str]) -> IO[str]:
         self._columns += [name for name in columns if name not in self._columns]
         if self._last_dropped or (self._is_fresh and self._path.exists() and self._path.stat().st_size):
-            self._copy = files.claim(self._path.with_suffix(".earlier.csv"))
-            shutil.copyfile(self._path, self._copy)
+            self._backup = files.claim(self._path.with_suffix(".earlier.csv"))
+            shutil.copyfile(self._path, self._backup)
         padded = [row + [_MISSING] * (len(self._columns) - len(row)) for row in self._earlier_rows]
         with (
             files.replacing(self._path) as temporary,
@@ -60,19 +60,19 @@ class Series:
     def complete(self) -> None:
         """Note that the run has reached its end."""
         if self._is_fresh:
-            self._remove_copy()
+            self._remove_backup()
 
-    def _remove_copy(self) -> None:
-        if self._copy:
-            self._copy.unlink(missing_ok=True)
-            self._copy = None
+    def _remove_backup(self) -> None:
+        if self._backup:
+            self._backup.unlink(missing_ok=True)
+            self._backup = None
 
     def close(self) -> None:
         if self._file:
             self._file.close()
-        if self._copy:
+        if self._backup:
             self._warn(
-                f"This run stopped short, so {self._path.name} as it was before is kept in {self._copy}."
+                f"This run stopped short, so {self._path.name} as it was before is kept in {self._backup}."
             )
 
 

@@ -3,18 +3,18 @@ import contextlib
 import pytest
 
 from interop import UsageError
-from interop.demo.app.series import Series
+from interop.demo.app.log import FrameLog
 
 EARLIER = "frame,time\n1,1\n2,2\n3,3\n4,4\n"
 
 
 def logged(path, frames, is_complete=True, **values):
     warnings = []
-    with contextlib.closing(Series(path, frames[0], warnings.append)) as series:
+    with contextlib.closing(FrameLog(path, frames[0], warnings.append)) as frame_log:
         for frame in frames:
-            series.add(frame, {"time": frame * 10, **values})
+            frame_log.add(frame, {"time": frame * 10, **values})
         if is_complete:
-            series.complete()
+            frame_log.complete()
     return path.read_text(), warnings
 
 

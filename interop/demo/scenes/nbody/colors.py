@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from interop.demo.gravity import galaxy, orbits, stepping
 from interop.demo.gravity.galaxy import Stars
-from interop.demo.gravity.looks import Looks
-from interop.demo.gravity.model import Model
+from interop.demo.gravity.model import Looks, Model
 
 _GOLD = np.array([1.0, 0.52, 0.2])
 _CREAM = np.array([1.0, 0.74, 0.48])
@@ -18,7 +17,7 @@ _NEBULA = np.array([1.0, 0.16, 0.36])
 _VIOLET = np.array([0.3, 0.12, 0.62])
 # Old and young outskirts for each galaxy. They differ, so that the eye can follow whose stars are whose.
 _OUTSKIRTS = np.array([[(0.22, 0.44, 1.0), (0.07, 0.36, 1.0)], [(1.0, 0.42, 0.3), (0.42, 0.22, 1.0)]])
-_STAR_SIZE, _FEW = 1.6, 2000
+_STAR_SIZE, _FEW_STARS = 1.6, 2000
 _LARGEST_SIZE, _WIDEST_RATIO = 15, 2.8
 _SWARM_LIGHT = 0.025
 _PALENESS = 0.14  # or black would not show, and pure blue hardly
@@ -35,19 +34,19 @@ _DISTINCT = np.array(
 )
 
 
-def styles(model: Model, shining: int) -> NDArray[np.float32]:
-    """Rows of linear RGB and size: the bodies', then the tracers'."""
+def model_styles(model: Model, shining: int) -> NDArray[np.float32]:
+    """Return rows of linear RGB and size: the bodies', then the tracers'."""
     parts = [(number, part) for kind in (model.live, model.tracers) for number, part in enumerate(kind)]
     has_stars = any((part.population != galaxy.DARK).any() for _, part in parts)
     with ThreadPoolExecutor() as pool:
-        styled = [pool.submit(_styles, part, number, shining, has_stars) for number, part in parts]
+        styled = [pool.submit(_galaxy_styles, part, number, shining, has_stars) for number, part in parts]
     return np.concatenate([future.result() for future in styled])
 
 
-def own_styles(model: Model, looks: Looks, shining: int) -> tuple[NDArray[np.float32], bool]:
+def loaded_styles(model: Model, looks: Looks, shining: int) -> tuple[NDArray[np.float32], bool]:
     """Return the same for a loaded system, in which nothing is random, and whether a few bodies stand out in it.
 
-    Sizes follow the file's radii, or else the cube root of the mass, drawn together until the largest is at most a few
+    Sizes follow the file's radii, or else the cube root of the mass, compressed until the largest is at most a few
     times the smallest. A larger body is also a little brighter for its area. A swarm of massless bodies is faint.
     """
     (stars,) = model.live
@@ -71,20 +70,19 @@ def own_styles(model: Model, looks: Looks, shining: int) -> tuple[NDArray[np.flo
     if looks.color is not None:
         color = (looks.color / 255) ** 2.2 * (1 - _PALENESS) + _PALENESS
     elif has_few:  # so that each trail can be told from the others
-        color[~in_swarm] = _DISTINCT[
-            np.argsort(np.argsort(-radius[~in_swarm], kind="stable")) % len(_DISTINCT)
-        ]
-    color *= np.where(in_swarm, _SWARM_LIGHT * min(1, _FEW / shining) ** 0.5, relative**2.5)[:, None]
+        rank_by_size = np.argsort(np.argsort(-radius[~in_swarm], kind="stable"))
+        color[~in_swarm] = _DISTINCT[rank_by_size % len(_DISTINCT)]
+    color *= np.where(in_swarm, _SWARM_LIGHT * min(1, _FEW_STARS / shining) ** 0.5, relative**2.5)[:, None]
     size[in_swarm] = _size_among(shining)
     color[is_dark], size[is_dark] = _VIOLET, 2 * _STAR_SIZE
     return np.column_stack([color, size]).astype(np.float32), has_few
 
 
 def _size_among(count: int) -> float:
-    return float(_STAR_SIZE * max(1, _FEW / count) ** 0.3)
+    return float(_STAR_SIZE * max(1, _FEW_STARS / count) ** 0.3)
 
 
-def _styles(stars: Stars, number: int, shining: int, has_stars: bool) -> NDArray[np.float32]:
+def _galaxy_styles(stars: Stars, number: int, shining: int, has_stars: bool) -> NDArray[np.float32]:
     random = np.random.default_rng(number)
     count, radius = len(stars.population), stars.home_radius[:, None]
     old, young = _OUTSKIRTS[number % 2]
@@ -100,16 +98,18 @@ def _styles(stars: Stars, number: int, shining: int, has_stars: bool) -> NDArray
         color[is_dark], size[is_dark] = _VIOLET, size[is_dark] * 2
 
     # The same few hundred giants and nebulae stand out however many stars there are.
-    lot = random.random(count) * shining
-    giant, nebula = is_young & (lot < 2200), is_young & (lot >= 2200) & (lot < 3600) & (radius[:, 0] > 1.2)
+    rank = random.random(count) * shining
+    giant, nebula = is_young & (rank < 2200), is_young & (rank >= 2200) & (rank < 3600) & (radius[:, 0] > 1.2)
     boost = max(1, shining / 22_000)
     color[giant] = (young * 0.6 + 0.4) * boost * random.lognormal(0, 0.6, (giant.sum(), 1))
     color[nebula] = _NEBULA * 2.2 * boost * random.lognormal(0, 0.6, (nebula.sum(), 1))
     size[nebula] *= 1.7
-    if not is_young.any() and shining > _FEW // 10:  # an old cluster: mostly dwarfs, with red and blue giants
+    if (
+        not is_young.any() and shining > _FEW_STARS // 10
+    ):  # an old cluster: mostly dwarfs, with red and blue giants
         is_old = stars.population == galaxy.DISC
         color[is_old] *= random.lognormal(-0.9, 0.8, (is_old.sum(), 1))
-        giant = is_old & (lot < min(900, shining / 12))
+        giant = is_old & (rank < min(900, shining / 12))
         tints = np.array([_GOLD, _GOLD, _BLUE])[random.integers(0, 3, giant.sum())]
         color[giant] = tints * 3 * boost * random.lognormal(0, 0.7, (giant.sum(), 1))
     return np.column_stack([color, size]).astype(np.float32)

@@ -3,9 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from interop.demo.app import unused_flags
-from interop.demo.app.job import Job
 from interop.demo.app.loop import FrameLoop
+from interop.demo.app.options import DemoOptions, RunOptions
 from interop.demo.scenes.catalog import choose
 from interop.errors import UsageError
 from tests.cli.in_process import interop
@@ -33,11 +32,11 @@ def folder(tmp_path, monkeypatch):
     Path("link.npz").symlink_to("b.csv")
 
 
-def job(spec, seed=None, **options):
+def checked_options(spec, seed=None, camera=None, **options):
     paths = {
         name: Path(options[name]) for name in options.keys() & {"record", "screenshot", "trace", "config"}
     }
-    return Job(choose(spec, seed=seed), frames=1, **options | paths)
+    return RunOptions(choose(spec, seed=seed), DemoOptions(camera), frames=1, **options | paths)
 
 
 @pytest.mark.parametrize(
@@ -56,10 +55,9 @@ def job(spec, seed=None, **options):
 )
 def test_an_output_that_is_an_input_or_another_output_is_refused(spec, options):
     with pytest.raises(UsageError, match="which is also"):
-        job(spec, **options)
+        checked_options(spec, **options)
 
 
-@pytest.mark.slow
 def test_an_output_that_is_a_kernel_of_the_scene_is_refused():
     kernel = "kernel void nothing(global int *unused) {}"
     Path("blank.cl").write_text(kernel)
@@ -76,10 +74,10 @@ def test_an_output_that_is_a_kernel_of_the_scene_is_refused():
 
 def test_a_read_only_snapshot_is_not_replaced():
     Path("s.npz").touch()
-    assert job("nbody:load=s.npz,save=s.npz").choice.parameters.save == Path("s.npz")
+    assert checked_options("nbody:load=s.npz,save=s.npz").choice.parameters.save == Path("s.npz")
     Path("s.npz").chmod(0o444)
     with pytest.raises(UsageError, match="read-only"):
-        job("nbody:load=s.npz,save=s.npz")
+        checked_options("nbody:load=s.npz,save=s.npz")
 
 
 @pytest.mark.parametrize(
@@ -90,6 +88,7 @@ def test_a_read_only_snapshot_is_not_replaced():
         ("simplegl:mesh=4", {"crf": 10, "uncapped": True, "overlay": True, "camera": "orbit"}, True, ""),
         ("simplegl:mesh=4", {"crf": 10, "record": "a.mp4", "config": "a.toml", "driver": "new"}, False, ""),
         ("simplegl:mesh=4", {"overlay": True, "config": "a.toml", "seed": 0}, False, "overlay config seed"),
+        ("simplegl:mesh=4", {"crf": 0, "record": "a.gif", "port": 0}, False, "crf port"),
         ("mandelbrot:zoom=1e9,precision=single", {"camera": "orbit"}, False, "camera zoom"),
         ("nbody:load=b.csv,dust=2,dark_matter=true", {"seed": 0}, False, "dust dark-matter seed"),
         ("nbody:load=b.csv", {}, False, ""),
@@ -97,14 +96,13 @@ def test_a_read_only_snapshot_is_not_replaced():
         (f"nbody:load={SNAPSHOT},tracers=0", {}, False, "tracers"),
     ],
 )
-def test_a_flag_that_has_no_effect_says_so(app, spec, options, in_window, flags):
-    asked = job(spec, **options)
-    with FrameLoop(app, asked.choice, (16, 16), 30) as loop:
-        warnings = unused_flags.warnings(asked, loop.extras, in_window)
-    assert [re.match(r"--(\S+) has no effect: ", each)[1] for each in warnings] == flags.split()
+def test_a_flag_that_has_no_effect_says_so(bridge, spec, options, in_window, flags):
+    asked = checked_options(spec, **options)
+    with FrameLoop(bridge, asked.choice, (16, 16), 30) as loop:
+        warnings = asked.unused_flag_warnings(loop.scene.demo_info().unused, in_window)
+    assert [re.match(r"--(\S+) has no effect: ", warning)[1] for warning in warnings] == flags.split()
 
 
-@pytest.mark.slow
 def test_the_summary_names_the_transport_of_the_scenes_own_objects():
     done = interop("run", "mandelbrot", "--frames", 1, "--size", "16x16", "--display", "egl", "--crf", 18)
     buffers, textures = re.search(r"Transport  ([\w-]+)(?:; textures (\S+))?", done.stderr).groups()

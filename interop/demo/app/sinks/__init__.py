@@ -1,1 +1,0 @@
-"""What keeps frames. `contract.py` states what a sink does."""

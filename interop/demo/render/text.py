@@ -1,0 +1,55 @@
+"""The text on a picture: its font, and the fields and limits of a caption."""
+
+import functools
+import importlib.resources
+import io
+import re
+
+from interop.errors import UsageError
+
+_NOT_A_CHARACTER = "\uffff"
+_FIELD = re.compile(r"\{(time|frame)\}")
+_LIKE_A_FIELD = re.compile(r"\{ *[A-Za-z]{3,}[^{}]*\}")
+_MOST_CHARACTERS, _MOST_LINES = 300, 4
+
+
+@functools.cache
+def font_bytes() -> bytes:
+    folder = importlib.resources.files("font_source_sans_pro")
+    return (folder / "files/SourceSansPro-Semibold.ttf").read_bytes()
+
+
+def missing_glyphs(text: str) -> str:
+    """Return the first few characters of the text that the font cannot draw."""
+    from PIL import ImageFont
+
+    font = ImageFont.truetype(io.BytesIO(font_bytes()), 16, layout_engine=ImageFont.Layout.BASIC)
+    placeholder = bytes(font.getmask(_NOT_A_CHARACTER))
+    return "".join(
+        character
+        for character in dict.fromkeys(text.replace("\n", ""))
+        if not character.isprintable() or bytes(font.getmask(character)) == placeholder
+    )[:10]
+
+
+def check_caption(caption: str) -> None:
+    if len(caption) > _MOST_CHARACTERS or caption.count("\n") >= _MOST_LINES:
+        raise UsageError(
+            f"A caption has at most {_MOST_CHARACTERS} characters, on {_MOST_LINES} lines. Shorten it."
+        )
+    if missing := missing_glyphs(caption):
+        raise UsageError(
+            f"The font cannot draw {missing!r} in the caption. It has Latin, Greek and Cyrillic."
+        )
+
+
+def caption_warnings(caption: str) -> list[str]:
+    return [
+        f"The caption shows {word} as it is. Only {{time}} and {{frame}} are filled in."
+        for word in _LIKE_A_FIELD.findall(caption)
+        if not _FIELD.fullmatch(word)
+    ]
+
+
+def fill_caption(caption: str, time: str, frame: int) -> str:
+    return _FIELD.sub(lambda field: time if field[1] == "time" else str(frame), caption)
