@@ -36,7 +36,7 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
 
 @pytest.fixture(scope="session")
 def bridge(pytestconfig: pytest.Config) -> Iterator[Bridge]:
-    """One headless interop.Bridge for the whole session."""
+    """Provide one headless interop.Bridge for the whole session."""
     import interop
     from interop.system.drivers import caches, loaded
 
@@ -63,7 +63,8 @@ def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
         from interop.errors import InteropError
         from interop.gate.report import verdict
 
-        if name in names if callable(work) else name:
+        is_misnamed = name in names if callable(work) else name is not None
+        if is_misnamed:
             pytest.fail(
                 "Give each function in a test a `name` of its own; a scene takes none.", pytrace=False
             )
@@ -80,7 +81,7 @@ def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
         comparison = outcome.comparison
         remarks = [f"  {remark}" for remark in verdict.notes(comparison).get("Remarks", [])]
         config.stash.setdefault(_VERDICTS, []).extend([verdict.verdict_line(comparison), *remarks])
-        if not (comparison.verdict.is_good or (gate.options.forgives_noise and outcome.is_only_noisy)):
+        if not (comparison.verdict.is_good or (gate.forgives_noise and outcome.is_only_noisy)):
             pytest.fail("\n".join(verdict.comparison_lines(comparison)), pytrace=False)
 
     return check
@@ -103,10 +104,10 @@ def _gate(config: pytest.Config, budget_seconds: float | None, threshold_percent
         Log(lambda note: None, warnings.warn),
         budget_seconds=budget_seconds,
         threshold_percent=threshold_percent,
-        forgives_noise=config.getoption("interop_on_inconclusive") == "pass",
         **_setup(config),
     )
-    return FpsGate(options, path_of("interop_baseline", baseline.DEFAULT), config.getoption("interop_accept"))
+    path, accepts = path_of("interop_baseline", baseline.DEFAULT), config.getoption("interop_accept")
+    return FpsGate(options, path, accepts, config.getoption("interop_on_inconclusive") == "pass")
 
 
 def _setup(config: pytest.Config) -> dict[str, Any]:

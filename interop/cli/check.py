@@ -1,6 +1,5 @@
 """`interop check`"""
 
-import dataclasses
 from pathlib import Path
 from typing import Annotated
 
@@ -83,8 +82,9 @@ def check(
                 error.exit_code = _GIT_SKIPS
             raise
     elif accept:
-        gate_options = dataclasses.replace(gate_options, forgives_noise=report.forgives_noise)
-        outcome = accept_baseline(gate_options, catalog, baseline_path, profile, keep=keep)
+        outcome = accept_baseline(
+            gate_options, catalog, baseline_path, profile, keep=keep, even_if_busy=report.forgives_noise
+        )
         for warning in verdict.run_warnings(outcome.results.run):
             terminal.warn(warning)
     else:

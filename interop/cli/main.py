@@ -53,7 +53,7 @@ app.add_typer(drivers.app, name="drivers")
 _INTERNAL_ERROR = 70  # EX_SOFTWARE. Python would exit with 1, which CI reads as a regression
 
 # Typer does not export the base of its usage errors, and has moved it between versions.
-_BadUsage: Any = typer.BadParameter.__mro__[1]
+_TyperUsageError: Any = typer.BadParameter.__mro__[1]
 
 
 @app.callback(invoke_without_command=True)
@@ -71,7 +71,7 @@ def _before_any_command(
         terminal.warn(warning)
 
 
-def _run_with_a_driver() -> int | None:
+def _run_or_offer_a_driver() -> int | None:
     """Run the command. If it lacks a driver and the user agrees, fetch one and start the command again."""
     try:
         return app(prog_name="interop", standalone_mode=False)
@@ -91,13 +91,13 @@ def _run_with_a_driver() -> int | None:
 def _exit_code() -> int:
     try:
         with interrupts.immediate():
-            code = _run_with_a_driver()
+            code = _run_or_offer_a_driver()
     except InteropError as error:
         terminal.say(f"error: {error}")
         return error.exit_code
     except (KeyboardInterrupt, typer.Abort):
         return terminal.INTERRUPTED
-    except _BadUsage as error:
+    except _TyperUsageError as error:
         terminal.say(f"error: {error.format_message()}")
         terminal.say(f"See: {error.ctx.command_path if error.ctx else 'interop'} --help")
         return 2
@@ -114,10 +114,10 @@ def _exit_code() -> int:
 def main() -> None:
     for descriptor, name in ((1, "stdout"), (2, "stderr")):
         if getattr(sys, name) is None:  # closed by the caller
-            nowhere = Path(os.devnull).open("w")  # noqa: SIM115
-            os.dup2(nowhere.fileno(), descriptor)
+            null_device = Path(os.devnull).open("w")  # noqa: SIM115
+            os.dup2(null_device.fileno(), descriptor)
             os.set_inheritable(descriptor, True)  # pyGLFW starts a Python that fails without both streams
-            setattr(sys, name, nowhere)
+            setattr(sys, name, null_device)
         getattr(sys, name).reconfigure(errors="backslashreplace")
     code = _exit_code()
     for stream in (sys.stdout, sys.stderr):

@@ -53,24 +53,19 @@ Trace = Annotated[
 
 
 def with_groups(command: Callable[..., int]) -> Callable[..., int]:
-    """Lets a command take a dataclass of options as one parameter. Typer sees each field as an option."""
+    """Let a command take a dataclass of flags as one parameter. Typer sees each field as an option."""
     # Older releases of Typer ignore the annotations of a made-up signature if they are strings.
     own = inspect.signature(command, eval_str=True).parameters.values()
     groups: dict[str, Any] = {
-        each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)
+        parameter.name: parameter.annotation
+        for parameter in own
+        if dataclasses.is_dataclass(parameter.annotation)
     }
-    flat = [each for each in own if each.name not in groups]
+    flat = [parameter for parameter in own if parameter.name not in groups]
     for group in groups.values():
         hints = typing.get_type_hints(group, include_extras=True)
-        flat += [
-            inspect.Parameter(
-                field.name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=field.default,
-                annotation=hints[field.name],
-            )
-            for field in dataclasses.fields(group)
-        ]
+        for field in inspect.signature(group).parameters.values():
+            flat.append(field.replace(kind=field.KEYWORD_ONLY, annotation=hints[field.name]))
 
     def gathered(**values: Any) -> int:
         for name, group in groups.items():
@@ -83,14 +78,15 @@ def with_groups(command: Callable[..., int]) -> Callable[..., int]:
 
 
 def with_signature(wrapper: Any, command: Callable[..., int], parameters: list[inspect.Parameter]) -> Any:
+    """Return the wrapper with the command's name and help, and with these parameters for Typer to read."""
     functools.update_wrapper(wrapper, command, ("__name__", "__doc__"))
     wrapper.__signature__ = inspect.Signature(parameters)
-    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper
 
 
 def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) -> None:
-    """For a command that loads drivers itself. It starts again, since loaders read their variables only once."""
+    """Start this command again with the profile's variables, since the drivers' loaders read them only once."""
     profile = profiles.named(name, path)
     if name is not None and os.environ.get("INTEROP_PROFILE") != name:
         from interop.gate.installing import Installer
@@ -112,7 +108,7 @@ def enter_profile(name: str | None, path: Path | None, *, checked: bool = True) 
 
 
 def inputs(config_path: Path | None, scenes: Sequence[str] | None) -> dict[str, Path | None]:
-    """The user's files that a command reads, by the names that a message gives them."""
+    """Return the user's files that a command reads, by the names that a message gives them."""
     found: dict[str, Path | None] = {"the file of driver profiles": config_path or profiles.DEFAULT}
     found |= {f"the trace {text}": Path(text) for text in scenes or () if text.lower().endswith(".trace")}
     for spec in map(specs.parse, filter(specs.names_a_scene, scenes or ())):
@@ -137,6 +133,7 @@ def percent(text: str | None) -> float | None:
 
 
 def name(flag: str, text: str | None) -> str | None:
+    """Return a label or another name as it can be stored: stripped, and valid Unicode."""
     if text is not None and not text.strip():
         raise UsageError(f"{flag} is empty. Give some text, or leave it out.")
     return text and text.strip().encode(errors="backslashreplace").decode()

@@ -15,15 +15,15 @@ _LOG_EVERY_SECONDS = 5
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def _harmless(text: str) -> str:
-    """Labels, file names and drivers' logs pass through here, and a terminal must not obey them."""
+def _without_controls(text: str) -> str:
+    # Labels, file names and drivers' logs pass through here, and a terminal must not obey them.
     return _CONTROL.sub(" ", text.replace("\r\n", "\n"))
 
 
 def say(text: str) -> None:
     # A closed terminal or pipe must not stop a video from being finished.
     with contextlib.suppress(OSError):
-        print(_harmless(text), file=sys.stderr, flush=True)
+        print(_without_controls(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:
@@ -33,28 +33,32 @@ def warn(text: str) -> None:
 def show(text: str) -> None:
     # A reader that has had enough, such as `head`, changes neither the work nor the exit code.
     with contextlib.suppress(BrokenPipeError):
-        print(_harmless(text), flush=True)
+        print(_without_controls(text), flush=True)
 
 
 def reserved_for_json(json: bool) -> contextlib.AbstractContextManager[object]:
-    """Inside, what a user's scene prints goes to standard error if standard output is to be JSON."""
+    """Send what a user's scene prints to standard error, if standard output is to hold JSON."""
     return contextlib.redirect_stdout(sys.stderr if json else sys.stdout)
 
 
 def print_json(facts: Mapping[str, object]) -> None:
     def plain(value: object) -> object:
         if isinstance(value, Mapping):
-            return {key: plain(each) for key, each in value.items()}
+            return {key: plain(item) for key, item in value.items()}
         if hasattr(value, "tolist"):  # NumPy's numbers and arrays
             value = value.tolist()
         if isinstance(value, list | tuple):
-            return [plain(each) for each in value]
+            return [plain(item) for item in value]
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     show(json.dumps(plain(facts), indent=2, default=str))
 
 
 class Terminal:
+    """The messages of a command that takes --quiet, which silences only its notes and its progress."""
+
+    tell, warn = staticmethod(say), staticmethod(warn)
+
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
 
@@ -62,18 +66,12 @@ class Terminal:
         if not self._quiet:
             say(text)
 
-    def tell(self, text: str) -> None:
-        say(text)
-
-    def warn(self, text: str) -> None:
-        warn(text)
-
     def error(self, text: str) -> None:
         say(f"error: {text}")
 
     @contextlib.contextmanager
     def progress(self, total: int) -> Iterator[Callable[[], None]]:
-        """Gives the function to call after each frame. A terminal gets a bar, and a log a line now and then."""
+        """Yield the function to call after each frame. A terminal gets a bar, and a log file occasional lines."""
         if self._quiet or not sys.stderr.isatty():
             yield self._progress_lines(total)
             return
@@ -98,13 +96,13 @@ class Terminal:
 
     def _progress_lines(self, total: int) -> Callable[[], None]:
         done = 0
-        started = said_at = time.monotonic()
+        started = noted_at = time.monotonic()
 
         def advance() -> None:
-            nonlocal done, said_at
+            nonlocal done, noted_at
             done += 1
-            if (now := time.monotonic()) - said_at >= _LOG_EVERY_SECONDS:
-                said_at = now
+            if (now := time.monotonic()) - noted_at >= _LOG_EVERY_SECONDS:
+                noted_at = now
                 self.note(f"{done}/{total} frames, {(now - started) * (total - done) / done:.0f} s left")
 
         return advance

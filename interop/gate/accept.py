@@ -28,7 +28,7 @@ _WIDE_THRESHOLD_PERCENT = 15
 
 
 def accept(
-    options: Options, catalog: Catalog, path: Path, profile: Profile, *, keep: bool = False
+    options: Options, catalog: Catalog, path: Path, profile: Profile, *, keep: bool, even_if_busy: bool
 ) -> Outcome:
     """Measure a new baseline, with the last one's scenes, sizes and setup where the user gives none."""
     catalog = check.like_baseline(options, catalog, files.writable(path))
@@ -36,24 +36,24 @@ def accept(
     to_time = Catalog() if any(map(_is_unfinished, driver.checks)) else catalog.for_new_baseline(driver)
     results = pipeline.measure(options, to_time, [driver])
     if keep and not _refusal(results):
-        run = replace(results.run, kept=keep_copy(options.log, driver))
+        run = replace(results.run, kept=_keep_copy(options.log, driver))
         results = dataclasses.replace(results, after=[run])
-    outcome = accept_results(options, results, path)
+    outcome = accept_results(results, path, even_if_busy)
     if not outcome.is_accepted:
         return outcome
     could_keep = not keep and not installing.obstacle(driver)
-    return outcome.with_remarks(list(remarks_on_keeping(options, results.run, catalog.earlier, could_keep)))
+    return outcome.with_remarks(list(_remarks_on_keeping(options, results.run, catalog.earlier, could_keep)))
 
 
 def accept_results(
-    options: Options, results: Results, path: Path, flag: str = "--on-inconclusive"
+    results: Results, path: Path, even_if_busy: bool, flag: str = "--on-inconclusive"
 ) -> Outcome:
-    """Write the run to the baseline, if later checks could rely on it. `flag` is how the user overrules a doubt."""
+    """Write the run to the baseline, if later checks could rely on it. The user sets `even_if_busy` with `flag`."""
     run = results.run
     if refusal := _refusal(results):
         (verdict, reason), is_accepted = refusal, False
     elif not run.kept and (share := _busy_share(run)):  # kept drivers are timed anew in each check
-        verdict, is_accepted = Verdict.INCONCLUSIVE, options.forgives_noise
+        verdict, is_accepted = Verdict.INCONCLUSIVE, even_if_busy
         reason = f"Other programs took {share:.0%} of the cores, and later checks would doubt this baseline"
         if is_accepted:
             reason += ". It was accepted, as asked."
@@ -101,7 +101,7 @@ def _busy_share(run: Run) -> float:
     return max(confounders.busy_share([scene], run.environment) for scene in run.scenes if scene.is_timed)
 
 
-def keep_copy(log: Log, driver: Driver) -> str:
+def _keep_copy(log: Log, driver: Driver) -> str:
     """Keep a copy of the driver, and return its name. If that fails, warn and return an empty name."""
     log.note(f"Keeping a copy of {driver.versions}")
     try:
@@ -111,7 +111,7 @@ def keep_copy(log: Log, driver: Driver) -> str:
         return ""
 
 
-def remarks_on_keeping(
+def _remarks_on_keeping(
     options: Options, run: Run, replaced: Sequence[Run], could_keep: bool
 ) -> Iterator[str]:
     if run.kept:

@@ -32,6 +32,7 @@ class FpsGate:
     options: Options
     baseline_path: Path
     accepts: bool  # what it measures becomes the baseline
+    forgives_noise: bool
 
     def __post_init__(self) -> None:
         if self.options.threshold_percent is not None and not 0 < self.options.threshold_percent < 100:
@@ -66,7 +67,7 @@ class FpsGate:
     def _judge(self, name: str, results: Results) -> Outcome:
         if self.accepts:
             outcome = accept.accept_results(
-                self.options, results, self.baseline_path, "--interop-on-inconclusive"
+                results, self.baseline_path, self.forgives_noise, "--interop-on-inconclusive"
             )
             reason = f"{name}: {outcome.comparison.reason}"
             return replace(outcome, comparison=replace(outcome.comparison, reason=reason))

@@ -37,7 +37,6 @@ class Options:
     budget_seconds: float | None = None
     threshold_percent: float | None = None
     criteria: Criteria = USUAL
-    forgives_noise: bool = False  # a verdict that is inconclusive from noise alone counts as a pass
     timeout_seconds: float = 90  # for each answer of a worker
     label: str | None = None
     verify: bool = False  # before timing

@@ -1,11 +1,12 @@
 """A real driver behind the fault-injecting layer gets the right verdict and cause. Each gap is of many times."""
 
 import dataclasses
+import sys
 
 import psutil
 import pytest
 
-from interop.gate import pipeline, sides
+from interop.gate import accept, pipeline, sides
 from interop.gate.drivers import profiles
 from interop.gate.measuring.driver import Driver
 from interop.gate.options import Log, Options
@@ -58,6 +59,34 @@ def test_a_wrong_result_is_broken_before_any_timing(options, drivers, earlier):
     outcome = pipeline.compare(verifying, small(TINY), [drivers["idle"]], earlier)
     assert (outcome.comparison.verdict, outcome.results.run.scenes) == ("broken", [])
     assert "scenes/simplegl/numbers: wrong-result" in outcome.comparison.reason
+
+
+def test_a_verification_that_was_killed_is_not_accepted(options, drivers, tmp_path):
+    wrapper = tmp_path / "python"
+    wrapper.write_text(
+        f'#!/bin/sh\ncase "$*" in *verify.worker*) kill -KILL $$;; esac\nexec {sys.executable} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    profile = dataclasses.replace(drivers["good"].profile, python=str(wrapper))
+    driver = sides.verified(options, small(TINY), dataclasses.replace(drivers["good"], profile=profile))
+    results = pipeline.Results([], [runs.run(checks=driver.checks)])
+    outcome = accept.accept_results(results, tmp_path / "baseline.json", even_if_busy=True)
+    assert "did not finish, so nothing was accepted" in outcome.comparison.reason
+    assert not (tmp_path / "baseline.json").exists()
+
+
+def test_a_scene_that_fails_its_own_check_is_not_timed(options, drivers, tmp_path):
+    (tmp_path / "wrong.py").write_text(
+        """import interop
+class Wrong(interop.Scene):
+    def step(self, frame): pass
+    def draw(self, view): view.target.clear(1, 0, 0)
+    def verify(self): return [interop.Check.compare("value", 0, 1)]
+"""
+    )
+    (scene,) = pipeline.measure(options, small(tmp_path / "wrong.py"), [drivers["good"]]).run.scenes
+    assert (scene.status, scene.samples) == ("wrong-result", [])
+    assert scene.detail.startswith("value")
 
 
 def test_a_scene_that_crashes_is_broken(options, drivers):

@@ -204,8 +204,8 @@ def test_a_busy_machine_is_accepted_only_on_request():
         (runs.run(runs.scene(), runs.scene(name="b", sample={"others_share": 0.6})), "inconclusive"),
     ],
 )
-def test_only_what_later_checks_can_rely_on_is_accepted(options, run, verdict):
-    outcome = accept.accept_results(options, Results([], [run]), BASELINE)
+def test_only_what_later_checks_can_rely_on_is_accepted(run, verdict):
+    outcome = accept.accept_results(Results([], [run]), BASELINE, even_if_busy=False)
     assert outcome.comparison.verdict == verdict
     assert outcome.is_accepted == BASELINE.exists() == (verdict == "pass")
 

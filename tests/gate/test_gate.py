@@ -71,7 +71,7 @@ def test_bench_stores_what_it_measured_and_no_secret(project):
     )
     events = json.loads((project / "t.json").read_text())["traceEvents"]
     assert {("host", "draw"), ("OpenCL", "wave"), ("GL", "draw")} < {
-        (each.get("cat"), each["name"]) for each in events
+        (event.get("cat"), event["name"]) for event in events
     }
 
 
@@ -79,10 +79,10 @@ def test_a_recordings_trace_has_each_kernel_inside_its_frames_hand_over(tmp_path
     arguments = ("run", TINY, "--frames", 4, "--size", "64x36", "--record", "a.mp4", "--trace", "t.json")
     assert interop(*arguments, cwd=tmp_path).returncode == 0
     spans = [
-        each for each in json.loads((tmp_path / "t.json").read_text())["traceEvents"] if each["ph"] == "X"
+        event for event in json.loads((tmp_path / "t.json").read_text())["traceEvents"] if event["ph"] == "X"
     ]
-    assert {"readback", "encode"} < {each["name"] for each in spans}
-    kernels, computes = ([each for each in spans if each["name"] == name] for name in ("wave", "compute"))
+    assert {"readback", "encode"} < {span["name"] for span in spans}
+    kernels, computes = ([span for span in spans if span["name"] == name] for name in ("wave", "compute"))
     assert len(kernels) == 4
     assert all(kernel["ts"] >= compute["ts"] for kernel, compute in zip(kernels, computes, strict=True))
 
@@ -123,7 +123,7 @@ def test_a_far_slower_driver_fails_with_its_cause_and_an_archive(project):
     slower = interop_json(*common, "--driver", "softpipe", "--budget", 20, *reports, cwd=project, code=1)
     (scene,) = slower["scenes"]
     assert (slower["verdict"], scene["cause"]["stage"]) == ("regressed", "draw")
-    differences = [(each["name"], each["before"], each["after"]) for each in slower["differences"]]
+    differences = [(row["name"], row["before"], row["after"]) for row in slower["differences"]]
     assert ("GALLIUM_DRIVER", "", "softpipe") in differences
     assert "draw went from" in (project / "m.md").read_text()
     assert ElementTree.parse(project / "j.xml").find(".//testcase[@classname='fps']/failure") is not None
@@ -136,7 +136,7 @@ def test_a_far_slower_driver_fails_with_its_cause_and_an_archive(project):
     first, second = (
         json.loads((project / path).read_text())["scenes"][0]["samples"] for path in slower["runs"]
     )
-    assert [each["frames"] for each in first] == [each["frames"] for each in second]
+    assert [sample["frames"] for sample in first] == [sample["frames"] for sample in second]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,6 @@ def test_a_far_slower_driver_fails_with_its_cause_and_an_archive(project):
     [
         (("compare", "absent", "good"), ("'absent'", "nowhere/pocl.icd", "does not exist")),
         (("bench", "--driver", "ignored"), ("OPENCL_LAYERS", "did not load")),
-        (("run", TINY, "--frames", 1, "--driver", "ignored"), ("OPENCL_LAYERS", "did not load")),
         (("compare", "missed", "good"), ("'missed'", "nothing was loaded from the library path")),
         (("bench", "--driver", "second"), ("venv/bin/python", "did not start")),
         (("bench", "nbody:bodys=1"), ("bodys",)),
@@ -152,13 +151,28 @@ def test_a_far_slower_driver_fails_with_its_cause_and_an_archive(project):
     ],
 )
 def test_a_profile_or_a_scene_that_does_not_load_is_refused(project, arguments, words):
-    assert_refused(
-        in_process.interop(*arguments, cwd=project)
-        if arguments[0] != "run"
-        else interop(*arguments, cwd=project),
-        2,
-        *words,
-    )
+    assert_refused(in_process.interop(*arguments, cwd=project), 2, *words)
+
+
+def test_a_command_that_starts_again_in_a_profile_refuses_one_that_does_not_load(project):
+    done = interop("run", TINY, "--frames", 1, "--driver", "ignored", cwd=project)
+    assert_refused(done, 2, "OPENCL_LAYERS", "did not load")
+
+
+def test_an_install_that_speaks_another_protocol_is_refused(project):
+    install_second(project, "")
+    workers = project / "venv/interop/system/workers.py"
+    workers.write_text(re.sub(r"(?m)^PROTOCOL = ", "PROTOCOL = 1 + ", workers.read_text()))
+    done = in_process.interop("check", TINY, "--against", "second", cwd=project)
+    assert_refused(done, 2, "venv/bin/python", "protocol")
+
+
+def test_verify_with_every_check_skipped_is_no_pass(tmp_path):
+    done = interop("verify", "--only", "sharing/gl-sharing/", "--junit", "j.xml", cwd=tmp_path)
+    if "pass " in done.stdout:
+        pytest.skip("gl-sharing works here, so its checks run")
+    assert_refused(done, 4, "Nothing was checked")
+    assert ElementTree.parse(tmp_path / "j.xml").find("testsuite").get("failures") == "1"
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
@@ -170,8 +184,8 @@ def test_no_worker_outlives_its_command_and_ctrl_c_keeps_what_was_finished(tmp_p
             lambda: [
                 pid
                 for worker in commands.children_of(process.pid)
-                for each in commands.children_of(worker)
-                for pid in (worker, each)
+                for child in commands.children_of(worker)
+                for pid in (worker, child)
             ]
         )
         process.send_signal(how)
@@ -195,21 +209,25 @@ def test_function(bridge, assert_fps):
         with bridge.acquire(shared):
             time.sleep(float(os.environ["PAUSE"]))
     assert_fps(frame, budget_seconds=0.3)
+def test_new_function(assert_fps):
+    assert_fps(lambda: None, budget_seconds=0.01)
 def test_scene(assert_fps):
     assert_fps("simplegl-small", budget_seconds=1)
 """
     )
 
-    def run(*options, pause):
+    def run_pytest(*options, pause):
         env = commands.environment(PAUSE=pause, PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
         command = [sys.executable, "-m", "pytest", "-p", "interop.pytest_plugin", *options]
         return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True).stdout
 
-    assert "--interop-accept" in run("-k", "function", pause=0)
-    assert "3 passed" in run("--interop-accept", "--interop-on-inconclusive=pass", pause=0)
+    assert "3 passed" in run_pytest(
+        "-k", "not new", "--interop-accept", "--interop-on-inconclusive=pass", pause=0
+    )
     accepted = json.loads((tmp_path / "interop-baseline.json").read_text())["runs"]
-    assert [each["scenes"][0]["name"] for each in accepted] == ["test_it.py::test_function", "simplegl-small"]
-    slower = run("-k", "function", pause=0.5)
-    assert "1 failed" in slower
+    assert [run["scenes"][0]["name"] for run in accepted] == ["test_it.py::test_function", "simplegl-small"]
+    slower = run_pytest("-k", "function", pause=0.1)
+    assert "2 failed" in slower
+    assert "Run pytest --interop-accept" in slower
     assert "regressed: test_it.py::test_function" in slower
     assert "one process" in slower

@@ -19,47 +19,40 @@ def run(*command, **variables):
     return subprocess.run(command, env=commands.environment(**variables), capture_output=True, text=True)
 
 
+GIT_BISECT_STEP = ROOT / "docs/workflows/git-bisect.sh"
+
+
+@pytest.mark.parametrize(
+    ("build", "check_code", "code"),
+    [
+        ("true", 0, 0),
+        ("true", 1, 1),
+        ("true", 125, 125),
+        ("false", 0, 125),
+        ("true", 2, 128),
+        ("true", 4, 128),
+    ],
+)
+def test_the_git_bisect_step_gives_git_only_codes_that_it_reads_rightly(tmp_path, build, check_code, code):
+    """A stand-in for the command exits with each code. test_flows.py shows when the real one does."""
+    (tmp_path / "interop").write_text(f"#!/bin/sh\nexit {check_code}\n")
+    (tmp_path / "interop").chmod(0o755)
+    assert run(GIT_BISECT_STEP, build, PATH=f"{tmp_path}:{os.environ['PATH']}").returncode == code
+
+
 @pytest.mark.slow
-def test_git_bisect_steps_over_builds_that_fail_or_cannot_start(tmp_path, fault_layer, system_pocl):
-    """The tree builds the fault-injecting layer, and each commit chooses its fault."""
-    tools.require("git", str(Path(sys.executable).with_name("interop")))
-    git = (
-        "git",
-        "-c",
-        "user.name=test",
-        "-c",
-        "user.email=test@example.invalid",
-        "-c",
-        "commit.gpgsign=false",
-    )
-    layer = (ROOT / "tests/faults/layer.c").read_text()
-    wrong = layer.replace('getenv("FAULT")', '"drop"')
-    history = {
-        "good": layer,
-        "drops a kernel": wrong,
-        "crashes as it loads": "__attribute__((constructor)) void start(void) { __builtin_trap(); }",
-        "does not compile": "not C",
-        "still drops it": wrong,
-    }
-    run(*git, "init")
-    for subject, source in history.items():
-        (tmp_path / "driver.c").write_text(source)
-        run(*git, "add", "driver.c")
-        assert run(*git, "commit", "-m", subject).returncode == 0
+def test_the_git_bisect_step_steps_over_a_build_that_crashes_as_it_loads(tmp_path, system_pocl):
+    tools.require("cc", str(Path(sys.executable).with_name("interop")))
+    (tmp_path / "driver.c").write_text("__attribute__((constructor)) void start(void) { __builtin_trap(); }")
     (tmp_path / "interop.toml").write_text(
         f'[drivers.good.env]\nOCL_ICD_VENDORS = "{system_pocl}"\n'
-        f'[drivers.build.env]\nOCL_ICD_VENDORS = "{system_pocl}"\nOPENCL_LAYERS = "driver.so"\nFAULT_KERNEL = "wave"'
+        f'[drivers.build.env]\nOCL_ICD_VENDORS = "{system_pocl}"\nOPENCL_LAYERS = "driver.so"'
     )
-    step = [ROOT / "docs/workflows/git-bisect.sh", "cc -shared -fPIC -o driver.so driver.c"]
-    step += [*QUICK, "--display", "egl", "--against", "good", "--driver", "build"]
+    arguments = (*QUICK, "--display", "egl", "--against", "good", "--driver", "build")
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-
-    run(*git, "bisect", "start", "HEAD", "HEAD~4")
-    done = run(*git, "bisect", "run", *step, PATH=path)
-    log = run(*git, "bisect", "log").stdout
-    assert re.search(r"first bad commit: \[\w+\] drops a kernel", log), done.stdout + done.stderr
-    assert re.search(r"skip: \[\w+\] crashes as it loads", log)
-    assert run(*step, "--mistyped", PATH=path).returncode == 128
+    done = run(GIT_BISECT_STEP, "cc -shared -fPIC -o driver.so driver.c", *arguments, PATH=path)
+    assert done.returncode == 125, done.stdout + done.stderr
+    assert "broken: the driver does not start" in done.stdout
 
 
 def test_the_action_runs_only_its_script_and_splices_no_input():
@@ -99,7 +92,7 @@ def test_the_actions_steps(tmp_path, fault_layer, system_pocl):
     assert outputs["verdict"] == "broken"
     assert re.fullmatch(r"interop-drivers-\w{32}", outputs["key"])
     assert Path(outputs["drivers"]).is_dir()
-    uploaded = {each.name for each in Path(outputs["results"]).iterdir()}
+    uploaded = {path.name for path in Path(outputs["results"]).iterdir()}
     assert uploaded == {"verify.xml", "check.xml", "summary.md", "report.html", "for-the-vendor.zip", "runs"}
     assert "two words" in (tmp_path / "summary").read_text()
     assert not (tmp_path / "injected").exists()

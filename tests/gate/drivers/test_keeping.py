@@ -47,7 +47,7 @@ def test_a_check_compares_with_the_kept_driver_and_says_why_when_it_cannot(
     assert "differs from the baseline with the kept drivers too" in checked["reason"]
     (scene,) = checked["scenes"]
     assert (scene["picture"], scene["picture_detail"]["tolerance_percent"]) == ("same", 2)
-    assert {each["name"]: each["limit_percent"] for each in scene["metrics"]}["memory"] == 900
+    assert {metric["name"]: metric["limit_percent"] for metric in scene["metrics"]}["memory"] == 900
     assert (scene["verdict"], scene["threshold_percent"], scene["cause"]["stage"]) == (
         "regressed",
         10,
@@ -57,9 +57,9 @@ def test_a_check_compares_with_the_kept_driver_and_says_why_when_it_cannot(
     assert old["pairing"] == new["pairing"] != ""
     assert old["scenes"][0]["workload"]["size"] == [64, 36]
     assert "OPENCL_LAYERS" not in old["environment"]["variables"]
-    libraries = [each for each in old["environment"]["libraries"] if "libOpenCL" not in each]
-    assert any("libLLVM" in each for each in libraries)
-    assert all(f"/{name}/files/" in each for each in libraries if "nvidia" not in each)
+    libraries = [path for path in old["environment"]["libraries"] if "libOpenCL" not in path]
+    assert any("libLLVM" in path for path in libraries)
+    assert all(f"/{name}/files/" in path for path in libraries if "nvidia" not in path)
 
     def fall_back_warning():
         with pytest.raises(check.UnusableCopyError) as raised:
@@ -67,7 +67,7 @@ def test_a_check_compares_with_the_kept_driver_and_says_why_when_it_cannot(
         return str(raised.value)
 
     # The dynamic linker passes over a library of the wrong kind in silence, and takes the system's.
-    llvm = next(each for each in (home / name).rglob("libLLVM*") if not each.is_symlink())
+    llvm = next(path for path in (home / name).rglob("libLLVM*") if not path.is_symlink())
     with llvm.open("r+b") as file:
         file.write(b"\x7fELF\x01")
     assert f"{llvm.name} was loaded, which is not one of its files" in fall_back_warning()

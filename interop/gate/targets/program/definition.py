@@ -1,4 +1,4 @@
-"""The programs that the user has named: with --program, as a trace, or in interop.toml. Nothing else gives one."""
+"""A program's definition, which comes only from --program, a trace's name or interop.toml."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from interop.system import files
 
 MOST_FRAMES = 100_000
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
-_SCRIPTS = (".py", ".sh")
+_SCRIPT_SUFFIXES = (".py", ".sh")
 _DIGITS_IN_NAME = 6
 
 
@@ -50,7 +50,7 @@ class Program:
 
     @property
     def digest(self) -> str:
-        """Return what stands for its work in a stored run: the same in any checkout, and with no secret to read."""
+        """A digest of the work, which a run stores. It is the same in any checkout, and reveals no secret."""
         if self.trace:
             return digest_of_file(self.trace)
         command = [self._relative(word) for word in self.command]
@@ -72,24 +72,21 @@ class Program:
         return migrations.ProgramIdentity(self.name, self.digest, outline)
 
     def expanded(self, profile_env: Mapping[str, str]) -> Program:
-        """With the profile's value for each $NAME that it has. Any other stays as it is, for a script."""
+        """Return the program with each $NAME that the profile sets replaced. Others stay, for a script to expand."""
 
         def expand(text: str) -> str:
-            return _VARIABLE.sub(lambda found: profile_env.get(found[1] or found[2], found[0]), text)
+            return _VARIABLE.sub(lambda match: profile_env.get(match[1] or match[2], match[0]), text)
 
         env = {name: expand(value) for name, value in self.env.items()}
         first, *arguments = map(expand, self.command)
-        return replace(self, command=(_with_home(first), *arguments), env=env)
+        executable = str(files.expanded(first)) if first.startswith("~/") else first
+        return replace(self, command=(executable, *arguments), env=env)
 
 
 @functools.cache
 def digest_of_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-
-
-def _with_home(word: str) -> str:
-    return str(files.expanded(word)) if word.startswith("~/") else word
 
 
 class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -102,7 +99,7 @@ class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def read(path: Path | None) -> dict[str, Program]:
-    """None stands for interop.toml, which need not exist."""
+    """Return the programs in this file, or with no path those in interop.toml, which need not exist."""
     path, tables = profiles.section(path, "programs")
     return {name: _from_table(path, name, table) for name, table in tables.items()}
 
@@ -132,7 +129,7 @@ def _from_table(path: Path, name: str, value: object) -> Program:
 def from_command(text: str) -> Program:
     """Name a command after its file or script. Its arguments may be secret, so its digest stands for them."""
     command = _words(text, "--program")
-    is_script = len(command) > 1 and command[1].endswith(_SCRIPTS) and Path(command[1]).is_file()
+    is_script = len(command) > 1 and command[1].endswith(_SCRIPT_SUFFIXES) and Path(command[1]).is_file()
     name = privacy.scrubbed(Path(command[1 if is_script else 0]).name)
     program = Program(name, command, is_named=False)
     if len(command) == 1:

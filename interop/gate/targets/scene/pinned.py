@@ -1,22 +1,24 @@
-"""What is measured: the fixed suite, and the pinned form of any other scene. Sizes never follow measured speed."""
+"""Scenes with all of their work fixed, so that two runs can be compared. No size follows a measured speed."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from interop.demo.scenes import specs
 from interop.demo.scenes.builtin import BUILT_IN
 from interop.errors import UsageError
 from interop.gate.results.run import Environment, Measurement
 
-# By each name that can be measured: the scene's name, and how it is measured.
+# Each benchmark by its name, with the name of its scene.
 _BENCHMARKS = {
     name: (scene, benchmark)
     for scene, description in BUILT_IN.items()
     for name, benchmark in description.benchmarks.items()
 }
 SUITE = tuple(name for name, (_, benchmark) in _BENCHMARKS.items() if benchmark.in_suite)
+_SEPARATOR = re.compile(r"[/\\]")  # of either system's paths
 _FPS = 60
 _SIZE_ON_CPU, _SIZE_ON_GPU = (640, 360), (1920, 1080)
 _ROUND_FRAMES_ON_CPU, _ROUND_FRAMES_ON_GPU = 8, 60
@@ -34,29 +36,25 @@ class PinnedScene:
 
 
 def name_of(spec: str) -> str:
-    """One spelling for a scene and its settings, with no folders."""
+    """Return the one spelling of a scene and its settings, which is the same on every machine."""
     parsed = specs.parse(spec)
-    settings = ",".join(f"{key}={_without_folders(value)}" for key, value in sorted(parsed.settings))
+    settings = ",".join(f"{key}={_SEPARATOR.split(value)[-1]}" for key, value in sorted(parsed.settings))
     return f"{parsed.name}:{settings}".rstrip(":")
 
 
-def _without_folders(value: str) -> str:
-    """With either system's separator, so that a name is the same on every machine."""
-    return value.replace("\\", "/").rpartition("/")[2]
-
-
 def distinct(given: Sequence[str]) -> dict[str, str]:
-    """Each spec by its name."""
-    found: dict[str, str] = {}
+    """Return the specs by their names, and refuse two different scenes with one name."""
+    by_name: dict[str, str] = {}
     for spec in given:
-        first = found.setdefault(name_of(spec), spec)
+        first = by_name.setdefault(name_of(spec), spec)
         one, other = specs.parse(first), specs.parse(spec)
         if (one.script, sorted(one.settings)) != (other.script, sorted(other.settings)):
             raise UsageError(f"Two scenes would both be called {name_of(spec)}. Rename one file.")
-    return found
+    return by_name
 
 
 def full_spec(spec: str, on_gpu: bool) -> str:
+    """Return the spec with its benchmark's settings, where the user's do not replace them."""
     parsed = specs.parse(spec)
     if parsed.script or parsed.name not in _BENCHMARKS:
         return spec
@@ -88,8 +86,7 @@ def pinned(
     return PinnedScene(name_of(spec), spec, full_spec(spec, on_gpu), size or usual_size, fps, round_frames)
 
 
-def like(earlier: Measurement, environment: Environment, spec: str | None = None) -> PinnedScene:
-    """The same work as in an earlier run, made in `environment`, whatever the device is now."""
+def like(earlier: Measurement, environment: Environment, spec: str) -> PinnedScene:
+    """Return the scene with the work that it had in an earlier run's `environment`, whatever the device is now."""
     workload = earlier.workload
-    task = pinned(spec or earlier.spec, environment, workload.size, workload.lap_frames)
-    return PinnedScene(earlier.name, task.spec, task.full_spec, task.size, workload.fps, task.round_frames)
+    return replace(pinned(spec, environment, workload.size, workload.lap_frames), fps=workload.fps)
