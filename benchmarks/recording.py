@@ -14,7 +14,7 @@ import psutil
 
 def resident_bytes(process):
     try:
-        return sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
+        return sum(member.memory_info().rss for member in [process, *process.children(recursive=True)])
     except psutil.Error:
         return 0
 

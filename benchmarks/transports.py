@@ -11,7 +11,7 @@ import statistics
 import subprocess
 import sys
 
-from interop.sharing.transports.registry import TRANSPORTS
+from interop.sharing.bridge import TRANSPORTS
 
 
 def fps(transport, options):

@@ -14,7 +14,7 @@ import pyopencl.array
 import interop
 
 SIDE, DYE_SIDE = 128, 512
-STEPS_A_SECOND = 60
+STEPS_PER_SECOND = 60
 
 
 class Fluid(interop.Scene):
@@ -25,7 +25,9 @@ class Fluid(interop.Scene):
         strength: float = interop.parameter(
             0.6, "How hard the spoon pushes.", minimum=0, maximum=2, live=True
         )
-        sweeps: int = interop.parameter(30, "Of the pressure solver.", minimum=0, maximum=100, live=True)
+        sweeps: int = interop.parameter(
+            30, "Sweeps of the pressure solver.", minimum=0, maximum=100, live=True
+        )
 
     def __init__(self, bridge, parameters):
         super().__init__(bridge, parameters)
@@ -35,22 +37,22 @@ class Fluid(interop.Scene):
             pyopencl.array.zeros(bridge.queue, (SIDE, SIDE, count), np.float32) for count in (2, 2, 1)
         )
         self.spoon = np.full(2, SIDE / 2)
-        self.hand = None  # where the mouse holds the spoon. Otherwise it stirs by itself
+        self.pointer = None  # where the mouse holds the spoon. Otherwise it stirs by itself
 
     def on_input(self, event):
-        self.hand = None if event.kind == "release" else (event.x, event.y)
+        self.pointer = None if event.kind == "release" else (event.x, event.y)
         return True
 
     def step(self, frame):
-        steps = frame.steps(STEPS_A_SECOND)
+        steps = frame.steps(STEPS_PER_SECOND)
         for step in steps:
-            seconds = step / STEPS_A_SECOND
-            place = self.hand or (0.6 * math.sin(2.1 * seconds), 0.6 * math.sin(1.3 * seconds))
-            way = (np.array(place) + 1) * SIDE / 2 - self.spoon
-            if self.hand:  # the mouse moves once a frame, so the frame's steps share its way
-                way /= steps.stop - step
-            self.spoon += way
-            push = self.parameters.strength * (2 * way).clip(-3, 3)
+            seconds = step / STEPS_PER_SECOND
+            target = self.pointer or (0.6 * math.sin(2.1 * seconds), 0.6 * math.sin(1.3 * seconds))
+            movement = (np.array(target) + 1) * SIDE / 2 - self.spoon
+            if self.pointer:  # the mouse moves once a frame, so the frame's steps share its movement
+                movement /= steps.stop - step
+            self.spoon += movement
+            push = self.parameters.strength * (2 * movement).clip(-3, 3)
             self.stir(push, colorsys.hsv_to_rgb(seconds / 5 % 1, 0.8, 1))
 
     def stir(self, push, colour):
@@ -76,7 +78,7 @@ class Fluid(interop.Scene):
         across, up = self.velocity.get().transpose(2, 0, 1)
         divergence = np.roll(across, -1, axis=1) - across + np.roll(up, -1, axis=0) - up
         curl = up - np.roll(up, 1, axis=1) - across + np.roll(across, 1, axis=0)
-        share = float(divergence.std() / curl.std())
+        ratio = float(divergence.std() / curl.std())
         return [
-            interop.Check("divergence", share < 0.1, f"it is {share:.1%} of the curl, and 10% is allowed")
+            interop.Check("divergence", ratio < 0.1, f"it is {ratio:.1%} of the curl, and 10% is allowed")
         ]

@@ -13,11 +13,11 @@ import interop
 
 SIZE = 640, 400
 SOURCE = """
-kernel void interfere(write_only image2d_t heights, float seconds, float apart)
+kernel void interfere(write_only image2d_t heights, float seconds, float separation)
 {
     int2 at = (int2)(get_global_id(0), get_global_id(1));
-    float2 place = convert_float2(at - get_image_dim(heights) / 2), source = (float2)(apart / 2, 0);
-    float2 distances = (float2)(distance(place, source), distance(place, -source));
+    float2 position = convert_float2(at - get_image_dim(heights) / 2), source = (float2)(separation / 2, 0);
+    float2 distances = (float2)(distance(position, source), distance(position, -source));
     float2 waves = native_sin(distances / 5 - 6 * seconds) * rsqrt(1 + distances / 60);
     write_imagef(heights, at, (float4)(waves.x + waves.y));
 }
@@ -47,10 +47,10 @@ class Ripples(QtOpenGLWidgets.QOpenGLWidget):
         self.bridge.close()
 
 
-form = QtGui.QSurfaceFormat()
-form.setVersion(3, 3)
-form.setProfile(QtGui.QSurfaceFormat.CoreProfile)
-QtGui.QSurfaceFormat.setDefaultFormat(form)
+surface_format = QtGui.QSurfaceFormat()
+surface_format.setVersion(3, 3)
+surface_format.setProfile(QtGui.QSurfaceFormat.CoreProfile)
+QtGui.QSurfaceFormat.setDefaultFormat(surface_format)
 
 application = QtWidgets.QApplication(sys.argv)
 window = QtWidgets.QDialog(windowTitle="Two sources")

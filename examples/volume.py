@@ -26,32 +26,32 @@ kernel void smoke(write_only image3d_t volume, float seconds, float swirl)
 
 SHADER = """
 #ifdef VERTEX_SHADER
-out vec2 place;
+out vec2 position;
 void main()
 {
-    place = vec2(gl_VertexID == 1 ? 3 : -1, gl_VertexID == 2 ? 3 : -1);
-    gl_Position = vec4(place, 0, 1);
+    position = vec2(gl_VertexID == 1 ? 3 : -1, gl_VertexID == 2 ? 3 : -1);
+    gl_Position = vec4(position, 0, 1);
 }
 #endif
 
 #ifdef FRAGMENT_SHADER
 uniform sampler3D volume;
 uniform mat4 to_world;
-in vec2 place;
+in vec2 position;
 out vec4 color;
 
 const float STEP = 0.035;
 
 void main()
 {
-    vec4 near = to_world * vec4(place, -1, 1), far = to_world * vec4(place, 0.9, 1);
-    vec3 eye = near.xyz / near.w, way = normalize(far.xyz / far.w - eye), light = vec3(0);
-    vec3 entries = (-sign(way) - eye) / way, exits = (sign(way) - eye) / way;
-    float clear = 1, end = min(exits.x, min(exits.y, exits.z));
-    for (float t = max(max(entries.x, entries.y), max(entries.z, 0)); t < end && clear > 0.02; t += STEP) {
-        float density = textureLod(volume, (eye + t * way + 1) / 2, 0).r;
-        light += clear * STEP * density * mix(vec3(0.3, 1.2, 6), vec3(22, 7, 1), density * density);
-        clear *= exp(-STEP * 7 * density);
+    vec4 near = to_world * vec4(position, -1, 1), far = to_world * vec4(position, 0.9, 1);
+    vec3 eye = near.xyz / near.w, direction = normalize(far.xyz / far.w - eye), light = vec3(0);
+    vec3 entries = (-sign(direction) - eye) / direction, exits = (sign(direction) - eye) / direction;
+    float transmittance = 1, end = min(exits.x, min(exits.y, exits.z));
+    for (float t = max(max(entries.x, entries.y), max(entries.z, 0)); t < end && transmittance > 0.02; t += STEP) {
+        float density = textureLod(volume, (eye + t * direction + 1) / 2, 0).r;
+        light += transmittance * STEP * density * mix(vec3(0.3, 1.2, 6), vec3(22, 7, 1), density * density);
+        transmittance *= exp(-STEP * 7 * density);
     }
     color = vec4(sqrt(1 - exp(-light)), 1);
 }

@@ -62,8 +62,8 @@ class Ownership:
 
 
 def close_queue(queue: cl.CommandQueue) -> None:
-    """Make a queue refuse all work from now on, with no call to the driver."""
-    vars(queue).update(_is_closed=True, finish=_refuse_closed_queue, flush=_refuse_closed_queue)
+    """Make a queue refuse every command from now on, with no call to the driver."""
+    vars(queue)["_is_closed"] = True
 
 
 def _refuse_closed_queue() -> NoReturn:

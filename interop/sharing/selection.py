@@ -174,7 +174,7 @@ def explained(name: str, reason: str, calls: Calls, device: cl.Device) -> str:
     gpu = devices.gpu_of(device)
     if gpu and not gpu.likeness(calls.gpu()):
         return f"GL renders on another device than OpenCL's ({reason})"
-    on_egl = calls.binding is not None and calls.binding.api == "egl"
+    on_egl = calls.binding.api == "egl"
     if on_egl and gpu and gpu.vendor == "NVIDIA":
         return f"NVIDIA's driver shares with GLX, as on the virtual display, and not with EGL ({reason})"
     if on_egl and quirks.is_rocm(device):  # it looks for EGL's functions in libGL, which has none
@@ -188,7 +188,7 @@ def explained(name: str, reason: str, calls: Calls, device: cl.Device) -> str:
 
 
 def _copy_failure_here(calls: Calls, device: cl.Device) -> str:
-    """Try `copy` in this process, for want of a child. No other transport is safe to try so."""
+    """Try `copy` in this process, when no child can be started. No other transport is safe to try here."""
     reports: list[trials.Tried] = []
     trial_worker.attempt(calls, device, "copy", reports.append)
     buffers, _ = reports

@@ -7,7 +7,7 @@ import ctypes
 import moderngl
 import numpy as np
 
-from interop.errors import MachineError, UsageError
+from interop.errors import MachineError
 from interop.sharing.gl import enums as GL
 from interop.sharing.gl import framebuffers, shaders
 from interop.sharing.gl.calls import Calls
@@ -21,7 +21,7 @@ _RGB_BITS = 0x00FFFFFF
 
 def converts_in_gl(calls: Calls) -> bool:
     # ffmpeg converts more quickly than software GL does.
-    return calls.binding is not None and not calls.renders_in_software()
+    return not calls.renders_in_software()
 
 
 class _Nv12Converter:
@@ -67,7 +67,7 @@ class Readback:
                 self._converter = _Nv12Converter(self._calls, size, self._resources)
             self.layout: Layout = "nv12" if self._converter else "rgb0"
             size_bytes, queued = frame_bytes(size, self.layout), QUEUE_FRAMES[self.layout]
-            mapped = queued if zero_copy and self._calls.binding else 0
+            mapped = queued if zero_copy else 0
             self._buffers = collections.deque(
                 gl.buffer(reserve=size_bytes, dynamic=True) for _ in range(1 + mapped)
             )
@@ -84,17 +84,10 @@ class Readback:
         calls = self._calls
         if framebuffer.ctx is not calls.gl:
             Calls(framebuffer.ctx)  # which refuses another context, and takes a second wrapper of this one
-        if calls.binding:
-            calls.glFlush()  # so that a GPU draws while the many calls below are made
-            with calls.state_kept(), framebuffers.reading(calls, framebuffer, self._size) as source:
-                self._read(source)
-            calls.glFlush()
-        elif framebuffer.samples or (framebuffer.glo and framebuffer.size != self._size):
-            raise UsageError(
-                "Without GLX, EGL, WGL or CGL, a framebuffer must have one sample and the video's size."
-            )
-        else:  # only moderngl can reach GL
-            framebuffer.read_into(self._buffers[0], viewport=(0, 0, *self._size), components=4)
+        calls.glFlush()  # so that a GPU draws while the many calls below are made
+        with calls.state_kept(), framebuffers.reading(calls, framebuffer, self._size) as source:
+            self._read(source)
+        calls.glFlush()
         self.is_pending = True
 
     def collect(self) -> memoryview:

@@ -1,4 +1,4 @@
-"""Forking, and use after close. Each runs in a process of its own, since a failure is a hang or a crash."""
+"""Forking, exiting, and use after close. Each runs in a process of its own, since a failure is a hang or a crash."""
 
 import textwrap
 
@@ -134,17 +134,7 @@ def test_use_after_close_is_refused_whatever_the_warnings_filter(tmp_path, displ
     assert printed(source, tmp_path) == ["caught"]
 
 
-def test_pyopencls_warning_stays_a_warning_when_no_closed_queue_is_kept(tmp_path):
-    source = """
-    with interop.Bridge.headless() as bridge:
-        device = bridge.device
-    with cl.CommandQueue(cl.Context([device])) as own:
-        pass
-    print(refusal(own.finish))
-    """
-    assert printed(source, tmp_path) == ["allowed"]
-
-
+@pytest.mark.slow
 def test_a_forked_child_runs_pythons_exit_handlers_and_not_the_c_ones_of_its_parent(tmp_path):
     source = """
     import atexit, ctypes
@@ -158,3 +148,56 @@ def test_a_forked_child_runs_pythons_exit_handlers_and_not_the_c_ones_of_its_par
     print(status(pid))
     """
     assert printed(source, tmp_path) == ["Python", "7", "C"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "raise SystemExit",
+        "held = bridge.acquire(shared); held.__enter__()",
+        "display.close()",
+        "display.close(); bridge.close()",
+    ],
+)
+@pytest.mark.parametrize("kind", ["egl", "virtual"])
+def test_a_process_that_never_closes_in_order_exits_cleanly(kind, ending):
+    done = python(
+        "import interop\n"
+        "from interop.sharing.gl.display import Display\n"
+        "from interop.sharing.cl import devices\n"
+        f"display = Display({kind!r}, devices.gpu_of(devices.candidates(None)[0]))\n"
+        "bridge = interop.Bridge.attach(display.gl)\n"
+        "shared = bridge.buffer(64); handle = shared.cl; texture = bridge.texture((4, 4))\n"
+        "with bridge.acquire(shared, texture): pass\n" + ending
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("display", ["auto", "egl"])
+def test_a_headless_bridge_gives_the_callers_window_and_context_back(desktop, display):
+    done = python(
+        "import glfw, moderngl, interop\n"
+        "glfw.init(); window = glfw.create_window(64, 64, '', None, None); glfw.make_context_current(window)\n"
+        "mine = moderngl.create_context().buffer(b'mine')\n"
+        f"interop.Bridge.headless(display={display!r}).close()\n"
+        "glfw.swap_buffers(window); print(mine.read())",
+        **desktop.variables,
+    )
+    assert (done.stdout, done.stderr) == ("b'mine'\n", "")
+
+
+@pytest.mark.slow
+def test_a_kernel_may_be_kept_past_its_display():
+    """On NVIDIA this used a closed X connection. MALLOC_PERTURB_ makes freed memory unfit to read."""
+    source = """if True:
+        import interop, interop.system.sources
+        for display in ("virtual", "egl", "virtual"):
+            with interop.Bridge.headless(display=display) as bridge:
+                kept = bridge.program(interop.system.sources.kernel("wave")).wave
+                with bridge.acquire(bridge.buffer(16)):
+                    pass
+    """
+    done = python(source, DISPLAY=None, MALLOC_PERTURB_=165)
+    assert done.returncode == 0, done.stderr

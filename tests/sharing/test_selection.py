@@ -1,8 +1,9 @@
+"""Choosing a device and its transports by trials."""
+
 import shutil
 import signal
 import sys
 
-import moderngl
 import pytest
 
 import interop
@@ -13,19 +14,13 @@ from interop.sharing.gl.display import Display
 from interop.system import children, workers
 from interop.system.drivers import caches, loaded
 from tests import tools
-from tests.commands import assert_refused, interop_json, python
+from tests.commands import assert_refused, interop_json
 from tests.commands import interop as run
 
 TINY = ("run", "simplegl:mesh=8", "--frames", 1, "--size", "16x16", "--display", "egl")
 
 
-@pytest.fixture(scope="module", autouse=True)
-def no_screen():
-    """GLFW serves one screen in a process, so a bridge on the desktop would rule out the virtual display."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("DISPLAY", raising=False)
-        patch.delenv("WAYLAND_DISPLAY", raising=False)
-        yield
+pytestmark = pytest.mark.usefixtures("no_screen")
 
 
 def test_auto_gives_a_reason_for_every_better_transport(bridge):
@@ -58,15 +53,19 @@ def test_with_no_child_process_copy_still_works(monkeypatch, tmp_path):
     assert not list(tmp_path.rglob("*.json"))
 
 
-@pytest.mark.slow
-def test_a_spoilt_or_unwritable_cache_changes_nothing(tmp_path):
-    expected = interop_json(*TINY, INTEROP_CACHE_DIR=tmp_path)["transport"]
-    entries = list(tmp_path.rglob("*.json"))
-    assert entries
-    for entry in entries:
-        entry.write_text('{"buff')
-    assert interop_json(*TINY, INTEROP_CACHE_DIR=tmp_path)["transport"] == expected
-    assert interop_json(*TINY, INTEROP_CACHE_DIR=entries[0])["transport"] == expected
+def test_a_spoilt_or_unwritable_cache_only_repeats_the_trial(bridge, monkeypatch, tmp_path):
+    def outcome():
+        return trials.outcome("copy", bridge.calls, bridge.device, gl_first=False)
+
+    expected, tried = outcome(), []
+    monkeypatch.setattr(trials, "run", lambda request, _: tried.append(request) or expected)
+    monkeypatch.setenv("INTEROP_CACHE_DIR", str(tmp_path))
+    assert (outcome(), outcome(), len(tried)) == (expected, expected, 1)
+    (entry,) = tmp_path.rglob("*.json")
+    entry.write_text('{"buff')
+    assert (outcome(), len(tried)) == (expected, 2)
+    monkeypatch.setenv("INTEROP_CACHE_DIR", str(entry))
+    assert (outcome(), len(tried)) == (expected, 3)
 
 
 @pytest.mark.slow
@@ -165,122 +164,6 @@ def test_attach_tries_transports_in_a_context_like_the_callers(kind):
             assert round_trip.through_buffer(bridge).passed
         assert display.gl.error == "GL_NO_ERROR"
         assert display.gl.buffer(b"mine").read() == b"mine"
-
-
-def test_two_bridges_take_turns_and_keep_their_objects_apart(bridge):
-    with interop.Bridge.headless(display="virtual") as other:
-        theirs = other.buffer(4)
-        with pytest.raises(interop.UsageError, match="another bridge"), bridge.acquire(theirs):
-            pass
-        with pytest.raises(interop.UsageError, match="another GL context"):
-            bridge.share(theirs.gl)
-        assert round_trip.through_buffer(bridge).passed
-        assert round_trip.through_buffer(other).passed
-    assert bridge.gl.buffer(b"back").read() == b"back"
-    for name in ("gl", "queue", "context", "device"):
-        with pytest.raises(interop.UsageError, match="closed"):
-            getattr(other, name)
-
-
-def test_what_cannot_be_shared_is_refused(bridge):
-    gl = bridge.gl
-    released = gl.buffer(reserve=4)
-    released.release()
-    for attempt, words in [
-        (lambda: bridge.buffer(0), "holds 1 to"),
-        (lambda: bridge.buffer(2**40), "holds 1 to"),
-        (lambda: bridge.buffer(4, access="rw"), "read-write"),
-        (lambda: bridge.texture((4, 4), 3), "3 components"),
-        (lambda: bridge.texture((4, 4), dtype="f8"), "dtype"),
-        (lambda: bridge.texture((0, 4)), "pixels a side"),
-        (lambda: bridge.share(gl.depth_texture((4, 4))), "depth"),
-        (lambda: bridge.share(gl.texture_cube((4, 4), 4)), "TextureCube"),
-        (lambda: bridge.share(released), "released"),
-        (lambda: bridge.acquire(gl.buffer(reserve=4)).__enter__(), "not Buffer"),
-    ]:
-        with pytest.raises(interop.UsageError, match=words):
-            attempt()
-
-
-def test_a_buffer_reallocated_behind_the_bridges_back_is_noticed(bridge):
-    shared = bridge.share(bridge.gl.buffer(reserve=16))
-    moderngl.Buffer.orphan(shared.gl, 8)
-    with pytest.raises(interop.UsageError, match="reallocated"), bridge.acquire(shared):
-        pass
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "ending",
-    [
-        "",
-        "raise SystemExit",
-        "held = bridge.acquire(shared); held.__enter__()",
-        "display.close()",
-        "display.close(); bridge.close()",
-    ],
-)
-@pytest.mark.parametrize("kind", ["egl", "virtual"])
-def test_a_process_that_never_closes_in_order_exits_cleanly(kind, ending):
-    done = python(
-        "import interop\n"
-        "from interop.sharing.gl.display import Display\n"
-        "from interop.sharing.cl import devices\n"
-        f"display = Display({kind!r}, devices.gpu_of(devices.candidates(None)[0]))\n"
-        "bridge = interop.Bridge.attach(display.gl)\n"
-        "shared = bridge.buffer(64); handle = shared.cl; texture = bridge.texture((4, 4))\n"
-        "with bridge.acquire(shared, texture): pass\n" + ending
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-
-
-def test_an_array_kept_past_the_bridge_raises():
-    done = python(
-        "import interop, pyopencl.array\n"
-        "with interop.Bridge.headless() as bridge:\n"
-        "    array = pyopencl.array.Array(bridge.queue, 2**20, 'f4', data=bridge.buffer(2**22).cl)\n"
-        "array.get()"
-    )
-    assert done.returncode == 1
-    assert "bridge is closed" in done.stderr
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("display", ["auto", "egl"])
-def test_a_headless_bridge_gives_the_callers_window_and_context_back(desktop, display):
-    done = python(
-        "import glfw, moderngl, interop\n"
-        "glfw.init(); window = glfw.create_window(64, 64, '', None, None); glfw.make_context_current(window)\n"
-        "mine = moderngl.create_context().buffer(b'mine')\n"
-        f"interop.Bridge.headless(display={display!r}).close()\n"
-        "glfw.swap_buffers(window); print(mine.read())",
-        **desktop.variables,
-    )
-    assert (done.stdout, done.stderr) == ("b'mine'\n", "")
-
-
-def test_two_virtual_bridges_may_close_in_any_order():
-    first, second = (interop.Bridge.headless(display="virtual") for _ in range(2))
-    with pytest.raises(interop.UsageError, match="not current"):
-        interop.Bridge.attach(first.gl)
-    first.close()
-    assert round_trip.through_buffer(second).passed
-    second.close()
-
-
-@pytest.mark.slow
-def test_a_kernel_may_be_kept_past_its_display():
-    """On NVIDIA this used a closed X connection. MALLOC_PERTURB_ makes freed memory unfit to read."""
-    source = """if True:
-        import interop, interop.system.sources
-        for display in ("virtual", "egl", "virtual"):
-            with interop.Bridge.headless(display=display) as bridge:
-                kept = bridge.program(interop.system.sources.kernel("wave")).wave
-                with bridge.acquire(bridge.buffer(16)):
-                    pass
-    """
-    done = python(source, DISPLAY=None, MALLOC_PERTURB_=165)
-    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.slow

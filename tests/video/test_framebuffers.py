@@ -1,6 +1,5 @@
 """The recorder in other people's GL: real toolkits, and every kind of attachment."""
 
-import ctypes
 import subprocess
 import sys
 import warnings
@@ -16,7 +15,6 @@ from interop.sharing.gl.calls import Calls
 from tests import tools, videos
 from tests.commands import environment
 from tests.video import toolkits
-from tests.video.test_recorder import each_conversion  # noqa: F401
 
 SIZE = toolkits.VIDEO_SIZE
 SRGB8_ALPHA8, DEPTH_ATTACHMENT = 0x8C43, 0x8D00
@@ -164,7 +162,7 @@ def test_what_cannot_be_read_is_refused(gl, tmp_path):
     with interop.Recorder(tmp_path / "a.mp4", SIZE) as recorder:
         for framebuffer, words in unreadable:
             if framebuffer is deleted:  # only now, or the recorder's own might get its name
-                calls.glDeleteFramebuffers(1, ctypes.byref(ctypes.c_uint(deleted.glo)))
+                calls.delete(calls.glDeleteFramebuffers, deleted.glo)
             before = toolkits.state(gl)
             with pytest.raises(interop.UsageError, match=words):
                 recorder.write(framebuffer)
@@ -189,10 +187,10 @@ def test_a_context_with_no_window_and_another_contexts_framebuffer_are_refused(t
 @pytest.mark.parametrize(("greens", "is_black"), [([0, 0], True), ([0, 1, 0], False)])
 def test_a_video_that_is_all_black_gets_a_warning(gl, tmp_path, greens, is_black):
     picture = gl.simple_framebuffer(SIZE)
-    with warnings.catch_warnings(record=True) as said, interop.Recorder(tmp_path / "a.mp4", SIZE) as recorder:
+    with warnings.catch_warnings(record=True) as caught, interop.Recorder(tmp_path / "a.mp4", SIZE) as recorder:
         warnings.simplefilter("always")
         for green in greens:
             picture.clear(0, 0, 0, 1)
             picture.clear(0, green, 0, 1, viewport=(5, 5, 1, 1))
             recorder.write(picture)
-    assert any("Every frame of a.mp4 is black" in str(each.message) for each in said) == is_black
+    assert any("Every frame of a.mp4 is black" in str(warning.message) for warning in caught) == is_black

@@ -10,17 +10,10 @@ import pytest
 
 import interop
 from interop.system import children
-from interop.video import readback
 from tests import videos
 from tests.commands import children_of, python
 
 SIZE = (70, 54)  # even, and no multiple of 16
-
-
-@pytest.fixture(params=["in GL", "in ffmpeg"])
-def each_conversion(request, monkeypatch):
-    """The product converts in GL only on a GPU."""
-    monkeypatch.setattr(readback, "converts_in_gl", lambda calls: request.param == "in GL")
 
 
 def record(gl, path, colors, samples=0, **options):

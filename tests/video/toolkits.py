@@ -138,12 +138,12 @@ TOOLKITS = {
 }
 
 if __name__ == "__main__":
-    pays = readback.converts_in_gl
+    usual = readback.converts_in_gl
     for samples in (0, 4):
         for place in ("gl", "ffmpeg"):
 
             def converts_in_gl(calls, place=place):
-                pays(calls)  # which must leave no error either
+                usual(calls)  # which must leave no error either
                 return place == "gl"
 
             readback.converts_in_gl = converts_in_gl

@@ -60,8 +60,8 @@ def address_of(api: str, name: str) -> int:
     return int(address)
 
 
-def load_function(api: str | None, name: str) -> Callable[..., Any]:
-    if not (address := api and address_of(api, name)):
+def load_function(api: str, name: str) -> Callable[..., Any]:
+    if not (address := address_of(api, name)):
         raise MachineError(f"This GL driver has no {name}.")
     return _prototype(*_SIGNATURES[name])(address)
 

@@ -58,13 +58,13 @@ def is_released(gl_object: Any) -> bool:
 class _Functions:
     """GL's functions as attributes, by their names in the specification. Each is loaded when first used."""
 
-    def __init__(self) -> None:
-        self.binding: Binding | None = current_binding()  # None for another window system, such as OSMesa
+    def __init__(self, binding: Binding) -> None:
+        self.binding = binding
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in SIGNATURES:
             raise AttributeError(name)
-        function = load_function(self.binding.api if self.binding else None, name)
+        function = load_function(self.binding.api, name)
         setattr(self, name, function)
         return function
 
@@ -78,10 +78,9 @@ class _Functions:
 
     @contextlib.contextmanager
     def blending_kept(self) -> Iterator[None]:
-        factors = list(map(self.integer, _BLEND_FACTORS)) if self.binding else None
+        factors = list(map(self.integer, _BLEND_FACTORS))
         yield
-        if factors:
-            self.glBlendFuncSeparate(*factors)
+        self.glBlendFuncSeparate(*factors)
 
 
 class Calls(_Functions):
@@ -92,16 +91,18 @@ class Calls(_Functions):
         forks.keep_in_children(gl, lambda context: setattr(context, "gc_mode", None))
         if is_released(gl):
             raise UsageError("This GL context has been released.")
-        super().__init__()
-        self.gl = gl
+        if not (binding := current_binding()):
+            raise UsageError(
+                "This GL context is not current in this thread, or is not from GLX, EGL, WGL or CGL."
+            )
         # moderngl does not know its context's handle, so the one that is current at first sight is recorded.
-        handle = self.binding and self.binding.context
-        is_any_current = handle or gl.mglo.info["GL_VERSION"]  # `gl.info` is cached, and so would not tell
-        if not is_any_current or vars(gl).setdefault("_handle", handle) != handle:
+        if vars(gl).setdefault("_handle", binding.context) != binding.context:
             raise UsageError("This GL context is not current in this thread. Make it current first.")
+        super().__init__(binding)
+        self.gl = gl
 
     def is_current(self) -> bool:
-        return not is_released(self.gl) and (self.binding is None or self.binding.is_current())
+        return not is_released(self.gl) and self.binding.is_current()
 
     @staticmethod
     def query(function: Callable[..., Any], *arguments: int) -> int:
@@ -143,9 +144,6 @@ class Calls(_Functions):
         Inside, pixels move tightly packed and through no pixel buffer. Afterwards the bindings that
         moderngl changes in passing are restored.
         """
-        if self.binding is None:
-            yield
-            return
         buffers = {target: self.integer(query) for target, query in _BUFFER_BINDINGS.items()}
         framebuffers = {target: self.integer(query) for target, query in _FRAMEBUFFER_BINDINGS.items()}
         pixel_store = {name: self.integer(name) for name in _PIXEL_STORE}
@@ -177,12 +175,11 @@ class Calls(_Functions):
     @contextlib.contextmanager
     def array_buffer_kept(self) -> Iterator[None]:
         """Restore only the binding that reading or writing a moderngl buffer changes, which is quicker."""
-        buffer = self.integer(GL.ARRAY_BUFFER_BINDING) if self.binding else None
+        buffer = self.integer(GL.ARRAY_BUFFER_BINDING)
         try:
             yield
         finally:
-            if buffer is not None:
-                self.glBindBuffer(GL.ARRAY_BUFFER, buffer if self.glIsBuffer(buffer) else 0)
+            self.glBindBuffer(GL.ARRAY_BUFFER, buffer if self.glIsBuffer(buffer) else 0)
 
     @contextlib.contextmanager
     def plain_drawing(self, framebuffer: int, size: tuple[int, int]) -> Iterator[None]:
@@ -246,7 +243,7 @@ class Calls(_Functions):
         return hardware.gpu_with_uuid(vendor, self.device_uuid())
 
     def device_uuid(self) -> str:
-        if not self.binding or "GL_EXT_memory_object" not in self.gl.extensions:
+        if "GL_EXT_memory_object" not in self.gl.extensions:
             return ""
         uuid = ctypes.create_string_buffer(16)
         self.glGetUnsignedBytei_vEXT(GL.DEVICE_UUID_EXT, 0, uuid)
@@ -260,18 +257,18 @@ def wrap_current_context(get_address: Callable[[str], object]) -> moderngl.Conte
 
 def adopt_current_context() -> moderngl.Context:
     """Return a moderngl context for another toolkit's, and restore the state that moderngl sets as it starts."""
-    calls = _Functions()
-    if not calls.binding:
+    if not (binding := current_binding()):
         raise UsageError(
             "No GL context is current in this thread. Make one current first, or use Bridge.headless."
         )
+    calls = _Functions(binding)
     capabilities = GL.TEXTURE_CUBE_MAP_SEAMLESS, GL.PRIMITIVE_RESTART, GL.PRIMITIVE_RESTART_FIXED_INDEX
     disabled = [capability for capability in capabilities if not calls.integer(capability)]
     restart_index = calls.integer(GL.PRIMITIVE_RESTART_INDEX)
     framebuffers = {target: calls.integer(query) for target, query in _FRAMEBUFFER_BINDINGS.items()}
 
     with calls.blending_kept():
-        gl = wrap_current_context(functools.partial(address_of, calls.binding.api))
+        gl = wrap_current_context(functools.partial(address_of, binding.api))
         _ = gl.info, gl.extensions  # cached now, since not all of their queries are valid in every context
 
     for capability in disabled:

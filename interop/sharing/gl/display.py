@@ -34,7 +34,7 @@ class Display:
     `kind` is window, hidden, virtual (a hidden window on a private Xvfb) or egl (no X at all).
     """
 
-    binding: Binding | None
+    binding: Binding
     _open: ClassVar[list[Display]] = []
 
     def __init__(
@@ -59,8 +59,7 @@ class Display:
             else:
                 self.window = self._open_window(gpu, egl_window, stack)
                 self.gl = self.window.gl
-            self.binding = current_binding()
-            Calls(self.gl)  # which ties the context to its binding while it is surely current
+            self.binding = Calls(self.gl).binding  # which ties the two together while it is surely current
             stack.callback(release_current)
             self.gl.simple_framebuffer((4, 4)).use()  # a surfaceless context draws nothing without one
             self._resources = stack.pop_all()
@@ -93,8 +92,7 @@ class Display:
         return attempt({})
 
     def activate(self) -> None:
-        if self.binding:
-            self.binding.activate()
+        self.binding.activate()
 
     def close(self) -> None:
         if self in self._open:

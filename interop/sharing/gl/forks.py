@@ -30,9 +30,6 @@ def is_forked() -> bool:
     return _drivers_inherited
 
 
-is_copy = is_forked
-
-
 def require_unforked() -> None:
     if _drivers_inherited:
         raise UsageError(ADVICE)

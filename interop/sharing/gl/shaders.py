@@ -63,7 +63,7 @@ def link(gl: moderngl.Context, source: ShaderSource, varyings: tuple[str, ...] =
 
 
 def file_name(program: moderngl.Program) -> str:
-    """Return the name of the file that a program was built from, or "" if it was not built here."""
+    """Return the name of the file that a program was built from, or an empty string."""
     return vars(program).get("_file_name", "")
 
 

@@ -12,6 +12,7 @@ import moderngl
 
 from interop.errors import MachineError
 from interop.sharing.gl import framebuffers, xvfb
+from interop.sharing.gl.binding import current_binding
 from interop.sharing.gl.calls import Calls, wrap_current_context
 from interop.system.drivers import loaded
 
@@ -89,8 +90,10 @@ class Window:
             stack.enter_context(_glfw.in_use(virtual))
             self.handle = _checked(self._create, egl)
             stack.callback(glfw.destroy_window, self.handle)
+            glfw.make_context_current(self.handle)
+            if not current_binding():  # GLFW can do without the library through which GL is called here
+                raise MachineError("libGL.so.1 is missing (Debian and Ubuntu: apt install libgl1)")
             self._resources = stack.pop_all()
-        glfw.make_context_current(self.handle)
         # Pacing is by the clock: waiting for vertical sync as well would cap a measurement.
         glfw.swap_interval(0)
         self.gl = wrap_current_context(lambda name: glfw.get_proc_address(name) or 0)

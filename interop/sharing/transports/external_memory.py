@@ -30,7 +30,7 @@ class ExternalMemory(Transport):
     def obstacle(calls: Calls, device: cl.Device) -> str:
         if "cl_khr_external_memory_opaque_fd" not in device.extensions.split():
             return "the OpenCL driver has no cl_khr_external_memory_opaque_fd"
-        if not calls.binding or "GL_EXT_memory_object_fd" not in calls.gl.extensions:
+        if "GL_EXT_memory_object_fd" not in calls.gl.extensions:
             return "GL lacks GL_EXT_memory_object_fd"
         if calls.device_uuid() != devices.uuid_of(device):
             return "GL renders on another device than OpenCL's"

@@ -33,7 +33,6 @@ def context_properties(binding: Binding, platform: int) -> list[int]:
 
 def create_sharing_context(calls: Calls, device: cl.Device) -> cl.Context:
     binding = calls.binding
-    assert binding
     if binding.api == "glx" and quirks.outlives_x_connection(device):
         binding = dataclasses.replace(binding, display=xvfb.lasting_connection(binding.display))
     values = context_properties(binding, device.platform.int_ptr)
@@ -56,10 +55,6 @@ class GlSharing(Transport):
         super().__init__(calls, queue)
         self._leaks_fences = quirks.leaks_gl_fences(queue.device)
 
-    @staticmethod
-    def obstacle(calls: Calls, device: cl.Device) -> str:
-        return "" if calls.binding else "the GL context is not from GLX, EGL, WGL or CGL"
-
     def share(self, existing: Any, access: str, cleanup: ExitStack) -> Storage:
         self.gl.finish()
         common, kind = (self.context.int_ptr, ACCESS_FLAGS[access]), ImageKind.of(existing)
@@ -79,14 +74,15 @@ class GlSharing(Transport):
         return Storage(existing, cl.Image.from_int_ptr(handle, retain=False), access)
 
     def acquire(self, storages: Sequence[Storage]) -> None:
-        binding = self.calls.binding if self._leaks_fences else None
-        if binding:  # with no current context Mesa makes no fence, and after glFinish none is needed
-            binding.make_current(0, 0)
+        if (
+            self._leaks_fences
+        ):  # with no current context Mesa makes no fence, and after glFinish none is needed
+            self.calls.binding.make_current(0, 0)
         try:
             self._hand_over("clEnqueueAcquireGLObjects", storages)
         finally:
-            if binding:
-                binding.activate()
+            if self._leaks_fences:
+                self.calls.binding.activate()
 
     def release(self, storages: Sequence[Storage]) -> None:
         self._hand_over("clEnqueueReleaseGLObjects", storages)

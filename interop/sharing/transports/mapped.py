@@ -23,7 +23,7 @@ class Mapped(Transport):
     def obstacle(calls: Calls, device: cl.Device) -> str:
         if not quirks.computes_in_host_memory(device):
             return "it is for CPU devices"
-        if not calls.binding or "GL_ARB_buffer_storage" not in calls.gl.extensions:
+        if "GL_ARB_buffer_storage" not in calls.gl.extensions:
             return "GL lacks GL_ARB_buffer_storage"
         return ""
 

@@ -17,17 +17,18 @@ class Staging:
     def _scratch(
         self, size: int = -1, offset: int = 0, *, load: bool = False, store: bool = False
     ) -> Iterator[moderngl.Buffer]:
-        whole, gl = self._buffer, self._buffer.ctx
-        size = whole.size - offset if size < 0 else size
-        if offset < 0 or size <= 0 or offset + size > whole.size:
-            raise UsageError(f"{size} bytes at offset {offset} are not within a buffer of {whole.size}.")
+        """Yield a scratch buffer for a range. `load` fills it from the range, and `store` copies it back."""
+        buffer, gl = self._buffer, self._buffer.ctx
+        size = buffer.size - offset if size < 0 else size
+        if offset < 0 or size <= 0 or offset + size > buffer.size:
+            raise UsageError(f"{size} bytes at offset {offset} are not within a buffer of {buffer.size}.")
         scratch = gl.buffer(reserve=size, dynamic=True)
         try:
             if load:
-                gl.copy_buffer(scratch, whole, size, read_offset=offset)
+                gl.copy_buffer(scratch, buffer, size, read_offset=offset)
             yield scratch
             if store:
-                gl.copy_buffer(whole, scratch, size, write_offset=offset)
+                gl.copy_buffer(buffer, scratch, size, write_offset=offset)
                 gl.finish()  # NVIDIA lets a later glBufferSubData overtake this copy
         finally:
             scratch.release()
