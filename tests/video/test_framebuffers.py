@@ -187,7 +187,10 @@ def test_a_context_with_no_window_and_another_contexts_framebuffer_are_refused(t
 @pytest.mark.parametrize(("greens", "is_black"), [([0, 0], True), ([0, 1, 0], False)])
 def test_a_video_that_is_all_black_gets_a_warning(gl, tmp_path, greens, is_black):
     picture = gl.simple_framebuffer(SIZE)
-    with warnings.catch_warnings(record=True) as caught, interop.Recorder(tmp_path / "a.mp4", SIZE) as recorder:
+    with (
+        warnings.catch_warnings(record=True) as caught,
+        interop.Recorder(tmp_path / "a.mp4", SIZE) as recorder,
+    ):
         warnings.simplefilter("always")
         for green in greens:
             picture.clear(0, 0, 0, 1)
