@@ -15,7 +15,7 @@ from interop.gate.results.outcomes import Notice
 from interop.system import files
 
 if TYPE_CHECKING:
-    from interop.gate.results.importing import Changes
+    from interop.gate.results.reimporting import Changes
     from interop.gate.results.run import Run
 
 _FIGURES = ("fps", "low_1_mean_fps", "low_1_percentile_fps")
@@ -56,7 +56,7 @@ def import_(
     quiet: options.Quiet = False,
 ) -> int:
     """Store other tools' frame-time logs, and tables of FPS, as runs."""
-    from interop.gate.results import importing
+    from interop.gate.results import importing, reimporting
     from interop.gate.results.logs.frames import ImportOptions
     from interop.gate.results.store import Store
 
@@ -69,10 +69,11 @@ def import_(
         swap_chain=swap_chain,
         workload_columns=tuple(workload or ()),
         ignored_columns=tuple(ignore or ()),
-        replace=replace,
     )
     imported = importing.read([*map(files.expanded, paths)], import_options, warn)
-    changes = importing.add_to_store(Store(store, warn), imported, import_options)
+    if replace and not any(file.is_table for file in imported):
+        warn("--replace applies only to tables, and none is given.")
+    changes = reimporting.add_to_store(Store(store, warn), imported, drop_missing=replace)
     _warn_of_changes(changes, warn)
     _warn_of_profiles(changes.imported, warn)
     left_out = {str(file.path): file.left_out for file in imported if file.left_out}

@@ -52,3 +52,24 @@ def test_the_command_says_what_it_kept_and_set_aside(tmp_path):
     assert "1 run stored in runs, 2 there already, 1 set aside, 1 kept from before" in done.stdout
     assert "Set aside from an earlier import: 'b' at 600 FPS" in done.stderr
     assert "though not in the table: 'd' at 63 FPS" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "remark"),
+    [
+        ("fps,frametime,elapsed\n100,10,0\n100,10,1e8\n100,10,2e8\n", "it has no 1% lows"),
+        ("MsBetweenPresents,SyncInterval\n16.7,1\n", "vsync or a frame cap set the pace"),
+        ("MsBetweenPresents,Frame Gen Multiplier\n19,2\n1,2\n", "Generated frames are not counted"),
+    ],
+    ids=["sampled", "capped", "generated"],
+)
+def test_the_output_says_what_a_log_cannot_show(tmp_path, text, remark):
+    (tmp_path / "log.csv").write_text(text)
+    done = interop("import", "log.csv", "--replace", cwd=tmp_path)
+    assert remark in done.stdout
+    assert "--replace applies only to tables" in done.stderr
+
+
+def test_a_table_takes_no_label(tmp_path):
+    (tmp_path / "fps.csv").write_text("label,value\na,60\n")
+    assert_refused(interop("import", "fps.csv", "--label", "b", cwd=tmp_path), 2, "Leave out --label")

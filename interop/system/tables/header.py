@@ -181,7 +181,7 @@ def split_headings(line: str, separator: str) -> list[str]:
     return cells
 
 
-def split_headings_anyhow(line: str) -> list[str]:
+def split_at_best_separator(line: str) -> list[str]:
     """Split a header at the separator that gives the most cells, since a comment need not use that of the rows."""
     return max(
         ([cell for cell in split_headings(line, separator) if cell] for separator in dialect.SEPARATORS),
@@ -207,7 +207,7 @@ def find_header(file: TextFile, schema: Schema) -> Header:
     numbers = [*sample, *itertools.islice(comments, _MAX_COMMENTS_TRIED)]
     candidates = itertools.chain(
         ((number, split_headings(file.line(number), separator)) for number in numbers),
-        ((number, split_headings_anyhow(file.line(number))) for number in numbers),
+        ((number, split_at_best_separator(file.line(number))) for number in numbers),
     )
     fewest_missing = list(schema.layouts[0])
     for number, cells in candidates:

@@ -59,6 +59,9 @@ def test_every_line_is_accounted_for(lines):
         ("label value\na 1,5\nb 2,5\n", [("a", 1.5), ("b", 2.5)]),
         ("label value note\na 1\nb 2 again\nc 3\n", [("a", 1), ("b", 2), ("c", 3)]),
         ("label,value,note\na,1,x;y\nb,2,x;z\n", [("a", 1), ("b", 2)]),
+        ("  label value\n0 a 1\n1 b 2\n", [("a", 1), ("b", 2)]),
+        ('"label" "value"\n"1" "a" 1\n"2" "b" 2\n', [("a", 1), ("b", 2)]),
+        ('label,value\n"# slow, again",\na,1\n', [("a", 1)]),
         ("label,value\na,1\n\x1a", [("a", 1)]),
     ],
 )

@@ -5,12 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from interop.demo.gravity.formats.initial_conditions import (
-    MAX_VALUE,
-    InitialConditions,
-    checked_bodies,
-    require_room,
-)
+from interop.demo.gravity.formats import initial_conditions
+from interop.demo.gravity.formats.initial_conditions import MAX_VALUE, InitialConditions
 from interop.demo.gravity.model import Looks
 from interop.errors import UsageError
 from interop.system.tables.dialect import excerpt
@@ -29,7 +25,7 @@ def read(given: Mapping[str, ArrayLike], max_bodies: int) -> InitialConditions:
     count = np.size(given["mass"])
     if not count:
         raise UsageError("There are no bodies.")
-    require_room("the arrays", count, max_bodies)
+    initial_conditions.require_room("the arrays", count, max_bodies)
 
     def array(name: str) -> NDArray[np.float64]:
         try:
@@ -41,14 +37,14 @@ def read(given: Mapping[str, ArrayLike], max_bodies: int) -> InitialConditions:
         return values
 
     rows = np.column_stack([array(name) for name in _REQUIRED])
-    bodies = checked_bodies(rows, "The body at index")
-    if "color" in given and (array("color") > 1 + 1e-6).any():
-        raise UsageError("The bodies' color must be RGB from 0 to 1. Divide bytes by 255.")
+    bodies = initial_conditions.checked_bodies(rows, "The body at index")
+    colors = None
+    if "color" in given:
+        if (array("color") > 1 + 1e-6).any():
+            raise UsageError("The bodies' color must be RGB from 0 to 1. Divide bytes by 255.")
+        colors = np.rint(255 * np.nan_to_num(array("color")).clip(0, 1)).astype(np.uint8)
     names = np.array([excerpt(name) for name in array("name").tolist()]) if "name" in given else None
     radii = np.nan_to_num(array("radius"), posinf=0) if "radius" in given else None
-    colors = (
-        np.rint(255 * np.nan_to_num(array("color")).clip(0, 1)).astype(np.uint8) if "color" in given else None
-    )
     G = _checked_G(given["G"]) if "G" in given else None
     return InitialConditions(bodies, "plain numbers", G=G, looks=Looks(names, radii, colors))
 

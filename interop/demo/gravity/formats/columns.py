@@ -17,8 +17,8 @@ from interop.system.tables.header import (
     NoHeaderError,
     Schema,
     find_header,
+    split_at_best_separator,
     split_headings,
-    split_headings_anyhow,
 )
 from interop.system.tables.numbers import is_number
 from interop.system.tables.rows import RowReader
@@ -158,7 +158,7 @@ def _with_headings_above(file: TextFile, header: Header) -> Header:
     line = file.line(above[-1]) if above else ""
     cells = split_headings(line, header.separator)
     if dialect.filled_width(cells) != len(header.headings):
-        cells = split_headings_anyhow(line)
+        cells = split_at_best_separator(line)
     headings = _SCHEMA.headings(cells)
     known_count = sum(bool(heading.name or heading.unit) for heading in headings)
     is_prose = dialect.is_comment(line) and known_count < _MIN_HEADER_NAMES

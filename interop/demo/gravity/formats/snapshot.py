@@ -23,18 +23,18 @@ _DAMAGE_ERRORS = (OSError, EOFError, KeyError, ValueError, RuntimeError, MemoryE
 _Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 
-class _Version(msgspec.Struct):
+class _Version(msgspec.Struct, frozen=True):
     format: str
     version: int
 
 
-class _Galaxy(msgspec.Struct):
+class _Galaxy(msgspec.Struct, frozen=True):
     bodies: Annotated[int, msgspec.Meta(ge=1)]
     tracers: Annotated[int, msgspec.Meta(ge=0)]
     scale_length: _Positive
 
 
-class _Settings(msgspec.Struct, omit_defaults=True):
+class _Settings(msgspec.Struct, frozen=True, omit_defaults=True):
     precision: Literal["single", "double"]
     solver: Literal["direct", "tree"]
     integrator: Literal["leapfrog", "hermite"] = "leapfrog"
@@ -43,7 +43,7 @@ class _Settings(msgspec.Struct, omit_defaults=True):
     steps_per_frame: Annotated[int, msgspec.Meta(ge=1)] | None = None
 
 
-class _Header(_Version):
+class _Header(_Version, frozen=True):
     time: float
     G: _Positive
     origin: tuple[float, float, float]  # to add to the positions. Since version 2 it is zero

@@ -53,8 +53,14 @@ def convert(
     for quantity, (all_names, unit_column, _) in _QUANTITIES.items():
         if not (names := [name for name in all_names if name in values]):
             continue
-        heading_units = _heading_units(table, names, quantity)
-        has_unknown_unit = _check_unknown_units(table, names, quantity, is_G_given, warnings)
+        heading_units = {
+            name: unit for name in names if (unit := _unit_of(table.heading(name).unit, quantity))
+        }
+        bare_names = [name for name in names if name not in heading_units]
+        if bare_names and len({unit.si for unit in heading_units.values()}) > 1:
+            raise table.error(f"{bare_names[0]} has no unit that is known, and those beside it differ.")
+        if unknown := [name for name in bare_names if not _NO_UNIT.fullmatch(table.heading(name).unit)]:
+            warnings.append(_check_unknown_unit(table, unknown, quantity, bool(heading_units), is_G_given))
         if row_units := _row_units(table, unit_column if unit_column in table else "units", quantity):
             sizes = np.array([unit.si for unit in row_units])
             if any((sizes != unit.si).any() for unit in heading_units.values()):
@@ -66,7 +72,7 @@ def convert(
         elif heading_units:
             units[quantity] = first = next(iter(heading_units.values()))
             values |= {name: values[name] * (unit.si / first.si) for name, unit in heading_units.items()}
-        elif quantity in listed and not has_unknown_unit:
+        elif quantity in listed and not unknown:
             units[quantity] = listed[quantity]
     return values, units
 
@@ -143,34 +149,20 @@ def _unit_of(label: str, quantity: Quantity) -> Unit | None:
     return next((unit for unit in units if unit and unit.quantity is quantity), None)
 
 
-def _heading_units(table: Table, names: list[str], quantity: Quantity) -> dict[str, Unit]:
-    units = {name: unit for name in names if (unit := _unit_of(table.heading(name).unit, quantity))}
-    bare_names = [name for name in names if name not in units]
-    if bare_names and len({unit.si for unit in units.values()}) > 1:
-        raise table.error(f"{bare_names[0]} has no unit that is known, and those beside it differ.")
-    return units
-
-
-def _check_unknown_units(
-    table: Table, names: list[str], quantity: Quantity, is_G_given: bool, warnings: list[str]
-) -> bool:
-    """Return whether a heading has an unknown unit. That is refused, or gets a warning if it can do no harm."""
-    labels = {name: table.heading(name).unit for name in names}
-    known = [name for name in names if _unit_of(labels[name], quantity)]
-    unknown = [name for name in names if name not in known and not _NO_UNIT.fullmatch(labels[name])]
-    if not unknown:
-        return False
-    label = labels[unknown[0]]
-    problem = f"'{excerpt(label)}', which labels {unknown[0]}, is not a known unit of {quantity.name.lower()}"
+def _check_unknown_unit(
+    table: Table, names: list[str], quantity: Quantity, others_have_units: bool, is_G_given: bool
+) -> str:
+    """Refuse the unknown unit of these columns, or return a warning if it can do no harm."""
+    label = table.heading(names[0]).unit
+    problem = f"'{excerpt(label)}', which labels {names[0]}, is not a known unit of {quantity.name.lower()}"
     advice = f"Use one such as {_QUANTITIES[quantity][2]}"
-    if known or any(labels[name].lower() != label.lower() for name in unknown):
+    if others_have_units or any(table.heading(name).unit.lower() != label.lower() for name in names):
         raise table.error(f"{problem}, and the columns beside it are labelled otherwise. {advice}.")
     # What lengths and speeds say alike, such as "initial" or "float64", is only a remark.
     is_remark = label == table.heading("x").unit == table.heading("vx").unit and not parse(label)
     if not is_G_given and not is_remark:
         raise table.error(f"{problem}. {advice}, or give --G in the file's units.")
-    warnings.append(f"{table.file.path}: {problem}. Its numbers are taken as they stand.")
-    return True
+    return f"{table.file.path}: {problem}. Its numbers are taken as they stand."
 
 
 def _row_units(table: Table, column: str, quantity: Quantity) -> list[Unit]:

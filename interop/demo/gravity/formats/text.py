@@ -1,6 +1,7 @@
 """Text tables of bodies, and the names of the other formats that people try to load."""
 
 import functools
+import itertools
 import re
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from interop.demo.gravity.bodies import Floats
-from interop.demo.gravity.formats import columns, table_units
-from interop.demo.gravity.formats.initial_conditions import (
-    COLUMNS,
-    InitialConditions,
-    checked_bodies,
-    require_room,
-)
+from interop.demo.gravity.formats import columns, initial_conditions, table_units
+from interop.demo.gravity.formats.initial_conditions import COLUMNS, InitialConditions
 from interop.demo.gravity.model import Looks
 from interop.errors import UsageError
 from interop.system import encoding
@@ -61,7 +57,7 @@ def read(
     try:
         file = TextFile.from_text(path, encoding.decode(path, data))
         table, description = columns.read_table(file, columns_option)
-        require_room(path, len(table), max_bodies)
+        initial_conditions.require_room(path, len(table), max_bodies)
         return _from_table(table, description, is_G_given)
     except UsageError as error:
         for signature, name in _OTHER_FORMATS.items():
@@ -79,7 +75,7 @@ def _from_table(table: Table, description: str, is_G_given: bool) -> InitialCond
     with np.errstate(over="ignore"):  # which checked_bodies names by its line
         values, units = table_units.convert(table, values, is_G_given, warnings)
     rows = np.column_stack([values.get(name, np.zeros(len(table))) for name in (layout[0], *COLUMNS[1:])])
-    bodies = checked_bodies(rows, f"{table.file.path}, line", table.line_numbers)
+    bodies = initial_conditions.checked_bodies(rows, f"{table.file.path}, line", table.line_numbers)
     G = table_units.gravitational_constant(table, units, is_G_given)
     _refuse_several_times(table, bodies.mass)
     _refuse_unlabelled_total(table, rows)
@@ -103,13 +99,13 @@ def _from_table(table: Table, description: str, is_G_given: bool) -> InitialCond
 def _refuse_labelled_totals(table: Table) -> None:
     """Refuse a label such as Total among the names, or at the start of the first or the last row."""
     last_row = dialect.split(table.file.line(table.line_numbers[-1]), table.header.separator)
-    labels = [(0, table.first_rows[0][0]), *((-1, cell) for cell in last_row[:2])]
-    labels += enumerate(table.texts("name")) if "name" in table else []
+    labels = itertools.chain(
+        [(0, table.first_rows[0][0])], ((-1, cell) for cell in last_row[:2]), enumerate(table.texts("name"))
+    )
     for row, label in labels:
-        if len(table) > 1 and SUMMARY_LABEL.fullmatch(label):
-            raise table.error(
-                f"'{excerpt(label)}' looks like a summary of the other rows. Remove it, or rename it.", row
-            )
+        if label and SUMMARY_LABEL.fullmatch(label) and len(table) > 1:
+            problem = f"'{excerpt(label)}' looks like a summary of the other rows."
+            raise table.error(f"{problem} Remove it, or rename it.", row)
 
 
 def _refuse_unlabelled_total(table: Table, rows: Floats) -> None:

@@ -64,6 +64,7 @@ def read(table: Table, options: ImportOptions) -> FpsTable:
     column = table.header.layout[-1]
     _refuse_split_cells(table, column)
     labels, (values,) = table.texts("label"), table.numbers([column])
+    fps = _to_fps(table, column, values)
     for row, label in enumerate(labels):
         if not label:
             raise table.error("the label is empty.", row)
@@ -71,9 +72,10 @@ def read(table: Table, options: ImportOptions) -> FpsTable:
             raise table.error(
                 f"{label!r} looks like a summary of the other rows. Remove it, or rename it.", row
             )
-    fps = _to_fps(table, column, values)
-    for row in np.flatnonzero((fps < _MIN_FPS) | (fps > _MAX_FPS)).tolist():
-        raise table.error(f"{values[row]:g} is not a possible FPS or frame time. Fix or remove the row.", row)
+        if not _MIN_FPS <= fps[row] <= _MAX_FPS:
+            raise table.error(
+                f"{values[row]:g} is not a possible FPS or frame time. Fix or remove the row.", row
+            )
     lacks_line_break = table.line_numbers[-1] == len(table.file.lines)
     is_far_below = len(values) > 1 and values[-1] < values[:-1].min() / _CUT_SHORT_FACTOR
     if lacks_line_break and is_far_below and len(set(table.texts("unit"))) == 1:

@@ -40,7 +40,7 @@ _FULL_GPU_LOAD = 0.95
 
 @dataclass(frozen=True)
 class ImportOptions:
-    """The flags of `interop import`."""
+    """What to take from a file and what to call it, as the user typed it."""
 
     label: str | None = None
     scene: str | None = None
@@ -49,7 +49,6 @@ class ImportOptions:
     swap_chain: str | None = None
     workload_columns: tuple[str, ...] = ()
     ignored_columns: tuple[str, ...] = ()
-    replace: bool = False
 
 
 @dataclass(frozen=True)

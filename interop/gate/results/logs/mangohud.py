@@ -43,6 +43,7 @@ def read(table: Table, warn: Warn) -> FrameLog:
     peak_memory_bytes = round(2**30 * float(memory_gib[memory_gib < _MAX_MEMORY_GIB].max(initial=0)))
     dated_name = re.fullmatch(r"(.+)_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d", path.stem)
     system = _system_info(table)
+    unused = set() if peak_memory_bytes else {"processrss"}
     return FrameLog(
         "MangoHud",
         frame_ms,
@@ -53,7 +54,7 @@ def read(table: Table, warn: Warn) -> FrameLog:
         gpu=system.get("gpu", ""),
         driver=system.get("driver", ""),
         peak_memory_bytes=peak_memory_bytes or None,
-        left_out=table.left_out(table.indices(*layout, "gpuload", "processrss" if peak_memory_bytes else "")),
+        left_out=table.left_out(table.indices(*table.header.indices.keys() - unused)),
     )
 
 

@@ -2,7 +2,8 @@
 
 import collections
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -37,17 +38,17 @@ _GENERATED_TYPE = re.compile(r"intel|amd|nvidia|xess|afmf|fsr|dlss|generated|int
 _MAX_SWAP_CHAINS_LISTED = 5
 
 
-class _CaptureData(msgspec.Struct):
+class _CaptureData(msgspec.Struct, frozen=True):
     MsBetweenPresents: list[float]
     SyncInterval: list[float] | None = None
     GpuActive: list[float | str | None] | None = None  # with "NaN" where it was not measured
 
 
-class _CapFrameXRun(msgspec.Struct):
+class _CapFrameXRun(msgspec.Struct, frozen=True):
     CaptureData: _CaptureData
 
 
-class _CapFrameXSession(msgspec.Struct):
+class _CapFrameXSession(msgspec.Struct, frozen=True):
     Runs: list[_CapFrameXRun]
     Info: dict[str, object] = {}
 
@@ -63,17 +64,10 @@ def read_capframex_json(path: Path, text: str, warn: Warn) -> FrameLog:
     frame_ms = frames.drop_impossible(path, presented_ms, warn)
     synced_count = sum(interval > 0 for capture in captures for interval in capture.SyncInterval or ())
     gpu_ms = sum(ms for capture in captures for ms in capture.GpuActive or () if isinstance(ms, float))
-    info = session.Info
-    return FrameLog(
-        "CapFrameX",
-        frame_ms,
-        program=_first_of(info, "ProcessName"),
-        is_capped=frames.is_capped(frame_ms, gpu_ms / frame_ms.sum(), synced_count > len(presented_ms) / 2),
-        settings=frames.resolution_setting(_first_of(info, "ResolutionInfo"))
-        | _api_setting(_first_of(info, "ApiInfo")),
-        cpu=_first_of(info, "Processor"),
-        gpu=_first_of(info, "GPU"),
-        driver=_first_of(info, "BaseDriverVersion", "GPUDriverVersion", "DriverPackage"),
+    is_capped = frames.is_capped(frame_ms, gpu_ms / frame_ms.sum(), synced_count > len(presented_ms) / 2)
+    program = str(session.Info.get("ProcessName") or "")
+    return _with_system_info(
+        FrameLog("CapFrameX", frame_ms, program, is_capped=is_capped), session.Info.items()
     )
 
 
@@ -99,31 +93,37 @@ def read(table: Table, options: ImportOptions, warn: Warn) -> FrameLog:
     # OCAT and FrameView describe the machine in the first row, and CapFrameX in lines of //Key=Value.
     notes = re.findall(r'^"?//([^=\n]+)=([^\n;,"\t]*)', "\n".join(table.preamble), re.MULTILINE)
     first_row = zip((heading.text for heading in table.header.headings), table.first_rows[0], strict=False)
-    info = {key.lower(): value.strip() for key, value in (*first_row, *notes)}
-    size = _first_of(info, "resolution", "resolutioninfo") or f"{info.get('width')}x{info.get('height')}"
-    resolution = _resolution_setting(table, rows) or frames.resolution_setting(size)
-    return FrameLog(
+    log = FrameLog(
         "CapFrameX" if notes else "PresentMon",
         frame_ms,
         program,
         is_capped=frames.is_capped(frame_ms, np.nansum(gpu_ms) / frame_ms.sum(), has_vsync),
-        settings=resolution | _api_setting(_first_of(info, "apiinfo", "runtime")) | generation,
-        cpu=_first_of(info, "processor", "cpu"),
-        gpu=_first_of(info, "gpu"),
-        driver=_first_of(info, "base driver version", "gpu driver version", "driver package"),
+        settings=_resolution_setting(table, rows) | generation,
         left_out=table.left_out(table.indices(*table.header.layout, *_OPTIONAL_COLUMNS)),
         swap_chains_ms=tuple(presented_ms[chain] for chain in swap_chains),
     )
+    return _with_system_info(log, [*first_row, *notes])
 
 
-def _first_of(info: Mapping[str, object], *keys: str) -> str:
-    return next((str(info[key]) for key in keys if info.get(key)), "")
+def _with_system_info(log: FrameLog, items: Iterable[tuple[str, object]]) -> FrameLog:
+    """Add the machine, the driver and the settings, which each tool lists under keys of its own."""
+    info = {key.lower().replace(" ", ""): str(value or "").strip() for key, value in items}
 
+    def first_of(*keys: str) -> str:
+        return next((info[key] for key in keys if info.get(key)), "")
 
-def _api_setting(text: str) -> dict[str, str]:
-    """Return the graphics API that the text names, if any. PresentMon's DXGI and Other name none."""
-    api = text.lower().replace("d3d", "dx")
-    return {"api": api} if re.fullmatch(r"dx\d+|vulkan|opengl", api) else {}
+    size = first_of("resolution", "resolutioninfo") or f"{first_of('width')}x{first_of('height')}"
+    settings = frames.resolution_setting(log.settings.get("resolution", size))
+    api = first_of("apiinfo", "runtime").lower().replace("d3d", "dx")
+    if re.fullmatch(r"dx\d+|vulkan|opengl", api):  # PresentMon's DXGI and Other name no graphics API
+        settings["api"] = api
+    return replace(
+        log,
+        settings=settings | log.settings,
+        cpu=first_of("processor", "cpu"),
+        gpu=first_of("gpu"),
+        driver=first_of("basedriverversion", "gpudriverversion", "driverpackage"),
+    )
 
 
 def _resolution_setting(table: Table, rows: Indices) -> dict[str, str]:

@@ -289,3 +289,27 @@ def test_other_hdf5_is_named_as_such(tmp_path):
         UsageError, match=r"not a snapshot of Gadget, AREPO, GIZMO or SWIFT.*\nIt holds 'weights'"
     ):
         read(tmp_path / "a.h5")
+
+
+@pytest.mark.parametrize(
+    ("datasets", "words"),
+    [
+        ({}, "has 0 bodies"),
+        ({"Coordinates": ROWS[:, 1:4]}, "PartType1/Velocities is missing"),
+        (fields() | {"Masses": ROWS[:, 0].astype(complex)}, "not real numbers"),
+    ],
+)
+def test_a_type_without_its_numbers_is_refused(tmp_path, datasets, words):
+    with pytest.raises(UsageError, match=words):
+        read(write(tmp_path / "a.hdf5", {1: datasets}))
+
+
+def test_parts_that_were_joined_under_their_old_header_are_whole(tmp_path):
+    result = read(write(tmp_path / "a.0.hdf5", NumFilesPerSnapshot=2, NumPart_Total=[0, 12]))
+    assert (len(result.bodies), result.warnings) == (12, ())
+
+
+def test_a_packed_virtual_snapshot_is_refused(tmp_path):
+    (tmp_path / "snap.hdf5.gz").write_bytes(gzip.compress(virtual(tmp_path).read_bytes()))
+    with pytest.raises(UsageError, match="Unpack it beside them"):
+        read(tmp_path / "snap.hdf5.gz")

@@ -259,3 +259,22 @@ def test_a_very_long_line_gets_a_short_message(load, before, piece):
 def test_the_limit_on_bodies_holds_for_tables(load):
     with pytest.raises(UsageError, match="At most 3"):
         load(HEADER + ROWS, max_bodies=3)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ("m,x,y,z,vx,vy,vz", "has 8 columns, and --columns names 7"),
+        ("_,m,x,y,z,vx,vy,_", "must name vz once"),
+    ],
+)
+def test_columns_that_do_not_fit_are_refused(load, columns, message):
+    with pytest.raises(UsageError, match=message):
+        load(ROWS, columns=columns)
+
+
+def test_a_bad_radius_or_colour_costs_only_a_warning(load):
+    model = load("name,m,x,y,vx,vy,radius,color\nA,1,0,0,0,0,-1,gold\nB,1,1,0,0,1,2,golden\n")
+    assert (model.looks.name.tolist(), model.looks.radius, model.looks.color) == (["A", "B"], None, None)
+    assert "line 2: the radius is negative" in model.warnings[0]
+    assert "line 3: 'golden' is not a colour" in model.warnings[1]

@@ -64,6 +64,7 @@ def test_labels_that_start_as_comments_do_are_rows(tmp_path):
         ("label;value\na;1,500\n", "decimal mark"),
         ("label;value\na;1.500\n", "decimal mark"),
         ("label,value\na,0\n", "line 2"),
+        ("label,value\na,1\n,2\n", "line 3: the label is empty"),
         ("label,value\na,600\nb,6", "cut short"),
         ("label,value\nv1,n/a\nv2,60\n", "line 2"),
         ("label;value;date\nv1;59,940;01.02.2024\n", "decimal mark"),

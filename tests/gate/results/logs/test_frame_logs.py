@@ -54,6 +54,8 @@ def compared_logs(folder, before, after):
         ("Application,FrameTime (km)\na,10\n", "not a unit of time"),
         ("Application,MsBetweenPresents (s)\na,10\n", "in milliseconds by its name"),
         ("x,y\n1,2\n", "no header row"),
+        ("MsBetweenPresents\n0\n", "no frame with a possible time"),
+        ('{"format": "interop-run"}', "not a whole CapFrameX capture.*copy it into the store"),
         ("MsBetweenPresents,FrameType\n9,Application\n9,Aplication\n", "line 3: the FrameType 'Aplication'"),
     ],
 )

@@ -5,7 +5,7 @@ import hashlib
 import pytest
 from hypothesis import given, settings, strategies
 
-from interop.gate.results import importing
+from interop.gate.results import importing, reimporting
 from interop.gate.results.logs.frames import ImportOptions
 from interop.gate.results.run import Environment, FrameTimes, Machine, Measurement, Sample, Workload
 from interop.gate.results.store import Store
@@ -15,13 +15,13 @@ ROWS = [("a", 60.0), ("b", 600.0), ("c", 62.0), ("d", 63.0)]
 A, B, C, D = ROWS
 
 
-def import_file(folder, content, name="fps.csv", warnings=None, **given):
+def import_file(folder, content, name="fps.csv", warnings=None, replace=False, **options):
     if isinstance(content, list):
         content = "label,value\n" + "".join(f"{label},{fps}\n" for label, fps in content)
     (folder / name).write_text(content, "utf-8")
-    options, warn = ImportOptions(**given), ([] if warnings is None else warnings).append
-    files = importing.read([folder / name], options, warn)
-    return importing.add_to_store(Store(folder / "runs", warn), files, options)
+    warn = ([] if warnings is None else warnings).append
+    files = importing.read([folder / name], ImportOptions(**options), warn)
+    return reimporting.add_to_store(Store(folder / "runs", warn), files, replace)
 
 
 def stored_files(folder):
