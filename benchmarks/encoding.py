@@ -17,10 +17,9 @@ from pathlib import Path
 
 from scenes import outcome, scenes_and_options
 
-from interop import Player
-from interop.demo.app.application import Application
+from interop import Bridge, Player
 from interop.demo.app.loop import FrameLoop
-from interop.demo.render.direction import Direction
+from interop.demo.app.options import DemoOptions
 from interop.demo.scenes import catalog
 from interop.video import ffmpeg
 from interop.video.readback import Readback
@@ -30,11 +29,11 @@ SETTINGS, FRAMES, ROUNDS = VideoSettings((1920, 1080), 60), 600, 3
 
 
 def write_frames(scene, path):
-    """Gives their layout."""
+    """Write a scene's raw frames to a file, and return their layout."""
     with (
-        Application.connect() as app,
-        FrameLoop(app, catalog.choose(scene), SETTINGS.size, SETTINGS.fps, direction=Direction()) as loop,
-        contextlib.closing(Readback(app.bridge.gl, SETTINGS.size)) as readback,
+        Bridge.headless() as bridge,
+        FrameLoop(bridge, catalog.choose(scene), SETTINGS.size, SETTINGS.fps, demo=DemoOptions()) as loop,
+        contextlib.closing(Readback(bridge.gl, SETTINGS.size)) as readback,
         path.open("wb") as file,
     ):
         for _ in range(FRAMES):

@@ -23,9 +23,9 @@ def small_machine(monkeypatch):
         ("mandelbrot", (4096, 4096), "4096x4096"),
     ],
 )
-def test_a_scene_that_memory_cannot_hold(app, small_machine, spec, size, words):
+def test_a_scene_that_memory_cannot_hold(bridge, small_machine, spec, size, words):
     with pytest.raises(MachineError, match=f"{words} would take about .* GiB is free"):
-        FrameLoop(app, choose(spec), size, 30)
+        FrameLoop(bridge, choose(spec), size, 30)
 
 
 def test_files_that_are_too_large(small_machine, tmp_path):

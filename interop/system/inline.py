@@ -42,7 +42,7 @@ class InlineSource:
         """Return a line's Python file and row. Its neighbours count too, since the text may have been reformatted."""
         lines = [line.strip() for line in self.text.splitlines()]
         scores: collections.Counter[tuple[str, int]] = collections.Counter()
-        exact = set()
+        exact = set()  # the locations that hold the line itself
         for file in self._files():
             for row, python in enumerate(linecache.getlines(file), start=1):
                 for other, line in enumerate(lines):
@@ -55,9 +55,8 @@ class InlineSource:
         likely = [location for location, score in scores.items() if score >= _LEAST_MATCHING_CHARACTERS]
         if not likely:
             return "{}:{}, line {} of its source".format(*self.callers[0], index + 1)
-        likely.sort(
-            key=lambda location: abs(location[1] - self.callers[0][1])
-        )  # of two alike, the nearer is meant
+        # Of two that are alike, the one nearer to the call is meant.
+        likely.sort(key=lambda location: abs(location[1] - self.callers[0][1]))
         return "{}:{}".format(*max(likely, key=lambda location: (location in exact, scores[location])))
 
     def _files(self) -> list[str]:

@@ -17,8 +17,8 @@ from pyopencl import enqueue_nd_range_kernel
 
 import interop
 from interop.demo.app.loop import FrameLoop
-from interop.demo.scenes.builtin import BUILT_IN
 from interop.demo.scenes.catalog import choose
+from interop.demo.scenes.specs import BUILT_IN
 from interop.sharing import round_trip
 from interop.sharing.bridge import TRANSPORTS
 from interop.sharing.cl import quirks
@@ -379,9 +379,9 @@ def test_the_callers_gl_state_is_left_alone(bridge):
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_scenes_compute_rightly_and_draw_something_that_moves(app, name):
+def test_scenes_compute_rightly_and_draw_something_that_moves(bridge, name):
     choice = choose(f"{name}:{BUILT_IN[name].smallest}")
-    with FrameLoop(app, choice, (96, 64), fps=10, camera="still") as loop:
+    with FrameLoop(bridge, choice, (96, 64), fps=10) as loop:
         pictures = []
         for _ in range(3):
             loop.frame()

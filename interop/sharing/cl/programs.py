@@ -105,6 +105,7 @@ class Kernel(cl.Kernel):
             return None
 
     def _prepare(self, values: tuple[Any, ...], first: int = 0) -> tuple[Any, ...]:
+        """Convert numbers, unless the caller has set their types, and replace shared objects by their handles."""
         converts = "types" not in self._setter_calls
         return tuple(
             self._convert(index, value)

@@ -1,4 +1,7 @@
-"""Memory from Vulkan that both GL and OpenCL import: no copy, and no X server."""
+"""Memory from Vulkan that both GL and OpenCL import: no copy, and no X server.
+
+A hand-over waits with glFinish and clFinish, and not with the semaphores that the extensions specify.
+"""
 
 from __future__ import annotations
 

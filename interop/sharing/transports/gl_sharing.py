@@ -1,4 +1,9 @@
-"""cl_khr_gl_sharing: OpenCL works in GL's own objects."""
+"""cl_khr_gl_sharing: OpenCL works in GL's own objects.
+
+Only a trial in a child process can tell whether it works: PoCL 3.1 to 6.0 accept a GL context, and then exit the
+process at the first shared buffer. clGetGLContextInfoKHR is never called, because ocl-icd offers it for every
+platform, and crashes in it if the driver lacks it, as Mesa 22.3's rusticl and Clover do.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -74,9 +79,8 @@ class GlSharing(Transport):
         return Storage(existing, cl.Image.from_int_ptr(handle, retain=False), access)
 
     def acquire(self, storages: Sequence[Storage]) -> None:
-        if (
-            self._leaks_fences
-        ):  # with no current context Mesa makes no fence, and after glFinish none is needed
+        if self._leaks_fences:
+            # With no current context Mesa makes no fence, and after glFinish none is needed.
             self.calls.binding.make_current(0, 0)
         try:
             self._hand_over("clEnqueueAcquireGLObjects", storages)
@@ -88,6 +92,5 @@ class GlSharing(Transport):
         self._hand_over("clEnqueueReleaseGLObjects", storages)
 
     def _hand_over(self, name: str, storages: Sequence[Storage]) -> None:
-        loader.enqueue_hand_over(
-            loader.function(name), self.queue, [storage.cl.int_ptr for storage in storages]
-        )
+        handles = [storage.cl.int_ptr for storage in storages]
+        loader.enqueue_hand_over(loader.function(name), self.queue, handles)
