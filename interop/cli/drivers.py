@@ -11,7 +11,7 @@ import typer
 from interop.cli import options, terminal
 from interop.errors import UsageError
 from interop.gate.drivers import conda, installed, profiles
-from interop.sharing.gl import kinds
+from interop.sharing.choices import displays_to_try
 from interop.system.drivers import fetched
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ def _installer(display: str, device: str | None, quiet: bool) -> Installer:
     from interop.gate.installing import Installer
     from interop.gate.results.run import Setup
 
-    kinds.to_try(display)
+    displays_to_try(display)
     return Installer(Setup(device, display), terminal.Terminal(quiet).note, quiet)
 
 

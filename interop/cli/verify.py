@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import os
 import re
 import textwrap
 from pathlib import Path
@@ -20,7 +19,7 @@ from interop.system import files
 from interop.system.drivers import caches
 
 if TYPE_CHECKING:
-    from interop.gate.verify.runner import Verification
+    from interop.gate.verify import runner
 
 _UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
@@ -65,13 +64,12 @@ def verify(
     json: options.Json = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Only failures and the totals.")] = False,
 ) -> int:
-    """Check that a driver computes, shares and draws rightly."""
+    """Check that a driver computes, shares and draws correctly."""
     files.require_separate(
         {"--junit": junit, "--archive": archive}, {**options.inputs(config, scene), "--store": store}
     )
     options.enter_profile(driver, config)
-    from interop.gate.report import junit as junit_report
-    from interop.gate.verify.runner import Options, Verification
+    from interop.gate.verify import runner
 
     if driver is None:
         options.warn_unused("no profile is named with --driver", config=config)
@@ -79,76 +77,76 @@ def verify(
         options.warn_unused("--list runs nothing", junit=junit, archive=archive, store=store)
     if store is None:
         options.warn_unused("nothing is stored without --store", label=label, machine=machine)
-    if not caches.are_set():
-        os.environ.update(caches.variables(caches.inherited(), {}))
     junit_path = files.writable(junit) if junit else None
     archive_path = files.writable(archive, ".zip") if archive else None
-    with terminal.reserved_for_json(json):
-        verification = Verification(
-            Options(
-                only=[part.strip() for each in only or () for part in each.split(",") if part.strip()],
-                scenes=scene or [],
-                device=device,
-                display=display,
-                transport=transport,
-                max_memory_bytes=_bytes_in(max_memory),
-                limit_seconds=value_of("--timeout", timeout, float, 1, 86400),
-                extras=extras,
-            )
-        )
+    asked = runner.Options(
+        only=[part.strip() for patterns in only or () for part in patterns.split(",") if part.strip()],
+        scenes=scene or [],
+        device=device,
+        display=display,
+        transport=transport,
+        max_memory_bytes=_bytes_in(max_memory),
+        limit_seconds=value_of("--timeout", timeout, float, 1, 86400),
+        extras=extras,
+        variables=None if caches.are_set() else caches.variables(caches.inherited(), {}),
+    )
+    for spec in asked.scenes:
+        from interop.demo.scenes.catalog import choose
+
+        with terminal.reserved_for_json(json):  # a user's scene may print as it is imported
+            choose(spec)
     if list_only:
+        names = list(runner.selected_checks(asked))
         if json:
-            terminal.print_json({"names": verification.names})
+            terminal.print_json({"names": names})
         else:
-            terminal.show("\n".join(verification.names))
+            terminal.show("\n".join(names))
         return 0
 
-    results: list[Result] = []
-    interrupted = False
-    print_line = terminal.say if json else terminal.show
-    try:
-        for result in verification.run(terminal.Terminal(quiet).note):
-            results.append(result)
-            if result.failed or not quiet:
-                print_line(_line(result))
-    except KeyboardInterrupt:
-        interrupted = True
-    if store and results:
+    def print_result(result: Result) -> None:
+        if result.failed or not quiet:
+            (terminal.say if json else terminal.show)(_line(result))
+
+    report = runner.run(asked, terminal.Terminal(quiet).note, print_result)
+    if store and report.results:
         from interop.gate.pipeline import store_checks
 
         flags = MeasuringFlags(display=display, device=device, machine=machine, store=store, quiet=True)
-        store_checks(flags.gate_options(label), results)
-    unchecked = verification.why_unchecked(results)
+        store_checks(flags.gate_options(label), report.results)
     if junit_path:
-        tests = list(results)
-        if interrupted or unchecked:
-            reason = "It was interrupted." if interrupted else unchecked
-            tests.append(Result("verify/finished", Status.ERROR, reason))
-        junit_report.write(junit_path, f"interop verify: {verification.facts.get('cl_device')}", tests)
-    written = _write_archive(archive_path, verification, results) if archive_path else None
+        _write_junit(junit_path, report)
+    written = {"archive": _write_archive(archive_path, asked, report)} if archive_path else {}
     if json:
-        checks = [dataclasses.asdict(result) for result in results]
-        facts = {**verification.facts, "archive": written} if archive else verification.facts
-        terminal.print_json({**facts, "interrupted": interrupted, "checks": checks})
+        checks = [dataclasses.asdict(result) for result in report.results]
+        terminal.print_json({**report.facts, **written, "interrupted": report.interrupted, "checks": checks})
     else:
-        counts = collections.Counter(result.status for result in results)
+        counts = collections.Counter(result.status for result in report.results)
         totals = ", ".join(f"{count} {status}" for status, count in counts.most_common())
         terminal.show(f"\n{totals or 'Nothing ran'}")
-    if interrupted:
+    if report.interrupted:
         return terminal.INTERRUPTED
-    if any(result.failed for result in results):
+    if any(result.failed for result in report.results):
         return 1
-    if unchecked:
-        raise MachineError(unchecked)
+    if report.unchecked:
+        raise MachineError(report.unchecked)
     return 0
 
 
-def _write_archive(path: Path, verification: "Verification", results: list[Result]) -> str | None:
-    """Gives its path, if a check failed."""
+def _write_junit(path: Path, report: "runner.Report") -> None:
+    from interop.gate.report import junit
+
+    results = list(report.results)
+    if reason := "It was interrupted." if report.interrupted else report.unchecked:
+        results.append(Result("verify/finished", Status.ERROR, reason))
+    junit.write(path, f"interop verify: {report.facts['cl_device']}", results)
+
+
+def _write_archive(path: Path, asked: "runner.Options", report: "runner.Report") -> str | None:
+    """Write the archive if a check failed, and return its path."""
     from interop.gate.verify import archive
 
-    if failures := [result for result in results if result.failed]:
-        archive.write(path, verification, failures)
+    if any(result.failed for result in report.results):
+        archive.write(path, asked, report)
         terminal.say(f"For the driver's maker: {path}")
         return str(path)
     if path.exists():

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import pyopencl as cl
 
 from interop.errors import MachineError
-from interop.sharing import trial_worker, trials
+from interop.sharing import trials
 from interop.sharing.bridge import Selection
 from interop.sharing.checks import Status
 from interop.sharing.choices import displays_to_try, transports_to_try
@@ -189,9 +189,7 @@ def explained(name: str, reason: str, calls: Calls, device: cl.Device) -> str:
 
 def _copy_failure_here(calls: Calls, device: cl.Device) -> str:
     """Try `copy` in this process, when no child can be started. No other transport is safe to try here."""
-    reports: list[trials.Tried] = []
-    trial_worker.attempt(calls, device, "copy", reports.append)
-    buffers, _ = reports
+    buffers, _ = trials.round_trips(calls, device, "copy")
     return buffers.failure
 
 

@@ -38,7 +38,7 @@ def test_a_named_transport_is_used_or_the_command_fails():
 
 def test_a_second_bridge_needs_no_trial(bridge, monkeypatch):
     interop.Bridge.headless().close()
-    monkeypatch.setattr(trials, "run", lambda *_: pytest.fail("a child was started"))
+    monkeypatch.setattr(trials, "_trial", lambda *_: pytest.fail("a child was started"))
     with interop.Bridge.headless() as again:
         assert again.transport == bridge.transport
 
@@ -108,7 +108,7 @@ def test_a_trial_that_the_system_killed_is_not_cached(bridge, monkeypatch, tmp_p
 def test_a_trial_is_not_repeated_for_a_cold_sample(bridge, monkeypatch, tmp_path):
     monkeypatch.setenv("INTEROP_CACHE_DIR", str(tmp_path))
     tried = []
-    monkeypatch.setattr(trials, "run", lambda request, _: tried.append(request) or trials.Outcome("", ""))
+    monkeypatch.setattr(trials, "_trial", lambda request, _: tried.append(request) or trials.Outcome("", ""))
     for _ in range(2):
         with caches.empty() as variables, loaded.variables_set(variables):
             trials.outcome("copy", bridge.calls, bridge.device, gl_first=False)

@@ -15,7 +15,7 @@ _UNIT_BYTES = {"GiB": 2**30, "MiB": 2**20, "KiB": 2**10}
 
 
 def text(facts: Facts, quiet: bool = False) -> str:
-    """`quiet`: only the transports and the findings."""
+    """Return the report. With `quiet`, it holds only the transports and the findings."""
     transports = [line for transport in facts.transports for line in _transport(transport, facts.display)]
     where = f"{facts.cl_device or 'no device'}, display {facts.display or 'none'}"
     conclusions = [

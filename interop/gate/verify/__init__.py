@@ -1,1 +1,1 @@
-"""Checking that a driver computes, shares and draws rightly."""
+"""Checking that a driver computes, shares and draws correctly."""

@@ -1,7 +1,7 @@
-"""One zip file for a driver's maker: for each failed check, its kernels and a script that shows the fault.
+"""One zip file for a driver's maker, with a script that shows the fault of each failed check.
 
-A script is the check's own source, so it cannot drift from what `verify` ran. One that needs no GL is whole in
-itself. The others import the transports and the scenes from a copy of those modules, which lies beside them.
+A script is the whole module that holds the check, with a few lines added that call it, so it cannot drift from
+what `verify` ran. Beside the scripts lie the kernels, the shaders and the parts of interop that they import.
 """
 
 from __future__ import annotations
@@ -9,98 +9,76 @@ from __future__ import annotations
 import dataclasses
 import textwrap
 import zipfile
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import interop
 from interop.demo.scenes import ingredients, specs
-from interop.demo.scenes.builtin import BUILT_IN
-from interop.gate.results import variables
-from interop.gate.results.outcomes import Result
 from interop.gate.results.privacy import scrubbed
-from interop.gate.verify.catalog import Entry
-from interop.gate.verify.checks.fixture import Fixture, MemoryLimits
-from interop.gate.verify.checks.gl_fixture import Transports
-from interop.gate.verify.excerpt import Excerpt
-from interop.gate.verify.messages import Group, Setup
-from interop.gate.verify.runner import Verification
-from interop.gate.verify.standalone import WindowlessFixture, reproduce
-from interop.system import dependencies, files
-from interop.system.drivers import caches, loaded
+from interop.gate.verify import runner
+from interop.gate.verify.messages import CheckCall, Setup
+from interop.system import files
+from interop.system.drivers import loaded, settings
+
+_PACKAGE = Path(interop.__file__).parent
+_MODULES = ("*.py", "system/**/*.py", "sharing/**/*.py", "gate/__init__.py", "gate/verify/**/*.py")
+_MODULES_OF_SCENES = ("demo/**/*.py", "video/*.py")
 
 _GUIDE = """\
 # Checks that failed
 
 `interop verify` {version} found these faults. Each has a script that shows it, and that needs Python 3.11 or newer
-with `pip install pyopencl numpy`, and `moderngl` too if it uses GL. interop need not be installed.
+with `pip install pyopencl numpy`, and `moderngl` too if it uses GL. interop need not be installed: the scripts import
+from the folder `interop` here, and build their kernels from `kernels`.
 
     python SCRIPT [part of a device's name]
 
 A script exits with 0 if the results are right, and with 77 if it cannot make its check on this machine. Anything
-else is a failure. A script that uses GL imports from the folder `interop` here. If its last lines name a display other
-than `egl`, it needs a screen, such as `xvfb-run` gives. The transport `external-memory` also needs
-`pip install vulkan`.
+else is a failure. If its last lines name a display other than `egl`, it needs a screen, such as `xvfb-run` gives.
+The transport `external-memory` also needs `pip install vulkan`.
 
 ## Where they failed
 
 {machine}
 """
 
-_SCRIPT = '''\
-"""Shows a fault of a driver. Usage: python THIS_FILE [part of a device's name]
-
-It builds its kernels from the folder beside it. The check is the function `{function}`.
-"""
-
-{excerpt}
+_SCRIPT = """\
+# This shows a fault of a driver, in the function `{function}`. Usage: python THIS_FILE [part of a device's name]
+{module}
 
 if __name__ == "__main__":
-    sys.exit(
-        reproduce(
-            check={function},
-            arguments={arguments!r},
-            fixture_on=lambda device: {fixture}(
-                device,
-                Path("kernels"),
-                {settings},
-            ),
-            failed_on={device!r},
-            limit_seconds={limit_seconds!r},
-        )
-    )
-'''
+    from interop.gate.verify.worker import Setup, reproduce
+
+    setup = {setup!r}
+    raise SystemExit(reproduce({function}, {arguments!r}, setup, {device!r}, limit_seconds={limit_seconds!r}))
+"""
 
 
-@dataclass(frozen=True)
-class _Reproducer:
-    script: str
-    sources: dict[str, Path]  # kernels, shaders and a user's scene, by their places in the archive
-    modules: set[str]
-
-
-def write(path: Path, verification: Verification, failures: Sequence[Result]) -> None:
-    facts = [f"{name}: {value}" for name, value in verification.facts.items() if value]
-    settings = [f"{name}={value}" for name, value in variables.readable(loaded.variables()).items()]
-    guide = [_GUIDE.format(version=interop.__version__, machine=_block(facts + settings))]
+def write(path: Path, options: runner.Options, report: runner.Report) -> None:
+    facts = [f"{name}: {value}" for name, value in report.facts.items() if value]
+    variables = [f"{name}={value}" for name, value in settings.readable(loaded.variables()).items()]
+    guide = [_GUIDE.format(version=interop.__version__, machine=_indented(facts + variables))]
+    checks = runner.selected_checks(options)
     scripts: dict[str, str] = {}
     copies: dict[str, Path] = {}
-    for number, failure in enumerate(failures, start=1):
-        lines = [f"check: {failure.name}"]
-        if verification.setup and failure.name in verification.checks:
-            check = verification.checks[failure.name]
-            reproducer = _reproducer(check, verification, verification.setup)
+    for number, failure in enumerate((result for result in report.results if result.failed), start=1):
+        script = "none, since this happened outside any check"
+        if report.setup and (call := checks.get(failure.name)):
             script = f"{failure.name.replace('/', '-')}.py"
-            if (
-                check.group is Group.SCENES and verification.options.scenes
-            ):  # a user's name may be long, and hold a path
-                script = f"scenes-{number}-{check.short_name}.py"
-            scripts[script] = reproducer.script
-            copies |= reproducer.sources | _files_of_modules(reproducer.modules)
-            lines += [f"script: {script}", f"sources: {' '.join(sorted(reproducer.sources))}"]
-        else:
-            lines.append("script: none, since this happened outside any check")
-        guide.append(f"## {number}. {failure.status}\n\n{_block([*lines, '', failure.detail])}\n")
+            if call.runs_users_scene:  # whose name may be long, and hold a path
+                script = f"scenes-{number}-{call.function}.py"
+                call, scene_files = _with_copied_scene(call, options)
+                copies |= scene_files
+            copies |= _files_for(call)
+            scripts[script] = _SCRIPT.format(
+                module=(_PACKAGE / f"gate/verify/checks/{call.module}.py").read_text("utf-8"),
+                function=call.function,
+                arguments=tuple(scrubbed(call.arguments)),
+                setup=_with_own_display(report.setup, call),
+                device=report.facts["cl_device"],
+                limit_seconds=options.limit_seconds,
+            )
+        lines = [f"check: {failure.name}", f"script: {script}", "", failure.detail]
+        guide.append(f"## {number}. {failure.status}\n\n{_indented(lines)}\n")
     with (
         files.replacing(path) as temporary,
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
@@ -112,59 +90,37 @@ def write(path: Path, verification: Verification, failures: Sequence[Result]) ->
             archive.write(file, name)
 
 
-def _block(lines: list[str]) -> str:
-    """Indented, so that Markdown shows it as it is."""
+def _indented(lines: list[str]) -> str:
+    """Return the lines as a block that Markdown shows as it is."""
     return textwrap.indent("\n".join(lines) or "not known", "    ")
 
 
-def _reproducer(check: Entry, verification: Verification, setup: Setup) -> _Reproducer:
-    fixture = WindowlessFixture if check.needs_gl else Fixture
-    settings: list[MemoryLimits | Transports] = [setup.limits]
-    if check.needs_gl:
-        settings.append(_with_own_display(setup.transports, check))
-    excerpt = Excerpt(within="interop.gate.verify" if check.needs_gl else "interop")
-    for each in (check.function, fixture, *map(type, settings), reproduce):
-        excerpt.add(each.__module__, each.__name__)
-    code = excerpt.text()
-
-    copies, modules = dependencies.sources_named_in(code), set(dependencies.imported_by(code))
-    if "interop.sharing.round_trip" in modules:
-        copies |= dependencies.sources_named_in(dependencies.text_of("interop.sharing.round_trip"))
-    arguments = check.arguments
-    if check.group is Group.SCENES:
-        (spec,) = check.arguments
-        scene = specs.parse(spec)
-        folder = f"scenes/{verification.options.scenes.index(spec) + 1}" if scene.script else ""
-        copies |= ingredients.files_of(scene, folder)
-        modules |= {f"interop.demo.scenes.{name}" for name in BUILT_IN}  # which are imported by name
-        if scene.script:
-            # The public names, and the module that asking for one of them loads.
-            modules |= {*dependencies.imported_by(dependencies.text_of("interop")), caches.__name__}
-            values = ",".join(f"{key}={value}" for key, value in scene.settings)
-            arguments = (f"{folder}/{scene.name}:{values}",)
-        else:
-            modules.add(ingredients.module_of(scene))
-    script = _SCRIPT.format(
-        excerpt=code,
-        function=check.function.__name__,
-        arguments=tuple(scrubbed(arguments)),
-        fixture=fixture.__name__,
-        settings=",\n                ".join(map(repr, settings)),
-        device=verification.facts["cl_device"],
-        limit_seconds=verification.options.limit_seconds,
-    )
-    return _Reproducer(script, copies, dependencies.closure(modules))
+def _files_for(call: CheckCall) -> dict[str, Path]:
+    """Return what a check may import or build, by its places in the archive."""
+    patterns = _MODULES + _MODULES_OF_SCENES if call.module == "scenes" else _MODULES
+    modules = [file for pattern in patterns for file in _PACKAGE.glob(pattern)]
+    sources = ingredients.shipped("kernels/**/*.cl", "shaders/*.glsl")
+    return sources | {file.relative_to(_PACKAGE.parent).as_posix(): file for file in modules}
 
 
-def _with_own_display(transports: Transports, check: Entry) -> Transports:
-    """With only the display that this check uses. None is known if GL died on starting."""
-    if check.group is Group.SHARING:
-        (transport,) = check.arguments
+def _with_copied_scene(call: CheckCall, options: runner.Options) -> tuple[CheckCall, dict[str, Path]]:
+    """Return a call that takes the user's scene from the archive, and that scene's files."""
+    (spec,) = call.arguments
+    scene = specs.parse(spec)
+    if not scene.script:
+        return call, {}
+    folder = f"scenes/{options.scenes.index(spec) + 1}"
+    values = ",".join(f"{key}={value}" for key, value in scene.settings)
+    copied = dataclasses.replace(call, arguments=(f"{folder}/{scene.name}:{values}",))
+    return copied, ingredients.files_of(scene, folder)
+
+
+def _with_own_display(setup: Setup, call: CheckCall) -> Setup:
+    """Return the setup with only the display that this check uses. None is known if GL died on starting."""
+    if not call.needs_gl:
+        return dataclasses.replace(setup, displays={})
+    if call.module == "scenes":
+        transport = setup.best_transport
     else:
-        transport = transports.best if check.group is Group.SCENES else transports.best_for_textures
-    return dataclasses.replace(transports, displays={transport: transports.displays.get(transport, "egl")})
-
-
-def _files_of_modules(modules: set[str]) -> dict[str, Path]:
-    found = filter(None, map(dependencies.file_of, modules))
-    return {file.relative_to(dependencies.ROOT).as_posix(): file for file in found}
+        transport = call.arguments[0] if call.arguments else setup.best_texture_transport
+    return dataclasses.replace(setup, displays={transport: setup.displays.get(transport, "egl")})

@@ -4,23 +4,18 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import fnmatch
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 
-from interop.demo.scenes.catalog import choose
 from interop.errors import InteropError, MachineError, UsageError
 from interop.gate.results.outcomes import Result
 from interop.gate.verify import catalog
-from interop.gate.verify.checks.fixture import MemoryLimits
-from interop.gate.verify.checks.gl_fixture import Transports
-from interop.gate.verify.messages import Checked, Group, RunCheck, Setup
+from interop.gate.verify.messages import CheckCall, Checked, Setup
 from interop.sharing.checks import Status
-from interop.sharing.doctor.messages import ChosenDevice, Trial
+from interop.sharing.choices import displays_to_try, transports_to_try
+from interop.sharing.doctor.messages import Trial
 from interop.sharing.doctor.survey import Survey, survey
-from interop.sharing.gl import kinds
-from interop.sharing.transports.names import to_try
 from interop.system import hardware, workers
 
 _WORKER = "interop.gate.verify.worker"
@@ -40,164 +35,142 @@ class Options:
     python: str | None = None
 
 
+@dataclass(frozen=True)
+class Report:
+    results: list[Result]
+    facts: dict[str, str | None]  # what the checks ran on, by its keys in JSON
+    setup: Setup | None  # None if no device was chosen
+    unchecked: str = ""  # why this machine could not make the checks that were asked for
+    interrupted: bool = False
+
+
 def verify(options: Options) -> list[Result]:
     """Return each check's result. If they could not be made, the last result is an error that says why."""
-    verification, results = Verification(options), []
     try:
-        for result in verification.run(note=lambda _: None):
-            results.append(result)
+        report = run(options, note=lambda _: None, on_result=lambda _: None)
     except workers.WrongPythonError:
         raise
     except InteropError as error:
-        return [*results, Result("verify", Status.ERROR, str(error))]
-    if reason := verification.why_unchecked(results):
-        results.append(Result("verify", Status.ERROR, reason))
-    return results
+        return [Result("verify", Status.ERROR, str(error))]
+    if report.interrupted:
+        raise KeyboardInterrupt
+    if report.unchecked:
+        return [*report.results, Result("verify", Status.ERROR, report.unchecked)]
+    return report.results
 
 
-class Verification:
-    def __init__(self, options: Options) -> None:
-        self.options = options
-        self.facts: dict[str, str | None] = {}  # what the checks ran on, by its keys in JSON
-        self.setup: Setup | None = None  # once a device has been chosen
-        self.unchecked = ""  # why this machine could not run checks that were asked for
-        kinds.to_try(self.options.display)
-        for spec in self.options.scenes:
-            choose(spec)
-        self._transports = to_try(self.options.transport)
-        self.checks = catalog.checks(self._transports, self.options.scenes)
-        for pattern in self.options.only:
-            if not any(_matches(name, pattern) for name in self.checks):
-                raise UsageError(f"No check matches {pattern!r}. `interop verify --list` names them.")
-        self.names = [
-            name
-            for name in self.checks
-            if not self.options.only or any(_matches(name, each) for each in self.options.only)
-        ]
+def selected_checks(options: Options) -> dict[str, CheckCall]:
+    displays_to_try(options.display)
+    return catalog.matching(
+        catalog.checks(transports_to_try(options.transport), options.scenes), options.only
+    )
 
-    def run(self, note: Callable[[str], None]) -> Iterator[Result]:
-        """On the best device, working or not: passing over a broken driver would hide what is asked about."""
-        needs_gl = any(self.checks[name].needs_gl for name in self.names)
-        found = survey(
-            self.options.device,
-            self.options.display,
-            self.options.limit_seconds,
-            self._transports if needs_gl else (),
-            variables=self.options.variables,
-            python=self.options.python,
-        )
-        if not found.device:
-            assert found.failure
-            if found.failure.status is Status.UNAVAILABLE:
-                raise MachineError(found.failure.detail)
-            yield Result("driver/start", found.failure.status, found.failure.detail)
-            return
+
+def run(options: Options, note: Callable[[str], None], on_result: Callable[[Result], None]) -> Report:
+    """Check the best device, working or not: passing over a broken driver would hide what is asked about."""
+    checks = selected_checks(options)
+    needs_gl = any(call.needs_gl for call in checks.values())
+    results: list[Result] = []
+    found, setup = Survey(), None
+    try:
+        found = _survey(options, needs_gl, note)
+        setup = _setup(options, found)
+        with contextlib.closing(_results(options, checks, found, setup)) as running:
+            for result in running:
+                results.append(result)
+                on_result(result)
+    except KeyboardInterrupt:
+        return Report(results, found.facts, setup, interrupted=True)
+    unchecked = ""
+    if needs_gl and found.failure and found.failure.status is Status.UNAVAILABLE:
+        unchecked = found.failure.detail
+    elif all(result.status is Status.SKIP for result in results):
+        unchecked = "Nothing was checked: every check that was asked for was skipped."
+    return Report(results, found.facts, setup, unchecked)
+
+
+def _survey(options: Options, needs_gl: bool, note: Callable[[str], None]) -> Survey:
+    transports = transports_to_try(options.transport) if needs_gl else ()
+    found = survey(
+        options.device,
+        options.display,
+        options.limit_seconds,
+        transports,
+        variables=options.variables,
+        python=options.python,
+    )
+    if not found.device:
+        if found.failure and found.failure.status is Status.UNAVAILABLE:
+            raise MachineError(found.failure.detail)
+        return found
+    note(f"OpenCL  {found.device.name}")
+    if needs_gl:
         gl = found.display
-        self.facts = {
-            "cl_device": found.device.name,
-            "gl_renderer": gl.renderer if gl else None,
-            "display": gl.kind if gl else None,
-        }
-        note(f"OpenCL  {found.device.name}")
-        if needs_gl:
-            note(f"OpenGL  {gl.renderer}, display {gl.kind}" if gl else "OpenGL  none")
-            named = found.trials.get(self.options.transport)
-            if named and named.is_refused:
-                raise MachineError(f"The {named.name} transport does not work here: {named.buffers}")
-            if found.failure and found.failure.status is Status.UNAVAILABLE:
-                self.unchecked = found.failure.detail
+        note(f"OpenGL  {gl.renderer}, display {gl.kind}" if gl else "OpenGL  none")
+        named = found.trials.get(options.transport)
+        if named and named.is_refused:
+            raise MachineError(f"The {named.name} transport does not work here: {named.buffers}")
+    return found
 
-        settled = {name: self._without_running(name, found) for name in self.names}
-        waiting = [name for name, result in settled.items() if result is None]
-        self.setup = self._setup(found, found.device)
-        with contextlib.closing(self._in_workers(self.setup, waiting)) as running:
-            for result in settled.values():
-                yield result or next(running)
-            yield from running
 
-    def why_unchecked(self, results: Sequence[Result]) -> str:
-        if not self.unchecked and all(result.status is Status.SKIP for result in results):
-            return "Nothing was checked: every check that was asked for was skipped."
-        return self.unchecked
-
-    def _without_running(self, name: str, found: Survey) -> Result | None:
-        """The result of a check that need not, or cannot, run."""
-        check = self.checks[name]
-        if check.group is Group.EXTRA:
-            is_named = any(
-                Group.EXTRA in pattern or pattern == check.short_name for pattern in self.options.only
-            )
-            if not (self.options.extras or is_named):
-                return Result(name, Status.SKIP, "some current drivers are known to fail it; add --all")
-        if check.needs_gl and found.failure:
-            status = Status.SKIP if found.failure.status is Status.UNAVAILABLE else found.failure.status
-            return Result(name, status, " ".join(found.failure.detail.split()))
-        if check.group is not Group.SHARING:
-            return None
-        (transport,) = check.arguments
-        trial = found.trials[transport]
-        if check.short_name == "trial":
-            return _result_of_trial(name, trial)
-        if transport == "copy":  # it has no excuse, so its checks always run
-            return None
-        if not trial.works:
-            return Result(name, Status.SKIP, "see its trial")
-        if trial.textures and check.short_name.startswith("texture"):
-            return Result(name, Status.SKIP, trial.textures)
+def _setup(options: Options, found: Survey) -> Setup | None:
+    if not found.device:
         return None
-
-    def _setup(self, found: Survey, device: ChosenDevice) -> Setup:
-        trials = found.trials.values()
-        displays = {trial.name: trial.display for trial in trials if trial.display}
-        working = [trial.name for trial in trials if trial.works]
-        on_usual_display = []
-        if found.display:
-            displays.setdefault("copy", found.display.kind)
-            on_usual_display = [name for name in working if displays[name] == found.display.kind]
-        best_first = [*on_usual_display, *working, self._transports[-1]]
-        texture_transports = [trial.name for trial in trials if not trial.textures or trial.name == "copy"]
-        shares_textures = "gl-sharing" in working and "gl-sharing" in texture_transports
-        return Setup(
-            device_index=device.index,
-            transports=Transports(
-                displays, texture_transports, best_first[0], "gl-sharing" if shares_textures else "copy"
-            ),
-            limits=MemoryLimits(self.options.max_memory_bytes, hardware.free_memory_bytes()),
-            users_scenes=list(self.options.scenes),
-        )
-
-    def _in_workers(self, setup: Setup, names: Iterable[str]) -> Generator[Result, None, None]:
-        waiting = collections.deque(names)
-        while waiting:
-            with workers.Worker(_WORKER, setup, self.options.variables, self.options.python) as worker:
-                while waiting:
-                    result = self._ask(worker, waiting.popleft())
-                    yield result
-                    if result.failed:  # even a wrong result may come from a write outside a buffer
-                        break
-                else:
-                    ended = worker.end(self.options.limit_seconds)
-                    if ended.status != 0:
-                        status = Status.TIMEOUT if ended.status is None else Status.CRASH
-                        yield Result("driver/exit", status, f"After its checks, the process {ended.how}")
-
-    def _ask(self, worker: workers.Worker, name: str) -> Result:
-        started = time.monotonic()
-        worker.send(RunCheck(name))
-        try:
-            reply = worker.receive(Checked, self.options.limit_seconds)
-        except workers.NoReplyError as error:
-            if error.ended.status is None:
-                reply = Checked(Status.TIMEOUT, f"No answer in {self.options.limit_seconds:g} s.")
-            else:
-                reply = Checked(Status.CRASH, f"It {error.ended.how}")
-        if reply.status is Status.BAD_INPUT:
-            raise UsageError(reply.detail)
-        return Result(name, reply.status, reply.detail, round(time.monotonic() - started, 3))
+    trials = found.trials.values()
+    displays = {trial.name: trial.display for trial in trials if trial.display}
+    working = [trial.name for trial in trials if trial.works]
+    on_usual_display = []
+    if found.display:
+        displays.setdefault("copy", found.display.kind)
+        on_usual_display = [name for name in working if displays[name] == found.display.kind]
+    best_first = [*on_usual_display, *working, transports_to_try(options.transport)[-1]]
+    texture_transports = [trial.name for trial in trials if not trial.textures or trial.name == "copy"]
+    shares_textures = "gl-sharing" in working and "gl-sharing" in texture_transports
+    return Setup(
+        device_index=found.device.index,
+        max_allocation_bytes=options.max_memory_bytes,
+        free_host_bytes=hardware.free_memory_bytes(),
+        displays=displays,
+        texture_transports=texture_transports,
+        best_transport=best_first[0],
+        best_texture_transport="gl-sharing" if shares_textures else "copy",
+    )
 
 
-def _matches(name: str, pattern: str) -> bool:
-    return pattern.lower() in name.lower() or fnmatch.fnmatchcase(name.lower(), pattern.lower())
+def _results(
+    options: Options, checks: dict[str, CheckCall], found: Survey, setup: Setup | None
+) -> Generator[Result, None, None]:
+    if not setup:
+        assert found.failure
+        yield Result("driver/start", found.failure.status, found.failure.detail)
+        return
+    known = {name: _result_without_running(options, name, call, found) for name, call in checks.items()}
+    to_run = {name: call for name, call in checks.items() if known[name] is None}
+    with contextlib.closing(_run_in_workers(options, setup, to_run)) as running:
+        for result in known.values():
+            yield result or next(running)
+        yield from running
+
+
+def _result_without_running(options: Options, name: str, call: CheckCall, found: Survey) -> Result | None:
+    """Return the result of a check that need not, or cannot, run."""
+    if not options.extras and catalog.is_unrequested_extra(name, options.only):
+        return Result(name, Status.SKIP, "some current drivers are known to fail it; add --all")
+    if call.needs_gl and found.failure:
+        status = Status.SKIP if found.failure.status is Status.UNAVAILABLE else found.failure.status
+        return Result(name, status, " ".join(found.failure.detail.split()))
+    if call.module != "sharing" or not call.arguments:
+        return None
+    trial = found.trials[call.arguments[0]]
+    if call.function == "trial":
+        return _result_of_trial(name, trial)
+    if trial.name == "copy":  # every driver must support it, so its checks always run
+        return None
+    if not trial.works:
+        return Result(name, Status.SKIP, "see its trial")
+    if trial.textures and call.function.startswith("texture"):
+        return Result(name, Status.SKIP, trial.textures)
+    return None
 
 
 def _result_of_trial(name: str, trial: Trial) -> Result:
@@ -208,3 +181,36 @@ def _result_of_trial(name: str, trial: Trial) -> Result:
     if trial.works:
         return Result(name, Status.PASS, f"on the display {trial.display}")
     return Result(name, Status.ERROR if trial.name == "copy" else Status.SKIP, trial.reason)
+
+
+def _run_in_workers(
+    options: Options, setup: Setup, checks: dict[str, CheckCall]
+) -> Generator[Result, None, None]:
+    waiting = collections.deque(checks.items())
+    while waiting:
+        with workers.Worker(_WORKER, setup, options.variables, options.python) as worker:
+            while waiting:
+                result = _run_check(worker, *waiting.popleft(), options.limit_seconds)
+                yield result
+                if result.failed:  # even a wrong result may come from a write outside a buffer
+                    break
+            else:
+                ended = worker.end(options.limit_seconds)
+                if ended.status != 0:
+                    status = Status.TIMEOUT if ended.status is None else Status.CRASH
+                    yield Result("driver/exit", status, f"After its checks, the process {ended.how}")
+
+
+def _run_check(worker: workers.Worker, name: str, call: CheckCall, limit_seconds: float) -> Result:
+    started = time.monotonic()
+    worker.send(call)
+    try:
+        reply = worker.receive(Checked, limit_seconds)
+    except workers.NoReplyError as error:
+        if error.ended.status is None:
+            reply = Checked(Status.TIMEOUT, f"No answer in {limit_seconds:g} s.")
+        else:
+            reply = Checked(Status.CRASH, f"It {error.ended.how}")
+    if reply.status is Status.BAD_INPUT:
+        raise UsageError(reply.detail)
+    return Result(name, reply.status, reply.detail, round(time.monotonic() - started, 3))

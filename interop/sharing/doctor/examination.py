@@ -32,7 +32,7 @@ _FIXES = {
 
 
 def examine(device: str | None, display: str, budget_seconds: float) -> Facts:
-    """Everything is asked at once, and what has not answered when the budget ends has hung, or is not determined."""
+    """Ask everything at once. What has not answered when the budget ends has hung, or is not determined."""
     deadline = time.monotonic() + budget_seconds
     kinds = ("hidden", "virtual", "egl") if sys.platform == "linux" else ("hidden",)
     names = [name for name in ENCODERS if _ENCODER_PLATFORMS.get(name, sys.platform) == sys.platform]
@@ -54,9 +54,9 @@ def examine(device: str | None, display: str, budget_seconds: float) -> Facts:
     findings = _findings(opencl, found, passed_over)
     unanswered = [
         *opencl.unanswered,
-        *(f"the display {each.kind}" for each in displays if not each.determined),
-        *(each.name for each in encoders if not each.determined),
-        *(each.name for each in found.trials.values() if not each.determined),
+        *(f"the display {facts.kind}" for facts in displays if not facts.determined),
+        *(encoder.name for encoder in encoders if not encoder.determined),
+        *(trial.name for trial in found.trials.values() if not trial.determined),
     ]
     if unanswered:
         findings.append(f"Not determined in {budget_seconds:g} s: {', '.join(unanswered)}. {_RAISE_BUDGET}")
@@ -70,9 +70,7 @@ def examine(device: str | None, display: str, budget_seconds: float) -> Facts:
         libraries=sorted(libraries),
         variables=settings.readable(loaded.variables()),
         encoders=encoders,
-        cl_device=found.device.name if found.device else None,
-        gl_renderer=found.display.renderer if found.display else None,
-        display=found.display.kind if found.display else None,
+        **found.facts,
         transports=[_describe_transport(trial) for trial in found.trials.values()],
         findings=findings,
         determined=not unanswered,
@@ -80,14 +78,13 @@ def examine(device: str | None, display: str, budget_seconds: float) -> Facts:
 
 
 def _describe_display(kind: str, deadline: float) -> tuple[DisplayFacts, list[str]]:
-    """With the libraries that it loads."""
-    answer = messages.ask(messages.DescribeDisplay(kind), deadline - time.monotonic())
+    """Return what a display is, and the libraries that it loads."""
+    answer = messages.ask(messages.DescribeDisplay(kind), deadline)
     if described := answer.last(messages.DescribedDisplay):
         return described.facts, described.libraries
-    refusal = answer.last(messages.Failure)
-    determined = not answer.ended.was_working or refusal is not None
-    reason = _reason(refusal.detail if refusal else f"GL {answer.ended.how}", determined)
-    return DisplayFacts(kind=kind, works=False, determined=determined, reason=reason), []
+    failure = messages.failure_of(answer, "GL")
+    reason = _reason(failure.detail, failure.determined)
+    return DisplayFacts(kind=kind, works=False, determined=failure.determined, reason=reason), []
 
 
 def _reason(text: str, determined: bool) -> str:
@@ -97,14 +94,14 @@ def _reason(text: str, determined: bool) -> str:
 
 def _try_encoder(name: str, limit_seconds: float) -> EncoderFacts:
     try:
-        failure = ffmpeg.encoder_failure(VideoSettings((256, 256), 30, encoder=name), limit_seconds)
+        failure = ffmpeg.try_encoder(VideoSettings((256, 256), 30, encoder=name), limit_seconds)
     except MachineError as error:
-        failure = str(error)
-    determined = failure != ffmpeg.NO_ANSWER
-    fix = f"If this machine has the hardware, {ffmpeg.OTHER_FFMPEG}." if failure and determined else ""
-    return EncoderFacts(
-        name=name, works=not failure, determined=determined, reason=_reason(failure, determined), fix=fix
-    )
+        failure = ffmpeg.Failure(str(error))
+    if not failure:
+        return EncoderFacts(name=name, works=True, determined=True, reason="", fix="")
+    fix = f"If this machine has the hardware, {ffmpeg.OTHER_FFMPEG}." if failure.determined else ""
+    reason = _reason(failure.reason, failure.determined)
+    return EncoderFacts(name=name, works=False, determined=failure.determined, reason=reason, fix=fix)
 
 
 def _survey_best_working(device: str | None, display: str, deadline: float) -> tuple[Survey, list[str]]:
@@ -115,20 +112,19 @@ def _survey_best_working(device: str | None, display: str, deadline: float) -> t
         copy = found.trials["copy"]
         if found.failure or not found.device or copy.works or not copy.determined:
             return found, passed_over
-        passed_over.append(f"{found.device.name} does not run a test kernel rightly: {copy.buffers}.")
+        passed_over.append(f"{found.device.name} does not run a test kernel correctly: {copy.buffers}.")
         if len(passed_over) == found.device.candidates or deadline - time.monotonic() < _PATIENCE_SECONDS:
             return found, passed_over
 
 
 def _findings(opencl: listing.Listing, found: Survey, passed_over: list[str]) -> list[str]:
-    """A broken device comes first, since it is the cause of what is found on the next one."""
-    findings = list(passed_over)
+    findings = list(passed_over)  # first, since a broken device is the cause of what is found on the next one
     if found.display:
         findings += found.display.findings
     if unwritable := caches.replace_unwritable_cache():
         findings.append(unwritable)
     findings += opencl.findings
-    if opencl.is_whole and found.failure and found.trials["copy"].determined:
+    if opencl.loader_answered and found.failure and found.trials["copy"].determined:
         findings.append(_reason(found.failure.detail, determined=True))
 
     # With no device or no GL there is no bridge to diagnose, yet the missing GPU driver is the news.

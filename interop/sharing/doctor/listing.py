@@ -5,7 +5,6 @@ from __future__ import annotations
 import concurrent.futures
 import importlib.util
 import os
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,23 +19,17 @@ from interop.system.drivers import fixes, loaded
 class Listing:
     devices: list[DeviceFacts]
     libraries: list[str]
-    is_whole: bool = True  # the loader answered with every driver in it
+    loader_answered: bool = True  # with every driver in it
     findings: list[str] = field(default_factory=list)
     unanswered: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Unlisted:
-    how: str
-    determined: bool
-
-
 def list_devices(pool: concurrent.futures.Executor, deadline: float, patience_seconds: float) -> Listing:
-    """After `patience_seconds`, the loader is suspected of hanging."""
+    """List the devices. If the loader has not answered in `patience_seconds`, also ask each driver alone."""
     asked = pool.submit(_ask, deadline, {})
     is_prompt = bool(concurrent.futures.wait([asked], patience_seconds).done)
     asked_alone = {}
-    if not is_prompt or isinstance(asked.result(), _Unlisted):
+    if not is_prompt or isinstance(asked.result(), messages.Failure):
         asked_alone = {driver: pool.submit(_ask, deadline, _only(driver)) for driver in installed_drivers()}
     together = asked.result()
     if isinstance(together, messages.ListedDevices):
@@ -51,26 +44,23 @@ def list_devices(pool: concurrent.futures.Executor, deadline: float, patience_se
             libraries += alone.libraries
         elif alone.determined:
             findings.append(
-                f"The OpenCL driver of {driver} {alone.how}. Remove or reinstall it, or point OCL_ICD_VENDORS "
+                f"The OpenCL driver of {driver} {alone.detail}. Remove or reinstall it, or point OCL_ICD_VENDORS "
                 "at another driver's .icd file."
             )
         else:
             unanswered.append(f"the OpenCL driver of {driver}")
     if together.determined and not findings:
-        findings.append(f"Listing OpenCL's devices {together.how}.")
-    return Listing(devices, libraries, is_whole=False, findings=findings, unanswered=unanswered)
+        findings.append(f"Listing OpenCL's devices {together.detail}.")
+    return Listing(devices, libraries, loader_answered=False, findings=findings, unanswered=unanswered)
 
 
-def _ask(deadline: float, env: dict[str, str]) -> messages.ListedDevices | _Unlisted:
-    answer = messages.ask(messages.ListDevices(), deadline - time.monotonic(), env)
-    if listed := answer.last(messages.ListedDevices):
-        return listed
-    refusal = answer.last(messages.Failure)
-    return _Unlisted(refusal.detail if refusal else answer.ended.how, not answer.ended.was_working)
+def _ask(deadline: float, variables: dict[str, str]) -> messages.ListedDevices | messages.Failure:
+    answer = messages.ask(messages.ListDevices(), deadline, variables)
+    return answer.last(messages.ListedDevices) or messages.failure_of(answer)
 
 
 def installed_drivers() -> list[Path]:
-    """The .icd file of each, or else its library."""
+    """Return each OpenCL driver's .icd file, or else its library."""
     if fixes.system() != "linux":  # Windows lists its drivers in the registry, and macOS has only its own
         return []
     named = [Path(name) for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
@@ -83,7 +73,7 @@ def installed_drivers() -> list[Path]:
 
 
 def _only(driver: Path) -> dict[str, str]:
-    """The variables that load one driver and no other.
+    """Return the variables that load one driver and no other.
 
     ocl-icd takes a library in OCL_ICD_VENDORS, and Khronos's loader takes it in OCL_ICD_FILENAMES. While the second
     is set, pyopencl's ocl-icd ignores an .icd file in the first.

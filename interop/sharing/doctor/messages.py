@@ -1,5 +1,9 @@
 """What a parent and doctor's worker say to each other."""
 
+from __future__ import annotations
+
+import time
+
 from msgspec import Struct
 
 from interop.sharing.checks import Status
@@ -20,7 +24,7 @@ class DescribeDisplay(Message, frozen=True):
 
 
 class TryTransports(Message, frozen=True):
-    """Answered by a ChosenDevice, an OpenedDisplay, and a Trial for each transport."""
+    """Its replies are a ChosenDevice, an OpenedDisplay, and a Trial for each transport."""
 
     device: str | None
     passed_over: int  # how many of the best devices to skip
@@ -35,6 +39,7 @@ Request = ListDevices | DescribeDisplay | TryTransports
 class Failure(Message, frozen=True):
     status: Status
     detail: str
+    determined: bool = True  # False: the worker was still at work when its time ran out
 
 
 class ListedDevices(Message, frozen=True):
@@ -60,13 +65,13 @@ class OpenedDisplay(Message, frozen=True):
 
 
 class Trial(Message, frozen=True):
-    """Of one transport. It replaces an earlier one of the same name."""
+    """How one transport's trial went. It replaces an earlier one of the same name."""
 
     name: str
-    buffers: str  # why not; empty if it works
+    buffers: str  # why they do not work; empty if they do
     textures: str
     status: Status
-    determined: bool = True  # False: the machine was too slow for the trial, or ended it
+    determined: bool = True  # False: the machine was too slow for the trial, or killed it
     display: str | None = None
     claimed: bool = False  # the driver says that it has this, so a bad trial is the driver's fault
 
@@ -84,24 +89,23 @@ class Trial(Message, frozen=True):
 
     @property
     def is_refused(self) -> bool:
-        """The driver does not have this transport, and never said that it had."""
+        """Whether the driver lacks this transport, and never said that it had it."""
         return self.determined and not (self.works or self.is_fault)
 
 
-class OtherDisplays(Message, frozen=True):
-    """Whether gl-sharing, which failed on the first display, is still to be tried on others."""
-
-    untried: bool
-
-
-Reply = Failure | ListedDevices | DescribedDisplay | ChosenDevice | OpenedDisplay | Trial | OtherDisplays
+Reply = Failure | ListedDevices | DescribedDisplay | ChosenDevice | OpenedDisplay | Trial
 
 
 def ask(
-    request: Request,
-    limit_seconds: float,
-    variables: workers.Variables | None = None,
-    python: str | None = None,
+    request: Request, deadline: float, variables: workers.Variables | None = None, python: str | None = None
 ) -> workers.Answer[Reply]:
-    module = "interop.sharing.doctor.worker"
+    """Put the request to a new worker. `deadline` is by time.monotonic()."""
+    module, limit_seconds = "interop.sharing.doctor.worker", deadline - time.monotonic()
     return workers.ask(module, request, Reply, limit_seconds, variables=variables, python=python)
+
+
+def failure_of(answer: workers.Answer[Reply], subject: str = "") -> Failure:
+    """Return why a reply is missing: the worker's refusal, or else how `subject` ended."""
+    ended = answer.ended
+    status = Status.TIMEOUT if ended.status is None else Status.CRASH
+    return answer.last(Failure) or Failure(status, f"{subject} {ended.how}".strip(), not ended.was_working)

@@ -6,9 +6,12 @@ OpenCL is imported only where it is asked about, so that a broken OpenCL driver 
 from __future__ import annotations
 
 import concurrent.futures
+import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from interop.errors import InteropError, MachineError, UsageError
 from interop.sharing.checks import Status
@@ -79,9 +82,10 @@ def describe_display(kind: str, send: Send) -> None:
 
 
 def try_transports(request: messages.TryTransports, send: Send) -> None:
-    """Fresh trials of every transport, side by side, on the display that `run` would take.
+    """Try every transport, side by side, on the display that `run` would take.
 
-    If a GPU refuses gl-sharing there, the other displays are tried for it, as `--transport gl-sharing` does.
+    If a GPU refuses gl-sharing there, that settles nothing: NVIDIA refuses on EGL, and shares on GLX. So the other
+    displays are tried for it, as `--transport gl-sharing` does.
     """
     from interop.sharing import diagnosis, selection
     from interop.sharing.cl import devices
@@ -93,64 +97,68 @@ def try_transports(request: messages.TryTransports, send: Send) -> None:
     if not request.transports:
         return
 
-    waiting, no_gl = request.transports, []
-    is_first, ran_out_of_time = True, False
-    for kind in request.display_kinds:
+    with contextlib.closing(_displays(request.display_kinds, gpu)) as displays:
+        kind, calls = next(displays)
+        findings = diagnosis.of_bridge(calls, device, chosen=request.device is not None)
+        send(messages.OpenedDisplay(kind, calls.gl.info["GL_RENDERER"], findings))
+        failed_sharing = None
+        for trial in _trials(request.transports, calls, device, kind, request.deadline):
+            if trial.name == "gl-sharing" and gpu and not trial.works:
+                failed_sharing = trial
+            is_open_question = trial is failed_sharing and trial.status is Status.UNAVAILABLE
+            send(replace(trial, determined=False) if is_open_question else trial)
+        if not failed_sharing:
+            return
+        all_determined = True
+        for kind, calls in displays:
+            (trial,) = _trials(["gl-sharing"], calls, device, kind, request.deadline)
+            if trial.works:
+                send(trial)
+                return
+            all_determined = all_determined and trial.determined
+        if all_determined:
+            send(failed_sharing)
+
+
+def _displays(kinds: list[str], gpu: hardware.Gpu | None) -> Generator[tuple[str, Calls], None, None]:
+    """Yield each kind of display that opens, while it is open. Raise NoGlError if none does."""
+    from interop.sharing import selection
+
+    failures = []
+    for kind in kinds:
         try:
             opened = Display(kind, gpu)
         except MachineError as error:
-            no_gl.append(f"{kind}: {error}")
+            failures.append(f"{kind}: {error}")
             continue
         with opened:
-            calls = Calls(opened.gl)
-            if is_first:
-                findings = diagnosis.of_bridge(calls, device, chosen=request.device is not None)
-                send(messages.OpenedDisplay(kind, opened.gl.info["GL_RENDERER"], findings))
-            tried, waiting = waiting, []
-            for trial in _trials(tried, calls, device, kind, request.deadline):
-                if is_first or trial.works:
-                    send(trial)
-                if trial.name == "gl-sharing" and gpu and not trial.works:
-                    send(messages.OtherDisplays(untried=True))
-                    ran_out_of_time = ran_out_of_time or not trial.determined
-                    waiting.append(trial.name)
-        is_first = False
-        if not waiting:
-            break
-    if is_first:
-        raise selection.NoGlError("; ".join(no_gl))
-    send(messages.OtherDisplays(untried=ran_out_of_time))
+            yield kind, Calls(opened.gl)
+    if len(failures) == len(kinds):
+        raise selection.NoGlError("; ".join(failures))
 
 
 def _trials(
     names: list[str], calls: Calls, device: cl.Device, display_kind: str, deadline: float
 ) -> Iterator[messages.Trial]:
-    """In the order in which they end."""
+    """Yield the trials in the order in which they end."""
     from interop.sharing import selection, trials
     from interop.sharing.transports import gl_sharing
-    from interop.sharing.transports.registry import TRANSPORTS
 
-    def start(name: str) -> concurrent.futures.Future[trials.Outcome]:
-        if obstacle := TRANSPORTS[name].obstacle(calls, device):
-            return pool.submit(trials.Outcome, obstacle, obstacle, Status.UNAVAILABLE)
-        asked = trials.request_for(name, calls, device, gl_first=False)
-        return pool.submit(trials.run, asked, min(deadline - time.time(), trials.limit_seconds()))
-
+    limit_seconds = min(deadline - time.time(), trials.limit_seconds())
     with concurrent.futures.ThreadPoolExecutor(len(names)) as pool:
-        running = {start(name): name for name in names}
+        # A connection tries `copy` first too. Preparing the others may load libraries, which are in the cache's key.
+        running = {
+            pool.submit(trials.prepare(name, calls, device, gl_first=False), limit_seconds): name
+            for name in sorted(names, key=lambda name: name != "copy")
+        }
         for future in concurrent.futures.as_completed(running):
             name, outcome = running[future], future.result()
             reason = outcome.buffers
             if reason and outcome.determined:
                 reason = selection.explained(name, reason, calls, device)
+            claimed = name != "gl-sharing" or gl_sharing.is_advertised(device)
             yield messages.Trial(
-                name=name,
-                buffers=reason,
-                textures=outcome.textures,
-                status=outcome.status,
-                determined=outcome.determined,
-                display=display_kind,
-                claimed=name != "gl-sharing" or gl_sharing.is_advertised(device),
+                name, reason, outcome.textures, outcome.status, outcome.determined, display_kind, claimed
             )
 
 

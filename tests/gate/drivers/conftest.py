@@ -13,9 +13,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("INTEROP_DRIVERS_DIR", str(tmp_path / "drivers"))
     monkeypatch.chdir(tmp_path)
     yield tmp_path / "drivers"
-    shutil.rmtree(
-        tmp_path / "drivers", ignore_errors=True
-    )  # pytest keeps its last folders, and these are large
+    # pytest keeps its last folders, and these are large.
+    shutil.rmtree(tmp_path / "drivers", ignore_errors=True)
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,8 @@ import pytest
 
 from interop.gate.drivers import installed
 from tests import commands, tools
-from tests.commands import assert_refused, interop, interop_json, until
+from tests.cli.in_process import interop, interop_json
+from tests.commands import assert_refused, until
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("separate_kernel_caches")]
 
@@ -50,7 +51,7 @@ def channel(tmp_path, monkeypatch):
 
 
 def left_in(home):
-    return [each.name for each in home.glob("*") if each.name != ".lock"]
+    return [entry.name for entry in home.glob("*") if entry.name != ".lock"]
 
 
 @pytest.mark.parametrize(
@@ -69,26 +70,22 @@ def test_what_is_no_driver_is_refused_and_leaves_nothing(channel, home, specs, w
     assert left_in(home) == []
 
 
-def test_a_channel_that_cannot_be_reached(channel, home, tmp_path):
-    done = interop("drivers", "add", "new", "mesalib", INTEROP_CONDA_FORGE=tmp_path / "nowhere")
+def test_a_channel_that_cannot_be_reached(channel, home, tmp_path, monkeypatch):
+    monkeypatch.setenv("INTEROP_CONDA_FORGE", str(tmp_path / "nowhere"))
+    done = interop("drivers", "add", "new", "mesalib")
     assert_refused(done, 4, "could not be installed")
     with socket.socket() as closed:  # bound, and not listening
         closed.bind(("127.0.0.1", 0))
         mirror = f"http://me:hunter2@127.0.0.1:{closed.getsockname()[1]}/t/hunter2/conda-forge"
-        done = interop("drivers", "add", "new", "mesalib", INTEROP_CONDA_FORGE=mirror)
+        done = commands.interop("drivers", "add", "new", "mesalib", INTEROP_CONDA_FORGE=mirror)
     assert_refused(done, 4, "127.0.0.1")
     assert "hunter2" not in done.stderr
     assert left_in(home) == []
 
 
 def test_a_disk_that_takes_no_more(channel, home):
-    limited = [
-        "sh",
-        "-c",
-        'ulimit -f 100; exec "$@"',
-        "sh",
-        *commands.command("drivers", "add", "new", "mesalib"),
-    ]
+    adding = commands.command("drivers", "add", "new", "mesalib")
+    limited = ["sh", "-c", 'ulimit -f 100; exec "$@"', "sh", *adding]
     done = subprocess.run(limited, env=commands.environment(), capture_output=True, text=True)
     assert_refused(done, 4, "too large")
     assert left_in(home) == []
@@ -118,7 +115,7 @@ def test_packages_are_installed_on_first_use_and_only_then(channel, home, pocl_t
     (listed,) = interop_json("drivers", "list")["drivers"]
     assert (listed["loads"], left_in(home)) == (False, [])
 
-    assert "Installing pocl=3.1" in interop("verify", "--list", "--driver", "pinned").stderr
+    assert "Installing pocl=3.1" in commands.interop("verify", "--list", "--driver", "pinned").stderr
     package.unlink()
     (listed,) = interop_json("drivers", "list")["drivers"]
     assert (listed["name"], listed["loads"], listed["packages"]) == ("pinned", True, ["pocl=3.1.4=0"])
@@ -154,18 +151,18 @@ def test_a_prefix_whose_gl_driver_does_not_load_is_refused(home, tmp_path):
     assert (tmp_path / "prefix/lib/libEGL_mesa.so.0").exists()
 
 
-def test_mesa_from_conda_forge_can_be_kept_and_outlives_its_original(home, system_pocl):
+def test_mesa_from_conda_forge_can_be_kept_and_outlives_its_original(home, system_pocl, monkeypatch):
     tools.require(modules=["rattler"])
-    cpu_only = {"OCL_ICD_VENDORS": system_pocl}
-    done = interop("drivers", "add", "mesa", "mesalib=26.1", "--json", **cpu_only)
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(system_pocl))
+    done = interop("drivers", "add", "mesa", "mesalib=26.1", "--json")
     if done.returncode == 4 and "error sending request" in done.stderr:
         pytest.skip("conda-forge cannot be reached")
     assert done.returncode == 0, done.stderr
     added = json.loads(done.stdout)
     assert "Mesa 26.1." in added["versions"]
-    assert any(each.startswith("mesalib=26.1.") for each in added["packages"])
+    assert any(package.startswith("mesalib=26.1.") for package in added["packages"])
 
-    interop_json("drivers", "keep", "old", "--driver", "mesa", **cpu_only)
+    interop_json("drivers", "keep", "old", "--driver", "mesa")
     interop_json("drivers", "remove", "mesa")
     (listed,) = interop_json("drivers", "list")["drivers"]
     assert (listed["name"], listed["versions"]) == ("old", added["versions"])

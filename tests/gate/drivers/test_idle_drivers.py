@@ -27,7 +27,7 @@ def test_one_driver_takes_the_same_memory_whether_or_not_a_profile_names_it(tmp_
     )
     work = "--scene", "simplegl:mesh=16", "--size", "64x36", "--frames", 2, "--budget", 1
     (scene,) = json.loads(interop("compare", "named", "system", *work, "--json").stdout)["scenes"]
-    (memory,) = (each for each in scene["metrics"] if each["name"] == "memory")
+    (memory,) = (metric for metric in scene["metrics"] if metric["name"] == "memory")
     assert abs(memory["change_percent"]) < 5  # PoCL's wheel adds 13%
 
 

@@ -1,17 +1,25 @@
 """What `check` puts into its archive, from made-up runs."""
 
 import getpass
+import re
 import zipfile
 
+import pytest
 from msgspec.structs import replace
 
+from interop.demo.app.loop import FrameLoop
+from interop.demo.scenes import ingredients, specs
+from interop.demo.scenes.builtin import BUILT_IN
+from interop.demo.scenes.catalog import choose
 from interop.gate.analysis.comparison import compare
 from interop.gate.report import archive
 from interop.gate.results import privacy
 from interop.gate.results.run import CheckResult, Workload
-from interop.gate.targets import names
+from interop.gate.targets.catalog import Catalog
 from interop.gate.targets.program import definition
+from interop.gate.verify import catalog
 from interop.sharing.checks import Status
+from interop.system import sources
 from tests import runs
 
 
@@ -75,7 +83,7 @@ def test_a_scenes_path_survives_the_scrubbing_of_the_users_name(tmp_path, monkey
     assert "alice" not in stored.scenes[0].spec
     for user in ("alice", "bob"):
         monkeypatch.setattr(getpass, "getuser", lambda user=user: user)
-        assert names.specs_in([stored]) == [spec]
+        assert Catalog().like([stored]).specs == [spec]
 
 
 def test_a_newly_failed_check_brings_its_sources_and_a_known_one_does_not(tmp_path):
@@ -88,3 +96,28 @@ def test_a_newly_failed_check_brings_its_sources_and_a_known_one_does_not(tmp_pa
     found = sources_in(tmp_path, before, runs.run(checks=[known, *new]))
     assert {"kernels/verify/sharing.cl", "shaders/verify_words.glsl", "kernels/wave.cl"} <= found
     assert "kernels/mandelbrot.cl" not in found
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in catalog.checks([]) if re.match("scenes/.*/numbers", name)])
+def test_a_scenes_sources_include_all_that_it_builds(name, app, monkeypatch):
+    read, opened = sources.read, set()
+
+    def recording(*arguments):
+        source = read(*arguments)
+        opened.update(source.files)
+        return source
+
+    listed = set(ingredients.files_of_check(name).values())
+    monkeypatch.setattr(sources, "read", recording)
+    with FrameLoop(app, choose(catalog.checks([])[name].arguments[0]), (64, 36), 4) as loop:
+        loop.frame()
+    assert opened
+    assert opened <= listed
+
+
+def test_every_kernel_and_shader_belongs_to_a_scene_or_is_known_not_to():
+    of_scenes = {place for name in BUILT_IN for place in ingredients.files_of(specs.parse(name))}
+    of_sharing = ingredients.files_of_check("sharing/copy/trial")
+    others = ingredients.shipped("kernels/*.cl", "shaders/*.glsl").keys() - of_scenes - of_sharing.keys()
+    assert others == {"shaders/colormap.glsl", "shaders/gui.glsl", "shaders/nv12.glsl"}

@@ -1,13 +1,11 @@
 """The classic samples: their references, and how small a fault they notice."""
 
-import shutil
-
 import numpy as np
 import pytest
 from scipy.stats import qmc
 
 from interop.gate.verify.checks import algorithms, finance
-from interop.gate.verify.checks.fixture import Fixture, MemoryLimits
+from interop.gate.verify.checks.fixture import Fixture
 from interop.sharing.cl import devices
 from interop.system import sources
 from tests.commands import interop_json
@@ -31,11 +29,13 @@ def test_sobols_points_are_scipys():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("check", SLIPS)
-def test_a_slip_injected_into_the_kernel_is_noticed(check, tmp_path):
-    shutil.copytree(sources.kernel_folder() / "verify", tmp_path / "verify")
-    kernel = tmp_path / f"verify/algorithms/{check.__name__}.cl"
-    kernel.write_text(kernel.read_text().replace(*SLIPS[check]))
-    fixture = Fixture(devices.candidates(None)[0], tmp_path, MemoryLimits(2**24, 2**30))
+def test_a_slip_injected_into_the_kernel_is_noticed(check, setup, tmp_path, monkeypatch):
+    kernel = tmp_path / "slipped.cl"
+    kernel.write_text(
+        sources.kernel(f"verify/algorithms/{check.__name__}").read_text().replace(*SLIPS[check])
+    )
+    monkeypatch.setattr(sources, "kernel", lambda name: kernel)
+    fixture = Fixture(devices.candidates(None)[0], setup)
     assert not all(part.passed for part in check(fixture))
 
 

@@ -28,19 +28,26 @@ def histogram(fixture: Fixture) -> Iterator[Check]:
     values, bins = fixture.integers(1_000_003, np.uint8), np.zeros(256, np.uint32)
     values[::2] = 7  # so that work items really contend
     kernel = fixture.program("verify/algorithms/histogram").histogram
-    fixture.run(kernel, (200 * fixture.group,), (fixture.group,), values.copy(), np.uint32(len(values)), bins)
+    fixture.run(
+        kernel,
+        (200 * fixture.group_size,),
+        (fixture.group_size,),
+        values.copy(),
+        np.uint32(len(values)),
+        bins,
+    )
     yield Check.compare("bins", bins, np.bincount(values))
 
 
 def _scan_in_place(fixture: Fixture, program: SimpleNamespace, values: cl.Buffer, count: int) -> None:
-    if fixture.group == 1:
+    if fixture.group_size == 1:
         raise SkipError("a scan needs groups of two items or more")
-    size = memory.round_up(count, fixture.group)
-    totals = memory.allocate(fixture.queue, size // fixture.group * 4)
-    fixture.launch(program.scan_groups, (size,), (fixture.group,), values, np.uint32(count), totals)
-    if size > fixture.group:
-        _scan_in_place(fixture, program, totals, size // fixture.group)
-        fixture.launch(program.add_offsets, (size,), (fixture.group,), values, np.uint32(count), totals)
+    size = memory.round_up(count, fixture.group_size)
+    totals = memory.allocate(fixture.queue, size // fixture.group_size * 4)
+    fixture.launch(program.scan_groups, (size,), (fixture.group_size,), values, np.uint32(count), totals)
+    if size > fixture.group_size:
+        _scan_in_place(fixture, program, totals, size // fixture.group_size)
+        fixture.launch(program.add_offsets, (size,), (fixture.group_size,), values, np.uint32(count), totals)
 
 
 def scan(fixture: Fixture) -> Iterator[Check]:
@@ -52,7 +59,7 @@ def scan(fixture: Fixture) -> Iterator[Check]:
 
 
 def radix_sort(fixture: Fixture) -> Iterator[Check]:
-    """Some fifty launches with no wait between them, each needing all of the one before."""
+    """This makes some fifty launches with no wait between them, and each needs all of the one before."""
     items, run = 8192, 32
     keys, program = fixture.integers(items * run), fixture.program("verify/algorithms/radix_sort", RUN=run)
     scanning = fixture.program("verify/algorithms/scan")
@@ -68,27 +75,22 @@ def radix_sort(fixture: Fixture) -> Iterator[Check]:
 
 def reduction(fixture: Fixture) -> Iterator[Check]:
     values = fixture.integers(1_000_003, below=16).astype(np.float32)  # every partial sum is exact
-    kernel, group = fixture.program("verify/algorithms/reduction").reduce, (fixture.group,)
+    kernel, group = fixture.program("verify/algorithms/reduction").reduce, (fixture.group_size,)
     sums, total = np.zeros(300, np.float32), np.zeros(1, np.float32)
-    fixture.run(kernel, (len(sums) * fixture.group,), group, values.copy(), np.uint32(len(values)), sums)
+    fixture.run(kernel, (len(sums) * fixture.group_size,), group, values.copy(), np.uint32(len(values)), sums)
     fixture.run(kernel, group, group, sums, np.uint32(len(sums)), total)
     yield Check.compare("sum", total, values.sum(dtype=float))
 
 
 def matrix_product(fixture: Fixture) -> Iterator[Check]:
-    rows, inner, columns, tile = 203, 301, 157, 8 if fixture.group >= 64 else 1
-    a, b = (
-        fixture.random.random((rows, inner), np.float32),
-        fixture.random.random((inner, columns), np.float32),
-    )
-    product, size = (
-        np.zeros((rows, columns), np.float32),
-        (memory.round_up(columns, tile), memory.round_up(rows, tile)),
-    )
+    rows, inner, columns, tile = 203, 301, 157, 8 if fixture.group_size >= 64 else 1
+    a = fixture.random.random((rows, inner), np.float32)
+    b = fixture.random.random((inner, columns), np.float32)
+    product = np.zeros((rows, columns), np.float32)
+    size = memory.round_up(columns, tile), memory.round_up(rows, tile)
     kernel = fixture.program("verify/algorithms/matrix_product", TILE=tile).multiply
-    fixture.run(
-        kernel, size, (tile, tile), a.copy(), b.copy(), product, *map(np.uint32, (rows, inner, columns))
-    )
+    sides = map(np.uint32, (rows, inner, columns))
+    fixture.run(kernel, size, (tile, tile), a.copy(), b.copy(), product, *sides)
     yield Check.compare("product", product, a.astype(float) @ b, 1e-3)
 
 
@@ -112,35 +114,34 @@ def sobel(fixture: Fixture) -> Iterator[Check]:
 def mersenne_twister(fixture: Fixture) -> Iterator[Check]:
     seeds, numbers = fixture.integers(256), np.zeros((256, 2000), np.uint32)
     kernel = fixture.program("verify/algorithms/mersenne_twister").twist
-    fixture.run(
-        kernel, seeds.shape, (min(fixture.group, 32),), seeds.copy(), np.uint32(numbers.shape[1]), numbers
-    )
-    expected = [
-        np.random.RandomState(seed).randint(2**32, size=numbers.shape[1], dtype=np.uint32) for seed in seeds
-    ]
+    count, group = numbers.shape[1], (min(fixture.group_size, 32),)
+    fixture.run(kernel, seeds.shape, group, seeds.copy(), np.uint32(count), numbers)
+    expected = [np.random.RandomState(seed).randint(2**32, size=count, dtype=np.uint32) for seed in seeds]
     yield Check.compare("numbers", numbers, expected)
 
 
 def aes(fixture: Fixture, bytewise: bool = False) -> Iterator[Check]:
-    kernel, copies = (
-        fixture.program("verify/algorithms/aes", BYTEWISE=int(bytewise)).encrypt,
-        8 * fixture.group,
-    )
+    kernel = fixture.program("verify/algorithms/aes", BYTEWISE=int(bytewise)).encrypt
+    copies = 8 * fixture.group_size
     for vector in _AES_VECTORS:
         keys, blocks, expected = (
-            np.tile(np.frombuffer(bytes.fromhex(each), np.uint8), (copies, 1)) for each in vector
+            np.tile(np.frombuffer(bytes.fromhex(text), np.uint8), (copies, 1)) for text in vector
         )
-        fixture.run(kernel, (copies,), (fixture.group,), keys, np.uint32(keys.shape[1]), blocks)
+        fixture.run(kernel, (copies,), (fixture.group_size,), keys, np.uint32(keys.shape[1]), blocks)
         yield Check.compare(f"AES-{keys.shape[1] * 8}", blocks, expected)
+
+
+def bytewise_aes(fixture: Fixture) -> Iterator[Check]:
+    return aes(fixture, bytewise=True)
 
 
 def bitonic_sort(fixture: Fixture) -> Iterator[Check]:
     stages, program = 15, fixture.program("verify/algorithms/bitonic_sort")
     keys = fixture.integers(2**stages)
-    buffer, size, group = memory.upload(fixture.queue, keys), (len(keys) // 2,), (fixture.group,)
+    buffer, size, group = memory.upload(fixture.queue, keys), (len(keys) // 2,), (fixture.group_size,)
     for stage in range(1, stages + 1):
         run, stride = np.uint32(2**stage), 2 ** (stage - 1)
-        while stride > fixture.group:
+        while stride > fixture.group_size:
             fixture.launch(program.merge_across_groups, size, group, buffer, run, np.uint32(stride))
             stride //= 2
         fixture.launch(program.merge_within_groups, size, group, buffer, run)
@@ -154,7 +155,7 @@ def haar_transform(fixture: Fixture) -> Iterator[Check]:
     means = samples.copy()
     while len(means) > 1:
         items = len(means) // 2
-        group = min(fixture.group, items)
+        group = min(fixture.group_size, items)
         coarser = np.zeros(items // group, np.float32)
         fixture.run(kernel, (items,), (group,), means, coefficients, coarser)
         means = coarser
@@ -170,33 +171,15 @@ def haar_transform(fixture: Fixture) -> Iterator[Check]:
 
 def floyd_warshall(fixture: Fixture) -> Iterator[Check]:
     nodes, kernel = 101, fixture.program("verify/algorithms/floyd_warshall").shorten
-    distances, last_via = (
-        fixture.integers((nodes, nodes), below=1000) + 1,
-        np.full((nodes, nodes), -1, np.int32),
-    )
+    distances = fixture.integers((nodes, nodes), below=1000) + 1
+    last_via = np.full((nodes, nodes), -1, np.int32)
     np.fill_diagonal(distances, 0)
-    buffers = [memory.upload(fixture.queue, each) for each in (distances, last_via)]
+    buffers = [memory.upload(fixture.queue, values) for values in (distances, last_via)]
     for via in range(nodes):
         fixture.launch(kernel, (nodes, nodes), None, *buffers, np.int32(via))
         detours = distances[:, [via]] + distances[[via], :]
         last_via[detours < distances] = via
         distances = np.minimum(distances, detours)
     for name, buffer, expected in zip(("distances", "paths"), buffers, (distances, last_via), strict=True):
-        yield Check.compare(
-            name, memory.download(fixture.queue, buffer, expected.shape, expected.dtype), expected
-        )
-
-
-CHECKS = [
-    histogram,
-    radix_sort,
-    scan,
-    reduction,
-    matrix_product,
-    sobel,
-    mersenne_twister,
-    aes,
-    bitonic_sort,
-    haar_transform,
-    floyd_warshall,
-]
+        got = memory.download(fixture.queue, buffer, expected.shape, expected.dtype)
+        yield Check.compare(name, got, expected)

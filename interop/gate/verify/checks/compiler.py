@@ -13,10 +13,8 @@ _COUNT = 1021
 
 
 def vload3(fixture: Fixture) -> Iterator[Check]:
-    floats, small = (
-        fixture.random.random((_COUNT + 1, 3), np.float32),
-        fixture.integers((_COUNT + 1, 3), np.uint8),
-    )
+    floats = fixture.random.random((_COUNT + 1, 3), np.float32)
+    small = fixture.integers((_COUNT + 1, 3), np.uint8)
     float_results, byte_results = np.ones_like(floats), np.ones_like(small)
     kernel = fixture.program("verify/compiler/vload3").rotate_triples
     fixture.run(kernel, (_COUNT,), None, floats.copy(), float_results, small.copy(), byte_results)
@@ -28,9 +26,8 @@ def vector_select(fixture: Fixture) -> Iterator[Check]:
     a, b, mask = given = fixture.integers((3, _COUNT, 4)).view(np.int32)
     mask[::3] = fixture.integers(mask[::3].shape, below=2)
     results = np.zeros((_COUNT, 5, 4), np.int32)
-    fixture.run(
-        fixture.program("verify/compiler/vector_select").choose, (_COUNT,), None, *given.copy(), results
-    )
+    kernel = fixture.program("verify/compiler/vector_select").choose
+    fixture.run(kernel, (_COUNT,), None, *given.copy(), results)
     expected = {
         "vector ?:": np.where(mask < 0, a, b),
         "vector select": np.where(mask < 0, a, b),
@@ -43,13 +40,11 @@ def vector_select(fixture: Fixture) -> Iterator[Check]:
 
 
 def conversions(fixture: Fixture) -> Iterator[Check]:
-    values = (fixture.integers((_COUNT, 4), np.int32, below=3200) / 4 - 400).astype(
-        np.float32
-    )  # halves included
+    quarters = fixture.integers((_COUNT, 4), np.int32, below=3200)  # so that some values are halves
+    values = (quarters / 4 - 400).astype(np.float32)
     results = np.zeros((_COUNT, 8, 4), np.int32)
-    fixture.run(
-        fixture.program("verify/compiler/conversions").convert, (_COUNT,), None, values.copy(), results
-    )
+    kernel = fixture.program("verify/compiler/conversions").convert
+    fixture.run(kernel, (_COUNT,), None, values.copy(), results)
     whole = values.astype(np.int32)
     expected = {
         "towards zero": whole,
@@ -66,18 +61,14 @@ def conversions(fixture: Fixture) -> Iterator[Check]:
 
 
 def array_swizzles(fixture: Fixture) -> Iterator[Check]:
-    values, choices = (
-        fixture.integers((_COUNT, 3, 4), np.int32, below=10**6),
-        fixture.integers(_COUNT, below=3),
-    )
+    values = fixture.integers((_COUNT, 3, 4), np.int32, below=10**6)
+    choices = fixture.integers(_COUNT, below=3)
     own, expected, rows = values.copy(), values.copy(), np.arange(_COUNT)[:, None]
     own[rows, choices[:, None], [3, 1]] = values[rows, (choices[:, None] + 1) % 3, [0, 2]]
     own[:, 2, ::2] += own[:, 0, 2:]
-    expected[:, 0], expected[:, 1, ::2], expected[:, 2] = (
-        own[:, 0, ::-1],
-        own[:, 1, 1::2],
-        own[:, 2, [2, 2, 1, 0]],
-    )
+    expected[:, 0] = own[:, 0, ::-1]
+    expected[:, 1, ::2] = own[:, 1, 1::2]
+    expected[:, 2] = own[:, 2, [2, 2, 1, 0]]
     fixture.run(fixture.program("verify/compiler/array_swizzles").swizzle, (_COUNT,), None, values, choices)
     yield Check.compare("swizzles", values, expected)
 
@@ -94,44 +85,33 @@ def double_shuffle(fixture: Fixture) -> Iterator[Check]:
 
 
 def byte_stores(fixture: Fixture) -> Iterator[Check]:
-    if fixture.group == 1:
+    if fixture.group_size == 1:
         raise SkipError("this needs groups of two items or more")
-    index = np.arange(512 * fixture.group)
+    index = np.arange(512 * fixture.group_size)
     small, shorts = np.full(len(index), 99, np.uint8), np.full(len(index), 99, np.uint16)
-    fixture.run(
-        fixture.program("verify/compiler/byte_stores").store_narrow,
-        index.shape,
-        (fixture.group,),
-        small,
-        shorts,
-    )
+    kernel = fixture.program("verify/compiler/byte_stores").store_narrow
+    fixture.run(kernel, index.shape, (fixture.group_size,), small, shorts)
     yield Check.compare("bytes", small, np.where(index % 3, (index ^ 1) * 7 % 2**8, 99))
     yield Check.compare("shorts", shorts, np.where(index % 3, index * 11 % 2**16, 99))
 
 
 def barriers(fixture: Fixture) -> Iterator[Check]:
-    values = fixture.integers((300, fixture.group))
+    values = fixture.integers((300, fixture.group_size))
     expected = values.copy()
     for turn in range(5):
         going = np.arange(300) % 5 >= turn
         expected[going] = expected[going] * 3 + np.roll(expected[going], -1, axis=1)
     expected[1::2] = expected[1::2, ::-1]
     kernel = fixture.program("verify/compiler/barriers").pass_around
-    fixture.run(kernel, (values.size,), (fixture.group,), values, np.zeros_like(values))
+    fixture.run(kernel, (values.size,), (fixture.group_size,), values, np.zeros_like(values))
     yield Check.compare("barriers", values, expected)
 
 
 def atomics(fixture: Fixture) -> Iterator[Check]:
-    values = fixture.integers(512 * fixture.group)
+    values = fixture.integers(512 * fixture.group_size)
     totals, tickets = np.array([0, 0, 2**32 - 1, 0, 0], np.uint32), np.zeros_like(values)
-    fixture.run(
-        fixture.program("verify/compiler/atomics").contend,
-        values.shape,
-        (fixture.group,),
-        values.copy(),
-        totals,
-        tickets,
-    )
+    kernel = fixture.program("verify/compiler/atomics").contend
+    fixture.run(kernel, values.shape, (fixture.group_size,), values.copy(), totals, tickets)
     expected = [
         values.sum(dtype=np.uint32),
         values.max(),
@@ -149,16 +129,3 @@ def no_arguments(fixture: Fixture) -> Iterator[Check]:
     fixture.run(program.afterwards, values.shape, None, values)
     yield Check.compare("its status", event.command_execution_status, cl.command_execution_status.COMPLETE)
     yield Check.compare("the kernel after it", values, np.arange(1, 65))
-
-
-CHECKS = [
-    vload3,
-    vector_select,
-    conversions,
-    array_swizzles,
-    double_shuffle,
-    byte_stores,
-    barriers,
-    atomics,
-    no_arguments,
-]

@@ -27,7 +27,7 @@ _SOBOL_SEEDS = [
 
 
 def sobol_directions() -> NDArray[np.uint32]:
-    """For each dimension, 32 binary fractions."""
+    """Return 32 binary fractions for each dimension."""
     rows = [[1] * 32]
     for polynomial, first_numbers in _SOBOL_SEEDS:
         numbers, degree = list(first_numbers), len(first_numbers)
@@ -54,7 +54,7 @@ def sobol(fixture: Fixture) -> Iterator[Check]:
     expected = sobol_points(items * run)
     points, fractions = np.zeros_like(expected), np.zeros(expected.shape, np.float32)
     kernel = fixture.program("verify/algorithms/sobol", RUN=run).sobol
-    fixture.run(kernel, (items, len(directions)), (fixture.group, 1), directions, points, fractions)
+    fixture.run(kernel, (items, len(directions)), (fixture.group_size, 1), directions, points, fractions)
     yield Check.compare("points", points, expected)
     yield Check.compare("fractions", fractions, (expected >> 8) / 2**24)
 
@@ -65,10 +65,13 @@ def asian_option(fixture: Fixture) -> Iterator[Check]:
     drift = np.float32((_RATE - _VOLATILITY**2 / 2) / steps)
     spread = np.float32(_VOLATILITY / math.sqrt(steps))
     state = fixture.integers((items, 4))
-    averages, payoff_sums = np.zeros((items, 4), np.float32), np.zeros(items // fixture.group, np.float32)
+    averages, payoff_sums = (
+        np.zeros((items, 4), np.float32),
+        np.zeros(items // fixture.group_size, np.float32),
+    )
     kernel = fixture.program("verify/algorithms/asian_option", STEPS=steps).price_paths
     market = spot, strike, drift, spread
-    fixture.run(kernel, (items,), (fixture.group,), state.copy(), *market, averages, payoff_sums)
+    fixture.run(kernel, (items,), (fixture.group_size,), state.copy(), *market, averages, payoff_sums)
 
     uniforms = []
     for _ in range(2 * steps):
@@ -86,12 +89,12 @@ def asian_option(fixture: Fixture) -> Iterator[Check]:
 
 
 def _options(fixture: Fixture, count: int, **ranges: tuple[float, float]) -> NDArray[np.float64]:
-    """A row of random values for each range."""
+    """Return a row of random values for each range."""
     return np.array([fixture.random.uniform(low, high, count) for low, high in ranges.values()])
 
 
 def _normal_distribution(x: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.array([math.erfc(-each / math.sqrt(2)) / 2 for each in x])
+    return np.array([math.erfc(-value / math.sqrt(2)) / 2 for value in x])
 
 
 def black_scholes(fixture: Fixture) -> Iterator[Check]:
@@ -118,11 +121,11 @@ def binomial_option(fixture: Fixture) -> Iterator[Check]:
     log_move, growth = _VOLATILITY * np.sqrt(years / steps), np.exp(_RATE * years / steps)
     chance_of_up = (growth - np.exp(-log_move)) / (2 * np.sinh(log_move))
     weights = np.column_stack([1 - chance_of_up, chance_of_up]) / growth[:, None]
-    given = [each.astype(np.float32) for each in (spot, strike, log_move, weights)]
-    spot, strike, log_move, weights = (each.astype(float) for each in given)
+    given = [values.astype(np.float32) for values in (spot, strike, log_move, weights)]
+    spot, strike, log_move, weights = (values.astype(float) for values in given)
     prices = np.zeros(count, np.float32)
     kernel = fixture.program("verify/algorithms/binomial_option", STEPS=steps).fold_lattice
-    fixture.run(kernel, (count * fixture.group,), (fixture.group,), *given, prices)
+    fixture.run(kernel, (count * fixture.group_size,), (fixture.group_size,), *given, prices)
 
     leaves = spot[:, None] * np.exp(np.outer(log_move, 2 * np.arange(steps + 1) - steps))
     values = np.maximum(leaves - strike[:, None], 0)
@@ -131,6 +134,3 @@ def binomial_option(fixture: Fixture) -> Iterator[Check]:
     # No term is negative, so each step adds at most one ULP of the price. A leaf is off by 7 ULP of the share's.
     expected = values[:, 0]
     yield Check.compare("prices", prices, expected, 4e-5 * expected + 1e-6 * spot)
-
-
-CHECKS = [sobol, asian_option, black_scholes, binomial_option]

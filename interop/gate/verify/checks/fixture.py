@@ -1,40 +1,36 @@
-"""What a check works with: the device under test, and short ways to run a kernel on it.
-
-It is copied into stand-alone scripts, so it uses pyopencl directly.
-"""
+"""What a check works with: the device under test, and short ways to run a kernel on it."""
 
 from __future__ import annotations
 
 import functools
 import math
+import sys
 import warnings
-from dataclasses import dataclass
-from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
 from interop.errors import BuildError
-from interop.sharing.cl import memory, quirks
+from interop.gate.verify.messages import Setup
+from interop.sharing.cl import devices, memory, quirks
+from interop.system import sources
+
+if TYPE_CHECKING:
+    from interop.sharing.bridge import Bridge
 
 
 class SkipError(Exception):
     """The device does not claim what this check is about."""
 
 
-@dataclass(frozen=True)
-class MemoryLimits:
-    largest_bytes: int  # of one allocation
-    free_host_bytes: int
-
-
 class Fixture:
-    def __init__(self, device: cl.Device, kernels: Path, limits: MemoryLimits) -> None:
-        self.device, self.kernels, self.limits = device, kernels, limits
+    def __init__(self, device: cl.Device, setup: Setup, has_glfw: bool = True) -> None:
+        self.device, self.setup, self._has_glfw = device, setup, has_glfw
         self.random = np.random.default_rng(0)
+        self._bridge: Bridge | None = None
 
     @functools.cached_property
     def context(self) -> cl.Context:
@@ -45,15 +41,19 @@ class Fixture:
         return cl.CommandQueue(self.context)
 
     @property
-    def group(self) -> int:
+    def group_size(self) -> int:
         """A work-group size that is a power of two. Kernels know it as GROUP."""
         most = min(128, self.device.max_work_group_size, self.device.max_work_item_sizes[0])
         return 1 << math.floor(math.log2(most))
 
     def program(self, name: str, context: cl.Context | None = None, **defines: object) -> SimpleNamespace:
-        """The kernels of one file, by their names."""
-        path = self.kernels / f"{name}.cl"
-        options = ["-w", f"-DGROUP={self.group}", *(f"-D{key}={value}" for key, value in defines.items())]
+        """Return the kernels of one file, by their names."""
+        path = sources.kernel(name)
+        options = [
+            "-w",
+            f"-DGROUP={self.group_size}",
+            *(f"-D{key}={value}" for key, value in defines.items()),
+        ]
         if not quirks.breaks_on_argument_info(self.device):
             options.append("-cl-kernel-arg-info")
         # This skips pyopencl's own cache, which hides the log of a failed build.
@@ -69,7 +69,7 @@ class Fixture:
     def launch(
         self, kernel: cl.Kernel, size: tuple[int, ...], group: tuple[int, ...] | None, *arguments: Any
     ) -> cl.Event:
-        """With no wait."""
+        """Launch a kernel, and do not wait for it."""
         try:
             return kernel(self.queue, size, group, *arguments)
         except cl.Error as error:
@@ -82,9 +82,10 @@ class Fixture:
     def run(
         self, kernel: cl.Kernel, size: tuple[int, ...], group: tuple[int, ...] | None, *arguments: Any
     ) -> None:
-        """Arrays go to the device, and come back changed in place."""
+        """Run a kernel. Arrays among its arguments go to the device, and come back changed in place."""
         given = [
-            memory.upload(self.queue, each) if isinstance(each, np.ndarray) else each for each in arguments
+            memory.upload(self.queue, value) if isinstance(value, np.ndarray) else value
+            for value in arguments
         ]
         self.launch(kernel, size, group, *given).wait()
         for array, buffer in zip(arguments, given, strict=True):
@@ -97,5 +98,33 @@ class Fixture:
         kind: Any = np.dtype(dtype)
         return self.random.integers(below or np.iinfo(kind).max + 1, size=shape, dtype=kind)
 
+    def bridge(self, transport: str, textures: str | None = None) -> Bridge:
+        """Return a bridge, with no trial, since the survey has just made one. It lasts until another is asked for."""
+        textures = textures or (transport if transport in self.setup.texture_transports else "copy")
+        if self._bridge and (self._bridge.transport, self._bridge.texture_transport) != (transport, textures):
+            self.close()
+        self._bridge = self._bridge or self._connect(transport, textures)
+        return self._bridge
+
+    def _connect(self, transport: str, textures: str) -> Bridge:
+        import moderngl  # here, since a script whose check needs no GL runs without it
+
+        from interop.sharing.bridge import Bridge, Selection
+        from interop.sharing.gl.display import Display
+
+        kind, selection = (
+            self.setup.displays[transport],
+            Selection(self.device, transport, textures, strict=True),
+        )
+        if self._has_glfw or kind == "egl":
+            return Bridge(Display(kind, devices.gpu_of(self.device)), selection)
+        # This is the same kind of context as a hidden window's.
+        libraries: Any = {"libgl": "libGL.so.1", "libx11": "libX11.so.6"} if sys.platform == "linux" else {}
+        gl = moderngl.create_context(standalone=True, **libraries)
+        gl.simple_framebuffer((4, 4)).use()
+        return Bridge(gl, selection)
+
     def close(self) -> None:
-        """Nothing here needs it."""
+        if self._bridge:
+            self._bridge.close()
+            self._bridge = None

@@ -14,8 +14,7 @@ from interop.demo.render.view import View
 from interop.demo.scenes import scripts
 from interop.demo.scenes.catalog import choose
 from interop.demo.scenes.contract import BuiltInScene
-from interop.gate.verify.checks.fixture import SkipError
-from interop.gate.verify.checks.gl_fixture import GlFixture
+from interop.gate.verify.checks.fixture import Fixture, SkipError
 from interop.sharing.bridge import connection_of
 from interop.sharing.checks import Check
 from interop.video import stills
@@ -27,8 +26,8 @@ _NUDGES = [(0, 0), *itertools.product((-1 / 8, 1 / 8), repeat=2)]  # softpipe mo
 
 
 @contextlib.contextmanager
-def _after_some_frames(fixture: GlFixture, spec: str) -> Iterator[FrameLoop]:
-    choice, bridge = choose(spec), fixture.bridge(fixture.transports.best)
+def _after_some_frames(fixture: Fixture, spec: str) -> Iterator[FrameLoop]:
+    choice, bridge = choose(spec), fixture.bridge(fixture.setup.best_transport)
     with (
         scripts.blamed(choice.script),
         FrameLoop(Application(connection_of(bridge)), choice, _SIZE, _FPS) as loop,
@@ -38,7 +37,7 @@ def _after_some_frames(fixture: GlFixture, spec: str) -> Iterator[FrameLoop]:
         yield loop
 
 
-def numbers(fixture: GlFixture, spec: str) -> Iterator[Check]:
+def numbers(fixture: Fixture, spec: str) -> Iterator[Check]:
     with _after_some_frames(fixture, spec) as loop:
         checks = loop.verify()
     if not checks:
@@ -46,7 +45,7 @@ def numbers(fixture: GlFixture, spec: str) -> Iterator[Check]:
     yield from checks
 
 
-def picture(fixture: GlFixture, spec: str) -> Iterator[Check]:
+def picture(fixture: Fixture, spec: str) -> Iterator[Check]:
     with _after_some_frames(fixture, spec) as loop:
         before = stills.pixels(loop.canvas)
         loop.frame()
@@ -63,7 +62,7 @@ def picture(fixture: GlFixture, spec: str) -> Iterator[Check]:
 
 
 def _against_reference(got: NDArray[np.uint8], scene: BuiltInScene, view: View) -> Check:
-    """The first nudge that passes, or else the failure with no nudge."""
+    """Return the check of the first nudge that passes, or else the failure with no nudge."""
     failures = []
     for nudge in _NUDGES:
         expected = scene.expected_picture(_nudged(view, *nudge)) * 255
@@ -78,6 +77,3 @@ def _nudged(view: View, right_pixels: float, up_pixels: float) -> View:
     matrix = view.matrix.copy()
     matrix[:, :2] += np.outer(matrix[:, 3], 2 * np.divide((right_pixels, up_pixels), view.size))
     return dataclasses.replace(view, matrix=matrix)
-
-
-CHECKS = [numbers, picture]

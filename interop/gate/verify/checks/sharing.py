@@ -1,4 +1,4 @@
-"""One transport, pressed harder than its trial does."""
+"""Checks of one transport, which press it harder than its trial does."""
 
 from __future__ import annotations
 
@@ -14,25 +14,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from interop.errors import MachineError, UsageError
-from interop.gate.verify.checks.fixture import SkipError
-from interop.gate.verify.checks.gl_fixture import GlFixture
+from interop.gate.verify.checks.fixture import Fixture, SkipError
 from interop.sharing import formats, round_trip
-from interop.sharing.bridge import Bridge, connection_of
+from interop.sharing.bridge import Bridge
 from interop.sharing.checks import Check
 from interop.sharing.cl import memory
 from interop.sharing.cl.programs import Program
 from interop.sharing.formats import ImageKind, TextureFormat
 from interop.sharing.gl import shaders
+from interop.sharing.named import contents_of
 from interop.sharing.shared import SharedBuffer
-from interop.sharing.transports.transport import contents_of
 from interop.system import sources
 
 _WORDS = 65_537
 _GROUP = (1,)  # one size for all launches, or PoCL would compile the kernel again for each
 
 
-class _Ends:
-    """Each side's own way into and out of a shared buffer: a kernel, and the vertex stage."""
+class _Accessor:
+    """Reads and writes a shared buffer as each API really does: with a kernel, and in the vertex stage."""
 
     def __init__(self, bridge: Bridge) -> None:
         self.bridge, self.gl = bridge, bridge.gl
@@ -50,10 +49,10 @@ class _Ends:
             self.kernels.copy_bytes(self.bridge.queue, (like.nbytes,), _GROUP, shared.cl, target)
         return memory.download(self.bridge.queue, target, like.shape, like.dtype)
 
-    def gl_passes(
+    def gl_copies(
         self, source: moderngl.Buffer, target: moderngl.Buffer, amount: int = 0, delay: int = 0
     ) -> None:
-        """Only issues the work; nothing waits for it."""
+        """Issue GL's copy from `source` to `target`, adding `amount` to each word, and do not wait for it."""
         shaders.set_uniforms(self.shader, amount=amount, delay=delay)
         array = self.gl.vertex_array(self.shader, [(source, "u4", "given")])
         array.transform(target, moderngl.POINTS)
@@ -61,62 +60,62 @@ class _Ends:
 
 
 @functools.lru_cache(1)
-def _ends(bridge: Bridge) -> _Ends:
-    return _Ends(bridge)
+def _accessor(bridge: Bridge) -> _Accessor:
+    return _Accessor(bridge)
 
 
 def _words(buffer: moderngl.Buffer) -> NDArray[np.uint32]:
     return np.frombuffer(buffer.read(), np.uint32)
 
 
-def trial(fixture: GlFixture, transport: str) -> Iterator[Check]:
-    """The runner takes this one's result from the survey, which has just done the same."""
+def trial(fixture: Fixture, transport: str) -> Iterator[Check]:
+    """Only a script from an archive runs this. The runner has the result from its survey."""
     bridge = fixture.bridge(transport, textures=transport)
     yield round_trip.through_buffer(bridge)
     with contextlib.suppress(MachineError):  # to refuse textures is no fault
         yield round_trip.through_texture(bridge)
 
 
-def cl_to_gl(fixture: GlFixture, transport: str) -> Iterator[Check]:
-    ends = _ends(fixture.bridge(transport))
-    seen = ends.gl.buffer(reserve=_WORDS * 4)
+def cl_to_gl(fixture: Fixture, transport: str) -> Iterator[Check]:
+    accessor = _accessor(fixture.bridge(transport))
+    seen = accessor.gl.buffer(reserve=_WORDS * 4)
     for access in ("write", "read-write"):
-        with contextlib.closing(ends.bridge.buffer(_WORDS * 4, access=access)) as shared:
+        with contextlib.closing(accessor.bridge.buffer(_WORDS * 4, access=access)) as shared:
             for values in fixture.integers((3, _WORDS)):
-                ends.cl_writes(shared, values)
-                ends.gl_passes(shared.gl, seen)
+                accessor.cl_writes(shared, values)
+                accessor.gl_copies(shared.gl, seen)
                 yield Check.compare(f"access {access}", _words(seen), values)
 
 
-def gl_to_cl(fixture: GlFixture, transport: str) -> Iterator[Check]:
-    ends, values = _ends(fixture.bridge(transport)), fixture.integers(_WORDS)
-    source = ends.gl.buffer(values)
+def gl_to_cl(fixture: Fixture, transport: str) -> Iterator[Check]:
+    accessor, values = _accessor(fixture.bridge(transport)), fixture.integers(_WORDS)
+    source = accessor.gl.buffer(values)
     for access in ("read", "read-write"):
-        with contextlib.closing(ends.bridge.buffer(_WORDS * 4, access=access)) as shared:
+        with contextlib.closing(accessor.bridge.buffer(_WORDS * 4, access=access)) as shared:
             for amount in range(3):
-                ends.gl_passes(source, shared.gl, amount)
-                yield Check.compare(f"access {access}", ends.cl_reads(shared, values), values + amount)
+                accessor.gl_copies(source, shared.gl, amount)
+                yield Check.compare(f"access {access}", accessor.cl_reads(shared, values), values + amount)
 
 
-def read_write(fixture: GlFixture, transport: str) -> Iterator[Check]:
+def read_write(fixture: Fixture, transport: str) -> Iterator[Check]:
     yield round_trip.through_buffer(fixture.bridge(transport), _WORDS)
 
 
-def odd_sizes(fixture: GlFixture, transport: str) -> Iterator[Check]:
-    ends = _ends(fixture.bridge(transport))
+def odd_sizes(fixture: Fixture, transport: str) -> Iterator[Check]:
+    accessor = _accessor(fixture.bridge(transport))
     for size in (1, 2, 3, 5, 127, 4095, 4097, 2**21 + 1):
         there, back = fixture.integers((2, size), np.uint8)
-        with contextlib.closing(ends.bridge.buffer(size)) as shared:
+        with contextlib.closing(accessor.bridge.buffer(size)) as shared:
             shared.gl.write(there)
-            yield Check.compare(f"{size} bytes", ends.cl_reads(shared, there), there)
-            ends.cl_writes(shared, back)
+            yield Check.compare(f"{size} bytes", accessor.cl_reads(shared, there), there)
+            accessor.cl_writes(shared, back)
             yield Check.compare(f"{size} bytes", np.frombuffer(shared.gl.read(), np.uint8), back)
 
 
 def _exchange(
-    fixture: GlFixture, bridge: Bridge, size: tuple[int, int], components: int, dtype: str
+    fixture: Fixture, bridge: Bridge, size: tuple[int, int], components: int, dtype: str
 ) -> Iterator[Check]:
-    """Nothing if the transport would fall back for this format, or the device lacks it."""
+    """Pass a texture each way, unless the device lacks this format or the transport would fall back for it."""
     stored = np.dtype({"f1": "u1", "nu2": "u2"}.get(dtype, dtype))
     normalised = dtype in ("f1", "nu2")
     suffix, in_kernel = {"f": ("f", "f4"), "n": ("f", "f4"), "i": ("i", "i4"), "u": ("ui", "u4")}[dtype[0]]
@@ -129,14 +128,10 @@ def _exchange(
     )
     with contextlib.ExitStack() as stack:
         try:
-            source, target = (
-                stack.enter_context(
-                    contextlib.closing(
-                        connection_of(bridge).image(ImageKind.TEXTURE, size, form, access, allows_faulty=True)
-                    )
-                )
-                for access in ("read", "write")
-            )
+            source = bridge.image(ImageKind.TEXTURE, size, form, "read", allow_faulty=True)
+            stack.callback(source.close)
+            target = bridge.image(ImageKind.TEXTURE, size, form, "write", allow_faulty=True)
+            stack.callback(target.close)
         except UsageError:
             return
         if target.transport != bridge.texture_transport:
@@ -145,24 +140,24 @@ def _exchange(
         given = (back / scale if normalised else back).astype(in_kernel)
         buffers = [memory.upload(bridge.queue, values) for values in (np.zeros_like(given), given)]
         with bridge.acquire(source, target):
-            kernel = getattr(_ends(bridge).kernels, f"exchange_{suffix}")
+            kernel = getattr(_accessor(bridge).kernels, f"exchange_{suffix}")
             kernel(bridge.queue, size, _GROUP * 2, source.cl, *buffers, target.cl)
-        seen = memory.download(bridge.queue, buffers[0], given.shape, in_kernel)[..., :components].astype(
-            float
-        )
+        seen = memory.download(bridge.queue, buffers[0], given.shape, in_kernel).astype(float)
         got = np.frombuffer(target.gl.read(), stored).reshape(size[1], size[0], components).astype(float)
     name = f"{components}×{dtype} at {size[0]}×{size[1]}"
     slack = 1e-4 if dtype == "f2" else 0  # a driver may flush a denormal half to zero
-    yield Check.compare(name, seen * scale, there[..., :components], 0.1 if normalised else slack)
+    yield Check.compare(
+        name, seen[..., :components] * scale, there[..., :components], 0.1 if normalised else slack
+    )
     yield Check.compare(name, got, back[..., :components], slack)
 
 
-def _require_images(fixture: GlFixture) -> None:
+def _require_images(fixture: Fixture) -> None:
     if not fixture.device.image_support:
         raise SkipError("the device has no images")
 
 
-def texture_formats(fixture: GlFixture, transport: str, guaranteed: bool = True) -> Iterator[Check]:
+def texture_formats(fixture: Fixture, transport: str, guaranteed: bool = True) -> Iterator[Check]:
     """The specification guarantees four channels; R8 and R32F are too common to leave out."""
     _require_images(fixture)
     for components, dtype in itertools.product((4, 2, 1), formats.DTYPES):
@@ -170,24 +165,23 @@ def texture_formats(fixture: GlFixture, transport: str, guaranteed: bool = True)
             yield from _exchange(fixture, fixture.bridge(transport), (37, 19), components, dtype)
 
 
-def texture_sizes(fixture: GlFixture, transport: str) -> Iterator[Check]:
+def optional_texture_formats(fixture: Fixture) -> Iterator[Check]:
+    return texture_formats(fixture, fixture.setup.best_texture_transport, guaranteed=False)
+
+
+def texture_sizes(fixture: Fixture, transport: str) -> Iterator[Check]:
     """GL and OpenCL must agree on a tiled layout, which changes with the height."""
     _require_images(fixture)
-    for size in [
-        (1, 1),
-        (2049, 1),
-        (1, 2049),
-        (1281, 721),
-        *((67, height) for height in (7, 9, 17, 33, 47, 65, 97, 129, 191)),
-    ]:
+    narrow = [(67, height) for height in (7, 9, 17, 33, 47, 65, 97, 129, 191)]
+    for size in [(1, 1), (2049, 1), (1, 2049), (1281, 721), *narrow]:
         yield from _exchange(fixture, fixture.bridge(transport), size, 4, "f1")
 
 
-def texture_kinds(fixture: GlFixture, transport: str) -> Iterator[Check]:
-    """3D textures, arrays and renderbuffers, where the transport carries them."""
+def texture_kinds(fixture: Fixture, transport: str) -> Iterator[Check]:
+    """Check 3D textures, arrays and renderbuffers, where the transport carries them."""
     _require_images(fixture)
     bridge, carried = fixture.bridge(transport), 0
-    kernels, calls = bridge.program(sources.kernel("image_kinds")), connection_of(bridge).calls
+    kernels, calls = bridge.program(sources.kernel("image_kinds")), bridge.calls
     kinds = [
         ("3D texture", bridge.texture3d, (13, 9, 5), "3d"),
         ("texture array", bridge.texture_array, (13, 9, 5), "array"),
@@ -204,62 +198,47 @@ def texture_kinds(fixture: GlFixture, transport: str) -> Iterator[Check]:
             contents.write(there.astype(stored))
             seen, given = (memory.upload(bridge.queue, (back / scale).astype(np.float32)) for _ in range(2))
             can_write = writes_3d or suffix != "3d"
+            group = _GROUP * len(size)
             with bridge.acquire(image):
-                getattr(kernels, f"read_{suffix}")(bridge.queue, size, _GROUP * len(size), image.cl, seen)
+                getattr(kernels, f"read_{suffix}")(bridge.queue, size, group, image.cl, seen)
                 if can_write:
-                    getattr(kernels, f"write_{suffix}")(
-                        bridge.queue, size, _GROUP * len(size), image.cl, given
-                    )
+                    getattr(kernels, f"write_{suffix}")(bridge.queue, size, group, image.cl, given)
             got = memory.download(bridge.queue, seen, there.shape, np.float32)
             yield Check.compare(f"{name} of {dtype}", got * scale, there, 0.1)
             if can_write:
-                yield Check.compare(
-                    f"{name} of {dtype}", np.frombuffer(contents.read(), stored), back.ravel()
-                )
+                written = np.frombuffer(contents.read(), stored)
+                yield Check.compare(f"{name} of {dtype}", written, back.ravel())
     if not carried:
         raise SkipError("they are copied")
 
 
-def gl_busy(fixture: GlFixture, transport: str) -> Iterator[Check]:
+def gl_busy(fixture: Fixture, transport: str) -> Iterator[Check]:
     """A hand-over while GL is still writing must give the new data, and must not spoil what GL still reads."""
-    ends, (old, new) = _ends(fixture.bridge(transport)), fixture.integers((2, _WORDS))
-    source, seen = ends.gl.buffer(old), ends.gl.buffer(reserve=_WORDS * 4)
+    accessor, (old, new) = _accessor(fixture.bridge(transport)), fixture.integers((2, _WORDS))
+    source, seen = accessor.gl.buffer(old), accessor.gl.buffer(reserve=_WORDS * 4)
     for delay in (2, 20, 200, 2000):  # long enough to matter, which a slow renderer is much sooner
         started = time.perf_counter()
-        ends.gl_passes(source, seen, 0, delay)
-        ends.gl.finish()
+        accessor.gl_copies(source, seen, 0, delay)
+        accessor.gl.finish()
         if delay > 2 and time.perf_counter() - started > 0.02:
             break
-    with contextlib.closing(ends.bridge.buffer(_WORDS * 4)) as shared:
+    with contextlib.closing(accessor.bridge.buffer(_WORDS * 4)) as shared:
         for amount in range(1, 4):
-            ends.gl_passes(source, shared.gl, amount, delay)
-            yield Check.compare("while GL writes", ends.cl_reads(shared, old), old + amount)
-            ends.gl_passes(shared.gl, seen, 0, delay)
-            ends.cl_writes(shared, new)
+            accessor.gl_copies(source, shared.gl, amount, delay)
+            yield Check.compare("while GL writes", accessor.cl_reads(shared, old), old + amount)
+            accessor.gl_copies(shared.gl, seen, 0, delay)
+            accessor.cl_writes(shared, new)
             yield Check.compare("while GL reads", _words(seen), old + amount)
 
 
-def cycles(fixture: GlFixture, transport: str) -> Iterator[Check]:
+def cycles(fixture: Fixture, transport: str) -> Iterator[Check]:
     """Drivers reuse names and addresses, and have mistaken a new object for the old one."""
-    ends = _ends(fixture.bridge(transport))
+    accessor = _accessor(fixture.bridge(transport))
     for cycle in range(200):
         values = fixture.integers(1 + cycle * 37 % 1000)
-        with contextlib.closing(ends.bridge.buffer(values.nbytes, access="write")) as shared:
-            ends.cl_writes(shared, values)
+        with contextlib.closing(accessor.bridge.buffer(values.nbytes, access="write")) as shared:
+            accessor.cl_writes(shared, values)
             yield Check.compare("200 buffers", _words(shared.gl), values)
-        if cycle % 4 == 0 and transport in fixture.transports.for_textures and fixture.device.image_support:
-            for check in _exchange(fixture, ends.bridge, (1 + cycle, 9), 4, "f1"):
+        if cycle % 4 == 0 and transport in fixture.setup.texture_transports and fixture.device.image_support:
+            for check in _exchange(fixture, accessor.bridge, (1 + cycle, 9), 4, "f1"):
                 yield Check("100 textures", check.passed, check.detail)
-
-
-CHECKS = [
-    trial,
-    cl_to_gl,
-    gl_to_cl,
-    read_write,
-    odd_sizes,
-    texture_formats,
-    texture_sizes,
-    gl_busy,
-    cycles,
-]
