@@ -5,8 +5,7 @@ import importlib.util
 import re
 from pathlib import Path
 
-from interop.demo.scenes.builtin import BUILT_IN
-from interop.demo.scenes.specs import Spec
+from interop.demo.scenes.specs import BUILT_IN, Spec
 from interop.errors import InteropError
 from interop.system import sources
 

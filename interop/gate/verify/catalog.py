@@ -3,7 +3,7 @@
 import fnmatch
 from collections.abc import Sequence
 
-from interop.demo.scenes.builtin import BUILT_IN
+from interop.demo.scenes.specs import BUILT_IN
 from interop.errors import UsageError
 from interop.gate.verify.messages import CheckCall
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from interop.demo.app.loop import FrameLoop
 from interop.demo.scenes import ingredients, specs
-from interop.demo.scenes.builtin import BUILT_IN
 from interop.demo.scenes.catalog import choose
+from interop.demo.scenes.specs import BUILT_IN
 from interop.gate.analysis.comparison import compare
 from interop.gate.report import archive
 from interop.gate.results import privacy
@@ -100,7 +100,7 @@ def test_a_newly_failed_check_brings_its_sources_and_a_known_one_does_not(tmp_pa
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in catalog.checks([]) if re.match("scenes/.*/numbers", name)])
-def test_a_scenes_sources_include_all_that_it_builds(name, app, monkeypatch):
+def test_a_scenes_sources_include_all_that_it_builds(name, bridge, monkeypatch):
     read, opened = sources.read, set()
 
     def recording(*arguments):
@@ -110,7 +110,7 @@ def test_a_scenes_sources_include_all_that_it_builds(name, app, monkeypatch):
 
     listed = set(ingredients.files_of_check(name).values())
     monkeypatch.setattr(sources, "read", recording)
-    with FrameLoop(app, choose(catalog.checks([])[name].arguments[0]), (64, 36), 4) as loop:
+    with FrameLoop(bridge, choose(catalog.checks([])[name].arguments[0]), (64, 36), 4) as loop:
         loop.frame()
     assert opened
     assert opened <= listed

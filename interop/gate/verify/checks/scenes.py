@@ -8,14 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from interop.demo.app.application import Application
 from interop.demo.app.loop import FrameLoop
 from interop.demo.render.view import View
 from interop.demo.scenes import scripts
 from interop.demo.scenes.catalog import choose
-from interop.demo.scenes.contract import BuiltInScene
+from interop.demo.scenes.contract import Scene
 from interop.gate.verify.checks.fixture import Fixture, SkipError
-from interop.sharing.bridge import connection_of
 from interop.sharing.checks import Check
 from interop.video import stills
 
@@ -30,7 +28,7 @@ def _after_some_frames(fixture: Fixture, spec: str) -> Iterator[FrameLoop]:
     choice, bridge = choose(spec), fixture.bridge(fixture.setup.best_transport)
     with (
         scripts.blamed(choice.script),
-        FrameLoop(Application(connection_of(bridge)), choice, _SIZE, _FPS) as loop,
+        FrameLoop(bridge, choice, _SIZE, _FPS) as loop,
     ):
         for _ in range(_FRAMES):
             loop.frame()
@@ -50,9 +48,7 @@ def picture(fixture: Fixture, spec: str) -> Iterator[Check]:
         before = stills.pixels(loop.canvas)
         loop.frame()
         got = stills.pixels(loop.canvas)
-        pixels = None
-        if isinstance(loop.scene, BuiltInScene):
-            pixels = _against_reference(got, loop.scene, loop.camera.view(loop.canvas))
+        pixels = _against_reference(got, loop.scene, loop.camera.view(loop.canvas))
     drawn = bool((got != got[0, 0]).any())
     yield Check("something is drawn", drawn, "" if drawn else f"every pixel is {got[0, 0].tolist()}")
     if pixels is not None:
@@ -61,12 +57,13 @@ def picture(fixture: Fixture, spec: str) -> Iterator[Check]:
         yield pixels
 
 
-def _against_reference(got: NDArray[np.uint8], scene: BuiltInScene, view: View) -> Check:
-    """Return the check of the first nudge that passes, or else the failure with no nudge."""
+def _against_reference(got: NDArray[np.uint8], scene: Scene, view: View) -> Check | None:
+    """Return the check of the first nudge that passes, or else the failure with none."""
     failures = []
     for nudge in _NUDGES:
-        expected = scene.expected_picture(_nudged(view, *nudge)) * 255
-        check = Check.compare("pixels", got, expected, _LEVELS, _OUTLIERS)
+        if (expected := scene.expected_picture(_nudged(view, *nudge))) is None:
+            return None  # a user's scene has no reference
+        check = Check.compare("pixels", got, expected * 255, _LEVELS, _OUTLIERS)
         if check.passed:
             return check
         failures.append(check)
