@@ -83,7 +83,7 @@ def culprit_of(result):
     return ((result["cause"] or {}).get("culprit") or {}).get("name")
 
 
-def told(title, result):
+def printed(title, result):
     figures = result["reason"]
     if result["change_percent"] is not None:
         figures = "{fps_before:,.1f} to {fps_after:,.1f} FPS, {change_percent:+.1f}%".format(**result)
@@ -114,7 +114,7 @@ def cost(trials):
         subprocess.run(command, check=True)
         bare = [float(each) for each in result_file.read_text().split()]
         with process.start(driver, Program("null", command, display="egl"), Clock.REAL) as running:
-            running.begin()
+            running.wait_for_first_frame()
             counts = running.advance(CALLS + 1).counts
         assert counts.draws == counts.launches == CALLS
         costs.append(
@@ -147,7 +147,7 @@ def itself(trials):
     results = []
     for trial in trials:
         name = list(workloads)[trial % len(workloads)]
-        results.append(told(name, compare(workloads[name] or trace(), "--threshold", 10)))
+        results.append(printed(name, compare(workloads[name] or trace(), "--threshold", 10)))
     print(f"Verdicts at 10%: {counted(results, 'verdict')}. Pictures: {counted(results, 'picture')}")
     changes = [100 * math.log1p(each["change_percent"] / 100) for each in results if each["fps_after"]]
     if len(changes) > 1:
@@ -185,7 +185,7 @@ def loss(trials):
         part = PARTS[trial % len(PARTS)]
         alike = PARTS[trial % 3]  # the three kernels cost the same, and so do the shaders
         wanted = ACQUIRE if part == "acquire" else f"program {part}" if part.isdigit() else part
-        result = told(wanted, with_a_loss(part, amount_for(alike)))
+        result = printed(wanted, with_a_loss(part, amount_for(alike)))
         changes.append(result["change_percent"])
         is_caught = result["verdict"] == "regressed" and result["seconds"] <= CAUGHT_SECONDS
         right += is_caught and culprit_of(result) == wanted
@@ -201,7 +201,7 @@ def sharing(trials):
     simplegl = program(built("simplegl"), ROOT / "examples/simplegl.cl", 1024)
     right = 0
     for _ in trials:
-        result = told("simplegl", compare(simplegl, before=layer, after=layer | fault))
+        result = printed("simplegl", compare(simplegl, before=layer, after=layer | fault))
         right += culprit_of(result) == ACQUIRE and result["cause"]["finding"] == "copy"
     print(f"Traced to {ACQUIRE} and called a copy: {right} of {len(trials)}, on {result['drivers']}")
 
@@ -210,7 +210,7 @@ def cuda(trials):
     if not options.sample:
         parser.error("cuda needs --sample")
     command = shlex.split(options.sample)
-    results = [told("nbody", compare(program(*command))) for _ in trials]
+    results = [printed("nbody", compare(program(*command))) for _ in trials]
     print(f"Verdicts: {counted(results, 'verdict')}, on {results[0]['drivers']}")
 
 
@@ -219,7 +219,7 @@ def mesa(trials):
     for trial in trials:
         scene = GLMARK2_SCENES[trial % len(GLMARK2_SCENES)]
         glmark2 = program("glmark2", "-b", scene, "-s", "400x300")
-        results.append(told(scene, compare(glmark2, after={"packages": ["mesalib=26.2"]})))
+        results.append(printed(scene, compare(glmark2, after={"packages": ["mesalib=26.2"]})))
     print(f"Verdicts on {results[0]['drivers']}: {counted(results, 'verdict')}")
 
 

@@ -32,11 +32,11 @@ FILE *begin_message(struct message *message, const char *kind)
 void put_text(FILE *out, const char *key, const char *text)
 {
     fprintf(out, ",\"%s\":\"", key);
-    for (const unsigned char *each = (const unsigned char *)text; each && *each; each++) {
-        if (*each < ' ' || *each == '"' || *each == '\\')
-            fprintf(out, "\\u%04x", *each);
+    for (const unsigned char *byte = (const unsigned char *)text; byte && *byte; byte++) {
+        if (*byte < ' ' || *byte == '"' || *byte == '\\')
+            fprintf(out, "\\u%04x", *byte);
         else
-            fputc(*each, out);
+            fputc(*byte, out);
     }
     fputc('"', out);
 }
@@ -44,6 +44,16 @@ void put_text(FILE *out, const char *key, const char *text)
 void put_number(FILE *out, const char *key, int64_t number)
 {
     fprintf(out, ",\"%s\":%lld", key, (long long)number);
+}
+
+void put_counts(FILE *out)
+{
+    fprintf(out, ",\"counts\":{\"draws\":%lld", (long long)counts.draws);
+    put_number(out, "launches", counts.launches);
+    put_number(out, "acquires", counts.acquires);
+    put_number(out, "build_ns", counts.build_ns);
+    put_number(out, "slept_ns", counts.slept_ns);
+    fputc('}', out);
 }
 
 static void end_message(struct message *message)

@@ -35,8 +35,8 @@ static void put_gl_extensions(FILE *out, struct gl_version version)
     FILE *list = open_memstream(&names, &length);
     int count = 0;
     GL(glGetIntegerv)(GL_NUM_EXTENSIONS, &count);
-    for (int each = 0; list && each < count; each++)
-        fprintf(list, "%s ", GL(glGetStringi)(GL_EXTENSIONS, (unsigned)each));
+    for (int index = 0; list && index < count; index++)
+        fprintf(list, "%s ", GL(glGetStringi)(GL_EXTENSIONS, (unsigned)index));
     if (list)
         fclose(list);
     put_text(out, "extensions", names);

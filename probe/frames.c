@@ -46,8 +46,8 @@ static void send_frames(void)
     struct message message;
     FILE *out = begin_message(&message, "Frames");
     fputs(",\"frame_ns\":[", out);
-    for (long each = 0; each < turn.done; each++)
-        fprintf(out, each ? ",%lld" : "%lld", (long long)turn.frame_ns[each]);
+    for (long index = 0; index < turn.done; index++)
+        fprintf(out, index ? ",%lld" : "%lld", (long long)turn.frame_ns[index]);
     fputc(']', out);
     put_number(out, "stopped_ns", now_ns());
     put_number(out, "thread_changes", turn.thread_changes + collisions);

@@ -1,9 +1,6 @@
 /* What happens around each of the program's calls. While FPS is timed, that is a few counts and no more. */
 #include "probe.h"
 
-struct counts counts;
-PER_THREAD bool is_in_call;
-
 /* Between glBegin and glEnd, GL allows none of the probe's own calls. The two are timed as one draw. */
 static PER_THREAD bool is_in_primitive;
 static PER_THREAD struct timing primitive;
@@ -122,14 +119,4 @@ word intercept(struct call *call, word *arguments, void *caller)
     word result = call->role == END ? end_primitive(call, real, arguments) : watch(call, real, arguments);
     is_in_call = false;
     return result;
-}
-
-void put_counts(FILE *out)
-{
-    fprintf(out, ",\"counts\":{\"draws\":%lld", (long long)counts.draws);
-    put_number(out, "launches", counts.launches);
-    put_number(out, "acquires", counts.acquires);
-    put_number(out, "build_ns", counts.build_ns);
-    put_number(out, "slept_ns", counts.slept_ns);
-    fputc('}', out);
 }

@@ -46,8 +46,8 @@ bool is_in_driver(void *address)
         "libdrm",  "libxcb",     "libX11",    "libmali",
     };
     const char *path = library_of(address), *slash = strrchr(path, '/');
-    for (size_t each = 0; slash && each < LENGTH(marks); each++)
-        if (strstr(slash, marks[each]))
+    for (size_t index = 0; slash && index < LENGTH(marks); index++)
+        if (strstr(slash, marks[index]))
             return true;
     return false;
 }

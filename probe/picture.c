@@ -63,13 +63,13 @@ static void read_pixels(struct gl_version version, int width, int height, void *
         GL(glBindFramebuffer)(target, 0);
     if (buffer)
         GL(glBindBuffer)(GL_PIXEL_PACK_BUFFER, 0);
-    for (size_t each = 0; each < packing_count; each++) {
-        packed[each] = integer(packing[each]);
-        GL(glPixelStorei)(packing[each], packing[each] == GL_PACK_ALIGNMENT ? 4 : 0);
+    for (size_t index = 0; index < packing_count; index++) {
+        packed[index] = integer(packing[index]);
+        GL(glPixelStorei)(packing[index], packing[index] == GL_PACK_ALIGNMENT ? 4 : 0);
     }
     GL(glReadPixels)(0, 0, width, height, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
-    for (size_t each = 0; each < packing_count; each++)
-        GL(glPixelStorei)(packing[each], packed[each]);
+    for (size_t index = 0; index < packing_count; index++)
+        GL(glPixelStorei)(packing[index], packed[index]);
     if (buffer)
         GL(glBindBuffer)(GL_PIXEL_PACK_BUFFER, (unsigned)buffer);
     if (framebuffer)

@@ -25,13 +25,19 @@
 typedef uintptr_t word;
 enum { MOST_ARGUMENTS = 15, NAME_BYTES = 128 };
 
-/* settings.c */
+/* state.c */
 
 struct settings {
     const char *folder;
     bool has_frame_clock, notes_shaders;
 };
 extern struct settings settings;
+
+struct counts {
+    _Atomic int64_t draws, launches, acquires, build_ns, slept_ns;
+};
+extern struct counts counts;       /* since the process began */
+extern PER_THREAD bool is_in_call; /* this thread is in the driver, or in the probe */
 
 /* hooks.c */
 
@@ -70,13 +76,7 @@ extern struct call calls[]; /* ends with one that has no name */
 
 /* intercept.c */
 
-struct counts {
-    _Atomic int64_t draws, launches, acquires, build_ns, slept_ns;
-};
-extern struct counts counts;       /* since the process began */
-extern PER_THREAD bool is_in_call; /* this thread is in the driver, or in the probe */
 word intercept(struct call *call, word *arguments, void *caller);
-void put_counts(FILE *out);
 
 /* lookup.c */
 
@@ -122,6 +122,7 @@ struct message {
 FILE *begin_message(struct message *message, const char *kind);
 void put_text(FILE *out, const char *key, const char *text);
 void put_number(FILE *out, const char *key, int64_t number);
+void put_counts(FILE *out);
 void send_note(struct message *message);
 void send_reply(struct message *message);
 int open_in_folder(const char *name, int flags);

@@ -45,8 +45,8 @@ void start_profile(bool keeps_spans)
 static struct part *part_named(const char *kind, const char *name, const struct call *call)
 {
     size_t hash = 0;
-    for (const char *each = name; *each; each++)
-        hash = hash * 31 + (unsigned char)*each;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 31 + (unsigned char)*letter;
     struct part *found = NULL;
     pthread_mutex_lock(&lock);
     for (size_t step = 0; step < MOST_PARTS && !found; step++) {
@@ -107,11 +107,11 @@ void settle_gl(void)
 static int64_t bytes_acquired(unsigned count, void *const *objects)
 {
     int64_t total = 0;
-    for (unsigned each = 0; objects && each < count; each++) {
+    for (unsigned index = 0; objects && index < count; index++) {
         size_t size = 0;
         unsigned type = CL_MEM_OBJECT_BUFFER;
-        CL(clGetMemObjectInfo)(objects[each], CL_MEM_SIZE, sizeof size, &size, NULL);
-        CL(clGetMemObjectInfo)(objects[each], CL_MEM_TYPE, sizeof type, &type, NULL);
+        CL(clGetMemObjectInfo)(objects[index], CL_MEM_SIZE, sizeof size, &size, NULL);
+        CL(clGetMemObjectInfo)(objects[index], CL_MEM_TYPE, sizeof type, &type, NULL);
         if (type != CL_MEM_OBJECT_BUFFER)
             note_shared_texture();
         total += (int64_t)size;
@@ -191,12 +191,12 @@ static void put_parts(FILE *out)
 static void put_spans(FILE *out)
 {
     fputs(",\"spans\":[", out);
-    for (size_t each = 0; each < span_count; each++) {
-        fprintf(out, "%s{\"track\":\"%s\"", each ? "," : "", spans[each].track);
-        put_text(out, "kind", spans[each].part->kind);
-        put_text(out, "name", spans[each].part->name);
-        put_number(out, "started_ns", spans[each].started_ns);
-        put_number(out, "took_ns", spans[each].took_ns);
+    for (size_t index = 0; index < span_count; index++) {
+        fprintf(out, "%s{\"track\":\"%s\"", index ? "," : "", spans[index].track);
+        put_text(out, "kind", spans[index].part->kind);
+        put_text(out, "name", spans[index].part->name);
+        put_number(out, "started_ns", spans[index].started_ns);
+        put_number(out, "took_ns", spans[index].took_ns);
         fputc('}', out);
     }
     fputc(']', out);

@@ -13,9 +13,9 @@ static void note_device_of(void *queue)
     void *device;
     if (CL(clGetCommandQueueInfo)(queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL))
         return;
-    for (size_t each = 0; each < LENGTH(described) && described[each] != device; each++) {
-        if (!described[each]) {
-            described[each] = device;
+    for (size_t index = 0; index < LENGTH(described) && described[index] != device; index++) {
+        if (!described[index]) {
+            described[index] = device;
             describe_device(device);
             return;
         }
@@ -24,8 +24,8 @@ static void note_device_of(void *queue)
 
 void note_queue(void *queue)
 {
-    for (size_t each = 0; each < LENGTH(queues); each++)
-        if (queues[each] == queue)
+    for (size_t index = 0; index < LENGTH(queues); index++)
+        if (queues[index] == queue)
             return;
     pthread_mutex_lock(&lock);
     size_t slot = 0;
@@ -40,17 +40,17 @@ void note_queue(void *queue)
 void forget_queue(void *queue)
 {
     pthread_mutex_lock(&lock);
-    for (size_t each = 0; each < LENGTH(queues); each++)
-        if (queues[each] == queue)
-            queues[each] = NULL;
+    for (size_t index = 0; index < LENGTH(queues); index++)
+        if (queues[index] == queue)
+            queues[index] = NULL;
     pthread_mutex_unlock(&lock);
 }
 
 void *any_queue(void)
 {
-    for (size_t each = 0; each < LENGTH(queues); each++)
-        if (queues[each])
-            return queues[each];
+    for (size_t index = 0; index < LENGTH(queues); index++)
+        if (queues[index])
+            return queues[index];
     return NULL;
 }
 
@@ -73,8 +73,8 @@ void wait_for_queue(void *queue)
 void wait_for_queues(void)
 {
     pthread_mutex_lock(&lock);
-    for (size_t each = 0; each < LENGTH(queues); each++)
-        if (queues[each])
-            wait_for_queue(queues[each]);
+    for (size_t index = 0; index < LENGTH(queues); index++)
+        if (queues[index])
+            wait_for_queue(queues[index]);
     pthread_mutex_unlock(&lock);
 }

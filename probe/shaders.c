@@ -32,8 +32,8 @@ void note_link(unsigned program)
     unsigned shaders[MOST_STAGES];
     int count = 0;
     GL(glGetAttachedShaders)(program, MOST_STAGES, &count, shaders);
-    for (int each = 0; each < count; each++)
-        note_source(number, shaders[each]);
+    for (int index = 0; index < count; index++)
+        note_source(number, shaders[index]);
 }
 
 void use_program(unsigned program)

@@ -16,8 +16,8 @@ void note_shared_texture(void)
 static void put_times(FILE *out, const char *name, const int64_t *times_ns)
 {
     fprintf(out, ",\"%s\":[", name);
-    for (int each = 1; each < REPEATS; each++) /* the first one also allocates */
-        fprintf(out, each > 1 ? ",%lld" : "%lld", (long long)times_ns[each]);
+    for (int repeat = 1; repeat < REPEATS; repeat++) /* the first one also allocates */
+        fprintf(out, repeat > 1 ? ",%lld" : "%lld", (long long)times_ns[repeat]);
     fputc(']', out);
 }
 
@@ -25,20 +25,20 @@ static void time_hand_overs(FILE *out, void *queue, void *object)
 {
     int64_t acquire_ns[REPEATS], release_ns[REPEATS];
     GL(glFinish)();
-    for (int each = 0; each < REPEATS; each++) {
+    for (int repeat = 0; repeat < REPEATS; repeat++) {
         int64_t started_ns = now_ns();
         if (CL(clEnqueueAcquireGLObjects)(queue, 1, &object, 0, NULL, NULL))
             return;
         wait_for_queue(queue);
-        acquire_ns[each] = now_ns() - started_ns;
+        acquire_ns[repeat] = now_ns() - started_ns;
         if (!shares_textures) { /* a driver may skip the copy of what nothing touched */
-            CL(clEnqueueFillBuffer)(queue, object, &each, sizeof each, 0, sizeof each, 0, NULL, NULL);
+            CL(clEnqueueFillBuffer)(queue, object, &repeat, sizeof repeat, 0, sizeof repeat, 0, NULL, NULL);
             wait_for_queue(queue);
         }
         started_ns = now_ns();
         CL(clEnqueueReleaseGLObjects)(queue, 1, &object, 0, NULL, NULL);
         wait_for_queue(queue);
-        release_ns[each] = now_ns() - started_ns;
+        release_ns[repeat] = now_ns() - started_ns;
     }
     put_times(out, "acquire_ns", acquire_ns);
     put_times(out, "release_ns", release_ns);
@@ -97,11 +97,11 @@ static void time_transfers(FILE *out, const char *name, transfer *call, void *qu
                            size_t size_bytes, void *host)
 {
     int64_t times_ns[REPEATS];
-    for (int each = 0; each < REPEATS; each++) {
+    for (int repeat = 0; repeat < REPEATS; repeat++) {
         int64_t started_ns = now_ns();
         if (call(queue, buffer, true, 0, size_bytes, host, 0, NULL, NULL))
             return;
-        times_ns[each] = now_ns() - started_ns;
+        times_ns[repeat] = now_ns() - started_ns;
     }
     put_times(out, name, times_ns);
 }

@@ -23,10 +23,9 @@ def soak(
     measuring: MeasuringFlags,
 ) -> int:
     """Run a scene or a program for --budget seconds (60), and report leaks and creeping slowdown."""
-    from interop.gate.measuring.session import Session
+    from interop.gate import sides
     from interop.gate.measuring.soak import soak as run
     from interop.gate.report import soak as text
-    from interop.gate.targets.program.catalog import Catalog as Programs
 
     scenes = [] if scene is None else [scene]
     if len(scenes) + len(measuring.program or ()) != 1:
@@ -37,23 +36,9 @@ def soak(
         measuring.warn_of_unused_config(scenes)
     html, gate_options = html and files.writable(html), measuring.gate_options()
     catalog, log = measuring.catalog(scenes), gate_options.log
-    programs = Programs(catalog.config, catalog.display, catalog.round_frames, dict(catalog.programs))
-    session = Session(
-        gate_options.store,
-        gate_options.machine,
-        log.note,
-        log.warn,
-        gate_options.device,
-        gate_options.display,
-        gate_options.transport,
-        catalog.size,
-        catalog.round_frames,
-        gate_options.budget_seconds,
-        limit_seconds=gate_options.timeout_seconds,
-        quiet=log.quiet,
-        programs=programs,
-    )
-    result = run(session, catalog.specs[0], profiles.named(driver, measuring.config), churn)
+    identified = sides.identify(gate_options, catalog, profiles.named(driver, measuring.config))
+    (target,) = catalog.targets(identified, log)
+    result = run(target, identified, gate_options.budget_seconds, churn, log.note, log.warn)
     report, (verdict, reason) = result.report, result.conclusion()
 
     if html:
@@ -67,8 +52,8 @@ def soak(
             "reason": reason,
             "readings": [*map(dataclasses.asdict, result.readings)],
         }
-        terminal.print_json({**facts, **dataclasses.asdict(report), "interrupted": session.interrupted})
+        terminal.print_json({**facts, **dataclasses.asdict(report), "interrupted": result.interrupted})
     else:
         shown = dataclasses.replace(report, trends=[]) if measuring.quiet else report
         terminal.show("\n".join([f"{verdict}: {reason}", *text.lines(shown)]))
-    return terminal.INTERRUPTED if session.interrupted else verdict.exit_code
+    return terminal.INTERRUPTED if result.interrupted else verdict.exit_code

@@ -17,9 +17,8 @@ from interop.gate.analysis.scene import LIVE_THRESHOLD_PERCENT
 from interop.gate.analysis.verdicts import percent
 from interop.gate.drivers.profiles import Profile
 from interop.gate.installing import NoDriverError
-from interop.gate.measuring import sampler
+from interop.gate.measuring import schedule
 from interop.gate.measuring.driver import Driver, DriverError
-from interop.gate.measuring.schedule import SAMPLE_SECONDS
 from interop.gate.options import Options
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Setup
@@ -137,9 +136,7 @@ def _looks_bad(options: Options, catalog: Catalog, first: Driver, driver: Driver
     threshold_percent = options.threshold_percent or LIVE_THRESHOLD_PERCENT
     drivers = first, dataclasses.replace(driver, has_reference=True)
     for target in catalog.targets(first, options.log):
-        progress = sampler.inspect(target, drivers, SAMPLE_SECONDS)
-        if progress.works:
-            progress = sampler.sample(progress, SAMPLE_SECONDS, cold=True)
+        progress = schedule.screen(target, drivers)
         old, new = progress.results
         if new and new.failed and not (old and old.failed):
             return True

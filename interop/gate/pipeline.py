@@ -22,16 +22,15 @@ from interop.gate.analysis.comparison import Comparison
 from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring import schedule
 from interop.gate.measuring.driver import Driver
-from interop.gate.measuring.sampler import Progress
+from interop.gate.measuring.progress import Progress
 from interop.gate.options import Log, Options
 from interop.gate.results import frames, store
 from interop.gate.results.outcomes import Result, Verdict
 from interop.gate.results.privacy import scrubbed
 from interop.gate.results.run import Measurement, Run, Setup
 from interop.gate.targets.catalog import Catalog, inputs_of
-from interop.gate.targets.contract import Workload as Target
-from interop.gate.targets.scene import pinned, process
-from interop.gate.targets.scene.workload import SceneWorkload
+from interop.gate.targets.contract import Target
+from interop.gate.targets.scene import process
 from interop.sharing.stages import Span
 from interop.system import interrupts
 
@@ -97,7 +96,7 @@ def measure(
     with contextlib.ExitStack() as stack:
         if options.verify:
             if earlier:  # neither the verification nor a target's start is timed, so they may overlap
-                targets = [stack.enter_context(_started_early(target, drivers[0])) for target in targets]
+                targets = [stack.enter_context(target.started_early(drivers[0])) for target in targets]
             *reference, driver = drivers
             driver = sides.verified(options, catalog, driver)
             if any(
@@ -115,12 +114,6 @@ def store_checks(options: Options, results: Sequence[Result]) -> None:
     measure(options, Catalog(), [dataclasses.replace(driver, checks=checks)])
 
 
-def _started_early(target: Target, driver: Driver) -> contextlib.AbstractContextManager[Target]:
-    if driver.has_room_for_many and isinstance(target, SceneWorkload) and target.spec in pinned.SUITE:
-        return target.started_early(driver)
-    return contextlib.nullcontext(target)
-
-
 def time_targets(
     options: Options, drivers: Sequence[Driver], targets: Sequence[Target], earlier: Sequence[Run] = ()
 ) -> Results:
@@ -129,7 +122,7 @@ def time_targets(
     latest, interrupted, started = dict[str, Progress](), False, store.now()
     try:
         for progress in _schedule(options, drivers, targets, earlier, history):
-            latest[progress.workload.name] = progress
+            latest[progress.target.name] = progress
             if progress.error and progress.error.output:
                 options.log.warn(progress.error.output)
     except KeyboardInterrupt:
@@ -173,12 +166,12 @@ def _schedule(
 
     default_seconds = len(targets) * (_SECONDS_PER_TARGET_IN_PAIRS if is_live else _SECONDS_PER_TARGET_ALONE)
     budget_seconds = options.budget_seconds or default_seconds
-    plan = schedule.Plan(
+    agenda = schedule.Agenda(
         targets, budget_seconds, options.criteria, judge_so_far, options.log.note, bool(reference)
     )
     if is_live:
-        return schedule.in_pairs(*_without_idle_drivers(drivers[0], driver, options.log), plan)
-    return schedule.alone(driver, plan, options.traced)
+        return schedule.in_pairs(*_without_idle_drivers(drivers[0], driver, options.log), agenda)
+    return schedule.alone(driver, agenda, options.traced)
 
 
 def _is_broken(driver: Driver, reference: Sequence[Run]) -> bool:

@@ -74,11 +74,11 @@ def events(tmp_path, monkeypatch):
             sample={"others_share": 0.6 if name == "busy" else 0},
         )
 
-    def time(drivers, plan):
+    def time(drivers, agenda):
         events.append(f"time {' and '.join(driver.profile.name for driver in drivers)}")
-        for target in plan.workloads:
+        for target in agenda.targets:
             results = [measurement(target, driver) for driver in drivers]
-            yield SimpleNamespace(workload=target, results=results, error=None, spans=())
+            yield SimpleNamespace(target=target, results=results, error=None, spans=())
             if drivers[-1].profile.name == "interrupted":
                 raise KeyboardInterrupt
 

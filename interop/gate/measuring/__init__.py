@@ -1,1 +1,1 @@
-"""Measuring FPS. `worker`, `laps`, `experiments`, `soaking` and `environment` run in the child."""
+"""The experiments on a running target, each written once, and the schedule that spends a time budget on them."""

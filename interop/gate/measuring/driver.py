@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 
 from interop.errors import InteropError, MachineError, UsageError
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring import host
 from interop.gate.results.run import CheckResult, Environment, Setup
 from interop.sharing.checks import Status
-from interop.system import files
+from interop.system import files, hardware
 from interop.system.drivers import caches
 
 _AMPLE_MEMORY_BYTES, _AMPLE_CORES = 16 * 2**30, 8
@@ -32,7 +31,7 @@ class Driver:
     profile: Profile
     setup: Setup
     limit_seconds: float  # for each answer of a worker
-    # From identifying it:
+    # Set by identifying it:
     environment: Environment = field(default_factory=Environment)
     device_index: int | None = None
     warnings: Sequence[str] = ()
@@ -42,7 +41,7 @@ class Driver:
     device_in_platform: int = 0
     device_memory_bytes: int = 0
     failure: str = ""  # why it did not start
-    # From the command:
+    # Set by the command:
     checks: Sequence[CheckResult] = ()
     has_reference: bool = False  # the work ran under another driver, so an error here is this one's
     is_isolated: bool = False  # its workers load no other OpenCL driver
@@ -51,7 +50,7 @@ class Driver:
 
     @property
     def variables(self) -> dict[str, str | None]:
-        """Its profile's, with caches of its own. Identifying it has shown a wrapper's settings and a new build."""
+        """The profile's variables, with caches that no other settings or build of the driver share."""
         libraries = [(library, _modified_ns(library)) for library in self.environment.libraries]
         settings = self.profile, caches.inherited(), self.environment.variables, libraries
         unset = dict.fromkeys(self.profile.unset)
@@ -61,7 +60,7 @@ class Driver:
     def has_room_for_many(self) -> bool:
         """Whether a dozen processes, each with a context of its own, can start side by side."""
         has_memory = bool(self.environment.cl_gpu) and self.device_memory_bytes >= _AMPLE_MEMORY_BYTES
-        return has_memory and len(host.cores()) >= _AMPLE_CORES
+        return has_memory and len(hardware.cores()) >= _AMPLE_CORES
 
     @property
     def worker_variables(self) -> dict[str, str | None]:
@@ -69,12 +68,12 @@ class Driver:
         return {**self.variables, **only, "INTEROP_CACHE_DIR": self.trials_folder.name}
 
     def code(self, digest: str) -> str:
-        """Of a workload as it runs under this driver. Another Python has packages of its own."""
+        """Return the digest of a scene's code as it runs under this driver. Another Python has other packages."""
         return hashlib.sha256(repr((digest, self.profile.python)).encode()).hexdigest()[:16]
 
     @property
     def versions(self) -> str:
-        """Such as `PoCL 3.1, Mesa 22.3.6 llvmpipe`, or `NVIDIA 580.178.04` where one driver is both."""
+        """A label such as `PoCL 3.1, Mesa 22.3.6 llvmpipe`, or `NVIDIA 580.178.04` where one driver is both."""
         found = self.environment
         if not (found.cl_driver or found.gl_version):
             return "no driver"
@@ -112,11 +111,11 @@ class DriverError(Exception):
         self.driver, self.status, self.detail, self.output = driver, status, detail, output
 
     def as_failure(self) -> str:
-        """For a driver that fails at its first start, where another has worked."""
+        """Return it as the finding that a driver fails at its first start, where another has worked."""
         return f"the driver does not start: {self.detail}"
 
     def as_refusal(self) -> InteropError:
-        """For a failure that is the command's own, and no finding about a driver."""
+        """Return it as an error of the command, for a failure that is no finding about a driver."""
         name = self.driver.profile.name
         if self.status == Status.NOT_LOADED:
             return NotLoadedError(name, self.detail)

@@ -22,18 +22,12 @@ _CONTROL_REPEATS = 9
 _TICKS_SECONDS = 0.04  # the system counts in ticks of 10 ms, so a few of them prove nothing
 
 
-def cores() -> list[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))
-
-
 def this_machine(name: str | None = None) -> Machine:
-    return Machine(_cpu_model(), len(cores()), hardware.gpu_models(), (name or "").strip())
+    return Machine(_cpu_model(), len(hardware.cores()), hardware.gpu_models(), (name or "").strip())
 
 
 def _cpu_model() -> str:
-    """With its family and model numbers: a cloud gives several generations the same name."""
+    """Return the CPU's name with its family and model numbers, since a cloud gives several generations one name."""
     if sys.platform == "darwin":  # where platform.processor() is only "arm"
         return children.run(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], 10).output.strip()
     try:
@@ -50,7 +44,7 @@ def _cpu_model() -> str:
 
 
 def control_ms() -> float:
-    """The best of several times for fixed work that uses no driver. It follows the CPU's clock, not its load."""
+    """Return the best of several times for fixed work that uses no driver. It follows the CPU's clock, not its load."""
     times = []
     for _ in range(_CONTROL_REPEATS):
         started = time.perf_counter()
@@ -60,10 +54,10 @@ def control_ms() -> float:
 
 
 class Load:
-    """What others take of our cores from now on, a hypervisor's other guests included."""
+    """Measures what other programs take of our cores from now on. A hypervisor's other guests count too."""
 
     def __init__(self, workers: Sequence[int]) -> None:
-        children.wait_for_endings()  # whose time would be taken for ours all at once, as they are reaped
+        children.wait_for_endings()  # or their time would count as ours all at once, when they are reaped
         self._ours = [psutil.Process()]
         for pid in workers:
             with contextlib.suppress(psutil.Error):
@@ -72,7 +66,7 @@ class Load:
         self._started, self._used = time.perf_counter(), self._others_seconds()
 
     def _others_seconds(self) -> float:
-        ours = set(cores())
+        ours = set(hardware.cores())
         used = sum(
             getattr(times, kind, 0)
             for core, times in enumerate(psutil.cpu_times(percpu=True))
@@ -85,5 +79,5 @@ class Load:
         return used
 
     def others_share(self) -> float:
-        room = len(cores()) * (time.perf_counter() - self._started)
-        return min(max((self._others_seconds() - self._used - _TICKS_SECONDS) / room, 0), 1)
+        core_seconds = len(hardware.cores()) * (time.perf_counter() - self._started)
+        return min(max((self._others_seconds() - self._used - _TICKS_SECONDS) / core_seconds, 0), 1)

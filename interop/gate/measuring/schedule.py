@@ -1,7 +1,7 @@
-"""Spending a time budget on workloads: under one driver or two, until each result is clear.
+"""Spending a time budget on targets, under one driver or two, until each result is clear.
 
-Both schedules yield a workload's progress after each step, so that Ctrl-C loses only the step under way. They go
-round the workloads, so that a slow spell of the machine falls on all of them.
+Both schedules yield a target's progress after each experiment, so that Ctrl-C loses only the one under way. They go
+round the targets, so that a slow spell of the machine falls on all of them.
 """
 
 from __future__ import annotations
@@ -17,18 +17,15 @@ from interop.gate.analysis import confounders, drift, scene, verdicts
 from interop.gate.analysis.causes import Finding
 from interop.gate.analysis.criteria import Criteria, MetricName
 from interop.gate.analysis.scene import SceneVerdict
-from interop.gate.measuring import sampler
 from interop.gate.measuring.driver import Driver
-from interop.gate.measuring.sampler import Progress
+from interop.gate.measuring.progress import Progress
 from interop.gate.results.outcomes import Verdict
-from interop.gate.targets.contract import Workload
+from interop.gate.targets.contract import Target
 
-Note = Callable[[str], None]
-# The number is that of the workloads that are compared.
+# It is given the number of targets that are compared, and returns None if there is nothing to compare with.
 Judge = Callable[[Progress, int], SceneVerdict | None]
 
-SAMPLE_SECONDS = 0.5
-_LONGEST_SAMPLE_SECONDS = 10
+_SAMPLE_SECONDS, _LONGEST_SAMPLE_SECONDS = 0.5, 10
 _START_SECONDS = 1  # of a fresh process, roughly
 _SAMPLES_WANTED, _LEAST_SAMPLES = 8, 2
 _PAIRS_WANTED = 24
@@ -42,155 +39,171 @@ _AGREEMENT_IN_THRESHOLDS = 0.2
 
 
 @dataclass(frozen=True)
-class Plan:
-    workloads: Sequence[Workload]
+class Agenda:
+    """What to measure, in how much time, and how to tell when a result is clear."""
+
+    targets: Sequence[Target]
     budget_seconds: float
     criteria: Criteria
     judge: Judge
-    note: Note
+    note: Callable[[str], None]
     is_compared: bool = True
 
     @property
     def share_seconds(self) -> float:
-        return self.budget_seconds / len(self.workloads)
+        """The budget of one target."""
+        return self.budget_seconds / len(self.targets)
 
 
 @dataclass(frozen=True)
-class _Turn:
-    """A workload that waits to be sampled again."""
+class _Queued:
+    """A target that waits to be sampled again."""
 
     progress: Progress
     cost_seconds: float = 0  # of its last sample
     looks: Sequence[int] = ()  # the counts of pairs at which it may stop
-    judged: SceneVerdict | None = None
+    verdict: SceneVerdict | None = None  # so far
 
     @property
     def count(self) -> int:
-        return len(self.progress.measurements[0].samples)
+        return self.progress.sample_count
 
 
-def _sampled(turn: _Turn, seconds: float, plan: Plan) -> _Turn:
-    """The first sample is cold and long. So are later ones where the build or the hitches need them."""
-    assert turn.progress.inspected
-    is_first = turn.count == 0
-    is_cold = is_first or (MetricName.BUILD in plan.criteria.limits_percent and turn.count % 2 == 0)
-    metrics = turn.judged.metrics if turn.judged else ()
-    if is_first or any(each.name == MetricName.LOW_1 and each.may_be_past_limit for each in metrics):
-        wanted_seconds = _LONG_SAMPLE_FRAMES * turn.progress.inspected.frame_seconds
-        seconds = max(
-            seconds, min(wanted_seconds, _LONG_SAMPLE_SECONDS, _LONG_SAMPLE_SHARE * plan.share_seconds)
-        )
+def _sampled(queued: _Queued, seconds: float, agenda: Agenda) -> _Queued:
+    """Take one more sample. The first is cold and long, and so are later ones if the build or hitches need it."""
+    assert queued.progress.inspection
+    is_first = queued.count == 0
+    is_cold = is_first or (MetricName.BUILD in agenda.criteria.limits_percent and queued.count % 2 == 0)
+    metrics = queued.verdict.metrics if queued.verdict else ()
+    if is_first or any(metric.name == MetricName.LOW_1 and metric.may_be_past_limit for metric in metrics):
+        wanted_seconds = _LONG_SAMPLE_FRAMES * queued.progress.inspection.round.step_seconds
+        longest_seconds = min(_LONG_SAMPLE_SECONDS, _LONG_SAMPLE_SHARE * agenda.share_seconds)
+        seconds = max(seconds, min(wanted_seconds, longest_seconds))
     started = time.monotonic()
-    progress = sampler.sample(turn.progress, seconds, is_cold)
-    return dataclasses.replace(turn, progress=progress, cost_seconds=time.monotonic() - started)
+    progress = queued.progress.with_sample(seconds, is_cold)
+    return dataclasses.replace(queued, progress=progress, cost_seconds=time.monotonic() - started)
 
 
-def alone(driver: Driver, plan: Plan, traced: bool = False) -> Iterator[Progress]:
-    """Where the plan can judge against an earlier run, a workload stops as soon as its result is clear."""
-    deadline = time.monotonic() + plan.budget_seconds
-    even_share_seconds = plan.share_seconds / _SAMPLES_WANTED - _START_SECONDS
-    sample_seconds = min(max(even_share_seconds, SAMPLE_SECONDS), _LONGEST_SAMPLE_SECONDS)
+def alone(driver: Driver, agenda: Agenda, traced: bool = False) -> Iterator[Progress]:
+    """Measure under one driver. If there is an earlier run to judge by, a target stops once its result is clear."""
+    deadline = time.monotonic() + agenda.budget_seconds
+    even_share_seconds = agenda.share_seconds / _SAMPLES_WANTED - _START_SECONDS
+    sample_seconds = min(max(even_share_seconds, _SAMPLE_SECONDS), _LONGEST_SAMPLE_SECONDS)
     queue = []
-    for workload in plan.workloads:
-        plan.note(f"Checking {workload.name}")
-        progress = sampler.inspect(workload, [driver], math.inf, traced)
+    for target in agenda.targets:
+        agenda.note(f"Checking {target.name}")
+        progress = Progress.inspected(target, [driver], math.inf, traced)
         yield progress
         if progress.works:
-            queue.append(_Turn(progress))
+            queue.append(_Queued(progress))
 
     while queue:
-        turn = queue.pop(0)
-        (measured,) = turn.progress.measurements
-        timed_seconds = sum(each.seconds for each in measured.samples)
-        is_owed = turn.count < _LEAST_SAMPLES and timed_seconds < _LONGEST_SAMPLE_SECONDS
-        if is_owed or time.monotonic() + turn.cost_seconds < deadline:
-            is_screening = plan.is_compared and turn.count < _LEAST_SAMPLES
-            turn = _sampled(turn, SAMPLE_SECONDS if is_screening else sample_seconds, plan)
-            yield turn.progress
-            if not turn.progress.works:
+        queued = queue.pop(0)
+        (measurement,) = queued.progress.measurements
+        timed_seconds = sum(sample.seconds for sample in measurement.samples)
+        has_too_few = queued.count < _LEAST_SAMPLES and timed_seconds < _LONGEST_SAMPLE_SECONDS
+        if has_too_few or time.monotonic() + queued.cost_seconds < deadline:
+            is_screening = agenda.is_compared and queued.count < _LEAST_SAMPLES
+            queued = _sampled(queued, _SAMPLE_SECONDS if is_screening else sample_seconds, agenda)
+            yield queued.progress
+            if not queued.progress.works:
                 continue
-            (measured,) = turn.progress.measurements
-            latest = measured.samples[-1]
-            plan.note(f"{measured.name}: process {turn.count}, {latest.frames / latest.seconds:,.1f} FPS")
-            turn = dataclasses.replace(turn, judged=plan.judge(turn.progress, len(plan.workloads)))
-            if not _is_clear(turn):
-                queue.append(turn)
+            (measurement,) = queued.progress.measurements
+            latest = measurement.samples[-1]
+            agenda.note(
+                f"{measurement.name}: process {queued.count}, {latest.frames / latest.seconds:,.1f} FPS"
+            )
+            queued = dataclasses.replace(queued, verdict=agenda.judge(queued.progress, len(agenda.targets)))
+            if not _is_clear(queued):
+                queue.append(queued)
                 continue
-        # Now, since after an update this driver is gone. On a busy machine, hitches say nothing of it.
-        has_passed = turn.judged and turn.judged.verdict.is_good
-        if not has_passed and not confounders.busy_share([measured], driver.environment):
-            yield sampler.locate_hitches(turn.progress)
+        # After an update this driver is gone, so look now. On a busy machine, hitches say nothing of the driver.
+        has_passed = queued.verdict and queued.verdict.verdict.is_good
+        if not has_passed and not confounders.busy_share([measurement], driver.environment):
+            yield queued.progress.with_hitch_stage()
 
 
-def _is_clear(turn: _Turn) -> bool:
-    judged = turn.judged
-    if judged and judged.verdict == Verdict.BROKEN:
+def _is_clear(queued: _Queued) -> bool:
+    found = queued.verdict
+    if found and found.verdict == Verdict.BROKEN:
         return True
-    if not (judged and judged.is_settled and judged.threshold_percent) or turn.count < _LEAST_SAMPLES:
+    if not (found and found.is_settled and found.threshold_percent) or queued.count < _LEAST_SAMPLES:
         return False
-    log_fps = drift.log_fps(turn.progress.measurements[0])
-    return verdicts.percent(max(log_fps) - min(log_fps)) < _AGREEMENT_IN_THRESHOLDS * judged.threshold_percent
+    log_fps = drift.log_fps(queued.progress.measurements[0])
+    return verdicts.percent(max(log_fps) - min(log_fps)) < _AGREEMENT_IN_THRESHOLDS * found.threshold_percent
 
 
-def in_pairs(before: Driver, after: Driver, plan: Plan) -> Iterator[Progress]:
-    """A workload that is settled early leaves its time to the others. One that looks regressed goes first."""
-    deadline = time.monotonic() + plan.budget_seconds
+def in_pairs(before: Driver, after: Driver, agenda: Agenda) -> Iterator[Progress]:
+    """Measure under two drivers in turns.
+
+    A target that is settled early leaves its time to the others, and one that looks regressed goes first.
+    """
+    deadline = time.monotonic() + agenda.budget_seconds
     # Under a very slow driver, shorter rounds leave room for enough pairs.
-    longest_round_seconds = max(plan.share_seconds / _PAIRS_WANTED, SAMPLE_SECONDS)
+    longest_round_seconds = max(agenda.share_seconds / _PAIRS_WANTED, _SAMPLE_SECONDS)
     queue, compared = [], 0
-    for workload in plan.workloads:
-        plan.note(f"Checking {workload.name}")
-        progress = sampler.inspect(workload, [before, after], longest_round_seconds)
+    for target in agenda.targets:
+        agenda.note(f"Checking {target.name}")
+        progress = Progress.inspected(target, [before, after], longest_round_seconds)
         yield progress
         if all(progress.results) and not progress.measurements[0].failed:
             compared += 1
         if progress.works and not scene.without_timing(*progress.measurements):
-            queue.append(_Turn(progress))
+            queue.append(_Queued(progress))
 
     while queue:
-        turn = queue.pop(0)
-        if turn.count < verdicts.LEAST_PAIRS or time.monotonic() + turn.cost_seconds < deadline:
-            turn = _sampled(turn, _pair_seconds(turn, plan), plan)
-            yield turn.progress
-            if not turn.progress.works:
+        queued = queue.pop(0)
+        if queued.count < verdicts.LEAST_PAIRS or time.monotonic() + queued.cost_seconds < deadline:
+            queued = _sampled(queued, _pair_seconds(queued, agenda), agenda)
+            yield queued.progress
+            if not queued.progress.works:
                 continue
-            judged = plan.judge(turn.progress, compared)
-            assert judged
-            turn = dataclasses.replace(turn, judged=judged)
-            if turn.count == 2:  # the first was cold, and cost more
-                turn = dataclasses.replace(
-                    turn, looks=verdicts.early_looks(plan.share_seconds / turn.cost_seconds)
-                )
-            may_stop = turn.count in turn.looks or judged.verdict == Verdict.BROKEN
+            found = agenda.judge(queued.progress, compared)
+            assert found
+            queued = dataclasses.replace(queued, verdict=found)
+            if queued.count == 2:  # the first pair was cold, and cost more
+                affordable_pairs = agenda.share_seconds / queued.cost_seconds
+                queued = dataclasses.replace(queued, looks=verdicts.early_looks(affordable_pairs))
+            may_stop = queued.count in queued.looks or found.verdict == Verdict.BROKEN
             if may_stop:
-                plan.note(_so_far(judged))
-            if not (may_stop and judged.is_settled):
-                is_urgent = judged.looks_regressed and turn.count < _MOST_PAIRS_OUT_OF_TURN
-                queue.insert(0 if is_urgent else len(queue), turn)
+                agenda.note(_so_far(found))
+            if not (may_stop and found.is_settled):
+                is_urgent = found.looks_regressed and queued.count < _MOST_PAIRS_OUT_OF_TURN
+                queue.insert(0 if is_urgent else len(queue), queued)
                 continue
-
-        assert turn.judged
-        if cause := turn.judged.cause:
-            progress = turn.progress if cause.finding == Finding.HITCHES else sampler.explain(turn.progress)
-            yield progress
-            if any(
-                each.name == MetricName.LOW_1 and not each.verdict.is_good for each in turn.judged.metrics
-            ):
-                yield sampler.locate_hitches(progress)
+        assert queued.verdict
+        yield from _with_cause(queued.progress, queued.verdict)
 
 
-def _pair_seconds(turn: _Turn, plan: Plan) -> float:
-    """A pair's squared error falls in proportion to its length."""
+def _with_cause(progress: Progress, found: SceneVerdict) -> Iterator[Progress]:
+    """Run the experiments that explain a change, if there is one."""
+    if not found.cause:
+        return
+    if found.cause.finding != Finding.HITCHES:
+        progress = progress.with_cause_evidence()
+        yield progress
+    if any(metric.name == MetricName.LOW_1 and not metric.verdict.is_good for metric in found.metrics):
+        yield progress.with_hitch_stage()
+
+
+def _pair_seconds(queued: _Queued, agenda: Agenda) -> float:
+    """Return how long the next pair should run. A pair's squared error falls in proportion to its length."""
     needed_seconds = [
-        each.seconds * (each.pair_error / _PAIR_ERROR_WANTED) ** 2
-        for each in turn.progress.measurements[-1].samples
-        if each.pair_error is not None
+        sample.seconds * (sample.pair_error / _PAIR_ERROR_WANTED) ** 2
+        for sample in queued.progress.measurements[-1].samples
+        if sample.pair_error is not None
     ]
-    longest_seconds = min(_LONG_SAMPLE_SECONDS, _LONGEST_PAIR_SHARE * plan.share_seconds)
-    return max(min(statistics.fmean(needed_seconds or [0]), longest_seconds), SAMPLE_SECONDS)
+    longest_seconds = min(_LONG_SAMPLE_SECONDS, _LONGEST_PAIR_SHARE * agenda.share_seconds)
+    return max(min(statistics.fmean(needed_seconds or [0]), longest_seconds), _SAMPLE_SECONDS)
 
 
-def _so_far(judged: SceneVerdict) -> str:
-    if judged.change_percent is None:
-        return f"{judged.scene}: {judged.verdict}"
-    return f"{judged.scene}: {judged.change_percent:+.1f}% after {judged.samples[0]} pairs, {judged.verdict}"
+def _so_far(found: SceneVerdict) -> str:
+    if found.change_percent is None:
+        return f"{found.scene}: {found.verdict}"
+    return f"{found.scene}: {found.change_percent:+.1f}% after {found.samples[0]} pairs, {found.verdict}"
+
+
+def screen(target: Target, drivers: Sequence[Driver]) -> Progress:
+    """Take the quickest look at a target that can show a large change: its inspection and one pair."""
+    progress = Progress.inspected(target, drivers, _SAMPLE_SECONDS)
+    return progress.with_sample(_SAMPLE_SECONDS, cold=True) if progress.works else progress

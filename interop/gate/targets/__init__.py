@@ -1,1 +1,1 @@
-"""What can be measured. Each kind keeps to contract.py, which is all that the sampler knows of it."""
+"""What is measured: a scene, or someone's program. Both follow contract.py."""

@@ -20,11 +20,12 @@ from interop.gate.measuring.driver import Driver
 from interop.gate.options import Log
 from interop.gate.results import migrations, privacy
 from interop.gate.results.run import PROGRAM_PREFIX, Run, Setup
-from interop.gate.targets.contract import Workload as Target
-from interop.gate.targets.program import definition, planning, screens, workload
+from interop.gate.targets.contract import Target
+from interop.gate.targets.program import definition, screens
+from interop.gate.targets.program import target as program_target
 from interop.gate.targets.program.definition import Program
 from interop.gate.targets.scene import pinned, process
-from interop.gate.targets.scene.workload import SceneWorkload
+from interop.gate.targets.scene.target import SceneTarget
 from interop.system import files
 
 _SOURCE_SUFFIXES = (".py", ".cl", ".glsl")  # a change in these files is what a user wants judged
@@ -118,13 +119,13 @@ class Catalog:
         """
         programs = [self.program(spec) for spec in self.specs if _is_program(spec)]
         if self.chooses_its_own_device and not whole:
-            return planning.identify(driver, programs[0])
+            return program_target.identify(driver, programs[0])
         return process.identify(driver, [] if has_worked else self.scene_specs)
 
     def targets(self, driver: Driver, log: Log) -> list[Target]:
         """Return the targets, with their work fixed for this identified driver."""
         scenes = pinned.distinct(self.scene_specs)
-        targets: list[Target] = [SceneWorkload(self._pinned(spec, driver, log)) for spec in scenes.values()]
+        targets: list[Target] = [SceneTarget(self._pinned(spec, driver, log)) for spec in scenes.values()]
         for spec in dict.fromkeys(filter(_is_program, self.specs)):
             program = self.program(spec)
             if program.name in scenes:
@@ -132,8 +133,8 @@ class Catalog:
                     f"A scene and a program are both called {program.name}. Name it in interop.toml."
                 )
             if measured := [scene for run in self.sized_like if (scene := run.scene(program.name))]:
-                program = workload.like(program, measured[-1].workload)
-            targets.append(workload.ProgramWorkload(program, log.remark))
+                program = program_target.like(program, measured[-1].workload)
+            targets.append(program_target.ProgramTarget(program, log.remark))
         return targets
 
     def _pinned(self, spec: str, driver: Driver, log: Log) -> pinned.PinnedScene:

@@ -1,81 +1,150 @@
-"""What the sampler asks of a workload. It knows nothing else about one."""
+"""What the experiments ask of the thing that they measure.
+
+A **target** is a scene, a program or a trace. It starts a process under a driver, and that process works in **steps**.
+A step is a frame, or a whole run of a program that shows no frames. A **round** is a fixed series of steps, so any
+two processes that run a round do the same work. A scene repeats its round in one process. A program cannot be wound
+back, so it is started again.
+"""
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Protocol
 
-from interop.gate.measuring.driver import Driver
-from interop.gate.results.run import HandOver, Measurement, Part, Picture, Sample, StageTime
+from msgspec import Struct
+
+from interop.gate.results.outcomes import Notice
+from interop.gate.results.run import GpuState, HandOver, Measurement, Part, Picture, StageTime
 from interop.sharing.stages import Span
 
-
-@dataclass(frozen=True)
-class Inspection:
-    """All about a workload under one driver but its FPS."""
-
-    measurement: Measurement  # with its pictures, and no samples yet
-    spans: Sequence[Span] = ()
+if TYPE_CHECKING:  # a scene's worker has no need of it
+    from interop.gate.measuring.driver import Driver
 
 
-@dataclass(frozen=True)
-class Sampled:
-    """What one fresh process measured."""
+class Purpose(enum.StrEnum):
+    """What a process is started for."""
 
-    sample: Sample
-    pictures: Sequence[Picture] = ()
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """The evidence from which the cause of a change is found."""
-
-    stages: dict[str, StageTime] = field(default_factory=dict)
-    alone_ms: dict[str, float] = field(default_factory=dict)
-    sweep: list[HandOver] = field(default_factory=list)
-    parts: list[Part] = field(default_factory=list)
-
-
-class Inspected(Protocol):
-    """A workload that is ready to be timed under the drivers that it was inspected under.
-
-    Each method starts a fresh process for each driver, lets them take turns, and gives one result for each, in the
-    drivers' order. If a process fails, it raises that driver's `DriverError`.
-    """
+    TIMING = "timing"
+    COLD_START = "cold-start"  # it is timed too, but starts with empty caches
+    PROFILING = "profiling"  # it also records the devices' own times and the shaders' sources
+    SOAK = "soak"  # it goes on without end, and keeps whatever it leaks
+    SOAK_WITH_CHURN = "soak-with-churn"  # a scene also makes and destroys shared objects all the time
 
     @property
-    def inspections(self) -> Sequence[Inspection]: ...
+    def is_soak(self) -> bool:
+        return self in (Purpose.SOAK, Purpose.SOAK_WITH_CHURN)
+
+
+class StartUp(Struct, frozen=True):
+    """How long a process took to finish its first step. A cold one gives the build time, and a warm one the other."""
+
+    start_ms: float | None = None
+    cold_build_ms: float | None = None
+
+
+class Steps(Struct, frozen=True):
+    count: int
+    seconds: float
+    frame_ms: list[float] = []  # of each step, if the steps are frames
+    slept_seconds: float = 0  # at the program's own wish
+
+    @classmethod
+    def of_frames(cls, frame_ms: Sequence[float], slept_seconds: float = 0) -> Steps:
+        return cls(len(frame_ms), sum(frame_ms) / 1000, list(frame_ms), slept_seconds)
+
+
+class Pace(Struct, frozen=True):
+    """What a process that has warmed up tells of its round."""
+
+    steps: Steps  # the latest that it ran
+    round_steps: int
+    restart_seconds: float | None = None  # between two rounds. None if only a new process can run another
+
+
+class Profile(Struct, frozen=True):
+    """Where the time of some steps went. Each time and count is the mean for one step."""
+
+    steps: int
+    stages: dict[str, StageTime] = {}
+    parts: list[Part] = []  # calls, kernels and shaders
+
+
+class Output(Struct, frozen=True):
+    pictures: list[Picture] = []
+    notices: list[Notice] = []
+
+
+class Resources(Struct, frozen=True):
+    peak_memory_bytes: int | None = None  # the most that has been resident at once
+    gpu: GpuState | None = None
+    # The rest is read only in a soak.
+    frames: int = 0  # so far
+    launches: int = 0
+    held: dict[str, int] = {}  # memory, descriptors and so on, by their names in analysis/trends.py
+
+
+class Running(Protocol):
+    """A target's process under one driver. Every method raises `DriverError` if the process fails."""
 
     @property
-    def frame_seconds(self) -> float:
-        """Roughly, under the slower driver."""
+    def pids(self) -> Sequence[int]:
+        """The processes that do its work, which are no foreign load."""
 
-    def sample(self, seconds: float, cold: bool) -> Sequence[Sampled]:
-        """Time the same work for about this long under the slower driver.
+    def start_up(self) -> StartUp:
+        """Wait until the process is ready. Two processes may start side by side, so `Target.start` does not wait."""
 
-        A `cold` process starts with empty caches, and gives its build time and the inspection's pictures once more.
-        Any other gives its time to the first frame, and its memory.
-        """
+    def output(self) -> Output:
+        """Take pictures of the first round. This must come straight after the start."""
 
-    def explain(self) -> Sequence[Explanation]: ...
+    def warm_up(self, seconds: float) -> Pace:
+        """Get past the steps that are slow only because they are the first."""
 
-    def hitch_stage(self, longer_by_ms: float) -> str:
-        """Under the last driver alone: the stage that now and then overruns by this much, or an empty string."""
+    def rewind(self, round_steps: int) -> None:
+        """Make the next step the first of a round of this length."""
+
+    def advance(self, steps: int, pause_ms: float = 0) -> Steps:
+        """Time the next steps, and add nothing to them but a pause in every second one."""
+
+    def profile(self, steps: int) -> Profile:
+        """Run the next steps, and wait for the work of each stage or call, so that it bears its own cost."""
+
+    def trace(self, steps: int) -> list[Span]:
+        """Run the next steps, and return their timeline."""
+
+    def isolate(self, round_steps: int) -> Profile:
+        """Time a round's stages and parts each with no other, if the target can be taken apart."""
+
+    def sweep(self, sizes_bytes: Sequence[int]) -> list[HandOver]:
+        """Time a hand-over of each size with no frame around it."""
+
+    def describe(self) -> Measurement:
+        """Check the round that has just ended, and return what ran: its workload, drivers, code and status."""
+
+    def confirm(self, inspected: Measurement) -> None:
+        """Raise an error unless the round that has just ended did the work that `describe` checked earlier."""
+
+    def resources(self) -> Resources: ...
 
 
-class Workload(Protocol):
+class Target(Protocol):
     @property
     def name(self) -> str: ...
 
     @property
     def spec(self) -> str:
-        """As the user typed it, so that it can be measured again."""
+        """The text that names it in a stored run, so that it can be measured again."""
 
-    def inspect(
-        self, drivers: Sequence[Driver], longest_round_seconds: float, traced: bool = False
-    ) -> Inspected:
-        """Check that it works under one driver or two, and fill their caches.
+    @property
+    def needs_both_screens(self) -> bool:
+        """Whether the two screens differ so much that each side of a sample must run on both."""
 
-        A single driver's inspection holds its explanation too, since after an update that driver is gone.
-        """
+    def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> Target:
+        """Return the target with a round that it can run under these drivers."""
+
+    def start(self, driver: Driver, purpose: Purpose, screen: int = 0) -> AbstractContextManager[Running]:
+        """Start a process, which ends with the block. Two that run at once need the screens 0 and 1."""
+
+    def started_early(self, driver: Driver) -> AbstractContextManager[Target]:
+        """Return the target with the process of its inspection started, if the machine has room for that."""

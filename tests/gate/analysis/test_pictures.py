@@ -1,23 +1,15 @@
 """The verdict on pictures, on made-up ones. tests/gate/test_pictures.py has real drivers."""
 
-import io
-import shutil
-
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from PIL import Image
 
-from interop.errors import MachineError
 from interop.gate.analysis import history
 from interop.gate.analysis.comparison import compare
 from interop.gate.analysis.criteria import Criteria, OnChangedPicture
-from interop.gate.measuring.driver import DriverError
 from interop.gate.report import history as history_report
 from interop.gate.results import pictures
-from interop.gate.results.run import Workload
 from interop.gate.results.store import Store
-from interop.gate.targets.scene.workload import SceneWorkload, _require_same_picture
 from tests import runs
 from tests.commands import interop, interop_json
 
@@ -78,24 +70,6 @@ FAULTS = {
 def test_a_fault_with_little_area_or_contrast_is_seen(good, bad):
     assert judged(drawing(good), drawing(bad)).verdict == "broken"
     assert judged(drawing(bad), drawing(good)).verdict == "broken"
-
-
-def test_a_full_temporary_folder_is_the_machines_fault(monkeypatch):
-    full = shutil.disk_usage(".")._replace(free=12_000)
-    monkeypatch.setattr(shutil, "disk_usage", lambda folder: full)
-    with pytest.raises(MachineError, match="is full"):
-        SceneWorkload(scene=None).inspect([], longest_round_seconds=1)
-
-
-def test_timed_frames_must_end_in_the_picture_that_was_verified():
-    def png(picture):
-        Image.fromarray(picture).save(file := io.BytesIO(), "PNG")
-        return file.getvalue()
-
-    verified = runs.scene(workload=Workload("nbody"), picture_png=png(WITH_GRID))
-    _require_same_picture(None, verified, png(changed(WITH_GRID, np.s_[:9, :9], 255)))
-    with pytest.raises(DriverError, match="another picture"):
-        _require_same_picture(None, verified, png(moved(WITH_GRID)))
 
 
 @pytest.mark.parametrize(("old", "new"), [(WITH_OBJECT, DRAWN), (DRAWN, WITH_OBJECT)])

@@ -20,11 +20,11 @@ class Hoarder(interop.Scene):
 
 
 def kinds(result):
-    return {(each["kind"], each["subject"], each["live_objects_grew"]) for each in result["findings"]}
+    return {(found["kind"], found["subject"], found["live_objects_grew"]) for found in result["findings"]}
 
 
 def leaks(result):
-    return {each for each in kinds(result) if each[0] == "leak"}
+    return {found for found in kinds(result) if found[0] == "leak"}
 
 
 def test_a_drivers_leak_is_found_and_blamed_on_it(injected, tmp_path):
@@ -61,9 +61,9 @@ def test_a_scenes_own_leak_is_blamed_on_the_scene(tmp_path):
 
 def test_churning_leaves_nothing_behind():
     result = json.loads(interop("soak", "mandelbrot", *QUICK, "--churn", "--json").stdout)
-    ends = {each["name"]: each["end"] - each["start"] for each in result["trends"]}
+    ends = {trend["name"]: trend["end"] - trend["start"] for trend in result["trends"]}
     assert "churn" in ends
-    blocks = [each["resources"]["python_blocks"] for each in result["readings"]]
+    blocks = [reading["resources"]["python_blocks"] for reading in result["readings"]]
     assert blocks[-1] - blocks[len(blocks) // 2] < 60
     assert (ends["live_objects"], ends["descriptors"], ends["threads"]) == (0, 0, 0)
 

@@ -1,1 +1,1 @@
-"""Any program as a workload. All of this runs in the parent; probe/ is the library that runs in the program."""
+"""Someone's program as a target. The probe is loaded into it, and times its frames and its calls."""

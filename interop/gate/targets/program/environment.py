@@ -24,22 +24,17 @@ _NO_GL = messages.Gl(0, "", "", "", "", "", "")
 _NO_CL = messages.Cl(0, "", "", "", "", "", "", False, "", "")
 
 
-def counts_of(process: Process) -> messages.Counts:
-    """Of the process that draws, or of all that have ended if none does."""
-    if process.latest:
-        return process.latest.counts
-    all_counts = [msgspec.structs.astuple(each.counts) for each in process.exits()]
-    return messages.Counts(*map(sum, zip(*all_counts, strict=True)))
-
-
 def _drivers_of(process: Process) -> tuple[messages.Gl, messages.Cl, list[Path]]:
-    """The context that was used last, and the first GPU among its OpenCL devices. A wrapper's own do not count."""
-    pids = {process.latest.pid} if process.latest else {each.pid for each in process.exits()}
+    """Return the GL context that was used last, the first GPU among the OpenCL devices, and the mapped files.
+
+    Those of a wrapper do not count.
+    """
+    pids = {process.latest.pid} if process.latest else {exited.pid for exited in process.exits()}
     notes = [note for note in process.notes() if note.pid in pids]
     contexts = [note for note in notes if isinstance(note, messages.Gl)]
     devices = [note for note in notes if isinstance(note, messages.Cl)]
-    maps = "\n".join([*(each.maps for each in contexts), *(each.maps for each in devices)])
-    device = max(devices, key=lambda each: each.is_gpu, default=_NO_CL)
+    maps = "\n".join(note.maps for note in notes if isinstance(note, messages.Gl | messages.Cl))
+    device = max(devices, key=lambda note: note.is_gpu, default=_NO_CL)
     return contexts[-1] if contexts else _NO_GL, device, loaded.files_in_maps(maps)
 
 
@@ -51,7 +46,7 @@ def describe(process: Process) -> Environment:
         gl_gpu = hardware.vendor_in(f"{gl.vendor} {gl.renderer}") or "GPU"
     transport = ""
     if gl.renderer and cl.device:
-        transport = "gl-sharing" if counts_of(process).acquires else "copy"
+        transport = "gl-sharing" if process.counts().acquires else "copy"
     environment = Environment(
         program=process.program.name,
         cl_device=cl.device.strip(),
@@ -79,7 +74,7 @@ def describe(process: Process) -> Environment:
 
 
 def require_profile(process: Process) -> Sequence[str]:
-    """Gives warnings. What the profile says of an API that the program does not use is left alone."""
+    """Raise an error unless the profile's drivers ran, for each API that the program uses. Return any warnings."""
     profile, (gl, cl, mapped) = process.driver.profile, _drivers_of(process)
     reasons = [
         in_use.unused_preload(profile.env, mapped),
@@ -104,7 +99,7 @@ def require_profile(process: Process) -> Sequence[str]:
 
 
 def require_same(process: Process, inspected: Measurement) -> None:
-    """Only the inspection is checked, so a timed process must run on the same drivers, and share as it did."""
+    """Raise an error unless a timed process ran on the drivers of the inspected one, and shared as it did."""
     assert inspected.environment
     now = describe(process)
     for name in ("gl_renderer", "cl_device", "transport"):

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TypeVar
-
 import msgspec
 from msgspec import Struct
 
-Decoded = TypeVar("Decoded")
-
 
 class Counts(Struct, frozen=True):
-    """Since the process began."""
+    """Totals since the process began."""
 
     draws: int
     launches: int
@@ -67,7 +63,7 @@ class Picture(Message, frozen=True):
 
 
 class Sweep(Message, frozen=True):
-    """Repeated times for one size, of those calls that the program's queue allows."""
+    """Repeated times of each call at one size. A call that the program's queue does not allow has none."""
 
     acquire_ns: list[int] = []
     release_ns: list[int] = []
@@ -118,10 +114,6 @@ class Exited(Message, frozen=True):
 Note = Gl | Cl | Shader | Exited
 
 
-def decode(line: bytes, kind: type[Decoded]) -> Decoded:
-    return msgspec.json.decode(line.decode(errors="replace"), type=kind)  # a shader may be in any encoding
-
-
 def decode_notes(text: bytes) -> list[Note]:
-    *lines, _unfinished = text.split(b"\n")
-    return decode(b"[" + b",".join(lines) + b"]", list[Note])
+    *lines, _unfinished = text.decode(errors="replace").split("\n")  # a shader may be in any encoding
+    return msgspec.json.decode(f"[{','.join(lines)}]", type=list[Note])

@@ -5,30 +5,30 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import re
 import select
 import shutil
-import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, TypeVar
 
+import msgspec
 import numpy as np
 import psutil
 from numpy.typing import NDArray
 
 from interop.errors import InteropError, MachineError, UsageError
 from interop.gate.measuring.driver import Driver, DriverError
-from interop.gate.targets.program import messages, screens, silence
+from interop.gate.targets.program import diagnosis, messages, screens
 from interop.gate.targets.program.definition import Clock, Program
 from interop.sharing.checks import Status
-from interop.system import children
+from interop.system import children, hangs
+from interop.system.channel import Channel
 from interop.system.drivers import caches
 
 Reply = TypeVar("Reply", bound=messages.Message)
@@ -68,13 +68,12 @@ class Process:
         listener: socket.socket,
     ) -> None:
         self.driver, self.program = driver, program
-        self.limit_seconds = driver.limit_seconds  # for each answer
         self.frame = 0  # the one that it has stopped in, before the swap
         self.start_seconds = 0.0  # to its first swap, or to its end if it has none
         self.latest: messages.Frames | None = None
         self.variables = variables  # without the probe's own
         self._folder, self._listener = folder, listener
-        self._connection: socket.socket | None = None
+        self._channel: Channel | None = None
         self._exit: tuple[int, float] | None = None  # its status, and when
 
     def launch(self, for_the_probe: dict[str, str], stack: contextlib.ExitStack) -> None:
@@ -87,25 +86,26 @@ class Process:
                     command, cwd=cwd, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output
                 )
         except OSError as error:
-            reason = silence.cannot_load_probe(self._executable()) or f"{error.filename}: {error.strerror}"
+            reason = diagnosis.cannot_load_probe(self._executable()) or f"{error.filename}: {error.strerror}"
             raise self.failure(Status.BAD_INPUT, f"did not start: {reason}") from None
         self._waiter = threading.Thread(target=self._wait_for_exit, daemon=True)
         self._waiter.start()
-        stack.callback(self._end)
+        stack.callback(self.end)
 
     def _wait_for_exit(self) -> None:
-        """It is not reaped, which would end what a wrapper has left running in the background."""
+        """Note when the command exits. Reaping it would end what a wrapper has left running in the background."""
         with contextlib.suppress(ChildProcessError):
             found = os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOWAIT)
             assert found
             status = found.si_status if found.si_code == os.CLD_EXITED else -found.si_status
             self._exit = status, time.monotonic()
 
-    def _end(self) -> None:
+    def end(self) -> None:
+        """Kill whatever is left of the program. Its notes can still be read."""
         children.stop(self._child)
         self._waiter.join()
-        if self._connection:
-            self._connection.close()
+        if self._channel:
+            self._channel.close()
 
     def members(self) -> list[psutil.Process]:
         """Return the live processes that the command has started, oldest first."""
@@ -120,14 +120,12 @@ class Process:
     def pid(self) -> int:
         return self.latest.pid if self.latest else self._child.pid
 
-    def peak_memory_bytes(self) -> int | None:
-        """The most that has been resident, where the system tells."""
-        if not self.latest:
-            return max(each.peak_memory_bytes for each in self.exits()) or None
-        with contextlib.suppress(OSError):
-            if found := re.search(rb"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_bytes()):
-                return 1024 * int(found[1])
-        return None
+    def counts(self) -> messages.Counts:
+        """Return the counts of the process that draws, or of all that have ended if none does."""
+        if self.latest:
+            return self.latest.counts
+        all_counts = [msgspec.structs.astuple(exited.counts) for exited in self.exits()]
+        return messages.Counts(*map(sum, zip(*all_counts, strict=True)))
 
     def code(self) -> str:
         """Return a digest of the program's file and of its command, in which a profile has set each $NAME."""
@@ -143,25 +141,49 @@ class Process:
     def exits(self) -> list[messages.Exited]:
         return [note for note in self.notes() if isinstance(note, messages.Exited)]
 
-    def begin(self) -> None:
-        """Wait for the first swap, or for the end of a program that has none."""
-        while not select.select([self._listener], [], [], _POLL_SECONDS)[0]:
-            if self._exit and (self._exit[0] or self.exits() or not self.members()):
-                self.start_seconds = self._end_without_frames(*self._exit)
-                return
-            if time.monotonic() - self._started > self.limit_seconds:
-                raise self.failure(Status.TIMEOUT, self._why_no_frame())
-        self._connection, _ = self._listener.accept()
+    def wait_for_first_frame(self) -> bool:
+        """Return True once the program has stopped at its first swap, or False if it has ended without one."""
+        if self.latest:
+            return True
+        limit_seconds = self.driver.limit_seconds
+        try:
+            hangs.wait(self._connects_or_ends, self._started + limit_seconds - time.monotonic(), self._child)
+        except hangs.TimeLimitError as error:
+            if self.notes():
+                what = f"neither showed a frame nor ended in {limit_seconds:.3g} s: {_activity(error)}"
+            else:
+                why = diagnosis.why_unseen(self.members(), LIBRARY) or _activity(error)
+                what = f"drew nothing in {limit_seconds:.3g} s: {why}"
+            raise self.failure(Status.TIMEOUT, what) from None
+        if not self._is_connecting():
+            assert self._exit
+            self.start_seconds = self._end_without_frames(*self._exit)
+            return False
+        self._channel = Channel(self._listener.accept()[0])
         self.latest, self.frame = self._reply(messages.Frames), 1
         self.start_seconds = self.latest.stopped_ns / 1e9 - self._started
+        return True
+
+    def _is_connecting(self, wait_seconds: float = 0) -> bool:
+        return bool(select.select([self._listener], [], [], wait_seconds)[0])
+
+    def _connects_or_ends(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not self._is_connecting(_POLL_SECONDS):
+            if self._exit and (self._exit[0] or self.exits() or not self.members()):
+                break
+            if time.monotonic() > deadline:
+                return False
+        return True
 
     def _end_without_frames(self, status: int, ended: float) -> float:
+        """Return how long the program ran, if it did any work and succeeded."""
         if status == 0 and self.exits():
             return max(ended, self._notes_written()) - self._started
-        if not self.notes() and (reason := silence.cannot_load_probe(self._executable())):
+        if not self.notes() and (reason := diagnosis.cannot_load_probe(self._executable())):
             raise self.failure(Status.ERROR, f"was not measured: {reason}")
         if status:
-            raise self.failure(Status.CRASH if status < 0 else Status.ERROR, _how(status))
+            raise self.failure(Status.CRASH if status < 0 else Status.ERROR, children.Ended(status).how)
         if self.notes():
             raise self.failure(
                 Status.ERROR,
@@ -173,14 +195,8 @@ class Process:
         )
 
     def _notes_written(self) -> float:
-        """When the last process ended, which a wrapper need not have waited for."""
+        """Return when the last process ended. A wrapper need not have waited for it."""
         return time.monotonic() - (time.time() - (self._folder / "notes").stat().st_mtime)
-
-    def _why_no_frame(self) -> str:
-        limit = f"{self.limit_seconds:.3g} s"
-        if self.notes():
-            return f"neither showed a frame nor ended in {limit}: {silence.activity(self.members())}"
-        return f"drew nothing in {limit}: {silence.before_any_frame(self.members(), LIBRARY)}"
 
     def _executable(self) -> Path:
         name = self.program.command[0]
@@ -188,22 +204,22 @@ class Process:
             return Path(self.program.cwd or "", name)
         return Path(shutil.which(name, path=self.variables.get("PATH")) or name)
 
-    def advance(self, count: int, pause_seconds: float = 0) -> messages.Frames:
-        """A turn. With `pause_seconds`, every second frame is held up that long."""
-        return self._turn(f"frames {count} {round(pause_seconds * 1e9)}", count)
+    def advance(self, count: int, pause_ms: float = 0, allowance_seconds: float = 0) -> messages.Frames:
+        """Time these frames. `pause_ms` holds up every second one, and the allowance adds to the time limit."""
+        return self._turn(f"frames {count} {round(pause_ms * 1e6)}", count, allowance_seconds)
 
-    def profile(self, count: int, keeps_spans: bool = False) -> messages.Frames:
-        """A turn in which each call is timed and waited for."""
-        return self._turn(f"{'trace' if keeps_spans else 'profile'} {count}", count)
+    def profile(self, count: int, keeps_spans: bool = False, allowance_seconds: float = 0) -> messages.Frames:
+        """Run these frames with each call timed and waited for."""
+        return self._turn(f"{'trace' if keeps_spans else 'profile'} {count}", count, allowance_seconds)
 
-    def _turn(self, request: str, count: int) -> messages.Frames:
+    def _turn(self, request: str, count: int, allowance_seconds: float) -> messages.Frames:
         assert count > 0
-        self.latest = self._ask(request, messages.Frames)
+        self.latest = self._ask(request, messages.Frames, allowance_seconds)
         self.frame += count
         return self.latest
 
     def picture(self) -> NDArray[np.uint8]:
-        """Of the frame that it has stopped in: upright rows of RGB."""
+        """Return the frame that it has stopped in, as upright rows of RGB."""
         size = self._ask("picture", messages.Picture)
         if not size.width:
             self._require_room()
@@ -217,36 +233,33 @@ class Process:
     def sweep(self, size_bytes: int) -> messages.Sweep:
         return self._ask(f"sweep {size_bytes}", messages.Sweep)
 
-    def _ask(self, request: str, kind: type[Reply]) -> Reply:
-        if not self._connection:
+    def _ask(self, request: str, kind: type[Reply], allowance_seconds: float = 0) -> Reply:
+        if not self._channel:
             raise self.failure(Status.ERROR, "ended without showing a frame")
-        with contextlib.suppress(ConnectionError):  # its silence then says why
-            self._connection.sendall(f"{request}\n".encode())
-        return self._reply(kind)
+        self._channel.send_line(request)
+        return self._reply(kind, allowance_seconds)
 
-    def _reply(self, kind: type[Reply]) -> Reply:
-        assert self._connection
-        line = bytearray()
-        while not line.endswith(b"\n"):
-            ready = select.select([self._connection, self._listener], [], [], self.limit_seconds)[0]
-            if not ready:
-                stalled = f"gave no answer for {self.limit_seconds:.3g} s after frame {self.frame}"
-                raise self.failure(Status.TIMEOUT, f"{stalled}: {silence.activity(self.members())}")
-            if self._listener in ready:
+    def _reply(self, kind: type[Reply], allowance_seconds: float = 0) -> Reply:
+        channel, limit_seconds = self._channel, self.driver.limit_seconds + allowance_seconds
+        assert channel
+        try:
+            hangs.wait(
+                lambda seconds: channel.wait(seconds, also=[self._listener]), limit_seconds, self._child
+            )
+            if self._is_connecting():
                 raise self.failure(Status.ERROR, "draws from several processes, so it has no one frame rate")
-            received = b""
-            with contextlib.suppress(ConnectionError):
-                received = self._connection.recv(2**20)
-            if not received:
-                raise self._ended_in_a_turn()
-            line += received
-        return messages.decode(bytes(line), kind)
+            return channel.receive(kind)
+        except hangs.TimeLimitError as error:
+            what = f"gave no answer for {limit_seconds:.3g} s after frame {self.frame}: {_activity(error)}"
+            raise self.failure(Status.TIMEOUT, what) from None
+        except EOFError:
+            raise self._ended_in_a_turn() from None
 
     def _ended_in_a_turn(self) -> DriverError:
         self._waiter.join(_EXIT_SECONDS)
         status, _ = self._exit or (0, 0)
         if status:
-            how = f"{_how(status)} after frame {self.frame}"
+            how = f"{children.Ended(status).how} after frame {self.frame}"
             return self.failure(Status.CRASH if status < 0 else Status.ERROR, how)
         failure = self.failure(Status.ERROR, f"ended early, after frame {self.frame}")
         return EndedError(self.driver, failure.status, failure.detail, failure.output)
@@ -261,13 +274,15 @@ class Process:
     def failure(self, status: Status, what: str) -> DriverError:
         self._require_room()
         lines = self._output.text()[-_LAST_OUTPUT_CHARACTERS:].splitlines()
-        said = [" ".join(line.split()) for line in lines if line.strip()][-_LAST_OUTPUT_LINES:]
-        output = f"The last output of {self.program.name}: {' | '.join(said)!r}" if said else ""
+        last_lines = [" ".join(line.split()) for line in lines if line.strip()][-_LAST_OUTPUT_LINES:]
+        output = f"The last output of {self.program.name}: {' | '.join(last_lines)!r}" if last_lines else ""
         return ProgramError(self.driver, status, f"the program {self.program.name} {what}", output)
 
 
-def _how(status: int) -> str:
-    return f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
+def _activity(error: hangs.TimeLimitError) -> str:
+    if error.is_idle:
+        return "it is idle, so it hangs or waits for input"
+    return "it is busy, so it hangs or needs a longer --timeout"
 
 
 def require_probe() -> None:
@@ -287,9 +302,9 @@ def start(
     clock: Clock,
     screen: int = 0,
     detail: Detail = "",
-    more_variables: Mapping[str, str] | None = None,
+    cold: bool = False,
 ) -> Iterator[Process]:
-    """Nothing that the program starts outlives this block."""
+    """Start the program, with empty caches if `cold`. Nothing that it starts outlives this block."""
     require_probe()
     children.wait_for_endings()
     program = program.expanded(driver.profile.env)
@@ -308,8 +323,9 @@ def start(
             **screens.variables(program.display, driver.profile.env, screen),
             **program.env,
             **driver.variables,
+            **(stack.enter_context(caches.empty()) if cold else {}),
         }
-        variables = children.environment({**changes, **(more_variables or {})})
+        variables = children.environment(changes)
         process = Process(driver, program, variables, folder, listener)
         for_the_probe = {
             "LD_PRELOAD": f"{folder / LIBRARY.name} {variables.get('LD_PRELOAD', '')}".strip(),
@@ -319,10 +335,3 @@ def start(
         }
         process.launch(for_the_probe, stack)
         yield process
-
-
-@contextlib.contextmanager
-def start_cold(driver: Driver, program: Program, clock: Clock, screen: int = 0) -> Iterator[Process]:
-    """With empty caches."""
-    with caches.empty() as variables, start(driver, program, clock, screen, "", variables) as running:
-        yield running

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from interop.sharing.gl import kinds, xvfb
+from interop.sharing import choices
+from interop.sharing.gl import xvfb
 from interop.system import hardware
 
 VIRTUAL, DESKTOP, NONE = "virtual", "window", "egl"  # as --display calls them
@@ -29,15 +30,15 @@ _CHOICES_OF_TOOLKITS = (
 
 
 def kind(asked: str) -> str:
-    """On Xvfb, only NVIDIA's driver draws with the GPU. So any other GPU is used on the desktop, if there is one."""
+    """Return where a program draws. On Xvfb only NVIDIA's driver uses the GPU, so any other GPU gets the desktop."""
     if asked == "auto":
         gpu = _gpu()
-        return DESKTOP if gpu and gpu.vendor != "NVIDIA" and kinds.has_screen() else VIRTUAL
+        return DESKTOP if gpu and gpu.vendor != "NVIDIA" and choices.has_screen() else VIRTUAL
     return DESKTOP if asked == "hidden" else asked  # a program opens its own window
 
 
 def variables(asked: str, profile_env: Mapping[str, str], screen: int) -> dict[str, str | None]:
-    """For a program on the first or the second screen. None removes a variable."""
+    """Return the variables for a program on screen 0 or 1. None removes a variable."""
     from interop.sharing.gl import display  # it needs moderngl, which comparing stored runs does not
 
     found = kind(asked)
@@ -53,14 +54,18 @@ def variables(asked: str, profile_env: Mapping[str, str], screen: int) -> dict[s
 
 def _without_wayland() -> dict[str, str | None]:
     """Return the changes that keep a program off a Wayland desktop."""
-    choices = [name for name in _CHOICES_OF_TOOLKITS if "wayland" in os.environ.get(name, "").lower()]
+    wayland_choices = [name for name in _CHOICES_OF_TOOLKITS if "wayland" in os.environ.get(name, "").lower()]
     # With no name, libwayland connects to wayland-0. An empty name leads to no socket.
     has_default = Path(os.environ.get("XDG_RUNTIME_DIR", ""), "wayland-0").exists()
-    return {**dict.fromkeys(choices), "WAYLAND_SOCKET": None, "WAYLAND_DISPLAY": "" if has_default else None}
+    return {
+        **dict.fromkeys(wayland_choices),
+        "WAYLAND_SOCKET": None,
+        "WAYLAND_DISPLAY": "" if has_default else None,
+    }
 
 
 def server_pids() -> list[int]:
-    """They do part of a program's work, and are no foreign load."""
+    """Return the ids of the virtual X servers, which do part of a program's work."""
     found = []
     for child in psutil.Process().children():
         with contextlib.suppress(psutil.Error):
@@ -75,7 +80,7 @@ def _gpu() -> hardware.Gpu | None:
 
 @functools.cache
 def _server(screen: int) -> str:
-    """It lasts as long as this process."""
+    """Start an X server that lasts as long as this process, and return its display."""
     stack = contextlib.ExitStack()
     atexit.register(stack.close)
     return stack.enter_context(xvfb.virtual_server())

@@ -1,1 +1,1 @@
-"""A scene as a workload. `workload`, `pinned` and `messages` run in the parent, and the rest in the worker."""
+"""A scene as a target. target.py and process.py run in the parent, and worker.py and what it imports in the child."""

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import moderngl
@@ -19,7 +18,7 @@ from interop.sharing.gl import shaders
 
 class _Stopwatch:
     def __init__(self, rounds: Rounds) -> None:
-        self._connection = rounds.loop.app.connection
+        self._bridge = rounds.loop.bridge
         self.seconds = collections.defaultdict[tuple[str, str], float](float)
         self.call_seconds = collections.defaultdict[tuple[str, str], float](float)
         self.counts = collections.Counter[tuple[str, str]]()
@@ -34,8 +33,8 @@ class _Stopwatch:
         if program.glo not in self._names:
             name = shaders.file_name(program) or f"program {len(self._names) + 1}"
             self._names[program.glo] = name
-            self.sources[name] = shaders.text_of(self._connection.calls, program.glo)
-        self._timed(("shader", self._names[program.glo]), call, self._connection.calls.gl.finish)
+            self.sources[name] = shaders.text_of(self._bridge.calls, program.glo)
+        self._timed(("shader", self._names[program.glo]), call, self._bridge.gl.finish)
 
     def _timed(self, key: tuple[str, str], call: Callable[[], Any], wait: Callable[[], object]) -> Any:
         wait()
@@ -48,18 +47,10 @@ class _Stopwatch:
         return result
 
 
-@contextlib.contextmanager
-def _replaced(owner: object, name: str, stand_in: object) -> Iterator[None]:
-    original = getattr(owner, name)
-    setattr(owner, name, stand_in)
-    try:
-        yield
-    finally:
-        setattr(owner, name, original)
+def time_a_round(rounds: Rounds) -> list[Part]:
+    """Time each kernel and shader. This patches pyopencl and moderngl, since a user's scene calls them directly."""
+    from unittest import mock  # slow to import, and seldom needed
 
-
-def of_a_round(rounds: Rounds) -> list[Part]:
-    """The libraries' own methods are stood in for meanwhile, since a user's scene calls them directly."""
     watch = _Stopwatch(rounds)
     call, enqueue = cl.Kernel.__call__, cl.enqueue_nd_range_kernel
 
@@ -74,15 +65,17 @@ def of_a_round(rounds: Rounds) -> list[Part]:
             array.program, lambda: draw(array, *rest, **options)
         )
 
-    rounds.abandon()
-    rounds.begin()
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(_replaced(cl.Kernel, "__call__", timed_call))
-        stack.enter_context(_replaced(cl, "enqueue_nd_range_kernel", timed_enqueue))
-        for method in ("render", "render_indirect", "transform"):
-            timed = timed_draw(getattr(moderngl.VertexArray, method))
-            stack.enter_context(_replaced(moderngl.VertexArray, method, timed))
-        rounds.untimed(rounds.length)
+    draws: dict[str, Any] = {
+        name: timed_draw(getattr(moderngl.VertexArray, name))
+        for name in ("render", "render_indirect", "transform")
+    }
+    for stretch in rounds.stretches(rounds.length):
+        with (
+            mock.patch.object(cl.Kernel, "__call__", timed_call),
+            mock.patch.object(cl, "enqueue_nd_range_kernel", timed_enqueue),
+            mock.patch.multiple(moderngl.VertexArray, **draws),
+        ):
+            rounds.run(stretch)
     scale = 1000 / rounds.length
     return [
         Part(

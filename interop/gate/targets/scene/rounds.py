@@ -6,101 +6,105 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 
-from interop.demo.app.loop import Controller, Cue, FrameLoop
+from interop.demo.app.loop import FrameLoop
 from interop.demo.app.stage_clock import StageClock
-from interop.demo.app.surfaces.contract import Surface
-
-
-class _Unattended(Controller):
-    """Answers the desktop, which otherwise calls a window hung, and ignores its input."""
-
-    def __init__(self, surface: Surface) -> None:
-        self._surface = surface
-
-    def frame_done(self, cue: Cue) -> None:
-        if self._surface.live:
-            self._surface.poll()
-
-
-class _Stopwatch(_Unattended):
-    """Reads the clock at each hand-over. `pause` is then given the frame's number, counted from `first`."""
-
-    def __init__(self, surface: Surface, first: int, pause: Callable[[int], None] | None) -> None:
-        super().__init__(surface)
-        self._first, self._pause = first, pause
-        self.ticks: list[float] = []
-
-    def handed_over(self) -> None:
-        self.ticks.append(time.perf_counter())
-        if self._pause:
-            self._pause(self._first + len(self.ticks) - 1)
+from interop.gate.results.run import StageTime
+from interop.sharing.stages import Span
 
 
 class Rounds:
-    """A round starts the scene again, runs frame 0 untimed, and times `length` frames."""
+    """A round starts the scene again, runs frame 0 untimed, and then runs `length` frames."""
 
     def __init__(self, loop: FrameLoop, length: int) -> None:
         self.loop, self.length = loop, length
         loop.surface.show(loop.canvas.size)
-        self._left = 0
         self.restarts, self.restart_seconds = True, 0.0
+        self.frames_run = 0
+        self._frames_left = 0  # in this round
 
-    def untimed(self, count: int) -> None:
-        self.loop.run(count, _Unattended(self.loop.surface))
+    def run(self, count: int, on_acquired: Callable[[], None] | None = None) -> None:
+        for _ in range(count):
+            self.loop.frame(on_acquired=on_acquired)
+            self.loop.surface.poll()  # or the desktop would call the window hung. Its input is ignored
+        self.frames_run += count
 
-    def begin(self) -> None:
+    def rewind(self, length: int) -> None:
+        """Make the next frame that is timed the first of a round of this length."""
+        self.length, self._frames_left = length, 0
+
+    def stretches(self, count: int) -> Iterator[int]:
+        """Split the next frames where a round ends, and start each new round. The caller runs the frames."""
+        while count:
+            if not self._frames_left:
+                self._start_round()
+            stretch = min(count, self._frames_left)
+            yield stretch
+            self._frames_left -= stretch
+            count -= stretch
+
+    def _start_round(self) -> None:
+        self._frames_left = self.length
         if self.restarts:
             started = time.perf_counter()
             self.loop.restart()
             self.restart_seconds = time.perf_counter() - started
-            self.untimed(1)
+            self.run(1)
 
-    def abandon(self) -> None:
-        """The next frame timed is a round's first."""
-        self._left = 0
+    def time_frames(self, count: int, pause_ms: float = 0) -> list[float]:
+        """Return the milliseconds of each of the next frames. `pause_ms` holds up every second one.
 
-    def warm_up(self, seconds: float) -> list[float]:
-        """At least two frames, and their times."""
-        until, frame_ms = time.perf_counter() + seconds, self.timed(2)
-        while time.perf_counter() < until:
-            frame_ms += self.timed(1)
-        self.abandon()
-        return frame_ms
-
-    def timed(self, count: int, pause: Callable[[int], None] | None = None) -> list[float]:
-        """The milliseconds of the next `count` frames, with nothing added to a frame but a look at the clock.
-
-        A frame runs from one hand-over to the next, by when both devices have finished its work.
+        A frame runs from one hand-over to the next, when both devices have finished its work. Timing adds nothing
+        to it but a reading of the clock.
         """
-        loop = self.loop
+        bridge = self.loop.bridge
         frame_ms: list[float] = []
-        for stretch in self._stretches(count):
-            stopwatch = _Stopwatch(loop.surface, len(frame_ms), pause)
-            loop.run(stretch, stopwatch)
-            with loop.bridge.acquire(*loop.scene.shared):
-                stopwatch.ticks.append(time.perf_counter())
-            frame_ms += [1000 * (end - start) for start, end in itertools.pairwise(stopwatch.ticks)]
+        ticks: list[float] = []
+
+        def tick() -> None:
+            ticks.append(time.perf_counter())
+            if pause_ms:
+                bridge.queue.finish()
+                if len(ticks) % 2 == 0:
+                    time.sleep(pause_ms / 1000)
+
+        for stretch in self.stretches(count):
+            ticks.clear()
+            self.run(stretch, tick)
+            with bridge.acquire(*self.loop.scene.shared):
+                ticks.append(time.perf_counter())
+            frame_ms += [1000 * (end - start) for start, end in itertools.pairwise(ticks)]
         return frame_ms
 
-    def timed_unbroken(self, count: int, pause: Callable[[int], None] | None = None) -> list[float]:
-        """As a round of its own, of that length."""
-        self.begin()
-        self._left = count
-        return self.timed(count, pause)
+    def time_stages(self, count: int) -> dict[str, StageTime]:
+        return _stage_times(self._run_under(StageClock(self.loop, finishes=True), count), count)
 
-    def clocked(self, clock: StageClock, count: int) -> None:
-        """The next `count` frames under a clock. Their FPS is not judged."""
-        for stretch in self._stretches(count):
+    def trace(self, count: int) -> list[Span]:
+        return self._run_under(StageClock(self.loop, finishes=False, keeps_spans=True), count).spans
+
+    def _run_under(self, clock: StageClock, count: int) -> StageClock:
+        for stretch in self.stretches(count):
             self.loop.bridge.gl.finish()
             with clock:
-                self.untimed(stretch)
+                self.run(stretch)
+        return clock
 
-    def _stretches(self, count: int) -> Iterator[int]:
-        while count:
-            if not self._left:
-                self.begin()
-                self._left = self.length
-            stretch = min(count, self._left)
-            yield stretch
-            self._left -= stretch
-            count -= stretch
+    def time_stages_alone(self) -> dict[str, StageTime]:
+        """Time a round of compute with no hand-over and no drawing, and then a round of drawing alone."""
+        loop, clock = self.loop, StageClock(self.loop, finishes=True)
+        for stretch in self.stretches(self.length):
+            with loop.bridge.acquire(*loop.scene.shared), clock:
+                for _ in range(stretch):
+                    view = loop.compute()
+            with clock:
+                for _ in range(stretch):
+                    loop.draw(view)
+        return _stage_times(clock, self.length)
+
+
+def _stage_times(clock: StageClock, frames: int) -> dict[str, StageTime]:
+    scale = 1000 / frames
+    times = {}
+    for stage, seconds in clock.wall_seconds.items():
+        device_ms = scale * clock.device_seconds[stage] if stage in clock.device_seconds else None
+        times[stage] = StageTime(scale * seconds, scale * clock.cpu_seconds[stage], device_ms)
+    return times

@@ -1,26 +1,24 @@
-"""The worker's side of `soak`: frames without end, read off in windows. It keeps nothing from one to the next."""
+"""What a scene's worker adds in a soak: counts of all that it holds, and churn."""
 
 from __future__ import annotations
 
 import contextlib
 import gc
-import math
 import os
 import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
-import psutil
 import pyopencl as cl
 
-from interop.demo.app.stage_clock import StageClock
 from interop.demo.scenes.contract import Scene
-from interop.gate.targets.scene import gpu_state
-from interop.gate.targets.scene.messages import SoakReading
+from interop.gate.results.run import StageTime
+from interop.gate.targets import usage
+from interop.gate.targets.contract import Resources
 from interop.gate.targets.scene.rounds import Rounds
+from interop.sharing.bridge import Bridge
 from interop.sharing.cl import devices, programs
-from interop.sharing.connection import Connection
 from interop.sharing.gl import enums as GL
 from interop.sharing.shared import AnyShared
 from interop.system import heap
@@ -33,69 +31,62 @@ _FREE_KIB = {
 
 
 class Soaking:
-    def __init__(self, rounds: Rounds, cleanup: contextlib.ExitStack) -> None:
-        self._rounds, self._app, self._bridge = rounds, rounds.loop.app, rounds.loop.bridge
-        self._process, self._frames, self._launches, self._dropped = psutil.Process(), 0, 0, 0
-        self._gpu_memory = _gpu_memory_reader(self._app.connection, cleanup)
-        programs.on_launch(self._bridge.queue, self._count)
+    def __init__(self, rounds: Rounds, churns: bool, cleanup: contextlib.ExitStack) -> None:
+        self._rounds, self._bridge, self._churns = rounds, rounds.loop.bridge, churns
+        self._launches = self._dropped_gl_objects = 0
+        self._gpu_memory = _gpu_memory_reader(self._bridge, cleanup)
+        programs.on_launch(self._bridge.queue, self._count_launch)
         # moderngl then lists the objects that are dropped and not released.
         self._bridge.gl.gc_mode = "context_gc"
         # Rounds keep the work steady. But building a scene again would hide what piles up inside it.
         rounds.restarts = type(rounds.loop.scene).reset is not Scene.reset
 
-    def window(self, seconds: float, churn: bool) -> SoakReading:
-        rounds, until = self._rounds, time.perf_counter() + seconds
-        best_ms: dict[str, float] = {}
-        while not best_ms or time.perf_counter() < until:
-            clock = StageClock(self._app, finishes=True)
-            rounds.clocked(clock, rounds.length)
-            round_seconds = dict(clock.wall_seconds)
-            if churn:
-                round_seconds["churn"] = self._churn()
-            self._frames += rounds.length
-            if rounds.restarts:
-                self._frames += 1  # the round's untimed first
-            for stage, took in round_seconds.items():
-                best_ms[stage] = min(1000 * took / rounds.length, best_ms.get(stage, math.inf))
-        return SoakReading(self._frames, self._launches, best_ms, self._resources())
-
-    def _count(self, kernel: str, event: cl.Event) -> None:
+    def _count_launch(self, kernel: str, event: cl.Event) -> None:
         self._launches += 1
 
-    def _churn(self) -> float:
-        """A buffer and a texture for each frame of a round: made, handed over and closed."""
-        bridge, started = self._bridge, time.perf_counter()
-        for number in range(self._rounds.length):
-            made: list[AnyShared] = [bridge.buffer(4096 * 2 ** (number % 8))]
+    def churn(self, frames: int) -> dict[str, StageTime]:
+        """If asked to, make, hand over and close a buffer and a texture for each frame. Return that as a stage."""
+        if not self._churns:
+            return {}
+        bridge, started, started_cpu = self._bridge, time.perf_counter(), time.process_time()
+        for number in range(frames):
+            objects: list[AnyShared] = [bridge.buffer(4096 * 2 ** (number % 8))]
             if bridge.device.image_support:
-                made.append(bridge.texture((32 * 2 ** (number % 3), 64)))
-            with bridge.acquire(*made):
+                objects.append(bridge.texture((32 * 2 ** (number % 3), 64)))
+            with bridge.acquire(*objects):
                 pass
-            for each in made:
-                each.close()
-        return time.perf_counter() - started
-
-    def _resources(self) -> dict[str, int]:
-        gc.collect()
-        heap.return_freed_memory()  # in which a leak could grow unseen
-        process, gl = self._process, self._bridge.gl
-        self._dropped += sum(type(each).__name__ != "InvalidObject" for each in gl.objects)
-        gl.objects.clear()
+            for shared in objects:
+                shared.close()
+        scale = 1000 / frames
         return {
-            "memory_bytes": heap.own_memory_bytes(os.getpid()) or process.memory_info().rss,
-            **self._gpu_memory(),
-            "descriptors": process.num_handles() if sys.platform == "win32" else process.num_fds(),
-            "threads": process.num_threads(),
-            "live_objects": len(self._app.connection.resources) + self._dropped,
-            "python_blocks": sys.getallocatedblocks(),
+            "churn": StageTime(
+                scale * (time.perf_counter() - started), scale * (time.process_time() - started_cpu)
+            )
         }
 
+    def resources(self) -> Resources:
+        gc.collect()
+        heap.return_freed_memory()  # a leak could grow unseen in it
+        dropped = self._bridge.gl.objects
+        self._dropped_gl_objects += sum(type(gl_object).__name__ != "InvalidObject" for gl_object in dropped)
+        dropped.clear()
+        held = {
+            **usage.held_by(os.getpid()),
+            **self._gpu_memory(),
+            "live_objects": len(self._bridge.live_objects) + self._dropped_gl_objects,
+            "python_blocks": sys.getallocatedblocks(),
+        }
+        return Resources(frames=self._rounds.frames_run, launches=self._launches, held=held)
 
-def _gpu_memory_reader(connection: Connection, cleanup: contextlib.ExitStack) -> Callable[[], dict[str, int]]:
-    """This process's share where NVML tells it; else the whole GPU's, of which GL tells only how it moves."""
-    gpu, calls = devices.gpu_of(connection.plan.device), connection.calls
+
+def _gpu_memory_reader(bridge: Bridge, cleanup: contextlib.ExitStack) -> Callable[[], dict[str, int]]:
+    """Return a function that reads this process's GPU memory, where NVML tells it.
+
+    Elsewhere it reads the whole GPU's, of which GL tells only how much it has changed.
+    """
+    gpu, calls = devices.gpu_of(bridge.device), bridge.calls
     if gpu and gpu.vendor == "NVIDIA":
-        library, handle = cleanup.enter_context(gpu_state.nvml(gpu))
+        library, handle = cleanup.enter_context(usage.nvml(gpu))
         if handle:
             return lambda: _memory_from_nvml(library, handle)
     query = next((query for extension, query in _FREE_KIB.items() if extension in calls.gl.extensions), None)

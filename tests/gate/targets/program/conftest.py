@@ -49,8 +49,8 @@ def built(probe, tmp_path_factory):
 @pytest.fixture(scope="session")
 def three_parts(built):
     return [
-        str(each)
-        for each in (built / "three_parts", SOURCES / "three_parts.cl", SOURCES / "three_parts.glsl")
+        str(path)
+        for path in (built / "three_parts", SOURCES / "three_parts.cl", SOURCES / "three_parts.glsl")
     ]
 
 

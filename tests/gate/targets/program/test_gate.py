@@ -8,6 +8,8 @@ import zipfile
 
 import pytest
 
+from interop.gate.analysis import causes
+from interop.gate.results.store import Store
 from tests import tools
 from tests.commands import assert_refused, interop, interop_json
 from tests.gate.targets.program.conftest import SOURCES
@@ -51,28 +53,39 @@ def project(tmp_path, built, three_parts, simplegl, fault_layer, one_opencl):
     return tmp_path
 
 
-def test_glmark2_with_a_driver_that_draws_no_textures_is_broken(project):
+def test_glmark2_with_a_driver_that_draws_no_textures_is_broken(project, bridge):
     tools.require("glmark2")
-    software = {"LIBGL_ALWAYS_SOFTWARE": 1, "__GLX_VENDOR_LIBRARY_NAME": "mesa"}
-    if "llvmpipe" not in interop("bench", "bar", *BRIEFLY, cwd=project, **software).stdout:
-        pytest.skip("GL has no llvmpipe here")
+    if "llvmpipe" not in bridge.gl.info["GL_RENDERER"]:
+        pytest.skip("GL is not Mesa's llvmpipe, whose setting makes the wrong picture")
     arguments = ("good", "untextured", "--program", GLMARK2, "--frames", 4)
-    (scene,) = interop_json("compare", *arguments, *BRIEFLY, code=1, cwd=project, **software)["scenes"]
+    (scene,) = interop_json("compare", *arguments, *BRIEFLY, code=1, cwd=project)["scenes"]
     assert (scene["scene"][:-6], scene["verdict"], scene["picture"]) == ("glmark2-", "broken", "different")
 
 
 def test_a_slow_kernel_is_named_against_a_baseline_which_supplies_no_command(project):
     accepted = interop(
-        "check", "three", "--accept", "--driver=good", "--on-inconclusive=pass", *BRIEFLY, cwd=project
+        "check",
+        "three",
+        "--store=runs",
+        "--accept",
+        "--driver=good",
+        "--on-inconclusive=pass",
+        *BRIEFLY,
+        cwd=project,
     )
     assert accepted.returncode == 0, accepted.stdout + accepted.stderr
-    done = interop("check", "--driver=slow-kernel", "--json", "--archive=bug.zip", *BRIEFLY, cwd=project)
-    (scene,) = json.loads(done.stdout)["scenes"]
+    result = json.loads(
+        interop("check", "--store=runs", "--driver=slow-kernel", "--json", *BRIEFLY, cwd=project).stdout
+    )
+    (scene,) = result["scenes"]
     assert scene["picture"] == "same"
     assert scene["change_percent"] < -50
-    if scene["verdict"] != "inconclusive":  # as it is on a busy machine
-        assert (scene["cause"]["culprit"]["kind"], scene["cause"]["culprit"]["name"]) == ("kernel", "second")
-    assert interop_json("history", cwd=project)["series"][0]["scene"] == "three"
+    # A busy machine leaves the verdict open, so the cause is asked of the stored runs.
+    assert scene["verdict"] in ("regressed", "inconclusive")
+    before, after = (run.scenes for run in Store(project / "runs", pytest.fail).runs())
+    culprit = causes.explain(before, after, 1000 / scene["fps_after"] - 1000 / scene["fps_before"]).culprit
+    assert (culprit.kind, culprit.name) == ("kernel", "second")
+    assert interop_json("history", "--store=runs", cwd=project)["series"][0]["scene"] == "three"
 
     baseline = project / "interop-baseline.json"
     for spec in ("program:touch pwned", "touch pwned"):
@@ -136,13 +149,15 @@ def test_a_program_with_no_swap_is_timed_by_whole_runs(project):
         "bench", "--program", command, "--driver=good", "--trace=t.json", *BRIEFLY, cwd=project
     )
     (scene,) = run["scenes"]
-    assert {each["frames"] for each in scene["samples"]} == {1}
+    assert {sample["frames"] for sample in scene["samples"]} == {1}
     assert {part["name"]: part["count"] for part in scene["parts"]}["third"] == 5
+    assert all(sample["memory_bytes"] > 2**24 for sample in scene["samples"])
     assert run["environment"]["cl_driver"]
     assert not run["environment"]["gl_renderer"]
     events = json.loads((project / "t.json").read_text())["traceEvents"]
     assert (
-        sum(each["name"] == "second" and each["cat"] == "OpenCL" for each in events if each["ph"] == "X") == 5
+        sum(event["name"] == "second" and event["cat"] == "OpenCL" for event in events if event["ph"] == "X")
+        == 5
     )
 
 

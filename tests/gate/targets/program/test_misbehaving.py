@@ -1,5 +1,6 @@
 """A program that misbehaves gets a message that names the cause, and leaves nothing behind."""
 
+import ctypes.util
 import math
 import os
 import shutil
@@ -10,12 +11,13 @@ import pytest
 
 from interop.errors import MachineError
 from interop.gate.drivers.profiles import Profile
+from interop.gate.measuring import experiments
 from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import Setup
-from interop.gate.targets.program import silence
+from interop.gate.targets.program import diagnosis
 from interop.gate.targets.program.definition import Clock, Program
-from interop.gate.targets.program.workload import ProgramWorkload
+from interop.gate.targets.program.target import ProgramTarget
 from interop.sharing.checks import Status
 from tests import commands, tools
 
@@ -23,12 +25,14 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("probe")]
 
 
 def inspect(*command, limit_seconds=60, **settings):
-    """Its measurement, and the warnings."""
+    """Return the program's measurement, and the warnings."""
     warnings = []
     program = Program("tested", tuple(map(str, command)), display="virtual", **settings)
     driver = Driver(Profile(), Setup(), limit_seconds)
-    (inspection,) = ProgramWorkload(program, warnings.append).inspect([driver], math.inf).inspections
-    return inspection.measurement, " ".join(warnings)
+    (measurement,) = experiments.inspect(
+        ProgramTarget(program, warnings.append), [driver], math.inf
+    ).measurements
+    return measurement, " ".join(warnings)
 
 
 def failure_of(*command, **settings):
@@ -81,7 +85,8 @@ def test_a_wrapper_that_drops_the_probe_is_named(built):
 
 
 def test_a_vulkan_program_is_named():
-    tools.require("vkcube")
+    if not ctypes.util.find_library("vulkan"):
+        tools.missing("not installed: libvulkan1")
     script = "import ctypes, time; ctypes.CDLL('libvulkan.so.1'); time.sleep(600)"
     assert "uses Vulkan" in failure_of(sys.executable, "-c", script, limit_seconds=3).detail
 
@@ -95,16 +100,16 @@ def test_a_static_program_and_a_32_bit_one_are_named(built, tmp_path):
     narrow.write_bytes(b"\x7fELF\x01\x01\x01".ljust(64, b"\0"))
     narrow.chmod(0o755)
     assert "narrow is a 32-bit program" in failure_of(narrow).detail
-    assert not silence.cannot_load_probe(built / "misbehaving")
+    assert not diagnosis.cannot_load_probe(built / "misbehaving")
 
 
 def test_another_users_setuid_program_is_named(tmp_path, monkeypatch):
     copy = tmp_path / "true"
     shutil.copy(shutil.which("true"), copy)
     copy.chmod(0o4700)
-    assert not silence.cannot_load_probe(copy)
+    assert not diagnosis.cannot_load_probe(copy)
     monkeypatch.setattr(os, "getuid", lambda: copy.stat().st_uid + 1)
-    assert "true is setuid" in silence.cannot_load_probe(copy)
+    assert "true is setuid" in diagnosis.cannot_load_probe(copy)
 
 
 def test_a_program_that_cannot_bear_the_frame_clock_gets_the_real_one(built):
@@ -143,7 +148,7 @@ def test_a_wrapper_is_followed_into_the_background_and_nothing_outlives_it(built
     wrapper.write_text('#!/bin/sh\nenv -i setsid sleep 600 &\necho $! >>"$2"\n"$1" &\necho $! >>"$2"\n')
     wrapper.chmod(0o755)
     measurement, _ = inspect(wrapper, built / "misbehaving", tmp_path / "pids", skip=2, frames=4)
-    assert measurement.picture_spread_percent == 0
-    pids = [int(each) for each in (tmp_path / "pids").read_text().split()]
+    assert len(measurement.pictures) == 3
+    pids = [int(pid) for pid in (tmp_path / "pids").read_text().split()]
     assert pids
     commands.until(lambda: not any(map(commands.is_alive, pids)), seconds=20)

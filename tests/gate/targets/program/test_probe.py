@@ -1,4 +1,4 @@
-"""The library inside real programs. Tests that take `each_build` also run it under ASan and UBSan."""
+"""The library inside real programs. Tests that take `both_builds` also run it under ASan and UBSan."""
 
 import contextlib
 import runpy
@@ -30,7 +30,7 @@ def sanitized(built):
 
 
 @pytest.fixture(params=["released", "sanitized"])
-def each_build(request, monkeypatch):
+def both_builds(request, monkeypatch):
     if request.param == "sanitized":
         library, runtime = request.getfixturevalue("sanitized")
         monkeypatch.setattr(process, "LIBRARY", library)
@@ -39,11 +39,11 @@ def each_build(request, monkeypatch):
 
 
 @contextlib.contextmanager
-def begun(*command, clock=Clock.FRAME, detail="", **env):
+def started(*command, clock=Clock.FRAME, detail="", **env):
     driver = Driver(Profile(env=env), Setup(), 60)
     program = Program("tested", tuple(map(str, command)), display="virtual")
     with process.start(driver, program, clock, detail=detail) as running:
-        running.begin()
+        running.wait_for_first_frame()
         yield running
 
 
@@ -51,8 +51,8 @@ def parts_of(profile):
     return {(part.kind, part.name): part for part in profile.parts}
 
 
-def test_time_advances_by_frame_and_pictures_are_upright(built, each_build):
-    with begun(built / "misbehaving") as running:
+def test_time_advances_by_frame_and_pictures_are_upright(built, both_builds):
+    with started(built / "misbehaving") as running:
         for frames in (1, 9, 30):
             assert len(running.advance(frames).frame_ns) == frames
             expected = np.zeros((48, 64, 3), np.uint8)
@@ -61,13 +61,13 @@ def test_time_advances_by_frame_and_pictures_are_upright(built, each_build):
         assert running.advance(1).counts.draws == 42  # it exits if the probe leaves a GL error behind
 
 
-def test_a_frame_limiters_sleep_moves_the_frame_clock_and_is_counted_by_the_real_one(built, each_build):
-    with begun(built / "misbehaving", "sleeps") as running:
+def test_a_frame_limiters_sleep_moves_the_frame_clock_and_is_counted_by_the_real_one(built, both_builds):
+    with started(built / "misbehaving", "sleeps") as running:
         assert running.advance(3).counts.slept_ns == 0
         assert (
             running.picture()[0, :, 0].astype(bool).sum() == 8 + 1 + 3 * 3
         )  # a swap, and then 50 ms a frame
-    with begun(built / "misbehaving", "sleeps", clock=Clock.REAL) as running:
+    with started(built / "misbehaving", "sleeps", clock=Clock.REAL) as running:
         assert running.advance(3).counts.slept_ns >= 3 * 50_000_000
 
 
@@ -88,7 +88,7 @@ def test_a_real_program_moves_and_repeats_its_pictures(command, binding):
     tools.require(str(command[0]), modules=["PySide6"] if "qt_" in str(command[-1]) else [])
     drawn = []
     for turn in (process.Process.advance, process.Process.profile):
-        with begun(*command, detail="frames") as running:
+        with started(*command, detail="frames") as running:
             running.advance(10)
             first = running.picture()
             turn(running, 10)
@@ -98,8 +98,8 @@ def test_a_real_program_moves_and_repeats_its_pictures(command, binding):
     assert np.array_equal(*drawn)
 
 
-def test_kernels_shaders_and_calls_are_told_apart(three_parts, each_build):
-    with begun(*three_parts, detail="frames") as running:
+def test_kernels_shaders_and_calls_are_told_apart(three_parts, both_builds):
+    with started(*three_parts, detail="frames") as running:
         turn = running.profile(4, keeps_spans=True)
         parts = parts_of(turn.profile)
         for key in [("kernel", "first"), ("kernel", "third"), ("shader", "2"), ("call", "glXSwapBuffers")]:
@@ -113,8 +113,8 @@ def test_kernels_shaders_and_calls_are_told_apart(three_parts, each_build):
         assert parts_of(running.profile(1).profile)["kernel", "first"].count == 1
 
 
-def test_hand_overs_are_counted_and_swept(built, simplegl, one_opencl, each_build):
-    with begun(*simplegl, 64, OPENCL_LAYERS=str(built / "pretend_sharing"), **one_opencl) as running:
+def test_hand_overs_are_counted_and_swept(built, simplegl, one_opencl, both_builds):
+    with started(*simplegl, 64, OPENCL_LAYERS=str(built / "pretend_sharing"), **one_opencl) as running:
         turn = running.profile(3)
         assert turn.counts.acquires == 4
         assert parts_of(turn.profile)["call", "clEnqueueAcquireGLObjects"].bytes == 3 * 64 * 64 * 16
@@ -124,15 +124,15 @@ def test_hand_overs_are_counted_and_swept(built, simplegl, one_opencl, each_buil
         assert running.picture().any()
 
 
-def test_gles_and_functions_found_by_name(each_build):
+def test_gles_and_functions_found_by_name(both_builds):
     tools.require("glmark2-es2")
-    with begun("glmark2-es2", "-b", "build", "-s", "64x32", detail="frames") as running:
+    with started("glmark2-es2", "-b", "build", "-s", "64x32", detail="frames") as running:
         assert parts_of(running.profile(2).profile)["shader", "1"].count == 2
         assert running.picture().shape == (32, 64, 3)
 
 
 def test_pyopencls_own_loader_is_seen_in_a_program_with_no_swap():
-    with begun(sys.executable, SOURCES / "only_kernels.py", clock=Clock.REAL, detail="run") as ran:
+    with started(sys.executable, SOURCES / "only_kernels.py", clock=Clock.REAL, detail="run") as ran:
         (exited,) = ran.exits()
         assert not ran.latest
         assert [parts_of(exited.profile)["kernel", name].count for name in ("first", "second")] == [5, 5]
@@ -148,7 +148,7 @@ def test_a_function_that_the_program_lacks_is_not_found(probe):
 def test_another_preloaded_library_keeps_its_place(built, tmp_path):
     tools.require("apitrace")
     trace = tmp_path / "recorded.trace"
-    with begun("apitrace", "trace", "-o", trace, built / "misbehaving") as running:
+    with started("apitrace", "trace", "-o", trace, built / "misbehaving") as running:
         running.advance(3)
         assert running.picture().any()
     assert trace.exists()

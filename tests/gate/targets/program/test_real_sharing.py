@@ -18,13 +18,15 @@ def test_the_example_is_seen_to_share(request):
     executable = os.environ.get("INTEROP_TEST_SIMPLEGL") or request.getfixturevalue("simplegl")[0]
     program = Program("wave", (executable, str(ROOT / "examples/simplegl.cl"), "32"), display="virtual")
     with process.start(Driver(Profile(), Setup(), 300), program, Clock.FRAME) as running:
-        running.begin()
+        running.wait_for_first_frame()
         if environment.describe(running).transport != "gl-sharing":
             assert "gl-sharing/virtual" not in os.environ.get("INTEROP_TEST_REQUIRE", "")
             pytest.skip("no OpenCL driver here shares with GLX")
         first = running.picture()
-        explained = breakdown.explanation([breakdown.of_turns([running.profile(2)])], running.notes())
-        parts = {each.name: each for each in explained.parts}
+        turn = running.profile(2)
+        parts = {
+            part.name: part for part in breakdown.profile(2, sum(turn.frame_ns), [turn.profile], {}).parts
+        }
         assert parts["clEnqueueAcquireGLObjects"].size_bytes == 32 * 32 * 16
         assert parts["wave"].count == parts["clEnqueueReleaseGLObjects"].count == 1
         sweep = running.sweep(2**16)

@@ -12,14 +12,14 @@ from interop.gate.targets.program import screens
 from interop.system import children
 from tests import tools
 from tests.gate.targets.program.conftest import SOURCES
-from tests.gate.targets.program.test_probe import begun
+from tests.gate.targets.program.test_probe import started
 
 
 @pytest.mark.slow
 def test_the_sweep_works_past_an_unpack_buffer_and_leaves_it_bound(built, one_opencl, tmp_path):
     program = tmp_path / "unpacking"
     subprocess.run(["cc", SOURCES / "unpacking.c", "-o", program, "-lGL", "-lglut", "-lOpenCL"], check=True)
-    with begun(program, OPENCL_LAYERS=str(built / "pretend_sharing"), **one_opencl) as running:
+    with started(program, OPENCL_LAYERS=str(built / "pretend_sharing"), **one_opencl) as running:
         running.profile(1)
         assert running.sweep(2**16).acquire_ns
         running.advance(2)

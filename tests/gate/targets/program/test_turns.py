@@ -5,10 +5,11 @@ import math
 import pytest
 
 from interop.gate.drivers.profiles import Profile
+from interop.gate.measuring import experiments
 from interop.gate.measuring.driver import Driver
 from interop.gate.results.run import Setup
 from interop.gate.targets.program.definition import Program
-from interop.gate.targets.program.workload import ProgramWorkload
+from interop.gate.targets.program.target import ProgramTarget
 from interop.system import hardware
 
 
@@ -20,11 +21,14 @@ def test_on_a_made_up_gpu_each_side_draws_on_both_servers_in_a_sample(built, tmp
     logs = [tmp_path / "before", tmp_path / "after"]
     drivers = [Driver(Profile(env={"LOG": str(log)}), Setup(), 60) for log in logs]
     program = Program("bar", command, skip=1, frames=5, display="virtual")
-    inspected = ProgramWorkload(program, print).inspect(drivers, math.inf)
+    inspection = experiments.inspect(ProgramTarget(program, print), drivers, math.inf)
     for log in logs:
         log.unlink()
-    samples = [each.sample for each in inspected.sample(1, cold=False)]
-    assert [(each.frames, len(each.frame_ms)) for each in samples] == [(10, 10), (10, 10)]
-    assert all(0 < each.start_ms < 60_000 for each in samples)
+    samples = [
+        found.samples[0]
+        for found in experiments.add_sample(inspection, inspection.measurements, 1, cold=False)
+    ]
+    assert [(sample.frames, len(sample.frame_ms)) for sample in samples] == [(10, 10), (10, 10)]
+    assert all(sample.start_ms and sample.memory_bytes > 2**20 for sample in samples)
     before, after = (log.read_text().split() for log in logs)
     assert before == after[::-1] != after

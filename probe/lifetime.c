@@ -2,11 +2,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "probe.h"
-
-struct settings settings;
 
 static bool variable_is(const char *name, const char *value)
 {
@@ -36,17 +33,29 @@ __attribute__((constructor)) static void begin(void)
         start_profile(traces);
 }
 
+/* getrusage would not do, since its peak includes that of the parent from which this process was forked. */
+static int64_t peak_memory_bytes(void)
+{
+    long long kib = 0;
+    char line[128];
+    FILE *status = fopen("/proc/self/status", "re");
+    if (!status)
+        return 0;
+    while (!kib && fgets(line, sizeof line, status))
+        sscanf(line, "VmHWM: %lld", &kib);
+    fclose(status);
+    return kib * 1024;
+}
+
 /* A process that worked and never swapped says so as it exits. Its drivers may be gone by now. */
 __attribute__((destructor)) static void end(void)
 {
     if (!settings.folder || has_drawn_frames() || counts.draws + counts.launches == 0)
         return;
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
     struct message message;
     FILE *out = begin_message(&message, "Exited");
     put_counts(out);
-    put_number(out, "peak_memory_bytes", (int64_t)usage.ru_maxrss * 1024);
+    put_number(out, "peak_memory_bytes", peak_memory_bytes());
     if (is_profiling)
         end_profile(out);
     send_note(&message);

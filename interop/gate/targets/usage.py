@@ -1,10 +1,13 @@
-"""A GPU's clocks and throttling, from NVML or from Linux's files, where either tells."""
+"""What a process uses of the machine, and the state of the GPU that it runs on."""
 
 import contextlib
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from interop.gate.results.run import GpuState
 from interop.system.hardware import Gpu
@@ -18,7 +21,39 @@ _NVML_THROTTLES = {
 }
 
 
-def read(gpu: Gpu | None, root: Path = Path("/")) -> GpuState | None:
+def peak_memory_bytes(pid: int) -> int | None:
+    """Return the most memory that has been resident at once. On macOS, the process must be this one."""
+    if sys.platform == "win32":
+        return psutil.Process(pid).memory_info().peak_wset
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return _status_bytes(pid, "VmHWM") or None
+
+
+def held_by(pid: int) -> dict[str, int]:
+    """Return what a process holds now, and would hold ever more of if it leaked."""
+    process = psutil.Process(pid)
+    # Pages of files do not count, since the system drops them and reads them again as it likes.
+    memory_bytes = _status_bytes(pid, "RssAnon|RssShmem|VmSwap") or process.memory_info().rss
+    return {
+        "memory_bytes": memory_bytes,
+        "descriptors": process.num_handles() if sys.platform == "win32" else process.num_fds(),
+        "threads": process.num_threads(),
+    }
+
+
+def _status_bytes(pid: int, fields_pattern: str) -> int:
+    """Return the sum of these fields of Linux's status file, or 0 if it lacks them."""
+    with contextlib.suppress(OSError):
+        status = Path(f"/proc/{pid}/status").read_bytes()
+        return 1024 * sum(map(int, re.findall(rf"(?:{fields_pattern}):\s*(\d+)".encode(), status)))
+    return 0
+
+
+def gpu_state(gpu: Gpu | None, root: Path = Path("/")) -> GpuState | None:
+    """Return a GPU's clocks and throttling, where NVML or Linux's files tell them."""
     if gpu is None:
         return None
     return _from_nvml(gpu) if gpu.vendor == "NVIDIA" else _from_files(root / "sys/bus/pci/devices" / gpu.pci)
@@ -26,7 +61,7 @@ def read(gpu: Gpu | None, root: Path = Path("/")) -> GpuState | None:
 
 @contextlib.contextmanager
 def nvml(gpu: Gpu) -> Iterator[tuple[Any, Any]]:
-    """The module and the GPU's handle, which is None where NVML does not reach it. NVML's errors end the block."""
+    """Give NVML's module and the GPU's handle, which is None if NVML does not reach it. Its errors end the block."""
     import pynvml
 
     with contextlib.ExitStack() as stack, contextlib.suppress(pynvml.NVMLError):
@@ -34,11 +69,11 @@ def nvml(gpu: Gpu) -> Iterator[tuple[Any, Any]]:
         with contextlib.suppress(pynvml.NVMLError):
             pynvml.nvmlInit()
             stack.callback(pynvml.nvmlShutdown)
-            handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-            handle = next(
-                (each for each in handles if gpu.uuid in pynvml.nvmlDeviceGetUUID(each).replace("-", "")),
-                None,
-            )
+            for index in range(pynvml.nvmlDeviceGetCount()):
+                candidate = pynvml.nvmlDeviceGetHandleByIndex(index)
+                if gpu.uuid in pynvml.nvmlDeviceGetUUID(candidate).replace("-", ""):
+                    handle = candidate
+                    break
         yield pynvml, handle
 
 

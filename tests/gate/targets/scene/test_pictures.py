@@ -5,14 +5,13 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from interop.gate.analysis.pictures import spread_percent
 from interop.gate.results import pictures
-from tests.commands import assert_refused, interop, interop_json, python
+from tests.commands import ROOT, assert_refused, interop, interop_json, python
 
 pytestmark = pytest.mark.slow
 
@@ -41,7 +40,7 @@ QUICK = ("--size", "320x180", "--budget", "0.1", "--threshold", "99", "--on-inco
 
 @pytest.fixture
 def folder(tmp_path):
-    shutil.copytree(Path(__file__).with_name("scenes"), tmp_path, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/gate/scenes", tmp_path, dirs_exist_ok=True)
     (tmp_path / "interop.toml").write_text(PROFILES)
     return tmp_path
 
@@ -99,7 +98,7 @@ def test_a_baseline_holds_the_picture_until_the_code_changes_or_it_is_accepted(f
         shader.write("// edited\n")
     (scene,) = check("--driver", "missing")["scenes"]
     assert (scene["picture"], scene["verdict"] != "broken") == ("different", True)
-    assert [each["name"] for each in scene["metrics"]] == ["low_1", "first_frame", "build", "memory"]
+    assert [metric["name"] for metric in scene["metrics"]] == ["low_1", "first_frame", "build", "memory"]
 
 
 def test_bisect_finds_the_first_wrong_picture(folder):

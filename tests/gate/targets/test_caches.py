@@ -6,8 +6,10 @@ import pytest
 from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring.driver import Driver
 from interop.gate.results.run import Setup
-from interop.gate.targets.scene import messages, process
+from interop.gate.targets.contract import Purpose
+from interop.gate.targets.scene import process
 from interop.gate.targets.scene.pinned import pinned
+from interop.gate.targets.scene.target import SceneTarget
 from interop.system.drivers import caches
 
 
@@ -23,16 +25,17 @@ def test_each_setting_has_its_own_warm_caches_which_the_real_driver_uses(tmp_pat
 
     plain, again, narrow = identified(), identified(), identified(LP_NATIVE_VECTOR_WIDTH="128")
     folders = [
-        {name: value for name, value in each.variables.items() if value.startswith(str(tmp_path))}
-        for each in (plain, again, narrow)
+        {name: value for name, value in driver.variables.items() if value.startswith(str(tmp_path))}
+        for driver in (plain, again, narrow)
     ]
     assert folders[0] == folders[1]
     assert {"MESA_SHADER_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME"} < set(folders[0])
     assert not set(folders[0].values()) & set(folders[2].values())
     assert str(tmp_path) not in str(narrow.environment.variables)
 
-    with process.start(narrow, pinned("simplegl:mesh=4", narrow.environment, (8, 8), 1)) as running:
-        running.answer(messages.FirstFrame)
+    target = SceneTarget(pinned("simplegl:mesh=4", narrow.environment, (8, 8), 1))
+    with target.start(narrow, Purpose.TIMING) as running:
+        running.start_up()
     assert any(names for _, _, names in os.walk(folders[2]["XDG_CACHE_HOME"]))
 
     monkeypatch.setenv("LP_PERF", "no_tex")  # a change of settings between two stored runs

@@ -6,7 +6,6 @@ import contextlib
 import os
 import stat
 import struct
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,11 +13,10 @@ import psutil
 
 _ELF_32_BIT, _ELF_64_BIT = b"\x7fELF\x01", b"\x7fELF\x02"
 _PT_INTERP = 3
-_WATCH_SECONDS = 0.3
 
 
 def cannot_load_probe(executable: Path) -> str:
-    """Why this file runs without the probe, if it does."""
+    """Return why the probe cannot be loaded into this file, or an empty string."""
     with contextlib.suppress(OSError, struct.error), executable.open("rb") as file:
         header, status = file.read(64), os.fstat(file.fileno())
         if header.startswith(_ELF_32_BIT):
@@ -32,14 +30,14 @@ def cannot_load_probe(executable: Path) -> str:
                 f"{executable.name} is setuid or setgid, so nothing can be loaded into it. Use a plain copy"
             )
         table_offset, entry_bytes, count = struct.unpack_from("<Q14xHH", header, 32)
-        kinds = [os.pread(file.fileno(), 4, table_offset + each * entry_bytes) for each in range(count)]
+        kinds = [os.pread(file.fileno(), 4, table_offset + index * entry_bytes) for index in range(count)]
         if struct.pack("<I", _PT_INTERP) not in kinds:
             return f"{executable.name} is linked statically, so nothing can be loaded into it"
     return ""
 
 
-def before_any_frame(processes: Sequence[psutil.Process], library: Path) -> str:
-    """For a program that is still running and has used neither GL nor OpenCL."""
+def why_unseen(processes: Sequence[psutil.Process], library: Path) -> str:
+    """Return why the probe sees neither GL nor OpenCL in a program that is still running, if that can be told."""
     for process in reversed(processes):
         with contextlib.suppress(psutil.Error, OSError):
             if reason := cannot_load_probe(Path(process.exe())):
@@ -49,19 +47,4 @@ def before_any_frame(processes: Sequence[psutil.Process], library: Path) -> str:
                 return f"{process.name()} uses Vulkan, and only GL and OpenCL can be measured"
             if library.name not in maps:
                 return f"{process.name()} was started without LD_PRELOAD. Its wrapper must pass that on"
-    return activity(processes)
-
-
-def activity(processes: Sequence[psutil.Process]) -> str:
-    def used() -> list[object]:
-        found: list[object] = []
-        for process in processes:
-            with contextlib.suppress(psutil.Error):
-                found.append(round(sum(process.cpu_times()[:2]), 2))
-        return found
-
-    before = used()
-    time.sleep(_WATCH_SECONDS)
-    if used() == before:
-        return "it is idle, so it hangs or waits for input"
-    return "it is busy, so it hangs or needs a longer --timeout"
+    return ""

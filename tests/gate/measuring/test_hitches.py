@@ -1,25 +1,28 @@
 """Hitches in a real scene, and in a log."""
 
 import math
-from pathlib import Path
 
 import pytest
 
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.session import Session
-from interop.gate.results.store import Store
-from tests import runs
-from tests.commands import interop, interop_json
+from interop.gate.measuring import experiments
+from interop.gate.measuring.driver import Driver
+from interop.gate.results.run import Setup
+from interop.gate.targets.scene import process
+from interop.gate.targets.scene.pinned import pinned
+from interop.gate.targets.scene.target import SceneTarget
+from tests.commands import ROOT, interop, interop_json
 
 pytestmark = pytest.mark.slow
 
 
 def test_a_hitch_is_traced_to_its_stage(tmp_path):
-    spec = str(Path(__file__).with_name("scenes") / "cubes.py")
-    session = Session(Store(tmp_path, print), runs.MACHINE, print, print, size=(64, 36))
-    driver = session.identify(session.driver(Profile(env={"CUBES_FAULT": "hitches"})), [spec])
-    (workload,) = session.workloads([spec], driver)
-    assert workload.inspect([driver], math.inf).hitch_stage(longer_by_ms=200) == "draw"
+    spec = str(ROOT / "tests/gate/scenes" / "cubes.py")
+    driver = process.identify(Driver(Profile(env={"CUBES_FAULT": "hitches"}), Setup(), 90))
+    target = SceneTarget(pinned(spec, driver.environment, (64, 36), None))
+    assert (
+        experiments.hitch_stage(experiments.inspect(target, [driver], math.inf), longer_by_ms=200) == "draw"
+    )
 
 
 def test_logs_give_the_low_and_the_memory_that_they_hold(tmp_path):
@@ -29,7 +32,7 @@ def test_logs_give_the_low_and_the_memory_that_they_hold(tmp_path):
         assert interop("import", f"{label}.csv", "--scene", "game", cwd=tmp_path).returncode == 0
     (scene,) = interop_json("compare", "smooth", "hitches", cwd=tmp_path, code=1)["scenes"]
     assert [
-        (each["name"], round(each["before"], 1), round(each["after"], 1)) for each in scene["metrics"]
+        (metric["name"], round(metric["before"], 1), round(metric["after"], 1)) for metric in scene["metrics"]
     ] == [
         ("low_1", 100, 6.9),
         ("memory", 1024, 1536),

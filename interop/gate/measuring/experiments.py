@@ -1,0 +1,292 @@
+"""The experiments on a target under one driver or two: its inspection, its samples, and the cause of a change.
+
+Each starts fresh processes, and returns one result for each driver, in the drivers' order. If a process fails, it
+raises that driver's `DriverError`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from interop.errors import MachineError
+from interop.gate.analysis import pictures
+from interop.gate.measuring import caps, host, profiles, turns
+from interop.gate.measuring.driver import Driver
+from interop.gate.measuring.turns import Round
+from interop.gate.results import frames
+from interop.gate.results.outcomes import Notice
+from interop.gate.results.run import HandOver, Measurement, Picture, Sample
+from interop.gate.targets.contract import Pace, Profile, Purpose, Running, Target
+from interop.sharing.stages import SWEEP_BYTES_ON_CPU, SWEEP_BYTES_ON_GPU, Span
+
+Item = TypeVar("Item")
+
+_WARM_UP_SECONDS = 0.15  # for all sides together
+_STAGES_SECONDS, _TRACE_SECONDS = 0.1, 0.5
+_LONG_ROUND_SECONDS = 1.5  # from here on, a sample leaves stage times to the inspection
+_ISOLATING_SECONDS, _MOST_ISOLATED_ROUNDS = 0.5, 3  # for each side that takes part
+_CAUSE_STAGES_SECONDS = 1.2
+_CAUSE_SECONDS, _MOST_CAUSE_PROCESSES = 6, 5  # where each process runs only one round
+_HITCH_SECONDS, _HITCHES_WANTED, _MOST_OF_THE_HITCHES = 6, 4, 0.6
+_LEAST_FREE_BYTES = 2**24  # a compiler that ran out of room has since deleted its files
+_MEMORY_VERSION = 2
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A target that has been shown to work under these drivers, and is ready to be timed."""
+
+    target: Target
+    drivers: Sequence[Driver]
+    round: Round
+    measurements: Sequence[Measurement]  # with pictures and stage times, and no samples
+    spans: Sequence[Span] = ()
+
+
+@contextlib.contextmanager
+def _started(target: Target, drivers: Sequence[Driver], purpose: Purpose) -> Iterator[list[Running]]:
+    """Start a process for each driver, side by side."""
+    _require_temporary_room()
+    with contextlib.ExitStack() as stack:
+        stack.callback(_require_temporary_room)
+        processes = [
+            stack.enter_context(target.start(driver, purpose, screen))
+            for screen, driver in enumerate(drivers)
+        ]
+        for running in processes:
+            running.start_up()
+        yield processes
+
+
+def _require_temporary_room() -> None:
+    """Drivers compile in the temporary folder. If it is full, they fail or draw wrongly through no fault of theirs."""
+    folder = tempfile.gettempdir()
+    if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+        raise MachineError(
+            f"The temporary folder {folder} is full. Make room there, or name another in TMPDIR."
+        )
+
+
+def _in_order(items: Sequence[Item], pair_number: int) -> list[Item]:
+    """Reverse every second pair, so that the sides swap their screens and who goes first. This undoes itself."""
+    return list(reversed(items)) if pair_number % 2 else list(items)
+
+
+def _warm_up(processes: Sequence[Running]) -> list[Pace]:
+    return [running.warm_up(_WARM_UP_SECONDS / len(processes)) for running in processes]
+
+
+def _get_ready(processes: Sequence[Running], round_: Round) -> None:
+    """Bring each process, warmed up, to the start of a round."""
+    for running in processes:
+        running.rewind(round_.steps)
+    _warm_up(processes)
+
+
+def inspect(
+    target: Target, drivers: Sequence[Driver], longest_round_seconds: float, traced: bool = False
+) -> Inspection:
+    """Check that the target works, take its pictures and time its stages. This also fills the drivers' caches.
+
+    Under a single driver it gathers the evidence for a cause too, since after an update that driver is gone.
+    """
+    target = target.fitted(drivers, longest_round_seconds)
+    measurements, spans = [], []
+    with _started(target, drivers, Purpose.PROFILING) as processes:
+        outputs = [running.output() for running in processes]
+        paces = _warm_up(processes)
+        round_ = Round.of_slowest(paces).within(longest_round_seconds)
+        for running, output, pace in zip(processes, outputs, paces, strict=True):
+            running.rewind(round_.steps)
+            profile = profiles.mean([running.profile(round_.steps_in(_STAGES_SECONDS))])
+            described = running.describe()
+            caps_found = [Notice.CAPPED] if caps.is_capped(running, round_, pace.steps) else []
+            measurements.append(
+                replace(
+                    described,
+                    notices=[*described.notices, *output.notices, *caps_found],
+                    pictures=output.pictures,
+                    stages=profile.stages,
+                    parts=profiles.longest_parts(profile.parts),
+                    memory_version=_MEMORY_VERSION,
+                )
+            )
+        if traced:
+            processes[0].rewind(round_.steps)
+            spans = processes[0].trace(round_.steps_in(_TRACE_SECONDS))
+        if len(drivers) == 1:
+            measurements = _with_isolated_times(processes, round_, drivers, measurements)
+    return Inspection(target, drivers, round_, measurements, spans)
+
+
+def add_sample(
+    inspection: Inspection, so_far: Sequence[Measurement], seconds: float, cold: bool
+) -> list[Measurement]:
+    """Time the same rounds under each driver, for about this long under the slower one.
+
+    A `cold` process starts with empty caches, and gives the build time. It also takes the pictures again, which shows
+    whether the target repeats them.
+    """
+    number = len(so_far[0].samples)
+    samples, pictures_taken = _time_rounds(inspection, number, seconds, cold)
+    if len(samples) == 2:
+        if inspection.target.needs_both_screens:
+            on_other_screens, _ = _time_rounds(inspection, number + 1, seconds, cold=False)
+            samples = list(map(_joined, samples, on_other_screens))
+        samples[1] = replace(samples[1], pair_error=frames.pair_error(*samples))
+    return list(map(_with_sample, so_far, samples, pictures_taken))
+
+
+def _time_rounds(
+    inspection: Inspection, pair_number: int, seconds: float, cold: bool
+) -> tuple[list[Sample], list[list[Picture]]]:
+    round_, drivers = inspection.round, _in_order(inspection.drivers, pair_number)
+    with _started(inspection.target, drivers, Purpose.COLD_START if cold else Purpose.TIMING) as processes:
+        builds_ms = [running.start_up().cold_build_ms for running in processes]
+        pictures_taken = [running.output().pictures if cold else [] for running in processes]
+        control_ms = host.control_ms()
+        _get_ready(processes, round_)
+
+        load = host.Load([pid for running in processes for pid in running.pids])
+        blocks = round_.blocks(seconds, len(processes))
+        all_turns = turns.take(processes, blocks, lambda running, steps: running.advance(steps))
+        others_share = load.others_share()
+
+        all_resources = [running.resources() for running in processes]
+        for running, inspected in zip(
+            processes, _in_order(inspection.measurements, pair_number), strict=True
+        ):
+            running.confirm(inspected)
+        stages = {}
+        if len(processes) == 1 and round_.repeats and round_.seconds < _LONG_ROUND_SECONDS:
+            stages = processes[0].profile(round_.steps_in(_STAGES_SECONDS)).stages
+        # A program has been started again since its pictures, and is then warm.
+        start_ups = [running.start_up() for running in processes]
+
+    samples = [
+        Sample(
+            frames=sum(turn.count for turn in timed),
+            seconds=round(sum(turn.seconds for turn in timed), 9),
+            stage_ms={stage: round(took.wall_ms, 4) for stage, took in stages.items()},
+            others_share=round(others_share, 3),
+            control_ms=round(control_ms, 4),
+            gpu=resources.gpu,
+            start_ms=start_up.start_ms,
+            cold_build_ms=build_ms,
+            memory_bytes=None if start_up.cold_build_ms else resources.peak_memory_bytes,
+            frame_ms=[round(ms, 3) for turn in timed for ms in turn.frame_ms],
+        )
+        for timed, resources, start_up, build_ms in zip(
+            all_turns, all_resources, start_ups, builds_ms, strict=True
+        )
+    ]
+    return _in_order(samples, pair_number), _in_order(pictures_taken, pair_number)
+
+
+def _joined(first: Sample, second: Sample) -> Sample:
+    return replace(
+        first,
+        frames=first.frames + second.frames,
+        seconds=first.seconds + second.seconds,
+        others_share=max(first.others_share, second.others_share),
+        frame_ms=[*first.frame_ms, *second.frame_ms],
+    )
+
+
+def _with_sample(so_far: Measurement, new: Sample, new_pictures: Sequence[Picture]) -> Measurement:
+    samples = [*so_far.samples, new]
+    spreads = [so_far.picture_spread_percent, pictures.spread_percent(so_far.pictures, new_pictures)]
+    return replace(
+        so_far,
+        samples=samples,
+        summary=frames.summary(samples),
+        peak_memory_bytes=max(
+            (sample.memory_bytes for sample in samples if sample.memory_bytes), default=None
+        ),
+        picture_spread_percent=max((spread for spread in spreads if spread is not None), default=None),
+    )
+
+
+def add_cause_evidence(inspection: Inspection, so_far: Sequence[Measurement]) -> list[Measurement]:
+    """Time the stages, the parts and the hand-over under both drivers, in turns."""
+    round_, deadline = inspection.round, time.monotonic() + _CAUSE_SECONDS
+    blocks = round_.blocks(_CAUSE_STAGES_SECONDS, len(inspection.drivers))
+    pairs: list[list[Profile]] = []
+    while True:
+        number = len(pairs)
+        drivers = _in_order(inspection.drivers, number)
+        with _started(inspection.target, drivers, Purpose.PROFILING) as processes:
+            _get_ready(processes, round_)
+            all_turns = turns.take(processes, blocks, lambda running, steps: running.profile(steps))
+            pairs.append(_in_order([profiles.mean(profiled) for profiled in all_turns], number))
+            if round_.repeats or len(pairs) == _MOST_CAUSE_PROCESSES or time.monotonic() > deadline:
+                medians = [profiles.median(repeats) for repeats in zip(*pairs, strict=True)]
+                measurements = [
+                    replace(measurement, stages=profile.stages, parts=profiles.longest_parts(profile.parts))
+                    for measurement, profile in zip(so_far, medians, strict=True)
+                ]
+                return _with_isolated_times(
+                    _in_order(processes, number), round_, inspection.drivers, measurements
+                )
+
+
+def _with_isolated_times(
+    processes: Sequence[Running], round_: Round, drivers: Sequence[Driver], so_far: Sequence[Measurement]
+) -> list[Measurement]:
+    """Add the times of stages and parts that run with no other, and of hand-overs of several sizes."""
+    sides = len(processes)
+    repeats = range(min(round_.count_in(sides * _ISOLATING_SECONDS), sides * _MOST_ISOLATED_ROUNDS))
+    environment = so_far[0].environment or drivers[0].environment
+    sizes_bytes = SWEEP_BYTES_ON_GPU if environment.cl_gpu else SWEEP_BYTES_ON_CPU
+    all_isolated = turns.take(processes, repeats, lambda running, _: running.isolate(round_.steps))
+    all_sweeps = turns.take(processes, repeats, lambda running, _: running.sweep(sizes_bytes))
+    measurements = []
+    for measurement, isolated, sweeps in zip(
+        so_far, map(profiles.median, all_isolated), all_sweeps, strict=True
+    ):
+        measurements.append(
+            replace(
+                measurement,
+                alone_ms={stage: took.wall_ms for stage, took in isolated.stages.items()},
+                parts=profiles.longest_parts([*measurement.parts, *isolated.parts]),
+                sweep=[_median_hand_over(of_one_size) for of_one_size in zip(*sweeps, strict=True)],
+            )
+        )
+    return measurements
+
+
+def _median_hand_over(repeats: Sequence[HandOver]) -> HandOver:
+    stage_ms = {
+        stage: round(statistics.median(repeat.stage_ms[stage] for repeat in repeats), 4)
+        for stage in repeats[0].stage_ms
+    }
+    return HandOver(repeats[0].size_bytes, stage_ms)
+
+
+def hitch_stage(inspection: Inspection, longer_by_ms: float) -> str:
+    """Return the stage that now and then overruns by this much under the last driver, or an empty string."""
+    round_, deadline = inspection.round, time.monotonic() + _HITCH_SECONDS
+    stage_ms: list[dict[str, float]] = []
+    overruns_ms: dict[str, list[float]] = {}
+    with _started(inspection.target, inspection.drivers[-1:], Purpose.TIMING) as (running,):
+        _get_ready([running], round_)
+        while time.monotonic() < deadline and sum(map(len, overruns_ms.values())) < _HITCHES_WANTED:
+            running.rewind(round_.steps)
+            for _ in range(round_.steps):
+                stage_ms.append({stage: took.wall_ms for stage, took in running.profile(1).stages.items()})
+            for stage in {stage for step in stage_ms for stage in step}:
+                took_ms = np.array([step.get(stage, 0) for step in stage_ms])
+                over_ms = took_ms - np.median(took_ms)
+                overruns_ms[stage] = over_ms[over_ms > longer_by_ms].tolist()
+    least_ms = _MOST_OF_THE_HITCHES * sum(map(sum, overruns_ms.values()))
+    return next((stage for stage, over_ms in overruns_ms.items() if sum(over_ms) > least_ms), "")

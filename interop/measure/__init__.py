@@ -1,1 +1,0 @@
-"""Only what other releases of interop start by name: see bench/worker.py."""
