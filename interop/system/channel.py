@@ -26,6 +26,7 @@ class Channel:
     """One end of a connection. It owns the socket."""
 
     def __init__(self, connection: socket.socket) -> None:
+        connection.setblocking(True)  # whatever default timeout the user's program has set
         self._socket = connection
         self._received = bytearray()
         self._has_ended = False

@@ -24,8 +24,8 @@ if sys.platform == "linux":
     import resource
 
 _RLIMIT_LOCKS = 10
-# It is given a signal and a mark, reads the child's id, and acts when its input closes, which that does however
-# the parent dies. It goes round again for what was forked meanwhile.
+# A watchdog's arguments are a signal and a mark, and its input is the child's id. That input closes however the
+# parent dies. It looks for the mark three times, to catch what was forked meanwhile.
 _WATCHDOG = """
 read -r group && { read -r _; kill -s "$1" -- "-$group"; }
 [ -z "$2" ] || for round in 1 2 3; do
@@ -131,17 +131,11 @@ def _kill_group(leader: subprocess.Popen[bytes]) -> None:
 
 
 def _start_watchdog(signal_name: str, mark: int | None) -> subprocess.Popen[bytes] | None:
+    arguments = signal_name.removeprefix("SIG"), str(mark or "")
     # With no mark of its own, it outlives this process even if this is a marked child.
     with contextlib.suppress(FileNotFoundError), _marking(mark and resource.RLIM_INFINITY):
         watchdog = subprocess.Popen(
-            [
-                "/bin/sh",
-                "-c",
-                _WATCHDOG,
-                "interop-watchdog",
-                signal_name.removeprefix("SIG"),
-                str(mark or ""),
-            ],
+            ["/bin/sh", "-c", _WATCHDOG, "interop-watchdog", *arguments],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,

@@ -86,7 +86,7 @@ def interpreter(variables: Variables, python: str | None) -> tuple[list[str], di
 class Worker:
     """A worker as its parent sees it. This is not multiprocessing, which would run the user's script again.
 
-    `options` are those of `children.start`. Unless they name a `stderr`, what the worker prints there is its log.
+    `options` are those of `children.start`. Unless they hold `stderr`, what the worker prints is kept as its log.
     """
 
     def __init__(

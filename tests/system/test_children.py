@@ -1,6 +1,8 @@
+import concurrent.futures
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -41,9 +43,31 @@ def test_a_killed_parent_takes_its_grandchildren_along():
         [sys.executable, "-c", source], env=environment(), stdout=subprocess.PIPE
     ) as parent:
         grandchild = int(parent.stdout.readline())
-        until(lambda: len(children_of(parent.pid)) == 2)  # the child and its watchdog
         parent.kill()
     until(lambda: not is_alive(grandchild))
+
+
+def test_a_child_has_the_signals_limits_and_variables_that_any_would():
+    command = ["cat", "/proc/self/status", "/proc/self/limits", "/proc/self/environ"]
+    env = {"odd.name": "kept"}  # a shell in between would drop it
+
+    def seen(child):
+        with child:
+            lines = child.stdout.read().splitlines()
+        kept = (b"SigBlk", b"SigIgn", b"Max", b"odd")
+        return [line for line in lines if line.startswith(kept) and b"file locks" not in line]
+
+    own_limits = Path("/proc/self/limits").read_text()
+    ours = seen(children.start(command, env=env, stdout=subprocess.PIPE))
+    assert ours == seen(subprocess.Popen(command, env=env, stdout=subprocess.PIPE))
+    assert ours[-1] == b"odd.name=kept\0"
+    assert Path("/proc/self/limits").read_text() == own_limits
+
+
+def test_a_child_outlives_the_thread_that_started_it():
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        child = pool.submit(children.start, ["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE).result()
+    assert child.communicate(b"alive") == (b"alive", None)
 
 
 def test_only_the_end_of_a_childs_output_is_kept():

@@ -1,6 +1,7 @@
 """Workers that answer, crash, hang, or run under a profile's `python`."""
 
 import os
+import socket
 import sys
 
 import pytest
@@ -25,6 +26,15 @@ def test_messages_of_any_size_and_with_any_file_name_go_both_ways():
         worker.send("x" * 3_000_000)
         assert worker.receive(str, 60) == "x" * 3_000_000
         assert worker.end(60).status == 0
+
+
+def test_the_users_default_timeout_does_not_reach_the_channel():
+    socket.setdefaulttimeout(0)
+    try:
+        with workers.Worker(WORKER, "x" * 3_000_000) as worker:
+            assert len(worker.receive(str, 60)) == 3_000_000
+    finally:
+        socket.setdefaulttimeout(None)
 
 
 def test_a_crash_is_told_with_the_last_line_of_the_log():

@@ -1,1 +1,1 @@
-"""Driver profiles, and the drivers that a user has kept or added."""
+"""Driver profiles, and the files of kept and added drivers. gate/installing.py runs one to see that it loads."""

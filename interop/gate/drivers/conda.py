@@ -11,7 +11,6 @@ import importlib.util
 import math
 import os
 import re
-import sys
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -66,7 +65,7 @@ def install(specs: Sequence[str], prefix: Path, shows_progress: bool) -> list[st
         raise MachineError("Installing from conda-forge needs py-rattler: pip install py-rattler")
     channel = os.environ.get("INTEROP_CONDA_FORGE") or "conda-forge"
     request, wanted = Request(channel, list(specs), str(prefix), shows_progress), " ".join(specs)
-    with workers.Worker(__name__, request, stderr=sys.stderr) as worker:
+    with workers.Worker(__name__, request, stderr=None) as worker:  # where its progress bars go
         try:
             reply = worker.receive(Reply, math.inf)
         except workers.NoReplyError as error:

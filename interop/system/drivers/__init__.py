@@ -1,1 +1,1 @@
-"""The drivers of this machine: what a process has loaded, their variables and caches, and how to mend them."""
+"""What any process needs to know of its own drivers: their libraries, variables and caches, and their fixes."""

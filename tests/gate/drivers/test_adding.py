@@ -15,7 +15,7 @@ from tests import commands, tools
 from tests.cli.in_process import interop, interop_json
 from tests.commands import assert_refused, until
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("separate_kernel_caches")]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -131,7 +131,7 @@ def test_bisect_takes_versions_and_steps_over_one_with_no_driver(channel, home, 
     assert_refused(done, 4, "Fewer than two")
 
 
-def test_a_deb_is_unpacked(home, pocl_tree, tmp_path):
+def test_a_deb_is_unpacked_and_its_driver_compiles(home, pocl_tree, tmp_path, separate_kernel_caches):
     tools.require("dpkg-deb")
     (pocl_tree / "DEBIAN").mkdir(mode=0o755)
     (pocl_tree / "DEBIAN/control").write_text("Package: pocl\nVersion: 3.1-9\nArchitecture: all\n")
