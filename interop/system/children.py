@@ -257,6 +257,7 @@ class Ended:
     output: str = ""
     log: str = ""
     was_working: bool = False  # when its time ran out, so it may only be slow: see hangs.py
+    is_log_private: bool = False  # a user's wrapper script may have printed a secret
 
     @property
     def how_without_log(self) -> str:
@@ -268,9 +269,9 @@ class Ended:
 
     @property
     def how(self) -> str:
-        """How it ended, in words, with the last line of its log."""
+        """How it ended, in words, with the last line of its log if that may be stored."""
         lines = self.log.strip().splitlines()
-        if self.status is None or not lines:
+        if self.status is None or self.is_log_private or not lines:
             return self.how_without_log
         return f"{self.how_without_log}: {lines[-1].strip()[:200]}"
 

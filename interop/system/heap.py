@@ -1,10 +1,7 @@
 """Keeping glibc's allocator from disturbing a measurement."""
 
-import contextlib
 import ctypes
-import re
 import sys
-from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -31,11 +28,3 @@ def keep_freed_memory() -> None:
 def return_freed_memory() -> None:
     if libc := _glibc():
         libc.malloc_trim(0)
-
-
-def own_memory_bytes(pid: int) -> int:
-    """Without pages of files, which the system drops and reads again as it likes. 0 where it does not tell."""
-    with contextlib.suppress(OSError):
-        kib = re.findall(rb"(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", Path(f"/proc/{pid}/status").read_bytes())
-        return 1024 * sum(map(int, kib))
-    return 0

@@ -15,7 +15,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
@@ -100,7 +100,6 @@ class Worker:
         command, env = interpreter(variables or {}, python)
         self._python, self._has_shaken_hands = python, False
         self._log = children.Output()
-        self._ended: children.Ended | None = None
         ours, theirs = socket.socketpair()
         with contextlib.ExitStack() as on_failure, theirs, self._log as log:
             on_failure.enter_context(ours)
@@ -158,23 +157,9 @@ class Worker:
             raise WrongPythonError(python, problem)
         self._has_shaken_hands = True
 
-    tell = send
-
-    def reply(self, limit_seconds: float, kind: TypeForm[Reply]) -> Reply | None:
-        try:
-            return self.receive(kind, limit_seconds)
-        except NoReplyError:
-            return None
-
-    def stop_sending(self) -> None:
-        """Tell the worker that no more requests will come, so that it starts to exit."""
-        self._channel.stop_sending()
-
     def end(self, limit_seconds: float) -> children.Ended:
-        """Let the worker exit, and kill it if it takes too long."""
-        if self._ended:
-            return self._ended
-        self.stop_sending()
+        """Tell the worker that no more requests will come, and kill it if it takes too long to exit."""
+        self._channel.stop_sending()
         try:
             hangs.wait(self._exits_in, max(limit_seconds, 0.1), self._process)
         except hangs.TimeLimitError as error:
@@ -188,8 +173,8 @@ class Worker:
 
     def _stopped(self, status: int | None, was_working: bool = False) -> children.Ended:
         children.stop(self._process)
-        self._ended = children.Ended(status, log=self._log.text(), was_working=was_working)
-        return self._ended
+        log, is_private = self._log.text(), bool(self._python)
+        return children.Ended(status, log=log, was_working=was_working, is_log_private=is_private)
 
     def __enter__(self) -> Self:
         return self
@@ -254,18 +239,5 @@ def run_worker() -> None:
     gc.freeze()  # or the collector would go through all of those, in timed frames and again at exit
     gc.enable()
     x_server.on_lost_x_server(lambda: print("the X server has gone", file=sys.stderr, flush=True))
-    _channels.append(channel)
-    main(*[channel][: main.__code__.co_argcount])
-
-
-# What follows goes when the scene's worker takes its channel as an argument.
-_channels: list[Channel] = []
-
-
-@contextlib.contextmanager
-def serving(kind: TypeForm[Reply]) -> Iterator[tuple[Reply, Callable[[object], None]]]:
-    yield _channels[0].receive(kind), _channels[0].send
-
-
-def further_requests(kind: TypeForm[Reply]) -> Iterator[Reply]:
-    return _channels[0].messages(kind)
+    with contextlib.closing(channel):
+        main(channel)

@@ -42,6 +42,11 @@ def test_a_crash_is_told_with_the_last_line_of_the_log():
     assert (answer.replies, answer.ended.how) == (["crash"], "crashed (Aborted): crash")
 
 
+def test_what_a_wrapper_prints_stays_out_of_the_words_for_its_end(tmp_path):
+    ended = workers.ask(WORKER, "", str, 60, python=wrapper(tmp_path, "echo hunter2 >&2; exit 3")).ended
+    assert (ended.how, ended.log) == ("exited with status 3", "hunter2\n")
+
+
 @pytest.mark.parametrize(
     "script",
     [

@@ -141,8 +141,9 @@ def _results(
     options: Options, checks: dict[str, CheckCall], found: Survey, setup: Setup | None
 ) -> Generator[Result, None, None]:
     if not setup:
-        assert found.failure
-        yield Result("driver/start", found.failure.status, found.failure.detail)
+        failure = found.failure
+        assert failure
+        yield Result("driver/start", failure.status, failure.detail, undetermined=not failure.determined)
         return
     known = {name: _result_without_running(options, name, call, found) for name, call in checks.items()}
     to_run = {name: call for name, call in checks.items() if known[name] is None}
@@ -156,9 +157,9 @@ def _result_without_running(options: Options, name: str, call: CheckCall, found:
     """Return the result of a check that need not, or cannot, run."""
     if not options.extras and catalog.is_unrequested_extra(name, options.only):
         return Result(name, Status.SKIP, "some current drivers are known to fail it; add --all")
-    if call.needs_gl and found.failure:
-        status = Status.SKIP if found.failure.status is Status.UNAVAILABLE else found.failure.status
-        return Result(name, status, " ".join(found.failure.detail.split()))
+    if call.needs_gl and (failure := found.failure):
+        status = Status.SKIP if failure.status is Status.UNAVAILABLE else failure.status
+        return Result(name, status, " ".join(failure.detail.split()), undetermined=not failure.determined)
     if call.module != "sharing" or not call.arguments:
         return None
     trial = found.trials[call.arguments[0]]
