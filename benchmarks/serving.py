@@ -64,5 +64,6 @@ for scene in scenes:
             process.terminate()
     figures = len(sizes) / SECONDS, statistics.fmean(sizes) / 1000, statistics.median(delays), max(delays)
     print(
-        f"| {scene} | {width}×{height} | " + " | ".join(f"{each:.0f}" for each in figures) + " |", flush=True
+        f"| {scene} | {width}×{height} | " + " | ".join(f"{figure:.0f}" for figure in figures) + " |",
+        flush=True,
     )

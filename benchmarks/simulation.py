@@ -89,7 +89,7 @@ def stored(random, change_percent, threshold_percent, scenes, processes, criteri
             log_fps = noise(random, PROCESS_NOISE) + math.log1p(change_percent / 100) + drift
             before.append(sample(random, place, noise(random, PROCESS_NOISE), criteria))
             after.append(sample(random, place, log_fps, criteria, drifts=drifts))
-        sides = [[(run, measured(each))] for each in (before, after)]
+        sides = [[(run, measured(side))] for side in (before, after)]
         found.append(scene.judge(*sides, threshold_percent, scenes, criteria=criteria).verdict)
     return Verdict.worst(found)
 

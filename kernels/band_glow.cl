@@ -3,7 +3,7 @@
 #include "bands.cl"
 #include "taps.cl"
 
-// One level of the bloom pyramid from its neighbour. Going down it replaces the target, and going up it adds.
+// Resamples one level of the bloom pyramid from its neighbour. Going down it replaces the target, and going up it adds.
 kernel void spread(global const float4 *restrict source, int source_stride, global float4 *restrict target,
                    int stride, global const Taps *restrict across, global const Taps *restrict up, float gain,
                    int adds)

@@ -24,8 +24,8 @@ kernel void splat(global float4 *restrict light, int stride, global const ushort
     int2 band = begin_band(light, stride, size.y);
     for (uint first = 0; first < count; first += BLOCK) {
         uint list[BLOCK], listed = list_points(rows, first, count, band, list);
-        for (uint each = 0; each < listed; each++) {
-            uint i = list[each];
+        for (uint entry = 0; entry < listed; entry++) {
+            uint i = list[entry];
             Patch patch = patch_of(stars[i], styles[i], matrix, size, focus);
             float inverse = 1 / (patch.radius * patch.radius);
 #define STYLE(lane) styles[i]

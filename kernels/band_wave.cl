@@ -58,10 +58,10 @@ kernel void splat(global float4 *restrict layers, int stride, global const ushor
     int2 band = begin_band(layers, stride, size.y);
     for (uint first = 0; first < count; first += BLOCK) {
         uint list[BLOCK], listed = list_points(rows, first, count, band, list);
-        for (uint each = 0; each < listed; each++) {
-            float4 point = points[list[each]];
+        for (uint entry = 0; entry < listed; entry++) {
+            float4 point = points[list[entry]];
             float3 place = project(point, matrix, size) + (float3)(0.5f, 0.5f, 0);
-            int x = place.x, upper = rows[list[each]].y - 1 - SMOOTH;
+            int x = place.x, upper = rows[list[entry]].y - 1 - SMOOTH;
             float right = place.x - x, up = place.y - upper;
             float4 apart = 2 * point.y - (float4)(-1, 0, 1, 0);
             float4 shares = 1 - (apart > 0 ? apart : -apart);
@@ -98,8 +98,8 @@ kernel void splat(global float4 *restrict layers, int stride, global const ushor
 #pragma unroll
             for (int lane = 0; lane < WIDTH; lane++)
                 pixels[lane] = layers[y * stride + 1 + SMOOTH + x + lane];
-            Channels each = channels_of(pixels);
-            floats trough = each.red, slope = each.green, crest = each.blue;
+            Channels channels = channels_of(pixels);
+            floats trough = channels.red, slope = channels.green, crest = channels.blue;
             floats total = trough + slope + crest, clear = rough_exp2(total * (-1.1f * M_LOG2E_F));
             floats paleness = total / (total + 40), white = paleness * (1 - clear);
             floats scale = (1 - paleness) * (1 - clear) / (total + 1e-9f);

@@ -12,14 +12,14 @@
 typedef WIDE(float) floats;
 typedef WIDE(int) ints;
 
-// A vector from its quarters: `part` is a macro, and gives the four values from a lane on.
+// Builds a vector from its quarters. `part` is a macro that gives the four values from a lane on.
 #if WIDTH == 16
 #define IN_FOURS(part) (floats)(part(0), part(4), part(8), part(12))
 #else
 #define IN_FOURS(part) (floats)(part(0), part(4))
 #endif
 
-// The work item's first row, and the one after its last. It clears them.
+// Returns the work item's first row and the one after its last, and clears its rows.
 int2 begin_band(global float4 *light, int stride, int height)
 {
     int2 band = (int2)(get_global_id(0), get_global_id(0) + 1) * height / (int)get_global_size(0);
@@ -48,7 +48,7 @@ floats rough_log2(floats x)
            + t * (1.44196f + t * (-0.70966f + t * (0.41759f + t * (-0.19627f + t * 0.04638f))));
 }
 
-// For x up to 127.
+// This holds for x up to 127.
 floats rough_exp2(floats x)
 {
     floats biased = x > -126 ? x + 127 : (floats)1;
@@ -76,7 +76,7 @@ ints to_byte(floats value)
     return WIDE(convert_int)(level > 0 ? (level < 255 ? level : (floats)255) : (floats)0);
 }
 
-// Pixels of RGBA8, from display values.
+// Packs display values into pixels of RGBA8.
 ints to_rgba(floats red, floats green, floats blue)
 {
     return to_byte(red) | to_byte(green) << 8 | to_byte(blue) << 16 | (int)0xff000000;

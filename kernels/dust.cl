@@ -10,7 +10,7 @@
 #define DARKEST 3.5f // optical depth
 #define NEARER 0.25f // disc scale lengths
 
-// Cells from the map's corner, and the depth behind what the camera looks at.
+// Returns the position in cells from the map's corner, and the depth behind what the camera looks at.
 float3 on_map(float4 star, float16 matrix, float2 cells, float focus)
 {
     float4 clip = matrix.s0123 * star.x + matrix.s4567 * star.y + matrix.s89ab * star.z + matrix.scdef;

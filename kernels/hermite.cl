@@ -84,7 +84,7 @@ Prediction predict(global const Body *body, long time, real tick)
 #if DOUBLE
     predicted.offset = body->position_rest + (body->velocity + bend * elapsed) * elapsed;
 #else
-    // Rounding the way that it has come would shake a planet by more than a passing comet can bear. So the leading
+    // Rounding the distance that it has moved would shake a planet by more than a passing comet can bear. So the leading
     // 12 bits of the speed and of the time are multiplied apart, which is exact.
     float4 speed = body->velocity * tick, rough_speed = as_float4(as_int4(speed) & ~0xfff);
     float rough_ticks = as_float(as_int((float)(time - body->time)) & ~0xfff);
@@ -189,7 +189,7 @@ void schedule(global Body *body, real tick)
     body->due = body->host != NONE ? NEVER : body->warm_up ? body->time : body->time + step;
 }
 
-// By which the derivatives in its next sum are multiplied.
+// Returns the time by whose powers the derivatives in the body's next sum are multiplied.
 real step_of(global const Body *body, real tick)
 {
     return body->warm_up == 2 ? 0 : body->warm_up ? body->span : (real)(body->due - body->time) * tick;
@@ -255,7 +255,7 @@ bool collide(Prediction body, Prediction partner, bool is_step_too_short)
     real square = dot(apart, apart), mass = body.mass + partner.mass;
     if (square > near * near)
         return false;
-    // At one point, as far as float64 can say where they are.
+    // They are at one point, within the rounding of their positions in float64.
     if (square <= LEAST_SQUARE + 1e-30f * dot(body.position, body.position) || is_step_too_short)
         return true;
     real distance = sqrt(square), twice_energy = dot(velocity, velocity) - 2 * mass / distance;

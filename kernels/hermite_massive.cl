@@ -41,7 +41,7 @@ Prediction prediction_in(global const real *columns, int stride)
     return predicted;
 }
 
-// One member's part of the sum for a body.
+// Returns one team member's part of the sum for a body.
 Force sum_part(global const real *columns, int stride, int body, int member, real step, real softening_squared)
 {
     Prediction own = prediction_in(columns + body, stride);
@@ -80,7 +80,7 @@ bool record(global const Body *bodies, int body, global Body *history, global in
     return ++lengths[body] == capacity;
 }
 
-// The first takes the mass and the momentum of both.
+// Merges two bodies. The first takes the mass and the momentum of both.
 void merge(global Body *bodies, int first, int second, long now, real tick)
 {
     global Body *kept = bodies + first, *absorbed = bodies + second;
@@ -131,7 +131,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void advance_massive(
 
     long now;
     uint steps = 0, sums = 0;
-    for (int work = 0;;) { // `work` counts the turns of one work item's loops
+    for (int work = 0;;) { // `work` counts the iterations of one work item's loops
         now = NEVER;
         for (int body = item; body < count; body += GROUP)
             now = min(now, bodies[body].due);

@@ -101,7 +101,7 @@ kernel void collide(global const float4 *restrict sorted_positions, global const
     velocities[i] = (float4)(moved, velocity.w + (nearby - velocity.w) * 0.1f);
 }
 
-// Into the vertex buffer, by identity: position and crowding.
+// Writes each sphere's position and crowding into the vertex buffer, in order of identity.
 kernel void publish(global const float4 *restrict positions, global const float4 *restrict velocities,
                     global float4 *restrict vertices)
 {

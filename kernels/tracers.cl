@@ -17,7 +17,7 @@
     (float8)(array[at.s0] member, array[at.s1] member, array[at.s2] member, array[at.s3] member, \
              array[at.s4] member, array[at.s5] member, array[at.s6] member, array[at.s7] member)
 
-// In a fixed order, so that runs repeat.
+// Sums in a fixed order, so that runs repeat.
 float4 group_sum(local float4 *scratch, float4 own)
 {
     scratch[get_local_id(0)] = own;
@@ -69,7 +69,7 @@ void weigh(global const real4 *bodies, global const real4 *accelerations, global
     }
 }
 
-// A sphere's pull divided by the distance, at eight squared distances.
+// Returns a sphere's pull divided by the distance, at eight squared distances.
 float8 sphere_pull(float8 square, global const float *enclosed, float softening_squared)
 {
     float8 radius = sqrt(square), place = NODES * radius / (radius + NODE_SCALE);

@@ -1,5 +1,5 @@
 #version 330 core
-// One level of the bloom pyramid from its neighbour, down or up: four bilinear taps make a tent filter.
+// Resamples one level of the bloom pyramid from its neighbour, down or up: four bilinear taps make a tent filter.
 
 #include "fullscreen.glsl"
 

@@ -187,7 +187,7 @@ def recording(tmp_path):
                 lambda: sum(file.read_bytes().count(b"moof") for file in tmp_path.glob("*.partial.mp4")) > 2
             )
             children = children_of(process.pid)
-            assert len(children) == 2
+            assert {name[:4] for name in children.values()} >= {"Xvfb", "ffmp"}
             yield process
         finally:
             process.kill()

@@ -8,11 +8,12 @@ import pytest
 
 import interop
 from interop import InputEvent
+from interop.video.encoder import Encoder
 from tests.cli.in_process import interop_json
 from tests.demo.app.scripted import viewing
 
 
-class Recording(interop.Scene):
+class EventList(interop.Scene):
     def __init__(self, bridge, parameters):
         super().__init__(bridge, parameters)
         self.events = []
@@ -41,7 +42,7 @@ def test_the_collision_starts_again_when_it_is_over_unless_it_is_saved(bridge, s
 
 
 def test_a_scene_that_lists_no_kinds_gets_only_keys_scrolls_and_left_drags(bridge):
-    with viewing(bridge, Recording) as live:
+    with viewing(bridge, EventList) as live:
         kinds = ("move", "press", "drag", "release", "scroll", "key", "key_release")
         live.send(*map(InputEvent, kinds), InputEvent("drag", button="right"))
         assert live.loop.scene.events == [("drag", "left"), ("scroll", "left"), ("key", "left")]
@@ -80,6 +81,20 @@ def test_the_printed_command_leads_to_where_the_mandelbrot_set_was_steered(bridg
 
 def test_a_still_that_cannot_be_saved_costs_only_a_warning(bridge, tmp_path):
     (tmp_path / "captures").touch()
-    with viewing(bridge, Recording) as live:
+    with viewing(bridge, EventList) as live:
         live.press("s")
     assert "Cannot make the folder" in live.messages[0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_video_that_fails_costs_only_a_warning(bridge, tmp_path, monkeypatch):
+    def fail_as_if_full(encoder):
+        raise interop.MachineError("The disk is full.")
+
+    with viewing(bridge, EventList) as live:
+        live.press("v")
+        assert "recording" in live.title
+        monkeypatch.setattr(Encoder, "wait_for_room", fail_as_if_full)
+        live.send()
+        live.press("space")
+        assert ("recording" in live.title, live.messages[-1]) == (False, "The disk is full.")
