@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import sys
 import time
 from collections.abc import Sequence
 
@@ -138,7 +139,9 @@ def _run_scene(request: messages.RunScene, channel: Channel) -> None:
         )
         channel.send(messages.Reply(first_frame))
         for call in channel.messages(messages.Call):
-            channel.send(messages.Reply(getattr(runner, call.method)(*call.arguments)))
+            # Python's attribute cache would keep each new copy of the name, which looks like a leak in a soak.
+            method = getattr(runner, sys.intern(call.method))
+            channel.send(messages.Reply(method(*call.arguments)))
 
 
 def main(channel: Channel) -> None:

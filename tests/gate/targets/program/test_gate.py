@@ -83,7 +83,7 @@ def test_a_slow_kernel_is_named_against_a_baseline_which_supplies_no_command(pro
     # A busy machine leaves the verdict open, so the cause is asked of the stored runs.
     assert scene["verdict"] in ("regressed", "inconclusive")
     before, after = (run.scenes for run in Store(project / "runs", pytest.fail).runs())
-    culprit = causes.explain(before, after, 1000 / scene["fps_after"] - 1000 / scene["fps_before"]).culprit
+    culprit = causes.explain(before, after, change_ms=300).culprit
     assert (culprit.kind, culprit.name) == ("kernel", "second")
     assert interop_json("history", "--store=runs", cwd=project)["series"][0]["scene"] == "three"
 
