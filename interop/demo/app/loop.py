@@ -37,17 +37,10 @@ Sink = Callable[[moderngl.Framebuffer], None]
 DEFAULT_SECONDS = 8  # of video, for a scene whose action has no end
 
 
-Cue = Any  # this and Controller go once nothing imports them
-
-
-class Controller:
-    def handed_over(self) -> None: ...
-    def frame_done(self, cue: Cue) -> None: ...
-
-
 class FrameLoop:
-    """With no `demo` options the loop is measured, and keeps to the work and the pictures that baselines hold.
+    """Makes a scene's frames: OpenCL computes each, GL draws it in `canvas`, and the surface and the sinks get it.
 
+    With no `demo` options the loop is measured, and keeps to the work and the pictures that baselines hold.
     It keeps the scene's programs only if it `reloads`, since in a soak that would pass for a leak.
     """
 
@@ -60,7 +53,6 @@ class FrameLoop:
         surface: Surface | None = None,
         demo: DemoOptions | None = None,
         reloads: bool = False,
-        camera: str | None = None,  # goes
     ) -> None:
         heap.keep_freed_memory()
         self.bridge, self.choice, self.fps, self.demo = bridge, choice, fps, demo
@@ -86,31 +78,16 @@ class FrameLoop:
         if demo and not demo.pace and self.resumed:
             self.set_pace(self.resumed.pace)
 
-    @property
-    def app(self) -> Any:
-        """This goes once nothing uses it."""
-        from interop.sharing.cl.programs import ProgramFile
-
-        vars(self).update(connection=self.bridge, build_seconds=ProgramFile.process_build_seconds)
-        return self
-
     def run(
-        self,
-        frames: int,
-        stop: threading.Event | Controller | None = None,
-        after_each: Callable[[], None] | None = None,
+        self, frames: int, stop: threading.Event | None = None, on_frame: Callable[[], None] | None = None
     ) -> int:
         """Make that many frames, or fewer if `stop` is set, and return how many were made."""
         for made in range(frames):
-            if isinstance(stop, Controller):
-                self.frame(on_acquired=stop.handed_over)
-                stop.frame_done(None)
-                continue
             if stop and stop.is_set():
                 return made
             self.frame()
-            if after_each:
-                after_each()
+            if on_frame:
+                on_frame()
         return frames
 
     def frame(
@@ -208,7 +185,7 @@ class FrameLoop:
 
     @property
     def transports(self) -> list[str]:
-        """Those that the scene's objects use. A texture's may differ from a buffer's, and any may be copied."""
+        """The transports of the scene's objects. A texture's may differ from a buffer's, and any may be copied."""
         return list(dict.fromkeys(shared.transport for shared in self.scene.shared))
 
     @property

@@ -34,7 +34,7 @@ class DemoOptions:
     def parse(
         cls, camera: str | None, view: str | None, pace: float | None, caption: str | None
     ) -> DemoOptions:
-        """`camera` is the name of a move, or of a file of keyframes."""
+        """Read the options as the user gave them. `camera` names a move or a file of keyframes."""
         if caption:
             text.check_caption(caption)
         pose = poses.parse_view(view) if view else None

@@ -25,7 +25,7 @@ _TAPS = np.dtype([("at", np.int32, 4), ("weights", np.float32, 4)])
 
 
 def upsampling_reach(view: View) -> float:
-    """At 0.4 the taps make nearly a cubic B-spline, and halos are round. Baselines hold the square ones of 0.6."""
+    # At 0.4 the taps make nearly a cubic B-spline, and halos are round. Baselines hold the square ones of 0.6.
     return 0.4 if view.for_audience else 0.6
 
 

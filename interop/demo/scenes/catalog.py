@@ -28,7 +28,7 @@ class Choice:
 
     @property
     def saving_parameters(self) -> tuple[str, ...]:
-        """The names of those that say where and when to save a snapshot."""
+        """The names of the parameters that say where and when to save a snapshot."""
         return ("save", "save_every") if self.description and self.description.has_snapshots else ()
 
     @property
@@ -54,7 +54,7 @@ class Choice:
 
 
 def choose(spec: str, flags: Mapping[str, object] | None = None, seed: int | None = None) -> Choice:
-    """`flags` are more parameters. `seed` goes to a scene that has such a parameter."""
+    """Return the scene that a spec names. `flags` are more parameters, and `seed` goes to a scene that has one."""
     parsed = specs.parse(spec)
     if parsed.script:
         choice = Choice(parsed.name, scripts.load(parsed.script), script=parsed.script)

@@ -196,14 +196,3 @@ class Scene(ABC):
 
     def demo_save(self, shot: Shot) -> None:  # noqa: B027
         """Write the snapshot that the parameter `save` names, if the scene's description has snapshots."""
-
-
-class BuiltInScene(Scene):
-    """This goes once nothing imports it."""
-
-    @classmethod
-    def __subclasshook__(cls, other: Any) -> bool:
-        return getattr(other, "expected_picture", Scene.expected_picture) is not Scene.expected_picture
-
-    def expected_picture(self, view: View) -> NDArray[np.float64]:
-        raise NotImplementedError

@@ -28,6 +28,7 @@ def panel(bridge):
         yield loop, overlay, click
 
 
+@pytest.mark.slow
 def test_the_first_controls_are_live_and_those_that_restart_are_folded_below(panel):
     loop, _, click = panel
     first, changes = loop.scene, []

@@ -48,6 +48,7 @@ def test_a_scene_that_lists_no_kinds_gets_only_keys_scrolls_and_left_drags(bridg
         assert live.loop.scene.events == [("drag", "left"), ("scroll", "left"), ("key", "left")]
 
 
+@pytest.mark.slow
 def test_the_printed_command_and_the_keyframe_give_the_view_on_the_screen(bridge, tmp_path):
     with viewing(bridge, "particles:particles=300", (160, 100), fps=30) as live:
         live.press("down", "space")

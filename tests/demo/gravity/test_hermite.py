@@ -89,6 +89,7 @@ def test_short_launches_and_a_short_history_change_nothing(doubles, monkeypatch)
     assert advanced(Hermite(doubles, start), 0.01).position == pytest.approx(expected.position, abs=1e-13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("double", "on_cpu"), [(True, None), (False, None), (False, False)])
 def test_a_cluster_keeps_its_binaries_and_its_energy(doubles, double, on_cpu):
     start = Bodies.joined([systems.cluster_with_binaries(200, 20, 1e-3), systems.asteroids(5)])

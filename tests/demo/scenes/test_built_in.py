@@ -18,6 +18,7 @@ def settled(queue, count, steps):
     return box
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 2, 1001])
 def test_the_grid_finds_what_all_pairs_finds(queue, count):
     assert [check for check in settled(queue, count, 500).check_one_step() if not check.passed] == []

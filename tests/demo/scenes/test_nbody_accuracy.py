@@ -158,6 +158,7 @@ def test_a_merger_is_told_once_and_is_in_the_snapshot(run, tmp_path):
     assert (resumed.end.mass.tolist(), resumed.warnings, resumed.failed) == ([0, 4], "", [])
 
 
+@pytest.mark.slow
 def test_with_no_doubles_it_runs_in_single_until_the_error_passes_the_limit(run, monkeypatch):
     monkeypatch.setattr(quirks, "has_doubles", lambda device: False)
     result = run(systems.pythagorean(), frames=5, fps=1)

@@ -86,7 +86,7 @@ class Mandelbrot(Scene):
 
     @property
     def _least_half_height(self) -> float:
-        """At a deeper zoom, neighbouring pixels would be the same number."""
+        """The half height below which neighbouring pixels would be the same number."""
         return float(np.finfo(self._real).eps) * self._size[1]
 
     def step(self, frame: Frame) -> None:

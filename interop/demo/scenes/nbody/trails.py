@@ -93,7 +93,7 @@ class Trails:
         return {name.casefold(): position for name, position in reversed(list(pairs)) if name}
 
     def markers(self, styles: NDArray[np.float32], trail_count: int, label_count: int) -> list[Marker]:
-        """`styles` has a row for every body. The heaviest get the trails and the labels."""
+        """Return markers for that many of the heaviest bodies. `styles` has a row for every body."""
         markers = []
         for number, body in enumerate(self._bodies[: max(trail_count, label_count)].tolist()):
             light, size = styles[body, :3], float(styles[body, 3])

@@ -1,3 +1,0 @@
-"""This goes once nothing imports it."""
-
-from interop.demo.app.surfaces import Surface as Surface
