@@ -16,8 +16,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from interop.demo.gravity import direct, hermite, loading, models, tree
-from interop.demo.gravity.formats import arrays
+from interop.demo.gravity import direct, hermite, models, tree
 from interop.demo.gravity.model import Model
 from interop.demo.gravity.solver import Problem, Solver
 from interop.demo.scenes.description import Arrays
@@ -83,6 +82,9 @@ def build_model(given: NbodyParameters, device: cl.Device, is_demo: bool) -> Mod
     if not given.load:
         _require_room(given, device, given.bodies or 0, given.tracers or 0)
         return _built_in_model(given)
+
+    from interop.demo.gravity import loading  # needs msgspec, and verify's scripts run without that
+    from interop.demo.gravity.formats import arrays
 
     # A measured frame must be a fixed amount of work.
     is_fixed = given.asks_for_leapfrog or (not is_demo and given.steps_per_frame is not None)
