@@ -13,8 +13,9 @@ import sys
 import numpy as np
 from msgspec.structs import replace
 
-from interop.gate.analysis import frames, scene, verdicts
+from interop.gate.analysis import scene, verdicts
 from interop.gate.analysis.criteria import USUAL, Criteria, MetricName
+from interop.gate.results import frames
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Environment, Machine, Measurement, Run, Sample, Workload
 
@@ -31,13 +32,13 @@ NO_DRIFT = np.zeros(3)
 
 
 def noise(random, deviation, count=None):
-    """Student's t with three degrees of freedom: outliers are common."""
+    """Return noise from Student's t with three degrees of freedom, in which outliers are common."""
     return random.standard_t(3, count) * deviation / math.sqrt(3)
 
 
-def sample(random, place, log_fps, criteria, hitch_ms=0, drifts=NO_DRIFT):
-    """Stalls come in bursts, since each process has a rate of its own, and their lengths follow Pareto's law."""
-    count = FIRST_SAMPLE_FRAMES if place == 0 else FRAMES
+def sample(random, index, log_fps, criteria, hitch_ms=0, drifts=NO_DRIFT):
+    """Stalls come in bursts, since side process has a rate of its own, and their lengths follow Pareto's law."""
+    count = FIRST_SAMPLE_FRAMES if index == 0 else FRAMES
     frame_ms = np.exp(random.normal(0, FRAME_NOISE, count))
     stalled = random.random(count) < random.exponential(STALL_SHARE)
     frame_ms[stalled] += SHORTEST_STALL_MS / FRAME_MS * (1 + random.pareto(2, stalled.sum()))
@@ -46,7 +47,7 @@ def sample(random, place, log_fps, criteria, hitch_ms=0, drifts=NO_DRIFT):
     start, build, memory = np.exp(
         drifts + noise(random, np.array([START_NOISE, BUILD_NOISE, MEMORY_NOISE]), 3)
     )
-    if place == 0 or (MetricName.BUILD in criteria.limits_percent and place % 2 == 0):
+    if index == 0 or (MetricName.BUILD in criteria.limits_percent and index % 2 == 0):
         costs = {"cold_build_ms": 2000 * build}
     else:
         costs = {"start_ms": 300 * start, "memory_bytes": round(3e8 * memory)}
@@ -61,11 +62,11 @@ def live(random, change_percent, threshold_percent, scenes, pairs, criteria, hit
     found = []
     for _ in range(scenes):
         before, after = [], []
-        for place in range(pairs):
+        for index in range(pairs):
             log_fps = noise(random, PROCESS_NOISE)
             change = math.log1p(change_percent / 100) + noise(random, PAIR_NOISE)
-            before.append(sample(random, place, log_fps, criteria))
-            later = sample(random, place, log_fps + change, criteria, hitch_ms)
+            before.append(sample(random, index, log_fps, criteria))
+            later = sample(random, index, log_fps + change, criteria, hitch_ms)
             after.append(replace(later, pair_error=frames.pair_error(before[-1], later)))
             if len(after) in [*verdicts.early_looks(pairs), pairs]:
                 judged = scene.judge_pairs(
@@ -85,10 +86,10 @@ def stored(random, change_percent, threshold_percent, scenes, processes, criteri
         drift = common + own
         drifts = noise(random, np.array([DRIFT, DRIFT, MEMORY_NOISE]), 3) - [drift, drift, 0]
         before, after = [], []
-        for place in range(processes):
+        for index in range(processes):
             log_fps = noise(random, PROCESS_NOISE) + math.log1p(change_percent / 100) + drift
-            before.append(sample(random, place, noise(random, PROCESS_NOISE), criteria))
-            after.append(sample(random, place, log_fps, criteria, drifts=drifts))
+            before.append(sample(random, index, noise(random, PROCESS_NOISE), criteria))
+            after.append(sample(random, index, log_fps, criteria, drifts=drifts))
         sides = [[(run, measured(side))] for side in (before, after)]
         found.append(scene.judge(*sides, threshold_percent, scenes, criteria=criteria).verdict)
     return Verdict.worst(found)

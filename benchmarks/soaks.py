@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 SCENES = ["simplegl", "nbody", "particles", "mandelbrot"]
-FAULTS = {"leak": 32, "creep": 0.005}  # KiB lost at each launch; milliseconds added with each
+FAULTS = {"leak": 32, "creep": 0.005}  # KiB lost at finding launch; milliseconds added with finding
 
 clean_runs, faulty_runs = [*map(int, sys.argv[1:]), *[20, 4][len(sys.argv) - 1 :]]
 with tempfile.TemporaryDirectory() as folder:
@@ -38,7 +38,7 @@ with tempfile.TemporaryDirectory() as folder:
             done = subprocess.run(command, env=os.environ | env, stdout=subprocess.PIPE, check=False)
             found = json.loads(done.stdout)
             outcomes[
-                ", ".join(f"{each['kind']} in {each['subject']}" for each in found["findings"])
+                ", ".join(f"{finding['kind']} in {finding['subject']}" for finding in found["findings"])
                 or found["verdict"]
             ] += 1
         print(f"{fault or 'clean'}: {dict(outcomes)}", flush=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,10 +11,6 @@ from interop.cli import options, terminal
 from interop.errors import UsageError
 from interop.gate.drivers import profiles
 from interop.system import files
-
-if TYPE_CHECKING:
-    from interop.gate.analysis.history import History
-    from interop.gate.results.store import Store
 
 
 def history(
@@ -82,14 +78,17 @@ def history(
     if not (runs := stored.runs()):
         terminal.say(f"warning: {store} holds no runs. Add some with bench, check or import, or use --store.")
     found = analysis.build(
-        analysis.chosen(runs, scene or [], machine),
+        analysis.select(runs, scene or [], machine),
         Order(order),
         threshold_percent,
         stored.acceptances(),
         stored.whole,
     )
     if accept is not None:
-        found = _accept(found, stored, accept.strip(), options.name("--note", note) or "")
+        acceptances = found.acceptances(accept.strip(), options.name("--note", note) or "")
+        for acceptance in acceptances:
+            stored.accept(acceptance)
+        found = found.with_notes(acceptances)
 
     for path, export in (
         (csv, exports.as_csv),
@@ -104,39 +103,7 @@ def history(
 
         files.write_text(html, pages.of_history(found, stored.warn))
     if json:
-        terminal.print_json(report.facts(found))
+        terminal.print_json(report.as_json(found))
     else:
         terminal.show("\n".join(report.lines(found, with_tables=not quiet and accept is None)))
     return 0
-
-
-def _accept(found: History, store: Store, label: str, note: str) -> History:
-    from interop.gate.results.store import Acceptance, ChangeKind, now
-
-    changes = [
-        (series.points[change.place].label, series.machine, series.scene, change.kind, change.change_percent)
-        for series in found.series
-        for change in series.findings
-    ]
-    changes += [(each.label, each.machine, each.check, ChangeKind.CHECK, 0) for each in found.check_changes]
-    accepted = [
-        Acceptance(
-            created=now(),
-            machine=machine,
-            scene=scene,
-            label=label,
-            kind=kind,
-            change_percent=percent,
-            note=note,
-        )
-        for at, machine, scene, kind, percent in changes
-        if at == label
-    ]
-    if not accepted:
-        labels = dict.fromkeys(at for at, *_ in changes)
-        raise UsageError(
-            f"Nothing changed at {label!r}. There are changes at: {'; '.join(map(repr, labels)) or 'none'}."
-        )
-    for each in accepted:
-        store.accept(each)
-    return found.with_notes(accepted)

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from interop.gate.results.store import Store
-from tests.commands import assert_refused, interop
+from tests.cli.in_process import interop
+from tests.commands import assert_refused
 from tests.runs import run, scene
 
 

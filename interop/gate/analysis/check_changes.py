@@ -1,23 +1,19 @@
 """Where, in a history, a check's result or a scene's picture changed."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from interop.gate.analysis import differences, pictures
 from interop.gate.analysis.criteria import USUAL
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.lineage import Order, labels_in_order
-from interop.gate.analysis.series import Series
+from interop.gate.analysis.series import ReadWhole, Series
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Machine, Run
 from interop.gate.results.store import Acceptance, ChangeKind
 from interop.sharing.checks import Status
-
-PICTURE = "/picture"  # after a scene's name, as the name of a check
 
 
 @dataclass(frozen=True)
@@ -29,7 +25,11 @@ class PictureChange:
 
 @dataclass(frozen=True)
 class CheckChange:
-    """A picture is `wrong-result` once it has changed, and `skip` if the code changed with it or it is damaged."""
+    """A check whose status changed at a label.
+
+    A scene's picture counts as the check SCENE/picture. It is `wrong-result` once it has changed, and `skip` if the
+    code changed with it or it is damaged.
+    """
 
     machine: Machine
     check: str
@@ -49,11 +49,11 @@ class CheckChange:
 
 
 def of_checks(runs: Sequence[Run], order: Order) -> Iterator[CheckChange]:
-    places = {label: place for place, label in enumerate(labels_in_order(runs, order))}
+    indexes = {label: index for index, label in enumerate(labels_in_order(runs, order))}
     known: dict[str, Status] = {}
-    for run in sorted(runs, key=lambda run: places[run.label]):
+    for run in sorted(runs, key=lambda run: indexes[run.label]):
         now = {check.name: check.status for check in run.checks}
-        now |= {each.name: each.status for each in run.scenes}
+        now |= {scene.name: scene.status for scene in run.scenes}
         if not run.source:
             now["driver/start"] = Status.ERROR if run.failure else Status.PASS
         for name, status in now.items():
@@ -62,8 +62,8 @@ def of_checks(runs: Sequence[Run], order: Order) -> Iterator[CheckChange]:
         known |= now
 
 
-def of_pictures(series: Series, whole: Callable[[Run], Run]) -> Iterator[CheckChange]:
-    """Compare the newest runs of neighbouring labels. `whole` adds the pictures, which a store leaves out."""
+def of_pictures(series: Series, whole: ReadWhole) -> Iterator[CheckChange]:
+    """Yield where the picture changed, between the newest runs of neighbouring labels."""
     *earlier, last = (point.measured[-1] for point in series.points)
     drawn = [*(measured for measured in earlier if measured[1].pictures), last]
     status, reference = Status.PASS, drawn[0]
@@ -76,21 +76,18 @@ def of_pictures(series: Series, whole: Callable[[Run], Run]) -> Iterator[CheckCh
         else:
             now, reference = Status.SKIP, after
         yield CheckChange(
-            series.machine, series.scene + PICTURE, after[0].label, status, now, pictures=change
+            series.machine, f"{series.scene}/picture", after[0].label, status, now, pictures=change
         )
         status = now
 
 
-def _picture_change(before: Measured, after: Measured, whole: Callable[[Run], Run]) -> PictureChange | None:
+def _picture_change(before: Measured, after: Measured, whole: ReadWhole) -> PictureChange | None:
     old_digests, new_digests = ([picture.digest for picture in side[1].pictures] for side in (before, after))
     if old_digests == new_digests:
         return None
     old_run, new_run = whole(before[0]), whole(after[0])
     old, new = old_run.scene(before[1].name) or before[1], new_run.scene(after[1].name) or after[1]
-    drivers_differ = differences.drivers_differ(
-        old.environment or old_run.environment, new.environment or new_run.environment
-    )
-    verdict = pictures.judge(old, new, USUAL, drivers_differ)
+    verdict = pictures.judge(old, new, USUAL, differences.drivers_differ((old_run, old), (new_run, new)))
     if verdict.likeness == pictures.Likeness.DIFFERENT or verdict.blocks_pass:
         return PictureChange((old_run, old), (new_run, new), verdict)
     return None
@@ -98,11 +95,13 @@ def _picture_change(before: Measured, after: Measured, whole: Callable[[Run], Ru
 
 def with_notes(changes: Sequence[CheckChange], accepted: Sequence[Acceptance]) -> list[CheckChange]:
     notes = {
-        (each.machine.key, each.scene, each.label): each.note
-        for each in accepted
-        if each.kind == ChangeKind.CHECK
+        (acceptance.machine.key, acceptance.scene, acceptance.label): acceptance.note
+        for acceptance in accepted
+        if acceptance.kind == ChangeKind.CHECK
     }
     return [
-        dataclasses.replace(each, note=notes.get((each.machine.key, each.check, each.label), each.note))
-        for each in changes
+        dataclasses.replace(
+            change, note=notes.get((change.machine.key, change.check, change.label), change.note)
+        )
+        for change in changes
     ]

@@ -1,6 +1,4 @@
-"""What else than the driver may have moved FPS. A confounder can take a verdict away, and never changes a figure."""
-
-from __future__ import annotations
+"""Confounders: what may have moved FPS besides the driver. They can void a verdict, and never change a figure."""
 
 import math
 import statistics
@@ -15,8 +13,8 @@ from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import Environment, Measurement
 
 _BUSY_SHARE, _BUSY_SHARE_BESIDE_A_GPU = 0.15, 0.5
-_MOST_BUSY_SHARE = 0.99
-_LOAD_POWER = 1.5  # threads that wait for each other lose more than the share taken from them
+_MAX_BUSY_SHARE = 0.99
+_LOAD_POWER = 1.5  # threads that wait for repeat other lose more than the share taken from them
 _CONTROL_NOISE = 0.15
 _SAMPLED_PERCENTILES = (1, 99)
 
@@ -24,42 +22,42 @@ _SAMPLED_PERCENTILES = (1, 99)
 @dataclass(frozen=True)
 class Confounder:
     reason: str
-    otherwise: Sequence[Estimate]  # what the change might have been without it
+    alternatives: Sequence[Estimate]  # what the change might have been without it
     advice: str = "Measure again when it is quiet"
 
 
 def busy_share(measurements: Sequence[Measurement], environment: Environment) -> float:
-    """The share of the cores that other programs took, or 0 if that was too little to matter."""
-    share = statistics.fmean(sample.others_share for each in measurements for sample in each.samples)
+    """Return the share of the cores that other programs took, or 0 if that was too little to matter."""
+    share = statistics.fmean(sample.others_share for repeat in measurements for sample in repeat.samples)
     limit = _BUSY_SHARE_BESIDE_A_GPU if environment.cl_gpu and environment.gl_gpu else _BUSY_SHARE
-    return min(share, _MOST_BUSY_SHARE) if share > limit else 0
+    return min(share, _MAX_BUSY_SHARE) if share > limit else 0
 
 
-def _busy(share: float) -> str:
+def busy_reason(share: float) -> str:
     return f"the machine was busy: other programs took {share:.0%} of its cores"
 
 
-def when_alternating(
+def of_pairs(
     estimate: Estimate, measurements: Sequence[Measurement], environment: Environment
 ) -> Iterator[Confounder]:
-    """Both sides bear the same load, so it makes no loss. But it lengthens all frames, which can dilute one."""
+    # Both sides bear the same load, so it causes no loss. But it lengthens all frames, which can dilute one.
     if share := busy_share(measurements, environment):
-        yield Confounder(_busy(share), [replace(estimate, mean=estimate.mean / (1 - share), error=0)])
+        yield Confounder(busy_reason(share), [replace(estimate, mean=estimate.mean / (1 - share), error=0)])
 
 
 def sampling_error(before: Sequence[Measured], after: Sequence[Measured]) -> tuple[float, float]:
-    """The least and the most that logs sampled at intervals may have taken from the change in log FPS.
+    """Return the least and the most that logs sampled at intervals may have taken from the change in log FPS.
 
-    A sample is no fair draw: it is mostly the frame before a long one. So all that is known of the true mean
+    Such a log is biased: it mostly catches the frame before a long one. So all that is known of the true mean
     is that it lies between the short frames and the long ones.
     """
 
-    def bounds(series: Sequence[Measured]) -> tuple[float, float]:
+    def bounds(side: Sequence[Measured]) -> tuple[float, float]:
         frame_ms = [
             ms
-            for _, each in series
-            if Notice.SAMPLED in each.notices
-            for sample in each.samples
+            for _, repeat in side
+            if Notice.SAMPLED in repeat.notices
+            for sample in repeat.samples
             for ms in sample.frame_ms
         ]
         if not frame_ms:
@@ -71,7 +69,7 @@ def sampling_error(before: Sequence[Measured], after: Sequence[Measured]) -> tup
     return after_low - before_high, after_high - before_low
 
 
-def when_apart(
+def of_separate_runs(
     estimate: Estimate, before: Sequence[Measured], after: Sequence[Measured]
 ) -> Iterator[Confounder]:
     def shifted(by: float) -> list[Estimate]:
@@ -84,14 +82,14 @@ def when_apart(
             shifted(least) + shifted(most),
             "Log every frame (in MangoHud, log_interval=0)",
         )
-    for series, when, sign in ((before, "earlier", 1), (after, "later", -1)):
-        if share := busy_share([each for _, each in series], series[-1][0].environment):
+    for side, when, sign in ((before, "earlier", 1), (after, "later", -1)):
+        if share := busy_share([repeat for _, repeat in side], side[-1][0].environment):
             yield Confounder(
-                f"in the {when} run {_busy(share)}", shifted(sign * _LOAD_POWER * math.log(1 - share))
+                f"in the {when} run {busy_reason(share)}", shifted(sign * _LOAD_POWER * math.log(1 - share))
             )
     first, second = (
-        [sample.control_ms for _, each in series for sample in each.samples if sample.control_ms]
-        for series in (before, after)
+        [sample.control_ms for _, repeat in side for sample in repeat.samples if sample.control_ms]
+        for side in (before, after)
     )
     if first and second and (min(first) > max(second) or min(second) > max(first)):
         ratio = min(second) / min(first)

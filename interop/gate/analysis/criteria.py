@@ -1,6 +1,4 @@
-"""What the user holds a comparison to, beside the threshold of FPS."""
-
-from __future__ import annotations
+"""The user's criteria for a comparison, apart from the threshold of FPS."""
 
 import enum
 from collections.abc import Mapping
@@ -29,7 +27,7 @@ class Criteria:
     on_changed_picture: OnChangedPicture = OnChangedPicture.AUTO
 
     def picture_tolerance_percent(self, scene: str) -> float:
-        """Of the names that fit this scene, the longest decides."""
+        """Return the tolerance that was given under the longest name that fits this scene."""
         fitting = [name for name in self.picture_tolerances_percent if not name or is_named(scene, name)]
         if not fitting:
             return PICTURE_TOLERANCE_PERCENT
@@ -40,5 +38,5 @@ USUAL = Criteria()
 
 
 def is_named(scene: str, name: str) -> bool:
-    """`nbody` also names `nbody:bodies=512`, and `simplegl` both of the suite's."""
+    """Return whether the name fits the scene, as `nbody` fits `nbody:bodies=512` and `simplegl` `simplegl-small`."""
     return scene == name or scene.startswith((f"{name}:", f"{name}-"))

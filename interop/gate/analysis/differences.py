@@ -1,17 +1,16 @@
 """How two environments differ, and which of those differences mean that something broke."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
 
+from interop.gate.analysis.drift import Measured
 from interop.gate.results import variables
 from interop.gate.results.run import Environment, Run
 
-_TOLD_ELSEWHERE = ("passed_over", "devices_passed_over", "program", "variables_version")
-_MOST_LISTED = 8
+_NOT_LISTED = ("passed_over", "devices_passed_over", "program", "variables_version")
+_MAX_LISTED = 8
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ def between(before: Run, after: Run) -> list[Difference]:
     found = []
     for name, old in first.items():
         new = second[name]
-        if name in _TOLD_ELSEWHERE or old == new:
+        if name in _NOT_LISTED or old == new:
             continue
         if isinstance(old, dict) and isinstance(new, dict):
             keys = [key for key in old | new if old.get(key) != new.get(key)]
@@ -43,8 +42,8 @@ def between(before: Run, after: Run) -> list[Difference]:
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_LISTED
-    return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+    more = len(names) - _MAX_LISTED
+    return ", ".join(names[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _clocks(run: Run) -> dict[str, str]:
@@ -56,17 +55,23 @@ def _clocks(run: Run) -> dict[str, str]:
     }
 
 
-def drivers_differ(before: Environment, after: Environment) -> bool:
-    """Return whether the drivers' versions or settings differ."""
+def drivers_differ(before: Measured, after: Measured) -> bool:
+    """Return whether two measurements had different versions or settings of the drivers."""
+    old, new = (measurement.environment or run.environment for run, measurement in (before, after))
     names = ("cl_driver", "cl_device", "gl_version", "gl_renderer", "variables")
-    return any(getattr(before, name) != getattr(after, name) for name in names)
+    return any(getattr(old, name) != getattr(new, name) for name in names)
 
 
 def breakages(before: Environment, after: Environment) -> Iterator[str]:
-    if before.program != after.program:  # each program has its own, in its measurement
+    """Yield a line on each device, API or way of sharing that was in use and no longer is."""
+    if before.program != after.program:  # the two describe different processes
         return
-    if before.program:
-        yield from _of_a_program(before, after)
+    for api, old, new in (
+        ("OpenCL", before.cl_device, after.cl_device),
+        ("GL", before.gl_renderer, after.gl_renderer),
+    ):
+        if before.program and old and not new:
+            yield f"{before.program} no longer uses {api}"
     for device, reason in after.devices_passed_over.items():
         if len(after.devices_passed_over) > len(before.devices_passed_over):
             yield f"{device} no longer works: {reason}"
@@ -83,22 +88,3 @@ def breakages(before: Environment, after: Environment) -> Iterator[str]:
         if old not in ("", "copy") and new == "copy":
             why = f" ({after.passed_over[old]})" if old in after.passed_over else ""
             yield f"zero-copy was lost: {what} went from {old} to copy{why}"
-
-
-def _of_a_program(before: Environment, after: Environment) -> Iterator[str]:
-    if before.cl_device and not after.cl_device:
-        yield f"{before.program} no longer uses OpenCL"
-    if before.gl_renderer and not after.gl_renderer:
-        yield f"{before.program} no longer uses GL"
-
-
-def obstacle(before: Run, after: Run) -> str:
-    """Why FPS from the two cannot be compared, though nothing broke."""
-    first, second = before.environment, after.environment
-    if first.program != second.program:
-        return ""
-    if first.display != second.display:
-        return f"the displays differ ({first.display}, {second.display}). Measure both on one"
-    if first.cl_gpu and second.cl_gpu not in ("", first.cl_gpu) and first.cl_gpu in second.cl_gpus:
-        return f"the GPUs differ ({first.cl_device}, {second.cl_device}). Choose one with --device"
-    return ""

@@ -1,10 +1,9 @@
 """Sorting a store's runs into series, one for each machine and workload."""
 
-from __future__ import annotations
-
 import collections
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -14,9 +13,12 @@ from interop.gate.analysis import check_changes, scene, settings
 from interop.gate.analysis.check_changes import CheckChange
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.lineage import Order, lineages
-from interop.gate.analysis.series import Change, Series, analysed, with_notes
-from interop.gate.results.run import Run
-from interop.gate.results.store import Acceptance
+from interop.gate.analysis.series import Change, ReadWhole, Series, find_changes, with_notes
+from interop.gate.results.outcomes import Verdict
+from interop.gate.results.run import Measurement, Run
+from interop.gate.results.store import Acceptance, ChangeKind, now
+
+Traits = dict[str, object]  # what may set a series apart from others of its scene
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,39 @@ class History:
     def changes(self) -> Iterator[tuple[Series, Change]]:
         return ((series, change) for series in self.series for change in series.changes)
 
-    def with_notes(self, accepted: Sequence[Acceptance]) -> History:
+    def unresolved_checks(self) -> list[CheckChange]:
+        """Return each check's latest change if that keeps the history from passing, the worst first."""
+        latest = {(change.machine.key, change.check): change for change in self.check_changes}
+        failing = (change for change in latest.values() if change.verdict != Verdict.PASS)
+        return sorted(failing, key=lambda change: change.verdict.rank)
+
+    def with_notes(self, accepted: Sequence[Acceptance]) -> "History":
         return History(
-            [with_notes(each, accepted) for each in self.series],
+            [with_notes(series, accepted) for series in self.series],
             check_changes.with_notes(self.check_changes, accepted),
         )
 
+    def acceptances(self, label: str, note: str) -> list[Acceptance]:
+        """Return an acceptance of each change at this label, of which there must be some."""
+        by_label = collections.defaultdict(list)
+        for series in self.series:
+            for change in series.reported:
+                subject = series.machine, series.scene, change.kind, change.change_percent
+                by_label[series.points[change.index].label].append(subject)
+        for check in self.check_changes:
+            by_label[check.label].append((check.machine, check.check, ChangeKind.CHECK, 0))
+        if label not in by_label:
+            labels = "; ".join(map(repr, by_label)) or "none"
+            raise UsageError(f"Nothing changed at {label!r}. There are changes at: {labels}.")
+        accept = functools.partial(Acceptance, created=now(), label=label, note=note)
+        return [
+            accept(machine=machine, scene=name, kind=kind, change_percent=percent)
+            for machine, name, kind, percent in by_label[label]
+        ]
 
-def chosen(runs: Sequence[Run], scenes: Sequence[str], machine: str | None) -> Sequence[Run]:
+
+def select(runs: Sequence[Run], scenes: Sequence[str], machine: str | None) -> Sequence[Run]:
+    """Return the runs of the machines that match, with only the named scenes."""
     if machine and runs:
         machines = dict.fromkeys(str(run.machine) for run in runs)
         named = [run for run in runs if run.machine.name == machine]
@@ -43,9 +70,11 @@ def chosen(runs: Sequence[Run], scenes: Sequence[str], machine: str | None) -> S
             raise UsageError(f"No machine matches {machine!r}. There are: {'; '.join(machines)}.")
     if not scenes:
         return runs
-    known = list(dict.fromkeys(each.name for run in runs for each in run.scenes))
+    known = list(dict.fromkeys(measured.name for run in runs for measured in run.scenes))
     names = {found for name in scenes for found in scene.matching(name, known)}
-    return [replace(run, scenes=[each for each in run.scenes if each.name in names]) for run in runs]
+    return [
+        replace(run, scenes=[measured for measured in run.scenes if measured.name in names]) for run in runs
+    ]
 
 
 def build(
@@ -53,81 +82,63 @@ def build(
     order: Order = Order.AUTO,
     threshold_percent: float | None = None,
     accepted: Sequence[Acceptance] = (),
-    whole: Callable[[Run], Run] = lambda run: run,
+    whole: ReadWhole = lambda run: run,
 ) -> History:
-    """`runs` are oldest first. `whole` adds the bulk that a store leaves out, which a step's cause needs."""
+    """Find the series in these runs, which are oldest first, and the changes in FPS, checks and pictures."""
     runs = settings.completed(runs)
-    by_machine: dict[object, list[Run]] = collections.defaultdict(list)
-    newest_runs: dict[object, Run] = {}
-    for run in runs:
-        machine = run.machine.key
-        by_machine[machine].append(run)
-        for each in run.scenes:
-            if each.samples or each.failed:
-                newest_runs[machine, each.name] = run
-    found: list[Series] = []
+    newest_runs = {
+        (run.machine.key, measured.name): run
+        for run in runs
+        for measured in run.scenes
+        if measured.samples or measured.failed
+    }
+    found: dict[object, list[tuple[Series, Traits]]] = collections.defaultdict(list)  # by machine and scene
     changed: list[CheckChange] = []
-    for lineage in (each for own in by_machine.values() for each in lineages(own)):
+    for lineage in lineages(runs):
         own_order = order if lineage.is_versions else Order.DATE
         changed += check_changes.of_checks(lineage.runs, own_order)
         for group in _by_workload(lineage.runs):
-            run, newest = group[-1]
-            series = analysed(group, own_order, threshold_percent, whole)
+            series = find_changes(group, own_order, threshold_percent, whole)
             changed += check_changes.of_pictures(series, whole)
-            is_current = newest_runs[run.machine.key, newest.name] is run
-            found.append(dataclasses.replace(series, profiles=lineage.profiles, is_current=is_current))
-    titled = sorted(_titled(found), key=lambda series: str(series.machine))
-    return History(titled, changed).with_notes(accepted)
+            key, (newest_run, _) = (series.machine.key, series.scene), group[-1]
+            series = dataclasses.replace(series, is_current=newest_runs[key] is newest_run)
+            found[key].append((series, _traits(*group[-1]) | {"profile": lineage.profiles}))
+    titled = [series for namesakes in found.values() for series in _titled(namesakes)]
+    return History(sorted(titled, key=lambda series: str(series.machine)), changed).with_notes(accepted)
 
 
-def _by_workload(runs: Sequence[Run]) -> list[list[Measured]]:
-    groups: dict[object, list[Measured]] = collections.defaultdict(list)
-    # Runs of release 1.1.0 do not tell which files a scene loaded, and go with the first that do.
-    first_inputs = {
-        scene.name: scene.inputs for run in reversed(runs) for scene in run.scenes if scene.inputs
+def _traits(run: Run, measurement: Measurement) -> Traits:
+    traits = measurement.workload.settings | {
+        "files": measurement.inputs,
+        "display": run.setup.display,
+        "transport": run.setup.transport,
+        "measured": "in live comparisons" if run.pairing else "alone",
     }
-    for run in runs:
-        for each in run.scenes:
-            if each.samples and not each.failed:
-                # A live comparison shortens its rounds to fit the slower driver, so their length may differ.
-                workload = replace(each.workload, lap_frames=0) if run.pairing else each.workload
-                how = run.setup.display, run.setup.transport, bool(run.pairing)
-                groups[each.name, repr(workload), each.inputs or first_inputs.get(each.name), how].append(
-                    (run, each)
-                )
-    return list(groups.values())
-
-
-def _titled(found: Sequence[Series]) -> Iterator[Series]:
-    """Where a machine has several series of a scene, each title says what sets its series apart."""
-    namesakes = collections.defaultdict(list)
-    for series in found:
-        namesakes[series.machine.key, series.scene].append(_traits(series))
-    differing = {key: _differing(traits) for key, traits in namesakes.items()}
-    for series in found:
-        own = _traits(series)
-        apart = ", ".join(
-            f"{name} {own[name]}" for name in differing[series.machine.key, series.scene] if name in own
-        )
-        yield dataclasses.replace(series, title=f"{series.scene} ({apart})" if apart else series.scene)
-
-
-def _traits(series: Series) -> dict[str, object]:
-    first_run, _ = series.points[0].measured[0]
-    traits = scene.flat(series.workload) | {
-        "files": series.points[-1].measured[-1][1].inputs,
-        "profile": series.profiles,
-        "display": series.setup.display,
-        "transport": series.setup.transport,
-        "measured": "in live comparisons" if first_run.pairing else "alone",
-    }
-    if first_run.pairing:
+    if run.pairing:
         del traits["lap_frames"]
     return traits
 
 
-def _differing(traits: Sequence[dict[str, object]]) -> list[str]:
-    names = dict.fromkeys(name for own in traits for name in own)
-    if len({own["lap_frames"] for own in traits if "lap_frames" in own}) < 2:
+def _by_workload(runs: Sequence[Run]) -> list[list[Measured]]:
+    groups: dict[object, list[Measured]] = collections.defaultdict(list)
+    for run in runs:
+        for measurement in run.scenes:
+            if measurement.is_timed:
+                # A live comparison shortens its rounds to fit the slower driver, so their length may differ.
+                workload = (
+                    replace(measurement.workload, lap_frames=0) if run.pairing else measurement.workload
+                )
+                how = run.setup.display, run.setup.transport, bool(run.pairing)
+                groups[measurement.name, repr(workload), measurement.inputs, how].append((run, measurement))
+    return list(groups.values())
+
+
+def _titled(namesakes: Sequence[tuple[Series, Traits]]) -> Iterator[Series]:
+    """Give each of a scene's series a title that says what sets it apart from the others."""
+    names = dict.fromkeys(name for _, traits in namesakes for name in traits)
+    if len({traits["lap_frames"] for _, traits in namesakes if "lap_frames" in traits}) < 2:
         names.pop("lap_frames", None)
-    return [name for name in names if len({repr(own.get(name)) for own in traits}) > 1]
+    differing = [name for name in names if len({repr(traits.get(name)) for _, traits in namesakes}) > 1]
+    for series, traits in namesakes:
+        apart = ", ".join(f"{name} {traits[name]}" for name in differing if name in traits)
+        yield dataclasses.replace(series, title=f"{series.scene} ({apart})" if apart else series.scene)

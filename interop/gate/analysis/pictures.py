@@ -1,7 +1,5 @@
 """Whether two drivers drew the same pictures."""
 
-from __future__ import annotations
-
 import enum
 import functools
 from collections.abc import Sequence
@@ -10,9 +8,10 @@ from dataclasses import dataclass
 from interop.gate.analysis import pixels
 from interop.gate.analysis.criteria import Criteria, OnChangedPicture
 from interop.gate.results import pictures
+from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import Measurement, Picture
 
-_FAR_BEYOND = 10  # times the share in which a workload differs from itself
+_SPREAD_FACTOR = 10  # a difference so many times a workload's own spread is more than chance
 
 
 class Likeness(enum.StrEnum):
@@ -29,10 +28,10 @@ class PictureVerdict:
     frame: int | None = None  # the one that differs most
     differing_percent: float | None = None  # of that frame
     tolerance_percent: float | None = None
-    blocks_pass: bool = False  # it does not fail, but evidence that there ought to be is lacking
+    blocks_pass: bool = False  # it does not fail, but the pictures ought to have been compared and were not
 
 
-NOT_TAKEN = PictureVerdict(Likeness.UNCHECKED, "the pictures were not compared")
+NOT_COMPARED = PictureVerdict(Likeness.UNCHECKED, "the pictures were not compared")
 
 
 def differing(before: Picture, after: Picture) -> pixels.Mask:
@@ -66,16 +65,17 @@ def _unchecked(why: str, *, blocks_pass: bool) -> PictureVerdict:
     return PictureVerdict(Likeness.UNCHECKED, reason, blocks_pass=blocks_pass)
 
 
-def _took_pictures(measurement: Measurement) -> bool:
-    """Return whether pictures were taken, even if the store has since left them out as damaged."""
-    is_scene_since_1_1 = bool(measurement.code) and not measurement.is_program
-    return bool(measurement.pictures) or measurement.picture_spread_percent is not None or is_scene_since_1_1
+def were_taken(measurement: Measurement) -> bool:
+    """Return whether the measurement has pictures, or shows that it once had."""
+    return bool(measurement.pictures) or measurement.picture_spread_percent is not None
 
 
 def judge(
     old: Measurement, new: Measurement, criteria: Criteria, drivers_differ: bool = False
 ) -> PictureVerdict:
-    if not _took_pictures(old):
+    if Notice.BLANK in new.notices and Notice.BLANK not in old.notices:
+        return PictureVerdict(Likeness.DIFFERENT, "the later picture is blank", fails=True)
+    if not were_taken(old):
         if not new.pictures:
             return _unchecked("these runs hold none", blocks_pass=False)
         return _unchecked("the earlier run holds none. For a baseline, --accept adds them", blocks_pass=False)
@@ -95,12 +95,12 @@ def judge(
     percent, own_percent = found[frame], new.picture_spread_percent or 0
     # A workload that varied a little before may vary a little more now, by chance.
     old_percent = old.picture_spread_percent or 0
-    varies = old_percent > tolerance / 2 or tolerance < own_percent <= _FAR_BEYOND * old_percent
-    if varies and percent <= _FAR_BEYOND * max(old_percent, own_percent):
+    varies = old_percent > tolerance / 2 or tolerance < own_percent <= _SPREAD_FACTOR * old_percent
+    if varies and percent <= _SPREAD_FACTOR * max(old_percent, own_percent):
         return _unchecked(
             f"the workload does not repeat its own picture. Two runs of it differ in {_share(old_percent)} of "
             f"the frame under the earlier driver, and in {_share(own_percent)} under the later",
-            blocks_pass=own_percent > _FAR_BEYOND * old_percent,
+            blocks_pass=own_percent > _SPREAD_FACTOR * old_percent,
         )
     allowed = f"the tolerance is {tolerance:g}%"
     if max(percent, own_percent) <= tolerance:

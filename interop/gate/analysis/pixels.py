@@ -1,11 +1,9 @@
 """Where two pictures plainly differ, and how much of the frame that is.
 
 GL lets drivers place points and edges a pixel apart, and smooth them in their own ways. So a colour counts only where
-it lies outside the range of the colours near the same place in the other picture. The limits are in levels of 255,
-and docs/method.md has what they were calibrated on.
+it lies outside the range of the colours near the same place in the other picture. The limits are in levels of 255.
+They were chosen on the built-in scenes, glmark2 and glxgears, under llvmpipe 22.3, llvmpipe 26.2 and softpipe.
 """
-
-from __future__ import annotations
 
 import math
 from collections.abc import Iterator
@@ -21,8 +19,8 @@ Plane = NDArray[np.int16]
 Mask = NDArray[np.bool_]
 
 _SPECK_RADIUS = 7  # the holes between crowded points move further than the points do
-_LEAST_LINE_PIXELS = 40  # the moiré of crowded points makes shorter streaks
-_LEAST_CELL_PIXELS, _AREA_RADIUS_CELLS, _AREA_LEVELS = 3, 5, 5
+_MIN_LINE_PIXELS = 40  # the moiré of crowded points makes shorter streaks
+_MIN_CELL_PIXELS, _AREA_RADIUS_CELLS, _AREA_LEVELS = 3, 5, 5
 _PATCH_PIXELS, _PATCH_LEVELS = 2, 80
 _ONE_WAY_SHARE = 0.7
 _SMOOTHING_WEIGHT = 16  # the sum of the 3×3 binomial kernel
@@ -96,7 +94,7 @@ def _in_details(first: Plane, second: Plane, limits: Limits) -> Mask:
 def _in_areas(first: Pixels, second: Pixels) -> Mask:
     """Find areas whose mean colour differs, which a busy texture hides from a comparison of details."""
     height, width, _ = first.shape
-    cell_pixels = max(_tile_pixels(height, width) // _AREA_RADIUS_CELLS, _LEAST_CELL_PIXELS)
+    cell_pixels = max(_tile_pixels(height, width) // _AREA_RADIUS_CELLS, _MIN_CELL_PIXELS)
     blur = ImageFilter.BoxBlur(_AREA_RADIUS_CELLS)
     means = [Image.fromarray(side).reduce(cell_pixels).filter(blur).split() for side in (first, second)]
     by_channel = [
@@ -161,7 +159,7 @@ def _long_runs(mask: Mask) -> Mask:
 
     labels, _ = ndimage.label(mask, structure=np.ones((3, 3)))
     is_long = [
-        max(rows.stop - rows.start, columns.stop - columns.start) >= _LEAST_LINE_PIXELS
+        max(rows.stop - rows.start, columns.stop - columns.start) >= _MIN_LINE_PIXELS
         for rows, columns in ndimage.find_objects(labels)
     ]
     long_runs = mask.copy()

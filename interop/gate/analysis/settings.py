@@ -1,7 +1,5 @@
 """Matching up imported runs, whose files state more or less of their settings, such as the resolution."""
 
-from __future__ import annotations
-
 import collections
 from collections.abc import Callable, Sequence
 
@@ -21,10 +19,10 @@ def completed(runs: Sequence[Run]) -> list[Run]:
 
     def complete(run: Run, scene: Measurement) -> Measurement:
         known = sorted(stated[run.machine.key, scene.name].items())
-        usual = {name: next(iter(values)) for name, values in known if len(values) == 1}
+        defaults = {name: next(iter(values)) for name, values in known if len(values) == 1}
         if FRAME_GENERATION in stated[run.machine.key, scene.name]:  # which a log states only if it is on
-            usual[FRAME_GENERATION] = "off"
-        parameters = dict(sorted((usual | scene.workload.parameters).items()))
+            defaults[FRAME_GENERATION] = "off"
+        parameters = dict(sorted((defaults | scene.workload.parameters).items()))
         return replace(scene, workload=replace(scene.workload, parameters=parameters))
 
     return _with_imported_scenes(runs, complete)
@@ -41,11 +39,13 @@ def matched(before: Sequence[Run], after: Sequence[Run]) -> tuple[list[Run], lis
             if first.setdefault(scene.name, scene.workload) != scene.workload:
                 mixed.add(scene.name)
 
-    def named_apart(run: Run, scene: Measurement) -> Measurement:
+    def with_settings_in_name(run: Run, scene: Measurement) -> Measurement:
         settings = ",".join(f"{name}={value}" for name, value in scene.workload.parameters.items())
         return replace(scene, name=f"{scene.name}:{settings}") if settings and scene.name in mixed else scene
 
-    return _with_imported_scenes(sides[0], named_apart), _with_imported_scenes(sides[1], named_apart)
+    return _with_imported_scenes(sides[0], with_settings_in_name), _with_imported_scenes(
+        sides[1], with_settings_in_name
+    )
 
 
 def _with_imported_scenes(

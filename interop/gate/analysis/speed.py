@@ -1,56 +1,41 @@
-"""The evidence on a scene's mean FPS, and what it shows."""
-
-from __future__ import annotations
+"""The change in a scene's mean FPS, and the verdict on it."""
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from interop.gate.analysis import confounders, drift, verdicts
+from interop.gate.analysis import confounders, verdicts, wording
 from interop.gate.analysis.confounders import Confounder
-from interop.gate.analysis.drift import Measured
+from interop.gate.analysis.drift import Drift, Measured, log_fps, occasions
 from interop.gate.analysis.verdicts import Estimate, Rule, percent
 from interop.gate.results.outcomes import Notice, Verdict
 from interop.gate.results.run import Environment, Measurement
 
-_CAPPED = "a vsync or frame cap set the pace, not the work. Turn it off, and measure again"
+_MIN_PAIRS = 2
 _BUDGET_MULTIPLES = (2, 4, 8)
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """All that a verdict on speed rests on."""
-
+class Speed:
+    before: Sequence[Measurement]  # the repeats of each side, oldest first
+    after: Sequence[Measurement]
+    fps_before: float
     estimate: Estimate
     rule: Rule
-    log_fps_before: float
     confounders: Sequence[Confounder]
-    was_capped: bool
-    is_capped: bool
-    pairs: int = 0  # of a live comparison
-    drift: float | None = None  # between separate runs
-    remarks: Sequence[str] = ()
+    drift: Drift | None = None  # None if the samples were taken in turns
+    is_imported: bool = False  # then no two samples need hold the same frames
+    is_half_live: bool = False  # only one side took turns with another driver
 
     @property
-    def verdict(self) -> Verdict:
-        if self.objection:
-            return Verdict.INCONCLUSIVE
-        possible = {self.rule.verdict(each) for found in self.confounders for each in found.otherwise}
-        return Verdict.PASS if Verdict.PASS in possible else self.rule.verdict(self.estimate)
+    def fps_after(self) -> float:
+        return self.fps_before * math.exp(self.estimate.mean)
 
     @property
-    def objection(self) -> str:
-        """Why the estimate cannot be taken at its word, if it cannot."""
-        plain = self.rule.verdict(self.estimate)
-        # A cap on the earlier side alone can only have made a loss look smaller.
-        if self.is_capped or (self.was_capped and plain != Verdict.REGRESSED):
-            return _CAPPED
-        for confounder in self.confounders:
-            possible = {plain, *map(self.rule.verdict, confounder.otherwise)}
-            if possible != {Verdict.REGRESSED} and not all(each.is_good for each in possible):
-                return f"{confounder.reason}. {confounder.advice}"
-        return ""
+    def change_percent(self) -> float:
+        return percent(self.estimate.mean)
 
     @property
     def interval_percent(self) -> tuple[float, float]:
@@ -61,73 +46,103 @@ class Evidence:
     def rules_out_percent(self) -> float:
         return max(-percent(self.rule.bound(self.estimate)), 0)
 
+    @property
+    def sample_counts(self) -> tuple[int, int]:
+        before, after = (sum(len(repeat.samples) for repeat in side) for side in (self.before, self.after))
+        return before, after
+
+    @property
+    def is_capped(self) -> bool:
+        """Return whether a frame cap hides the truth. One on the earlier side can only make a loss look smaller."""
+        was_capped, is_capped = (Notice.CAPPED in side[-1].notices for side in (self.before, self.after))
+        return is_capped or (was_capped and self.rule.verdict(self.estimate) != Verdict.REGRESSED)
+
+    @cached_property
+    def decisive_confounder(self) -> Confounder | None:
+        """Return the first confounder without which the verdict might have been another."""
+        for confounder in self.confounders:
+            possible = {self.rule.verdict(estimate) for estimate in (self.estimate, *confounder.alternatives)}
+            if possible != {Verdict.REGRESSED} and not all(verdict.is_good for verdict in possible):
+                return confounder
+        return None
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        if self.is_capped or self.decisive_confounder:
+            return Verdict.INCONCLUSIVE
+        alternatives = [estimate for confounder in self.confounders for estimate in confounder.alternatives]
+        if Verdict.PASS in map(self.rule.verdict, alternatives):  # a gain may be the confounder's
+            return Verdict.PASS
+        return self.rule.verdict(self.estimate)
+
+    @property
+    def reason(self) -> str:
+        change, threshold = self.change_percent, f"the threshold of {self.rule.threshold_percent:g}%"
+        interval = f"99% interval {wording.interval(self.interval_percent)}"
+        if self.verdict == Verdict.PASS:
+            return f"FPS changed by {change:+.1f}%, and a slowdown past {threshold} is ruled out"
+        if self.verdict != Verdict.INCONCLUSIVE:
+            return (
+                f"FPS {'fell' if change < 0 else 'rose'} by {abs(change):.1f}% ({interval}), past {threshold}"
+            )
+        return (
+            f"FPS changed by {change:+.1f}% ({interval}), so a slowdown past {threshold} is neither shown nor "
+            f"ruled out. {self._advice()}"
+        )
+
+    def _advice(self) -> str:
+        if self.drift:
+            return "Repeat both runs at other times, or compare the drivers live"
+        for times in _BUDGET_MULTIPLES:
+            error, pairs = self.estimate.error / math.sqrt(times), min(self.sample_counts) * times
+            if self.rule.verdict(Estimate(self.estimate.mean, error, pairs - 1)) != Verdict.INCONCLUSIVE:
+                return f"About {times}× the --budget should settle it"
+        return "The change is too near the threshold, or the noise too great: try a quieter machine"
+
+    def remarks(self) -> Iterator[str]:
+        if self.drift:
+            yield f"the runs were taken at separate times, and {self.drift}"
+        if self.is_half_live:
+            yield "only one was measured in turns with another driver, which costs quick scenes some FPS"
+        if Notice.ONE_PROCESS in (*self.before[-1].notices, *self.after[-1].notices):
+            yield "its samples come from one process, which is weaker evidence than fresh processes give"
+        elif min(self.sample_counts) == 1 and self.is_imported:
+            yield "one log is one sample, however many frames it has, so its own noise is unknown"
+        elif min(self.sample_counts) == 1:
+            yield "a side has one sample, so its own noise is unknown"
+        if self.verdict == Verdict.PASS and self.interval_percent[0] < -self.rule.threshold_percent:
+            yield "a pass needs 95% confidence, so the wider 99% interval can reach past the threshold"
+        yield from (confounder.reason for confounder in self.confounders)
+
 
 def from_pairs(
     old: Measurement, new: Measurement, environment: Environment, threshold_percent: float, scenes: int
-) -> Evidence:
-    """For samples that were taken in turns."""
-    pairs = list(zip(drift.log_fps(old), drift.log_fps(new), strict=False))
-    errors = [each.pair_error for each in new.samples if each.pair_error is not None]
+) -> Speed | None:
+    """Compare samples that were taken in turns. Too few pairs give None."""
+    pairs = list(zip(log_fps(old), log_fps(new), strict=False))
+    if len(pairs) < _MIN_PAIRS:
+        return None
+    errors = [sample.pair_error for sample in new.samples if sample.pair_error is not None]
     estimate = verdicts.paired([after - before for before, after in pairs], errors)
+    fps_before = math.exp(statistics.fmean(before for before, _ in pairs))
     rule = verdicts.live_rule(threshold_percent, len(pairs), scenes)
-    return Evidence(
-        estimate,
-        rule,
-        statistics.fmean(before for before, _ in pairs),
-        list(confounders.when_alternating(estimate, [old, new], environment)),
-        was_capped=Notice.CAPPED in old.notices,
-        is_capped=Notice.CAPPED in new.notices,
-        pairs=len(pairs),
-    )
+    found = confounders.of_pairs(estimate, [old, new], environment)
+    return Speed([old], [new], fps_before, estimate, rule, list(found))
 
 
 def from_separate_runs(
-    before: Sequence[Measured], after: Sequence[Measured], wander: drift.Drift, rule: Rule
-) -> Evidence:
-    (old_run, old), (new_run, new) = before[-1], after[-1]
-    occasions = drift.occasions(before)
-    estimate = verdicts.apart(occasions, drift.occasions(after), wander.deviation)
-    remarks = [f"the runs were taken at separate times, and {wander}"]
-    if bool(old_run.pairing) != bool(new_run.pairing):
-        remarks.append(
-            "only one was measured in turns with another driver, which costs quick scenes some FPS"
-        )
-    return Evidence(
+    before: Sequence[Measured], after: Sequence[Measured], drift: Drift, rule: Rule
+) -> Speed:
+    (old_run, _), (new_run, _) = before[-1], after[-1]
+    estimate = verdicts.unpaired(occasions(before), occasions(after), drift.deviation)
+    return Speed(
+        [measurement for _, measurement in before],
+        [measurement for _, measurement in after],
+        math.exp(statistics.fmean(map(statistics.fmean, occasions(before)))),
         estimate,
         rule,
-        statistics.fmean(map(statistics.fmean, occasions)),
-        list(confounders.when_apart(estimate, before, after)),
-        was_capped=Notice.CAPPED in old.notices,
-        is_capped=Notice.CAPPED in new.notices,
-        drift=wander.deviation,
-        remarks=remarks,
+        list(confounders.of_separate_runs(estimate, before, after)),
+        drift,
+        is_imported=bool(old_run.source),
+        is_half_live=bool(old_run.pairing) != bool(new_run.pairing),
     )
-
-
-def reason(evidence: Evidence) -> str:
-    change, threshold = (
-        percent(evidence.estimate.mean),
-        f"the threshold of {evidence.rule.threshold_percent:g}%",
-    )
-    low, high = evidence.interval_percent
-    interval = f"99% interval {low:+.1f}% to {high:+.1f}%"
-    if evidence.verdict == Verdict.REGRESSED:
-        return f"FPS fell by {-change:.1f}% ({interval}), past {threshold}"
-    if evidence.verdict == Verdict.IMPROVED:
-        return f"FPS rose by {change:.1f}% ({interval}), past {threshold}"
-    if evidence.verdict == Verdict.PASS:
-        return f"FPS changed by {change:+.1f}%, and a slowdown past {threshold} is ruled out"
-    return (
-        f"FPS changed by {change:+.1f}% ({interval}), so a slowdown past {threshold} is neither shown nor ruled out. "
-        f"{_advice(evidence)}"
-    )
-
-
-def _advice(evidence: Evidence) -> str:
-    if not evidence.pairs:
-        return "Repeat both runs at other times, or compare the drivers live"
-    for times in _BUDGET_MULTIPLES:
-        error, freedom = evidence.estimate.error / math.sqrt(times), evidence.pairs * times - 1
-        if evidence.rule.verdict(Estimate(evidence.estimate.mean, error, freedom)) != Verdict.INCONCLUSIVE:
-            return f"About {times}× the --budget should settle it"
-    return "The change is too near the threshold, or the noise too great: try a quieter machine"

@@ -1,7 +1,5 @@
 """The geometry of charts, in percent of the plot, so that a page can stretch one to any width and keep its text."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,18 +18,18 @@ class Axis:
 
 
 def axis(values: Sequence[float], *, padded: bool = True, is_count: bool = False) -> Axis:
-    """Around these values, with ticks at round numbers. It does not pass zero unless they do."""
+    """Return an axis around these values, with ticks at round numbers. It crosses zero only if they do."""
     low, high = min(values), max(values)
     room = max(high - low, 0.02 * abs(high)) or 1
     if padded or low == high:
         low, high = max(low - _MARGIN * room, 0 if low >= 0 else -math.inf), high + _MARGIN * room
-    power = math.floor(math.log10((high - low) / 5))
-    step = next(each * 10.0**power for each in (1, 2, 5, 10) if (high - low) / (each * 10.0**power) <= 5.5)
+    power = 10.0 ** math.floor(math.log10((high - low) / 5))
+    step = next(factor * power for factor in (1, 2, 5, 10) if (high - low) / (factor * power) <= 5.5)
     if is_count:
         step = max(step, 1)
-    places = max(-math.floor(math.log10(step)), 0)
+    decimals = max(-math.floor(math.log10(step)), 0)
     ticks = (count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1))
-    return Axis(low, high, [(tick, f"{tick:,.{places}f}") for tick in ticks])
+    return Axis(low, high, [(tick, f"{tick:,.{decimals}f}") for tick in ticks])
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Row:
-    """Exact values. A page lists them in a table, and steps through them on the chart."""
+    """The values at one x, which a page lists in a table and shows under the pointer."""
 
     x: float
     cells: Sequence[str]

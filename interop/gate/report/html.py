@@ -1,39 +1,59 @@
-"""One page that needs no network. Its charts are inline SVG, which the page's own styles colour for light and dark."""
+"""Reports as one page that needs no network. Its charts are inline SVG, coloured by the page's own styles."""
 
-from __future__ import annotations
-
-import dataclasses
 import re
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import jinja2
 import msgspec
+from markupsafe import Markup
 
 import interop
 from interop.gate.analysis import causes, differences
 from interop.gate.analysis import history as histories
-from interop.gate.analysis import pictures as likeness
-from interop.gate.analysis.check_changes import CheckChange
 from interop.gate.analysis.comparison import Comparison
-from interop.gate.analysis.criteria import USUAL
 from interop.gate.analysis.culprits import Culprit
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.history import History
-from interop.gate.analysis.scene import SceneVerdict
+from interop.gate.analysis.pictures import PictureVerdict
 from interop.gate.analysis.trends import RESOURCES, FindingKind, Reading, Report, Trend
-from interop.gate.report import figures, intervals, pictures, prose, verdict
+from interop.gate.report import change_table, figures, pictures, verdict
 from interop.gate.report import history as history_text
 from interop.gate.report.charts import Chart
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.pictures import DamagedError
-from interop.gate.results.run import Measurement, Run
+from interop.gate.results.run import Run
 from interop.gate.results.store import Store
 
-_MOST_CHANGES, _MOST_PICTURE_CHANGES = 10, 6  # of a history, whose evidence is shown
-_LEAST_VERSIONS = 3  # a chart of fewer says no more than the comparison itself
+Warn = Callable[[str], None]
+
+_MAX_CHANGES, _MAX_PICTURE_CHANGES = 10, 6  # of a history, whose evidence is shown
+_MIN_VERSIONS = 3  # a chart of fewer says no more than the comparison itself
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
+_CODE = (
+    r"`interop [\w .-]+`|(?<![\w-])--[a-z][a-z-]{1,20}"  # a command or a flag. Other backticks are a user's
+)
+_CODE_OR_LONG_WORD = re.compile(rf"({_CODE}|\S{{24,}})")
+_AFTER_PUNCTUATION = re.compile(r"(?<=[_/:,=])(?=\w)")
+
+
+def _sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:].rstrip('.')}."
+
+
+def breakable(text: str) -> Markup:
+    """Set commands and flags as code, and let a long name or path break after its punctuation."""
+    pieces = _CODE_OR_LONG_WORD.split(text)
+    for index in range(1, len(pieces), 2):
+        if re.fullmatch(_CODE, pieces[index]):
+            words = pieces[index].strip("`").split()
+            pieces[index] = Markup(" ").join(Markup("<code>{}</code>").format(word) for word in words)
+        else:
+            pieces[index] = Markup("<wbr>").join(_AFTER_PUNCTUATION.split(pieces[index]))
+    return Markup().join(pieces)
+
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("interop.gate.report"),
     autoescape=True,
@@ -41,218 +61,181 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters["breakable"] = prose.breakable
+_TEMPLATES.filters.update(breakable=breakable, position=change_table.position, sentence=_sentence)
 _TEMPLATES.globals.update(
-    version=interop.__version__, forgiven_color=pictures.FORGIVEN_COLOR, plain_color=pictures.PLAIN_COLOR
+    version=interop.__version__, slight_color=pictures.SLIGHT_COLOR, plain_color=pictures.PLAIN_COLOR
 )
 
 
 @dataclass(frozen=True)
-class Detail:
-    """One scene, before and after."""
+class Card:
+    """The evidence on one scene, before and after."""
 
     heading: str
     verdict: Verdict
     text: str
-    stages: Sequence[tuple[str, float, float]] = ()
+    stage_ms: dict[str, tuple[float, float]] = field(default_factory=dict)
     stage_note: str = ""
     charts: Sequence[Chart] = ()
-    pictures: pictures.Shown | None = None
-    metrics: intervals.Table | None = None
-    differences: Sequence[differences.Difference] = ()
+    picture: pictures.Pair | None = None
+    damage: str = ""  # why there is no picture
+    metrics: Sequence[change_table.ChangeRow] = ()
+    changed: Sequence[differences.Difference] = ()  # in the environment
     culprit: Culprit | None = None
 
 
-def _with_evidence(
-    detail: Detail,
-    scene: str,
-    sides: Sequence[Sequence[Run]],
-    judged: likeness.PictureVerdict | None,
-    warn: Callable[[str], None] | None,
-) -> Detail:
-    before, after = ([each for run in side if (each := run.scene(scene))] for side in sides)
-    if not (before and after):
-        return detail
-    before, after = (
-        [measured for measured in side if measured.workload == side[-1].workload] for side in (before, after)
+def _with_times(card: Card, before: Sequence[Measured], after: Sequence[Measured]) -> Card:
+    old, new = (
+        [measurement for _, measurement in side if measurement.workload == side[-1][1].workload]
+        for side in (before, after)
     )
-    first, second = causes.stage_ms(before), causes.stage_ms(after)
-    rows = [(name, first.get(name, 0), second.get(name, 0)) for name in first | second]
-    stages = [row for row in rows if first and second and any(row[1:])]
-    note = verdict.stage_note([row[1:] for row in stages], (_fps(before), _fps(after)))
-    charts = figures.frame_times(before[-1], after[-1])
-    detail = dataclasses.replace(detail, stages=stages, stage_note=note, charts=charts)
-    return _with_pictures(detail, (sides[0][-1], before[-1]), (sides[1][-1], after[-1]), judged, warn)
+    stage_ms = {stage: times for stage, times in causes.stage_times_ms(old, new).items() if any(times)}
+    rates = (
+        [sample.frames / sample.seconds for repeat in side for sample in repeat.samples]
+        for side in (old, new)
+    )
+    note = verdict.stage_note(stage_ms.values(), map(statistics.geometric_mean, filter(None, rates)))
+    return replace(card, stage_ms=stage_ms, stage_note=note, charts=figures.frame_times(old[-1], new[-1]))
 
 
-def _fps(side: Sequence[Measurement]) -> float | None:
-    rates = [sample.frames / sample.seconds for measurement in side for sample in measurement.samples]
-    return statistics.geometric_mean(rates) if rates else None
-
-
-def _with_pictures(
-    detail: Detail,
-    before: Measured,
-    after: Measured,
-    judged: likeness.PictureVerdict | None,
-    warn: Callable[[str], None] | None,
-) -> Detail:
+def _with_picture(
+    card: Card, before: Measured, after: Measured, judged: PictureVerdict | None, warn: Warn
+) -> Card:
     (_, old), (_, new) = before, after
     try:
-        shown = pictures.shown(old, new, judged or likeness.judge(old, new, USUAL))
+        return replace(card, picture=pictures.pair(old, new, judged))
     except DamagedError:
         runs = " or ".join(f"{run.id} ({run.label})" for run, _ in (before, after))
-        damage = f"A picture of {new.name} in run {runs} is damaged, so the pictures are left out."
-        if warn:
-            warn(damage)
-        return dataclasses.replace(detail, text=f"{detail.text} {damage}")
-    return dataclasses.replace(detail, pictures=shown)
+        warn(damage := f"A picture of {new.name} in run {runs} is damaged, so the pictures are left out.")
+        return replace(card, damage=damage)
 
 
 def _page(template: str, reason: str, paragraphs: Sequence[str] = (), **values: object) -> str:
-    """The reason's first sentence stands out."""
-    lead, *rest = _SENTENCE_END.split(reason, maxsplit=1)
-    return _TEMPLATES.get_template(f"{template}.html").render(
-        lead=lead, paragraphs=[*rest, *paragraphs], **values
-    )
+    lead, *rest = _SENTENCE_END.split(reason, maxsplit=1)  # the first sentence is set larger
+    return _TEMPLATES.get_template(template).render(lead=lead, paragraphs=[*rest, *paragraphs], **values)
 
 
 def of_comparison(
     command: str, comparison: Comparison, before: Sequence[Run], after: Run, store: Store
 ) -> str:
-    own = {run.id: run for run in (*store.runs(), *before, after) if run.machine.key == after.machine.key}
+    own = {run.id: run for run in (*before, after, *store.runs()) if run.machine.key == after.machine.key}
     history = histories.build(sorted(own.values(), key=lambda run: run.created), accepted=store.acceptances())
-    compared = {each.scene for each in comparison.scenes}
-    shown = [
-        series
+    charts = [
+        figures.by_version(series)
         for series in history.series
-        if series.scene in compared
-        and len(series.points) >= _LEAST_VERSIONS
+        if any(scene.scene == series.scene for scene in comparison.scenes)
+        and len(series.points) >= _MIN_VERSIONS
         and any(run.id == after.id for point in series.points for run, _ in point.measured)
     ]
-    ranked = sorted(comparison.scenes, key=lambda each: list(Verdict).index(each.verdict))
-    before = [_unthinned(run, store) for run in before]
-    details = []
-    for each in ranked:
-        text = "" if _leads(each, comparison) else prose.sentence(verdict.with_cause(each))
-        culprit = each.cause.culprit if each.cause else None
-        detail = Detail(
-            each.scene, each.verdict, text, metrics=intervals.of_metrics(each.metrics), culprit=culprit
+    scenes = sorted(comparison.scenes, key=lambda scene: scene.verdict.rank)
+    before = [_with_bulk(run, store) for run in before]
+    cards = []
+    for scene in scenes:
+        text = "" if scene is comparison.headline_scene else _sentence(verdict.with_cause(scene))
+        culprit = scene.cause.culprit if scene.cause else None
+        metrics = [change_table.of_metric(metric) for metric in scene.metrics]
+        card = Card(scene.scene, scene.verdict, text, metrics=metrics, culprit=culprit)
+        old, new = (
+            [(run, found) for run in side if (found := run.scene(scene.scene))] for side in (before, [after])
         )
-        details.append(_with_evidence(detail, each.scene, (before, [after]), each.picture_detail, store.warn))
-    notes = verdict.notes(comparison)
+        if old and new:
+            card = _with_picture(
+                _with_times(card, old, new), old[-1], new[-1], scene.picture_detail, store.warn
+            )
+        cards.append(card)
     return _page(
-        "comparison",
+        "comparison.html",
         comparison.reason,
         command=command,
         verdict=comparison.verdict,
         sides={"Before": comparison.before, "After": comparison.after, "Machine": str(after.machine)},
-        scenes=intervals.of_scenes(ranked),
-        charts=[*map(figures.by_version, shown)],
-        details=details,
-        differences=comparison.differences,
-        broken={heading: notes[heading] for heading in notes if heading == "Broken"},
-        notes={
-            heading: notes[heading] for heading in notes if heading not in ("Broken", "Scenes", "Differences")
-        },
+        comparison=comparison,
+        scenes=[change_table.of_scene(scene) for scene in scenes],
+        charts=charts,
+        cards=cards,
+        remarks=verdict.remarks(comparison),
     )
 
 
-def _unthinned(run: Run, store: Store) -> Run:
-    """A baseline has no frame times, and only small pictures. The store may still hold the run that it came from."""
-    if all(sample.frame_ms for each in run.scenes for sample in each.samples):
+def _with_bulk(run: Run, store: Store) -> Run:
+    """Return a baseline's run with its frame times and full pictures, if the store still has them."""
+    if all(sample.frame_ms for scene in run.scenes for sample in scene.samples):
         return run
     whole, scenes = store.whole(run), []
-    for thin in run.scenes:
-        full = whole.scene(thin.name)
-        is_its_source = full and _digests(full) == _digests(thin)
-        scenes.append(full if is_its_source else thin)
+    for compact in run.scenes:
+        full = whole.scene(compact.name) or compact
+        digests = [[picture.digest for picture in scene.pictures] for scene in (full, compact)]
+        scenes.append(full if digests[0] == digests[1] else compact)
     return msgspec.structs.replace(run, scenes=scenes)
 
 
-def _digests(measurement: Measurement) -> list[str]:
-    return [picture.digest for picture in measurement.pictures]
-
-
-def _leads(scene: SceneVerdict, comparison: Comparison) -> bool:
-    """Whether the top of the page has told of it already."""
-    return f"{scene.scene}: {scene.reason}" in comparison.reason
-
-
-def of_history(history: History, warn: Callable[[str], None] | None = None) -> str:
-    explained = [
-        (series, change)
-        for series, change in history_text.unaccepted(history)
-        if change.before and change.before[-1][0].source != "table"
-    ]
-    details = []
-    for series, change in explained[:_MOST_CHANGES]:
-        old, new = ([run for run, _ in side] for side in (change.before, change.after))
-        detail = Detail(
-            f"{series.title}: {old[-1].label} → {new[-1].label}",
-            change.verdict,
-            history_text.told_with_cause(series, change),
-            differences=differences.between(old[-1], new[-1]),
+def of_history(history: History, warn: Warn) -> str:
+    def new_card(name: str, outcome: Verdict, text: str, before: Measured, after: Measured) -> Card:
+        (old, _), (new, _) = before, after
+        return Card(
+            f"{name}: {old.label} → {new.label}", outcome, text, changed=differences.between(old, new)
         )
-        details.append(_with_evidence(detail, series.scene, (old, new), None, warn))
-    unresolved = history_text.unresolved(history)
-    leading = [change for change in unresolved if change.pictures]
-    others = [change for change in history.check_changes if change.pictures and change.note is None]
-    repainted = [*leading, *(change for change in reversed(others) if change not in leading)]
-    pictured = [_of_picture_change(change, warn) for change in repainted[:_MOST_PICTURE_CHANGES]]
-    outcome, reason = history_text.conclusion(history)
+
+    steps = [
+        (series, change)
+        for series, change in sorted(history.changes(), key=lambda found: found[1].change_percent)
+        if change.note is None and change.before and change.before[-1][0].source != "table"
+    ]
+    step_cards = []
+    for series, step in steps[:_MAX_CHANGES]:
+        sides = step.before[-1], step.after[-1]
+        card = new_card(series.title, step.verdict, history_text.with_cause(series, step), *sides)
+        step_cards.append(_with_picture(_with_times(card, step.before, step.after), *sides, None, warn))
+
+    leading = [change for change in history.unresolved_checks() if change.pictures]
+    others = [change for change in reversed(history.check_changes) if change.pictures and change.note is None]
+    repainted = [*leading, *(change for change in others if change not in leading)]
+    picture_cards = []
+    for change in repainted[:_MAX_PICTURE_CHANGES]:
+        assert change.pictures
+        sides, fails = (change.pictures.before, change.pictures.after), change.verdict == Verdict.BROKEN
+        card = new_card(
+            sides[1][1].name, change.verdict, "" if fails else history_text.check_summary(change), *sides
+        )
+        picture_cards.append(_with_picture(card, *sides, replace(change.pictures.verdict, fails=fails), warn))
+
+    outcome, reason, sections = history_text.conclusion(history)
     machines: dict[str, list[Chart]] = {}
     for series in history.series:
         machines.setdefault(str(series.machine), []).append(figures.by_version(series))
     return _page(
-        "history",
+        "history.html",
         reason,
         verdict=outcome,
-        notes=history_text.notes(history),
+        sections=sections,
         machines=machines,
-        leading=pictured[: len(leading)],
-        details=[*details, *pictured[len(leading) :]],
-        changes=len(explained) + len(repainted),
+        leading=picture_cards[: len(leading)],
+        cards=[*step_cards, *picture_cards[len(leading) :]],
+        changes=len(steps) + len(repainted),
     )
-
-
-def _of_picture_change(change: CheckChange, warn: Callable[[str], None] | None) -> Detail:
-    assert change.pictures
-    before, after = change.pictures.before, change.pictures.after
-    detail = Detail(
-        f"{after[1].name}: {before[0].label} → {after[0].label}",
-        change.verdict,
-        "" if change.verdict == Verdict.BROKEN else history_text.check_told(change),
-        differences=differences.between(before[0], after[0]),
-    )
-    judged = dataclasses.replace(change.pictures.verdict, fails=change.verdict == Verdict.BROKEN)
-    return _with_pictures(detail, before, after, judged, warn)
-
-
-def _place(trend: Trend) -> float:
-    """Resources keep their order, and the longest times come first."""
-    return 0 if trend.name in RESOURCES else -trend.end
 
 
 def of_soak(outcome: Verdict, reason: str, driver: str, report: Report, readings: Sequence[Reading]) -> str:
-    found = [each.subject for each in report.findings]
-    resources, times = [], []
-    for trend in sorted(report.trends, key=lambda trend: (trend.name not in found, _place(trend))):
-        if trend.name in RESOURCES:
-            resources.append(figures.over_time(trend, readings, report))
-        else:
-            times.append(figures.over_time(trend, readings, report))
+    def order(trend: Trend) -> tuple[bool, float]:
+        """Return a key that puts findings first. Resources then keep their order, and the longest times lead."""
+        is_found = any(finding.subject == trend.name for finding in report.findings)
+        return not is_found, 0 if trend.name in RESOURCES else -trend.end
+
+    charts = {
+        trend.name: figures.over_time(trend, readings, report) for trend in sorted(report.trends, key=order)
+    }
+    times = [chart for name, chart in charts.items() if name not in RESOURCES]
     if times:
         times.insert(1, figures.load_over_time(readings, report))
-    kinds = list(dict.fromkeys(each.kind for each in report.findings))
+    kinds = list(dict.fromkeys(finding.kind for finding in report.findings))
     return _page(
-        "soak",
+        "soak.html",
         reason,
-        [*(each.summary for each in report.findings), *report.remarks],
+        [*(finding.summary for finding in report.findings), *report.remarks],
         verdict=outcome,
         word=" and ".join(kinds) if outcome == Verdict.REGRESSED else outcome,
         sides={"Driver": driver},
-        resources=resources,
+        resources=[chart for name, chart in charts.items() if name in RESOURCES],
         times=times,
         leads_with_times=kinds == [FindingKind.SLOWDOWN],
     )

@@ -12,13 +12,13 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$!]|(?<![^\W_])_|_(?![^\W_])|^[-+#=](?=[ #])|(
 
 
 def text(raw: str) -> str:
-    """What a driver or a user wrote, as nothing but text."""
+    """Escape what a driver or a user wrote, so that it shows as nothing but text."""
     plain = verdict.printable(raw).strip().replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return _LINKED.sub("\\g<0>\u2060", _MARKUP.sub(r"\\\g<0>", plain))
 
 
 def _table(rows: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
-    rule = ["---" if place < text_columns else "---:" for place in range(len(rows[0]))]
+    rule = ["---" if column < text_columns else "---:" for column in range(len(rows[0]))]
     for cells in (rows[0], rule, *([*map(text, row)] for row in rows[1:])):
         yield f"| {' | '.join(cells)} |"
     yield ""
@@ -28,19 +28,11 @@ def document(comparison: Comparison) -> str:
     lines = [f"## interop: {comparison.verdict}", "", text(comparison.reason), ""]
     if comparison.before:
         lines += [f"- Before: {text(comparison.before)}", f"- After: {text(comparison.after)}", ""]
-    if comparison.scenes:
-        lines += _table([verdict.SCENE_HEADER, *map(verdict.scene_row, comparison.scenes)], 2)
-    if rows := verdict.metric_rows(comparison):
-        lines += _table(rows, 2)
-    for each in comparison.scenes:
-        if each.cause and each.cause.stages:
-            lines += [
-                f"### Where the time went in {text(each.scene)}",
-                "",
-                *_table(verdict.stage_rows(each.cause), 1),
-                verdict.cause_note(each, each.cause),
-                "",
-            ]
-    for heading, notes in verdict.notes(comparison).items():
-        lines += [f"### {heading}", "", *(f"- {text(note)}" for note in notes), ""]
+    for section in verdict.sections(comparison):
+        if section.heading:
+            lines += [f"### {text(section.heading)}", ""]
+        if section.rows:
+            lines += _table(section.rows, section.text_columns)
+        if section.lines:
+            lines += [*(f"{'' if section.rows else '- '}{text(line)}" for line in section.lines), ""]
     return "\n".join(lines)

@@ -10,21 +10,21 @@ _DECIMALS = {"ms": 3, "MiB": 1, "": 0}
 
 
 def quantity_of(name: str) -> Quantity:
-    """Of a resource, a stage or the frame."""
+    """Return the title and the unit of a resource, a stage or the frame."""
     return RESOURCES.get(name, Quantity(name, "ms"))
 
 
 def trend_row(trend: Trend) -> tuple[str, str, str, str]:
     quantity = quantity_of(trend.name)
-    title = f"{quantity.words} ({quantity.unit})" if quantity.unit else quantity.words
+    title = f"{quantity.title} ({quantity.unit})" if quantity.unit else quantity.title
     size, decimals = quantity.unit_size, _DECIMALS[quantity.unit]
-    start, end = (f"{each / size:,.{decimals}f}" for each in (trend.start, trend.end))
+    start, end = (f"{value / size:,.{decimals}f}" for value in (trend.start, trend.end))
     return title, start, end, f"{trend.per_minute / size:+z,.{max(decimals, 1)}f}"
 
 
 def lines(report: Report) -> Iterator[str]:
-    """What follows the verdict: the findings first."""
-    yield from (printable(each.summary) for each in report.findings)
+    """Yield what follows the verdict, the findings first."""
+    yield from (printable(finding.summary) for finding in report.findings)
     yield from map(printable, report.remarks)
     if report.trends:
         yield ""

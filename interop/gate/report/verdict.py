@@ -1,45 +1,22 @@
-"""Runs and comparisons as plain text, and as rows that the other reports share."""
-
-from __future__ import annotations
+"""Comparisons and runs as sections of tables and lines, and those sections as plain text."""
 
 import re
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
 
 from interop.gate.analysis import causes, confounders, metrics
-from interop.gate.analysis.comparison import Comparison
+from interop.gate.analysis.comparison import Comparison, told
 from interop.gate.analysis.criteria import MetricName
 from interop.gate.analysis.scene import SceneVerdict
+from interop.gate.analysis.wording import number as number
+from interop.gate.report import change_table
 from interop.gate.results.outcomes import Notice, Result, Verdict
 from interop.gate.results.run import Measurement, Run
 from interop.sharing.checks import Status
 
-SCENE_HEADER = (
-    "Scene",
-    "Verdict",
-    "FPS before",
-    "FPS after",
-    "Change",
-    "99% interval",
-    "Threshold",
-    "Picture",
-)
-_METRIC_HEADER = ("Scene", "Metric", "Before", "After", "Change", "99% interval", "Limit", "Verdict")
-_RUN_HEADER = (
-    "Scene",
-    "Check",
-    "FPS",
-    "Median ms",
-    "p99 ms",
-    "1% low mean",
-    "1% low percentile",
-    "First frame ms",
-    "Cold build ms",
-    "Memory MiB",
-    "Samples",
-    "Longest stage",
-)
-_LARGEST_PERCENT = 9999
 _NOTICES = {
     Notice.CAPPED: "a vsync or frame cap sets its pace, so its FPS says nothing of the driver",
     Notice.BLANK: "its picture is blank",
@@ -47,57 +24,17 @@ _NOTICES = {
 }
 
 
-def number(value: float | None) -> str:
-    if value is None:
-        return ""
-    if value >= 1000:
-        return f"{value:,.0f}"
-    return f"{value:.1f}" if value >= 10 else f"{value:.2f}"
+@dataclass(frozen=True)
+class Section:
+    heading: str = ""
+    lines: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()  # a table above the lines, with its header
+    text_columns: int = 2  # of the table. The other columns hold figures
 
 
-def interval(percent: tuple[float, float]) -> str:
-    low, high = percent
-    return f"{low:+.1f}% to {min(high, _LARGEST_PERCENT):+.1f}%"
-
-
-def with_cause(each: SceneVerdict) -> str:
-    return f"{each.reason}. {each.cause.summary}" if each.cause else each.reason
-
-
-def scene_row(each: SceneVerdict) -> tuple[str, ...]:
-    if each.interval_percent is None:
-        return (each.scene, each.verdict, "", "", "", "", "", each.picture)
-    return (
-        each.scene,
-        each.verdict,
-        number(each.fps_before),
-        number(each.fps_after),
-        f"{each.change_percent:+.1f}%",
-        interval(each.interval_percent),
-        f"{each.threshold_percent:g}%",
-        each.picture,
-    )
-
-
-def metric_rows(comparison: Comparison) -> list[tuple[str, ...]]:
-    """With a header, if there are any. A verdict is shown only for a change that is certain or looks past its limit."""
-    rows = []
-    for scene in comparison.scenes:
-        for each in scene.metrics:
-            is_news = each.verdict in (Verdict.REGRESSED, Verdict.IMPROVED) or each.may_be_past_limit
-            rows.append(
-                (
-                    scene.scene,
-                    f"{metrics.KINDS[each.name].title}, {each.unit}",
-                    number(each.before),
-                    number(each.after),
-                    f"{each.change_percent:+.1f}%",
-                    interval(each.interval_percent),
-                    f"{each.limit_percent:g}%" if each.limit_percent else "",
-                    each.verdict if is_news else "",
-                )
-            )
-    return [_METRIC_HEADER, *rows] if rows else []
+def printable(text: str) -> str:
+    """Return the text on one line, without any character that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
 
 
 def table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> Iterator[str]:
@@ -106,145 +43,180 @@ def table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> Iterator[str]
     for row in rows:
         cells = enumerate(zip(row, widths, strict=True))
         yield "  ".join(
-            cell.ljust(width) if place < text_columns else cell.rjust(width) for place, (cell, width) in cells
+            cell.ljust(width) if column < text_columns else cell.rjust(width)
+            for column, (cell, width) in cells
         ).rstrip()
 
 
-def printable(text: str) -> str:
-    """On one line, and with nothing that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
-
-
-def notes(comparison: Comparison) -> dict[str, list[str]]:
-    """What goes under the table, by heading."""
-    remarks: dict[str, list[str]] = {}
-    for each in comparison.scenes:
-        for remark in each.remarks:
-            remarks.setdefault(remark, []).append(each.scene)
-    sections = {
-        "Broken": list(comparison.broken),
-        "Scenes": [
-            f"{each.scene}: {with_cause(each)}"
-            for each in comparison.scenes
-            if each.verdict != Verdict.PASS and f"{each.scene}: {each.reason}" not in comparison.reason
-        ],
-        "Already failing": list(comparison.known_failures),
-        "Differences": [
-            f"{each.name}: {each.before or '(none)'} -> {each.after or '(none)'}"
-            for each in comparison.differences
-        ],
-        "Remarks": [
-            *comparison.remarks,
-            *(
-                text if len(scenes) == len(comparison.scenes) else f"{', '.join(scenes)}: {text}"
-                for text, scenes in remarks.items()
-            ),
-        ],
-    }
-    return {heading: lines for heading, lines in sections.items() if lines}
-
-
-def stage_rows(cause: causes.Cause) -> list[tuple[str, ...]]:
-    rows = [
-        (each.stage, f"{each.before_ms:.3f}", f"{each.after_ms:.3f}", f"{round(each.share_percent)}%")
-        for each in cause.stages
-        if each.before_ms or each.after_ms
-    ]
-    return [("Stage", "ms before", "ms after", "Share of the change"), *rows] if rows else []
-
-
-def stage_note(stage_ms: Sequence[tuple[float, float]], fps: Sequence[float | None]) -> str:
-    """Say how the stages' times, before and after, stand to the frames' times."""
-    totals = " and ".join(number(sum(side)) for side in zip(*stage_ms, strict=True))
-    frames = " and ".join(number(1000 / rate) for rate in fps if rate)
-    note = f"Stages are timed in runs of their own, and add up to {totals} ms."
-    return f"{note} The frames that gave the FPS took {frames} ms." if frames else note
-
-
-def cause_note(scene: SceneVerdict, cause: causes.Cause) -> str:
-    stage_ms = [(stage.before_ms, stage.after_ms) for stage in cause.stages]
-    return stage_note(stage_ms, (scene.fps_before, scene.fps_after))
-
-
-def comparison_lines(comparison: Comparison) -> Iterator[str]:
-    """The verdict first, and then what it rests on."""
-    yield verdict_line(comparison)
-    if comparison.before:
+def as_lines(sections: Iterable[Section]) -> Iterator[str]:
+    for section in sections:
         yield ""
-        yield from table([("Before", comparison.before), ("After", comparison.after)], 2)
-    if comparison.scenes:
-        yield ""
-        yield from table([SCENE_HEADER, *map(scene_row, comparison.scenes)], 2)
-    if rows := metric_rows(comparison):
-        yield ""
-        yield from table(rows, 2)
-    for each in comparison.scenes:
-        if each.cause and each.cause.stages:
-            yield from ("", f"Where the time went in {printable(each.scene)}")
-            yield from (f"  {line}" for line in table(stage_rows(each.cause)))
-            yield f"  {cause_note(each, each.cause)}"
-    for heading, lines in notes(comparison).items():
-        yield from ("", heading)
-        yield from (f"  {printable(line)}" for line in lines)
+        if section.heading:
+            yield printable(section.heading)
+        for line in (*table(section.rows, section.text_columns), *map(printable, section.lines)):
+            yield f"  {line}" if section.heading else line
 
 
 def verdict_line(comparison: Comparison) -> str:
     return f"{comparison.verdict}: {printable(comparison.reason)}"
 
 
+def comparison_lines(comparison: Comparison) -> Iterator[str]:
+    """Yield the verdict first, and then what it rests on."""
+    yield verdict_line(comparison)
+    if comparison.before:
+        yield from as_lines([Section(rows=[("Before", comparison.before), ("After", comparison.after)])])
+    yield from as_lines(sections(comparison))
+
+
+def sections(comparison: Comparison) -> list[Section]:
+    """Return all that follows the verdict and the names of the two sides."""
+    scene_rows, metric_rows, stages = [], [], []
+    for scene in comparison.scenes:
+        scene_rows.append((scene.scene, scene.verdict, *change_table.of_scene(scene).figures, scene.picture))
+        for row in map(change_table.of_metric, scene.metrics):
+            metric_rows.append((scene.scene, row.name, *row.figures, row.verdict or ""))
+        if scene.cause and scene.cause.stages:
+            stages.append(_stage_section(scene, scene.cause.stages))
+    scene_header = (
+        "Scene",
+        "Verdict",
+        "FPS before",
+        "FPS after",
+        "Change",
+        "99% interval",
+        "Threshold",
+        "Picture",
+    )
+    metric_header = "Scene", "Metric", "Before", "After", "Change", "99% interval", "Limit", "Verdict"
+    other_scenes = [
+        f"{scene.scene}: {with_cause(scene)}"
+        for scene in comparison.scenes
+        if scene.verdict != Verdict.PASS and scene is not comparison.headline_scene
+    ]
+    differences = [
+        f"{difference.name}: {difference.before or '(none)'} -> {difference.after or '(none)'}"
+        for difference in comparison.differences
+    ]
+    found = [
+        Section(rows=scene_rows and [scene_header, *scene_rows]),
+        Section(rows=metric_rows and [metric_header, *metric_rows]),
+        *stages,
+        Section("Broken", comparison.broken),
+        Section("Scenes", other_scenes),
+        Section("Already failing", comparison.known_failures),
+        Section("Differences", differences),
+        Section("Remarks", remarks(comparison)),
+    ]
+    return [section for section in found if section.rows or section.lines]
+
+
+def with_cause(scene: SceneVerdict) -> str:
+    return f"{scene.reason}. {scene.cause.summary}" if scene.cause else scene.reason
+
+
+def remarks(comparison: Comparison) -> list[str]:
+    """Return each remark once, with the scenes that it is about unless that is all of them."""
+    scenes_by_remark: dict[str, list[str]] = {}
+    for scene in comparison.scenes:
+        for remark in scene.remarks:
+            scenes_by_remark.setdefault(remark, []).append(scene.scene)
+    of_scenes = [
+        remark if len(scenes) == len(comparison.scenes) else f"{', '.join(scenes)}: {remark}"
+        for remark, scenes in scenes_by_remark.items()
+    ]
+    return [*comparison.remarks, *of_scenes]
+
+
+def notes(comparison: Comparison) -> dict[str, list[str]]:
+    return {"Remarks": remarks(comparison)}
+
+
+def _stage_section(scene: SceneVerdict, stages: Sequence[causes.StageChange]) -> Section:
+    rows = [
+        (stage.stage, f"{stage.before_ms:.3f}", f"{stage.after_ms:.3f}", f"{round(stage.share_percent)}%")
+        for stage in stages
+        if stage.before_ms or stage.after_ms
+    ]
+    note = stage_note(
+        [(stage.before_ms, stage.after_ms) for stage in stages], (scene.fps_before, scene.fps_after)
+    )
+    header = "Stage", "ms before", "ms after", "Share of the change"
+    return Section(f"Where the time went in {scene.scene}", [note], [header, *rows], text_columns=1)
+
+
+def stage_note(stage_ms: Iterable[tuple[float, float]], fps: Iterable[float | None]) -> str:
+    """Return a note that sets the sums of the stages' times, before and after, beside the frames' times."""
+    totals = " and ".join(number(sum(side)) for side in zip(*stage_ms, strict=True))
+    frames = " and ".join(number(1000 / rate) for rate in fps if rate)
+    note = f"Stages are timed in runs of their own, and add up to {totals} ms."
+    return f"{note} The frames that gave the FPS took {frames} ms." if frames else note
+
+
 def run_lines(run: Run) -> Iterator[str]:
     yield printable(f"Measured {run.label} on {run.machine}")
-    yield from table([_RUN_HEADER, *map(_run_row, run.scenes)], 2)
+    rows = [_run_row(measurement) for measurement in run.scenes]
+    yield from table([*map(list, rows[:1]), *(list(row.values()) for row in rows)], text_columns=2)
 
 
-def _run_row(measured: Measurement) -> tuple[str, ...]:
-    figures = ["", "", "", "", ""]
-    if times := measured.summary:
-        lows = times.low_1_mean_fps, times.low_1_percentile_fps
-        figures = [number(each) for each in (times.fps, times.median_ms, times.p99_ms, *lows)]
-    for name in (MetricName.FIRST_FRAME, MetricName.BUILD, MetricName.MEMORY):
-        values = metrics.values(name, [measured])
-        figures.append(number(statistics.geometric_mean(values)) if values else "")
-    longest = ""
-    if stage_ms := causes.stage_ms([measured]):
+def _run_row(measurement: Measurement) -> dict[str, str]:
+    def typical(name: MetricName) -> str:
+        values = metrics.values(name, [measurement])
+        return number(statistics.geometric_mean(values)) if values else ""
+
+    times, longest = msgspec.structs.asdict(measurement.summary) if measurement.summary else {}, ""
+    if stage_ms := causes.stage_ms([measurement]):
         stage = max(stage_ms, key=stage_ms.__getitem__)
         longest = f"{stage} {stage_ms[stage] / sum(stage_ms.values()):.0%}"
-    return (measured.name, measured.status, *figures, str(len(measured.samples)), longest)
+    return {
+        "Scene": measurement.name,
+        "Check": measurement.status,
+        "FPS": number(times.get("fps")),
+        "Median ms": number(times.get("median_ms")),
+        "p99 ms": number(times.get("p99_ms")),
+        "1% low mean": number(times.get("low_1_mean_fps")),
+        "1% low percentile": number(times.get("low_1_percentile_fps")),
+        "First frame ms": typical(MetricName.FIRST_FRAME),
+        "Cold build ms": typical(MetricName.BUILD),
+        "Memory MiB": typical(MetricName.MEMORY),
+        "Samples": str(len(measurement.samples)),
+        "Longest stage": longest,
+    }
 
 
 def run_warnings(run: Run) -> list[str]:
     found = [
-        f"{device} was passed over: {reason}"
-        for device, reason in run.environment.devices_passed_over.items()
+        f"{device} was passed over: {why}" for device, why in run.environment.devices_passed_over.items()
     ]
-    for each in run.scenes:
-        if each.failed:
-            found.append(f"{each.name}: {each.status}: {each.detail}")
-        found += [f"{each.name}: {_NOTICES[notice]}" for notice in each.notices if notice in _NOTICES]
-        if throttles := {why for sample in each.samples if sample.gpu for why in sample.gpu.throttled_by}:
-            found.append(f"{each.name}: the GPU was throttled ({', '.join(sorted(throttles))})")
-    measured = [each for each in run.scenes if each.samples]
-    if share := measured and confounders.busy_share(measured, run.environment):
-        found.append(f"the machine was busy: other programs took {share:.0%} of its cores")
+    for scene in run.scenes:
+        if scene.failed:
+            found.append(told(scene))
+        found += [f"{scene.name}: {_NOTICES[notice]}" for notice in scene.notices if notice in _NOTICES]
+        if throttles := {why for sample in scene.samples if sample.gpu for why in sample.gpu.throttled_by}:
+            found.append(f"{scene.name}: the GPU was throttled ({', '.join(sorted(throttles))})")
+    sampled = [scene for scene in run.scenes if scene.samples]
+    if sampled and (share := confounders.busy_share(sampled, run.environment)):
+        found.append(confounders.busy_reason(share))
     return found
 
 
 def as_tests(comparison: Comparison, run: Run, inconclusive_passes: bool) -> list[Result]:
-    """Each check and each scene as one test, and the verdict as the last."""
+    """Return each check and each scene as one test, and the verdict as the last."""
 
     def status(verdict: Verdict) -> Status | Verdict:
         if verdict == Verdict.INCONCLUSIVE and inconclusive_passes:
             return Status.SKIP
         return Status.PASS if verdict.is_good else verdict
 
-    def is_known(name: str) -> bool:
-        return any(text.startswith(f"{name}: ") for text in comparison.known_failures)
-
+    known = comparison.known_failure_names
     return [
         *(
-            Result(each.name, Status.SKIP if is_known(each.name) else each.status, each.detail)
-            for each in run.checks
+            Result(check.name, Status.SKIP if check.name in known else check.status, check.detail)
+            for check in run.checks
         ),
-        *(Result(f"fps/{each.scene}", status(each.verdict), with_cause(each)) for each in comparison.scenes),
+        *(
+            Result(f"fps/{scene.scene}", status(scene.verdict), with_cause(scene))
+            for scene in comparison.scenes
+        ),
         Result("gate/verdict", status(comparison.verdict), comparison.reason),
     ]

@@ -6,7 +6,7 @@ Stored files must open for good, so a field may be added, with a default, and no
 import datetime
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from interop.gate.results.outcomes import Notice
 from interop.sharing.checks import Status
@@ -80,6 +80,12 @@ class Workload(Struct, frozen=True):
     fps: float = 0  # of the scene's own time
     lap_frames: int = 0
     version: int = 0
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """Return the parameters and the other fields in one dictionary."""
+        fields = structs.asdict(self)
+        return fields.pop("parameters") | fields
 
 
 class GpuState(Struct, frozen=True):
@@ -222,6 +228,11 @@ class Run(Struct, frozen=True, kw_only=True):
     environment: Environment = Environment()
     checks: list[CheckResult] = []
     scenes: list[Measurement] = []
+
+    @property
+    def failures(self) -> list[CheckResult | Measurement]:
+        results: list[CheckResult | Measurement] = [*self.checks, *self.scenes]
+        return [result for result in results if result.failed]
 
     def scene(self, name: str) -> Measurement | None:
         return next((scene for scene in self.scenes if scene.name == name), None)

@@ -123,40 +123,27 @@ class Store:
         documents.write(path, run)
         return path
 
-    def add_new(self, runs: Sequence[Run]) -> set[str]:
-        """Add the runs whose ids are not stored yet, and return the ids of those that were."""
+    def add_new(self, runs: Sequence[Run]) -> None:
+        """Add many runs quickly, without waiting for the disk after each."""
         self.prepare()
-        wanted, there = {run.id for run in runs}, set()
-        for path in self._files(".json"):
-            if path.stem.rpartition("-")[2] in wanted:
-                with contextlib.suppress(InteropError):
-                    there.add(read_run(path, _WITHOUT_BULK).id)
         for run in runs:
-            if run.id not in there:
-                documents.write(self.path_of(run), run, durable=False)
-        return there
+            documents.write(self.path_of(run), run, durable=False)
 
-    def _files(self, suffix: str) -> Iterator[Path]:
+    def _read_all(self, suffix: str, reader: Callable[[Path], Document]) -> Iterator[tuple[Path, Document]]:
         def unreadable(error: OSError) -> None:
             if not isinstance(error, FileNotFoundError):
                 self.warn(f"Cannot read {error.filename}: {error.strerror}. It is left out.")
 
         for folder, _, names in os.walk(self.folder, onerror=unreadable):
-            for name in sorted(names):
-                if not name.endswith(suffix) or name.startswith("."):
-                    continue
+            for name in sorted(name for name in names if name.endswith(suffix) and not name.startswith(".")):
                 path = Path(folder, name)
-                if os.path.isfile(path):  # noqa: PTH113 (pathlib's raises where the folder may not be entered)
-                    yield path
-                else:  # opening a FIFO would wait for ever
-                    self.warn(f"{path} is not a regular file. It is left out.")
-
-    def _read_all(self, suffix: str, reader: Callable[[Path], Document]) -> Iterator[tuple[Path, Document]]:
-        for path in self._files(suffix):
-            try:
-                yield path, reader(path)
-            except InteropError as error:
-                self.warn(f"{error} It is left out.")
+                try:
+                    # Opening a FIFO would wait for ever. pathlib's test raises in a folder that may not be entered.
+                    if not os.path.isfile(path):  # noqa: PTH113
+                        raise UsageError(f"{path} is not a regular file.")
+                    yield path, reader(path)
+                except InteropError as error:
+                    self.warn(f"{error} It is left out.")
 
     def runs(self) -> list[Run]:
         """Return the runs, oldest first, from subfolders too. A copy counts once, and a bad file costs a warning.

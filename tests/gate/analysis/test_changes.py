@@ -1,5 +1,7 @@
 """On seeded series, and on other projects' real histories."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -16,9 +18,18 @@ NOISES = {
 }
 
 
+def find(values, threshold_percent):
+    found = changes.detect(values, threshold_percent)
+    return SimpleNamespace(
+        steps=[shift for shift in found.confirmed if shift.end is None],
+        creeps=[shift for shift in found.confirmed if shift.end is not None],
+        unconfirmed=found.unconfirmed,
+    )
+
+
 def found_in(shape, noise, deviation, trials):
     random = np.random.default_rng(5)
-    return [changes.find(shape + deviation * NOISES[noise](random, len(shape)), 4) for _ in range(trials)]
+    return [find(shape + deviation * NOISES[noise](random, len(shape)), 4) for _ in range(trials)]
 
 
 @pytest.mark.slow
@@ -27,7 +38,7 @@ def found_in(shape, noise, deviation, trials):
 def test_flat_noise_is_mostly_left_alone(noise, count, monkeypatch):
     monkeypatch.setattr(changes, "unconfirmed", lambda *arguments: [])  # it is slow, and not looked at here
     assert (
-        np.mean([not (each.steps or each.creeps) for each in found_in(np.zeros(count), noise, 0.05, 200)])
+        np.mean([not (trial.steps or trial.creeps) for trial in found_in(np.zeros(count), noise, 0.05, 200)])
         >= 0.95
     )
 
@@ -59,11 +70,13 @@ def test_clear_steps_are_found_from_six_values_on(levels, lengths):
         ([141, 143, 140, 99, 142, 141, 143, 140], 3),
         ([141, 143] * 10 + [118], 20),
         ([100, 130, 100, 130, 100, 130, 70], 6),
+        ([100, 131, 130, 132, 131, 105], 5),
     ],
 )
 def test_a_loss_with_too_few_values_is_unconfirmed(fps, start):
-    found = changes.find(np.log(fps), 4)
-    assert (found.steps, found.unconfirmed[0].start, found.unconfirmed[0].size < -0.15) == ([], start, True)
+    found = find(np.log(fps), 4)
+    loss = next(shift for shift in found.unconfirmed if shift.size < 0)
+    assert (found.steps, loss.start, loss.size < -0.15) == ([], start, True)
 
 
 @pytest.mark.parametrize("count", [3, 6, 9, 15, 40])
@@ -71,9 +84,14 @@ def test_a_quiet_series_leaves_no_doubt(count):
     assert sum(bool(found.unconfirmed) for found in found_in(np.zeros(count), "gaussian", 0.01, 50)) <= 1
 
 
+def test_a_rising_staircase_holds_no_loss():
+    for found in found_in(np.repeat([0, 0.1, 0.2], [2, 2, 3]), "gaussian", 0.005, 24):
+        assert all(shift.size > 0 for shift in (*found.steps, *found.creeps, *found.unconfirmed))
+
+
 def test_a_short_slope_is_creep():
     found = found_in(np.linspace(0, -0.3, 9), "gaussian", 0.01, 24)
-    assert sum(len(each.creeps) == 1 and not each.steps for each in found) >= 22
+    assert sum(len(trial.creeps) == 1 and not trial.steps for trial in found) >= 22
 
 
 @pytest.mark.parametrize("noise", ["gaussian", "heavy-tailed", "outliers"])
@@ -89,13 +107,13 @@ def test_steps_ten_runs_apart_are_told_apart(noise, levels):
 @pytest.mark.parametrize("size", [-0.1, -0.5])
 def test_a_step_is_found_under_two_mode_noise(size):
     found = found_in(np.repeat([0, size], 60), "two-mode", 0.01, 100)
-    assert np.mean([len(each.steps) == 1 and abs(each.steps[0].start - 60) <= 5 for each in found]) >= 0.85
+    assert np.mean([len(trial.steps) == 1 and abs(trial.steps[0].start - 60) <= 5 for trial in found]) >= 0.85
 
 
 def test_a_slow_mode_that_takes_over_is_a_step():
     random = np.random.default_rng(0)
     slow = np.concatenate([random.random(80) < 0.3, np.ones(50)])
-    (step,) = changes.find(random.normal(0, 0.01, 130) - 0.4 * slow, 4).steps
+    (step,) = find(random.normal(0, 0.01, 130) - 0.4 * slow, 4).steps
     assert (step.start, step.size) == (pytest.approx(80, abs=4), pytest.approx(-0.28, abs=0.05))
 
 
@@ -105,8 +123,8 @@ def test_creep_is_called_creep(size, deviation):
     assert (
         np.mean(
             [
-                not each.steps and [creep.size for creep in each.creeps] == pytest.approx([size], rel=0.3)
-                for each in found
+                not trial.steps and [creep.size for creep in trial.creeps] == pytest.approx([size], rel=0.3)
+                for trial in found
             ]
         )
         >= 0.85
@@ -123,11 +141,11 @@ def test_creep_is_called_creep(size, deviation):
     ],
 )
 def test_real_histories(outside_data, name, starts, creep):
-    found = changes.find(
+    found = find(
         np.log(np.loadtxt(outside_data / f"histories/{name}.csv", delimiter=",", skiprows=1)[:, 1]), 4
     )
     assert [step.start for step in found.steps if step.start != 95] == starts
-    assert [each.size for each in found.creeps] == pytest.approx([creep] if creep else [], abs=0.02)
+    assert [shift.size for shift in found.creeps] == pytest.approx([creep] if creep else [], abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -143,8 +161,8 @@ def test_creep_that_starts_stops_or_turns_is_no_step(knots, levels, sizes):
     assert (
         np.mean(
             [
-                not each.steps and [creep.size for creep in each.creeps] == pytest.approx(sizes, rel=0.35)
-                for each in found
+                not trial.steps and [creep.size for creep in trial.creeps] == pytest.approx(sizes, rel=0.35)
+                for trial in found
             ]
         )
         >= 0.85
@@ -156,7 +174,7 @@ def test_the_error_of_a_size_is_its_scatter(kind):
     shape = np.repeat([0, 1], 20) if kind == "steps" else np.linspace(0, 1, 40)
     random, sigmas = np.random.default_rng(0), []
     for _ in range(200):
-        found = getattr(changes.find(-0.15 * shape + random.normal(0, 0.015, 40), 4), kind)
+        found = getattr(find(-0.15 * shape + random.normal(0, 0.015, 40), 4), kind)
         if len(found) == 1:
             sigmas.append((found[0].size + 0.15) / found[0].error)
     assert len(sigmas) > 180

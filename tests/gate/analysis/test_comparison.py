@@ -3,10 +3,9 @@ from msgspec.structs import replace
 
 from interop.gate.analysis import bisection, history
 from interop.gate.analysis.comparison import compare
-from interop.gate.outcome import Outcome
 from interop.gate.results.outcomes import Verdict
-from interop.gate.results.run import CheckResult, Machine, Part, Sample, Workload
-from interop.gate.targets import names
+from interop.gate.results.run import CheckResult, Machine, Part, Sample
+from interop.gate.targets.catalog import inputs_of
 from interop.sharing.checks import Status
 from tests.runs import ON_CPU, ON_GPU, run, scene
 
@@ -33,8 +32,8 @@ def test_stored_runs_are_judged_allowing_for_drift(fps, verdict):
 
 def test_pairs_resolve_what_stored_runs_cannot_and_a_given_threshold_is_never_widened():
     wander = [1000, 800, 1200, 900, 1100, 1000]
-    sides = scene(wander), scene([each * (0.97 + place / 2000) for place, each in enumerate(wander)])
-    assert compare(*([run(each, pairing="x")] for each in sides), threshold_percent=2).verdict == "regressed"
+    sides = scene(wander), scene([fps * (0.97 + index / 2000) for index, fps in enumerate(wander)])
+    assert compare(*([run(side, pairing="x")] for side in sides), threshold_percent=2).verdict == "regressed"
     stored = one(*sides, threshold_percent=2)
     assert (stored.verdict, stored.scenes[0].threshold_percent) == ("inconclusive", 2)
 
@@ -115,7 +114,12 @@ def test_what_already_failed_is_listed_and_does_not_fail_the_gate():
     ]
     found = compare(*sides)
     assert found.verdict == "pass"
-    assert [each.partition(":")[0] for each in found.known_failures] == ["a/b", "bad"]
+    assert (
+        [line.partition(":")[0] for line in found.known_failures]
+        == found.known_failure_names
+        == ["a/b", "bad"]
+    )
+    assert "Not judged, since it failed before: a/b, bad." in found.reason
 
 
 @pytest.mark.parametrize(
@@ -165,7 +169,7 @@ def test_a_named_machine_never_pools_cpu_models():
 )
 def test_bisection(truth, verdict, first_bad, in_order):
     words = {"p": "pass", "r": "regressed", "b": "broken", "i": "inconclusive"}
-    names = [str(place) for place in range(len(truth))]
+    names = [str(index) for index in range(len(truth))]
     found = bisection.search(
         names, lambda name: Verdict(words[truth[int(name)]]), lambda name: truth[int(name)] in "rb"
     )
@@ -199,8 +203,8 @@ def test_a_run_with_another_transport_is_no_repeat():
 @pytest.mark.parametrize(("fps", "verdict"), [(990, "pass"), (930, "inconclusive"), (870, "regressed")])
 def test_a_load_on_both_sides_can_hide_a_loss_but_makes_none(fps, verdict):
     old, new = (
-        run(scene(each, sample={"others_share": 0.4}), pairing="live", environment=ON_CPU)
-        for each in (1000, fps)
+        run(scene(side, sample={"others_share": 0.4}), pairing="live", environment=ON_CPU)
+        for side in (1000, fps)
     )
     assert compare([old], [new], 10).verdict == verdict
 
@@ -210,7 +214,7 @@ def test_a_gain_over_a_busy_baseline_never_fails_the_gate():
     assert {one(busy, scene(fps)).verdict for fps in range(3400, 6000, 100)} == {"pass", "improved"}
 
 
-def test_each_scene_of_a_baseline_is_told_with_the_driver_it_was_accepted_under():
+def test_each_scene_of_a_baseline_is_named_with_the_driver_it_was_accepted_under():
     baseline = [run(scene(name="a"), label="1"), run(scene(name="b"), label="2")]
     assert compare(baseline, [run(scene(400, "a"), scene(name="b"), label="2")]).before == "1"
 
@@ -221,7 +225,7 @@ def test_a_plain_loss_is_never_lost_in_doubt():
     assert found.verdict == "regressed"
     assert found.scenes[0].interval_percent[1] < -90
     pairs = scene([1000, 2000, 600], sample=busy), scene([16, 16, 16], sample=busy)
-    assert compare(*([run(each, pairing="x")] for each in pairs)).verdict == "regressed"
+    assert compare(*([run(side, pairing="x")] for side in pairs)).verdict == "regressed"
     assert one(scene(60, notices=["capped"]), scene(16)).verdict == "regressed"
     assert one(scene(60, notices=["capped"]), scene(60)).verdict == "inconclusive"
 
@@ -256,11 +260,11 @@ def test_a_built_in_scene_whose_work_a_release_has_changed_is_checked_and_leaves
     new = scene(5000, "nbody", workload=replace(old.workload, version=2))
 
     def compared(*scenes):
-        names = [each.name for each in scenes]
+        names = [measured.name for measured in scenes]
         return compare([run(old, scene())], [run(*scenes, hours=5)], only=names)
 
     passed, alone = compared(new, scene()), compared(new)
-    assert (passed.verdict, [each.scene for each in passed.scenes]) == ("pass", ["wave"])
+    assert (passed.verdict, [result.scene for result in passed.scenes]) == ("pass", ["wave"])
     assert alone.verdict == "inconclusive"
     for found in (passed, alone):
         assert "nbody: checked but not compared" in found.reason
@@ -282,20 +286,19 @@ def test_a_program_that_failed_before_keeps_the_rest_from_passing():
     assert compare([run(scene(), failed)], [run(scene(), failed, hours=5)]).verdict == "inconclusive"
 
 
-def test_a_whole_run_that_drops_a_kernel_has_not_improved():
+def test_work_without_pictures_that_drops_a_kernel_has_not_improved():
     def whole_run(fps, *kernels):
         parts = [Part("kernel", name, stage="compute", ms=1, count=1) for name in kernels]
-        workload = Workload("wave", {"frame": "a whole run"}, lap_frames=1)
-        return scene(fps, spec="program:wave", workload=workload, parts=parts)
+        return scene(fps, parts=parts)
 
     assert one(whole_run(10, "a", "b"), whole_run(20, "a", "b")).verdict == "improved"
     found = one(whole_run(10, "a", "b"), whole_run(20, "a"))
     assert (found.verdict, "kernel b" in found.reason) == ("inconclusive", True)
 
 
-def test_a_new_frame_cap_is_more_than_noise():
-    before, after = run(), run(scene(60, notices=["capped"]), hours=5)
-    assert not Outcome(compare([before], [after]), [before], after).is_only_noisy
+def test_a_frame_cap_is_more_than_noise():
+    assert one(scene(1000), scene(900)).scenes[0].is_complete
+    assert not one(scene(1000), scene(900, notices=["capped"])).scenes[0].is_complete
 
 
 def test_two_files_of_one_name_are_different_work(tmp_path):
@@ -303,7 +306,7 @@ def test_two_files_of_one_name_are_different_work(tmp_path):
         path = tmp_path / folder / "a.csv"
         path.parent.mkdir()
         path.write_text(text)
-        return run(scene(inputs=names.inputs_of(f"nbody:load={path},seed=1")))
+        return run(scene(inputs=inputs_of(f"nbody:load={path},seed=1")))
 
     small, copy, big = loading("small", "1"), loading("copy", "1"), loading("big", "1 2")
     assert [compare([small], [other]).verdict for other in (copy, big, run())] == [

@@ -45,7 +45,7 @@ def frame(outside_ms=1, launch_ms=0.01, acquire=lambda size: 0.05, finish_ms=0.0
 
 
 def cause_of(before, after):
-    total_ms = [sum(time.wall_ms for time in each.stages.values()) for each in (before, after)]
+    total_ms = [sum(time.wall_ms for time in side.stages.values()) for side in (before, after)]
     return causes.explain([before], [after], total_ms[1] - total_ms[0])
 
 

@@ -13,7 +13,9 @@ from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import CheckResult, Machine
 from interop.gate.results.store import Acceptance, ChangeKind, Store, now
 from interop.sharing.checks import Status
-from tests.commands import assert_refused, interop, interop_json
+from tests import commands
+from tests.cli.in_process import interop, interop_json
+from tests.commands import assert_refused
 from tests.runs import ON_CPU, run, scene
 
 
@@ -23,7 +25,7 @@ def labels(found):
 
 def steps(found):
     return [
-        (series.points[change.place].label, round(change.change_percent))
+        (series.points[change.index].label, round(change.change_percent))
         for series, change in found.changes()
     ]
 
@@ -35,7 +37,7 @@ def dated(*pairs):
 def test_versions_are_put_in_order_and_other_labels_stay_by_date():
     versions = ["Mesa 3.10", "Mesa 3.9", "Mesa 24.1.1", "Mesa 24.1", "Mesa 24.1-rc2"]
     made = dated(*((label, 100) for label in versions))
-    assert labels(history.build(made)) == [versions[place] for place in (1, 0, 4, 3, 2)]
+    assert labels(history.build(made)) == [versions[index] for index in (1, 0, 4, 3, 2)]
     assert labels(history.build(made, Order.DATE)) == versions
     for names in (["before", "after"], ["f00dfa1", "0badc0d"]):
         assert labels(history.build(dated(*((label, 100) for label in names)))) == names
@@ -49,7 +51,7 @@ def test_repeats_are_pooled_and_narrow_the_interval():
 
 def test_one_bad_version_that_was_measured_well_is_no_outlier():
     for count in (4, 30):
-        made = dated(*((str(place), 450 if place == 2 else 1000 + place % 3) for place in range(count)))
+        made = dated(*((str(index), 450 if index == 2 else 1000 + index % 3) for index in range(count)))
         assert steps(history.build(made)) == [("2", -55), ("3", 122)]
 
 
@@ -74,34 +76,35 @@ def test_another_workload_or_machine_starts_another_series():
     found = history.build(
         [run(), run(newer, label="2.0"), run(scene(100), label="3.0", machine=Machine("Other", 2))]
     )
-    assert [each.title for each in found.series] == ["wave (version 1)", "wave (version 2)", "wave"]
+    assert [series.title for series in found.series] == ["wave (version 1)", "wave (version 2)", "wave"]
     assert steps(found) == []
 
 
 def test_checks_that_changed_are_listed():
     made = [
-        run(label=str(place), checks=[CheckResult("a/b", Status(status))])
-        for place, status in enumerate(["pass", "pass", "crash"])
+        run(label=str(index), checks=[CheckResult("a/b", Status(status))])
+        for index, status in enumerate(["pass", "pass", "crash"])
     ]
-    assert [(each.check, each.label, each.after) for each in history.build(made).check_changes] == [
+    assert [(change.check, change.label, change.after) for change in history.build(made).check_changes] == [
         ("a/b", "2", "crash")
     ]
 
 
 @pytest.mark.slow
 def test_verify_can_store_its_results(tmp_path, injected):
-    only = ("verify", "--only", "algorithms/scan", "--store", "runs")
-    assert interop(*only, "--label", "1", cwd=tmp_path).returncode == 0
-    assert interop(*only, "--label", "2", cwd=tmp_path, **injected("drop", "scan")).returncode == 1
+    arguments = ("verify", "--only", "algorithms/scan", "--store", "runs", "--label", "2")
+    assert commands.interop(*arguments, cwd=tmp_path, **injected("drop", "scan")).returncode == 1
+    store = Store(tmp_path / "runs", print)
+    (stored,) = store.runs()
+    store.add(replace(stored, id="1", label="1", checks=[CheckResult("algorithms/scan", Status.PASS)]))
     (change,) = interop_json("history", "--store", "runs", cwd=tmp_path)["check_changes"]
     assert (change["check"], change["label"], change["after"]) == ("algorithms/scan", "2", "wrong-result")
 
 
-@pytest.mark.slow
 def test_an_accepted_change_stops_being_raised(tmp_path):
     values = np.repeat([100, 80, 60], 15) * np.random.default_rng(0).lognormal(0, 0.01, 45)
     (tmp_path / "a.csv").write_text(
-        "label,value\n" + "".join(f"v{place},{fps}\n" for place, fps in enumerate(values))
+        "label,value\n" + "".join(f"v{index},{fps}\n" for index, fps in enumerate(values))
     )
     interop_json("import", "a.csv", cwd=tmp_path)
     assert_refused(interop("history", "--accept", "v14", "--note", "x", cwd=tmp_path), 2, "v15", "v30")
@@ -109,14 +112,15 @@ def test_an_accepted_change_stops_being_raised(tmp_path):
         interop_json("history", "--accept", "v15", "--note", "a needed fix", cwd=tmp_path)
     found = interop_json("history", cwd=tmp_path)
     assert [
-        (each["scene"], each["label"], round(each["change_percent"])) for each in found["change_points"]
+        (change["scene"], change["label"], round(change["change_percent"]))
+        for change in found["change_points"]
     ] == [("a", "v30", -25)]
-    assert [(each["label"], each["note"]) for each in found["accepted"]] == [("v15", "a needed fix")]
+    assert [(change["label"], change["note"]) for change in found["accepted"]] == [("v15", "a needed fix")]
 
 
 def test_exports(tmp_path):
-    for each in dated(("=1+1", 1000), ("@2;=3", 500)):
-        Store(tmp_path / "captures/runs", print).add(each)
+    for stored in dated(("=1+1", 1000), ("@2;=3", 500)):
+        Store(tmp_path / "captures/runs", print).add(stored)
     interop_json(
         "history", "--csv", "a.csv", "--bencher", "b.json", "--github-benchmark", "c.json", cwd=tmp_path
     )
@@ -174,7 +178,6 @@ def test_two_steps_in_nine_versions():
     assert steps(of_values(141, 143, 140, 118, 119, 117, 90, 91, 89)) == [("3", -17), ("6", -24)]
 
 
-@pytest.mark.slow
 def test_a_drop_in_the_newest_version_is_no_pass_until_it_is_accepted(tmp_path):
     imported(tmp_path, 141, 143, 140, 142, 141, 142, 140, 143, 99)
     said = interop("history", cwd=tmp_path).stdout
@@ -247,7 +250,9 @@ def in_profile(profile, fps, hours, label=VERSION, lap_frames=4, variables=None,
 
 def live(before, after, fps, hours, **more):
     return [
-        in_profile(name, rate, hours + later, f"{VERSION} ({name})", pairing=str(hours), **more)
+        in_profile(
+            name, rate, hours + later, f"{VERSION} ({name})", base_label=VERSION, pairing=str(hours), **more
+        )
         for name, rate, later in ((before, 1000, 0), (after, fps, 0.001))
     ]
 
@@ -264,7 +269,7 @@ def test_before_stays_before_however_the_profiles_are_spelt_and_however_long_the
 def test_unrelated_profiles_are_no_series_of_versions():
     found = history.build([*live("sys", "narrow", 500, 0), *live("sys", "other", 1000, 1)])
     assert steps(found) == [(f"{VERSION} (narrow)", -50)]
-    assert [each.title for each in found.series] == [
+    assert [series.title for series in found.series] == [
         "wave (profile sys then narrow)",
         "wave (profile sys then other)",
     ]
@@ -277,7 +282,7 @@ def test_unrelated_profiles_are_no_series_of_versions():
         in_profile("patched", 200, 3, variables={"LD_LIBRARY_PATH": "/opt/patched"}),
     ]
     found = history.build(alone)
-    assert (steps(found), [len(each.points[0].measured) for each in found.series]) == ([], [1, 2, 1])
+    assert (steps(found), [len(series.points[0].measured) for series in found.series]) == ([], [1, 2, 1])
 
 
 def test_profiles_of_one_drivers_versions_are_one_series():

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from interop.gate.analysis import frames
 from interop.gate.analysis.comparison import compare
 from interop.gate.analysis.criteria import Criteria, MetricName
-from interop.gate.results import baseline
+from interop.gate.results import baseline, frames
 from interop.gate.results.run import Sample
 from tests import runs
-from tests.commands import interop, interop_json
+from tests.cli.in_process import interop, interop_json
 
 
 def measured(seed, frame_ms=10, hitch_ms=0, every=100, processes=8, only_in=None, **figures):
@@ -26,9 +25,9 @@ def measured(seed, frame_ms=10, hitch_ms=0, every=100, processes=8, only_in=None
 
 def judged(old, new, threshold=None, **limits):
     criteria = Criteria({MetricName(name): percent for name, percent in limits.items()})
-    before, after = (runs.run(each, pairing="live") for each in (old, new))
+    before, after = (runs.run(side, pairing="live") for side in (old, new))
     (scene,) = compare([before], [after], threshold, criteria=criteria).scenes
-    return scene, {each.name: each for each in scene.metrics}
+    return scene, {metric.name: metric for metric in scene.metrics}
 
 
 def test_new_hitches_regress_although_the_mean_holds_and_the_cause_counts_them():
@@ -49,7 +48,7 @@ def test_hitches_that_both_sides_have_or_that_went_away_are_no_regression():
 def test_one_stall_is_a_remark_and_a_few_that_recur_are_no_pass():
     scene, _ = judged(measured(1), measured(2, hitch_ms=400, every=300, only_in=[3]), threshold=20)
     assert scene.verdict == "pass"
-    assert any("one stall that the other processes did not repeat" in each for each in scene.remarks)
+    assert any("one stall that the other processes did not repeat" in remark for remark in scene.remarks)
     scene, _ = judged(measured(1), measured(2, hitch_ms=400, every=150, only_in=[3]), threshold=20)
     assert scene.verdict == "inconclusive"
     scene, _ = judged(measured(1), measured(2, hitch_ms=200, every=300, only_in=[1, 3, 5]), threshold=20)
@@ -86,14 +85,29 @@ def test_a_limit_on_what_was_not_measured_is_no_pass():
     assert not scene.is_complete  # so --on-inconclusive pass does not forgive it
 
 
-@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("versions", "growth", "verdict"),
+    [((1, 2), 1, "pass"), ((1, 2), 2, "inconclusive"), ((2, 1), 1, "inconclusive"), ((2, 2), 2, "regressed")],
+)
+def test_memory_that_was_only_a_lower_bound_can_show_no_growth(versions, growth, verdict):
+    old = replace(measured(1, memory_bytes=1e6), memory_version=versions[0])
+    new = replace(measured(2, memory_bytes=growth * 1e6), memory_version=versions[1])
+    scene, metrics = judged(old, new, memory=20)
+    is_unknown = verdict == "inconclusive"
+    assert (scene.verdict, "memory" not in metrics) == (verdict, is_unknown)
+    assert ("accept the baseline again" in scene.reason) == is_unknown
+    unlimited, _ = judged(old, new)
+    assert (unlimited.verdict, "memory" in " ".join(unlimited.remarks)) == ("pass", verdict == "regressed")
+
+
 def test_three_logs_a_side_whose_low_fell_tenfold_have_regressed(tmp_path):
     for label, frame_ms in (("old", [10] * 6000), ("new", ([9] * 89 + [99]) * 67)):
         for number in range(3):
             rows = "".join(f"game.exe,{ms + number / 1000}\n" for ms in frame_ms)
             (tmp_path / f"{label}{number}.csv").write_text(f"Application,MsBetweenPresents\n{rows}")
         interop_json("import", *tmp_path.glob(f"{label}?.csv"), "--label", label, cwd=tmp_path)
-    assert interop_json("compare", "old", "new", code=1, cwd=tmp_path)["verdict"] == "regressed"
+    compared = interop("compare", "old", "new", cwd=tmp_path)
+    assert (compared.returncode, compared.stdout.startswith("regressed: ")) == (1, True)
     unjudged = interop("compare", "new", "old", "--limit=memory=10", "--on-inconclusive=pass", cwd=tmp_path)
     assert (unjudged.returncode, "does not apply" in unjudged.stderr) == (3, True)
 
@@ -109,5 +123,5 @@ def test_a_baseline_keeps_enough_frames_to_tell_new_hitches_from_old(tmp_path):
 
 def test_hitches_on_a_busy_machine_are_not_blamed_on_the_driver():
     new = measured(2, 9.2, 80)
-    new = replace(new, samples=[replace(each, others_share=0.6) for each in new.samples])
+    new = replace(new, samples=[replace(sample, others_share=0.6) for sample in new.samples])
     assert compare([runs.run(measured(1))], [runs.run(new, hours=5)]).verdict == "inconclusive"

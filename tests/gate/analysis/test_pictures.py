@@ -11,7 +11,7 @@ from interop.gate.report import history as history_report
 from interop.gate.results import pictures
 from interop.gate.results.store import Store
 from tests import runs
-from tests.commands import interop, interop_json
+from tests.cli.in_process import interop, interop_json
 
 STARS = np.pad(np.random.default_rng(1).random((116, 196)) < 0.05, 2)[..., None]
 DRAWN = np.where(STARS, 255, np.array([20, 30, 60])).astype(np.uint8)
@@ -34,7 +34,7 @@ TEXTURE = np.random.default_rng(4).integers(80, 256, (180, 320, 1)).astype(np.ui
 
 
 def drawing(*frames, **fields):
-    drawn = [pictures.for_run(number, each) for number, each in enumerate(frames)]
+    drawn = [pictures.for_run(number, pixels) for number, pixels in enumerate(frames)]
     return runs.scene(**{"pictures": drawn, "picture_spread_percent": 0, "code": "one", **fields})
 
 
@@ -136,7 +136,7 @@ def test_a_picture_that_ought_to_be_there_blocks_a_pass(lacking, words):
     for scene in (judged(lacking, drawing(DRAWN)), judged(drawing(DRAWN), lacking)):
         assert (scene.verdict, scene.picture, words in scene.reason) == ("inconclusive", "unchecked", True)
     found = history.build([runs.run(drawing(DRAWN)), runs.run(lacking, label="1.1", hours=1)])
-    verdict, reason = history_report.conclusion(found)
+    verdict, reason, _ = history_report.conclusion(found)
     assert (verdict, words in reason) == ("inconclusive", True)
 
 
@@ -164,20 +164,19 @@ def test_a_baselines_small_picture_still_shows_an_object_and_forgives_noise():
 
 
 def versions(*drawn):
-    return [runs.run(drawing(each), label=f"1.{place}", hours=place) for place, each in enumerate(drawn)]
+    return [runs.run(drawing(pixels), label=f"1.{index}", hours=index) for index, pixels in enumerate(drawn)]
 
 
 def test_a_history_is_broken_by_a_changed_picture_until_it_changes_back():
     assert history_report.conclusion(history.build(versions(DRAWN, WITH_OBJECT, WITH_OBJECT)))[0] == "broken"
     found = history.build(versions(DRAWN, WITH_OBJECT, DRAWN))
-    assert [(each.label, each.after) for each in found.check_changes] == [
+    assert [(change.label, change.after) for change in found.check_changes] == [
         ("1.1", "wrong-result"),
         ("1.2", "pass"),
     ]
     assert history_report.conclusion(found)[0] == "pass"
 
 
-@pytest.mark.slow
 def test_a_changed_picture_can_be_accepted_in_a_history(tmp_path):
     for run in versions(DRAWN, WITH_OBJECT):
         Store(tmp_path, print).add(run)

@@ -9,7 +9,8 @@ from hypothesis import given, strategies
 from msgspec.structs import replace
 from scipy import stats
 
-from interop.gate.analysis import drift, frames, verdicts
+from interop.gate.analysis import drift, verdicts
+from interop.gate.results import frames
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Sample
 from tests import runs
@@ -30,7 +31,7 @@ def live(random, change_percent, threshold_percent, scenes, pairs, deviations):
         changes = math.log1p(change_percent / 100) + noise(random, between, pairs)
         changes += random.normal(0, within, pairs)
         errors = within * np.sqrt(random.chisquare(9, pairs) / 9)
-        for count in [each for each in verdicts.early_looks(pairs) if each < pairs] + [pairs]:
+        for count in [look for look in verdicts.early_looks(pairs) if look < pairs] + [pairs]:
             estimate = verdicts.paired(changes[:count], errors[:count])
             verdict = verdicts.live_rule(threshold_percent, count, scenes).verdict(estimate)
             if verdicts.is_settled(verdict, verdicts.percent(estimate.mean), threshold_percent):
@@ -44,7 +45,7 @@ def stored(random, change_percent, threshold_percent, scenes, processes):
     for own in noise(random, DRIFT / math.sqrt(2), scenes):
         before = noise(random, PROCESS_NOISE, processes)
         after = noise(random, PROCESS_NOISE, processes) + math.log1p(change_percent / 100) + common + own
-        yield verdicts.Rule(threshold_percent, 1, scenes).verdict(verdicts.apart([before], [after], DRIFT))
+        yield verdicts.Rule(threshold_percent, 1, scenes).verdict(verdicts.unpaired([before], [after], DRIFT))
 
 
 def shares(method, trials, *arguments):
@@ -62,6 +63,7 @@ def shares(method, trials, *arguments):
         (stored, (35, 5, 5)),
     ],
 )
+@pytest.mark.slow
 def test_no_change_seldom_alarms_and_mostly_passes(method, case):
     """The gate's aim on shared cores is a pass nine times in ten, and a false verdict under once in a hundred.
 
@@ -78,10 +80,12 @@ def test_no_change_seldom_alarms_and_mostly_passes(method, case):
     ("method", "case"),
     [(live, (5, 1, 24, UNEXPLAINED)), (live, (10, 1, 9, UNEXPLAINED)), (stored, (35, 1, 5))],
 )
+@pytest.mark.slow
 def test_one_unchanged_scene_passes_nineteen_times_in_twenty(method, case):
     assert shares(method, 1000, 0, *case)["pass"] > 0.95
 
 
+@pytest.mark.slow
 def test_real_changes_are_found():
     assert shares(live, 500, -15, 5, 1, 24, UNEXPLAINED)["regressed"] > 0.95
     assert shares(live, 500, -15, 10, 1, 9, BUSY)["regressed"] > 0.95
@@ -90,21 +94,22 @@ def test_real_changes_are_found():
 
 
 @pytest.mark.parametrize("case", [(5, 1, 24, UNEXPLAINED), (10, 1, 9, QUIET), (10, 1, 3, BUSY)])
+@pytest.mark.slow
 def test_a_loss_of_just_the_threshold_passes_no_more_than_one_time_in_twenty(case):
     assert shares(live, 4000, -case[0], *case)["pass"] < 0.05
 
 
-def test_frames_foretell_how_far_pairs_scatter():
+def test_frames_predict_how_far_pairs_scatter():
     random, changes, errors = np.random.default_rng(0), [], []
     work_ms = np.tile(np.linspace(5, 20, 8), 6)  # the frames of a round differ, alike on both sides
     for _ in range(400):
         old, new = (work_ms + 4 * random.poisson(work_ms / 8) for _ in range(2))
         changes.append(math.log(old.sum() / new.sum()))
-        errors.append(frames.pair_error(*(Sample(48, 1, frame_ms=each.tolist()) for each in (old, new))))
+        errors.append(frames.pair_error(*(Sample(48, 1, frame_ms=side.tolist()) for side in (old, new))))
     assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(np.std(changes), rel=0.1)
 
 
-def test_pairs_that_scatter_more_than_their_frames_foretold_keep_students_width():
+def test_pairs_that_scatter_more_than_their_frames_predict_keep_students_width():
     changes = [-0.3, 0, 0.2]
     assert verdicts.paired(changes, [0.01] * 3) == verdicts.paired(changes)
 
@@ -115,14 +120,14 @@ def test_the_estimates_are_scipys_t_tests():
     paired = stats.ttest_rel(second, first).confidence_interval(0.99)
     assert rule.interval(verdicts.paired(second - first)) == pytest.approx(tuple(paired))
     welch = stats.ttest_ind(second, first, equal_var=False).confidence_interval(0.99)
-    assert rule.interval(verdicts.apart([first], [second], drift=0)) == pytest.approx(tuple(welch))
+    assert rule.interval(verdicts.unpaired([first], [second], drift=0)) == pytest.approx(tuple(welch))
 
 
 @given(
     strategies.floats(-3, 3), strategies.floats(0, 1), strategies.integers(1, 50), strategies.floats(0.1, 90)
 )
-def test_a_verdict_agrees_with_its_own_figures(mean, error, freedom, threshold):
-    estimate, rule = verdicts.Estimate(mean, error, freedom), verdicts.Rule(threshold, 4, 3)
+def test_a_verdict_agrees_with_its_own_figures(mean, error, degrees, threshold):
+    estimate, rule = verdicts.Estimate(mean, error, degrees), verdicts.Rule(threshold, 4, 3)
     low, high = rule.interval(estimate)
     assert low < rule.bound(estimate) < mean < high
     verdict = rule.verdict(estimate)
@@ -133,8 +138,8 @@ def test_a_verdict_agrees_with_its_own_figures(mean, error, freedom, threshold):
 def repeats(deviation, count, hours_apart=1.0):
     wander = np.random.default_rng(3).normal(0, deviation / math.sqrt(2), count)
     return [
-        runs.run(runs.scene(1000 * math.exp(each)), hours=hour * hours_apart)
-        for hour, each in enumerate(wander)
+        runs.run(runs.scene(1000 * math.exp(offset)), hours=hour * hours_apart)
+        for hour, offset in enumerate(wander)
     ]
 
 
@@ -145,7 +150,7 @@ def estimated(history):
 def test_drift_is_assumed_until_there_are_repeats_at_separate_times():
     assert estimated(repeats(0.001, 4)) == drift.Drift(0.03)
     assert estimated(repeats(0.001, 30, hours_apart=0.01)) == drift.Drift(0.03)
-    on_cpu = estimated([replace(each, environment=runs.ON_CPU) for each in repeats(0.001, 2)])
+    on_cpu = estimated([replace(run, environment=runs.ON_CPU) for run in repeats(0.001, 2)])
     assert (on_cpu.deviation, on_cpu.threshold_percent) == (0.1, 35)
 
 

@@ -27,8 +27,8 @@ def readings(seed=0, compute=0, everything=1, load=0, count=COUNT, **growth):
             at / 4,
             20 * at,
             40 * at,
-            {name: each[at] for name, each in stages.items()},
-            {name: each[at] for name, each in resources.items()},
+            {name: values[at] for name, values in stages.items()},
+            {name: values[at] for name, values in resources.items()},
             load[at],
         )
         for at in np.linspace(0, COUNT - 1, count).astype(int)
@@ -67,9 +67,12 @@ def test_what_is_no_finding(case):
 def test_a_steady_slowdown_is_found_with_its_stage_and_rate():
     found = [findings(seed, compute=6 * RAMP) for seed in range(50)]
     assert (
-        sum([(each.kind, each.subject) for each in one] == [("slowdown", "compute")] for one in found) >= 47
+        sum(
+            [(finding.kind, finding.subject) for finding in one] == [("slowdown", "compute")] for one in found
+        )
+        >= 47
     )
-    assert np.median([each.per_minute for one in found for each in one]) == pytest.approx(24.4, rel=0.1)
+    assert np.median([finding.per_minute for one in found for finding in one]) == pytest.approx(24.4, rel=0.1)
 
 
 def test_few_readings_show_a_severe_slowdown_and_nothing_less():
@@ -91,7 +94,7 @@ def test_a_leak_is_blamed_by_our_count_of_objects(ours):
 
 
 def controls(seed=0, compute=0, count=5):
-    """Fresh processes that take turns with the soaked one, beside a load that moves each turn by 15%."""
+    """Fresh processes that take turns with the soaked one, beside a load that moves finding turn by 15%."""
     random = np.random.default_rng(seed)
 
     def turns(extra_ms):
@@ -110,7 +113,7 @@ def controls(seed=0, compute=0, count=5):
 def test_a_slowdown_that_fresh_processes_do_not_share_is_never_a_pass(case):
     reports = [trends.examine(readings(seed, **case), controls(seed, compute=5)) for seed in range(50)]
     assert all(report.findings or report.in_doubt == "compute" for report in reports)
-    assert sum([each.subject for each in report.findings] == ["compute"] for report in reports) >= 35
+    assert sum([finding.subject for finding in report.findings] == ["compute"] for report in reports) >= 35
 
 
 def test_a_jump_that_a_fresh_process_shares_is_the_machines():
@@ -148,7 +151,7 @@ def test_a_lasting_jump_in_a_resource_is_no_pass(name, small, large):
 
 def test_a_growing_load_leaves_a_slowdown_in_doubt_only_if_it_could_have_caused_it():
     assert trends.examine(readings(compute=6 * RAMP, load=0.6 * RAMP)).in_doubt == "compute"
-    assert [each.subject for each in findings(compute=12 * RAMP, load=0.3 + 0.17 * RAMP)] == ["compute"]
+    assert [finding.subject for finding in findings(compute=12 * RAMP, load=0.3 + 0.17 * RAMP)] == ["compute"]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 from PIL import Image
 
+from interop.gate.analysis import history
 from interop.gate.analysis.comparison import compare
 from interop.gate.report import html
 from interop.gate.results.store import Store
@@ -33,6 +34,10 @@ def hostile_runs():
 
 def comparison_page(before, after, folder, warn=print):
     return html.of_comparison("compare", compare([before], [after]), [before], after, Store(folder, warn))
+
+
+def history_page_of(runs):
+    return html.of_history(history.build(runs), print)
 
 
 def chromium():
@@ -113,7 +118,7 @@ class Browser:
             self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
     def boxes(self, selector):
-        """Return the text and the rectangle of each element that can be seen."""
+        """Return the text and the rectangle of node element that can be seen."""
         return self.script(
             """return [...document.querySelectorAll(arguments[0])]
                 .filter((element) => element.checkVisibility({visibilityProperty: true}))
@@ -129,7 +134,7 @@ class Browser:
         """The name of everything with this role, as a screen reader gets it."""
         nodes = self.driver.execute_cdp_cmd("Accessibility.getFullAXTree", {})["nodes"]
         return [
-            each["name"]["value"] for each in nodes if not each["ignored"] and each["role"]["value"] == role
+            node["name"]["value"] for node in nodes if not node["ignored"] and node["role"]["value"] == role
         ]
 
     def broken_words(self):

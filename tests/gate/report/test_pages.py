@@ -1,4 +1,4 @@
-"""Pages in headless Chromium: of a real wrong picture, of a run that 1.0.0 stored, and of made-up runs."""
+"""Pages in headless Chromium: of made-up runs, and of one that 1.0.0 stored."""
 
 import base64
 import itertools
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from interop.gate.analysis import history, trends
+from interop.gate.analysis import trends
 from interop.gate.analysis.comparison import compare
 from interop.gate.analysis.criteria import Criteria, MetricName
 from interop.gate.report import html
@@ -16,17 +16,17 @@ from interop.gate.results import baseline, pictures
 from interop.gate.results.outcomes import Notice, Verdict
 from interop.gate.results.run import Workload
 from interop.gate.results.store import Store, read_run
-from tests.commands import ROOT, interop
+from tests.cli.in_process import interop
+from tests.commands import ROOT
 from tests.gate.analysis.test_pictures import DRAWN, WITH_OBJECT, drawing, versions
 from tests.gate.analysis.test_trends import RAMP, readings
 from tests.gate.report import pages
-from tests.gate.report.pages import HOSTILE, PHONE, comparison_page
+from tests.gate.report.pages import HOSTILE, PHONE, comparison_page, history_page_of
 from tests.runs import ON_GPU, run, scene
 
 pytestmark = pytest.mark.slow
 
 SIZE = (480, 270)
-PROFILES = '[drivers.llvmpipe]\n[drivers.no-textures]\nenv = { LP_PERF = "texmem" }\n'
 EXTENSIONS = [f"GL_ARB_shader_texture_image_samples_with_a_long_name_{number}" for number in range(36)]
 
 
@@ -38,18 +38,16 @@ def browser(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def wrong_picture(tmp_path_factory):
-    """The page and the two runs, from llvmpipe with and without its textures."""
+    """Return the page that `compare` writes of a driver that lost its textures, and the two runs."""
     folder = tmp_path_factory.mktemp("no-textures")
-    (folder / "interop.toml").write_text(PROFILES)
-    work = ("--scene", ROOT / "examples/textured.py:taps=1", "--size", "{}x{}".format(*SIZE), "--frames", 2)
-    arguments = ("compare", "llvmpipe", "no-textures", *work, "--budget", 0.1, "--html", "a.html")
-    done = interop(*arguments, "--store", "runs", cwd=folder)
-    runs = {each.profile: each for each in map(read_run, folder.glob("runs/*.json"))}
-    assert runs, done.stderr
-    if "llvmpipe" not in runs["llvmpipe"].environment.gl_renderer:
-        pytest.skip("GL does not run on llvmpipe, which is the driver that can be made to drop its textures")
-    assert done.returncode == 1, done.stdout
-    return (folder / "a.html").read_text("utf-8"), runs["llvmpipe"], runs["no-textures"]
+    textured = np.tile(
+        np.uint8([[[200, 90, 40], [40, 120, 200]]]).repeat(8, axis=1), (SIZE[1], SIZE[0] // 16, 1)
+    )
+    good, bad = run(drawing(textured), label="good"), run(drawing(np.full_like(textured, 10)), label="bad")
+    for stored in (good, bad):
+        Store(folder, print).add(stored)
+    assert interop("compare", "good", "bad", "--store", folder, "--html", folder / "a.html").returncode == 1
+    return (folder / "a.html").read_text("utf-8"), good, bad
 
 
 @pytest.fixture
@@ -75,9 +73,9 @@ def soak_page(outcome=Verdict.PASS, **case):
 
 
 def history_page():
-    labels = [f"PoCL 3.1+debian, Mesa 24.{place}.0-rc{place} llvmpipe" for place in range(12)]
+    labels = [f"PoCL 3.1+debian, Mesa 24.{index}.0-rc{index} llvmpipe" for index in range(12)]
     made = [run(scene(1000 if at < 6 else 500), label=label, hours=at) for at, label in enumerate(labels)]
-    return html.of_history(history.build(made))
+    return history_page_of(made)
 
 
 def drawn(measured_run):
@@ -88,7 +86,7 @@ def wipe_percent(browser, before, after):
     """Where the screen goes from one picture to the other, from a row that no label or handle covers."""
     row = SIZE[1] - 20
     seen = browser.pixels(browser.one(".wipe"))[row]
-    is_before, is_after = (np.abs(seen - each[row]).max(axis=1) <= 1 for each in (before, after))
+    is_before, is_after = (np.abs(seen - side[row]).max(axis=1) <= 1 for side in (before, after))
     assert (is_before | is_after).mean() > 0.97
     assert is_before[: is_before.sum()].mean() > 0.95
     return 100 * is_before.mean()
@@ -98,7 +96,7 @@ def test_a_wrong_picture_leads_at_full_size_with_its_difference(browser, wrong_p
     browser.show(wrong_picture[0])
     assert browser.texts("h3")[0].lower() == "picture"
     assert browser.one(".pictures p").text.startswith("The difference matters. It draws another picture")
-    sizes = browser.script("return [...document.images].map((each) => [each.naturalWidth, each.width])")
+    sizes = browser.script("return [...document.images].map((image) => [image.naturalWidth, image.width])")
     assert sizes == [[SIZE[0], SIZE[0]]] * 3
     assert browser.pixels(browser.one(".difference img")).mean() > 150
 
@@ -120,7 +118,7 @@ def test_a_swipe_that_scrolls_leaves_the_wipe_where_it_is(browser, wrong_picture
 
 
 def test_a_history_leads_with_the_picture_that_changed(browser):
-    browser.show(html.of_history(history.build(versions(DRAWN, DRAWN, WITH_OBJECT, WITH_OBJECT))))
+    browser.show(history_page_of(versions(DRAWN, DRAWN, WITH_OBJECT, WITH_OBJECT)))
     assert browser.texts(".lead") == ["The picture of wave changed at 1.2."]
     assert browser.texts("h2")[0].startswith("wave: 1.1 → 1.2")
     shown = [image.get_attribute("src").partition(",")[2] for image in browser.all(".wipe img")]
@@ -192,7 +190,7 @@ def test_a_baselines_picture_is_shown_in_full_while_the_store_has_its_run(tmp_pa
 
 def test_a_damaged_picture_costs_a_warning_and_not_the_page(wrong_picture, tmp_path):
     _, good, bad = wrong_picture
-    cut = [replace(each, webp=each.webp[:40]) for each in bad.scenes[0].pictures]
+    cut = [replace(picture, webp=picture.webp[:40]) for picture in bad.scenes[0].pictures]
     warnings = []
     page = comparison_page(
         good, replace(bad, scenes=[replace(bad.scenes[0], pictures=cut)]), tmp_path, warnings.append
@@ -204,7 +202,9 @@ def test_a_damaged_picture_costs_a_warning_and_not_the_page(wrong_picture, tmp_p
 
 def test_a_run_of_the_first_release_shows_its_thumbnail(browser, tmp_path):
     old = read_run(ROOT / "tests/surface/stored/v1/run.json")
-    new = replace(old, id="1", scenes=[replace(each, picture_png=pages.png(90)) for each in old.scenes])
+    new = replace(
+        old, id="1", scenes=[replace(measured, picture_png=pages.png(90)) for measured in old.scenes]
+    )
     browser.show(comparison_page(old, new, tmp_path))
     assert "as a thumbnail" in browser.one(".pictures").text
     assert browser.one(".pictures p").text.startswith("Whether the difference matters is not known.")
@@ -214,14 +214,12 @@ def test_a_run_of_the_first_release_shows_its_thumbnail(browser, tmp_path):
 @pytest.mark.parametrize("command", ["compare", "history"])
 def test_a_page_leads_with_the_verdict_and_keeps_text_as_text(browser, tmp_path, command):
     runs = pages.hostile_runs()
-    browser.show(
-        comparison_page(*runs, tmp_path) if command == "compare" else html.of_history(history.build(runs))
-    )
+    browser.show(comparison_page(*runs, tmp_path) if command == "compare" else history_page_of(runs))
     assert browser.driver.title == f"interop {command}: regressed"
     assert "acquire went from 0.05 to 1.27 ms" in browser.one("header").text
     assert HOSTILE[:45] in browser.one("header").text
     assert HOSTILE[:45] in browser.one(".names").text
-    assert all(each.get_attribute("src").startswith("data:image/webp") for each in browser.all("img"))
+    assert all(image.get_attribute("src").startswith("data:image/webp") for image in browser.all("img"))
     assert len(browser.all("script")) == 1
 
 
@@ -232,14 +230,15 @@ def test_the_keyboard_steps_through_a_chart_and_opens_its_values(browser):
     browser.tab_to(slider)
     assert plot.value_of_css_property("outline-style") == "solid"
     browser.press(*["RIGHT"] * 6)
-    assert "Mesa 24.6.0-rc6 llvmpipe, FPS: 500.00, Change: -50.0%" in slider.get_attribute("aria-valuetext")
-    assert "FPS: 500.00" in tip.text
+    spoken = slider.get_attribute("aria-valuetext")
+    assert re.search(r"Mesa 24.6.0-rc6 llvmpipe, .*FPS: 500.0, .*Change: -50.0%", spoken)
+    assert "FPS: 500.0" in tip.text
     browser.press("END")
     assert "Mesa 24.11.0" in tip.text
     browser.press("ESCAPE")
     assert not tip.is_displayed()
     browser.press("TAB", "ENTER")
-    assert browser.texts(".values tbody td:nth-child(2)")[:12] == ["1,000.00"] * 6 + ["500.00"] * 6
+    assert browser.texts(".values tbody td:nth-child(4)")[:12] == ["1,000"] * 6 + ["500.0"] * 6
 
 
 @pytest.mark.parametrize("kind", ["mouse", "touch"])
@@ -256,7 +255,7 @@ def test_a_pointer_reads_a_chart_and_the_reading_stays_on_the_screen(browser, ki
 def test_no_label_of_a_chart_covers_another_on_a_phone(browser):
     levels = [1000] * 30 + [800] * 4 + [600] * 4 + [450] * 4 + [330] * 6 + [290]
     made = [run(scene(fps), label=f"build-2026.{at}-nightly", hours=at) for at, fps in enumerate(levels)]
-    browser.show(html.of_history(history.build(made)), PHONE)
+    browser.show(history_page_of(made), PHONE)
     browser.driver.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
     labels = browser.boxes(".plot text")
     assert len(browser.all(".mark")) >= 4
@@ -270,7 +269,7 @@ def test_no_label_of_a_chart_covers_another_on_a_phone(browser):
 def test_a_screen_reader_gets_every_chart_as_a_named_slider_and_a_table(browser, slower):
     for page in (slower, soak_page(), history_page()):
         browser.show(page, PHONE)
-        browser.script("document.querySelectorAll('details').forEach((each) => (each.open = true))")
+        browser.script("document.querySelectorAll('details').forEach((fold) => (fold.open = true))")
         titles = browser.texts(".chart figcaption b")
         assert titles
         assert browser.heard("slider") == titles
@@ -280,7 +279,7 @@ def test_a_screen_reader_gets_every_chart_as_a_named_slider_and_a_table(browser,
 def test_a_phone_breaks_no_word_and_has_the_change_in_sight(browser, slower, wrong_picture):
     for page in (wrong_picture[0], soak_page(), history_page(), slower):
         browser.show(page, PHONE)
-        browser.script("document.querySelectorAll('details').forEach((each) => (each.open = true))")
+        browser.script("document.querySelectorAll('details').forEach((fold) => (fold.open = true))")
         assert browser.script("return document.documentElement.scrollWidth") <= PHONE
         assert browser.broken_words() == []
     change = browser.one(".change")
@@ -341,16 +340,16 @@ def test_two_hundred_runs_make_a_small_page():
         pictures.for_run(0, random.integers(most, size=(72, 128, 3), dtype=np.uint8)) for most in (256, 200)
     ]
 
-    def scenes(place):
-        level = place // 20 % 2
+    def scenes(index):
+        level = index // 20 % 2
         fps = (1000, 500)[level] * random.lognormal(0, 0.01, 200)
         return (
             scene(fps.tolist(), name, {"draw": 1}, pictures=[noise[level]], picture_spread_percent=0)
             for name in "abcde"
         )
 
-    made = [run(*scenes(place), label=f"{place}.0", hours=place) for place in range(200)]
-    page = html.of_history(history.build(made))
+    made = [run(*scenes(index), label=f"{index}.0", hours=index) for index in range(200)]
+    page = history_page_of(made)
     assert "Frame time" in page
     assert "the worst 16 of 90 changes" in page
     assert len(page.encode()) < 3e6

@@ -60,14 +60,14 @@ def test_a_huge_file_is_refused_before_it_is_read(tmp_path):
             file.truncate(3 * 2**30)  # sparse
     tracemalloc.start()
     try:
-        assert ([each.id for each in store.runs()], store.acceptances()) == ([good.id], [])
+        assert ([stored.id for stored in store.runs()], store.acceptances()) == ([good.id], [])
         for read in (read_run, baseline.read):
             with pytest.raises(UsageError, match="larger than 512 MiB"):
                 read(tmp_path / "huge.json")
         assert tracemalloc.get_traced_memory()[1] < 2**24
     finally:
         tracemalloc.stop()
-    assert ["larger than" in each for each in warnings] == [True, True]
+    assert ["larger than" in warning for warning in warnings] == [True, True]
 
 
 def test_a_fifo_in_the_store_costs_one_warning(tmp_path):
@@ -77,9 +77,8 @@ def test_a_fifo_in_the_store_costs_one_warning(tmp_path):
     os.mkfifo(tmp_path / f"a-{good.id}.json")
     os.mkfifo(tmp_path / "a.accepted")
     (tmp_path / "zeros.json").symlink_to("/dev/zero")
-    assert store.add_new([good]) == {good.id}
     assert (len(store.runs()), len(store.runs()), store.acceptances()) == (1, 1, [])
-    assert ["not a regular file" in each for each in warnings] == [True] * 3
+    assert ["not a regular file" in warning for warning in warnings] == [True] * 3
 
 
 @pytest.mark.parametrize("indent", [None, 4])
@@ -89,7 +88,7 @@ def test_runs_come_without_their_bulk_however_their_json_is_laid_out(tmp_path, i
     path = store.add(made)
     path.write_text(json.dumps(json.loads(path.read_text()), indent=indent, separators=(",", ":")))
     (listed,) = store.runs()
-    samples = [replace(each, frame_ms=[]) for each in made.scenes[0].samples]
+    samples = [replace(sample, frame_ms=[]) for sample in made.scenes[0].samples]
     assert listed == replace(made, scenes=[replace(made.scenes[0], picture_png=b"", samples=samples)])
     assert store.whole(listed) == made
 
@@ -122,29 +121,31 @@ def test_writers_at_the_same_moment_lose_nothing_and_copies_count_once(tmp_path)
     made = [run(scene(name=f"scene {number}")) for number in range(12)]
     with concurrent.futures.ThreadPoolExecutor(6) as pool:
         list(pool.map(Store(tmp_path / "runs", print).add, made))
-        list(pool.map(lambda each: baseline.accept(tmp_path / "baseline.json", each), made))
+        list(pool.map(lambda accepted: baseline.accept(tmp_path / "baseline.json", accepted), made))
     Store(tmp_path / "runs/from-ci", print).add(made[0])
-    assert sorted(each.id for each in Store(tmp_path / "runs", print).runs()) == [each.id for each in made]
+    assert sorted(stored.id for stored in Store(tmp_path / "runs", print).runs()) == [
+        stored.id for stored in made
+    ]
     assert len(baseline.read(tmp_path / "baseline.json")) == 12
 
 
 def test_accepting_replaces_only_these_scenes_of_this_machine(tmp_path):
     path, elsewhere = tmp_path / "baseline.json", Machine("Another CPU", 2)
-    for each in (
+    for accepted in (
         run(scene(1, "a"), scene(2, "b")),
         replace(run(scene(3, "a")), machine=elsewhere),
         run(scene(4, "a")),
     ):
-        baseline.accept(path, each)
+        baseline.accept(path, accepted)
     for machine, expected in ((MACHINE, [("b", 2), ("a", 4)]), (elsewhere, [("a", 3)])):
-        found = [each for accepted in baseline.of_machine(path, machine) for each in accepted.scenes]
-        assert [(each.name, round(each.summary.fps)) for each in found] == expected
+        found = [measured for accepted in baseline.of_machine(path, machine) for measured in accepted.scenes]
+        assert [(measured.name, round(measured.summary.fps)) for measured in found] == expected
 
 
 def test_names_homes_and_passwords_are_scrubbed(monkeypatch):
     monkeypatch.setenv("HOME", "/home/kim")
     monkeypatch.setenv("LOGNAME", "kim")
-    told = {
+    texts = {
         "a": [
             "/home/kim/x.so:/home/kimberly/y",
             "/tmp/pytest-of-kim",
@@ -152,7 +153,7 @@ def test_names_homes_and_passwords_are_scrubbed(monkeypatch):
             "skim",
         ]
     }
-    assert privacy.scrubbed(told) == {
+    assert privacy.scrubbed(texts) == {
         "a": ["~/x.so:/home/kimberly/y", "/tmp/pytest-of-USER", "https://example.org/", "skim"]
     }
 

@@ -1,0 +1,164 @@
+"""What a pass means: the evidence that the verdicts `pass` and `improved` need.
+
+The three lists at the end of this file are all of it. Each entry is a function that yields an `Objection` where its
+evidence is lacking or speaks against the driver. To ask for more evidence, add a function to one of them.
+
+One more claim is settled earlier. A profile whose drivers are not those that the process loaded is never measured.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from interop.gate.analysis import differences, metrics, pictures
+from interop.gate.analysis.speed import Speed
+from interop.gate.analysis.verdicts import Objection
+from interop.gate.results.outcomes import Notice, Verdict
+from interop.gate.results.run import Environment, Measurement, Run
+
+_SIGNS_OF_NO_WORK = {
+    Notice.BLANK: "the picture is blank",
+    Notice.UNWRITTEN: "OpenCL wrote nothing to the shared objects",
+}
+_PRIVATE_PARAMETERS = {"command_digest", "command", "env"}  # no message shows their values
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of one scene under two drivers. The last three fields are filled in once it is timed."""
+
+    old: Measurement
+    new: Measurement
+    old_environment: Environment = field(default_factory=Environment)  # of its run
+    new_environment: Environment = field(default_factory=Environment)
+    picture: pictures.PictureVerdict = pictures.NOT_COMPARED
+    speed: Speed | None = None  # None if there are too few samples
+    other_metrics: metrics.Assessment = field(default_factory=metrics.Assessment)
+
+
+def _lacking(reason: str) -> Objection:
+    return Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)
+
+
+def _same_machine(old: Run, new: Run) -> Iterator[Objection]:
+    if old.machine.key != new.machine.key:
+        yield _lacking(
+            f"The runs are from different machines: {old.machine}; and {new.machine}. Measure both on one."
+        )
+
+
+def _earlier_driver_started(old: Run, new: Run) -> Iterator[Objection]:
+    if old.failure:
+        yield _lacking(f"There is nothing to compare with: {old.failure}")
+
+
+def _same_display_and_gpu(evidence: Evidence) -> Iterator[Objection]:
+    old, new = evidence.old_environment, evidence.new_environment
+    if old.program != new.program:  # the two describe different processes
+        return
+    if old.display != new.display:
+        yield _lacking(f"the displays differ ({old.display}, {new.display}). Measure both on one")
+    if old.cl_gpu and new.cl_gpu not in ("", old.cl_gpu) and old.cl_gpu in new.cl_gpus:
+        yield _lacking(f"the GPUs differ ({old.cl_device}, {new.cl_device}). Choose one with --device")
+
+
+def still_works(evidence: Evidence) -> Iterator[Objection]:
+    old, new = evidence.old, evidence.new
+    if new.failed:
+        yield Objection(Verdict.BROKEN, f"{new.status}: {new.detail}")
+    if old.environment and new.environment:
+        for loss in differences.breakages(old.environment, new.environment):
+            yield Objection(Verdict.BROKEN, loss)
+    new_notices = set(new.notices) - set(old.notices)
+    if signs := [sign for notice, sign in _SIGNS_OF_NO_WORK.items() if notice in new_notices]:
+        yield Objection(Verdict.BROKEN, f"the work did not really run: {' and '.join(signs)}")
+
+
+def same_work(evidence: Evidence) -> Iterator[Objection]:
+    old, new = evidence.old, evidence.new
+    if old.workload != new.workload:
+        first, second = old.workload.settings, new.workload.settings
+        names = [name for name in first | second if first.get(name) != second.get(name)]
+        how = "; ".join(f"{name} {first.get(name)} and {second.get(name)}" for name in names)
+        if _PRIVATE_PARAMETERS & set(names):
+            how = "the command, its variables or its folder"
+        yield _lacking(f"the workloads differ ({how}). Measure both with one workload")
+    if old.inputs and new.inputs and old.inputs != new.inputs:
+        yield _lacking(
+            "the files that it loads differ, so the two sides did different work. Measure both with the same"
+        )
+
+
+def _same_kernels(evidence: Evidence) -> Iterator[Objection]:
+    """Where no picture proves that the work was done, the kernels that were launched must."""
+    old, new = (
+        {part.name for part in side.parts if part.kind == "kernel"} for side in (evidence.old, evidence.new)
+    )
+    if (dropped := old - new) and not pictures.were_taken(evidence.old):
+        yield _lacking(
+            f"it no longer launches the kernel {min(dropped)}, so the two sides did different work"
+        )
+
+
+def _earlier_work_ran(evidence: Evidence) -> Iterator[Objection]:
+    if set(_SIGNS_OF_NO_WORK) <= set(evidence.old.notices):
+        signs = " and ".join(_SIGNS_OF_NO_WORK.values())
+        yield _lacking(f"the work did not really run in the earlier run: {signs}")
+
+
+def _same_pictures(evidence: Evidence) -> Iterator[Objection]:
+    if evidence.picture.fails:
+        yield Objection(Verdict.BROKEN, evidence.picture.reason)
+    elif evidence.picture.blocks_pass:
+        yield _lacking(evidence.picture.reason)
+
+
+def _enough_samples(evidence: Evidence) -> Iterator[Objection]:
+    if not evidence.speed:
+        yield _lacking("measuring ended before it had enough samples")
+
+
+def _no_frame_cap(evidence: Evidence) -> Iterator[Objection]:
+    if evidence.speed and evidence.speed.is_capped:
+        yield _lacking("a vsync or frame cap set the pace, not the work. Turn it off, and measure again")
+
+
+def _no_confounder(evidence: Evidence) -> Iterator[Objection]:
+    if evidence.speed and (confounder := evidence.speed.decisive_confounder):
+        yield Objection(Verdict.INCONCLUSIVE, f"{confounder.reason}. {confounder.advice}")
+
+
+def _fps_within_threshold(evidence: Evidence) -> Iterator[Objection]:
+    speed = evidence.speed
+    if speed and not (speed.verdict.is_good or speed.is_capped or speed.decisive_confounder):
+        yield Objection(speed.verdict, speed.reason)
+
+
+def _metrics_within_limits(evidence: Evidence) -> Iterator[Objection]:
+    yield from evidence.other_metrics.objections
+
+
+# Without these, no scene is compared.
+OF_THE_RUNS = (_same_machine, _earlier_driver_started)
+
+# Without these, a scene is not timed, since no FPS could change its verdict. The first objection decides.
+BEFORE_TIMING = (
+    _same_display_and_gpu,
+    still_works,
+    # It was the same work.
+    same_work,
+    _same_kernels,
+    _earlier_work_ran,
+)
+
+# The worst of their objections decides.
+AFTER_TIMING = (
+    # It came out the same.
+    _same_pictures,
+    # Nothing else set the pace.
+    _no_frame_cap,
+    _no_confounder,
+    # Nothing that was seen is left unexplained.
+    _enough_samples,
+    _fps_within_threshold,
+    _metrics_within_limits,
+)
