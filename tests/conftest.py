@@ -9,8 +9,6 @@ import pytest
 from hypothesis import settings
 
 import interop
-from interop.demo.app.application import Application
-from interop.sharing.bridge import connection_of
 from interop.sharing.cl import devices
 from interop.system.drivers import caches
 from tests import commands, tools
@@ -52,11 +50,6 @@ def private_drivers(tmp_path_factory):
 def bridge():
     with interop.Bridge.headless() as bridge:
         yield bridge
-
-
-@pytest.fixture
-def app(bridge):
-    return Application(connection_of(bridge))
 
 
 @pytest.fixture(scope="module", params=devices.all_devices(), ids=lambda device: device.driver_version)

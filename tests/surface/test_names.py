@@ -16,8 +16,8 @@ import interop
 from interop import pytest_plugin
 from interop.cli.main import app
 from interop.demo.gravity.formats import snapshot
-from interop.demo.render.direction import Keyframe
-from interop.demo.scenes.builtin import BUILT_IN
+from interop.demo.render.poses import Keyframe
+from interop.demo.scenes.specs import BUILT_IN
 from interop.gate.drivers import installed
 from interop.gate.results import baseline, store
 
@@ -39,7 +39,9 @@ def library():
             is_made_for_you = name in ("Bridge", "SharedBuffer", "SharedTexture")
             yield name if is_made_for_you else name + signature(thing)
             for member, value in inspect.getmembers(thing):
-                if not member.startswith("_") and member not in getattr(thing, "__dataclass_fields__", ()):
+                if not member.startswith(("_", "demo_")) and member not in getattr(
+                    thing, "__dataclass_fields__", ()
+                ):
                     yield f"{name}.{member}{signature(value) if inspect.isroutine(value) else ''}"
 
 

@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 import pytest
 
-from interop.demo.app import poses
 from interop.demo.gravity import loading
 from interop.demo.gravity.formats import snapshot
+from interop.demo.render import poses
 from interop.gate.drivers import installed, profiles
 from interop.gate.results import baseline
 from interop.gate.results.store import Store, read_run

@@ -1,3 +1,0 @@
-"""This goes once nothing imports it."""
-
-from interop.demo.render.poses import Keyframe as Keyframe
