@@ -4,7 +4,7 @@ import pytest
 
 from interop.gate.results import variables
 from interop.gate.results.run import Environment
-from interop.system.drivers import loaded
+from interop.system.drivers import loaded, settings
 
 
 @pytest.mark.parametrize("name", ["GALLIVM_PERF", "mesa_glthread", "DRIRC_CONFIGDIR", "force_glsl_version"])
@@ -15,7 +15,7 @@ def test_a_drivers_setting_is_recorded_readably(name):
 @pytest.mark.parametrize("name", ["DB_PWD", "VK_PWD"])
 def test_any_other_value_leaves_no_trace_and_yet_a_change_shows(name):
     first, second = (variables.published({name: value}) for value in ("hunter2", "hunter3"))
-    assert "hunter" not in str([first, second, variables.readable({name: "hunter2"})])
+    assert "hunter" not in str([first, second, settings.readable({name: "hunter2"})])
     assert first != second
     assert variables.published(first) == first
 
