@@ -1,11 +1,13 @@
 """Keeping glibc's allocator from disturbing a measurement."""
 
 import ctypes
+import functools
 import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
+@functools.cache  # each new CDLL leaves a Python object behind, which a long soak would take for a leak
 def _glibc() -> ctypes.CDLL | None:
     if sys.platform != "linux":
         return None
