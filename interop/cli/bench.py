@@ -8,7 +8,6 @@ import typer
 
 from interop.cli import options, terminal
 from interop.cli.measuring import Label, MeasuringFlags, Scenes
-from interop.gate.drivers import profiles
 from interop.system import files
 
 
@@ -32,12 +31,10 @@ def bench(
     from interop.gate.results import documents
 
     measuring.protect_inputs({"--output": output, "--trace": trace}, scenes)
-    if driver is None:
-        measuring.warn_of_unused_config(scenes)
     output, trace = (path and files.writable(path) for path in (output, trace))
     gate_options = dataclasses.replace(measuring.gate_options(label), traced=bool(trace))
     catalog = measuring.catalog(scenes).or_suite()
-    identified = sides.identify(gate_options, catalog, profiles.named(driver, measuring.config))
+    identified = sides.identify(gate_options, catalog, measuring.profile(driver, scenes))
     results = pipeline.measure(gate_options, catalog, [identified])
     run, path = results.run, next(iter(results.paths), None)
     if output and path:

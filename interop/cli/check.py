@@ -67,16 +67,13 @@ def check(
     )
     if accept:
         options.warn_unused("--accept compares nothing", **criteria.given)
-    if driver is None and against is None:
-        measuring.warn_of_unused_config(scenes, "--driver or --against")
     gate_options, catalog = criteria.applied_to(measuring.gate_options(label)), measuring.catalog(scenes)
-    profile = profiles.named(driver, measuring.config)
+    profile = profiles.named(driver, measuring.config) if against else measuring.profile(driver, scenes)
 
     if against is not None:
+        reference = profiles.named(against, measuring.config)
         try:
-            outcome = gate.against_profile(
-                gate_options, catalog, profiles.named(against, measuring.config), profile
-            )
+            outcome = gate.against_profile(gate_options, catalog, reference, profile)
         except NotLoadedError as error:
             if git_bisect and error.profile_name != against:
                 error.exit_code = _GIT_SKIPS

@@ -81,9 +81,7 @@ class ReportFlags:
         OnInconclusive, typer.Option(help="pass: exit 0, not 3, when the verdict is inconclusive.")
     ] = OnInconclusive.FAIL
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the result as JUnit XML.")] = None
-    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the result as Markdown.")] = (
-        None
-    )
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a Markdown summary.")] = None
     html: options.Html = None
 
     def __post_init__(self) -> None:

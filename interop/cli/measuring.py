@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from interop.cli import options, terminal
-from interop.demo.scenes.builtin import OTHER_BENCHMARKS
 from interop.demo.scenes.parameters import value_of
-from interop.demo.scenes.specs import names_a_scene
-from interop.gate.drivers.profiles import DEFAULT_STORE
+from interop.demo.scenes.specs import OTHER_BENCHMARKS, names_a_scene
+from interop.gate.drivers import profiles
 from interop.sharing import choices
 from interop.system import files
 
@@ -55,7 +54,7 @@ class MeasuringFlags:
     transport: options.Transport = "auto"
     device: options.Device = None
     machine: options.Machine = None
-    store: options.Store = DEFAULT_STORE
+    store: options.Store = profiles.DEFAULT_STORE
     config: options.Config = None
     json: options.Json = False
     quiet: options.Quiet = False
@@ -68,9 +67,11 @@ class MeasuringFlags:
             outputs, {**more, **options.inputs(self.config, scenes), "--store": self.store}
         )
 
-    def warn_of_unused_config(self, scenes: Sequence[str] | None, flags: str = "--driver") -> None:
-        if all(map(names_a_scene, scenes or ())):
-            options.warn_unused(f"no profile is named with {flags}", config=self.config)
+    def profile(self, name: str | None, scenes: Sequence[str] | None) -> profiles.Profile:
+        """Return the profile of --driver, for a command that uses no other."""
+        if name is None and all(map(names_a_scene, scenes or ())):
+            options.warn_unused("no driver profile is named", config=self.config)
+        return profiles.named(name, self.config)
 
     def warn_if_given(self, reason: str, *flags: str) -> None:
         given = {

@@ -8,7 +8,6 @@ import typer
 from interop.cli import options, terminal
 from interop.cli.measuring import MeasuringFlags
 from interop.errors import UsageError
-from interop.gate.drivers import profiles
 from interop.system import files
 
 
@@ -32,11 +31,9 @@ def soak(
         raise UsageError("Name one scene, or give one --program.")
     measuring.protect_inputs({"--html": html}, scenes)
     measuring.warn_if_given("soak stores nothing", "store", "machine")
-    if driver is None:
-        measuring.warn_of_unused_config(scenes)
     html, gate_options = html and files.writable(html), measuring.gate_options()
     catalog, log = measuring.catalog(scenes), gate_options.log
-    identified = sides.identify(gate_options, catalog, profiles.named(driver, measuring.config))
+    identified = sides.identify(gate_options, catalog, measuring.profile(driver, scenes))
     (target,) = catalog.targets(identified, log)
     result = run(target, identified, gate_options.budget_seconds, churn, log.note, log.warn)
     report, (verdict, reason) = result.report, result.conclusion()
@@ -46,13 +43,10 @@ def soak(
 
         files.write_text(html, pages.of_soak(verdict, reason, result.driver, report, result.readings))
     if measuring.json:
-        facts = {name: getattr(result, name) for name in ("scene", "frames", "seconds")}
-        facts |= {
-            "verdict": verdict,
-            "reason": reason,
-            "readings": [*map(dataclasses.asdict, result.readings)],
-        }
-        terminal.print_json({**facts, **dataclasses.asdict(report), "interrupted": result.interrupted})
+        facts = {name: getattr(result, name) for name in ("scene", "frames", "seconds", "interrupted")}
+        readings = [dataclasses.asdict(reading) for reading in result.readings]
+        facts |= {"verdict": verdict, "reason": reason, "readings": readings}
+        terminal.print_json(facts | dataclasses.asdict(report))
     else:
         shown = dataclasses.replace(report, trends=[]) if measuring.quiet else report
         terminal.show("\n".join([f"{verdict}: {reason}", *text.lines(shown)]))

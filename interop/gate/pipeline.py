@@ -23,14 +23,13 @@ from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring import schedule
 from interop.gate.measuring.driver import Driver
 from interop.gate.measuring.progress import Progress
-from interop.gate.options import Log, Options
+from interop.gate.options import Options
 from interop.gate.results import frames, store
 from interop.gate.results.outcomes import Result, Verdict
 from interop.gate.results.privacy import scrubbed
 from interop.gate.results.run import Measurement, Run, Setup
 from interop.gate.targets.catalog import Catalog, inputs_of
 from interop.gate.targets.contract import Target
-from interop.gate.targets.scene import process
 from interop.sharing.stages import Span
 from interop.system import interrupts
 
@@ -76,11 +75,12 @@ class Outcome:
 def compare(
     options: Options, catalog: Catalog, drivers: Sequence[Driver], earlier: Sequence[Run] = ()
 ) -> Outcome:
+    """Measure the drivers, and judge the last one against the first, or else against the earlier runs."""
     return judge(options, measure(options, catalog, drivers, earlier), catalog.names)
 
 
 def judge(options: Options, results: Results, names: Sequence[str]) -> Outcome:
-    """Compare the targets with these names, which both sides must have, or else all that they have in common."""
+    """Compare the named targets, which both sides must have. With no names, compare those that both have."""
     judged = comparison.compare(
         results.before, results.after, options.threshold_percent, results.history, names, options.criteria
     )
@@ -99,9 +99,8 @@ def measure(
                 targets = [stack.enter_context(target.started_early(drivers[0])) for target in targets]
             *reference, driver = drivers
             driver = sides.verified(options, catalog, driver)
-            if any(
-                check.failed for check in driver.checks
-            ):  # a reference's checks only tell whether that is new
+            # The reference's checks only tell whether a failure is new.
+            if any(check.failed for check in driver.checks):
                 reference = [sides.verified(options, catalog, other) for other in reference]
             drivers = [*reference, driver]
         return time_targets(options, drivers, targets, earlier)
@@ -132,9 +131,8 @@ def time_targets(
             runs = _runs_of(options, drivers, list(latest.values()), started, interrupted)
             paths = [options.store.add(run) for run in runs if _has_results(run)]
     spans = {name: progress.spans for name, progress in latest.items() if progress.spans}
-    return Results(
-        runs[:-1] or earlier, runs[-1:], history, paths, interrupted or stop_requested.is_set(), spans
-    )
+    interrupted |= stop_requested.is_set()
+    return Results(runs[:-1] or earlier, runs[-1:], history, paths, interrupted, spans)
 
 
 def _schedule(
@@ -153,10 +151,8 @@ def _schedule(
     def judge_so_far(progress: Progress, target_count: int) -> scene.SceneVerdict | None:
         new, criteria = progress.measurements[-1], options.criteria
         if is_live:
-            old, threshold_percent = (
-                progress.measurements[0],
-                options.threshold_percent or scene.LIVE_THRESHOLD_PERCENT,
-            )
+            old = progress.measurements[0]
+            threshold_percent = options.threshold_percent or scene.LIVE_THRESHOLD_PERCENT
             return scene.judge_pairs(old, new, driver.environment, threshold_percent, target_count, criteria)
         before = [(run, stored) for run in earlier if (stored := run.scene(new.name)) and stored.samples]
         if not before:
@@ -170,7 +166,7 @@ def _schedule(
         targets, budget_seconds, options.criteria, judge_so_far, options.log.note, bool(reference)
     )
     if is_live:
-        return schedule.in_pairs(*_without_idle_drivers(drivers[0], driver, options.log), agenda)
+        return schedule.in_pairs(*sides.without_idle_drivers(options.log, drivers[0], driver), agenda)
     return schedule.alone(driver, agenda, options.traced)
 
 
@@ -184,20 +180,6 @@ def _is_broken(driver: Driver, reference: Sequence[Run]) -> bool:
     return bool(driver.failure or newly_fails or (lost_its_gpu and before.program == now.program))
 
 
-def _without_idle_drivers(before: Driver, after: Driver, log: Log) -> tuple[Driver, Driver]:
-    """Return drivers that load alike. The loader opens every OpenCL driver, and idle ones cost memory and time."""
-    are_known = before.opencl_library and after.opencl_library
-    if not are_known or before.idle_opencl_libraries == after.idle_opencl_libraries:
-        return before, after
-    if (old := process.isolated(before)) and (new := process.isolated(after)):
-        return old, new
-    log.remark(
-        "The two sides load different OpenCL drivers beside those in use, "
-        "and these count in their peak memory and their first frame."
-    )
-    return before, after
-
-
 def _runs_of(
     options: Options,
     drivers: Sequence[Driver],
@@ -207,12 +189,9 @@ def _runs_of(
 ) -> list[Run]:
     runs, pairing = [], store.new_id() if len(drivers) == 2 else ""
     for index, driver in enumerate(drivers):
-        run = run_of(
-            options, driver, [measured for target in progress if (measured := target.results[index])]
-        )
-        created = started + datetime.timedelta(
-            microseconds=index
-        )  # a history knows the reference as the older
+        run = run_of(options, driver, [target.results[index] for target in progress])
+        # A history knows the reference as the older run of a pair.
+        created = started + datetime.timedelta(microseconds=index)
         label = options.label if options.label and index == len(drivers) - 1 else run.label
         runs.append(replace(run, created=created, label=label, interrupted=interrupted, pairing=pairing))
     if not pairing or runs[0].label != runs[1].label or drivers[0].profile == drivers[1].profile:
@@ -224,7 +203,7 @@ def _runs_of(
     ]
 
 
-def run_of(options: Options, driver: Driver, measurements: Sequence[Measurement] = ()) -> Run:
+def run_of(options: Options, driver: Driver, measurements: Sequence[Measurement | None] = ()) -> Run:
     """Return a run that is labelled with the driver's versions, and holds nothing private."""
     return Run(
         id=store.new_id(),
@@ -244,12 +223,11 @@ def run_of(options: Options, driver: Driver, measurements: Sequence[Measurement]
                 detail=scrubbed(measured.detail),
                 summary=frames.summary(measured.samples),
             )
-            for measured in measurements
+            for measured in filter(None, measurements)
         ],
     )
 
 
 def _has_results(run: Run) -> bool:
-    return bool(run.failure or run.checks) or any(
-        measured.samples or measured.failed for measured in run.scenes
-    )
+    has_measurements = any(measured.samples or measured.failed for measured in run.scenes)
+    return bool(run.failure or run.checks or has_measurements)

@@ -15,6 +15,7 @@ from interop.gate.options import Log, Options
 from interop.gate.results.outcomes import Result
 from interop.gate.results.run import CheckResult, Setup
 from interop.gate.targets.catalog import Catalog
+from interop.gate.targets.scene import process
 from interop.sharing.checks import Status
 from interop.system import children
 
@@ -61,6 +62,20 @@ def identify_pair(
     first = identify(options, catalog, before)
     reference = replace(first.setup, display=first.environment.display)
     return first, identify(options, catalog, after, reference, is_live=True)
+
+
+def without_idle_drivers(log: Log, before: Driver, after: Driver) -> tuple[Driver, Driver]:
+    """Return drivers that load alike. The loader opens every OpenCL driver, and idle ones cost memory and time."""
+    are_known = before.opencl_library and after.opencl_library
+    if not are_known or before.idle_opencl_libraries == after.idle_opencl_libraries:
+        return before, after
+    if (old := process.isolated(before)) and (new := process.isolated(after)):
+        return old, new
+    log.remark(
+        "The two sides load different OpenCL drivers beside those in use, "
+        "and these count in their peak memory and their first frame."
+    )
+    return before, after
 
 
 def failed(log: Log, error: DriverError) -> Driver:

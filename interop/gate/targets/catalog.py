@@ -13,7 +13,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from interop.demo.scenes import specs as scene_specs
-from interop.demo.scenes.builtin import BUILT_IN
 from interop.errors import UsageError
 from interop.gate.analysis.comparison import newest_like
 from interop.gate.measuring.driver import Driver
@@ -41,8 +40,8 @@ class Catalog:
     size: tuple[int, int] | None = None
     round_frames: int | None = None
     programs: Mapping[str, Program] = field(default_factory=dict)  # those that the command line defines
-    earlier: Sequence[Run] = ()  # which supply the device and the displays
-    sized_like: Sequence[Run] = ()  # which supply the sizes and the frames
+    earlier: Sequence[Run] = ()  # the runs that supply the device and the displays
+    sized_like: Sequence[Run] = ()  # those of them that supply the sizes and the frames
 
     def with_arguments(self, scenes: Sequence[str], commands: Sequence[str] = ()) -> Catalog:
         """Return the catalog of a command line. Only this and interop.toml can define a program to run."""
@@ -89,13 +88,13 @@ class Catalog:
         return list(dict.fromkeys(map(name_of, self.specs)))
 
     @property
-    def scene_specs(self) -> list[str]:
+    def _scenes(self) -> list[str]:
         return [spec for spec in self.specs if not _is_program(spec)]
 
     @property
     def chooses_its_own_device(self) -> bool:
         """Whether every target is a program, which loads the drivers that it likes."""
-        return bool(self.specs) and not self.scene_specs
+        return bool(self.specs) and not self._scenes
 
     @property
     def earlier_setup(self) -> Setup:
@@ -105,11 +104,11 @@ class Catalog:
 
     @property
     def check_patterns(self) -> list[str]:
-        """The checks of `interop verify` that bear on these targets. None do on a program."""
-        if not self.scene_specs:
+        """The patterns of the checks that bear on these targets. No check bears on a program."""
+        if not self._scenes:
             return []
-        scenes = {scene_specs.parse(pinned.full_spec(spec, on_gpu=False)).name for spec in self.scene_specs}
-        return ["sharing/*", *(f"scenes/{name}/*" for name in BUILT_IN if name in scenes)]
+        scenes = {scene_specs.parse(pinned.full_spec(spec, on_gpu=False)).name for spec in self._scenes}
+        return ["sharing/*", *(f"scenes/{name}/*" for name in scene_specs.BUILT_IN if name in scenes)]
 
     def identify(self, driver: Driver, *, has_worked: bool = False, whole: bool = False) -> Driver:
         """Start the driver once, and return it with what it loaded. Raises DriverError.
@@ -120,11 +119,11 @@ class Catalog:
         programs = [self.program(spec) for spec in self.specs if _is_program(spec)]
         if self.chooses_its_own_device and not whole:
             return program_target.identify(driver, programs[0])
-        return process.identify(driver, [] if has_worked else self.scene_specs)
+        return process.identify(driver, [] if has_worked else self._scenes)
 
     def targets(self, driver: Driver, log: Log) -> list[Target]:
         """Return the targets, with their work fixed for this identified driver."""
-        scenes = pinned.distinct(self.scene_specs)
+        scenes = pinned.distinct(self._scenes)
         targets: list[Target] = [SceneTarget(self._pinned(spec, driver, log)) for spec in scenes.values()]
         for spec in dict.fromkeys(filter(_is_program, self.specs)):
             program = self.program(spec)

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from interop.demo.scenes import specs
-from interop.demo.scenes.builtin import BUILT_IN
 from interop.errors import UsageError
 from interop.gate.results.run import Environment, Measurement
 
 # Each benchmark by its name, with the name of its scene.
 _BENCHMARKS = {
     name: (scene, benchmark)
-    for scene, description in BUILT_IN.items()
+    for scene, description in specs.BUILT_IN.items()
     for name, benchmark in description.benchmarks.items()
 }
 SUITE = tuple(name for name, (_, benchmark) in _BENCHMARKS.items() if benchmark.in_suite)
@@ -62,7 +61,7 @@ def full_spec(spec: str, on_gpu: bool) -> str:
     load = benchmark.gpu if on_gpu else benchmark.cpu
     replaced: set[str] = set()
     for key, _ in parsed.settings:
-        replaced |= {key, *BUILT_IN[scene].replaces.get(key, ())}
+        replaced |= {key, *specs.BUILT_IN[scene].replaces.get(key, ())}
     usual = specs.parse(f"{scene}:{load.settings}").settings
     kept = [(key, value) for key, value in usual if key not in replaced]
     return f"{scene}:" + ",".join(f"{key}={value}" for key, value in (*kept, *parsed.settings))
