@@ -83,18 +83,18 @@ def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_
         return Cause(None, "These runs hold no stage times, so the cause is unknown.")
     is_loss = change_ms > 0
     sign = 1 if is_loss else -1
-    moved = {name: sign * (second - first) for name, (first, second) in times_ms.items()}
-    total = sum(max(ms, 0) for ms in moved.values()) or math.inf
+    moved_ms = {name: sign * (second - first) for name, (first, second) in times_ms.items()}
+    total_ms = sum(max(ms, 0) for ms in moved_ms.values()) or math.inf
     ranked = [
-        StageChange(name, *times_ms[name], 100 * moved[name] / total)
-        for name in sorted(moved, key=moved.__getitem__, reverse=True)
+        StageChange(name, *times_ms[name], 100 * moved_ms[name] / total_ms)
+        for name in sorted(moved_ms, key=moved_ms.__getitem__, reverse=True)
     ]
     lead, runner_up = ranked[:2]
-    if sum(moved.values()) < _REPRODUCED * abs(change_ms):
+    if sum(moved_ms.values()) < _REPRODUCED * abs(change_ms):
         summary = (
-            f"The evidence is mixed. A frame changed by {number(abs(change_ms))} ms, but its stages, timed one by one, "
-            f"changed by only {number(sum(moved.values()))} ms. "
-            "Look for rare stalls, or a change in how stages overlap."
+            f"The evidence is mixed. A frame changed by {number(abs(change_ms))} ms, but its stages, timed one "
+            f"by one, changed by only {number(sum(moved_ms.values()))} ms. Look for rare stalls, or a change in "
+            "how stages overlap."
         )
         return Cause(lead.stage if lead.share_percent > 0 else None, summary, stages=ranked)
 
@@ -104,7 +104,7 @@ def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_
             f"{change.share_percent:.0f}% of the {'loss' if is_loss else 'gain'}."
         )
 
-    old, new, lead_ms = before[-1], after[-1], sign * moved[lead.stage]
+    old, new, lead_ms = before[-1], after[-1], sign * moved_ms[lead.stage]
     culprit, parts = culprits.find(old.parts, new.parts, lead.stage, lead_ms, lead.share_percent)
     finding, evidence = _experiment(lead.stage, culprit, old, new, lead_ms)
     is_shared = lead.share_percent < 100 * culprits.LEADING_SHARE
@@ -116,8 +116,8 @@ def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_
         subject = f"{'Timed by itself, the' if exceeds_stage else 'The'} {culprit.title}"
         sentences.append(describe(subject, culprit, f" a frame{draws if culprit.kind == 'shader' else ''}"))
     elif len(parts) > 1 and not culprit:
-        most = " and ".join(f"the {part.title} ({part.share_percent:.0f}%)" for part in parts[:2])
-        sentences.append(f"No one part of it holds most of that. The largest are {most}.")
+        largest = " and ".join(f"the {part.title} ({part.share_percent:.0f}%)" for part in parts[:2])
+        sentences.append(f"No one part of it holds most of that. The largest are {largest}.")
     if evidence:
         sentences.append(evidence)
     if is_shared:
@@ -178,10 +178,10 @@ def _by_size(
     sizes = np.array([size for size in slow_ms if size in fast_ms], float)
     if len(sizes) < _MIN_SIZES:
         return None, ""
-    took = np.array([slow_ms[size] for size in sizes])
-    extra = took - [fast_ms[size] for size in sizes]
-    weights = 1 / np.maximum(took, _MIN_MS)  # the noise grows with the time
-    wait_ms, ms_per_byte = nnls(np.column_stack([weights, sizes * weights]), extra * weights)[0]
+    took_ms = np.array([slow_ms[size] for size in sizes])
+    extra_ms = took_ms - [fast_ms[size] for size in sizes]
+    weights = 1 / np.maximum(took_ms, _MIN_MS)  # the noise grows with the time
+    wait_ms, ms_per_byte = nnls(np.column_stack([weights, sizes * weights]), extra_ms * weights)[0]
     calls = max(calls, 1)
     copy_ms = ms_per_byte * size_bytes / calls
     if wait_ms + copy_ms < _REPRODUCED_BY_SIZE * abs(change_ms) / calls:

@@ -38,9 +38,9 @@ _SLOPE_PENALTY_SHARE = 0.85  # of a cut's penalty
 _CLEAR_SIGMAS = 3  # from which a change is at least unconfirmed
 _MIN_SIDE = 3  # values on each side of a step
 _ABRUPT_SHARE, _ABRUPT_SIGMAS = 0.6, 5  # so much of a step must show in as few values as show it so clearly
-_MAX_STEP_SHARE = 0.5  # of a creep
+_MAX_STEP_SHARE = 0.5  # of a creep, that one step under the threshold may hold
 
-# Two modes
+# Two modes, as when each process lands on a fast or a slow core
 _SMALL_JUMP_QUANTILE = 0.25
 _LARGE_JUMP_FACTOR = 16  # times a small one
 _MIN_LARGE_JUMPS, _MIN_LARGE_SHARE = 6, 0.15
@@ -58,6 +58,11 @@ class Shift:
     size: float
     error: float  # the standard error of its size, if the values are independent
     end: int | None = None  # the last value of a creep
+
+    @property
+    def span(self) -> range:
+        """Return the indexes of the values that a creep moves. A step has none."""
+        return range(self.start + 1, (self.end or 0) + 1)
 
     @property
     def is_clear(self) -> bool:
@@ -120,10 +125,8 @@ def _detect_in_one_mode(values: Values, threshold_percent: float) -> Detection:
     steps = [jump for jump in abrupt if jump.is_past(threshold_percent)]
     confirmed = list(steps)
     for low, high in itertools.pairwise([0, *(step.start for step in steps), len(values)]):
-        for creep in _drifts([piece for piece in pieces if low <= piece[0].at < high]):
-            inside = (
-                jump.size / creep.size for jump in abrupt if creep.start < jump.start <= (creep.end or 0)
-            )
+        for creep in _creeps([piece for piece in pieces if low <= piece[0].at < high]):
+            inside = [jump.size / creep.size for jump in abrupt if jump.start in creep.span]
             if creep.is_past(threshold_percent) and max(inside, default=0) <= _MAX_STEP_SHARE:
                 confirmed.append(creep)
     return Detection(confirmed, unconfirmed(values, confirmed, threshold_percent), noise)
@@ -143,16 +146,14 @@ def _noise(values: Values, *, cautious: bool) -> float:
     order = np.argsort(np.abs(differences))
     sizes = np.abs(differences[order])
     spreads = np.sqrt(np.cumsum(sizes**2) / np.arange(1, count))
-    jumps = order[min_kept:][
-        np.logical_or.accumulate(sizes[min_kept:] > _JUMP_SIGMAS * spreads[min_kept - 1 : -1])
-    ]
+    stands_clear = sizes[min_kept:] > _JUMP_SIGMAS * spreads[min_kept - 1 : -1]
+    jumps = order[min_kept:][np.logical_or.accumulate(stands_clear)]
     is_staircase = len(set(np.sign(differences[jumps]))) < 2
     if cautious and count < LONG_SERIES and {0, count - 2} & set(jumps) and not is_staircase:
         jumps = jumps[:0]  # a lone value at one end lies as far off as the step does
-    noise = float(np.delete(differences, jumps).std(ddof=1)) / math.sqrt(
-        2
-    )  # a difference has two values' variance
-    return max(noise, _MIN_NOISE) * (max(LONG_SERIES / count, 1) ** _SHORT_SERIES_POWER if cautious else 1)
+    variance = float(np.delete(differences, jumps).var(ddof=1)) / 2  # a difference has that of two values
+    caution = max(LONG_SERIES / count, 1) ** _SHORT_SERIES_POWER if cautious else 1
+    return caution * max(math.sqrt(variance), _MIN_NOISE)
 
 
 def _windows(values: Values, width: int) -> Values:
@@ -221,7 +222,7 @@ def _is_abrupt(values: Values, jump: Shift, noise: float) -> bool:
     return bool((np.median(after) - np.median(before)) / jump.size > _ABRUPT_SHARE)
 
 
-def _drifts(pieces: Sequence[_Piece]) -> Iterator[Shift]:
+def _creeps(pieces: Sequence[_Piece]) -> Iterator[Shift]:
     """Yield each stretch over which the fitted curve keeps moving one way."""
     ends = [end for first, last in pieces if last.at + 1 - first.at >= _MIN_SIDE for end in (first, last)]
     moves = [move for move in itertools.pairwise(ends) if _difference(*move).is_clear]
@@ -236,17 +237,14 @@ def unconfirmed(values: Values, confirmed: Sequence[Shift], threshold_percent: f
     noise = _noise(values, cautious=False) if count >= MIN_VALUES else _MIN_NOISE
     if count >= LONG_SERIES:  # in a shorter one every version matters, and none is an outlier
         clean = _without_outliers(values, noise)
-        is_trailing = np.logical_and.accumulate((clean != values)[::-1])[
-            ::-1
-        ]  # these may be the start of a step
+        # Outliers at the very end stay, since they may be the start of a step.
+        is_trailing = np.logical_and.accumulate((clean != values)[::-1])[::-1]
         values = np.where(is_trailing, values, clean)
-    in_creeps: set[int] = set()
     for creep in confirmed:
-        if creep.end is not None:
-            if creep.size < 0:  # a gain stays in, since its levelling off is no loss
-                values = values - np.interp(np.arange(count), [creep.start, creep.end], [0, creep.size])
-            # A step among the newest values came too late to cut the creep short, so it is still looked for.
-            in_creeps.update(range(creep.start + 1, min(creep.end, count - _MIN_SIDE) + 1))
+        if creep.end is not None and creep.size < 0:  # a gain stays in, since its levelling off is no loss
+            values = values - np.interp(np.arange(count), [creep.start, creep.end], [0, creep.size])
+    # A step among the newest values came too late to cut a creep short, so it is still looked for.
+    in_creeps = {index for creep in confirmed for index in creep.span if index <= count - _MIN_SIDE}
     doubts = []
     starts = sorted({0, count, *(step.start for step in confirmed if step.end is None)})
     for low, high in itertools.pairwise(starts):
@@ -254,12 +252,12 @@ def unconfirmed(values: Values, confirmed: Sequence[Shift], threshold_percent: f
         jumps = _jumps(_fit(stretch, noise, _CLEAR_SIGMAS**2))
         found = [jump for jump in jumps if jump.is_past(threshold_percent)]
         if not any(jump.size < 0 for jump in found) and len(stretch) > 1:
-            found += _large_whatever_the_noise(stretch, noise, threshold_percent, count, high == count)
+            found += _large_by_size_alone(stretch, noise, threshold_percent, count, high == count)
         doubts += [shift.reindexed(range(low, high)) for shift in found if low + shift.start not in in_creeps]
     return sorted(doubts, key=lambda shift: -abs(shift.size) / shift.error)
 
 
-def _large_whatever_the_noise(
+def _large_by_size_alone(
     values: Values, noise: float, threshold_percent: float, series_length: int, is_newest: bool
 ) -> list[Shift]:
     """Return the clearest split of a stretch, if one that was not picked for its size is past the threshold."""
@@ -313,6 +311,5 @@ def _steps_in_share(values: Values, is_upper: NDArray[np.bool_]) -> Iterator[Shi
 
 
 def _are_one(first: Shift, second: Shift) -> bool:
-    reach = _SAME_CHANGE_VALUES + ((first.end or first.start) - first.start)
     is_alike = first.size * second.size > 0 and (first.end is None) == (second.end is None)
-    return is_alike and abs(second.start - first.start) <= reach
+    return is_alike and abs(second.start - first.start) <= _SAME_CHANGE_VALUES + len(first.span)

@@ -23,6 +23,7 @@ class Difference:
 
 
 def between(before: Run, after: Run) -> list[Difference]:
+    """Return what differs in the two runs' drivers, variables, software and GPU clocks."""
     first, second = (msgspec.structs.asdict(run.environment) | _clocks(run) for run in (before, after))
     first["variables"], second["variables"] = variables.comparable(before.environment, after.environment)
     found = []

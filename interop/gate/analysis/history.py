@@ -125,9 +125,9 @@ def _by_workload(runs: Sequence[Run]) -> list[list[Measured]]:
         for measurement in run.scenes:
             if measurement.is_timed:
                 # A live comparison shortens its rounds to fit the slower driver, so their length may differ.
-                workload = (
-                    replace(measurement.workload, lap_frames=0) if run.pairing else measurement.workload
-                )
+                workload = measurement.workload
+                if run.pairing:
+                    workload = replace(workload, lap_frames=0)
                 how = run.setup.display, run.setup.transport, bool(run.pairing)
                 groups[measurement.name, repr(workload), measurement.inputs, how].append((run, measurement))
     return list(groups.values())

@@ -258,10 +258,8 @@ def with_notes(series: Series, accepted: Sequence[Acceptance]) -> Series:
             is_worse = change.interval_percent[1] < min(acceptance.change_percent, 0) - THRESHOLD_PERCENT
             is_the_same = abs(change.index - index) <= location_error and not is_worse
         else:
-            overlaps = abs(change.index - index) <= change.end - change.index
-            is_the_same = (
-                overlaps and abs(change.change_percent - acceptance.change_percent) < THRESHOLD_PERCENT
-            )
+            has_changed = abs(change.change_percent - acceptance.change_percent) >= THRESHOLD_PERCENT
+            is_the_same = abs(change.index - index) <= change.end - change.index and not has_changed
         if is_the_same:
             noted[noted.index(change)] = replace(change, note=acceptance.note)
     return replace(series, all_changes=noted)

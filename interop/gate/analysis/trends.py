@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from interop.gate.analysis import verdicts
 from interop.gate.results.outcomes import Verdict
@@ -127,15 +128,11 @@ Observation = tuple[
 class _Curve:
     """One quantity over time, reduced to its level in each of a few equal parts."""
 
-    def __init__(self, seconds: Sequence[float], values: Sequence[float]) -> None:
-        self._values = values
-        times, levels = (
-            [float(np.quantile(part, _LEVEL_QUANTILE)) for part in np.array_split(axis, _PARTS)]
-            for axis in (seconds, values)
-        )
-        self._rises, self.start, self.end = np.diff(levels), levels[0], levels[-1]
+    def __init__(self, values: NDArray[np.float64], levels: NDArray[np.float64], minutes: float) -> None:
+        self._values, self._rises = values, np.diff(levels)
+        self.start, self.end = float(levels[0]), float(levels[-1])
         self.rise = self.end - self.start
-        self.per_minute = 60 * self.rise / (times[-1] - times[0])
+        self.per_minute = self.rise / minutes
         self.ratio = self.end / self.start if self.start > 0 else 1.0
 
     def grows(self, minimum: float) -> bool:
@@ -164,20 +161,20 @@ class _Soak:
 
     def __init__(self, readings: Sequence[Reading]) -> None:
         self.first, self.last = readings[0], readings[-1]
-        seconds, values = [reading.seconds for reading in readings], [reading.values for reading in readings]
-        self.curves = {
-            name: _Curve(seconds, [row.get(name, 0) for row in values])
-            for name in values[0]
-            if name in self.first.stage_ms or all(name in row for row in values)
-        }
-        self.python_blocks = self.curves.pop(
-            "python_blocks", None
-        )  # known only where interop runs the frames
-        self.frame, self.stages = (
-            self.curves["frame"],
-            {name: self.curves[name] for name in self.first.stage_ms},
-        )
-        self.load = _Curve(seconds, [reading.others_share for reading in readings])
+        rows = [reading.values for reading in readings]
+        names = [name for name in rows[0] if name in self.first.stage_ms or all(name in row for row in rows)]
+        columns = [[row.get(name, 0) for row in rows] for name in names]
+        loads, seconds = zip(*((reading.others_share, reading.seconds) for reading in readings), strict=True)
+        table = np.array([*columns, loads, seconds], float)
+        parts = np.array_split(table, _PARTS, axis=1)
+        levels = np.transpose([np.quantile(part, _LEVEL_QUANTILE, axis=1) for part in parts])
+        minutes = float(levels[-1, -1] - levels[-1, 0]) / 60
+        *curves, self.load = (_Curve(table[row], levels[row], minutes) for row in range(len(table) - 1))
+        self.curves = dict(zip(names, curves, strict=True))
+        # Python's objects can be counted only where interop runs the frames.
+        self.python_blocks = self.curves.pop("python_blocks", None)
+        self.frame = self.curves["frame"]
+        self.stages = {name: self.curves[name] for name in self.first.stage_ms}
 
 
 def _after_warm_up(readings: Sequence[Reading]) -> Sequence[Reading]:

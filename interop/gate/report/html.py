@@ -31,9 +31,8 @@ Warn = Callable[[str], None]
 _MAX_CHANGES, _MAX_PICTURE_CHANGES = 10, 6  # of a history, whose evidence is shown
 _MIN_VERSIONS = 3  # a chart of fewer says no more than the comparison itself
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
-_CODE = (
-    r"`interop [\w .-]+`|(?<![\w-])--[a-z][a-z-]{1,20}"  # a command or a flag. Other backticks are a user's
-)
+# This matches our commands and flags. Other backticks are a user's own.
+_CODE = r"`interop [\w .-]+`|(?<![\w-])--[a-z][a-z-]{1,20}"
 _CODE_OR_LONG_WORD = re.compile(rf"({_CODE}|\S{{24,}})")
 _AFTER_PUNCTUATION = re.compile(r"(?<=[_/:,=])(?=\w)")
 
@@ -139,9 +138,8 @@ def of_comparison(
             [(run, found) for run in side if (found := run.scene(scene.scene))] for side in (before, [after])
         )
         if old and new:
-            card = _with_picture(
-                _with_times(card, old, new), old[-1], new[-1], scene.picture_detail, store.warn
-            )
+            card = _with_times(card, old, new)
+            card = _with_picture(card, old[-1], new[-1], scene.picture_detail, store.warn)
         cards.append(card)
     return _page(
         "comparison.html",
@@ -172,9 +170,8 @@ def _with_bulk(run: Run, store: Store) -> Run:
 def of_history(history: History, warn: Warn) -> str:
     def new_card(name: str, outcome: Verdict, text: str, before: Measured, after: Measured) -> Card:
         (old, _), (new, _) = before, after
-        return Card(
-            f"{name}: {old.label} → {new.label}", outcome, text, changed=differences.between(old, new)
-        )
+        heading = f"{name}: {old.label} → {new.label}"
+        return Card(heading, outcome, text, changed=differences.between(old, new))
 
     steps = [
         (series, change)
@@ -189,13 +186,14 @@ def of_history(history: History, warn: Warn) -> str:
 
     leading = [change for change in history.unresolved_checks() if change.pictures]
     others = [change for change in reversed(history.check_changes) if change.pictures and change.note is None]
-    repainted = [*leading, *(change for change in others if change not in leading)]
+    picture_changes = [*leading, *(change for change in others if change not in leading)]
     picture_cards = []
-    for change in repainted[:_MAX_PICTURE_CHANGES]:
+    for change in picture_changes[:_MAX_PICTURE_CHANGES]:
         assert change.pictures
         sides, fails = (change.pictures.before, change.pictures.after), change.verdict == Verdict.BROKEN
+        _, scene = change.pictures.after
         card = new_card(
-            sides[1][1].name, change.verdict, "" if fails else history_text.check_summary(change), *sides
+            scene.name, change.verdict, "" if fails else history_text.check_summary(change), *sides
         )
         picture_cards.append(_with_picture(card, *sides, replace(change.pictures.verdict, fails=fails), warn))
 
@@ -211,7 +209,7 @@ def of_history(history: History, warn: Warn) -> str:
         machines=machines,
         leading=picture_cards[: len(leading)],
         cards=[*step_cards, *picture_cards[len(leading) :]],
-        changes=len(steps) + len(repainted),
+        changes=len(steps) + len(picture_changes),
     )
 
 
