@@ -89,7 +89,7 @@ def same_work(evidence: Evidence) -> Iterator[Objection]:
 
 
 def _same_kernels(evidence: Evidence) -> Iterator[Objection]:
-    """Where no picture proves that the work was done, the kernels that were launched must."""
+    # Where no picture proves that the work was done, the kernels that were launched must.
     old, new = (
         {part.name for part in side.parts if part.kind == "kernel"} for side in (evidence.old, evidence.new)
     )
@@ -140,11 +140,11 @@ def _metrics_within_limits(evidence: Evidence) -> Iterator[Objection]:
 # Without these, no scene is compared.
 OF_THE_RUNS = (_same_machine, _earlier_driver_started)
 
-# Without these, a scene is not timed, since no FPS could change its verdict. The first objection decides.
+# It was the same work, and it really ran. Without these, a scene is not timed, since no FPS could change its
+# verdict. The first objection decides.
 BEFORE_TIMING = (
     _same_display_and_gpu,
     still_works,
-    # It was the same work.
     same_work,
     _same_kernels,
     _earlier_work_ran,
