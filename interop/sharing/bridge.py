@@ -57,30 +57,20 @@ class Selection:
     devices_passed_over: dict[str, str] = field(default_factory=dict)
     strict: bool = False  # the transport was asked for by name, so a new buffer may not fall back to `copy`
     strict_textures: bool = False  # nor may a new 2D texture, as in a trial
-    profiling: bool = False
 
 
 class Bridge:
-    """Make one with `attach` or `headless`, and use it from the thread that made it."""
+    """Make one with `attach` or `headless`, and use it from the thread that made it.
 
-    def __new__(cls, context: Any, *arguments: Any, on_build: Any = None, **options: Any) -> Any:
-        if isinstance(context, Bridge):
-            context.on_build = on_build
-            return context
-        return super().__new__(cls)
+    The constructor, `image`, `make_current`, `acquire`'s `timer` and the attributes that the manual does not
+    list are for interop's own frame loop and checks.
+    """
 
     def __init__(
-        self,
-        context: Display | moderngl.Context | Any,
-        selection: Any = None,
-        *,
-        profiling: bool = False,
-        on_build: Any = None,  # type: ignore
+        self, context: Display | moderngl.Context, selection: Selection, *, profiling: bool = False
     ) -> None:
         """A display is closed with the bridge, or at once if this fails. A caller's own context is left open."""
-        if context is self:  # type: ignore
-            return
-        self.selection: Selection = selection
+        self.selection = selection
         self.profiling = profiling  # events carry device times, which costs some drivers speed
         self.display = context if isinstance(context, Display) else None
         self.on_build: Callable[[ProgramFile | ShaderFile], None] | None = None
@@ -230,11 +220,10 @@ class Bridge:
         format: TextureFormat,
         access: str,
         allow_faulty: bool = False,
-        allows_faulty: bool = False,
     ) -> SharedTexture:
         """Return a new image of any kind. `allow_faulty` is for checking a format that the driver gets wrong."""
         self.make_current()
-        if not (allow_faulty or allows_faulty):
+        if not allow_faulty:
             limits.require_working_format(self.device, format)
         sides = limits.checked_image_size(self.gl, self._queue, kind, size, format)
         shared = self._create(
@@ -373,11 +362,6 @@ class Bridge:
             self.display.activate()
         elif not self.calls.is_current():
             raise UsageError("This bridge's GL context is released, or not current. Make it current first.")
-
-    enter = make_current
-    plan: Any = property(lambda self: self.selection)
-    resources: Any = property(lambda self: self.live_objects)
-    in_window: Any = property(lambda self: self.display is not None and self.display.kind == "window")
 
     def _require_open(self) -> None:
         forks.require_unforked()

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-NOT_DETERMINED = "not determined"  # starts the detail of a check that the machine was too slow for
-
 
 class Status(enum.StrEnum):
     """How a check, a scene or a transport's trial ended. These values are stored in results."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from interop.sharing.formats import RGBA8, ImageKind
 if TYPE_CHECKING:
     from interop.sharing.bridge import Bridge
     from interop.sharing.shared import AnyShared
-
-Sharing = Any
 
 _ROUNDS = 3  # a transport that only copies when an object is made would pass the first
 _KERNEL_SUFFIXES = {ImageKind.TEXTURE3D: "3d", ImageKind.TEXTURE_ARRAY: "array", ImageKind.RENDERBUFFER: "2d"}

@@ -66,14 +66,6 @@ def try_encoder(settings: VideoSettings, limit_seconds: float = _TRIAL_SECONDS) 
     return run([*source, *settings.encoding_arguments("rgb0"), "-f", "null", "-"], limit_seconds)
 
 
-NO_ANSWER = "ffmpeg had not finished when its time ran out"
-
-
-def encoder_failure(settings: VideoSettings, limit_seconds: float) -> str:
-    failure = try_encoder(settings, limit_seconds)
-    return failure.reason if failure else ""
-
-
 def require_encoder(settings: VideoSettings) -> None:
     command()  # finding ffmpeg starts it once, which must not happen while Ctrl-C is being deferred
     if settings.encoder != "libx264":

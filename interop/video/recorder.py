@@ -30,7 +30,7 @@ class Recording:
     """One video in the making, from settings that have been checked.
 
     `first_number` is that of the first numbered picture. `owns_context` promises that the GL context outlives the
-    recording, which saves a copy of each frame. `warn` is told where frames went, if that is not `path`.
+    recording, which saves a copy of each frame. `warn` gets a message about where frames went, if that is not `path`.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class Recording:
         warn: Callable[[str], None] | None = None,
     ) -> None:
         self._path, self._settings, self._comment = files.writable(path, *SUFFIXES), settings, comment
-        self._overlap, self._context_outlives_it = overlap, owns_context
+        self._overlap, self._owns_context = overlap, owns_context
         self._first_number, self._is_resumed = first_number, is_resumed
         self._timer, self._warn = timer, warn
         self._earlier_errors = sys.exception(), getattr(sys, "last_value", None)  # which did not end it
@@ -83,7 +83,7 @@ class Recording:
 
     def _start(self, gl: moderngl.Context) -> tuple[Readback, Encoder]:
         settings = self._settings
-        readback = Readback(gl, settings.size, settings.is_rgb, zero_copy=self._context_outlives_it)
+        readback = Readback(gl, settings.size, settings.is_rgb, zero_copy=self._owns_context)
         output: PictureSequence | VideoFile
         if settings.format == "png":
             output = PictureSequence(self._path, self._first_number)
@@ -104,25 +104,24 @@ class Recording:
         """Finish the file. With no frames written, there is none."""
         error = sys.exception()  # in a `finally` or an `except` clause
         is_early = error not in self._earlier_errors and Ending.by(error) is not Ending.COMPLETE
-        self._end(Ending.INTERRUPTED if is_early else Ending.COMPLETE)
+        self.finish(Ending.INTERRUPTED if is_early else Ending.COMPLETE)
 
     def _close_at_exit(self) -> None:
         error = getattr(sys, "last_value", None)
-        self._end(Ending.COMPLETE if error in self._earlier_errors else Ending.by(error))
+        self.finish(Ending.COMPLETE if error in self._earlier_errors else Ending.by(error))
 
     def finish(self, ending: Ending, error: BaseException | None = None) -> Path | None:
         """Close the recording, and return where its frames are. `error` gets any message as a note."""
-        self._end(ending, error)
+        if not (self._is_closed or forks.is_forked()):  # in a forked child, the file is the parent's
+            self._is_closed = True
+            atexit.unregister(self._close_at_exit)
+            if self._pipeline:
+                self._finish_pipeline(*self._pipeline, ending, error)
         return self._written
 
-    def _end(self, ending: Ending, error: BaseException | None = None) -> None:
-        if self._is_closed or forks.is_forked():  # the file is the parent's to finish
-            return
-        self._is_closed = True
-        atexit.unregister(self._close_at_exit)
-        if not self._pipeline:
-            return
-        readback, encoder = self._pipeline
+    def _finish_pipeline(
+        self, readback: Readback, encoder: Encoder, ending: Ending, error: BaseException | None
+    ) -> None:
         self._pipeline = None
         try:
             # The error that ended it is the one to show.
@@ -135,27 +134,27 @@ class Recording:
             readback.close()
         # Only now, since a filter can turn a warning into an exception.
         if self._written and self._written != self._path:
-            self._tell(f"The recording ended early, so its frames are in {self._written}.", error)
+            self._notify(f"The recording ended early, so its frames are in {self._written}.", error)
         if earlier := encoder.output.earlier:
-            self._tell(f"Frames that {self._path.name} held before are kept in {earlier}.", error)
+            self._notify(f"Frames that {self._path.name} held before are kept in {earlier}.", error)
         if ending is Ending.FAILED:
             return
         if readback.is_pending:
-            warnings.warn("The GL context ended before the recorder: the last frame is lost.", stacklevel=3)
+            warnings.warn("The GL context ended before the recorder: the last frame is lost.", stacklevel=4)
         if encoder.frame_count and self._is_all_black:
             warnings.warn(
                 f"Every frame of {self._path.name} is black. "
                 "Write the framebuffer that you draw in, after drawing and before swapping buffers.",
-                stacklevel=3,
+                stacklevel=4,
             )
 
-    def _tell(self, text: str, error: BaseException | None) -> None:
+    def _notify(self, text: str, error: BaseException | None) -> None:
         if self._warn:
             self._warn(text)
         elif isinstance(error, Exception):
             error.add_note(text)
         else:
-            warnings.warn(text, stacklevel=4)
+            warnings.warn(text, stacklevel=5)
 
     def __enter__(self) -> Self:
         return self
@@ -163,7 +162,7 @@ class Recording:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._end(Ending.by(error), error)
+        self.finish(Ending.by(error), error)
 
 
 class Recorder(Recording):

@@ -44,9 +44,8 @@ class Copy(Transport):
                 for storage in stale:
                     storage.gl_has_written = False
                     contents = contents_of(self.calls, storage.gl)
-                    type(contents).read_into(
-                        contents, storage.host
-                    )  # through the class, past the instance's guards
+                    # Calling through the class passes the guards that are on the instance.
+                    type(contents).read_into(contents, storage.host)
                     cl.enqueue_copy(self.queue, storage.cl, storage.host, **_extent(storage))
 
     def release(self, storages: Sequence[Storage]) -> None:

@@ -14,7 +14,6 @@ from interop.errors import MachineError
 from interop.sharing.formats import ImageKind, TextureFormat
 from interop.sharing.gl import enums as GL
 from interop.sharing.gl.calls import Calls
-from interop.sharing.named import contents_of as contents_of
 
 ACCESS_FLAGS = {
     "read": cl.mem_flags.READ_ONLY,

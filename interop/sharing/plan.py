@@ -1,3 +1,0 @@
-from interop.sharing.bridge import Selection as Plan
-
-__all__ = ["Plan"]

@@ -1,3 +1,0 @@
-from interop.sharing.bridge import TRANSPORTS
-
-__all__ = ["TRANSPORTS"]

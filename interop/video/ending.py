@@ -1,3 +1,0 @@
-from interop.video.outputs import Ending, claim_partial
-
-__all__ = ["Ending", "claim_partial"]
