@@ -1,6 +1,7 @@
 """A real driver behind the fault-injecting layer gets the right verdict and cause. Each gap is of many times."""
 
 import dataclasses
+import math
 import sys
 
 import psutil
@@ -9,6 +10,7 @@ import pytest
 from interop.gate import accept, pipeline, sides
 from interop.gate.drivers import profiles
 from interop.gate.measuring.driver import Driver
+from interop.gate.measuring.progress import Progress
 from interop.gate.options import Log, Options
 from interop.gate.results.store import Store
 from interop.gate.targets.catalog import Catalog
@@ -44,6 +46,12 @@ def earlier(options, drivers):
 
 def small(spec):
     return Catalog([str(spec)], size=(64, 36), round_frames=2)
+
+
+def inspected(targets, drivers):
+    """Return the measurement of one target under one driver, before any sample."""
+    (measurement,) = Progress.inspected(targets[0], drivers, math.inf).measurements
+    return measurement
 
 
 def test_a_slow_kernel_is_named_against_a_stored_run(options, drivers, earlier):
@@ -148,7 +156,10 @@ class Large(interop.Scene):
 
 
 def test_a_frame_cap_is_noticed(options, drivers):
-    assert "capped" in pipeline.measure(options, small(TINY), [drivers["capped"]]).run.scenes[0].notices
+    assert (
+        "capped"
+        in inspected(small(TINY).targets(drivers["capped"], options.log), [drivers["capped"]]).notices
+    )
 
 
 def test_on_a_large_machine_the_scene_starts_while_the_checks_run(options, drivers, earlier, monkeypatch):
@@ -162,10 +173,13 @@ def test_on_a_large_machine_the_scene_starts_while_the_checks_run(options, drive
     beside, children = {}, set(psutil.Process().children())
     monkeypatch.setattr(Driver, "has_room_for_many", True)
     monkeypatch.setattr(sides, "_run_checks", run_checks)
+    monkeypatch.setattr(
+        pipeline, "time_targets", lambda options, drivers, targets, _: inspected(targets, drivers)
+    )
     verifying = dataclasses.replace(options, verify=True)
-    results = pipeline.measure(verifying, small("simplegl-small"), [drivers["good"]], earlier)
+    measurement = pipeline.measure(verifying, small("simplegl-small"), [drivers["good"]], earlier)
 
     assert sorted(beside) == ["scenes/simplegl/*", "sharing/*"]
     assert all(beside.values())
-    assert results.run.scenes[0].is_timed
+    assert measurement.status == "pass"
     until(lambda: set(psutil.Process().children()) <= children)

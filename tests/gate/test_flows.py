@@ -127,6 +127,14 @@ def test_a_check_against_a_profile_verifies_first_and_times_only_what_works(
     assert bool(result["archive"]) == (code == 1)
 
 
+def test_the_archive_of_a_failure_gives_the_verdict_again():
+    slow = result_of("check simplegl --against good --driver slow --archive a.zip", 1)
+    zipfile.ZipFile("a.zip").extractall("vendor")
+    again = result_of("compare vendor/before.json vendor/after.json --threshold 10", 1)
+    assert again["scenes"] == slow["scenes"]
+    assert Path("vendor/kernels/wave.cl").exists()
+
+
 def test_a_failure_that_the_reference_shares_is_no_news():
     result = result_of("check nbody --against wrong --driver wrong")
     assert "sharing/copy/cycles" in result["known_failures"][0]
@@ -168,7 +176,6 @@ def test_a_baseline_is_asked_for_accepted_and_then_held_to(events):
     assert "--frames has no effect on nbody" in done.stderr
     slow = result_of("check --driver slow", 1)
     assert [(scene["scene"], scene["verdict"]) for scene in slow["scenes"]] == [("nbody", "regressed")]
-    assert "after.json" in zipfile.ZipFile(slow["archive"]).namelist()
     assert result_of("check nbody particles", 3)["scenes"][1]["scene"] == "particles"
     assert "does not start" in result_of("check --driver dead", 1)["reason"]
     assert_refused(interop("check", "--device", "mistyped"), 2, "mistyped")

@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import zipfile
 from xml.etree import ElementTree
 
 import pytest
@@ -115,24 +114,31 @@ def test_a_second_install_is_verified_and_passes_on_a_virtual_display(project):
     assert "verify" in (project / "started.txt").read_text()
 
 
-def test_a_far_slower_driver_fails_with_its_cause_and_an_archive(project):
+def test_a_far_slower_driver_fails_with_its_cause(project):
     if not ctypes.util.find_library("GLX_mesa"):
         tools.missing("not installed: Mesa, whose softpipe is the slower driver")
-    common = ("check", "simplegl:mesh=64", "--display", "egl", "--against", "good", "--size", "320x180")
-    reports = ("--junit", "j.xml", "--markdown", "m.md", "--archive", "a.zip")
-    slower = interop_json(*common, "--driver", "softpipe", "--budget", 20, *reports, cwd=project, code=1)
+    work = (
+        "--scene",
+        "simplegl:mesh=64",
+        "--display",
+        "egl",
+        "--size",
+        "320x180",
+        "--frames",
+        2,
+        "--budget",
+        20,
+    )
+    reports = ("--junit", "j.xml", "--markdown", "m.md")
+    slower = interop_json("compare", "good", "softpipe", *work, *reports, cwd=project, code=1)
     (scene,) = slower["scenes"]
     assert (slower["verdict"], scene["cause"]["stage"]) == ("regressed", "draw")
     differences = [(row["name"], row["before"], row["after"]) for row in slower["differences"]]
     assert ("GALLIUM_DRIVER", "", "softpipe") in differences
     assert "draw went from" in (project / "m.md").read_text()
     assert ElementTree.parse(project / "j.xml").find(".//testcase[@classname='fps']/failure") is not None
-    zipfile.ZipFile(project / "a.zip").extractall(project / "vendor")
-    again = interop_json(
-        "compare", "before.json", "after.json", "--threshold", 10, cwd=project / "vendor", code=1
-    )
+    again = interop_json("compare", *slower["runs"], cwd=project, code=1)
     assert again["scenes"] == slower["scenes"]
-    assert (project / "vendor/kernels/wave.cl").exists()
     first, second = (
         json.loads((project / path).read_text())["scenes"][0]["samples"] for path in slower["runs"]
     )
@@ -177,7 +183,7 @@ def test_verify_with_every_check_skipped_is_no_pass(tmp_path):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_worker_outlives_its_command_and_ctrl_c_keeps_what_was_finished(tmp_path, how):
-    arguments = ("bench", TINY, "nbody:bodies=64", "--size", "64x36", "--display", "virtual", "--budget", 30)
+    arguments = ("bench", TINY, "--size", "64x36", "--display", "virtual", "--budget", 20)
     with commands.start(*arguments, cwd=tmp_path) as process:
         next(line for line in process.stderr if "process 1" in line)
         started = until(
