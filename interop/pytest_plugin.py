@@ -79,7 +79,7 @@ def assert_fps(request: pytest.FixtureRequest) -> Callable[..., None]:
         except InteropError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         comparison = outcome.comparison
-        remarks = [f"  {remark}" for remark in verdict.notes(comparison).get("Remarks", [])]
+        remarks = [f"  {remark}" for remark in verdict.remarks(comparison)]
         config.stash.setdefault(_VERDICTS, []).extend([verdict.verdict_line(comparison), *remarks])
         if not (comparison.verdict.is_good or (gate.forgives_noise and outcome.is_only_noisy)):
             pytest.fail("\n".join(verdict.comparison_lines(comparison)), pytrace=False)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,11 +19,6 @@ if TYPE_CHECKING:
     from interop.gate.pipeline import Outcome
 
 _LARGEST_GROWTH_PERCENT = 10_000
-
-
-class OnInconclusive(enum.StrEnum):
-    FAIL = "fail"
-    PASS = "pass"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,12 +41,12 @@ class CriteriaFlags:
         ),
     ] = None
     on_changed_picture: Annotated[
-        OnChangedPicture, typer.Option(help="auto: fail if both sides ran the same code.")
-    ] = OnChangedPicture.AUTO
+        str, typer.Option(metavar="auto|fail|report", help="auto: fail if both sides ran the same code.")
+    ] = "auto"
 
     @property
     def given(self) -> dict[str, object]:
-        return {flag: value for flag, value in vars(self).items() if value and value != OnChangedPicture.AUTO}
+        return {flag: value for flag, value in vars(self).items() if value and value != "auto"}
 
     def applied_to(self, gate_options: Options) -> Options:
         from interop.gate.targets.catalog import name_of
@@ -69,7 +63,11 @@ class CriteriaFlags:
         for text in self.picture_tolerance or ():
             scene, _, percent = map(str.strip, text.rpartition("="))
             tolerances[name_of(scene)] = value_of("--picture-tolerance", percent.rstrip("% "), float, 0, 100)
-        criteria = Criteria(limits, tolerances, self.on_changed_picture)
+        if self.on_changed_picture not in list(OnChangedPicture):
+            raise UsageError(
+                f"--on-changed-picture is auto, fail or report, not {self.on_changed_picture!r}."
+            )
+        criteria = Criteria(limits, tolerances, OnChangedPicture(self.on_changed_picture))
         return dataclasses.replace(
             gate_options, threshold_percent=options.percent(self.threshold), criteria=criteria
         )
@@ -78,19 +76,21 @@ class CriteriaFlags:
 @dataclasses.dataclass(frozen=True)
 class ReportFlags:
     on_inconclusive: Annotated[
-        OnInconclusive, typer.Option(help="pass: exit 0, not 3, when the verdict is inconclusive.")
-    ] = OnInconclusive.FAIL
+        str, typer.Option(metavar="fail|pass", help="pass: exit 0, not 3, when the verdict is inconclusive.")
+    ] = "fail"
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the result as JUnit XML.")] = None
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a Markdown summary.")] = None
     html: options.Html = None
 
     def __post_init__(self) -> None:
+        if self.on_inconclusive not in ("fail", "pass"):
+            raise UsageError(f"--on-inconclusive is fail or pass, not {self.on_inconclusive!r}.")
         for path in filter(None, self.outputs.values()):
             files.writable(path)
 
     @property
     def forgives_noise(self) -> bool:
-        return self.on_inconclusive == OnInconclusive.PASS
+        return self.on_inconclusive == "pass"
 
     @property
     def outputs(self) -> dict[str, Path | None]:

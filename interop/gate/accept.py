@@ -63,18 +63,21 @@ def accept_results(
         verdict, reason, is_accepted = Verdict.PASS, f"Accepted as the baseline of {run.machine}.", True
     if is_accepted:
         baseline.accept(files.writable(path), run)
-    failures = [told(failure) for failure in check.failures_of(run)]
-    return Outcome(
-        Comparison(verdict, reason, "", name_of(run), known_failures=failures), results, is_accepted
+    comparison = Comparison(
+        verdict,
+        reason,
+        "",
+        name_of(run),
+        known_failures=[told(failure) for failure in run.failures],
+        known_failure_names=[failure.name for failure in run.failures],
     )
+    return Outcome(comparison, results, is_accepted)
 
 
 def _refusal(results: Results) -> tuple[Verdict, str] | None:
     """Return why this run cannot be a baseline, however quiet the machine was."""
-    failures, timed = (
-        check.failures_of(results.run),
-        [scene for scene in results.run.scenes if scene.is_timed],
-    )
+    failures = results.run.failures
+    timed = [scene for scene in results.run.scenes if scene.is_timed]
     if results.interrupted:
         return Verdict.INCONCLUSIVE, "Interrupted: nothing was accepted."
     if unfinished := next(filter(_is_unfinished, failures), None):

@@ -24,7 +24,7 @@ from interop.gate.options import Log, Options
 from interop.gate.pipeline import Outcome, Results
 from interop.gate.results import baseline
 from interop.gate.results.outcomes import Verdict
-from interop.gate.results.run import CheckResult, Measurement, Run
+from interop.gate.results.run import Run
 from interop.gate.targets.catalog import Catalog
 
 LIVE_THRESHOLD_PERCENT = 10
@@ -104,7 +104,7 @@ def _with_no_baseline(options: Options, catalog: Catalog, driver: Driver, path: 
 
 def without_baseline(results: Results, advice: str) -> Outcome:
     """Judge a run that has nothing to be compared with. A driver that computes wrongly is broken even so."""
-    failures = [told(failure) for failure in failures_of(results.run)]
+    failures = [told(failure) for failure in results.run.failures]
     verdict, reason = (Verdict.BROKEN, failures[0]) if failures else (Verdict.INCONCLUSIVE, advice)
     return Outcome(Comparison(verdict, reason, "", name_of(results.run), broken=failures), results)
 
@@ -142,7 +142,7 @@ def held_to_baseline(options: Options, accepted: Sequence[Run], outcome: Outcome
     live, (copy,), run = outcome.comparison, outcome.results.before, outcome.results.run
     known = known_failures([check for old in accepted for check in old.checks])
     known |= {scene.name for old in accepted for scene in old.scenes if scene.failed}
-    for failure in failures_of(copy):
+    for failure in copy.failures:
         if failure.name not in known:
             raise UnusableCopyError(f"The kept drivers fail where the baseline did not: {told(failure)}")
 
@@ -169,8 +169,3 @@ def held_to_baseline(options: Options, accepted: Sequence[Run], outcome: Outcome
         live, differences=[] if run.failure else differences.between(accepted[-1], run)
     )
     return Outcome(live, outcome.results).with_remarks(remarks)
-
-
-def failures_of(run: Run) -> list[CheckResult | Measurement]:
-    results: list[CheckResult | Measurement] = [*run.checks, *run.scenes]
-    return [result for result in results if result.failed]

@@ -190,6 +190,13 @@ def test_accepting_again_keeps_the_scenes_and_on_the_same_gpu_their_sizes():
     assert accepted_sizes() == {"particles": (8, 8), "nbody": (640, 360)}
 
 
+def test_a_failure_that_is_accepted_is_skipped_in_junit_and_excused_later():
+    result_of("check nbody --accept --driver wrong --junit j.xml")
+    assert ElementTree.parse("j.xml").find(".//testcase/skipped") is not None
+    assert ElementTree.parse("j.xml").find("testsuite").get("failures") == "0"
+    assert result_of("check --driver wrong")["known_failures"]
+
+
 def test_a_busy_machine_is_accepted_only_on_request():
     assert "--on-inconclusive pass" in result_of("check nbody --accept --driver busy", 3)["reason"]
     assert not BASELINE.exists()
@@ -364,6 +371,7 @@ def test_an_interrupted_bisect_lists_the_runs_that_it_stored():
         ("bench --budget soon", ("--budget",)),
         ("check --threshold 100", ("--threshold",)),
         ("check --on-inconclusive maybe", ("--on-inconclusive", "pass")),
+        ("check --on-changed-picture maybe", ("--on-changed-picture", "report")),
         ("check --keep", ("--accept",)),
         ("bisect good", ("two or more",)),
     ],
