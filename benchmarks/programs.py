@@ -25,8 +25,8 @@ import time
 from pathlib import Path
 
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.driver import Driver
 from interop.gate.results.run import Setup
+from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import process
 from interop.gate.targets.program.definition import Clock, Program
 

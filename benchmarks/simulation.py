@@ -14,7 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from interop.gate.analysis import scene, verdicts
-from interop.gate.analysis.criteria import USUAL, Criteria, MetricName
+from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria, MetricName
 from interop.gate.results import frames
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Environment, Machine, Measurement, Run, Sample, Workload
@@ -96,14 +96,22 @@ def stored(random, change_percent, threshold_percent, scenes, processes, criteri
 
 
 CASES = {
-    "live, one scene, no change": (live, 0, 5, 1, 24, USUAL),
-    "live, five scenes, no change": (live, 0, 10, 5, 9, USUAL),
+    "live, one scene, no change": (live, 0, 5, 1, 24, DEFAULT_CRITERIA),
+    "live, five scenes, no change": (live, 0, 10, 5, 9, DEFAULT_CRITERIA),
     "live, five scenes, no change, four limits": (live, 0, 10, 5, 9, LIMITED),
-    "stored, five scenes, no change": (stored, 0, 35, 5, 5, USUAL),
+    "stored, five scenes, no change": (stored, 0, 35, 5, 5, DEFAULT_CRITERIA),
     "stored, five scenes, no change, four limits": (stored, 0, 35, 5, 5, LIMITED),
-    "live, one scene, 15% slower": (live, -15, 5, 1, 24, USUAL),
-    "live, one scene, a hitch of 80 ms in 50 frames, the same mean": (live, 0, 5, 1, 24, USUAL, 80),
-    "stored, five scenes, 55% slower": (stored, -55, 35, 5, 5, USUAL),
+    "live, one scene, 15% slower": (live, -15, 5, 1, 24, DEFAULT_CRITERIA),
+    "live, one scene, a hitch of 80 ms in 50 frames, the same mean": (
+        live,
+        0,
+        5,
+        1,
+        24,
+        DEFAULT_CRITERIA,
+        80,
+    ),
+    "stored, five scenes, 55% slower": (stored, -55, 35, 5, 5, DEFAULT_CRITERIA),
 }
 
 

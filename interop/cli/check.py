@@ -48,11 +48,11 @@ def check(
     """The CI gate: verify, measure, and compare with a baseline or another driver."""
     from interop.gate import check as gate
     from interop.gate.accept import accept as accept_baseline
-    from interop.gate.measuring.driver import NotLoadedError
     from interop.gate.report import archive as archive_report
     from interop.gate.report import verdict
     from interop.gate.results.baseline import DEFAULT
     from interop.gate.results.outcomes import Verdict
+    from interop.gate.targets.driver import NotLoadedError
 
     if against is not None and (accept or baseline):
         raise UsageError("--against compares live, with no baseline. Leave out --accept and --baseline.")

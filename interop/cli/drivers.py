@@ -16,7 +16,7 @@ from interop.system.drivers import fetched
 
 if TYPE_CHECKING:
     from interop.gate.installing import Installer
-    from interop.gate.measuring.driver import Driver
+    from interop.gate.targets.driver import Driver
 
 app = typer.Typer(help="Keep, install, list and remove drivers, to compare them live.", rich_markup_mode=None)
 
@@ -74,7 +74,7 @@ def keep(
 ) -> int:
     """Copy the drivers in use, so that they can be compared live after an upgrade."""
     from interop.gate import installing
-    from interop.gate.measuring.driver import DriverError
+    from interop.gate.targets.driver import DriverError
 
     _require_free(name, config)
     installer = _installer(display, device, quiet)
@@ -157,7 +157,7 @@ def _described(name: str, installed_name: str) -> _Listed:
 
 
 def _examined(name: str, config: Path | None, installer: Installer) -> _Listed:
-    from interop.gate.measuring.driver import DriverError
+    from interop.gate.targets.driver import DriverError
 
     listed = _Listed(name)
     try:

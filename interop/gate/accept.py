@@ -11,16 +11,16 @@ from msgspec.structs import replace
 from interop.errors import InteropError
 from interop.gate import check, installing, pipeline, sides
 from interop.gate.analysis import confounders, drift
-from interop.gate.analysis.comparison import UNFINISHED_VERIFICATION, Comparison, name_of, told
+from interop.gate.analysis.comparison import UNFINISHED_VERIFICATION, Comparison, describe_failure, name_of
 from interop.gate.drivers import installed
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.driver import Driver
 from interop.gate.options import Log, Options
 from interop.gate.pipeline import Outcome, Results
 from interop.gate.results import baseline
 from interop.gate.results.outcomes import Notice, Verdict
 from interop.gate.results.run import CheckResult, Measurement, Run
 from interop.gate.targets.catalog import Catalog
+from interop.gate.targets.driver import Driver
 from interop.sharing.checks import Status
 from interop.system import files
 
@@ -68,7 +68,7 @@ def accept_results(
         reason,
         "",
         name_of(run),
-        known_failures=[told(failure) for failure in run.failures],
+        known_failures=[describe_failure(failure) for failure in run.failures],
         known_failure_names=[failure.name for failure in run.failures],
     )
     return Outcome(comparison, results, is_accepted)
@@ -81,9 +81,12 @@ def _refusal(results: Results) -> tuple[Verdict, str] | None:
     if results.interrupted:
         return Verdict.INCONCLUSIVE, "Interrupted: nothing was accepted."
     if unfinished := next(filter(_is_unfinished, failures), None):
-        return Verdict.BROKEN, f"The verification did not finish, so nothing was accepted. {told(unfinished)}"
+        return (
+            Verdict.BROKEN,
+            f"The verification did not finish, so nothing was accepted. {describe_failure(unfinished)}",
+        )
     if not timed:
-        return Verdict.BROKEN, f"No scene works, so nothing was accepted. {told(failures[0])}"
+        return Verdict.BROKEN, f"No scene works, so nothing was accepted. {describe_failure(failures[0])}"
     if any(Notice.CAPPED in scene.notices for scene in timed):
         return (
             Verdict.INCONCLUSIVE,

@@ -24,7 +24,7 @@ from interop.sharing.checks import Status
 
 _FUNCTION_BUDGET_SECONDS = 3
 _SAMPLES = 5
-_MOST_FRAME_TIMES = 20_000  # that a sample keeps
+_MAX_FRAME_TIMES = 20_000  # that a sample keeps
 
 
 @dataclass(frozen=True)
@@ -87,8 +87,6 @@ def _sample(frame: Callable[[], object], bridge: Bridge, seconds: float) -> Samp
         bridge.queue.finish()
         bridge.gl.finish()
         ticks.append(time.perf_counter())
-    frame_ms = [
-        round(1000 * (end - start), 4) for start, end in itertools.pairwise(ticks[:_MOST_FRAME_TIMES])
-    ]
+    frame_ms = [round(1000 * (end - start), 4) for start, end in itertools.pairwise(ticks[:_MAX_FRAME_TIMES])]
     frames, seconds = len(ticks) - 1, ticks[-1] - ticks[0]
     return Sample(frames, seconds, others_share=load.others_share(), control_ms=control_ms, frame_ms=frame_ms)

@@ -18,11 +18,11 @@ from interop.gate.analysis.verdicts import percent
 from interop.gate.drivers.profiles import Profile
 from interop.gate.installing import NoDriverError
 from interop.gate.measuring import schedule
-from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.options import Options
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Setup
 from interop.gate.targets.catalog import Catalog
+from interop.gate.targets.driver import Driver, DriverError
 from interop.sharing.checks import Status
 
 _CANNOT_START = (Status.NOT_LOADED, Status.NO_MATCH, Status.UNAVAILABLE)

@@ -14,18 +14,18 @@ from msgspec.structs import replace
 from interop.errors import UsageError
 from interop.gate import installing, pipeline, sides
 from interop.gate.analysis import differences
-from interop.gate.analysis.comparison import Comparison, compare, known_failures, name_of, told
+from interop.gate.analysis.comparison import Comparison, compare, describe_failure, known_failures, name_of
 from interop.gate.analysis.criteria import OnChangedPicture
 from interop.gate.analysis.pictures import Likeness
 from interop.gate.drivers import installed
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.options import Log, Options
 from interop.gate.pipeline import Outcome, Results
 from interop.gate.results import baseline
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Run
 from interop.gate.targets.catalog import Catalog
+from interop.gate.targets.driver import Driver, DriverError
 
 LIVE_THRESHOLD_PERCENT = 10
 _LIVE_BUDGET_SECONDS = 120
@@ -104,7 +104,7 @@ def _with_no_baseline(options: Options, catalog: Catalog, driver: Driver, path: 
 
 def without_baseline(results: Results, advice: str) -> Outcome:
     """Judge a run that has nothing to be compared with. A driver that computes wrongly is broken even so."""
-    failures = [told(failure) for failure in results.run.failures]
+    failures = [describe_failure(failure) for failure in results.run.failures]
     verdict, reason = (Verdict.BROKEN, failures[0]) if failures else (Verdict.INCONCLUSIVE, advice)
     return Outcome(Comparison(verdict, reason, "", name_of(results.run), broken=failures), results)
 
@@ -144,7 +144,9 @@ def held_to_baseline(options: Options, accepted: Sequence[Run], outcome: Outcome
     known |= {scene.name for old in accepted for scene in old.scenes if scene.failed}
     for failure in copy.failures:
         if failure.name not in known:
-            raise UnusableCopyError(f"The kept drivers fail where the baseline did not: {told(failure)}")
+            raise UnusableCopyError(
+                f"The kept drivers fail where the baseline did not: {describe_failure(failure)}"
+            )
 
     stored = compare(accepted, [copy], history=options.store.runs(), criteria=options.criteria)
     remarks = [

@@ -21,7 +21,7 @@ from interop.gate.targets.catalog import Catalog, name_of
 from interop.system import files
 
 NamedSide = Profile | list[Run]
-_MOST_LABELS_LISTED = 12
+_MAX_LABELS_LISTED = 12
 
 
 def find_sides(
@@ -91,7 +91,7 @@ def _find(options: Options, name: str, known: Mapping[str, Profile], stored: Seq
     label = name.removeprefix("label:")
     if runs := [run for run in stored if run.label == label]:
         return runs
-    labels = list(dict.fromkeys(repr(run.label) for run in reversed(stored)))[:_MOST_LABELS_LISTED]
+    labels = list(dict.fromkeys(repr(run.label) for run in reversed(stored)))[:_MAX_LABELS_LISTED]
     raise UsageError(
         f"{label!r} is not a run file, a driver profile or a label in {options.store.folder}.\n"
         f"Profiles: {', '.join(known) or 'none'}. Labels: {'; '.join(labels) or 'none'}."

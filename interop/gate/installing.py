@@ -16,9 +16,9 @@ from interop.errors import MachineError, UsageError
 from interop.gate.drivers import conda, in_use, installed, keeping, prefixes, profiles
 from interop.gate.drivers.installed import Record
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.driver import Driver, DriverError, NotLoadedError
 from interop.gate.results import variables
 from interop.gate.results.run import Environment, Setup
+from interop.gate.targets.driver import Driver, DriverError, NotLoadedError
 from interop.gate.targets.scene import process
 from interop.system import files
 from interop.system.drivers import caches, fetched, settings

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from interop.gate.analysis.criteria import USUAL, Criteria
+from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria
 from interop.gate.results.run import Machine
 from interop.gate.results.store import Store
 
@@ -36,7 +36,7 @@ class Options:
     transport: str | None = None
     budget_seconds: float | None = None
     threshold_percent: float | None = None
-    criteria: Criteria = USUAL
+    criteria: Criteria = DEFAULT_CRITERIA
     timeout_seconds: float = 90  # for each answer of a worker
     label: str | None = None
     verify: bool = False  # before timing

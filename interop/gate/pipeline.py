@@ -21,7 +21,6 @@ from interop.gate.analysis import comparison, drift, scene
 from interop.gate.analysis.comparison import Comparison
 from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring import schedule
-from interop.gate.measuring.driver import Driver
 from interop.gate.measuring.progress import Progress
 from interop.gate.options import Options
 from interop.gate.results import frames, store
@@ -30,6 +29,7 @@ from interop.gate.results.privacy import scrubbed
 from interop.gate.results.run import Measurement, Run, Setup
 from interop.gate.targets.catalog import Catalog, inputs_of
 from interop.gate.targets.contract import Target
+from interop.gate.targets.driver import Driver
 from interop.sharing.stages import Span
 from interop.system import interrupts
 

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from interop.gate.drivers.profiles import Profile
 from interop.gate.installing import Installer
-from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.options import Log, Options
 from interop.gate.results.outcomes import Result
 from interop.gate.results.run import CheckResult, Setup
 from interop.gate.targets.catalog import Catalog
+from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.scene import process
 from interop.sharing.checks import Status
 from interop.system import children

@@ -35,7 +35,7 @@ read -r group && { read -r _; kill -s "$1" -- "-$group"; }
 done
 """
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.02
-_MOST_OUTPUT_BYTES = 2**22
+_MAX_OUTPUT_BYTES = 2**22
 _OUTPUT_END_SECONDS = 0.5
 
 _starting = threading.RLock()
@@ -291,7 +291,7 @@ class Output:
     def _read(self, read_end: int) -> None:
         while chunk := os.read(read_end, 2**16):
             self._kept += chunk
-            del self._kept[:-_MOST_OUTPUT_BYTES]
+            del self._kept[:-_MAX_OUTPUT_BYTES]
         os.close(read_end)
 
     def __enter__(self) -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 _PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]  # with the separator
-_LEAST_MATCHING_CHARACTERS = 24  # fewer could be chance, such as a closing brace
+_MIN_MATCHING_CHARACTERS = 24  # fewer could be chance, such as a closing brace
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class InlineSource:
                         scores[location] += len(line)
                         if other == index:
                             exact.add(location)
-        likely = [location for location, score in scores.items() if score >= _LEAST_MATCHING_CHARACTERS]
+        likely = [location for location, score in scores.items() if score >= _MIN_MATCHING_CHARACTERS]
         if not likely:
             return "{}:{}, line {} of its source".format(*self.callers[0], index + 1)
         # Of two that are alike, the one nearer to the call is meant.

@@ -9,11 +9,11 @@ import pytest
 
 from interop.gate import accept, pipeline, sides
 from interop.gate.drivers import profiles
-from interop.gate.measuring.driver import Driver
 from interop.gate.measuring.progress import Progress
 from interop.gate.options import Log, Options
 from interop.gate.results.store import Store
 from interop.gate.targets.catalog import Catalog
+from interop.gate.targets.driver import Driver
 from interop.system.children import wait_for_endings
 from tests import runs
 from tests.commands import until

@@ -14,13 +14,13 @@ from interop.gate import accept, check, installing, sides
 from interop.gate.drivers import installed
 from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring import host, schedule
-from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.options import Log, Options
 from interop.gate.pipeline import Results
 from interop.gate.results import baseline
 from interop.gate.results.run import CheckResult, Setup, Workload
 from interop.gate.results.store import Store
 from interop.gate.targets.catalog import Catalog
+from interop.gate.targets.driver import Driver, DriverError
 from interop.sharing.checks import Status
 from tests import runs
 from tests.cli.in_process import interop

@@ -7,7 +7,7 @@ import numpy as np
 
 from interop.demo.gravity import galaxy, orbits, reference, stepping
 from interop.demo.gravity.bodies import Bodies, Indices, lengths
-from interop.demo.gravity.formats import gadget, snapshot, text, tipsy
+from interop.demo.gravity.formats import gadget, text, tipsy
 from interop.demo.gravity.formats.initial_conditions import MAX_VALUE, InitialConditions
 from interop.demo.gravity.galaxy import Stars
 from interop.demo.gravity.model import Model
@@ -74,6 +74,8 @@ def read(
 def _resume(
     path: Path, max_bodies: int, columns: str | None, G: float | None, softening: float | None
 ) -> Model:
+    from interop.demo.gravity.formats import snapshot  # verify's archived scripts run without its msgspec
+
     model = snapshot.read(path, max_bodies)
     if columns or G not in (None, model.G):
         raise UsageError(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from interop.gate.analysis import differences, pictures
-from interop.gate.analysis.criteria import USUAL
+from interop.gate.analysis.criteria import DEFAULT_CRITERIA
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.lineage import Order, labels_in_order
 from interop.gate.analysis.series import ReadWhole, Series
@@ -87,7 +87,9 @@ def _picture_change(before: Measured, after: Measured, whole: ReadWhole) -> Pict
         return None
     old_run, new_run = whole(before[0]), whole(after[0])
     old, new = old_run.scene(before[1].name) or before[1], new_run.scene(after[1].name) or after[1]
-    verdict = pictures.judge(old, new, USUAL, differences.drivers_differ((old_run, old), (new_run, new)))
+    verdict = pictures.judge(
+        old, new, DEFAULT_CRITERIA, differences.drivers_differ((old_run, old), (new_run, new))
+    )
     if verdict.likeness == pictures.Likeness.DIFFERENT or verdict.blocks_pass:
         return PictureChange((old_run, old), (new_run, new), verdict)
     return None

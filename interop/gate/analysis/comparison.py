@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from interop.gate.analysis import differences, drift, evidence, scene, wording
-from interop.gate.analysis.criteria import USUAL, Criteria, is_named
+from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria, is_named
 from interop.gate.analysis.differences import Difference
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.pictures import Likeness
@@ -47,7 +47,7 @@ def name_of(run: Run) -> str:
     return f"{run.profile} ({run.label})" if run.profile and run.profile not in run.label else run.label
 
 
-def told(result: CheckResult | Measurement) -> str:
+def describe_failure(result: CheckResult | Measurement) -> str:
     return f"{result.name}: {result.status}: {result.detail}"
 
 
@@ -62,7 +62,7 @@ def compare(
     threshold_percent: float | None = None,
     history: Sequence[Run] = (),
     only: Sequence[str] = (),
-    criteria: Criteria = USUAL,
+    criteria: Criteria = DEFAULT_CRITERIA,
 ) -> Comparison:
     """Compare two sides, each oldest first. `history` shows the drift, and `only` names scenes that both need."""
     old, new = before[-1], after[-1]
@@ -73,9 +73,11 @@ def compare(
             return Comparison(objection.verdict, objection.reason, name_of(old), name_of(new))
 
     known = known_failures(list({check.name: check for run in before for check in run.checks}.values()))
-    failing = {check.name: told(check) for check in new.checks if check.failed and check.name in known}
+    failing = {
+        check.name: describe_failure(check) for check in new.checks if check.failed and check.name in known
+    }
     broken = [new.failure] if new.failure else list(differences.breakages(old.environment, new.environment))
-    broken += [told(check) for check in new.checks if check.failed and check.name not in known]
+    broken += [describe_failure(check) for check in new.checks if check.failed and check.name not in known]
 
     timed: dict[str, tuple[list[Measured], list[Measured]]] = {}
     untimed, new_versions, left_out = [], [], {}
@@ -89,7 +91,7 @@ def compare(
             untimed.append(SceneVerdict(name, Verdict.INCONCLUSIVE, reason))
         elif was and was.failed:
             state = "not checked" if not now else "still failing" if now.failed else "working"
-            failing[name] = f"{told(was).rstrip('.')}. Now {state}"
+            failing[name] = f"{describe_failure(was).rstrip('.')}. Now {state}"
         elif was and now and scene.has_new_version(was, now):
             new_versions.append(name)
         elif was and now:

@@ -34,7 +34,7 @@ class Criteria:
         return self.picture_tolerances_percent[max(fitting, key=len)]
 
 
-USUAL = Criteria()
+DEFAULT_CRITERIA = Criteria()
 
 
 def is_named(scene: str, name: str) -> bool:

@@ -8,7 +8,7 @@ import msgspec
 from interop.demo.scenes.specs import BUILT_IN
 from interop.errors import UsageError
 from interop.gate.analysis import causes, differences, drift, hitches, metrics, pictures, speed, verdicts
-from interop.gate.analysis.criteria import USUAL, Criteria, is_named
+from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria, is_named
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.evidence import AFTER_TIMING, BEFORE_TIMING, Evidence, same_work, still_works
 from interop.gate.analysis.metrics import Metric
@@ -64,7 +64,7 @@ def judge(
     threshold_percent: float | None,
     scenes: int,
     drift_of: Callable[[Measured], drift.Drift] = lambda measured: drift.assumed(measured[0].environment),
-    criteria: Criteria = USUAL,
+    criteria: Criteria = DEFAULT_CRITERIA,
 ) -> SceneVerdict:
     """Judge a scene from each side's runs, oldest first. The newest says whether it works, and what its work is."""
     (old_run, old), (new_run, new) = before[-1], after[-1]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from interop.gate.analysis import verdicts
 from interop.gate.results.outcomes import Verdict
 
-LEAST_READINGS = 15
+MIN_READINGS = 15
 _WARM_UP_SHARE = 0.2  # of the readings
 _KIB, _MIB = 2**10, 2**20
 
@@ -183,7 +183,7 @@ def _after_warm_up(readings: Sequence[Reading]) -> Sequence[Reading]:
 
 def needs_control(readings: Sequence[Reading]) -> bool:
     """Return whether a slowdown is possible and not yet shown: frames slowed, or a load may hide that they did."""
-    if len(readings) < LEAST_READINGS:
+    if len(readings) < MIN_READINGS:
         return False
     soak = _Soak(readings := _after_warm_up(readings))
     is_busy = float(np.mean([reading.others_share for reading in readings])) > _SUSPECT_LOAD
@@ -196,7 +196,7 @@ def examine(readings: Sequence[Reading], controls: Sequence[Control] = ()) -> Re
     if len(_after_warm_up(readings)) < _PARTS:
         return Report([], [], [])
     soak = _Soak(_after_warm_up(readings))
-    if len(readings) < LEAST_READINGS:
+    if len(readings) < MIN_READINGS:
         observations = list(_steady_slowdowns(soak, min_share=1))
     else:
         slowdowns = list(_steady_slowdowns(soak, _MIN_SHARE_OF_STAGE))

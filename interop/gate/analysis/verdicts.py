@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from interop.gate.results.outcomes import Verdict
 
-LEAST_PAIRS = 3
+MIN_PAIRS = 3
 _EARLY_LOOKS = (4, 8, 16)
 _LIVE_LOOKS = len(_EARLY_LOOKS) + 1
 _PAIRS_FOR_LATER_LOOKS = 32  # each multiple of this that the budget affords spreads the looks further

@@ -25,7 +25,7 @@ from interop.system.channel import Channel
 if TYPE_CHECKING:
     import rattler
 
-_MOST_VERSIONS_LISTED = 8
+_MAX_VERSIONS_LISTED = 8
 _LONGEST_REASON = 300
 # With no channel, URL or options, so that it can only mean a package of conda-forge.
 _SPEC = re.compile(r"[a-z0-9_][a-z0-9_.-]*(?P<version>(==?|[<>]=?|[!~]=)[0-9][\w.*+,<>=!]*)?", re.ASCII)
@@ -126,7 +126,7 @@ async def _what_is_lacking(request: Request, gateway: rattler.Gateway) -> str:
         if not records:
             return f"it has no package {name} for {platforms[0]}."
         if not any(rattler.MatchSpec(spec).matches(record) for record in records):
-            versions = sorted({record.version for record in records})[-_MOST_VERSIONS_LISTED:]
+            versions = sorted({record.version for record in records})[-_MAX_VERSIONS_LISTED:]
             return f"its newest versions of {name} are {', '.join(map(str, versions))}."
     return ""
 

@@ -10,19 +10,19 @@ from interop.gate.measuring.turns import Round
 from interop.gate.targets.contract import Running, Steps
 
 _TEST_FRAMES = 16
-_MOST_SLEEP = 0.25  # of the time. A program that sleeps longer caps its own rate
+_MAX_SLEEP = 0.25  # of the time. A program that sleeps longer caps its own rate
 _REFRESH_RATES = (24, 25, 30, 48, 50, 60, 72, 75, 85, 90, 100, 120, 144, 165, 240)
 _RATE_TOLERANCE = 0.02  # how near to a screen's rate a cap holds frames
 _UNSTEADY_TOLERANCE = 0.08  # how far a busy machine can move their median from it
 _PAUSE_SHARE = 0.3  # of a period
 _UNCAPPED_COST = (0.25, 2.5)  # of a pause, in its own lengths. Under a cap it is 0, or 1 / _PAUSE_SHARE
-_MOST_LATENESS = 0.25  # of a period, for a frame that is in phase
-_LEAST_IN_PHASE = 0.85  # of the frames
+_MAX_LATENESS = 0.25  # of a period, for a frame that is in phase
+_MIN_IN_PHASE = 0.85  # of the frames
 
 
 def is_capped(running: Running, round_: Round, steps: Steps) -> bool:
     """Return whether a cap set the pace of these steps. If they suggest one, further frames are run to test it."""
-    if steps.slept_seconds > _MOST_SLEEP * steps.seconds:
+    if steps.slept_seconds > _MAX_SLEEP * steps.seconds:
         return True
     if not round_.repeats and round_.steps < _TEST_FRAMES:  # the program may end sooner
         return False
@@ -66,8 +66,8 @@ def _end_in_phase(frame_ms: Sequence[float], period_ms: float) -> bool:
     Under vsync a late frame shortens the next, however unsteady they are. With none, every pause shifts the phase.
     """
     ends = [total_ms / period_ms for total_ms in itertools.accumulate(frame_ms)]
-    in_phase = max(sum((end - phase) % 1 < _MOST_LATENESS for end in ends) for phase in ends)
-    return in_phase >= _LEAST_IN_PHASE * len(ends)
+    in_phase = max(sum((end - phase) % 1 < _MAX_LATENESS for end in ends) for phase in ends)
+    return in_phase >= _MIN_IN_PHASE * len(ends)
 
 
 def _periods_near(frame_ms: float, tolerance: float) -> list[float]:

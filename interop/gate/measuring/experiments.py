@@ -21,12 +21,12 @@ from msgspec.structs import replace
 from interop.errors import MachineError
 from interop.gate.analysis import pictures
 from interop.gate.measuring import caps, host, profiles, turns
-from interop.gate.measuring.driver import Driver
 from interop.gate.measuring.turns import Round
 from interop.gate.results import frames
 from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import HandOver, Measurement, Picture, Sample
 from interop.gate.targets.contract import Pace, Profile, Purpose, Running, Target
+from interop.gate.targets.driver import Driver
 from interop.sharing.stages import SWEEP_BYTES_ON_CPU, SWEEP_BYTES_ON_GPU, Span
 
 Item = TypeVar("Item")
@@ -34,11 +34,11 @@ Item = TypeVar("Item")
 _WARM_UP_SECONDS = 0.15  # for all sides together
 _STAGES_SECONDS, _TRACE_SECONDS = 0.1, 0.5
 _LONG_ROUND_SECONDS = 1.5  # from here on, a sample leaves stage times to the inspection
-_ISOLATING_SECONDS, _MOST_ISOLATED_ROUNDS = 0.5, 3  # for each side that takes part
+_ISOLATING_SECONDS, _MAX_ISOLATED_ROUNDS = 0.5, 3  # for each side that takes part
 _CAUSE_STAGES_SECONDS = 1.2
-_CAUSE_SECONDS, _MOST_CAUSE_PROCESSES = 6, 5  # where each process runs only one round
-_HITCH_SECONDS, _HITCHES_WANTED, _MOST_OF_THE_HITCHES = 6, 4, 0.6
-_LEAST_FREE_BYTES = 2**24  # a compiler that ran out of room has since deleted its files
+_CAUSE_SECONDS, _MAX_CAUSE_PROCESSES = 6, 5  # where each process runs only one round
+_HITCH_SECONDS, _HITCHES_WANTED, _MIN_HITCH_SHARE = 6, 4, 0.6
+_MIN_FREE_BYTES = 2**24  # a compiler that ran out of room has since deleted its files
 _MEMORY_VERSION = 2
 
 
@@ -71,7 +71,7 @@ def _started(target: Target, drivers: Sequence[Driver], purpose: Purpose) -> Ite
 def _require_temporary_room() -> None:
     """Drivers compile in the temporary folder. If it is full, they fail or draw wrongly through no fault of theirs."""
     folder = tempfile.gettempdir()
-    if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+    if shutil.disk_usage(folder).free < _MIN_FREE_BYTES:
         raise MachineError(
             f"The temporary folder {folder} is full. Make room there, or name another in TMPDIR."
         )
@@ -229,7 +229,7 @@ def add_cause_evidence(inspection: Inspection, so_far: Sequence[Measurement]) ->
             _get_ready(processes, round_)
             all_turns = turns.take(processes, blocks, lambda running, steps: running.profile(steps))
             pairs.append(_in_order([profiles.mean(profiled) for profiled in all_turns], number))
-            if round_.repeats or len(pairs) == _MOST_CAUSE_PROCESSES or time.monotonic() > deadline:
+            if round_.repeats or len(pairs) == _MAX_CAUSE_PROCESSES or time.monotonic() > deadline:
                 medians = [profiles.median(repeats) for repeats in zip(*pairs, strict=True)]
                 measurements = [
                     replace(measurement, stages=profile.stages, parts=profiles.longest_parts(profile.parts))
@@ -245,7 +245,7 @@ def _with_isolated_times(
 ) -> list[Measurement]:
     """Add the times of stages and parts that run with no other, and of hand-overs of several sizes."""
     sides = len(processes)
-    repeats = range(min(round_.count_in(sides * _ISOLATING_SECONDS), sides * _MOST_ISOLATED_ROUNDS))
+    repeats = range(min(round_.count_in(sides * _ISOLATING_SECONDS), sides * _MAX_ISOLATED_ROUNDS))
     environment = so_far[0].environment or drivers[0].environment
     sizes_bytes = SWEEP_BYTES_ON_GPU if environment.cl_gpu else SWEEP_BYTES_ON_CPU
     all_isolated = turns.take(processes, repeats, lambda running, _: running.isolate(round_.steps))
@@ -288,5 +288,5 @@ def hitch_stage(inspection: Inspection, longer_by_ms: float) -> str:
                 took_ms = np.array([step.get(stage, 0) for step in stage_ms])
                 over_ms = took_ms - np.median(took_ms)
                 overruns_ms[stage] = over_ms[over_ms > longer_by_ms].tolist()
-    least_ms = _MOST_OF_THE_HITCHES * sum(map(sum, overruns_ms.values()))
+    least_ms = _MIN_HITCH_SHARE * sum(map(sum, overruns_ms.values()))
     return next((stage for stage, over_ms in overruns_ms.items() if sum(over_ms) > least_ms), "")

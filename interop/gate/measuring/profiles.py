@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from interop.gate.results.run import Part, StageTime
 from interop.gate.targets.contract import Profile
 
-_MOST_PARTS, _MOST_SOURCES = 200, 16  # that a run stores
+_MAX_PARTS, _MAX_SOURCES = 200, 16  # that a run stores
 
 Average = Callable[[Sequence[float]], float]
 
@@ -61,6 +61,6 @@ def _joined(profiles: Sequence[Profile], average: Average) -> Profile:
 
 def longest_parts(parts: Sequence[Part]) -> list[Part]:
     """Return as many parts and shader sources as a run stores, the longest first."""
-    longest = sorted(parts, key=lambda part: part.ms, reverse=True)[:_MOST_PARTS]
-    with_source = [part for part in longest if part.source][:_MOST_SOURCES]
+    longest = sorted(parts, key=lambda part: part.ms, reverse=True)[:_MAX_PARTS]
+    with_source = [part for part in longest if part.source][:_MAX_SOURCES]
     return [part if part in with_source else replace(part, source="") for part in longest]

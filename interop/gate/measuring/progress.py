@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from interop.gate.analysis import hitches
 from interop.gate.measuring import experiments
-from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.measuring.experiments import Inspection
 from interop.gate.results.run import Measurement, Workload
 from interop.gate.targets.contract import Target
+from interop.gate.targets.driver import Driver, DriverError
 from interop.sharing.checks import Status
 from interop.sharing.stages import Span
 

@@ -17,23 +17,23 @@ from interop.gate.analysis import confounders, drift, scene, verdicts
 from interop.gate.analysis.causes import Finding
 from interop.gate.analysis.criteria import Criteria, MetricName
 from interop.gate.analysis.scene import SceneVerdict
-from interop.gate.measuring.driver import Driver
 from interop.gate.measuring.progress import Progress
 from interop.gate.results.outcomes import Verdict
 from interop.gate.targets.contract import Target
+from interop.gate.targets.driver import Driver
 
 # It is given the number of targets that are compared, and returns None if there is nothing to compare with.
 Judge = Callable[[Progress, int], SceneVerdict | None]
 
 _SAMPLE_SECONDS, _LONGEST_SAMPLE_SECONDS = 0.5, 10
 _START_SECONDS = 1  # of a fresh process, roughly
-_SAMPLES_WANTED, _LEAST_SAMPLES = 8, 2
+_SAMPLES_WANTED, _MIN_SAMPLES = 8, 2
 _PAIRS_WANTED = 24
 # A process must run for a while to show a hitch that comes only now and then.
 _LONG_SAMPLE_FRAMES, _LONG_SAMPLE_SECONDS, _LONG_SAMPLE_SHARE = 150, 2.5, 0.1
 # On a noisy machine, a longer pair is cheaper than another one, until its error nears that between processes.
 _PAIR_ERROR_WANTED, _LONGEST_PAIR_SHARE = 0.035, 0.07
-_MOST_PAIRS_OUT_OF_TURN = 8
+_MAX_PAIRS_OUT_OF_TURN = 8
 # Samples that agree this well say all that more of them could. What is left is the drift between runs.
 _AGREEMENT_IN_THRESHOLDS = 0.2
 
@@ -101,9 +101,9 @@ def alone(driver: Driver, agenda: Agenda, traced: bool = False) -> Iterator[Prog
         queued = queue.pop(0)
         (measurement,) = queued.progress.measurements
         timed_seconds = sum(sample.seconds for sample in measurement.samples)
-        has_too_few = queued.count < _LEAST_SAMPLES and timed_seconds < _LONGEST_SAMPLE_SECONDS
+        has_too_few = queued.count < _MIN_SAMPLES and timed_seconds < _LONGEST_SAMPLE_SECONDS
         if has_too_few or time.monotonic() + queued.cost_seconds < deadline:
-            is_screening = agenda.is_compared and queued.count < _LEAST_SAMPLES
+            is_screening = agenda.is_compared and queued.count < _MIN_SAMPLES
             queued = _sampled(queued, _SAMPLE_SECONDS if is_screening else sample_seconds, agenda)
             yield queued.progress
             if not queued.progress.works:
@@ -127,7 +127,7 @@ def _is_clear(queued: _Queued) -> bool:
     found = queued.verdict
     if found and found.verdict == Verdict.BROKEN:
         return True
-    if not (found and found.is_settled and found.threshold_percent) or queued.count < _LEAST_SAMPLES:
+    if not (found and found.is_settled and found.threshold_percent) or queued.count < _MIN_SAMPLES:
         return False
     log_fps = drift.log_fps(queued.progress.measurements[0])
     return verdicts.percent(max(log_fps) - min(log_fps)) < _AGREEMENT_IN_THRESHOLDS * found.threshold_percent
@@ -153,7 +153,7 @@ def in_pairs(before: Driver, after: Driver, agenda: Agenda) -> Iterator[Progress
 
     while queue:
         queued = queue.pop(0)
-        if queued.count < verdicts.LEAST_PAIRS or time.monotonic() + queued.cost_seconds < deadline:
+        if queued.count < verdicts.MIN_PAIRS or time.monotonic() + queued.cost_seconds < deadline:
             queued = _sampled(queued, _pair_seconds(queued, agenda), agenda)
             yield queued.progress
             if not queued.progress.works:
@@ -168,7 +168,7 @@ def in_pairs(before: Driver, after: Driver, agenda: Agenda) -> Iterator[Progress
             if may_stop:
                 agenda.note(_so_far(found))
             if not (may_stop and found.is_settled):
-                is_urgent = found.looks_regressed and queued.count < _MOST_PAIRS_OUT_OF_TURN
+                is_urgent = found.looks_regressed and queued.count < _MAX_PAIRS_OUT_OF_TURN
                 queue.insert(0 if is_urgent else len(queue), queued)
                 continue
         assert queued.verdict

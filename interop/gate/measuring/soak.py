@@ -13,16 +13,16 @@ import psutil
 from interop.gate.analysis import trends, verdicts
 from interop.gate.analysis.trends import Control, Reading
 from interop.gate.measuring import host, turns
-from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.results.outcomes import Verdict
 from interop.gate.targets.contract import Purpose, Running, Target
+from interop.gate.targets.driver import Driver, DriverError
 from interop.sharing.checks import Status
 
 BUDGET_SECONDS = 60
 _WINDOWS, _SHORTEST_WINDOW_SECONDS, _LONGEST_WINDOW_SECONDS = 300, 0.2, 30
 _NOTE_EVERY_SECONDS = 30
-_LEAST_FREE_MEMORY = 0.1
-_MOST_CONTROLS, _CONTROL_TURNS, _TURN_SECONDS = 5, 12, 0.1
+_MIN_FREE_MEMORY = 0.1
+_MAX_CONTROLS, _CONTROL_TURNS, _TURN_SECONDS = 5, 12, 0.1
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Soak:
             return Verdict.REGRESSED, f"{ran}, with a {' and a '.join(kinds)}."
         if self.report.doubt:
             return Verdict.INCONCLUSIVE, f"{ran}. {self.report.doubt}"
-        if len(self.readings) >= trends.LEAST_READINGS:
+        if len(self.readings) >= trends.MIN_READINGS:
             return Verdict.PASS, f"{ran}, with no leak and no slowdown."
         return Verdict.INCONCLUSIVE, f"{ran}, too few to show a trend. Raise --budget, or lower --frames."
 
@@ -134,7 +134,7 @@ def _controls(target: Target, driver: Driver, purpose: Purpose, soaked: _Soaking
     """Let fresh processes take turns with the soaked one. One is enough if it shows no slowdown."""
     controls: list[Control] = []
     with contextlib.suppress(DriverError):  # a program may allow only one copy of itself
-        while len(controls) < _MOST_CONTROLS:
+        while len(controls) < _MAX_CONTROLS:
             with _started(target, driver, purpose, screen=1) as fresh:
                 fresh.best_stage_ms(_SHORTEST_WINDOW_SECONDS)
                 fresh_ms, soaked_ms = turns.take(
@@ -150,4 +150,4 @@ def _threatens_the_machine(readings: Sequence[Reading]) -> bool:
     """Return whether the process has grown so far that the machine is about to run out of memory."""
     memory = psutil.virtual_memory()
     grown = readings[-1].resources["memory_bytes"] - readings[0].resources["memory_bytes"]
-    return grown > memory.available and memory.available < _LEAST_FREE_MEMORY * memory.total + grown / 2
+    return grown > memory.available and memory.available < _MIN_FREE_MEMORY * memory.total + grown / 2

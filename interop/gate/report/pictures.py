@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageFilter
 
-from interop.gate.analysis.criteria import USUAL
+from interop.gate.analysis.criteria import DEFAULT_CRITERIA
 from interop.gate.analysis.pictures import Likeness, PictureVerdict, differing, judge
 from interop.gate.analysis.pixels import Mask
 from interop.gate.results import pictures
@@ -51,7 +51,7 @@ class Pair:
 
 def pair(old: Measurement, new: Measurement, judged: PictureVerdict | None) -> Pair | None:
     """Return the pictures to show, or None if the two have no frame in common. Raises DamagedError."""
-    judged = judged or judge(old, new, USUAL)
+    judged = judged or judge(old, new, DEFAULT_CRITERIA)
     if frames := _frames(old, new, judged):
         return _pair(*frames, judged)
     if old.picture_png and new.picture_png and old.workload == new.workload:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import msgspec
 
 from interop.gate.analysis import causes, confounders, metrics
-from interop.gate.analysis.comparison import Comparison, told
+from interop.gate.analysis.comparison import Comparison, describe_failure
 from interop.gate.analysis.criteria import MetricName
 from interop.gate.analysis.scene import SceneVerdict
 from interop.gate.analysis.wording import number as number
@@ -190,7 +190,7 @@ def run_warnings(run: Run) -> list[str]:
     ]
     for scene in run.scenes:
         if scene.failed:
-            found.append(told(scene))
+            found.append(describe_failure(scene))
         found += [f"{scene.name}: {_NOTICES[notice]}" for notice in scene.notices if notice in _NOTICES]
         if throttles := {why for sample in scene.samples if sample.gpu for why in sample.gpu.throttled_by}:
             found.append(f"{scene.name}: the GPU was throttled ({', '.join(sorted(throttles))})")

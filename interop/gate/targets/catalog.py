@@ -15,11 +15,11 @@ from pathlib import Path
 from interop.demo.scenes import specs as scene_specs
 from interop.errors import UsageError
 from interop.gate.analysis.comparison import newest_like
-from interop.gate.measuring.driver import Driver
 from interop.gate.options import Log
 from interop.gate.results import migrations, privacy
 from interop.gate.results.run import PROGRAM_PREFIX, Run, Setup
 from interop.gate.targets.contract import Target
+from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import definition, screens
 from interop.gate.targets.program import target as program_target
 from interop.gate.targets.program.definition import Program

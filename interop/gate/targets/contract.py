@@ -20,7 +20,7 @@ from interop.gate.results.run import GpuState, HandOver, Measurement, Part, Pict
 from interop.sharing.stages import Span
 
 if TYPE_CHECKING:  # a scene's worker has no need of it
-    from interop.gate.measuring.driver import Driver
+    from interop.gate.targets.driver import Driver
 
 
 class Purpose(enum.StrEnum):

@@ -27,7 +27,7 @@ from interop.sharing.cl.loader import status_of
 if TYPE_CHECKING:
     from interop.system.channel import Channel
 
-_MOST_FAILURES_SHOWN = 5
+_MAX_FAILURES_SHOWN = 5
 _SKIPPED = 77  # the exit status that Automake and Meson give a skipped test
 
 
@@ -55,7 +55,7 @@ def _run(fixture: Fixture, call: CheckCall) -> Checked:
             return Checked(Status.BAD_INPUT, str(error))  # in the scene or its parameters, not in the driver
         return Checked(status_of(error), str(error) or type(error).__name__)
     if wrong := [f"{part.name}: {part.detail}" for part in parts if not part.passed]:
-        return Checked(Status.WRONG_RESULT, "\n".join(wrong[:_MOST_FAILURES_SHOWN]))
+        return Checked(Status.WRONG_RESULT, "\n".join(wrong[:_MAX_FAILURES_SHOWN]))
     return Checked(Status.PASS, ", ".join(dict.fromkeys(part.name for part in parts)))
 
 

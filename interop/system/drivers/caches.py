@@ -35,8 +35,8 @@ _VARIABLES = {
     "cl_cache_dir": "intel-legacy",
     "AMD_COMGR_CACHE_DIR": "amd",
 }
-MOST_BYTES = 2**30
-_MOST_FOLDERS = 64
+MAX_BYTES = 2**30
+_MAX_FOLDERS = 64
 _IN_USE_SECONDS = 300  # another command may be running on a folder that was used this recently
 
 
@@ -124,7 +124,7 @@ def trim(root: Path) -> None:
         for count, folder in enumerate(sorted(used_at, key=used_at.__getitem__, reverse=True), start=1):
             total_bytes += sum(file.lstat().st_size for file in folder.rglob("*"))
             is_idle = time.time() - used_at[folder] > _IN_USE_SECONDS
-            if is_idle and (total_bytes > MOST_BYTES or count > _MOST_FOLDERS):
+            if is_idle and (total_bytes > MAX_BYTES or count > _MAX_FOLDERS):
                 shutil.rmtree(folder, ignore_errors=True)
 
 

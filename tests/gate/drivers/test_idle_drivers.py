@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.driver import Driver
 from interop.gate.results.run import Setup
+from interop.gate.targets.driver import Driver
 from interop.gate.targets.scene import process
 from interop.sharing.cl import devices
 from tests.commands import interop

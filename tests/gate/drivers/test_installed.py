@@ -5,8 +5,8 @@ import pytest
 from interop.errors import UsageError
 from interop.gate import installing
 from interop.gate.drivers import conda, installed, keeping, profiles
-from interop.gate.measuring.driver import Driver
 from interop.gate.results.run import Environment, Setup
+from interop.gate.targets.driver import Driver
 
 NOT_NAMES = ["", ".", "..", "../x", "/tmp", "a/b", ".hidden", "-x", "a b", "a\n", "a\0", "$HOME", "x" * 300]
 

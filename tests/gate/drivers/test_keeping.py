@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from interop.gate import check, installing
 from interop.gate.drivers import installed, profiles
-from interop.gate.measuring.driver import Driver
 from interop.gate.options import Log
 from interop.gate.results import baseline, pictures
 from interop.gate.results.run import Setup
+from interop.gate.targets.driver import Driver
 from interop.gate.targets.scene import process
 from tests.commands import interop_json
 

@@ -10,8 +10,8 @@ import pytest
 from interop.errors import MachineError
 from interop.gate.drivers import in_use, installed, keeping, prefixes, profiles
 from interop.gate.installing import Installer
-from interop.gate.measuring.driver import NotLoadedError
 from interop.gate.results.run import Setup
+from interop.gate.targets.driver import NotLoadedError
 from interop.system.drivers import loaded
 from tests.gate.drivers.test_installed import publish
 

@@ -3,9 +3,9 @@
 import contextlib
 import itertools
 
-from interop.gate.measuring.driver import DriverError
 from interop.gate.results.run import Measurement, StageTime, Workload
 from interop.gate.targets.contract import Output, Pace, Profile, Purpose, Resources, StartUp, Steps
+from interop.gate.targets.driver import DriverError
 from interop.sharing.checks import Status
 
 STEADY, NOISY = (0.999, 1.001), (0.7, 1.3)

@@ -8,9 +8,9 @@ import pytest
 from interop.errors import MachineError
 from interop.gate.drivers.profiles import Profile as DriverProfile
 from interop.gate.measuring import experiments, profiles
-from interop.gate.measuring.driver import Driver
 from interop.gate.results.run import Part, Setup, StageTime
 from interop.gate.targets.contract import Profile
+from interop.gate.targets.driver import Driver
 from tests import runs
 from tests.gate.measuring.made_up import MadeUpProcess, MadeUpTarget
 

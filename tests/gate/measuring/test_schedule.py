@@ -8,12 +8,12 @@ from interop.errors import UsageError
 from interop.gate import pipeline
 from interop.gate.analysis.criteria import Criteria, MetricName
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.driver import Driver
 from interop.gate.options import Log, Options
 from interop.gate.results import frames
 from interop.gate.results.run import Setup, Workload
 from interop.gate.results.store import Store
 from interop.gate.targets.contract import Purpose
+from interop.gate.targets.driver import Driver
 from interop.sharing.checks import Status
 from tests import runs
 from tests.gate.measuring.made_up import NOISY, MadeUpTarget

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.driver import Driver
 from interop.gate.results.run import Setup
 from interop.gate.targets.contract import Purpose
+from interop.gate.targets.driver import Driver
 from interop.gate.targets.scene import process
 from interop.gate.targets.scene.pinned import pinned
 from interop.gate.targets.scene.target import SceneTarget
@@ -65,7 +65,7 @@ def test_the_caches_used_longest_ago_are_deleted_but_none_in_use_and_nothing_els
             os.utime(folders[name], (used_at, used_at))
 
     for most_bytes, left in [(290_000, ["idle", "in-use"]), (0, ["in-use"])]:
-        monkeypatch.setattr(caches, "MOST_BYTES", most_bytes)
+        monkeypatch.setattr(caches, "MAX_BYTES", most_bytes)
         caches.trim(root)
         assert [name for name, folder in folders.items() if folder.exists()] == left
     assert (root / "photos/cat.jpg").exists()

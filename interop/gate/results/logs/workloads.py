@@ -14,7 +14,7 @@ from interop.system.tables.dialect import excerpt
 from interop.system.tables.numbers import is_number
 from interop.system.tables.table import Table
 
-_MOST_ROWS, _NEARLY_ALL_ROWS = 0.5, 0.9
+_MAX_ROWS, _NEARLY_ALL_ROWS = 0.5, 0.9
 
 
 class _Role(enum.Enum):
@@ -183,9 +183,9 @@ def _describes_workload(table: Table, column: _Column) -> bool:
         counts_runs = set(cells) <= {str(number) for number in range(len(set(cells)) + 1)}
         recurs = recurring_share == 1 and not counts_runs
         could_be_ids = cannot_recur and "".join(cells).isdigit()
-        is_ambiguous = could_be_ids or (tells_rows_apart and recurring_share > _MOST_ROWS)
+        is_ambiguous = could_be_ids or (tells_rows_apart and recurring_share > _MAX_ROWS)
     else:
-        recurs = all(cells) and recurring_share > (_NEARLY_ALL_ROWS if role is _Role.NOTE else _MOST_ROWS)
+        recurs = all(cells) and recurring_share > (_NEARLY_ALL_ROWS if role is _Role.NOTE else _MAX_ROWS)
         has_merged_cells = tells_rows_apart and cells[0] != "" and "" in cells
         is_ambiguous = recurring_share > 0 or cannot_recur or has_merged_cells
     if tells_rows_apart and recurs:

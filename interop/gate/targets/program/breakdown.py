@@ -12,7 +12,7 @@ from interop.gate.targets.contract import Profile
 from interop.gate.targets.program import messages
 from interop.sharing import stages
 
-_MOST_SOURCE_CHARACTERS = 2**14
+_MAX_SOURCE_CHARACTERS = 2**14
 
 
 def profile(
@@ -59,7 +59,7 @@ def shader_sources(notes: Sequence[messages.Note]) -> dict[str, str]:
     texts: dict[str, list[str]] = {}
     for note in notes:
         if isinstance(note, messages.Shader):
-            texts.setdefault(str(note.number), []).append(note.source.strip()[:_MOST_SOURCE_CHARACTERS])
+            texts.setdefault(str(note.number), []).append(note.source.strip()[:_MAX_SOURCE_CHARACTERS])
     return {name: scrubbed("\n".join(dict.fromkeys(of_stages))) for name, of_stages in texts.items()}
 
 

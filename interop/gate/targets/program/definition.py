@@ -22,7 +22,7 @@ from interop.gate.drivers import profiles
 from interop.gate.results import migrations, privacy
 from interop.system import files
 
-MOST_FRAMES = 100_000
+MAX_FRAMES = 100_000
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _SCRIPT_SUFFIXES = (".py", ".sh")
 _DIGITS_IN_NAME = 6
@@ -91,8 +91,8 @@ def digest_of_file(path: Path) -> str:
 
 class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     command: str | list[str]
-    skip: Annotated[int, Meta(ge=0, le=MOST_FRAMES)] | None = None
-    frames: Annotated[int, Meta(ge=1, le=MOST_FRAMES)] | None = None
+    skip: Annotated[int, Meta(ge=0, le=MAX_FRAMES)] | None = None
+    frames: Annotated[int, Meta(ge=1, le=MAX_FRAMES)] | None = None
     clock: Clock = Clock.AUTO
     cwd: str = "."
     env: dict[Annotated[str, Meta(pattern="^[^=]+$")], str | int | float] = {}

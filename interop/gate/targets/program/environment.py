@@ -10,10 +10,10 @@ import msgspec
 
 import interop
 from interop.gate.drivers import in_use
-from interop.gate.measuring.driver import DriverError
 from interop.gate.results import variables
 from interop.gate.results.privacy import scrubbed
 from interop.gate.results.run import Environment, Measurement
+from interop.gate.targets.driver import DriverError
 from interop.gate.targets.program import messages, screens
 from interop.gate.targets.program.process import Process
 from interop.sharing.checks import Status

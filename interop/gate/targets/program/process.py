@@ -23,7 +23,7 @@ import psutil
 from numpy.typing import NDArray
 
 from interop.errors import InteropError, MachineError, UsageError
-from interop.gate.measuring.driver import Driver, DriverError
+from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import diagnosis, messages, screens
 from interop.gate.targets.program.definition import Clock, Program
 from interop.sharing.checks import Status
@@ -38,7 +38,7 @@ LIBRARY = Path(__file__).with_name("libinterop-probe.so")
 _NO_VSYNC = {"vblank_mode": "0", "__GL_SYNC_TO_VBLANK": "0"}
 _POLL_SECONDS, _EXIT_SECONDS = 0.02, 2
 _LAST_OUTPUT_CHARACTERS, _LAST_OUTPUT_LINES = 400, 3
-_LEAST_FREE_BYTES = 2**16
+_MIN_FREE_BYTES = 2**16
 
 
 class ProgramError(DriverError):
@@ -266,7 +266,7 @@ class Process:
 
     def _require_room(self) -> None:
         """A full disk stops the probe and its pictures, and that is no finding about a driver."""
-        if shutil.disk_usage(self._folder).free < _LEAST_FREE_BYTES:
+        if shutil.disk_usage(self._folder).free < _MIN_FREE_BYTES:
             raise MachineError(
                 f"The temporary folder {self._folder.parent} is full. Make room there, or name another in TMPDIR."
             )

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import psutil
 
-from interop.gate.measuring.driver import Driver
 from interop.gate.results import pictures
 from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import PROGRAM_PREFIX, HandOver, Measurement, Workload
 from interop.gate.targets import usage
 from interop.gate.targets.contract import Output, Pace, Profile, Purpose, Resources, StartUp, Steps
+from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import breakdown, environment, messages, process, screens
 from interop.gate.targets.program.definition import Clock, Program
 from interop.gate.targets.program.process import Detail, Process

@@ -10,17 +10,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.results.run import PROGRAM_PREFIX, Workload
 from interop.gate.targets.contract import Purpose, Running
+from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import environment, process, screens
-from interop.gate.targets.program.definition import MOST_FRAMES, Clock, Program
+from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
 from interop.gate.targets.program.process import EndedError, Process
 from interop.gate.targets.program.running import Frames, Timing, WholeRuns
 from interop.sharing.checks import Status
 
 _SKIP = 30
-_FRAMES_IN_SOFTWARE, _FRAMES_ON_GPU, _LEAST_FRAMES = 120, 300, 4
+_FRAMES_IN_SOFTWARE, _FRAMES_ON_GPU, _MIN_FRAMES = 120, 300, 4
 _TRIAL_FRAMES, _TRIAL_SECONDS = 10, 1
 # The frame clock has failed a program that takes this much longer with it than without.
 _PATIENCE_TIMES, _PATIENCE_SECONDS = 4, 4
@@ -62,10 +62,10 @@ class ProgramTarget:
         frame_seconds = max(trial.frame_seconds or 0 for trial in trials)
         frames = _FRAMES_ON_GPU if reference.is_on_gpu else _FRAMES_IN_SOFTWARE
         # By halves, so that two runs at about the same speed time the same frames.
-        while frames > _LEAST_FRAMES and len(drivers) * frames * frame_seconds > longest_round_seconds:
-            frames = max(frames // 2, _LEAST_FRAMES)
+        while frames > _MIN_FRAMES and len(drivers) * frames * frame_seconds > longest_round_seconds:
+            frames = max(frames // 2, _MIN_FRAMES)
         skip = min(_SKIP, frames // 4) if self.program.skip is None else self.program.skip
-        frames = self.program.frames or (MOST_FRAMES if self.program.trace else frames)
+        frames = self.program.frames or (MAX_FRAMES if self.program.trace else frames)
         timing = self._with_clock(
             Timing(self.program.clock, skip, frames, frame_seconds), drivers[0], reference
         )
@@ -102,7 +102,7 @@ class ProgramTarget:
         if purpose == Purpose.SOAK_WITH_CHURN:
             self.warn("--churn has no effect: a program makes its own objects.")
         skip = _SKIP if self.program.skip is None else self.program.skip
-        timing = self.timing or Timing(_safest_clock(self.program), skip, MOST_FRAMES, step_seconds=0)
+        timing = self.timing or Timing(_safest_clock(self.program), skip, MAX_FRAMES, step_seconds=0)
         settings = self.program, timing, driver, purpose, screen, self.warn
         running = Frames(*settings) if timing.frames else WholeRuns(*settings)
         with contextlib.closing(running):
@@ -125,7 +125,7 @@ def identify(driver: Driver, program: Program) -> Driver:
 def like(program: Program, earlier: Workload) -> Program:
     """Return the program with an earlier run's frames and clock, where the user has left those open."""
     skip, clock = earlier.parameters.get("skip"), earlier.parameters.get("clock")
-    if not (isinstance(skip, int) and 0 <= skip <= MOST_FRAMES and 0 < earlier.lap_frames <= MOST_FRAMES):
+    if not (isinstance(skip, int) and 0 <= skip <= MAX_FRAMES and 0 < earlier.lap_frames <= MAX_FRAMES):
         return program
     if program.clock == Clock.AUTO and clock in (Clock.FRAME, Clock.REAL):
         program = dataclasses.replace(program, clock=Clock(str(clock)))
@@ -169,7 +169,7 @@ def _within_its_frames(wanted: Timing, program: Program, driver: Driver) -> Timi
         if wanted.clock == Clock.REAL and not program.trace:
             available //= 2  # it may end at a fixed time, and a slower process has fewer frames by then
         skip = min(wanted.skip, available // 4) if program.skip is None else wanted.skip
-        needed = program.frames or _LEAST_FRAMES
+        needed = program.frames or _MIN_FRAMES
         if available - skip < needed:
             raise started.failure(
                 Status.ERROR,

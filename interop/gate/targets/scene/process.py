@@ -12,9 +12,9 @@ import msgspec
 
 from interop.errors import MachineError
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.results import variables
 from interop.gate.results.run import Setup
+from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.scene import messages
 from interop.gate.targets.scene.pinned import full_spec
 from interop.sharing.checks import Status
@@ -25,7 +25,7 @@ Value = TypeVar("Value")
 
 EXIT_SECONDS = 5
 _WORKER = "interop.gate.targets.scene.worker"
-_LEAST_IDENTIFY_SECONDS = 120  # it includes compiling, and trials with limits of their own
+_MIN_IDENTIFY_SECONDS = 120  # it includes compiling, and trials with limits of their own
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def identify(driver: Driver, specs: Sequence[str] = ()) -> Driver:
     full_specs = [full_spec(spec, on_gpu=False) for spec in specs]
     request = messages.Identify(driver.setup, full_specs, dict(profile.env), list(profile.library_folders))
     with start(driver, request) as process:
-        found = process.receive(messages.Identified, max(driver.limit_seconds, _LEAST_IDENTIFY_SECONDS))
+        found = process.receive(messages.Identified, max(driver.limit_seconds, _MIN_IDENTIFY_SECONDS))
     if profile.record and (
         stray := profile.record.stray_library(found.mapped_files or found.environment.libraries)
     ):
@@ -118,7 +118,7 @@ def identified_setup(driver: Driver) -> Setup:
 
 def variables_of(profile: Profile, checked: bool) -> dict[str, str | None]:
     """Return the variables for a command in this profile. If `checked`, refuse one whose drivers do not load."""
-    driver = Driver(profile, Setup(), _LEAST_IDENTIFY_SECONDS)
+    driver = Driver(profile, Setup(), _MIN_IDENTIFY_SECONDS)
     if checked:
         try:
             driver = identify(driver)

@@ -17,7 +17,7 @@ from interop.sharing.formats import TextureFormat
 from interop.sharing.shared import AnyShared, SharedBuffer
 from interop.sharing.stages import HAND_OVER
 
-_FEWEST_REPEATS, _MOST_REPEATS, _SECONDS_A_SIZE = 3, 9, 0.05
+_MIN_REPEATS, _MAX_REPEATS, _SECONDS_A_SIZE = 3, 9, 0.05
 
 
 def size_bytes(shared: AnyShared) -> int:
@@ -51,7 +51,7 @@ class Sweep:
     def _median_stage_ms(self, shared: AnyShared) -> dict[str, float]:
         loop, until = self._loop, time.perf_counter() + _SECONDS_A_SIZE
         clocks: list[StageClock] = []
-        while len(clocks) < _FEWEST_REPEATS or (len(clocks) < _MOST_REPEATS and time.perf_counter() < until):
+        while len(clocks) < _MIN_REPEATS or (len(clocks) < _MAX_REPEATS and time.perf_counter() < until):
             with StageClock(loop, finishes=True) as clock, loop.bridge.acquire(shared, timer=loop.timer):
                 if isinstance(shared.cl, cl.Buffer):  # a driver may skip the copy of what nothing touched
                     cl.enqueue_fill_buffer(loop.bridge.queue, shared.cl, np.ones(1, np.uint32), 0, 4).wait()

@@ -15,9 +15,9 @@ from PIL import Image, ImageOps
 
 from interop.demo.scenes.specs import BUILT_IN
 from interop.gate.analysis import pixels
-from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.results.run import HandOver, Measurement
 from interop.gate.targets.contract import Output, Pace, Profile, Purpose, Resources, StartUp, Steps
+from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.scene import messages, pinned, process
 from interop.sharing.checks import Status
 from interop.sharing.stages import Span

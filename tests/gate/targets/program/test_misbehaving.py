@@ -12,9 +12,9 @@ import pytest
 from interop.errors import MachineError
 from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring import experiments
-from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import Setup
+from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import diagnosis
 from interop.gate.targets.program.definition import Clock, Program
 from interop.gate.targets.program.target import ProgramTarget

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.driver import Driver
 from interop.gate.results.run import Setup
+from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import messages, process
 from interop.gate.targets.program.definition import Clock, Program
 from tests import tools

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring.driver import Driver
 from interop.gate.results.run import Setup
+from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import breakdown, environment, process
 from interop.gate.targets.program.definition import Clock, Program
 from tests.commands import ROOT

@@ -6,8 +6,8 @@ import pytest
 
 from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring import experiments
-from interop.gate.measuring.driver import Driver
 from interop.gate.results.run import Setup
+from interop.gate.targets.driver import Driver
 from interop.gate.targets.program.definition import Program
 from interop.gate.targets.program.target import ProgramTarget
 from interop.system import hardware

@@ -9,9 +9,9 @@ from PIL import Image, ImageChops
 
 from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring import experiments
-from interop.gate.measuring.driver import Driver, DriverError
 from interop.gate.results.run import Setup
 from interop.gate.targets.contract import Purpose
+from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.scene import process
 from interop.gate.targets.scene.pinned import pinned
 from interop.gate.targets.scene.target import SceneTarget
