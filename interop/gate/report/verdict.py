@@ -128,10 +128,6 @@ def remarks(comparison: Comparison) -> list[str]:
     return [*comparison.remarks, *of_scenes]
 
 
-def notes(comparison: Comparison) -> dict[str, list[str]]:
-    return {"Remarks": remarks(comparison)}
-
-
 def _stage_section(scene: SceneVerdict, stages: Sequence[causes.StageChange]) -> Section:
     rows = [
         (stage.stage, f"{stage.before_ms:.3f}", f"{stage.after_ms:.3f}", f"{round(stage.share_percent)}%")
