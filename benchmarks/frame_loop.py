@@ -38,10 +38,10 @@ class Plain(SimpleGl):
 
 
 def bare_frame(bridge, scene):
-    """After a frame of the scene, which leaves its kernel's arguments set and its canvas in use."""
-    launch = functools.partial(
-        cl.enqueue_nd_range_kernel, bridge.queue, scene._renderer._wave, (scene._mesh**2,), None
-    )
+    """Return the bare frame. It must follow one of the scene's, which sets the arguments and the canvas."""
+    # The bridge's wrapper knows of no bare hand-over, and would refuse the launch.
+    enqueue = cl.enqueue_nd_range_kernel.__wrapped__
+    launch = functools.partial(enqueue, bridge.queue, scene._renderer._wave, (scene._mesh**2,), None)
     hand_over = bare_hand_over(bridge, scene.shared[0], launch)
 
     def frame():

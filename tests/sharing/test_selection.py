@@ -58,7 +58,7 @@ def test_a_spoilt_or_unwritable_cache_only_repeats_the_trial(bridge, monkeypatch
         return trials.outcome("copy", bridge.calls, bridge.device, gl_first=False)
 
     expected, tried = outcome(), []
-    monkeypatch.setattr(trials, "run", lambda request, _: tried.append(request) or expected)
+    monkeypatch.setattr(trials, "_trial", lambda request, _: tried.append(request) or expected)
     monkeypatch.setenv("INTEROP_CACHE_DIR", str(tmp_path))
     assert (outcome(), outcome(), len(tried)) == (expected, expected, 1)
     (entry,) = tmp_path.rglob("*.json")
