@@ -12,7 +12,7 @@ from interop.video.settings import VideoSettings
 
 STALL_SECONDS = 600  # a slow preset at 8K takes minutes to empty its look-ahead
 _TRIAL_SECONDS = 30
-_MOST_LINES, _MOST_CHARACTERS_A_LINE = 6, 300
+_MAX_LINES, _MAX_LINE_CHARACTERS = 6, 300
 # What ffmpeg says of any failure, as each of its threads learns of it.
 _CONSEQUENCE = re.compile(
     "Error while opening encoder|Error sending frames|Task finished|Terminating thread"
@@ -41,8 +41,8 @@ def reason(ended: children.Ended) -> str:
     if not lines:
         return f"ffmpeg {ended.how}"
     causes = [line for line in lines if not _CONSEQUENCE.search(line)] or lines
-    distinct = list(dict.fromkeys(line[:_MOST_CHARACTERS_A_LINE].rstrip(".") for line in causes))
-    text = "; ".join(distinct[:_MOST_LINES])
+    distinct = list(dict.fromkeys(line[:_MAX_LINE_CHARACTERS].rstrip(".") for line in causes))
+    text = "; ".join(distinct[:_MAX_LINES])
     if text.startswith(("Unknown encoder", "Unrecognized option")):
         return "this ffmpeg was built without the encoder"
     if "vaMapBuffer2" in text:

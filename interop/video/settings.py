@@ -30,7 +30,7 @@ ENCODERS = tuple(_QUALITY)
 Format = Literal["mp4", "webm", "gif", "png"]
 _FORMATS: dict[str, Format] = {".mp4": "mp4", ".webm": "webm", ".gif": "gif", ".png": "png"}
 SUFFIXES = tuple(_FORMATS)
-_MOST_GIF_FPS = 50  # browsers play a quicker one at 10
+_MAX_GIF_FPS = 50  # browsers play a quicker one at 10
 _VP9 = "-c:v libvpx-vp9 -b:v 0 -crf {crf} -deadline realtime -cpu-used 6 -row-mt 1"
 _VP9_CRF_RATIO = 63 / 51  # of the two scales' ends
 # A GIF's palette needs all the frames, so they are first kept without loss.
@@ -80,8 +80,8 @@ class VideoSettings:
             )
         if not (math.isfinite(self.fps) and 1 <= self.fps <= 1000):
             raise UsageError(f"A video has 1 to 1000 frames a second, not {self.fps:g}.")
-        if self.format == "gif" and self.fps > _MOST_GIF_FPS:
-            raise UsageError(f"A GIF has at most {_MOST_GIF_FPS} frames a second, not {self.fps:g}.")
+        if self.format == "gif" and self.fps > _MAX_GIF_FPS:
+            raise UsageError(f"A GIF has at most {_MAX_GIF_FPS} frames a second, not {self.fps:g}.")
         if self.format != "mp4" and self.encoder != "libx264":
             raise UsageError(f"{self.encoder} writes H.264, which needs an .mp4 file. Leave out the encoder.")
         if not 0 <= self.crf <= 51:

@@ -13,7 +13,7 @@ import pyopencl as cl
 from interop.sharing.cl import devices, programs, quirks
 
 _SECONDS_AT_PEAK = 0.2  # so a kernel that reaches a tenth of the peak still ends in time
-_LEAST_GFLOPS = 50  # for a driver that gives no clock
+_MIN_GFLOPS = 50  # for a driver that gives no clock
 _SLOW_DOUBLES_RATIO, _FAST_DOUBLES_RATIO = 64, 2
 
 
@@ -22,7 +22,7 @@ def flops_per_launch(device: cl.Device, double: bool) -> float:
     """Return the most arithmetic that one launch should hold."""
     if quirks.is_cpu(device):
         return math.inf
-    flops = max(devices.peak_gflops(device), _LEAST_GFLOPS) * 1e9 * _SECONDS_AT_PEAK
+    flops = max(devices.peak_gflops(device), _MIN_GFLOPS) * 1e9 * _SECONDS_AT_PEAK
     if not double:
         return flops
     return flops / (_FAST_DOUBLES_RATIO if quirks.has_fast_doubles(device) else _SLOW_DOUBLES_RATIO)

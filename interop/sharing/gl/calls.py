@@ -47,7 +47,7 @@ _CLIP_DISTANCES = range(GL.CLIP_DISTANCE0, GL.CLIP_DISTANCE0 + 8)
 _BLIT_CAPABILITIES = (GL.SCISSOR_TEST, GL.FRAMEBUFFER_SRGB, GL.RASTERIZER_DISCARD)
 _DRAW_CAPABILITIES = (*_BLIT_CAPABILITIES, GL.BLEND, GL.CULL_FACE, GL.COLOR_LOGIC_OP, *_CLIP_DISTANCES)
 _DRAW_STATE = (GL.VIEWPORT, GL.COLOR_WRITEMASK, GL.POLYGON_MODE, GL.CURRENT_PROGRAM, GL.VERTEX_ARRAY_BINDING)
-_MOST_ERRORS = 16  # GL keeps one of each kind
+_MAX_ERRORS = 16  # GL keeps one of each kind
 
 
 def is_released(gl_object: Any) -> bool:
@@ -276,6 +276,6 @@ def adopt_current_context() -> moderngl.Context:
     calls.glPrimitiveRestartIndex(restart_index)
     for target, framebuffer in framebuffers.items():
         calls.glBindFramebuffer(target, framebuffer)
-    for _ in range(_MOST_ERRORS):  # PyOpenGL would raise them at the program's next call
+    for _ in range(_MAX_ERRORS):  # PyOpenGL would raise them at the program's next call
         calls.glGetError()
     return gl

@@ -16,7 +16,7 @@ from interop.sharing.gl.binding import address_of, library, load_function
 from interop.system import hardware
 from interop.system.drivers import fixes
 
-_MOST_DEVICES = 64
+_MAX_DEVICES = 64
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def devices() -> list[EglDevice]:
         raise MachineError("the display egl is for Linux: use hidden")
     if not library("egl"):
         raise MachineError("libEGL.so.1 is missing (Debian and Ubuntu: apt install libegl1 libgl1-mesa-dri)")
-    handles = (c_void_p * _MOST_DEVICES)()
+    handles = (c_void_p * _MAX_DEVICES)()
     _call_if_present("eglQueryDevicesEXT", len(handles), handles, byref(c_int()))
     return [EglDevice(index, handle, _gpu_of(handle)) for index, handle in enumerate(handles) if handle]
 

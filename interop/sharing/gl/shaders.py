@@ -17,7 +17,7 @@ from interop.system import sources
 from interop.system.inline import InlineSource
 
 _STAGES = ("vertex", "geometry", "fragment")
-_MOST_STAGES, _MOST_SOURCE_BYTES = 8, 2**14
+_MAX_STAGES, _MAX_SOURCE_BYTES = 8, 2**14
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b.*", re.MULTILINE)
 _LOCATION = re.compile(r"^(?:ERROR: )?(\d+)[:(](\d+)\)?", re.MULTILINE)  # Mesa and AMD 0:12, NVIDIA 0(12)
 
@@ -68,8 +68,8 @@ def file_name(program: moderngl.Program) -> str:
 
 
 def attached_shaders(calls: Calls, program: int) -> list[int]:
-    names, count = (ctypes.c_uint * _MOST_STAGES)(), ctypes.c_int()
-    calls.glGetAttachedShaders(program, _MOST_STAGES, ctypes.byref(count), names)
+    names, count = (ctypes.c_uint * _MAX_STAGES)(), ctypes.c_int()
+    calls.glGetAttachedShaders(program, _MAX_STAGES, ctypes.byref(count), names)
     return list(names[: count.value])
 
 
@@ -77,7 +77,7 @@ def text_of(calls: Calls, program: int) -> str:
     """Return the source of a program's stages as the driver got it. A long one is cut short."""
     texts = []
     for shader in attached_shaders(calls, program):
-        text = ctypes.create_string_buffer(_MOST_SOURCE_BYTES)
+        text = ctypes.create_string_buffer(_MAX_SOURCE_BYTES)
         calls.glGetShaderSource(shader, len(text), None, text)
         texts.append(text.value.decode(errors="replace").strip())
     return "\n\n".join(texts)
