@@ -434,7 +434,3 @@ class Bridge:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def connection_of(bridge: Bridge) -> Any:
-    return bridge

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 STAGES = ("gl_wait", "acquire", "compute", "release", "draw", "present")
 HAND_OVER = ("acquire", "release")
 OUTSIDE = "outside"  # a program's time outside the calls that are timed
-# The sizes at which a hand-over is timed, to tell a copy from a wait.
-SWEEP_BYTES_ON_CPU, SWEEP_BYTES_ON_GPU = (2**16, 2**20, 2**22, 2**24), (2**16, 2**22, 2**24, 2**26)
 
 Timer = Callable[[str], contextlib.AbstractContextManager[object]]  # entered around the stage that it names
 _NOTHING = contextlib.nullcontext()

@@ -6,7 +6,7 @@ import numpy as np
 import pyopencl as cl
 
 from interop.demo.render.view import View
-from interop.sharing.bridge import Bridge, connection_of
+from interop.sharing.bridge import Bridge
 from interop.sharing.cl import memory, programs, quirks
 
 _WORK_GROUP_SIZE = 128
@@ -16,7 +16,7 @@ def suits(bridge: Bridge, points: int) -> bool:
     """Return whether OpenCL draws this many points faster than GL does."""
     # Software GL is slow at any count. A GPU's GL is faster for few points, and more so if the picture is copied.
     if quirks.is_cpu(bridge.device):
-        return connection_of(bridge).calls.gpu() is None
+        return bridge.calls.gpu() is None
     return points > (2**22 if bridge.transport == "copy" else 2**18)
 
 

@@ -27,7 +27,7 @@ from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import HandOver, Measurement, Picture, Sample
 from interop.gate.targets.contract import Pace, Profile, Purpose, Running, Target
 from interop.gate.targets.driver import Driver
-from interop.sharing.stages import SWEEP_BYTES_ON_CPU, SWEEP_BYTES_ON_GPU, Span
+from interop.sharing.stages import Span
 
 Item = TypeVar("Item")
 
@@ -35,6 +35,7 @@ _WARM_UP_SECONDS = 0.15  # for all sides together
 _STAGES_SECONDS, _TRACE_SECONDS = 0.1, 0.5
 _LONG_ROUND_SECONDS = 1.5  # from here on, a sample leaves stage times to the inspection
 _ISOLATING_SECONDS, _MAX_ISOLATED_ROUNDS = 0.5, 3  # for each side that takes part
+_SWEEP_BYTES_ON_CPU, _SWEEP_BYTES_ON_GPU = (2**16, 2**20, 2**22, 2**24), (2**16, 2**22, 2**24, 2**26)
 _CAUSE_STAGES_SECONDS = 1.2
 _CAUSE_SECONDS, _MAX_CAUSE_PROCESSES = 6, 5  # where each process runs only one round
 _HITCH_SECONDS, _HITCHES_WANTED, _MIN_HITCH_SHARE = 6, 4, 0.6
@@ -247,7 +248,7 @@ def _with_isolated_times(
     sides = len(processes)
     repeats = range(min(round_.count_in(sides * _ISOLATING_SECONDS), sides * _MAX_ISOLATED_ROUNDS))
     environment = so_far[0].environment or drivers[0].environment
-    sizes_bytes = SWEEP_BYTES_ON_GPU if environment.cl_gpu else SWEEP_BYTES_ON_CPU
+    sizes_bytes = _SWEEP_BYTES_ON_GPU if environment.cl_gpu else _SWEEP_BYTES_ON_CPU
     all_isolated = turns.take(processes, repeats, lambda running, _: running.isolate(round_.steps))
     all_sweeps = turns.take(processes, repeats, lambda running, _: running.sweep(sizes_bytes))
     measurements = []

@@ -8,7 +8,7 @@ from tests.commands import interop, interop_json
 
 pytestmark = pytest.mark.slow
 
-QUICK = ("--size", "64x36", "--frames", 2, "--budget", 8)
+QUICK = ("--size", "64x36", "--frames", 2, "--budget", 6)
 HOARDER = """
 import interop
 class Hoarder(interop.Scene):
