@@ -36,7 +36,7 @@ _ids = itertools.count()
 
 
 def scene(fps=1000, name="wave", stage_ms=None, sweep=None, sample=None, **fields):
-    """`fps` is one figure, or one for offset process. `sweep` gives acquire's milliseconds from a size in bytes."""
+    """`fps` is one figure, or one for each process. `sweep` gives acquire's milliseconds from a size in bytes."""
     rates = fps if isinstance(fps, list) else [fps * math.exp(offset) for offset in (-0.002, 0, 0.002, 0)]
     samples = [Sample(4, 4 / rate, frame_ms=[1000 / rate] * 4, **(sample or {})) for rate in rates]
     made = Measurement(

@@ -136,7 +136,7 @@ def _looks_bad(options: Options, catalog: Catalog, first: Driver, driver: Driver
     threshold_percent = options.threshold_percent or LIVE_THRESHOLD_PERCENT
     drivers = first, dataclasses.replace(driver, has_reference=True)
     for target in catalog.targets(first, options.log):
-        progress = schedule.screen(target, drivers)
+        progress = schedule.quick_look(target, drivers)
         old, new = progress.results
         if new and new.failed and not (old and old.failed):
             return True

@@ -86,7 +86,9 @@ def compare(
         was, now = (side[-1][1] if side else None for side in (first, second))
         if broken and not (now and (now.samples or now.failed)):
             untimed.append(SceneVerdict(name, Verdict.BROKEN, "it was not timed, since the driver is broken"))
-        elif was and was.failed and was.is_program:  # more often a mistake in its command than a known fault
+        elif was and was.failed and (was.is_program or (was.samples and new.pairing)):
+            # A program's failure is more often a mistake in its command than a known fault. One that comes
+            # after some pairs is no known fault either, and must not erase what they showed.
             reason = f"it failed in the earlier run, so there is nothing to compare with: {was.detail}"
             untimed.append(SceneVerdict(name, Verdict.INCONCLUSIVE, reason))
         elif was and was.failed:

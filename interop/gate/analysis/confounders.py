@@ -14,7 +14,7 @@ from interop.gate.results.run import Environment, Measurement
 
 _BUSY_SHARE, _BUSY_SHARE_BESIDE_A_GPU = 0.15, 0.5
 _MAX_BUSY_SHARE = 0.99
-_LOAD_POWER = 1.5  # threads that wait for repeat other lose more than the share taken from them
+_LOAD_POWER = 1.5  # threads that wait for each other lose more than the share taken from them
 _CONTROL_NOISE = 0.15
 _SAMPLED_PERCENTILES = (1, 99)
 

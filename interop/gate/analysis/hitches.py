@@ -60,7 +60,7 @@ def log_low_error(repeats: Sequence[Measurement]) -> float:
     blocks = _blocks(repeats)
     if len(blocks) < 2:
         return 0
-    # Each row is a resample, and says how often it drew block block.
+    # Each row is a resample, and says how often it drew each block.
     draws = np.random.default_rng(0).multinomial(len(blocks), [1 / len(blocks)] * len(blocks), _RESAMPLES)
     wanted = draws @ [block.frames for block in blocks] // 100 + 1
     tails_ms = [block.slowest_ms[: wanted.max()] for block in blocks]

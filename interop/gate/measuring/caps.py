@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from interop.gate.measuring.turns import Round
 from interop.gate.targets.contract import Running, Steps
+from interop.gate.targets.driver import DriverError
 
 _TEST_FRAMES = 16
 _MAX_SLEEP = 0.25  # of the time. A program that sleeps longer caps its own rate
@@ -24,21 +25,29 @@ def is_capped(running: Running, round_: Round, steps: Steps) -> bool:
     """Return whether a cap set the pace of these steps. If they suggest one, further frames are run to test it."""
     if steps.slept_seconds > _MAX_SLEEP * steps.seconds:
         return True
-    if not round_.repeats and round_.steps < _TEST_FRAMES:  # the program may end sooner
-        return False
 
     def test_frames(pause_ms: float) -> list[float]:
         running.rewind(_TEST_FRAMES)
         return running.advance(_TEST_FRAMES, pause_ms).frame_ms
 
-    frame_ms = test_frames(0) if _are_too_few_to_tell(steps.frame_ms) else steps.frame_ms
-    pause_ms = _pause_to_try_ms(frame_ms)
-    return pause_ms is not None and _shows_a_cap(test_frames(pause_ms), pause_ms)
+    if not steps.frame_ms:
+        return False
+    try:
+        frame_ms = test_frames(0) if _are_too_few_to_tell(steps.frame_ms) else steps.frame_ms
+        pause_ms = _pause_to_try_ms(frame_ms)
+        return pause_ms is not None and _shows_a_cap(test_frames(pause_ms), pause_ms)
+    except DriverError:
+        if round_.repeats or round_.steps >= _TEST_FRAMES:
+            raise
+        # The program is too short for the test, so its rate alone must decide.
+        return bool(_periods_near(statistics.median(steps.frame_ms), _RATE_TOLERANCE))
 
 
 def _are_too_few_to_tell(frame_ms: Sequence[float]) -> bool:
     """Return whether one late frame could have moved the median of these away from a screen's rate."""
-    return len(frame_ms) < _TEST_FRAMES and min(frame_ms) < 1.5 * 1000 / min(_REFRESH_RATES)
+    shortest_period_ms, longest_period_ms = 1000 / max(_REFRESH_RATES), 1000 / min(_REFRESH_RATES)
+    is_in_range = max(frame_ms) > shortest_period_ms / 1.5 and min(frame_ms) < 1.5 * longest_period_ms
+    return is_in_range and len(frame_ms) < _TEST_FRAMES
 
 
 def _pause_to_try_ms(frame_ms: Sequence[float]) -> float | None:

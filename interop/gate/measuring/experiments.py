@@ -20,18 +20,18 @@ from msgspec.structs import replace
 
 from interop.errors import MachineError
 from interop.gate.analysis import pictures
-from interop.gate.measuring import caps, host, profiles, turns
+from interop.gate.measuring import breakdowns, caps, host, turns
 from interop.gate.measuring.turns import Round
 from interop.gate.results import frames
 from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import HandOver, Measurement, Picture, Sample
-from interop.gate.targets.contract import Pace, Profile, Purpose, Running, Target
+from interop.gate.targets.contract import Breakdown, Output, Purpose, Running, Target
 from interop.gate.targets.driver import Driver
 from interop.sharing.stages import Span
 
 Item = TypeVar("Item")
 
-_WARM_UP_SECONDS = 0.15  # for all sides together
+_WARM_UP_SECONDS = 0.15
 _STAGES_SECONDS, _TRACE_SECONDS = 0.1, 0.5
 _LONG_ROUND_SECONDS = 1.5  # from here on, a sample leaves stage times to the inspection
 _ISOLATING_SECONDS, _MAX_ISOLATED_ROUNDS = 0.5, 3  # for each side that takes part
@@ -83,15 +83,16 @@ def _in_order(items: Sequence[Item], pair_number: int) -> list[Item]:
     return list(reversed(items)) if pair_number % 2 else list(items)
 
 
-def _warm_up(processes: Sequence[Running]) -> list[Pace]:
-    return [running.warm_up(_WARM_UP_SECONDS / len(processes)) for running in processes]
-
-
 def _get_ready(processes: Sequence[Running], round_: Round) -> None:
     """Bring each process, warmed up, to the start of a round."""
     for running in processes:
         running.rewind(round_.steps)
-    _warm_up(processes)
+    for (
+        running
+    ) in processes:  # none may draw while a program that was started again is still timing its start
+        running.start_up()
+    for running in processes:
+        running.warm_up(_WARM_UP_SECONDS)
 
 
 def inspect(
@@ -102,32 +103,41 @@ def inspect(
     Under a single driver it gathers the evidence for a cause too, since after an update that driver is gone.
     """
     target = target.fitted(drivers, longest_round_seconds)
-    measurements, spans = [], []
-    with _started(target, drivers, Purpose.PROFILING) as processes:
+    with _started(target, drivers, Purpose.INSPECTION) as processes:
         outputs = [running.output() for running in processes]
-        paces = _warm_up(processes)
+        paces = [running.warm_up(_WARM_UP_SECONDS) for running in processes]
         round_ = Round.of_slowest(paces).within(longest_round_seconds)
-        for running, output, pace in zip(processes, outputs, paces, strict=True):
-            running.rewind(round_.steps)
-            profile = profiles.mean([running.profile(round_.steps_in(_STAGES_SECONDS))])
-            described = running.describe()
-            caps_found = [Notice.CAPPED] if caps.is_capped(running, round_, pace.steps) else []
-            measurements.append(
-                replace(
-                    described,
-                    notices=[*described.notices, *output.notices, *caps_found],
-                    pictures=output.pictures,
-                    stages=profile.stages,
-                    parts=profiles.longest_parts(profile.parts),
-                    memory_version=_MEMORY_VERSION,
-                )
-            )
+        measurements = [
+            _checked(running, round_, output) for running, output in zip(processes, outputs, strict=True)
+        ]
+        spans = []
         if traced:
             processes[0].rewind(round_.steps)
             spans = processes[0].trace(round_.steps_in(_TRACE_SECONDS))
         if len(drivers) == 1:
             measurements = _with_isolated_times(processes, round_, drivers, measurements)
+        for place, (running, pace) in enumerate(zip(processes, paces, strict=True)):
+            if caps.is_capped(
+                running, round_, pace.steps
+            ):  # last, since a short program may end in this test
+                notices = [*measurements[place].notices, Notice.CAPPED]
+                measurements[place] = replace(measurements[place], notices=notices)
     return Inspection(target, drivers, round_, measurements, spans)
+
+
+def _checked(running: Running, round_: Round, output: Output) -> Measurement:
+    """Time the stages of whole rounds, and check how the last one ended."""
+    running.rewind(round_.steps)
+    breakdown = breakdowns.mean([running.profile(round_.steps_in(_STAGES_SECONDS))])
+    described = running.describe()
+    return replace(
+        described,
+        notices=[*described.notices, *output.notices],
+        pictures=output.pictures,
+        stages=breakdown.stages,
+        parts=breakdowns.longest_parts(breakdown.parts),
+        memory_version=_MEMORY_VERSION,
+    )
 
 
 def add_sample(
@@ -171,7 +181,7 @@ def _time_rounds(
         stages = {}
         if len(processes) == 1 and round_.repeats and round_.seconds < _LONG_ROUND_SECONDS:
             stages = processes[0].profile(round_.steps_in(_STAGES_SECONDS)).stages
-        # A program has been started again since its pictures, and is then warm.
+        # A program's cold process has been replaced by a warm one, which has a start time and a peak memory.
         start_ups = [running.start_up() for running in processes]
 
     samples = [
@@ -222,23 +232,29 @@ def add_cause_evidence(inspection: Inspection, so_far: Sequence[Measurement]) ->
     """Time the stages, the parts and the hand-over under both drivers, in turns."""
     round_, deadline = inspection.round, time.monotonic() + _CAUSE_SECONDS
     blocks = round_.blocks(_CAUSE_STAGES_SECONDS, len(inspection.drivers))
-    pairs: list[list[Profile]] = []
+    pairs: list[list[Breakdown]] = []
     while True:
         number = len(pairs)
         drivers = _in_order(inspection.drivers, number)
-        with _started(inspection.target, drivers, Purpose.PROFILING) as processes:
+        with _started(inspection.target, drivers, Purpose.CAUSE) as processes:
             _get_ready(processes, round_)
             all_turns = turns.take(processes, blocks, lambda running, steps: running.profile(steps))
-            pairs.append(_in_order([profiles.mean(profiled) for profiled in all_turns], number))
+            pairs.append(_in_order([breakdowns.mean(profiled) for profiled in all_turns], number))
             if round_.repeats or len(pairs) == _MAX_CAUSE_PROCESSES or time.monotonic() > deadline:
-                medians = [profiles.median(repeats) for repeats in zip(*pairs, strict=True)]
-                measurements = [
-                    replace(measurement, stages=profile.stages, parts=profiles.longest_parts(profile.parts))
-                    for measurement, profile in zip(so_far, medians, strict=True)
-                ]
+                measurements = list(map(_with_breakdown, so_far, zip(*pairs, strict=True)))
                 return _with_isolated_times(
                     _in_order(processes, number), round_, inspection.drivers, measurements
                 )
+
+
+def _with_breakdown(so_far: Measurement, repeats: Sequence[Breakdown]) -> Measurement:
+    """Replace the inspection's stages and parts. Only the inspection has the devices' own times."""
+    breakdown = breakdowns.median(repeats)
+    device_ms = {stage: took.device_ms for stage, took in so_far.stages.items()}
+    stages = {
+        stage: replace(took, device_ms=device_ms.get(stage)) for stage, took in breakdown.stages.items()
+    }
+    return replace(so_far, stages=stages, parts=breakdowns.longest_parts(breakdown.parts))
 
 
 def _with_isolated_times(
@@ -253,13 +269,13 @@ def _with_isolated_times(
     all_sweeps = turns.take(processes, repeats, lambda running, _: running.sweep(sizes_bytes))
     measurements = []
     for measurement, isolated, sweeps in zip(
-        so_far, map(profiles.median, all_isolated), all_sweeps, strict=True
+        so_far, map(breakdowns.median, all_isolated), all_sweeps, strict=True
     ):
         measurements.append(
             replace(
                 measurement,
                 alone_ms={stage: took.wall_ms for stage, took in isolated.stages.items()},
-                parts=profiles.longest_parts([*measurement.parts, *isolated.parts]),
+                parts=breakdowns.longest_parts([*measurement.parts, *isolated.parts]),
                 sweep=[_median_hand_over(of_one_size) for of_one_size in zip(*sweeps, strict=True)],
             )
         )

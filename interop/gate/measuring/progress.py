@@ -64,8 +64,8 @@ class Progress:
         assert self.inspection
         try:
             results = experiments.add_cause_evidence(self.inspection, self.measurements)
-        except DriverError:  # the verdict stands without it
-            return self
+        except DriverError as error:
+            return self._with_late_failure(error)
         return dataclasses.replace(self, results=results)
 
     def with_hitch_stage(self) -> Progress:
@@ -77,9 +77,13 @@ class Progress:
             return self
         try:
             stage = experiments.hitch_stage(self.inspection, overrun_ms / 2)
-        except DriverError:  # the verdict stands without it
-            return self
+        except DriverError as error:
+            return self._with_late_failure(error)
         return dataclasses.replace(self, results=[*others, replace(last, hitch_stage=stage)])
+
+    def _with_late_failure(self, error: DriverError) -> Progress:
+        """Record a failure in the search for a cause. The verdict stands if it was the earlier driver's."""
+        return self.with_failure(error) if error.driver is self.drivers[-1] else self
 
     def with_failure(self, error: DriverError) -> Progress:
         """Record a driver's failure. Bad input is the user's error, unless the work ran under another driver."""

@@ -73,7 +73,8 @@ def _sampled(queued: _Queued, seconds: float, agenda: Agenda) -> _Queued:
     """Take one more sample. The first is cold and long, and so are later ones if the build or hitches need it."""
     assert queued.progress.inspection
     is_first = queued.count == 0
-    is_cold = is_first or (MetricName.BUILD in agenda.criteria.limits_percent and queued.count % 2 == 0)
+    # For a limit on the build, half are cold: in turn one in which each side goes first.
+    is_cold = is_first or (MetricName.BUILD in agenda.criteria.limits_percent and queued.count % 4 in (0, 3))
     metrics = queued.verdict.metrics if queued.verdict else ()
     if is_first or any(metric.name == MetricName.LOW_1 and metric.may_be_past_limit for metric in metrics):
         wanted_seconds = _LONG_SAMPLE_FRAMES * queued.progress.inspection.round.step_seconds
@@ -182,7 +183,10 @@ def _with_cause(progress: Progress, found: SceneVerdict) -> Iterator[Progress]:
     if found.cause.finding != Finding.HITCHES:
         progress = progress.with_cause_evidence()
         yield progress
-    if any(metric.name == MetricName.LOW_1 and not metric.verdict.is_good for metric in found.metrics):
+    has_hitches = any(
+        metric.name == MetricName.LOW_1 and not metric.verdict.is_good for metric in found.metrics
+    )
+    if has_hitches and progress.works:
         yield progress.with_hitch_stage()
 
 
@@ -203,7 +207,7 @@ def _so_far(found: SceneVerdict) -> str:
     return f"{found.scene}: {found.change_percent:+.1f}% after {found.samples[0]} pairs, {found.verdict}"
 
 
-def screen(target: Target, drivers: Sequence[Driver]) -> Progress:
+def quick_look(target: Target, drivers: Sequence[Driver]) -> Progress:
     """Take the quickest look at a target that can show a large change: its inspection and one pair."""
     progress = Progress.inspected(target, drivers, _SAMPLE_SECONDS)
     return progress.with_sample(_SAMPLE_SECONDS, cold=True) if progress.works else progress

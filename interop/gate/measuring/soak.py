@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import psutil
@@ -56,28 +56,14 @@ class Soak:
         return Verdict.INCONCLUSIVE, f"{ran}, too few to show a trend. Raise --budget, or lower --frames."
 
 
-@dataclass(frozen=True)
-class _Soaking:
-    """A process that runs round after round."""
-
-    running: Running
-    round_steps: int
-
-    def best_stage_ms(self, seconds: float) -> dict[str, float]:
-        """Run for this long, and return each stage's time in its best round, since stalls only ever add."""
-        until = time.monotonic() + seconds
-        best_ms: dict[str, float] = {}
-        while not best_ms or time.monotonic() < until:
-            for stage, took in self.running.profile(self.round_steps).stages.items():
-                best_ms[stage] = min(took.wall_ms, best_ms.get(stage, math.inf))
-        return best_ms
-
-
-@contextlib.contextmanager
-def _started(target: Target, driver: Driver, purpose: Purpose, screen: int = 0) -> Iterator[_Soaking]:
-    with target.start(driver, purpose, screen) as running:
-        running.start_up()
-        yield _Soaking(running, running.warm_up(0).round_steps)
+def _best_stage_ms(running: Running, seconds: float) -> dict[str, float]:
+    """Run for this long, and return each stage's time in its best round, since stalls only ever add."""
+    until, round_steps = time.monotonic() + seconds, running.warm_up(0).round_steps
+    best_ms: dict[str, float] = {}
+    while not best_ms or time.monotonic() < until:
+        for stage, took in running.profile(round_steps).stages.items():
+            best_ms[stage] = min(took.wall_ms, best_ms.get(stage, math.inf))
+    return best_ms
 
 
 def soak(
@@ -95,7 +81,9 @@ def soak(
     readings: list[Reading] = []
     controls, failure, interrupted = [], "", False
     try:
-        with _started(target, driver, purpose) as soaked:
+        with target.start(driver, purpose) as soaked:
+            soaked.start_up()
+            soaked.warm_up(0)
             started = noted = time.monotonic()
             while not failure and time.monotonic() - started < budget_seconds:
                 readings.append(_reading(soaked, window_seconds, started))
@@ -120,29 +108,31 @@ def soak(
     )
 
 
-def _reading(soaked: _Soaking, window_seconds: float, started: float) -> Reading:
-    load = host.Load(soaked.running.pids)
-    stage_ms = soaked.best_stage_ms(window_seconds)
-    resources = soaked.running.resources()
+def _reading(soaked: Running, window_seconds: float, started: float) -> Reading:
+    load = host.Load(soaked.pids)
+    stage_ms = _best_stage_ms(soaked, window_seconds)
+    resources = soaked.resources()
     seconds = time.monotonic() - started
     return Reading(
         seconds, resources.frames, resources.launches, stage_ms, resources.held, load.others_share()
     )
 
 
-def _controls(target: Target, driver: Driver, purpose: Purpose, soaked: _Soaking) -> list[Control]:
+def _controls(target: Target, driver: Driver, purpose: Purpose, soaked: Running) -> list[Control]:
     """Let fresh processes take turns with the soaked one. One is enough if it shows no slowdown."""
     controls: list[Control] = []
     with contextlib.suppress(DriverError):  # a program may allow only one copy of itself
         while len(controls) < _MAX_CONTROLS:
-            with _started(target, driver, purpose, screen=1) as fresh:
-                fresh.best_stage_ms(_SHORTEST_WINDOW_SECONDS)
+            with target.start(driver, purpose, screen=1) as fresh:
+                fresh.start_up()
+                _best_stage_ms(fresh, _SHORTEST_WINDOW_SECONDS)
                 fresh_ms, soaked_ms = turns.take(
-                    [fresh, soaked], [_TURN_SECONDS] * _CONTROL_TURNS, _Soaking.best_stage_ms
+                    [fresh, soaked], [_TURN_SECONDS] * _CONTROL_TURNS, _best_stage_ms
                 )
             controls.append(Control(fresh_ms, soaked_ms))
             if verdicts.percent(controls[0].log_fps_ratio) > -trends.LIMIT_PERCENT / 2:
                 break
+    soaked.warm_up(0)  # this raises if it was the soaked process that failed
     return controls
 
 

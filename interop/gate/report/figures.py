@@ -1,4 +1,4 @@
-"""What reading chart of a report shows."""
+"""What each chart of a report shows."""
 
 import dataclasses
 import math

@@ -1,4 +1,4 @@
-"""From specs to targets. This is the only module that tells a scene from a program.
+"""From specs to targets, so that the pipeline need not tell a scene from a program.
 
 A spec is the text that names a target, on the command line and in a stored run. A program's is `program:` and its
 name. It holds no command, so it means something only where the user defines that program.

@@ -28,7 +28,8 @@ class Purpose(enum.StrEnum):
 
     TIMING = "timing"
     COLD_START = "cold-start"  # it is timed too, but starts with empty caches
-    PROFILING = "profiling"  # it also records the devices' own times and the shaders' sources
+    CAUSE = "cause"  # it also records the shaders' sources
+    INSPECTION = "inspection"  # it records those, and the devices' own times
     SOAK = "soak"  # it goes on without end, and keeps whatever it leaks
     SOAK_WITH_CHURN = "soak-with-churn"  # a scene also makes and destroys shared objects all the time
 
@@ -63,7 +64,7 @@ class Pace(Struct, frozen=True):
     restart_seconds: float | None = None  # between two rounds. None if only a new process can run another
 
 
-class Profile(Struct, frozen=True):
+class Breakdown(Struct, frozen=True):
     """Where the time of some steps went. Each time and count is the mean for one step."""
 
     steps: int
@@ -102,25 +103,25 @@ class Running(Protocol):
         """Get past the steps that are slow only because they are the first."""
 
     def rewind(self, round_steps: int) -> None:
-        """Make the next step the first of a round of this length."""
+        """Make the next step the first of a round of this length. A program gets a new process, with warm caches."""
 
     def advance(self, steps: int, pause_ms: float = 0) -> Steps:
         """Time the next steps, and add nothing to them but a pause in every second one."""
 
-    def profile(self, steps: int) -> Profile:
+    def profile(self, steps: int) -> Breakdown:
         """Run the next steps, and wait for the work of each stage or call, so that it bears its own cost."""
 
     def trace(self, steps: int) -> list[Span]:
         """Run the next steps, and return their timeline."""
 
-    def isolate(self, round_steps: int) -> Profile:
+    def isolate(self, round_steps: int) -> Breakdown:
         """Time a round's stages and parts each with no other, if the target can be taken apart."""
 
     def sweep(self, sizes_bytes: Sequence[int]) -> list[HandOver]:
         """Time a hand-over of each size with no frame around it."""
 
     def describe(self) -> Measurement:
-        """Check the round that has just ended, and return what ran: its workload, drivers, code and status."""
+        """Check the round that `profile` has just run, and return its workload, drivers, code and status."""
 
     def confirm(self, inspected: Measurement) -> None:
         """Raise an error unless the round that has just ended did the work that `describe` checked earlier."""

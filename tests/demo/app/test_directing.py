@@ -154,7 +154,7 @@ def test_a_files_radii_and_colours_are_drawn(demo, tmp_path):
 def test_a_colour_index_is_no_colour_and_costs_only_a_warning(tmp_path):
     model = loading.load(planets(tmp_path, color=[0.65] * 5, radius=[1] * 5), G=39.478)
     assert (model.looks.color, len(model.looks.radius)) == (None, 5)
-    assert "line 2: '0.65' is no colour" in model.warnings[0]
+    assert "line 2: '0.65' is not a colour" in model.warnings[0]
     assert "Left out: 1 column (color)." in model.notes
 
 

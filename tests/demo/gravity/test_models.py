@@ -10,7 +10,7 @@ ROTATION = 16  # the disc's period at its half-mass radius is a little shorter
 
 
 def shape(stars, position):
-    """Radii that hold a quarter, half and three quarters of vectors part, and the disc's half-thickness."""
+    """Radii that hold a quarter, half and three quarters of each part, and the disc's half-thickness."""
     is_disc = ~np.isin(stars.population, (galaxy.DARK, galaxy.BULGE))
     position = position - np.median(position[stars.population == galaxy.BULGE], axis=0)
     parts = is_disc, stars.population == galaxy.BULGE, stars.population == galaxy.DARK
@@ -22,7 +22,7 @@ def shape(stars, position):
 
 @pytest.mark.slow
 def test_a_lone_galaxy_keeps_its_profile_and_thickness_for_five_rotations(bridge):
-    # Fewer bodies scatter vectors other too much: with 16,000, some seeds just miss the bound on the radii.
+    # Fewer bodies scatter each other too much: with 16,000, some seeds just miss the bound on the radii.
     model = models.build("galaxy", 24_000)
     (stars,) = model.live
     disc = stars.population == galaxy.DISC

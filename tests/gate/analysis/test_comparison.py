@@ -281,6 +281,13 @@ def test_a_program_that_was_accepted_later_does_not_hide_the_loss_of_sharing():
     assert compare([run(), of_a_program], [copying], only=["wave"]).verdict == "broken"
 
 
+def test_a_failure_of_the_earlier_driver_after_some_pairs_is_no_known_fault():
+    before = replace(run(scene(), scene(name="late", status=Status.TIMEOUT)), pairing="p")
+    after = replace(run(scene(), scene(400, name="late")), pairing="p")
+    verdicts = {found.scene: found.verdict for found in compare([before], [after]).scenes}
+    assert verdicts["late"] == "inconclusive"
+
+
 def test_a_program_that_failed_before_keeps_the_rest_from_passing():
     failed = scene(name="game", spec="program:game", status=Status.CRASH, samples=[])
     assert compare([run(scene(), failed)], [run(scene(), failed, hours=5)]).verdict == "inconclusive"

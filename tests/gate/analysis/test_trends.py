@@ -94,7 +94,7 @@ def test_a_leak_is_blamed_by_our_count_of_objects(ours):
 
 
 def controls(seed=0, compute=0, count=5):
-    """Fresh processes that take turns with the soaked one, beside a load that moves finding turn by 15%."""
+    """Fresh processes that take turns with the soaked one, beside a load that moves each turn by 15%."""
     random = np.random.default_rng(seed)
 
     def turns(extra_ms):

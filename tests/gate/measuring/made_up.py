@@ -4,7 +4,7 @@ import contextlib
 import itertools
 
 from interop.gate.results.run import Measurement, StageTime, Workload
-from interop.gate.targets.contract import Output, Pace, Profile, Purpose, Resources, StartUp, Steps
+from interop.gate.targets.contract import Breakdown, Output, Pace, Purpose, Resources, StartUp, Steps
 from interop.gate.targets.driver import DriverError
 from interop.sharing.checks import Status
 
@@ -18,6 +18,7 @@ class MadeUpTarget:
     """
 
     needs_both_screens = False
+    fails_for = None  # a purpose
 
     def __init__(
         self, clock, name, speeds=STEADY, cost_seconds=1, step_seconds=0.01, fails_at=None, error=Status.CRASH
@@ -37,16 +38,16 @@ class MadeUpTarget:
         running = MadeUpProcess(self, driver, purpose, screen)
         self.processes.append(running)
         if driver is self._later:
-            if purpose != Purpose.PROFILING:
+            if purpose in (Purpose.TIMING, Purpose.COLD_START):
                 self.timed.append(running)
                 running.speed = next(self._speeds)
-            if len(self.timed) == self._fails_at:
+            if len(self.timed) == self._fails_at or purpose == self.fails_for:
                 raise (
                     KeyboardInterrupt
                     if self._error is KeyboardInterrupt
                     else DriverError(driver, self._error, "made up")
                 )
-            if purpose != Purpose.PROFILING:
+            if purpose in (Purpose.TIMING, Purpose.COLD_START):
                 self.sampled_at.append(self._clock.seconds)
                 self._clock.seconds += self._cost_seconds
         yield running
@@ -82,10 +83,10 @@ class MadeUpProcess:
 
     def profile(self, steps):
         self.profiled_steps += steps
-        return Profile(steps, {"compute": StageTime(4, 4), "draw": StageTime(6, 6)})
+        return Breakdown(steps, {"compute": StageTime(4, 4), "draw": StageTime(6, 6)})
 
     def isolate(self, round_steps):
-        return Profile(round_steps, {"draw": StageTime(1, 1)})
+        return Breakdown(round_steps, {"draw": StageTime(1, 1)})
 
     def sweep(self, sizes_bytes):
         return []

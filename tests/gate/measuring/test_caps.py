@@ -8,6 +8,8 @@ import pytest
 from interop.gate.measuring import caps
 from interop.gate.measuring.turns import Round
 from interop.gate.targets.contract import Steps
+from interop.gate.targets.driver import DriverError
+from interop.sharing.checks import Status
 
 ROUND = Round(steps=8, step_seconds=0.01, restart_seconds=0)
 
@@ -59,7 +61,15 @@ def test_unsteady_work_is_seldom_taken_for_a_cap(noise):
     assert sum(is_capped(work(ms)) for ms in np.geomspace(4, 45, 500)) <= 2
 
 
-def test_a_short_program_is_asked_for_no_more_frames_but_its_sleep_counts():
+def test_a_short_round_is_tested_with_more_frames_unless_the_program_ends_first():
+    def ended(pause_ms):
+        raise DriverError(None, Status.ERROR, "ended early")
+
     once = Round(steps=4, step_seconds=1 / 60)
-    assert not caps.is_capped(None, once, Steps.of_frames([1000 / 60] * 4))
-    assert caps.is_capped(None, once, Steps.of_frames([1000 / 60] * 4, slept_seconds=0.05))
+    assert is_capped(lambda pause_ms: np.full(16, 1000 / 60), [1000 / 60] * 4, once)
+    assert not is_capped(lambda pause_ms: 1000 / 60 + pauses_ms(pause_ms), [1000 / 60] * 4, once)
+    assert [is_capped(ended, [frame_ms] * 4, once) for frame_ms in (1000 / 60, 15)] == [True, False]
+
+
+def test_a_program_that_sleeps_caps_itself():
+    assert caps.is_capped(None, ROUND, Steps.of_frames([15] * 4, slept_seconds=0.05))

@@ -6,15 +6,15 @@ import shutil
 import pytest
 
 from interop.errors import MachineError
-from interop.gate.drivers.profiles import Profile as DriverProfile
-from interop.gate.measuring import experiments, profiles
+from interop.gate.drivers.profiles import Profile
+from interop.gate.measuring import breakdowns, experiments
 from interop.gate.results.run import Part, Setup, StageTime
-from interop.gate.targets.contract import Profile
+from interop.gate.targets.contract import Breakdown
 from interop.gate.targets.driver import Driver
 from tests import runs
 from tests.gate.measuring.made_up import MadeUpProcess, MadeUpTarget
 
-DRIVERS = [Driver(DriverProfile(name), Setup(), 90, runs.ON_CPU) for name in ("old", "new")]
+DRIVERS = [Driver(Profile(name), Setup(), 90, runs.ON_CPU) for name in ("old", "new")]
 
 
 def sampled(target, pairs):
@@ -77,7 +77,7 @@ def test_hitches_are_put_in_the_stage_that_overruns(clock, monkeypatch):
     def profile(running, steps):
         running.profiled_steps += steps
         clock.seconds += 0.01
-        return Profile(
+        return Breakdown(
             steps,
             {"compute": StageTime(4, 4), "draw": StageTime(6 if running.profiled_steps % 25 else 60, 6)},
         )
@@ -91,16 +91,16 @@ def test_hitches_are_put_in_the_stage_that_overruns(clock, monkeypatch):
 def test_turns_are_weighed_by_their_steps_and_one_stalled_process_blames_nothing():
     def profile(steps, ms):
         parts = [Part("kernel", "move", "compute", ms, 1)] if ms else []
-        return Profile(steps, {"compute": StageTime(ms, ms)} if ms else {}, parts)
+        return Breakdown(steps, {"compute": StageTime(ms, ms)} if ms else {}, parts)
 
-    mean = profiles.mean([profile(1, 8), profile(3, 0)])
+    mean = breakdowns.mean([profile(1, 8), profile(3, 0)])
     assert (mean.steps, mean.stages["compute"].wall_ms, mean.parts[0].ms, mean.parts[0].count) == (
         4,
         2,
         2,
         0.25,
     )
-    median = profiles.median([profile(4, 2), profile(4, 90), profile(4, 3)])
+    median = breakdowns.median([profile(4, 2), profile(4, 90), profile(4, 3)])
     assert (median.stages["compute"].wall_ms, median.parts[0].ms) == (3, 3)
 
 

@@ -117,7 +117,12 @@ def test_the_first_sample_is_cold_and_long_and_a_limit_on_the_build_makes_more_c
     assert [running.timed_steps for running in usual.timed] == [150, 50, 50, 50]
     assert [running.purpose for running in usual.timed] == [Purpose.COLD_START, *[Purpose.TIMING] * 3]
     in_pairs([gated], 30, criteria=Criteria({MetricName.BUILD: 50}))
-    assert [running.purpose for running in gated.timed[:4]] == [Purpose.COLD_START, Purpose.TIMING] * 2
+    assert [running.purpose == Purpose.COLD_START for running in gated.timed[:4]] == [
+        True,
+        False,
+        False,
+        True,
+    ]
 
 
 def test_against_an_earlier_run_samples_that_agree_end_the_timing(clock, alone):
@@ -137,3 +142,10 @@ def test_ctrl_c_keeps_the_finished_pairs_with_the_reference_first(clock, in_pair
     old, new = Store(tmp_path, print).runs()
     assert (old.profile, new.profile, old.pairing) == ("old", "new", new.pairing)
     assert [(run.interrupted, len(run.scenes[0].samples)) for run in (old, new)] == [(True, 2)] * 2
+
+
+def test_a_crash_of_the_later_driver_in_the_search_for_a_cause_counts(clock, in_pairs):
+    faster = MadeUpTarget(clock, "a", (2, 2.001))
+    faster.fails_for = Purpose.CAUSE
+    old, new = in_pairs([faster], 30)["a"]
+    assert (old.status, new.status, len(new.samples)) == ("pass", "crash", 4)

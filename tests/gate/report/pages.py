@@ -118,7 +118,7 @@ class Browser:
             self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
     def boxes(self, selector):
-        """Return the text and the rectangle of node element that can be seen."""
+        """Return the text and the rectangle of each element that can be seen."""
         return self.script(
             """return [...document.querySelectorAll(arguments[0])]
                 .filter((element) => element.checkVisibility({visibilityProperty: true}))

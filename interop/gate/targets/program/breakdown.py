@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from interop.gate.results.privacy import scrubbed
 from interop.gate.results.run import HandOver, Part, StageTime
-from interop.gate.targets.contract import Profile
+from interop.gate.targets.contract import Breakdown
 from interop.gate.targets.program import messages
 from interop.sharing import stages
 
@@ -17,7 +17,7 @@ _MAX_SOURCE_CHARACTERS = 2**14
 
 def profile(
     steps: int, wall_ns: int, profiles: Sequence[messages.Profile], sources: Mapping[str, str]
-) -> Profile:
+) -> Breakdown:
     """Add up the profiles of a program's processes, which ran these steps in this time."""
     stage_ns, stage_cpu_ns = collections.Counter[str](), collections.Counter[str]()
     by_name: dict[tuple[str, str], list[messages.Part]] = {}
@@ -47,7 +47,7 @@ def profile(
         )
         for (kind, name), same in by_name.items()
     ]
-    return Profile(steps, stage_times, parts)
+    return Breakdown(steps, stage_times, parts)
 
 
 def _name(kind: str, name: str) -> str:

@@ -13,7 +13,7 @@ from interop.gate.results import pictures
 from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import PROGRAM_PREFIX, HandOver, Measurement, Workload
 from interop.gate.targets import usage
-from interop.gate.targets.contract import Output, Pace, Profile, Purpose, Resources, StartUp, Steps
+from interop.gate.targets.contract import Breakdown, Output, Pace, Purpose, Resources, StartUp, Steps
 from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import breakdown, environment, messages, process, screens
 from interop.gate.targets.program.definition import Clock, Program
@@ -53,6 +53,7 @@ class _RunningProgram:
         self._program, self._timing, self._driver = program, timing, driver
         self._purpose, self._screen, self._warn = purpose, screen, warn
         self._is_cold = purpose == Purpose.COLD_START
+        self._notes_shaders = purpose in (Purpose.INSPECTION, Purpose.CAUSE)
         self._cleanup = contextlib.ExitStack()
 
     def _launch(self, detail: Detail) -> None:
@@ -66,8 +67,8 @@ class _RunningProgram:
     def close(self) -> None:
         self._cleanup.close()
 
-    def isolate(self, round_steps: int) -> Profile:
-        return Profile(round_steps)
+    def isolate(self, round_steps: int) -> Breakdown:
+        return Breakdown(round_steps)
 
     def confirm(self, inspected: Measurement) -> None:
         environment.require_same(self._process, inspected)
@@ -95,14 +96,14 @@ class _RunningProgram:
         )
 
 
-class Frames(_RunningProgram):
+class FrameByFrame(_RunningProgram):
     """A program that the probe stops before a swap, and lets go on for as many frames as it is asked."""
 
     _picture_size = ""
     _shared_bytes = 0
 
     def launch(self) -> None:
-        self._launch("frames" if self._purpose == Purpose.PROFILING else "")
+        self._launch("frames" if self._notes_shaders else "")
         self._latest_steps = Steps(0, 0)
         self._shader_sources: dict[str, str] = {}
 
@@ -129,6 +130,9 @@ class Frames(_RunningProgram):
 
     def output(self) -> Output:
         """Run the round, and take pictures of its first frame, its middle one and its last."""
+        # Cold caches could change the pictures, and so could the real clock's running on while the other side drew.
+        if self._is_cold or self._timing.clock == Clock.REAL:
+            self._start_again()
         self._skip_loading()
         started, frames = self._process, self._timing.frames
         slept_before_ns = started.counts().slept_ns
@@ -161,8 +165,11 @@ class Frames(_RunningProgram):
 
     def rewind(self, round_steps: int) -> None:
         if self._process.frame > self._timing.skip + 1:
-            self._is_cold = False
-            self.launch()
+            self._start_again()
+
+    def _start_again(self) -> None:
+        self._is_cold = False
+        self.launch()
 
     def advance(self, steps: int, pause_ms: float = 0) -> Steps:
         self._skip_loading()
@@ -171,12 +178,12 @@ class Frames(_RunningProgram):
             [self._process.advance(steps, pause_ms, self._allowance_seconds(steps))], slept_before_ns
         )
 
-    def profile(self, steps: int) -> Profile:
+    def profile(self, steps: int) -> Breakdown:
         self._skip_loading()
         turn = self._process.profile(steps, allowance_seconds=self._allowance_seconds(steps))
         assert turn.profile
         shaders = {part.name for part in turn.profile.parts if part.kind == "shader"}
-        if self._purpose == Purpose.PROFILING and not shaders <= self._shader_sources.keys():
+        if self._notes_shaders and not shaders <= self._shader_sources.keys():
             self._shader_sources |= dict.fromkeys(shaders, "") | breakdown.shader_sources(
                 self._process.notes()
             )
@@ -253,7 +260,7 @@ class WholeRuns(_RunningProgram):
         self._run("")
         return Steps(1, self._process.start_seconds)
 
-    def profile(self, steps: int) -> Profile:
+    def profile(self, steps: int) -> Breakdown:
         profiles = self._run("run")
         wall_ns = round(1e9 * self._process.start_seconds)
         return breakdown.profile(1, wall_ns, profiles, breakdown.shader_sources(self._process.notes()))

@@ -16,7 +16,7 @@ from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import environment, process, screens
 from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
 from interop.gate.targets.program.process import EndedError, Process
-from interop.gate.targets.program.running import Frames, Timing, WholeRuns
+from interop.gate.targets.program.running import FrameByFrame, Timing, WholeRuns
 from interop.sharing.checks import Status
 
 _SKIP = 30
@@ -103,8 +103,11 @@ class ProgramTarget:
             self.warn("--churn has no effect: a program makes its own objects.")
         skip = _SKIP if self.program.skip is None else self.program.skip
         timing = self.timing or Timing(_safest_clock(self.program), skip, MAX_FRAMES, step_seconds=0)
-        settings = self.program, timing, driver, purpose, screen, self.warn
-        running = Frames(*settings) if timing.frames else WholeRuns(*settings)
+        running: FrameByFrame | WholeRuns
+        if timing.frames:
+            running = FrameByFrame(self.program, timing, driver, purpose, screen, self.warn)
+        else:  # the two sides never run at once, so they share a screen
+            running = WholeRuns(self.program, timing, driver, purpose, 0, self.warn)
         with contextlib.closing(running):
             running.launch()
             yield running

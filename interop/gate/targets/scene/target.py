@@ -16,7 +16,7 @@ from PIL import Image, ImageOps
 from interop.demo.scenes.specs import BUILT_IN
 from interop.gate.analysis import pixels
 from interop.gate.results.run import HandOver, Measurement
-from interop.gate.targets.contract import Output, Pace, Profile, Purpose, Resources, StartUp, Steps
+from interop.gate.targets.contract import Breakdown, Output, Pace, Purpose, Resources, StartUp, Steps
 from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.scene import messages, pinned, process
 from interop.sharing.checks import Status
@@ -34,7 +34,7 @@ class SceneTarget:
 
     def __init__(self, scene: pinned.PinnedScene, early: process.Process | None = None) -> None:
         self.scene, self.name, self.spec = scene, scene.name, scene.spec
-        self._early = early  # the next call of `start` takes it
+        self._early = early  # it is for the inspection, which is the first to call `start`
 
     def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> SceneTarget:
         """Return it as it is. A scene's round can be shortened while it runs."""
@@ -44,6 +44,7 @@ class SceneTarget:
     def start(self, driver: Driver, purpose: Purpose, screen: int = 0) -> Iterator[RunningScene]:
         early, self._early = self._early, None
         if early:
+            assert purpose == Purpose.INSPECTION
             yield RunningScene(dataclasses.replace(early, driver=driver), purpose, is_early=True)
             early.worker.end(process.EXIT_SECONDS)  # or the next early one would be timed beside its exit
         else:
@@ -53,7 +54,7 @@ class SceneTarget:
     @contextlib.contextmanager
     def started_early(self, driver: Driver) -> Iterator[SceneTarget]:
         if driver.has_room_for_many and self.spec in pinned.SUITE:  # any other scene may take much memory
-            with self._new_process(driver, Purpose.PROFILING) as started:
+            with self._new_process(driver, Purpose.INSPECTION) as started:
                 yield SceneTarget(self.scene, started)
         else:
             yield self
@@ -105,14 +106,14 @@ class RunningScene:
     def advance(self, steps: int, pause_ms: float = 0) -> Steps:
         return self._call("advance", Steps, steps, pause_ms)
 
-    def profile(self, steps: int) -> Profile:
-        return self._call("profile", Profile, steps)
+    def profile(self, steps: int) -> Breakdown:
+        return self._call("profile", Breakdown, steps)
 
     def trace(self, steps: int) -> list[Span]:
         return self._call("trace", list[Span], steps)
 
-    def isolate(self, round_steps: int) -> Profile:
-        return self._call("isolate", Profile, round_steps)
+    def isolate(self, round_steps: int) -> Breakdown:
+        return self._call("isolate", Breakdown, round_steps)
 
     def sweep(self, sizes_bytes: Sequence[int]) -> list[HandOver]:
         return self._call("sweep", list[HandOver], sizes_bytes)

@@ -19,7 +19,7 @@ from interop.errors import UsageError
 from interop.gate.results.privacy import scrubbed
 from interop.gate.results.run import HandOver, Measurement, Workload
 from interop.gate.targets import usage
-from interop.gate.targets.contract import Output, Pace, Profile, Purpose, Resources, Steps
+from interop.gate.targets.contract import Breakdown, Output, Pace, Purpose, Resources, Steps
 from interop.gate.targets.scene import environment, messages, outputs, parts
 from interop.gate.targets.scene.rounds import Rounds
 from interop.gate.targets.scene.soaking import Soaking
@@ -66,18 +66,18 @@ class Runner:
     def advance(self, steps: int, pause_ms: float) -> Steps:
         return Steps.of_frames(self._rounds.time_frames(steps, pause_ms))
 
-    def profile(self, steps: int) -> Profile:
+    def profile(self, steps: int) -> Breakdown:
         stages = self._rounds.time_stages(steps)
         if self._soaking:
             stages |= self._soaking.churn(steps)
-        return Profile(steps, stages)
+        return Breakdown(steps, stages)
 
     def trace(self, steps: int) -> list[Span]:
         return self._rounds.trace(steps)
 
-    def isolate(self, round_steps: int) -> Profile:
+    def isolate(self, round_steps: int) -> Breakdown:
         self._rounds.rewind(round_steps)
-        return Profile(round_steps, self._rounds.time_stages_alone(), parts.time_a_round(self._rounds))
+        return Breakdown(round_steps, self._rounds.time_stages_alone(), parts.time_a_round(self._rounds))
 
     def sweep(self, sizes_bytes: Sequence[int]) -> list[HandOver]:
         return self._sweep.hand_overs(sizes_bytes)
@@ -126,7 +126,7 @@ def _run_scene(request: messages.RunScene, channel: Channel) -> None:
         drivers_started = time.perf_counter()
         display, selected = selection.connect(setup.display, setup.device, setup.transport)
         bridge = cleanup.enter_context(
-            Bridge(display, selected, profiling=request.purpose == Purpose.PROFILING)
+            Bridge(display, selected, profiling=request.purpose == Purpose.INSPECTION)
         )
         scene_started = time.perf_counter()
         loop = FrameLoop(bridge, choice, scene.size, scene.fps, surfaces.for_display(display))

@@ -31,7 +31,7 @@ def project(tmp_path, built, three_parts, simplegl, fault_layer, one_opencl):
             "OPENCL_LAYERS": str(fault_layer),
             "FAULT": "wait",
             "FAULT_KERNEL": "second",
-            "FAULT_AMOUNT": 300,
+            "FAULT_AMOUNT": 150,
         },
         "sharing": {"OPENCL_LAYERS": sharing},
         "leaking": {"OPENCL_LAYERS": str(fault_layer), "FAULT": "leak", "FAULT_AMOUNT": 200},
@@ -82,8 +82,9 @@ def test_a_slow_kernel_is_named_against_a_baseline_which_supplies_no_command(pro
     assert scene["change_percent"] < -50
     # A busy machine leaves the verdict open, so the cause is asked of the stored runs.
     assert scene["verdict"] in ("regressed", "inconclusive")
-    before, after = (run.scenes for run in Store(project / "runs", pytest.fail).runs())
-    culprit = causes.explain(before, after, change_ms=300).culprit
+    store = Store(project / "runs", pytest.fail)
+    before, after = (store.whole(run).scenes for run in store.runs())
+    culprit = causes.explain(before, after, change_ms=150).culprit
     assert (culprit.kind, culprit.name) == ("kernel", "second")
     assert interop_json("history", "--store=runs", cwd=project)["series"][0]["scene"] == "three"
 

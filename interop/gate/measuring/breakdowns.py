@@ -1,4 +1,4 @@
-"""Joining the profiles of several turns and processes into one."""
+"""Joining the breakdowns of several turns and processes into one."""
 
 from __future__ import annotations
 
@@ -9,32 +9,32 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from interop.gate.results.run import Part, StageTime
-from interop.gate.targets.contract import Profile
+from interop.gate.targets.contract import Breakdown
 
 _MAX_PARTS, _MAX_SOURCES = 200, 16  # that a run stores
 
 Average = Callable[[Sequence[float]], float]
 
 
-def mean(turns: Sequence[Profile]) -> Profile:
-    """Return the profile of all the steps of one process."""
+def mean(turns: Sequence[Breakdown]) -> Breakdown:
+    """Return the breakdown of all the steps of one process."""
     return _joined(turns, functools.partial(statistics.fmean, weights=[turn.steps for turn in turns]))
 
 
-def median(repeats: Sequence[Profile]) -> Profile:
+def median(repeats: Sequence[Breakdown]) -> Breakdown:
     """Return the median of each figure, so that one stall blames nothing."""
     return _joined(repeats, statistics.median)
 
 
-def _joined(profiles: Sequence[Profile], average: Average) -> Profile:
-    """Average each figure. A stage or a part that a profile lacks took no time there."""
+def _joined(breakdowns: Sequence[Breakdown], average: Average) -> Breakdown:
+    """Average each figure. A stage or a part that a breakdown lacks took no time there."""
 
     def rounded(values: Sequence[float]) -> float:
         return round(average(values), 4)
 
     stages = {}
-    for stage in dict.fromkeys(stage for profile in profiles for stage in profile.stages):
-        times = [profile.stages.get(stage, StageTime(0, 0)) for profile in profiles]
+    for stage in dict.fromkeys(stage for breakdown in breakdowns for stage in breakdown.stages):
+        times = [breakdown.stages.get(stage, StageTime(0, 0)) for breakdown in breakdowns]
         is_on_device = any(time.device_ms is not None for time in times)
         stages[stage] = StageTime(
             wall_ms=rounded([time.wall_ms for time in times]),
@@ -42,7 +42,7 @@ def _joined(profiles: Sequence[Profile], average: Average) -> Profile:
             device_ms=rounded([time.device_ms or 0 for time in times]) if is_on_device else None,
         )
 
-    by_name = [{(part.kind, part.name): part for part in profile.parts} for profile in profiles]
+    by_name = [{(part.kind, part.name): part for part in breakdown.parts} for breakdown in breakdowns]
     parts = []
     for key, part in {key: part for found in by_name for key, part in found.items()}.items():
         absent = replace(part, ms=0, count=0, call_ms=0, size_bytes=0)
@@ -56,7 +56,7 @@ def _joined(profiles: Sequence[Profile], average: Average) -> Profile:
                 size_bytes=round(average([repeat.size_bytes for repeat in repeats])),
             )
         )
-    return Profile(sum(profile.steps for profile in profiles), stages, parts)
+    return Breakdown(sum(breakdown.steps for breakdown in breakdowns), stages, parts)
 
 
 def longest_parts(parts: Sequence[Part]) -> list[Part]:
