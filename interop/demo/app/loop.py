@@ -18,8 +18,8 @@ from interop.demo.render.camera import Camera, CameraState, Shot
 from interop.demo.render.poses import Pose
 from interop.demo.render.view import View
 from interop.demo.scenes.catalog import Choice
-from interop.demo.scenes.contract import Frame, Scene, SceneInfo, Subjects
-from interop.demo.scenes.parameters import live_names
+from interop.demo.scenes.contract import Frame, Scene, SceneInfo, SceneTime, Subjects
+from interop.demo.scenes.parameters import live_names, types_of
 from interop.errors import InteropError, UsageError
 from interop.sharing import stages
 from interop.sharing.bridge import Bridge
@@ -125,6 +125,7 @@ class FrameLoop:
                 self.is_mid_step = False
             if self.demo:
                 self._subjects = scene.demo_subjects()
+                self.camera.targets = self._subjects.targets
             if steps:
                 self._advance_camera()
                 self.number += 1
@@ -142,7 +143,6 @@ class FrameLoop:
         camera, points = self.camera, self._subjects.points_to_frame
         bounds = self.scene.bounds() if points is None else camera.bounds_to_fit(points, self.canvas.size)
         camera.advance(self.pace / self.fps, *bounds)
-        camera.named_positions = self._subjects.named_positions
 
     def draw(self, view: View) -> None:
         """Do GL's part of a frame."""
@@ -160,8 +160,7 @@ class FrameLoop:
             from interop.demo.render.annotations import Annotations  # loads ImGui
 
             self._annotations = Annotations(self.bridge.gl)
-        time_text = self._subjects.time_text or f"{self.seconds:.2f} s"
-        caption = caption and text.fill_caption(caption, time_text, self.frames_made)
+        caption = caption and text.fill_caption(caption, self.time, self.frames_made)
         self._annotations.draw(view, self._subjects.markers, caption, self.camera.units)
 
     @property
@@ -172,6 +171,11 @@ class FrameLoop:
     def seconds(self) -> float:
         """The time of the action so far, which is the video's time at a pace of 1."""
         return self._next_frame.seconds
+
+    @property
+    def time(self) -> SceneTime:
+        seconds = self.seconds
+        return self.scene.demo_time() or SceneTime(seconds, self.pace / self.fps, f"{seconds:.2f} s", seconds)
 
     @property
     def frames_made(self) -> int:
@@ -193,10 +197,10 @@ class FrameLoop:
         """Whether the scene has advanced, and stands between two steps."""
         return self.number > 0 and not self.is_mid_step
 
-    def save(self) -> None:
-        """Write a snapshot, if one was asked for."""
-        if self.choice.snapshot_path:
-            self.scene.demo_save(Shot(self.frames_made, self.pace, self.camera.state))
+    def save(self, path: Path | None = None) -> None:
+        """Write a snapshot there, or else where the scene's parameters ask for one, if they do."""
+        if path := path or self.choice.snapshot_path:
+            self.scene.demo_save(Shot(self.frames_made, self.pace, self.camera.state), path)
 
     def verify(self) -> list[Check]:
         checks = list(self.scene.verify())
@@ -204,8 +208,8 @@ class FrameLoop:
             raise UsageError(f"{self.choice.name}: verify() must give a list of interop.Check.")
         return checks
 
-    def set_pace(self, pace: float) -> None:
-        seconds, self.pace = self.seconds, min(max(pace, LEAST_PACE), MOST_PACE)
+    def set_pace(self, pace: float, least: float = LEAST_PACE) -> None:
+        seconds, self.pace = self.seconds, min(max(pace, least), MOST_PACE)
         self._shift_seconds += seconds - self.seconds
         self.scene.demo_configure(self.fps / self.pace, self.pace)
 
@@ -237,8 +241,13 @@ class FrameLoop:
             self.resize(size)
 
     def restarts_for(self, values: Mapping[str, object]) -> bool:
-        """Return whether a change needs a new scene. Live parameters that have a value do not, nor does saving."""
-        live = {name for name in live_names(self.choice.parameters) if values.get(name) is not None}
+        """Return whether a change needs a new scene. Live parameters do not, nor does saving.
+
+        The exception is a number that is unset, since a scene chooses those as it is built.
+        """
+        types = types_of(type(self.choice.parameters))
+        unset = {name for name, value in values.items() if value is None and types[name] in (int, float)}
+        live = set(live_names(self.choice.parameters)) - unset
         return not set(values) <= live | set(self.choice.saving_parameters)
 
     def change(self, values: Mapping[str, object]) -> None:
@@ -297,18 +306,12 @@ class FrameLoop:
 
     def _build_camera(self) -> Camera:
         scene, demo = self.scene, self.demo or DemoOptions()
-        named_positions = scene.demo_subjects().named_positions if self.demo else {}
-        for pose in filter(None, [demo.view, *demo.keyframes]):
-            if isinstance(pose.target, str) and pose.target.casefold() not in named_positions:
-                raise UsageError(
-                    f"The camera's target {pose.target!r} is no body's name, or not that of one of the heaviest. "
-                    "Give such a name, or x,y,z."
-                )
+        targets = (scene.demo_subjects() if self.demo else Subjects()).targets
         start = CameraState(
             demo.move or scene.camera, demo.view or Pose(), scene.duration_seconds or DEFAULT_SECONDS
         )
         angles = scene.azimuth_degrees, scene.elevation_degrees
-        camera = Camera(start, scene.up, *angles, demo.keyframes, self._units, is_demo=bool(self.demo))
+        camera = Camera(start, scene.up, *angles, demo.keyframes, self._units, bool(self.demo), targets)
         if self.resumed:
             camera.resume(self.resumed.camera, keeps_move=not demo.move)
         return camera

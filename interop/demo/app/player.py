@@ -8,6 +8,7 @@ import copy
 import dataclasses
 import functools
 import io
+import math
 import numbers
 import os
 import signal
@@ -15,7 +16,7 @@ import sys
 import threading
 import warnings
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -26,18 +27,23 @@ from interop.demo.app.loop import FrameLoop
 from interop.demo.app.options import LEAST_PACE, MOST_PACE, DemoOptions, RunOptions
 from interop.demo.app.outputs import Console, start_video
 from interop.demo.app.viewer import Viewer
+from interop.demo.render import poses, text
 from interop.demo.scenes import catalog
-from interop.demo.scenes.contract import Scene
+from interop.demo.scenes.contract import Scene, SceneInfo
 from interop.demo.scenes.parameters import text_of, value_of
 from interop.errors import MachineError, UsageError
 from interop.sharing import diagnosis
 from interop.sharing.bridge import Bridge
 from interop.sharing.gl import forks
 from interop.sharing.gl.binding import current_binding
-from interop.system import checked
+from interop.system import checked, files
 from interop.video import stills
+from interop.video.outputs import Ending
+from interop.video.recorder import Recording
 from interop.video.settings import DEFAULT_CRF, LARGEST_SIDE, VideoSettings, format_of
 
+_DIRECTIONS = ("camera", "view", "pace", "caption")
+_ROUNDING_FRAMES = 1e-6
 _dropped: list[Player] = []  # those that were collected in another thread than their own
 
 
@@ -56,7 +62,7 @@ class Player:
         fps: float | None = None,
         *,
         camera: str | os.PathLike[str] | None = None,
-        view: str | None = None,
+        view: str | Mapping[str, object] | None = None,
         pace: float | None = None,
         caption: str | None = None,
         device: str | int | None = None,
@@ -64,12 +70,8 @@ class Player:
         **parameters: object,
     ) -> None:
         _close_dropped()
-        demo = DemoOptions.parse(
-            None if camera is None else str(checked.path("camera", camera)),
-            None if view is None else checked.text("view", view),
-            _pace_of(pace),
-            None if caption is None else checked.text("caption", caption),
-        )
+        directions = {"camera": camera, "view": view, "pace": pace, "caption": caption}
+        demo = _directed(DemoOptions(), poses.Pose(), directions)
         if not isinstance(device, str | numbers.Integral | None) or isinstance(device, bool):
             raise checked.wrong_type("device", "an index or part of a name", device)
         checked.text("transport", transport)
@@ -86,10 +88,11 @@ class Player:
         self._at_exit = atexit.register(functools.partial(_close_at_exit, weakref.ref(self)))
         self._is_ahead = False  # a picture was asked for before the first step, and that took one
         self._is_stale = True
+        self._videos: list[Recording] = []
         self._info = loop.scene.demo_info()
         about_drivers = diagnosis.of_bridge(bridge.calls, bridge.device, chosen=device is not None)
-        for text in (*about_drivers, *run.opening_warnings(self._options, loop, self._info)):
-            warnings.warn(text, stacklevel=2)
+        for warning in (*about_drivers, *run.opening_warnings(self._options, loop, self._info)):
+            warnings.warn(warning, stacklevel=2)
 
     @property
     def _loop(self) -> FrameLoop:
@@ -104,14 +107,37 @@ class Player:
         """The scene itself. A change of parameters that starts it again replaces it."""
         return self._loop.scene
 
+    @property
+    def time(self) -> float:
+        """The time that the scene has reached: in its own unit for `nbody`, and otherwise in seconds of the action."""
+        self._undo_preview()
+        return self._loop.time.value
+
     def step(self, frames: int = 1) -> None:
         """Advance by that many frames."""
         loop, count = self._loop, _number("frames", frames, int, 0)
+        if self._videos:  # a preview is in none of them
+            self._undo_preview()
         if count and self._is_ahead:
             count, self._is_ahead = count - 1, False
         if count:
             with _ctrl_c_between_frames() as stop:
                 loop.run(count, stop)
+                self._is_stale = False
+
+    def run_until(self, time: float) -> None:
+        """Advance to that `time`. The last two frames are shortened to end on it, as far as a fixed step allows."""
+        loop, end = self._loop, _number("time", time, float, -math.inf)
+        if end < self.time - loop.time.per_frame:
+            raise UsageError(f"The scene is already at time {self.time:g}, and cannot run back to {end:g}.")
+        with _ctrl_c_between_frames() as stop:
+            while (
+                not stop.is_set() and (frames := (end - self.time) / loop.time.per_frame) > _ROUNDING_FRAMES
+            ):
+                if frames >= 2 or abs(frames - 1) <= _ROUNDING_FRAMES:
+                    loop.frame()
+                else:
+                    _make_part_of_frame(loop, frames / math.ceil(frames))
                 self._is_stale = False
 
     def picture(self) -> NDArray[np.uint8]:
@@ -130,51 +156,94 @@ class Player:
 
     def state(self) -> dict[str, NDArray[Any]]:
         """Return copies of the scene's arrays, in the user's units."""
+        self._undo_preview()
         return copy.deepcopy(dict(self._loop.scene.arrays()))
 
-    def set(self, **parameters: object) -> None:
-        """Change parameters, or the `pace`. Unless all are live or say where to save, the scene starts again."""
-        loop, values = self._loop, dict(parameters)
-        pace = None if hasattr(loop.parameters, "pace") else _pace_of(values.pop("pace", None))
-        values = loop.choice.parse(values)
-        # This refuses a snapshot that would replace an input.
-        dataclasses.replace(self._options, choice=loop.choice.replace_values(values))
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a snapshot of this moment, which `load` resumes."""
+        loop, file = self._loop, checked.path("path", path)
+        if not loop.choice.saving_parameters:
+            raise UsageError(f"{loop.choice.name} has no snapshots. Its arrays, if any, are in state().")
+        if loop.is_mid_step:
+            raise UsageError("An error has cut the last step short, so there is nothing to save.")
+        files.writable(file, ".npz")
         self._undo_preview()
-        restarts = loop.restarts_for(values)
+        loop.scene.demo_review(verifies=False)
+        loop.save(file)
+
+    def set(self, **parameters: object) -> None:
+        """Change parameters, or the `camera`, `view`, `pace` or `caption`.
+
+        The scene starts again only for a parameter that is not live, and does not say where to save.
+        """
+        loop, values = self._loop, dict(parameters)
+        # A scene's own parameter may have one of these names.
+        given = {
+            name: values.pop(name)
+            for name in _DIRECTIONS
+            if name in values and not hasattr(loop.parameters, name)
+        }
+        values, earlier = loop.choice.parse(values), loop.demo or DemoOptions()
+        demo = _directed(earlier, loop.camera.asked_pose, given)
+        # This refuses a snapshot that would replace an input.
+        options = dataclasses.replace(self._options, choice=loop.choice.replace_values(values), demo=demo)
+        self._undo_preview()
+        restarts, self._is_stale = loop.restarts_for(values), True
         if restarts and loop.has_progress:
             loop.save()
-        loop.change(values)
-        if pace:
-            loop.set_pace(pace)
+        try:
+            loop.demo = demo  # first, since a new scene may get a new camera
+            if values:
+                loop.change(values)
+            if given.keys() & {"camera", "view"}:
+                _cut(loop, demo, given)
+        except UsageError:
+            loop.demo = earlier
+            raise
+        self._options = options
+        if "pace" in given:
+            loop.set_pace(demo.pace or 1)
         if values.get("save") and not (restarts or loop.is_mid_step):
             loop.save()
-        self._is_stale = True
         self._give_new_warnings(loop, stacklevel=3)
+        for warning in _direction_warnings(given, self._info):
+            warnings.warn(warning, stacklevel=2)
 
     def _give_new_warnings(self, loop: FrameLoop, stacklevel: int) -> None:
         earlier, self._info = self._info, loop.scene.demo_info()
-        for text in self._info.warnings:
-            if text not in earlier.warnings:
-                warnings.warn(text, stacklevel=stacklevel)
+        for warning in self._info.warnings:
+            if warning not in earlier.warnings:
+                warnings.warn(warning, stacklevel=stacklevel)
+
+    @contextlib.contextmanager
+    def recording(self, path: str | os.PathLike[str], *, crf: int = DEFAULT_CRF) -> Iterator[None]:
+        """Put every frame that is stepped inside the block into one file, of any kind that `--record` takes."""
+        loop, file, crf = self._loop, checked.path("path", path), checked.integer("crf", crf)
+        self._undo_preview()
+        settings = VideoSettings(loop.canvas.size, loop.fps, crf, format=format_of(file))
+        with start_video(file, loop, settings) as video, loop.feeding(video.write):
+            self._videos.append(video)
+            try:
+                yield
+            finally:
+                self._videos.remove(video)
+                if self._open_loop:
+                    loop.bridge.make_current()  # for the last frame, which is still being read back
+            if not video.finish(Ending.COMPLETE):
+                warnings.warn(f"No frame was stepped, so {file} was not written.", stacklevel=3)
 
     def record(
         self, path: str | os.PathLike[str], seconds: float | None = None, *, crf: int = DEFAULT_CRF
     ) -> None:
         """Play on into a file of any kind that `--record` takes: by default, to the action's end."""
-        loop, file, crf = self._loop, checked.path("path", path), checked.integer("crf", crf)
+        loop = self._loop
         self._undo_preview()
         if seconds is None:
             frames = run.frames_to_the_end(loop)
         else:
             frames = max(round(_number("seconds", seconds, float, 0.001, 10**9) * loop.fps), 1)
-        settings = VideoSettings(loop.canvas.size, loop.fps, crf, format=format_of(file))
-        with (
-            start_video(file, loop, settings) as video,
-            loop.feeding(video.write),
-            _ctrl_c_between_frames() as stop,
-        ):
-            self._is_stale = False
-            loop.run(frames, stop)
+        with self.recording(path, crf=crf):
+            self.step(frames)
 
     def show(self) -> None:
         """Play live: below a notebook's cell while others run, or else in a window until that is closed."""
@@ -228,6 +297,8 @@ class Player:
                 stack.callback(previous.activate)
             stack.push(self._resources.pop_all())
             self._showing.close()
+            for video in self._videos:  # which read from this player's GL context
+                video.close()
             if loop.has_progress:
                 loop.save()
                 if checks_accuracy:
@@ -245,6 +316,49 @@ class Player:
             _dropped.append(self)
         else:
             self._close()
+
+
+def _directed(demo: DemoOptions, view: poses.Pose, given: Mapping[str, object]) -> DemoOptions:
+    """Return the options with what was `given` of the camera, the view and the caption."""
+    camera, caption = given.get("camera"), given.get("caption", demo.caption)
+    new = DemoOptions.parse(
+        camera=None if camera is None else str(checked.path("camera", camera)),
+        view=None,
+        pace=_pace_of(given.get("pace", demo.pace)),
+        caption=None if caption is None else checked.text("caption", caption),
+    )
+    if "camera" not in given:
+        new = dataclasses.replace(demo, pace=new.pace, caption=new.caption)
+    if "view" not in given:
+        return dataclasses.replace(new, view=demo.view)
+    view = poses.changed_view(view, given["view"])
+    keyframes = new.keyframes if "camera" in given else ()  # which would override the view
+    return dataclasses.replace(new, view=None if view == poses.Pose() else view, keyframes=keyframes)
+
+
+def _cut(loop: FrameLoop, demo: DemoOptions, given: Mapping[str, object]) -> None:
+    camera, begins = loop.camera, "camera" in given
+    camera.targets = loop.scene.demo_subjects().targets
+    view, turns = camera.asked_pose, False
+    if "view" in given:
+        view = demo.view or poses.Pose()
+        turns = given["view"] is None or poses.changed_view(poses.Pose(), given["view"]).azimuth is not None
+    move = (demo.move or loop.scene.camera) if begins else camera.start.move
+    camera.cut(view, move, demo.keyframes, begins=begins, turns=turns)
+
+
+def _direction_warnings(given: Mapping[str, object], info: SceneInfo) -> list[str]:
+    unused = [f"{name} has no effect: {info.unused[name]}." for name in given if name in info.unused]
+    return [*unused, *text.caption_warnings(str(given.get("caption") or ""))]
+
+
+def _make_part_of_frame(loop: FrameLoop, share: float) -> None:
+    pace = loop.pace
+    loop.set_pace(pace * share, least=0)
+    try:
+        loop.frame()
+    finally:
+        loop.set_pace(pace)
 
 
 def _close_dropped() -> None:

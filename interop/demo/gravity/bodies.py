@@ -105,16 +105,17 @@ def masses_after(mergers: Sequence[Merger], mass: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Units:
-    """The device's units, in the user's. They bring size and mass near 1, so float32 cannot overflow.
-
-    All are powers of two, so converting loses nothing.
-    """
+    """Units in which G is 1, given in the user's."""
 
     length: float
     mass: float
 
     @classmethod
     def for_system(cls, bodies: Bodies) -> Units:
+        """Return the device's units. They bring size and mass near 1, so float32 cannot overflow.
+
+        All are powers of two, so converting loses nothing.
+        """
         return cls(_power_of_four(bodies.radius), _power_of_four(float(bodies.mass.sum()) or 1))
 
     @property

@@ -39,6 +39,8 @@ class Model:
     looks: Looks | None = None  # of a loaded system, even if its file has none of these columns
     length_unit: str = ""
     time_unit_seconds: float | None = None
+    # The galaxies' own units, in the user's: the primary disc's scale length, and G times its mass.
+    disc_units: Units = Units(1, 1)
 
     # What a snapshot adds. Its positions are about `origin`.
     time: float = 0

@@ -11,15 +11,22 @@ import numpy as np
 from numpy.random import Generator
 
 from interop.demo.gravity import galaxy, spheres
-from interop.demo.gravity.bodies import Bodies, Floats
+from interop.demo.gravity.bodies import Bodies, Floats, Units
 from interop.demo.gravity.galaxy import Stars
 from interop.demo.gravity.model import Model
 from interop.errors import UsageError
+
+_Place = tuple[Floats, Floats, Floats]  # a galaxy's rotation, position and velocity
 
 _ACTION_SECONDS = 10
 _LEAST_SMOOTH_COUNT = 200  # Fewer bodies are each so heavy that their encounters need shorter steps.
 # Galaxies are softened, and have no close orbits to keep. Their median error of force is then about 0.1%.
 _GALAXY_SETTINGS = {"theta": 0.7}
+
+# Galactic units are kpc, Myr and solar masses. The disc is the Milky Way's, whose stars circle at about 235 km/s.
+_GALACTIC_G, _MYR_SECONDS = 4.498502151e-12, 3.15576e13
+_DISC_KPC, _DISC_SOLAR_MASSES = 2.6, 4e10
+_GALACTIC_NOTE = "The units are kpc, Myr and solar masses, so a speed of 1 is 978 km/s."
 
 # Of the cold cloud.
 _WAVES = 48
@@ -65,10 +72,19 @@ ENCOUNTERS = {
 
 
 def build(
-    name: str, count: int, tracers: int = 0, softening: float | None = None, seed: int = 0, **orbit: Any
+    name: str,
+    count: int,
+    tracers: int = 0,
+    softening: float | None = None,
+    seed: int = 0,
+    is_galactic: bool = False,
+    **orbit: Any,
 ) -> Model:
-    """Return a built-in model. `orbit` replaces fields of its Encounter."""
-    random = np.random.default_rng(seed)
+    """Return a built-in model. `orbit` replaces fields of its Encounter. Lengths are in kpc if it `is_galactic`."""
+    random, length = np.random.default_rng(seed), _DISC_KPC if is_galactic else 1
+    softening = softening and softening / length
+    if "pericentre" in orbit:
+        orbit["pericentre"] /= length
     if name == "plummer":
         softening = 0.5 * count ** (-1 / 3) if softening is None else softening
         cluster = Stars.of(spheres.plummer(random, count, softening), galaxy.DISC)
@@ -80,9 +96,34 @@ def build(
     elif name == "galaxy" or count == 1:
         model = _lone_galaxy(random, count, tracers, softening)
     else:
-        model = _pair(random, dataclasses.replace(ENCOUNTERS[name], **orbit), count, tracers, softening)
+        encounter = dataclasses.replace(ENCOUNTERS[name], **orbit)
+        model = _pair(random, encounter, _places(encounter, length), count, tracers, softening)
     share = min(max(count / _LEAST_SMOOTH_COUNT, 1 / 20), 1)
-    return dataclasses.replace(model, longest_dt=model.longest_dt * share)
+    model = dataclasses.replace(model, longest_dt=model.longest_dt * share)
+    return _in_galactic_units(model) if is_galactic else model
+
+
+def _in_galactic_units(model: Model) -> Model:
+    disc = Units(_DISC_KPC, _GALACTIC_G * _DISC_SOLAR_MASSES)
+
+    def converted(part: Stars) -> Stars:
+        mass, position, velocity = part.bodies.mass, part.bodies.position, part.bodies.velocity
+        bodies = Bodies(mass * _DISC_SOLAR_MASSES, position * disc.length, velocity * disc.speed)
+        return dataclasses.replace(part, bodies=bodies)
+
+    return dataclasses.replace(
+        model,
+        live=list(map(converted, model.live)),
+        tracers=list(map(converted, model.tracers)),
+        softening=model.softening * disc.length,
+        longest_dt=model.longest_dt * disc.time,
+        time_per_second=model.time_per_second * disc.time,
+        G=_GALACTIC_G,
+        notes=(*model.notes, _GALACTIC_NOTE),
+        length_unit="kpc",
+        time_unit_seconds=_MYR_SECONDS,
+        disc_units=disc,
+    )
 
 
 def _softening(count: float) -> float:
@@ -102,13 +143,18 @@ def _lone_galaxy(random: Generator, count: int, tracers: int, softening: float |
 
 
 def _pair(
-    random: Generator, encounter: Encounter, count: int, tracers: int, softening: float | None
+    random: Generator,
+    encounter: Encounter,
+    places: list[_Place],
+    count: int,
+    tracers: int,
+    softening: float | None,
 ) -> Model:
     ratio = encounter.mass_ratio
     share, size = ratio / (1 + ratio), ratio**0.5 / encounter.compactness
     companion_bodies, companion_tracers = max(1, int(count * share)), int(tracers * share)
     softening = _softening(count - companion_bodies) if softening is None else softening
-    first, second = _places(encounter)
+    first, second = places
 
     def build_galaxy(random: Generator, bodies: int, own_tracers: int, softening: float) -> list[Stars]:
         live = galaxy.live_galaxy(random, bodies, softening, has_tracers=tracers > 0)
@@ -136,16 +182,16 @@ def _pair(
     )
 
 
-def _places(encounter: Encounter) -> list[tuple[Floats, Floats, Floats]]:
-    """Return each galaxy's rotation, position and velocity."""
+def _places(encounter: Encounter, scale_length: float) -> list[_Place]:
+    """Return where the two galaxies start. The `scale_length` puts a refusal in the user's units."""
     ratio, apart, nearest = encounter.mass_ratio, encounter.separation, encounter.pericentre
     total = (1 + ratio) * galaxy.MASS
     speed_squared = encounter.speed**2 * 2 * total / apart
     sideways_squared = nearest * (speed_squared * nearest + 2 * total * (1 - nearest / apart)) / apart**2
     if nearest > apart or sideways_squared > speed_squared * (1 + 1e-9):
         raise UsageError(
-            f"From {apart:g} apart, at a speed of {encounter.speed:g}, the galaxies pass closer than {nearest:g}. "
-            "Lower the pericentre or raise the speed."
+            f"From {apart * scale_length:g} apart, at a speed of {encounter.speed:g}, the galaxies pass closer than "
+            f"{nearest * scale_length:g}. Lower the pericentre or raise the speed."
         )
     position = np.array([apart, 0, 0])
     velocity = np.sqrt([max(speed_squared - sideways_squared, 0), sideways_squared, 0]) * (-1, 1, 0)

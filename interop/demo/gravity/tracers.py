@@ -17,10 +17,11 @@ LEAST_SOFTENING = 0.05
 
 
 class Tracers:
-    """`positions` are in the model's units, about the simulation's origin."""
+    """`positions` are in the model's `disc_units`, about the simulation's origin."""
 
     def __init__(self, simulation: Simulation, model: Model) -> None:
         self._simulation, self._queue = simulation, simulation.queue
+        self._units = model.disc_units
         self._start = Bodies.joined([part.bodies for part in model.tracers])
         self._first_kick_share = 1.0 if model.time else 0.5  # saved velocities are half a step behind
         self._galaxy_count = len(model.live)
@@ -53,16 +54,18 @@ class Tracers:
 
     def bind(self) -> None:
         """Use the simulation's present solver and softening."""
-        simulation, units = self._simulation, self._simulation.units
-        self._softening_squared = np.float32(max(simulation.softening, LEAST_SOFTENING) ** 2)
+        simulation, device, own = self._simulation, self._simulation.units, self._units
+        self._softening_squared = np.float32(max(simulation.softening / own.length, LEAST_SOFTENING) ** 2)
         live = simulation.solver.bodies, simulation.solver.accelerations, self._spans
         field = self._centres, self._remainders, self._enclosed
-        self._program.weigh.set_args(*live, *field, np.float32(units.length), np.float32(units.mass))
+        scales = np.float32(device.length / own.length), np.float32(device.mass / own.mass)
+        self._program.weigh.set_args(*live, *field, *scales)
         self._program.find_remainders.set_args(*field, self._softening_squared)
 
     def reset(self) -> None:
         rows = np.zeros((2, len(self._start), 4), np.float32)
-        rows[..., :3] = self._start.position - self._simulation.origin, self._start.velocity
+        rows[0, :, :3] = (self._start.position - self._simulation.origin) / self._units.length
+        rows[1, :, :3] = self._start.velocity / self._units.speed
         cl.enqueue_copy(self._queue, self.positions, rows[0])
         cl.enqueue_copy(self._queue, self._velocities, rows[1])
         self._kick_share = self._first_kick_share
@@ -72,11 +75,11 @@ class Tracers:
             memory.download(self._queue, buffer, (len(self._start), 4), np.float32)[:, :3].astype(float)
             for buffer in (self.positions, self._velocities)
         )
-        return Bodies(self._start.mass, position, velocity)
+        return Bodies(self._start.mass, position * self._units.length, velocity * self._units.speed)
 
     def step(self) -> None:
         """Take a step. Call this before the simulation's own, while both stand at the same time."""
-        program, dt = self._program, self._simulation.dt
+        program, dt = self._program, self._simulation.dt / self._units.time
         program.weigh.enqueue(self._queue, (self._galaxy_count * self._group,), (self._group,))
         program.find_remainders.enqueue(self._queue, (self._galaxy_count,), None)
         program.advance(

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import bisect
+import contextlib
 import functools
+import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,7 +17,7 @@ from numpy.typing import NDArray
 
 from interop.demo.render import tracking
 from interop.demo.render.poses import Keyframe, Pose
-from interop.demo.render.view import UserUnits, Vector, View
+from interop.demo.render.view import Targets, UserUnits, Vector, View
 from interop.errors import UsageError
 
 
@@ -36,6 +39,9 @@ MOVES = {
 
 _HALF_FIELD_RADIANS = math.radians(17)
 _SETTLE_SECONDS = 0.45
+_FLIGHT_REACH = 0.8 * math.sin(
+    _HALF_FIELD_RADIANS
+)  # how far off centre a body may be, over the camera's distance
 _Y_UP_TO_Z_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
 
 
@@ -102,16 +108,43 @@ class Camera:
     keyframes: Sequence[Keyframe] = ()
     units: UserUnits = UserUnits()
     is_demo: bool = False
+    targets: Targets = Targets()
 
     def __post_init__(self) -> None:
-        self.named_positions: Mapping[str, Sequence[float]] = {}  # of the bodies that a pose may name
+        self._require_targets([self.start.pose, *self.keyframes])
         self.elevation_degrees = math.remainder(self.elevation_degrees, 360)
         self._aspect = 1.0
         self.reset()
 
+    def _require_targets(self, poses: Sequence[Pose]) -> None:
+        for pose in poses:
+            if isinstance(pose.target, str):
+                self.targets.index(pose.target)
+
     @property
     def state(self) -> CameraState:
-        return replace(self.start, seconds=self.seconds, steering=self._steering, framing=self._framing.state)
+        steering = replace(self._steering, azimuth=self._steering.azimuth + self._cut_degrees)
+        return replace(self.start, seconds=self.seconds, steering=steering, framing=self._framing.state)
+
+    @property
+    def asked_pose(self) -> Pose:
+        """The view that was asked for, with what the keyframes so far have changed in it."""
+        return self._poses[max(self._keyframes_passed - 1, 0)] if self.keyframes else self.start.pose
+
+    def cut(self, view: Pose, move: str, keyframes: Sequence[Keyframe], *, begins: bool, turns: bool) -> None:
+        """Change the shot in mid-run. If it `begins`, the move or the keyframes count their seconds from now.
+
+        Unless it `turns` to the view's azimuth, a move goes on from the present one.
+        """
+        self._require_targets([view, *keyframes])
+        azimuth = self._placement().azimuth
+        self.start = replace(self.start, move=move, pose=view, steering=Steering())
+        self.keyframes, self._steering = keyframes, Steering()
+        self._take_up_shot()
+        if begins:
+            self.start, self.seconds = replace(self.start, seconds=0), 0.0
+        if not keyframes:
+            self._cut_degrees = ((self._pose.azimuth or 0) if turns else azimuth) - self._along_move().azimuth
 
     def resume(self, saved: CameraState, keeps_move: bool) -> None:
         """Continue an earlier run's shot, or start a new one if another view or move has been asked for."""
@@ -129,9 +162,16 @@ class Camera:
     def restart(self) -> None:
         """Go back to the start, but keep the user's steering."""
         self.seconds = self.start.seconds
-        self._move = MOVES[check_move(self.start.move)]
-        self._pose = self.start.pose.filled_from(Pose(azimuth=self.azimuth_degrees))
+        self._take_up_shot()
         self._framing = tracking.LowPass(_SETTLE_SECONDS, self.start.framing)  # of the centre and log radius
+
+    def _take_up_shot(self) -> None:
+        self._move, self._cut_degrees = MOVES[check_move(self.start.move)], 0.0
+        self._pose: Pose = self.start.pose.filled_from(Pose(azimuth=self.azimuth_degrees))
+        filled = itertools.accumulate(
+            self.keyframes, lambda pose, next_: next_.filled_from(pose), initial=self._pose
+        )
+        self._poses: list[Pose] = list(filled)[1:]  # one for each keyframe
 
     def drag(self, right_degrees: float, up_degrees: float) -> None:
         steering = self._steering
@@ -218,32 +258,74 @@ class Camera:
             depth = math.sin(math.pi * self.seconds / self.start.action_seconds) ** 2
             nearer, lower = self._move.swoop
             zoom, elevation = zoom * nearer**depth, elevation * lower**depth
-        return _Placement(azimuth + self._move.degrees_per_second * self.seconds, elevation, zoom, centre)
+        turned = self._move.degrees_per_second * self.seconds + self._cut_degrees
+        return _Placement(azimuth + turned, elevation, zoom, centre)
+
+    @property
+    def _keyframes_passed(self) -> int:
+        return bisect.bisect(self.keyframes, self.seconds + 1e-9, key=lambda keyframe: keyframe.seconds)
 
     def _between_keyframes(self) -> _Placement:
-        """Interpolate on a cubic that never overshoots."""
+        """Interpolate on a cubic that never overshoots. It depends on two keyframes to either side, and no more."""
         from scipy.interpolate import PchipInterpolator  # slow to import
 
-        rows, pose = [], self._pose
-        for keyframe in self.keyframes:
-            pose = keyframe.filled_from(pose)
-            azimuth, elevation, zoom, centre = self._resolve(pose)
-            rows.append([azimuth, elevation, math.log(zoom), *centre])
-        times = [keyframe.seconds for keyframe in self.keyframes]
+        passed, last = self._keyframes_passed, len(self.keyframes) - 1
+        if not 0 < passed <= last:
+            return self._resolve(self.asked_pose)
         # Repeating the first and last keyframes makes the camera start and end at rest.
-        curve = PchipInterpolator([times[0] - 1, *times, times[-1] + 1], [rows[0], *rows, rows[-1]])
-        azimuth, elevation, log_zoom, *middle = curve(min(max(self.seconds, times[0]), times[-1])).tolist()
-        return _Placement(azimuth, elevation, math.exp(log_zoom), tuple(middle))
+        numbers = np.arange(passed - 2, passed + 2)
+        nearest = numbers.clip(0, last)
+        times = [self.keyframes[number].seconds for number in nearest] + (numbers - nearest)
+        poses = [self._poses[number] for number in nearest]
+        places = list(map(self._resolve, poses))
+        rows = np.array(
+            [[place.azimuth, place.elevation, math.log(place.zoom), *place.centre] for place in places]
+        )
+        for outer, inner in ((0, 1), (3, 2)):
+            if _is_flight(poses[outer], poses[inner]):  # which starts and ends at rest
+                rows[outer, 2:] = rows[inner, 2:]
+        azimuth, elevation, log_zoom, *centre = PchipInterpolator(times, rows)(self.seconds).tolist()
+        if not _is_flight(poses[1], poses[2]):
+            return _Placement(azimuth, elevation, math.exp(log_zoom), tuple(centre))
+
+        share = max((self.seconds - times[1]) / (times[2] - times[1]), 0)
+        unzoomed, way = self._automatic_framing()[1] * _FLIGHT_REACH, rows[2, 3:] - rows[1, 3:]
+        reaches = unzoomed / places[1].zoom, unzoomed / places[2].zoom
+        covered, reach = _flight(*reaches, math.hypot(*way), share * share * (3 - 2 * share))
+        return _Placement(azimuth, elevation, unzoomed / reach, tuple((rows[1, 3:] + covered * way).tolist()))
 
     def _resolve(self, pose: Pose) -> _Placement:
         centre, distance = self._automatic_framing()
-        if isinstance(pose.target, str):
-            centre = tuple(self.named_positions.get(pose.target.casefold(), centre))
-        elif pose.target:
-            centre = tuple((np.subtract(pose.target, self.units.origin) / self.units.length).tolist())
+        target = pose.target or self.targets.default
+        if isinstance(target, str):
+            with contextlib.suppress(UsageError):  # a snapshot's view may name what its bodies no longer do
+                centre = self.targets.position(target)
+        elif target:
+            centre = tuple((np.subtract(target, self.units.origin) / self.units.length).tolist())
         zoom = distance * self.units.length / pose.distance if pose.distance else pose.zoom or 1
         elevation = self.elevation_degrees if pose.elevation is None else pose.elevation
         return _Placement(pose.azimuth or 0, elevation, zoom, centre)
+
+
+def _is_flight(first: Pose, second: Pose) -> bool:
+    """Return whether the camera goes to a named body or leaves one."""
+    return first.target != second.target and (isinstance(first.target, str) or isinstance(second.target, str))
+
+
+def _flight(first: float, last: float, apart: float, share: float) -> tuple[float, float]:
+    """Return the share of the way that is covered, and the reach, on a flight between two places that far `apart`.
+
+    The reach is the radius that is in view, and goes from `first` to `last`. This is van Wijk and Nuij's path (2003),
+    an arc of a circle in the plane of way and reach, on which the nearer of the two places is always within reach.
+    """
+    if apart < 1e-6 * max(first, last):
+        return share, first * (last / first) ** share
+    start, end = (
+        math.asinh((first**2 - last**2 + sign * apart**2) / (2 * reach * apart))
+        for sign, reach in ((-1, first), (1, last))
+    )
+    now = start + share * (end - start)
+    return first * math.sinh(now - start) / math.cosh(now) / apart, first * math.cosh(start) / math.cosh(now)
 
 
 def _axes(up_axis: str, placement: _Placement) -> NDArray[np.float64]:

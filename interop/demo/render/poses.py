@@ -6,12 +6,15 @@ import dataclasses
 import itertools
 import json
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from interop.errors import UsageError
-from interop.system import encoding, files
+from interop.system import checked, encoding, files
 
 _FARTHEST = 1e60
 _LIMITS = {
@@ -87,6 +90,22 @@ def parse_view(text: str) -> Pose:
         return _convert(given, Pose)
     except ValueError as error:
         raise UsageError(f"--view: {_plain_message(error)}.\nWrite it like {_EXAMPLE}.") from None
+
+
+def changed_view(earlier: Pose, view: object) -> Pose:
+    """Return a pose with the keys that a program gave, as text or in a mapping. None unsets one of them, or all."""
+    if view is None or isinstance(view, str):
+        return Pose() if view is None else parse_view(view).filled_from(earlier)
+    if not isinstance(view, Mapping):
+        raise checked.wrong_type("view", 'a dict such as {"target": "Earth", "zoom": 4}', view)
+    try:
+        given = {str(key): np.asarray(value).tolist() for key, value in view.items()}  # NumPy's numbers too
+        pose = _convert(given, Pose).filled_from(earlier)
+    except ValueError as error:
+        raise UsageError(
+            f"view: {_plain_message(error)}.\nIts keys are azimuth, elevation, zoom or distance, and target."
+        ) from None
+    return dataclasses.replace(pose, **{key: None for key, value in given.items() if value is None})
 
 
 def format_view(pose: Pose) -> str:

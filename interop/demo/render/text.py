@@ -8,8 +8,8 @@ import re
 from interop.errors import UsageError
 
 _NOT_A_CHARACTER = "\uffff"
-_FIELD = re.compile(r"\{(time|frame)\}")
-_LIKE_A_FIELD = re.compile(r"\{ *[A-Za-z]{3,}[^{}]*\}")
+_FIELD = re.compile(r"\{(time|frame)(?::([^{}]*))?\}")
+_LIKE_A_FIELD = re.compile(r"\{ *(?:[^\W\d]|:)[^{}]*\}?|\{\}")
 _MOST_CHARACTERS, _MOST_LINES = 300, 4
 
 
@@ -41,6 +41,20 @@ def check_caption(caption: str) -> None:
         raise UsageError(
             f"The font cannot draw {missing!r} in the caption. It has Latin, Greek and Cyrillic."
         )
+    for field in _FIELD.finditer(caption):
+        if not _is_format_for(0.0 if field[1] == "time" else 0, field[2] or ""):
+            raise UsageError(
+                f"{field[0]} in the caption has no format that suits it. Write it like {{time:.1f}} or {{frame:04}}."
+            )
+
+
+def _is_format_for(number: float, spec: str) -> bool:
+    if re.search(r"[1-9]\d\d", spec):  # so wide a number would fill the picture
+        return False
+    try:
+        return format(number, spec).isprintable()
+    except ValueError:
+        return False
 
 
 def caption_warnings(caption: str) -> list[str]:
@@ -51,5 +65,5 @@ def caption_warnings(caption: str) -> list[str]:
     ]
 
 
-def fill_caption(caption: str, time: str, frame: int) -> str:
-    return _FIELD.sub(lambda field: time if field[1] == "time" else str(frame), caption)
+def fill_caption(caption: str, time: object, frame: int) -> str:
+    return _FIELD.sub(lambda field: format(time if field[1] == "time" else frame, field[2] or ""), caption)

@@ -1,10 +1,13 @@
 """What the camera tells a scene that draws, and what a scene tells the camera and the annotations."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import moderngl
 import numpy as np
 from numpy.typing import NDArray
+
+from interop.errors import UsageError
 
 Vector = tuple[float, float, float]
 
@@ -32,6 +35,28 @@ class UserUnits:
     origin: Vector = (0, 0, 0)
     length: float = 1
     length_name: str | None = None  # such as "AU". With None, lengths mean nothing and there is no scale bar
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The bodies or galaxies that the camera can follow. Finding one may wait for the device, so it is a call."""
+
+    names: Sequence[str] = ()
+    position_of: Callable[[int], Sequence[float]] = lambda index: (0, 0, 0)  # in the scene's coordinates
+    default: str | None = None  # followed unless the view has a target
+
+    def index(self, name: str) -> int:
+        for index, known in enumerate(self.names):
+            if name and known.casefold() == name.casefold():
+                return index
+        known = ", ".join(filter(None, self.names))
+        choices = f"Choose from {known}" if known else "Nothing in this scene has a name"
+        raise UsageError(
+            f"{name!r} is not the name of a galaxy, or of one of the heaviest bodies. {choices}."
+        )
+
+    def position(self, name: str) -> tuple[float, ...]:
+        return tuple(self.position_of(self.index(name)))
 
 
 @dataclass(frozen=True)

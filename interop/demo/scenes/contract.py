@@ -7,9 +7,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from interop.demo.render.view import Marker, UserUnits, Vector, View
+from interop.demo.render.view import Marker, Targets, UserUnits, Vector, View
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import numpy as np
     from numpy.typing import NDArray
 
@@ -75,15 +77,27 @@ class SceneInfo:
 
 
 @dataclass(frozen=True)
+class SceneTime:
+    """How far a scene has come. `value` and `per_frame` are in the scene's own unit of time."""
+
+    value: float
+    per_frame: float
+    text: str  # with its unit, which may be one that reads better than the scene's
+    number: float  # in the unit of the text
+
+    def __format__(self, spec: str) -> str:
+        return format(self.number, spec) if spec else self.text
+
+
+@dataclass(frozen=True)
 class Subjects:
     """What a demo's camera and annotations follow in one frame, in the scene's coordinates."""
 
     points_to_frame: NDArray[np.floating] | None = (
         None  # replace `bounds`, and are fitted to the picture's shape
     )
-    named_positions: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by names in `casefold`
+    targets: Targets = Targets()
     markers: Sequence[Marker] = ()
-    time_text: str | None = None  # for a caption, if the scene's time is not the video's
 
 
 class Scene(ABC):
@@ -183,6 +197,10 @@ class Scene(ABC):
     def demo_subjects(self) -> Subjects:
         return Subjects()
 
+    def demo_time(self) -> SceneTime | None:
+        """Return the time, if it is not counted in seconds of the action."""
+        return None
+
     def demo_readings(self) -> Mapping[str, str]:
         """Return rows for the overlay, which asks about twice a second."""
         return {}
@@ -194,5 +212,5 @@ class Scene(ABC):
         """
         return ()
 
-    def demo_save(self, shot: Shot) -> None:  # noqa: B027
-        """Write the snapshot that the parameter `save` names, if the scene's description has snapshots."""
+    def demo_save(self, shot: Shot, path: Path) -> None:  # noqa: B027
+        """Write a snapshot, if the scene's description has snapshots."""

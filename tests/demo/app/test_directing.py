@@ -95,9 +95,7 @@ def test_planets_are_named_on_their_trails_at_a_pace_that_can_be_followed(demo, 
     loop = demo(f"nbody:load={planets(tmp_path)},G=39.478", size=(640, 360), view=Pose(target="earth"))
     loop.run(10)
     marks = {mark.label: mark for mark in loop.scene.demo_subjects().markers}
-    assert (
-        loop.scene.demo_subjects().time_text == "0.32 years"
-    )  # the innermost year of 0.25 takes most of a second
+    assert loop.time.text == "0.32 years"  # the innermost year of 0.25 takes most of a second
     assert marks["Sun"].size > marks["Giant"].size > marks["Earth"].size > marks["Inner"].size
     from_sun = np.linalg.norm(marks["Giant"].trail - marks["Sun"].position, axis=1) * loop.camera.units.length
     assert from_sun == pytest.approx(5, rel=0.01)

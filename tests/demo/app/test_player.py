@@ -277,7 +277,7 @@ def test_bodies_go_in_and_come_out_as_arrays_in_the_users_units():
         ({"scene": "nbody", "bodies": BINARY | {"velocity": [1, 2]}}, r"shape \(2, 3\)"),
         ({"scene": "nbody", "bodies": BINARY | {"mass": [1, np.nan]}}, "index 1"),
         ({"scene": "nbody", "bodies": BINARY | {"color": [(60, 120, 255)] * 2}}, "from 0 to 1"),
-        ({"scene": "nbody", "bodies": BINARY, "view": "target=Sun"}, "no body's name"),
+        ({"scene": "nbody", "bodies": BINARY, "view": "target=Sun"}, "Nothing in this scene has a name"),
     ],
 )
 def test_misuse_is_named(arguments, words):

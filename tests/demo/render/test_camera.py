@@ -5,8 +5,8 @@ import pytest
 
 from interop import UsageError
 from interop.demo.render.camera import Camera, CameraState
-from interop.demo.render.poses import Pose, format_view, parse_view, read_keyframes, write_keyframes
-from interop.demo.render.view import UserUnits, project
+from interop.demo.render.poses import Keyframe, Pose, format_view, parse_view, read_keyframes, write_keyframes
+from interop.demo.render.view import Targets, UserUnits, project
 
 TARGET = SimpleNamespace(width=320, height=180, size=(320, 180))
 UNITS = UserUnits((10, 0, 0), 4)
@@ -108,3 +108,41 @@ def test_bad_keyframes_are_named(tmp_path, text, words):
     (tmp_path / "shot.toml").write_text(text)
     with pytest.raises(UsageError, match=words):
         read_keyframes(tmp_path / "shot.toml")
+
+
+BODIES = {"Sun": (0, 0, 0), "Earth": (0.3, 0.1, 0), "Mars": (-0.2, -0.4, 0.1)}
+
+
+def camera_among_bodies(keyframes, position_of=lambda index: list(BODIES.values())[index]):
+    targets = Targets(list(BODIES), position_of)
+    camera = Camera(CameraState("still", Pose(), 8), "z", 0, 30, keyframes, UNITS, targets=targets)
+    camera.advance(0, (0, 0, 0), 1)
+    return camera
+
+
+@pytest.mark.parametrize("distances", [(None, 0.02, 0.5), (1e-3, 1e-3, 1e-3), (0.01, 30, 1e-3)])
+def test_a_flight_between_bodies_is_smooth_and_keeps_one_in_view(distances):
+    keyframes = [
+        Keyframe(seconds=2 * number, target=name, distance=distance)
+        for number, (name, distance) in enumerate(zip(BODIES, distances, strict=True))
+    ]
+    camera, log_distances = camera_among_bodies(keyframes), []
+    for frame in range(1, 201):
+        camera.advance(0.02, (0, 0, 0), 1)
+        view = camera.view(TARGET)
+        places, depths = project(view, np.array(list(BODIES.values())))
+        assert (((places > 0) & (places < TARGET.size)).all(axis=1) & (depths > 0)).any()
+        log_distances.append(np.log(view.distance * UNITS.length))
+        if frame in (99, 100, 101):
+            assert places[1] == pytest.approx((160, 90), abs=3)
+    assert np.exp(log_distances)[[99, 199]] == pytest.approx(distances[1:])
+    assert np.abs(np.diff(log_distances, 2)).max() < 0.1
+
+
+def test_a_frame_looks_at_no_more_than_four_of_many_keyframes():
+    keyframes = [Keyframe(seconds=number, target=list(BODIES)[number % 3]) for number in range(3000)]
+    looked_up = []
+    camera = camera_among_bodies(keyframes, lambda index: looked_up.append(index) or (index, 0, 0))
+    camera.advance(1500.5, (0, 0, 0), 1)
+    camera.view(TARGET)
+    assert len(looked_up) == 4

@@ -63,6 +63,7 @@ class _Header(_Version, frozen=True):
     time_unit_seconds: _Positive | None = None
     shot: dict[str, Any] | None = None
     device_origin: tuple[float, float, float] | None = None  # in version 1, that is `origin`
+    disc_units: tuple[_Positive, _Positive] = (1, 1)  # of length and mass
 
 
 def write(path: Path, model: Model) -> None:
@@ -91,6 +92,7 @@ def write(path: Path, model: Model) -> None:
         is_loaded=model.looks is not None,
         length_unit=model.length_unit,
         time_unit_seconds=model.time_unit_seconds,
+        disc_units=(model.disc_units.length, model.disc_units.mass),
         shot=dict(model.shot) if model.shot else None,
     )
     arrays: dict[str, Any] = {"header": np.array(msgspec.json.encode(header).decode())}
@@ -169,6 +171,7 @@ def _model(path: Path, archive: np.lib.npyio.NpzFile, header: _Header, max_bodie
         looks=looks if header.is_loaded else None,
         length_unit=header.length_unit,
         time_unit_seconds=header.time_unit_seconds,
+        disc_units=Units(*header.disc_units),
         shot=header.shot,
         trails=_trails(archive, header),
         records=archive.get("hermite"),

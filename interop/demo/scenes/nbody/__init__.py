@@ -26,6 +26,9 @@ class NbodyParameters:
     model: Literal["collision", "ring", "minor", "galaxy", "collapse", "plummer"] | None = parameter(
         None, "The system: collision by default."
     )
+    units: Literal["nbody", "galactic"] | None = parameter(
+        None, "galactic gives the galaxies the Milky Way's scale, in kpc, Myr and solar masses."
+    )
     bodies: int | None = parameter(
         None, "Massive bodies. The default suits the device.", minimum=1, maximum=MOST_BODIES
     )
@@ -42,7 +45,10 @@ class NbodyParameters:
         None, "The same for the companion.", minimum=0, maximum=180
     )
     pericentre: float | None = parameter(
-        None, "The closest approach, in disc scale lengths.", minimum=0, maximum=20
+        None,
+        "The closest approach, in disc scale lengths, or in kpc with galactic units.",
+        minimum=0,
+        maximum=52,
     )
     speed: float | None = parameter(
         None, "The speed of the approach, in escape speeds.", minimum=0, maximum=3
@@ -97,6 +103,9 @@ class NbodyParameters:
     labels: bool | None = parameter(
         None, "Write their names, from a column called name. On for up to 60.", live=True
     )
+    frame_of: str | None = parameter(
+        None, "Follow the body of this name, and draw the trails as they are seen from it.", live=True
+    )
     energy: bool = parameter(False, "Report the total energy at the start and the end, and in --log.")
     seed: int = parameter(0, minimum=0)
 
@@ -113,6 +122,10 @@ class NbodyParameters:
             raise UsageError("A softening over 10 is larger than the whole model. Use less.")
         if self.tracers and (self.load or self.model in ("plummer", "collapse")):
             raise UsageError("Only the models with galaxies have tracers. Leave out tracers.")
+        if self.units and self.load:
+            raise UsageError("A loaded file has its own units. Leave out units.")
+        if self.units == "galactic" and self.model in ("plummer", "collapse"):
+            raise UsageError("Only the models with galaxies have galactic units. Leave out units.")
         orbit = [name for name in ORBIT if getattr(self, name) is not None]
         if orbit and (self.load or self.model in ("galaxy", "collapse", "plummer")):
             raise UsageError(f"Only collision, ring and minor have two galaxies. Leave out {orbit[0]}.")

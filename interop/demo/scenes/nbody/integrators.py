@@ -17,7 +17,7 @@ from interop.demo.gravity.hermite import Hermite
 from interop.demo.gravity.model import Model
 from interop.demo.gravity.simulation import Simulation
 from interop.demo.gravity.tracers import Tracers
-from interop.demo.scenes.contract import Frame
+from interop.demo.scenes.contract import Frame, SceneTime
 from interop.demo.scenes.nbody import NbodyParameters, accuracy, timing
 from interop.demo.scenes.nbody.setup import Settings
 from interop.demo.scenes.nbody.trails import Trails
@@ -45,8 +45,12 @@ class Integrator(ABC):
         return self.model.time + self.simulation.time
 
     @property
+    def scene_time(self) -> SceneTime:
+        return timing.scene_time(self.model, self.time, self.frame_steps.time_per_frame)
+
+    @property
     def time_text(self) -> str:
-        return timing.time_text(self.model, self.time, self.frame_steps.time_per_frame)
+        return self.scene_time.text
 
     def bodies(self) -> Bodies:
         """Return the bodies with the user's masses, about the simulation's origin."""

@@ -13,12 +13,18 @@ from interop.demo.gravity import energy, models, orbits
 from interop.demo.gravity.model import Looks
 from interop.demo.render import stars, text, tracking
 from interop.demo.render.camera import Shot
-from interop.demo.render.view import UserUnits, View
-from interop.demo.scenes.contract import Frame, Scene, SceneInfo, Subjects
+from interop.demo.render.view import Targets, UserUnits, View
+from interop.demo.scenes.contract import Frame, Scene, SceneInfo, SceneTime, Subjects
 from interop.demo.scenes.nbody import ORBIT, NbodyParameters, setup, timing
 from interop.demo.scenes.nbody.integrators import Adaptive, Integrator, Leapfrog
 from interop.demo.scenes.nbody.starfield import Starfield
-from interop.demo.scenes.nbody.trails import MOST_MARKED, PlanetFraming, Trails, marked_by_default
+from interop.demo.scenes.nbody.trails import (
+    MOST_MARKED,
+    PlanetFraming,
+    Trails,
+    galaxy_targets,
+    marked_by_default,
+)
 from interop.errors import UsageError
 from interop.sharing.bridge import Bridge
 from interop.sharing.checks import Check
@@ -97,6 +103,7 @@ class Nbody(Scene):
             self._configured_parameters,
             self._integrator,
         )
+        self._choose_marked_bodies()  # first, since it may refuse a name
         settings = setup.choose_settings(given, model, self.bridge.device)
         softening = model.softening if given.softening is None else given.softening
         changes_softening = softening != earlier.simulation.softening
@@ -112,7 +119,6 @@ class Nbody(Scene):
         if has_other_stars or self._integrator is not earlier:
             self._replace_stars()
         self._stars.bind()
-        self._choose_marked_bodies()
         self._configured_parameters, self._pace = given, pace
         self.duration_seconds = timing.seconds_left(model, self._integrator.frame_steps)
 
@@ -127,11 +133,16 @@ class Nbody(Scene):
 
     def _choose_marked_bodies(self) -> None:
         counts = {True: MOST_MARKED, False: 0, None: self._marked_by_default}
+        frame_of = self.parameters.frame_of if self._is_demo else None
+        if frame_of and not self._has_names:
+            raise UsageError("frame_of names a body, and only a table with a column called name has names.")
         self._trail_count = counts[self.parameters.trails] if self._is_demo else 0
         self._label_count = counts[self.parameters.labels] if self._is_demo and self._has_names else 0
         # The camera may aim at any named body, even one with no label.
         if not self._trails and self._is_demo and (self._trail_count or self._has_names):
             self._trails = Trails(self._model, self._integrator.simulation)
+        if self._trails:
+            self._trails.see_from(frame_of)
 
     @property
     def _has_names(self) -> bool:
@@ -156,15 +167,17 @@ class Nbody(Scene):
         integrator, trails = self._integrator, self._trails
         points: NDArray[np.floating] | None = None
         if self._planets:
-            points = self._planets.points(
-                integrator.simulation, integrator.time / self._model.time_per_second
-            )
+            seconds = integrator.time / self._model.time_per_second
+            points = self._planets.points(integrator.simulation, seconds, trails.observer if trails else None)
         elif self._model.has_dust and len(self._stars.sample) > orbits.FEW_BODIES:
             points = self._stars.sample
-        if not trails:
-            return Subjects(points, time_text=integrator.time_text)
-        markers = trails.markers(self._stars.styles, self._trail_count, self._label_count)
-        return Subjects(points, trails.named_positions(), markers, integrator.time_text)
+        markers = trails.markers(self._stars.styles, self._trail_count, self._label_count) if trails else []
+        if self._model.has_dust:
+            return Subjects(points, galaxy_targets(self._model, integrator.simulation), markers)
+        return Subjects(points, trails.targets() if trails else Targets(), markers)
+
+    def demo_time(self) -> SceneTime:
+        return self._integrator.scene_time
 
     def paint(self, view: View) -> None:
         self._stars.paint(view, self.parameters)
@@ -219,10 +232,12 @@ class Nbody(Scene):
 
         encounter = models.ENCOUNTERS.get(self.parameters.model)
         chosen = {name: getattr(encounter, name) for name in ORBIT} if encounter else {}
+        if encounter:
+            chosen["pericentre"] *= model.disc_units.length
         chosen |= {"trails": bool(self._trail_count), "labels": bool(self._label_count)}
         chosen |= {"theta": self._theta, "softening": simulation.softening}
         x, y, z = (model.origin + simulation.origin).tolist()
-        length_name = "scale lengths" if model.has_dust else model.length_unit
+        length_name = model.length_unit or ("scale lengths" if model.has_dust else "")
         units = UserUnits((x, y, z), simulation.units.length, length_name)
         return SceneInfo(notes, warnings, self._unused_options(), chosen, units, self._resumed)
 
@@ -240,6 +255,7 @@ class Nbody(Scene):
             unused["tracers"] = "a snapshot goes on with the tracers that it has"
         if not self._has_names:
             unused["labels"] = "only a table with a column called name has labels"
+            unused["frame_of"] = "only a table with a column called name has names"
         if settings.integrator == "hermite":
             unused["steps_per_frame"] = "the steps are adaptive, unless you give --dt"
         elif settings.dt and settings.steps_per_frame:
@@ -265,13 +281,13 @@ class Nbody(Scene):
         self._integrator.require_accuracy()
         return []
 
-    def demo_save(self, shot: Shot) -> None:
+    def demo_save(self, shot: Shot, path: Path) -> None:
         from interop.demo.gravity.formats import snapshot  # needs msgspec
 
         saved_shot = _SavedShot(shot.frame, shot.pace, shot.camera, self._stars.meter.state)
         trails = self._trails.rows() if self._trails else None
         model = self._integrator.current_model()
-        path = files.numbered(self.parameters.save, shot.frame)
+        path = files.numbered(path, shot.frame)
         model = dataclasses.replace(model, shot=dataclasses.asdict(saved_shot), trails=trails)
         snapshot.write(files.writable(path), model)
         self._last_saved = path

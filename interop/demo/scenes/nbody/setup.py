@@ -107,7 +107,10 @@ def build_model(given: NbodyParameters, device: cl.Device, is_demo: bool) -> Mod
 def _built_in_model(given: NbodyParameters) -> Model:
     assert given.model and given.bodies and given.tracers is not None
     orbit = {name: getattr(given, name) for name in ORBIT if getattr(given, name) is not None}
-    return models.build(given.model, given.bodies, given.tracers, given.softening, given.seed, **orbit)
+    is_galactic = given.units == "galactic"
+    return models.build(
+        given.model, given.bodies, given.tracers, given.softening, given.seed, is_galactic, **orbit
+    )
 
 
 def _require_room(given: NbodyParameters, device: cl.Device, bodies: int, tracers: int) -> None:

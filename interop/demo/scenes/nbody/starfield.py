@@ -53,12 +53,11 @@ class Starfield:
         else:
             self.renderer = StarPoints(bridge, self.styles[shines], has_dust)
         self._dust = None
+        scale_length = model.disc_units.length / simulation.units.length
         if has_dust:
             mass = sum(part.scale_length**2 for part in model.live)
             carriers = carriers[:: len(carriers) // _MOST_GRAINS + 1]
-            self._dust = Dust(
-                self._queue, self.renderer.positions, carriers, 1 / simulation.units.length, mass
-            )
+            self._dust = Dust(self._queue, self.renderer.positions, carriers, scale_length, mass)
 
         self.unused: dict[str, str] = {}  # why a parameter has no effect
         if not can_have_dust:
@@ -80,7 +79,7 @@ class Starfield:
             self.renderer.positions,
             self._sample_buffer,
             *map(np.uint32, (len(self.sample), len(self._shining_bodies), count)),
-            np.float32(1 / simulation.units.length if tracers else 0),
+            np.float32(scale_length if tracers else 0),
         )
         self.bind()
 

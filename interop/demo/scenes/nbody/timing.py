@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 
 from interop.demo.gravity.model import Model
+from interop.demo.scenes.contract import SceneTime
 from interop.system.tables import units
 
 _MOST_STEPS_PER_FRAME = 10_000  # at a dt that was given
@@ -91,13 +92,12 @@ def notes(model: Model, steps: FrameSteps, pace: float) -> list[str]:
     return found
 
 
-def time_text(model: Model, time: float, time_per_frame: float) -> str:
-    """Return the time for a caption. Its unit and digits follow from the pace alone, so the text does not jump."""
+def scene_time(model: Model, time: float, time_per_frame: float) -> SceneTime:
+    """Return the time. Its text's unit and digits follow from the pace alone, so that a caption does not jump."""
     name, scale = _time_unit(model.time_unit_seconds, _CLIP_SECONDS * model.time_per_second)
     step = time_per_frame * scale
-    if not 1e-9 < step < 1e9:
-        return f"{time * scale:.3e} {name}".strip()
-    return f"{time * scale:,.{max(math.ceil(-math.log10(step)), 0)}f} {name}".strip()
+    spec = f",.{max(math.ceil(-math.log10(step)), 0)}f" if 1e-9 < step < 1e9 else ".3e"
+    return SceneTime(time, time_per_frame, f"{time * scale:{spec}} {name}".strip(), time * scale)
 
 
 @functools.cache
