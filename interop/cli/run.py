@@ -10,7 +10,7 @@ import typer
 import typer.core
 
 from interop.cli import options, terminal
-from interop.demo.scenes import parameters
+from interop.demo.scenes import parameters, specs
 from interop.demo.scenes.description import Description, Facts
 from interop.demo.scenes.specs import BUILT_IN
 from interop.sharing.checks import Status
@@ -28,7 +28,7 @@ _HEADINGS = {
 }
 _FLAG_WIDTH = 25  # in characters. It is the same under every heading, so that the texts line up
 _COMMON_PARAMETERS = ("seed",)  # which `run` takes for any scene
-_METAVARS: dict[object, str] = {int: "N", float: "X", str: "TEXT", Path: "FILE"}
+_METAVARS: dict[object, str] = {int: "N", float: "X", str: "TEXT", Path: "FILE", bool: "true|false"}
 
 
 def _option(metavar: str, help: str) -> object:
@@ -191,8 +191,7 @@ def _scene_flag(name: str, kind: object) -> inspect.Parameter:
     if kind is bool:
         annotation = Annotated[bool | None, typer.Option(f"{spelling}/--no-{spelling[2:]}")]
     else:
-        metavar = "|".join(typing.get_args(kind)) or _METAVARS[kind]
-        annotation = Annotated[str | None, typer.Option(spelling, metavar=metavar)]
+        annotation = Annotated[str | None, typer.Option(spelling, metavar=_metavar(kind))]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
@@ -206,15 +205,56 @@ def _scene_helps(description: Description) -> dict[str, str]:
     return helps
 
 
+def _script_rows(script: Path) -> list[tuple[str, str]]:
+    """Return a row of help for each parameter of the scene in a user's file."""
+    from interop.demo.scenes import scripts
+
+    declared, rows = scripts.load(script).Parameters, []
+    with scripts.blamed(script):
+        kinds = parameters.types_of(declared)
+    for field in dataclasses.fields(declared):
+        if not field.init:
+            continue
+        kind, least, most = kinds[field.name], field.metadata.get("minimum"), field.metadata.get("maximum")
+        is_required = field.default is field.default_factory is dataclasses.MISSING
+        default = None if is_required else parameters.parse(script.name, declared, field.name, None)
+        sentences = [
+            field.metadata.get("help"),
+            is_required and "Required.",
+            default is not None and f"Default: {default}.",
+            least is not None and f"At least {least:,}.",
+            most is not None and f"At most {most:,}.",
+            field.metadata.get("live") and "Live.",
+        ]
+        rows.append(
+            (f"{field.name}={_metavar(kind)}", " ".join(sentence for sentence in sentences if sentence))
+        )
+    return rows or [("", "It has no parameters.")]
+
+
+def _metavar(kind: object) -> str:
+    if typing.get_origin(kind) is typing.Literal:
+        return "|".join(map(str, typing.get_args(kind)))
+    return _METAVARS.get(kind, "VALUE")
+
+
 class Command(typer.core.TyperCommand):
     """Lists the options under headings. Typer does that only through Rich, which is slow to import."""
 
-    def format_options(self, ctx: Any, formatter: Any) -> None:  # Typer does not export their types
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:  # Typer does not export the types
+        ctx.meta["words"] = list(args)  # --help is handled before the scene is parsed
+        return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
         records = {flag.name: flag.get_help_record(ctx) or ("", "") for flag in self.get_params(ctx)}
         sections = {heading: [records[name] for name in names] for heading, names in _HEADINGS.items()}
-        for scene, description in BUILT_IN.items():
-            helps = _scene_helps(description)
-            sections[f"The scene {scene}"] = [(records[name][0], text) for name, text in helps.items()]
+        spec = self.make_parser(ctx).parse_args(list(ctx.meta.get("words", ())))[0].get("scene")
+        if script := isinstance(spec, str) and specs.script_of(spec):
+            sections[f"The scene's parameters, as in {script.name}:key=value,…"] = _script_rows(script)
+        else:
+            for scene, description in BUILT_IN.items():
+                helps = _scene_helps(description)
+                sections[f"The scene {scene}"] = [(records[name][0], text) for name, text in helps.items()]
         for heading, rows in sections.items():
             if rows:
                 with formatter.section(heading):

@@ -22,7 +22,7 @@ import pyopencl as cl
 
 from interop.errors import InteropError, MachineError, UsageError
 from interop.sharing import limits, named, ownership, round_trip, stages
-from interop.sharing.cl import devices
+from interop.sharing.cl import crashes, devices
 from interop.sharing.cl.programs import Program, ProgramFile
 from interop.sharing.formats import ImageKind, TextureFormat
 from interop.sharing.gl import forks
@@ -351,6 +351,8 @@ class Bridge:
         for transport, storages in acquired.items():
             transport.release(storages)
         self._queue.finish()
+        if crashes.record:
+            crashes.record.note_finished()
         for transport, storages in acquired.items():
             transport.deliver(storages)
 

@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 import pyopencl as cl
 
 from interop.errors import UsageError
-from interop.sharing.cl import programs
+from interop.sharing.cl import crashes, programs
 from interop.sharing.gl import forks
 
 
@@ -94,6 +94,8 @@ def _launch(original: Callable[..., Any], queue: Any, kernel: Any, *arguments: A
     kernel = kernel.latest if isinstance(kernel, programs.Kernel) else kernel
     for ownership in getattr(kernel, "_shared_arguments", {}).values():
         ownership.check_use(queue, kernel)
+    if crashes.record:
+        return crashes.record.launch(original, queue, kernel, *arguments, **options)
     return original(queue, kernel, *arguments, **options)
 
 

@@ -1,4 +1,4 @@
-"""Reading frames from GL through a pixel buffer, so that the transfer can run beside other work."""
+"""Getting frames into the form that the encoder takes: from GL, or from arrays."""
 
 import collections
 import contextlib
@@ -6,8 +6,9 @@ import ctypes
 
 import moderngl
 import numpy as np
+from numpy.typing import NDArray
 
-from interop.errors import MachineError
+from interop.errors import MachineError, UsageError
 from interop.sharing.gl import enums as GL
 from interop.sharing.gl import framebuffers, shaders
 from interop.sharing.gl.calls import Calls
@@ -22,6 +23,19 @@ _RGB_BITS = 0x00FFFFFF
 def converts_in_gl(calls: Calls) -> bool:
     # ffmpeg converts more quickly than software GL does.
     return not calls.renders_in_software()
+
+
+def frame_of_array(picture: NDArray[np.uint8], size: tuple[int, int]) -> memoryview:
+    """Return a copy of the picture in the layout rgb0."""
+    width, height = size
+    if picture.dtype != np.uint8 or picture.shape not in ((height, width, 3), (height, width, 4)):
+        raise UsageError(
+            f"A video of {width}x{height} takes uint8 arrays of the shape ({height}, {width}, 3), "
+            f"and this is {picture.dtype} of the shape {picture.shape}."
+        )
+    frame = np.zeros((height, width, 4), np.uint8)
+    frame[::-1, :, :3] = picture[..., :3]
+    return frame.ravel().data
 
 
 class _Nv12Converter:
@@ -49,7 +63,10 @@ class _Nv12Converter:
 
 
 class Readback:
-    """With `zero_copy`, frames are GL's own mapped memory, so the context must outlive their use."""
+    """Reads frames through a pixel buffer, so that the transfer can run beside other work.
+
+    With `zero_copy`, frames are GL's own mapped memory, so the context must outlive their use.
+    """
 
     def __init__(
         self, gl: moderngl.Context, size: tuple[int, int], keeps_rgb: bool = False, zero_copy: bool = False

@@ -1,4 +1,4 @@
-"""Recording any moderngl framebuffer."""
+"""Recording any moderngl framebuffer, or arrays."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from types import TracebackType
 from typing import Self, SupportsFloat
 
 import moderngl
+import numpy as np
+from numpy.typing import NDArray
 
 from interop.errors import InteropError, UsageError
 from interop.sharing import stages
@@ -22,8 +24,8 @@ from interop.system import checked, files
 from interop.video import ffmpeg
 from interop.video.encoder import Encoder
 from interop.video.outputs import Ending, PictureSequence, VideoFile
-from interop.video.readback import Readback
-from interop.video.settings import DEFAULT_CRF, SUFFIXES, VideoSettings, format_of
+from interop.video.readback import Readback, frame_of_array
+from interop.video.settings import DEFAULT_CRF, SUFFIXES, Layout, VideoSettings, format_of
 
 
 class Recording:
@@ -51,29 +53,46 @@ class Recording:
         self._first_number, self._is_resumed = first_number, is_resumed
         self._timer, self._warn = timer, warn
         self._earlier_errors = sys.exception(), getattr(sys, "last_value", None)  # which did not end it
-        self._pipeline: tuple[Readback, Encoder] | None = None  # the first frame brings the context
+        # The first frame brings the GL context. Arrays need none.
+        self._pipeline: tuple[Readback | None, Encoder] | None = None
         self._written: Path | None = None
         self._is_all_black, self._is_closed = True, False
         ffmpeg.require_encoder(settings)
         forks.keep_in_children(self)
         atexit.register(self._close_at_exit)
 
-    def write(self, framebuffer: moderngl.Framebuffer) -> None:
+    def write(self, framebuffer: moderngl.Framebuffer | NDArray[np.uint8]) -> None:
         """Add a frame from the first colour attachment. For a window, call it before swapping buffers.
 
         A window or a toolkit's framebuffer is scaled to fit. One made by moderngl must have the video's size.
+        So must an array, which is height × width × RGB with the top row first, as `Player.picture` returns it.
         """
         forks.require_unforked()
         if self._is_closed:
             raise UsageError("This recorder is closed.")
-        if not isinstance(framebuffer, moderngl.Framebuffer) or is_released(framebuffer):
-            raise UsageError("write takes a moderngl Framebuffer that has not been released.")
+        if not isinstance(framebuffer, np.ndarray | moderngl.Framebuffer) or is_released(framebuffer):
+            raise UsageError("write takes a moderngl Framebuffer that has not been released, or an array.")
+        if self._pipeline and isinstance(framebuffer, np.ndarray) != (self._pipeline[0] is None):
+            raise UsageError("A recorder takes either framebuffers or arrays, and not both.")
+        if isinstance(framebuffer, np.ndarray):
+            self._write_array(framebuffer)
+        else:
+            self._write_framebuffer(framebuffer)
+
+    def _write_array(self, picture: NDArray[np.uint8]) -> None:
+        frame = frame_of_array(picture, self._settings.size)
+        _, encoder = self._pipeline = self._pipeline or (None, self._start_encoder("rgb0"))
+        encoder.wait_for_room()
+        encoder.submit(frame)
+        self._is_all_black = False  # that warning is about reading the wrong framebuffer
+
+    def _write_framebuffer(self, framebuffer: moderngl.Framebuffer) -> None:
         is_callers_own = framebuffer.color_attachments is not None
         if is_callers_own and tuple(framebuffer.size) != self._settings.size:
             sizes = (*framebuffer.size, *self._settings.size)
             raise UsageError("The framebuffer is {}x{}, and the video {}x{}. They must match.".format(*sizes))
         readback, encoder = self._pipeline = self._pipeline or self._start(framebuffer.ctx)
-        if not readback.is_current:
+        if not (readback and readback.is_current):
             raise UsageError("The GL context of the frames so far is not current in this thread.")
         self._encode_pending(readback, encoder)
         with self._timer("readback"):
@@ -84,12 +103,16 @@ class Recording:
     def _start(self, gl: moderngl.Context) -> tuple[Readback, Encoder]:
         settings = self._settings
         readback = Readback(gl, settings.size, settings.is_rgb, zero_copy=self._owns_context)
+        return readback, self._start_encoder(readback.layout)
+
+    def _start_encoder(self, layout: Layout) -> Encoder:
+        settings = self._settings
         output: PictureSequence | VideoFile
         if settings.format == "png":
             output = PictureSequence(self._path, self._first_number)
         else:
             output = VideoFile(self._path, settings.format, self._is_resumed)
-        return readback, Encoder(output, settings, readback.layout, self._comment)
+        return Encoder(output, settings, layout, self._comment)
 
     def _encode_pending(self, readback: Readback, encoder: Encoder) -> None:
         if readback.is_pending:
@@ -120,18 +143,19 @@ class Recording:
         return self._written
 
     def _finish_pipeline(
-        self, readback: Readback, encoder: Encoder, ending: Ending, error: BaseException | None
+        self, readback: Readback | None, encoder: Encoder, ending: Ending, error: BaseException | None
     ) -> None:
         self._pipeline = None
         try:
             # The error that ended it is the one to show.
             with contextlib.suppress(InteropError) if ending is Ending.FAILED else contextlib.nullcontext():
-                if readback.is_current and not encoder.has_stopped:
+                if readback and readback.is_current and not encoder.has_stopped:
                     self._encode_pending(readback, encoder)
                 self._written = encoder.finish(ending)
         finally:
             encoder.abandon()
-            readback.close()
+            if readback:
+                readback.close()
         # Only now, since a filter can turn a warning into an exception.
         if self._written and self._written != self._path:
             self._notify(f"The recording ended early, so its frames are in {self._written}.", error)
@@ -139,7 +163,7 @@ class Recording:
             self._notify(f"Frames that {self._path.name} held before are kept in {earlier}.", error)
         if ending is Ending.FAILED:
             return
-        if readback.is_pending:
+        if readback and readback.is_pending:
             warnings.warn("The GL context ended before the recorder: the last frame is lost.", stacklevel=4)
         if encoder.frame_count and self._is_all_black:
             warnings.warn(

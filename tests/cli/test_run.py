@@ -276,3 +276,12 @@ def test_closed_streams_change_neither_the_work_nor_the_exit_code(tmp_path, redi
     )
     assert done.returncode == 0
     assert (tmp_path / "a.png").exists()
+
+
+def test_the_help_lists_the_parameters_of_a_users_scene():
+    done = interop("run", "--size", "64x64", f"{commands.ROOT}/examples/reaction.py:feed=0.03", "--help")
+    words = " ".join(done.stdout.split())
+    assert "feed=X Default: 0.037. At least 0. At most 0.1. Live." in words
+    assert "--record" in words
+    assert "--bodies" not in words
+    assert_refused(interop("run", "missing.py", "--help"), 2, "no file missing.py")

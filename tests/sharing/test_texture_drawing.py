@@ -22,10 +22,26 @@ def test_a_range_runs_through_a_colour_map_with_the_first_row_at_the_bottom(brid
     assert np.abs(np.subtract(got, [[black, blue, blue, black], [black, red, purple, black]])).max() <= 1
 
 
+@pytest.mark.parametrize(
+    ("name", "top"),
+    [
+        ("jet", "800000"),
+        ("RdBu", "053061"),
+        ("RdBu_r", "67001f"),
+        ("coolwarm", "b40426"),
+        ("gray_r", "000000"),
+    ],
+)
+def test_maps_have_matplotlibs_names(bridge, caplog, name, top):
+    ((got,),) = drawn(bridge, np.ones((1, 1, 1)), "f4", name, size=(1, 1))
+    assert got == pytest.approx(list(bytes.fromhex(top)), abs=1)
+    assert caplog.text == ""
+
+
 def test_colours_are_shown_as_they_are_and_maps_have_names(bridge):
     assert drawn(bridge, np.array([[[10, 20, 30, 40]]]), "f1", size=(1, 1)) == [[[10, 20, 30]]]
     assert drawn(bridge, np.ones((1, 1, 1)), "f4", "viridis", size=(1, 1)) == [[[0xFD, 0xE7, 0x25]]]
-    with pytest.raises(UsageError, match="viridis"):
-        drawn(bridge, np.ones((1, 1, 1)), "f4", "jet")
+    with pytest.raises(UsageError, match="such as magma"):
+        drawn(bridge, np.ones((1, 1, 1)), "f4", "mamga")
     with pytest.raises(UsageError, match="two different"):
         drawn(bridge, np.ones((1, 1, 1)), "f4", "gray", (1, 1))

@@ -232,3 +232,26 @@ def test_a_recorder_that_nobody_closes(tmp_path, ending, replaced):
     python(f"{source}recorder.write(gl.simple_framebuffer((4, 4)))\n{ending}", cwd=tmp_path)
     assert ((tmp_path / "a.mp4").read_bytes() != b"old") == replaced
     assert (tmp_path / "a.mp4").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.gif"])
+def test_arrays_are_recorded_as_they_were_when_written(tmp_path, name):
+    picture = np.zeros((32, 48, 3), np.uint8)
+    with interop.Recorder(tmp_path / name, (48, 32), 10) as recorder:
+        for red in range(0, 250, 25):
+            picture[:16] = red, 20, 90
+            recorder.write(picture)
+    frames = videos.frames(tmp_path / name)
+    assert np.abs(frames[:, 4, 20] - [(red, 20, 90) for red in range(0, 250, 25)]).max() < 6
+    assert frames[:, 24:].max() < 6
+
+
+def test_a_wrong_array_is_refused_and_the_recording_goes_on(tmp_path, bridge):
+    with interop.Recorder(tmp_path / "a.mp4", (48, 32)) as recorder:
+        recorder.write(np.zeros((32, 48, 4), np.uint8))
+        for wrong in (np.zeros((48, 32, 3), np.uint8), np.zeros((32, 48, 3)), np.zeros((32, 48), np.uint8)):
+            with pytest.raises(interop.UsageError, match=r"uint8 arrays of the shape \(32, 48, 3\)"):
+                recorder.write(wrong)
+        with pytest.raises(interop.UsageError, match="not both"):
+            recorder.write(bridge.gl.simple_framebuffer((48, 32)))
+    assert len(videos.frames(tmp_path / "a.mp4")) == 1

@@ -359,6 +359,9 @@ def _make_part_of_frame(loop: FrameLoop, share: float) -> None:
         loop.frame()
     finally:
         loop.set_pace(pace)
+    every = loop.choice.snapshot_path and loop.parameters.save_every
+    if every and loop.frames_made % every == 0:
+        loop.save()  # again, or the snapshot would resume at that frame's pace
 
 
 def _close_dropped() -> None:

@@ -23,7 +23,7 @@ from interop.errors import MachineError
 from interop.sharing import diagnosis, selection
 from interop.sharing.bridge import Bridge
 from interop.sharing.checks import Check
-from interop.sharing.cl import devices, quirks
+from interop.sharing.cl import crashes, devices, quirks
 from interop.sharing.stages import Span
 from interop.system import files, interrupts, x_server
 from interop.video import ffmpeg
@@ -152,6 +152,8 @@ def _report_drivers(options: RunOptions, bridge: Bridge, console: Console) -> di
 def open_loop(
     options: RunOptions, bridge: Bridge, surface: surfaces.Surface | None = None, reloads: bool = False
 ) -> FrameLoop:
+    if not options.choice.description:  # the scene is the user's
+        crashes.watch(bridge.device)
     surface = surface or surfaces.for_display(bridge.display)
     defaults = _ON_CPU if quirks.is_cpu(bridge.device) or bridge.calls.gpu() is None else _ON_GPU
     if options.record and format_of(options.record) == "gif":

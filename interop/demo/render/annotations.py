@@ -17,7 +17,7 @@ from interop.demo.render.view import Marker, UserUnits, View, project
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 # In pixels of a picture 720 high.
-_CAPTION_SIZE, _LABEL_SIZE, _LEAST_TEXT_SIZE, _MARGIN = 36, 24, 12, 28
+_CAPTION_SIZE, _LABEL_SIZE, _MIN_TEXT_SIZE, _MARGIN = 36, 24, 12, 28
 _TRAIL_WIDTH, _BAR_WIDTH = 2.6, 3
 _TRAIL_PIECES = 8  # each brighter than the last
 _LONGEST_BAR = 0.2  # of the picture's width
@@ -117,7 +117,7 @@ class Annotations:
             self._draw_text(min((left + right - width) / 2, right - width), top - 1.15 * height, text, _WHITE)
 
     def _text_size(self, size: float) -> float:
-        return max(size * self._scale, _LEAST_TEXT_SIZE)
+        return max(size * self._scale, _MIN_TEXT_SIZE)
 
     def _draw_text(self, left: float, top: float, text: str, color: Sequence[float], room: float = 0) -> None:
         """Draw text over a shadow, so that it can be read on any picture."""

@@ -3,6 +3,7 @@
 import functools
 import importlib.resources
 import io
+import itertools
 import re
 
 from interop.errors import UsageError
@@ -10,7 +11,7 @@ from interop.errors import UsageError
 _NOT_A_CHARACTER = "\uffff"
 _FIELD = re.compile(r"\{(time|frame)(?::([^{}]*))?\}")
 _LIKE_A_FIELD = re.compile(r"\{ *(?:[^\W\d]|:)[^{}]*\}?|\{\}")
-_MOST_CHARACTERS, _MOST_LINES = 300, 4
+_MAX_CHARACTERS, _MAX_LINES = 300, 4
 
 
 @functools.cache
@@ -19,23 +20,23 @@ def font_bytes() -> bytes:
     return (folder / "files/SourceSansPro-Semibold.ttf").read_bytes()
 
 
-def missing_glyphs(text: str) -> str:
-    """Return the first few characters of the text that the font cannot draw."""
+@functools.cache
+def _can_draw(character: str) -> bool:
     from PIL import ImageFont
 
     font = ImageFont.truetype(io.BytesIO(font_bytes()), 16, layout_engine=ImageFont.Layout.BASIC)
-    placeholder = bytes(font.getmask(_NOT_A_CHARACTER))
-    return "".join(
-        character
-        for character in dict.fromkeys(text.replace("\n", ""))
-        if not character.isprintable() or bytes(font.getmask(character)) == placeholder
-    )[:10]
+    return character.isprintable() and bytes(font.getmask(character)) != bytes(font.getmask(_NOT_A_CHARACTER))
+
+
+def missing_glyphs(text: str) -> str:
+    """Return the first few characters of the text that the font cannot draw."""
+    return "".join(itertools.filterfalse(_can_draw, dict.fromkeys(text.replace("\n", ""))))[:10]
 
 
 def check_caption(caption: str) -> None:
-    if len(caption) > _MOST_CHARACTERS or caption.count("\n") >= _MOST_LINES:
+    if len(caption) > _MAX_CHARACTERS or caption.count("\n") >= _MAX_LINES:
         raise UsageError(
-            f"A caption has at most {_MOST_CHARACTERS} characters, on {_MOST_LINES} lines. Shorten it."
+            f"A caption has at most {_MAX_CHARACTERS} characters, on {_MAX_LINES} lines. Shorten it."
         )
     if missing := missing_glyphs(caption):
         raise UsageError(

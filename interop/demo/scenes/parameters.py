@@ -15,7 +15,7 @@ from interop.errors import UsageError
 from interop.system import checked, files
 
 Value = TypeVar("Value")
-_MOST_DIGITS = 99  # of a whole number that is read exactly
+_MAX_DIGITS = 99  # of a whole number that is read exactly
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 
@@ -94,7 +94,7 @@ def value_of(
             f"{name} cannot be set from text. Declare it as an int, float, bool, str, Path or Literal."
         )
     try:
-        is_whole = kind is int and text.strip().isdecimal() and len(text) < _MOST_DIGITS
+        is_whole = kind is int and text.strip().isdecimal() and len(text) < _MAX_DIGITS
         value: float = int(text) if is_whole else float(text)
     except ValueError:
         value = math.nan

@@ -38,6 +38,11 @@ def names_a_scene(text: str) -> bool:
     return bool(_SCRIPT.fullmatch(text)) or text.partition(":")[0].lower() in (*BUILT_IN, *OTHER_BENCHMARKS)
 
 
+def script_of(text: str) -> Path | None:
+    """Return the user's file that the text names, if it names one."""
+    return files.expanded(found[1]) if (found := _SCRIPT.fullmatch(text)) else None
+
+
 def parse(text: str) -> Spec:
     script = None
     if found := _SCRIPT.fullmatch(text):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -16,13 +18,6 @@ from interop.sharing.gl import framebuffers, shaders
 
 Colormap = str | ArrayLike | Callable[[NDArray[np.float64]], ArrayLike]
 
-# Even samples of Matplotlib's maps of these names.
-_COLORMAPS = {
-    "gray": "000000 ffffff",
-    "viridis": "440154 472d7b 3b528b 2c728e 21918c 28ae80 5ec962 addc30 fde725",
-    "inferno": "000004 210c4a 57106e 8a226a bc3754 e45a31 f98e09 f9cb35 fcffa4",
-    "coolwarm": "3b4cc0 8db0fe dddddd f49a7b b40426",
-}
 _SHADES = np.linspace(0, 1, 256)
 _TEXTURE_UNITS = {"f": 0, "n": 0, "i": 1, "u": 2}  # by the first letter of a dtype, as in the shader
 
@@ -72,13 +67,27 @@ class TextureDrawing:
         self._array.render(vertices=3)
 
 
+@functools.cache
+def _named(name: str) -> NDArray[np.float64]:
+    """Return a map's shades. The package cmap has all of Matplotlib's maps, by the same names, and many more."""
+    import cmap  # slow to import
+
+    catalog, plain_name = cmap.Colormap.catalog(), name.removesuffix("_r")
+    try:
+        full_name = catalog.resolve(plain_name)  # a short name that two collections share would log a warning
+    except KeyError:
+        similar = difflib.get_close_matches(plain_name.lower(), catalog.unique_keys(normalized_names=True), 1)
+        example = similar[0] if similar else "viridis"
+        raise UsageError(
+            f"There is no colour map {name!r}. Name one of Matplotlib's, such as {example}, or give colours."
+        ) from None
+    shades = cmap.Colormap(full_name)(_SHADES)
+    return shades if name == plain_name else shades[::-1]
+
+
 def _palette_of(colormap: Any) -> NDArray[np.float32]:
     if isinstance(colormap, str):
-        if colormap not in _COLORMAPS:
-            raise UsageError(
-                f"There is no colour map {colormap!r}. Choose from {', '.join(_COLORMAPS)}, or give colours."
-            )
-        colormap = np.frombuffer(bytes.fromhex(_COLORMAPS[colormap]), np.uint8).reshape(-1, 3) / 255
+        colormap = _named(colormap)
     stops = np.asarray(colormap(_SHADES) if callable(colormap) else colormap, float)
     if stops.ndim != 2 or len(stops) < 2 or stops.shape[1] not in (3, 4):
         raise UsageError(

@@ -10,7 +10,7 @@ from interop.demo.gravity.model import Model
 from interop.demo.scenes.contract import SceneTime
 from interop.system.tables import units
 
-_MOST_STEPS_PER_FRAME = 10_000  # at a dt that was given
+_MAX_STEPS_PER_FRAME = 10_000  # at a dt that was given
 _COARSEST = 5  # times the default step, for one that follows from steps_per_frame
 _ROUNDING = 1e-6
 _TIME_UNITS = ("Gyr", "Myr", "years", "days", "hours", "s")
@@ -43,8 +43,8 @@ def choose_steps(
         return FrameSteps(fps, dt, steps_per_frame)
     if dt:
         wanted = frame_time / dt
-        count = max(round(min(wanted, _MOST_STEPS_PER_FRAME)), 1)
-        return FrameSteps(fps, dt, count, is_slowed=wanted > _MOST_STEPS_PER_FRAME)
+        count = max(round(min(wanted, _MAX_STEPS_PER_FRAME)), 1)
+        return FrameSteps(fps, dt, count, is_slowed=wanted > _MAX_STEPS_PER_FRAME)
     if steps_per_frame and frame_time / steps_per_frame > _COARSEST * longest_dt:
         return FrameSteps(fps, longest_dt, steps_per_frame, is_slowed=True)
     if steps_per_frame:

@@ -21,15 +21,15 @@ from interop.sharing.cl import memory
 MOST_MARKED = 60  # of more bodies, the heaviest
 _TRAIL_SECONDS = 2.5  # of video
 _TRAIL_ORBITS = 0.9  # for a body that circles a sun
-_MOST_POINTS = 1024  # of one trail
+_MAX_POINTS = 1024  # of one trail
 # For trails that are seen from a body.
 _TRAIL_LOOPS = 2  # of a planet, which makes one in each synodic period
-_MOST_POINTS_SEEN_FROM_BODY, _LEAST_DRAWN_POINTS = 4096, 256
+_MAX_POINTS_SEEN_FROM_BODY, _MIN_DRAWN_POINTS = 4096, 256
 _CORE_BODIES = 512  # a galaxy's innermost, whose mean is its position
 _QUICKER_TO_READ_ALL = 16_384  # bodies, than a few dozen of them one by one
 
 _ECCENTRIC_ANOMALIES = np.linspace(0, math.tau, 129)[:, None]
-_MOST_FRAMED_MASSLESS = 20
+_MAX_FRAMED_MASSLESS = 20
 _CLOSE_UP = 9  # the radius that is framed in the end, in innermost orbits
 _GLIDE_START_SECONDS, _GLIDE_SECONDS = 1.5, 4
 _OUTER_SHARE = 0.3  # of the widest orbit's reach. What lies within needs no framing
@@ -109,7 +109,7 @@ class Trails:
         """Extend the trails to where the simulation now stands."""
         then = self._time
         self._read(simulation)
-        most_points = _MOST_POINTS if self._observer is None else _MOST_POINTS_SEEN_FROM_BODY
+        most_points = _MAX_POINTS if self._observer is None else _MAX_POINTS_SEEN_FROM_BODY
         no_turns = [np.zeros((0, 4), np.float32)] * len(self._bodies)
         for number, turns in enumerate(simulation.turns() if isinstance(simulation, Hermite) else no_turns):
             # If the device's ring is full, there is a gap between the old points and the new.
@@ -140,7 +140,7 @@ class Trails:
             start = max(self._time - self._durations[number], trail[0, 3], own[0, 3])
             knots = np.union1d(trail[:, 3], own[:, 3])
             knots = np.append(start, knots[knots > start])
-            steps = np.linspace(0, len(knots) - 1, min(max(len(knots), _LEAST_DRAWN_POINTS), _MOST_POINTS))
+            steps = np.linspace(0, len(knots) - 1, min(max(len(knots), _MIN_DRAWN_POINTS), _MAX_POINTS))
             times = np.interp(steps, np.arange(len(knots)), knots)
             path = _smooth(trail)(times) - observer_at(times) + self._positions[self._observer]
             paths.append(None if number == self._observer else path)
@@ -220,7 +220,7 @@ class PlanetFraming:
         sources = stepping.sources_among(bodies.mass)
         if len(sources) > orbits.FEW_BODIES or not orbits.has_sun(bodies):
             return None
-        massless = stepping.massless_sample(len(bodies), sources, _MOST_FRAMED_MASSLESS)
+        massless = stepping.massless_sample(len(bodies), sources, _MAX_FRAMED_MASSLESS)
         planets = orbits.planets(bodies, np.concatenate([sources, massless]))
         return cls(bodies, planets) if len(planets) else None
 
