@@ -24,9 +24,9 @@ def profiles_toml(fault_layer):
     profiles = {
         "good": {},
         "softpipe": {"GALLIUM_DRIVER": "softpipe", "LIBGL_ALWAYS_SOFTWARE": 1},
-        "slow": faulty("wait", kernel="wave", amount=300),
-        "slow-finish": faulty("wait", at="finish", amount=100),
-        "copying": faulty("copy", at="write", amount=200),
+        "slow": faulty("wait", kernel="wave", amount=100),
+        "slow-finish": faulty("wait", at="finish", amount=70),
+        "copying": faulty("copy", at="write", amount=80),
         "capped": faulty("vsync", amount=24),
         "missed": {"LD_LIBRARY_PATH": ".:$LD_LIBRARY_PATH"},
         "idle": faulty("drop", kernel="wave"),

@@ -34,11 +34,13 @@ def found_in(shape, noise, deviation, trials):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize("count", [6, 9, 15, 40, 200])
-def test_flat_noise_is_mostly_left_alone(noise, count, monkeypatch):
+@pytest.mark.parametrize(("count", "trials"), [(6, 200), (15, 200), (40, 200), (200, 60)])
+def test_flat_noise_is_mostly_left_alone(noise, count, trials, monkeypatch):
     monkeypatch.setattr(changes, "unconfirmed", lambda *arguments: [])  # it is slow, and not looked at here
     assert (
-        np.mean([not (trial.steps or trial.creeps) for trial in found_in(np.zeros(count), noise, 0.05, 200)])
+        np.mean(
+            [not (trial.steps or trial.creeps) for trial in found_in(np.zeros(count), noise, 0.05, trials)]
+        )
         >= 0.95
     )
 

@@ -1,17 +1,18 @@
 """Hitches in a real scene, and in a log."""
 
-import math
-
 import pytest
 
 from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring import experiments
+from interop.gate.measuring.experiments import Inspection
+from interop.gate.measuring.turns import Round
 from interop.gate.results.run import Setup
 from interop.gate.targets.driver import Driver
 from interop.gate.targets.scene import process
 from interop.gate.targets.scene.pinned import pinned
 from interop.gate.targets.scene.target import SceneTarget
-from tests.commands import ROOT, interop, interop_json
+from tests.cli.in_process import interop
+from tests.commands import ROOT, interop_json
 
 pytestmark = pytest.mark.slow
 
@@ -20,9 +21,8 @@ def test_a_hitch_is_traced_to_its_stage(tmp_path):
     spec = str(ROOT / "tests/gate/scenes" / "cubes.py")
     driver = process.identify(Driver(Profile(env={"CUBES_FAULT": "hitches"}), Setup(), 90))
     target = SceneTarget(pinned(spec, driver.environment, (64, 36), None))
-    assert (
-        experiments.hitch_stage(experiments.inspect(target, [driver], math.inf), longer_by_ms=200) == "draw"
-    )
+    inspection = Inspection(target, [driver], Round(30, 0.01, restart_seconds=0), measurements=[])
+    assert experiments.hitch_stage(inspection, longer_by_ms=200) == "draw"
 
 
 def test_logs_give_the_low_and_the_memory_that_they_hold(tmp_path):

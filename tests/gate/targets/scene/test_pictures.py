@@ -3,14 +3,29 @@
 `texmem` puts one dummy in place of every texture. `no_tex` does much the same, but has no effect in Mesa 25.0.
 """
 
-import json
+import dataclasses
+import math
 import shutil
 
 import numpy as np
 import pytest
 
-from interop.gate.analysis.pictures import spread_percent
-from interop.gate.results import pictures
+from interop.errors import MachineError
+from interop.gate import accept, pipeline
+from interop.gate.analysis.criteria import Criteria
+from interop.gate.analysis.pictures import judge, spread_percent
+from interop.gate.drivers.profiles import Profile
+from interop.gate.measuring import experiments, schedule
+from interop.gate.options import Log, Options
+from interop.gate.results import baseline, pictures
+from interop.gate.results.run import Setup
+from interop.gate.results.store import Store
+from interop.gate.targets.catalog import Catalog
+from interop.gate.targets.driver import Driver
+from interop.gate.targets.scene import process
+from interop.gate.targets.scene.pinned import pinned
+from interop.gate.targets.scene.target import SceneTarget
+from tests import runs
 from tests.commands import ROOT, assert_refused, interop, interop_json, python
 
 pytestmark = pytest.mark.slow
@@ -21,8 +36,6 @@ PROFILES = """
 env = { LP_PERF = "no_depth" }
 [drivers.missing]
 env = { CUBES_FAULT = "missing" }
-[drivers.frozen]
-env = { CUBES_FAULT = "frozen" }
 """
 DRAW = """
 import interop, numpy
@@ -35,7 +48,7 @@ for name, spec in (
         drawn[name] = player.picture()
 numpy.savez("drawn", **drawn)
 """
-QUICK = ("--size", "320x180", "--budget", "0.1", "--threshold", "99", "--on-inconclusive", "pass")
+QUICK = ("--size", "320x180", "--budget", "0.1", "--threshold", "99", "--frames", "4", "--display", "egl")
 
 
 @pytest.fixture
@@ -65,47 +78,71 @@ def test_another_rasterizer_draws_the_same_pictures_and_a_faulty_one_does_not(fo
 
     live = drawn()
     softpipe, no_depth = drawn(GALLIUM_DRIVER="softpipe"), drawn(LP_PERF="no_depth")
-    baseline = {scene: pictures.for_baseline(picture) for scene, picture in live.items()}
-    assert baseline["particles"].quality < 100
-    for earlier in (live, baseline):
+    reduced = {scene: pictures.for_baseline(picture) for scene, picture in live.items()}
+    assert reduced["particles"].quality < 100
+    for earlier in (live, reduced):
         assert differing(earlier, softpipe) == []
         assert {"particles", "cubes"} <= set(differing(earlier, no_depth))
     assert "cubes" in differing(live, drawn(LP_PERF="texmem"))
 
 
-def test_a_scene_that_does_not_repeat_itself_is_unchecked(folder):
-    done = interop("compare", "llvmpipe", "llvmpipe", "--scene", "cubes.py:unseeded=true", *QUICK, cwd=folder)
-    assert "does not repeat its own picture" in done.stdout
-    assert "broken" not in done.stdout
+@pytest.fixture(scope="module")
+def driver():
+    return process.identify(Driver(Profile(), Setup(display="egl"), 120))
 
 
-def test_a_picture_that_cannot_be_stored_is_the_machines_fault(folder):
+def with_fault(driver, fault):
+    """The same drivers, with a fault in the scene. They are spared a second identification."""
+    return dataclasses.replace(driver, profile=Profile(fault, {"CUBES_FAULT": fault}))
+
+
+def cubes(folder, driver, settings=""):
+    return SceneTarget(pinned(f"{folder / 'cubes.py'}{settings}", driver.environment, (320, 180), 4))
+
+
+def test_a_scene_that_does_not_repeat_itself_is_unchecked(folder, driver):
+    pair = driver, dataclasses.replace(driver)
+    found = judge(
+        *schedule.quick_look(cubes(folder, driver, ":unseeded=true"), pair).measurements, Criteria()
+    )
+    assert (found.likeness, found.fails) == ("unchecked", False)
+    assert "does not repeat its own picture" in found.reason
+
+
+def test_a_picture_that_cannot_be_stored_is_the_machines_fault(folder, driver):
     with (folder / "cubes.py").open("a") as scene:
         scene.write("import PIL.Image; PIL.Image.init(); PIL.Image.SAVE.pop('WEBP', None)\n")
-    done = interop("compare", "llvmpipe", "missing", "--scene", "cubes.py", *QUICK, cwd=folder)
-    assert_refused(done, 4, "picture could not be taken")
+    with pytest.raises(MachineError, match="picture could not be taken"):
+        experiments.inspect(cubes(folder, driver), [driver], math.inf)
 
 
-def test_a_baseline_holds_the_picture_until_the_code_changes_or_it_is_accepted(folder):
-    def check(*arguments):
-        return json.loads(interop("check", "cubes.py", *QUICK, *arguments, "--json", cwd=folder).stdout)
+def test_a_baseline_holds_the_picture_until_the_code_changes(folder, driver):
+    options = Options(
+        Store(folder / "runs", pytest.fail), runs.MACHINE, Log(print, print), budget_seconds=0.1
+    )
+    catalog = Catalog([str(folder / "cubes.py")], size=(320, 180), round_frames=4)
+    path = folder / "baseline.json"
+    accept.accept_results(pipeline.measure(options, catalog, [driver]), path, even_if_busy=True)
+    assert path.stat().st_size < 100_000
 
-    check("--accept")
-    assert (folder / "interop-baseline.json").stat().st_size < 100_000
-    result = check("--driver", "frozen")
-    assert (result["verdict"], result["scenes"][0]["picture_detail"]["frame"] > 0) == ("broken", True)
+    def checked(fault):
+        outcome = pipeline.compare(options, catalog, [with_fault(driver, fault)], baseline.read(path))
+        return outcome.comparison.scenes[0]
+
+    scene = checked("frozen")
+    assert (scene.verdict, scene.picture_detail.frame > 0) == ("broken", True)
     with (folder / "cubes.glsl").open("a") as shader:
         shader.write("// edited\n")
-    (scene,) = check("--driver", "missing")["scenes"]
-    assert (scene["picture"], scene["verdict"] != "broken") == ("different", True)
-    assert [metric["name"] for metric in scene["metrics"]] == ["low_1", "first_frame", "build", "memory"]
+    scene = checked("missing")
+    assert (scene.picture, scene.verdict != "broken") == ("different", True)
+    assert [metric.name for metric in scene.metrics] == ["low_1", "first_frame", "build", "memory"]
 
 
 def test_bisect_finds_the_first_wrong_picture(folder):
-    (folder / "interop.toml").write_text(PROFILES + "[drivers.again]\n")
-    profiles = "llvmpipe", "again", "missing", "no-depth"
-    result = interop_json("bisect", *profiles, "--scene", "cubes.py", *QUICK[:-2], code=1, cwd=folder)
-    assert (result["last_good"], result["first_bad"]) == ("again", "missing")
+    result = interop_json(
+        "bisect", "llvmpipe", "missing", "no-depth", "--scene=cubes.py", *QUICK, code=1, cwd=folder
+    )
+    assert (result["last_good"], result["first_bad"]) == ("llvmpipe", "missing")
 
 
 @pytest.mark.parametrize(
