@@ -1,36 +1,65 @@
-// Adds each star's light to its patch, with atomics. One work item a star.
+// Adds each star's light to its patch, with atomics.
+//
+// Each work item projects one star. Teams of items then draw the work group's stars one by one, with an item for each
+// channel of each pixel in a row, since a GPU joins atomics on neighbouring words into one transaction.
 
 #include "glow.cl"
 #include "splat.cl"
 #include "star_patch.cl"
 
-kernel void splat(global uint *totals, int2 size, float16 matrix, uint count, global const float4 *restrict stars,
-                  global const float4 *restrict styles, float focus, float quanta, float4 reddening)
+#define GROUP 128  // as in splat.py
+#define TEAM 16
+#define COLUMNS (TEAM / 3)
+#define PRIME 2654435761u
+
+typedef struct {
+    float x, y, inverse_radius_squared, rounding;
+    float light[3];
+    ushort left, right, bottom, top;  // in pixels. All are 0 for a star that does not show
+} Sprite;
+
+void draw(global uint *totals, int width, local const Sprite *shared, int column, int channel)
 {
-    uint i = get_global_id(0);
-    if (i >= count)
-        return;
-    float4 star = stars[i], style = styles[i];
+    Sprite sprite = *shared;
+    float light = shared->light[channel];
+    for (int x = sprite.left + column; x < sprite.right; x += COLUMNS) {
+        #pragma unroll 1
+        for (int y = sprite.bottom; y < sprite.top; y++) {
+            float dx = x + 0.5f - sprite.x, dy = y + 0.5f - sprite.y;
+            float weight = max(1 - (dx * dx + dy * dy) * sprite.inverse_radius_squared, 0.0f);
+            add(totals + 3 * (y * width + x) + channel, light * (weight * weight) + sprite.rounding);
+        }
+    }
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+void splat(global uint *totals, int2 size, float16 matrix, uint count, global const float4 *restrict stars,
+           global const float4 *restrict styles, float focus, float quanta, float4 reddening)
+{
+    local Sprite sprites[GROUP];
+    // Stars that are stored together often lie together. Work groups that run together take distant blocks of them,
+    // so that they do not queue for the same pixels.
+    uint block = (ulong)get_group_id(0) * PRIME % get_num_groups(0), lane = get_local_id(0), i = block * GROUP + lane;
+    float4 star = stars[min(i, count - 1)], style = styles[min(i, count - 1)];
     Patch patch = patch_of(star, style, matrix, size, focus);
-    if (!patch.shows)
-        return;
     float radius = patch.radius, inverse = 1 / (radius * radius);
     float4 light = style * (quanta * patch.nearness * patch.nearness * inverse * (3 / M_PI_F));
     if (star.w > 0)
         light *= native_exp(-star.w * reddening);
-
     // Rounding at a level of its own keeps a faint star's light from being lost.
     float rounding = (i * 2654435769u >> 8) * 0x1p-24f;
-    int left = max((int)(patch.x - radius + 0.5f), 0), right = min((int)(patch.x + radius + 0.5f), size.x);
-    int top = min((int)(patch.y + radius + 0.5f), size.y);
-    for (int y = max((int)(patch.y - radius + 0.5f), 0); y < top; y++)
-        for (int x = left; x < right; x++) {
-            float dx = x + 0.5f - patch.x, dy = y + 0.5f - patch.y, weight = 1 - (dx * dx + dy * dy) * inverse;
-            if (weight <= 0)
-                continue;
-            global uint *pixel = totals + 3 * (y * size.x + x);
-            add(pixel, light.x * (weight * weight) + rounding);
-            add(pixel + 1, light.y * (weight * weight) + rounding);
-            add(pixel + 2, light.z * (weight * weight) + rounding);
-        }
+    Sprite sprite = {patch.x, patch.y, inverse, rounding, {light.x, light.y, light.z}};
+    if (i < count && patch.shows) {
+        sprite.left = max((int)(patch.x - radius + 0.5f), 0);
+        sprite.right = clamp((int)(patch.x + radius + 0.5f), 0, size.x);
+        sprite.bottom = max((int)(patch.y - radius + 0.5f), 0);
+        sprite.top = clamp((int)(patch.y + radius + 0.5f), 0, size.y);
+    }
+    sprites[lane] = sprite;
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    uint member = lane % TEAM;
+    if (member < 3 * COLUMNS)
+        for (uint next = lane / TEAM; next < GROUP; next += GROUP / TEAM)
+            draw(totals, size.x, sprites + next, member / 3, member % 3);
 }
