@@ -11,6 +11,9 @@
 // A node is opened where taking it for a point would err by more than a set share of the targets' acceleration, as in
 // Gadget. Small, light nodes then pass at wide angles, so the work for a body does not grow with their number. The
 // acceleration is estimated afresh from PARTS stretches of the curve, so forces depend on the positions alone.
+//
+// The targets of a walk are nodes too. A group is a largest node of at most GROUP bodies, and forms level 0. The
+// GPU's walk also has levels of cells, each with room for BRANCHING times as many bodies as the level below.
 
 #include "real.cl"
 
@@ -18,6 +21,7 @@
 #define DEPTH (63 + 32)
 #define FAN 8
 #define PARTS 32
+#define NO_CELL UINT_MAX
 
 typedef struct {
     real4 weighted;  // the sums of mass × position, and of mass
@@ -31,7 +35,7 @@ typedef struct {
 
 Extent merge_extents(Extent a, Extent b)
 {
-    Extent both = {a.weighted + b.weighted, b.low < a.low ? b.low : a.low, b.high > a.high ? b.high : a.high};
+    Extent both = {a.weighted + b.weighted, min(a.low, b.low), max(a.high, b.high)};
     return both;
 }
 
@@ -87,11 +91,15 @@ real strictness_for(real error)
 // This is false for NaN, so a walk ends whatever the positions are.
 bool must_open(real4 source, real2 radii, Extent box, real strictness, real softening_squared)
 {
-    real4 below = box.low - source, above = source - box.high;
-    real4 gap = below > above ? below : above;
-    gap = gap > 0 ? gap : (real4)0;
+    real4 gap = source - min(max(source, box.low), box.high);
     real square = gap.x * gap.x + gap.y * gap.y + gap.z * gap.z;
     return (square < radii.x) | (square + softening_squared < radii.y * strictness);
+}
+
+// Returns where a level begins in the array of groups. Any body may be a group, but a cell has over GROUP bodies.
+uint first_of_level(uint level, uint count)
+{
+    return level ? count + (level - 1) * (count / GROUP) : 0;
 }
 
 // A launch walks one slice of the groups of targets: from the end of the slice before it, to this.

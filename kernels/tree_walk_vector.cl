@@ -13,9 +13,8 @@
 kernel void walk(global const real4 *restrict sorted, global const Extent *restrict pyramid,
                  global const real4 *restrict sources, global const real2 *restrict radii,
                  global const uint *restrict links, global const uint2 *restrict groups, global uint *counters,
-                 global const Part *restrict parts, global const uint *restrict order,
-                 global real4 *restrict accelerations, uint count, real softening_squared, real tolerance,
-                 uint slice, uint slices)
+                 global const Part *restrict parts, uint count, real softening_squared, real tolerance,
+                 global const uint *restrict order, global real4 *restrict accelerations, uint slice, uint slices)
 {
     uint end = end_of_slice(counters[0], slice, slices);
     for (uint taken = take_group(counters, slice); taken < end; taken = take_group(counters, slice)) {

@@ -15,11 +15,15 @@ DEFAULT_THETA = 0.5
 # about that of a plain Barnes-Hut tree with the same theta.
 _TOLERANCE = 0.002
 _WIDEST_ANGLE_IN_THETAS = 2  # for a node of any mass
-_FAN, _PARTS = 8, 32  # as in tree.cl
-_KEYS_PER_ITEM_ON_CPU, _KEYS_PER_ITEM_ON_GPU = 4096, 4  # in the sort
-_TARGETS_PER_GROUP = 128  # A smaller group spends more time on walking, and a larger one on forces.
-_WORK_GROUP_SIZE = 64  # for kernels that work with any size
 _SOURCES_AT_THETA_1 = 2500  # fitted to Plummer spheres of a million bodies, at theta 0.1 to 0.5
+_FAN, _PARTS, _SAMPLE, _SCAN_BLOCK = 8, 32, 256, 1024  # as in tree.cl and tree_sort.cl
+_WORK_GROUP_SIZE = 64
+# A smaller group of targets spends more time on walking, and a larger one on forces.
+_GROUP_ON_CPU, _GROUP_ON_GPU = 128, 96
+_BRANCHING = 12  # from one level of cells to the next
+_CELL_BYTES_PER_BODY = 11, 2, 1  # at each level of cells, from the smallest up
+_CELL_ALIGNMENT_BYTES = 32
+_MIN_CELLS = 256  # at any level but the first. Fewer would leave most of a GPU idle
 
 
 def _sources_per_body(count: int, theta: float) -> float:
@@ -27,6 +31,21 @@ def _sources_per_body(count: int, theta: float) -> float:
     if theta**2 * count <= _SOURCES_AT_THETA_1:
         return count
     return _SOURCES_AT_THETA_1 / theta**2
+
+
+def _sort_strides(count: int, on_cpu: bool) -> list[int]:
+    """Return the stride of each round of the sort, which sorts one body in that many."""
+    # Smaller buckets are quicker to sort. Larger ones save a round's launches, which limit a GPU with few bodies.
+    bucket = 16 if on_cpu or count > 2**20 else 32
+    strides = [1]
+    while count // strides[0] > _SAMPLE * 4 * bucket:
+        strides.insert(0, strides[0] * bucket)
+    return strides
+
+
+def _cell_levels(count: int) -> int:
+    levels = range(2, len(_CELL_BYTES_PER_BODY) + 1)
+    return 1 + sum(count >= _MIN_CELLS * _GROUP_ON_GPU * _BRANCHING**level for level in levels)
 
 
 class Tree(Solver):
@@ -45,87 +64,104 @@ class Tree(Solver):
         stack: int = 512,
     ) -> None:
         super().__init__(queue, problem, _WORK_GROUP_SIZE)
-        self.theta, self._problem, self._count = theta, problem, np.uint32(problem.count)
+        self.theta, self._problem = theta, problem
         self._on_cpu = quirks.computes_in_host_memory(queue.device) if on_cpu is None else on_cpu
-        self.size_bytes = 2 * self.bodies.size
-        self._defines = {"DOUBLE": int(problem.double), "GROUP": _TARGETS_PER_GROUP}
-        build = programs.shipped(queue.context, "tree_build", **self._defines)
         count, body_bytes = problem.count, problem.body_bytes
-
-        counters, cube = self._allocate(8), self._allocate(body_bytes)
-        keys, order = self._sort(build, cube, counters)
-        sorted_bodies = self._allocate(count * body_bytes)
-        self._add_launch(build.gather, count, self.bodies, order, sorted_bodies, self._count)
-        pyramid = self._build_pyramid(build, sorted_bodies)
-        parts = self._allocate(_PARTS * 2 * body_bytes)
-        scalars = self._count, problem.softening_squared
-        self._add_launch(
-            build.make_parts, _PARTS, sorted_bodies, pyramid, cube, parts, *scalars, group=_PARTS
-        )
-        sources, opening_radii = self._allocate(2 * count * body_bytes), self._allocate(count * body_bytes)
-        links, groups = self._allocate(count * 8), self._allocate(count * 8)
-        tree = sorted_bodies, pyramid, sources, opening_radii, links, groups, counters
-        inverse_angle = problem.real(1 / (_WIDEST_ANGLE_IN_THETAS * theta) if theta else math.inf)
-        self._add_launch(
-            build.make_nodes, count, keys, *tree, self._count, inverse_angle, problem.softening_squared
-        )
-
-        walk = programs.shipped(
-            queue.context,
-            "tree_walk_vector" if self._on_cpu else "tree_walk",
-            **self._defines,
-            POTENTIAL=int(potential),
-            PTX=int(quirks.accepts_ptx(queue.device)),
-            STACK=stack,
-            WIDTH=problem.vector_width(queue.device),
-        )
-        # Launch as many workers as can run at once. Each takes groups until none is left.
-        workers, lanes = (2, 1) if self._on_cpu else (32, 32)
-        size = (queue.device.max_compute_units * workers * lanes,)
+        group = _GROUP_ON_CPU if self._on_cpu else _GROUP_ON_GPU
+        self._cell_levels = 0 if self._on_cpu or potential else _cell_levels(count)  # cells hold no potential
+        self._defines = {"DOUBLE": int(problem.double), "GROUP": group, "BRANCHING": _BRANCHING}
         slices = problem.slices(queue.device, _sources_per_body(count, theta))
-        self.slices = min(slices, math.ceil(count / _TARGETS_PER_GROUP))
-        arguments = *tree, parts, order, self.accelerations, *scalars, problem.real(_TOLERANCE * theta**4)
-        self._add_slices(walk.walk, size, (lanes,), *arguments)
+        self.slices = min(slices, math.ceil(count / group))
+
+        self._order = memory.upload(queue, np.arange(count, dtype=np.uint32))
+        self._sorted, self._cube = self._allocate(count * body_bytes), self._allocate(body_bytes)
+        self._pyramid = self._allocate((count // (_FAN - 1) + 1) * 3 * body_bytes)
+        parts, self._counters = self._allocate(_PARTS * 2 * body_bytes), self._allocate(32)
+        self._sources, radii = self._allocate(2 * count * body_bytes), self._allocate(count * body_bytes)
+        links, self._parents = self._allocate(count * 8), self._allocate(count * 4)
+        groups = self._allocate((count + self._cell_levels * (count // group)) * 8)
+        self._tree = self._sorted, self._pyramid, self._sources, radii, links, groups, self._counters, parts
+        # The cells overwrite the keys, which the walk does not need.
+        cell_bytes = sum(_CELL_BYTES_PER_BODY[: self._cell_levels])
+        self._keys = self._cells = self._allocate(count * max(8, cell_bytes))
+
+        self._add_sort()
+        self._add_build()
+        self._add_walk(potential, stack)
 
     def _allocate(self, size_bytes: int) -> cl.Buffer:
-        self.size_bytes += size_bytes
         return memory.allocate(self.queue, size_bytes)
 
     def _add_launch(
         self, kernel: programs.Kernel, items: int, *arguments: object, group: int = _WORK_GROUP_SIZE
     ) -> None:
         kernel = kernel.another()
-        kernel.set_args(*arguments)
+        kernel.set_args(*(np.uint32(value) if isinstance(value, int) else value for value in arguments))
         self._launches.append((kernel, (memory.round_up(items, group),), (group,)))
 
-    def _sort(
-        self, build: programs.Program, cube: cl.Buffer, counters: cl.Buffer
-    ) -> tuple[cl.Buffer, cl.Buffer]:
-        """Add the launches that sort the bodies, and return the buffers of sorted keys and of body indices."""
-        count = self._problem.count
-        current, spare = ((self._allocate(count * 8), self._allocate(count * 4)) for _ in range(2))
-        lanes = 1 if self._on_cpu else min(256, self.queue.device.max_work_group_size)
-        self._add_launch(build.find_cube, lanes, self.bodies, cube, counters, self._count, group=lanes)
-        self._add_launch(build.make_keys, count, self.bodies, cube, *current, self._count)
-        if self._on_cpu:
-            program = programs.shipped(self.queue.context, "merge_sort", CHUNK=f"{_KEYS_PER_ITEM_ON_CPU}u")
-            run, items = 1, math.ceil(count / _KEYS_PER_ITEM_ON_CPU)
-        else:
-            run = _KEYS_PER_ITEM_ON_GPU * lanes
-            items = math.ceil(count / run) * lanes
-            program = programs.shipped(self.queue.context, "merge_sort_tiles", TILE=run, ITEMS=lanes)
-            self._add_launch(program.sort_tiles, items, *current, self._count, group=lanes)
-        while run < count:
-            self._add_launch(program.merge, items, *current, *spare, self._count, np.uint32(run), group=lanes)
-            current, spare, run = spare, current, 2 * run
-        return current
+    def _add_sort(self) -> None:
+        """Add a round of the sample sort for each stride. A round's result splits the next one's bodies."""
+        program = programs.shipped(self.queue.context, "tree_sort", **self._defines)
+        count, inputs = self._problem.count, (self.bodies, self._order, self._cube)
+        lanes = 1 if self._on_cpu else min(_SAMPLE, self.queue.device.max_work_group_size)
+        splitters = _SAMPLE if count >= _SAMPLE else 0
+        result = self._allocate(_SAMPLE * 8), self._allocate(_SAMPLE * 4)
+        self._add_launch(program.begin_sort, lanes, *inputs, *result, self._counters, count, group=lanes)
 
-    def _build_pyramid(self, build: programs.Program, sorted_bodies: cl.Buffer) -> cl.Buffer:
-        size, below, start = self._problem.count, 0, 0
-        pyramid = self._allocate((size // (_FAN - 1) + 1) * 3 * self._problem.body_bytes)
-        while size := size // _FAN:
+        # Buffers that are filled later serve as scratch space.
+        copies, slots, entries = self._sorted, self._keys, self._sources
+        for stride in _sort_strides(count, self._on_cpu):
+            size, buckets = count // stride, memory.round_up(splitters + 2, _SCAN_BLOCK)
+            sizes, starts = memory.zeros(self.queue, buckets * 4), self._allocate(buckets * 4)
+            block_starts = self._allocate(buckets // _SCAN_BLOCK * 4)
+            outputs = sizes, block_starts, copies, slots
             self._add_launch(
-                build.summarise, size, sorted_bodies, pyramid, *map(np.uint32, (below, start, size))
+                program.choose_buckets, size, *inputs, *result, *outputs, splitters, stride, size
             )
-            below, start = start, start + size
-        return pyramid
+            self._add_launch(program.scan_buckets, buckets // 16, sizes, starts, block_starts)
+            pieces, filled = size * self._problem.body_bytes // 8, (entries, starts, block_starts)
+            arguments = copies, slots, self._order, self._cube, *filled, stride, size
+            self._add_launch(program.fill_buckets, pieces, *arguments)
+            if stride > 1:
+                splitters, result = size, (self._allocate(size * 8), self._allocate(size * 4))
+            else:
+                result = self._keys, self._order
+            self._add_launch(program.sort_buckets, size, *filled, self._sorted, *result, size)
+
+    def _add_build(self) -> None:
+        problem, bodies = self._problem, (self._sorted, self._pyramid)
+        relaxed = int(self._cell_levels > 0)
+        program = programs.shipped(self.queue.context, "tree_build", **self._defines, RELAXED=relaxed)
+        size, below, start, level = problem.count, 0, 0, 0
+        while size := size // _FAN:
+            if level % 3 == 0:  # a launch fills three levels
+                self._add_launch(program.summarise, size, *bodies, below, start, size, group=_FAN**2)
+            below, start, level = start, start + size, level + 1
+        inverse_angle = problem.real(1 / (_WIDEST_ANGLE_IN_THETAS * self.theta) if self.theta else math.inf)
+        buffers = self._keys, *self._tree, self._parents, self._cube
+        scalars = problem.count, problem.softening_squared, inverse_angle, 1 + self._cell_levels
+        self._add_launch(program.make_nodes, problem.count, *buffers, *scalars)
+
+    def _add_walk(self, potential: bool, stack: int) -> None:
+        problem, device = self._problem, self.queue.device
+        program = programs.shipped(
+            self.queue.context,
+            "tree_walk_vector" if self._on_cpu else "tree_walk",
+            **self._defines,
+            POTENTIAL=int(potential),
+            PTX=int(quirks.accepts_ptx(device)),
+            STACK=stack,
+            WIDTH=problem.vector_width(device),
+        )
+        # Launch as many workers as can run at once. Each takes groups until none is left.
+        workers, lanes = (2, 1) if self._on_cpu else (32, 32)
+        sizes = (device.max_compute_units * workers * lanes,), (lanes,)
+        tolerance = problem.real(_TOLERANCE * self.theta**4)
+        common = [*self._tree, np.uint32(problem.count), problem.softening_squared, tolerance]
+        if not self._on_cpu:
+            common += [self._parents, self._cells]
+        for level in range(self._cell_levels, 0, -1):
+            offset = problem.count * sum(_CELL_BYTES_PER_BODY[: level - 1]) // _CELL_ALIGNMENT_BYTES
+            layout = np.array([level, offset, _CELL_BYTES_PER_BODY[level - 1]], np.uint32)
+            self._add_slices(program.walk_cells, *sizes, *common, *layout)
+        self._add_slices(program.walk, *sizes, *common, self._order, self.accelerations)

@@ -3,7 +3,7 @@ import functools
 import numpy as np
 import pytest
 
-from interop.demo.gravity import energy, models, reference, verification
+from interop.demo.gravity import energy, models, reference, tree, verification
 from interop.demo.gravity.bodies import Bodies
 from interop.demo.gravity.simulation import Simulation
 from interop.demo.gravity.tree import Tree
@@ -110,10 +110,34 @@ def test_the_same_input_gives_the_same_bits(simulate):
     assert (first == second).all()
 
 
+@pytest.mark.parametrize("change", [coincident, flat])
+def test_the_forces_do_not_depend_on_the_order_that_earlier_steps_left(simulate, change):
+    change(bodies := cloud(9001))
+    bodies.velocity[:] = np.random.default_rng(0).normal(scale=50, size=(len(bodies), 3))
+    simulation = simulate(bodies, 0.02, theta=1)
+    first = simulation.accelerations()
+    simulation.step()
+    simulation.reset()
+    assert (simulation.accelerations() == first).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cell_bytes", [(11, 2), (2, 1)], ids=["roomy lists", "full lists"])
+def test_two_levels_of_cells(queue, monkeypatch, cell_bytes):
+    """The second level usually begins at millions of bodies. These are enough for two rounds of the sort."""
+    monkeypatch.setattr(tree, "_MIN_CELLS", 1)
+    monkeypatch.setattr(tree, "_CELL_BYTES_PER_BODY", cell_bytes)
+    solver = functools.partial(Tree, on_cpu=False)
+    simulation = Simulation(queue, cloud(33_000), dt=0.01, softening=0.02, solver=solver)
+    median, percentile_99 = np.quantile(errors(simulation), [0.5, 0.99])
+    assert median < 0.0005
+    assert percentile_99 < 0.003
+
+
 def test_double_precision(queue, simulate):
     if not quirks.has_doubles(queue.device):
         pytest.skip("the device has no doubles")
-    assert errors(simulate(cloud(1000), double=True, theta=0)).max() < 1e-12
+    assert errors(simulate(cloud(1500), double=True, theta=0)).max() < 1e-12
 
 
 @pytest.mark.slow
