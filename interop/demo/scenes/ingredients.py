@@ -16,7 +16,7 @@ _SHARING = "kernels/verify/sharing.cl kernels/round_trip.cl kernels/image_kinds.
 _SCENES = {
     "simplegl": "kernels/*wave.cl shaders/wave_*.glsl shaders/blur.glsl shaders/tone.glsl",
     "nbody": f"""
-        kernels/direct_*.cl kernels/tree*.cl kernels/merge_*.cl kernels/hermite*.cl kernels/leapfrog.cl
+        kernels/direct_*.cl kernels/tree*.cl kernels/hermite*.cl kernels/leapfrog.cl
         kernels/potential.cl kernels/tracers.cl kernels/*stars.cl kernels/*glow.cl kernels/dust.cl {_POINTS}
     """,
     "particles": "kernels/particles.cl shaders/edges.glsl shaders/spheres.glsl",

@@ -84,7 +84,7 @@ class Nbody(Scene):
         if settings.integrator == "hermite":
             self.workload_version = 3  # earlier versions had only the leapfrog
         elif settings.solver == "tree" or self._stars.renderer.name == "splat":
-            self.workload_version = 2  # version 1 opened more of the tree, and finished splats in GL
+            self.workload_version = 4  # earlier versions walked the tree and splatted in other ways
 
     def _read_shot(self) -> _SavedShot | None:
         import msgspec  # verify's scripts run without it
