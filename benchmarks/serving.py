@@ -1,9 +1,9 @@
-"""`run --serve` to a client on the same machine: pictures a second, and the time from a key to its picture.
+"""`run --serve` to a client on the same machine: pictures a second, and the time from an input to its picture.
 
     python benchmarks/serving.py nbody -- --size 1920x1080
 
-The client decodes every picture, as a browser would. For the delay it presses O while the demo plays, and waits for
-the first picture in which the overlay has come or gone. What follows `--` goes on to `interop run`.
+The client decodes every picture, as a browser would. For the delay it turns the wheel far while the demo plays, and
+waits for the first picture whose size in bytes has jumped. What follows `--` goes on to `interop run`.
 """
 
 import io
@@ -19,8 +19,8 @@ from PIL import Image
 from scenes import scenes_and_options
 from websockets.sync.client import connect
 
-SECONDS, PRESSES = 4, 20
-SLIDERS_BLUE = 35  # the least in the overlay's first slider, and more than the sky's
+SECONDS, TURNS = 4, 20
+CLICKS, JUMP = 15, 1.5
 
 
 def picture(viewer):
@@ -30,19 +30,14 @@ def picture(viewer):
     return pixels, len(jpeg)
 
 
-def has_overlay(pixels):
-    em = max(len(pixels) // 28, 13)
-    return np.median(pixels[em : em + 6, em : 2 * em, 2]) > SLIDERS_BLUE
-
-
-def delay_ms(viewer, wanted):
+def delay_ms(viewer, clicks):
     for _ in range(3):
-        picture(viewer)
+        size_bytes = picture(viewer)[1]
     started = time.perf_counter()
-    viewer.send(json.dumps({"type": "key", "key": "o", "down": True}))
-    while has_overlay(picture(viewer)[0]) != wanted:
+    viewer.send(json.dumps({"type": "wheel", "dx": 0, "dy": clicks}))
+    while 1 / JUMP < picture(viewer)[1] / size_bytes < JUMP:
         if time.perf_counter() - started > 10:
-            sys.exit("The overlay cannot be told from this scene's picture.")
+            sys.exit("The wheel changes this scene's picture too little.")
     return 1000 * (time.perf_counter() - started)
 
 
@@ -58,8 +53,7 @@ for scene in scenes:
                 started, sizes = time.perf_counter(), []
                 while time.perf_counter() - started < SECONDS:
                     sizes.append(picture(viewer)[1])
-                # Showing the overlay loads it, and is no measure of an input's way. Hiding it is.
-                delays = [delay_ms(viewer, wanted) for wanted in [True, False] * PRESSES][1::2]
+                delays = [delay_ms(viewer, clicks) for clicks in [-CLICKS, CLICKS] * TURNS]
         finally:
             process.terminate()
     figures = len(sizes) / SECONDS, statistics.fmean(sizes) / 1000, statistics.median(delays), max(delays)

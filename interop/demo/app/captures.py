@@ -10,11 +10,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import moderngl
-
 from interop.demo.app.loop import FrameLoop
 from interop.demo.app.options import RunOptions
-from interop.demo.app.outputs import Console, start_video
+from interop.demo.app.outputs import start_video
+from interop.demo.app.status import Messages
 from interop.demo.render import poses
 from interop.demo.scenes import parameters
 from interop.demo.scenes.description import Arrays
@@ -22,6 +21,7 @@ from interop.errors import MachineError
 from interop.system import files
 from interop.video import stills
 from interop.video.outputs import Ending
+from interop.video.recorder import Recording
 
 _FOLDER = Path("captures")
 
@@ -29,18 +29,18 @@ _FOLDER = Path("captures")
 class Captures(contextlib.ExitStack):
     """Closing it finishes the video, if one is being recorded."""
 
-    def __init__(self, options: RunOptions, loop: FrameLoop, console: Console) -> None:
+    def __init__(self, options: RunOptions, loop: FrameLoop, messages: Messages) -> None:
         super().__init__()
-        self._options, self._loop, self._console = options, loop, console
-        self.is_recording = False
-        self.video_failure: MachineError | None = None
+        self._options, self._loop, self._messages = options, loop, messages
+        self.video: Recording | None = None
+        self._video_failure: MachineError | None = None
         self._keyframes: dict[float, poses.Pose] = {}
         self._keyframe_path: Path | None = None
 
     def save_still(self) -> None:
         path = self._new_path(".png")
         stills.save(self._loop.canvas, path)
-        self._console.note(f"Saved {path}")
+        self._messages.note(f"Saved {path}", path)
 
     def add_keyframe(self) -> None:
         """Add the present view to this run's file. It replaces a keyframe at the same moment."""
@@ -48,15 +48,24 @@ class Captures(contextlib.ExitStack):
         self._keyframe_path = path = self._keyframe_path or self._new_path(".toml")
         self._keyframes[round(camera.seconds, 3)] = camera.pose()
         poses.write_keyframes(path, self._keyframes)
-        self._console.say(f"Added a keyframe at {camera.seconds:.2f} s. Use it with --camera {path}")
+        self._messages.say(f"Added a keyframe at {camera.seconds:.2f} s. Use it with --camera {path}", path)
 
-    def toggle_video(self) -> None:
+    def set_recording(self, records: bool) -> None:
         if self._options.record:
-            self._console.warn(f"This run is being recorded to {self._options.record}. Quit to finish it.")
-        elif self.is_recording:
+            self._messages.warn(f"This run is being recorded to {self._options.record}. Quit to finish it.")
+        elif not records:
             self.close()
-        else:
+        elif not self.video:
             self.enter_context(self._recording())
+
+    def record_frame(self) -> None:
+        """Add the canvas to the video, if there is one. A paused scene's frames count, since the camera may move."""
+        try:
+            if self.video:
+                self.video.write(self._loop.canvas)
+        except MachineError as error:  # which should not end a demonstration
+            self._video_failure = error
+            self.close()
 
     @contextlib.contextmanager
     def _recording(self) -> Iterator[None]:
@@ -64,22 +73,16 @@ class Captures(contextlib.ExitStack):
         width, height = loop.canvas.size
         loop.resize((max(width - width % 2, 2), max(height - height % 2, 2)))  # a video's sides are even
         settings = self._options.video_settings(loop.canvas.size, loop.fps)
-
-        def write(canvas: moderngl.Framebuffer) -> None:
-            try:
-                video.write(canvas)
-            except MachineError as error:  # which should not end a demonstration
-                self.video_failure = error
-
-        with start_video(path, loop, settings, self._console.warn) as video, loop.feeding(write):
-            self.is_recording = True
+        with start_video(path, loop, settings, self._messages.warn) as self.video:
             yield
-            failure, self.video_failure, self.is_recording = self.video_failure, None, False
+            video, failure, self.video, self._video_failure = self.video, self._video_failure, None, None
             written = video.finish(Ending.by(failure), failure)
         if failure:
-            self._console.warn(str(failure))
+            self._messages.warn(str(failure), written)
         elif written:
-            self._console.note(f"Saved {path}")
+            self._messages.note(f"Saved {path}", written)
+        else:
+            self._messages.note("The video was stopped before its first frame, so nothing was saved.")
 
     def _new_path(self, suffix: str) -> Path:
         try:

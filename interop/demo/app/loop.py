@@ -24,7 +24,7 @@ from interop.errors import InteropError, UsageError
 from interop.sharing import stages
 from interop.sharing.bridge import Bridge
 from interop.sharing.checks import Check
-from interop.system import heap
+from interop.system import heap, sources
 
 if TYPE_CHECKING:
     from interop.demo.app.log import FrameLog
@@ -64,6 +64,7 @@ class FrameLoop:
         self.source_files: set[Path] = set()  # every .cl and .glsl file that the scene has read
         self.reloadable: list[ProgramFile | ShaderFile] = []
         self._reloads, bridge.on_build = reloads, self._note_build
+        self.watch_script()
 
         self.number = 0  # of the next frame
         self.pace, self._shift_seconds = (demo and demo.pace) or 1.0, 0.0
@@ -107,13 +108,15 @@ class FrameLoop:
             if overlay and overlay.in_canvas:
                 overlay.draw(self.canvas, self.canvas.size)
             if present and self.surface.live:
-                with self.timer("present"):
-                    self.surface.present(
-                        self.canvas, overlay.draw if overlay and not overlay.in_canvas else None
-                    )
+                self.present()
             if advance:  # now, since GL work beside OpenCL's makes a GPU switch between the two
                 for sink in self._sinks:
                     sink(self.canvas)
+
+    def present(self) -> None:
+        overlay = self.overlay
+        with self.timer("present"):
+            self.surface.present(self.canvas, overlay.draw if overlay and not overlay.in_canvas else None)
 
     def compute(self, advance: bool = True) -> View:
         """Do OpenCL's part of a frame. The scene's shared objects must be acquired."""
@@ -273,26 +276,43 @@ class FrameLoop:
 
     def rebuild(self, choice: Choice) -> None:
         """Replace the scene. The new one is built first, so if that fails the old one carries on."""
-        old, self.scene, self.choice = self.scene, self._build_scene(choice), choice
-        if (self.scene.elevation_degrees, self._units) != (old.elevation_degrees, self.camera.units):
-            self.camera = self._build_camera()
-        _close(old)
+        old, old_files = self.scene, self.reloadable
+        try:
+            self.scene = self._build_scene(choice)
+            if (_viewpoint(self.scene), self._units) != (_viewpoint(old), self.camera.units):
+                self.camera = self._build_camera()
+        except Exception:
+            failed, self.scene, self.reloadable = self.scene, old, old_files
+            if failed is not old:
+                _close(failed)
+            raise
+        self.choice = choice
         self._rewind()
+        # A mistake in a script's earlier version is no fault of this one.
+        with contextlib.nullcontext() if type(old) is type(self.scene) else contextlib.suppress(Exception):
+            _close(old)
+
+    def reload(self, choice: Choice) -> None:
+        """Replace the scene with a new version of it. The camera goes on from where it is."""
+        seconds = self.camera.seconds
+        self.rebuild(choice)
+        self.camera.seconds = seconds
+
+    def watch_script(self) -> None:
+        self.script_watch = sources.Watch()
+        if self.choice.script:
+            self.script_watch.note(self.choice.script.absolute())
 
     def _rewind(self) -> None:
         self.camera.restart()
         self.number, self._shift_seconds, self.is_mid_step = 0, 0.0, False
 
     def _build_scene(self, choice: Choice) -> Scene:
-        old_files, self.reloadable = self.reloadable, []
-        try:
-            if self.demo:
-                scene = choice.scene_class.demo_create(self.bridge, choice.parameters, self.surface.live)
-            else:
-                scene = choice.scene_class(self.bridge, choice.parameters)
-        except InteropError:
-            self.reloadable = old_files
-            raise
+        self.reloadable = []
+        if self.demo:
+            scene = choice.scene_class.demo_create(self.bridge, choice.parameters, self.surface.live)
+        else:
+            scene = choice.scene_class(self.bridge, choice.parameters)
         scene.resize(self.canvas.size)
         scene.demo_configure(self.fps / self.pace, self.pace)
         info = scene.demo_info() if self.demo else SceneInfo()
@@ -330,6 +350,10 @@ class FrameLoop:
             self._annotations.close()
         self.surface.close()
         canvas.release(self.canvas)
+
+
+def _viewpoint(scene: Scene) -> tuple[object, ...]:
+    return scene.camera, scene.up, scene.azimuth_degrees, scene.elevation_degrees
 
 
 def _close(scene: Scene) -> None:

@@ -14,6 +14,8 @@ from interop.sharing.gl import shaders
 from interop.sharing.gl.calls import Calls
 
 _DIM_TEXT = (0.72, 0.74, 0.78, 1)
+_ERROR_BACKGROUND, _WHITE = 0xE6181060, 0xFFFFFFFF  # ABGR
+_ERROR_LINES_IN_THE_HEIGHT, _MIN_TEXT_PIXELS = 26, 14
 
 
 class Gui:
@@ -79,6 +81,18 @@ class Gui:
         imgui.push_font(None, round(pixels))
         yield
         imgui.pop_font()
+
+    def draw_error(self, target: moderngl.Framebuffer, size: tuple[int, int], message: str) -> None:
+        """Draw a message on a red band along the bottom. If it is long, its start fills the lower half."""
+        width, height = size
+        em = max(height // _ERROR_LINES_IN_THE_HEIGHT, _MIN_TEXT_PIXELS)
+        message = message.encode(errors="replace").decode()  # a file's name need not be valid Unicode
+        with self.frame(target, size, 0), self.text_size(em):
+            text_height = imgui.calc_text_size(message, wrap_width=width - 2 * em)[1]
+            top = max(height - text_height - em, height / 2)
+            shapes = imgui.get_background_draw_list()
+            shapes.add_rect_filled((0, top), size, _ERROR_BACKGROUND)
+            shapes.add_text(imgui.get_font(), em, (em, top + em / 2), _WHITE, message, width - 2 * em)
 
     def _update_texture(self, wanted: imgui.TextureData) -> None:
         status = imgui.TextureStatus

@@ -27,8 +27,8 @@ class ScriptedSurface(Surface):
         events, self.events = self.events, []
         return events
 
-    def set_title(self, title):
-        self.title = title
+    def set_status(self, status):
+        self.status, self.title = status, status.title
 
     def send(self, *events):
         """Make one frame after these events, and return its picture."""
@@ -36,13 +36,17 @@ class ScriptedSurface(Surface):
         assert self.viewer.next_frame()
         return stills.pixels(self.loop.canvas).astype(int)
 
+    def control(self, name):
+        return next(control for control in self.status.controls if control.name == name)
+
     def press(self, *keys):
         return self.send(*(InputEvent("key", key=key) for key in keys))
 
 
 @contextlib.contextmanager
-def viewing(bridge, scene, size=(64, 36), fps=1000):
+def viewing(bridge, scene, size=(64, 36), fps=1000, has_panel=False):
     surface = ScriptedSurface()
+    surface.has_panel = has_panel
     options = RunOptions(choose_in_python(scene, {}), serve=True, uncapped=True)
     console = Console(*[surface.messages.append] * 3)
     with FrameLoop(bridge, options.choice, size, fps, surface, options.demo, reloads=True) as surface.loop:

@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 from interop import InputEvent
+from interop.demo.app.controls import Controls
 from interop.demo.app.loop import FrameLoop
 from interop.demo.app.options import DemoOptions
 from interop.demo.app.overlay import Overlay
@@ -15,12 +16,13 @@ SIZE = 750, 900
 def panel(bridge):
     with (
         FrameLoop(bridge, choose("nbody:bodies=60,tracers=0"), SIZE, fps=30, demo=DemoOptions()) as loop,
-        contextlib.closing(Overlay(loop, {"Q": "quit"})) as overlay,
+        contextlib.closing(Overlay(loop, controls := Controls(loop), {"Q": "quit"})) as overlay,
     ):
 
         def click(row):
             for kind in ("move", "press", "release", "move"):
                 overlay.takes(InputEvent(kind, -0.75, 1 - row / 450))
+                controls.apply()
                 loop.frame()
 
         loop.overlay = overlay

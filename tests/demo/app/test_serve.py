@@ -1,4 +1,4 @@
-"""`run --serve`, to sockets of the tests' own and to a real browser."""
+"""`run --serve`, to sockets of the tests' own. test_page.py has a real browser."""
 
 import contextlib
 import json
@@ -7,6 +7,7 @@ import socket
 import threading
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -14,15 +15,15 @@ import pytest
 from interop.demo.app.loop import FrameLoop
 from interop.demo.app.options import RunOptions
 from interop.demo.app.outputs import Console
+from interop.demo.app.status import Messages, Status
 from interop.demo.app.viewer import Viewer
 from interop.demo.scenes.catalog import choose
 from tests import commands, tools
 from tests.cli.in_process import interop
 from tests.commands import assert_refused, until
-from tests.gate.report.pages import Browser, chromium
 
 tools.require(modules=["websockets"])
-from websockets import ConnectionClosed, InvalidStatus  # noqa: E402
+from websockets import ConnectionClosed, InvalidStatus, ServerProtocol  # noqa: E402
 from websockets.sync.client import connect  # noqa: E402
 
 from interop.demo.app.surfaces.server import Server  # noqa: E402
@@ -138,53 +139,52 @@ def test_a_port_that_is_taken_is_refused_at_once():
     assert "OpenCL" not in done.stderr
 
 
-@pytest.mark.slow
-def test_a_browser_shows_the_demo_and_steers_it_by_mouse_key_and_touch(demo):
-    tools.require(modules=["selenium"])
-    from selenium.webdriver import ActionChains, Keys
-    from selenium.webdriver.common.actions.action_builder import ActionBuilder
+@pytest.fixture
+def server():
+    with contextlib.closing(Server("127.0.0.1", 0)) as server:
+        server.url = re.search(r"http\S+", server.instructions)[0]
+        yield server
 
-    def heard(kind, **fields):
-        return until(lambda: [e for e in demo.events if e["kind"] == kind and fields.items() <= e.items()])[
-            -1
-        ]
 
-    with chromium() as driver:
-        browser = Browser(driver, demo.folder)
-        driver.get(demo.url)
-        until(lambda: "FPS" in driver.title)
-        driver.refresh()
-        canvas = driver.find_element("tag name", "canvas")
+def test_the_limit_on_viewers_holds_under_a_burst(server, monkeypatch):
+    monkeypatch.setattr("interop.demo.app.surfaces.server._MAX_VIEWERS", 3)
+    # No handshake ends before all have been let in or refused.
+    together, admit = threading.Barrier(8), ServerProtocol.send_response
+    url = server.url.replace("http", "ws")
 
-        def middle():
-            pixels = browser.pixels(canvas)
-            return pixels[len(pixels) // 2, len(pixels[0]) // 2]
+    def join(_):
+        with contextlib.suppress(InvalidStatus):
+            return viewers.enter_context(connect(url, proxy=None))
 
-        until(lambda: abs(middle()[2] - 128) < 5 and middle()[0] < 5)
-        ActionChains(driver).send_keys("x").perform()
-        until(lambda: middle()[0] > 250)
-        heard("key_release", key="x")
+    with contextlib.ExitStack() as viewers:
+        with monkeypatch.context() as patch, ThreadPoolExecutor(8) as pool:
+            patch.setattr(ServerProtocol, "send_response", lambda *given: (together.wait(), admit(*given)))
+            admitted = list(filter(None, pool.map(join, range(8))))
+        assert len(admitted) == 3
+        with pytest.raises(urllib.error.HTTPError, match="503"):
+            DIRECT.open(server.url.replace("/?", "/room?"))
+        admitted[0].close()
+        until(lambda: join(0))
 
-        ActionChains(driver).key_down(Keys.SHIFT).context_click(canvas).key_up(Keys.SHIFT).perform()
-        press = heard("press", button="right", modifiers=["shift"])
-        assert (press["x"], press["y"]) == pytest.approx((0, 0), abs=0.02)
-        eye, way = press["ray"]
-        assert sum(a * b for a, b in zip(eye, way, strict=True)) == pytest.approx(-3.42, abs=0.01)
 
-        browser.drag("touch", canvas, 0.5, 0.6, 0.7)
-        assert heard("drag", button="left")["dx"] > 0
-        heard("release", button="left")
+def test_a_download_needs_the_token_and_is_of_a_file_as_this_run_saved_it(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (saved := tmp_path / "a b.mp4").write_bytes(content := bytes(range(256)) * 100_000)
+    (other := tmp_path / "other.png").write_text("not from this run")
+    messages = Messages(Console(print, print, print))
+    messages.note("Saved", saved)
+    server.surface.set_status(Status(files=messages.files))
 
-        pinch = ActionBuilder(driver, duration=0)
-        for side in (-1, 1):
-            finger = pinch.add_pointer_input("touch", f"finger {side}")
-            finger.create_pointer_move(origin=canvas, x=side * 20, y=0, duration=0)
-            finger.create_pointer_down(button=0)
-            finger.create_pointer_move(origin=canvas, x=side * 90, y=0, duration=50)
-            finger.create_pointer_up(button=0)
-        pinch.perform()
-        assert heard("scroll")["dy"] > 0
+    def address(name):
+        return server.url.replace("/?", f"/saved/{name}?")
 
-        driver.find_element("css selector", "[data-key=space]").click()
-        until(lambda: "paused" in driver.title)
-        assert driver.get_log("browser") == []
+    assert DIRECT.open(address("a%20b.mp4")).read() == content
+    saved.unlink()
+    saved.symlink_to(other)
+    for url, code in [
+        (address("a%20b.mp4").partition("?")[0], "403"),
+        *((address(name), "404") for name in ("other.png", "../other.png", other, "", "%ff")),
+        (address("a%20b.mp4"), "410"),
+    ]:
+        with pytest.raises(urllib.error.HTTPError, match=code):
+            DIRECT.open(url)

@@ -9,6 +9,7 @@ import pytest
 import interop
 from interop import InputEvent
 from interop.video.encoder import Encoder
+from tests import videos
 from tests.cli.in_process import interop_json
 from tests.demo.app.scripted import viewing
 
@@ -78,6 +79,19 @@ def test_the_printed_command_leads_to_where_the_mandelbrot_set_was_steered(bridg
         live.press("c")
     assert interop_json(*shlex.split(live.messages[0])[1:])["warnings"] == []
     assert np.abs(imageio.imread(tmp_path / "view.png") - shown).mean() < 1
+
+
+def test_a_video_of_a_paused_scene_has_the_orbit(bridge, tmp_path):
+    with viewing(bridge, "simplegl:mesh=40", fps=30) as live:
+        live.press("space", "v")
+        for _ in range(3):
+            live.send(InputEvent("drag", dx=0.3))
+        live.press("v")
+        assert live.loop.number == 1
+    (video,) = tmp_path.glob("captures/*")
+    frames = videos.frames(video).astype(int)
+    assert (len(frames), list(live.status.files)) == (4, [video.name])
+    assert np.abs(np.diff(frames, axis=0)).max(axis=(1, 2, 3)).min() > 50
 
 
 def test_a_still_that_cannot_be_saved_costs_only_a_warning(bridge, tmp_path):

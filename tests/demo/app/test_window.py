@@ -161,3 +161,17 @@ def test_a_scene_gets_the_windows_buttons_keys_and_modifiers(launch, tmp_path):
     seen = {(event["kind"], event["button"], *event["modifiers"]) for event in events}
     assert seen >= {("press", "right"), ("drag", "right"), ("key", "left"), ("key_release", "left")}
     assert seen >= {("drag", "left", "control"), ("release", "left", "control")}
+
+
+@pytest.mark.slow
+def test_a_mistake_in_a_saved_script_is_shown_over_the_picture(launch, tmp_path):
+    source = Path(__file__).with_name("event_scene.py").read_text()
+    (script := tmp_path / "a.py").write_text(source)
+    _, window = launch("run", script, "--size", "320x240")
+    window.shows(lambda picture: picture[-2, 2, 2] > 120)
+    script.write_text(source.replace("self.number % 64", "self.numbr % 64"))
+    window.shows(
+        lambda picture: picture[-2, 2, 0] > 70 and picture[2, 2, 2] > 120 and (picture > 240).all(2).any()
+    )
+    script.write_text(source.replace("(0.5, MARKUP", "(1.0, MARKUP"))
+    window.shows(lambda picture: (picture[..., 2] == 255).all())

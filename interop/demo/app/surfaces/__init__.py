@@ -3,19 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import moderngl
 
+from interop.demo.app.status import Status
 from interop.demo.scenes.contract import Button, InputEvent, InputKind, Modifier
 from interop.sharing.gl.display import Display
 
 DrawOver = Callable[[moderngl.Framebuffer, tuple[int, int]], None]  # given a target, and its size in pixels
 
 
+@dataclass(frozen=True)
+class Command:
+    """The press of a panel's button. Unlike a key, it never goes to the scene."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A new value from one of a panel's controls."""
+
+    name: str
+    value: object
+
+
 class Surface:
     """This base class is the offscreen surface, which does nothing. Others override what they can do."""
 
     live = False  # someone watches it, so frames are presented and paced
+    has_panel = False  # it shows the status and the controls itself, and needs no overlay
+
+    @property
+    def shows_readings(self) -> bool:
+        """Whether its panel's readings are in view."""
+        return False
 
     def show(self, size: tuple[int, int]) -> None:
         """Appear, before the first frame."""
@@ -33,11 +56,11 @@ class Surface:
     def present(self, canvas: moderngl.Framebuffer, over: DrawOver | None = None) -> None:
         """Show a frame, and what `over` then draws, which stays out of the canvas."""
 
-    def poll(self, wait_seconds: float = 0) -> Sequence[InputEvent]:
+    def poll(self, wait_seconds: float = 0) -> Sequence[InputEvent | Command | Edit]:
         """Return the input since the last call, waiting up to that long for some."""
         return ()
 
-    def set_title(self, title: str) -> None:
+    def set_status(self, status: Status) -> None:
         pass
 
     def toggle_full_screen(self) -> None:

@@ -18,11 +18,13 @@ from interop.demo.app.surfaces.remote import Link, RemoteSurface
 from interop.demo.app.viewer import Viewer
 
 _RESTING_SECONDS = 0.01
+_STOPPED = "Stopped. Call show() to go on."
 _FOLDER = importlib.resources.files("interop.demo.app.surfaces")
 
 
 class Widget(anywidget.AnyWidget):
-    _esm = "\n".join((_FOLDER / name).read_text("utf-8") for name in ("viewer.js", "widget.js"))
+    _esm = "\n".join((_FOLDER / name).read_text("utf-8") for name in ("viewer.js", "panel.js", "widget.js"))
+    _css = (_FOLDER / "panel.css").read_text("utf-8")
 
     def __init__(self, surface: RemoteSurface) -> None:
         super().__init__()
@@ -60,19 +62,19 @@ def playing(options: RunOptions, loop: FrameLoop, console: Console) -> Iterator[
                     continue
                 loop.bridge.make_current()
                 if not viewer.next_frame():
-                    surface.set_title("Stopped. Call show() to go on.")
-                    return
+                    break
         except Exception as error:  # nothing waits for this task, so the view must report it
-            surface.set_title(f"Stopped by {type(error).__name__}: {error}")
+            surface.end(_STOPPED, error)
             raise
+        stack.close()
 
     with loop.shown_on(surface), contextlib.ExitStack() as stack:
         viewer = Viewer(options, loop, threading.Event(), console)
-        stack.enter_context(viewer.opened(shows_overlay=True))
+        stack.callback(surface.end, _STOPPED)
+        stack.enter_context(viewer.opened())
         task = asyncio.ensure_future(play(viewer))
         display(widget)  # type: ignore[no-untyped-call]
         try:
             yield widget
         finally:
             task.cancel()
-            surface.set_title("Stopped.")

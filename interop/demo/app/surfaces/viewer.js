@@ -1,11 +1,12 @@
-// A viewer of a remote surface: it shows pictures on a canvas, and sends the mouse, touches and keys.
-// remote.py has the messages.
+// The picture of a remote surface: it is shown on a canvas, and the mouse, touches and keys are sent back.
+// panel.js puts the controls around it, and remote.py has the messages.
 
 const BUTTONS = ["left", "middle", "right"];
 const KEY_NAMES = {
   " ": "space", Enter: "enter", ArrowLeft: "left", ArrowRight: "right", ArrowUp: "up", ArrowDown: "down",
 };
 const REPEATING = ["left", "right", "up", "down", "."];
+const KEYS_OF_CONTROLS = ["space", "enter", "left", "right", "up", "down"];
 const ZOOM_PER_CLICK = 1.15;
 const PIXELS_PER_CLICK = 100;
 
@@ -23,8 +24,9 @@ function keyName(event) {
   return (isLatin || !event.code.startsWith("Key") ? event.key : event.code.slice(3)).toLowerCase();
 }
 
-// `post` sends one message as text. Returns the functions that show a picture and press a key.
-function startViewer(canvas, post) {
+// `post` sends one message as text. The keys are heard anywhere within `keyboard`, and `onKey` is told of each press.
+// Returns the functions that show a picture and send a message.
+function startViewer(canvas, post, keyboard, onKey) {
   let waitingMove = null;
   const flush = () => {
     if (waitingMove) post(JSON.stringify(waitingMove));
@@ -100,22 +102,19 @@ function startViewer(canvas, post) {
     event.stopPropagation();
   });
 
-  function key(name, down, modifiers = []) {
-    if (name === "f" && down && document.fullscreenElement) document.exitFullscreen();
-    else if (name === "f" && down) canvas.parentElement.requestFullscreen?.();
-    send({ type: "key", key: name, down, modifiers });
-  }
   for (const type of ["keydown", "keyup"]) {
-    canvas.addEventListener(type, (event) => {
-      const name = keyName(event);
+    keyboard.addEventListener(type, (event) => {
+      const name = keyName(event), down = type === "keydown";
       if (!name || event.ctrlKey || event.metaKey) return;
+      if (KEYS_OF_CONTROLS.includes(name) && event.target.matches("a, button, input, select, summary")) return;
       event.preventDefault();
       event.stopPropagation();
-      if (!event.repeat || REPEATING.includes(name)) key(name, type === "keydown", modifiersOf(event));
+      if (event.repeat && !REPEATING.includes(name)) return;
+      if (down) onKey(name);
+      send({ type: "key", key: name, down, modifiers: modifiersOf(event) });
     });
   }
   canvas.tabIndex = 0;
-  canvas.style.touchAction = "none";
 
   // A hidden tab has no animation frames, so it asks for no more pictures.
   let showing = Promise.resolve();
@@ -130,5 +129,5 @@ function startViewer(canvas, post) {
       requestAnimationFrame(() => send({ type: "shown" }));
     });
   }
-  return { show, key };
+  return { show, send };
 }

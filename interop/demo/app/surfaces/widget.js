@@ -1,19 +1,20 @@
-// The notebook's side of notebook.py. It follows viewer.js in one module.
+// The notebook's side of notebook.py. It follows viewer.js and panel.js in one module.
 
 function render({ model, el }) {
-  const frame = el.appendChild(document.createElement("div"));
-  const canvas = frame.appendChild(document.createElement("canvas"));
-  const status = el.appendChild(document.createElement("div"));
-  canvas.style.cssText = "display: block; max-width: 100%; margin: auto; outline: none";
-  canvas.dataset.lmSuppressShortcuts = "true";  // or JupyterLab would take the keys
-  const viewer = startViewer(canvas, (text) => model.send(text));
-  const receive = (title, buffers) => {
-    if (buffers?.length) viewer.show(buffers[0]);
-    else status.textContent = title;
-  };
+  const root = add(el, "div");
+  root.style.height = "min(540px, 80vh)";
+  root.dataset.lmSuppressShortcuts = "true";  // or JupyterLab would take the keys
+  const panel = startPanel(root, {
+    post: (text) => model.send(text),
+    silenceHint: "A cell is running, or the kernel has stopped.",
+  });
+  const receive = (text, buffers) => panel.receive(buffers?.length ? buffers[0] : text);
   model.on("msg:custom", receive);
   model.send("hello");
-  return () => model.off("msg:custom", receive);
+  return () => {
+    model.off("msg:custom", receive);
+    panel.close();
+  };
 }
 
 export default { render };

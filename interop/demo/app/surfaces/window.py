@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import glfw
 import moderngl
 
+from interop.demo.app.status import Status
 from interop.demo.app.surfaces import DrawOver, InputTracker, Surface
 from interop.demo.scenes.contract import Button, InputEvent, Modifier
 from interop.sharing.gl.window import Window
+
+if TYPE_CHECKING:
+    from interop.demo.render.gui import Gui
 
 _KEY_NAMES = {
     glfw.KEY_SPACE: "space",
@@ -39,6 +45,8 @@ class WindowSurface(Surface):
 
     def __init__(self, window: Window) -> None:
         self._window, self._handle = window, window.handle
+        self._error = ""
+        self._gui: Gui | None = None
         self._events: list[InputEvent] = []
         self._input = InputTracker(self._events.append)
         glfw.set_key_callback(self._handle, self._on_key)
@@ -61,10 +69,21 @@ class WindowSurface(Surface):
         return bool(glfw.window_should_close(self._handle))
 
     def present(self, canvas: moderngl.Framebuffer, over: DrawOver | None = None) -> None:
-        self._window.present(canvas, over)
+        def draw_over(target: moderngl.Framebuffer, size: tuple[int, int]) -> None:
+            if over:
+                over(target, size)
+            if self._error and self._gui:
+                self._gui.draw_error(target, size, self._error)
 
-    def set_title(self, title: str) -> None:
-        glfw.set_window_title(self._handle, title)
+        self._window.present(canvas, draw_over)
+
+    def set_status(self, status: Status) -> None:
+        glfw.set_window_title(self._handle, status.title)
+        self._error = status.error
+        if self._error and not self._gui:
+            from interop.demo.render.gui import Gui  # loads ImGui
+
+            self._gui = Gui(self._window.gl)
 
     def toggle_full_screen(self) -> None:
         self._window.toggle_full_screen()
@@ -72,6 +91,9 @@ class WindowSurface(Surface):
     def close(self) -> None:
         """Only hide the window, which belongs to its display and may be shown again."""
         self._window.hide()
+        if self._gui:
+            self._gui.close()
+            self._gui = None
 
     def poll(self, wait_seconds: float = 0) -> list[InputEvent]:
         if wait_seconds > 0:

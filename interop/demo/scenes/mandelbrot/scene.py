@@ -22,12 +22,13 @@ from interop.system import sources
 
 _PATH_SECONDS = 10
 _HOME, _HOME_HALF_HEIGHT = complex(-0.6, 0), 1.2
+_MAX_HALF_HEIGHT, _FARTHEST = 3, 4
 _BURST, _ESCAPED = 4, 12  # as in the kernel
 _FLOPS_PER_ITERATION = 12
-_MOST_REFERENCE_ITERATIONS = 5000  # more would take NumPy minutes. The default stays below it at any zoom
+_MAX_REFERENCE_ITERATIONS = 5000  # more would take NumPy minutes. The default stays below it at any zoom
 _CHECKED_SIDE = 96  # rows, and columns, of the texture that are compared
 _TOLERANCE_LEVELS, _OUTLIERS = 6, 0.002  # of 255; and the share of values that may differ by more
-_LEAST_STEADY_SHARE = 0.05  # of the pixels, for the comparison to mean something
+_MIN_STEADY_SHARE = 0.05  # of the pixels, for the comparison to mean something
 _SHADES, _SHADES_PER_ROOT = 1024, 150
 _STOPS = np.array(
     [(2, 4, 24), (10, 24, 92), (28, 110, 200), (226, 246, 255), (255, 176, 32), (150, 36, 40), (2, 4, 24)]
@@ -41,6 +42,7 @@ _PALETTE = np.column_stack(
 class Mandelbrot(Scene):
     Parameters = MandelbrotParameters  # type: ignore[assignment]
     antialias = False
+    input_kinds = ("drag", "scroll", "press")  # with "press", it gets the drags of every button
 
     def __init__(self, bridge: Bridge, parameters: MandelbrotParameters) -> None:
         device, gl = bridge.device, bridge.gl
@@ -62,10 +64,12 @@ class Mandelbrot(Scene):
         self._palette = memory.upload(bridge.queue, palette.astype(np.float32))
         self._array = gl.vertex_array(shaders.shipped(gl, "picture"), [])
         self._texture: SharedTexture
+        self._destination = parameters.real, parameters.imaginary, parameters.zoom
         self.reset()
 
     def reset(self) -> None:
         self._centre, self._half_height = _HOME, _HOME_HALF_HEIGHT
+        self._slider_middle: complex | None = None  # None is the centre. It stays while the sliders pan
         self.duration_seconds = _PATH_SECONDS  # None once the viewer steers
 
     def demo_info(self) -> SceneInfo:
@@ -77,6 +81,42 @@ class Mandelbrot(Scene):
         zoom = min(max(_HOME_HALF_HEIGHT / self._half_height, 1), 1e13)
         place = {"real": self._centre.real, "imaginary": self._centre.imag, "zoom": zoom}
         return SceneInfo(unused=unused, steered_to=(place, _PATH_SECONDS))
+
+    def demo_configure(self, fps: float, pace: float) -> None:
+        """Once the path has been left, go straight to a destination that a program sets."""
+        given, earlier = self.parameters, self._destination
+        self._destination = given.real, given.imaginary, given.zoom
+        for name, new, old in zip(("real", "imaginary", "zoom"), self._destination, earlier, strict=True):
+            if new != old and not self.duration_seconds:
+                self.demo_steer(name, new)
+
+    def demo_view(self) -> dict[str, tuple[float, float, float]]:
+        """Return the view as sliders. Those that pan reach only as far as can be seen."""
+        middle = self._centre if self._slider_middle is None else self._slider_middle
+        reach = 2 * self._half_height
+        half_heights = self._half_height, _MAX_HALF_HEIGHT, self._least_half_height
+        zoom, least, most = (_HOME_HALF_HEIGHT / half_height for half_height in half_heights)
+        return {
+            "real": (self._centre.real, middle.real - reach, middle.real + reach),
+            "imaginary": (self._centre.imag, middle.imag - reach, middle.imag + reach),
+            "zoom": (zoom, least, most),
+        }
+
+    def demo_steer(self, name: str, value: float) -> None:
+        centre = self._centre
+        if name == "zoom":
+            self._look_at(centre, _HOME_HALF_HEIGHT / value)
+            return
+        middle = centre if self._slider_middle is None else self._slider_middle
+        moved = complex(value, centre.imag) if name == "real" else complex(centre.real, value)
+        self._look_at(moved, self._half_height)
+        self._slider_middle = middle
+
+    def _look_at(self, centre: complex, half_height: float) -> None:
+        """Leave the path."""
+        self._centre = complex(*np.clip([centre.real, centre.imag], -_FARTHEST, _FARTHEST))
+        self._half_height = max(half_height, self._least_half_height)
+        self._slider_middle = self.duration_seconds = None
 
     def resize(self, size: tuple[int, int]) -> None:
         for old in self.shared:
@@ -102,16 +142,11 @@ class Mandelbrot(Scene):
 
     def on_input(self, event: InputEvent) -> bool:
         if event.kind == "drag":
-            self._centre -= complex(event.dx, event.dy) * self._half_height
+            self._look_at(self._centre - complex(event.dx, event.dy) * self._half_height, self._half_height)
         elif event.kind == "scroll":  # about the point under the cursor
-            closer = min(max(self._half_height / 1.3**event.dy, self._least_half_height), 3)
-            self._centre += complex(event.x, event.y) * (self._half_height - closer)
-            self._half_height = closer
-        else:
-            return False
-        self._centre = complex(*np.clip([self._centre.real, self._centre.imag], -4, 4))
-        self.duration_seconds = None
-        return True
+            closer = min(max(self._half_height / 1.3**event.dy, self._least_half_height), _MAX_HALF_HEIGHT)
+            self._look_at(self._centre + complex(event.x, event.y) * (self._half_height - closer), closer)
+        return event.kind != "press"
 
     def _grid(self) -> tuple[complex, float, int]:
         """Return the lower left corner, the size of a pixel, and the most iterations."""
@@ -159,7 +194,7 @@ class Mandelbrot(Scene):
         steps = (np.arange(self.parameters.samples) + 0.5) / self.parameters.samples
         c = (corner + (pixels.reshape(-1, 1) + (steps + 1j * steps[:, None]).ravel()) * spacing).ravel()
         colors, z, running = np.zeros((len(c), 3)), np.zeros_like(c), np.arange(len(c))
-        for done in range(_BURST, min(iterations, _MOST_REFERENCE_ITERATIONS) + _BURST, _BURST):
+        for done in range(_BURST, min(iterations, _MAX_REFERENCE_ITERATIONS) + _BURST, _BURST):
             for _ in range(_BURST):
                 z = z * z + c
             size = z.real**2 + z.imag**2
@@ -167,7 +202,7 @@ class Mandelbrot(Scene):
             time = np.maximum(done + 4 - np.log2(np.log2(size[out])), 0)
             colors[running[out]] = _PALETTE[(np.sqrt(time) * _SHADES_PER_ROOT).astype(int) % _SHADES]
             z, c, running = z[~out], c[~out], running[~out]
-        if iterations > _MOST_REFERENCE_ITERATIONS:
+        if iterations > _MAX_REFERENCE_ITERATIONS:
             is_in_cardioid = np.abs(1 - np.sqrt(1 - 4 * c)) < 1  # from which no point ever escapes
             colors[running[~is_in_cardioid]] = np.nan
         return colors.reshape(*pixels.shape, -1, 3).mean(axis=-2)
@@ -187,7 +222,7 @@ class Mandelbrot(Scene):
             axis=(0, 3),
         )
         steady = wobble < _TOLERANCE_LEVELS / 2
-        is_at_precision_limit = steady.mean() < _LEAST_STEADY_SHARE and self._half_height < _HOME_HALF_HEIGHT
+        is_at_precision_limit = steady.mean() < _MIN_STEADY_SHARE and self._half_height < _HOME_HALF_HEIGHT
         if is_at_precision_limit:
             self.reset()
             with self.bridge.acquire(self._texture):
