@@ -201,6 +201,10 @@ class Player:
             loop.demo = earlier
             raise
         self._options = options
+        if restarts:  # the camera may have been kept, and the new bodies may lack its target
+            for pose in (loop.camera.start.pose, *loop.camera.keyframes):
+                if isinstance(pose.target, str):
+                    loop.scene.demo_subjects().targets.index(pose.target)
         if "pace" in given:
             loop.set_pace(demo.pace or 1)
         if values.get("save") and not (restarts or loop.is_mid_step):

@@ -190,3 +190,13 @@ def test_the_example(tmp_path, monkeypatch):
     assert len(frames) > 120
     assert frames[:, :70].max(axis=(1, 2, 3)).min() > 100  # above the caption
     assert frames[-1].mean() > 1.5 * frames[0].mean()
+
+
+def test_bodies_that_lack_the_cameras_target_are_refused():
+    with Player("nbody", bodies=BINARY, view={"target": "Pollux"}, **SMALL) as player:
+        player.step()
+        with pytest.raises(UsageError, match="'Pollux' is not the name"):
+            player.set(bodies=BINARY | {"name": ["Alcor", "Mizar"]})
+        player.set(bodies=BINARY | {"name": ["Alcor", "Mizar"]}, view={"target": "Mizar"})
+        player.step()
+        assert pose(player).target == pytest.approx(player.state()["position"][1], abs=1e-2)
