@@ -5,6 +5,19 @@
 #include <stdint.h>
 
 enum {
+    GL_CONTEXT_FLAG_FORWARD_COMPATIBLE_BIT = 1,
+    GL_CONTEXT_COMPATIBILITY_PROFILE_BIT = 2,
+    GL_FRONT = 0x0404,
+    GL_BACK = 0x0405,
+    GL_READ_BUFFER = 0x0C02,
+    GL_DOUBLEBUFFER = 0x0C32,
+    GL_MAP_COLOR = 0x0D10,
+    GL_RED_SCALE = 0x0D14,
+    GL_RED_BIAS = 0x0D15,
+    GL_GREEN_SCALE = 0x0D18,
+    GL_GREEN_BIAS = 0x0D19,
+    GL_BLUE_SCALE = 0x0D1A,
+    GL_BLUE_BIAS = 0x0D1B,
     GL_TEXTURE_2D = 0x0DE1,
     GL_PACK_ROW_LENGTH = 0x0D02,
     GL_PACK_SKIP_ROWS = 0x0D03,
@@ -22,6 +35,8 @@ enum {
     GL_RGBA8 = 0x8058,
     GL_TEXTURE_BINDING_2D = 0x8069,
     GL_NUM_EXTENSIONS = 0x821D,
+    GL_CONTEXT_FLAGS = 0x821E,
+    GL_PACK_INVERT_MESA = 0x8758,
     GL_ARRAY_BUFFER = 0x8892,
     GL_ARRAY_BUFFER_BINDING = 0x8894,
     GL_DYNAMIC_DRAW = 0x88E8,
@@ -32,12 +47,17 @@ enum {
     GL_SHADER_SOURCE_LENGTH = 0x8B88,
     GL_FRAMEBUFFER_BINDING = 0x8CA6,
     GL_READ_FRAMEBUFFER = 0x8CA8,
+    GL_DRAW_FRAMEBUFFER = 0x8CA9,
     GL_READ_FRAMEBUFFER_BINDING = 0x8CAA,
     GL_FRAMEBUFFER = 0x8D40,
+    GL_CONTEXT_PROFILE_MASK = 0x9126,
+    GL_PACK_REVERSE_ROW_ORDER_ANGLE = 0x93A4,
     GLX_WIDTH = 0x801D,
     GLX_HEIGHT = 0x801E,
     EGL_HEIGHT = 0x3056,
     EGL_WIDTH = 0x3057,
+    EGL_DRAW = 0x3059,
+    EGL_READ = 0x305A,
 };
 
 enum {
@@ -62,6 +82,7 @@ enum {
 typedef void *get_proc_address(const char *name);
 typedef void glBindBuffer_type(unsigned target, unsigned buffer);
 typedef void glBindFramebuffer_type(unsigned target, unsigned framebuffer);
+typedef glBindFramebuffer_type glBindFramebufferEXT_type, glBindFramebufferOES_type;
 typedef void glBindTexture_type(unsigned target, unsigned texture);
 typedef void glBufferData_type(unsigned target, size_t size, const void *data, unsigned usage);
 typedef void glDeleteBuffers_type(int count, const unsigned *buffers);
@@ -70,21 +91,30 @@ typedef void glFinish_type(void);
 typedef void glGenBuffers_type(int count, unsigned *buffers);
 typedef void glGenTextures_type(int count, unsigned *textures);
 typedef void glGetAttachedShaders_type(unsigned program, int room, int *count, unsigned *shaders);
+typedef void glGetFloatv_type(unsigned name, float *value);
 typedef void glGetIntegerv_type(unsigned name, int *value);
 typedef void glGetShaderiv_type(unsigned shader, unsigned name, int *value);
 typedef void glGetShaderSource_type(unsigned shader, int room, int *length, char *source);
 typedef const char *glGetString_type(unsigned name);
 typedef const char *glGetStringi_type(unsigned name, unsigned index);
+typedef unsigned char glIsList_type(unsigned list);
 typedef void glPixelStorei_type(unsigned name, int value);
+typedef void glPixelTransferf_type(unsigned name, float value);
+typedef void glReadBuffer_type(unsigned buffer);
 typedef void glReadPixels_type(int x, int y, int width, int height, unsigned format, unsigned type,
                                void *pixels);
 typedef void glTexImage2D_type(unsigned target, int level, int internal_format, int width, int height,
                                int border, unsigned format, unsigned type, const void *pixels);
 typedef void glTexParameteri_type(unsigned target, unsigned name, int value);
+typedef void *glXGetCurrentContext_type(void);
+typedef uintptr_t glXGetCurrentDrawable_type(void), glXGetCurrentReadDrawable_type(void);
+typedef int make_current(void *display, uintptr_t drawn, uintptr_t read, void *context);
+typedef make_current glXMakeContextCurrent_type, eglMakeCurrent_type;
 typedef void glXQueryDrawable_type(void *display, unsigned long drawable, int name, unsigned *value);
 typedef int error_handler(void *display, void *error);
 typedef error_handler *XSetErrorHandler_type(error_handler *handler);
 typedef void *eglGetCurrentContext_type(void);
+typedef uintptr_t eglGetCurrentSurface_type(int which);
 typedef unsigned eglQuerySurface_type(void *display, void *surface, int name, int *value);
 typedef unsigned eglSwapInterval_type(void *display, int interval);
 

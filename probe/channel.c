@@ -13,7 +13,7 @@
 
 static int parent = -1;
 
-static _Noreturn void fail(const char *what)
+_Noreturn void fail(const char *what)
 {
     perror(what);
     _exit(125);
@@ -73,6 +73,12 @@ int open_in_folder(const char *name, int flags)
     return file;
 }
 
+/* An empty file, which says that something has happened in one of the program's processes. */
+void leave_mark(const char *name)
+{
+    close(open_in_folder(name, O_WRONLY | O_CREAT));
+}
+
 void send_note(struct message *message)
 {
     end_message(message);
@@ -89,7 +95,7 @@ void send_reply(struct message *message)
     for (size_t done = 0; done < message->length;) {
         ssize_t sent = send(parent, message->text + done, message->length - done, MSG_NOSIGNAL);
         if (sent < 0 && errno != EINTR)
-            fail("interop's probe has lost its parent");
+            break; /* the parent has hung up, which the next request shows */
         if (sent > 0)
             done += (size_t)sent;
     }
@@ -103,7 +109,7 @@ void connect_to_parent(void)
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/socket", folder);
     parent = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (connect(parent, (struct sockaddr *)&address, sizeof address))
+    if (connect(parent, (struct sockaddr *)&address, sizeof address) && errno != ECONNREFUSED)
         fail("interop's probe cannot reach its parent");
     close(folder);
 }
@@ -115,8 +121,8 @@ void leave_parent(void)
     parent = -1;
 }
 
-/* The parent sends one line, and no other until it has the reply. When it hangs up, the program ends. */
-void read_request(char *line, size_t room)
+/* The parent sends one line, and no other until it has the reply. False if it has hung up. */
+bool read_request(char *line, size_t room)
 {
     size_t length = 0;
     while (length == 0 || line[length - 1] != '\n') {
@@ -124,7 +130,8 @@ void read_request(char *line, size_t room)
         if (received > 0)
             length += (size_t)received;
         else if (received == 0 || errno != EINTR)
-            _exit(0);
+            return false;
     }
     line[length] = '\0';
+    return true;
 }

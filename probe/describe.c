@@ -21,33 +21,45 @@ struct gl_version current_gl_version(void)
     const char *text = GL(glGetString) ? GL(glGetString)(GL_VERSION) : NULL;
     if (!text)
         return (struct gl_version){0};
-    return (struct gl_version){!strncmp(text, "OpenGL ES", 9), atoi(text + strcspn(text, "0123456789"))};
+    char *dot;
+    long major = strtol(text + strcspn(text, "0123456789"), &dot, 10);
+    int minor = *dot == '.' ? atoi(dot + 1) : 0;
+    return (struct gl_version){!strncmp(text, "OpenGL ES", 9), 10 * (int)major + minor};
 }
 
-static void put_gl_extensions(FILE *out, struct gl_version version)
+/* Each has a space before and after it. The caller frees them. */
+static char *gl_extensions(void)
 {
-    if (version.major < 3) {
-        put_text(out, "extensions", GL(glGetString)(GL_EXTENSIONS));
-        return;
-    }
     char *names = NULL;
     size_t length;
     FILE *list = open_memstream(&names, &length);
+    if (!list)
+        fail("interop's probe has no memory");
     int count = 0;
-    GL(glGetIntegerv)(GL_NUM_EXTENSIONS, &count);
-    for (int index = 0; list && index < count; index++)
-        fprintf(list, "%s ", GL(glGetStringi)(GL_EXTENSIONS, (unsigned)index));
-    if (list)
-        fclose(list);
-    put_text(out, "extensions", names);
+    if (current_gl_version().number < 30)
+        fprintf(list, " %s", GL(glGetString)(GL_EXTENSIONS) ?: "");
+    else
+        GL(glGetIntegerv)(GL_NUM_EXTENSIONS, &count);
+    for (int index = 0; index < count; index++)
+        fprintf(list, " %s", GL(glGetStringi)(GL_EXTENSIONS, (unsigned)index));
+    fputc(' ', list);
+    fclose(list);
+    return names;
+}
+
+bool has_gl_extension(const char *name)
+{
+    char *names = gl_extensions(), spaced[NAME_BYTES];
+    snprintf(spaced, sizeof spaced, " %s ", name);
+    bool found = strstr(names, spaced);
     free(names);
+    return found;
 }
 
 /* False if no context is current. */
 bool describe_gl(void)
 {
-    struct gl_version version = current_gl_version();
-    if (!version.major)
+    if (!current_gl_version().number)
         return false;
     struct message message;
     FILE *out = begin_message(&message, "Gl");
@@ -55,7 +67,9 @@ bool describe_gl(void)
     put_text(out, "vendor", GL(glGetString)(GL_VENDOR));
     put_text(out, "renderer", GL(glGetString)(GL_RENDERER));
     put_text(out, "version", GL(glGetString)(GL_VERSION));
-    put_gl_extensions(out, version);
+    char *extensions = gl_extensions();
+    put_text(out, "extensions", extensions);
+    free(extensions);
     put_mapped_files(out);
     send_note(&message);
     return true;

@@ -5,12 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "probe.h"
+
+#define LONGEST_RELEASE_NS                                                                                   \
+    (30 * SECOND_NS) /* after which the parent must have died, or it would have killed us */
 
 /* It is held while the program is stopped, so that other threads stop at their next swap. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_connected;
+static _Atomic int64_t released_ns; /* when the parent hung up, so that the program can answer its SIGTERM */
 static pthread_t last_thread;
 static word last_surface;
 static atomic_long
@@ -64,7 +69,10 @@ static void wait_for_turn(struct window window)
     char line[64], verb[16];
     long number, pause_ns;
     for (;;) {
-        read_request(line, sizeof line);
+        if (!read_request(line, sizeof line)) {
+            released_ns = now_ns();
+            return;
+        }
         number = pause_ns = 0;
         sscanf(line, "%15s %ld %ld", verb, &number, &pause_ns);
         if (!strcmp(verb, "picture"))
@@ -77,6 +85,7 @@ static void wait_for_turn(struct window window)
     free(turn.frame_ns);
     turn = (struct turn){
         .count = number, .frame_ns = calloc((size_t)number, sizeof(int64_t)), .pause_ns = pause_ns};
+    hook_imports();
     if (strcmp(verb, "frames"))
         start_profile(!strcmp(verb, "trace"));
     turn.started_ns = now_ns();
@@ -113,14 +122,19 @@ void end_frame(struct window window)
         collisions++;
         pthread_mutex_lock(&lock);
     }
-    bool is_first = !is_connected;
-    if (is_first)
+    if (released_ns) {
+        if (now_ns() - released_ns > LONGEST_RELEASE_NS)
+            _exit(0);
+    } else if (!is_connected) {
         end_first_frame(window);
-    else
-        end_later_frame(window);
-    if (is_first || turn.done == turn.count) {
         send_frames();
         wait_for_turn(window);
+    } else {
+        end_later_frame(window);
+        if (turn.done == turn.count) {
+            send_frames();
+            wait_for_turn(window);
+        }
     }
     last_thread = pthread_self();
     last_surface = window.surface;

@@ -1,59 +1,92 @@
-/* One exported function for each line of calls.def, and the table of them. */
+/* A hook for each line of calls.def, and the table of them.
+ *
+ * A hook is two instructions, which leave the arguments as they are and jump to `intercept`. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "probe.h"
 
+#define SPARE_COUNT 256
+#define HOOK_BYTES 16
+#define QUOTED(text) #text
+#define TEXT(macro) QUOTED(macro)
+
+#if defined(__x86_64__)
+#define HOOK_CODE "mov $number, %r11d\n jmp enter_hook\n"
+/* A function with variable arguments learns from al how many registers may hold floating point. */
+#define ENTER_CODE                                                                                           \
+    "mov hook_number@gottpoff(%rip), %rax\n mov %r11d, %fs:(%rax)\n mov $8, %eax\n jmp intercept\n"
+#else
+#define HOOK_CODE "mov w9, #number\n b enter_hook\n"
+#define ENTER_CODE                                                                                           \
+    "mrs x10, tpidr_el0\n adrp x11, :gottprel:hook_number\n ldr x11, [x11, #:gottprel_lo12:hook_number]\n"   \
+    "str w9, [x10, x11]\n b intercept\n"
+#endif
+
 // clang-format off
-#define PARAMETERS_0 void
-#define PARAMETERS_1 word a0
-#define PARAMETERS_2 PARAMETERS_1, word a1
-#define PARAMETERS_3 PARAMETERS_2, word a2
-#define PARAMETERS_4 PARAMETERS_3, word a3
-#define PARAMETERS_5 PARAMETERS_4, word a4
-#define PARAMETERS_6 PARAMETERS_5, word a5
-#define PARAMETERS_7 PARAMETERS_6, word a6
-#define PARAMETERS_8 PARAMETERS_7, word a7
-#define PARAMETERS_9 PARAMETERS_8, word a8
-#define PARAMETERS_10 PARAMETERS_9, word a9
-#define PARAMETERS_11 PARAMETERS_10, word a10
-#define PARAMETERS_12 PARAMETERS_11, word a11
-#define PARAMETERS_13 PARAMETERS_12, word a12
-#define PARAMETERS_14 PARAMETERS_13, word a13
-#define PARAMETERS_15 PARAMETERS_14, word a14
-#define ARGUMENTS_0 0
-#define ARGUMENTS_1 a0
-#define ARGUMENTS_2 ARGUMENTS_1, a1
-#define ARGUMENTS_3 ARGUMENTS_2, a2
-#define ARGUMENTS_4 ARGUMENTS_3, a3
-#define ARGUMENTS_5 ARGUMENTS_4, a4
-#define ARGUMENTS_6 ARGUMENTS_5, a5
-#define ARGUMENTS_7 ARGUMENTS_6, a6
-#define ARGUMENTS_8 ARGUMENTS_7, a7
-#define ARGUMENTS_9 ARGUMENTS_8, a8
-#define ARGUMENTS_10 ARGUMENTS_9, a9
-#define ARGUMENTS_11 ARGUMENTS_10, a10
-#define ARGUMENTS_12 ARGUMENTS_11, a11
-#define ARGUMENTS_13 ARGUMENTS_12, a12
-#define ARGUMENTS_14 ARGUMENTS_13, a13
-#define ARGUMENTS_15 ARGUMENTS_14, a14
+#define EXPORT_0(name) ""
+#define EXPORT_1(name) ".globl " #name "\n .type " #name ", %function\n" #name ":\n"
+#define CALL(name, count, role, stage, is_exported) EXPORT_##is_exported(name) "hook\n"
+__asm__(".pushsection .text\n"
+        ".set number, 0\n"
+        ".macro hook\n" HOOK_CODE ".balign " TEXT(HOOK_BYTES) "\n .set number, number + 1\n .endm\n"
+        ".balign " TEXT(HOOK_BYTES) "\n enter_hook:\n" ENTER_CODE
+        ".balign " TEXT(HOOK_BYTES) "\n .globl hooks\n .hidden hooks\n hooks:\n"
+#include "calls.def"
+        ".rept " TEXT(SPARE_COUNT) "\n hook\n .endr\n"
+        ".popsection");
+#undef CALL
 // clang-format on
 
+extern __attribute__((visibility("hidden"))) char hooks[];
+__attribute__((used)) PER_THREAD unsigned hook_number;
+
 enum {
-#define CALL(name, count, role, stage) INDEX_##name,
+#define CALL(name, ...) INDEX_##name,
+#include "calls.def"
+#undef CALL
+    CALL_COUNT
+};
+
+struct call calls[CALL_COUNT + SPARE_COUNT] = {
+#define CALL(name, count, role, stage, is_exported) {#name, NULL, role, count, stage},
 #include "calls.def"
 #undef CALL
 };
 
-#define CALL(name, count, role, stage)                                                                       \
-    EXPORTED word name(PARAMETERS_##count)                                                                   \
-    {                                                                                                        \
-        word arguments[MOST_ARGUMENTS] = {ARGUMENTS_##count};                                                \
-        return intercept(&calls[INDEX_##name], arguments, CALLER);                                           \
+void *hook_of(const struct call *call)
+{
+    return hooks + HOOK_BYTES * (call - calls);
+}
+
+bool is_hook(void *address)
+{
+    return (word)address - (word)hooks < HOOK_BYTES * LENGTH(calls);
+}
+
+static int compare_name(const void *name, const void *call)
+{
+    return strcmp(name, ((const struct call *)call)->name);
+}
+
+struct call *call_named(const char *name)
+{
+    return name ? bsearch(name, calls, CALL_COUNT, sizeof *calls, compare_name) : NULL;
+}
+
+/* Each OpenCL platform and Vulkan device has its own function of one name. NULL when no spare is left. */
+struct call *spare_call(const struct call *like, void *real)
+{
+    for (struct call *spare = calls + CALL_COUNT; spare < calls + LENGTH(calls); spare++) {
+        void *holds = NULL;
+        if (atomic_compare_exchange_strong(&spare->real, &holds, real)) {
+            spare->role = like->role;
+            spare->word_count = like->word_count;
+            memcpy(spare->stage, like->stage, sizeof spare->stage);
+            spare->name = like->name;
+        }
+        if (spare->real == real && spare->name == like->name)
+            return spare;
     }
-#include "calls.def"
-#undef CALL
-
-struct call calls[] = {
-#define CALL(name, count, role, stage) {#name, stage, role, count, (void *)name, NULL},
-#include "calls.def"
-#undef CALL
-    {0},
-};
+    return NULL;
+}

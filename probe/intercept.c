@@ -1,39 +1,72 @@
 /* What happens around each of the program's calls. While FPS is timed, that is a few counts and no more. */
+#include <stdarg.h>
+#include <string.h>
+
 #include "probe.h"
+
+/* On x86-64 and AArch64, words and floating point have registers of their own, and whatever is left over
+ * takes a word each on the stack. So one signature passes on the bits of any call. */
+struct arguments {
+    word words[23];
+    double floats[8];
+};
 
 /* Between glBegin and glEnd, GL allows none of the probe's own calls. The two are timed as one draw. */
 static PER_THREAD bool is_in_primitive;
 static PER_THREAD struct timing primitive;
 
-typedef word any_function(word, word, word, word, word, word, word, word, word, word, word, word, word, word,
-                          word);
-
 /* The callee ignores the arguments that it does not have. */
-static word pass_on(void *real, const word *a)
+static word pass_on(void *real, const struct arguments *arguments)
 {
-    return ((any_function *)real)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11],
-                                  a[12], a[13], a[14]);
+    const word *w = arguments->words;
+    const double *f = arguments->floats;
+    return ((word (*)(word, ...))real)(w[0], f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], w[1], w[2], w[3],
+                                       w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12], w[13], w[14],
+                                       w[15], w[16], w[17], w[18], w[19], w[20], w[21], w[22]);
 }
 
 static void note_draw(void)
 {
     static atomic_bool is_described;
-    if (!is_described)
+    if (!is_described) {
         is_described = describe_gl();
+        hook_imports();
+    }
     counts.draws++;
 }
 
-static word timed(const struct call *call, void *real, const word *arguments)
+/* A program may show a moment of Vulkan and then go on with GL, so one frame is no proof. */
+static void note_vulkan_frame(void)
+{
+    static _Atomic int64_t frames, first_ns;
+    static atomic_bool is_marked;
+    if (!frames++)
+        first_ns = now_ns();
+    else if (frames > 10 && now_ns() - first_ns > 3 * SECOND_NS && !atomic_exchange(&is_marked, true))
+        leave_mark("vulkan");
+}
+
+static word timed(const struct call *call, void *real, const struct arguments *arguments)
 {
     if (!is_profiling)
         return pass_on(real, arguments);
-    struct timing timing = before_call(call, arguments);
+    struct timing timing = before_call(call, arguments->words);
     word result = pass_on(real, arguments);
-    after_call(timing, call, arguments);
+    after_call(timing, call, arguments->words);
     return result;
 }
 
-static word build(const struct call *call, void *real, const word *arguments)
+static word set_state(const struct call *call, void *real, const struct arguments *arguments)
+{
+    if (!is_profiling)
+        return pass_on(real, arguments);
+    struct timing timing = before_state_call(call);
+    word result = pass_on(real, arguments);
+    after_state_call(timing);
+    return result;
+}
+
+static word build(const struct call *call, void *real, const struct arguments *arguments)
 {
     int64_t started_ns = now_ns();
     word result = timed(call, real, arguments);
@@ -41,18 +74,21 @@ static word build(const struct call *call, void *real, const word *arguments)
     return result;
 }
 
-static word watch(const struct call *call, void *real, word *arguments)
+static word watch(const struct call *call, void *real, struct arguments *arguments)
 {
+    word *words = arguments->words, result;
     switch (call->role) {
+    case STATE:
+        return set_state(call, real, arguments);
     case LIST_PLATFORMS:
         name_driver_to_loader(real);
         return pass_on(real, arguments);
     case GLX_SWAP:
     case EGL_SWAP:
-        end_frame((struct window){call->role == EGL_SWAP, arguments[0], arguments[1]});
+        end_frame((struct window){call->role == EGL_SWAP, words[0], words[1]});
         break;
     case SWAP_INTERVAL:
-        arguments[call->argument_count - 1] = 0;
+        words[call->word_count - 1] = 0;
         return pass_on(real, arguments);
     case VSYNC_ONLY:
         return 0;
@@ -61,37 +97,59 @@ static word watch(const struct call *call, void *real, word *arguments)
         break;
     case BEGIN:
         note_draw();
-        primitive = is_profiling ? before_call(call, arguments) : (struct timing){0};
+        primitive = is_profiling ? before_call(call, words) : (struct timing){0};
         is_in_primitive = true;
         return pass_on(real, arguments);
+    case END:
+        result = pass_on(real, arguments);
+        is_in_primitive = false;
+        after_call(primitive, call, words);
+        primitive.part = NULL;
+        return result;
     case USE_PROGRAM:
-        use_program((unsigned)arguments[0]);
-        return pass_on(real, arguments);
+        use_program((unsigned)words[0]);
+        return set_state(call, real, arguments);
     case LINK:
-        note_link((unsigned)arguments[0]);
+        note_link((unsigned)words[0]);
         return build(call, real, arguments);
     case BUILD:
         return build(call, real, arguments);
     case LAUNCH:
         counts.launches++;
-        note_queue((void *)arguments[0]);
+        note_queue((void *)words[0]);
         break;
-    case ACQUIRE: {
-        note_queue((void *)arguments[0]);
-        word status = timed(call, real, arguments);
-        if ((int)status == 0)
-            counts.acquires++;
-        return status;
-    }
+    case ACQUIRE:
+        note_queue((void *)words[0]);
+        result = timed(call, real, arguments);
+        counts.acquires += (int)result == 0;
+        return result;
     case TRANSFER:
     case CL_WORK:
-        note_queue((void *)arguments[0]);
+        note_queue((void *)words[0]);
         break;
     case RELEASE_QUEUE:
-        forget_queue((void *)arguments[0]);
+        forget_queue((void *)words[0]);
+        break;
+    case CREATE_COMMANDS:
+    case LAUNCH_COMMANDS:
+        counts.launches += call->role == LAUNCH_COMMANDS;
+        for (unsigned index = 0; words[1] && index < (unsigned)words[0]; index++)
+            note_queue(((void **)words[1])[index]);
+        break;
+    case CREATE_USER_EVENT:
+        count_user_events(1);
+        break;
+    case SET_USER_EVENT:
+        result = timed(call, real, arguments);
+        count_user_events((int)result == 0 ? -1 : 0);
+        return result;
+    case VULKAN_PRESENT:
+        note_vulkan_frame();
         return pass_on(real, arguments);
-    case USER_EVENT:
-        note_user_event();
+    case X11_CONNECT:
+        leave_mark("x11");
+        return pass_on(real, arguments);
+    case WAYLAND_CONNECT:
         return pass_on(real, arguments);
     default:
         break;
@@ -99,24 +157,30 @@ static word watch(const struct call *call, void *real, word *arguments)
     return timed(call, real, arguments);
 }
 
-static word end_primitive(const struct call *call, void *real, const word *arguments)
+/* Every hook jumps here. It reads no more words than the call has, since the stack may end after them. */
+__attribute__((used)) word intercept(word first, ...)
 {
-    word result = pass_on(real, arguments);
-    is_in_primitive = false;
-    after_call(primitive, call, arguments);
-    primitive.part = NULL;
-    return result;
-}
+    struct call *call = &calls[hook_number];
+    struct arguments arguments;
+    va_list list;
+    va_start(list, first);
+    for (size_t index = 0; index < LENGTH(arguments.floats); index++)
+        arguments.floats[index] = va_arg(list, double);
+    memset(arguments.words, 0, sizeof arguments.words);
+    arguments.words[0] = first;
+    for (size_t index = 1; index < call->word_count; index++)
+        arguments.words[index] = va_arg(list, word);
+    va_end(list);
 
-word intercept(struct call *call, word *arguments, void *caller)
-{
-    void *real = call->real ? call->real : resolve(call, caller);
+    void *real = call->real ? call->real : resolve(call, CALLER);
     if (!settings.folder || is_in_call || (is_in_primitive && call->role != END))
-        return pass_on(real, arguments);
-    if (call->role == LOOKUP)
-        return (word)hook_in_place_of((void *)pass_on(real, arguments), (const char *)arguments[0], caller);
+        return pass_on(real, &arguments);
+    if (call->role == LOOKUP || call->role == DEVICE_LOOKUP) {
+        const char *name = (const char *)arguments.words[call->word_count - 1];
+        return (word)hook_in_place_of((void *)pass_on(real, &arguments), name, CALLER);
+    }
     is_in_call = true;
-    word result = call->role == END ? end_primitive(call, real, arguments) : watch(call, real, arguments);
+    word result = watch(call, real, &arguments);
     is_in_call = false;
     return result;
 }

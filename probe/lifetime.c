@@ -27,10 +27,17 @@ __attribute__((constructor)) static void begin(void)
     settings.has_frame_clock = variable_is("INTEROP_PROBE_CLOCK", "frame");
     bool traces = variable_is("INTEROP_PROBE_DETAIL", "trace");
     bool profiles = traces || variable_is("INTEROP_PROBE_DETAIL", "run");
-    settings.notes_shaders = profiles || variable_is("INTEROP_PROBE_DETAIL", "frames");
+    settings.is_detailed = profiles || variable_is("INTEROP_PROBE_DETAIL", "frames");
     pthread_atfork(NULL, NULL, in_forked_child);
+    hook_imports();
     if (profiles)
         start_profile(traces);
+}
+
+/* AddressSanitizer refuses to start behind another library, unless it is told not to check. */
+EXPORTED UNSANITIZED const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
 }
 
 /* getrusage would not do, since its peak includes that of the parent from which this process was forked. */

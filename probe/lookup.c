@@ -2,6 +2,7 @@
  */
 #include <dlfcn.h>
 #include <limits.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,12 +14,6 @@
 #define DLSYM_VERSION "GLIBC_2.2.5"
 #else
 #define DLSYM_VERSION "GLIBC_2.17"
-#endif
-
-#if __has_attribute(musttail)
-#define TAIL_CALL __attribute__((musttail))
-#else
-#define TAIL_CALL /* GCC makes one at -O2 */
 #endif
 
 typedef void *dlsym_type(void *handle, const char *name);
@@ -37,7 +32,14 @@ const char *library_of(void *address)
     return dladdr(address, &info) && info.dli_fname ? info.dli_fname : "";
 }
 
-bool is_in_driver(void *address)
+struct link_map *library_at(void *address)
+{
+    Dl_info info;
+    struct link_map *library;
+    return dladdr1(address, &info, (void **)&library, RTLD_DL_LINKMAP) ? library : NULL;
+}
+
+bool is_drivers_file(const char *path)
 {
     static const char *const marks[] = {
         "_dri.so", "libgallium", "libGLX",    "libEGL",     "libGL.so",    "libGLdispatch", "libglapi",
@@ -45,11 +47,16 @@ bool is_in_driver(void *address)
         "libamd",  "libhsa",     "libigd",    "libigc",     "libintelocl", "libtbb",        "libvulkan",
         "libdrm",  "libxcb",     "libX11",    "libmali",
     };
-    const char *path = library_of(address), *slash = strrchr(path, '/');
+    const char *slash = strrchr(path, '/');
     for (size_t index = 0; slash && index < LENGTH(marks); index++)
         if (strstr(slash, marks[index]))
             return true;
     return false;
+}
+
+bool is_in_driver(void *address)
+{
+    return is_drivers_file(library_of(address));
 }
 
 /* The library stays loaded from then on, since the probe keeps pointers into it and SDL unloads GL. */
@@ -59,6 +66,21 @@ static void *in_loaded_library(const char *library, const char *name)
     void *found = handle ? real_dlsym()(handle, name) : NULL;
     dlerror(); /* a failure here is none of the program's */
     return found;
+}
+
+void *first_definition(const char *name)
+{
+    return real_dlsym()(RTLD_DEFAULT, name);
+}
+
+/* The probe's stand-in for a function of the C library, if it has one. */
+void *probes_own(const char *name)
+{
+    static struct link_map *probe;
+    if (!probe)
+        probe = library_at(calls);
+    void *found = in_loaded_library(probe->l_name, name);
+    return found && library_at(found) == probe ? found : NULL;
 }
 
 /* A Python module, or a plug-in, may link to a library that is not in the global scope. */
@@ -93,14 +115,11 @@ void *gl_function(const char *name)
 }
 
 /* From the loader that the program uses. pyopencl brings its own. */
+static void *_Atomic in_cl_loader;
+
 void *cl_function(const char *name)
 {
-    for (struct call *call = calls; call->name; call++) {
-        void *found = call->real && call->name[0] == 'c' ? next_definition(name, call->real) : NULL;
-        if (found)
-            return found;
-    }
-    return NULL;
+    return next_definition(name, in_cl_loader);
 }
 
 static bool is_ocl_icd(const char *loader)
@@ -142,66 +161,95 @@ void name_driver_to_loader(void *loader_function)
         setenv("OCL_ICD_FILENAMES", named, false);
 }
 
+static bool is_gl(const struct call *call)
+{
+    return call->name[0] == 'g' || call->name[0] == 'e';
+}
+
+static void *in_usual_library(const char *name)
+{
+    switch (name[0]) {
+    case 'c':
+        return cl_function(name);
+    case 'e':
+        return egl_function(name);
+    case 'g':
+        return gl_function(name);
+    case 'v':
+        return in_loaded_library("libvulkan.so.1", name);
+    case 'w':
+        return in_loaded_library("libwayland-client.so.0", name);
+    default:
+        return x11_function(name);
+    }
+}
+
+static void set_real(struct call *call, void *real)
+{
+    in_loaded_library(library_of(real), call->name);
+    if (call->name[0] == 'c' && !in_cl_loader && in_loaded_library(library_of(real), "clGetPlatformIDs"))
+        in_cl_loader = real;
+    call->real = real;
+}
+
 void *resolve(struct call *call, void *caller)
 {
     void *found = next_definition(call->name, caller);
-    if (!found || found == call->hook) { /* a tail call hides the library that made it */
-        if (call->name[0] == 'c')
-            found = cl_function(call->name);
-        else
-            found = call->name[0] == 'e' ? egl_function(call->name) : gl_function(call->name);
-    }
-    if (!found || found == call->hook) {
+    if (!found || is_hook(found)) /* a tail call hides the library that made it */
+        found = in_usual_library(call->name);
+    if (!found || is_hook(found)) {
         fprintf(stderr, "%s was called, but no library that is loaded has it.\n", call->name);
         _exit(127);
     }
-    in_loaded_library(library_of(found), call->name);
-    return call->real = found;
+    set_real(call, found);
+    return found;
 }
 
-static struct call *call_named(const char *name)
+bool is_wanted(const struct call *call)
 {
-    for (struct call *call = calls; name && call->name; call++)
-        if (!strcmp(call->name, name))
-            return call;
-    return NULL;
+    return call->role != STATE || settings.is_detailed;
 }
 
 void *hook_in_place_of(void *found, const char *name, void *caller)
 {
     struct call *call = call_named(name);
-    if (!call || !found || found == call->hook || is_in_driver(caller))
+    if (!call || !is_wanted(call) || !found || is_hook(found) || is_in_driver(caller))
         return found;
+    if (call->role == WAYLAND_CONNECT)
+        leave_mark("wayland");
     /* Another preloaded library, such as an overlay, is looking for the function that it stands in for. */
     void *next = call->real ? call->real : next_definition(name, NULL);
     dlerror();
-    if (next && !strcmp(library_of(next), library_of(caller)))
+    if (next && library_at(next) == library_at(caller))
         return found;
-    if (!call->real) {
+    /* All of GL's functions of one name lead to the current context's driver. Others' may not. */
+    if (!is_gl(call) && next && next != found) {
         in_loaded_library(library_of(found), name);
-        call->real = found;
+        call = spare_call(call, found);
+        return call ? hook_of(call) : found;
     }
-    return call->hook;
+    if (!call->real)
+        set_real(call, found);
+    return hook_of(call);
 }
 
 __attribute__((noinline)) static void *look_up(void *handle, struct call *call, void *caller)
 {
     void *found = real_dlsym()(handle, call->name);
     /* The hook is in the global scope even where the program has no such library, and must not be found then.
-     */
-    if (found == call->hook)
-        found = next_definition(call->name, caller);
-    if (found == call->hook)
-        found = NULL;
-    if (!found)
+     * RTLD_DEFAULT also stands for the caller's own libraries. */
+    if (is_hook(found) || (!found && handle == RTLD_DEFAULT))
+        found = next_definition(call->name, handle == RTLD_DEFAULT ? caller : NULL);
+    if (!found || is_hook(found))
         return real_dlsym()(RTLD_NEXT, call->name); /* which fails too, and leaves the reason for dlerror */
     return settings.folder ? hook_in_place_of(found, call->name, caller) : found;
 }
 
 EXPORTED UNSANITIZED void *dlsym(void *handle, const char *name)
 {
-    bool may_be_hooked = handle != RTLD_NEXT && name[0] && (name[1] == 'l' || name[1] == 'g');
-    struct call *call = may_be_hooked ? call_named(name) : NULL;
+    if (settings.folder && handle != RTLD_NEXT)
+        hook_imports(); /* of a library that has just been opened */
+    struct call *call = handle == RTLD_NEXT ? NULL : call_named(name);
     if (call)
         return look_up(handle, call, CALLER);
     /* What RTLD_NEXT and RTLD_DEFAULT mean depends on the caller, which only a tail call keeps. */

@@ -1,9 +1,14 @@
-/* Reading the frame that is about to be shown, between turns, and leaving GL's state as it was. */
+/* Reading the frame that is about to be shown, between turns, and leaving GL's state as it was.
+ *
+ * It touches only state that this context has, and never calls glGetError, so the error flag stays too. */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "probe.h"
+
+enum { UNREAD_BYTE = 0xA7 };
 
 static int ignore_error(void *display, void *error)
 {
@@ -45,54 +50,177 @@ static int integer(unsigned name)
     return value;
 }
 
-/* It asks only for state that this version of GL has, since the program would see the error. */
-static void read_pixels(struct gl_version version, int width, int height, void *pixels)
+/* Whether the context is of this version of GL or GLES or later, or has the extension. 0 is no version. */
+static bool has(int in_gl, int in_es, const char *extension)
 {
-    static const unsigned packing[] = {GL_PACK_ALIGNMENT, GL_PACK_ROW_LENGTH, GL_PACK_SKIP_ROWS,
-                                       GL_PACK_SKIP_PIXELS};
-    bool is_old_es = version.is_es && version.major < 3;
-    size_t packing_count = is_old_es ? 1 : LENGTH(packing);
-    unsigned target = version.major < 3 ? GL_FRAMEBUFFER : GL_READ_FRAMEBUFFER;
-    int framebuffer = 0, buffer = 0, packed[LENGTH(packing)];
-    if (version.major >= 2)
-        framebuffer = integer(version.major < 3 ? GL_FRAMEBUFFER_BINDING : GL_READ_FRAMEBUFFER_BINDING);
-    if (version.major >= 2 && !is_old_es)
-        buffer = integer(GL_PIXEL_PACK_BUFFER_BINDING);
+    struct gl_version version = current_gl_version();
+    int since = version.is_es ? in_es : in_gl;
+    return (since && version.number >= since) || (extension && has_gl_extension(extension));
+}
 
-    if (framebuffer)
-        GL(glBindFramebuffer)(target, 0);
-    if (buffer)
-        GL(glBindBuffer)(GL_PIXEL_PACK_BUFFER, 0);
-    for (size_t index = 0; index < packing_count; index++) {
-        packed[index] = integer(packing[index]);
-        GL(glPixelStorei)(packing[index], packing[index] == GL_PACK_ALIGNMENT ? 4 : 0);
-    }
-    GL(glReadPixels)(0, 0, width, height, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
-    for (size_t index = 0; index < packing_count; index++)
-        GL(glPixelStorei)(packing[index], packed[index]);
-    if (buffer)
-        GL(glBindBuffer)(GL_PIXEL_PACK_BUFFER, (unsigned)buffer);
-    if (framebuffer)
+static bool has_fixed_functions(void)
+{
+    struct gl_version version = current_gl_version();
+    if (version.is_es || version.number < 30)
+        return !version.is_es;
+    if (version.number == 30)
+        return !(integer(GL_CONTEXT_FLAGS) & GL_CONTEXT_FLAG_FORWARD_COMPATIBLE_BIT);
+    if (version.number == 31)
+        return has_gl_extension("GL_ARB_compatibility");
+    return integer(GL_CONTEXT_PROFILE_MASK) & GL_CONTEXT_COMPATIBILITY_PROFILE_BIT;
+}
+
+static bool has_two_framebuffers(void)
+{
+    return has(30, 30, "GL_ARB_framebuffer_object") || has_gl_extension("GL_EXT_framebuffer_blit") ||
+           has_gl_extension("GL_NV_framebuffer_blit") || has_gl_extension("GL_ANGLE_framebuffer_blit");
+}
+
+/* The state that the probe has changed, with the program's values. */
+struct changes {
+    size_t count;
+    struct change {
+        void (*set)(unsigned name, double value);
+        unsigned name;
+        double value;
+    } made[24];
+};
+
+static void bind_framebuffer(unsigned binding, double framebuffer)
+{
+    unsigned target = binding == GL_READ_FRAMEBUFFER_BINDING ? GL_READ_FRAMEBUFFER : GL_DRAW_FRAMEBUFFER;
+    if (!has_two_framebuffers())
+        target = GL_FRAMEBUFFER;
+    if (has(30, 20, "GL_ARB_framebuffer_object"))
         GL(glBindFramebuffer)(target, (unsigned)framebuffer);
+    else if (current_gl_version().is_es)
+        GL(glBindFramebufferOES)(target, (unsigned)framebuffer);
+    else
+        GL(glBindFramebufferEXT)(target, (unsigned)framebuffer);
+}
+
+static void bind_pack_buffer(unsigned binding, double buffer)
+{
+    (void)binding;
+    GL(glBindBuffer)(GL_PIXEL_PACK_BUFFER, (unsigned)buffer);
+}
+
+static void set_read_buffer(unsigned name, double buffer)
+{
+    (void)name;
+    GL(glReadBuffer)((unsigned)buffer);
+}
+
+static void set_packing(unsigned name, double value)
+{
+    GL(glPixelStorei)(name, (int)value);
+}
+
+static void set_transfer(unsigned name, double value)
+{
+    GL(glPixelTransferf)(name, (float)value);
+}
+
+static void change(struct changes *changes, void (*set)(unsigned, double), unsigned name, double wanted)
+{
+    float fraction = 0;
+    if (set == set_transfer)
+        GL(glGetFloatv)(name, &fraction);
+    double value = set == set_transfer ? (double)fraction : (double)(unsigned)integer(name);
+    if (value != wanted) {
+        changes->made[changes->count++] = (struct change){set, name, value};
+        set(name, wanted);
+    }
+}
+
+/* The read buffer belongs to the framebuffer that is read, and GL_DOUBLEBUFFER to the one that is drawn on.
+ * GLES calls even a single buffer the back one. */
+static void choose_window(struct changes *changes)
+{
+    if (has_two_framebuffers())
+        change(changes, bind_framebuffer, GL_READ_FRAMEBUFFER_BINDING, 0);
+    if (has(30, 20, "GL_EXT_framebuffer_object") || has_gl_extension("GL_OES_framebuffer_object"))
+        change(changes, bind_framebuffer, GL_FRAMEBUFFER_BINDING, 0);
+    if (has(10, 30, NULL)) {
+        bool has_back = current_gl_version().is_es || integer(GL_DOUBLEBUFFER);
+        change(changes, set_read_buffer, GL_READ_BUFFER, has_back ? GL_BACK : GL_FRONT);
+    }
+}
+
+static void choose_plain_pixels(struct changes *changes)
+{
+    if (has(21, 30, "GL_ARB_pixel_buffer_object") || has(0, 0, "GL_NV_pixel_buffer_object"))
+        change(changes, bind_pack_buffer, GL_PIXEL_PACK_BUFFER_BINDING, 0);
+    change(changes, set_packing, GL_PACK_ALIGNMENT, 4);
+    if (has(10, 30, "GL_NV_pack_subimage")) {
+        change(changes, set_packing, GL_PACK_ROW_LENGTH, 0);
+        change(changes, set_packing, GL_PACK_SKIP_ROWS, 0);
+        change(changes, set_packing, GL_PACK_SKIP_PIXELS, 0);
+    }
+    if (has_gl_extension("GL_MESA_pack_invert"))
+        change(changes, set_packing, GL_PACK_INVERT_MESA, 0);
+    if (has_gl_extension("GL_ANGLE_pack_reverse_row_order"))
+        change(changes, set_packing, GL_PACK_REVERSE_ROW_ORDER_ANGLE, 0);
+    if (!has_fixed_functions())
+        return;
+    static const unsigned scales[] = {GL_RED_SCALE, GL_GREEN_SCALE, GL_BLUE_SCALE},
+                          biases[] = {GL_RED_BIAS, GL_GREEN_BIAS, GL_BLUE_BIAS};
+    change(changes, set_transfer, GL_MAP_COLOR, 0);
+    for (size_t index = 0; index < LENGTH(scales); index++) {
+        change(changes, set_transfer, scales[index], 1);
+        change(changes, set_transfer, biases[index], 0);
+    }
+}
+
+/* A context may read from another surface than the one that it draws on. Return that one, after making
+ * `wanted` the surface to read from, or with none the one that is drawn on. */
+static word exchange_read_surface(struct window window, word wanted)
+{
+    void *display = (void *)window.display;
+    if (window.is_egl) {
+        word drawn = EGL(eglGetCurrentSurface)(EGL_DRAW), read = EGL(eglGetCurrentSurface)(EGL_READ);
+        if (read != (wanted ?: drawn))
+            EGL(eglMakeCurrent)(display, drawn, wanted ?: drawn, EGL(eglGetCurrentContext)());
+        return read;
+    }
+    if (!GLX(glXGetCurrentReadDrawable))
+        return 0;
+    word drawn = GLX(glXGetCurrentDrawable)(), read = GLX(glXGetCurrentReadDrawable)();
+    if (read != (wanted ?: drawn))
+        GLX(glXMakeContextCurrent)(display, drawn, wanted ?: drawn, GLX(glXGetCurrentContext)());
+    return read;
+}
+
+/* False if the driver left the pixels untouched, as it does after an error. */
+static bool read_pixels(struct window window, int width, int height, unsigned char *pixels, size_t size)
+{
+    struct changes changes = {0};
+    word read_surface = exchange_read_surface(window, 0);
+    choose_window(&changes);
+    choose_plain_pixels(&changes);
+    memset(pixels, UNREAD_BYTE, size);
+    GL(glReadPixels)(0, 0, width, height, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
+    for (struct change *made = changes.made + changes.count; made > changes.made; made--)
+        made[-1].set(made[-1].name, made[-1].value);
+    exchange_read_surface(window, read_surface);
+    return pixels[0] != UNREAD_BYTE || memcmp(pixels, pixels + 1, size - 1);
 }
 
 /* The pixels go into a file, as RGBA from the bottom row up. A size of 0 says that there are none. */
 void send_picture(struct window window)
 {
     int width = 0, height = 0;
-    struct gl_version version = current_gl_version();
-    if (version.major)
+    if (current_gl_version().number)
         query_size(window, &width, &height);
     size_t size = (size_t)width * (size_t)height * 4;
-    void *pixels = size ? calloc(size, 1) : NULL;
+    void *pixels = size ? malloc(size) : NULL;
     bool is_written = false;
-    if (pixels) {
-        read_pixels(version, width, height, pixels);
+    if (pixels && read_pixels(window, width, height, pixels, size)) {
         int file = open_in_folder("picture", O_WRONLY | O_CREAT | O_TRUNC);
         is_written = write(file, pixels, size) == (ssize_t)size;
         close(file);
-        free(pixels);
     }
+    free(pixels);
     struct message message;
     FILE *out = begin_message(&message, "Picture");
     put_number(out, "width", is_written ? width : 0);

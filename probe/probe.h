@@ -4,7 +4,8 @@
  *
  * - INTEROP_PROBE_FOLDER is the parent's private folder, with its socket. Without it, calls only pass on.
  * - INTEROP_PROBE_CLOCK=frame makes the program's time advance by frame.
- * - INTEROP_PROBE_DETAIL=frames notes shaders' sources. `run` and `trace` also time calls from the start.
+ * - INTEROP_PROBE_DETAIL=frames notes shaders' sources, and hooks the calls that only set state too, which
+ *   otherwise go straight to the driver. `run` and `trace` also time calls from the start.
  */
 #pragma once
 
@@ -21,15 +22,20 @@
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 /* For what a sanitizer's own start calls, before instrumented code can run. */
 #define UNSANITIZED __attribute__((no_sanitize("address", "undefined")))
+#if __has_attribute(musttail)
+#define TAIL_CALL __attribute__((musttail))
+#else
+#define TAIL_CALL /* GCC makes one at -O2 */
+#endif
 
 typedef uintptr_t word;
-enum { MOST_ARGUMENTS = 15, NAME_BYTES = 128 };
+enum { NAME_BYTES = 128 };
 
 /* state.c */
 
 struct settings {
     const char *folder;
-    bool has_frame_clock, notes_shaders;
+    bool has_frame_clock, is_detailed;
 };
 extern struct settings settings;
 
@@ -41,42 +47,58 @@ extern PER_THREAD bool is_in_call; /* this thread is in the driver, or in the pr
 
 /* hooks.c */
 
-enum role {
+enum __attribute__((packed)) role {
+    STATE, /* it starts no work, and waits for none */
+    WAIT,  /* it starts no work, but may wait for earlier work or need it finished */
     LOOKUP,
+    DEVICE_LOOKUP, /* its first argument may be the platform or the device whose function it finds */
     LIST_PLATFORMS,
     GLX_SWAP,
     EGL_SWAP,
     SWAP_INTERVAL,
     VSYNC_ONLY, /* it refuses an interval of 0 */
-    DRAW,
+    DRAW,       /* it is charged to the shader program in use */
     BEGIN,
     END,
     USE_PROGRAM,
     GL_WORK,
-    GL_WAIT,
     BUILD,
     LINK,
-    LAUNCH,
+    LAUNCH, /* the first argument of these five is a queue */
     ACQUIRE,
     TRANSFER,
     CL_WORK,
-    CL_WAIT,
     RELEASE_QUEUE,
-    USER_EVENT,
+    CREATE_COMMANDS, /* these two begin with a count and a list of queues */
+    LAUNCH_COMMANDS,
+    CREATE_USER_EVENT,
+    SET_USER_EVENT,
+    VULKAN_PRESENT,
+    WAYLAND_CONNECT,
+    X11_CONNECT,
 };
 
 struct call {
-    const char *name, *stage;
-    enum role role;
-    int argument_count;
-    void *hook;
+    const char *name;
     void *_Atomic real;
+    enum role role;
+    unsigned char word_count;
+    char stage[10];
 };
-extern struct call calls[]; /* ends with one that has no name */
+extern struct call calls[];
+extern PER_THREAD unsigned hook_number; /* the place in `calls` of the hook that this thread entered last */
+void *hook_of(const struct call *call);
+bool is_hook(void *address);
+struct call *call_named(const char *name);
+struct call *spare_call(const struct call *like, void *real);
 
 /* intercept.c */
 
-word intercept(struct call *call, word *arguments, void *caller);
+word intercept(word first, ...);
+
+/* imports.c */
+
+void hook_imports(void);
 
 /* lookup.c */
 
@@ -89,10 +111,15 @@ word intercept(struct call *call, word *arguments, void *caller);
         found;                                                                                               \
     })
 
+void *first_definition(const char *name);
+void *probes_own(const char *name);
+bool is_wanted(const struct call *call);
 void *next_definition(const char *name, void *caller);
 void *resolve(struct call *call, void *caller);
 void *hook_in_place_of(void *found, const char *name, void *caller);
+bool is_drivers_file(const char *path);
 bool is_in_driver(void *address);
+struct link_map *library_at(void *address);
 const char *library_of(void *address);
 void *gl_function(const char *name);
 void *glx_function(const char *name);
@@ -119,6 +146,7 @@ struct message {
     char *text;
     size_t length;
 };
+_Noreturn void fail(const char *what);
 FILE *begin_message(struct message *message, const char *kind);
 void put_text(FILE *out, const char *key, const char *text);
 void put_number(FILE *out, const char *key, int64_t number);
@@ -126,9 +154,10 @@ void put_counts(FILE *out);
 void send_note(struct message *message);
 void send_reply(struct message *message);
 int open_in_folder(const char *name, int flags);
+void leave_mark(const char *name);
 void connect_to_parent(void);
 void leave_parent(void);
-void read_request(char *line, size_t room);
+bool read_request(char *line, size_t room);
 
 /* frames.c */
 
@@ -144,9 +173,10 @@ void forget_frames(void);
 
 struct gl_version {
     bool is_es;
-    int major;
+    int number; /* 33 for 3.3, and 0 if no context is current */
 };
 struct gl_version current_gl_version(void);
+bool has_gl_extension(const char *name);
 bool describe_gl(void);
 void describe_device(void *device);
 
@@ -154,7 +184,7 @@ void describe_device(void *device);
 
 void note_queue(void *queue);
 void forget_queue(void *queue);
-void note_user_event(void);
+void count_user_events(int change);
 void wait_for_queue(void *queue);
 void wait_for_queues(void);
 void *any_queue(void);
@@ -175,6 +205,8 @@ extern atomic_bool is_profiling;
 void start_profile(bool keeps_spans);
 struct timing before_call(const struct call *call, const word *arguments);
 void after_call(struct timing timing, const struct call *call, const word *arguments);
+struct timing before_state_call(const struct call *call);
+void after_state_call(struct timing timing);
 void settle_gl(void);
 void end_profile(FILE *out);
 

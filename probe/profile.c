@@ -1,20 +1,22 @@
 /* Where the time goes: each call, kernel and shader program is a part, which bears the cost of its own work.
  *
  * GL and OpenCL calls return before their work is done, so the probe waits for it. For OpenCL it waits after
- * each call. For GL it waits only when another part comes, so that a run of small draws stays one batch. */
+ * each call. For GL it waits only when another part comes, so that a run of small draws stays one batch.
+ * Calls that only set state are timed without any wait, and so do not end a batch. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "probe.h"
 
-enum { MOST_PARTS = 4096, MOST_SPANS = 500000 };
+enum { MOST_PARTS = 4096, MOST_SPANS = 500000, SHORTEST_STATE_SPAN_NS = 10000 };
 
 struct part {
     const char *kind; /* call, kernel or shader. NULL: the slot is free */
     char name[NAME_BYTES];
     const struct call *call; /* the first one */
-    int64_t count, call_ns, wait_ns, cpu_ns, bytes;
+    _Atomic int64_t count;
+    int64_t call_ns, wait_ns, cpu_ns, bytes;
 };
 
 struct span {
@@ -30,6 +32,7 @@ static struct span *spans;
 static size_t span_count;
 static int64_t profile_started_cpu_ns;
 static PER_THREAD struct part *unsettled; /* whose GL work may still be under way */
+static PER_THREAD bool holds_vertices;    /* of glEnd, which a driver may keep until the state changes */
 
 void start_profile(bool keeps_spans)
 {
@@ -81,17 +84,23 @@ static struct timing start_timing(struct part *part)
     return (struct timing){part, now_ns(), started_cpu_ns};
 }
 
-static void charge(struct timing timing, const char *track, int64_t *total_ns)
+static void add_time(struct timing timing, const char *track, int64_t *total_ns, int64_t took_ns,
+                     int64_t took_cpu_ns)
 {
-    int64_t took_ns = now_ns() - timing.started_ns, took_cpu_ns = cpu_ns() - timing.started_cpu_ns;
     pthread_mutex_lock(&lock);
     if (is_profiling) {
         *total_ns += took_ns;
         timing.part->cpu_ns += took_cpu_ns;
-        if (spans && span_count < MOST_SPANS)
+        if (track && spans && span_count < MOST_SPANS)
             spans[span_count++] = (struct span){timing.part, track, timing.started_ns, took_ns};
     }
     pthread_mutex_unlock(&lock);
+}
+
+static void charge(struct timing timing, const char *track, int64_t *total_ns)
+{
+    int64_t took_ns = now_ns() - timing.started_ns;
+    add_time(timing, track, total_ns, took_ns, cpu_ns() - timing.started_cpu_ns);
 }
 
 void settle_gl(void)
@@ -102,6 +111,7 @@ void settle_gl(void)
         charge(timing, "GL", &unsettled->wait_ns);
     }
     unsettled = NULL;
+    holds_vertices = false;
 }
 
 static int64_t bytes_acquired(unsigned count, void *const *objects)
@@ -145,6 +155,7 @@ void after_call(struct timing timing, const struct call *call, const word *argum
     case DRAW:
     case END:
     case GL_WORK:
+        holds_vertices = call->role == END;
         unsettled = timing.part;
         break;
     case GLX_SWAP:
@@ -156,13 +167,42 @@ void after_call(struct timing timing, const struct call *call, const word *argum
     case ACQUIRE:
     case TRANSFER:
     case CL_WORK:
+    case LAUNCH_COMMANDS:
         timing = start_timing(timing.part);
-        wait_for_queue((void *)arguments[0]);
+        if (call->role == LAUNCH_COMMANDS)
+            wait_for_queues();
+        else
+            wait_for_queue((void *)arguments[0]);
         charge(timing, "OpenCL", &timing.part->wait_ns);
         break;
     default:
         break;
     }
+}
+
+struct timing before_state_call(const struct call *call)
+{
+    /* Mesa draws the vertices at this query, and their cost must not fall on the call that comes next. */
+    if (holds_vertices && unsettled && call->name[0] == 'g' && GL(glIsList)) {
+        struct timing flush = {unsettled, now_ns(), 0};
+        GL(glIsList)(0);
+        int64_t took_ns = now_ns() - flush.started_ns;
+        add_time(flush, NULL, &unsettled->wait_ns, took_ns, took_ns);
+        holds_vertices = false;
+    }
+    struct part *part = part_named("call", call->name, call);
+    if (part)
+        part->count++;
+    return (struct timing){part, now_ns(), 0};
+}
+
+/* Reading the CPU time would take far longer than such a call, so all of its time counts as that. */
+void after_state_call(struct timing timing)
+{
+    int64_t took_ns = now_ns() - timing.started_ns;
+    const char *track = took_ns < SHORTEST_STATE_SPAN_NS ? NULL : "host";
+    if (timing.part)
+        add_time(timing, track, &timing.part->call_ns, took_ns, took_ns);
 }
 
 static void put_parts(FILE *out)

@@ -6,7 +6,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *_Atomic queues[16];
 static void *described[16]; /* devices */
-static atomic_bool has_user_events;
+static atomic_int unset_user_events;
 
 static void note_device_of(void *queue)
 {
@@ -17,6 +17,7 @@ static void note_device_of(void *queue)
         if (!described[index]) {
             described[index] = device;
             describe_device(device);
+            hook_imports();
             return;
         }
     }
@@ -54,17 +55,17 @@ void *any_queue(void)
     return NULL;
 }
 
-/* Work may then depend on an event that the program has yet to set, and a wait for it would never end. */
-void note_user_event(void)
+/* Work may depend on an event that the program has yet to set, and a wait for it would never end. */
+void count_user_events(int change)
 {
-    has_user_events = true;
+    unset_user_events += change;
 }
 
 /* Not by clFinish: if that is what got slow, only the program's own calls of it should show that. */
 void wait_for_queue(void *queue)
 {
     void *marker;
-    if (has_user_events || CL(clEnqueueMarker)(queue, &marker))
+    if (unset_user_events > 0 || CL(clEnqueueMarker)(queue, &marker))
         return;
     CL(clWaitForEvents)(1, &marker);
     CL(clReleaseEvent)(marker);

@@ -27,7 +27,7 @@ void note_link(unsigned program)
 {
     int number = ++linked;
     numbers[program % LENGTH(numbers)] = number;
-    if (!settings.notes_shaders || !GL(glGetAttachedShaders))
+    if (!settings.is_detailed || !GL(glGetAttachedShaders))
         return;
     unsigned shaders[MOST_STAGES];
     int count = 0;

@@ -63,7 +63,7 @@ static void *share_texture(void *context, size_t size_bytes, unsigned *name)
     /* With an unpack buffer bound, NULL below would mean its start. Older GL has none, and would give an
      * error. */
     struct gl_version version = current_gl_version();
-    if (version.major >= (version.is_es ? 3 : 2))
+    if (version.number >= (version.is_es ? 30 : 21))
         GL(glGetIntegerv)(GL_PIXEL_UNPACK_BUFFER_BINDING, &unpacked);
     if (unpacked)
         GL(glBindBuffer)(GL_PIXEL_UNPACK_BUFFER, 0);
