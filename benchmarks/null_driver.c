@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-void glXSwapBuffers(void), glDrawArrays(void);
+void glXSwapBuffers(void), glDrawArrays(void), glUniform1i(void);
 int clEnqueueNDRangeKernel(void *queue);
 extern long readbacks;
 
@@ -13,6 +13,7 @@ extern long readbacks;
 long readbacks;
 void glXSwapBuffers(void) {}
 void glDrawArrays(void) {}
+void glUniform1i(void) {}
 void glFinish(void) {}
 void glReadPixels(void) { readbacks++; }
 const char *glGetString(void) { return "2.1"; }
@@ -40,8 +41,9 @@ int main(int argument_count, char **arguments)
     glXSwapBuffers();
     double frame_ns = ns_each(glXSwapBuffers, count);
     double draw_ns = ns_each(glDrawArrays, count), launch_ns = ns_each(launch, count);
+    double state_ns = ns_each(glUniform1i, count);
     FILE *file = fopen(arguments[2], "w");
-    fprintf(file, "%f %f %f %ld\n", frame_ns, draw_ns, launch_ns, readbacks);
+    fprintf(file, "%f %f %f %f %ld\n", frame_ns, draw_ns, launch_ns, state_ns, readbacks);
     fclose(file);
     glXSwapBuffers();
 }

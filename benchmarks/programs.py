@@ -47,6 +47,7 @@ PARTS = ["first", "1", "acquire", "second", "2", "acquire", "third", "3", "acqui
 ACQUIRE = "clEnqueueAcquireGLObjects"
 LOSS, CAUGHT_SECONDS = 0.15, 60
 CALLS = 1_000_000
+_COSTS = "{:.0f} ns a frame, {:.0f} ns a draw, {:.0f} ns a launch, {:.0f} ns to set state"
 
 
 def built(name):
@@ -120,9 +121,9 @@ def cost(trials):
         costs.append(
             [float(new) - old for new, old in zip(result_file.read_text().split(), bare, strict=True)]
         )
-        print("{:.0f} ns a frame, {:.0f} ns a draw, {:.0f} ns a launch; {:.0f} readbacks".format(*costs[-1]))
+        print(f"{_COSTS}; {{:.0f}} readbacks".format(*costs[-1]))
     medians = map(statistics.median, zip(*costs, strict=True))
-    print("Median: {:.0f} ns a frame, {:.0f} ns a draw, {:.0f} ns a launch".format(*medians))
+    print(f"Median: {_COSTS}".format(*medians))
 
 
 @functools.cache

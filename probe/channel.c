@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -73,10 +74,12 @@ int open_in_folder(const char *name, int flags)
     return file;
 }
 
-/* An empty file, which says that something has happened in one of the program's processes. */
+/* An empty folder, which says that something has happened in one of the program's processes. */
 void leave_mark(const char *name)
 {
-    close(open_in_folder(name, O_WRONLY | O_CREAT));
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", settings.folder, name);
+    mkdir(path, 0700);
 }
 
 void send_note(struct message *message)

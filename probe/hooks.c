@@ -1,7 +1,6 @@
 /* A hook for each line of calls.def, and the table of them.
  *
  * A hook is two instructions, which leave the arguments as they are and jump to `intercept`. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "probe.h"
@@ -64,14 +63,22 @@ bool is_hook(void *address)
     return (word)address - (word)hooks < HOOK_BYTES * LENGTH(calls);
 }
 
-static int compare_name(const void *name, const void *call)
+/* Without bsearch and strcmp: a sanitizer calls dlsym to find those, and cannot run them until it has. */
+UNSANITIZED struct call *call_named(const char *name)
 {
-    return strcmp(name, ((const struct call *)call)->name);
-}
-
-struct call *call_named(const char *name)
-{
-    return name ? bsearch(name, calls, CALL_COUNT, sizeof *calls, compare_name) : NULL;
+    for (size_t low = 0, high = name ? CALL_COUNT : 0; low < high;) {
+        size_t middle = (low + high) / 2, same = 0;
+        const char *listed = calls[middle].name;
+        while (name[same] && name[same] == listed[same])
+            same++;
+        if (name[same] == listed[same])
+            return &calls[middle];
+        if (name[same] < listed[same])
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return NULL;
 }
 
 /* Each OpenCL platform and Vulkan device has its own function of one name. NULL when no spare is left. */

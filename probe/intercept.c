@@ -1,12 +1,13 @@
 /* What happens around each of the program's calls. While FPS is timed, that is a few counts and no more. */
 #include <stdarg.h>
-#include <string.h>
 
 #include "probe.h"
 
 /* On x86-64 and AArch64, words and floating point have registers of their own, and whatever is left over
  * takes a word each on the stack. So one signature passes on the bits of any call. */
+enum { FEW_WORDS = 6 }; /* which are in registers on both */
 struct arguments {
+    bool are_few;
     word words[23];
     double floats[8];
 };
@@ -20,6 +21,9 @@ static word pass_on(void *real, const struct arguments *arguments)
 {
     const word *w = arguments->words;
     const double *f = arguments->floats;
+    if (arguments->are_few)
+        return ((word (*)(word, ...))real)(w[0], f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], w[1], w[2],
+                                           w[3], w[4], w[5]);
     return ((word (*)(word, ...))real)(w[0], f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], w[1], w[2], w[3],
                                        w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12], w[13], w[14],
                                        w[15], w[16], w[17], w[18], w[19], w[20], w[21], w[22]);
@@ -166,10 +170,12 @@ __attribute__((used)) word intercept(word first, ...)
     va_start(list, first);
     for (size_t index = 0; index < LENGTH(arguments.floats); index++)
         arguments.floats[index] = va_arg(list, double);
-    memset(arguments.words, 0, sizeof arguments.words);
     arguments.words[0] = first;
-    for (size_t index = 1; index < call->word_count; index++)
+    for (size_t index = 1; index < FEW_WORDS; index++)
         arguments.words[index] = va_arg(list, word);
+    arguments.are_few = call->word_count <= FEW_WORDS;
+    for (size_t index = FEW_WORDS; !arguments.are_few && index < LENGTH(arguments.words); index++)
+        arguments.words[index] = index < call->word_count ? va_arg(list, word) : 0;
     va_end(list);
 
     void *real = call->real ? call->real : resolve(call, CALLER);

@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
+import re
 import stat
 import struct
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import psutil
 
+from interop.gate.targets.program import messages
+
 _ELF_32_BIT, _ELF_64_BIT = b"\x7fELF\x01", b"\x7fELF\x02"
 _PT_INTERP = 3
+_GRAPHICS_LIBRARY = re.compile(r"/lib(GL|GLX|GLESv2|OpenGL|EGL|OpenCL|vulkan)[-.]")
+_START_OF_LIBC = re.compile(r" 0+ \S+ \d+ +\S*/libc(\.so\.6|-[\d.]+\.so)$", re.MULTILINE)
+_LOOK_SECONDS = 0.25
+_HELPER_SECONDS = 3  # a launcher, or a tool that a wrapper runs, is done by then
 
 
 def cannot_load_probe(executable: Path) -> str:
@@ -36,15 +45,76 @@ def cannot_load_probe(executable: Path) -> str:
     return ""
 
 
+class Bypass:
+    """Watches a program that has shown no frame yet for proof that the probe will never see one.
+
+    Silence is no proof, since a program may be slow to start. Nor is libvulkan, which GL's users load too.
+    """
+
+    def __init__(self, library: Path) -> None:
+        self.reason = ""  # the last that was seen, however briefly
+        self._library = library
+        self._next_look = time.monotonic() + _LOOK_SECONDS
+        self._first_seen: dict[tuple[int, str], float] = {}
+
+    def lasting_reason(
+        self, members: Callable[[], list[psutil.Process]], notes: Callable[[], list[messages.Note]]
+    ) -> str:
+        """Return why the program cannot be measured, or an empty string. It can be called at any rate."""
+        now = time.monotonic()
+        if now < self._next_look:
+            return ""
+        self._next_look = now + _LOOK_SECONDS
+        processes = members()
+        if {note.pid for note in notes()} & {process.pid for process in processes}:
+            self._next_look = math.inf  # its work is seen, and is being timed
+            return ""
+        if (self._library.parent / "vulkan").exists():
+            return "it shows its frames with Vulkan, and only GL and OpenCL can be measured"
+        for process in processes:
+            if reason := _bypass_in(process, self._library, is_alone=len(processes) == 1):
+                self.reason = reason
+                if now - self._first_seen.setdefault((process.pid, reason), now) > _HELPER_SECONDS:
+                    return reason
+        return ""
+
+
+def _bypass_in(process: psutil.Process, library: Path, is_alone: bool) -> str:
+    """Return why the probe cannot see this process, if it has loaded a graphics library or is all that runs."""
+    with contextlib.suppress(psutil.Error, OSError):
+        executable = Path(process.exe())
+        if is_alone and (reason := cannot_load_probe(executable)):
+            return reason
+        maps = _maps_of(process)
+        if not _GRAPHICS_LIBRARY.search(maps):
+            return ""
+        if library.name not in maps:
+            return cannot_load_probe(executable) or _lost_variable(process, "LD_PRELOAD")
+        variables = process.environ()  # which a process that sets its title overwrites
+        if "LD_PRELOAD" in variables and "INTEROP_PROBE_FOLDER" not in variables:
+            return _lost_variable(process, "the INTEROP_PROBE_ variables")
+        if len(_START_OF_LIBC.findall(maps)) > 1 and "LD_AUDIT" not in variables:
+            return f"{process.name()} opens libraries with dlmopen, where nothing can be loaded before them"
+    return ""
+
+
+def _lost_variable(process: psutil.Process, name: str) -> str:
+    return f"{process.name()} was started without {name}, which its wrapper must pass on"
+
+
+def _maps_of(process: psutil.Process) -> str:
+    return os.fsdecode(Path(f"/proc/{process.pid}/maps").read_bytes())
+
+
 def why_unseen(processes: Sequence[psutil.Process], library: Path) -> str:
-    """Return why the probe sees neither GL nor OpenCL in a program that is still running, if that can be told."""
+    """Return the likely reason that a program has run out of time with no call of GL or OpenCL seen."""
     for process in reversed(processes):
         with contextlib.suppress(psutil.Error, OSError):
             if reason := cannot_load_probe(Path(process.exe())):
                 return reason
-            maps = os.fsdecode(Path(f"/proc/{process.pid}/maps").read_bytes())
+            maps = _maps_of(process)
+            if library.name not in maps:
+                return _lost_variable(process, "LD_PRELOAD")
             if "/libvulkan.so" in maps:
                 return f"{process.name()} uses Vulkan, and only GL and OpenCL can be measured"
-            if library.name not in maps:
-                return f"{process.name()} was started without LD_PRELOAD. Its wrapper must pass that on"
     return ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import hashlib
 import os
@@ -14,6 +15,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -37,8 +39,20 @@ Detail = Literal["", "frames", "run", "trace"]  # see probe/probe.h
 LIBRARY = Path(__file__).with_name("libinterop-probe.so")
 _NO_VSYNC = {"vblank_mode": "0", "__GL_SYNC_TO_VBLANK": "0"}
 _POLL_SECONDS, _EXIT_SECONDS = 0.02, 2
+_GRACE_SECONDS, _SHORT_GRACE_SECONDS, _GRACE_POLL_SECONDS = 3, 0.25, 0.002  # from SIGTERM to SIGKILL
 _LAST_OUTPUT_CHARACTERS, _LAST_OUTPUT_LINES = 400, 3
 _MIN_FREE_BYTES = 2**16
+
+
+@dataclass
+class _Habits:
+    """What a program's earlier processes have shown."""
+
+    needs_wayland: bool | None = None  # None until one has worked
+    outlives_sigterm: bool = False
+
+
+_habits = collections.defaultdict[str, _Habits](_Habits)  # by the program's digest
 
 
 class ProgramError(DriverError):
@@ -64,7 +78,8 @@ class Process:
         driver: Driver,
         program: Program,
         variables: dict[str, str],
-        folder: Path,
+        for_the_probe: dict[str, str],
+        screen: int,
         listener: socket.socket,
     ) -> None:
         self.driver, self.program = driver, program
@@ -72,12 +87,19 @@ class Process:
         self.start_seconds = 0.0  # to its first swap, or to its end if it has none
         self.latest: messages.Frames | None = None
         self.variables = variables  # without the probe's own
-        self._folder, self._listener = folder, listener
+        self._for_the_probe, self._screen, self._listener = for_the_probe, screen, listener
+        self._folder = Path(for_the_probe["INTEROP_PROBE_FOLDER"])
+        self._habits = _habits[program.digest]
+        self._is_on_weston = bool(self._habits.needs_wayland)
         self._channel: Channel | None = None
-        self._exit: tuple[int, float] | None = None  # its status, and when
 
-    def launch(self, for_the_probe: dict[str, str], stack: contextlib.ExitStack) -> None:
-        variables, self._started = self.variables | for_the_probe, time.monotonic()
+    def launch(self) -> None:
+        variables = self.variables | self._for_the_probe
+        if self._is_on_weston:
+            variables = screens.on_weston(variables, self._screen)
+        self._exit: tuple[int, float] | None = None  # its status, and when
+        self._bypass = diagnosis.Bypass(self._folder / LIBRARY.name)
+        self._started = time.monotonic()
         command, cwd = self.program.command, self.program.cwd
         self._output = children.Output()
         try:
@@ -90,7 +112,6 @@ class Process:
             raise self.failure(Status.BAD_INPUT, f"did not start: {reason}") from None
         self._waiter = threading.Thread(target=self._wait_for_exit, daemon=True)
         self._waiter.start()
-        stack.callback(self.end)
 
     def _wait_for_exit(self) -> None:
         """Note when the command exits. Reaping it would end what a wrapper has left running in the background."""
@@ -101,18 +122,37 @@ class Process:
             self._exit = status, time.monotonic()
 
     def end(self) -> None:
-        """Kill whatever is left of the program. Its notes can still be read."""
-        children.stop(self._child)
-        self._waiter.join()
+        """End whatever is left of the program. Its notes can still be read."""
+        try:
+            self._ask_to_end()
+        finally:
+            children.stop(self._child)
+            self._waiter.join()
+
+    def _ask_to_end(self) -> None:
+        """Send SIGTERM, and let the program go on from its swap, so that it can remove a lock file."""
+        members = self.members()
+        for member in members:
+            with contextlib.suppress(psutil.Error):
+                member.terminate()
+        self._listener.close()
         if self._channel:
             self._channel.close()
+        # One that has stayed before gets only the time that a signal's handler needs.
+        grace_seconds = _SHORT_GRACE_SECONDS if self._habits.outlives_sigterm else _GRACE_SECONDS
+        deadline = time.monotonic() + grace_seconds
+        while any(map(_is_alive, members)):
+            if time.monotonic() > deadline:
+                self._habits.outlives_sigterm = True
+                break
+            time.sleep(_GRACE_POLL_SECONDS)
 
     def members(self) -> list[psutil.Process]:
         """Return the live processes that the command has started, oldest first."""
         found = []
         for pid in sorted(children.started_by(self._child)):
             with contextlib.suppress(psutil.Error):
-                if (member := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+                if _is_alive(member := psutil.Process(pid)):
                     found.append(member)
         return found
 
@@ -155,14 +195,29 @@ class Process:
                 why = diagnosis.why_unseen(self.members(), LIBRARY) or _activity(error)
                 what = f"drew nothing in {limit_seconds:.3g} s: {why}"
             raise self.failure(Status.TIMEOUT, what) from None
-        if not self._is_connecting():
+        has_frames = self._is_connecting()
+        if not has_frames and self._lacks_wayland() and screens.has_weston():
+            children.stop(self._child)
+            self._is_on_weston = True
+            self.launch()
+            return self.wait_for_first_frame()
+        if not has_frames:
             assert self._exit
             self.start_seconds = self._end_without_frames(*self._exit)
+        self._habits.needs_wayland = self._is_on_weston
+        if not has_frames:
             return False
         self._channel = Channel(self._listener.accept()[0])
         self.latest, self.frame = self._reply(messages.Frames), 1
         self.start_seconds = self.latest.stopped_ns / 1e9 - self._started
         return True
+
+    def _lacks_wayland(self) -> bool:
+        """Return whether the program, which has ended, may have done so for want of a Wayland compositor."""
+        if self._is_on_weston or self._habits.needs_wayland is False or self.program.display == screens.NONE:
+            return False
+        marks = {mark for mark in ("wayland", "x11") if (self._folder / mark).exists()}
+        return marks == {"wayland"} and not (self.notes() or self.variables.get("WAYLAND_DISPLAY"))
 
     def _is_connecting(self, wait_seconds: float = 0) -> bool:
         return bool(select.select([self._listener], [], [], wait_seconds)[0])
@@ -172,6 +227,8 @@ class Process:
         while not self._is_connecting(_POLL_SECONDS):
             if self._exit and (self._exit[0] or self.exits() or not self.members()):
                 break
+            if reason := self._bypass.lasting_reason(self.members, self.notes):
+                raise self.failure(Status.ERROR, f"cannot be measured: {reason}")
             if time.monotonic() > deadline:
                 return False
         return True
@@ -180,10 +237,15 @@ class Process:
         """Return how long the program ran, if it did any work and succeeded."""
         if status == 0 and self.exits():
             return max(ended, self._notes_written()) - self._started
-        if not self.notes() and (reason := diagnosis.cannot_load_probe(self._executable())):
+        reason = diagnosis.cannot_load_probe(self._executable()) or ("" if status else self._bypass.reason)
+        if reason and not self.notes():
             raise self.failure(Status.ERROR, f"was not measured: {reason}")
-        if status:
-            raise self.failure(Status.CRASH if status < 0 else Status.ERROR, children.Ended(status).how)
+        advice = ""
+        if self._lacks_wayland():
+            advice = ". It seems to need Wayland, so install Weston (Debian and Ubuntu: apt install weston)"
+        if status or advice:
+            how = children.Ended(status).how
+            raise self.failure(Status.CRASH if status < 0 else Status.ERROR, how + advice)
         if self.notes():
             raise self.failure(
                 Status.ERROR,
@@ -279,6 +341,12 @@ class Process:
         return ProgramError(self.driver, status, f"the program {self.program.name} {what}", output)
 
 
+def _is_alive(member: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return bool(member.status() != psutil.STATUS_ZOMBIE)
+    return False
+
+
 def _activity(error: hangs.TimeLimitError) -> str:
     if error.is_idle:
         return "it is idle, so it hangs or waits for input"
@@ -326,12 +394,15 @@ def start(
             **(stack.enter_context(caches.empty()) if cold else {}),
         }
         variables = children.environment(changes)
-        process = Process(driver, program, variables, folder, listener)
         for_the_probe = {
             "LD_PRELOAD": f"{folder / LIBRARY.name} {variables.get('LD_PRELOAD', '')}".strip(),
             "INTEROP_PROBE_FOLDER": str(folder),
             "INTEROP_PROBE_CLOCK": clock,
             "INTEROP_PROBE_DETAIL": detail,
+            # The probe says so too, but a program's own default options would replace that.
+            "ASAN_OPTIONS": f"{variables.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0",
         }
-        process.launch(for_the_probe, stack)
+        process = Process(driver, program, variables, for_the_probe, screen, listener)
+        process.launch()
+        stack.callback(process.end)
         yield process

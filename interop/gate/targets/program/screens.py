@@ -1,4 +1,7 @@
-"""Where programs draw. On one X server the second window covers the first, so each side gets a server of its own."""
+"""Where programs draw. On one X server the second window covers the first, so each side gets a server of its own.
+
+A program that can use only Wayland gets a headless Weston in the same way.
+"""
 
 from __future__ import annotations
 
@@ -6,16 +9,22 @@ import atexit
 import contextlib
 import functools
 import os
-from collections.abc import Mapping
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import psutil
 
+from interop.errors import MachineError
 from interop.sharing import choices
 from interop.sharing.gl import xvfb
-from interop.system import hardware
+from interop.system import children, hardware
 
 VIRTUAL, DESKTOP, NONE = "virtual", "window", "egl"  # as --display calls them
+_START_SECONDS, _POLL_SECONDS = 120, 0.01
 _CHOICES_OF_TOOLKITS = (
     "CLUTTER_BACKEND",
     "EGL_PLATFORM",
@@ -65,11 +74,11 @@ def _without_wayland() -> dict[str, str | None]:
 
 
 def server_pids() -> list[int]:
-    """Return the ids of the virtual X servers, which do part of a program's work."""
+    """Return the ids of the virtual screens' servers, which do part of a program's work."""
     found = []
     for child in psutil.Process().children():
         with contextlib.suppress(psutil.Error):
-            if child.name() == "Xvfb":
+            if child.name() in ("Xvfb", "weston"):
                 found.append(child.pid)
     return found
 
@@ -84,3 +93,53 @@ def _server(screen: int) -> str:
     stack = contextlib.ExitStack()
     atexit.register(stack.close)
     return stack.enter_context(xvfb.virtual_server())
+
+
+def has_weston() -> bool:
+    return bool(shutil.which("weston"))
+
+
+def on_weston(variables: Mapping[str, str], screen: int) -> dict[str, str]:
+    """Return a program's variables, changed so that it draws on this screen's compositor."""
+    socket = _compositor(screen)
+    kept = {name: value for name, value in variables.items() if name != "DISPLAY"}
+    wayland = {"WAYLAND_DISPLAY": str(socket), "XDG_SESSION_TYPE": "wayland"}
+    return {"XDG_RUNTIME_DIR": str(socket.parent), **kept, **wayland}
+
+
+@functools.cache
+def _compositor(screen: int) -> Path:
+    """Start a compositor that lasts as long as this process, and return its socket."""
+    stack = contextlib.ExitStack()
+    atexit.register(stack.close)
+    # Weston offers its clients a GPU only if it draws with one itself. Otherwise it need not draw at all.
+    if _gpu():
+        with contextlib.suppress(MachineError):
+            return stack.enter_context(headless_weston("--use-gl"))
+    return stack.enter_context(headless_weston())
+
+
+@contextlib.contextmanager
+def headless_weston(*flags: str) -> Iterator[Path]:
+    """Run Weston with no screen, and yield its socket."""
+    with tempfile.TemporaryDirectory(prefix="interop-") as folder, tempfile.TemporaryFile() as log:
+        socket = Path(folder, "wayland")
+        command = ["weston", "--backend=headless-backend.so", "--width=1920", "--height=1080", *flags]
+        server = children.start(
+            [*command, "--no-config", "--idle-time=0", f"--socket={socket.name}"],
+            on_parent_death="SIGTERM",
+            env=children.environment({"XDG_RUNTIME_DIR": folder, "WAYLAND_SERVER_SOCKET": None}),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
+        try:
+            deadline = time.monotonic() + _START_SECONDS
+            while not socket.exists():
+                if server.poll() is not None or time.monotonic() > deadline:
+                    output = " ".join(children.text_of(log).split())
+                    raise MachineError(f"Weston did not start: {output[-200:] or 'it gave no reason'}")
+                time.sleep(_POLL_SECONDS)
+            yield socket
+        finally:
+            children.stop(server, grace_seconds=5)
