@@ -9,7 +9,7 @@
 
 #include "probe.h"
 
-#define LONGEST_RELEASE_NS                                                                                   \
+#define MAX_RELEASE_NS                                                                                       \
     (30 * SECOND_NS) /* after which the parent must have died, or it would have killed us */
 
 /* It is held while the program is stopped, so that other threads stop at their next swap. */
@@ -123,7 +123,7 @@ void end_frame(struct window window)
         pthread_mutex_lock(&lock);
     }
     if (released_ns) {
-        if (now_ns() - released_ns > LONGEST_RELEASE_NS)
+        if (now_ns() - released_ns > MAX_RELEASE_NS)
             _exit(0);
     } else if (!is_connected) {
         end_first_frame(window);

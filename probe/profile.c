@@ -9,7 +9,7 @@
 
 #include "probe.h"
 
-enum { MOST_PARTS = 4096, MOST_SPANS = 500000, SHORTEST_STATE_SPAN_NS = 10000 };
+enum { MAX_PARTS = 4096, MAX_SPANS = 500000, MIN_STATE_SPAN_NS = 10000 };
 
 struct part {
     const char *kind; /* call, kernel or shader. NULL: the slot is free */
@@ -27,7 +27,7 @@ struct span {
 
 atomic_bool is_profiling;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct part parts[MOST_PARTS];
+static struct part parts[MAX_PARTS];
 static struct span *spans;
 static size_t span_count;
 static int64_t profile_started_cpu_ns;
@@ -38,7 +38,7 @@ void start_profile(bool keeps_spans)
 {
     pthread_mutex_lock(&lock);
     if (keeps_spans)
-        spans = calloc(MOST_SPANS, sizeof *spans);
+        spans = calloc(MAX_SPANS, sizeof *spans);
     profile_started_cpu_ns = cpu_ns();
     is_profiling = true;
     pthread_mutex_unlock(&lock);
@@ -52,8 +52,8 @@ static struct part *part_named(const char *kind, const char *name, const struct 
         hash = hash * 31 + (unsigned char)*letter;
     struct part *found = NULL;
     pthread_mutex_lock(&lock);
-    for (size_t step = 0; step < MOST_PARTS && !found; step++) {
-        struct part *part = &parts[(hash + step) % MOST_PARTS];
+    for (size_t step = 0; step < MAX_PARTS && !found; step++) {
+        struct part *part = &parts[(hash + step) % MAX_PARTS];
         if (!part->kind) {
             *part = (struct part){.kind = kind, .call = call};
             snprintf(part->name, sizeof part->name, "%s", name);
@@ -91,7 +91,7 @@ static void add_time(struct timing timing, const char *track, int64_t *total_ns,
     if (is_profiling) {
         *total_ns += took_ns;
         timing.part->cpu_ns += took_cpu_ns;
-        if (track && spans && span_count < MOST_SPANS)
+        if (track && spans && span_count < MAX_SPANS)
             spans[span_count++] = (struct span){timing.part, track, timing.started_ns, took_ns};
     }
     pthread_mutex_unlock(&lock);
@@ -200,7 +200,7 @@ struct timing before_state_call(const struct call *call)
 void after_state_call(struct timing timing)
 {
     int64_t took_ns = now_ns() - timing.started_ns;
-    const char *track = took_ns < SHORTEST_STATE_SPAN_NS ? NULL : "host";
+    const char *track = took_ns < MIN_STATE_SPAN_NS ? NULL : "host";
     if (timing.part)
         add_time(timing, track, &timing.part->call_ns, took_ns, took_ns);
 }
@@ -209,7 +209,7 @@ static void put_parts(FILE *out)
 {
     const char *separator = "";
     fputs(",\"parts\":[", out);
-    for (struct part *part = parts; part < parts + MOST_PARTS; part++) {
+    for (struct part *part = parts; part < parts + MAX_PARTS; part++) {
         if (!part->count)
             continue;
         fprintf(out, "%s{\"kind\":\"%s\"", separator, part->kind);

@@ -3,7 +3,7 @@
 
 #include "probe.h"
 
-enum { MOST_STAGES = 16 };
+enum { MAX_STAGES = 16 };
 static atomic_int linked, numbers[1 << 16]; /* by GL's name */
 static PER_THREAD unsigned in_use;
 
@@ -29,9 +29,9 @@ void note_link(unsigned program)
     numbers[program % LENGTH(numbers)] = number;
     if (!settings.is_detailed || !GL(glGetAttachedShaders))
         return;
-    unsigned shaders[MOST_STAGES];
+    unsigned shaders[MAX_STAGES];
     int count = 0;
-    GL(glGetAttachedShaders)(program, MOST_STAGES, &count, shaders);
+    GL(glGetAttachedShaders)(program, MAX_STAGES, &count, shaders);
     for (int index = 0; index < count; index++)
         note_source(number, shaders[index]);
 }

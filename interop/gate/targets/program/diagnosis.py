@@ -19,7 +19,7 @@ from interop.gate.targets.program import messages
 _ELF_32_BIT, _ELF_64_BIT = b"\x7fELF\x01", b"\x7fELF\x02"
 _PT_INTERP = 3
 _GRAPHICS_LIBRARY = re.compile(r"/lib(GL|GLX|GLESv2|OpenGL|EGL|OpenCL|vulkan)[-.]")
-_START_OF_LIBC = re.compile(r" 0+ \S+ \d+ +\S*/libc(\.so\.6|-[\d.]+\.so)$", re.MULTILINE)
+_OFFSET_OF_LIBCS_CODE = re.compile(r" r-xp (\w+) .*/libc(?:\.so\.6|-[\d.]+\.so)$", re.MULTILINE)
 _LOOK_SECONDS = 0.25
 _HELPER_SECONDS = 3  # a launcher, or a tool that a wrapper runs, is done by then
 
@@ -71,30 +71,33 @@ class Bypass:
             return ""
         if (self._library.parent / "vulkan").exists():
             return "it shows its frames with Vulkan, and only GL and OpenCL can be measured"
-        for process in processes:
-            if reason := _bypass_in(process, self._library, is_alone=len(processes) == 1):
-                self.reason = reason
-                if now - self._first_seen.setdefault((process.pid, reason), now) > _HELPER_SECONDS:
-                    return reason
+        for pid, reason in _bypasses(processes, self._library).items():
+            self.reason = reason
+            if now - self._first_seen.setdefault((pid, reason), now) > _HELPER_SECONDS:
+                return reason
         return ""
 
 
-def _bypass_in(process: psutil.Process, library: Path, is_alone: bool) -> str:
-    """Return why the probe cannot see this process, if it has loaded a graphics library or is all that runs."""
-    with contextlib.suppress(psutil.Error, OSError):
-        executable = Path(process.exe())
-        if is_alone and (reason := cannot_load_probe(executable)):
-            return reason
-        maps = _maps_of(process)
-        if not _GRAPHICS_LIBRARY.search(maps):
-            return ""
-        if library.name not in maps:
-            return cannot_load_probe(executable) or _lost_variable(process, "LD_PRELOAD")
-        variables = process.environ()  # which a process that sets its title overwrites
-        if "LD_PRELOAD" in variables and "INTEROP_PROBE_FOLDER" not in variables:
-            return _lost_variable(process, "the INTEROP_PROBE_ variables")
-        if len(_START_OF_LIBC.findall(maps)) > 1 and "LD_AUDIT" not in variables:
-            return f"{process.name()} opens libraries with dlmopen, where nothing can be loaded before them"
+def _bypasses(processes: Sequence[psutil.Process], library: Path) -> dict[int, str]:
+    """Return why the probe cannot see each process that might draw, or nothing if it can see one of them."""
+    reasons = {}
+    for process in processes:
+        with contextlib.suppress(psutil.Error, OSError):
+            maps, cannot_load = _maps_of(process), cannot_load_probe(Path(process.exe()))
+            if _GRAPHICS_LIBRARY.search(maps) or (len(processes) == 1 and cannot_load):
+                reasons[process.pid] = cannot_load or _bypass_in(process, maps, library)
+    return reasons if all(reasons.values()) else {}
+
+
+def _bypass_in(process: psutil.Process, maps: str, library: Path) -> str:
+    if library.name not in maps:
+        return _lost_variable(process, "LD_PRELOAD")
+    variables = process.environ()  # which a process that sets its title overwrites
+    if "LD_PRELOAD" in variables and "INTEROP_PROBE_FOLDER" not in variables:
+        return _lost_variable(process, "the INTEROP_PROBE_ variables")
+    offsets = _OFFSET_OF_LIBCS_CODE.findall(maps)
+    if len(offsets) > len(set(offsets)) and "LD_AUDIT" not in variables:
+        return f"{process.name()} opens libraries with dlmopen, where nothing can be loaded before them"
     return ""
 
 

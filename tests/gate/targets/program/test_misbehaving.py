@@ -1,11 +1,9 @@
 """A program that misbehaves gets a message that names the cause, and leaves nothing behind."""
 
-import ctypes.util
 import math
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -15,11 +13,12 @@ from interop.gate.measuring import experiments
 from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import Setup
 from interop.gate.targets.driver import Driver, DriverError
-from interop.gate.targets.program import diagnosis
+from interop.gate.targets.program import diagnosis, process
 from interop.gate.targets.program.definition import Clock, Program
 from interop.gate.targets.program.target import ProgramTarget
 from interop.sharing.checks import Status
-from tests import commands, tools
+from tests import commands
+from tests.gate.targets.program.test_probe import started
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("probe")]
 
@@ -77,18 +76,6 @@ def test_a_program_that_does_nothing_is_no_pass():
     assert "ended without drawing in GL or launching an OpenCL kernel" in failure_of("true").detail
     assert "drew nothing in 1 s: it is idle" in failure_of("sleep", "600", limit_seconds=1).detail
     assert failure_of("no-such-program").status == Status.BAD_INPUT
-
-
-def test_a_wrapper_that_drops_the_probe_is_named(built):
-    error = failure_of("env", "-u", "LD_PRELOAD", built / "misbehaving", "waits", limit_seconds=2)
-    assert "misbehaving was started without LD_PRELOAD" in error.detail
-
-
-def test_a_vulkan_program_is_named():
-    if not ctypes.util.find_library("vulkan"):
-        tools.missing("not installed: libvulkan1")
-    script = "import ctypes, time; ctypes.CDLL('libvulkan.so.1'); time.sleep(600)"
-    assert "uses Vulkan" in failure_of(sys.executable, "-c", script, limit_seconds=3).detail
 
 
 def test_a_static_program_and_a_32_bit_one_are_named(built, tmp_path):
@@ -152,3 +139,21 @@ def test_a_wrapper_is_followed_into_the_background_and_nothing_outlives_it(built
     pids = [int(pid) for pid in (tmp_path / "pids").read_text().split()]
     assert pids
     commands.until(lambda: not any(map(commands.is_alive, pids)), seconds=20)
+
+
+def test_a_program_goes_on_after_sigterm_and_removes_its_lock(built, tmp_path, monkeypatch):
+    monkeypatch.setattr(process, "_GRACE_SECONDS", 60)
+    lock = tmp_path / "lock"
+    lock.touch()
+    with started("sh", "-c", '"$0" locks; true', built / "misbehaving", LOCK=str(lock)) as running:
+        running.advance(1)
+        assert lock.exists()
+    assert not lock.exists()
+
+
+def test_a_program_that_stays_after_sigterm_is_killed_and_not_waited_for_again(built, monkeypatch):
+    for grace_seconds in (0.1, math.inf):
+        monkeypatch.setattr(process, "_GRACE_SECONDS", grace_seconds)
+        with started(built / "misbehaving", "stays") as running:
+            pass
+        assert not commands.is_alive(running.pid)

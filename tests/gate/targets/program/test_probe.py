@@ -163,4 +163,5 @@ def test_it_needs_no_new_glibc_and_exports_only_hooks(probe):
     assert max(int(version.split(".")[1]) for version in versions) <= 17
     exported = {line[-1] for line in symbols if ".text" in line}
     others = {name for name in exported if not name.startswith(("gl", "egl", "cl"))}
-    assert others == {"dlsym", "gettimeofday", "time", "nanosleep", "usleep", "poll", "ppoll", "select"}
+    clocks = {"gettimeofday", "time", "nanosleep", "usleep", "poll", "ppoll", "select"}
+    assert others == {"dlopen", "dlsym", "__asan_default_options", *clocks}

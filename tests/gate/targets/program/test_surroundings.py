@@ -6,8 +6,10 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from interop.gate.targets.driver import DriverError
 from interop.gate.targets.program import screens
 from interop.system import children
 from tests import tools
@@ -59,3 +61,21 @@ def test_a_program_on_the_virtual_display_cannot_reach_a_wayland_desktop(probe, 
             assert printed.strip() == connects
     assert (env["XDG_SESSION_TYPE"], env["SDL_VIDEODRIVER"]) == ("x11", "x11")
     assert "QT_QPA_PLATFORM" not in env
+
+
+@pytest.mark.slow
+def test_a_program_that_can_use_only_wayland_gets_a_compositor_or_advice(probe, monkeypatch):
+    tools.require("weston", "glmark2-wayland")
+    command = ["glmark2-wayland", "-b", "build", "-s", "64x32"]
+    with monkeypatch.context() as patch:
+        patch.setattr(screens, "has_weston", lambda: False)
+        with pytest.raises(DriverError, match="apt install weston"), started(*command):
+            pass
+    pictures = []
+    for _ in range(2):
+        with started(*command) as running:
+            assert running.advance(5).counts.draws == 6
+            pictures.append(running.picture())
+    assert pictures[0].shape == (32, 64, 3)
+    assert pictures[0].any()
+    assert np.array_equal(*pictures)

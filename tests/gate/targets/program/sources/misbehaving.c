@@ -1,4 +1,5 @@
 /* A small GLX program that does what its argument says. With "well", it only draws a moving bar. */
+#define GL_GLEXT_PROTOTYPES
 #include <GL/glx.h>
 #include <pthread.h>
 #include <signal.h>
@@ -10,6 +11,7 @@
 
 static const char *manner;
 static pthread_barrier_t in_step;
+static volatile sig_atomic_t was_asked_to_end;
 
 static int is(const char *name)
 {
@@ -31,6 +33,11 @@ static Window open_window(Display *display, XVisualInfo *visual)
                                   CWColormap | CWBorderPixel, &attributes);
     XMapWindow(display, window);
     return window;
+}
+
+static void note_signal(int number)
+{
+    was_asked_to_end = number;
 }
 
 static void misbehave(Display *display, int frame)
@@ -58,6 +65,16 @@ static void misbehave(Display *display, int frame)
         pthread_barrier_wait(&in_step);
     if (is("sleeps"))
         usleep(50000);
+    if (frame == 1 && is("clears-texture")) {
+        glBindTexture(GL_TEXTURE_2D, 1);
+        glTexImage2D(GL_TEXTURE_2D, 0, GL_RGBA, 8, 8, 0, GL_RGBA, GL_UNSIGNED_BYTE, NULL);
+    }
+    if (is("clears-texture"))
+        glClearTexImage(1, 0, GL_RGBA, GL_UNSIGNED_BYTE, NULL);
+    if (is("locks") || is("stays"))
+        signal(SIGTERM, note_signal);
+    if (was_asked_to_end && is("locks") && frame % 4 == 0)
+        exit(unlink(getenv("LOCK")));
 }
 
 static void *draw(void *unused)
