@@ -28,6 +28,7 @@ struct import {
 };
 
 struct search {
+    const char *probe;
     struct import *imports;
     size_t count, room, libraries_seen;
 };
@@ -114,7 +115,7 @@ static int collect_if_new(struct dl_phdr_info *info, size_t size, void *data)
     if (++search->libraries_seen <= libraries_done)
         return 0;
     libraries_done = search->libraries_seen;
-    if (!is_drivers_file(info->dlpi_name) && !strstr(info->dlpi_name, "/libinterop-probe.so")) {
+    if (!is_drivers_file(info->dlpi_name) && info->dlpi_name != search->probe) {
         struct library library = read_library(info);
         collect(search, &library, DT_RELA, DT_RELASZ, library.relative_count);
         collect(search, &library, DT_JMPREL, DT_PLTRELSZ, 0);
@@ -136,8 +137,9 @@ static void store(const struct import *import, void *function)
     pthread_mutex_unlock(&lock);
 }
 
-/* What the slot should hold. An exported hook must not make a function seem present, nor hide a variable. */
-static void *target_of(const struct import *import, struct link_map *importer)
+/* What the slot should hold. An exported hook must not make a function seem present, nor hide a variable.
+ * It opens no library of the driver's: that would run its constructor, and another's may be under way. */
+static void *target_of(const struct import *import, const char *importer)
 {
     void *now = *import->slot;
     struct call *call = call_named(import->name);
@@ -153,12 +155,14 @@ static void *target_of(const struct import *import, struct link_map *importer)
     if (!now || !hook || (call && !is_wanted(call)))
         return now;
     bool is_bound = library_at(now) != importer;
-    struct link_map *definer = library_at(is_bound ? now : first_definition(import->name));
-    if (definer && definer != importer && !definer->l_prev)
+    const char *definer = library_at(is_bound ? now : first_definition(import->name));
+    if (definer && definer != importer && !*definer)
         return now; /* the executable's own function, or its stub for one that it imports */
-    if (call && call->role == WAYLAND_CONNECT)
+    if (call && call->role == WAYLAND_CONNECT) {
         leave_mark("wayland");
-    return call && is_bound ? hook_in_place_of(now, import->name, import->slot) : hook;
+        return now;
+    }
+    return call && is_bound ? hook_for(call, now) : hook;
 }
 
 void hook_imports(void)
@@ -167,11 +171,12 @@ void hook_imports(void)
     if (!settings.folder || is_under_way)
         return;
     is_under_way = true;
-    struct search search = {0};
+    struct search search = {.probe = library_at(calls)};
     dl_iterate_phdr(collect_if_new, &search);
+    if (search.count)
+        dladdr(calls, &(Dl_info){0}); /* which waits for any thread that is still loading a library */
     for (struct import *import = search.imports; search.count--; import++) {
-        /* This also waits for another thread that is still loading the library. */
-        struct link_map *importer = library_at(import->slot);
+        const char *importer = library_at(import->slot);
         void *target = importer ? target_of(import, importer) : NULL;
         if (importer && target != *import->slot)
             store(import, target);
@@ -196,8 +201,8 @@ EXPORTED UNSANITIZED void *dlopen(const char *file, int flags)
 {
     if (flags & RTLD_DEEPBIND && settings.folder) {
         has_deep_binding = true;
-        struct link_map *caller = library_at(CALLER);
-        if (file && strchr(file, '/') && !strchr(file, '$') && caller && !caller->l_prev)
+        const char *caller = library_at(CALLER);
+        if (file && strchr(file, '/') && !strchr(file, '$') && caller && !*caller)
             return open_and_hook(file, flags);
     }
     TAIL_CALL return REAL(dlopen)(file, flags);

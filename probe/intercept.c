@@ -153,8 +153,6 @@ static word watch(const struct call *call, void *real, struct arguments *argumen
     case X11_CONNECT:
         leave_mark("x11");
         return pass_on(real, arguments);
-    case WAYLAND_CONNECT:
-        return pass_on(real, arguments);
     default:
         break;
     }

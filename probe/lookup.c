@@ -26,17 +26,29 @@ UNSANITIZED static dlsym_type *real_dlsym(void)
     return found;
 }
 
-const char *library_of(void *address)
+static int find_holder(struct dl_phdr_info *info, size_t size, void *address_then_path)
 {
-    Dl_info info;
-    return dladdr(address, &info) && info.dli_fname ? info.dli_fname : "";
+    (void)size;
+    const void **found = address_then_path;
+    for (const Elf64_Phdr *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++) {
+        if (header->p_type == PT_LOAD && (word)*found - info->dlpi_addr - header->p_vaddr < header->p_memsz) {
+            *found = info->dlpi_name;
+            return true;
+        }
+    }
+    return false;
 }
 
-struct link_map *library_at(void *address)
+/* The path is the same pointer each time, and is empty for the executable. NULL: the address is in no
+ * library. Not by dladdr, which takes a millisecond in a large program. */
+const char *library_at(const void *address)
 {
-    Dl_info info;
-    struct link_map *library;
-    return dladdr1(address, &info, (void **)&library, RTLD_DL_LINKMAP) ? library : NULL;
+    return dl_iterate_phdr(find_holder, &address) ? address : NULL;
+}
+
+const char *library_of(void *address)
+{
+    return library_at(address) ?: "";
 }
 
 bool is_drivers_file(const char *path)
@@ -76,10 +88,8 @@ void *first_definition(const char *name)
 /* The probe's stand-in for a function of the C library, if it has one. */
 void *probes_own(const char *name)
 {
-    static struct link_map *probe;
-    if (!probe)
-        probe = library_at(calls);
-    void *found = in_loaded_library(probe->l_name, name);
+    const char *probe = library_at(calls);
+    void *found = in_loaded_library(probe, name);
     return found && library_at(found) == probe ? found : NULL;
 }
 
@@ -161,11 +171,6 @@ void name_driver_to_loader(void *loader_function)
         setenv("OCL_ICD_FILENAMES", named, false);
 }
 
-static bool is_gl(const struct call *call)
-{
-    return call->name[0] == 'g' || call->name[0] == 'e';
-}
-
 static void *in_usual_library(const char *name)
 {
     switch (name[0]) {
@@ -177,8 +182,8 @@ static void *in_usual_library(const char *name)
         return gl_function(name);
     case 'v':
         return in_loaded_library("libvulkan.so.1", name);
-    case 'w':
-        return in_loaded_library("libwayland-client.so.0", name);
+    case 'x':
+        return in_loaded_library("libxcb.so.1", name);
     default:
         return x11_function(name);
     }
@@ -210,27 +215,37 @@ bool is_wanted(const struct call *call)
     return call->role != STATE || settings.is_detailed;
 }
 
+/* All of GL's functions of one name lead to the current context's driver. Those of other libraries may not.
+ */
+void *hook_for(struct call *call, void *function)
+{
+    if (call->name[0] == 'g' || call->name[0] == 'e')
+        return hook_of(call);
+    void *usual = call->real ? call->real : next_definition(call->name, NULL);
+    dlerror();
+    if (usual && usual != function)
+        call = spare_call(call, function);
+    return call ? hook_of(call) : function;
+}
+
 void *hook_in_place_of(void *found, const char *name, void *caller)
 {
     struct call *call = call_named(name);
     if (!call || !is_wanted(call) || !found || is_hook(found) || is_in_driver(caller))
         return found;
-    if (call->role == WAYLAND_CONNECT)
+    if (call->role == WAYLAND_CONNECT) {
         leave_mark("wayland");
+        return found;
+    }
     /* Another preloaded library, such as an overlay, is looking for the function that it stands in for. */
     void *next = call->real ? call->real : next_definition(name, NULL);
     dlerror();
     if (next && library_at(next) == library_at(caller))
         return found;
-    /* All of GL's functions of one name lead to the current context's driver. Others' may not. */
-    if (!is_gl(call) && next && next != found) {
-        in_loaded_library(library_of(found), name);
-        call = spare_call(call, found);
-        return call ? hook_of(call) : found;
-    }
-    if (!call->real)
+    void *hook = hook_for(call, found);
+    if (hook == hook_of(call) && !call->real)
         set_real(call, found);
-    return hook_of(call);
+    return hook;
 }
 
 __attribute__((noinline)) static void *look_up(void *handle, struct call *call, void *caller)
@@ -240,14 +255,16 @@ __attribute__((noinline)) static void *look_up(void *handle, struct call *call, 
      * RTLD_DEFAULT also stands for the caller's own libraries. */
     if (is_hook(found) || (!found && handle == RTLD_DEFAULT))
         found = next_definition(call->name, handle == RTLD_DEFAULT ? caller : NULL);
-    if (!found || is_hook(found))
-        return real_dlsym()(RTLD_NEXT, call->name); /* which fails too, and leaves the reason for dlerror */
+    if (!found || is_hook(found)) {
+        real_dlsym()(RTLD_NEXT, call->name); /* which fails too, and leaves the reason for dlerror */
+        return NULL;
+    }
     return settings.folder ? hook_in_place_of(found, call->name, caller) : found;
 }
 
 EXPORTED UNSANITIZED void *dlsym(void *handle, const char *name)
 {
-    if (settings.folder && handle != RTLD_NEXT)
+    if (settings.folder && handle != RTLD_NEXT && !is_in_driver(CALLER))
         hook_imports(); /* of a library that has just been opened */
     struct call *call = handle == RTLD_NEXT ? NULL : call_named(name);
     if (call)

@@ -19,7 +19,6 @@ from interop.gate.targets.program import messages
 _ELF_32_BIT, _ELF_64_BIT = b"\x7fELF\x01", b"\x7fELF\x02"
 _PT_INTERP = 3
 _GRAPHICS_LIBRARY = re.compile(r"/lib(GL|GLX|GLESv2|OpenGL|EGL|OpenCL|vulkan)[-.]")
-_OFFSET_OF_LIBCS_CODE = re.compile(r" r-xp (\w+) .*/libc(?:\.so\.6|-[\d.]+\.so)$", re.MULTILINE)
 _LOOK_SECONDS = 0.25
 _HELPER_SECONDS = 3  # a launcher, or a tool that a wrapper runs, is done by then
 
@@ -95,9 +94,6 @@ def _bypass_in(process: psutil.Process, maps: str, library: Path) -> str:
     variables = process.environ()  # which a process that sets its title overwrites
     if "LD_PRELOAD" in variables and "INTEROP_PROBE_FOLDER" not in variables:
         return _lost_variable(process, "the INTEROP_PROBE_ variables")
-    offsets = _OFFSET_OF_LIBCS_CODE.findall(maps)
-    if len(offsets) > len(set(offsets)) and "LD_AUDIT" not in variables:
-        return f"{process.name()} opens libraries with dlmopen, where nothing can be loaded before them"
     return ""
 
 

@@ -20,15 +20,6 @@ def impatient(monkeypatch):
     monkeypatch.setattr(diagnosis, "_HELPER_SECONDS", 0.1)
 
 
-@pytest.fixture(scope="module")
-def plugin(built):
-    """The command of a program whose plug-in does all of the drawing."""
-    library = built / "plugin.so"
-    flags = ["-shared", "-fPIC", "-lGL", "-lX11"]
-    subprocess.run(["cc", SOURCES / "misbehaving.c", "-o", library, *flags], check=True)
-    return built / "plugin_host", library
-
-
 def refusal_of(*command):
     with pytest.raises(DriverError) as raised, started(*command):
         pass
@@ -42,9 +33,12 @@ def require_frames_by_the_frame_clock(*command):
         assert running.picture()[0, :, 0].astype(bool).sum() == 8 + 4
 
 
-def test_a_plugin_that_binds_deeply_is_measured(plugin):
-    require_frames_by_the_frame_clock(*plugin, "deep")
-    script = f"import ctypes, os; ctypes.CDLL({str(plugin[1])!r}, os.RTLD_DEEPBIND).main(1, None)"
+def test_a_plugin_that_binds_deeply_is_measured(built, tmp_path):
+    plugin, flags = tmp_path / "plugin.so", ["-shared", "-fPIC", "-lGL", "-lX11"]
+    subprocess.run(["cc", SOURCES / "misbehaving.c", "-o", plugin, *flags], check=True)
+    require_frames_by_the_frame_clock(built / "plugin_host", plugin)
+    # ctypes also binds every function at once.
+    script = f"import ctypes, os; ctypes.CDLL({str(plugin)!r}, os.RTLD_DEEPBIND).main(1, None)"
     require_frames_by_the_frame_clock(sys.executable, "-S", "-c", script)
 
 
@@ -54,10 +48,6 @@ def test_a_build_with_addresssanitizer_is_measured(tmp_path):
     flags = ["-fsanitize=address", "-lGL", "-lX11"]
     subprocess.run(["gcc", SOURCES / "misbehaving.c", "-o", program, *flags], check=True)
     require_frames_by_the_frame_clock("env", "ASAN_OPTIONS=detect_leaks=0", program)
-
-
-def test_a_plugin_in_a_namespace_of_its_own_is_refused(plugin):
-    assert "opens libraries with dlmopen" in refusal_of(*plugin, "namespace")
 
 
 @pytest.mark.parametrize("variable", ["LD_PRELOAD", "INTEROP_PROBE_FOLDER"])
