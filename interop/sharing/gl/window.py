@@ -11,7 +11,7 @@ import glfw
 import moderngl
 
 from interop.errors import MachineError
-from interop.sharing.gl import framebuffers, xvfb
+from interop.sharing.gl import framebuffers, wayland, xvfb
 from interop.sharing.gl.binding import current_binding
 from interop.sharing.gl.calls import Calls, wrap_current_context
 from interop.system.drivers import loaded
@@ -33,6 +33,15 @@ def _is_glfw_initialised() -> bool:
         warnings.simplefilter("ignore")
         return bool(glfw.get_timer_frequency())
     return False
+
+
+def _require_seat() -> None:
+    """GLFW 3.4 crashes as it starts under a compositor that has no input devices, such as a headless Weston."""
+    offered = wayland.interfaces(wayland.desktops_socket())
+    if offered and "wl_seat" not in offered and glfw.get_version() < (3, 5):
+        raise MachineError(
+            "GLFW needs a Wayland compositor with a keyboard or a mouse (Weston: --fake-seat, or its x11 backend)"
+        )
 
 
 class _Glfw:
@@ -67,6 +76,8 @@ class _Glfw:
             if virtual:
                 display_name = stack.enter_context(xvfb.virtual_server())
                 stack.enter_context(loaded.variables_set({"DISPLAY": display_name}))
+            elif glfw.platform_supported(glfw.PLATFORM_WAYLAND):
+                _require_seat()
             glfw.init_hint(glfw.PLATFORM, glfw.PLATFORM_X11 if virtual else glfw.ANY_PLATFORM)
             _checked(glfw.init)
             stack.callback(glfw.terminate)

@@ -1,6 +1,6 @@
 """Where programs draw. On one X server the second window covers the first, so each side gets a server of its own.
 
-A program that can use only Wayland gets a headless Weston in the same way.
+A program that can use only Wayland gets a Weston in the same way.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ import psutil
 
 from interop.errors import MachineError
 from interop.sharing import choices
-from interop.sharing.gl import xvfb
+from interop.sharing.gl import wayland, xvfb
 from interop.system import children, hardware
 
 VIRTUAL, DESKTOP, NONE = "virtual", "window", "egl"  # as --display calls them
@@ -110,32 +110,34 @@ def on_weston(variables: Mapping[str, str], screen: int) -> dict[str, str]:
 @functools.cache
 def _compositor(screen: int) -> Path:
     """Start a compositor that lasts as long as this process, and return its socket."""
+    display = _server(screen)
     stack = contextlib.ExitStack()
     atexit.register(stack.close)
-    # Weston offers its clients a GPU only if it draws with one itself. Otherwise it need not draw at all.
-    if _gpu():
+    # Weston offers its clients a GPU only if it draws with one itself. SDL and GLFW crash if it has no keyboard
+    # or mouse, which before version 14 it has only in a window of an X server.
+    for flags in (["--fake-seat"], []) if _gpu() else ():
         with contextlib.suppress(MachineError):
-            return stack.enter_context(headless_weston("--use-gl"))
-    return stack.enter_context(headless_weston())
+            return stack.enter_context(weston("headless", "--use-gl", *flags))
+    return stack.enter_context(weston("x11", "--use-pixman", display=display))
 
 
 @contextlib.contextmanager
-def headless_weston(*flags: str) -> Iterator[Path]:
-    """Run Weston with no screen, and yield its socket."""
+def weston(backend: str, *flags: str, display: str | None = None) -> Iterator[Path]:
+    """Run Weston, and yield its socket."""
     with tempfile.TemporaryDirectory(prefix="interop-") as folder, tempfile.TemporaryFile() as log:
         socket = Path(folder, "wayland")
-        command = ["weston", "--backend=headless-backend.so", "--width=1920", "--height=1080", *flags]
+        command = ["weston", f"--backend={backend}-backend.so", "--width=1920", "--height=1080", *flags]
         server = children.start(
             [*command, "--no-config", "--idle-time=0", f"--socket={socket.name}"],
             on_parent_death="SIGTERM",
-            env=children.environment({"XDG_RUNTIME_DIR": folder, "WAYLAND_SERVER_SOCKET": None}),
+            env=children.environment({"XDG_RUNTIME_DIR": folder, "DISPLAY": display}),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
         )
         try:
             deadline = time.monotonic() + _START_SECONDS
-            while not socket.exists():
+            while not wayland.interfaces(socket):
                 if server.poll() is not None or time.monotonic() > deadline:
                     output = " ".join(children.text_of(log).split())
                     raise MachineError(f"Weston did not start: {output[-200:] or 'it gave no reason'}")

@@ -1,0 +1,46 @@
+"""The demo's window under Weston, with no X server that it could use."""
+
+import pytest
+
+from interop.gate.targets.program import screens
+from interop.sharing.gl import xvfb
+from tests import commands, tools
+
+pytestmark = pytest.mark.slow
+WAVE = (
+    "run",
+    "simplegl:mesh=16",
+    "--size",
+    "64x36",
+    "--transport",
+    "copy",
+    "--frames",
+    3,
+    "--display",
+    "window",
+)
+
+
+def on(socket):
+    return {
+        "WAYLAND_DISPLAY": str(socket),
+        "DISPLAY": None,
+        "PYGLFW_LIBRARY_VARIANT": None,
+        "WAYLAND_DEBUG": "1",
+    }
+
+
+def test_the_window_shows_its_frames():
+    tools.require("weston", "Xvfb")
+    with xvfb.virtual_server() as display, screens.weston("x11", "--use-pixman", display=display) as socket:
+        done = commands.interop(*WAVE, **on(socket))
+    assert done.returncode == 0, done.stderr
+    assert ".set_title(" in done.stderr
+    assert done.stderr.count(".attach(wl_buffer") >= 3
+
+
+def test_a_compositor_with_no_input_devices_is_no_crash():
+    tools.require("weston")
+    with screens.weston("headless") as socket:
+        done = commands.interop(*WAVE, **on(socket))
+    assert done.returncode == 0 or "with a keyboard or a mouse" in done.stderr  # as GLFW's version has it
