@@ -24,10 +24,7 @@ _SWEPT_CALLS = (
     "clEnqueueWriteBuffer",
     "clEnqueueReadBuffer",
 )
-_OUTSIDE = (
-    "That is the time outside the driver's calls that do work: in the program's own code, "
-    "or in GL calls that only set state."
-)
+_OUTSIDE = "That is the time outside the driver's calls, in the program's own code."
 
 
 class Finding(enum.StrEnum):

@@ -295,7 +295,7 @@ def hitch_stage(inspection: Inspection, longer_by_ms: float) -> str:
     round_, deadline = inspection.round, time.monotonic() + _HITCH_SECONDS
     stage_ms: list[dict[str, float]] = []
     overruns_ms: dict[str, list[float]] = {}
-    with _started(inspection.target, inspection.drivers[-1:], Purpose.TIMING) as (running,):
+    with _started(inspection.target, inspection.drivers[-1:], Purpose.CAUSE) as (running,):
         _get_ready([running], round_)
         while time.monotonic() < deadline and sum(map(len, overruns_ms.values())) < _HITCHES_WANTED:
             running.rewind(round_.steps)
