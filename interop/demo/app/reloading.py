@@ -71,7 +71,7 @@ class Reloader:
             raise
 
     def keep_picture(self) -> None:
-        """Copy a good frame of a script, since the next may fail when it is half drawn."""
+        """Copy a good frame of a script, since a later one may fail when it is half drawn."""
         loop, kept = self._loop, self._last_good_picture
         if loop.choice.script:
             if not kept or kept.size != loop.canvas.size:

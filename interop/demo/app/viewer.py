@@ -113,12 +113,14 @@ class Viewer:
         self._captures.record_frame()
 
         now = time.perf_counter()
-        sends_status, self._notice = self._is_status_stale or bool(self._notice), ""
-        if now - self._ticked_at >= _TITLE_SECONDS:
-            self._fps = (self._frames - self._frames_at_tick) / (now - self._ticked_at)
-            self._frames_at_tick, self._ticked_at, sends_status = self._frames, now, True
-            self._reload_saved_files()
-        if sends_status:
+        is_tick = now - self._ticked_at >= _TITLE_SECONDS
+        if is_tick or self._is_status_stale or self._notice:
+            self._notice = ""
+            self._reloader.keep_picture()  # not in every frame, since it takes software GL a millisecond
+            if is_tick:
+                self._fps = (self._frames - self._frames_at_tick) / (now - self._ticked_at)
+                self._frames_at_tick, self._ticked_at = self._frames, now
+                self._reload_saved_files()
             self._send_status()
         return True
 
@@ -130,7 +132,6 @@ class Viewer:
             loop.resize(size)
         with self._readings.around_frame() if self._surface.shows_readings else contextlib.nullcontext():
             loop.frame(advance, present=size is not None)
-        self._reloader.keep_picture()
         self._transports = loop.transports
 
     @contextlib.contextmanager
