@@ -53,6 +53,9 @@ class Inspection:
     measurements: Sequence[Measurement]  # with pictures and stage times, and no samples
     spans: Sequence[Span] = ()
 
+    def of_one_side(self, place: int) -> Inspection:
+        return Inspection(self.target, [self.drivers[place]], self.round, [self.measurements[place]])
+
 
 @contextlib.contextmanager
 def _started(target: Target, drivers: Sequence[Driver], purpose: Purpose) -> Iterator[list[Running]]:
@@ -103,6 +106,16 @@ def inspect(
     Under a single driver it gathers the evidence for a cause too, since after an update that driver is gone.
     """
     target = target.fitted(drivers, longest_round_seconds)
+    if target.allows_two_copies:
+        return _inspect_together(target, drivers, longest_round_seconds, traced)
+    alone = [_inspect_together(target, [driver], longest_round_seconds, traced) for driver in drivers]
+    slowest = max((side.round for side in alone), key=lambda round_: round_.seconds)
+    return Inspection(target, drivers, slowest, [side.measurements[0] for side in alone], alone[0].spans)
+
+
+def _inspect_together(
+    target: Target, drivers: Sequence[Driver], longest_round_seconds: float, traced: bool
+) -> Inspection:
     with _started(target, drivers, Purpose.INSPECTION) as processes:
         outputs = [running.output() for running in processes]
         paces = [running.warm_up(_WARM_UP_SECONDS) for running in processes]
@@ -149,6 +162,12 @@ def add_sample(
     whether the target repeats them.
     """
     number = len(so_far[0].samples)
+    if len(so_far) == 2 and not inspection.target.allows_two_copies:
+        in_order = [
+            add_sample(inspection.of_one_side(place), [so_far[place]], seconds, cold)[0]
+            for place in _in_order([0, 1], number)
+        ]
+        return _in_order(in_order, number)
     samples, pictures_taken = _time_rounds(inspection, number, seconds, cold)
     if len(samples) == 2:
         if inspection.target.needs_both_screens:
@@ -230,6 +249,8 @@ def _with_sample(so_far: Measurement, new: Sample, new_pictures: Sequence[Pictur
 
 def add_cause_evidence(inspection: Inspection, so_far: Sequence[Measurement]) -> list[Measurement]:
     """Time the stages, the parts and the hand-over under both drivers, in turns."""
+    if not inspection.target.allows_two_copies:  # each side was inspected alone, which gathered this
+        return list(so_far)
     round_, deadline = inspection.round, time.monotonic() + _CAUSE_SECONDS
     blocks = round_.blocks(_CAUSE_STAGES_SECONDS, len(inspection.drivers))
     pairs: list[list[Breakdown]] = []

@@ -141,6 +141,10 @@ class Target(Protocol):
     def needs_both_screens(self) -> bool:
         """Whether the two screens differ so much that each side of a sample must run on both."""
 
+    @property
+    def allows_two_copies(self) -> bool:
+        """Whether two of its processes can be alive at once. If not, the sides run one after the other."""
+
     def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> Target:
         """Return the target with a round that it can run under these drivers."""
 

@@ -32,7 +32,7 @@ def test_bands_draw_the_reference_at_any_size(bridge, on_cpu, monkeypatch, spec,
     if narrow:
         monkeypatch.setattr(quirks, "breaks_wide_vectors", lambda device: True)
     with FrameLoop(bridge, choose(f"{spec},renderer=splat"), (64, 36), fps=4) as loop:
-        assert loop.scene.workload_version == 4
+        assert loop.scene.workload_version == (4 if spec.startswith("nbody") else 2)
         for size in [(320, 180), (191, 107), (48, 131), (33, 3)]:
             got, expected = picture_and_reference(loop, size)
             assert expected.std() > 2
@@ -56,6 +56,6 @@ def test_the_number_of_bands_changes_no_pixel(bridge, on_cpu, monkeypatch, spec)
 def test_atomics_draw_the_reference(bridge, monkeypatch, spec):
     monkeypatch.setattr(splatter, "uses_bands", lambda device: False)
     with FrameLoop(bridge, choose(f"{spec},renderer=splat"), (64, 36), fps=4) as loop:
-        assert loop.scene.workload_version == 4
+        assert loop.scene.workload_version == (4 if spec.startswith("nbody") else 2)
         got, expected = picture_and_reference(loop, (191, 107))
     assert (np.abs(got - expected) > 6).mean() < 0.02

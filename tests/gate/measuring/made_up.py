@@ -17,7 +17,7 @@ class MadeUpTarget:
     Each of that driver's timed processes moves the clock on by `cost_seconds`, and its `fails_at`th one raises.
     """
 
-    needs_both_screens = False
+    needs_both_screens, allows_two_copies = False, True
     fails_for = None  # a purpose
 
     def __init__(

@@ -22,7 +22,7 @@ from interop.sharing.checks import Status
 _SKIP = 30
 _FRAMES_IN_SOFTWARE, _FRAMES_ON_GPU, _MIN_FRAMES = 120, 300, 4
 _TRIAL_FRAMES, _TRIAL_SECONDS = 10, 1
-# The frame clock has failed a program that takes this much longer with it than without.
+# A program that takes this much longer than in its trial is taken to be stuck.
 _PATIENCE_TIMES, _PATIENCE_SECONDS = 4, 4
 
 
@@ -41,6 +41,7 @@ class ProgramTarget:
     warn: Callable[[str], None]
     timing: Timing | None = None  # once it is fitted
     needs_both_screens: bool = False
+    allows_two_copies: bool = True
 
     @property
     def name(self) -> str:
@@ -53,12 +54,18 @@ class ProgramTarget:
 
     def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> ProgramTarget:
         """Try the program under each driver. The first one decides, and a slow one only shortens the round."""
-        reference = _trial(drivers[0], self.program)
-        if reference.frame_seconds is None:
-            self.warn(f"{self.name} shows no frames, so each whole run of it counts as one frame.")
-            return dataclasses.replace(self, timing=Timing(Clock.REAL, 0, 0, reference.start_seconds))
+        with _trial(drivers[0], self.program) as reference:
+            if reference.frame_seconds is None:
+                self.warn(f"{self.name} shows no frames, so each whole run of it counts as one frame.")
+                return dataclasses.replace(self, timing=Timing(Clock.REAL, 0, 0, reference.start_seconds))
+            allows_two_copies = len(drivers) == 1 or _starts_beside(drivers[0], self.program, reference)
+        if not allows_two_copies:
+            self.warn(f"{self.name} allows only one copy of itself, so the sides run one after the other.")
 
-        trials = [reference, *(_trial(driver, self.program) for driver in drivers[1:])]
+        trials = [reference]
+        for driver in drivers[1:]:
+            with _trial(driver, self.program) as trial:
+                trials.append(trial)
         frame_seconds = max(trial.frame_seconds or 0 for trial in trials)
         frames = _FRAMES_ON_GPU if reference.is_on_gpu else _FRAMES_IN_SOFTWARE
         # By halves, so that two runs at about the same speed time the same frames.
@@ -71,22 +78,21 @@ class ProgramTarget:
         )
 
         display = screens.kind(self.program.display)
-        if len(drivers) > 1 and display == screens.DESKTOP:
+        if len(drivers) > 1 and allows_two_copies and display == screens.DESKTOP:
             self.warn(
                 "Both sides of a program draw on one desktop. If one window hides the other, FPS is off."
             )
         # On a GPU, one X server has been 23% faster than another.
         screens_differ = reference.is_on_gpu and display == screens.VIRTUAL
-        return dataclasses.replace(self, timing=timing, needs_both_screens=screens_differ)
+        return dataclasses.replace(
+            self, timing=timing, needs_both_screens=screens_differ, allows_two_copies=allows_two_copies
+        )
 
     def _with_clock(self, wanted: Timing, driver: Driver, trial: _Trial) -> Timing:
         """Choose the frame clock, unless the user has named a clock or the program fails under this one."""
         if wanted.clock != Clock.AUTO:
             return _within_its_frames(wanted, self.program, driver)
-        patience_seconds = _PATIENCE_SECONDS + _PATIENCE_TIMES * (
-            trial.start_seconds + (trial.frame_seconds or 0)
-        )
-        impatient = dataclasses.replace(driver, limit_seconds=min(patience_seconds, driver.limit_seconds))
+        impatient = _impatient(driver, trial)
         try:
             return _within_its_frames(dataclasses.replace(wanted, clock=Clock.FRAME), self.program, impatient)
         except DriverError as error:
@@ -143,13 +149,32 @@ def _safest_clock(program: Program) -> Clock:
     return Clock.FRAME if program.clock == Clock.FRAME else Clock.REAL
 
 
-def _trial(driver: Driver, program: Program) -> _Trial:
+def _impatient(driver: Driver, trial: _Trial) -> Driver:
+    """Return the driver with a time limit of a few times what the program took in its trial."""
+    patience_seconds = _PATIENCE_SECONDS + _PATIENCE_TIMES * (
+        trial.start_seconds + (trial.frame_seconds or 0)
+    )
+    return dataclasses.replace(driver, limit_seconds=min(patience_seconds, driver.limit_seconds))
+
+
+def _starts_beside(driver: Driver, program: Program, running: _Trial) -> bool:
+    """Return whether a second copy draws under the same driver. A lock or a port may keep it from that."""
+    try:
+        with process.start(_impatient(driver, running), program, _safest_clock(program), screen=1) as second:
+            return second.wait_for_first_frame()
+    except DriverError:
+        return False
+
+
+@contextlib.contextmanager
+def _trial(driver: Driver, program: Program) -> Iterator[_Trial]:
+    """Run the program briefly. It stays alive until the block ends."""
     with process.start(driver, program, _safest_clock(program)) as started:
         frame_seconds = None
         if started.wait_for_first_frame():
             timed = _frame_seconds(started, _TRIAL_FRAMES, _TRIAL_SECONDS)
             frame_seconds = statistics.median(timed or [started.start_seconds])
-        return _Trial(started.start_seconds, frame_seconds, bool(environment.describe(started).gl_gpu))
+        yield _Trial(started.start_seconds, frame_seconds, bool(environment.describe(started).gl_gpu))
 
 
 def _frame_seconds(started: Process, most_frames: int, most_seconds: float = math.inf) -> list[float]:

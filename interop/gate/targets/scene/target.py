@@ -31,6 +31,7 @@ _THUMBNAIL_TOLERANCE_PERCENT = 10  # by the end of a round, a chaotic scene's ro
 
 class SceneTarget:
     needs_both_screens = False  # each worker opens a display of its own
+    allows_two_copies = True
 
     def __init__(self, scene: pinned.PinnedScene, early: process.Process | None = None) -> None:
         self.scene, self.name, self.spec = scene, scene.name, scene.spec
