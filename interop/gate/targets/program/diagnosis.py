@@ -82,8 +82,10 @@ def _bypasses(processes: Sequence[psutil.Process], library: Path) -> dict[int, s
     reasons = {}
     for process in processes:
         with contextlib.suppress(psutil.Error, OSError):
-            maps, cannot_load = _maps_of(process), cannot_load_probe(Path(process.exe()))
-            if _GRAPHICS_LIBRARY.search(maps) or (len(processes) == 1 and cannot_load):
+            cannot_load = cannot_load_probe(Path(process.exe()))
+            if cannot_load and len(processes) == 1:  # one with children may be a launcher
+                reasons[process.pid] = cannot_load
+            elif _GRAPHICS_LIBRARY.search(maps := _maps_of(process)):
                 reasons[process.pid] = cannot_load or _bypass_in(process, maps, library)
     return reasons if all(reasons.values()) else {}
 

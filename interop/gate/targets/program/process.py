@@ -52,7 +52,7 @@ class _Habits:
     outlives_sigterm: bool = False
 
 
-_habits = collections.defaultdict[str, _Habits](_Habits)  # by the program's digest
+_habits = collections.defaultdict[str, _Habits](_Habits)  # by the program's definition
 
 
 class ProgramError(DriverError):
@@ -89,7 +89,7 @@ class Process:
         self.variables = variables  # without the probe's own
         self._for_the_probe, self._screen, self._listener = for_the_probe, screen, listener
         self._folder = Path(for_the_probe["INTEROP_PROBE_FOLDER"])
-        self._habits = _habits[program.digest]
+        self._habits = _habits[repr((program.command, program.env))]
         self._is_on_weston = bool(self._habits.needs_wayland)
         self._channel: Channel | None = None
 
@@ -287,7 +287,8 @@ class Process:
             self._require_room()
             raise MachineError(
                 f"No picture could be taken of frame {self.frame} of {self.program.name}, so it cannot be judged.\n"
-                f"It needs a current GL context as it swaps, and room for a file in {self._folder.parent}."
+                f"It needs a current GL context that can read the window as it swaps, "
+                f"and room for a file in {self._folder.parent}."
             )
         pixels = np.fromfile(self._folder / "picture", np.uint8).reshape(size.height, size.width, 4)
         return np.ascontiguousarray(pixels[::-1, :, :3])
