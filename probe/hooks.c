@@ -12,9 +12,7 @@
 
 #if defined(__x86_64__)
 #define HOOK_CODE "mov $number, %r11d\n jmp enter_hook\n"
-/* A function with variable arguments learns from al how many registers may hold floating point. */
-#define ENTER_CODE                                                                                           \
-    "mov hook_number@gottpoff(%rip), %rax\n mov %r11d, %fs:(%rax)\n mov $8, %eax\n jmp intercept\n"
+#define ENTER_CODE "mov hook_number@gottpoff(%rip), %rax\n mov %r11d, %fs:(%rax)\n jmp intercept\n"
 #else
 #define HOOK_CODE "mov w9, #number\n b enter_hook\n"
 #define ENTER_CODE                                                                                           \

@@ -5,11 +5,11 @@
 
 /* On x86-64 and AArch64, words and floating point have registers of their own, and whatever is left over
  * takes a word each on the stack. So one signature passes on the bits of any call. */
-enum { FEW_WORDS = 6 }; /* which are in registers on both */
+enum { FEW_WORDS = 6, MAX_WORDS = 23 };
 struct arguments {
-    bool are_few;
-    word words[23];
+    word words[FEW_WORDS];
     double floats[8];
+    const word *rest; /* NULL if there are no more words */
 };
 
 /* Between glBegin and glEnd, GL allows none of the probe's own calls. The two are timed as one draw. */
@@ -19,14 +19,14 @@ static PER_THREAD struct timing primitive;
 /* The callee ignores the arguments that it does not have. */
 static word pass_on(void *real, const struct arguments *arguments)
 {
-    const word *w = arguments->words;
+    __typeof__(intercept) *function = real;
+    const word *w = arguments->words, *r = arguments->rest;
     const double *f = arguments->floats;
-    if (arguments->are_few)
-        return ((word (*)(word, ...))real)(w[0], f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], w[1], w[2],
-                                           w[3], w[4], w[5]);
-    return ((word (*)(word, ...))real)(w[0], f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], w[1], w[2], w[3],
-                                       w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12], w[13], w[14],
-                                       w[15], w[16], w[17], w[18], w[19], w[20], w[21], w[22]);
+#define IN_REGISTERS w[0], w[1], w[2], w[3], w[4], w[5], f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7]
+    if (!r)
+        return function(IN_REGISTERS);
+    return function(IN_REGISTERS, r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11],
+                    r[12], r[13], r[14], r[15], r[16]);
 }
 
 static void note_draw(void)
@@ -160,21 +160,21 @@ static word watch(const struct call *call, void *real, struct arguments *argumen
 }
 
 /* Every hook jumps here. It reads no more words than the call has, since the stack may end after them. */
-__attribute__((used)) word intercept(word first, ...)
+__attribute__((used)) word intercept(word w0, word w1, word w2, word w3, word w4, word w5, double f0,
+                                     double f1, double f2, double f3, double f4, double f5, double f6,
+                                     double f7, ...)
 {
     struct call *call = &calls[hook_number];
-    struct arguments arguments;
-    va_list list;
-    va_start(list, first);
-    for (size_t index = 0; index < LENGTH(arguments.floats); index++)
-        arguments.floats[index] = va_arg(list, double);
-    arguments.words[0] = first;
-    for (size_t index = 1; index < FEW_WORDS; index++)
-        arguments.words[index] = va_arg(list, word);
-    arguments.are_few = call->word_count <= FEW_WORDS;
-    for (size_t index = FEW_WORDS; !arguments.are_few && index < LENGTH(arguments.words); index++)
-        arguments.words[index] = index < call->word_count ? va_arg(list, word) : 0;
-    va_end(list);
+    word rest[MAX_WORDS - FEW_WORDS];
+    struct arguments arguments = {{w0, w1, w2, w3, w4, w5}, {f0, f1, f2, f3, f4, f5, f6, f7}, NULL};
+    if (call->word_count > FEW_WORDS) {
+        va_list list;
+        va_start(list, f7);
+        for (size_t index = 0; index < LENGTH(rest); index++)
+            rest[index] = FEW_WORDS + index < call->word_count ? va_arg(list, word) : 0;
+        va_end(list);
+        arguments.rest = rest;
+    }
 
     void *real = call->real ? call->real : resolve(call, CALLER);
     if (!settings.folder || is_in_call || (is_in_primitive && call->role != END))

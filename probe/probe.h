@@ -94,7 +94,8 @@ struct call *spare_call(const struct call *like, void *real);
 
 /* intercept.c */
 
-word intercept(word first, ...);
+word intercept(word w0, word w1, word w2, word w3, word w4, word w5, double f0, double f1, double f2,
+               double f3, double f4, double f5, double f6, double f7, ...);
 
 /* imports.c */
 
