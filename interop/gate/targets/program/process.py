@@ -216,8 +216,12 @@ class Process:
         """Return whether the program, which has ended, may have done so for want of a Wayland compositor."""
         if self._is_on_weston or self._habits.needs_wayland is False or self.program.display == screens.NONE:
             return False
-        marks = {mark for mark in ("wayland", "x11") if (self._folder / mark).exists()}
-        return marks == {"wayland"} and not (self.notes() or self.variables.get("WAYLAND_DISPLAY"))
+        return self.uses_only_wayland and not (self.notes() or self.variables.get("WAYLAND_DISPLAY"))
+
+    @property
+    def uses_only_wayland(self) -> bool:
+        """Whether the program can speak Wayland and has opened no X display, by the marks that the probe leaves."""
+        return (self._folder / "wayland").exists() and not (self._folder / "x11").exists()
 
     def _is_connecting(self, wait_seconds: float = 0) -> bool:
         return bool(select.select([self._listener], [], [], wait_seconds)[0])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import psutil
+from msgspec.structs import replace
 
 from interop.gate.results import pictures
 from interop.gate.results.outcomes import Notice
@@ -101,6 +102,7 @@ class FrameByFrame(_RunningProgram):
 
     _picture_size = ""
     _shared_bytes = 0
+    _waits_for_compositor = False
 
     def launch(self) -> None:
         self._launch("frames" if self._notes_shaders else "")
@@ -189,6 +191,9 @@ class FrameByFrame(_RunningProgram):
             )
         profile = breakdown.profile(steps, sum(turn.frame_ns), [turn.profile], self._shader_sources)
         self._shared_bytes = sum(part.size_bytes for part in profile.parts if part.stage == "acquire")
+        # Wayland has no vsync to turn off: a program asks when to draw, and the answers come at no set rate.
+        if self._process.uses_only_wayland:
+            self._waits_for_compositor = breakdown.is_idle_between_calls(profile)
         return profile
 
     def trace(self, steps: int) -> list[Span]:
@@ -206,7 +211,9 @@ class FrameByFrame(_RunningProgram):
     def describe(self) -> Measurement:
         timing = self._timing
         detail = f"frames {timing.skip + 2} to {self._process.frame}, at {self._picture_size}"
-        return self._described({"skip": timing.skip, "clock": str(timing.clock)}, detail, self._shared_bytes)
+        parameters: dict[str, object] = {"skip": timing.skip, "clock": str(timing.clock)}
+        described = self._described(parameters, detail, self._shared_bytes)
+        return replace(described, notices=[Notice.CAPPED] if self._waits_for_compositor else [])
 
     def resources(self) -> Resources:
         started = self._process

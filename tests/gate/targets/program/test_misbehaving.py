@@ -4,6 +4,7 @@ import math
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -17,7 +18,8 @@ from interop.gate.targets.program import diagnosis, process
 from interop.gate.targets.program.definition import Clock, Program
 from interop.gate.targets.program.target import ProgramTarget
 from interop.sharing.checks import Status
-from tests import commands
+from tests import commands, tools
+from tests.gate.targets.program.conftest import SOURCES
 from tests.gate.targets.program.test_probe import started
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("probe")]
@@ -118,6 +120,13 @@ def test_a_frame_limiter_is_lifted_or_reported(built):
     for clock in (Clock.FRAME, Clock.REAL):
         measurement, _ = inspect(built / "misbehaving", "sleeps", skip=0, frames=4, clock=clock)
         assert (Notice.CAPPED in measurement.notices) == (clock == Clock.REAL)
+
+
+def test_a_program_that_waits_for_a_wayland_compositor_is_capped():
+    tools.require("weston", modules=["PySide6"])
+    qt = (sys.executable, SOURCES / "qt_window.py")
+    measurement, _ = inspect(*qt, env={"QT_QPA_PLATFORM": "wayland"}, skip=4, frames=8, clock=Clock.REAL)
+    assert Notice.CAPPED in measurement.notices
 
 
 def test_a_picture_that_cannot_be_taken_is_the_machines_failure(built):
