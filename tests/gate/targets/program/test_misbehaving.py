@@ -4,22 +4,21 @@ import math
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 
 from interop.errors import MachineError
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring import experiments
+from interop.gate.measuring import caps, experiments
 from interop.gate.results.outcomes import Notice
-from interop.gate.results.run import Setup
+from interop.gate.results.run import Setup, StageTime
+from interop.gate.targets.contract import Breakdown
 from interop.gate.targets.driver import Driver, DriverError
-from interop.gate.targets.program import diagnosis, process
+from interop.gate.targets.program import breakdown, diagnosis, process
 from interop.gate.targets.program.definition import Clock, Program
 from interop.gate.targets.program.target import ProgramTarget
 from interop.sharing.checks import Status
 from tests import commands, tools
-from tests.gate.targets.program.conftest import SOURCES
 from tests.gate.targets.program.test_probe import started
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("probe")]
@@ -122,11 +121,14 @@ def test_a_frame_limiter_is_lifted_or_reported(built):
         assert (Notice.CAPPED in measurement.notices) == (clock == Clock.REAL)
 
 
-def test_a_program_that_waits_for_a_wayland_compositor_is_capped():
-    tools.require("weston", modules=["PySide6"])
-    qt = (sys.executable, SOURCES / "qt_window.py")
-    measurement, _ = inspect(*qt, env={"QT_QPA_PLATFORM": "wayland"}, skip=4, frames=8, clock=Clock.REAL)
-    assert Notice.CAPPED in measurement.notices
+@pytest.mark.parametrize(("outside_cpu_ms", "notices"), [(1, [Notice.CAPPED]), (19, [])])
+def test_a_wayland_program_that_idles_by_made_up_times_is_capped(monkeypatch, outside_cpu_ms, notices):
+    tools.require("weston", "glmark2-wayland")
+    stages = {"draw": StageTime(5, 5), "outside": StageTime(20, outside_cpu_ms)}
+    monkeypatch.setattr(breakdown, "profile", lambda steps, *_: Breakdown(steps, stages))
+    monkeypatch.setattr(caps, "is_capped", lambda *_: False)
+    command = ("glmark2-wayland", "-b", "build", "-s", "64x32")
+    assert inspect(*command, skip=0, frames=4, clock=Clock.FRAME)[0].notices == notices
 
 
 def test_a_picture_that_cannot_be_taken_is_the_machines_failure(built):
