@@ -11,6 +11,7 @@
 #include "real.cl"
 
 #define DISC_RADIUS 8.0f
+#define MAX_WEIGHED 4096  // of more bodies, an evenly spaced sample stands for all
 
 // Gathers eight elements of an array, or one member of each.
 #define EIGHT(array, at, member) \
@@ -37,18 +38,21 @@ void weigh(global const real4 *bodies, global const real4 *accelerations, global
            float length_unit, float mass_unit)
 {
     local float4 scratch[GROUP];
+    local float parts[GROUP][NODES + 1];
     uint number = get_group_id(0), lane = get_local_id(0);
     uint4 galaxy = galaxies[number];
     float4 centre = 0, pull = 0;
-    for (uint i = galaxy.x + lane; i < galaxy.x + galaxy.y; i += GROUP) {
+    uint stride = galaxy.y / (MAX_WEIGHED / 4) + 1, weighed = (galaxy.y + stride - 1) / stride;
+    for (uint i = galaxy.x + lane * stride; i < galaxy.x + galaxy.y; i += GROUP * stride) {
         centre.xyz += convert_float3(bodies[i].xyz);
         pull += convert_float4(accelerations[i]);
     }
-    centre = group_sum(scratch, centre) * (length_unit / galaxy.y);
-    pull = group_sum(scratch, pull) * (mass_unit / (length_unit * length_unit) / galaxy.y);
+    centre = group_sum(scratch, centre) * (length_unit / weighed);
+    pull = group_sum(scratch, pull) * (mass_unit / (length_unit * length_unit) / weighed);
 
     float shell[NODES + 2] = {0};
-    for (uint i = galaxy.x + lane; i < galaxy.z; i += GROUP) {
+    stride = (galaxy.z - galaxy.x) / MAX_WEIGHED + 1;
+    for (uint i = galaxy.x + stride / 2 + lane * stride; i < galaxy.z; i += GROUP * stride) {
         float4 body = convert_float4(bodies[i]);
         float radius = fast_length(body.xyz * length_unit - centre.xyz);
         float place = NODES * radius / (radius + NODE_SCALE) + 0.5f;
@@ -59,9 +63,14 @@ void weigh(global const real4 *bodies, global const real4 *accelerations, global
     float own = 0;
     for (int node = 0; node <= NODES; node++) {
         own += shell[node];
-        float total = group_sum(scratch, (float4)own).x;
-        if (lane == 0)
-            enclosed[number * (NODES + 1) + node] = total * mass_unit;
+        parts[lane][node] = own;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int node = lane; node <= NODES; node += GROUP) {
+        float total = 0;
+        for (int other = 0; other < GROUP; other++)
+            total += parts[other][node];
+        enclosed[number * (NODES + 1) + node] = total * stride * mass_unit;
     }
     if (lane == 0) {
         centres[number] = centre;

@@ -18,6 +18,7 @@ def small_machine(monkeypatch):
     [
         ("nbody:bodies=1000000", (8, 8), "1,000,000 bodies"),
         ("nbody:bodies=10,tracers=2000000", (8, 8), "2,000,010 stars"),
+        ("nbody:bodies=10,tracers=0,gas=524288", (8, 8), "524,288 parcels of gas"),
         ("particles:particles=2000000", (8, 8), "2,000,000 particles"),
         ("simplegl:mesh=3000", (8, 8), "9,000,000 points"),
         ("mandelbrot", (4096, 4096), "4096x4096"),

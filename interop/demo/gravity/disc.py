@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from interop.demo.gravity.bodies import Floats
 from interop.demo.gravity.spheres import RADII
 
-# For old stars, young ones, and those that carry dust.
-_RELATIVE_HEIGHT = np.array([1.0, 0.5, 0.4])
-_TOOMRE_Q = np.array([1.6, 0.85, 0.7])
-_RELATIVE_DISPERSION = np.array([0.07, 0.015, 0.012])  # of tracers: random speed over orbital speed
-_STRETCH = np.array([0.08, 0.13, 0.155])
-_ARM_LEAD = np.array([0, -0.25, 0.75])  # dust lies along an arm's inner edge
+# For old stars, young ones, the coldest, and gas.
+_GAS = 3
+_RELATIVE_HEIGHT = np.array([1.0, 0.5, 0.4, 0.4])
+_TOOMRE_Q = np.array([1.6, 0.85, 0.7, 0.7])
+_RELATIVE_DISPERSION = np.array([0.07, 0.015, 0.012, 0.02])  # of tracers: random speed over orbital speed
+_STRETCH = np.array([0.08, 0.13, 0.155, 0.1])
+_ARM_LEAD = np.array([0, -0.25, 0.75, 0.75])  # dust lies along an arm's inner edge
 
 _ARM_PITCH = np.radians(20)
 _CLUMPS, _CLUMPED_SHARE = 1500, 0.6
@@ -59,7 +60,9 @@ class Field:
         return np.sqrt((z * pull).mean(axis=1))
 
 
-def orbits(random: Generator, radius: Floats, field: Field) -> tuple[NDArray[np.intp], Floats, Floats]:
+def orbits(
+    random: Generator, radius: Floats, field: Field, is_gas: bool = False
+) -> tuple[NDArray[np.intp], Floats, Floats]:
     """Return the kind, position and velocity of stars at these radii, with two arms made of aligned ellipses.
 
     Arms of stars would wind up within a rotation. Aligned ellipses are a wave, which winds far more slowly.
@@ -68,7 +71,9 @@ def orbits(random: Generator, radius: Floats, field: Field) -> tuple[NDArray[np.
     kind = np.select(
         [draw < 0.48 * radius / (radius + 2), draw > 1 - 0.24 * radius**2 / (radius**2 + 0.4)], [1, 2]
     )
-    radius, angle, deviates = _clumped(random, radius, kind)
+    if is_gas:
+        kind[:] = _GAS
+    radius, angle, deviates = _clumped(random, radius, kind, (_GAS,) if field.shells is None else (1, 2))
 
     def at_radii(values: Floats) -> Floats:
         return np.interp(radius, RADII, values)
@@ -101,15 +106,17 @@ def orbits(random: Generator, radius: Floats, field: Field) -> tuple[NDArray[np.
     return kind, position, velocity
 
 
-def _clumped(random: Generator, radius: Floats, kind: NDArray[np.intp]) -> tuple[Floats, Floats, Floats]:
+def _clumped(
+    random: Generator, radius: Floats, kind: NDArray[np.intp], clumpy: tuple[int, ...]
+) -> tuple[Floats, Floats, Floats]:
     """Return radii, angles, and rows of random deviates: three for velocity and one for height.
 
-    Young stars and dust come in clouds that share an orbit, already sheared into the streaks of a real disc.
+    The `clumpy` kinds come in clouds that share an orbit, already sheared into the streaks of a real disc.
     """
     count, radius = len(radius), radius.copy()
     angle = random.uniform(0, 2 * np.pi, count)
     deviates = np.vstack([random.normal(size=(3, count)), np.arctanh(random.uniform(-0.999, 0.999, count))])
-    for number in (1, 2):
+    for number in clumpy:
         members = np.flatnonzero((kind == number) & (random.random(count) < _CLUMPED_SHARE))
         if len(members) < 4 * _CLUMPS:
             continue

@@ -21,6 +21,7 @@ _DISC = spheres.shell_masses(_DISC_SHARE, 1.0)
 # More, lighter stars go to the outskirts, which make the tails and in real spirals are young and bright.
 _SPREAD = 3.5
 _LIGHT = spheres.shell_masses(_DISC_SHARE * np.exp(RADII / _SPREAD), 1.0)
+_GAS = spheres.shell_masses(_DISC_SHARE * np.exp(RADII / 2.5) * RADII**2 / (RADII**2 + 0.5), 1.0)
 _BULGE = spheres.shell_masses((1 + (RADII / 0.28) ** 2) ** -2.5 * np.exp(-((RADII / 2.5) ** 2)), 0.42)
 # A light, compact halo: a heavier one holds on to the tails (Dubinski, Mihos and Hernquist 1996).
 _HALO = spheres.shell_masses(np.exp(-((RADII / 8) ** 2)) / (RADII**2 + 0.85**2), 4.2)
@@ -77,12 +78,24 @@ def live_galaxy(random: Generator, count: int, softening: float, *, has_tracers:
 
 def tracer_galaxy(random: Generator, count: int, softening: float) -> Stars:
     """Return massless stars, in equilibrium in the spherical field that tracers feel."""
-    pull = (np.cumsum(SHELLS) - SHELLS / 2) * RADII / (RADII**2 + softening**2) ** 1.5
+    pull = _spherical_pull(softening)
     work_from_outside_in = np.cumsum(np.flip(pull * np.gradient(RADII)))
     well = np.flip(work_from_outside_in) + MASS / RADII[-1]
     in_bulge = int(count * 0.1)
     bulge = Stars.of(spheres.sample(random, in_bulge, _BULGE, well), BULGE)
     return Stars.joined([bulge, _disc(random, count - in_bulge, disc.Field(pull, _DISC_HEIGHT))])
+
+
+def gas_disc(random: Generator, count: int, softening: float) -> Stars:
+    """Return massless parcels, which feel the same field."""
+    radius = np.interp(spheres.stratified(random, count), np.cumsum(_GAS) - _GAS / 2, RADII)
+    field = disc.Field(_spherical_pull(softening), _DISC_HEIGHT)
+    _, position, velocity = disc.orbits(random, radius, field, is_gas=True)
+    return Stars.of(Bodies(np.zeros(count), position, velocity), DUSTY)
+
+
+def _spherical_pull(softening: float) -> Floats:
+    return (np.cumsum(SHELLS) - SHELLS / 2) * RADII / (RADII**2 + softening**2) ** 1.5
 
 
 def _centred(part: Stars) -> Stars:

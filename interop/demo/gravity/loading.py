@@ -127,6 +127,7 @@ def model_of(
     warnings += _check_virial_ratio(bodies, model.softening, G)
     if length_and_time := start.length_and_time or _unit_system_with(G).length_and_time:
         model = replace(model, length_unit=length_and_time[0], time_unit_seconds=length_and_time[1])
+    model = replace(model, radius_unit_metres=start.radius_unit_metres)
     return replace(model, G=G, notes=notes, warnings=tuple(warnings), looks=start.looks)
 
 

@@ -39,8 +39,10 @@ class Model:
     looks: Looks | None = None  # of a loaded system, even if its file has none of these columns
     length_unit: str = ""
     time_unit_seconds: float | None = None
+    radius_unit_metres: float | None = None  # of the radii in `looks`, if the file names it
     # The galaxies' own units, in the user's: the primary disc's scale length, and G times its mass.
     disc_units: Units = Units(1, 1)
+    gas: NDArray[np.float32] | None = None  # rows as in gas.py, in those units
 
     # What a snapshot adds. Its positions are about `origin`.
     time: float = 0
@@ -53,6 +55,11 @@ class Model:
     @property
     def names(self) -> NDArray[np.str_] | None:
         return self.looks.name if self.looks else None
+
+    @property
+    def disc_area(self) -> float:
+        """The sum of the discs' squared scale lengths, in proportion to which they hold gas and dust."""
+        return sum(part.scale_length**2 for part in self.live)
 
     @functools.cached_property
     def bodies(self) -> Bodies:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from interop.demo.gravity import galaxy, spheres
+from interop.demo.gravity import galaxy, gas, spheres
 from interop.demo.gravity.bodies import Bodies, Floats, Units
 from interop.demo.gravity.galaxy import Stars
 from interop.demo.gravity.model import Model
@@ -78,6 +78,7 @@ def build(
     softening: float | None = None,
     seed: int = 0,
     is_galactic: bool = False,
+    parcels: int = 0,
     **orbit: Any,
 ) -> Model:
     """Return a built-in model. `orbit` replaces fields of its Encounter. Lengths are in kpc if it `is_galactic`."""
@@ -95,12 +96,28 @@ def build(
         model = Model([cloud], [], softening, longest_dt=0.004, time_per_second=0.22, seconds=_ACTION_SECONDS)
     elif name == "galaxy" or count == 1:
         model = _lone_galaxy(random, count, tracers, softening)
+        model = _with_gas(random, model, parcels, [(1, (np.eye(3), np.zeros(3), np.zeros(3)))])
     else:
         encounter = dataclasses.replace(ENCOUNTERS[name], **orbit)
-        model = _pair(random, encounter, _places(encounter, length), count, tracers, softening)
+        places = _places(encounter, length)
+        model = _pair(random, encounter, places, count, tracers, softening)
+        model = _with_gas(random, model, parcels, [(1, places[0]), (encounter.mass_ratio, places[1])])
     share = min(max(count / _LEAST_SMOOTH_COUNT, 1 / 20), 1)
     model = dataclasses.replace(model, longest_dt=model.longest_dt * share)
     return _in_galactic_units(model) if is_galactic else model
+
+
+def _with_gas(random: Generator, model: Model, count: int, galaxies: list[tuple[float, _Place]]) -> Model:
+    """Return the model with `count` parcels of gas. Each galaxy is given by its mass and its place."""
+    if not count:
+        return model
+    discs, left = [], count
+    for part, (mass, place) in reversed(list(zip(model.live, galaxies, strict=True))):
+        size = part.scale_length
+        own = left if part is model.live[0] else int(count * size**2 / model.disc_area)
+        discs.append(galaxy.gas_disc(random, own, model.softening / size).scaled(mass, size).placed(*place))
+        left -= own
+    return dataclasses.replace(model, gas=gas.parcels(random, discs))
 
 
 def _in_galactic_units(model: Model) -> Model:

@@ -51,7 +51,7 @@ class Annotations:
     def _draw_trail(self, marker: Marker) -> None:
         if marker.trail is None:
             return
-        places, is_visible = self._to_pixels(marker.trail)
+        places, is_visible = self._to_pixels(_up_to_surface(marker.trail, marker))
         ends = np.linspace(0, len(places) - 1, _TRAIL_PIECES + 1).round().astype(int)
         for number, (first, last) in enumerate(itertools.pairwise(ends), start=1):
             piece = slice(first, last + 1)
@@ -66,20 +66,25 @@ class Annotations:
             run = places[first:end].astype(np.float32)
             self._list.add_polyline(run, color, imgui.DrawFlags.NONE, max(width * self._scale, 1))
 
+    def _radius_pixels(self, marker: Marker) -> float:
+        depth = np.append(marker.position, 1) @ self._view.matrix[:, 3]
+        true_radius = marker.radius * self._view.focal_pixels / depth if depth > marker.radius else 0
+        return max(0.72 * marker.size * self._scale, true_radius)
+
     def _draw_labels(self, markers: Sequence[Marker]) -> None:
         """Put each label on the first side of its body that no body or earlier label takes, if there is one."""
         labelled = [marker for marker in markers if marker.label]
         if not labelled:
             return
         places, is_visible = self._to_pixels(np.array([marker.position for marker in labelled]))
-        radii = np.array([[0.72 * marker.size * self._scale] for marker in labelled])
+        radii = np.array([[self._radius_pixels(marker)] for marker in labelled])
         taken: list[Box] = [
             tuple(box) for box in np.hstack([places - radii, places + radii])[is_visible].tolist()
         ]
         with self._gui.text_size(self._text_size(_LABEL_SIZE)):
             for marker, (x, y) in itertools.compress(zip(labelled, places.tolist(), strict=True), is_visible):
                 width, height = imgui.calc_text_size(marker.label)
-                gap = (0.72 * marker.size + 6) * self._scale
+                gap = self._radius_pixels(marker) + 6 * self._scale
                 sides = [
                     (x + gap, y - height / 2),
                     (x - width / 2, y - gap - height),
@@ -127,6 +132,19 @@ class Annotations:
 
     def close(self) -> None:
         self._gui.close()
+
+
+def _up_to_surface(trail: NDArray[np.float64], marker: Marker) -> NDArray[np.float64]:
+    """Return the trail with its points inside the body moved to where it enters."""
+    if not marker.radius:
+        return trail
+    distances = np.linalg.norm(trail - marker.position, axis=1)
+    outside = np.flatnonzero(distances > marker.radius)
+    if not len(outside):
+        return trail[-1:]
+    last, trail = outside[-1], trail.copy()
+    trail[last + 1 :] = marker.position + (trail[last] - marker.position) * (marker.radius / distances[last])
+    return trail
 
 
 def _color(rgb: Sequence[float], opacity: float) -> int:

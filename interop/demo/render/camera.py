@@ -39,6 +39,8 @@ MOVES = {
 
 _HALF_FIELD_RADIANS = math.radians(17)
 _SETTLE_SECONDS = 0.45
+_LEAD_SECONDS = 0.8  # makes up for most of the lag, which would let growing tails leave the picture
+_MIN_ZOOM, _MAX_ZOOM = 0.05, 1e6  # enough to go from the solar system to a planet
 _FLIGHT_REACH = 0.8 * math.sin(
     _HALF_FIELD_RADIANS
 )  # how far off centre a body may be, over the camera's distance
@@ -113,7 +115,7 @@ class Camera:
     def __post_init__(self) -> None:
         self._require_targets([self.start.pose, *self.keyframes])
         self.elevation_degrees = math.remainder(self.elevation_degrees, 360)
-        self._aspect = 1.0
+        self._aspect, self._lead_seconds = 1.0, 0.0
         self.reset()
 
     def _require_targets(self, poses: Sequence[Pose]) -> None:
@@ -180,7 +182,9 @@ class Camera:
         self._steering = replace(steering, azimuth=steering.azimuth - right_degrees, elevation=elevation)
 
     def zoom_by(self, factor: float) -> None:
-        self._steering = replace(self._steering, zoom=min(max(self._steering.zoom * factor, 0.05), 200))
+        self._steering = replace(
+            self._steering, zoom=min(max(self._steering.zoom * factor, _MIN_ZOOM), _MAX_ZOOM)
+        )
 
     def pan(self, right: float, up: float) -> None:
         """Move so that what lies at the target's depth follows a drag of that many half heights."""
@@ -216,7 +220,7 @@ class Camera:
 
     def bounds_to_fit(self, points: NDArray[np.floating], size: tuple[int, int]) -> tuple[list[float], float]:
         """Return the bounds with which the points, seen from this angle, fill a picture of this shape."""
-        self._aspect = size[0] / size[1]
+        self._aspect, self._lead_seconds = size[0] / size[1], _LEAD_SECONDS
         slopes = self._aspect / self._focal, 1 / self._focal
         centre, distance = tracking.fit(points, _axes(self.up, self._placement()), slopes)
         return centre, distance * math.sin(_HALF_FIELD_RADIANS)
@@ -226,7 +230,8 @@ class Camera:
         placement, focal = self._placement(), self._focal
         distance = self._distance(placement)
         matrix = _matrix(self.up, placement, distance, focal, self._aspect)
-        return View(target, matrix.copy(), distance, placement.zoom, focal * target.height / 2, self.is_demo)
+        lens = placement.zoom, focal * target.height / 2
+        return View(target, matrix.copy(), distance, *lens, self.is_demo, placement.centre)
 
     @property
     def _focal(self) -> float:
@@ -236,7 +241,7 @@ class Camera:
         """Return the centre and the distance that the camera would choose by itself."""
         if not self._framing.started:
             return (0, 0, 0), 1
-        *centre, log_radius = self._framing.value.tolist()
+        *centre, log_radius = self._framing.ahead(self._lead_seconds).tolist()
         return tuple(centre), math.exp(log_radius) / math.sin(_HALF_FIELD_RADIANS)
 
     def _distance(self, placement: _Placement) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from interop.demo.render import canvas
-from interop.demo.render.splatter import Splatter
+from interop.demo.render.splatter import Layer, Splatter
 from interop.demo.render.view import View
 from interop.sharing.cl import memory, programs
 from interop.sharing.gl import shaders
@@ -29,16 +29,21 @@ def upsampling_reach(view: View) -> float:
     return 0.4 if view.for_audience else 0.6
 
 
-def level_shares(size: tuple[int, int]) -> list[float]:
+def level_shares(size: tuple[int, int], bloom: float = 1) -> list[float]:
     """Return the share of the light for each level of the pyramid."""
     pixel = np.log2(720 / min(size))
     count = max(2, int(np.ceil(_WIDTHS[-1] - pixel)))
-    spread = np.interp(pixel + np.arange(1, count), _WIDTHS, _SHARES).tolist()
+    spread = (bloom * np.interp(pixel + np.arange(1, count), _WIDTHS, _SHARES)).tolist()
     return [1 - sum(spread), *spread]
 
 
 def _level_sizes(size: tuple[int, int]) -> list[tuple[int, int]]:
     return [(max(1, size[0] >> level), max(1, size[1] >> level)) for level in range(len(level_shares(size)))]
+
+
+def coarse_size(size: tuple[int, int]) -> tuple[int, int]:
+    """Return the size of the pyramid's level that is nearest to 200 pixels high, but not the first level's."""
+    return min(_level_sizes(size)[1:], key=lambda level: abs(np.log(min(level) / 200)))
 
 
 class GlGlow:
@@ -49,16 +54,16 @@ class GlGlow:
         self._textures: list[moderngl.Texture] = []
         self._levels: list[moderngl.Framebuffer] = []
 
-    def begin(self, size: tuple[int, int]) -> None:
+    def begin(self, size: tuple[int, int], bloom: float = 1) -> None:
         """Bind an empty floating-point framebuffer, for the light to add up in."""
         if not self._levels or self._levels[0].size != size:
             canvas.release(*self._levels)
-            self._shares = level_shares(size)
             # Full floats: a half stops growing after 2,048 equal stars have landed on a pixel.
             self._textures = [self._gl.texture(level, 4, dtype="f4") for level in _level_sizes(size)]
             self._levels = [self._gl.framebuffer([texture]) for texture in self._textures]
             for texture in self._textures:
                 texture.repeat_x = texture.repeat_y = False
+        self._shares = level_shares(size, bloom)
         self._levels[0].use()
         self._levels[0].clear()
 
@@ -95,12 +100,15 @@ class GlGlow:
 
 
 class ClGlow:
-    """Takes a splatter's light to its pixels. Its program includes band_glow.cl or glow.cl."""
+    """Takes a splatter's light to its pixels. Its program includes band_glow.cl or glow.cl.
 
-    def __init__(self, splatter: Splatter, view: View) -> None:
+    The light of a `coarse` layer, of `coarse_size`, joins the bloom on its way up.
+    """
+
+    def __init__(self, splatter: Splatter, view: View, bloom: float = 1, coarse: Layer | None = None) -> None:
         self._queue, self._by_rows = splatter.queue, splatter.in_bands
         self._launches: list[tuple[programs.Kernel, tuple[int, ...], tuple[int, ...]]] = []
-        program, shares, sizes = splatter.program, level_shares(view.size), _level_sizes(view.size)
+        program, shares, sizes = splatter.program, level_shares(view.size, bloom), _level_sizes(view.size)
         strides = [splatter.stride, *(width for width, _ in sizes[1:])]
         levels = [splatter.light]
         levels += [memory.allocate(self._queue, 16 * width * height) for width, height in sizes[1:]]
@@ -116,6 +124,10 @@ class ClGlow:
         for finer, coarser in steps:
             arguments = resampling(finer, coarser, _DOWNSAMPLING_REACH)
             self._add(program.spread, sizes[coarser], *arguments, np.float32(1), np.int32(0))
+        if coarse:
+            level = sizes.index(coarse.size, 1)
+            arguments = [coarse.light, np.int32(coarse.stride), *resampling(level, level, 0)[2:]]
+            self._add(program.spread, coarse.size, *arguments, np.float32(1 / shares[level]), np.int32(1))
         for finer, coarser in reversed(steps[1:]):
             arguments = resampling(coarser, finer, upsampling_reach(view))
             gain = np.float32(shares[coarser] / shares[finer])

@@ -44,6 +44,7 @@ class PointRenderer:
     """
 
     _reddening = (0.0, 0.0, 0.0)
+    bloom = 1.0
 
     def __init__(
         self,
@@ -56,17 +57,20 @@ class PointRenderer:
         self._gl = gl = positions.ctx
         self._count = positions.size // 16
         styles = normalised(colors, sizes, self._count)
-        self._styles = gl.buffer(styles)
+        self._styles = self._style_buffer(styles)
         content = [(positions, "4f", "position"), (self._styles, "4f", "style")]
         self._points = gl.vertex_array(shaders.shipped(gl, "stars"), content)
         self._glow = GlGlow(gl)
+
+    def _style_buffer(self, styles: NDArray[np.float32]) -> moderngl.Buffer:
+        return self._gl.buffer(styles)
 
     def draw(self, view: View, count: int | None = None, *, over: bool = False) -> None:
         """Draw the first `count` points, or all. With `over`, their light adds to what the target holds."""
         gl, count = self._gl, self._count if count is None else operator.index(count)
         if not 0 <= count <= self._count:
             raise UsageError(f"The buffer holds {self._count:,} points, so {count:,} cannot be drawn.")
-        self._glow.begin(view.size)
+        self._glow.begin(view.size, self.bloom)
         gl.enable_only(moderngl.BLEND | moderngl.PROGRAM_POINT_SIZE)
         gl.blend_func = moderngl.ONE, moderngl.ONE
         shaders.set_uniforms(

@@ -27,42 +27,50 @@ def vector_width(device: cl.Device) -> int:
     return _WIDEST_VECTOR // 2 if quirks.breaks_wide_vectors(device) else _WIDEST_VECTOR
 
 
-class Splatter:
-    """`positions` holds a float4 a point, `light` a float4 a pixel, and `shared` the picture in RGBA8.
-
-    The rows of both pictures are `stride` pixels long.
-    """
-
-    name = "splat"
+class Layer:
+    """The light that a program's `splat` adds up from `count` points: a float4 a pixel, in rows `stride` long."""
 
     def __init__(self, bridge: Bridge, program: programs.Program, count: int) -> None:
         self._bridge, self.queue, self.program, self.count = bridge, bridge.queue, program, count
         self.in_bands = uses_bands(bridge.device)
+
+    def resize(self, size: tuple[int, int]) -> None:
+        self.size, (width, height), device = size, size, self._bridge.device
+        self.stride = memory.round_up(width, _WIDEST_VECTOR) + _WIDEST_VECTOR if self.in_bands else width
+        pixels = self.stride * height
+        memory.require_room(device, "pixels", pixels, largest_bytes=16, total_bytes=48, host_bytes=32)
+        self.light = memory.allocate(self.queue, pixels * 16)
+        if self.in_bands:
+            self._rows = memory.allocate(self.queue, memory.round_up(self.count, _GROUP) * 4)
+        else:
+            self.atomics = Splats(self._bridge, self.program, size, self.light)
+
+    def paint_bands(self, view: View, points: tuple[object, ...], *settings: object) -> None:
+        """Run the program's `find_rows` on `points`, and then its `splat`, which takes `settings` too."""
+        common = self._rows, np.array(self.size, np.int32), view.matrix, np.uint32(self.count), *points
+        self.program.find_rows(self.queue, (memory.round_up(self.count, _GROUP),), (_GROUP,), *common)
+        bands = min(_BANDS_PER_CORE * self.queue.device.max_compute_units, self.size[1])
+        self.program.splat(self.queue, (bands,), (1,), self.light, np.int32(self.stride), *common, *settings)
+
+
+class Splatter(Layer):
+    """`positions` holds a float4 a point, and `shared` the finished picture in RGBA8, with the light's stride."""
+
+    name = "splat"
+
+    def __init__(self, bridge: Bridge, program: programs.Program, count: int) -> None:
+        super().__init__(bridge, program, count)
         self.positions = memory.allocate(self.queue, count * 16)
         self._framebuffer: moderngl.Framebuffer | None = None
 
     def resize(self, size: tuple[int, int]) -> None:
         self.close()
-        bridge, (width, height) = self._bridge, size
-        self.stride = memory.round_up(width, _WIDEST_VECTOR) + _WIDEST_VECTOR if self.in_bands else width
-        pixels = self.stride * height
-        memory.require_room(bridge.device, "pixels", pixels, largest_bytes=16, total_bytes=48, host_bytes=32)
-        self.light = memory.allocate(self.queue, pixels * 16)
+        super().resize(size)
+        bridge, height = self._bridge, size[1]
         # Not a texture, since every transport shares a buffer with no copy.
-        self.shared = bridge.buffer(pixels * 4, access="write")
+        self.shared = bridge.buffer(self.stride * height * 4, access="write")
         self._texture = bridge.gl.texture((self.stride, height), 4)
         self._framebuffer = bridge.gl.framebuffer([self._texture])
-        if self.in_bands:
-            self._rows = memory.allocate(self.queue, self.count * 4)
-        else:
-            self._atomics = Splats(bridge, self.program, size, self.light)
-
-    def _paint_bands(self, view: View, points: tuple[object, ...], *settings: object) -> None:
-        """Run the program's `find_rows` on `points`, and then its `splat`, which takes `settings` too."""
-        common = self._rows, np.array(view.size, np.int32), view.matrix, np.uint32(self.count), *points
-        self.program.find_rows(self.queue, (memory.round_up(self.count, _GROUP),), (_GROUP,), *common)
-        bands = min(_BANDS_PER_CORE * self.queue.device.max_compute_units, view.size[1])
-        self.program.splat(self.queue, (bands,), (1,), self.light, np.int32(self.stride), *common, *settings)
 
     def draw(self, view: View) -> None:
         assert self._framebuffer

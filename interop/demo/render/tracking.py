@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from interop.demo.render.view import View, project
 
 _FEW_POINTS = 100
-_MARGIN = 1.3  # the camera lags behind a system that grows
+_MARGIN = 1.3  # for what lies beyond the bulk
 
 _BINS = 14  # along the picture's shorter side
 _OUTERMOST_BIN = 64  # from the centre. Stars further out are counted in it
@@ -43,6 +43,11 @@ class LowPass:
     @property
     def value(self) -> NDArray[np.float64]:
         return self._stages[-1]
+
+    def ahead(self, seconds: float) -> NDArray[np.float64]:
+        """Return what the value will be by then, at its present speed."""
+        _, once, twice = self._stages
+        return twice + (once - twice) * (seconds / self._settle_seconds)
 
     def advance(self, seconds: float, wanted: Sequence[float]) -> None:
         """Take the first input at once. Afterwards, the input is assumed to change linearly between calls."""

@@ -22,6 +22,7 @@ class View:
     zoom: float  # how far the viewer has zoomed in from the framing that the camera chose
     focal_pixels: float  # the height in pixels of one world unit, seen from one unit away
     for_audience: bool = False  # True in a demo. A measured picture must stay as baselines stored it
+    centre: tuple[float, ...] = (0, 0, 0)  # what the camera looks at, more exactly than the matrix has it
 
     @property
     def size(self) -> tuple[int, int]:
@@ -68,6 +69,7 @@ class Marker:
     size: float  # the body's radius, in thousandths of the picture's height
     label: str = ""
     trail: NDArray[np.float64] | None = None  # oldest point first
+    radius: float = 0  # its true one, which shows close up
 
 
 def project(view: View, positions: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -33,8 +33,8 @@ def coarse(picture):
 @pytest.mark.parametrize(
     "start",
     [
-        "bodies=700,tracers=500,solver=direct",
-        "model=ring,bodies=700,tracers=0,theta=0.7",
+        "bodies=700,tracers=500,gas=3000,solver=direct",
+        "model=ring,bodies=700,tracers=0,gas=3000,theta=0.7",
         "model=plummer,bodies=300,precision=double",
         "load={folder}/sun.csv,G=6.6743e-11",
     ],
@@ -66,6 +66,7 @@ def test_a_snapshot_that_is_cut_short_foreign_or_newer_is_refused(bridge, tmp_pa
     members, content = dict(np.load(path)), path.read_bytes()
     for changes, message in [
         ({"header": str(members["header"]).replace('"version":2', '"version":3')}, "Upgrade interop"),
+        ({"gas": np.full((1, 10), np.nan)}, "gas has values that are not finite"),
         ({"header": "{}"}, "not a snapshot"),
         ({"position": members["position"][:-1]}, "claims 50 bodies, and position is"),
     ]:

@@ -27,6 +27,7 @@ class InitialConditions:
     is_G_certain: bool = False  # a person wrote its units, which are not just a program's defaults
     length_and_time: tuple[str, float] | None = None  # its unit of length by name, and of time in seconds
     looks: Looks = field(default_factory=Looks)
+    radius_unit_metres: float | None = None
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # its units, and what was left out
 

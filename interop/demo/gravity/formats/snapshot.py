@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
+from interop.demo.gravity import gas
 from interop.demo.gravity.bodies import Bodies, Floats, Units
 from interop.demo.gravity.formats.initial_conditions import checked_bodies, require_room
 from interop.demo.gravity.galaxy import Stars
@@ -61,6 +62,7 @@ class _Header(_Version, frozen=True):
     is_loaded: bool = False
     length_unit: Annotated[str, msgspec.Meta(max_length=50)] = ""
     time_unit_seconds: _Positive | None = None
+    radius_unit_metres: _Positive | None = None
     shot: dict[str, Any] | None = None
     device_origin: tuple[float, float, float] | None = None  # in version 1, that is `origin`
     disc_units: tuple[_Positive, _Positive] = (1, 1)  # of length and mass
@@ -92,6 +94,7 @@ def write(path: Path, model: Model) -> None:
         is_loaded=model.looks is not None,
         length_unit=model.length_unit,
         time_unit_seconds=model.time_unit_seconds,
+        radius_unit_metres=model.radius_unit_metres,
         disc_units=(model.disc_units.length, model.disc_units.mass),
         shot=dict(model.shot) if model.shot else None,
     )
@@ -104,7 +107,12 @@ def write(path: Path, model: Model) -> None:
             if (rest := stars.bodies.position - (position - model.origin)).any():
                 members["position_rest"] = rest  # what that sum has rounded away
             arrays |= {prefix + name: values for name, values in members.items()}
-    optional = {**vars(model.looks or Looks()), "trails": model.trails, "hermite": model.records}
+    optional = {
+        **vars(model.looks or Looks()),
+        "trails": model.trails,
+        "hermite": model.records,
+        "gas": model.gas,
+    }
     arrays |= {name: values for name, values in optional.items() if values is not None}
     with files.replacing(path) as temporary, temporary.open("wb") as file:
         np.savez(file, **arrays)
@@ -171,11 +179,22 @@ def _model(path: Path, archive: np.lib.npyio.NpzFile, header: _Header, max_bodie
         looks=looks if header.is_loaded else None,
         length_unit=header.length_unit,
         time_unit_seconds=header.time_unit_seconds,
+        radius_unit_metres=header.radius_unit_metres,
         disc_units=Units(*header.disc_units),
+        gas=_gas(archive),
         shot=header.shot,
         trails=_trails(archive, header),
         records=archive.get("hermite"),
     )
+
+
+def _gas(archive: np.lib.npyio.NpzFile) -> gas.Parcels | None:
+    if "gas" not in archive:
+        return None
+    parcels = archive["gas"].astype(np.float32).reshape(-1, gas.COLUMNS)
+    if not np.isfinite(parcels).all():
+        raise ValueError("its gas has values that are not finite")
+    return parcels
 
 
 def _trails(archive: np.lib.npyio.NpzFile, header: _Header) -> Floats | None:

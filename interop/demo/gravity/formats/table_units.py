@@ -115,6 +115,12 @@ def length_and_time(units: Units) -> tuple[str, float] | None:
     return (excerpt(length.name), length.si / speed.si) if length and speed else None
 
 
+def radius_metres(table: Table) -> float | None:
+    """Return the size of the unit that the radii's heading names, if it names one."""
+    unit = _unit_of(table.heading("radius").unit, Quantity.LENGTH)
+    return unit.si if unit else None
+
+
 def describe(units: Units) -> list[str]:
     """Return a note that names the units, if they give one of time."""
     if not (scales := length_and_time(units)):

@@ -91,6 +91,7 @@ def _from_table(table: Table, description: str, is_G_given: bool) -> InitialCond
         is_G_certain=True,
         length_and_time=table_units.length_and_time(units),
         looks=Looks(**looks),
+        radius_unit_metres=table_units.radius_metres(table) if "radius" in looks else None,
         warnings=tuple(warnings),
         notes=tuple(notes),
     )

@@ -16,7 +16,7 @@ from interop.demo.scenes.description import (
 from interop.demo.scenes.parameters import parameter
 from interop.errors import UsageError
 
-MOST_BODIES = 2**26
+MOST_BODIES, MAX_PARCELS = 2**26, 2**19
 ORBIT = ("mass_ratio", "inclination", "companion_inclination", "pericentre", "speed")
 _MEASURED = "model=collision,tracers=0,solver=direct,dt=0.01,steps_per_frame=1,precision=single,renderer=points,dust=0"
 
@@ -34,6 +34,12 @@ class NbodyParameters:
     )
     tracers: int | None = parameter(
         None, "Massless stars that add detail to galaxies of few bodies.", minimum=0, maximum=MOST_BODIES
+    )
+    gas: int | None = parameter(
+        None,
+        "Massless parcels of gas, which carry a galaxy's dust and form stars.",
+        minimum=0,
+        maximum=MAX_PARCELS,
     )
     mass_ratio: float | None = parameter(
         None, "The companion's mass, as a share of the primary's.", minimum=0.01, maximum=1
@@ -120,8 +126,9 @@ class NbodyParameters:
             raise UsageError("columns and G describe a file. Add load, or leave them out.")
         if not self.load and (self.softening or 0) > 10:
             raise UsageError("A softening over 10 is larger than the whole model. Use less.")
-        if self.tracers and (self.load or self.model in ("plummer", "collapse")):
-            raise UsageError("Only the models with galaxies have tracers. Leave out tracers.")
+        for name in ("tracers", "gas"):
+            if getattr(self, name) and (self.load or self.model in ("plummer", "collapse")):
+                raise UsageError(f"Only the models with galaxies have {name}. Leave out {name}.")
         if self.units and self.load:
             raise UsageError("A loaded file has its own units. Leave out units.")
         if self.units == "galactic" and self.model in ("plummer", "collapse"):

@@ -17,6 +17,11 @@ _NEBULA = np.array([1.0, 0.16, 0.36])
 _VIOLET = np.array([0.3, 0.12, 0.62])
 # Old and young outskirts for each galaxy. They differ, so that the eye can follow whose stars are whose.
 _OUTSKIRTS = np.array([[(0.22, 0.44, 1.0), (0.07, 0.36, 1.0)], [(1.0, 0.42, 0.3), (0.42, 0.22, 1.0)]])
+_SMOOTH_OUTSKIRTS = np.array([[(0.4, 0.66, 1.35), (0.2, 0.58, 1.6)], [(1.4, 0.8, 0.48), (0.85, 0.66, 1.0)]])
+_BULGE = np.array([1.0, 0.62, 0.3])
+SHARPEST_SIZE = 1.3
+CLUSTER_LIGHT = 7.0  # in the stars' light, were every cluster at its peak
+_MAX_BRIGHT_CLUSTERS = 700
 _STAR_SIZE, _FEW_STARS = 1.6, 2000
 _LARGEST_SIZE, _WIDEST_RATIO = 15, 2.8
 _SWARM_LIGHT = 0.025
@@ -34,13 +39,31 @@ _DISTINCT = np.array(
 )
 
 
-def model_styles(model: Model, shining: int) -> NDArray[np.float32]:
+def model_styles(model: Model, shining: int, is_demo: bool, is_smoothed: bool) -> NDArray[np.float32]:
     """Return rows of linear RGB and size: the bodies', then the tracers'."""
     parts = [(number, part) for kind in (model.live, model.tracers) for number, part in enumerate(kind)]
     has_stars = any((part.population != galaxy.DARK).any() for _, part in parts)
     with ThreadPoolExecutor() as pool:
-        styled = [pool.submit(_galaxy_styles, part, number, shining, has_stars) for number, part in parts]
+        styled = [
+            pool.submit(_smooth_styles, part, number)
+            if is_smoothed
+            else pool.submit(_point_styles, part, number, shining, has_stars, is_demo)
+            for number, part in parts
+        ]
     return np.concatenate([future.result() for future in styled])
+
+
+def cluster_styles(count: int, stars: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return the peak light and the size of the cluster that each parcel of gas may form.
+
+    As in real galaxies, they follow a power law, so a few knots stand out among many faint ones.
+    """
+    light = (
+        1 + np.random.default_rng(0).permutation(count) / min(3 * count**0.5, _MAX_BRIGHT_CLUSTERS)
+    ) ** -1.8
+    size = SHARPEST_SIZE * (1 + 0.8 * np.sqrt(light))
+    light *= CLUSTER_LIGHT * stars[:, :3].sum(dtype=float) / 3 / light.sum()
+    return np.column_stack([light, light, light, size]).astype(np.float32)
 
 
 def loaded_styles(model: Model, looks: Looks, shining: int) -> tuple[NDArray[np.float32], bool]:
@@ -82,7 +105,21 @@ def _size_among(count: int) -> float:
     return float(_STAR_SIZE * max(1, _FEW_STARS / count) ** 0.3)
 
 
-def _galaxy_styles(stars: Stars, number: int, shining: int, has_stars: bool) -> NDArray[np.float32]:
+def _smooth_styles(stars: Stars, number: int) -> NDArray[np.float32]:
+    """Return the styles of a galaxy whose stars blend into each other."""
+    old, young = _SMOOTH_OUTSKIRTS[number % 2]
+    by_population = {galaxy.DARK: _VIOLET, galaxy.BULGE: _BULGE * 2.2, galaxy.YOUNG: young}
+    outward = (stars.home_radius**2 / (stars.home_radius**2 + 2.2**2)).astype(np.float32)[:, None]
+    styles = np.full((len(outward), 4), SHARPEST_SIZE, np.float32)
+    styles[:, :3] = (_CREAM + (old - _CREAM) * outward) * 0.75
+    for population, color in by_population.items():
+        styles[stars.population == population, :3] = color
+    return styles
+
+
+def _point_styles(
+    stars: Stars, number: int, shining: int, has_stars: bool, is_demo: bool
+) -> NDArray[np.float32]:
     random = np.random.default_rng(number)
     count, radius = len(stars.population), stars.home_radius[:, None]
     old, young = _OUTSKIRTS[number % 2]
@@ -97,13 +134,15 @@ def _galaxy_styles(stars: Stars, number: int, shining: int, has_stars: bool) -> 
         is_dark = stars.population == galaxy.DARK
         color[is_dark], size[is_dark] = _VIOLET, size[is_dark] * 2
 
-    # The same few hundred giants and nebulae stand out however many stars there are.
+    # The same few hundred giants stand out however many stars there are.
     rank = random.random(count) * shining
-    giant, nebula = is_young & (rank < 2200), is_young & (rank >= 2200) & (rank < 3600) & (radius[:, 0] > 1.2)
+    giant = is_young & (rank < 2200)
     boost = max(1, shining / 22_000)
     color[giant] = (young * 0.6 + 0.4) * boost * random.lognormal(0, 0.6, (giant.sum(), 1))
-    color[nebula] = _NEBULA * 2.2 * boost * random.lognormal(0, 0.6, (nebula.sum(), 1))
-    size[nebula] *= 1.7
+    if not is_demo:  # baselines hold pictures with these
+        nebula = is_young & (rank >= 2200) & (rank < 3600) & (radius[:, 0] > 1.2)
+        color[nebula] = _NEBULA * 2.2 * boost * random.lognormal(0, 0.6, (nebula.sum(), 1))
+        size[nebula] *= 1.7
     if (
         not is_young.any() and shining > _FEW_STARS // 10
     ):  # an old cluster: mostly dwarfs, with red and blue giants

@@ -66,7 +66,10 @@ class Integrator(ABC):
         return dataclasses.replace(
             model,
             live=snapshot.moved(model.live, self.bodies()),
-            tracers=snapshot.moved(model.tracers, self.tracers.state()) if self.tracers else [],
+            tracers=snapshot.moved(model.tracers, self.tracers.state())
+            if self.tracers and model.tracers
+            else [],
+            gas=self.tracers.parcels() if self.tracers else None,
             softening=simulation.softening,
             longest_dt=self.longest_dt,
             time=self.time,
@@ -234,7 +237,7 @@ class Leapfrog(Integrator):
         if earlier:
             source, self.steps = earlier.simulation, earlier.steps
             self.simulation.take_over(source.state(about_origin=True), source.time, source.mergers)
-        self.tracers = Tracers(self.simulation, model) if model.tracers else None
+        self.tracers = Tracers(self.simulation, model) if model.tracers or model.gas is not None else None
         self._start_monitor()
 
     def _start_monitor(self) -> None:
@@ -268,7 +271,9 @@ class Leapfrog(Integrator):
                 self.tracers.step()
             batch = min(steps_left, largest_batch)
             steps_left -= batch
-            if steps_left or is_timed:
+            if self.tracers and not is_timed and steps_left % _STEPS_PER_BATCH:
+                self.simulation.step()  # with no wait, which would leave the device idle
+            elif steps_left or is_timed:
                 self._take_timed_steps(batch)
             else:
                 self._take_last_steps(batch, publish)

@@ -56,7 +56,9 @@ class Nbody(Scene):
     def __init__(
         self, bridge: Bridge, parameters: NbodyParameters, is_demo: bool = False, is_live: bool = False
     ) -> None:
-        parameters = setup.with_default_counts(parameters, bridge.device, bridge.calls.gpu() is None, is_live)
+        parameters = setup.with_default_counts(
+            parameters, bridge.device, bridge.calls.gpu() is None, is_live, is_demo
+        )
         super().__init__(bridge, parameters)
         if parameters.save:
             files.writable(parameters.save, ".npz")
@@ -85,6 +87,8 @@ class Nbody(Scene):
             self.workload_version = 3  # earlier versions had only the leapfrog
         elif settings.solver == "tree" or self._stars.renderer.name == "splat":
             self.workload_version = 4  # earlier versions walked the tree and splatted in other ways
+        elif self._stars.dust or self._integrator.tracers:
+            self.workload_version = 4  # and had other dust and tracers
 
     def _read_shot(self) -> _SavedShot | None:
         import msgspec  # verify's scripts run without it
@@ -127,8 +131,7 @@ class Nbody(Scene):
         self._stars = Starfield(
             self.bridge, self.parameters, self._integrator, self._is_demo, old.meter.state
         )
-        old.renderer.close()
-        old.renderer.shared.close()
+        old.close()
         self.resize(self._size)
 
     def _choose_marked_bodies(self) -> None:
@@ -151,7 +154,7 @@ class Nbody(Scene):
     def resize(self, size: tuple[int, int]) -> None:
         self._size = size
         self._stars.renderer.resize(size)
-        self.shared = (self._stars.renderer.shared,)
+        self.shared = self._stars.renderer.all_shared
 
     def step(self, frame: Frame) -> None:
         integrator, earlier_steps = self._integrator, self._integrator.frame_steps
@@ -171,7 +174,8 @@ class Nbody(Scene):
             points = self._planets.points(integrator.simulation, seconds, trails.observer if trails else None)
         elif self._model.has_dust and len(self._stars.sample) > orbits.FEW_BODIES:
             points = self._stars.sample
-        markers = trails.markers(self._stars.styles, self._trail_count, self._label_count) if trails else []
+        styles, radii = self._stars.styles, self._stars.globes.radii if self._stars.globes else None
+        markers = trails.markers(styles, radii, self._trail_count, self._label_count) if trails else []
         if self._model.has_dust:
             return Subjects(points, galaxy_targets(self._model, integrator.simulation), markers)
         return Subjects(points, trails.targets() if trails else Targets(), markers)
@@ -183,7 +187,7 @@ class Nbody(Scene):
         self._stars.paint(view, self.parameters)
 
     def draw(self, view: View) -> None:
-        self._stars.renderer.draw(view)
+        self._stars.draw(view)
 
     def reset(self) -> None:
         self._integrator.reset()
@@ -253,6 +257,8 @@ class Nbody(Scene):
             unused["seed"] = "a loaded file has nothing random"
         if given.load and self._model.tracers:
             unused["tracers"] = "a snapshot goes on with the tracers that it has"
+        if given.load and self._model.gas is not None:
+            unused["gas"] = "a snapshot goes on with the gas that it has"
         if not self._has_names:
             unused["labels"] = "only a table with a column called name has labels"
             unused["frame_of"] = "only a table with a column called name has names"
@@ -298,6 +304,7 @@ class Nbody(Scene):
         facts: dict[str, object] = {
             "bodies": len(model.bodies),
             "tracers": sum(len(part.bodies) for part in model.tracers),
+            "gas": 0 if model.gas is None else len(model.gas),
             "integrator": integrator.settings.integrator,
             "solver": integrator.settings.solver,
             "theta": self._theta,
@@ -339,4 +346,4 @@ class Nbody(Scene):
         return stars.expected_picture(self._stars.renderer, view)
 
     def close(self) -> None:
-        self._stars.renderer.close()
+        self._stars.close()

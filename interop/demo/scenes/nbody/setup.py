@@ -24,11 +24,12 @@ from interop.demo.scenes.nbody import MOST_BODIES, ORBIT, NbodyParameters
 from interop.sharing.cl import devices, memory, quirks
 
 _MOST_BODIES_WITH_TRACERS = 65_536
+_STARS_PER_PARCEL, _MIN_DEFAULT_PARCELS, _MAX_DEFAULT_PARCELS = 3, 2000, 200_000
 _prefetched: dict[NbodyParameters, Future[Model]] = {}
 
 
 def with_default_counts(
-    given: NbodyParameters, device: cl.Device, software_gl: bool, is_live: bool
+    given: NbodyParameters, device: cl.Device, software_gl: bool, is_live: bool, is_demo: bool = True
 ) -> NbodyParameters:
     """Fill in the model and the counts. A live demo gets fewer, since it must keep up with the clock."""
     if given.load:
@@ -41,10 +42,14 @@ def with_default_counts(
     elif not has_galaxies or bodies > _MOST_BODIES_WITH_TRACERS:
         tracers = 0
     elif is_live and (software_gl or quirks.is_cpu(device)):
-        tracers = 50_000
+        tracers = 36_000
     else:
-        tracers = 600_000 if quirks.is_discrete(device) and not software_gl else 160_000
-    return dataclasses.replace(given, model=model, bodies=bodies, tracers=tracers)
+        tracers = 600_000 if quirks.is_discrete(device) and not software_gl else 100_000
+    gas = given.gas
+    if gas is None and is_demo:  # a measured scene keeps the work and the parameters that baselines hold
+        gas = min((bodies + tracers) // _STARS_PER_PARCEL, _MAX_DEFAULT_PARCELS)
+        gas = gas if has_galaxies and gas >= _MIN_DEFAULT_PARCELS else 0
+    return dataclasses.replace(given, model=model, bodies=bodies, tracers=tracers, gas=gas)
 
 
 def _default_bodies(device: cl.Device, is_live: bool, has_galaxies: bool, is_direct: bool) -> int:
@@ -109,7 +114,14 @@ def _built_in_model(given: NbodyParameters) -> Model:
     orbit = {name: getattr(given, name) for name in ORBIT if getattr(given, name) is not None}
     is_galactic = given.units == "galactic"
     return models.build(
-        given.model, given.bodies, given.tracers, given.softening, given.seed, is_galactic, **orbit
+        given.model,
+        given.bodies,
+        given.tracers,
+        given.softening,
+        given.seed,
+        is_galactic,
+        given.gas or 0,
+        **orbit,
     )
 
 
@@ -124,6 +136,9 @@ def _require_room(given: NbodyParameters, device: cl.Device, bodies: int, tracer
         host_bytes=12 * size + 170,
     )
     memory.require_room(device, "stars", bodies + tracers, largest_bytes=16, total_bytes=96, host_bytes=240)
+    memory.require_room(
+        device, "parcels of gas", given.gas or 0, largest_bytes=48, total_bytes=170, host_bytes=520
+    )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,16 +1,19 @@
-"""The picture of a simulation: which bodies shine, and their dust and exposure."""
+"""The picture of a simulation: which bodies shine, and their dust, clusters and exposure."""
 
 from __future__ import annotations
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import NDArray
 
 from interop.demo.gravity import galaxy
 from interop.demo.render import splat
-from interop.demo.render.stars import Dust, StarPoints, StarSplats
+from interop.demo.render.galaxies import Clusters, Dust, Smoothing
+from interop.demo.render.stars import StarPoints, StarRenderer, StarSplats
 from interop.demo.render.tracking import ExposureMeter, MeterState
 from interop.demo.render.view import View
 from interop.demo.scenes.nbody import NbodyParameters, colors
+from interop.demo.scenes.nbody.globes import Globes, true_radii
 from interop.demo.scenes.nbody.integrators import Integrator
 from interop.errors import AccuracyError
 from interop.sharing.bridge import Bridge
@@ -18,15 +21,14 @@ from interop.sharing.checks import Check
 from interop.sharing.cl import memory, programs
 
 _SAMPLE_SIZE = 2048
-_LEAST_GRAINS, _MOST_GRAINS = 2000, 250_000
+_MIN_GRAINS, _MAX_GRAINS = 2000, 250_000
+_DUST_WITHOUT_GAS = 0.4  # of the usual amount
+_MIN_SMOOTHED = 2000  # stars. Fewer are drawn one by one
 _GAIN_OF_FEW = 0.8  # so that they keep their colours, and a sun does not outshine its inner planets
 
 
 class Starfield:
-    """Stars are drawn in the device's unit of length, which float32 holds whatever the user's is.
-
-    `sample` holds some of their positions on the host, for the camera and the exposure.
-    """
+    """Stars are drawn in the device's unit of length, which float32 holds whatever the user's is."""
 
     def __init__(
         self, bridge: Bridge, given: NbodyParameters, integrator: Integrator, is_demo: bool, meter: MeterState
@@ -38,37 +40,55 @@ class Starfield:
         is_dark = population == galaxy.DARK
         shines = ~is_dark | (given.dark_matter or bool(is_dark.all()))
         self._shining_bodies = np.flatnonzero(shines[: len(model.bodies)])
-        self._count = count = int(shines.sum())
+        count = int(shines.sum())
+        is_smoothed = is_demo and model.has_dust and count >= _MIN_SMOOTHED
         if is_demo and model.looks:
             self.styles, self._has_few = colors.loaded_styles(model, model.looks, count)
         else:
-            self.styles, self._has_few = colors.model_styles(model, count), False
+            self.styles, self._has_few = colors.model_styles(model, count, is_demo, is_smoothed), False
+        styles = self.styles[shines]
+        self._gain = _GAIN_OF_FEW if self._has_few else 1.0
 
-        carriers = np.flatnonzero(population[shines] == galaxy.DUSTY)
-        can_have_dust = model.has_dust and len(carriers) >= _LEAST_GRAINS
+        gas = tracers.gas if tracers else None
+        if gas:
+            carriers, dust_mass = count + np.arange(gas.count), model.disc_area
+            styles = np.vstack([styles, colors.cluster_styles(gas.count, styles)])
+            self._gain = 1 + colors.CLUSTER_LIGHT  # or the clusters' light would be taken from the stars'
+        else:  # the coldest stars stand in for it
+            dust_mass = _DUST_WITHOUT_GAS * model.disc_area
+            carriers = np.flatnonzero(population[shines] == galaxy.DUSTY)
+            carriers = carriers[:: len(carriers) // _MAX_GRAINS + 1]
+        self._count = len(styles)
+        can_have_dust = model.has_dust and len(carriers) >= _MIN_GRAINS
         has_dust = can_have_dust and given.dust > 0
-        self.renderer: StarPoints | StarSplats
-        if given.renderer == "splat" or (given.renderer == "auto" and splat.suits(bridge, count)):
-            self.renderer = StarSplats(bridge, self.styles[shines])
+
+        self.renderer: StarRenderer
+        if given.renderer == "splat" or (given.renderer == "auto" and splat.suits(bridge, self._count)):
+            self.renderer = StarSplats(bridge, styles, is_smoothed)
         else:
-            self.renderer = StarPoints(bridge, self.styles[shines], has_dust)
-        self._dust = None
+            self.renderer = StarPoints(
+                bridge, styles, is_smoothed, editable=has_dust or is_smoothed or bool(gas)
+            )
+        queue, renderer = self._queue, self.renderer
         scale_length = model.disc_units.length / simulation.units.length
-        if has_dust:
-            mass = sum(part.scale_length**2 for part in model.live)
-            carriers = carriers[:: len(carriers) // _MOST_GRAINS + 1]
-            self._dust = Dust(self._queue, self.renderer.positions, carriers, scale_length, mass)
+        self.dust = Dust(queue, renderer.positions, carriers, scale_length, dust_mass) if has_dust else None
+        self._smoothing = Smoothing(queue, renderer, count, colors.SHARPEST_SIZE) if is_smoothed else None
+        self._clusters = Clusters(queue, renderer, gas.clouds) if gas else None
+
+        self.globes = None
+        if is_demo and (radii := true_radii(model)) is not None:
+            self.globes = Globes(bridge.gl, model, simulation, radii / simulation.units.length, self.styles)
 
         self.unused: dict[str, str] = {}  # why a parameter has no effect
         if not can_have_dust:
             self.unused["dust"] = (
-                f"only a built-in galaxy with {_LEAST_GRAINS:,} dusty stars or more has dust"
+                f"only a built-in galaxy with {_MIN_GRAINS:,} parcels of gas or more has dust"
             )
         if is_dark.all() or not is_dark.any():
             self.unused["dark_matter"] = "every body of this system is drawn anyway"
 
         self._sample_rows = np.zeros((min(count, _SAMPLE_SIZE), 4), np.float32)
-        self.sample = self._sample_rows[:, :3]
+        self._sample_download: cl.Event | None = None
         self._sample_buffer = memory.upload(self._queue, self._sample_rows)
         self._publish = programs.shipped(
             bridge.context, "stars", DOUBLE=int(simulation.problem.double)
@@ -78,7 +98,7 @@ class Starfield:
             tracers.positions if tracers else None,
             self.renderer.positions,
             self._sample_buffer,
-            *map(np.uint32, (len(self.sample), len(self._shining_bodies), count)),
+            *map(np.uint32, (len(self._sample_rows), len(self._shining_bodies), count, self._count)),
             np.float32(scale_length if tracers else 0),
         )
         self.bind()
@@ -96,12 +116,28 @@ class Starfield:
     def update(self, seconds: float) -> None:
         """Take the new positions, after the simulation has advanced by that much video."""
         self._write_positions()
-        cl.enqueue_copy(self._queue, self._sample_rows, self._sample_buffer)
-        if not np.isfinite(self._sample_rows).all():
-            raise AccuracyError(
-                "The bodies have left the range of numbers. Use a shorter --dt, or some --softening."
-            )
+        self._sample_download = cl.enqueue_copy(
+            self._queue, self._sample_rows, self._sample_buffer, is_blocking=False
+        )
+        # Waiting leaves the device idle until the step's last forces are queued, which a large galaxy's demo avoids.
+        if not self._smoothing:
+            self._receive_sample()
         self._unmetered_seconds = seconds
+
+    def _receive_sample(self) -> None:
+        if self._sample_download:
+            self._sample_download.wait()
+            self._sample_download = None
+            if not np.isfinite(self._sample_rows).all():
+                raise AccuracyError(
+                    "The bodies have left the range of numbers. Use a shorter --dt, or some --softening."
+                )
+
+    @property
+    def sample(self) -> NDArray[np.float32]:
+        """Some of the stars' positions, for the camera and the exposure."""
+        self._receive_sample()
+        return self._sample_rows[:, :3]
 
     def paint(self, view: View, given: NbodyParameters) -> None:
         if self._unmetered_seconds:
@@ -110,10 +146,28 @@ class Starfield:
             self._unmetered_seconds = 0
         else:  # paused. What OpenCL only writes is not kept from one hand-over to the next
             self._write_positions()
-        if self._dust and given.dust:
-            self._dust.shade(view, given.dust)
-        gain = _GAIN_OF_FEW if self._has_few else 1
-        self.renderer.paint(view, gain * self.meter.brightness * 2**given.exposure)
+        if self.dust and given.dust:
+            self.dust.apply(view, given.dust)
+        if self._smoothing:
+            self._smoothing.apply(view)
+        if self._clusters:
+            self._clusters.apply()
+        gain = self._gain * self.meter.brightness * 2**given.exposure
+        if self._has_few:  # separate points do not thin out as the camera nears, so they need no more light
+            gain /= max(view.zoom / 2, 1) ** 1.5
+        if self.globes:
+            gain *= (1 - self.globes.closeness(view)) ** 3
+        self.renderer.paint(view, gain)
+
+    def draw(self, view: View) -> None:
+        self.renderer.draw(view)
+        if self.globes:
+            self.globes.draw(view)
+
+    def close(self) -> None:
+        self.renderer.close()
+        if self.globes:
+            self.globes.close()
 
     def check(self) -> Check:
         """Check that the renderer holds the simulation's positions."""

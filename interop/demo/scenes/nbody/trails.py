@@ -146,15 +146,18 @@ class Trails:
             paths.append(None if number == self._observer else path)
         return paths
 
-    def markers(self, styles: NDArray[np.float32], trail_count: int, label_count: int) -> list[Marker]:
-        """Return markers for that many of the heaviest bodies. `styles` has a row for every body."""
+    def markers(
+        self, styles: NDArray[np.float32], radii: Floats | None, trail_count: int, label_count: int
+    ) -> list[Marker]:
+        """Return markers for that many of the heaviest bodies. `styles` and `radii` have a row for every body."""
         markers, paths = [], self._paths(trail_count)
         for number, body in enumerate(self._bodies[: max(trail_count, label_count)].tolist()):
             light, size = styles[body, :3], float(styles[body, 3])
             red, green, blue = ((light / (light.max() or 1)) ** (1 / 2.2)).tolist()
             label = self.names[number] if number < label_count and body not in self._absorbed else ""
             trail = paths[number] if number < trail_count else None
-            markers.append(Marker(self._positions[number], (red, green, blue), size, label, trail))
+            radius = 0 if radii is None else float(radii[body])
+            markers.append(Marker(self._positions[number], (red, green, blue), size, label, trail, radius))
         return markers
 
 
