@@ -90,7 +90,8 @@ def check(
     before, run = outcome.results.before, outcome.results.run
     if outcome.comparison.verdict.is_bad:
         archive = archive or gate_options.store.path_of(run).with_suffix(".zip")
-        archive_report.write(archive, outcome.comparison, before, run, catalog.configured_programs(before))
+        programs = catalog.configured_programs(before)
+        archive_report.write(archive, outcome.comparison, before, run, programs, gate_options.criteria)
         terminal.say(f"For the driver's maker: {archive}")
     else:
         archive = None

@@ -279,6 +279,7 @@ class FrameLoop:
         old, old_files = self.scene, self.reloadable
         try:
             self.scene = self._build_scene(choice)
+            self.require_targets()
             if (_viewpoint(self.scene), self._units) != (_viewpoint(old), self.camera.units):
                 self.camera = self._build_camera()
         except Exception:
@@ -291,6 +292,12 @@ class FrameLoop:
         # A mistake in a script's earlier version is no fault of this one.
         with contextlib.nullcontext() if type(old) is type(self.scene) else contextlib.suppress(Exception):
             _close(old)
+
+    def require_targets(self) -> None:
+        """Raise an error if the view or a keyframe names a body that the scene lacks."""
+        for pose in (self.demo.view, *self.demo.keyframes) if self.demo else ():
+            if pose and isinstance(pose.target, str):
+                self.scene.demo_subjects().targets.index(pose.target)
 
     def reload(self, choice: Choice) -> None:
         """Replace the scene with a new version of it. The camera goes on from where it is."""

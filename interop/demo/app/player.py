@@ -184,7 +184,12 @@ class Player:
             if name in values and not hasattr(loop.parameters, name)
         }
         values, earlier = loop.choice.parse(values), loop.demo or DemoOptions()
-        demo = _directed(earlier, loop.camera.asked_pose, given)
+        pose = loop.camera.asked_pose
+        if (
+            values.get("frame_of") and pose.target
+        ):  # the camera follows that body, unless `view` names another
+            pose, given = dataclasses.replace(pose, target=None), {"view": {}, **given}
+        demo = _directed(earlier, pose, given)
         # This refuses a snapshot that would replace an input.
         options = dataclasses.replace(self._options, choice=loop.choice.replace_values(values), demo=demo)
         self._undo_preview()
@@ -193,6 +198,8 @@ class Player:
             loop.save()
         try:
             loop.demo = demo  # first, since a new scene may get a new camera
+            if not restarts:
+                loop.require_targets()
             if values:
                 loop.change(values)
             if given.keys() & {"camera", "view"}:
@@ -201,10 +208,6 @@ class Player:
             loop.demo = earlier
             raise
         self._options = options
-        if restarts:  # the camera may have been kept, and the new bodies may lack its target
-            for pose in (loop.camera.start.pose, *loop.camera.keyframes):
-                if isinstance(pose.target, str):
-                    loop.scene.demo_subjects().targets.index(pose.target)
         if "pace" in given:
             loop.set_pace(demo.pace or 1)
         if values.get("save") and not (restarts or loop.is_mid_step):

@@ -154,6 +154,8 @@ class Camera:
         if start.pose not in (Pose(), saved.pose) or (not keeps_move and start.move != saved.move):
             turned = self._move.degrees_per_second * saved.seconds
             saved = replace(start, seconds=saved.seconds, steering=Steering(azimuth=-turned))
+        elif self.targets.default and not start.pose.target:  # this run was told to follow a body
+            saved = replace(saved, pose=replace(saved.pose, target=None))
         self.start = saved
         self.reset()
 

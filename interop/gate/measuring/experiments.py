@@ -133,7 +133,7 @@ def _inspect_together(
             if caps.is_capped(
                 running, round_, pace.steps
             ):  # last, since a short program may end in this test
-                notices = [*measurements[place].notices, Notice.CAPPED]
+                notices = list(dict.fromkeys([*measurements[place].notices, Notice.CAPPED]))
                 measurements[place] = replace(measurements[place], notices=notices)
     return Inspection(target, drivers, round_, measurements, spans)
 

@@ -14,6 +14,7 @@ import interop
 from interop.demo.scenes import ingredients, specs
 from interop.errors import UsageError
 from interop.gate.analysis.comparison import Comparison, known_failures
+from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria
 from interop.gate.report import markdown
 from interop.gate.results import documents, privacy, variables
 from interop.gate.results.run import Measurement, Run
@@ -43,9 +44,10 @@ def write(
     before: Sequence[Run],
     after: Run,
     named_programs: Collection[str] = (),
+    criteria: Criteria = DEFAULT_CRITERIA,
 ) -> None:
     """Write the archive. `named_programs` are those that the user's interop.toml defines."""
-    passed = {judged.scene for judged in comparison.scenes if not judged.verdict.is_bad}
+    failed = {judged.scene for judged in comparison.scenes if judged.verdict.is_bad}
     runs = {f"before-{number}" if number else "before": run for number, run in enumerate(reversed(before))}
     runs = {role: variables.published_run(run) for role, run in (runs | {"after": after}).items()}
     with (
@@ -53,7 +55,7 @@ def write(
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
     ):
         guide = _GUIDE.format(
-            version=interop.__version__, commands=_commands(comparison, runs, named_programs)
+            version=interop.__version__, commands=_commands(comparison, runs, named_programs, criteria)
         )
         archive.writestr("README.md", markdown.document(comparison) + guide)
         archive.writestr("comparison.json", documents.encoded(comparison))
@@ -63,7 +65,7 @@ def write(
         for role, run in runs.items():
             archive.writestr(f"{role}.json", documents.encoded(run))
             for number, measured in enumerate(run.scenes, start=1):
-                if measured.picture_png and measured.name not in passed:
+                if measured.picture_png and measured.name in failed:
                     name = re.sub(r"[^\w=.-]+", "-", measured.name)
                     archive.writestr(f"pictures/{role}/{number}-{name}.png", measured.picture_png)
         for name, file in sorted(_sources(comparison, before, after).items()):
@@ -112,7 +114,9 @@ def _program(measured: Measurement) -> str:
     return f"[programs.{json.dumps(measured.name, ensure_ascii=False)}]\n{lines}"
 
 
-def _commands(comparison: Comparison, runs: Mapping[str, Run], named_programs: Collection[str]) -> str:
+def _commands(
+    comparison: Comparison, runs: Mapping[str, Run], named_programs: Collection[str], criteria: Criteria
+) -> str:
     run = runs["after"]
     display, transport = f"--display={run.setup.display}", f"--transport={run.setup.transport}"
     commands = [
@@ -126,13 +130,23 @@ def _commands(comparison: Comparison, runs: Mapping[str, Run], named_programs: C
             continue
         reference = runs[earlier].scene(name)
         assert reference
-        threshold = [f"--threshold={judged.threshold_percent}"] if judged.threshold_percent else []
+        flags = [f"--threshold={judged.threshold_percent}"] if judged.threshold_percent else []
+        flags += _criteria_flags(criteria, name)
         only = [] if reference.is_program else [f"--scene={name}"]
-        commands.append(["compare", f"{earlier}.json", "after.json", *only, *threshold])
+        commands.append(["compare", f"{earlier}.json", "after.json", *only, *flags])
         workload = _workload_arguments(reference, named_programs, [display, transport])
-        commands.append(["compare", "before", "after", *workload, *threshold])
+        commands.append(["compare", "before", "after", *workload, *flags])
     lines = ["    " + shlex.join(["interop", *command]).replace("\n", " ") for command in commands]
     return "\n".join(dict.fromkeys(lines))
+
+
+def _criteria_flags(criteria: Criteria, scene: str) -> list[str]:
+    flags = [f"--limit={metric}={percent:g}" for metric, percent in criteria.limits_percent.items()]
+    if criteria.picture_tolerances_percent:
+        flags.append(f"--picture-tolerance={criteria.picture_tolerance_percent(scene):g}")
+    if criteria.on_changed_picture != DEFAULT_CRITERIA.on_changed_picture:
+        flags.append(f"--on-changed-picture={criteria.on_changed_picture}")
+    return flags
 
 
 def _workload_arguments(

@@ -27,8 +27,8 @@ _GUIDE = """\
 # Checks that failed
 
 `interop verify` {version} found these faults. Each has a script that shows it, and that needs Python 3.11 or newer
-with `pip install pyopencl numpy`, and `moderngl` too if it uses GL. interop need not be installed: the scripts import
-from the folder `interop` here, and build their kernels from `kernels`.
+with `pip install pyopencl numpy`, `moderngl` if it uses GL, and `cmap` for a colour map. interop need not be installed:
+the scripts import from the folder `interop` here, and build their kernels from `kernels`.
 
     python SCRIPT [part of a device's name]
 

@@ -14,6 +14,7 @@ import interop
 from interop import Player, UsageError
 from tests import commands, tools, videos
 from tests.cli.in_process import interop_json
+from tests.commands import ROOT
 
 SMALL = {"size": (160, 90), "fps": 10}
 BINARY = {"mass": [3, 1], "position": [(9, 0, 0), (13, 0, 0)], "velocity": [(0, -0.5, 0), (0, 1.5, 0)]}
@@ -336,3 +337,24 @@ def test_show_opens_a_window_and_the_script_goes_on_after_it(desktop):
             assert (process.communicate()[0], process.returncode) == ("(120, 200, 3)\n", 0)
         finally:
             process.kill()
+
+
+@pytest.mark.slow
+def test_a_refused_target_changes_nothing_and_a_new_frame_of_reference_is_followed(tmp_path):
+    def target(player):
+        return player._loop.camera.asked_pose.target or player._loop.camera.targets.default
+
+    with Player("nbody", load=ROOT / "examples/solar.csv", G=39.478, size=(64, 36)) as player:
+        player.set(view={"target": "Earth"})
+        player.run_until(0.05)
+        for change in ({"energy": True}, {"frame_of": "Mars"}):
+            with pytest.raises(UsageError, match="Nope"):
+                player.set(view={"target": "Nope"}, **change)
+        assert (player.time, player.scene.parameters.frame_of) == (pytest.approx(0.05), None)
+        player.save(tmp_path / "earth.npz")
+        player.set(frame_of="Mars")
+        player.step()
+        assert target(player) == "Mars"
+    with Player("nbody", load=tmp_path / "earth.npz", frame_of="Mars", size=(64, 36)) as player:
+        player.step()
+        assert target(player) == "Mars"

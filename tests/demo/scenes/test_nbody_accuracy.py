@@ -50,7 +50,7 @@ def run(start, tmp_path):
                 notes="\n".join(info.notes),
                 warnings="\n".join(info.warnings),
                 failed=[check.name for check in scene.demo_review(verifies=True) if not check.passed],
-                end=Bodies(arrays["mass"] * arrays["G"], arrays["position"], arrays["velocity"]),
+                end=Bodies(arrays["mass"] * arrays.get("G", 1), arrays["position"], arrays["velocity"]),
                 marks=scene.demo_subjects().markers,
                 units=info.units,
             )
@@ -139,7 +139,7 @@ def test_the_state_goes_back_in_with_its_constant_and_its_looks():
         player.set(pace=duration / player.scene.summary()["time"] - 1)
         player.step()
         again = player.state()
-    assert (state["G"], state["name"][3], state["color"][3].tolist()) == (
+    assert (state["G"][3], state["name"][3], state["color"][3].tolist()) == (
         39.478,
         "Earth",
         [74 / 255, 144 / 255, 1],
@@ -148,6 +148,7 @@ def test_the_state_goes_back_in_with_its_constant_and_its_looks():
         np.array_equal(again[name], expected[name]) for name in ("G", "mass", "name", "color", "radius")
     )
     assert again["position"] == pytest.approx(expected["position"], abs=1e-6)
+    assert {len(array) for array in state.values()} == {len(state["mass"])}
 
 
 def test_a_merger_is_told_once_and_is_in_the_snapshot(run, tmp_path):

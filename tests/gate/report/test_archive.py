@@ -12,6 +12,7 @@ from interop.demo.scenes import ingredients, specs
 from interop.demo.scenes.catalog import choose
 from interop.demo.scenes.specs import BUILT_IN
 from interop.gate.analysis.comparison import compare
+from interop.gate.analysis.criteria import Criteria, MetricName, OnChangedPicture
 from interop.gate.report import archive
 from interop.gate.results import privacy
 from interop.gate.results.run import CheckResult, Workload
@@ -31,6 +32,22 @@ def measured(spec, scene, fps):
 def sources_in(folder, before, after):
     archive.write(folder / "a.zip", compare([before], [after]), [before], after)
     return {name for name in zipfile.ZipFile(folder / "a.zip").namelist() if "/" in name}
+
+
+def test_its_commands_keep_the_criteria_and_it_has_pictures_only_of_what_failed(tmp_path):
+    def run(fps, *names):
+        return runs.run(*(replace(measured(name, name, fps), picture_png=b"png") for name in names))
+
+    before, after = run(1000, "mandelbrot", "nbody"), run(100, "mandelbrot")
+    criteria = Criteria({MetricName.MEMORY: 7}, {"mandelbrot": 2}, OnChangedPicture.FAIL)
+    archive.write(
+        tmp_path / "a.zip", compare([before], [after], only=["mandelbrot"]), [before], after, (), criteria
+    )
+    written = zipfile.ZipFile(tmp_path / "a.zip")
+    assert b"--limit=memory=7 --picture-tolerance=2 --on-changed-picture=fail" in written.read("README.md")
+    assert {name.rpartition("-")[2] for name in written.namelist() if name.endswith(".png")} == {
+        "mandelbrot.png"
+    }
 
 
 def test_only_the_failed_scenes_sources_go_in(tmp_path):

@@ -50,7 +50,9 @@ def read(given: Mapping[str, ArrayLike], max_bodies: int) -> InitialConditions:
 
 
 def _checked_G(given: ArrayLike) -> float:
-    value = np.asarray(given)
+    value = np.unique(given)
     if value.size != 1 or value.dtype.kind not in "iuf" or not 1 / MAX_VALUE <= value.item() <= MAX_VALUE:
-        raise UsageError(f"The bodies' G must be one number from {1 / MAX_VALUE:g} to {MAX_VALUE:g}.")
+        raise UsageError(
+            f"The bodies' G must be one number from {1 / MAX_VALUE:g} to {MAX_VALUE:g}, the same for all."
+        )
     return float(value.item())

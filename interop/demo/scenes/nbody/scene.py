@@ -333,7 +333,9 @@ class Nbody(Scene):
     def arrays(self) -> dict[str, NDArray[Any]]:
         model, bodies = self._model, self._integrator.bodies()
         position = bodies.position + (model.origin + self._integrator.simulation.origin)
-        arrays = vars(bodies) | {"position": position, "G": np.array(float(model.G))}
+        arrays = vars(bodies) | {"position": position}
+        if model.G != 1:  # one for each body, so that all the arrays can be filtered or joined alike
+            arrays["G"] = np.full(len(position), float(model.G))
         looks = {name: values for name, values in vars(model.looks or Looks()).items() if values is not None}
         if "color" in looks:
             looks["color"] = looks["color"] / 255
