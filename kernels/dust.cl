@@ -89,8 +89,9 @@ kernel void shade(global float4 *restrict stars, global const float2 *restrict m
         global const float2 *cell = map + y * size.x + x;
         float right = place.x - x;
         float2 dust = mix(mix(cell[0], cell[1], right), mix(cell[size.x], cell[size.x + 1], right), place.y - y);
-        // The dust is moved a little towards the eye, or it could never hide more than half of a disc.
-        float behind = place.z * inverse_length - dust.y / max(dust.x, 1e-9f) + NEARER;
+        // The dust is moved a little towards the eye, or it could never hide more than half of a disc. Thick dust
+        // is moved further, since it is already opaque well before its middle, as in a disc seen edge-on.
+        float behind = place.z * inverse_length - dust.y / max(dust.x, 1e-9f) + NEARER * (1 + 0.4f * dust.x * dust.x);
         hidden = dust.x * clamp(0.5f + behind * 1.5f, 0.0f, 1.0f);
     }
     stars[i].w = hidden;

@@ -53,6 +53,15 @@ def test_every_renderer_draws_the_same_galaxy_with_dark_lanes(monkeypatch):
 
 
 @pytest.mark.slow
+def test_an_edge_on_disc_has_a_lane_and_the_halo_shows_on_request():
+    edge_on = {"view": "elevation=0,zoom=2", "tracers": 40_000}
+    across_bulge = picture(**edge_on)[115:155, 220:260].mean(axis=(1, 2))
+    assert across_bulge[17:23].min() < 0.9 * min(across_bulge[:17].max(), across_bulge[23:].max())
+    above_disc = slice(40, 80), slice(160, 320), 2
+    assert picture(**edge_on, dark_matter=True)[above_disc].mean() > picture(**edge_on)[above_disc].mean() + 4
+
+
+@pytest.mark.slow
 def test_a_starburst_does_not_flicker():
     with Player("nbody", bodies=500, tracers=12_000, size=(160, 90), fps=30, pace=15) as player:
         player.step(7)

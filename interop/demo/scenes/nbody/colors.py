@@ -45,7 +45,7 @@ def model_styles(model: Model, shining: int, is_demo: bool, is_smoothed: bool) -
     has_stars = any((part.population != galaxy.DARK).any() for _, part in parts)
     with ThreadPoolExecutor() as pool:
         styled = [
-            pool.submit(_smooth_styles, part, number)
+            pool.submit(_smooth_styles, part, number, max(1, shining / len(model.bodies) / 2))
             if is_smoothed
             else pool.submit(_point_styles, part, number, shining, has_stars, is_demo)
             for number, part in parts
@@ -105,10 +105,10 @@ def _size_among(count: int) -> float:
     return float(_STAR_SIZE * max(1, _FEW_STARS / count) ** 0.3)
 
 
-def _smooth_styles(stars: Stars, number: int) -> NDArray[np.float32]:
-    """Return the styles of a galaxy whose stars blend into each other."""
+def _smooth_styles(stars: Stars, number: int, dark_gain: float) -> NDArray[np.float32]:
+    """Return the styles of stars that blend together. `dark_gain` keeps tracers from outshining the halo."""
     old, young = _SMOOTH_OUTSKIRTS[number % 2]
-    by_population = {galaxy.DARK: _VIOLET, galaxy.BULGE: _BULGE * 2.2, galaxy.YOUNG: young}
+    by_population = {galaxy.DARK: _VIOLET * dark_gain, galaxy.BULGE: _BULGE * 2.2, galaxy.YOUNG: young}
     outward = (stars.home_radius**2 / (stars.home_radius**2 + 2.2**2)).astype(np.float32)[:, None]
     styles = np.full((len(outward), 4), SHARPEST_SIZE, np.float32)
     styles[:, :3] = (_CREAM + (old - _CREAM) * outward) * 0.75
