@@ -188,7 +188,8 @@ class FrameLoop:
     @property
     def parameters(self) -> Any:
         """The scene's own parameters, in which it may have filled in what was left unset."""
-        return getattr(self.scene, "parameters", self.choice.parameters)
+        own = getattr(self.scene, "parameters", None)  # a script may use the name for something else
+        return own if dataclasses.is_dataclass(own) else self.choice.parameters
 
     @property
     def transports(self) -> list[str]:

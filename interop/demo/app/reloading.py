@@ -24,15 +24,24 @@ class Reloader:
 
     def __init__(self, loop: FrameLoop) -> None:
         self._loop = loop
-        self.errors: dict[Path | InlineSource, str] = {}  # by the file that was saved
+        self._build_errors: dict[Path | InlineSource, str] = {}  # by the file that was saved
         self.halted_by: InteropError | None = None
+        self.refused: dict[str, object] = {}  # the user's values that the script does not accept at present
         self._last_good_picture: moderngl.Framebuffer | None = None
+
+    @property
+    def errors(self) -> dict[Path | InlineSource, str]:
+        """The error in each file. If the script does not build, that hides an error of its earlier version."""
+        script = self._loop.choice.script
+        if script and self.halted_by:
+            return {script: str(self.halted_by), **self._build_errors}
+        return self._build_errors
 
     def saved_files(self) -> list[Path | InlineSource]:
         """Return the files to reload, in which a save has been noticed since the last call."""
         loop, script = self._loop, self._loop.choice.script
         in_use = [script, *(file.path for file in loop.reloadable)]
-        self.errors = {path: text for path, text in self.errors.items() if path in in_use}
+        self._build_errors = {path: text for path, text in self._build_errors.items() if path in in_use}
         saved = [file.path for file in loop.reloadable if file.watch.changed()]
         # The mend for a script's error may well be in its kernel.
         if script and (loop.script_watch.changed() or (saved and script in self.errors)):
@@ -48,21 +57,24 @@ class Reloader:
         try:
             if script and path == script:
                 self._reload_script(script)
-                self.errors, self.halted_by = {}, None
+                self._build_errors, self.halted_by = {}, None
             else:
                 for file in programs:
                     file.reload()
-                self.errors.pop(path, None)
+                self._build_errors.pop(path, None)
         except InteropError as error:
-            self.errors[path] = str(error)
+            self._build_errors[path] = str(error)
 
     def _reload_script(self, script: Path) -> None:
         loop, old = self._loop, self._loop.choice
         module = sys.modules[old.scene_class.__module__]
         loop.watch_script()
         try:
-            with _as_mistakes(script):
-                loop.reload(_with_same_settings(old, scripts.load(script)))
+            with _as_mistakes(script), _refusing_exit():
+                settings = self.refused | _given_or_moved(old)
+                choice, refused = _with_settings(old, scripts.load(script), settings)
+                loop.reload(choice)
+                self.refused = refused
         except InteropError:
             sys.modules[module.__name__] = module  # where the running scene's annotations are looked up
             for neighbour in script.parent.iterdir():  # the loop never learns of a kernel that does not build
@@ -79,10 +91,14 @@ class Reloader:
                 kept = self._last_good_picture = canvas.create(loop.bridge.gl, loop.canvas.size)
             loop.bridge.gl.copy_framebuffer(kept, loop.canvas)
 
+    def restore_picture(self) -> None:
+        assert self._last_good_picture
+        self._loop.bridge.gl.copy_framebuffer(self._loop.canvas, self._last_good_picture)
+
     @contextlib.contextmanager
     def halting(self, is_allowed: bool) -> Iterator[None]:
         """Halt the scene at a mistake of its script in the block, if there is a good picture to show meanwhile."""
-        loop, script = self._loop, self._loop.choice.script
+        script = self._loop.choice.script
         if not (is_allowed and script and self._last_good_picture):
             yield
             return
@@ -90,14 +106,11 @@ class Reloader:
             with _as_mistakes(script):
                 yield
         except (UsageError, BuildError) as error:
-            self.halted_by, self.errors[script] = error, str(error)
-            loop.bridge.gl.copy_framebuffer(loop.canvas, self._last_good_picture)
+            self.halted_by = error
 
     def resume(self) -> None:
         """Let a halted scene try again."""
-        if self.halted_by:
-            self.errors = {path: text for path, text in self.errors.items() if text != str(self.halted_by)}
-            self.halted_by = None
+        self.halted_by = None
 
     def close(self) -> None:
         canvas.release(self._last_good_picture)
@@ -116,12 +129,35 @@ def _as_mistakes(script: Path) -> Iterator[None]:
         raise UsageError(f"{script}: {type(error).__name__}: {error}") from error
 
 
-def _with_same_settings(old: catalog.Choice, scene_class: type) -> catalog.Choice:
-    """Keep the values that were given or moved, where they are still valid. The rest take the file's defaults."""
+@contextlib.contextmanager
+def _refusing_exit() -> Iterator[None]:
+    try:
+        yield
+    except SystemExit as error:
+        message = f"The file calls sys.exit({error.code!r}) as it loads."
+        raise UsageError(message).with_traceback(error.__traceback__) from None
+
+
+def _given_or_moved(choice: catalog.Choice) -> dict[str, object]:
+    defaults = {field.name: field.default for field in dataclasses.fields(choice.parameters) if field.init}
+    return {
+        name: value
+        for name, value in parameters.as_dict(choice.parameters).items()
+        if name in defaults
+        and isinstance(value, int | float | str | Path)  # a user can set no other kind
+        and (name in choice.given or value != defaults[name])
+    }
+
+
+def _with_settings(
+    old: catalog.Choice, scene_class: type, settings: dict[str, object]
+) -> tuple[catalog.Choice, dict[str, object]]:
+    """Return the new class's choice, and the settings that it refuses. Other parameters take its defaults."""
     new = dataclasses.replace(old, scene_class=scene_class)
     kept: dict[str, object] = {}
-    for name, value in parameters.as_dict(old.parameters).items():
+    for name, value in settings.items():
         with contextlib.suppress(UsageError):
-            if name in old.given or value != old.parse({name: None})[name]:
-                kept |= new.parse({name: value})
-    return dataclasses.replace(new, parameters=catalog.choose_in_python(scene_class, kept).parameters)
+            kept |= new.parse({name: value})
+    refused = {name: value for name, value in settings.items() if name not in kept}
+    values = catalog.choose_in_python(scene_class, kept).parameters
+    return dataclasses.replace(new, parameters=values, given=old.given.difference(refused)), refused

@@ -46,9 +46,8 @@ class Viewer:
         self._captures, self._reloader = Captures(options, loop, self._messages), Reloader(loop)
         self._controls, self._readings = Controls(loop), Readings(loop)
         self._has_reloaded = False
-        self._transports: list[
-            str
-        ] = []  # of the last good frame, since a script's mistake may be in `shared`
+        # These are the last good frame's, since a script's mistake may be in `shared`.
+        self._transports: list[str] = []
         self._notice, self._is_status_stale = STARTING, False
         self._is_endless, self._is_paused, self._is_quitting = True, False, False
         self._single_steps = 0  # asked for, and not yet taken
@@ -106,6 +105,7 @@ class Viewer:
             with self._surviving_mistakes():
                 self._make_frame(advance)
         if self._reloader.halted_by:
+            self._reloader.restore_picture()
             loop.present()
         elif advance:
             self._frames += 1
@@ -187,12 +187,16 @@ class Viewer:
             is_script = path == self._loop.choice.script
             if is_script:
                 self._announce_start()
+            refused_earlier = self._reloader.refused
             self._reloader.reload(path)
             if error := self._reloader.errors.get(path):
                 runs = "" if self._reloader.halted_by else "\nThe last good version keeps running."
                 self._console.warn(error + runs)
                 continue
             self._messages.note(f"Reloaded {path.name}")
+            for name, value in self._reloader.refused.items():
+                if name not in refused_earlier:
+                    self._messages.note(f"{path.name} no longer accepts {name}={value}, so that is not used.")
             self._has_reloaded = True
             if is_script:
                 self._controls.forget_scene()

@@ -204,6 +204,18 @@ def test_stills_and_videos_are_offered_or_their_failure_is_told(demo, page, tmp_
     assert videos.frames(fetched).shape[1:3] == (180, 320)
 
 
+def test_on_a_phone_messages_do_not_hide_the_notice(demo, page):
+    page.open(demo, PHONE)
+    for key in "ck":
+        ActionChains(page.driver).send_keys(key).perform()
+    page.says(".messages", "Added a keyframe")
+    with stalled(demo):
+        page.script("const now = performance.now.bind(performance); performance.now = () => now() * 50")
+        page.says(".notice", "No picture has come for")
+        (_, notice), (_, messages) = page.boxes(".notice, .messages")
+    assert 0 <= notice["top"] < notice["bottom"] <= messages["top"]
+
+
 def test_it_tells_of_the_start_a_failure_and_a_new_run(page, tmp_path):
     (tmp_path / "wait").touch()
     with serving(tmp_path, "--frames", 10**6) as first:

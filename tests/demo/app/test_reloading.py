@@ -1,5 +1,6 @@
 """Saving a scene's .py while it runs. tests/demo/scenes/test_scripts.py has the .cl and .glsl files."""
 
+import dataclasses
 import os
 
 import pytest
@@ -9,8 +10,8 @@ from interop.demo.app.surfaces import Edit
 from tests.demo.app.scripted import viewing
 
 SCENE = """from __future__ import annotations
-import pathlib, typing, interop
-
+import pathlib, typing, dataclasses, numpy, interop
+RATE = 1
 class Plain(interop.Scene):
     camera = "orbit"
     class Parameters:
@@ -69,6 +70,7 @@ def test_it_keeps_the_camera_and_moved_sliders_and_takes_new_defaults(live):
     [
         ("pass  # in step", "pass)", "a.py:13: SyntaxError", True),
         ("import pathlib, typing,", "import missing,", "a.py:2: ModuleNotFoundError", True),
+        ("RATE = 1", "raise SystemExit", "a.py:3: The file calls sys.exit(None)", True),
         ("def draw", "def drew", "lacks the method draw", True),
         ("pass  # in resize", "1 / 0", "a.py:11: ZeroDivisionError", True),
         ('"orbit"', '"obit"', "no camera 'obit'", True),
@@ -85,6 +87,41 @@ def test_a_mistake_is_shown_over_the_last_good_picture(live, old, new, words, ke
     assert live.send(Edit("green", 1))[0, 0].tolist() == (YELLOW if keeps_running else RED)
     assert words in live.status.error
     assert (live.save(), live.status.error) == (YELLOW, "")
+
+
+def test_a_value_that_one_version_refuses_is_told_of_and_comes_back(live):
+    live.loop.choice = dataclasses.replace(live.loop.choice, given=frozenset(["red"]))
+    assert live.save("red", "rde") == [0, 0, 0]
+    assert "no longer accepts red=1" in live.messages[-1]
+    assert live.save("0.0, minimum=0, maximum=1", "0.0, minimum=0, maximum=0.5") == [0, 0, 0]
+    assert live.save("0.0, minimum=0, maximum=1", "0.2, minimum=0, maximum=0.5") == [51, 51, 0]
+    assert live.save() == RED
+
+
+def test_a_script_that_overwrites_its_parameters_does_not_end_the_run(live):
+    live.save("pass  # in resize", "self.parameters = 1")
+    assert "a.py:17: AttributeError" in live.status.error
+    assert live.save() == RED
+
+
+def test_a_parameter_that_is_an_array_does_not_prevent_the_next_reload(live):
+    array = "weights: object = dataclasses.field(default_factory=lambda: numpy.ones(3))"
+    live.save('mood: typing.Literal["calm", "wild"] = "calm"', array)
+    assert (live.save(), live.messages) == (RED, ["Reloaded a.py"] * 2)
+
+
+def test_the_error_shown_is_that_of_the_file_as_it_is_now(live):
+    live.save("pass  # in draw", "oops")
+    live.save("pass  # in draw", "oops(")
+    live.press("r")
+    assert "SyntaxError" in live.status.error
+
+
+def test_a_video_of_a_halted_scene_shows_the_last_good_picture(live, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    live.size_pixels = 9, 9  # which the video makes even
+    live.save("pass  # in draw", "oops")
+    assert live.press("v")[0, 0].tolist() == RED
 
 
 def test_mending_a_new_kernel_reloads_the_script_that_needs_it(live, tmp_path):

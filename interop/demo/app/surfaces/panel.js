@@ -5,8 +5,11 @@ const LAYOUT = `
   <div class="frame">
     <div class="stage">
       <canvas width="16" height="9" role="img" aria-label="The live demo"></canvas>
-      <p class="notice" role="status"></p>
-      <div class="band"><div class="messages" role="log"></div><pre class="error" role="alert"></pre></div>
+      <div class="band">
+        <p class="notice" role="status"></p>
+        <div class="messages" role="log"></div>
+        <pre class="error" role="alert"></pre>
+      </div>
     </div>
     <aside aria-label="Controls">
       <div class="live"></div>

@@ -203,9 +203,8 @@ class RemoteSurface(Surface):
             link.offer(file.getvalue())
 
     def poll(self, wait_seconds: float = 0) -> list[_Event]:
-        for (
-            link
-        ) in self.links:  # a link counts an edit once that is in the queue, so all these are taken below
+        # A link counts an edit once that is in the queue, so all that it has counted are taken below.
+        for link in self.links:
             link.serial_polled = link.serial_received
         events = []
         with contextlib.suppress(queue.Empty):
