@@ -62,7 +62,7 @@ class Gas:
         area: float,
     ) -> None:
         self._queue, self.count = queue, count
-        slot_count = 1 << (count * 3 // 2).bit_length()
+        slot_count = 1 << max(count * 3 // 2, _GROUP).bit_length()
         self.clouds = memory.allocate(queue, count * 16)
         self._sums, self._keys = (
             memory.allocate(queue, slot_count * 16),

@@ -40,6 +40,7 @@ MOVES = {
 _HALF_FIELD_RADIANS = math.radians(17)
 _SETTLE_SECONDS = 0.45
 _LEAD_SECONDS = 0.8  # makes up for most of the lag, which would let growing tails leave the picture
+_EASED_GROWTH = 0.04
 _MIN_ZOOM, _MAX_ZOOM = 0.05, 1e6  # enough to go from the solar system to a planet
 _FLIGHT_REACH = 0.8 * math.sin(
     _HALF_FIELD_RADIANS
@@ -243,7 +244,11 @@ class Camera:
         """Return the centre and the distance that the camera would choose by itself."""
         if not self._framing.started:
             return (0, 0, 0), 1
-        *centre, log_radius = self._framing.ahead(self._lead_seconds).tolist()
+        *centre, log_radius_ahead = self._framing.ahead(self._lead_seconds).tolist()
+        # The camera is early only to widen, and eases into that, so that its speed does not jump.
+        log_radius = float(self._framing.value[-1])
+        growth = max(log_radius_ahead - log_radius, 0)
+        log_radius += growth**2 / math.hypot(growth, _EASED_GROWTH)
         return tuple(centre), math.exp(log_radius) / math.sin(_HALF_FIELD_RADIANS)
 
     def _distance(self, placement: _Placement) -> float:

@@ -69,6 +69,12 @@ def test_the_ring_galaxy_lights_up_in_its_ring(bridge):
     assert outer - inner < np.ptp(quartiles(start, slice(None))) / 2
 
 
+def test_a_single_parcel_only_orbits(bridge):
+    (start, later), _ = evolve(bridge.queue, "collision", [0, 1], bodies=10, parcels=1)
+    assert (later[:, gas.POSITION] != start[:, gas.POSITION]).all()
+    assert later[0, gas.PROGRESS] == start[0, gas.PROGRESS]
+
+
 def test_collisions_keep_momentum_lose_energy_and_repeat(queue):
     model = models.build("collision", 100, parcels=5000)
     tracers = Tracers(Simulation(queue, model.bodies, dt=0.125, softening=model.softening), model)
