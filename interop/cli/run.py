@@ -98,15 +98,13 @@ def run(
     """Show a scene in a window or a browser, or record it."""
     options.enter_profile(driver, config)
     from interop.demo.app import run as demo_run
-    from interop.demo.app.options import LEAST_PACE, MOST_PACE, DemoOptions, RunOptions
+    from interop.demo.app.options import MAX_PACE, MIN_PACE, DemoOptions, RunOptions
     from interop.demo.app.outputs import Console
     from interop.demo.scenes import catalog
     from interop.gate.report import trace as trace_report
 
     given = {name: str(value) for name, value in scene_flags.items() if value is not None}
-    demo = DemoOptions.parse(
-        camera, view, options.number("pace", pace, float, LEAST_PACE, MOST_PACE), caption
-    )
+    demo = DemoOptions.parse(camera, view, options.number("pace", pace, float, MIN_PACE, MAX_PACE), caption)
     with terminal.reserved_for_json(json):
         choice = catalog.choose(scene, given, options.number("seed", seed, int, 0, 2**64))
     run_options = RunOptions(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import moderngl
 
-from interop.demo.app.options import LEAST_PACE, MOST_PACE, DemoOptions
+from interop.demo.app.options import MAX_PACE, MIN_PACE, DemoOptions
 from interop.demo.app.surfaces import Surface
 from interop.demo.render import canvas, text
 from interop.demo.render.camera import Camera, CameraState, Shot
@@ -212,8 +212,8 @@ class FrameLoop:
             raise UsageError(f"{self.choice.name}: verify() must give a list of interop.Check.")
         return checks
 
-    def set_pace(self, pace: float, least: float = LEAST_PACE) -> None:
-        seconds, self.pace = self.seconds, min(max(pace, least), MOST_PACE)
+    def set_pace(self, pace: float, least: float = MIN_PACE) -> None:
+        seconds, self.pace = self.seconds, min(max(pace, least), MAX_PACE)
         self._shift_seconds += seconds - self.seconds
         self.scene.demo_configure(self.fps / self.pace, self.pace)
 

@@ -15,7 +15,7 @@ from interop.sharing import choices
 from interop.system import files
 from interop.video.settings import DEFAULT_CRF, SUFFIXES, VideoSettings, format_of
 
-LEAST_PACE, MOST_PACE = 0.001, 100
+MIN_PACE, MAX_PACE = 0.001, 100
 _ENCODERS_WITHOUT_PRESETS = ("h264_vaapi", "h264_videotoolbox")
 
 

@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 from interop.demo.app import run
 from interop.demo.app.loop import FrameLoop
-from interop.demo.app.options import LEAST_PACE, MOST_PACE, DemoOptions, RunOptions
+from interop.demo.app.options import MAX_PACE, MIN_PACE, DemoOptions, RunOptions
 from interop.demo.app.outputs import Console, start_video
 from interop.demo.app.viewer import Viewer
 from interop.demo.render import poses, text
@@ -414,7 +414,7 @@ def _number(name: str, value: object, kind: type, minimum: float, maximum: float
 
 
 def _pace_of(pace: object) -> float | None:
-    return None if pace is None else _number("pace", pace, float, LEAST_PACE, MOST_PACE)
+    return None if pace is None else _number("pace", pace, float, MIN_PACE, MAX_PACE)
 
 
 def _size_of(size: tuple[int, int] | None) -> tuple[int, int] | None:

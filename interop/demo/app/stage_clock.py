@@ -14,7 +14,7 @@ from interop.demo.app.loop import FrameLoop
 from interop.sharing.cl import programs, quirks
 from interop.sharing.stages import HAND_OVER, Span
 
-MOST_SPANS = 500_000
+MAX_SPANS = 500_000
 _GL_STAGES = ("draw", "present", "readback")
 
 
@@ -102,5 +102,5 @@ class StageClock:
         self._keep(Span(track, name, moment + later_ns / 1e9, seconds))
 
     def _keep(self, span: Span) -> None:
-        if self._keeps_spans and len(self.spans) < MOST_SPANS:
+        if self._keeps_spans and len(self.spans) < MAX_SPANS:
             self.spans.append(span)

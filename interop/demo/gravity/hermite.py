@@ -23,7 +23,7 @@ _HISTORY_ENTRIES, _LONGEST_HISTORY = 2**15, 1024  # for all massive bodies toget
 _WARP, _LARGEST_GROUP, _VECTOR_BYTES = 32, 128, 32
 # Iterations of one work item's loops in a launch. That keeps a GPU's launch far shorter than its watchdog allows,
 # and llvmpipe silently leaves every loop after 65,535. On other CPU drivers it only lets Python see an interrupt.
-_MOST_ITERATIONS, _MOST_NATIVE_ITERATIONS = 30_000, 4_000_000
+_MAX_ITERATIONS, _MAX_NATIVE_ITERATIONS = 30_000, 4_000_000
 _ITERATIONS_PER_SOURCE, _FLOPS_PER_SOURCE = 12, 400  # for a massless body, with the search of the history
 
 _PROGRESS = np.dtype(
@@ -89,7 +89,7 @@ class Hermite:
         queue, problem, massive = self.queue, self.problem, len(self.sources)
         is_native = on_cpu and "llvmpipe" not in queue.device.name  # which takes a minute to compile vectors
         width = _VECTOR_BYTES // np.dtype(problem.real).itemsize if is_native else 1
-        self._most_iterations = _MOST_NATIVE_ITERATIONS if is_native else _MOST_ITERATIONS
+        self._most_iterations = _MAX_NATIVE_ITERATIONS if is_native else _MAX_ITERATIONS
         self._group, team, self._massless_group = 1, 1, 8
         if not on_cpu:
             self._massless_group = min(_WARP, queue.device.max_work_group_size)

@@ -112,7 +112,7 @@ def model_of(
     stars = Stars(start.bodies, population, lengths(bodies.position - visible.centre) * (4 / visible.radius))
     sources = stepping.sources_among(bodies.mass)
     pace = stepping.pace_for(bodies, visible, sources)
-    if len(sources) <= stepping.MOST_ADAPTIVE and not has_fixed_steps:
+    if len(sources) <= stepping.MAX_ADAPTIVE and not has_fixed_steps:
         model = _hermite_model(stars, bodies, sources, pace, softening or 0.0)
     else:
         model = _leapfrog_model(stars, bodies, sources, pace, softening)

@@ -19,7 +19,7 @@ from interop.errors import UsageError
 _Place = tuple[Floats, Floats, Floats]  # a galaxy's rotation, position and velocity
 
 _ACTION_SECONDS = 10
-_LEAST_SMOOTH_COUNT = 200  # Fewer bodies are each so heavy that their encounters need shorter steps.
+_MIN_SMOOTH_COUNT = 200  # Fewer bodies are each so heavy that their encounters need shorter steps.
 # Galaxies are softened, and have no close orbits to keep. Their median error of force is then about 0.1%.
 _GALAXY_SETTINGS = {"theta": 0.7}
 
@@ -102,7 +102,7 @@ def build(
         places = _places(encounter, length)
         model = _pair(random, encounter, places, count, tracers, softening)
         model = _with_gas(random, model, parcels, [(1, places[0]), (encounter.mass_ratio, places[1])])
-    share = min(max(count / _LEAST_SMOOTH_COUNT, 1 / 20), 1)
+    share = min(max(count / _MIN_SMOOTH_COUNT, 1 / 20), 1)
     model = dataclasses.replace(model, longest_dt=model.longest_dt * share)
     return _in_galactic_units(model) if is_galactic else model
 

@@ -11,9 +11,9 @@ import numpy as np
 from interop.demo.gravity.bodies import Bodies, Flags, Floats, Indices, lengths
 
 FEW_BODIES = 100
-_LEAST_CLUSTER = 17  # bodies
+_MIN_CLUSTER = 17  # bodies
 _FEW_MASSES = 5  # in a planetary system, that many bodies' worth of mass is more than matters
-_MOST_SEARCHED = 2**17  # the heaviest
+_MAX_SEARCHED = 2**17  # the heaviest
 _HEAVIEST, _NEAREST, _SURROUNDING = 16, 3, 16  # bodies that are tried as a primary, and as a disturbance
 _PLANET_MASS = 100  # in median masses
 _HILL_TIDE, _QUIET_TIDE = 0.5, 0.1  # as shares of the pair's own pull
@@ -33,7 +33,7 @@ def effective_count(bodies: Bodies) -> float:
 
 def is_cluster(bodies: Bodies) -> bool:
     """Return whether many bodies share the mass, so that they meet at random."""
-    return int(np.count_nonzero(bodies.mass)) >= _LEAST_CLUSTER and effective_count(bodies) >= _FEW_MASSES
+    return int(np.count_nonzero(bodies.mass)) >= _MIN_CLUSTER and effective_count(bodies) >= _FEW_MASSES
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def tightest(bodies: Bodies, primaries: Indices, satellites: Indices) -> Orbits:
 
 def lasting(bodies: Bodies) -> Orbits:
     """Return the orbits that a shared step must respect, without those of neighbours that are bound by chance."""
-    by_mass = np.argsort(-bodies.mass, kind="stable")[:_MOST_SEARCHED]
+    by_mass = np.argsort(-bodies.mass, kind="stable")[:_MAX_SEARCHED]
     with np.errstate(all="ignore"):  # massless and coincident bodies give NaN, which no comparison keeps
         found = _lasting_by_rank(bodies[by_mass])
     return dataclasses.replace(found, primary=by_mass[found.primary], satellite=by_mass[found.satellite])

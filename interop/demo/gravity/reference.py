@@ -8,7 +8,7 @@ import numpy as np
 
 from interop.demo.gravity.bodies import Bodies, Floats, Indices
 
-_PAIRS_AT_ONCE, _MOST_PAIRS_IN_MEMORY = 2**18, 2**21
+_PAIRS_AT_ONCE, _MAX_PAIRS_IN_MEMORY = 2**18, 2**21
 
 
 def _summed(
@@ -28,7 +28,7 @@ def _summed(
     targets = np.arange(len(bodies)) if targets is None else targets
     rows = max(1, _PAIRS_AT_ONCE // len(bodies))
     chunks = [targets[first : first + rows] for first in range(0, len(targets), rows)]
-    threads = min(os.cpu_count() or 1, max(_MOST_PAIRS_IN_MEMORY // (rows * len(bodies)), 1))
+    threads = min(os.cpu_count() or 1, max(_MAX_PAIRS_IN_MEMORY // (rows * len(bodies)), 1))
     if len(chunks) == 1:
         return of_chunk(targets)
     with ThreadPoolExecutor(threads) as pool:

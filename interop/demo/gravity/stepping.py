@@ -10,19 +10,19 @@ from interop.demo.gravity import orbits, reference
 from interop.demo.gravity.bodies import Bodies, Floats, Indices, lengths
 from interop.demo.gravity.orbits import FEW_BODIES, Orbits
 
-MOST_ADAPTIVE = 1024  # massive bodies
+MAX_ADAPTIVE = 1024  # massive bodies
 _NEGLIGIBLE_MASS = 1e-6  # of the whole
 # How far, in radians, a massive body's quickest pair may turn in one adaptive step. The error goes as its sixth power.
 _ANGLE_OF_FEW, _ANGLE_OF_MANY = 0.035, 0.15
 _SHORTEST_YEAR_SECONDS, _LONGEST_YEAR_SECONDS = 0.8, 7.5  # of video, for the innermost planet
 _STEPS_PER_ANGLE = 2.5  # steps are rounded down to powers of two, and shorter at a pericentre
 # In a second of video, whatever the device, so that one command gives one video. Either takes about half a second.
-_MOST_STEPS, _MOST_INTERACTIONS = 4e5, 1e8
+_MAX_STEPS, _MAX_INTERACTIONS = 4e5, 1e8
 
 _SAMPLE = 1024
 _SOFTENINGS_PER_PERICENTRE = 30  # which weakens the pull there by 0.2%
 _SMOOTH_COUNT = 50_000  # bodies. Among more, single encounters hardly change the energy
-_LEAST_CLUSTER_STEP = 2e-5  # of the pace. Encounters that need less are too rare to meet in a clip
+_MIN_CLUSTER_STEP = 2e-5  # of the pace. Encounters that need less are too rare to meet in a clip
 
 
 def sources_among(mass: Floats) -> Indices:
@@ -31,7 +31,7 @@ def sources_among(mass: Floats) -> Indices:
     Those are all that have mass, unless they are too many and all but a few weigh next to nothing together.
     """
     massive = np.flatnonzero(mass)
-    if len(massive) > MOST_ADAPTIVE:
+    if len(massive) > MAX_ADAPTIVE:
         least = 2 * np.partition(mass, -FEW_BODIES)[-FEW_BODIES]
         if mass[mass <= least].sum() > _NEGLIGIBLE_MASS * mass.sum():
             return massive
@@ -84,7 +84,7 @@ def affordable_pace(bodies: Bodies, sources: Indices, softening: float) -> tuple
     steps = frequencies * _STEPS_PER_ANGLE / angle_for(len(sources))
     # At each step all the massive bodies are predicted, which costs as much as four sums.
     interactions = (steps[np.isin(pairs.satellite, sources)].sum() + 4 * steps.max()) * len(sources)
-    pace = min(_MOST_STEPS / steps.max(), _MOST_INTERACTIONS / interactions)
+    pace = min(_MAX_STEPS / steps.max(), _MAX_INTERACTIONS / interactions)
     return float(pace), pairs.name(int(steps.argmax()))
 
 
@@ -109,7 +109,7 @@ def leapfrog_step(bodies: Bodies, pairs: Orbits, softening: float, pace: float) 
     massive = bodies.framework
     step = pace / (30 if len(massive) > FEW_BODIES else 1500)
     if orbits.is_cluster(massive):
-        step = min(step, max(_cluster_step(massive, softening), _LEAST_CLUSTER_STEP * pace))
+        step = min(step, max(_cluster_step(massive, softening), _MIN_CLUSTER_STEP * pace))
     else:
         step = min(step, max(0.5 * _fall_time(massive, softening), pace / 1200))
     return float(pairs.leapfrog_steps(softening).min(initial=step))

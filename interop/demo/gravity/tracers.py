@@ -14,7 +14,7 @@ from interop.sharing.cl import memory, programs, quirks
 
 _NODES, _NODE_SCALE = 48, 3.0
 _STARS_PER_ITEM = 8
-LEAST_SOFTENING = 0.05
+MIN_SOFTENING = 0.05
 
 
 class Tracers:
@@ -64,7 +64,7 @@ class Tracers:
     def bind(self) -> None:
         """Use the simulation's present solver and softening."""
         simulation, device, own = self._simulation, self._simulation.units, self._units
-        self._softening_squared = np.float32(max(simulation.softening / own.length, LEAST_SOFTENING) ** 2)
+        self._softening_squared = np.float32(max(simulation.softening / own.length, MIN_SOFTENING) ** 2)
         live = simulation.solver.bodies, simulation.solver.accelerations, self._spans
         field = self._centres, self._remainders, self._enclosed
         scales = np.float32(device.length / own.length), np.float32(device.mass / own.mass)

@@ -8,7 +8,7 @@ from interop.demo.gravity.hermite import Hermite
 from interop.demo.gravity.simulation import Simulation
 from interop.sharing.checks import Check
 
-_SAMPLE, _MOST_PAIRS = 256, 2**25
+_SAMPLE, _MAX_PAIRS = 256, 2**25
 _TREE_ERROR = 0.04
 _CHECKED_ANGLE = 0.3  # radians, in which not even a head-on pair can meet
 
@@ -19,7 +19,7 @@ def check_one_step(simulation: Simulation) -> list[Check]:
     before = simulation.state(about_origin=True)
     simulation.step()
     after = simulation.state(about_origin=True)
-    sample_size = min(max(_MOST_PAIRS // len(before), 8), _SAMPLE)
+    sample_size = min(max(_MAX_PAIRS // len(before), 8), _SAMPLE)
     sample = np.unique(np.linspace(0, len(before) - 1, sample_size).astype(np.intp))
     pull_before = reference.accelerations(before, softening, sample)
     pull_after = reference.accelerations(after, softening, sample)

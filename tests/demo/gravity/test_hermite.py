@@ -85,7 +85,7 @@ def test_short_launches_and_a_short_history_change_nothing(doubles, monkeypatch)
     )
     expected = advanced(Hermite(doubles, start), 0.01)
     monkeypatch.setattr(hermite, "_LONGEST_HISTORY", 5)
-    monkeypatch.setattr(hermite, "_MOST_NATIVE_ITERATIONS", 200)
+    monkeypatch.setattr(hermite, "_MAX_NATIVE_ITERATIONS", 200)
     assert advanced(Hermite(doubles, start), 0.01).position == pytest.approx(expected.position, abs=1e-13)
 
 

@@ -193,7 +193,7 @@ def test_a_fixed_step_that_loses_a_moon_fails_verify_and_the_advised_one_will_do
 @pytest.fixture
 def leapfrog_for_all(monkeypatch):
     """Small systems stand in for large ones."""
-    monkeypatch.setattr(stepping, "MOST_ADAPTIVE", stepping.FEW_BODIES)
+    monkeypatch.setattr(stepping, "MAX_ADAPTIVE", stepping.FEW_BODIES)
 
 
 @pytest.mark.usefixtures("leapfrog_for_all")
@@ -245,7 +245,7 @@ def test_a_player_finds_the_drift_from_a_live_step_as_it_happens():
 def test_a_drift_in_the_last_steps_is_found_at_the_end(start, monkeypatch):
     with start("model=plummer,bodies=60,dt=0.01,steps_per_frame=1") as loop:
         loop.run(4)
-        monkeypatch.setattr(accuracy, "MOST_DRIFT", 0)
+        monkeypatch.setattr(accuracy, "MAX_DRIFT", 0)
         loop.run(1)
         with pytest.raises(AccuracyError):
             loop.scene.demo_review(verifies=False)

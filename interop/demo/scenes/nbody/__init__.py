@@ -16,7 +16,7 @@ from interop.demo.scenes.description import (
 from interop.demo.scenes.parameters import parameter
 from interop.errors import UsageError
 
-MOST_BODIES, MAX_PARCELS = 2**26, 2**19
+MAX_BODIES, MAX_PARCELS = 2**26, 2**19
 ORBIT = ("mass_ratio", "inclination", "companion_inclination", "pericentre", "speed")
 _MEASURED = "model=collision,tracers=0,solver=direct,dt=0.01,steps_per_frame=1,precision=single,renderer=points,dust=0"
 
@@ -30,10 +30,10 @@ class NbodyParameters:
         None, "galactic gives the galaxies the Milky Way's scale, in kpc, Myr and solar masses."
     )
     bodies: int | None = parameter(
-        None, "Massive bodies. The default suits the device.", minimum=1, maximum=MOST_BODIES
+        None, "Massive bodies. The default suits the device.", minimum=1, maximum=MAX_BODIES
     )
     tracers: int | None = parameter(
-        None, "Massless stars that add detail to galaxies of few bodies.", minimum=0, maximum=MOST_BODIES
+        None, "Massless stars that add detail to galaxies of few bodies.", minimum=0, maximum=MAX_BODIES
     )
     gas: int | None = parameter(
         None,

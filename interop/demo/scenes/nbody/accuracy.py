@@ -12,7 +12,7 @@ from interop.demo.gravity.simulation import Simulation
 from interop.errors import AccuracyError
 from interop.sharing.checks import Check
 
-MOST_DRIFT = 0.01
+MAX_DRIFT = 0.01
 _GOOD_DRIFT = 0.001
 _HALVING_DRIFTS = (0.004, 0.006, 0.008)  # past each, a step that the user did not fix is halved
 # Steps between measurements. One costs as much as a few steps, or as much as a few launches if the bodies are few.
@@ -22,7 +22,7 @@ _LOST_ORBIT = 0.1  # a change in its energy
 
 
 def error(problem: str, time_text: str, advice: str) -> AccuracyError:
-    return AccuracyError(f"{problem} at time {time_text}, and {MOST_DRIFT:.0%} is allowed.\n{advice}")
+    return AccuracyError(f"{problem} at time {time_text}, and {MAX_DRIFT:.0%} is allowed.\n{advice}")
 
 
 def check_energy(drift: float, limit: float) -> Check:
@@ -76,7 +76,7 @@ class EnergyMonitor:
 
     def require_accuracy(self, time_text: str) -> None:
         simulation, drift = self._simulation, self.drift()
-        if abs(drift) <= MOST_DRIFT:
+        if abs(drift) <= MAX_DRIFT:
             self._steps_when_judged = self.steps
             return
         # Leapfrog's error goes as the step's square, though an encounter that was jumped over follows no law.
@@ -88,7 +88,7 @@ class EnergyMonitor:
             advice += ", or a smaller --theta"
         if not simulation.softening:
             advice += ", or some --softening if bodies pass very close"
-        if self._pairs is not None and np.count_nonzero(simulation.start.mass) <= stepping.MOST_ADAPTIVE:
+        if self._pairs is not None and np.count_nonzero(simulation.start.mass) <= stepping.MAX_ADAPTIVE:
             advice += ". With no --dt, a table of so few bodies gets adaptive steps"
         raise error(f"The energy has drifted by {100 * drift:+.3g}%", time_text, f"{advice}.")
 
@@ -112,7 +112,7 @@ class EnergyMonitor:
         ]
 
     def checks(self) -> list[Check]:
-        checks, softening = [check_energy(self.drift(), MOST_DRIFT)], self._simulation.softening
+        checks, softening = [check_energy(self.drift(), MAX_DRIFT)], self._simulation.softening
         if before := self._unresolved_orbits():
             after = orbits.Orbits.of(
                 self._simulation.state(about_origin=True), before.primary, before.satellite

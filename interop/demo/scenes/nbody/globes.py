@@ -12,7 +12,7 @@ from interop.demo.gravity.model import Model
 from interop.demo.gravity.simulation import Simulation
 from interop.demo.render import canvas
 from interop.demo.render.view import View
-from interop.demo.scenes.nbody.trails import MOST_MARKED, read_positions
+from interop.demo.scenes.nbody.trails import MAX_MARKED, read_positions
 from interop.sharing.gl import shaders
 from interop.system.tables import units
 
@@ -59,7 +59,7 @@ class Globes:
         styles: NDArray[np.float32],
     ) -> None:
         self._gl, self._simulation, self.radii = gl, simulation, radii
-        self._bodies = np.argsort(-radii, kind="stable")[: min(MOST_MARKED, np.count_nonzero(radii))]
+        self._bodies = np.argsort(-radii, kind="stable")[: min(MAX_MARKED, np.count_nonzero(radii))]
         light = styles[self._bodies, :3]
         self._tints = (light / light.max(axis=1, keepdims=True)) ** (1 / 2.2)
         mass, length = model.bodies.mass[self._bodies], units.parse(model.length_unit)

@@ -27,7 +27,7 @@ _STEPS_PER_BATCH = 256  # queued commands take memory
 _FRAMES_PER_TIMING = 16  # in a demo. To time the solver, the host must wait for it
 _TRAIL_POINTS_PER_SECOND = 120
 _MERGERS_TO_NAME = 5
-_MOST_VERIFIED_DRIFT_IN_DOUBLE = 1e-4  # with adaptive steps
+_MAX_VERIFIED_DRIFT_IN_DOUBLE = 1e-4  # with adaptive steps
 
 
 class Integrator(ABC):
@@ -175,9 +175,9 @@ class Adaptive(Integrator):
         return self.simulation.energy_change / self._energy_scale
 
     def require_accuracy(self) -> None:
-        if not abs(self.drift()) <= accuracy.MOST_DRIFT:
+        if not abs(self.drift()) <= accuracy.MAX_DRIFT:
             problem = f"The energy has drifted by {100 * self.drift():+.3g}%"
-        elif not self.simulation.massless_error <= accuracy.MOST_DRIFT:
+        elif not self.simulation.massless_error <= accuracy.MAX_DRIFT:
             problem = f"A massless body's energy is wrong by {100 * self.simulation.massless_error:.3g}%"
         else:
             return
@@ -190,7 +190,7 @@ class Adaptive(Integrator):
         raise accuracy.error(problem, self.time_text, advice)
 
     def run_checks(self) -> list[Check]:
-        limit = _MOST_VERIFIED_DRIFT_IN_DOUBLE if self._is_double else accuracy.MOST_DRIFT
+        limit = _MAX_VERIFIED_DRIFT_IN_DOUBLE if self._is_double else accuracy.MAX_DRIFT
         checks = [accuracy.check_energy(self.drift(), limit)]
         if len(self.simulation.sources) < len(self.simulation.start):
             error = self.simulation.massless_error

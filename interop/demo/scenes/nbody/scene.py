@@ -19,7 +19,7 @@ from interop.demo.scenes.nbody import ORBIT, NbodyParameters, setup, timing
 from interop.demo.scenes.nbody.integrators import Adaptive, Integrator, Leapfrog
 from interop.demo.scenes.nbody.starfield import Starfield
 from interop.demo.scenes.nbody.trails import (
-    MOST_MARKED,
+    MAX_MARKED,
     PlanetFraming,
     Trails,
     galaxy_targets,
@@ -31,7 +31,7 @@ from interop.sharing.checks import Check
 from interop.sharing.cl import devices
 from interop.system import files
 
-_MOST_LOGGED_EXACTLY = 8192  # bodies. The energy of more is logged from a tree
+_MAX_LOGGED_EXACTLY = 8192  # bodies. The energy of more is logged from a tree
 _SOFTENING_CHANGED = (
     "The softening was changed during the run. That changes the energy, so its drift counts from then."
 )
@@ -135,7 +135,7 @@ class Nbody(Scene):
         self.resize(self._size)
 
     def _choose_marked_bodies(self) -> None:
-        counts = {True: MOST_MARKED, False: 0, None: self._marked_by_default}
+        counts = {True: MAX_MARKED, False: 0, None: self._marked_by_default}
         frame_of = self.parameters.frame_of if self._is_demo else None
         if frame_of and not self._has_names:
             raise UsageError("frame_of names a body, and only a table with a column called name has names.")
@@ -213,7 +213,7 @@ class Nbody(Scene):
         integrator = self._integrator
         if not self.parameters.energy:
             return {"time": integrator.time}
-        if isinstance(integrator, Leapfrog) and len(self._model.bodies) > _MOST_LOGGED_EXACTLY:
+        if isinstance(integrator, Leapfrog) and len(self._model.bodies) > _MAX_LOGGED_EXACTLY:
             return {"time": integrator.time, "energy": integrator.monitor.gauge.now() / self._model.G}
         return {"time": integrator.time, "energy": self._energy()}
 

@@ -20,10 +20,10 @@ from interop.demo.gravity import direct, hermite, models, tree
 from interop.demo.gravity.model import Model
 from interop.demo.gravity.solver import Problem, Solver
 from interop.demo.scenes.description import Arrays
-from interop.demo.scenes.nbody import MOST_BODIES, ORBIT, NbodyParameters
+from interop.demo.scenes.nbody import MAX_BODIES, ORBIT, NbodyParameters
 from interop.sharing.cl import devices, memory, quirks
 
-_MOST_BODIES_WITH_TRACERS = 65_536
+_MAX_BODIES_WITH_TRACERS = 65_536
 _STARS_PER_PARCEL, _MIN_DEFAULT_PARCELS, _MAX_DEFAULT_PARCELS = 3, 2000, 200_000
 _prefetched: dict[NbodyParameters, Future[Model]] = {}
 
@@ -39,7 +39,7 @@ def with_default_counts(
     bodies = given.bodies or _default_bodies(device, is_live, has_galaxies, given.solver == "direct")
     if given.tracers is not None:
         tracers = given.tracers
-    elif not has_galaxies or bodies > _MOST_BODIES_WITH_TRACERS:
+    elif not has_galaxies or bodies > _MAX_BODIES_WITH_TRACERS:
         tracers = 0
     elif is_live and (software_gl or quirks.is_cpu(device)):
         tracers = 36_000
@@ -94,11 +94,11 @@ def build_model(given: NbodyParameters, device: cl.Device, is_demo: bool) -> Mod
     # A measured frame must be a fixed amount of work.
     is_fixed = given.asks_for_leapfrog or (not is_demo and given.steps_per_frame is not None)
     if isinstance(given.load, Arrays):
-        reading = arrays.read(given.load.by_name, MOST_BODIES)
+        reading = arrays.read(given.load.by_name, MAX_BODIES)
         model = loading.model_of(Path(given.load.name), reading, given.G, given.softening, is_fixed)
     else:
         options: dict[str, Any] = {"columns": given.columns, "G": given.G, "softening": given.softening}
-        model = loading.load(given.load, MOST_BODIES, **options, has_fixed_steps=is_fixed)
+        model = loading.load(given.load, MAX_BODIES, **options, has_fixed_steps=is_fixed)
     count = len(model.bodies)
     if model.settings.get("integrator") == "hermite":
         size = hermite.record_type(np.float64).itemsize

@@ -18,7 +18,7 @@ from interop.demo.gravity.simulation import Simulation
 from interop.demo.render.view import Marker, Targets
 from interop.sharing.cl import memory
 
-MOST_MARKED = 60  # of more bodies, the heaviest
+MAX_MARKED = 60  # of more bodies, the heaviest
 _TRAIL_SECONDS = 2.5  # of video
 _TRAIL_ORBITS = 0.9  # for a body that circles a sun
 _MAX_POINTS = 1024  # of one trail
@@ -41,9 +41,9 @@ def marked_by_default(model: Model) -> int:
     if model.looks is None:
         return 0
     count = len(model.bodies)
-    if count > MOST_MARKED:
+    if count > MAX_MARKED:
         count = len(stepping.sources_among(model.bodies.mass))
-    return count if count <= MOST_MARKED else 0
+    return count if count <= MAX_MARKED else 0
 
 
 class Trails:
@@ -53,7 +53,7 @@ class Trails:
         self._model = model
         is_dark = np.concatenate([part.population for part in model.live]) == galaxy.DARK
         visible = np.flatnonzero(~is_dark | is_dark.all())
-        self._bodies = visible[np.argsort(-model.bodies.mass[visible], kind="stable")[:MOST_MARKED]]
+        self._bodies = visible[np.argsort(-model.bodies.mass[visible], kind="stable")[:MAX_MARKED]]
         self.names = [""] * len(self._bodies) if model.names is None else model.names[self._bodies].tolist()
         self._usual_durations = np.full(len(self._bodies), _TRAIL_SECONDS * model.time_per_second)
         self._years = np.full(len(self._bodies), np.nan)

@@ -22,7 +22,7 @@ from interop.sharing.gl import shaders
 
 _STEPS_PER_SECOND = 420
 _STEPS_PER_TILT = 7
-_MOST_TILT_RADIANS = 0.42
+_MAX_TILT_RADIANS = 0.42
 _BACKGROUND = (0.03, 0.035, 0.06)
 _BANDS = np.array(
     [(0.03, 0.12, 0.6), (0.0, 0.5, 0.8), (0.55, 0.9, 0.85), (1.0, 0.62, 0.08), (0.95, 0.13, 0.1)]
@@ -63,7 +63,7 @@ class Particles(Scene):
         due = (frame.number + 1) * _STEPS_PER_SECOND / frame.fps + frame.shift_seconds * _STEPS_PER_SECOND
         while self._steps < round(due):
             if self._steps % _STEPS_PER_TILT == 0:
-                self._box.tilt(_MOST_TILT_RADIANS * math.sin(math.tau * self._steps / self._box.slosh_steps))
+                self._box.tilt(_MAX_TILT_RADIANS * math.sin(math.tau * self._steps / self._box.slosh_steps))
             self._box.step()
             self._steps += 1
         self._box.publish(self._vertices.cl)

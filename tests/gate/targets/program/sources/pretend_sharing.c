@@ -6,10 +6,10 @@
 #include <GL/gl.h>
 #include <string.h>
 
-enum { LAYER_API_VERSION_100 = 100, MOST_BUFFERS = 256 };
+enum { LAYER_API_VERSION_100 = 100, MAX_BUFFERS = 256 };
 static cl_icd_dispatch dispatch;
 static const cl_icd_dispatch *driver;
-static cl_mem shared[MOST_BUFFERS]; /* by GL's name */
+static cl_mem shared[MAX_BUFFERS]; /* by GL's name */
 
 static cl_int describe(cl_device_id device, cl_device_info name, size_t room, void *value, size_t *size)
 {
@@ -69,7 +69,7 @@ static cl_int acquire(cl_command_queue queue, cl_uint count, const cl_mem *objec
 static cl_int release(cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_uint waits,
                       const cl_event *wait, cl_event *event)
 {
-    for (GLuint name = 1; name < MOST_BUFFERS; name++) {
+    for (GLuint name = 1; name < MAX_BUFFERS; name++) {
         if (shared[name] != objects[0] || !glIsBuffer(name))
             continue;
         GLint size = 0;
