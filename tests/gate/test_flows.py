@@ -70,8 +70,8 @@ def events(tmp_path, monkeypatch):
             target.name,
             spec=target.spec,
             workload=Workload(target.name, {}, scene.size, scene.fps, scene.round_frames),
-            status=Status.CRASH if name == "crashing" else Status.PASS,
             sample={"others_share": 0.6 if name == "busy" else 0},
+            **({"status": Status.CRASH, "samples": []} if name == "crashing" else {}),
         )
 
     def time(drivers, agenda):

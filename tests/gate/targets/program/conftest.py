@@ -65,3 +65,9 @@ def simplegl(built):
 def one_opencl():
     """The variable that leaves a program the best OpenCL driver alone."""
     return {"OCL_ICD_VENDORS": str(loader.driver_library(devices.candidates(None)[0].platform))}
+
+
+@pytest.fixture(autouse=True)
+def new_command():
+    """A command remembers what its programs have shown, and each test stands for a new one."""
+    process._habits.clear()
