@@ -82,6 +82,7 @@ def test_a_scenes_own_columns_are_logged_as_text_and_numbers(tmp_path):
     assert (tmp_path / "a.csv").read_text() == 'frame,time,"\'=n, squared"\n1,0.2,0\n2,0.4,1\n3,0.6,4\n'
 
 
+@pytest.mark.slow
 def test_a_failing_step_fails_the_run_and_keeps_its_frames_beside_the_earlier_files(tmp_path):
     (tmp_path / "own.py").write_text(
         "import interop\n"

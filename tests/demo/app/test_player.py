@@ -203,6 +203,7 @@ def test_a_texture_left_out_of_shared_is_refused():
         player.step()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scene", ["reaction.py", "fluid.py:sweeps=3", "attractor.py:points=300"])
 def test_an_example_reaches_the_same_moment_at_any_rate_and_pace(scene):
     def shared_after(frames, **timing):

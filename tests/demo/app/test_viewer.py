@@ -34,6 +34,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("saving", "numbers"), [("", [1, 2, 1, 2]), (",save=a.npz", [1, 2, 3, 4])])
 def test_the_collision_starts_again_when_it_is_over_unless_it_is_saved(bridge, saving, numbers):
     with viewing(bridge, f"nbody:bodies=40,tracers=200{saving}", fps=0.2) as live:

@@ -27,6 +27,7 @@ def solver(request, queue):
     return request.param
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [2, 17, 1000, 4097, 9001])
 def test_forces_match_float64_at_any_count(queue, solver, count):
     assert force_error(Simulation(queue, cloud(count), dt=0.01, softening=0.02, solver=solver)) < 1e-5
@@ -38,11 +39,13 @@ def test_units_that_float32_cannot_hold(queue, solver, length, mass):
     assert force_error(simulation) < 1e-5
 
 
+@pytest.mark.slow
 def test_the_same_input_gives_the_same_bits(queue, solver):
     first, second = (Simulation(queue, cloud(9001), dt=0.01, softening=0.02, solver=solver) for _ in range(2))
     assert (first.accelerations() == second.accelerations()).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", [direct.Vector, direct.Tiled])
 def test_double_precision(queue, kernel):
     if not quirks.has_doubles(queue.device):

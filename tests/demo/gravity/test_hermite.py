@@ -42,6 +42,7 @@ def test_the_pythagorean_problem(doubles, frames):
     assert (*binary.semi_major_axis, *binary.eccentricity) == pytest.approx((0.5527, 0.9887), abs=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("double", [True, False])
 def test_comets_that_pass_a_giant(doubles, double):
     end = advanced(Hermite(doubles, systems.comets(40), double=double), 33.524, 7)

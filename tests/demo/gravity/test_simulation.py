@@ -102,6 +102,7 @@ def test_plummer_is_in_henon_units():
     assert reference.potential_energy(cluster, 0) == pytest.approx(-0.5, rel=0.03)
 
 
+@pytest.mark.slow
 def test_a_lone_galaxys_tracers_keep_their_sizes(queue):
     model = models.build("galaxy", 3000, 4000, None, seed=0)
     simulation = Simulation(queue, model.bodies, dt=model.longest_dt, softening=model.softening)

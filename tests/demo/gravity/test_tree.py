@@ -39,6 +39,7 @@ def cloud(count):
     return Bodies(np.full(count, 1 / count), random.normal(size=(count, 3)), np.zeros((count, 3)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["plummer", "collision"])
 def test_the_default_accuracy(simulate, name):
     model = models.build(name, 20_000)
@@ -47,11 +48,13 @@ def test_the_default_accuracy(simulate, name):
     assert percentile_99 < 0.01
 
 
+@pytest.mark.slow
 def test_the_error_falls_with_theta(simulate):
     wide, narrow = (np.median(errors(simulate(cloud(8000), 0.02, theta=theta))) for theta in (0.8, 0.3))
     assert narrow < wide / 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [2, 3, 127, 129, 4097])
 def test_theta_zero_is_exact_at_any_count(simulate, count):
     assert errors(simulate(cloud(count), 0.02, theta=0)).max() < 1e-4
@@ -134,6 +137,7 @@ def test_two_levels_of_cells(queue, monkeypatch, cell_bytes):
     assert percentile_99 < 0.003
 
 
+@pytest.mark.slow
 def test_double_precision(queue, simulate):
     if not quirks.has_doubles(queue.device):
         pytest.skip("the device has no doubles")

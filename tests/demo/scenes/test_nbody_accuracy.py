@@ -265,6 +265,7 @@ def test_a_drift_past_the_limit_ends_the_run_and_keeps_its_frames(tmp_path):
 SMALL = "bodies=60,tracers=0"  # the collision, whose action takes 75 units of time
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", ["", "dt=0.1", "dt=0.3", "dt=1e-3,steps_per_frame=2", "dt=1e-5"])
 def test_a_video_covers_the_whole_action_at_any_step(run, settings):
     result = run(SMALL, settings)

@@ -96,6 +96,7 @@ def test_a_short_slope_is_creep():
     assert sum(len(trial.creeps) == 1 and not trial.steps for trial in found) >= 22
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", ["gaussian", "heavy-tailed", "outliers"])
 @pytest.mark.parametrize("levels", [(0, -0.08, 0), (0, -0.08, -0.16)])
 def test_steps_ten_runs_apart_are_told_apart(noise, levels):
@@ -106,6 +107,7 @@ def test_steps_ten_runs_apart_are_told_apart(noise, levels):
     assert np.mean([*map(is_right, found_in(np.repeat(levels, [50, 10, 40]), noise, 0.015, 100))]) >= 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [-0.1, -0.5])
 def test_a_step_is_found_under_two_mode_noise(size):
     found = found_in(np.repeat([0, size], 60), "two-mode", 0.01, 100)
@@ -119,6 +121,7 @@ def test_a_slow_mode_that_takes_over_is_a_step():
     assert (step.start, step.size) == (pytest.approx(80, abs=4), pytest.approx(-0.28, abs=0.05))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "deviation"), [(-0.12, 0.01), (-0.3, 0.01), (-0.2, 0.03)])
 def test_creep_is_called_creep(size, deviation):
     found = found_in(np.linspace(0, size, 150), "gaussian", deviation, 100)
@@ -150,6 +153,7 @@ def test_real_histories(outside_data, name, starts, creep):
     assert [shift.size for shift in found.creeps] == pytest.approx([creep] if creep else [], abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("knots", "levels", "sizes"),
     [
@@ -171,6 +175,7 @@ def test_creep_that_starts_stops_or_turns_is_no_step(knots, levels, sizes):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["steps", "creeps"])
 def test_the_error_of_a_size_is_its_scatter(kind):
     shape = np.repeat([0, 1], 20) if kind == "steps" else np.linspace(0, 1, 40)

@@ -90,6 +90,7 @@ def test_a_digest_is_the_same_in_any_checkout_and_differs_with_the_work(tmp_path
     assert len({digest("mine"), *others}) == 4
 
 
+@pytest.mark.slow
 def test_a_program_finds_the_runs_that_release_1_1_stored_of_it(tmp_path, config):
     stored = store.read_run(STORED / "program.json")
     (named,) = Catalog(config=STORED / "interop.toml").migrated([stored])[0].scenes
