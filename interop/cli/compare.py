@@ -11,7 +11,7 @@ from interop.gate.drivers import profiles
 from interop.system import files
 
 _SIDE = "A run file, a driver profile to measure now, or a label in the store."
-_FLAGS_OF_A_LIVE_SIDE = ("budget", "size", "frames", "timeout", "display", "transport", "device")
+_FLAGS_OF_A_LIVE_SIDE = ("budget", "size", "frames", "watch", "timeout", "display", "transport", "device")
 
 
 def compare(

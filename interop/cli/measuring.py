@@ -49,6 +49,12 @@ class MeasuringFlags:
     frames: Annotated[
         str | None, typer.Option(metavar="N", help="In a round, which is repeated: 8 to 60.")
     ] = None
+    watch: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SECONDS", help="How long to watch a program for phases and late hitches (default 15)."
+        ),
+    ] = None
     timeout: Annotated[str, typer.Option(metavar="SECONDS", help="For each answer of a worker.")] = "90"
     display: options.Display = "auto"
     transport: options.Transport = "auto"
@@ -88,6 +94,7 @@ class MeasuringFlags:
             display=self.display,
             size=None if self.size is None else options.picture_size(self.size),
             round_frames=options.number("frames", self.frames, int, 1, 100_000),
+            watch_seconds=options.number("watch", self.watch, float, 0, 86_400),
         ).with_arguments(scenes, commands)
         if len(commands) > 1 and not self.quiet:
             called = ", ".join(map(name_of, catalog.specs[len(scenes) :]))

@@ -39,6 +39,7 @@ class Catalog:
     display: str = "auto"
     size: tuple[int, int] | None = None
     round_frames: int | None = None
+    watch_seconds: float | None = None
     programs: Mapping[str, Program] = field(default_factory=dict)  # those that the command line defines
     earlier: Sequence[Run] = ()  # the runs that supply the device and the displays
     sized_like: Sequence[Run] = ()  # those of them that supply the sizes and the frames
@@ -158,6 +159,8 @@ class Catalog:
                 f"The program {name!r} is not defined, and a stored run never supplies a command.\n"
                 "Give it with --program or as a trace, or add it to [programs] in interop.toml."
             )
+        if self.watch_seconds is not None:
+            program = replace(program, watch_seconds=self.watch_seconds)
         return replace(program, display=self._display_of(name), frames=self.round_frames or program.frames)
 
     def _display_of(self, name: str) -> str:

@@ -23,6 +23,7 @@ from interop.gate.results import migrations, privacy
 from interop.system import files
 
 MAX_FRAMES = 100_000
+MAX_WATCH_SECONDS = 86_400
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _SCRIPT_SUFFIXES = (".py", ".sh")
 _DIGITS_IN_NAME = 6
@@ -47,6 +48,7 @@ class Program:
     display: str = "auto"  # as --display says
     project: Path = field(default_factory=Path.cwd)  # the folder that its paths are stored relative to
     is_named: bool = True  # by the user, and not after its command
+    watch_seconds: float | None = None  # for phases and late hitches; None leaves it to the gate
 
     @property
     def digest(self) -> str:
@@ -93,6 +95,7 @@ class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     command: str | list[str]
     skip: Annotated[int, Meta(ge=0, le=MAX_FRAMES)] | None = None
     frames: Annotated[int, Meta(ge=1, le=MAX_FRAMES)] | None = None
+    watch: Annotated[float, Meta(ge=0, le=MAX_WATCH_SECONDS)] | None = None
     clock: Clock = Clock.AUTO
     cwd: str = "."
     env: dict[Annotated[str, Meta(pattern="^[^=]+$")], str | int | float] = {}
@@ -111,7 +114,7 @@ def _from_table(path: Path, name: str, value: object) -> Program:
     except msgspec.ValidationError as error:
         raise UsageError(
             f"{where}: {str(error).replace('$.', '')}.\n"
-            "It takes command, skip, frames, clock (auto, frame or real), cwd and env."
+            "It takes command, skip, frames, watch, clock (auto, frame or real), cwd and env."
         ) from None
     if not re.fullmatch(r"[\w .+-]+", name) or specs.names_a_scene(name) or name.lower().endswith(".trace"):
         raise UsageError(
@@ -123,7 +126,17 @@ def _from_table(path: Path, name: str, value: object) -> Program:
     project = path.absolute().parent
     cwd = project / files.expanded(table.cwd)
     command = _words(table.command, f"{where}.command")
-    return Program(name, command, table.skip, table.frames, table.clock, cwd, env, project=project)
+    return Program(
+        name,
+        command,
+        table.skip,
+        table.frames,
+        table.clock,
+        cwd,
+        env,
+        project=project,
+        watch_seconds=table.watch,
+    )
 
 
 def from_command(text: str) -> Program:
