@@ -1,8 +1,44 @@
 """Figures and sentences, written one way in every verdict and report."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+
+from interop.gate.results.outcomes import Unit
 
 _MAX_PERCENT = 9999
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How to speak of a workload whose samples count one `Unit`."""
+
+    speed: str  # what a change in percent is a change of
+    step: str  # what the times of stages and parts are given for
+    heading: str  # of the figure that is shown for a speed
+    subject: str = ""  # of a sentence on that figure, unless the figure is FPS
+    symbol: str = ""
+    inverse_of: float | None = None  # the figure is this over the speed, so lower is better
+
+    def figure(self, speed: float) -> float:
+        return self.inverse_of / speed if self.inverse_of else speed
+
+    def amount(self, speed: float) -> str:
+        return f"{number(self.figure(speed))} {self.symbol}".strip()
+
+    def went(self, speed_before: float, speed_after: float) -> str:
+        """Return the start of a sentence on a change, which a verb such as `fell by` continues."""
+        if not self.subject:
+            return self.speed
+        return f"{self.subject} went from {self.amount(speed_before)} to {self.amount(speed_after)}, so speed"
+
+
+TERMS = {
+    Unit.FRAMES: Terms("FPS", "frame", "FPS", symbol="FPS"),
+    Unit.STEPS: Terms("speed", "step", "ms a step", "the work between two waits", "ms", inverse_of=1000),
+    Unit.RUNS: Terms("speed", "run", "seconds a run", "a run", "s", inverse_of=1),
+    Unit.PRINTED_HIGHER: Terms("speed", "run", "printed number", "its number"),
+    Unit.PRINTED_LOWER: Terms("speed", "run", "printed number", "its number", inverse_of=1),
+}
 
 
 def number(value: float | None) -> str:
@@ -11,6 +47,8 @@ def number(value: float | None) -> str:
         return ""
     if round(value, 1) >= 1000:
         return f"{value:,.0f}"
+    if 0 < value < 0.1:
+        return f"{value:#.3g}"
     return f"{value:.1f}" if value >= 10 else f"{value:.2f}"
 
 

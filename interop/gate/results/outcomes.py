@@ -52,6 +52,20 @@ class Notice(enum.StrEnum):
     SAMPLED = "sampled"  # a log holds one frame in many
 
 
+class Unit(enum.StrEnum):
+    """What a workload's samples count. Each gives a speed, which is better when it is higher."""
+
+    FRAMES = "frames"
+    STEPS = "steps"  # a program's work between two waits for its device
+    RUNS = "runs"  # of a program, from its start to its end
+    PRINTED_HIGHER = "printed-higher"  # the speed is the number that a run printed
+    PRINTED_LOWER = "printed-lower"  # the speed is one over that number
+
+    @property
+    def is_printed(self) -> bool:
+        return self in (Unit.PRINTED_HIGHER, Unit.PRINTED_LOWER)
+
+
 @dataclass(frozen=True)
 class Result:
     """The result of one named check of a driver."""
