@@ -48,7 +48,7 @@ def number(value: float | None) -> str:
     if round(value, 1) >= 1000:
         return f"{value:,.0f}"
     if 0 < value < 0.1:
-        return f"{value:#.3g}"
+        return f"{value:.3g}"
     return f"{value:.1f}" if value >= 10 else f"{value:.2f}"
 
 
