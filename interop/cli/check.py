@@ -46,9 +46,9 @@ def check(
     measuring: MeasuringFlags,
 ) -> int:
     """The CI gate: verify, measure, and compare with a baseline or another driver."""
+    from interop.gate import archiving
     from interop.gate import check as gate
     from interop.gate.accept import accept as accept_baseline
-    from interop.gate.report import archive as archive_report
     from interop.gate.report import verdict
     from interop.gate.results.baseline import DEFAULT
     from interop.gate.results.outcomes import Verdict
@@ -87,11 +87,10 @@ def check(
     else:
         outcome = gate.against_baseline(gate_options, catalog, baseline_path, profile)
 
-    before, run = outcome.results.before, outcome.results.run
+    run = outcome.results.run
     if outcome.comparison.verdict.is_bad:
         archive = archive or gate_options.store.path_of(run).with_suffix(".zip")
-        programs = catalog.configured_programs(before)
-        archive_report.write(archive, outcome.comparison, before, run, programs, gate_options.criteria)
+        archiving.write(archive, gate_options, catalog, outcome)
         terminal.say(f"For the driver's maker: {archive}")
     else:
         archive = None

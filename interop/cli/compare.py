@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from interop.cli import terminal
 from interop.cli.judging import CriteriaFlags, ReportFlags
 from interop.cli.measuring import MeasuringFlags, Scene
 from interop.gate.drivers import profiles
@@ -18,21 +19,31 @@ def compare(
     before: Annotated[str, typer.Argument(metavar="BEFORE", help=_SIDE)],
     after: Annotated[str, typer.Argument(metavar="AFTER", help="Likewise. label:NAME is never a profile.")],
     scene: Scene = None,
+    archive: Annotated[
+        Path | None, typer.Option(metavar="FILE.zip", help="On a failure, for the driver's maker.")
+    ] = None,
     *,
     criteria: CriteriaFlags,
     report: ReportFlags,
     measuring: MeasuringFlags,
 ) -> int:
     """Say whether FPS regressed from one driver to another, and why."""
+    from interop.gate import archiving
     from interop.gate import compare as gate
 
+    archive = archive and files.writable(archive, ".zip")
     sides = {"BEFORE": Path(before), "AFTER": Path(after)}
     run_files = {name: path for name, path in sides.items() if files.expanded(path).is_file()}
-    measuring.protect_inputs(report.outputs, scene, run_files)
+    measuring.protect_inputs({**report.outputs, "--archive": archive}, scene, run_files)
     gate_options, catalog = criteria.applied_to(measuring.gate_options()), measuring.catalog(scene)
     history = gate_options.store.runs()
     found = gate.find_sides(gate_options, (before, after), measuring.config, history)
     if not any(isinstance(side, profiles.Profile) for side in found):
         measuring.warn_if_given("both sides are stored, so nothing is measured", *_FLAGS_OF_A_LIVE_SIDE)
     outcome = gate.compare(gate_options, catalog, found, history)
-    return report.conclude("compare", outcome, gate_options, measuring.json)
+    if archive and outcome.comparison.verdict.is_bad:
+        archiving.write(archive, gate_options, catalog, outcome)
+        terminal.say(f"For the driver's maker: {archive}")
+    else:
+        archive = None
+    return report.conclude("compare", outcome, gate_options, measuring.json, archive=archive)

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,14 +16,16 @@ from interop.cli import options, terminal
 from interop.errors import UsageError
 from interop.gate.drivers import conda, installed, profiles
 from interop.sharing.choices import displays_to_try
+from interop.system import children
 from interop.system.drivers import fetched
 
 if TYPE_CHECKING:
     from interop.gate.installing import Installer
     from interop.gate.targets.driver import Driver
 
-app = typer.Typer(help="Keep, install, list and remove drivers, to compare them live.", rich_markup_mode=None)
+app = typer.Typer(help="Keep, install, list, use and remove drivers.", rich_markup_mode=None)
 
+_CANNOT_RUN, _NOT_FOUND = 126, 127  # the exit codes of a shell and of `env`
 _Name = Annotated[str, typer.Argument(metavar="NAME", help="It goes wherever a driver profile does.")]
 
 
@@ -127,6 +133,29 @@ def remove(name: _Name, config: options.Config = None, json: options.Json = Fals
     else:
         terminal.show(f"Removed {installed.folder_of(name)}")
     return 0
+
+
+@app.command()
+def run(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A driver profile.")],
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="No shell interprets it.")],
+    config: options.Config = None,
+) -> int:
+    """Run a command under a profile, with that profile's caches."""
+    from interop.gate.targets.driver import variables_of
+
+    profile = _installer("auto", None, quiet=False).ready(profiles.named(name, config))
+    variables = children.environment(variables_of(profile))
+    try:
+        if sys.platform == "win32":  # where exec starts another process, and does not wait for it
+            return subprocess.call(command, env=variables)
+        children.wait_for_endings()
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        os.execvpe(command[0], command, variables)
+    except (OSError, ValueError) as error:  # an empty name gives the second
+        terminal.say(f"error: Cannot run {command[0]!r}: {getattr(error, 'strerror', 'it is empty')}.")
+        return _NOT_FOUND if isinstance(error, FileNotFoundError | ValueError) else _CANNOT_RUN
 
 
 def _installer(display: str, device: str | None, quiet: bool) -> Installer:

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import re
 import shlex
 import zipfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import interop
-from interop.demo.scenes import ingredients, specs
-from interop.errors import UsageError
+from interop.demo.scenes import ingredients
 from interop.gate.analysis.comparison import Comparison, known_failures
 from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria
 from interop.gate.report import markdown
-from interop.gate.results import documents, privacy, variables
-from interop.gate.results.run import Measurement, Run
+from interop.gate.results import documents, variables
+from interop.gate.results.run import Run
 from interop.system import files
 
 _GUIDE = """
@@ -38,16 +37,25 @@ A program's command may hold a secret, and is not stored. Put it where COMMAND s
 """
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """How someone else measures a scene or a program again."""
+
+    arguments: Sequence[str]  # of a live `compare`
+    selection: Sequence[str] = ()  # the arguments that choose it from two stored runs
+    table: str = ""  # for interop.toml
+    sources: Mapping[str, Path] = field(default_factory=dict)  # by their places in the archive
+
+
 def write(
     path: Path,
     comparison: Comparison,
     before: Sequence[Run],
     after: Run,
-    named_programs: Collection[str] = (),
+    recipes: Mapping[str, Recipe],
     criteria: Criteria = DEFAULT_CRITERIA,
 ) -> None:
-    """Write the archive. `named_programs` are those that the user's interop.toml defines."""
-    failed = {judged.scene for judged in comparison.scenes if judged.verdict.is_bad}
+    """Write the archive. `recipes` has one for each scene or program that failed."""
     runs = {f"before-{number}" if number else "before": run for number, run in enumerate(reversed(before))}
     runs = {role: variables.published_run(run) for role, run in (runs | {"after": after}).items()}
     with (
@@ -55,32 +63,26 @@ def write(
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
     ):
         guide = _GUIDE.format(
-            version=interop.__version__, commands=_commands(comparison, runs, named_programs, criteria)
+            version=interop.__version__, commands=_commands(comparison, runs, recipes, criteria)
         )
         archive.writestr("README.md", markdown.document(comparison) + guide)
         archive.writestr("comparison.json", documents.encoded(comparison))
         tables = [_profile(role, runs[role]) for role in ("before", "after") if role in runs]
-        tables += [_program(scene) for run in before for scene in run.scenes if scene.name in named_programs]
+        tables += [recipe.table for recipe in recipes.values() if recipe.table]
         archive.writestr("interop.toml", "\n".join(tables))
         for role, run in runs.items():
             archive.writestr(f"{role}.json", documents.encoded(run))
             for number, measured in enumerate(run.scenes, start=1):
-                if measured.picture_png and measured.name in failed:
+                if measured.picture_png and measured.name in recipes:
                     name = re.sub(r"[^\w=.-]+", "-", measured.name)
                     archive.writestr(f"pictures/{role}/{number}-{name}.png", measured.picture_png)
-        for name, file in sorted(_sources(comparison, before, after).items()):
+        for name, file in sorted(_sources(recipes, before, after).items()):
             archive.write(file, name)
 
 
-def _sources(comparison: Comparison, before: Sequence[Run], after: Run) -> dict[str, Path]:
+def _sources(recipes: Mapping[str, Recipe], before: Sequence[Run], after: Run) -> dict[str, Path]:
     """Return the sources of the scenes that failed, and of the checks that newly fail."""
-    found: dict[str, Path] = {}
-    failed = {judged.scene for judged in comparison.scenes if judged.verdict.is_bad}
-    for measured in after.scenes:
-        if measured.name in failed and not measured.is_program:
-            with contextlib.suppress(UsageError):  # it is not a scene
-                scene = specs.parse(privacy.restored(measured.spec))
-                found |= ingredients.files_of(scene if scene.script else specs.parse(measured.workload.scene))
+    found = {name: file for recipe in recipes.values() for name, file in recipe.sources.items()}
     known = known_failures([check for run in before for check in run.checks])
     for check in after.checks:
         if check.failed and check.name not in known:
@@ -100,22 +102,8 @@ def _profile(name: str, run: Run) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _program(measured: Measurement) -> str:
-    """Return a table that times the same frames, with a place for the command."""
-    parameters = measured.workload.parameters
-    settings: dict[str, object] = {"command": "COMMAND"}
-    if "skip" in parameters:
-        settings |= {
-            "skip": parameters["skip"],
-            "frames": measured.workload.lap_frames,
-            "clock": parameters["clock"],
-        }
-    lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
-    return f"[programs.{json.dumps(measured.name, ensure_ascii=False)}]\n{lines}"
-
-
 def _commands(
-    comparison: Comparison, runs: Mapping[str, Run], named_programs: Collection[str], criteria: Criteria
+    comparison: Comparison, runs: Mapping[str, Run], recipes: Mapping[str, Recipe], criteria: Criteria
 ) -> str:
     run = runs["after"]
     display, transport = f"--display={run.setup.display}", f"--transport={run.setup.transport}"
@@ -128,14 +116,10 @@ def _commands(
         earlier = next((role for role in runs if role != "after" and runs[role].scene(name)), None)
         if not (judged.verdict.is_bad and earlier):
             continue
-        reference = runs[earlier].scene(name)
-        assert reference
         flags = [f"--threshold={judged.threshold_percent}"] if judged.threshold_percent else []
         flags += _criteria_flags(criteria, name)
-        only = [] if reference.is_program else [f"--scene={name}"]
-        commands.append(["compare", f"{earlier}.json", "after.json", *only, *flags])
-        workload = _workload_arguments(reference, named_programs, [display, transport])
-        commands.append(["compare", "before", "after", *workload, *flags])
+        commands.append(["compare", f"{earlier}.json", "after.json", *recipes[name].selection, *flags])
+        commands.append(["compare", "before", "after", *recipes[name].arguments, *flags])
     lines = ["    " + shlex.join(["interop", *command]).replace("\n", " ") for command in commands]
     return "\n".join(dict.fromkeys(lines))
 
@@ -147,17 +131,3 @@ def _criteria_flags(criteria: Criteria, scene: str) -> list[str]:
     if criteria.on_changed_picture != DEFAULT_CRITERIA.on_changed_picture:
         flags.append(f"--on-changed-picture={criteria.on_changed_picture}")
     return flags
-
-
-def _workload_arguments(
-    measured: Measurement, named_programs: Collection[str], setup: list[str]
-) -> list[str]:
-    name, workload = measured.name, measured.workload
-    frames = [f"--frames={workload.lap_frames}"] if workload.lap_frames else []
-    if not measured.is_program:
-        size = ["--size={}x{}".format(*workload.size)] if all(workload.size) else []
-        return [f"--scene=scenes/{name}" if ".py" in name else f"--scene={name}", *setup, *size, *frames]
-    display = f"--display={workload.parameters.get('display', 'auto')}"
-    if name in named_programs:
-        return [f"--program={name}", display]
-    return [f"--scene={name}" if name.lower().endswith(".trace") else "--program=COMMAND", display, *frames]

@@ -52,9 +52,7 @@ class Driver:
     def variables(self) -> dict[str, str | None]:
         """The profile's variables, with caches that no other settings or build of the driver share."""
         libraries = [(library, _modified_ns(library)) for library in self.environment.libraries]
-        settings = self.profile, caches.inherited(), self.environment.variables, libraries
-        unset = dict.fromkeys(self.profile.unset)
-        return {**unset, **self.profile.env, **caches.variables(settings, self.profile.env)}
+        return variables_of(self.profile, self.environment.variables, libraries)
 
     @property
     def has_room_for_many(self) -> bool:
@@ -83,6 +81,12 @@ class Driver:
         if not found.gl_gpu:
             gl = f"{gl} {found.gl_renderer.partition(' ')[0]}".strip()
         return ", ".join(dict.fromkeys(filter(None, [opencl, gl])))
+
+
+def variables_of(profile: Profile, *build: object) -> dict[str, str | None]:
+    """Return a profile's variables with its own caches, which are further kept apart by `build`."""
+    settings = profile, caches.inherited(), *build
+    return {**dict.fromkeys(profile.unset), **profile.env, **caches.variables(settings, profile.env)}
 
 
 def _modified_ns(library: str) -> int:

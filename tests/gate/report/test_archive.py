@@ -11,9 +11,11 @@ from interop.demo.app.loop import FrameLoop
 from interop.demo.scenes import ingredients, specs
 from interop.demo.scenes.catalog import choose
 from interop.demo.scenes.specs import BUILT_IN
+from interop.gate import archiving
 from interop.gate.analysis.comparison import compare
 from interop.gate.analysis.criteria import Criteria, MetricName, OnChangedPicture
-from interop.gate.report import archive
+from interop.gate.options import Log, Options
+from interop.gate.pipeline import Outcome, Results
 from interop.gate.results import privacy
 from interop.gate.results.run import CheckResult, Workload
 from interop.gate.targets.catalog import Catalog
@@ -29,9 +31,15 @@ def measured(spec, scene, fps):
     return replace(runs.scene(fps, spec.rpartition("/")[2]), spec=spec, workload=workload)
 
 
+def archived(folder, before, after, config=None, **options):
+    outcome = Outcome(compare([before], [after]), Results([before], [after]))
+    gate_options = Options(None, after.machine, Log(print, print), **options)
+    archiving.write(folder / "a.zip", gate_options, Catalog(config=config), outcome)
+    return zipfile.ZipFile(folder / "a.zip")
+
+
 def sources_in(folder, before, after):
-    archive.write(folder / "a.zip", compare([before], [after]), [before], after)
-    return {name for name in zipfile.ZipFile(folder / "a.zip").namelist() if "/" in name}
+    return {name for name in archived(folder, before, after).namelist() if "/" in name}
 
 
 def test_its_commands_keep_the_criteria_and_it_has_pictures_only_of_what_failed(tmp_path):
@@ -40,10 +48,7 @@ def test_its_commands_keep_the_criteria_and_it_has_pictures_only_of_what_failed(
 
     before, after = run(1000, "mandelbrot", "nbody"), run(100, "mandelbrot")
     criteria = Criteria({MetricName.MEMORY: 7}, {"mandelbrot": 2}, OnChangedPicture.FAIL)
-    archive.write(
-        tmp_path / "a.zip", compare([before], [after], only=["mandelbrot"]), [before], after, (), criteria
-    )
-    written = zipfile.ZipFile(tmp_path / "a.zip")
+    written = archived(tmp_path, before, after, criteria=criteria)
     assert b"--limit=memory=7 --picture-tolerance=2 --on-changed-picture=fail" in written.read("README.md")
     assert {name.rpartition("-")[2] for name in written.namelist() if name.endswith(".png")} == {
         "mandelbrot.png"
@@ -79,8 +84,8 @@ def test_a_program_is_named_as_in_the_users_file_or_gets_a_place_for_its_command
         )
 
     before, after = run(1000), run(300)
-    archive.write(tmp_path / "a.zip", compare([before], [after]), [before], after, ["my game"])
-    zipfile.ZipFile(tmp_path / "a.zip").extractall(tmp_path)
+    (tmp_path / "own.toml").write_text("[programs.'my game']\ncommand = 'game --password=hunter2'")
+    archived(tmp_path, before, after, tmp_path / "own.toml").extractall(tmp_path)
     guide = (tmp_path / "README.md").read_text()
     assert "compare before after '--program=my game' --display=virtual" in guide
     assert "compare before after --program=COMMAND --display=virtual --frames=9" in guide
