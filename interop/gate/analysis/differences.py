@@ -9,7 +9,7 @@ from interop.gate.analysis.drift import Measured
 from interop.gate.results import variables
 from interop.gate.results.run import Environment, Run
 
-_NOT_LISTED = ("passed_over", "devices_passed_over", "program", "variables_version")
+_NOT_LISTED = ("passed_over", "devices_passed_over", "program", "variables_version", "other_libraries")
 _MAX_LISTED = 8
 
 

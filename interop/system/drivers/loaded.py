@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from interop.system.drivers import settings
@@ -37,6 +37,17 @@ def loaded_libraries() -> list[Path]:
 
 def drivers_among(files: Iterable[Path]) -> list[Path]:
     return [file for file in files if _LIBRARY.match(file.name)]
+
+
+def other_libraries(files: Sequence[Path]) -> dict[str, str]:
+    """Describe each library that is no driver, by its name. Two builds often differ only in their size."""
+    found = {}
+    for file in files:
+        name, is_shared, _ = file.name.partition(".so")
+        if is_shared and name.startswith("lib") and not _LIBRARY.match(file.name):
+            with contextlib.suppress(OSError):  # it was deleted, or is in a container
+                found[name] = f"{file.name} ({file.stat().st_size:,} bytes)"
+    return found
 
 
 def package_versions() -> dict[str, str]:
