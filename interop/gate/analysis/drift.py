@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri, ndtri
 
+from interop.gate.results.outcomes import Unit
 from interop.gate.results.run import Environment, Measurement, Run
 
 Measured = tuple[Run, Measurement]
@@ -37,8 +38,8 @@ class Drift:
 
     def __str__(self) -> str:
         if self.repeats:
-            return f"{self.repeats} repeats show that FPS drifts by {self.deviation:.1%} between runs"
-        return f"FPS is assumed to drift by {self.deviation:.1%} between runs until there are more repeats"
+            return f"{self.repeats} repeats show that speed drifts by {self.deviation:.1%} between runs"
+        return f"speed is assumed to drift by {self.deviation:.1%} between runs until there are more repeats"
 
 
 def assumed(environment: Environment) -> Drift:
@@ -48,7 +49,11 @@ def assumed(environment: Environment) -> Drift:
 
 
 def log_fps(measurement: Measurement) -> list[float]:
-    return [math.log(sample.frames / sample.seconds) for sample in measurement.samples]
+    """Return the log of each sample's speed: its steps a second, or else what the number that it printed stands for."""
+    sign = -1 if measurement.workload.unit == Unit.PRINTED_LOWER else 1
+    return [
+        sign * math.log(sample.printed or sample.frames / sample.seconds) for sample in measurement.samples
+    ]
 
 
 def conditions(run: Run) -> tuple[object, ...]:

@@ -12,7 +12,7 @@ from interop.gate.analysis.criteria import MetricName
 from interop.gate.analysis.speed import Speed
 from interop.gate.analysis.verdicts import Estimate, Objection, Rule, percent
 from interop.gate.analysis.wording import interval, number
-from interop.gate.results.outcomes import Verdict
+from interop.gate.results.outcomes import Unit, Verdict
 from interop.gate.results.run import Measurement
 
 # A few samples say little of their own noise. So an assumed noise is counted in, as this many samples more.
@@ -83,6 +83,8 @@ def values(name: MetricName, repeats: Sequence[Measurement]) -> list[float]:
     """Return the metric's value in each process that has it. The 1% low has one value for each run."""
     if name == MetricName.MEMORY:
         repeats = [repeat for repeat in repeats if repeat.memory_version == repeats[-1].memory_version]
+    if name in (MetricName.LOW_1, MetricName.FIRST_FRAME):
+        repeats = [repeat for repeat in repeats if repeat.workload.unit == Unit.FRAMES]
     samples = [sample for repeat in repeats for sample in repeat.samples]
     found = {
         MetricName.LOW_1: (repeat.summary and repeat.summary.low_1_mean_fps for repeat in repeats),

@@ -7,14 +7,24 @@ import msgspec
 
 from interop.demo.scenes.specs import BUILT_IN
 from interop.errors import UsageError
-from interop.gate.analysis import causes, differences, drift, hitches, metrics, pictures, speed, verdicts
+from interop.gate.analysis import (
+    causes,
+    differences,
+    drift,
+    hitches,
+    metrics,
+    pictures,
+    speed,
+    verdicts,
+    wording,
+)
 from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria, is_named
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.evidence import AFTER_TIMING, BEFORE_TIMING, Evidence, same_work, still_works
 from interop.gate.analysis.metrics import Metric
 from interop.gate.analysis.pictures import Likeness, PictureVerdict
 from interop.gate.analysis.speed import Speed
-from interop.gate.results.outcomes import Verdict
+from interop.gate.results.outcomes import Unit, Verdict
 from interop.gate.results.run import Environment, Measurement
 
 LIVE_THRESHOLD_PERCENT = 5
@@ -38,6 +48,9 @@ class SceneVerdict:
     picture_detail: PictureVerdict = pictures.NOT_COMPARED
     metrics: Sequence[Metric] = ()
     is_complete: bool = False  # all was measured and compared, so only noise can leave it inconclusive
+    unit: Unit = Unit.FRAMES  # `fps_before` and `fps_after` are speeds in any unit, so higher is better
+    value_before: float | None = None  # as it is shown: FPS, ms a step, seconds a run, or the printed number
+    value_after: float | None = None
 
     @property
     def looks_regressed(self) -> bool:
@@ -100,7 +113,8 @@ def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
 def _before_timing(evidence: Evidence) -> SceneVerdict | None:
     objections = (objection for requirement in BEFORE_TIMING for objection in requirement(evidence))
     first = next(objections, None)
-    return SceneVerdict(evidence.new.name, first.verdict, first.reason) if first else None
+    unit = evidence.new.workload.unit
+    return SceneVerdict(evidence.new.name, first.verdict, first.reason, unit=unit) if first else None
 
 
 def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
@@ -113,17 +127,25 @@ def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
     reason = ". Also, ".join(objection.reason for objection in deciding)
 
     is_picture_the_reason = picture.fails or (picture.blocks_pass and not verdict.is_bad)
-    was_drawn = evidence.old.spec or evidence.new.spec  # and not imported from a log
+    unit, is_imported = evidence.new.workload.unit, not (evidence.old.spec or evidence.new.spec)
+    was_drawn = bool(evidence.new.pictures) or (unit == Unit.FRAMES and not is_imported)
     has_remark = picture.likeness != Likeness.SAME and was_drawn and not is_picture_the_reason
     remarks = [picture.reason] if has_remark else []
     result = SceneVerdict(
-        evidence.new.name, verdict, reason, remarks=remarks, picture=picture.likeness, picture_detail=picture
+        evidence.new.name,
+        verdict,
+        reason,
+        remarks=remarks,
+        picture=picture.likeness,
+        picture_detail=picture,
+        unit=unit,
     )
     if not fps:
         return result
 
+    terms = wording.TERMS[unit]
     if verdict != fps.verdict and not is_picture_the_reason:
-        reason += f". Mean FPS changed by {fps.change_percent:+.1f}%"
+        reason += f". Mean {terms.speed} changed by {fps.change_percent:+.1f}%"
     change_ms, cause = 1000 / fps.fps_after - 1000 / fps.fps_before, None
     if verdict == fps.verdict and verdict in (Verdict.REGRESSED, Verdict.IMPROVED):
         cause = causes.explain(fps.before, fps.after, change_ms)
@@ -134,6 +156,8 @@ def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
         reason=reason or fps.reason,
         fps_before=fps.fps_before,
         fps_after=fps.fps_after,
+        value_before=terms.figure(fps.fps_before),
+        value_after=terms.figure(fps.fps_after),
         change_percent=fps.change_percent,
         interval_percent=fps.interval_percent,
         rules_out_percent=fps.rules_out_percent,

@@ -79,14 +79,13 @@ class Speed:
     def reason(self) -> str:
         change, threshold = self.change_percent, f"the threshold of {self.rule.threshold_percent:g}%"
         interval = f"99% interval {wording.interval(self.interval_percent)}"
+        speed = wording.TERMS[self.after[-1].workload.unit].went(self.fps_before, self.fps_after)
         if self.verdict == Verdict.PASS:
-            return f"FPS changed by {change:+.1f}%, and a slowdown past {threshold} is ruled out"
+            return f"{speed} changed by {change:+.1f}%, and a slowdown past {threshold} is ruled out"
         if self.verdict != Verdict.INCONCLUSIVE:
-            return (
-                f"FPS {'fell' if change < 0 else 'rose'} by {abs(change):.1f}% ({interval}), past {threshold}"
-            )
+            return f"{speed} {'fell' if change < 0 else 'rose'} by {abs(change):.1f}% ({interval}), past {threshold}"
         return (
-            f"FPS changed by {change:+.1f}% ({interval}), so a slowdown past {threshold} is neither shown nor "
+            f"{speed} changed by {change:+.1f}% ({interval}), so a slowdown past {threshold} is neither shown nor "
             f"ruled out. {self._advice()}"
         )
 
@@ -103,7 +102,7 @@ class Speed:
         if self.drift:
             yield f"the runs were taken at separate times, and {self.drift}"
         if self.is_half_live:
-            yield "only one was measured in turns with another driver, which costs quick scenes some FPS"
+            yield "only one was measured in turns with another driver, which costs quick work some speed"
         if Notice.ONE_PROCESS in (*self.before[-1].notices, *self.after[-1].notices):
             yield "its samples come from one process, which is weaker evidence than fresh processes give"
         elif min(self.sample_counts) == 1 and self.is_imported:

@@ -207,6 +207,7 @@ def _time_rounds(
         Sample(
             frames=sum(turn.count for turn in timed),
             seconds=round(sum(turn.seconds for turn in timed), 9),
+            printed=timed[0].printed,
             stage_ms={stage: round(took.wall_ms, 4) for stage, took in stages.items()},
             others_share=round(others_share, 3),
             control_ms=round(control_ms, 4),

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from interop.gate.analysis import confounders, drift, scene, verdicts
+from interop.gate.analysis import confounders, drift, scene, verdicts, wording
 from interop.gate.analysis.causes import Finding
 from interop.gate.analysis.criteria import Criteria, MetricName
 from interop.gate.analysis.scene import SceneVerdict
@@ -110,10 +110,8 @@ def alone(driver: Driver, agenda: Agenda, traced: bool = False) -> Iterator[Prog
             if not queued.progress.works:
                 continue
             (measurement,) = queued.progress.measurements
-            latest = measurement.samples[-1]
-            agenda.note(
-                f"{measurement.name}: process {queued.count}, {latest.frames / latest.seconds:,.1f} FPS"
-            )
+            latest = wording.TERMS[measurement.workload.unit].amount(math.exp(drift.log_fps(measurement)[-1]))
+            agenda.note(f"{measurement.name}: process {queued.count}, {latest}")
             queued = dataclasses.replace(queued, verdict=agenda.judge(queued.progress, len(agenda.targets)))
             if not _is_clear(queued):
                 queue.append(queued)

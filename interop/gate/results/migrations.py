@@ -16,6 +16,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from interop.gate.results import privacy
+from interop.gate.results.outcomes import Unit
 from interop.gate.results.run import PROGRAM_PREFIX, Environment, Measurement, Run
 
 _FOLDERS = re.compile(r"[^\s=:,]*/(?=[^/\s])")
@@ -31,6 +32,12 @@ def upgraded(run: Run) -> Run:
     ]
     # A program's peak memory has always been the high-water mark.
     scenes = [replace(scene, memory_version=2) if scene.is_program else scene for scene in run.scenes]
+    scenes = [
+        replace(scene, workload=replace(scene.workload, unit=Unit.RUNS))
+        if scene.is_program and scene.workload.parameters.get("frame") == "a whole run"
+        else scene
+        for scene in scenes
+    ]
     run = replace(run, checks=checks, scenes=scenes)
     if run.label.endswith(f" ({run.profile})"):
         run = replace(run, base_label=run.label.removesuffix(f" ({run.profile})"))

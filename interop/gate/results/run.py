@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, structs
 
-from interop.gate.results.outcomes import Notice
+from interop.gate.results.outcomes import Notice, Unit
 from interop.sharing.checks import Status
 
 Positive = Annotated[float, Meta(ge=1e-12, le=1e15)]
@@ -80,6 +80,7 @@ class Workload(Struct, frozen=True):
     fps: float = 0  # of the scene's own time
     lap_frames: int = 0
     version: int = 0
+    unit: Unit = Unit.FRAMES  # what `lap_frames` and each sample's `frames` count
 
     @property
     def settings(self) -> dict[str, object]:
@@ -100,6 +101,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
 
     frames: Count
     seconds: Positive
+    printed: Annotated[float, Meta(ge=1e-100, le=1e100)] | None = None  # what --metric found
     stage_ms: dict[str, Amount] = {}  # from a round of its own
     others_share: Annotated[float, Meta(ge=0, le=1)] = 0  # of the cores, used by other programs
     control_ms: Positive | None = None  # fixed work that uses no driver

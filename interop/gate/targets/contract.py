@@ -50,6 +50,7 @@ class Steps(Struct, frozen=True):
     seconds: float
     frame_ms: list[float] = []  # of each step, if the steps are frames
     slept_seconds: float = 0  # at the program's own wish
+    printed: float | None = None  # what --metric found in a whole run
 
     @classmethod
     def of_frames(cls, frame_ms: Sequence[float], slept_seconds: float = 0) -> Steps:

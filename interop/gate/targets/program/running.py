@@ -1,4 +1,4 @@
-"""A running program. Its steps are its frames, or whole runs if it shows none. contract.py describes the methods."""
+"""A running program whose steps are its frames. contract.py describes the methods."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import psutil
 from msgspec.structs import replace
 
 from interop.gate.results import pictures
-from interop.gate.results.outcomes import Notice
+from interop.gate.results.outcomes import Notice, Unit
 from interop.gate.results.run import PROGRAM_PREFIX, HandOver, Measurement, Workload
 from interop.gate.targets import usage
 from interop.gate.targets.contract import Breakdown, Output, Pace, Purpose, Resources, StartUp, Steps
@@ -37,7 +37,7 @@ class Timing:
     step_seconds: float  # roughly, under the slower driver
 
 
-class _RunningProgram:
+class RunningProgram:
     """What both kinds share. Each has one process at a time, and starts another to run its round again."""
 
     _process: Process
@@ -84,10 +84,11 @@ class _RunningProgram:
             **parameters,
         }
         fps = _FRAME_CLOCK_FPS if timing.clock == Clock.FRAME else 0
+        unit = Unit.FRAMES if timing.frames else Unit.RUNS
         return Measurement(
             program.name,
             PROGRAM_PREFIX + program.name,
-            Workload(program.name, parameters, fps=fps, lap_frames=timing.frames or 1),
+            Workload(program.name, parameters, fps=fps, lap_frames=timing.frames or 1, unit=unit),
             detail=detail,
             environment=environment.describe(self._process),
             shared_bytes=shared_bytes,
@@ -97,7 +98,7 @@ class _RunningProgram:
         )
 
 
-class FrameByFrame(_RunningProgram):
+class FrameByFrame(RunningProgram):
     """A program that the probe stops before a swap, and lets go on for as many frames as it is asked."""
 
     _picture_size = ""
@@ -229,59 +230,3 @@ class FrameByFrame(_RunningProgram):
 def _steps(turns: Sequence[messages.Frames], slept_before_ns: int) -> Steps:
     frame_ms = [ns / 1e6 for turn in turns for ns in turn.frame_ns]
     return Steps.of_frames(frame_ms, (turns[-1].counts.slept_ns - slept_before_ns) / 1e9)
-
-
-class WholeRuns(_RunningProgram):
-    """A program that shows no frames. It runs only when it is asked for a step, so two never run at once."""
-
-    _cold_build_ms: float | None = None
-
-    def launch(self) -> None:
-        if self._is_cold:
-            self._cold_build_ms = round(1000 * self.advance(1).seconds, 3)
-
-    @property
-    def pids(self) -> list[int]:
-        return screens.server_pids()
-
-    def _run(self, detail: Detail) -> list[messages.Profile]:
-        self._launch(detail)
-        if self._process.wait_for_first_frame():
-            raise self._process.failure(Status.ERROR, "shows frames, which it did not do before")
-        self._process.end()
-        return [exited.profile for exited in self._process.exits() if exited.profile]
-
-    def start_up(self) -> StartUp:
-        return StartUp(cold_build_ms=self._cold_build_ms)
-
-    def output(self) -> Output:
-        return Output()
-
-    def warm_up(self, seconds: float) -> Pace:
-        return Pace(Steps(1, self._timing.step_seconds), round_steps=1)
-
-    def rewind(self, round_steps: int) -> None:
-        self._is_cold, self._cold_build_ms = False, None
-
-    def advance(self, steps: int, pause_ms: float = 0) -> Steps:
-        self._run("")
-        return Steps(1, self._process.start_seconds)
-
-    def profile(self, steps: int) -> Breakdown:
-        profiles = self._run("run")
-        wall_ns = round(1e9 * self._process.start_seconds)
-        return breakdown.profile(1, wall_ns, profiles, breakdown.shader_sources(self._process.notes()))
-
-    def trace(self, steps: int) -> list[Span]:
-        return breakdown.spans(self._run("trace"))
-
-    def sweep(self, sizes_bytes: Sequence[int]) -> list[HandOver]:
-        return []
-
-    def describe(self) -> Measurement:
-        counts = self._process.counts()
-        detail = f"exit status 0, after {counts.launches:,} kernel launches and {counts.draws:,} draws"
-        return self._described({"frame": "a whole run"}, detail)
-
-    def resources(self) -> Resources:
-        return Resources(max(exited.peak_memory_bytes for exited in self._process.exits()) or None)

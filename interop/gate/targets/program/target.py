@@ -16,7 +16,8 @@ from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import environment, process, screens
 from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
 from interop.gate.targets.program.process import EndedError, Process
-from interop.gate.targets.program.running import FrameByFrame, Timing, WholeRuns
+from interop.gate.targets.program.running import FrameByFrame, Timing
+from interop.gate.targets.program.whole_runs import WholeRuns
 from interop.sharing.checks import Status
 
 _SKIP = 30

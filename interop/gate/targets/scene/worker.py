@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import sys
 import time
 from collections.abc import Sequence
 
@@ -138,7 +139,8 @@ def _run_scene(request: messages.RunScene, channel: Channel) -> None:
         )
         channel.send(messages.Reply(first_frame))
         for call in channel.messages(messages.Call):
-            method = getattr(runner, call.method)
+            # Python's attribute cache would keep each new copy of the name, which looks like a leak in a soak.
+            method = getattr(runner, sys.intern(call.method))
             channel.send(messages.Reply(method(*call.arguments)))
 
 
