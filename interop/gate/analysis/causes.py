@@ -36,6 +36,7 @@ class Finding(enum.StrEnum):
     ITSELF = "itself"  # the stage is as much slower or faster when it runs alone
     NOT_REPRODUCED = "not-reproduced"
     HITCHES = "hitches"  # a few frames are far longer
+    REPLAYED = "replayed"  # a kernel is slower or wrong when one launch of it is replayed alone
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ class Culprit:
     share_percent: float  # of the whole change
     count: float  # calls, launches or draws
     source: str = ""  # of a shader program
+    capture: str = ""  # the digest of a kernel's captured launch
 
     @property
     def title(self) -> str:

@@ -1,0 +1,312 @@
+"""The verdict on each kernel of a program, from its replays under two drivers, and what that means for the program."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from interop.gate.analysis import drift
+from interop.gate.analysis.causes import Cause, Finding
+from interop.gate.analysis.culprits import Culprit
+from interop.gate.analysis.pictures import Likeness
+from interop.gate.analysis.speed import Speed, from_pairs
+from interop.gate.analysis.verdicts import Objection
+from interop.gate.analysis.wording import number
+from interop.gate.results.kernels import Kernel, Replayed
+from interop.gate.results.outcomes import Verdict
+from interop.gate.results.run import Environment, Measurement, Sample, Workload
+
+# It compares two sides' samples, and is told how many kernels share the error rates.
+SpeedOf = Callable[[Measurement, Measurement, int], Speed | None]
+
+_REAL_SHARE = 0.05  # of all kernels' time. Where there are more than twenty, an even share is enough
+# A shorter launch shows how soon the driver's threads wake. Launches are judged from the program itself.
+_SHORTEST_ON_CPU_MS, _SHORTEST_ON_GPU_MS = 0.1, 0.005
+_DRIFT_ON_CPU, _DRIFT_ON_GPU = 0.1, 0.03
+_MAX_NAMED = 3
+_STAGE = "compute"
+
+
+@dataclass(frozen=True)
+class KernelVerdict:
+    name: str
+    launches: int
+    verdict: Verdict
+    results: Likeness = Likeness.UNCHECKED
+    detail: str = ""  # the first wrong element, or why something was not compared
+    before_ms: float | None = None  # of one launch
+    after_ms: float | None = None
+    change_percent: float | None = None  # of its speed, so a loss is negative, as a scene's is
+    interval_percent: tuple[float, float] | None = None
+    share_percent: float = 0  # of all kernels' time, under the driver where that is more
+    matters: bool = False  # it takes long enough for its speed to decide the program's verdict
+    capture: str = ""  # the digest of its launch
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """One kernel under the two drivers."""
+
+    old: Kernel
+    new: Kernel | None
+    speed: Speed | None
+    share: float = 0
+    matters: bool = False
+
+    @property
+    def is_same_launch(self) -> bool:
+        return bool(self.new and self.old.capture and self.old.capture == self.new.capture)
+
+    @property
+    def times_as_long(self) -> float:
+        return self.speed.fps_before / self.speed.fps_after if self.speed else 1
+
+    @property
+    def total_ms(self) -> tuple[float, float]:
+        """Return the time of all its launches under each driver."""
+        before_ms = self.old.device_ms or (
+            self.old.launches * 1000 / self.speed.fps_before if self.speed else 0
+        )
+        return before_ms, before_ms * self.times_as_long
+
+    @property
+    def loss_ms(self) -> float:
+        return max(self.total_ms[1] - self.total_ms[0], 0)
+
+    def loses(self, thresholds: float) -> bool:
+        """Return whether it matters, and its estimate is a loss of this many thresholds, however uncertain."""
+        speed = self.speed
+        return bool(
+            speed and self.matters and speed.change_percent < -thresholds * speed.rule.threshold_percent
+        )
+
+    @property
+    def has_regressed(self) -> bool:
+        return bool(self.speed and self.matters and self.speed.verdict == Verdict.REGRESSED)
+
+    @property
+    def results(self) -> tuple[Likeness, str]:
+        """Return whether the two drivers wrote the same, and otherwise where they differ or why that is not known."""
+        old, new = self.old, self.new
+        if old.result in (Replayed.UNCHECKED, Replayed.FAILED):
+            return Likeness.UNCHECKED, old.detail
+        if not new:
+            return Likeness.UNCHECKED, "the later run did not replay it"
+        if not self.is_same_launch:
+            return Likeness.UNCHECKED, "the later run did not have the earlier run's capture"
+        if old.result == Replayed.DIFFERENT:
+            return Likeness.UNCHECKED, "its earlier result differs from that of the driver that captured it"
+        if new.result in (Replayed.UNCHECKED, Replayed.FAILED):
+            return Likeness.UNCHECKED, new.detail
+        return Likeness(new.result.value), new.detail
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.results[0] == Likeness.DIFFERENT
+
+    def judged(self) -> KernelVerdict:
+        speed, old = self.speed, self.old
+        verdict = Verdict.BROKEN if self.is_wrong else speed.verdict if speed else Verdict.INCONCLUSIVE
+        untimed = KernelVerdict(
+            old.name,
+            old.launches,
+            verdict,
+            *self.results,
+            share_percent=100 * self.share,
+            capture=old.capture,
+        )
+        if not speed:
+            return untimed
+        return dataclasses.replace(
+            untimed,
+            before_ms=1000 / speed.fps_before,
+            after_ms=1000 / speed.fps_after,
+            change_percent=speed.change_percent,
+            interval_percent=speed.interval_percent,
+            matters=self.matters,
+        )
+
+
+@dataclass(frozen=True)
+class Assessment:
+    pairs: Sequence[_Pair] = ()  # the wrong ones first, and then by the time that each lost
+
+    @property
+    def kernels(self) -> list[KernelVerdict]:
+        """Return the verdicts: first those that decide, and then the others by their share."""
+        deciding = [pair for pair in self.pairs if pair.is_wrong or pair.has_regressed]
+        others = sorted((pair for pair in self.pairs if pair not in deciding), key=lambda pair: -pair.share)
+        return [pair.judged() for pair in (*deciding, *others)]
+
+    @property
+    def results(self) -> Likeness:
+        found = {pair.results[0] for pair in self.pairs}
+        return next(
+            (kind for kind in (Likeness.DIFFERENT, Likeness.SAME) if kind in found), Likeness.UNCHECKED
+        )
+
+    @property
+    def is_bad(self) -> bool:
+        return any(pair.is_wrong or pair.has_regressed for pair in self.pairs)
+
+    def keys_that_matter(self) -> set[str]:
+        return {pair.old.key for pair in self.pairs if pair.matters}
+
+    def keys_in_doubt(self, thresholds: float) -> set[str]:
+        """Return the kernels with no verdict yet whose estimate is a loss of this many thresholds."""
+        return {
+            pair.old.key
+            for pair in self.pairs
+            if pair.speed and pair.speed.verdict == Verdict.INCONCLUSIVE and pair.loses(thresholds)
+        }
+
+    def objections(self) -> Iterator[Objection]:
+        if wrong := [pair for pair in self.pairs if pair.is_wrong]:
+            reason = f"the kernel {wrong[0].old.name} gives a wrong result: {wrong[0].results[1]}"
+            yield Objection(Verdict.BROKEN, reason + _likewise("Wrong too", wrong))
+        if slower := [pair for pair in self.pairs if pair.has_regressed]:
+            yield Objection(Verdict.REGRESSED, _slowdown(slower[0]) + _likewise("Slower too", slower))
+        if doubtful := [pair for pair in self.pairs if pair.loses(1) and not pair.has_regressed]:
+            yield Objection(Verdict.INCONCLUSIVE, _doubt(doubtful[0]) + _likewise("In doubt too", doubtful))
+        replayed = [(pair, pair.new) for pair in self.pairs if pair.new and pair.old.result == Replayed.SAME]
+        if failed := [pair for pair, new in replayed if new.result == Replayed.FAILED]:
+            reason = (
+                f"the kernel {failed[0].old.name} fails alone under the later driver, though the program works: "
+                f"{failed[0].results[1]}. Check the program's own results, as `outputs` does"
+            )
+            yield Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)
+        if missing := [pair for pair, _ in replayed if not pair.is_same_launch]:
+            reason = (
+                f"the earlier run's captures of {_names(missing)} were not on this machine, and new ones differ "
+                "from them. Accept or measure the earlier driver here again, or compare the drivers live"
+            )
+            yield Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)
+
+    def with_culprit(self, cause: Cause | None) -> Cause | None:
+        """Return the cause with the kernel that is wrong, or else the one that lost the most time.
+
+        `cause` explains a change in the program's own speed. A culprit that was found there stays the culprit.
+        """
+        pair = next((pair for pair in self.pairs if pair.is_wrong or pair.has_regressed), None)
+        if not pair:
+            return cause
+        found, loss_ms = pair.judged(), sum(other.loss_ms for other in self.pairs)
+        share_percent = 100 if pair.is_wrong else 100 * pair.loss_ms / (loss_ms or 1)
+        times_ms = found.before_ms or 0, found.after_ms or 0
+        culprit = Culprit("kernel", found.name, *times_ms, share_percent, count=1, capture=found.capture)
+        if pair.is_wrong:
+            summary = (
+                f"The {culprit.title} was replayed alone on the same input, and gave the wrong result again."
+            )
+            return Cause(_STAGE, summary, False, Finding.REPLAYED, culprit=culprit)
+        result = "with the same result" if found.results == Likeness.SAME else "and its result is unchecked"
+        summary = (
+            f"The {culprit.title} is slower alone too: replayed on the same input, a launch went from "
+            f"{number(found.before_ms)} to {number(found.after_ms)} ms, {result}."
+        )
+        if cause and (suspect := cause.culprit) and (suspect.kind != "kernel" or suspect.name == found.name):
+            if suspect.kind == "kernel":
+                suspect = dataclasses.replace(suspect, capture=found.capture)
+            return dataclasses.replace(cause, summary=f"{cause.summary} {summary}", culprit=suspect)
+        if len(self.pairs) > 1:
+            summary += f" That is {share_percent:.0f}% of the time that the program's kernels lost."
+        return Cause(_STAGE, summary, False, Finding.REPLAYED, cause.stages if cause else (), culprit)
+
+
+def judge(old: Measurement, new: Measurement, speed_of: SpeedOf) -> Assessment:
+    """Judge each kernel that the earlier side has."""
+    later = {kernel.key: kernel for kernel in new.kernels}
+
+    def paired(kernel: Kernel, count: int) -> _Pair:
+        pair = _Pair(kernel, later.get(kernel.key), None)
+        if not (pair.new and pair.is_same_launch and kernel.samples and pair.new.samples):
+            return pair
+        return _Pair(kernel, pair.new, speed_of(_as_measurement(kernel), _as_measurement(pair.new), count))
+
+    pairs = [paired(kernel, 1) for kernel in old.kernels]
+    sums_ms = [sum(side) or 1 for side in zip(*(pair.total_ms for pair in pairs), strict=True)]
+    shares = [max(ms / sum_ms for ms, sum_ms in zip(pair.total_ms, sums_ms, strict=True)) for pair in pairs]
+    shortest_ms = _SHORTEST_ON_GPU_MS if _is_on_gpu(old) else _SHORTEST_ON_CPU_MS
+    matter = [
+        share >= min(_REAL_SHARE, 1 / len(pairs))
+        and bool(pair.speed and 1000 / min(pair.speed.fps_before, pair.speed.fps_after) >= shortest_ms)
+        for pair, share in zip(pairs, shares, strict=True)
+    ]
+    weighed = [
+        dataclasses.replace(paired(kernel, max(sum(matter), 1)), share=share, matters=matters)
+        for kernel, share, matters in zip(old.kernels, shares, matter, strict=True)
+    ]
+    return Assessment(sorted(weighed, key=lambda pair: (not pair.is_wrong, -pair.loss_ms)))
+
+
+def judge_pairs(
+    old: Measurement, new: Measurement, environment: Environment, threshold_percent: float, scenes: int
+) -> Assessment:
+    """Judge kernels that were replayed in turns."""
+
+    def speed_of(first: Measurement, second: Measurement, count: int) -> Speed | None:
+        return from_pairs(first, second, environment, threshold_percent, scenes * count)
+
+    return judge(old, new, speed_of)
+
+
+def assumed_drift(measured: drift.Measured) -> drift.Drift:
+    """Return how far a kernel's time may move between runs. What was learned of its program says nothing of that."""
+    run, _ = measured
+    return drift.Drift(_DRIFT_ON_GPU if run.environment.cl_gpu else _DRIFT_ON_CPU)
+
+
+def reservation(kernels: Sequence[KernelVerdict]) -> str:
+    """Return a clause on the kernels whose results a good verdict does not vouch for, if there are any."""
+    unchecked = [kernel for kernel in kernels if kernel.results == Likeness.UNCHECKED]
+    if not unchecked:
+        return ""
+    first = unchecked[0]
+    if len(unchecked) == 1:
+        return f"the result of the kernel {first.name} was not checked: {first.detail}"
+    return f"the results of {len(unchecked)} of {len(kernels)} kernels were not checked ({first.name}: {first.detail})"
+
+
+def _is_on_gpu(measurement: Measurement) -> bool:
+    return bool(measurement.environment and measurement.environment.cl_gpu)
+
+
+def _as_measurement(kernel: Kernel) -> Measurement:
+    """Return the kernel as a workload whose step is one launch, which the gate's statistics can judge."""
+    samples = [
+        Sample(
+            1,
+            sample.ms / 1000,
+            others_share=sample.others_share,
+            control_ms=sample.control_ms,
+            pair_error=sample.pair_error,
+        )
+        for sample in kernel.samples
+    ]
+    return Measurement(kernel.name, "", Workload(kernel.name), samples=samples)
+
+
+def _slowdown(pair: _Pair) -> str:
+    assert pair.speed
+    longest, shortest = (100 / max(100 + percent, 0.01) for percent in pair.speed.interval_percent)
+    return (
+        f"the kernel {pair.old.name} takes {number(pair.times_as_long)} times as long "
+        f"(99% interval {number(shortest)} to {number(longest)})"
+    )
+
+
+def _doubt(pair: _Pair) -> str:
+    assert pair.speed
+    if confounder := pair.speed.decisive_confounder:
+        return f"{_slowdown(pair)}, but {confounder.reason}. {confounder.advice}"
+    advice = "Compare the drivers live" if pair.speed.drift else "A larger --budget may settle it"
+    return f"{_slowdown(pair)}, so a loss past the threshold is neither shown nor ruled out. {advice}"
+
+
+def _names(pairs: Sequence[_Pair]) -> str:
+    names = list(dict.fromkeys(pair.old.name for pair in pairs))
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    return ", ".join(names[:_MAX_NAMED]) + more
+
+
+def _likewise(heading: str, pairs: Sequence[_Pair]) -> str:
+    return f". {heading}: {_names(pairs[1:])}" if pairs[1:] else ""
