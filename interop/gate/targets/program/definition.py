@@ -20,6 +20,8 @@ from interop.demo.scenes import specs
 from interop.errors import UsageError
 from interop.gate.drivers import profiles
 from interop.gate.results import migrations, privacy
+from interop.gate.results.run import Workload
+from interop.gate.targets.program import metric
 from interop.system import files
 
 MAX_FRAMES = 100_000
@@ -33,6 +35,11 @@ class Clock(enum.StrEnum):
     AUTO = "auto"
     FRAME = "frame"  # time advances by 1/60 s at each swap
     REAL = "real"
+
+
+class Better(enum.StrEnum):
+    HIGHER = "higher"
+    LOWER = "lower"
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,11 @@ class Program:
     project: Path = field(default_factory=Path.cwd)  # the folder that its paths are stored relative to
     is_named: bool = True  # by the user, and not after its command
     watch_seconds: float | None = None  # for phases and late hitches; None leaves it to the gate
+    metric: str | None = None  # a regular expression for the number that it prints, which is then judged
+    better: Better | None = None  # higher, unless it is given
+    outputs: tuple[str, ...] = ()  # files that it writes, from its own folder
+    probe_variables: Mapping[str, str] = field(default_factory=dict)  # they tell the probe where a step ends
+    earlier: Workload | None = None  # of the run that it is compared with, whose kind of step it keeps
 
     @property
     def digest(self) -> str:
@@ -82,7 +94,9 @@ class Program:
         env = {name: expand(value) for name, value in self.env.items()}
         first, *arguments = map(expand, self.command)
         executable = str(files.expanded(first)) if first.startswith("~/") else first
-        return replace(self, command=(executable, *arguments), env=env)
+        return replace(
+            self, command=(executable, *arguments), env=env, outputs=tuple(map(expand, self.outputs))
+        )
 
 
 @functools.cache
@@ -99,6 +113,9 @@ class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     clock: Clock = Clock.AUTO
     cwd: str = "."
     env: dict[Annotated[str, Meta(pattern="^[^=]+$")], str | int | float] = {}
+    metric: str | None = None
+    better: Better | None = None
+    outputs: list[Annotated[str, Meta(min_length=1)]] = []
 
 
 def read(path: Path | None) -> dict[str, Program]:
@@ -114,15 +131,18 @@ def _from_table(path: Path, name: str, value: object) -> Program:
     except msgspec.ValidationError as error:
         raise UsageError(
             f"{where}: {str(error).replace('$.', '')}.\n"
-            "It takes command, skip, frames, watch, clock (auto, frame or real), cwd and env."
+            "It takes command, skip, frames, watch, clock (auto, frame or real), cwd, env, metric, "
+            "better (higher or lower) and outputs (a list of files)."
         ) from None
     if not re.fullmatch(r"[\w .+-]+", name) or specs.names_a_scene(name) or name.lower().endswith(".trace"):
         raise UsageError(
             f"{where} needs another name: letters, digits and _.+-, and not a scene's or a file's."
         )
     env = {variable: str(text) for variable, text in table.env.items()}
-    if "\0" in "".join([*table.command, table.cwd, *env, *env.values()]):
+    if "\0" in "".join([*table.command, table.cwd, *table.outputs, *env, *env.values()]):
         raise UsageError(f"{where} holds a null character, which no command can take.")
+    if table.metric is not None:
+        metric.require_valid(table.metric, f"{where}.metric")
     project = path.absolute().parent
     cwd = project / files.expanded(table.cwd)
     command = _words(table.command, f"{where}.command")
@@ -136,6 +156,9 @@ def _from_table(path: Path, name: str, value: object) -> Program:
         env,
         project=project,
         watch_seconds=table.watch,
+        metric=table.metric,
+        better=table.better,
+        outputs=tuple(dict.fromkeys(table.outputs)),
     )
 
 
