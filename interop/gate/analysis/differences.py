@@ -39,7 +39,19 @@ def between(before: Run, after: Run) -> list[Difference]:
             found.append(Difference(name, _listed(gone), _listed(added), gone, added))
         else:
             found.append(Difference(name, old, new))
-    return found
+    return [*found, *_swapped_libraries(before, after)]
+
+
+def _swapped_libraries(before: Run, after: Run) -> list[Difference]:
+    """Return the libraries, apart from the drivers, of which a program loaded another build."""
+    found = {}
+    for later in after.scenes:
+        earlier = before.scene(later.name)
+        if earlier and earlier.environment and later.environment:
+            old, new = earlier.environment.other_libraries, later.environment.other_libraries
+            swapped = [name for name in old if name in new and old[name] != new[name]]
+            found |= {name: Difference(name, old[name], new[name]) for name in swapped}
+    return list(found.values())
 
 
 def _listed(names: Sequence[str]) -> str:
