@@ -64,6 +64,7 @@ def describe(process: Process) -> Environment:
         display=screens.kind(process.program.display),
         transport=transport,
         libraries=[str(path) for path in loaded.drivers_among(mapped)],
+        other_libraries=loaded.other_libraries(mapped),
         variables=variables.published(
             {**process.driver.profile.env, **caches.as_given(loaded.variables(process.variables))}
         ),
