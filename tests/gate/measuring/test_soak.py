@@ -17,6 +17,17 @@ class Hoarder(interop.Scene):
         view.target.clear()
         self.bridge.gl.buffer(reserve=16)
 """
+KEEPER = """
+import interop
+kept, make_buffer = [], interop.Bridge.buffer
+def leaky_buffer(*arguments):
+    kept.append(object())
+    return make_buffer(*arguments)
+interop.Bridge.buffer = leaky_buffer
+class Keeper(interop.Scene):
+    def step(self, frame): pass
+    def draw(self, view): view.target.clear()
+"""
 
 
 def kinds(result):
@@ -59,13 +70,20 @@ def test_a_scenes_own_leak_is_blamed_on_the_scene(tmp_path):
     )
 
 
-def test_churning_leaves_nothing_behind():
-    result = json.loads(interop("soak", "mandelbrot", *QUICK, "--churn", "--json").stdout)
-    ends = {trend["name"]: trend["end"] - trend["start"] for trend in result["trends"]}
-    assert "churn" in ends
-    blocks = [reading["resources"]["python_blocks"] for reading in result["readings"]]
-    assert blocks[-1] - blocks[len(blocks) // 2] < 60
-    assert (ends["live_objects"], ends["descriptors"], ends["threads"]) == (0, 0, 0)
+@pytest.mark.parametrize("planted", [False, True])
+def test_churning_leaves_nothing_behind(planted, tmp_path):
+    (tmp_path / "keeper.py").write_text(KEEPER)
+    done = interop(
+        "soak", "keeper.py" if planted else "mandelbrot", *QUICK, "--churn", "--json", cwd=tmp_path
+    )
+    readings = json.loads(done.stdout)["readings"]
+    first, last = readings[len(readings) // 3], readings[-1]
+    assert "churn" in last["stage_ms"]
+    grown = {name: count - first["resources"][name] for name, count in last["resources"].items()}
+    assert (grown["live_objects"], grown["descriptors"], grown["threads"]) == (0, 0, 0)
+    # The load decides how many frames run. At least every second one churns, and a few blocks come and go.
+    allowed_blocks = 10 + (last["frames"] - first["frames"]) / 10
+    assert (grown["python_blocks"] > allowed_blocks) == planted
 
 
 def test_too_short_a_run_says_so():

@@ -28,6 +28,9 @@ _FREE_KIB = {
     "GL_NVX_gpu_memory_info": GL.GPU_MEMORY_INFO_CURRENT_AVAILABLE_VIDMEM_NVX,
     "GL_ATI_meminfo": GL.VBO_FREE_MEMORY_ATI,
 }
+# Python's attribute cache keeps up to 4,096 copies of names that were made at run time. It fills over thousands of
+# frames, which would look like a leak. Python 3.13 renamed the function.
+_clear_attribute_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache  # noqa: SLF001
 
 
 class Soaking:
@@ -66,6 +69,7 @@ class Soaking:
 
     def resources(self) -> Resources:
         gc.collect()
+        _clear_attribute_cache()
         heap.return_freed_memory()  # a leak could grow unseen in it
         dropped = self._bridge.gl.objects
         self._dropped_gl_objects += sum(type(gl_object).__name__ != "InvalidObject" for gl_object in dropped)

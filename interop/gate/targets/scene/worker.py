@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import sys
 import time
 from collections.abc import Sequence
 
@@ -139,8 +138,7 @@ def _run_scene(request: messages.RunScene, channel: Channel) -> None:
         )
         channel.send(messages.Reply(first_frame))
         for call in channel.messages(messages.Call):
-            # Python's attribute cache would keep each new copy of the name, which looks like a leak in a soak.
-            method = getattr(runner, sys.intern(call.method))
+            method = getattr(runner, call.method)
             channel.send(messages.Reply(method(*call.arguments)))
 
 
