@@ -54,6 +54,9 @@ void put_counts(FILE *out)
     put_number(out, "acquires", counts.acquires);
     put_number(out, "build_ns", counts.build_ns);
     put_number(out, "slept_ns", counts.slept_ns);
+    put_number(out, "spun_ns", counts.spun_ns);
+    put_number(out, "timeouts", counts.timeouts);
+    put_number(out, "wakeups", counts.wakeups);
     fputc('}', out);
 }
 

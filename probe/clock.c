@@ -1,8 +1,8 @@
 /* The frame clock: the program's time advances by 1/60 s at each swap, so that every run does the same work.
  *
  * It is for the main thread and the one that draws. Drivers keep the real clock, and so do other threads,
- * whose timed waits would spin. The time that the program sleeps is counted here too, since that shows a
- * frame cap. */
+ * whose timed waits would spin. A program that waits for this clock by reading it would wait for ever, so the
+ * clock then moves on by itself. */
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <time.h>
@@ -14,8 +14,18 @@ enum { FRAME_NS = 16667000 }; /* in whole microseconds, which all clocks can sho
 /* Both lie in the past, so that a wait until some moment of the frame clock ends at once. */
 enum { FIRST_UPTIME_SECONDS = 10, FIRST_DATE_SECONDS = 1735689600 };
 
+/* So many readings of the clock with no draw or swap between them are a spin. Loading may take more. */
+enum { SPIN_READINGS = 300, SPIN_READINGS_IN_LOADING = 20000, UNTIMED_READINGS = 16 };
+enum { READINGS_PER_STEP = 10, SPIN_STEP_NS = 1000000, MAX_SPIN_GAP_NS = 50000 };
+#define MAX_STILL_WAIT_NS (2 * SECOND_NS) /* of real waits, after which they move the clock too */
+
 static _Atomic int64_t elapsed_ns, last_swap_ns;
 PER_THREAD bool is_drawing_thread;
+
+/* Since this thread's last swap, or the program's last draw or launch. */
+static PER_THREAD struct stillness {
+    int64_t work, readings, last_reading_ns, spun_ns, waited_ns;
+} still;
 
 static int64_t read_ns(clockid_t clock)
 {
@@ -34,12 +44,15 @@ int64_t cpu_ns(void)
     return read_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
-void advance_frame_clock(void)
+/* A tick of 0 is the usual one. */
+void advance_frame_clock(int64_t tick_ns)
 {
-    is_drawing_thread = true;
-    if (elapsed_ns < last_swap_ns + FRAME_NS)
-        elapsed_ns = last_swap_ns + FRAME_NS;
+    int64_t next_ns = (last_swap_ns ?: elapsed_ns) + (tick_ns ?: FRAME_NS);
+    if (elapsed_ns < next_ns)
+        elapsed_ns = next_ns;
     last_swap_ns = elapsed_ns;
+    is_drawing_thread = true;
+    still = (struct stillness){0};
 }
 
 void skip_time(int64_t length_ns)
@@ -53,6 +66,37 @@ static bool is_main_thread(void)
     if (thread == UNKNOWN)
         thread = syscall(SYS_gettid) == getpid() ? MAIN : OTHER;
     return thread == MAIN;
+}
+
+UNSANITIZED bool is_clocked_thread(void)
+{
+    return is_drawing_thread || (settings.has_frame_clock && is_main_thread());
+}
+
+void note_real_wait(int64_t length_ns)
+{
+    still.waited_ns += length_ns;
+    if (still.waited_ns > MAX_STILL_WAIT_NS)
+        skip_time(length_ns);
+}
+
+static void note_reading(void)
+{
+    int64_t work = counts.draws + counts.launches;
+    if (work != still.work)
+        still = (struct stillness){.work = work};
+    if (++still.readings < UNTIMED_READINGS)
+        return;
+    int64_t reading_ns = now_ns();
+    if (reading_ns - still.last_reading_ns < MAX_SPIN_GAP_NS)
+        still.spun_ns += reading_ns - still.last_reading_ns;
+    still.last_reading_ns = reading_ns;
+    if (still.readings < (last_swap_ns ? SPIN_READINGS : SPIN_READINGS_IN_LOADING))
+        return;
+    counts.spun_ns += still.spun_ns;
+    still.spun_ns = 0;
+    if (still.readings % READINGS_PER_STEP == 0)
+        skip_time(SPIN_STEP_NS);
 }
 
 /* Finding a caller's library takes microseconds, so each thread remembers its callers. */
@@ -74,7 +118,10 @@ bool is_the_program(void *caller)
 
 UNSANITIZED static bool gets_frame_clock(void *caller)
 {
-    return settings.has_frame_clock && (is_drawing_thread || is_main_thread()) && is_the_program(caller);
+    if (!is_clocked_thread() || !is_the_program(caller))
+        return false;
+    note_reading();
+    return settings.has_frame_clock;
 }
 
 static struct timespec frame_time(time_t first_seconds)

@@ -23,8 +23,10 @@ static atomic_long
 
 static struct turn {
     long count, done;
-    int64_t *frame_ns, started_ns;
-    long pause_ns; /* in every other frame. Under vsync it costs nothing, or a whole period */
+    long pause_ns; /* in every other frame. Under a cap it costs nothing, or a whole period */
+    long limit_ns; /* after which the turn ends early, unless it is 0 */
+    long tick_ns;  /* how far the program's time is to advance in each frame, unless it is 0 */
+    int64_t *frame_ns, started_ns, started_cpu_ns, frame_started_ns;
     long thread_changes, window_changes;
 } turn;
 
@@ -55,6 +57,9 @@ static void send_frames(void)
         fprintf(out, index ? ",%lld" : "%lld", (long long)turn.frame_ns[index]);
     fputc(']', out);
     put_number(out, "stopped_ns", now_ns());
+    put_number(out, "started_cpu_ns", turn.started_cpu_ns);
+    put_number(out, "stopped_cpu_ns", cpu_ns());
+    put_number(out, "signature", take_signature());
     put_number(out, "thread_changes", turn.thread_changes + collisions);
     put_number(out, "window_changes", turn.window_changes);
     put_counts(out);
@@ -63,32 +68,51 @@ static void send_frames(void)
     send_reply(&message);
 }
 
-/* Requests are `picture`, `sweep BYTES`, `frames COUNT PAUSE_NS`, `profile COUNT` and `trace COUNT`. */
+/* Requests are `picture`, `sweep BYTES`, `profile COUNT`, `trace COUNT` and
+ * `frames COUNT PAUSE_NS LIMIT_NS TICK_NS`. */
 static void wait_for_turn(struct window window)
 {
-    char line[64], verb[16];
-    long number, pause_ns;
+    char line[128], verb[16];
+    free(turn.frame_ns);
     for (;;) {
+        turn = (struct turn){0};
         if (!read_request(line, sizeof line)) {
             released_ns = now_ns();
             return;
         }
-        number = pause_ns = 0;
-        sscanf(line, "%15s %ld %ld", verb, &number, &pause_ns);
+        sscanf(line, "%15s %ld %ld %ld %ld", verb, &turn.count, &turn.pause_ns, &turn.limit_ns,
+               &turn.tick_ns);
         if (!strcmp(verb, "picture"))
             send_picture(window);
         else if (!strcmp(verb, "sweep"))
-            send_sweep((size_t)number);
+            send_sweep((size_t)turn.count);
         else
             break;
     }
-    free(turn.frame_ns);
-    turn = (struct turn){
-        .count = number, .frame_ns = calloc((size_t)number, sizeof(int64_t)), .pause_ns = pause_ns};
+    turn.frame_ns = calloc((size_t)turn.count, sizeof *turn.frame_ns);
     hook_imports();
     if (strcmp(verb, "frames"))
         start_profile(!strcmp(verb, "trace"));
-    turn.started_ns = now_ns();
+    turn.started_cpu_ns = cpu_ns();
+    turn.started_ns = turn.frame_started_ns = now_ns();
+}
+
+static void sleep_ns(int64_t length_ns)
+{
+    if (length_ns > 0)
+        REAL(nanosleep)(&(struct timespec){length_ns / SECOND_NS, length_ns % SECOND_NS}, NULL);
+}
+
+/* Windows are numbered as they first appear, since their own names differ between runs. */
+static void note_window(word surface)
+{
+    static word known[16];
+    size_t number = 0;
+    while (number < LENGTH(known) - 1 && known[number] && known[number] != surface)
+        number++;
+    known[number] = surface;
+    if (number)
+        note_in_use(UINT64_MAX - number);
 }
 
 static void end_first_frame(struct window window)
@@ -106,13 +130,19 @@ static void end_later_frame(struct window window)
 {
     turn.thread_changes += !pthread_equal(pthread_self(), last_thread);
     turn.window_changes += window.surface != last_surface;
-    if (turn.pause_ns && turn.done % 2)
-        nanosleep(&(struct timespec){.tv_nsec = turn.pause_ns}, NULL);
+    if (turn.pause_ns) {
+        finish(); /* or the devices would work through the pause */
+        sleep_ns(turn.done % 2 * turn.pause_ns);
+    }
+    if (turn.tick_ns && !settings.has_frame_clock)
+        sleep_ns(turn.started_ns + (turn.done + 1) * turn.tick_ns - now_ns());
+    if (turn.limit_ns && now_ns() - turn.started_ns >= turn.limit_ns)
+        turn.count = turn.done + 1;
     if (turn.done + 1 == turn.count)
         finish();
     int64_t ended_ns = now_ns();
-    turn.frame_ns[turn.done++] = ended_ns - turn.started_ns;
-    turn.started_ns = ended_ns;
+    turn.frame_ns[turn.done++] = ended_ns - turn.frame_started_ns;
+    turn.frame_started_ns = ended_ns;
 }
 
 void end_frame(struct window window)
@@ -122,6 +152,7 @@ void end_frame(struct window window)
         collisions++;
         pthread_mutex_lock(&lock);
     }
+    note_window(window.surface);
     if (released_ns) {
         if (now_ns() - released_ns > MAX_RELEASE_NS)
             _exit(0);
@@ -138,6 +169,6 @@ void end_frame(struct window window)
     }
     last_thread = pthread_self();
     last_surface = window.surface;
-    advance_frame_clock();
+    advance_frame_clock(turn.tick_ns);
     pthread_mutex_unlock(&lock);
 }

@@ -40,7 +40,8 @@ struct settings {
 extern struct settings settings;
 
 struct counts {
-    _Atomic int64_t draws, launches, acquires, build_ns, slept_ns;
+    _Atomic int64_t draws, launches, acquires, build_ns;
+    _Atomic int64_t slept_ns, spun_ns, timeouts, wakeups; /* of the waits of the thread that draws */
 };
 extern struct counts counts;       /* since the process began */
 extern PER_THREAD bool is_in_call; /* this thread is in the driver, or in the probe */
@@ -137,8 +138,10 @@ extern PER_THREAD bool is_drawing_thread;
 int64_t now_ns(void);
 int64_t cpu_ns(void);
 int64_t programs_time_ns(clockid_t clock);
-void advance_frame_clock(void);
+void advance_frame_clock(int64_t tick_ns);
 void skip_time(int64_t length_ns);
+void note_real_wait(int64_t length_ns);
+bool is_clocked_thread(void);
 bool is_the_program(void *caller);
 
 /* channel.c */
@@ -193,6 +196,9 @@ void *any_queue(void);
 
 /* shaders.c */
 
+void note_in_use(uint64_t identity);
+void note_kernel_in_use(void *kernel);
+int64_t take_signature(void);
 void note_link(unsigned program);
 void use_program(unsigned program);
 int shader_in_use(void);

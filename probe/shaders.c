@@ -1,11 +1,40 @@
-/* GL's shader programs. They are numbered as they are linked, since GL's own names differ between drivers. */
+/* GL's shader programs, which are numbered as they are linked, since GL's own names differ between drivers.
+ *
+ * A turn's signature has a bit for each shader program, kernel and window in use. It changes with the phase.
+ */
 #include <stdlib.h>
 
 #include "probe.h"
 
-enum { MAX_STAGES = 16 };
+enum { MAX_STAGES = 16, SIGNATURE_BITS = 61 };
 static atomic_int linked, numbers[1 << 16]; /* by GL's name */
 static PER_THREAD unsigned in_use;
+static _Atomic int64_t signature;
+
+void note_in_use(uint64_t identity)
+{
+    int64_t bit = INT64_C(1) << identity % SIGNATURE_BITS;
+    if (!(signature & bit))
+        signature |= bit;
+}
+
+/* By its name, since some programs make a new kernel object for each launch. */
+void note_kernel_in_use(void *kernel)
+{
+    char name[1024];
+    if (!has_drawn_frames() || CL(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL))
+        return;
+    uint64_t hash = 0;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 31 + (unsigned char)*letter;
+    note_in_use(hash);
+}
+
+int64_t take_signature(void)
+{
+    note_in_use((uint64_t)shader_in_use());
+    return atomic_exchange(&signature, 0);
+}
 
 static void note_source(int number, unsigned shader)
 {
@@ -39,6 +68,7 @@ void note_link(unsigned program)
 void use_program(unsigned program)
 {
     in_use = program;
+    note_in_use((uint64_t)shader_in_use());
 }
 
 /* 0 for none. */

@@ -1,8 +1,14 @@
-/* The program's own short waits, on the thread that draws: a frame limiter's sleep, or a toolkit's timer.
+/* The program's own timed waits, on the thread that draws: a frame limiter's sleep, or a toolkit's timer.
  *
- * Under the frame clock such a wait takes no time, and moves the clock on in its place. Otherwise a timer
- * would never run out. Under the real clock its time is counted, since that shows a frame cap. */
+ * Under the frame clock a short wait takes no time, and moves the clock on in its place. That is harmless
+ * only if the wait would have run out anyway, so the probe counts how each one ended. A wait that is not
+ * listed here leads to no wrong verdict, since the gate also looks for caps and for harm by their effects. */
+#include <dlfcn.h>
+#include <errno.h>
 #include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/epoll.h>
 #include <sys/select.h>
 #include <time.h>
 #include <unistd.h>
@@ -12,8 +18,9 @@
 #define LONGEST_SKIPPED_NS (SECOND_NS / 10)
 
 struct wait {
-    bool is_the_programs;
-    int64_t skipped_ns, started_ns;
+    int64_t length_ns; /* 0 if the wait is not the program's */
+    bool is_skipped;
+    int64_t started_ns;
 };
 
 static int64_t ns_of(const struct timespec *time)
@@ -23,26 +30,40 @@ static int64_t ns_of(const struct timespec *time)
 
 static struct wait begin_wait(int64_t length_ns, void *caller)
 {
-    if (length_ns <= 0 || !is_drawing_thread || !is_the_program(caller))
+    if (length_ns <= 0 || !is_clocked_thread() || !is_the_program(caller))
         return (struct wait){0};
-    bool is_skipped = settings.has_frame_clock && length_ns <= LONGEST_SKIPPED_NS;
-    return (struct wait){true, is_skipped ? length_ns : 0, now_ns()};
+    bool is_skipped = settings.has_frame_clock && is_drawing_thread && length_ns <= LONGEST_SKIPPED_NS;
+    return (struct wait){length_ns, is_skipped, now_ns()};
 }
 
-/* Each of these functions gives 0 when its time ran out. */
+static void count_ending(struct wait wait, bool has_timed_out)
+{
+    if (!wait.length_ns)
+        return;
+    if (!has_timed_out) {
+        counts.wakeups++;
+        return;
+    }
+    counts.timeouts++;
+    if (wait.is_skipped) {
+        skip_time(wait.length_ns);
+    } else {
+        counts.slept_ns += now_ns() - wait.started_ns;
+        note_real_wait(wait.length_ns);
+    }
+}
+
+/* For the functions that give 0 when their time ran out. */
 static int end_wait(struct wait wait, int result)
 {
-    if (result == 0 && wait.skipped_ns)
-        skip_time(wait.skipped_ns);
-    else if (result == 0 && wait.is_the_programs)
-        counts.slept_ns += now_ns() - wait.started_ns;
+    count_ending(wait, result == 0);
     return result;
 }
 
 EXPORTED int nanosleep(const struct timespec *length, struct timespec *left)
 {
     struct wait wait = begin_wait(ns_of(length), CALLER);
-    return end_wait(wait, wait.skipped_ns ? 0 : REAL(nanosleep)(length, left));
+    return end_wait(wait, wait.is_skipped ? 0 : REAL(nanosleep)(length, left));
 }
 
 EXPORTED int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *left)
@@ -51,25 +72,25 @@ EXPORTED int clock_nanosleep(clockid_t clock, int flags, const struct timespec *
     if (flags & TIMER_ABSTIME)
         length_ns -= programs_time_ns(clock);
     struct wait wait = begin_wait(length_ns, CALLER);
-    return end_wait(wait, wait.skipped_ns ? 0 : REAL(clock_nanosleep)(clock, flags, time, left));
+    return end_wait(wait, wait.is_skipped ? 0 : REAL(clock_nanosleep)(clock, flags, time, left));
 }
 
 EXPORTED int usleep(useconds_t microseconds)
 {
     struct wait wait = begin_wait((int64_t)microseconds * 1000, CALLER);
-    return end_wait(wait, wait.skipped_ns ? 0 : REAL(usleep)(microseconds));
+    return end_wait(wait, wait.is_skipped ? 0 : REAL(usleep)(microseconds));
 }
 
 EXPORTED int poll(struct pollfd *files, nfds_t count, int milliseconds)
 {
     struct wait wait = begin_wait((int64_t)milliseconds * 1000000, CALLER);
-    return end_wait(wait, REAL(poll)(files, count, wait.skipped_ns ? 0 : milliseconds));
+    return end_wait(wait, REAL(poll)(files, count, wait.is_skipped ? 0 : milliseconds));
 }
 
 EXPORTED int ppoll(struct pollfd *files, nfds_t count, const struct timespec *length, const sigset_t *mask)
 {
     struct wait wait = begin_wait(ns_of(length), CALLER);
-    return end_wait(wait, REAL(ppoll)(files, count, wait.skipped_ns ? &(struct timespec){0} : length, mask));
+    return end_wait(wait, REAL(ppoll)(files, count, wait.is_skipped ? &(struct timespec){0} : length, mask));
 }
 
 EXPORTED int select(int count, fd_set *readers, fd_set *writers, fd_set *others, struct timeval *length)
@@ -77,5 +98,51 @@ EXPORTED int select(int count, fd_set *readers, fd_set *writers, fd_set *others,
     struct wait wait =
         begin_wait(length ? ns_of(&(struct timespec){length->tv_sec, length->tv_usec * 1000}) : -1, CALLER);
     return end_wait(
-        wait, REAL(select)(count, readers, writers, others, wait.skipped_ns ? &(struct timeval){0} : length));
+        wait, REAL(select)(count, readers, writers, others, wait.is_skipped ? &(struct timeval){0} : length));
+}
+
+EXPORTED int epoll_wait(int file, struct epoll_event *events, int room, int milliseconds)
+{
+    struct wait wait = begin_wait((int64_t)milliseconds * 1000000, CALLER);
+    return end_wait(wait, REAL(epoll_wait)(file, events, room, wait.is_skipped ? 0 : milliseconds));
+}
+
+/* The rest wait until a moment. One of the frame clock lies in the real past, so they end at once. */
+static struct wait begin_wait_until(clockid_t clock, const struct timespec *moment, void *caller)
+{
+    return is_drawing_thread ? begin_wait(ns_of(moment) - programs_time_ns(clock), caller) : (struct wait){0};
+}
+
+EXPORTED int sem_timedwait(sem_t *semaphore, const struct timespec *moment)
+{
+    struct wait wait = begin_wait_until(CLOCK_REALTIME, moment, CALLER);
+    int result = REAL(sem_timedwait)(semaphore, moment);
+    count_ending(wait, result != 0);
+    return result;
+}
+
+EXPORTED int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                                    const struct timespec *moment)
+{
+    static __typeof__(pthread_cond_timedwait) *real;
+    if (!real) /* on x86-64, a lookup with no version may find the function of 2002 */
+        real = dlvsym(RTLD_NEXT, "pthread_cond_timedwait", "GLIBC_2.3.2")
+                   ?: (void *)REAL(pthread_cond_timedwait);
+    /* The condition keeps its clock to itself, but no machine has been up for as long as the date is. */
+    struct wait wait =
+        begin_wait_until(moment->tv_sec > INT32_MAX / 2 ? CLOCK_REALTIME : CLOCK_MONOTONIC, moment, CALLER);
+    int result = real(condition, mutex, moment);
+    count_ending(wait, result == ETIMEDOUT);
+    return result;
+}
+
+/* C++'s timed waits use it. The headers of the oldest glibc lack it. */
+EXPORTED int pthread_cond_clockwait(pthread_cond_t *, pthread_mutex_t *, clockid_t, const struct timespec *);
+int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+                           const struct timespec *moment)
+{
+    struct wait wait = begin_wait_until(clock, moment, CALLER);
+    int result = REAL(pthread_cond_clockwait)(condition, mutex, clock, moment);
+    count_ending(wait, result == ETIMEDOUT);
+    return result;
 }

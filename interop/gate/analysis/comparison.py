@@ -156,7 +156,7 @@ def _remarks(old: Run, new: Run, scenes: Sequence[SceneVerdict], criteria: Crite
     for name in filter(None, criteria.picture_tolerances_percent):
         if not any(is_named(result.scene, name) for result in scenes):
             yield f"--picture-tolerance has no effect on {name}, which is not among the scenes"
-    names = ("cl_library", "cl_device", "gl_renderer", "libraries", "software")
+    names = ("cl_library", "cl_device", "gl_renderer", "libraries", "other_libraries", "software")
     is_same_driver = all(getattr(old.environment, name) == getattr(new.environment, name) for name in names)
     if old.id == new.id:
         yield "both sides are the same run"

@@ -65,6 +65,7 @@ class Environment(Struct, frozen=True):
     passed_over: dict[str, str] = {}
     devices_passed_over: dict[str, str] = {}
     libraries: list[str] = []
+    other_libraries: dict[str, str] = {}  # of a program: each one's file and size, by its name
     variables: dict[str, str] = {}
     variables_version: int = 1  # of the rule for which variables are recorded, and how
     software: dict[str, str] = {}  # versions of the system, Python, interop and its packages

@@ -13,7 +13,11 @@ class Counts(Struct, frozen=True):
     launches: int
     acquires: int  # of GL objects by OpenCL
     build_ns: int
-    slept_ns: int  # by the thread that draws, at the program's own wish
+    # The rest is of the program's own timed waits, on the thread that draws.
+    slept_ns: int
+    spun_ns: int  # reading the clock again and again
+    timeouts: int
+    wakeups: int  # before the time ran out
 
 
 class Part(Struct, frozen=True):
@@ -51,6 +55,9 @@ class Frames(Message, frozen=True):
 
     frame_ns: list[int]
     stopped_ns: int  # by the monotonic clock
+    started_cpu_ns: int  # of all threads, since the process began
+    stopped_cpu_ns: int
+    signature: int  # a bit for each shader program, kernel and window in use
     thread_changes: int  # swaps by another thread than the one before, and all that ever met another's
     window_changes: int
     counts: Counts

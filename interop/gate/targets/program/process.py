@@ -38,7 +38,8 @@ Detail = Literal["", "frames", "run", "trace"]  # see probe/probe.h
 
 LIBRARY = Path(__file__).with_name("libinterop-probe.so")
 _NO_VSYNC = {"vblank_mode": "0", "__GL_SYNC_TO_VBLANK": "0"}
-_POLL_SECONDS, _EXIT_SECONDS = 0.02, 2
+_POLL_SECONDS, _EXIT_SECONDS, _IDLE_SECONDS = 0.02, 2, 3
+_SEVERAL_PROCESSES = "draws from several processes, so it has no one frame rate"
 _GRACE_SECONDS, _SHORT_GRACE_SECONDS, _GRACE_POLL_SECONDS = 3, 0.25, 0.002  # from SIGTERM to SIGKILL
 _LAST_OUTPUT_CHARACTERS, _LAST_OUTPUT_LINES = 400, 3
 _MIN_FREE_BYTES = 2**16
@@ -84,6 +85,7 @@ class Process:
     ) -> None:
         self.driver, self.program = driver, program
         self.frame = 0  # the one that it has stopped in, before the swap
+        self.handovers = 0  # how often another process has taken over the drawing, as after a launcher
         self.start_seconds = 0.0  # to its first swap, or to its end if it has none
         self.latest: messages.Frames | None = None
         self.variables = variables  # without the probe's own
@@ -92,6 +94,7 @@ class Process:
         self._habits = _habits[repr((program.command, program.env))]
         self._is_on_weston = bool(self._habits.needs_wayland)
         self._channel: Channel | None = None
+        self._earlier_channels: list[Channel] = []
 
     def launch(self) -> None:
         variables = self.variables | self._for_the_probe
@@ -136,8 +139,8 @@ class Process:
             with contextlib.suppress(psutil.Error):
                 member.terminate()
         self._listener.close()
-        if self._channel:
-            self._channel.close()
+        for channel in filter(None, [self._channel, *self._earlier_channels]):
+            channel.close()
         # One that has stayed before gets only the time that a signal's handler needs.
         grace_seconds = _SHORT_GRACE_SECONDS if self._habits.outlives_sigterm else _GRACE_SECONDS
         deadline = time.monotonic() + grace_seconds
@@ -220,8 +223,12 @@ class Process:
 
     @property
     def uses_only_wayland(self) -> bool:
-        """Whether the program can speak Wayland and has opened no X display, by the marks that the probe leaves."""
-        return (self._folder / "wayland").exists() and not (self._folder / "x11").exists()
+        """Whether the program can speak Wayland and has opened no X display."""
+        return self.has_mark("wayland") and not self.has_mark("x11")
+
+    def has_mark(self, name: str) -> bool:
+        """Return whether the probe has left this mark, in any of the program's processes."""
+        return (self._folder / name).exists()
 
     def _is_connecting(self, wait_seconds: float = 0) -> bool:
         return bool(select.select([self._listener], [], [], wait_seconds)[0])
@@ -272,16 +279,30 @@ class Process:
 
     def advance(self, count: int, pause_ms: float = 0, allowance_seconds: float = 0) -> messages.Frames:
         """Time these frames. `pause_ms` holds up every second one, and the allowance adds to the time limit."""
-        return self._turn(f"frames {count} {round(pause_ms * 1e6)}", count, allowance_seconds)
+        self.begin_turn(count, pause_ms)
+        return self.end_turn(allowance_seconds)
 
     def profile(self, count: int, keeps_spans: bool = False, allowance_seconds: float = 0) -> messages.Frames:
         """Run these frames with each call timed and waited for."""
-        return self._turn(f"{'trace' if keeps_spans else 'profile'} {count}", count, allowance_seconds)
+        self._send(f"{'trace' if keeps_spans else 'profile'} {count}")
+        return self.end_turn(allowance_seconds)
 
-    def _turn(self, request: str, count: int, allowance_seconds: float) -> messages.Frames:
+    def begin_turn(
+        self, count: int, pause_ms: float = 0, limit_seconds: float = 0, tick_seconds: float = 0
+    ) -> None:
+        """Let it draw these frames, or fewer if they take longer than the limit.
+
+        With a tick, the frame clock advances that far in each frame. Under the real clock, each is held for that long.
+        """
         assert count > 0
-        self.latest = self._ask(request, messages.Frames, allowance_seconds)
-        self.frame += count
+        self._send(
+            f"frames {count} {round(pause_ms * 1e6)} {round(limit_seconds * 1e9)} {round(tick_seconds * 1e6) * 1000}"
+        )
+
+    def end_turn(self, allowance_seconds: float = 0) -> messages.Frames:
+        """Wait for the turn's end. If another process takes over the drawing, the turn has no frames."""
+        self.latest = self._reply(messages.Frames, allowance_seconds)
+        self.frame = self.frame + len(self.latest.frame_ns) if self.latest.frame_ns else 1
         return self.latest
 
     def picture(self) -> NDArray[np.uint8]:
@@ -300,11 +321,14 @@ class Process:
     def sweep(self, size_bytes: int) -> messages.Sweep:
         return self._ask(f"sweep {size_bytes}", messages.Sweep)
 
-    def _ask(self, request: str, kind: type[Reply], allowance_seconds: float = 0) -> Reply:
+    def _send(self, request: str) -> None:
         if not self._channel:
             raise self.failure(Status.ERROR, "ended without showing a frame")
         self._channel.send_line(request)
-        return self._reply(kind, allowance_seconds)
+
+    def _ask(self, request: str, kind: type[Reply]) -> Reply:
+        self._send(request)
+        return self._reply(kind)
 
     def _reply(self, kind: type[Reply], allowance_seconds: float = 0) -> Reply:
         channel, limit_seconds = self._channel, self.driver.limit_seconds + allowance_seconds
@@ -313,14 +337,46 @@ class Process:
             hangs.wait(
                 lambda seconds: channel.wait(seconds, also=[self._listener]), limit_seconds, self._child
             )
-            if self._is_connecting():
-                raise self.failure(Status.ERROR, "draws from several processes, so it has no one frame rate")
-            return channel.receive(kind)
+            if channel.is_ready:
+                reply = channel.receive(kind)
+                self._require_one_drawing_process()
+                return reply
         except hangs.TimeLimitError as error:
             what = f"gave no answer for {limit_seconds:.3g} s after frame {self.frame}: {_activity(error)}"
             raise self.failure(Status.TIMEOUT, what) from None
         except EOFError:
-            raise self._ended_in_a_turn() from None
+            if not self._wait_for_successor():
+                raise self._ended_in_a_turn() from None
+        if kind is not messages.Frames or not self.latest:
+            raise self.failure(Status.ERROR, _SEVERAL_PROCESSES)
+        self._earlier_channels.append(channel)
+        self._channel = Channel(self._listener.accept()[0])
+        self.handovers += 1
+        return self._reply(kind)
+
+    def _require_one_drawing_process(self) -> None:
+        if self._is_connecting():
+            raise self.failure(Status.ERROR, _SEVERAL_PROCESSES)
+        for channel in self._earlier_channels:
+            with contextlib.suppress(EOFError):
+                if channel.wait(0) and channel.receive(messages.Frames):
+                    raise self.failure(Status.ERROR, _SEVERAL_PROCESSES)
+
+    def _wait_for_successor(self) -> bool:
+        """Return whether another process goes on to show a frame, as after `exec`.
+
+        Once the command itself has ended, what it left behind counts only while it works.
+        """
+        deadline = time.monotonic() + self.driver.limit_seconds
+        cpu_seconds, busy_at = 0.0, time.monotonic()
+        while not self._is_connecting(_POLL_SECONDS):
+            members, now = self.members(), time.monotonic()
+            if (used_seconds := _cpu_seconds(members)) != cpu_seconds:
+                cpu_seconds, busy_at = used_seconds, now
+            is_over = self._exit and (self._exit[0] or now > busy_at + _IDLE_SECONDS)
+            if is_over or not members or now > deadline:
+                return False
+        return True
 
     def _ended_in_a_turn(self) -> DriverError:
         self._waiter.join(_EXIT_SECONDS)
@@ -350,6 +406,14 @@ def _is_alive(member: psutil.Process) -> bool:
     with contextlib.suppress(psutil.Error):
         return bool(member.status() != psutil.STATUS_ZOMBIE)
     return False
+
+
+def _cpu_seconds(members: list[psutil.Process]) -> float:
+    total = 0.0
+    for member in members:
+        with contextlib.suppress(psutil.Error):
+            total += sum(member.cpu_times()[:2])
+    return total
 
 
 def _activity(error: hangs.TimeLimitError) -> str:

@@ -61,9 +61,17 @@ def test_time_advances_by_frame_and_pictures_are_upright(built, both_builds):
         assert running.advance(1).counts.draws == 42  # it exits if the probe leaves a GL error behind
 
 
+def test_a_spin_moves_the_frame_clock(built):
+    with started(built / "misbehaving", "spins") as running:
+        first_width = running.picture()[0, :, 0].astype(bool).sum()
+        assert running.advance(3).counts.spun_ns > 0
+        assert running.picture()[0, :, 0].astype(bool).sum() == first_width + 1 + 3 * 3
+
+
 def test_a_frame_limiters_sleep_moves_the_frame_clock_and_is_counted_by_the_real_one(built, both_builds):
     with started(built / "misbehaving", "sleeps") as running:
-        assert running.advance(3).counts.slept_ns == 0
+        slept_ns = running.counts().slept_ns  # before the first swap
+        assert running.advance(3).counts.slept_ns == slept_ns
         assert (
             running.picture()[0, :, 0].astype(bool).sum() == 8 + 1 + 3 * 3
         )  # a swap, and then 50 ms a frame
@@ -164,4 +172,5 @@ def test_it_needs_no_new_glibc_and_exports_only_hooks(probe):
     exported = {line[-1] for line in symbols if ".text" in line}
     others = {name for name in exported if not name.startswith(("gl", "egl", "cl"))}
     clocks = {"gettimeofday", "time", "nanosleep", "usleep", "poll", "ppoll", "select"}
+    clocks |= {"epoll_wait", "sem_timedwait", "pthread_cond_timedwait", "pthread_cond_clockwait"}
     assert others == {"dlopen", "dlsym", "__asan_default_options", *clocks}

@@ -55,12 +55,14 @@ static void misbehave(Display *display, int frame)
     if ((frame == 3 && is("exits")) || (frame == 40 && is("is-short")))
         exit(0);
     while (frame == 8 && is("hangs"))
-        now_seconds();
+        getpid();
     while (frame == 2 && is("waits"))
         XNextEvent(display, &event);
-    if (is("needs-time"))
-        for (double started = now_seconds(); now_seconds() == started;)
+    if (is("spins"))
+        for (double started = now_seconds(); now_seconds() < started + 0.0495;)
             ;
+    if (is("needs-time") && time(NULL) < 1750000000)
+        exit(4);
     if (is("threads"))
         pthread_barrier_wait(&in_step);
     if (is("sleeps"))
