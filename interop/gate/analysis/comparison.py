@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from interop.gate.analysis import differences, drift, evidence, scene, wording
+from interop.gate.analysis import differences, drift, evidence, kernels, scene, wording
 from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria, is_named
 from interop.gate.analysis.differences import Difference
 from interop.gate.analysis.drift import Measured
@@ -192,10 +192,14 @@ def _reservations(comparison: Comparison, after: Sequence[Run], left_out: Sequen
         [result.scene for result in comparison.scenes if result.picture == likeness and result.scene in drawn]
         for likeness in (Likeness.DIFFERENT, Likeness.UNCHECKED)
     )
+    checked = {result.scene for result in comparison.scenes if result.results == Likeness.SAME}
+    unchecked = [name for name in unchecked if name not in checked]
     names_by_sentence = {
         "The picture changed in {}, which is only reported": changed,
         "Only speed was judged in {}, and no picture": unchecked,
         "Not judged, since it failed before: {}": comparison.known_failure_names,
         "Not judged, since only one side has it: {}": left_out,
     }
-    return [sentence.format(", ".join(names)) for sentence, names in names_by_sentence.items() if names]
+    sentences = [sentence.format(", ".join(names)) for sentence, names in names_by_sentence.items() if names]
+    clauses = {result.scene: kernels.reservation(result.kernels) for result in comparison.scenes}
+    return [*sentences, *(f"In {name}, {clause}" for name, clause in clauses.items() if clause)]

@@ -9,7 +9,7 @@ One more claim is settled earlier. A profile whose drivers are not those that th
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from interop.gate.analysis import differences, metrics, pictures
+from interop.gate.analysis import differences, kernels, metrics, pictures
 from interop.gate.analysis.speed import Speed
 from interop.gate.analysis.verdicts import Objection
 from interop.gate.results.outcomes import Notice, Verdict
@@ -24,12 +24,13 @@ _PRIVATE_PARAMETERS = {"command_digest", "command", "env"}  # no message shows t
 
 @dataclass(frozen=True)
 class Evidence:
-    """What is known of one scene under two drivers. The last three fields are filled in once it is timed."""
+    """What is known of one scene under two drivers. The last four fields are filled in once it is timed."""
 
     old: Measurement
     new: Measurement
     old_environment: Environment = field(default_factory=Environment)  # of its run
     new_environment: Environment = field(default_factory=Environment)
+    replays: kernels.Assessment = field(default_factory=kernels.Assessment)
     picture: pictures.PictureVerdict = pictures.NOT_COMPARED
     speed: Speed | None = None  # None if there are too few samples
     other_metrics: metrics.Assessment = field(default_factory=metrics.Assessment)
@@ -112,6 +113,10 @@ def _same_pictures(evidence: Evidence) -> Iterator[Objection]:
         yield _lacking(evidence.picture.reason)
 
 
+def _kernels_agree_and_keep_their_speed(evidence: Evidence) -> Iterator[Objection]:
+    yield from evidence.replays.objections()
+
+
 def _enough_samples(evidence: Evidence) -> Iterator[Objection]:
     if not evidence.speed:
         yield _lacking("measuring ended before it had enough samples")
@@ -154,6 +159,7 @@ BEFORE_TIMING = (
 AFTER_TIMING = (
     # It came out the same.
     _same_pictures,
+    _kernels_agree_and_keep_their_speed,
     # Nothing else set the pace.
     _no_frame_cap,
     _no_confounder,

@@ -12,6 +12,7 @@ from interop.gate.analysis import (
     differences,
     drift,
     hitches,
+    kernels,
     metrics,
     pictures,
     speed,
@@ -21,6 +22,7 @@ from interop.gate.analysis import (
 from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria, is_named
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.evidence import AFTER_TIMING, BEFORE_TIMING, Evidence, same_work, still_works
+from interop.gate.analysis.kernels import KernelVerdict
 from interop.gate.analysis.metrics import Metric
 from interop.gate.analysis.pictures import Likeness, PictureVerdict
 from interop.gate.analysis.speed import Speed
@@ -46,6 +48,8 @@ class SceneVerdict:
     remarks: Sequence[str] = ()
     picture: Likeness = Likeness.UNCHECKED
     picture_detail: PictureVerdict = pictures.NOT_COMPARED
+    results: Likeness = Likeness.UNCHECKED  # of its kernels and output files
+    kernels: Sequence[KernelVerdict] = ()
     metrics: Sequence[Metric] = ()
     is_complete: bool = False  # all was measured and compared, so only noise can leave it inconclusive
     unit: Unit = Unit.FRAMES  # `fps_before` and `fps_after` are speeds in any unit, so higher is better
@@ -89,7 +93,13 @@ def judge(
     if untimed:  # the pictures may show how it broke
         return replace(untimed, picture=picture.likeness, picture_detail=picture)
     fps = compare_speed(before, after, threshold_percent, scenes, drift_of)
-    return _after_timing(replace(evidence, picture=picture, speed=fps), criteria)
+
+    def kernel_speed(first: Measurement, second: Measurement, count: int) -> Speed | None:
+        sides = [(old_run, first)], [(new_run, second)]
+        return compare_speed(*sides, threshold_percent, scenes * count, kernels.assumed_drift)
+
+    replays = kernels.judge(old, new, kernel_speed)
+    return _after_timing(replace(evidence, replays=replays, picture=picture, speed=fps), criteria)
 
 
 def judge_pairs(
@@ -102,7 +112,9 @@ def judge_pairs(
 ) -> SceneVerdict:
     """Judge a scene from the pairs that a live comparison has taken so far."""
     fps = speed.from_pairs(old, new, environment, threshold_percent, scenes)
-    return _after_timing(Evidence(old, new, picture=pictures.judge(old, new, criteria), speed=fps), criteria)
+    replays = kernels.judge_pairs(old, new, environment, threshold_percent, scenes)
+    picture = pictures.judge(old, new, criteria)
+    return _after_timing(Evidence(old, new, replays=replays, picture=picture, speed=fps), criteria)
 
 
 def without_timing(old: Measurement, new: Measurement) -> SceneVerdict | None:
@@ -140,8 +152,10 @@ def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
         picture_detail=picture,
         unit=unit,
     )
+    replays = evidence.replays
+    result = replace(result, results=replays.results, kernels=replays.kernels)
     if not fps:
-        return result
+        return replace(result, cause=replays.with_culprit(None))
 
     terms = wording.TERMS[unit]
     if verdict != fps.verdict and not is_picture_the_reason:
@@ -163,7 +177,7 @@ def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
         rules_out_percent=fps.rules_out_percent,
         threshold_percent=fps.rule.threshold_percent,
         samples=fps.sample_counts,
-        cause=cause,
+        cause=replays.with_culprit(cause),
         remarks=[*remarks, *others.remarks, *fps.remarks()],
         metrics=others.metrics,
         is_complete=not any(objection.is_unmeasured for objection in objections),

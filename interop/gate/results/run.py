@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, structs
 
+from interop.gate.results.kernels import Kernel
 from interop.gate.results.outcomes import Notice, Unit
 from interop.sharing.checks import Status
 
@@ -171,6 +172,7 @@ class Measurement(Struct, frozen=True):
     stages: dict[str, StageTime] = {}
     alone_ms: dict[str, Amount] = {}  # compute and draw, each with no other stage
     parts: list[Part] = []
+    kernels: list[Kernel] = []  # of a program as a whole, each replayed alone
     environment: Environment | None = None  # of a program, which loads drivers of its own
     shared_bytes: int = 0
     sweep: list[HandOver] = []
