@@ -282,7 +282,8 @@ class Output:
     As a context manager it gives the descriptor to start the child with, and closes this process's copy.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, most_bytes: int = _MAX_OUTPUT_BYTES) -> None:
+        self._most_bytes = most_bytes
         read_end, self._write_end = os.pipe()
         self._kept = bytearray()
         self._reader = threading.Thread(target=self._read, args=[read_end], daemon=True)
@@ -291,7 +292,7 @@ class Output:
     def _read(self, read_end: int) -> None:
         while chunk := os.read(read_end, 2**16):
             self._kept += chunk
-            del self._kept[:-_MAX_OUTPUT_BYTES]
+            del self._kept[: -self._most_bytes]
         os.close(read_end)
 
     def __enter__(self) -> int:

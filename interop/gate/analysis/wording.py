@@ -1,9 +1,10 @@
 """Figures and sentences, written one way in every verdict and report."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from interop.gate.results.outcomes import Unit
+from interop.gate.results.run import Measurement
 
 _MAX_PERCENT = 9999
 
@@ -18,9 +19,10 @@ class Terms:
     subject: str = ""  # of a sentence on that figure, unless the figure is FPS
     symbol: str = ""
     inverse_of: float | None = None  # the figure is this over the speed, so lower is better
+    scale: float = 1  # of the unit that a printed number is shown in
 
     def figure(self, speed: float) -> float:
-        return self.inverse_of / speed if self.inverse_of else speed
+        return (self.inverse_of / speed if self.inverse_of else speed) / self.scale
 
     def amount(self, speed: float) -> str:
         return f"{number(self.figure(speed))} {self.symbol}".strip()
@@ -36,9 +38,16 @@ TERMS = {
     Unit.FRAMES: Terms("FPS", "frame", "FPS", symbol="FPS"),
     Unit.STEPS: Terms("speed", "step", "ms a step", "the work between two waits", "ms", inverse_of=1000),
     Unit.RUNS: Terms("speed", "run", "seconds a run", "a run", "s", inverse_of=1),
-    Unit.PRINTED_HIGHER: Terms("speed", "run", "printed number", "its number"),
-    Unit.PRINTED_LOWER: Terms("speed", "run", "printed number", "its number", inverse_of=1),
+    Unit.PRINTED_HIGHER: Terms("speed", "run", "printed number", "its number (higher is better)"),
+    Unit.PRINTED_LOWER: Terms("speed", "run", "printed number", "its number (lower is better)", inverse_of=1),
 }
+
+
+def terms_of(measurement: Measurement) -> Terms:
+    """Return the terms of its unit. A printed number is shown as its first sample printed it."""
+    terms = TERMS[measurement.workload.unit]
+    printed = measurement.samples[0].printed if measurement.samples else None
+    return replace(terms, scale=printed.scale) if printed else terms
 
 
 def number(value: float | None) -> str:

@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from interop.errors import InteropError, MachineError, UsageError
 from interop.gate.drivers.profiles import Profile
@@ -17,6 +18,9 @@ from interop.system.drivers import caches
 
 _AMPLE_MEMORY_BYTES, _AMPLE_CORES = 16 * 2**30, 8
 _SHORT_PLATFORM_NAMES = {"Portable Computing Language": "PoCL", "AMD Accelerated Parallel Processing": "AMD"}
+_UNSEEN_DRIVER = re.compile(
+    r"lib(cuda\.so|nvidia-glcore|amdhip|vulkan_)"
+)  # of APIs that the probe does not see
 _GL_VERSION_AND_PROFILE = re.compile(
     r"^(OpenGL ES(-CM)? )?[\d.]+ *(\(\w+ Profile\)|Core Profile Context)? *-? *"
 )
@@ -74,7 +78,8 @@ class Driver:
         """A label such as `PoCL 3.1, Mesa 22.3.6 llvmpipe`, or `NVIDIA 580.178.04` where one driver is both."""
         found = self.environment
         if not (found.cl_driver or found.gl_version):
-            return "no driver"
+            names = (Path(library).name for library in found.libraries)
+            return ", ".join(filter(_UNSEEN_DRIVER.match, names)) or "no driver"
         maker = _SHORT_PLATFORM_NAMES.get(found.cl_platform) or re.split(r"[ (]", found.cl_platform)[0]
         opencl = f"{maker} {found.cl_driver}".strip()
         gl = _GL_VERSION_AND_PROFILE.sub("", found.gl_version) or found.gl_version

@@ -1,0 +1,299 @@
+"""Any command as a target. It is judged by the number that it prints, or else by the time that it runs.
+
+Its runs have no probe in them, and never overlap, so its own clock and its number are what they would be alone.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec.structs import replace
+
+from interop.errors import UsageError
+from interop.gate.drivers import in_use
+from interop.gate.results import privacy
+from interop.gate.results.commands import LARGEST, SMALLEST, Content, OutputFile, Printed
+from interop.gate.results.outcomes import Unit
+from interop.gate.results.run import PROGRAM_PREFIX, Environment, HandOver, Measurement, Workload
+from interop.gate.targets.contract import (
+    Breakdown,
+    Output,
+    Pace,
+    Purpose,
+    Resources,
+    Running,
+    StartUp,
+    Steps,
+    Target,
+)
+from interop.gate.targets.driver import Driver, DriverError
+from interop.gate.targets.program import environment, metric, outputs, process, screens
+from interop.gate.targets.program import target as probed
+from interop.gate.targets.program.definition import Better, Clock, Program
+from interop.gate.targets.program.process import Process, ProgramError
+from interop.sharing.checks import Status
+from interop.sharing.stages import Span
+from interop.system.drivers import loaded
+
+_MAPS_SECONDS = 0.02  # between two looks at what a command has loaded
+_UNWRITTEN_SECONDS = 1.1  # a file that holds the time of day must get the chance to differ from itself
+# The orders in which two drivers write their outputs. The second is run only if the first shows a difference.
+_FIRST_RUNS, _CONFIRMING_RUNS, _RUNS_ALONE = (0, 1), (0, 0, 1, 0, 1, 0), (0, 0, 0)
+
+_environments: dict[str, Environment] = {}  # by the program and the profile
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """What a command's first run under one driver showed."""
+
+    measurement: Measurement
+    seconds: float
+    printed_unit: str
+
+
+@dataclass(frozen=True)
+class CommandTarget:
+    program: Program
+    warn: Callable[[str], None]
+    trials: Mapping[str, _Trial] = field(default_factory=dict)  # by profile, once it is fitted
+    needs_both_screens: bool = False
+    allows_two_copies: bool = True  # it runs only when it is asked for a step
+
+    @property
+    def name(self) -> str:
+        return self.program.name
+
+    @property
+    def spec(self) -> str:
+        return PROGRAM_PREFIX + self.name
+
+    def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> Target:
+        """Run it once under each driver. With no metric, the probe times it if it sees any of its work."""
+        found = identify(drivers[0], self.program).environment
+        is_seen = bool(found.cl_device or found.gl_renderer)
+        if is_seen and not self.program.metric:
+            return probed.ProgramTarget(self.program, self.warn).fitted(drivers, longest_round_seconds)
+        if not is_seen:
+            self.warn(f"No call of GL or OpenCL is seen in {self.name}, so a change in it has no culprit.")
+        if not self.program.metric:
+            self.warn(
+                f"{self.name} is judged by its run time. If it runs for a fixed time, give it a metric."
+            )
+        return dataclasses.replace(
+            self, trials={repr(driver.profile): self._trial(driver) for driver in drivers}
+        )
+
+    def _trial(self, driver: Driver) -> _Trial:
+        program, unit, printed_unit = self.program, Unit.RUNS, ""
+        parameters = {"command_digest": program.digest, "display": screens.kind(program.display)}
+        found = identify(driver, program).environment
+        with _run(driver, program) as ended:
+            if program.metric:
+                reading = _reading(ended, Status.BAD_INPUT)
+                unit = Unit.PRINTED_LOWER if program.better == Better.LOWER else Unit.PRINTED_HIGHER
+                printed_unit = reading.unit
+                parameters["metric_digest"] = privacy.digest(program.metric, "metric")
+                parameters["printed_unit_digest"] = privacy.digest(printed_unit, "unit")
+                if reading.matches > 1:
+                    self.warn(f"The metric of {self.name} matches more than once. The last match is judged.")
+            measurement = Measurement(
+                self.name,
+                self.spec,
+                Workload(self.name, parameters, lap_frames=1, unit=unit),
+                detail="exit status 0",
+                environment=found,
+                code=ended.code(),
+            )
+            return _Trial(measurement, ended.start_seconds, printed_unit)
+
+    def start(
+        self, driver: Driver, purpose: Purpose, screen: int = 0
+    ) -> contextlib.AbstractContextManager[Running]:
+        if purpose.is_soak:  # it looks at frames and memory, and never lets a program end
+            return probed.ProgramTarget(self.program, self.warn).start(driver, purpose, screen)
+        return contextlib.nullcontext(_WholeRuns(self.program, driver, self.trials[repr(driver.profile)]))
+
+    def started_early(self, driver: Driver) -> contextlib.AbstractContextManager[CommandTarget]:
+        return contextlib.nullcontext(self)
+
+    def outputs(self, drivers: Sequence[Driver]) -> list[list[OutputFile]]:
+        return _written(self.program, drivers)
+
+
+@dataclass(frozen=True)
+class _WholeRuns:
+    """A command whose step is one run. contract.py describes the methods, of which few apply."""
+
+    program: Program
+    driver: Driver
+    trial: _Trial
+
+    @property
+    def pids(self) -> list[int]:
+        return screens.server_pids()
+
+    def advance(self, steps: int, pause_ms: float = 0) -> Steps:
+        with _run(self.driver, self.program) as ended:
+            if not self.program.metric:
+                return Steps(1, ended.start_seconds)
+            reading = _reading(ended, Status.ERROR)
+        if reading.unit != self.trial.printed_unit:
+            raise UsageError(
+                f"{self.program.name} printed its number in {self.trial.printed_unit!r} and then in "
+                f"{reading.unit!r}, which cannot be compared. Make it keep to one unit."
+            )
+        last_digit = 10.0 ** int(reading.number.as_tuple().exponent)
+        return Steps(
+            1, ended.start_seconds, printed=Printed(float(reading.number), last_digit, reading.scale)
+        )
+
+    def describe(self) -> Measurement:
+        return self.trial.measurement
+
+    def warm_up(self, seconds: float) -> Pace:
+        return Pace(Steps(1, self.trial.seconds), round_steps=1)
+
+    def start_up(self) -> StartUp:
+        return StartUp()
+
+    def output(self) -> Output:
+        return Output()
+
+    def rewind(self, round_steps: int) -> None:
+        pass
+
+    def profile(self, steps: int) -> Breakdown:
+        return Breakdown(steps)
+
+    def isolate(self, round_steps: int) -> Breakdown:
+        return Breakdown(round_steps)
+
+    def trace(self, steps: int) -> list[Span]:
+        return []
+
+    def sweep(self, sizes_bytes: Sequence[int]) -> list[HandOver]:
+        return []
+
+    def confirm(self, inspected: Measurement) -> None:
+        pass
+
+    def resources(self) -> Resources:
+        return Resources()
+
+
+@contextlib.contextmanager
+def _run(driver: Driver, program: Program) -> Iterator[Process]:
+    """Run the command to its end. Its outputs are there until the block ends."""
+    with process.start(driver, program, Clock.REAL, has_probe=False) as started:
+        started.wait_for_end()
+        yield started
+
+
+def _reading(ended: Process, status: Status) -> metric.Reading:
+    """Return the number that it printed. `status` is that of a run that printed none that can be a speed."""
+    program = ended.program
+    assert program.metric
+    try:
+        reading = metric.read(program.metric, ended.printed())
+    except metric.UnclearError as error:
+        if not error.numbers:
+            raise ended.failure(status, "printed no number where its metric points") from None
+        raise UsageError(
+            f"The metric of {program.name} matches {error.numbers} numbers at once. "
+            "Put one of them in a group, as in 'Score: (\\d+)'."
+        ) from None
+    if not reading:
+        raise ended.failure(status, "printed nothing that its metric matches")
+    if reading.is_time and not program.better:
+        raise UsageError(f"{program.name} prints a time. Give --better lower, or better in interop.toml.")
+    if reading.number == 0 and program.better == Better.LOWER:  # a quicker driver may have rounded it away
+        raise UsageError(
+            f"{program.name} printed 0, which no percentage can describe. Make it print more digits."
+        )
+    if not SMALLEST <= reading.number <= LARGEST:
+        raise ended.failure(
+            status, f"printed {reading.number:.3g}, and a metric must be above 0 and below {LARGEST:g}"
+        )
+    return reading
+
+
+def identify(driver: Driver, program: Program) -> Driver:
+    """Return the driver with what the command loads: as the probe sees it, or else as its memory maps show."""
+    key = repr((program.name, program.digest, driver.profile))
+    if key not in _environments:
+        try:
+            _environments[key] = probed.identify(driver, program).environment
+        except ProgramError as error:
+            if error.status == Status.TIMEOUT:
+                raise
+            _environments[key] = _mapped_environment(driver, program)  # which shows a real failure too
+    return dataclasses.replace(driver, environment=_environments[key])
+
+
+def _mapped_environment(driver: Driver, program: Program) -> Environment:
+    mapped: set[Path] = set()
+    with process.start(driver, program, Clock.REAL, has_probe=False) as started:
+        deadline = time.monotonic() + driver.limit_seconds
+        while not started.has_ended(_MAPS_SECONDS) and time.monotonic() < deadline:
+            for member in started.members():
+                with contextlib.suppress(OSError):
+                    maps = os.fsdecode(Path(f"/proc/{member.pid}/maps").read_bytes())
+                    mapped.update(loaded.files_in_maps(maps))
+        started.wait_for_end()
+        described = environment.describe(started)
+    libraries = loaded.drivers_among(sorted(mapped))
+    if libraries and (reason := in_use.unused_folders(driver.profile.library_folders, sorted(mapped))):
+        raise DriverError(driver, Status.NOT_LOADED, f"{reason} in the program {program.name}")
+    return replace(described, libraries=privacy.scrubbed(list(map(str, libraries))))
+
+
+def _written(program: Program, drivers: Sequence[Driver]) -> list[list[OutputFile]]:
+    """Run the command under each driver until it is clear whether its files agree, and whether they repeat."""
+    runs: list[dict[str, list[Content | None]]] = [{name: [] for name in program.outputs} for _ in drivers]
+    offsets: dict[str, int] = {}
+    references: dict[str, BinaryIO] = {}  # an open file can still be read once it has been removed
+
+    def write(place: int) -> None:
+        with _run(drivers[place], program) as ended:
+            for name, expanded in zip(program.outputs, ended.program.outputs, strict=True):
+                path, earlier = outputs.path_of(ended.program, expanded), runs[0][name]
+                if not path.is_file():
+                    if not (earlier or drivers[place].has_reference):
+                        raise ended.failure(Status.BAD_INPUT, f"did not write its output {name}")
+                    runs[place][name].append(None)
+                    continue
+                with path.open("rb") as file:
+                    content = outputs.content(file)
+                    if not earlier:
+                        references[name] = stack.enter_context(path.open("rb"))
+                    elif place and name in references and content != earlier[0] and name not in offsets:
+                        offsets[name] = outputs.first_difference(references[name], file)
+                runs[place][name].append(content)
+
+    if not program.outputs:
+        return [[] for _ in drivers]
+    with contextlib.ExitStack() as stack:
+        started = time.monotonic()
+        *first, last = _FIRST_RUNS if len(drivers) == 2 else _RUNS_ALONE
+        for place in first:
+            write(place)
+        if len(drivers) == 1:
+            time.sleep(max(started + _UNWRITTEN_SECONDS - time.monotonic(), 0))
+        write(last)
+        for place in _CONFIRMING_RUNS if runs[0] != runs[-1] else ():
+            write(place)
+    return [
+        [
+            OutputFile(privacy.scrubbed(name), contents, offsets.get(name) if place else None)
+            for name, contents in side.items()
+        ]
+        for place, side in enumerate(runs)
+    ]
