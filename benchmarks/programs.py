@@ -12,17 +12,17 @@ Other flags, such as --budget, go on to `interop compare`.
 """
 
 import argparse
-import collections
 import functools
-import json
 import math
 import shlex
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+import comparing
+from comparing import counted, printed
 
 from interop.gate.drivers.profiles import Profile
 from interop.gate.results.run import Setup
@@ -62,47 +62,12 @@ def program(*command):
 
 
 def compare(workload, *flags, before=None, after=None):
-    """The command, as a user would run it, on two profiles. It gives the one scene's result."""
-    lines = []
-    for name, profile in (("before", before), ("after", after)):
-        lines.append(f"[drivers.{name}]")
-        for key, value in (profile or {}).items():
-            lines.append(f"{key if key == 'packages' else f'env.{key}'} = {json.dumps(value)}")
-    (folder / "interop.toml").write_text("\n".join(lines))
-    command = [sys.executable, "-m", "interop", "compare", "before", "after", *workload]
-    command += [*further_flags, *map(str, flags)]
-    command += ["--config", folder / "interop.toml", "--store", tempfile.mkdtemp(dir=folder)]
-    started = time.monotonic()
-    done = subprocess.run([*command, "--json", "--quiet"], stdout=subprocess.PIPE, check=False)
-    result = json.loads(done.stdout or "{}")
-    if not result.get("scenes"):
-        sys.exit(f"There was no comparison: {result}")
-    return result["scenes"][0] | {"seconds": time.monotonic() - started, "drivers": result["after"]}
+    profiles = {"before": before or {}, "after": after or {}}
+    return comparing.compare(folder, profiles, [*workload, *further_flags, *flags])
 
 
 def culprit_of(result):
     return ((result["cause"] or {}).get("culprit") or {}).get("name")
-
-
-def printed(title, result):
-    figures = result["reason"]
-    if result["change_percent"] is not None:
-        figures = "{fps_before:,.1f} to {fps_after:,.1f} FPS, {change_percent:+.1f}%".format(**result)
-        figures += " ({:+.1f}% to {:+.1f}%), {} pairs".format(
-            *result["interval_percent"], result["samples"][0]
-        )
-    print(f"{result['seconds']:3.0f} s  {title}: {result['verdict']}, {figures}; picture {result['picture']}")
-    if result["cause"]:
-        print(f"       {result['cause']['summary']}")
-    elif result["change_percent"] is not None and (result["verdict"], result["picture"]) != ("pass", "same"):
-        print("       " + "; ".join([result["reason"], *result["remarks"]]))
-    return result
-
-
-def counted(results, key):
-    return ", ".join(
-        f"{count} {name}" for name, count in collections.Counter(each[key] for each in results).items()
-    )
 
 
 def cost(trials):
@@ -113,7 +78,7 @@ def cost(trials):
     costs = []
     for _ in trials:
         subprocess.run(command, check=True)
-        bare = [float(each) for each in result_file.read_text().split()]
+        bare = [float(word) for word in result_file.read_text().split()]
         with process.start(driver, Program("null", command, display="egl"), Clock.REAL) as running:
             running.wait_for_first_frame()
             counts = running.advance(CALLS + 1).counts
@@ -150,7 +115,7 @@ def itself(trials):
         name = list(workloads)[trial % len(workloads)]
         results.append(printed(name, compare(workloads[name] or trace(), "--threshold", 10)))
     print(f"Verdicts at 10%: {counted(results, 'verdict')}. Pictures: {counted(results, 'picture')}")
-    changes = [100 * math.log1p(each["change_percent"] / 100) for each in results if each["fps_after"]]
+    changes = [100 * math.log1p(result["change_percent"] / 100) for result in results if result["fps_after"]]
     if len(changes) > 1:
         error = statistics.stdev(changes) / math.sqrt(len(changes))
         print(
