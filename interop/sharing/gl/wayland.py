@@ -1,9 +1,15 @@
-"""Asking a Wayland compositor what it offers, in the protocol's own few bytes."""
+"""Asking a Wayland compositor what it offers, in the protocol's own few bytes, and making up for a missing seat."""
 
+import contextlib
 import os
 import socket
 import struct
+import sys
+from collections.abc import Iterator
 from pathlib import Path
+
+from interop.sharing.gl import seat
+from interop.system import children
 
 _DISPLAY, _REGISTRY, _CALLBACK = 1, 2, 3  # objects
 _SYNC, _GET_REGISTRY, _GLOBAL = 0, 1, 0  # the display's two requests, and the registry's event
@@ -33,3 +39,20 @@ def interfaces(path: Path) -> set[str]:
                     names.add(body[8:].partition(b"\0")[0].decode())
     except (OSError, struct.error):
         return set()
+
+
+@contextlib.contextmanager
+def seat_added() -> Iterator[None]:
+    """Make this process's next connection to the compositor one that offers a seat. The block must outlast it."""
+    ours, relays = socket.socketpair()
+    with relays:
+        command = [sys.executable, "-I", seat.__file__, os.fspath(desktops_socket())]
+        relay = children.start(command, on_parent_death=None, stdin=relays)
+    # libwayland takes over this descriptor, and removes the variable. os.environ would not see that, and would
+    # hand the variable on to children.
+    os.putenv("WAYLAND_SOCKET", str(ours.detach()))
+    try:
+        yield
+    finally:
+        os.unsetenv("WAYLAND_SOCKET")
+        children.stop(relay)

@@ -35,13 +35,12 @@ def _is_glfw_initialised() -> bool:
     return False
 
 
-def _require_seat() -> None:
-    """GLFW 3.4 crashes as it starts under a compositor that has no input devices, such as a headless Weston."""
+def _lacks_seat() -> bool:
+    """Return whether GLFW would use a compositor with no input devices, such as a headless Weston, and crash."""
+    if not glfw.platform_supported(glfw.PLATFORM_WAYLAND) or glfw.get_version() >= (3, 5):
+        return False
     offered = wayland.interfaces(wayland.desktops_socket())
-    if offered and "wl_seat" not in offered and glfw.get_version() < (3, 5):
-        raise MachineError(
-            "GLFW needs a Wayland compositor with a keyboard or a mouse (Weston: --fake-seat, or its x11 backend)"
-        )
+    return bool(offered) and "wl_seat" not in offered
 
 
 class _Glfw:
@@ -76,8 +75,8 @@ class _Glfw:
             if virtual:
                 display_name = stack.enter_context(xvfb.virtual_server())
                 stack.enter_context(loaded.variables_set({"DISPLAY": display_name}))
-            elif glfw.platform_supported(glfw.PLATFORM_WAYLAND):
-                _require_seat()
+            elif _lacks_seat():
+                stack.enter_context(wayland.seat_added())
             glfw.init_hint(glfw.PLATFORM, glfw.PLATFORM_X11 if virtual else glfw.ANY_PLATFORM)
             _checked(glfw.init)
             stack.callback(glfw.terminate)

@@ -3,7 +3,7 @@
 import pytest
 
 from interop.gate.targets.program import screens
-from interop.sharing.gl import xvfb
+from interop.sharing.gl import wayland, xvfb
 from tests import commands, tools
 
 pytestmark = pytest.mark.slow
@@ -30,17 +30,21 @@ def on(socket):
     }
 
 
-def test_the_window_shows_its_frames():
-    tools.require("weston", "Xvfb")
-    with xvfb.virtual_server() as display, screens.weston("x11", "--use-pixman", display=display) as socket:
-        done = commands.interop(*WAVE, **on(socket))
+def require_frames_shown(socket):
+    done = commands.interop(*WAVE, **on(socket))
     assert done.returncode == 0, done.stderr
     assert ".set_title(" in done.stderr
     assert done.stderr.count(".attach(wl_buffer") >= 3
 
 
-def test_a_compositor_with_no_input_devices_is_no_crash():
+def test_the_window_shows_its_frames():
+    tools.require("weston", "Xvfb")
+    with xvfb.virtual_server() as display, screens.weston("x11", "--use-pixman", display=display) as socket:
+        require_frames_shown(socket)
+
+
+def test_the_window_opens_under_a_compositor_with_no_input_devices():
     tools.require("weston")
     with screens.weston("headless") as socket:
-        done = commands.interop(*WAVE, **on(socket))
-    assert done.returncode == 0 or "with a keyboard or a mouse" in done.stderr  # as GLFW's version has it
+        assert "wl_seat" not in wayland.interfaces(socket)
+        require_frames_shown(socket)
