@@ -120,6 +120,7 @@ static word watch(const struct call *call, void *real, struct arguments *argumen
         return build(call, real, arguments);
     case LAUNCH:
         counts.launches++;
+        note_kernel_in_use((void *)words[1]);
         note_queue((void *)words[0]);
         break;
     case ACQUIRE:

@@ -83,7 +83,9 @@ def _bypasses(processes: Sequence[psutil.Process], library: Path) -> dict[int, s
     for process in processes:
         with contextlib.suppress(psutil.Error, OSError):
             cannot_load = cannot_load_probe(Path(process.exe()))
-            if cannot_load and len(processes) == 1:  # one with children may be a launcher
+            # A static or 32-bit process may yet call exec, so it counts only once it has loaded a driver's library.
+            # A setuid one hides its libraries, and has already lost LD_PRELOAD for whatever it starts.
+            if cannot_load and len(processes) == 1 and not os.access(f"/proc/{process.pid}/environ", os.R_OK):
                 reasons[process.pid] = cannot_load
             elif _GRAPHICS_LIBRARY.search(maps := _maps_of(process)):
                 reasons[process.pid] = cannot_load or _bypass_in(process, maps, library)

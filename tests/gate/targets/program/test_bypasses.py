@@ -63,7 +63,13 @@ def test_a_program_that_shows_frames_with_vulkan_is_refused():
 
 
 def test_a_static_program_is_refused_unless_it_only_launches_another(built, tmp_path):
-    source = b"#include <unistd.h>\nint main(int n, char **words) { n > 1 ? execv(words[1], words + 1) : pause(); }"
+    source = b"""#include <dlfcn.h>
+        #include <unistd.h>
+        int main(int count, char **words) {
+            if (count > 1) { sleep(1); execv(words[1], words + 1); }
+            dlopen("libGL.so.1", RTLD_LAZY);
+            pause();
+        }"""
     subprocess.run(["cc", "-static", "-xc", "-", "-o", tmp_path / "static"], input=source, check=True)
     assert "static is linked statically" in refusal_of(tmp_path / "static")
     require_frames_by_the_frame_clock(tmp_path / "static", built / "misbehaving")
