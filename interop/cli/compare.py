@@ -12,7 +12,18 @@ from interop.gate.drivers import profiles
 from interop.system import files
 
 _SIDE = "A run file, a driver profile to measure now, or a label in the store."
-_FLAGS_OF_A_LIVE_SIDE = ("budget", "size", "frames", "watch", "timeout", "display", "transport", "device")
+_FLAGS_OF_A_LIVE_SIDE = (
+    "budget",
+    "size",
+    "frames",
+    "watch",
+    "metric",
+    "better",
+    "timeout",
+    "display",
+    "transport",
+    "device",
+)
 
 
 def compare(

@@ -12,6 +12,7 @@ import typer
 from interop.cli import options, terminal
 from interop.demo.scenes.parameters import value_of
 from interop.demo.scenes.specs import OTHER_BENCHMARKS, names_a_scene
+from interop.errors import UsageError
 from interop.gate.drivers import profiles
 from interop.sharing import choices
 from interop.system import files
@@ -41,6 +42,16 @@ class MeasuringFlags:
     program: Annotated[
         list[str] | None,
         typer.Option(metavar="COMMAND", help="Measure this program, as it is. Linux only. Repeatable."),
+    ] = None
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REGEX", help="Judge the number that the program prints, as in 'Score: (\\d+)'."
+        ),
+    ] = None
+    better: Annotated[
+        str | None,
+        typer.Option(metavar="higher|lower", help="Which way --metric is better. Default: higher."),
     ] = None
     budget: Annotated[
         str | None, typer.Option(metavar="SECONDS", help="Wall time for measuring, in all.")
@@ -87,7 +98,13 @@ class MeasuringFlags:
 
     def catalog(self, scenes: Sequence[str] | None) -> Catalog:
         from interop.gate.targets.catalog import Catalog, name_of
+        from interop.gate.targets.program import metric
+        from interop.gate.targets.program.definition import Better
 
+        if self.metric is not None:
+            metric.require_valid(self.metric, "--metric")
+        if self.better not in (None, *Better):
+            raise UsageError(f"--better is higher or lower, not {self.better!r}.")
         scenes, commands = scenes or [], self.program or []
         catalog = Catalog(
             config=self.config,
@@ -95,6 +112,8 @@ class MeasuringFlags:
             size=None if self.size is None else options.picture_size(self.size),
             round_frames=options.number("frames", self.frames, int, 1, 100_000),
             watch_seconds=options.number("watch", self.watch, float, 0, 86_400),
+            metric=self.metric,
+            better=Better(self.better) if self.better else None,
         ).with_arguments(scenes, commands)
         if len(commands) > 1 and not self.quiet:
             called = ", ".join(map(name_of, catalog.specs[len(scenes) :]))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from interop.errors import MachineError
 from interop.gate import pipeline, sides
-from interop.gate.analysis import bisection, differences, drift, pictures
+from interop.gate.analysis import bisection, commands, differences, drift, pictures
 from interop.gate.analysis.bisection import Bisection
 from interop.gate.analysis.comparison import Comparison
 from interop.gate.analysis.scene import LIVE_THRESHOLD_PERCENT
@@ -143,6 +143,8 @@ def _looks_bad(options: Options, catalog: Catalog, first: Driver, driver: Driver
         if old and new and progress.works:
             change_percent = percent(drift.log_fps(new)[0] - drift.log_fps(old)[0])
             if change_percent < -threshold_percent or pictures.judge(old, new, options.criteria).fails:
+                return True
+            if commands.results(old, new) == pictures.Likeness.DIFFERENT:
                 return True
     return False
 

@@ -90,7 +90,9 @@ def announce(log: Log, driver: Driver) -> None:
     prefix = f"{driver.profile.name}: " if driver.profile.name else ""
     device = environment.cl_device or environment.gl_renderer
     transport = f", transport {environment.transport}" if environment.transport else ""
-    log.note(f"{prefix}{driver.versions} on {device}; display {environment.display}{transport}")
+    log.note(
+        f"{prefix}{driver.versions}{device and f' on {device}'}; display {environment.display}{transport}"
+    )
     for warning in driver.warnings:
         log.remark(prefix + warning)
 

@@ -10,7 +10,7 @@ from interop.gate.analysis.differences import Difference
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.pictures import Likeness
 from interop.gate.analysis.scene import SceneVerdict
-from interop.gate.results.outcomes import Verdict
+from interop.gate.results.outcomes import Unit, Verdict
 from interop.gate.results.run import CheckResult, Measurement, Run
 
 UNFINISHED_VERIFICATION = ("verify", "driver/start")  # the names of the checks that stand for it
@@ -194,9 +194,11 @@ def _reservations(comparison: Comparison, after: Sequence[Run], left_out: Sequen
     )
     checked = {result.scene for result in comparison.scenes if result.results == Likeness.SAME}
     unchecked = [name for name in unchecked if name not in checked]
+    frameless = {result.scene for result in comparison.scenes if result.unit != Unit.FRAMES}
     names_by_sentence = {
         "The picture changed in {}, which is only reported": changed,
-        "Only speed was judged in {}, and no picture": unchecked,
+        "Only speed was judged in {}, and no picture": [name for name in unchecked if name not in frameless],
+        "Only speed was judged in {}, and no result": [name for name in unchecked if name in frameless],
         "Not judged, since it failed before: {}": comparison.known_failure_names,
         "Not judged, since only one side has it: {}": left_out,
     }

@@ -52,7 +52,10 @@ def log_fps(measurement: Measurement) -> list[float]:
     """Return the log of each sample's speed: its steps a second, or else what the number that it printed stands for."""
     sign = -1 if measurement.workload.unit == Unit.PRINTED_LOWER else 1
     return [
-        sign * math.log(sample.printed or sample.frames / sample.seconds) for sample in measurement.samples
+        sign * math.log(sample.printed.value * sample.printed.scale)
+        if sample.printed
+        else math.log(sample.frames / sample.seconds)
+        for sample in measurement.samples
     ]
 
 

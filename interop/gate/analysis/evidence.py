@@ -9,7 +9,7 @@ One more claim is settled earlier. A profile whose drivers are not those that th
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from interop.gate.analysis import differences, kernels, metrics, pictures
+from interop.gate.analysis import commands, differences, kernels, metrics, pictures
 from interop.gate.analysis.speed import Speed
 from interop.gate.analysis.verdicts import Objection
 from interop.gate.results.outcomes import Notice, Verdict
@@ -82,6 +82,8 @@ def same_work(evidence: Evidence) -> Iterator[Objection]:
         how = "; ".join(f"{name} {first.get(name)} and {second.get(name)}" for name in names)
         if _PRIVATE_PARAMETERS & set(names):
             how = "the command, its variables or its folder"
+        elif {"metric_digest", "printed_unit_digest"} & set(names):
+            how = "the metric, or the unit that its number is printed in"
         yield _lacking(f"the workloads differ ({how}). Measure both with one workload")
     if old.inputs and new.inputs and old.inputs != new.inputs:
         yield _lacking(
@@ -115,6 +117,10 @@ def _same_pictures(evidence: Evidence) -> Iterator[Objection]:
 
 def _kernels_agree_and_keep_their_speed(evidence: Evidence) -> Iterator[Objection]:
     yield from evidence.replays.objections()
+
+
+def _outputs_agree_and_number_is_fine_enough(evidence: Evidence) -> Iterator[Objection]:
+    yield from commands.objections(evidence.old, evidence.new, evidence.speed)
 
 
 def _enough_samples(evidence: Evidence) -> Iterator[Objection]:
@@ -160,6 +166,7 @@ AFTER_TIMING = (
     # It came out the same.
     _same_pictures,
     _kernels_agree_and_keep_their_speed,
+    _outputs_agree_and_number_is_fine_enough,
     # Nothing else set the pace.
     _no_frame_cap,
     _no_confounder,

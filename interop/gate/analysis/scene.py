@@ -9,6 +9,7 @@ from interop.demo.scenes.specs import BUILT_IN
 from interop.errors import UsageError
 from interop.gate.analysis import (
     causes,
+    commands,
     differences,
     drift,
     hitches,
@@ -153,11 +154,13 @@ def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
         unit=unit,
     )
     replays = evidence.replays
-    result = replace(result, results=replays.results, kernels=replays.kernels)
+    result = replace(
+        result, results=commands.results(evidence.old, evidence.new, replays.results), kernels=replays.kernels
+    )
     if not fps:
         return replace(result, cause=replays.with_culprit(None))
 
-    terms = wording.TERMS[unit]
+    terms = wording.terms_of(evidence.old)
     if verdict != fps.verdict and not is_picture_the_reason:
         reason += f". Mean {terms.speed} changed by {fps.change_percent:+.1f}%"
     change_ms, cause = 1000 / fps.fps_after - 1000 / fps.fps_before, None
@@ -178,7 +181,12 @@ def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
         threshold_percent=fps.rule.threshold_percent,
         samples=fps.sample_counts,
         cause=replays.with_culprit(cause),
-        remarks=[*remarks, *others.remarks, *fps.remarks()],
+        remarks=[
+            *remarks,
+            *others.remarks,
+            *commands.remarks(evidence.old, evidence.new, fps),
+            *fps.remarks(),
+        ],
         metrics=others.metrics,
         is_complete=not any(objection.is_unmeasured for objection in objections),
     )

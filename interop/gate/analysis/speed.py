@@ -79,7 +79,7 @@ class Speed:
     def reason(self) -> str:
         change, threshold = self.change_percent, f"the threshold of {self.rule.threshold_percent:g}%"
         interval = f"99% interval {wording.interval(self.interval_percent)}"
-        speed = wording.TERMS[self.after[-1].workload.unit].went(self.fps_before, self.fps_after)
+        speed = wording.terms_of(self.before[-1]).went(self.fps_before, self.fps_after)
         if self.verdict == Verdict.PASS:
             return f"{speed} changed by {change:+.1f}%, and a slowdown past {threshold} is ruled out"
         if self.verdict != Verdict.INCONCLUSIVE:

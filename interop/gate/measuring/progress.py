@@ -12,7 +12,7 @@ from interop.gate.analysis import hitches
 from interop.gate.measuring import experiments
 from interop.gate.measuring.experiments import Inspection
 from interop.gate.results.run import Measurement, Workload
-from interop.gate.targets.contract import Target
+from interop.gate.targets.contract import Target, WritesFiles
 from interop.gate.targets.driver import Driver, DriverError
 from interop.sharing.checks import Status
 from interop.sharing.stages import Span
@@ -31,10 +31,14 @@ class Progress:
         cls, target: Target, drivers: Sequence[Driver], longest_round_seconds: float, traced: bool = False
     ) -> Progress:
         try:
+            written = target.outputs(drivers) if isinstance(target, WritesFiles) else [[] for _ in drivers]
             inspection = experiments.inspect(target, drivers, longest_round_seconds, traced)
         except DriverError as error:
             return cls(target, drivers, [None] * len(drivers)).with_failure(error)
-        return cls(target, drivers, inspection.measurements, inspection)
+        results = [
+            replace(side, outputs=own) for side, own in zip(inspection.measurements, written, strict=True)
+        ]
+        return cls(target, drivers, results, inspection)
 
     @property
     def measurements(self) -> list[Measurement]:

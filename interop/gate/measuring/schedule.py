@@ -110,7 +110,7 @@ def alone(driver: Driver, agenda: Agenda, traced: bool = False) -> Iterator[Prog
             if not queued.progress.works:
                 continue
             (measurement,) = queued.progress.measurements
-            latest = wording.TERMS[measurement.workload.unit].amount(math.exp(drift.log_fps(measurement)[-1]))
+            latest = wording.terms_of(measurement).amount(math.exp(drift.log_fps(measurement)[-1]))
             agenda.note(f"{measurement.name}: process {queued.count}, {latest}")
             queued = dataclasses.replace(queued, verdict=agenda.judge(queued.progress, len(agenda.targets)))
             if not _is_clear(queued):

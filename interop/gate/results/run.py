@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, structs
 
+from interop.gate.results.commands import OutputFile, Printed
 from interop.gate.results.kernels import Kernel
 from interop.gate.results.outcomes import Notice, Unit
 from interop.sharing.checks import Status
@@ -103,7 +104,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
 
     frames: Count
     seconds: Positive
-    printed: Annotated[float, Meta(ge=1e-100, le=1e100)] | None = None  # what --metric found
+    printed: Printed | None = None
     stage_ms: dict[str, Amount] = {}  # from a round of its own
     others_share: Annotated[float, Meta(ge=0, le=1)] = 0  # of the cores, used by other programs
     control_ms: Positive | None = None  # fixed work that uses no driver
@@ -184,6 +185,7 @@ class Measurement(Struct, frozen=True):
     code: str = ""  # a digest of what ran, apart from the drivers
     inputs: str = ""  # digests of the data files that a scene loads
     outline: str = ""  # of a program: a digest of what release 1.1.0 stored of it, to find its runs by
+    outputs: list[OutputFile] = []
     picture_png: bytes = b""  # a thumbnail of a round's last frame
     pictures: list[Picture] = []
     picture_spread_percent: Amount | None = None  # of a frame, by which a second process's pictures differed

@@ -20,9 +20,9 @@ from interop.gate.results import migrations, privacy
 from interop.gate.results.run import PROGRAM_PREFIX, Run, Setup
 from interop.gate.targets.contract import Target
 from interop.gate.targets.driver import Driver
-from interop.gate.targets.program import definition, screens
+from interop.gate.targets.program import command, definition, screens
 from interop.gate.targets.program import target as program_target
-from interop.gate.targets.program.definition import Program
+from interop.gate.targets.program.definition import Better, Program
 from interop.gate.targets.scene import pinned, process
 from interop.gate.targets.scene.target import SceneTarget
 from interop.system import files
@@ -40,6 +40,8 @@ class Catalog:
     size: tuple[int, int] | None = None
     round_frames: int | None = None
     watch_seconds: float | None = None
+    metric: str | None = None  # this and `better` replace those of every program
+    better: Better | None = None
     programs: Mapping[str, Program] = field(default_factory=dict)  # those that the command line defines
     earlier: Sequence[Run] = ()  # the runs that supply the device and the displays
     sized_like: Sequence[Run] = ()  # those of them that supply the sizes and the frames
@@ -119,11 +121,16 @@ class Catalog:
         """
         programs = [self.program(spec) for spec in self.specs if _is_program(spec)]
         if self.chooses_its_own_device and not whole:
-            return program_target.identify(driver, programs[0])
+            identify = command.identify if _is_command(programs[0]) else program_target.identify
+            return identify(driver, programs[0])
         return process.identify(driver, [] if has_worked else self._scenes)
 
     def targets(self, driver: Driver, log: Log) -> list[Target]:
         """Return the targets, with their work fixed for this identified driver."""
+        if (self.metric or self.better) and self.specs and not any(map(_is_program, self.specs)):
+            raise UsageError(
+                "--metric and --better are for a program. Give one with --program, or by its name."
+            )
         scenes = pinned.distinct(self._scenes)
         targets: list[Target] = [SceneTarget(self._pinned(spec, driver, log)) for spec in scenes.values()]
         for spec in dict.fromkeys(filter(_is_program, self.specs)):
@@ -134,7 +141,8 @@ class Catalog:
                 )
             if measured := [scene for run in self.sized_like if (scene := run.scene(program.name))]:
                 program = program_target.like(program, measured[-1].workload)
-            targets.append(program_target.ProgramTarget(program, log.remark))
+            kind = command.CommandTarget if _is_command(program) else program_target.ProgramTarget
+            targets.append(kind(program, log.remark))
         return targets
 
     def _pinned(self, spec: str, driver: Driver, log: Log) -> pinned.PinnedScene:
@@ -158,6 +166,11 @@ class Catalog:
             raise UsageError(
                 f"The program {name!r} is not defined, and a stored run never supplies a command.\n"
                 "Give it with --program or as a trace, or add it to [programs] in interop.toml."
+            )
+        program = replace(program, metric=self.metric or program.metric, better=self.better or program.better)
+        if program.better and not program.metric:
+            raise UsageError(
+                f"`better` is given for {name}, which has no metric. Give --metric, or metric in interop.toml."
             )
         if self.watch_seconds is not None:
             program = replace(program, watch_seconds=self.watch_seconds)
@@ -197,6 +210,10 @@ def inputs_of(spec: str) -> str:
     paths = [files.expanded(value) for _, value in sorted(scene_specs.parse(spec).settings)]
     data = filter(os.path.isfile, paths)  # pathlib's would raise on a value that is too long for a path
     return " ".join(definition.digest_of_file(path) for path in data if path.suffix not in _SOURCE_SUFFIXES)
+
+
+def _is_command(program: Program) -> bool:
+    return bool(program.metric or program.outputs)
 
 
 def _is_program(spec: str) -> bool:

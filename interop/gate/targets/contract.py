@@ -11,10 +11,11 @@ from __future__ import annotations
 import enum
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from msgspec import Struct
 
+from interop.gate.results.commands import OutputFile, Printed
 from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import GpuState, HandOver, Measurement, Part, Picture, StageTime
 from interop.sharing.stages import Span
@@ -50,7 +51,7 @@ class Steps(Struct, frozen=True):
     seconds: float
     frame_ms: list[float] = []  # of each step, if the steps are frames
     slept_seconds: float = 0  # at the program's own wish
-    printed: float | None = None  # what --metric found in a whole run
+    printed: Printed | None = None  # what --metric found in a whole run
 
     @classmethod
     def of_frames(cls, frame_ms: Sequence[float], slept_seconds: float = 0) -> Steps:
@@ -154,3 +155,11 @@ class Target(Protocol):
 
     def started_early(self, driver: Driver) -> AbstractContextManager[Target]:
         """Return the target with the process of its inspection started, if the machine has room for that."""
+
+
+@runtime_checkable
+class WritesFiles(Protocol):
+    """A target whose files must agree between drivers."""
+
+    def outputs(self, drivers: Sequence[Driver]) -> list[list[OutputFile]]:
+        """Run it to its end, apart from any timing, and return what it wrote under each driver."""

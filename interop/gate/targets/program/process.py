@@ -26,7 +26,7 @@ from numpy.typing import NDArray
 
 from interop.errors import InteropError, MachineError, UsageError
 from interop.gate.targets.driver import Driver, DriverError
-from interop.gate.targets.program import diagnosis, messages, screens
+from interop.gate.targets.program import diagnosis, messages, outputs, screens
 from interop.gate.targets.program.definition import Clock, Program
 from interop.sharing.checks import Status
 from interop.system import children, hangs
@@ -43,6 +43,7 @@ _SEVERAL_PROCESSES = "draws from several processes, so it has no one frame rate"
 _GRACE_SECONDS, _SHORT_GRACE_SECONDS, _GRACE_POLL_SECONDS = 3, 0.25, 0.002  # from SIGTERM to SIGKILL
 _LAST_OUTPUT_CHARACTERS, _LAST_OUTPUT_LINES = 400, 3
 _MIN_FREE_BYTES = 2**16
+_SEARCHED_OUTPUT_BYTES = 2**27  # for a metric
 
 
 @dataclass
@@ -104,7 +105,7 @@ class Process:
         self._bypass = diagnosis.Bypass(self._folder / LIBRARY.name)
         self._started = time.monotonic()
         command, cwd = self.program.command, self.program.cwd
-        self._output = children.Output()
+        self._output = children.Output(_SEARCHED_OUTPUT_BYTES) if self.program.metric else children.Output()
         try:
             with self._output as output:
                 self._child = children.start(
@@ -123,6 +124,28 @@ class Process:
             assert found
             status = found.si_status if found.si_code == os.CLD_EXITED else -found.si_status
             self._exit = status, time.monotonic()
+
+    def has_ended(self, wait_seconds: float) -> bool:
+        self._waiter.join(wait_seconds)
+        return self._exit is not None
+
+    def wait_for_end(self) -> None:
+        """Wait until a command that was started without the probe has ended with status 0."""
+        limit_seconds = self.driver.limit_seconds
+        try:
+            hangs.wait(self.has_ended, self._started + limit_seconds - time.monotonic(), self._child)
+        except hangs.TimeLimitError as error:
+            what = f"did not end in {limit_seconds:.3g} s: {_activity(error)}"
+            raise self.failure(Status.TIMEOUT, what) from None
+        assert self._exit
+        status, ended = self._exit
+        if status:
+            raise self.failure(Status.CRASH if status < 0 else Status.ERROR, children.Ended(status).how)
+        self.start_seconds = ended - self._started
+
+    def printed(self) -> str:
+        """Return its standard output and error. They may hold a secret, so no run stores them."""
+        return self._output.text()
 
     def end(self) -> None:
         """End whatever is left of the program. Its notes can still be read."""
@@ -440,12 +463,14 @@ def start(
     screen: int = 0,
     detail: Detail = "",
     cold: bool = False,
+    has_probe: bool = True,
 ) -> Iterator[Process]:
     """Start the program, with empty caches if `cold`. Nothing that it starts outlives this block."""
     require_probe()
     children.wait_for_endings()
     program = program.expanded(driver.profile.env)
     with contextlib.ExitStack() as stack:
+        stack.enter_context(outputs.cleared(program))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="interop-")))
         (folder / "notes").touch()
         (folder / LIBRARY.name).symlink_to(LIBRARY)  # LD_PRELOAD cannot hold a path with a space
@@ -471,6 +496,8 @@ def start(
             # The probe says so too, but a program's own default options would replace that.
             "ASAN_OPTIONS": f"{variables.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0",
         }
+        if not has_probe:
+            for_the_probe = {"INTEROP_PROBE_FOLDER": str(folder)}
         process = Process(driver, program, variables, for_the_probe, screen, listener)
         process.launch()
         stack.callback(process.end)
