@@ -21,6 +21,7 @@ from interop.gate.analysis import comparison, drift, scene
 from interop.gate.analysis.comparison import Comparison
 from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring import schedule
+from interop.gate.measuring.experiments import Inspection
 from interop.gate.measuring.progress import Progress
 from interop.gate.options import Options
 from interop.gate.results import frames, store
@@ -47,6 +48,8 @@ class Results:
     paths: Sequence[Path] = ()  # of the runs that were stored just now
     interrupted: bool = False
     spans: Mapping[str, Sequence[Span]] = field(default_factory=dict)  # by target, if it was traced
+    drivers: Mapping[str, Driver] = field(default_factory=dict)  # of the live sides, by their runs' ids
+    inspections: Mapping[str, Inspection] = field(default_factory=dict)  # of the targets that worked
 
     @property
     def run(self) -> Run:
@@ -132,7 +135,9 @@ def time_targets(
             paths = [options.store.add(run) for run in runs if _has_results(run)]
     spans = {name: progress.spans for name, progress in latest.items() if progress.spans}
     interrupted |= stop_requested.is_set()
-    return Results(runs[:-1] or earlier, runs[-1:], history, paths, interrupted, spans)
+    live = {run.id: driver for run, driver in zip(runs, drivers, strict=True)}
+    inspections = {name: progress.inspection for name, progress in latest.items() if progress.inspection}
+    return Results(runs[:-1] or earlier, runs[-1:], history, paths, interrupted, spans, live, inspections)
 
 
 def _schedule(

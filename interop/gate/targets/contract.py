@@ -64,6 +64,7 @@ class Pace(Struct, frozen=True):
     steps: Steps  # the latest that it ran
     round_steps: int
     restart_seconds: float | None = None  # between two rounds. None if only a new process can run another
+    first_frame: int = 0  # of the round, counted from 1, if the steps are a program's swaps
 
 
 class Breakdown(Struct, frozen=True):

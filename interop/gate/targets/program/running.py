@@ -162,7 +162,7 @@ class FrameByFrame(RunningProgram):
         """Skip the frames of loading. In a soak, a round is as many frames as take a short while."""
         self._skip_loading()
         if not self._purpose.is_soak:
-            return Pace(self._latest_steps, self._timing.frames)
+            return Pace(self._latest_steps, self._timing.frames, first_frame=self._process.frame + 1)
         step = self.advance(1)
         return Pace(step, max(round(_SOAK_ROUND_SECONDS / step.seconds), 1))
 
