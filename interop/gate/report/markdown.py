@@ -17,7 +17,7 @@ def text(raw: str) -> str:
     return _LINKED.sub("\\g<0>\u2060", _MARKUP.sub(r"\\\g<0>", plain))
 
 
-def _table(rows: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
+def table(rows: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
     rule = ["---" if column < text_columns else "---:" for column in range(len(rows[0]))]
     for cells in (rows[0], rule, *([*map(text, row)] for row in rows[1:])):
         yield f"| {' | '.join(cells)} |"
@@ -32,7 +32,7 @@ def document(comparison: Comparison) -> str:
         if section.heading:
             lines += [f"### {text(section.heading)}", ""]
         if section.rows:
-            lines += _table(section.rows, section.text_columns)
+            lines += table(section.rows, section.text_columns)
         if section.lines:
             lines += [*(f"{'' if section.rows else '- '}{text(line)}" for line in section.lines), ""]
     return "\n".join(lines)
