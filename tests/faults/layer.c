@@ -6,6 +6,7 @@
  *                   copy   makes FAULT_AMOUNT extra copies of the buffer at FAULT_AT: write or acquire
  *                   vsync  holds each clFinish until the next tick of FAULT_AMOUNT Hz
  *                   leak   loses FAULT_AMOUNT KiB at each launch
+ *                   wrong  flips one bit in FAULT_AMOUNT percent of the words that each launch changes
  *                   creep  makes each launch wait FAULT_AMOUNT ms longer than the last
  *   FAULT_KERNEL  only kernels whose name holds this text (for build: sources that hold it)
  *   FAULT_DEVICE  only devices whose driver version holds this text
@@ -132,7 +133,8 @@ static int is_buffer(cl_kernel kernel, cl_uint index, cl_mem value)
 
 static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value)
 {
-    if (fault_is("corrupt") && value && size == sizeof(cl_mem) && is_buffer(kernel, index, *(const cl_mem *)value)) {
+    int spoils = fault_is("corrupt") || fault_is("wrong");
+    if (spoils && value && size == sizeof(cl_mem) && is_buffer(kernel, index, *(const cl_mem *)value)) {
         unsigned slot = 0;
         while (slot < argument_count && (arguments[slot].kernel != kernel || arguments[slot].index != index))
             slot++;
@@ -153,6 +155,27 @@ static cl_int release_kernel(cl_kernel kernel)
         if (arguments[slot].kernel == kernel)
             arguments[slot].kernel = NULL;
     return driver->clReleaseKernel(kernel);
+}
+
+static cl_uint *read_words(cl_command_queue queue, cl_mem buffer, size_t *size)
+{
+    driver->clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof *size, size, NULL);
+    cl_uint *words = malloc(*size);
+    driver->clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, *size, words, 0, NULL, NULL);
+    return words;
+}
+
+/* The bit is a float's highest of the mantissa, or 64 in a byte. */
+static void spoil_changes(cl_command_queue queue, cl_mem buffer, cl_uint *before)
+{
+    size_t size, changed = 0, period = 100 / amount("wrong", NULL);
+    cl_uint *words = read_words(queue, buffer, &size);
+    for (size_t index = 0; index < size / sizeof *words; index++)
+        if (words[index] != before[index] && changed++ % period == 0)
+            words[index] ^= 1 << 22;
+    driver->clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, size, words, 0, NULL, NULL);
+    free(words);
+    free(before);
 }
 
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
@@ -179,7 +202,14 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
         size_t bytes = amount("leak", NULL) * 1024;
         memset(lost = malloc(bytes), 1, bytes);
     }
+    static cl_uint *before[SLOTS];
+    for (unsigned slot = 0; target && fault_is("wrong") && slot < argument_count; slot++)
+        if (arguments[slot].kernel == kernel && arguments[slot].buffer)
+            before[slot] = read_words(queue, arguments[slot].buffer, &(size_t){0});
     cl_int status = driver->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, size, group, waits, wait, event);
+    for (unsigned slot = 0; target && fault_is("wrong") && slot < argument_count; slot++)
+        if (arguments[slot].kernel == kernel && arguments[slot].buffer)
+            spoil_changes(queue, arguments[slot].buffer, before[slot]);
     for (unsigned slot = 0; target && fault_is("corrupt") && slot < argument_count; slot++)
         if (arguments[slot].kernel == kernel && arguments[slot].buffer)
             driver->clEnqueueFillBuffer(queue, arguments[slot].buffer, "\x3f", 1, 0, 4, 0, NULL, NULL);

@@ -1,0 +1,271 @@
+"""Whether a launch gives the same result under the later driver as under the earlier one.
+
+A difference is the driver's fault only if the kernel leaves it no room. So before one is reported, the earlier driver
+runs the launch again in ways that OpenCL allows any driver, and the later one must repeat itself.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+
+from interop.gate.captures import elements, layouts, records, variants
+from interop.gate.captures.elements import Difference
+from interop.gate.captures.records import Device, Launch, Output, Parameter, Reason, Result, Unchecked
+from interop.gate.captures.replayer import Replayer, ReplayError
+
+Changes = Mapping[int, bytes]  # the memories that a launch has changed, by their numbers
+
+_PARAMETERS, _LEEWAY = f"{records.PRIVATE}/parameters.json", f"{records.PRIVATE}/leeway.json"
+_NO_OUTPUT = Unchecked(Reason.NO_OUTPUT, "the captured launch writes nothing")
+_NOT_REPEATED = Unchecked(Reason.NOT_REPEATABLE, "it does not repeat its own result under one driver")
+_BY_ORDER = Unchecked(Reason.NOT_REPEATABLE, "its result depends on the order of its work-items")
+_BY_ROUNDING = Unchecked(Reason.SENSITIVE, "rounding alone changes its result by as much")
+_FILLER = b"\x3c"  # a small number in each floating-point type
+_COUNT_FACTOR, _ERROR_FACTOR, _FEW_ELEMENTS = 4, 10, 32
+_LATER_REPEATS = 2
+_LINEAR_FILTER = 0x1141
+_WIDTHS = re.compile(
+    r"(?:#\s*define\s+|-D\s*)(\w*(?:WARP|WAVE(?:FRONT)?_?SIZE|SIMD|SUB_?GROUP|VECT(?:OR)?_?(?:SIZE|WIDTH))\w*)|(\w*sub_group\w*)"
+)
+
+
+class _Leeway(Struct, frozen=True):
+    """What a kernel's result may do under one driver."""
+
+    chance: Unchecked | None = None
+    # By argument: how many elements rounding puts outside the tolerance, and how far.
+    rounding: dict[str, tuple[int, float]] = {}
+
+    def excuse(self, name: str, difference: Difference) -> Unchecked | None:
+        count, error = self.rounding.get(name, (0, 0))
+        is_as_small = count < _FEW_ELEMENTS or difference.largest_error <= _ERROR_FACTOR * error
+        is_as_rare = difference.wrong.count <= _COUNT_FACTOR * count
+        return self.chance or (_BY_ROUNDING if is_as_small and is_as_rare else None)
+
+
+def record(earlier: Replayer, capture: Path, *, for_baseline: bool = False) -> Unchecked | None:
+    """Add the earlier driver's result to the capture, or return why results cannot be checked.
+
+    With `for_baseline`, `check` will need nothing more of that driver.
+    """
+    launch = records.read(capture / records.LAUNCH, Launch)
+    try:
+        changes, parameters = earlier.run(capture), earlier.parameters(capture)
+    except ReplayError as error:
+        return Unchecked(Reason.NOT_REPLAYED, f"under the earlier driver, {error}")
+    records.write(capture / _PARAMETERS, parameters)
+    changes = _blank_outputs(earlier, capture, _outputs(capture, launch, parameters, changes), changes)
+    if not changes:
+        return _NO_OUTPUT
+    for number, content in changes.items():
+        (capture / f"expected{number}.bin").write_bytes(content)
+    records.write(capture / records.EXPECTED, _outputs(capture, launch, parameters, changes))
+    if for_baseline:
+        _leeway(earlier, capture)
+    return None
+
+
+def _memory(capture: Path, number: int, changes: Changes) -> layouts.Bytes:
+    if number in changes:
+        return np.frombuffer(changes[number], np.uint8)
+    return np.fromfile(capture / f"memory{number}.bin", np.uint8)
+
+
+def _outputs(capture: Path, launch: Launch, parameters: list[Parameter], changes: Changes) -> list[Output]:
+    """Return the arguments that the kernel may write, with the tolerance of each."""
+    source = records.source_text(capture)
+    types, outputs = layouts.Types(source), []
+    filters = any(argument.sampler and argument.sampler[2] == _LINEAR_FILTER for argument in launch.arguments)
+    approximate = filters or elements.is_approximate(source)
+    pairs = list(zip(launch.arguments, parameters, strict=True))
+    declared_written = {argument.memory for argument, parameter in pairs if parameter.is_writable}
+    for argument, parameter in pairs:
+        number, span = argument.memory, slice(argument.offset, argument.offset + argument.size)
+        # A kernel may cast `const` away.
+        if number is None or not (parameter.is_writable or number in changes.keys() - declared_written):
+            continue
+        before, after = _memory(capture, number, {})[span], _memory(capture, number, changes)[span]
+        found = layouts.of_argument(
+            types.layout(parameter.type), launch.memories[number].image, before, after
+        )
+        found = [elements.with_tolerances(layout, before, after, approximate) for layout in found]
+        outputs.append(Output(parameter.name, parameter.type, number, argument.offset, argument.size, found))
+    return outputs
+
+
+def _blank_outputs(earlier: Replayer, capture: Path, outputs: list[Output], changes: Changes) -> Changes:
+    """Blank each memory that the launch only writes, and return the changes that it then makes.
+
+    An earlier launch may have left the right result there, which would hide a driver that writes nothing.
+    """
+    for number in sorted({output.memory for output in outputs}):
+        before, after = _memory(capture, number, {}), _memory(capture, number, changes)
+        if np.count_nonzero(before != after) > np.count_nonzero(after) / 2 or (changes and not before.any()):
+            continue
+        # Zeros are the safest where the memory turns out to be an input, such as indices.
+        blank = bytes(len(before)) if before.any() else _FILLER * len(before)
+        try:
+            with variants.with_memory(capture, number, blank) as variant:
+                tried = earlier.run(variant)
+        except ReplayError:
+            continue
+        if number not in tried or {**tried, number: b""} != {**changes, number: b""}:
+            continue
+        written = _memory(capture, number, tried)
+        if ((written == after) | (written == blank[0])).all():
+            (capture / f"memory{number}.bin").write_bytes(blank)
+            changes = tried
+    return changes
+
+
+def _expected(capture: Path) -> Changes:
+    return {
+        int(file.stem.removeprefix("expected")): file.read_bytes() for file in capture.glob("expected*.bin")
+    }
+
+
+def _differences(capture: Path, expected: Changes, found: Changes) -> dict[str, Difference]:
+    differences = {}
+    for output in records.read(capture / records.EXPECTED, list[Output]):
+        if expected.get(output.memory) == found.get(output.memory):
+            continue
+        span = slice(output.offset, output.offset + output.size)
+        given, old, new = (
+            _memory(capture, output.memory, changes)[span] for changes in ({}, expected, found)
+        )
+        if difference := elements.compare(output, given, old, new):
+            differences[output.name] = difference
+    return differences
+
+
+def _repeats(replayer: Replayer, capture: Path, result: Changes) -> bool:
+    """Return whether the launch gives that result again, with junk in the local memory."""
+    with contextlib.suppress(ReplayError), variants.dirtying_local_memory(capture) as dirtying:
+        replayer.run(dirtying)
+    try:
+        return not _differences(capture, result, replayer.run(capture))
+    except ReplayError:
+        return False
+
+
+def _leeway(earlier: Replayer | None, capture: Path) -> _Leeway:
+    if earlier and not (capture / _LEEWAY).exists():
+        with earlier.another() as fresh:
+            records.write(capture / _LEEWAY, _measure_leeway(fresh, capture))
+    return records.read(capture / _LEEWAY, _Leeway) if (capture / _LEEWAY).exists() else _Leeway()
+
+
+def _measure_leeway(earlier: Replayer, capture: Path) -> _Leeway:
+    expected = _expected(capture)
+    if not _repeats(earlier, capture, expected):
+        return _Leeway(_NOT_REPEATED)
+    try:
+        with variants.in_reverse_order(capture) as variant:
+            if _differences(capture, expected, earlier.run(variant)):
+                return _Leeway(_BY_ORDER)
+    except ReplayError as error:
+        if not error.is_build:  # a work-group may wait for the one before it
+            return _Leeway(_BY_ORDER)
+    types = layouts.Types(records.source_text(capture))
+    declared = [
+        types.layout(parameter.type) for parameter in records.read(capture / _PARAMETERS, list[Parameter])
+    ]
+    rounding: dict[str, tuple[int, float]] = {}
+    for sign in (0, 1, -1):
+        altered = (
+            variants.with_nudged_inputs(capture, declared, sign)
+            if sign
+            else variants.with_other_rounding(capture)
+        )
+        with contextlib.suppress(ReplayError), altered as variant:
+            for name, difference in _differences(capture, expected, earlier.run(variant)).items():
+                count, error = rounding.get(name, (0, 0))
+                rounding[name] = max(count, difference.wrong.count), max(error, difference.largest_error)
+    return _Leeway(rounding=rounding)
+
+
+def check(later: Replayer, capture: Path, earlier: Replayer | None) -> Result:
+    """Compare the later driver's result with the one that `record` has added to the capture."""
+    if not (capture / records.EXPECTED).exists():
+        return _unchecked(_NO_OUTPUT)
+    try:
+        found = later.run(capture)
+    except ReplayError as error:
+        return _after_failure(later, capture, earlier, error)
+    differences = _differences(capture, _expected(capture), found)
+    if not differences:
+        return Result("same")
+    with later.another() as fresh:
+        if not all(_repeats(fresh, capture, found) for _ in range(_LATER_REPEATS)):
+            return _unchecked(_NOT_REPEATED)
+    if tuned := tuned_for_other_device(capture, later.device(capture)):
+        return _unchecked(tuned)
+    leeway = _leeway(earlier, capture)
+    for name, difference in differences.items():
+        if not (excuse := leeway.excuse(name, difference)):
+            return Result("different", _describe(difference), wrong=difference.wrong)
+    assert excuse
+    return _unchecked(excuse)
+
+
+def _after_failure(later: Replayer, capture: Path, earlier: Replayer | None, error: ReplayError) -> Result:
+    if not error.is_fault:
+        return _unchecked(error.unchecked)
+    with later.another() as fresh:
+        try:
+            device = fresh.device(capture)
+        except ReplayError as failure:
+            return _unchecked(failure.unchecked)
+        if unfair := _unfair(capture, device, error):
+            return _unchecked(unfair)
+        try:
+            fresh.run(capture)
+        except ReplayError as again:
+            if again.is_fault:
+                chance = None if error.is_build else _leeway(earlier, capture).chance
+                return _unchecked(chance) if chance else Result("different", str(error))
+    return _unchecked(error.unchecked)
+
+
+def _unfair(capture: Path, device: Device, error: ReplayError) -> Unchecked | None:
+    """Return why the program might never have given this launch to the device on which it failed."""
+    captured = records.read(capture / records.LAUNCH, Launch).device
+    words = set(re.findall(r"\w+", records.source_text(capture)))
+    if lacking := sorted(words & set(captured.extensions.split()) - set(device.extensions.split())):
+        return Unchecked(Reason.OTHER_DEVICE, f"the device lacks {lacking[0]}, and {error}")
+    if error.is_build and not _are_alike(captured, device):
+        return Unchecked(Reason.OTHER_DEVICE, f"its source was chosen for {captured.platform}, and {error}")
+    return tuned_for_other_device(capture, device)
+
+
+def _are_alike(one: Device, other: Device) -> bool:
+    return (one.platform, one.is_gpu) == (other.platform, other.is_gpu)
+
+
+def tuned_for_other_device(capture: Path, device: Device) -> Unchecked | None:
+    """Return a reason if the launch is built for a width of warps or vectors, and the device is of another make."""
+    captured = records.read(capture / records.LAUNCH, Launch).device
+    if _are_alike(captured, device) or not (width := _WIDTHS.search(records.source_text(capture))):
+        return None
+    return Unchecked(
+        Reason.OTHER_DEVICE, f"its {width[1] or width[2]} was chosen for {captured.name.strip()}"
+    )
+
+
+def _unchecked(unchecked: Unchecked) -> Result:
+    return Result("unchecked", unchecked.detail, unchecked.reason)
+
+
+def _describe(difference: Difference) -> str:
+    wrong = difference.wrong
+    now = f"is left at {wrong.found}" if difference.is_unwritten else f"is {wrong.found}"
+    return (
+        f"element {wrong.index} of `{wrong.argument}` ({wrong.type}) {now} and was {wrong.expected}; "
+        f"{wrong.count:,} of {wrong.total:,} differ"
+    )
