@@ -26,12 +26,15 @@ _NO_OUTPUT = Unchecked(Reason.NO_OUTPUT, "the captured launch writes nothing")
 _NOT_REPEATED = Unchecked(Reason.NOT_REPEATABLE, "it does not repeat its own result under one driver")
 _BY_ORDER = Unchecked(Reason.NOT_REPEATABLE, "its result depends on the order of its work-items")
 _BY_ROUNDING = Unchecked(Reason.SENSITIVE, "rounding alone changes its result by as much")
+_UNCONFIRMED = Unchecked(
+    Reason.UNCONFIRMED, "its result differs, and the earlier driver is not here to confirm that"
+)
 _FILLER = b"\x3c"  # a small number in each floating-point type
 _COUNT_FACTOR, _ERROR_FACTOR, _FEW_ELEMENTS = 4, 10, 32
 _LATER_REPEATS = 2
 _LINEAR_FILTER = 0x1141
 _WIDTHS = re.compile(
-    r"(?:#\s*define\s+|-D\s*)(\w*(?:WARP|WAVE(?:FRONT)?_?SIZE|SIMD|SUB_?GROUP|VECT(?:OR)?_?(?:SIZE|WIDTH))\w*)|(\w*sub_group\w*)"
+    r"(?:#\s*define\s+|-D\s*)\w*(?:WARP|WAVE(?:FRONT)?_?SIZE|SIMD|SUB_?GROUP|VECT(?:OR)?_?(?:SIZE|WIDTH))|sub_group"
 )
 
 
@@ -58,7 +61,7 @@ def record(earlier: Replayer, capture: Path, *, for_baseline: bool = False) -> U
     try:
         changes, parameters = earlier.run(capture), earlier.parameters(capture)
     except ReplayError as error:
-        return Unchecked(Reason.NOT_REPLAYED, f"under the earlier driver, {error}")
+        return Unchecked(Reason.NOT_REPLAYED, f"under the earlier driver, {error}", error.quote)
     records.write(capture / _PARAMETERS, parameters)
     changes = _blank_outputs(earlier, capture, _outputs(capture, launch, parameters, changes), changes)
     if not changes:
@@ -158,7 +161,7 @@ def _leeway(earlier: Replayer | None, capture: Path) -> _Leeway:
     if earlier and not (capture / _LEEWAY).exists():
         with earlier.another() as fresh:
             records.write(capture / _LEEWAY, _measure_leeway(fresh, capture))
-    return records.read(capture / _LEEWAY, _Leeway) if (capture / _LEEWAY).exists() else _Leeway()
+    return records.read(capture / _LEEWAY, _Leeway) if (capture / _LEEWAY).exists() else _Leeway(_UNCONFIRMED)
 
 
 def _measure_leeway(earlier: Replayer, capture: Path) -> _Leeway:
@@ -185,8 +188,8 @@ def _measure_leeway(earlier: Replayer, capture: Path) -> _Leeway:
         )
         with contextlib.suppress(ReplayError), altered as variant:
             for name, difference in _differences(capture, expected, earlier.run(variant)).items():
-                count, error = rounding.get(name, (0, 0))
-                rounding[name] = max(count, difference.wrong.count), max(error, difference.largest_error)
+                count, largest = rounding.get(name, (0, 0))
+                rounding[name] = max(count, difference.wrong.count), max(largest, difference.largest_error)
     return _Leeway(rounding=rounding)
 
 
@@ -229,7 +232,7 @@ def _after_failure(later: Replayer, capture: Path, earlier: Replayer | None, err
         except ReplayError as again:
             if again.is_fault:
                 chance = None if error.is_build else _leeway(earlier, capture).chance
-                return _unchecked(chance) if chance else Result("different", str(error))
+                return _unchecked(chance) if chance else Result("different", str(error), quote=error.quote)
     return _unchecked(error.unchecked)
 
 
@@ -238,9 +241,11 @@ def _unfair(capture: Path, device: Device, error: ReplayError) -> Unchecked | No
     captured = records.read(capture / records.LAUNCH, Launch).device
     words = set(re.findall(r"\w+", records.source_text(capture)))
     if lacking := sorted(words & set(captured.extensions.split()) - set(device.extensions.split())):
-        return Unchecked(Reason.OTHER_DEVICE, f"the device lacks {lacking[0]}, and {error}")
+        return Unchecked(Reason.OTHER_DEVICE, f"the device lacks {lacking[0]}, and {error}", error.quote)
     if error.is_build and not _are_alike(captured, device):
-        return Unchecked(Reason.OTHER_DEVICE, f"its source was chosen for {captured.platform}, and {error}")
+        return Unchecked(
+            Reason.OTHER_DEVICE, f"its source was chosen for {captured.platform}, and {error}", error.quote
+        )
     return tuned_for_other_device(capture, device)
 
 
@@ -251,15 +256,13 @@ def _are_alike(one: Device, other: Device) -> bool:
 def tuned_for_other_device(capture: Path, device: Device) -> Unchecked | None:
     """Return a reason if the launch is built for a width of warps or vectors, and the device is of another make."""
     captured = records.read(capture / records.LAUNCH, Launch).device
-    if _are_alike(captured, device) or not (width := _WIDTHS.search(records.source_text(capture))):
+    if _are_alike(captured, device) or not _WIDTHS.search(records.source_text(capture)):
         return None
-    return Unchecked(
-        Reason.OTHER_DEVICE, f"its {width[1] or width[2]} was chosen for {captured.name.strip()}"
-    )
+    return Unchecked(Reason.OTHER_DEVICE, f"it was built for the warps or vectors of {captured.name.strip()}")
 
 
 def _unchecked(unchecked: Unchecked) -> Result:
-    return Result("unchecked", unchecked.detail, unchecked.reason)
+    return Result("unchecked", unchecked.detail, unchecked.reason, quote=unchecked.quote)
 
 
 def _describe(difference: Difference) -> str:

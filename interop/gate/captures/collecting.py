@@ -17,7 +17,7 @@ from interop.gate.captures.records import Kernel, Launch, Loader, Reason, Unchec
 
 MAX_LAUNCH_BYTES, MAX_TOTAL_BYTES = 2**28, 2**31
 
-_TOTALS = struct.Struct("5q")
+_TOTALS, _TOTALS_FILES = struct.Struct("5q"), "kernel-??????"
 _BINARY_ONLY = Unchecked(Reason.BINARY_ONLY, "the program loaded it as a binary, with no source")
 _NO_ROOM = Unchecked(
     Reason.NO_ROOM, f"the captures had filled the disk, or their {MAX_TOTAL_BYTES >> 30} GiB"
@@ -60,16 +60,24 @@ def variables(raw: Path) -> dict[str, str]:
     }
 
 
+def has_launches(raw: Path) -> bool:
+    """Return whether the program has launched a kernel yet."""
+    return any(_totals(file)[1] for file in raw.glob(_TOTALS_FILES))
+
+
+def _totals(file: Path) -> tuple[int, ...]:
+    return _TOTALS.unpack_from(file.read_bytes().ljust(_TOTALS.size, b"\0"))
+
+
 def collect(raw: Path, destination: Path) -> list[Kernel]:
     """Write a folder for each captured launch, and return all kernels that ran, the longest first."""
     gather = functools.cache(functools.partial(sources.gather, raw))
     by_key = defaultdict[str, list[_Tally]](list)
-    for file in sorted(raw.glob("kernel-??????")):
-        content = file.read_bytes().ljust(_TOTALS.size, b"\0")
-        recipe, launches, device_ns, refusal, is_typical = _TOTALS.unpack_from(content)
+    for file in sorted(raw.glob(_TOTALS_FILES)):
+        recipe, launches, device_ns, refusal, is_typical = _totals(file)
         if not launches:
             continue
-        name, program = os.fsdecode(content[_TOTALS.size :].rstrip(b"\0")), gather(recipe)
+        name, program = os.fsdecode(file.read_bytes()[_TOTALS.size :].rstrip(b"\0")), gather(recipe)
         launch_file = file.with_suffix(".launch")
         # A small launch that was kept says nothing of the large ones that were refused.
         is_usable = launch_file.exists() and (is_typical or not refusal)

@@ -55,8 +55,9 @@ class Types:
             return None
 
     def _meaning(self, name: str) -> str:
-        (meaning,) = self._definitions[name] if name else ()
-        return meaning
+        if not name or len(self._definitions[name]) != 1:
+            raise ValueError(name)
+        return min(self._definitions[name])
 
     def _resolve(self, name: str, depth: int) -> tuple[Layout, int]:
         """Return a type's layout and alignment, or raise ValueError."""

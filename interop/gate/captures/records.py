@@ -38,11 +38,13 @@ class Reason(enum.StrEnum):
     NO_OUTPUT = "no-output"
     NOT_REPEATABLE = "not-repeatable"
     SENSITIVE = "sensitive"
+    UNCONFIRMED = "unconfirmed"
 
 
 class Unchecked(Struct, frozen=True):
     reason: Reason
     detail: str
+    quote: str = ""  # the compiler's first error, which may hold the user's source
 
 
 class Kernel(Struct, frozen=True):
@@ -190,6 +192,7 @@ class Result(Struct, frozen=True):
     detail: str = ""
     reason: Reason | None = None
     wrong: WrongElement | None = None  # None too for a crash, a hang or a failed build
+    quote: str = ""  # as in Unchecked
 
 
 def read(file: Path, kind: type[Record]) -> Record:

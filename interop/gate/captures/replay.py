@@ -116,7 +116,8 @@ class OpenCL:
 
     def listed(self, name: str, *arguments: Any) -> list[int]:
         handles, count = (c_void_p * 64)(), c_uint()
-        return [] if self.raw(name, c_int, *arguments, 64, handles, byref(count)) else handles[: count.value]
+        self.raw(name, c_int, *arguments, len(handles), handles, byref(count))
+        return [handle for handle in handles if handle]
 
     def text(self, name: str, *arguments: Any) -> str:
         size = c_size_t()

@@ -38,9 +38,12 @@ class _Reply(Struct, frozen=True):
 class ReplayError(Exception):
     """A launch did not run. It `is_fault` if the driver crashed, hung or failed to build, and did not just refuse."""
 
-    def __init__(self, reason: Reason, detail: str, is_fault: bool = False, is_build: bool = False) -> None:
+    def __init__(
+        self, reason: Reason, detail: str, is_fault: bool = False, is_build: bool = False, quote: str = ""
+    ) -> None:
         super().__init__(detail)
-        self.unchecked, self.is_fault, self.is_build = Unchecked(reason, detail), is_fault, is_build
+        self.is_fault, self.is_build, self.quote = is_fault, is_build, quote
+        self.unchecked = Unchecked(reason, detail, quote)
 
 
 class Replayer:
@@ -73,7 +76,7 @@ class Replayer:
         """Time launches, each on the captured inputs."""
         return self._ask(Times, capture, do="time", count=count)
 
-    def run(self, capture: Path) -> dict[int, bytes]:
+    def run(self, capture: Path) -> Mapping[int, bytes]:
         """Launch once, and return each memory that the kernel has changed, by its number."""
         with tempfile.TemporaryDirectory(prefix="interop-") as folder:
             numbers = self._ask(list[int], capture, do="run", into=folder)
@@ -139,8 +142,10 @@ def _error_of(reply: _Reply) -> ReplayError:
     if reply.stage == "build":
         # Compilers begin a line with the path of a temporary file, which would name the user's folders.
         errors = re.findall(r"error: (?:\S+:\d+:\d+: )?(.*)", reply.log)
-        detail = f"it does not build: {errors[0][:200] if errors else reply.message}"
-        return ReplayError(Reason.NOT_REPLAYED, detail, is_fault=True, is_build=True)
+        quote = errors[0][:200] if errors else reply.message
+        return ReplayError(
+            Reason.NOT_REPLAYED, "it does not build", is_fault=True, is_build=True, quote=quote
+        )
     if reply.stage == "run":
         return ReplayError(Reason.NOT_REPLAYED, f"its launch failed: {reply.message}", is_fault=True)
     if reply.stage == "call":
