@@ -34,7 +34,7 @@ def history(
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every row as CSV.")] = None,
     bencher: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write the newest FPS in Bencher Metric Format, version 0."),
+        typer.Option(metavar="FILE", help="Write the newest speeds in Bencher Metric Format, version 0."),
     ] = None,
     bencher_v1: Annotated[
         Path | None,
@@ -47,7 +47,7 @@ def history(
     json: options.Json = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Only what changed.")] = False,
 ) -> int:
-    """FPS by driver version, and where it changed."""
+    """Speed by driver version, and where it changed."""
     import gc
 
     from interop.gate.analysis import history as analysis

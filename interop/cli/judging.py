@@ -24,7 +24,7 @@ _LARGEST_GROWTH_PERCENT = 10_000
 @dataclasses.dataclass(frozen=True)
 class CriteriaFlags:
     threshold: Annotated[
-        str | None, typer.Option(metavar="PERCENT", help="The loss of FPS that counts as a regression.")
+        str | None, typer.Option(metavar="PERCENT", help="The loss of speed that counts as a regression.")
     ] = None
     limit: Annotated[
         list[str] | None,

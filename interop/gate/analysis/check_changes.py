@@ -1,14 +1,15 @@
-"""Where, in a history, a check's result or a scene's picture changed."""
+"""Where, in a history, a check's result, a scene's picture or a program's results changed."""
 
 import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from interop.gate.analysis import differences, pictures
+from interop.gate.analysis import commands, differences, kernels, pictures
 from interop.gate.analysis.criteria import DEFAULT_CRITERIA
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.lineage import Order, labels_in_order
+from interop.gate.analysis.pictures import Likeness
 from interop.gate.analysis.series import ReadWhole, Series
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Machine, Run
@@ -81,6 +82,20 @@ def of_pictures(series: Series, whole: ReadWhole) -> Iterator[CheckChange]:
         status = now
 
 
+def of_results(series: Series) -> Iterator[CheckChange]:
+    """Yield where a program's kernels or outputs began to differ from the last good ones, and where they stopped."""
+    (_, good), *later = (point.measured[-1] for point in series.points)
+    status = Status.PASS
+    for run, measurement in later:
+        found = commands.results(good, measurement, kernels.judge(good, measurement, lambda *_: None).results)
+        now = {Likeness.SAME: Status.PASS, Likeness.DIFFERENT: Status.WRONG_RESULT}.get(found, status)
+        if now != status:
+            yield CheckChange(series.machine, f"{series.scene}/results", run.label, status, now)
+        status = now
+        if now == Status.PASS:
+            good = measurement
+
+
 def _picture_change(before: Measured, after: Measured, whole: ReadWhole) -> PictureChange | None:
     old_digests, new_digests = ([picture.digest for picture in side[1].pictures] for side in (before, after))
     if old_digests == new_digests:
@@ -90,7 +105,7 @@ def _picture_change(before: Measured, after: Measured, whole: ReadWhole) -> Pict
     verdict = pictures.judge(
         old, new, DEFAULT_CRITERIA, differences.drivers_differ((old_run, old), (new_run, new))
     )
-    if verdict.likeness == pictures.Likeness.DIFFERENT or verdict.blocks_pass:
+    if verdict.likeness == Likeness.DIFFERENT or verdict.blocks_pass:
         return PictureChange((old_run, old), (new_run, new), verdict)
     return None
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from interop.errors import UsageError
-from interop.gate.analysis import check_changes, scene, settings
+from interop.gate.analysis import check_changes, kernel_series, scene, settings
 from interop.gate.analysis.check_changes import CheckChange
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.lineage import Order, lineages
@@ -84,7 +84,7 @@ def build(
     accepted: Sequence[Acceptance] = (),
     whole: ReadWhole = lambda run: run,
 ) -> History:
-    """Find the series in these runs, which are oldest first, and the changes in FPS, checks and pictures."""
+    """Find the series in these runs, which are oldest first, and the changes in speed, checks, pictures and results."""
     runs = settings.completed(runs)
     newest_runs = {
         (run.machine.key, measured.name): run
@@ -100,10 +100,16 @@ def build(
         for group in _by_workload(lineage.runs):
             series = find_changes(group, own_order, threshold_percent, whole)
             changed += check_changes.of_pictures(series, whole)
+            changed += check_changes.of_results(series)
             key, (newest_run, _) = (series.machine.key, series.scene), group[-1]
             series = dataclasses.replace(series, is_current=newest_runs[key] is newest_run)
             found[key].append((series, _traits(*group[-1]) | {"profile": lineage.profiles}))
-    titled = [series for namesakes in found.values() for series in _titled(namesakes)]
+    titled = [
+        series
+        for namesakes in found.values()
+        for scene_series in _titled(namesakes)
+        for series in (scene_series, *kernel_series.of_program(scene_series, threshold_percent))
+    ]
     return History(sorted(titled, key=lambda series: str(series.machine)), changed).with_notes(accepted)
 
 

@@ -1,4 +1,4 @@
-"""One workload's FPS by label on one machine, and the changes in it."""
+"""One workload's speed by label on one machine, and the changes in it."""
 
 import datetime
 import itertools
@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
-from interop.gate.analysis import changes, confounders, drift, scene, verdicts
+from interop.gate.analysis import changes, confounders, drift, scene, verdicts, wording
 from interop.gate.analysis.causes import Cause, explain
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.lineage import Order, labels_in_order
@@ -87,8 +87,20 @@ class Series:
     points: list[Point]
     all_changes: list[Change]  # the unconfirmed ones come last, from the clearest
     two_modes: bool
+    order: Order
     title: str = ""  # the scene, and what sets this series apart from others of it
     is_current: bool = True  # the scene's newest run on this machine is in it, and did not fail
+    kernel: str = ""  # of a series of one kernel's launches, whose `scene` is PROGRAM/KERNEL
+    owner: str = ""  # the program that it is a kernel or a phase of
+
+    @property
+    def terms(self) -> wording.Terms:
+        return wording.KERNEL_TERMS if self.kernel else wording.terms_of(self.points[0].measured[0][1])
+
+    def figures(self, point: Point) -> tuple[float, float, float]:
+        """Return a point's figure as it is shown, and the low and the high end of its interval."""
+        middle, *ends = map(self.terms.figure, point.fps)
+        return middle, min(ends), max(ends)
 
     @property
     def is_capped(self) -> bool:
@@ -159,7 +171,7 @@ def find_changes(
             all_changes.append(replace(_change(shift.reindexed(point_indexes)), is_confirmed=False))
             taken.add(index)
     run, newest = group[-1]
-    return Series(run.machine, newest.name, newest.workload, points, all_changes, found.two_modes)
+    return Series(run.machine, newest.name, newest.workload, points, all_changes, found.two_modes, order)
 
 
 def _change(shift: changes.Shift) -> Change:

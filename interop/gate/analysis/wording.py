@@ -15,6 +15,7 @@ class Terms:
 
     speed: str  # what a change in percent is a change of
     step: str  # what the times of stages and parts are given for
+    rate: str  # the unit of a speed
     heading: str  # of the figure that is shown for a speed
     subject: str = ""  # of a sentence on that figure, unless the figure is FPS
     symbol: str = ""
@@ -31,16 +32,24 @@ class Terms:
         """Return the start of a sentence on a change, which a verb such as `fell by` continues."""
         if not self.subject:
             return self.speed
-        return f"{self.subject} went from {self.amount(speed_before)} to {self.amount(speed_after)}, so speed"
+        return f"{self.from_to(speed_before, speed_after)}, so speed"
+
+    def from_to(self, speed_before: float, speed_after: float) -> str:
+        return f"{self.subject} went from {self.amount(speed_before)} to {self.amount(speed_after)}"
 
 
 TERMS = {
-    Unit.FRAMES: Terms("FPS", "frame", "FPS", symbol="FPS"),
-    Unit.STEPS: Terms("speed", "step", "ms a step", "the work between two waits", "ms", inverse_of=1000),
-    Unit.RUNS: Terms("speed", "run", "seconds a run", "a run", "s", inverse_of=1),
-    Unit.PRINTED_HIGHER: Terms("speed", "run", "printed number", "its number (higher is better)"),
-    Unit.PRINTED_LOWER: Terms("speed", "run", "printed number", "its number (lower is better)", inverse_of=1),
+    Unit.FRAMES: Terms("FPS", "frame", "FPS", "FPS", symbol="FPS"),
+    Unit.STEPS: Terms("speed", "step", "steps/s", "ms a step", "the work between two waits", "ms", 1000),
+    Unit.RUNS: Terms("speed", "run", "runs/s", "Seconds a run", "a run", "s", inverse_of=1),
+    Unit.PRINTED_HIGHER: Terms(
+        "speed", "run", "printed number", "Printed number", "its number (higher is better)"
+    ),
+    Unit.PRINTED_LOWER: Terms(
+        "speed", "run", "1 / printed number", "Printed number", "its number (lower is better)", inverse_of=1
+    ),
 }
+KERNEL_TERMS = Terms("speed", "launch", "launches/s", "ms a launch", "a launch", "ms", inverse_of=1000)
 
 
 def terms_of(measurement: Measurement) -> Terms:
@@ -63,7 +72,7 @@ def number(value: float | None) -> str:
 
 def interval(percent: tuple[float, float]) -> str:
     low, high = percent
-    return f"{low:+.1f}% to {min(high, _MAX_PERCENT):+.1f}%"
+    return f"{low:+z.1f}% to {min(high, _MAX_PERCENT):+z.1f}%"
 
 
 def sentences(clauses: Iterable[str]) -> str:

@@ -1,13 +1,15 @@
-"""The table of a comparison's scenes, and that of their other metrics. Every report shows these rows."""
+"""The tables of a comparison's scenes, and of their kernels and other metrics. Every report shows these rows."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from interop.gate.analysis import wording
+from interop.gate.analysis.kernels import KernelVerdict
 from interop.gate.analysis.metrics import DEFINITIONS, Metric
+from interop.gate.analysis.pictures import Likeness
 from interop.gate.analysis.scene import SceneVerdict
-from interop.gate.results.outcomes import Verdict
+from interop.gate.results.outcomes import Unit, Verdict
 
 _MARGIN = 1.25  # of a drawn scale, beyond the farthest interval or limit
 _MIN_RATIO = 1e-3
@@ -22,7 +24,7 @@ class ChangeRow:
     percent: float | None
     interval_percent: tuple[float, float] | None
     limit_percent: float | None  # with the sign of a change for the worse
-    picture: str = ""
+    more: Mapping[str, str] = field(default_factory=dict)  # its last cells, by their columns' headings
 
     @property
     def figures(self) -> tuple[str, str, str, str, str]:
@@ -39,22 +41,78 @@ class ChangeRow:
         )
 
 
-def of_scene(scene: SceneVerdict) -> ChangeRow:
-    before, after = map(wording.number, (scene.fps_before, scene.fps_after))
-    limit = scene.threshold_percent and -scene.threshold_percent
-    return ChangeRow(
-        scene.scene,
-        scene.verdict,
-        before,
-        after,
-        scene.change_percent,
-        scene.interval_percent,
-        limit,
-        scene.picture,
+@dataclass(frozen=True)
+class ChangeTable:
+    name: str  # this and the next four are headings
+    before: str
+    after: str
+    change: str
+    limit: str  # empty if the rows have no limits
+    rows: Sequence[ChangeRow]
+
+    @property
+    def is_timed(self) -> bool:
+        return any(row.interval_percent for row in self.rows)
+
+    @property
+    def text_rows(self) -> list[tuple[str, ...]]:
+        """Return the header and the rows as text. Figures are left out if no row has any."""
+        shown = (5 if self.limit else 4) if self.is_timed else 0
+        headings = self.before, self.after, self.change, "99% interval", self.limit
+        rows = [(row.name, row.verdict or "", *row.figures[:shown], *row.more.values()) for row in self.rows]
+        return [(self.name, "Verdict", *headings[:shown], *self.rows[0].more), *rows] if rows else []
+
+
+def of_scenes(scenes: Sequence[SceneVerdict]) -> ChangeTable:
+    """Return the scenes' table. It has a column for pictures or for results only if some scene can have those."""
+    units = {scene.unit for scene in scenes if scene.interval_percent}
+    is_fps = units == {Unit.FRAMES}
+    has_pictures = Unit.FRAMES in units or any(scene.picture != Likeness.UNCHECKED for scene in scenes)
+    has_results = units - {Unit.FRAMES} or any(
+        scene.kernels or scene.results != Likeness.UNCHECKED for scene in scenes
     )
+    rows = []
+    for scene in scenes:
+        symbol = "" if is_fps else wording.TERMS[scene.unit].symbol
+        before, after = (
+            f"{wording.number(value)} {symbol}".strip() for value in (scene.value_before, scene.value_after)
+        )
+        limit = scene.threshold_percent and -scene.threshold_percent
+        more: dict[str, str] = {"Picture": scene.picture} if has_pictures else {}
+        more |= {"Results": scene.results} if has_results else {}
+        change = scene.change_percent, scene.interval_percent
+        rows.append(ChangeRow(scene.scene, scene.verdict, before, after, *change, limit, more))
+    headings = ("FPS before", "FPS after", "Change") if is_fps else ("Before", "After", "Speed change")
+    return ChangeTable("Scene", *headings, "Threshold", rows)
 
 
-def of_metric(metric: Metric) -> ChangeRow:
+def of_kernels(kernels: Sequence[KernelVerdict]) -> ChangeTable:
+    """Return the kernels' table. One that is too small to decide anything has a verdict only if it is wrong."""
+    rows = [
+        ChangeRow(
+            kernel.name,
+            kernel.verdict if kernel.matters or kernel.verdict == Verdict.BROKEN else None,
+            wording.number(kernel.before_ms),
+            wording.number(kernel.after_ms),
+            kernel.change_percent,
+            kernel.interval_percent,
+            None,
+            {
+                "Launches": f"{kernel.launches:,}",
+                "Share": f"{kernel.share_percent:.0f}%",
+                "Results": kernel.results,
+            },
+        )
+        for kernel in kernels
+    ]
+    return ChangeTable("Kernel", "ms before", "ms after", "Speed change", "", rows)
+
+
+def of_metrics(metrics: Sequence[Metric]) -> ChangeTable:
+    return ChangeTable("Metric", "Before", "After", "Change", "Limit", [*map(_of_metric, metrics)])
+
+
+def _of_metric(metric: Metric) -> ChangeRow:
     """Return the metric's row. It has a verdict only if the change is certain, or matters to a limit."""
     is_certain = metric.verdict in (Verdict.REGRESSED, Verdict.IMPROVED)
     is_within_limit = metric.limit_percent and metric.verdict == Verdict.PASS

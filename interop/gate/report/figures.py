@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from interop.gate.analysis import wording
 from interop.gate.analysis.series import Change, Series
 from interop.gate.analysis.trends import Reading, Report, Trend
 from interop.gate.report import history, soak
@@ -16,32 +17,38 @@ from interop.gate.results.run import Measurement
 _MAX_POINTS, _MAX_TRACE_POINTS, _LABEL_LETTERS = 1000, 200, 18
 _PERCENTILES = (1, 10, 25, 50, 75, 90, 95, 99, 99.9)
 _MAX_LABELS = 6
-_TALLEST_BAR = 3  # times the highest FPS, so that one vast interval does not flatten the rest
+_TALLEST_BAR = 3  # times the highest figure, so that one vast interval does not flatten the rest
 
 
 def by_version(series: Series) -> Chart:
-    """Chart FPS by label. A long series is thinned, but never at a change."""
+    """Chart a series by label. A long series is thinned, but never at a change."""
     count, changes = len(series.points), series.reported
     at_changes = {max(change.index - before, 0) for change in changes for before in (0, 1)}
     shown = sorted({*range(0, count, math.ceil(count / _MAX_POINTS)), count - 1} | at_changes)
-    dots = [Dot(index, *series.points[index].fps) for index in shown]
+    dots = [Dot(index, *series.figures(series.points[index])) for index in shown]
     reach = _TALLEST_BAR * max(dot.y for dot in dots)
     names, rows = _shortened([point.label for point in series.points]), history.rows(series)
     named = np.unique(np.linspace(0, count - 1, min(count, _MAX_LABELS)).round().astype(int)).tolist()
     notes = [f"No line is drawn, since {history.TWO_MODES}."] if series.two_modes else []
+    if series.terms.inverse_of:
+        notes.append("Lower is better." + (" A change is one of speed." if changes else ""))
     if len(shown) < count:
         notes.append(f"This shows {len(shown):,} of {count:,} labels, and history --csv writes them all.")
     return Chart(
-        f"{series.title}: FPS",
+        f"{series.title}: {_in_a_sentence(series.terms.heading)}",
         Axis(-0.5, count - 0.5, [(index, names[index]) for index in named]),
         axis([min(end, reach) for dot in dots for end in (dot.low, dot.high)]),
-        history.TABLE_HEADER,
+        history.header(series),
         [Row(index, rows[index]) for index in shown],
         note=" ".join(notes),
         lines=[] if series.two_modes else [Line("", "before", [(dot.x, dot.y) for dot in dots])],
         dots=dots,
         marks=sorted(map(_mark, changes), key=lambda mark: mark.x),
     )
+
+
+def _in_a_sentence(heading: str) -> str:
+    return heading if heading.isupper() else heading.lower()
 
 
 def _mark(change: Change) -> Mark:
@@ -75,6 +82,7 @@ def frame_times(before: Measurement, after: Measurement) -> list[Chart]:
     }
     if not all(map(len, frame_ms.values())) or Notice.SAMPLED in (*before.notices, *after.notices):
         return []
+    step = wording.terms_of(after).step
     longest = max(map(len, frame_ms.values()))
     width = math.ceil(longest / _MAX_TRACE_POINTS)
     traces = {
@@ -83,14 +91,14 @@ def frame_times(before: Measurement, after: Measurement) -> list[Chart]:
     }
     levels = {name: np.percentile(times, _PERCENTILES).tolist() for name, times in frame_ms.items()}
     frames = {
-        start: f"Frame {start:,}" if width == 1 else f"{width} frames from {start:,}"
+        start: f"{step.capitalize()} {start:,}" if width == 1 else f"{width} {step}s from {start:,}"
         for start in range(1, longest + 1, width)
     }
     ticks = [(x, f"{percentile:g}") for x, percentile in enumerate(_PERCENTILES)]
     percentiles = {x: f"Percentile {name}" for x, name in ticks}
-    title, thinned = "Frame time (ms)", f", the slowest of reading {width}" if width > 1 else ""
+    title, thinned = f"{step.capitalize()} time (ms)", f", the slowest of each {width}" if width > 1 else ""
     return [
-        _two_lines(title + thinned, axis([0, longest], padded=False), "frame", frames, traces),
+        _two_lines(title + thinned, axis([0, longest], padded=False), step, frames, traces),
         _two_lines(
             f"{title} by percentile", Axis(-0.3, len(ticks) - 0.7, ticks), "percentile", percentiles, levels
         ),

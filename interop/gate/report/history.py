@@ -1,8 +1,11 @@
 """A history as text and as JSON."""
 
-from collections.abc import Iterator
+import math
+import statistics
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from interop.gate.analysis import drift
 from interop.gate.analysis.check_changes import CheckChange
 from interop.gate.analysis.history import History
 from interop.gate.analysis.series import Change, Series
@@ -12,8 +15,7 @@ from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Machine
 from interop.sharing.checks import Status
 
-TWO_MODES = "its FPS keeps switching between two levels"
-TABLE_HEADER = ("Label", "First run", "Runs", "FPS", "95% interval", "Change")
+TWO_MODES = "it keeps switching between two levels"
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,27 @@ class _Entry:
 
 def summary(series: Series, change: Change) -> str:
     moved, size = "fell" if change.change_percent < 0 else "rose", f"{abs(change.change_percent):.1f}%"
-    label = series.points[change.index].label
+    label, speed = series.points[change.index].label, series.terms.speed
     if not change.is_confirmed and change.note is None:
         return (
-            f"{series.title}: FPS {moved} by {size} at {label}, which is unconfirmed: it may be noise. "
+            f"{series.title}: {speed} {moved} by {size} at {label}, which is unconfirmed: it may be noise. "
             "More runs of the labels on each side would settle it."
         )
     size += f" (99% interval {interval(change.interval_percent)})"
     if change.end is None:
-        return f"{series.title}: FPS {moved} by {size} at {label}."
+        return f"{series.title}: {speed} {moved} by {size} at {label}{_from_to(series, change)}."
     last = series.points[change.end].label
-    return f"{series.title}: FPS {moved} gradually by {size} from {label} to {last}, with no single step."
+    return f"{series.title}: {speed} {moved} gradually by {size} from {label} to {last}, with no single step."
+
+
+def _from_to(series: Series, change: Change) -> str:
+    if not (series.terms.subject and change.before):
+        return ""
+    before, after = (
+        math.exp(statistics.fmean(value for _, repeat in side for value in drift.log_fps(repeat)))
+        for side in (change.before, change.after)
+    )
+    return f", where {series.terms.from_to(before, after)}"
 
 
 def with_cause(series: Series, change: Change) -> str:
@@ -103,15 +115,21 @@ def conclusion(history: History) -> tuple[Verdict, str, list[Section]]:
 
 
 def _no_change(history: History) -> _Entry:
-    lone = [series for series in history.series if len(series.points) == len(series.points[0].measured) == 1]
+    lone = [series for series in history.series if len(series.points) == 1 and not series.changes]
     if len(lone) == len(history.series):
-        return _Entry("", Verdict.INCONCLUSIVE, "No scene has two runs to compare.")
-    text = "No lasting change in FPS stands out from the noise."
+        return _Entry("", Verdict.INCONCLUSIVE, "No scene has runs under two labels to compare.")
+    text = f"No lasting change in {speed_of(history.series)} stands out from the noise."
     if any(history.changes()):
-        text = "Every change in FPS has been accepted."
-    if titles := "; ".join(dict.fromkeys(series.title for series in lone if series.is_current)):
-        text += f" Not judged, since it has one run: {titles}."
+        text = f"Every change in {speed_of(history.series)} has been accepted."
+    unjudged = (series.title for series in lone if series.is_current and not series.owner)
+    if titles := "; ".join(dict.fromkeys(unjudged)):
+        text += f" Not judged, since it has one label: {titles}."
     return _Entry("", Verdict.PASS, text)
+
+
+def speed_of(all_series: Sequence[Series]) -> str:
+    """Return `FPS` if that is what each series holds, and otherwise `speed`."""
+    return "FPS" if all(series.terms.speed == "FPS" for series in all_series) else "speed"
 
 
 def lines(history: History, with_tables: bool) -> Iterator[str]:
@@ -120,7 +138,7 @@ def lines(history: History, with_tables: bool) -> Iterator[str]:
     for series in history.series if with_tables else ():
         remark = f" ({TWO_MODES})" if series.two_modes else ""
         sections.append(
-            Section(f"{series.title} on {series.machine}{remark}", rows=[TABLE_HEADER, *rows(series)])
+            Section(f"{series.title} on {series.machine}{remark}", rows=[header(series), *rows(series)])
         )
     yield f"{verdict}: {printable(reason)}"
     yield from as_lines(sections)
@@ -132,17 +150,22 @@ def short_summary(change: Change) -> str:
     return f"{change.change_percent:+.1f}%{gradually}{state}"
 
 
+def header(series: Series) -> tuple[str, ...]:
+    change = "Change" if series.terms.speed == "FPS" else "Change in speed"
+    return "Label", "First run", "Runs", series.terms.heading, "95% interval", change
+
+
 def rows(series: Series) -> list[tuple[str, ...]]:
-    """Return a row for each label, with the columns of TABLE_HEADER."""
+    """Return a row for each label, with the columns of `header`."""
     marks: list[list[str]] = [[] for _ in series.points]
     for change in series.reported:
         until = "" if change.end is None else f" until {series.points[change.end].label}"
         marks[change.index].append(short_summary(change) + until)
     found: list[tuple[str, ...]] = []
     for point, own in zip(series.points, marks, strict=True):
-        fps, low, high = map(number, point.fps)
+        figure, low, high = map(number, series.figures(point))
         date, runs = point.created.date().isoformat(), str(len(point.measured))
-        found.append((point.label, date, runs, fps, f"{low} to {high}", "; ".join(own)))
+        found.append((point.label, date, runs, figure, f"{low} to {high}", "; ".join(own)))
     return found
 
 
@@ -162,6 +185,7 @@ def as_json(history: History) -> dict[str, object]:
 def _change_json(series: Series, change: Change) -> dict[str, object]:
     return {
         "scene": series.scene,
+        "kernel": series.kernel or None,
         "label": series.points[change.index].label,
         "change_percent": change.change_percent,
         "interval_percent": change.interval_percent,
@@ -181,11 +205,14 @@ def _series_json(series: Series) -> dict[str, object]:
             "runs": len(point.measured),
             "fps": point.fps[0],
             "interval_fps": point.fps[1:],
+            "value": series.figures(point)[0],
         }
         for point in series.points
     ]
     return {
         "scene": series.scene,
+        "kernel": series.kernel or None,
+        "unit": series.terms.heading,
         "title": series.title,
         "machine": str(series.machine),
         "workload_version": series.workload.version,

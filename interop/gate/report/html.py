@@ -3,19 +3,20 @@
 import re
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import jinja2
 import msgspec
 from markupsafe import Markup
 
 import interop
-from interop.gate.analysis import causes, differences
+from interop.gate.analysis import causes, differences, wording
 from interop.gate.analysis import history as histories
 from interop.gate.analysis.comparison import Comparison
 from interop.gate.analysis.culprits import Culprit
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.history import History
+from interop.gate.analysis.kernels import KernelVerdict
 from interop.gate.analysis.pictures import PictureVerdict
 from interop.gate.analysis.trends import RESOURCES, FindingKind, Reading, Report, Trend
 from interop.gate.report import change_table, figures, pictures, verdict
@@ -29,6 +30,7 @@ from interop.gate.results.store import Store
 Warn = Callable[[str], None]
 
 _MAX_CHANGES, _MAX_PICTURE_CHANGES = 10, 6  # of a history, whose evidence is shown
+_MAX_KERNEL_BARS = 12
 _MIN_VERSIONS = 3  # a chart of fewer says no more than the comparison itself
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 # This matches our commands and flags. Other backticks are a user's own.
@@ -73,12 +75,16 @@ class Card:
     heading: str
     verdict: Verdict
     text: str
-    stage_ms: dict[str, tuple[float, float]] = field(default_factory=dict)
+    stage_ms: Sequence[tuple[str, float, float]] = ()
     stage_note: str = ""
     charts: Sequence[Chart] = ()
     picture: pictures.Pair | None = None
     damage: str = ""  # why there is no picture
-    metrics: Sequence[change_table.ChangeRow] = ()
+    step: str = "frame"  # what its stages and charts are of
+    metrics: change_table.ChangeTable | None = None
+    kernels: change_table.ChangeTable | None = None
+    kernel_ms: Sequence[tuple[str, float, float]] = ()  # of all launches of the longest, before and after
+    kernel_notes: Sequence[str] = ()
     changed: Sequence[differences.Difference] = ()  # in the environment
     culprit: Culprit | None = None
 
@@ -93,8 +99,30 @@ def _with_times(card: Card, before: Sequence[Measured], after: Sequence[Measured
         [sample.frames / sample.seconds for repeat in side for sample in repeat.samples]
         for side in (old, new)
     )
-    note = verdict.stage_note(stage_ms.values(), map(statistics.geometric_mean, filter(None, rates)))
-    return replace(card, stage_ms=stage_ms, stage_note=note, charts=figures.frame_times(old[-1], new[-1]))
+    unit = old[-1].workload.unit
+    return replace(
+        card,
+        stage_ms=[(stage, *times) for stage, times in stage_ms.items()],
+        stage_note=verdict.stage_note(
+            stage_ms.values(), map(statistics.geometric_mean, filter(None, rates)), unit
+        ),
+        charts=figures.frame_times(old[-1], new[-1]),
+        step=wording.TERMS[unit].step,
+    )
+
+
+def _with_kernels(card: Card, kernels: Sequence[KernelVerdict]) -> Card:
+    totals_ms = [
+        (kernel.name, kernel.launches * kernel.before_ms, kernel.launches * kernel.after_ms)
+        for kernel in kernels
+        if kernel.before_ms and kernel.after_ms and kernel.launches
+    ]
+    return replace(
+        card,
+        kernels=change_table.of_kernels(kernels),
+        kernel_ms=sorted(totals_ms, key=lambda total: -max(total[1:]))[:_MAX_KERNEL_BARS],
+        kernel_notes=verdict.kernel_notes(kernels),
+    )
 
 
 def _with_picture(
@@ -119,10 +147,10 @@ def of_comparison(
 ) -> str:
     own = {run.id: run for run in (*before, after, *store.runs()) if run.machine.key == after.machine.key}
     history = histories.build(sorted(own.values(), key=lambda run: run.created), accepted=store.acceptances())
-    charts = [
-        figures.by_version(series)
+    charted = [
+        series
         for series in history.series
-        if any(scene.scene == series.scene for scene in comparison.scenes)
+        if any(scene.scene in (series.scene, series.owner) for scene in comparison.scenes)
         and len(series.points) >= _MIN_VERSIONS
         and any(run.id == after.id for point in series.points for run, _ in point.measured)
     ]
@@ -132,8 +160,10 @@ def of_comparison(
     for scene in scenes:
         text = "" if scene is comparison.headline_scene else _sentence(verdict.with_cause(scene))
         culprit = scene.cause.culprit if scene.cause else None
-        metrics = [change_table.of_metric(metric) for metric in scene.metrics]
+        metrics = change_table.of_metrics(scene.metrics) if scene.metrics else None
         card = Card(scene.scene, scene.verdict, text, metrics=metrics, culprit=culprit)
+        if scene.kernels:
+            card = _with_kernels(card, scene.kernels)
         old, new = (
             [(run, found) for run in side if (found := run.scene(scene.scene))] for side in (before, [after])
         )
@@ -148,8 +178,9 @@ def of_comparison(
         verdict=comparison.verdict,
         sides={"Before": comparison.before, "After": comparison.after, "Machine": str(after.machine)},
         comparison=comparison,
-        scenes=[change_table.of_scene(scene) for scene in scenes],
-        charts=charts,
+        scenes=change_table.of_scenes(scenes),
+        charts=[figures.by_version(series) for series in charted],
+        speed=history_text.speed_of(charted),
         cards=cards,
         remarks=verdict.remarks(comparison),
     )
@@ -207,6 +238,7 @@ def of_history(history: History, warn: Warn) -> str:
         verdict=outcome,
         sections=sections,
         machines=machines,
+        speed=history_text.speed_of(history.series),
         leading=picture_cards[: len(leading)],
         cards=[*step_cards, *picture_cards[len(leading) :]],
         changes=len(steps) + len(picture_changes),

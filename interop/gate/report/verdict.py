@@ -1,22 +1,24 @@
 """Comparisons and runs as sections of tables and lines, and those sections as plain text."""
 
+import math
 import re
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-import msgspec
-
-from interop.gate.analysis import causes, confounders, metrics
+from interop.gate.analysis import causes, confounders, drift, metrics, wording
 from interop.gate.analysis.comparison import Comparison, describe_failure
 from interop.gate.analysis.criteria import MetricName
+from interop.gate.analysis.kernels import KernelVerdict
+from interop.gate.analysis.pictures import Likeness
 from interop.gate.analysis.scene import SceneVerdict
 from interop.gate.analysis.wording import number as number
 from interop.gate.report import change_table
-from interop.gate.results.outcomes import Notice, Result, Verdict
+from interop.gate.results.outcomes import Notice, Result, Unit, Verdict
 from interop.gate.results.run import Measurement, Run
 from interop.sharing.checks import Status
 
+_MAX_KERNELS = 12
 _NOTICES = {
     Notice.CAPPED: "a vsync or frame cap sets its pace, so its FPS says nothing of the driver",
     Notice.BLANK: "its picture is blank",
@@ -71,23 +73,11 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
 
 def sections(comparison: Comparison) -> list[Section]:
     """Return all that follows the verdict and the names of the two sides."""
-    scene_rows, metric_rows, stages = [], [], []
+    metric_rows, details = [], []
     for scene in comparison.scenes:
-        scene_rows.append((scene.scene, scene.verdict, *change_table.of_scene(scene).figures, scene.picture))
-        for row in map(change_table.of_metric, scene.metrics):
+        for row in change_table.of_metrics(scene.metrics).rows:
             metric_rows.append((scene.scene, row.name, *row.figures, row.verdict or ""))
-        if scene.cause and scene.cause.stages:
-            stages.append(_stage_section(scene, scene.cause.stages))
-    scene_header = (
-        "Scene",
-        "Verdict",
-        "FPS before",
-        "FPS after",
-        "Change",
-        "99% interval",
-        "Threshold",
-        "Picture",
-    )
+        details += _details(scene)
     metric_header = "Scene", "Metric", "Before", "After", "Change", "99% interval", "Limit", "Verdict"
     other_scenes = [
         f"{scene.scene}: {with_cause(scene)}"
@@ -99,9 +89,9 @@ def sections(comparison: Comparison) -> list[Section]:
         for difference in comparison.differences
     ]
     found = [
-        Section(rows=scene_rows and [scene_header, *scene_rows]),
+        Section(rows=change_table.of_scenes(comparison.scenes).text_rows),
         Section(rows=metric_rows and [metric_header, *metric_rows]),
-        *stages,
+        *details,
         Section("Broken", comparison.broken),
         Section("Scenes", other_scenes),
         Section("Already failing", comparison.known_failures),
@@ -109,6 +99,29 @@ def sections(comparison: Comparison) -> list[Section]:
         Section("Remarks", remarks(comparison)),
     ]
     return [section for section in found if section.rows or section.lines]
+
+
+def _details(scene: SceneVerdict) -> Iterator[Section]:
+    if scene.kernels:
+        rows = change_table.of_kernels(scene.kernels[:_MAX_KERNELS]).text_rows
+        lines = kernel_notes(scene.kernels)
+        if hidden := len(scene.kernels[_MAX_KERNELS:]):
+            lines.append(f"--html and --json show the other {hidden} kernels.")
+        yield Section(f"The kernels of {scene.scene}, each replayed alone", lines, rows)
+    if scene.cause and scene.cause.stages:
+        yield _stage_section(scene, scene.cause.stages)
+
+
+def kernel_notes(kernels: Sequence[KernelVerdict]) -> list[str]:
+    """Return a sentence for each reason why results differ or are unchecked, with the kernels that it is about."""
+    names_by_note: dict[tuple[Likeness, str], dict[str, None]] = {}
+    for kernel in kernels:
+        if kernel.detail and kernel.results != Likeness.SAME:
+            names_by_note.setdefault((kernel.results, kernel.detail), {})[kernel.name] = None
+    return [
+        f"{results.capitalize()} in {', '.join(names)}: {detail.rstrip('.')}."
+        for (results, detail), names in names_by_note.items()
+    ]
 
 
 def with_cause(scene: SceneVerdict) -> str:
@@ -135,24 +148,33 @@ def _stage_section(scene: SceneVerdict, stages: Sequence[causes.StageChange]) ->
         if stage.before_ms or stage.after_ms
     ]
     note = stage_note(
-        [(stage.before_ms, stage.after_ms) for stage in stages], (scene.fps_before, scene.fps_after)
+        [(stage.before_ms, stage.after_ms) for stage in stages],
+        (scene.fps_before, scene.fps_after),
+        scene.unit,
     )
     header = "Stage", "ms before", "ms after", "Share of the change"
     return Section(f"Where the time went in {scene.scene}", [note], [header, *rows], text_columns=1)
 
 
-def stage_note(stage_ms: Iterable[tuple[float, float]], fps: Iterable[float | None]) -> str:
-    """Return a note that sets the sums of the stages' times, before and after, beside the frames' times."""
+def stage_note(stage_ms: Iterable[tuple[float, float]], speeds: Iterable[float | None], unit: Unit) -> str:
+    """Return a note that sets the sums of the stages' times, before and after, beside the steps' own times."""
     totals = " and ".join(number(sum(side)) for side in zip(*stage_ms, strict=True))
-    frames = " and ".join(number(1000 / rate) for rate in fps if rate)
+    steps = " and ".join(number(1000 / speed) for speed in speeds if speed and not unit.is_printed)
+    terms = wording.TERMS[unit]
     note = f"Stages are timed in runs of their own, and add up to {totals} ms."
-    return f"{note} The frames that gave the FPS took {frames} ms." if frames else note
+    return f"{note} The {terms.step}s that gave the {terms.speed} took {steps} ms." if steps else note
 
 
 def run_lines(run: Run) -> Iterator[str]:
     yield printable(f"Measured {run.label} on {run.machine}")
-    rows = [_run_row(measurement) for measurement in run.scenes]
-    yield from table([*map(list, rows[:1]), *(list(row.values()) for row in rows)], text_columns=2)
+    rows_by_unit: dict[Unit, list[dict[str, str]]] = {}
+    for measurement in run.scenes:
+        rows_by_unit.setdefault(measurement.workload.unit, []).append(_run_row(measurement))
+    for place, rows in enumerate(rows_by_unit.values()):
+        columns = [column for column in rows[0] if any(row[column] for row in rows)]
+        yield from [""] if place else []
+        yield from table([columns, *([row[column] for column in columns] for row in rows)], text_columns=2)
+    yield from as_lines(_run_kernels(measurement) for measurement in run.scenes if measurement.kernels)
 
 
 def _run_row(measurement: Measurement) -> dict[str, str]:
@@ -160,24 +182,44 @@ def _run_row(measurement: Measurement) -> dict[str, str]:
         values = metrics.values(name, [measurement])
         return number(statistics.geometric_mean(values)) if values else ""
 
-    times, longest = msgspec.structs.asdict(measurement.summary) if measurement.summary else {}, ""
+    terms, times, longest = wording.terms_of(measurement), measurement.summary, ""
     if stage_ms := causes.stage_ms([measurement]):
         stage = max(stage_ms, key=stage_ms.__getitem__)
         longest = f"{stage} {stage_ms[stage] / sum(stage_ms.values()):.0%}"
-    return {
-        "Scene": measurement.name,
-        "Check": measurement.status,
-        "FPS": number(times.get("fps")),
-        "Median ms": number(times.get("median_ms")),
-        "p99 ms": number(times.get("p99_ms")),
-        "1% low mean": number(times.get("low_1_mean_fps")),
-        "1% low percentile": number(times.get("low_1_percentile_fps")),
-        "First frame ms": typical(MetricName.FIRST_FRAME),
+    row = {"Scene": measurement.name, "Check": measurement.status}
+    if measurement.workload.unit == Unit.FRAMES:
+        row |= {
+            "FPS": number(times and times.fps),
+            "Median ms": number(times and times.median_ms),
+            "p99 ms": number(times and times.p99_ms),
+            "1% low mean": number(times and times.low_1_mean_fps),
+            "1% low percentile": number(times and times.low_1_percentile_fps),
+            "First frame ms": typical(MetricName.FIRST_FRAME),
+        }
+    else:
+        speeds = drift.log_fps(measurement)
+        row[terms.heading] = number(terms.figure(math.exp(statistics.fmean(speeds)))) if speeds else ""
+    return row | {
         "Cold build ms": typical(MetricName.BUILD),
         "Memory MiB": typical(MetricName.MEMORY),
         "Samples": str(len(measurement.samples)),
         "Longest stage": longest,
     }
+
+
+def _run_kernels(measurement: Measurement) -> Section:
+    launch_ms = {
+        kernel.key: statistics.geometric_mean(sample.ms for sample in kernel.samples)
+        for kernel in measurement.kernels
+        if kernel.samples
+    }
+    ranked = sorted(measurement.kernels, key=lambda kernel: -kernel.launches * launch_ms.get(kernel.key, 0))
+    rows = [(kernel.name, f"{kernel.launches:,}", number(launch_ms.get(kernel.key))) for kernel in ranked]
+    lines = [f"--json shows the other {hidden} kernels."] if (hidden := len(rows[_MAX_KERNELS:])) else []
+    header = "Kernel", "Launches", wording.KERNEL_TERMS.heading
+    return Section(
+        f"The kernels of {measurement.name}, each replayed alone", lines, [header, *rows[:_MAX_KERNELS]], 1
+    )
 
 
 def run_warnings(run: Run) -> list[str]:
@@ -211,7 +253,11 @@ def as_tests(comparison: Comparison, run: Run, inconclusive_passes: bool) -> lis
             for check in run.checks
         ),
         *(
-            Result(f"fps/{scene.scene}", status(scene.verdict), with_cause(scene))
+            Result(
+                f"{wording.TERMS[scene.unit].speed.lower()}/{scene.scene}",
+                status(scene.verdict),
+                with_cause(scene),
+            )
             for scene in comparison.scenes
         ),
         Result("gate/verdict", status(comparison.verdict), comparison.reason),

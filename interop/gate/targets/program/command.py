@@ -227,7 +227,7 @@ def _reading(ended: Process, status: Status) -> metric.Reading:
 
 def identify(driver: Driver, program: Program) -> Driver:
     """Return the driver with what the command loads: as the probe sees it, or else as its memory maps show."""
-    key = repr((program.name, program.digest, driver.profile))
+    key = repr((program.name, program.command, program.env, program.cwd, driver.profile))
     if key not in _environments:
         try:
             _environments[key] = probed.identify(driver, program).environment
