@@ -54,10 +54,11 @@ const char *library_of(void *address)
 bool is_drivers_file(const char *path)
 {
     static const char *const marks[] = {
-        "_dri.so", "libgallium", "libGLX",    "libEGL",     "libGL.so",    "libGLdispatch", "libglapi",
-        "libLLVM", "libclang",   "libnvidia", "libcuda.so", "libOpenCL",   "OpenCL.so",     "libpocl",
-        "libamd",  "libhsa",     "libigd",    "libigc",     "libintelocl", "libtbb",        "libvulkan",
-        "libdrm",  "libxcb",     "libX11",    "libmali",
+        "_dri.so",       "libgallium",       "libGLX",   "libEGL",    "libGL.so",   "libGLdispatch",
+        "libglapi",      "libLLVM",          "libclang", "libnvidia", "libcuda.so", "libOpenCL",
+        "libMesaOpenCL", "libRusticlOpenCL", "libpocl",  "libamd",    "libhsa",     "libigd",
+        "libigc",        "libintelocl",      "libtbb",   "libvulkan", "libdrm",     "libxcb",
+        "libX11",        "libmali",
     };
     const char *slash = strrchr(path, '/');
     for (size_t index = 0; slash && index < LENGTH(marks); index++)
