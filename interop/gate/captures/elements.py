@@ -54,7 +54,9 @@ def with_tolerances(layout: Layout, before: Bytes, after: Bytes, approximate: bo
             continue
         if approximate:
             tolerance = max(tolerance, APPROXIMATE_TOLERANCE)
-        flushed = float(np.finfo(field.code).tiny) if field.code in TOLERANCES else 0
+        # A device may flush denormals to zero. A buffer of nothing else holds integers, as some of OpenCV's do.
+        smallest = float(np.finfo(field.code).tiny) if field.code in TOLERANCES else 0
+        flushed = 0 if 0 < scale < smallest else smallest
         fields.append(
             msgspec.structs.replace(field, relative=tolerance, absolute=tolerance * scale + flushed)
         )
