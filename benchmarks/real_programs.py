@@ -119,8 +119,8 @@ def slower():
     known = truths()
     for profile in [options.profile] if options.profile else SLOWER_PROFILES:
         for program in chosen:
-            true_percent = known[program.name].change_percent(profile)
-            trial(program, profile, f"{program.name} under {profile} (truly {true_percent:+.1f}%)")
+            true_change = known[program.name].change_text(profile)
+            trial(program, profile, f"{program.name} under {profile}, truly {true_change}")
         losses, passed, far = [], [], []
         for name, result in kept(profile).items():
             true_percent = known[name].change_percent(profile) if name in known else 0
@@ -158,7 +158,7 @@ def textures():
 def time_to_verdict():
     losing = [name for name, found in truths().items() if -40 <= found.change_percent("narrow") <= -20]
     for program in chosen:
-        if program.name in losing and (options.only or program.name not in kept("narrow")):
+        if program.name in losing:
             trial(program, "narrow", program.name)
     results = {name: result for name, result in kept("narrow").items() if name in losing}
     if not results:

@@ -42,6 +42,10 @@ class Truth:
     def change_percent(self, profile):
         return statistics.median(self.changes_percent[profile])
 
+    def change_text(self, profile):
+        rounds = self.changes_percent[profile]
+        return f"{self.change_percent(profile):+.1f}% ({min(rounds):+.0f}% to {max(rounds):+.0f}%)"
+
     @property
     def is_capped(self):
         return self.no_rasterizer_fps < _CAPPED_GAIN * self.fps
@@ -51,10 +55,7 @@ class Truth:
         return self.recoloured_share > max(_MIN_RECOLOURED, 2 * self.recoloured_by_itself_share)
 
     def __str__(self):
-        changes = [
-            f"{profile} {self.change_percent(profile):+.1f}% ({min(rounds):+.0f}% to {max(rounds):+.0f}%)"
-            for profile, rounds in self.changes_percent.items()
-        ]
+        changes = [f"{profile} {self.change_text(profile)}" for profile in self.changes_percent]
         return (
             f"{self.fps:.1f} FPS, {', '.join(changes)}; {'capped' if self.is_capped else 'not capped'} "
             f"({self.no_rasterizer_fps:.0f} FPS with no rasterizer); {'textured' if self.is_textured else 'plain'} "
@@ -77,6 +78,11 @@ def _frames_ms(hud_folder):
     return []
 
 
+def _cache(program, side, folder):
+    """Return a side's shader cache. Mesa would give one side the code that it had compiled for another."""
+    return folder / "caches" / program.name / ("system" if side == "no-rasterizer" else side)
+
+
 def _run(program, side, folder, display, seconds):
     """Run the program until it has done its steady work for so long."""
     home = folder / "homes" / program.name
@@ -86,7 +92,7 @@ def _run(program, side, folder, display, seconds):
             "DISPLAY": display,
             "WAYLAND_DISPLAY": "",
             "vblank_mode": "0",
-            "MESA_SHADER_CACHE_DIR": str(folder / "caches" / program.name / side),
+            "MESA_SHADER_CACHE_DIR": str(_cache(program, side, folder)),
             "GALLIUM_HUD": "frametime",
             "GALLIUM_HUD_PERIOD": "0",
             "GALLIUM_HUD_VISIBLE": "false",
@@ -128,7 +134,7 @@ def establish(program, folder, display, rounds, seconds):
     """Return the program's truth, and save its screenshots. It takes at least two rounds."""
 
     def run(side):
-        if side != "softpipe" and not (folder / "caches" / program.name / side).exists():
+        if side in ("system", "narrow") and not _cache(program, side, folder).exists():
             _run(program, side, folder, display, seconds)  # which compiles its shaders
         return _run(program, side, folder, display, seconds)
 
