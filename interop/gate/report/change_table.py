@@ -97,11 +97,7 @@ def of_kernels(kernels: Sequence[KernelVerdict]) -> ChangeTable:
             kernel.change_percent,
             kernel.interval_percent,
             None,
-            {
-                "Launches": f"{kernel.launches:,}",
-                "Share": f"{kernel.share_percent:.0f}%",
-                "Results": kernel.results,
-            },
+            {"Launches": f"{kernel.launches:,}", "Results": kernel.results},
         )
         for kernel in kernels
     ]

@@ -31,7 +31,7 @@ def by_version(series: Series) -> Chart:
     named = np.unique(np.linspace(0, count - 1, min(count, _MAX_LABELS)).round().astype(int)).tolist()
     notes = [f"No line is drawn, since {history.TWO_MODES}."] if series.two_modes else []
     if series.terms.inverse_of:
-        notes.append("Lower is better." + (" A change is one of speed." if changes else ""))
+        notes.append("Lower is better.")
     if len(shown) < count:
         notes.append(f"This shows {len(shown):,} of {count:,} labels, and history --csv writes them all.")
     return Chart(
@@ -43,7 +43,7 @@ def by_version(series: Series) -> Chart:
         note=" ".join(notes),
         lines=[] if series.two_modes else [Line("", "before", [(dot.x, dot.y) for dot in dots])],
         dots=dots,
-        marks=sorted(map(_mark, changes), key=lambda mark: mark.x),
+        marks=sorted((_mark(series, change) for change in changes), key=lambda mark: mark.x),
     )
 
 
@@ -51,9 +51,10 @@ def _in_a_sentence(heading: str) -> str:
     return heading if heading.isupper() else heading.lower()
 
 
-def _mark(change: Change) -> Mark:
+def _mark(series: Series, change: Change) -> Mark:
     sign, style = ("▼", "down") if change.change_percent < 0 else ("▲", "up")
-    text, x, span = f"{sign} {history.short_summary(change)}", change.index - 0.5, None
+    subject = "speed " if series.terms.inverse_of else ""  # the line rises where that falls
+    text, x, span = f"{sign} {subject}{history.short_summary(change)}", change.index - 0.5, None
     if change.end is not None:
         style, x, span = "creep", (change.index + change.end) / 2, (change.index, change.end)
     if change.note is not None:

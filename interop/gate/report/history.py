@@ -135,7 +135,8 @@ def speed_of(all_series: Sequence[Series]) -> str:
 def lines(history: History, with_tables: bool) -> Iterator[str]:
     """Yield the verdict first, and then what it rests on."""
     verdict, reason, sections = conclusion(history)
-    for series in history.series if with_tables else ():
+    tabled = [series for series in history.series if series.reported or not series.kernel]
+    for series in tabled if with_tables else ():
         remark = f" ({TWO_MODES})" if series.two_modes else ""
         sections.append(
             Section(f"{series.title} on {series.machine}{remark}", rows=[header(series), *rows(series)])

@@ -6,6 +6,8 @@ import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import msgspec
+
 from interop.gate.analysis import causes, confounders, drift, metrics, wording
 from interop.gate.analysis.comparison import Comparison, describe_failure
 from interop.gate.analysis.criteria import MetricName
@@ -73,7 +75,7 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
 
 def sections(comparison: Comparison) -> list[Section]:
     """Return all that follows the verdict and the names of the two sides."""
-    metric_rows, details = [], []
+    metric_rows, details = [], list[Section]()
     for scene in comparison.scenes:
         for row in change_table.of_metrics(scene.metrics).rows:
             metric_rows.append((scene.scene, row.name, *row.figures, row.verdict or ""))
@@ -182,18 +184,19 @@ def _run_row(measurement: Measurement) -> dict[str, str]:
         values = metrics.values(name, [measurement])
         return number(statistics.geometric_mean(values)) if values else ""
 
-    terms, times, longest = wording.terms_of(measurement), measurement.summary, ""
+    terms, longest = wording.terms_of(measurement), ""
     if stage_ms := causes.stage_ms([measurement]):
         stage = max(stage_ms, key=stage_ms.__getitem__)
         longest = f"{stage} {stage_ms[stage] / sum(stage_ms.values()):.0%}"
     row = {"Scene": measurement.name, "Check": measurement.status}
     if measurement.workload.unit == Unit.FRAMES:
+        times = msgspec.structs.asdict(measurement.summary) if measurement.summary else {}
         row |= {
-            "FPS": number(times and times.fps),
-            "Median ms": number(times and times.median_ms),
-            "p99 ms": number(times and times.p99_ms),
-            "1% low mean": number(times and times.low_1_mean_fps),
-            "1% low percentile": number(times and times.low_1_percentile_fps),
+            "FPS": number(times.get("fps")),
+            "Median ms": number(times.get("median_ms")),
+            "p99 ms": number(times.get("p99_ms")),
+            "1% low mean": number(times.get("low_1_mean_fps")),
+            "1% low percentile": number(times.get("low_1_percentile_fps")),
             "First frame ms": typical(MetricName.FIRST_FRAME),
         }
     else:

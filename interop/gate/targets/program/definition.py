@@ -8,7 +8,7 @@ import hashlib
 import json
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
@@ -20,7 +20,7 @@ from interop.demo.scenes import specs
 from interop.errors import UsageError
 from interop.gate.drivers import profiles
 from interop.gate.results import migrations, privacy
-from interop.gate.results.run import Workload
+from interop.gate.results.run import Measurement, Workload
 from interop.gate.targets.program import metric
 from interop.system import files
 
@@ -61,6 +61,9 @@ class Program:
     outputs: tuple[str, ...] = ()  # files that it writes, from its own folder
     probe_variables: Mapping[str, str] = field(default_factory=dict)  # they tell the probe where a step ends
     earlier: Workload | None = None  # of the run that it is compared with, whose kind of step it keeps
+    earlier_phases: Sequence[
+        Measurement
+    ] = ()  # of that run, if it was watched. The same ones are timed again
 
     @property
     def digest(self) -> str:
