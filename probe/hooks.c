@@ -23,7 +23,7 @@
 // clang-format off
 #define EXPORT_0(name) ""
 #define EXPORT_1(name) ".globl " #name "\n .type " #name ", %function\n" #name ":\n"
-#define CALL(name, count, role, stage, is_exported) EXPORT_##is_exported(name) "hook\n"
+#define CALL(name, count, role, stage, is_exported, ...) EXPORT_##is_exported(name) "hook\n"
 __asm__(".pushsection .text\n"
         ".set number, 0\n"
         ".macro hook\n" HOOK_CODE ".balign " TEXT(HOOK_BYTES) "\n .set number, number + 1\n .endm\n"
@@ -46,7 +46,7 @@ enum {
 };
 
 struct call calls[CALL_COUNT + SPARE_COUNT] = {
-#define CALL(name, count, role, stage, is_exported) {#name, NULL, role, count, stage},
+#define CALL(name, count, role, stage, ...) {#name, NULL, role, count, stage},
 #include "calls.def"
 #undef CALL
 };

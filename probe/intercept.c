@@ -1,7 +1,8 @@
 /* What happens around each of the program's calls. While FPS is timed, that is a few counts and no more. */
 #include <stdarg.h>
 
-#include "probe.h"
+#include "capture.h"
+#include "steps.h"
 
 /* On x86-64 and AArch64, words and floating point have registers of their own, and whatever is left over
  * takes a word each on the stack. So one signature passes on the bits of any call. */
@@ -9,7 +10,7 @@ enum { FEW_WORDS = 6, MAX_WORDS = 23 };
 struct arguments {
     word words[FEW_WORDS];
     double floats[8];
-    const word *rest; /* NULL if there are no more words */
+    word *rest; /* NULL if there are no more words */
 };
 
 /* Between glBegin and glEnd, GL allows none of the probe's own calls. The two are timed as one draw. */
@@ -50,10 +51,41 @@ static void note_vulkan_frame(void)
         leave_mark("vulkan");
 }
 
-static word timed(const struct call *call, void *real, const struct arguments *arguments)
+static word timed_launch(const struct call *call, void *real, struct arguments *arguments)
+{
+    void *own_event = NULL;
+    word *event = arguments->rest ? &arguments->rest[2] : &arguments->words[4]; /* the last argument */
+    *event = *event ?: (word)&own_event;
+    struct timing timing = before_call(call, arguments->words);
+    word result = pass_on(real, arguments);
+    after_launch(timing, call, arguments->words, (int)result ? NULL : *(void **)*event);
+    if (own_event)
+        CL(clReleaseEvent)(own_event);
+    return result;
+}
+
+static word timed_compiling(const struct call *call, void *real, const struct arguments *arguments)
+{
+    struct timing timing = before_compiling();
+    word result = pass_on(real, arguments);
+    after_compiling(timing, call, (void *)(step_role_of(call) == COMPILE ? arguments->words[0] : result));
+    return result;
+}
+
+static bool is_timed_as_compiling(const struct call *call)
+{
+    enum step_role role = step_settings.slice_ns ? step_role_of(call) : NO_STEP;
+    return role == COMPILE || role == MAKE_PROGRAM;
+}
+
+static word timed(const struct call *call, void *real, struct arguments *arguments)
 {
     if (!is_profiling)
         return pass_on(real, arguments);
+    if (is_timed_as_compiling(call))
+        return timed_compiling(call, real, arguments);
+    if (call->role == LAUNCH && step_settings.slice_ns)
+        return timed_launch(call, real, arguments);
     struct timing timing = before_call(call, arguments->words);
     word result = pass_on(real, arguments);
     after_call(timing, call, arguments->words);
@@ -64,13 +96,15 @@ static word set_state(const struct call *call, void *real, const struct argument
 {
     if (!is_profiling)
         return pass_on(real, arguments);
+    if (is_timed_as_compiling(call)) /* PoCL compiles every kernel when it is asked for the binaries */
+        return timed_compiling(call, real, arguments);
     struct timing timing = before_state_call(call);
     word result = pass_on(real, arguments);
     after_state_call(timing);
     return result;
 }
 
-static word build(const struct call *call, void *real, const struct arguments *arguments)
+static word build(const struct call *call, void *real, struct arguments *arguments)
 {
     int64_t started_ns = now_ns();
     word result = timed(call, real, arguments);
@@ -160,6 +194,16 @@ static word watch(const struct call *call, void *real, struct arguments *argumen
     return timed(call, real, arguments);
 }
 
+static word watch_steps(const struct call *call, void *real, struct arguments *arguments)
+{
+    if (step_role_of(call) == CREATE_QUEUE && step_settings.slice_ns && is_profiling)
+        keep_times(call, arguments->words);
+    before_step_call(call, arguments->words);
+    word result = watch(call, real, arguments);
+    after_step_call(call, arguments->words, result);
+    return result;
+}
+
 /* Every hook jumps here. It reads no more words than the call has, since the stack may end after them. */
 __attribute__((used)) word intercept(word w0, word w1, word w2, word w3, word w4, word w5, double f0,
                                      double f1, double f2, double f3, double f4, double f5, double f6,
@@ -185,7 +229,8 @@ __attribute__((used)) word intercept(word w0, word w1, word w2, word w3, word w4
         return (word)hook_in_place_of((void *)pass_on(real, &arguments), name, CALLER);
     }
     is_in_call = true;
-    word result = watch(call, real, &arguments);
+    real = capturing(call, real);
+    word result = has_steps() ? watch_steps(call, real, &arguments) : watch(call, real, &arguments);
     is_in_call = false;
     return result;
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "probe.h"
+#include "steps.h"
 
 static bool variable_is(const char *name, const char *value)
 {
@@ -15,6 +15,7 @@ static void in_forked_child(void)
 {
     leave_parent();
     forget_frames();
+    forget_steps();
     counts = (struct counts){0};
 }
 
@@ -28,6 +29,9 @@ __attribute__((constructor)) static void begin(void)
     bool traces = variable_is("INTEROP_PROBE_DETAIL", "trace");
     bool profiles = traces || variable_is("INTEROP_PROBE_DETAIL", "run");
     settings.is_detailed = profiles || variable_is("INTEROP_PROBE_DETAIL", "frames");
+    step_settings.is_offscreen = getenv("INTEROP_PROBE_OFFSCREEN");
+    step_settings.slice_ns = atoll(getenv("INTEROP_PROBE_SLICE_NS") ?: "0");
+    note_heap_start();
     pthread_atfork(NULL, NULL, in_forked_child);
     hook_imports();
     if (profiles)
@@ -57,7 +61,7 @@ static int64_t peak_memory_bytes(void)
 /* A process that worked and never swapped says so as it exits. Its drivers may be gone by now. */
 __attribute__((destructor)) static void end(void)
 {
-    if (!settings.folder || has_drawn_frames() || counts.draws + counts.launches == 0)
+    if (!settings.folder || (!end_steps() && (has_drawn_frames() || counts.draws + counts.launches == 0)))
         return;
     struct message message;
     FILE *out = begin_message(&message, "Exited");

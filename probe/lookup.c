@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "probe.h"
+#include "steps.h"
 
 #if defined(__x86_64__)
 #define DLSYM_VERSION "GLIBC_2.2.5"
@@ -213,7 +213,7 @@ void *resolve(struct call *call, void *caller)
 
 bool is_wanted(const struct call *call)
 {
-    return call->role != STATE || settings.is_detailed;
+    return call->role != STATE || settings.is_detailed || (has_steps() && step_role_of(call) != NO_STEP);
 }
 
 /* All of GL's functions of one name lead to the current context's driver. Those of other libraries may not.

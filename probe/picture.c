@@ -1,12 +1,13 @@
-/* Reading the frame that is about to be shown, between turns, and leaving GL's state as it was.
+/* Reading the frame that is about to be shown, or the one that was last drawn offscreen, between turns.
  *
- * It touches only state that this context has, and never calls glGetError, so the error flag stays too. */
+ * It leaves GL's state as it was. It touches only state that this context has, and never calls glGetError, so
+ * the error flag stays too. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "probe.h"
+#include "steps.h"
 
 enum { UNREAD_BYTE = 0xA7 };
 
@@ -35,12 +36,13 @@ static void query_size(struct window window, int *width, int *height)
     } else if (!window.is_egl) {
         query_glx_size(window, (unsigned *)width, (unsigned *)height);
     }
-    if (*width <= 0 || *height <= 0) {
-        int viewport[4] = {0};
-        GL(glGetIntegerv)(GL_VIEWPORT, viewport);
-        *width = viewport[2];
-        *height = viewport[3];
-    }
+}
+
+static struct window current_window(void)
+{
+    if (EGL(eglGetCurrentContext) && EGL(eglGetCurrentContext)())
+        return (struct window){true, (word)EGL(eglGetCurrentDisplay)(), EGL(eglGetCurrentSurface)(EGL_DRAW)};
+    return (struct window){false, (word)GLX(glXGetCurrentDisplay)(), GLX(glXGetCurrentDrawable)()};
 }
 
 static int integer(unsigned name)
@@ -83,7 +85,7 @@ struct changes {
         void (*set)(unsigned name, double value);
         unsigned name;
         double value;
-    } made[24];
+    } made[32];
 };
 
 static void bind_framebuffer(unsigned binding, double framebuffer)
@@ -133,18 +135,71 @@ static void change(struct changes *changes, void (*set)(unsigned, double), unsig
     }
 }
 
-/* The read buffer belongs to the framebuffer that is read, and GL_DOUBLEBUFFER to the one that is drawn on.
- * GLES calls even a single buffer the back one. */
-static void choose_window(struct changes *changes)
+/* The read buffer belongs to the framebuffer that is read, and most queries to the one that is drawn on. */
+static void choose_framebuffer(struct changes *changes, unsigned framebuffer)
 {
     if (has_two_framebuffers())
-        change(changes, bind_framebuffer, GL_READ_FRAMEBUFFER_BINDING, 0);
+        change(changes, bind_framebuffer, GL_READ_FRAMEBUFFER_BINDING, framebuffer);
     if (has(30, 20, "GL_EXT_framebuffer_object") || has_gl_extension("GL_OES_framebuffer_object"))
-        change(changes, bind_framebuffer, GL_FRAMEBUFFER_BINDING, 0);
+        change(changes, bind_framebuffer, GL_FRAMEBUFFER_BINDING, framebuffer);
+}
+
+static int of_attachment(unsigned attachment, unsigned name)
+{
+    int value = 0;
+    GL(glGetFramebufferAttachmentParameteriv)(GL_FRAMEBUFFER, attachment, name, &value);
+    return value;
+}
+
+static void bind_renderbuffer(unsigned binding, double renderbuffer)
+{
+    (void)binding;
+    GL(glBindRenderbuffer)(GL_RENDERBUFFER, (unsigned)renderbuffer);
+}
+
+/* False unless its first color buffer can be read as bytes. A texture tells its size only from GL 4.5 on. */
+static bool choose_object(struct changes *changes, unsigned framebuffer, int *width, int *height)
+{
+    if (!has(30, 20, "GL_ARB_framebuffer_object") || !GL(glIsFramebuffer)(framebuffer))
+        return false;
+    choose_framebuffer(changes, framebuffer);
+    if (GL(glCheckFramebufferStatus)(GL_FRAMEBUFFER) != GL_FRAMEBUFFER_COMPLETE || integer(GL_SAMPLE_BUFFERS))
+        return false;
+    unsigned attachment = has(20, 30, NULL) ? (unsigned)integer(GL_DRAW_BUFFER0) : GL_COLOR_ATTACHMENT0;
+    int kind = attachment ? of_attachment(attachment, GL_FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) : 0;
+    if (!kind)
+        return false;
+    if (has(20, 30, NULL)) {
+        int type = of_attachment(attachment, GL_FRAMEBUFFER_ATTACHMENT_COMPONENT_TYPE);
+        if (type == GL_INT || type == GL_UNSIGNED_INT || (type == GL_FLOAT && current_gl_version().is_es))
+            return false;
+        change(changes, set_read_buffer, GL_READ_BUFFER, attachment);
+    }
+    unsigned object = (unsigned)of_attachment(attachment, GL_FRAMEBUFFER_ATTACHMENT_OBJECT_NAME);
+    if (kind == GL_RENDERBUFFER) {
+        change(changes, bind_renderbuffer, GL_RENDERBUFFER_BINDING, object);
+        GL(glGetRenderbufferParameteriv)(GL_RENDERBUFFER, GL_RENDERBUFFER_WIDTH, width);
+        GL(glGetRenderbufferParameteriv)(GL_RENDERBUFFER, GL_RENDERBUFFER_HEIGHT, height);
+    } else if (has(45, 0, "GL_ARB_direct_state_access")) {
+        int level = of_attachment(attachment, GL_FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL);
+        GL(glGetTextureLevelParameteriv)(object, level, GL_TEXTURE_WIDTH, width);
+        GL(glGetTextureLevelParameteriv)(object, level, GL_TEXTURE_HEIGHT, height);
+    }
+    return true;
+}
+
+/* GLES calls even a single buffer the back one. */
+static bool choose_window(struct changes *changes, struct window window, int *width, int *height)
+{
+    if (!window.surface)
+        return false;
+    query_size(window, width, height);
+    choose_framebuffer(changes, 0);
     if (has(10, 30, NULL)) {
         bool has_back = current_gl_version().is_es || integer(GL_DOUBLEBUFFER);
         change(changes, set_read_buffer, GL_READ_BUFFER, has_back ? GL_BACK : GL_FRONT);
     }
+    return true;
 }
 
 static void choose_plain_pixels(struct changes *changes)
@@ -191,31 +246,59 @@ static word exchange_read_surface(struct window window, word wanted)
     return read;
 }
 
-/* False if the driver left the pixels untouched, as it does after an error. */
-static bool read_pixels(struct window window, int width, int height, unsigned char *pixels, size_t size)
+/* NULL if the driver left the pixels untouched, as it does after an error. */
+static unsigned char *read_pixels(int width, int height)
 {
-    struct changes changes = {0};
-    word read_surface = exchange_read_surface(window, 0);
-    choose_window(&changes);
-    choose_plain_pixels(&changes);
+    size_t size = (size_t)width * (size_t)height * 4;
+    unsigned char *pixels = size ? malloc(size) : NULL;
+    if (!pixels)
+        return NULL;
     memset(pixels, UNREAD_BYTE, size);
     GL(glReadPixels)(0, 0, width, height, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
+    if (pixels[0] != UNREAD_BYTE || memcmp(pixels, pixels + 1, size - 1))
+        return pixels;
+    free(pixels);
+    return NULL;
+}
+
+static unsigned char *take_picture(struct window window, unsigned framebuffer, int *width, int *height)
+{
+    struct changes changes = {0};
+    unsigned char *pixels = NULL;
+    word read_surface = exchange_read_surface(window, 0);
+    if (framebuffer ? choose_object(&changes, framebuffer, width, height)
+                    : choose_window(&changes, window, width, height)) {
+        if (*width <= 0 || *height <= 0) {
+            int viewport[4] = {0};
+            GL(glGetIntegerv)(GL_VIEWPORT, viewport);
+            *width = viewport[0] + viewport[2];
+            *height = viewport[1] + viewport[3];
+        }
+        choose_plain_pixels(&changes);
+        pixels = *width > 0 && *height > 0 ? read_pixels(*width, *height) : NULL;
+    }
     for (struct change *made = changes.made + changes.count; made > changes.made; made--)
         made[-1].set(made[-1].name, made[-1].value);
     exchange_read_surface(window, read_surface);
-    return pixels[0] != UNREAD_BYTE || memcmp(pixels, pixels + 1, size - 1);
+    return pixels;
 }
 
-/* The pixels go into a file, as RGBA from the bottom row up. A size of 0 says that there are none. */
+/* The pixels go into a file, as RGBA from the bottom row up. A size of 0 says that there are none. A frame
+ * that was drawn offscreen need not hold colors, and is then one black pixel. */
 void send_picture(struct window window)
 {
     int width = 0, height = 0;
+    unsigned char *pixels = NULL;
+    bool is_offscreen = !window.display, is_written = false;
     if (current_gl_version().number)
-        query_size(window, &width, &height);
-    size_t size = (size_t)width * (size_t)height * 4;
-    void *pixels = size ? malloc(size) : NULL;
-    bool is_written = false;
-    if (pixels && read_pixels(window, width, height, pixels, size)) {
+        pixels = is_offscreen ? take_picture(current_window(), framebuffer_drawn_last(), &width, &height)
+                              : take_picture(window, 0, &width, &height);
+    if (!pixels && is_offscreen) {
+        width = height = 1;
+        pixels = calloc(1, 4);
+    }
+    if (pixels) {
+        size_t size = (size_t)width * (size_t)height * 4;
         int file = open_in_folder("picture", O_WRONLY | O_CREAT | O_TRUNC);
         is_written = write(file, pixels, size) == (ssize_t)size;
         close(file);

@@ -2,17 +2,19 @@
  *
  * GL and OpenCL calls return before their work is done, so the probe waits for it. For OpenCL it waits after
  * each call. For GL it waits only when another part comes, so that a run of small draws stays one batch.
- * Calls that only set state are timed without any wait, and so do not end a batch. */
+ * Calls that only set state are timed without any wait, and so do not end a batch.
+ *
+ * In a program that never swaps, a kernel's launch and the compiling of each program are parts too. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "probe.h"
+#include "steps.h"
 
-enum { MAX_PARTS = 4096, MAX_SPANS = 500000, MIN_STATE_SPAN_NS = 10000 };
+enum { MAX_PARTS = 4096, MAX_SPANS = 500000, MIN_STATE_SPAN_NS = 10000, MIN_COMPILING_NS = 10000000 };
 
 struct part {
-    const char *kind; /* call, kernel or shader. NULL: the slot is free */
+    const char *kind; /* call, kernel, shader, launch or build. NULL: the slot is free */
     char name[NAME_BYTES];
     const struct call *call; /* the first one */
     _Atomic int64_t count;
@@ -177,6 +179,59 @@ void after_call(struct timing timing, const struct call *call, const word *argum
         break;
     default:
         break;
+    }
+}
+
+struct timing before_compiling(void)
+{
+    settle_gl();
+    return start_timing(NULL);
+}
+
+/* A program has no name until it is built, so its time until then goes to the thread's next that has one. */
+static void charge_compiling(int64_t started_ns, int64_t took_ns, int64_t took_cpu_ns, void *program)
+{
+    static PER_THREAD int64_t unnamed_ns, unnamed_cpu_ns;
+    char name[NAME_BYTES];
+    name_program(program, name);
+    unnamed_ns += took_ns;
+    unnamed_cpu_ns += took_cpu_ns;
+    struct part *part = *name ? part_named("build", name, call_named("clBuildProgram")) : NULL;
+    if (!part)
+        return;
+    part->count = 1;
+    struct timing timing = {part, started_ns + took_ns - unnamed_ns, 0};
+    add_time(timing, "host", &part->wait_ns, unnamed_ns, unnamed_cpu_ns);
+    unnamed_ns = unnamed_cpu_ns = 0;
+}
+
+void after_compiling(struct timing timing, const struct call *call, void *program)
+{
+    int64_t took_ns = now_ns() - timing.started_ns;
+    if (call->role != BUILD)
+        counts.build_ns += took_ns;
+    charge_compiling(timing.started_ns, took_ns, cpu_ns() - timing.started_cpu_ns, program);
+}
+
+/* The kernel bears the time that the device gives for it. The rest is the launch's, unless it is long and
+ * comes the first time: then the driver had put off its compiling. */
+void after_launch(struct timing timing, const struct call *call, const word *words, void *event)
+{
+    int64_t device_ns = wait_for_device_ns(event), took_ns = now_ns() - timing.started_ns;
+    int64_t took_cpu_ns = cpu_ns() - timing.started_cpu_ns, rest_ns = device_ns ? took_ns - device_ns : 0;
+    if (!timing.part)
+        return;
+    rest_ns = rest_ns > 0 ? rest_ns : 0;
+    int64_t rest_cpu_ns = rest_ns < took_cpu_ns ? rest_ns : took_cpu_ns;
+    struct timing running = {timing.part, timing.started_ns + rest_ns, 0};
+    add_time(running, "OpenCL", &timing.part->wait_ns, took_ns - rest_ns, took_cpu_ns - rest_cpu_ns);
+    if (is_first_of_its_shape(call, words) && rest_ns > MIN_COMPILING_NS) {
+        counts.build_ns += rest_ns;
+        void *program = INFO(void *, clGetKernelInfo, (void *)words[1], CL_KERNEL_PROGRAM);
+        charge_compiling(timing.started_ns, rest_ns, rest_cpu_ns, program);
+    } else if (rest_ns && (timing.part = part_named("launch", timing.part->name, call))) {
+        timing.part->count++;
+        add_time(timing, "host", &timing.part->call_ns, rest_ns, rest_cpu_ns);
     }
 }
 

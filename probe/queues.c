@@ -1,7 +1,10 @@
 /* The OpenCL queues that the program uses, and waiting for their work. */
 #include <pthread.h>
+#include <string.h>
 
-#include "probe.h"
+#include "steps.h"
+
+enum { MAX_QUEUE_PROPERTIES = 32 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *_Atomic queues[16];
@@ -69,6 +72,41 @@ void wait_for_queue(void *queue)
         return;
     CL(clWaitForEvents)(1, &marker);
     CL(clReleaseEvent)(marker);
+}
+
+/* Wait for a launch, and return how long the device says that it ran, or 0 if that is not known. */
+int64_t wait_for_device_ns(void *event)
+{
+    if (unset_user_events > 0 || !event || CL(clWaitForEvents)(1, &event))
+        return 0;
+    int64_t start_ns = INFO(int64_t, clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_START);
+    int64_t end_ns = INFO(int64_t, clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END);
+    return start_ns > 0 && end_ns > start_ns ? end_ns - start_ns : 0;
+}
+
+/* Change the arguments of a call that makes a queue, so that its events have times. */
+void keep_times(const struct call *call, word *words)
+{
+    if (!strstr(call->name, "WithProperties")) {
+        words[2] |= CL_QUEUE_PROFILING_ENABLE;
+        return;
+    }
+    static PER_THREAD uint64_t properties[MAX_QUEUE_PROPERTIES];
+    uint64_t flags = CL_QUEUE_PROFILING_ENABLE;
+    size_t count = 0;
+    for (const uint64_t *pair = (const uint64_t *)words[2]; pair && pair[0]; pair += 2) {
+        if (count + 4 >= LENGTH(properties))
+            return;
+        if (pair[0] == CL_QUEUE_PROPERTIES) {
+            flags |= pair[1];
+        } else {
+            properties[count++] = pair[0];
+            properties[count++] = pair[1];
+        }
+    }
+    memcpy(properties + count, (uint64_t[]){CL_QUEUE_PROPERTIES, flags, 0}, 3 * sizeof flags);
+    if (!(flags & CL_QUEUE_ON_DEVICE))
+        words[2] = (word)properties;
 }
 
 void wait_for_queues(void)

@@ -29,8 +29,14 @@ def _drivers_of(process: Process) -> tuple[messages.Gl, messages.Cl, list[Path]]
 
     Those of a wrapper do not count.
     """
-    pids = {process.latest.pid} if process.latest else {exited.pid for exited in process.exits()}
-    notes = [note for note in process.notes() if note.pid in pids]
+    notes = process.notes()
+    pids = {process.latest.pid} if process.latest else set()
+    if not process.latest or not process.has_mark(
+        "swap"
+    ):  # all that have worked make up a program with no frames
+        workers = messages.Steps if process.latest else messages.Exited
+        pids |= {note.pid for note in notes if isinstance(note, workers)}
+    notes = [note for note in notes if note.pid in pids]
     contexts = [note for note in notes if isinstance(note, messages.Gl)]
     devices = [note for note in notes if isinstance(note, messages.Cl)]
     maps = "\n".join(note.maps for note in notes if isinstance(note, messages.Gl | messages.Cl))
