@@ -9,7 +9,7 @@ One more claim is settled earlier. A profile whose drivers are not those that th
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from interop.gate.analysis import commands, differences, kernels, metrics, pictures
+from interop.gate.analysis import commands, differences, kernels, metrics, pictures, steps
 from interop.gate.analysis.speed import Speed
 from interop.gate.analysis.verdicts import Objection
 from interop.gate.results.outcomes import Notice, Verdict
@@ -91,6 +91,14 @@ def same_work(evidence: Evidence) -> Iterator[Objection]:
         )
 
 
+def _work_was_recorded(evidence: Evidence) -> Iterator[Objection]:
+    if steps.is_whole_run_of_release_1_1(evidence.old) != steps.is_whole_run_of_release_1_1(evidence.new):
+        yield _lacking(
+            "release 1.1.0 timed whole runs of this program, and did not record what work they did. "
+            "Accept the baseline again, or measure both drivers again"
+        )
+
+
 def _same_kernels(evidence: Evidence) -> Iterator[Objection]:
     # Where no picture proves that the work was done, the kernels that were launched must.
     old, new = (
@@ -121,6 +129,11 @@ def _kernels_agree_and_keep_their_speed(evidence: Evidence) -> Iterator[Objectio
 
 def _outputs_agree_and_number_is_fine_enough(evidence: Evidence) -> Iterator[Objection]:
     yield from commands.objections(evidence.old, evidence.new, evidence.speed)
+
+
+def _steps_match_and_keep_their_speed(evidence: Evidence) -> Iterator[Objection]:
+    if evidence.speed:
+        yield from steps.objections(evidence.speed, evidence.replays)
 
 
 def _enough_samples(evidence: Evidence) -> Iterator[Objection]:
@@ -156,6 +169,7 @@ OF_THE_RUNS = (_same_machine, _earlier_driver_started)
 BEFORE_TIMING = (
     _same_display_and_gpu,
     still_works,
+    _work_was_recorded,
     same_work,
     _same_kernels,
     _earlier_work_ran,
@@ -173,5 +187,6 @@ AFTER_TIMING = (
     # Nothing that was seen is left unexplained.
     _enough_samples,
     _fps_within_threshold,
+    _steps_match_and_keep_their_speed,
     _metrics_within_limits,
 )

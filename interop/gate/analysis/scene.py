@@ -17,6 +17,7 @@ from interop.gate.analysis import (
     metrics,
     pictures,
     speed,
+    steps,
     verdicts,
     wording,
 )
@@ -131,9 +132,9 @@ def _before_timing(evidence: Evidence) -> SceneVerdict | None:
 
 
 def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
-    fps, picture = evidence.speed, evidence.picture
+    fps, picture = steps.with_replays(evidence.speed, evidence.replays), evidence.picture
     others = metrics.judge(fps, criteria.limits_percent) if fps else metrics.Assessment()
-    evidence = replace(evidence, other_metrics=others)
+    evidence = replace(evidence, speed=fps, other_metrics=others)
     objections = [objection for requirement in AFTER_TIMING for objection in requirement(evidence)]
     verdict = Verdict.worst(source.verdict for source in (*objections, fps) if source)
     deciding = [objection for objection in objections if objection.verdict == verdict]
@@ -163,8 +164,10 @@ def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
     terms = wording.terms_of(evidence.old)
     if verdict != fps.verdict and not is_picture_the_reason:
         reason += f". Mean {terms.speed} changed by {fps.change_percent:+.1f}%"
-    change_ms, cause = 1000 / fps.fps_after - 1000 / fps.fps_before, None
-    if verdict == fps.verdict and verdict in (Verdict.REGRESSED, Verdict.IMPROVED):
+    changed = steps.repeated(fps) or fps
+    change_ms, cause = 1000 / changed.fps_after - 1000 / changed.fps_before, None
+    is_explained = replays.is_bad and steps.rests_on_replays(fps)  # and the sides' stages hold different work
+    if verdict == changed.verdict and verdict in (Verdict.REGRESSED, Verdict.IMPROVED) and not is_explained:
         cause = causes.explain(fps.before, fps.after, change_ms)
     if others.hitch_ms and verdict == Verdict.REGRESSED:
         cause = causes.with_hitches(cause, change_ms, hitches.describe(fps.after, others.hitch_ms))
@@ -185,6 +188,7 @@ def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
             *remarks,
             *others.remarks,
             *commands.remarks(evidence.old, evidence.new, fps),
+            *steps.remarks(fps, replays),
             *fps.remarks(),
         ],
         metrics=others.metrics,

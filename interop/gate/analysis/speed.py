@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from interop.gate.analysis import confounders, verdicts, wording
+from interop.gate.analysis import confounders, same_steps, verdicts, wording
 from interop.gate.analysis.confounders import Confounder
 from interop.gate.analysis.drift import Drift, Measured, log_fps, occasions
 from interop.gate.analysis.verdicts import Estimate, Rule, percent
@@ -28,6 +28,7 @@ class Speed:
     drift: Drift | None = None  # None if the samples were taken in turns
     is_imported: bool = False  # then no two samples need hold the same frames
     is_half_live: bool = False  # only one side took turns with another driver
+    basis: same_steps.Basis = same_steps.AS_MEASURED
 
     @property
     def fps_after(self) -> float:
@@ -118,6 +119,8 @@ def from_pairs(
     old: Measurement, new: Measurement, environment: Environment, threshold_percent: float, scenes: int
 ) -> Speed | None:
     """Compare samples that were taken in turns. Too few pairs give None."""
+    basis = same_steps.of([old], [new])
+    (old,), (new,) = basis.before, basis.after
     pairs = list(zip(log_fps(old), log_fps(new), strict=False))
     if len(pairs) < _MIN_PAIRS:
         return None
@@ -126,17 +129,20 @@ def from_pairs(
     fps_before = math.exp(statistics.fmean(before for before, _ in pairs))
     rule = verdicts.live_rule(threshold_percent, len(pairs), scenes)
     found = confounders.of_pairs(estimate, [old, new], environment)
-    return Speed([old], [new], fps_before, estimate, rule, list(found))
+    return Speed([old], [new], fps_before, estimate, rule, list(found), basis=basis)
 
 
 def from_separate_runs(
     before: Sequence[Measured], after: Sequence[Measured], drift: Drift, rule: Rule
 ) -> Speed:
     (old_run, _), (new_run, _) = before[-1], after[-1]
+    basis = same_steps.of([repeat for _, repeat in before], [repeat for _, repeat in after])
+    before = [(run, repeat) for (run, _), repeat in zip(before, basis.before, strict=True)]
+    after = [(run, repeat) for (run, _), repeat in zip(after, basis.after, strict=True)]
     estimate = verdicts.unpaired(occasions(before), occasions(after), drift.deviation)
     return Speed(
-        [measurement for _, measurement in before],
-        [measurement for _, measurement in after],
+        basis.before,
+        basis.after,
         math.exp(statistics.fmean(map(statistics.fmean, occasions(before)))),
         estimate,
         rule,
@@ -144,4 +150,5 @@ def from_separate_runs(
         drift,
         is_imported=bool(old_run.source),
         is_half_live=bool(old_run.pairing) != bool(new_run.pairing),
+        basis=basis,
     )

@@ -216,6 +216,7 @@ def _time_rounds(
             cold_build_ms=build_ms,
             memory_bytes=None if start_up.cold_build_ms else resources.peak_memory_bytes,
             frame_ms=[round(ms, 3) for turn in timed for ms in turn.frame_ms],
+            steps=[kind for turn in timed for kind in turn.kinds],
         )
         for timed, resources, start_up, build_ms in zip(
             all_turns, all_resources, start_ups, builds_ms, strict=True

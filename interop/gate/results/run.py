@@ -99,6 +99,19 @@ class GpuState(Struct, frozen=True):
     throttled_by: list[str] = []
 
 
+class StepKind(Struct, frozen=True):
+    """The steps with the same launches and transfers, in one process of a program that never swaps."""
+
+    signature: int  # a digest of one step's work, which is the sum of those of its calls
+    count: Count
+    seconds: Amount  # of all of them
+
+    @staticmethod
+    def digest(steps: "list[StepKind]") -> int:
+        """Return the signature of all this work, however its waits divided it."""
+        return sum(step.count * step.signature for step in steps) % 2**32
+
+
 class Sample(Struct, frozen=True, omit_defaults=True):
     """What one fresh process measured."""
 
@@ -115,6 +128,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
     pair_error: Amount | None = None  # of the pair's log ratio, by its own frames. The later side has it
     frame_ms: list[Amount] = []
     slowest_ms: list[Amount] = []  # what a baseline keeps of `frame_ms`
+    steps: list[StepKind] = []  # of a program that never swaps
 
 
 class FrameTimes(Struct, frozen=True):
@@ -178,6 +192,7 @@ class Measurement(Struct, frozen=True):
     shared_bytes: int = 0
     sweep: list[HandOver] = []
     kernel_build_ms: Amount | None = None
+    cold_builds: dict[str, StageTime] = {}  # of a program that never swaps, by each program's kernels
     first_frame_ms: Amount | None = None  # some drivers compile a kernel when it is first launched
     peak_memory_bytes: int | None = None
     memory_version: int = 1  # 2 is the high-water mark. 1 is the most seen between turns, which can be less

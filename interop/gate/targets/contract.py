@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from interop.gate.results.commands import OutputFile, Printed
 from interop.gate.results.outcomes import Notice
-from interop.gate.results.run import GpuState, HandOver, Measurement, Part, Picture, StageTime
+from interop.gate.results.run import GpuState, HandOver, Measurement, Part, Picture, StageTime, StepKind
 from interop.sharing.stages import Span
 
 if TYPE_CHECKING:  # a scene's worker has no need of it
@@ -52,6 +52,7 @@ class Steps(Struct, frozen=True):
     frame_ms: list[float] = []  # of each step, if the steps are frames
     slept_seconds: float = 0  # at the program's own wish
     printed: Printed | None = None  # what --metric found in a whole run
+    kinds: list[StepKind] = []  # of a program that never swaps
 
     @classmethod
     def of_frames(cls, frame_ms: Sequence[float], slept_seconds: float = 0) -> Steps:

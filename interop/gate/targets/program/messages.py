@@ -110,6 +110,21 @@ class Shader(Message, frozen=True):
     source: str
 
 
+class StepKind(Struct, frozen=True):
+    shape: int  # a digest of its calls, kernels and sizes
+    signature: int  # of those, and of the counts that it gives its kernels
+    count: int
+    ns: int
+    first_ns: int  # when the first of them ended, in the program's own time since its first step
+
+
+class Steps(Message, frozen=True):
+    """A note of the steps since the last one, from a program that has not swapped."""
+
+    frames: int  # those that waited for GL after a draw
+    kinds: list[StepKind]
+
+
 class Exited(Message, frozen=True):
     """A note from a process that drew or launched kernels, and never swapped."""
 
@@ -118,7 +133,7 @@ class Exited(Message, frozen=True):
     profile: Profile | None = None
 
 
-Note = Gl | Cl | Shader | Exited
+Note = Gl | Cl | Shader | Steps | Exited
 
 
 def decode_notes(text: bytes) -> list[Note]:

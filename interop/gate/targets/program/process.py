@@ -229,7 +229,7 @@ class Process:
             return self.wait_for_first_frame()
         if not has_frames:
             assert self._exit
-            self.start_seconds = self._end_without_frames(*self._exit)
+            self.start_seconds = self._end_without_frames(self._exit[0])
         self._habits.needs_wayland = self._is_on_weston
         if not has_frames:
             return False
@@ -267,10 +267,15 @@ class Process:
                 return False
         return True
 
-    def _end_without_frames(self, status: int, ended: float) -> float:
+    @property
+    def whole_seconds(self) -> float:
+        """The time from its start to its end, which has come."""
+        return max(self._exit[1] if self._exit else time.monotonic(), self._notes_written()) - self._started
+
+    def _end_without_frames(self, status: int) -> float:
         """Return how long the program ran, if it did any work and succeeded."""
         if status == 0 and self.exits():
-            return max(ended, self._notes_written()) - self._started
+            return self.whole_seconds
         reason = diagnosis.cannot_load_probe(self._executable()) or ("" if status else self._bypass.reason)
         if reason and not self.notes():
             raise self.failure(Status.ERROR, f"was not measured: {reason}")
@@ -493,6 +498,7 @@ def start(
             "INTEROP_PROBE_FOLDER": str(folder),
             "INTEROP_PROBE_CLOCK": clock,
             "INTEROP_PROBE_DETAIL": detail,
+            **program.probe_variables,
             # The probe says so too, but a program's own default options would replace that.
             "ASAN_OPTIONS": f"{variables.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0",
         }

@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from interop.gate.results.run import PROGRAM_PREFIX, Workload
-from interop.gate.targets.contract import Purpose, Running
+from interop.gate.targets.contract import Purpose, Running, Target
 from interop.gate.targets.driver import Driver, DriverError
-from interop.gate.targets.program import environment, process, screens
+from interop.gate.targets.program import environment, kinds, process, screens
 from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
 from interop.gate.targets.program.process import EndedError, Process
 from interop.gate.targets.program.running import FrameByFrame, Timing
-from interop.gate.targets.program.whole_runs import WholeRuns
+from interop.gate.targets.program.waiting import WaitingTarget
 from interop.sharing.checks import Status
 
 _SKIP = 30
@@ -53,12 +53,14 @@ class ProgramTarget:
         """Its name alone, since a command is never taken from a stored run."""
         return PROGRAM_PREFIX + self.name
 
-    def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> ProgramTarget:
+    def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> Target:
         """Try the program under each driver. The first one decides, and a slow one only shortens the round."""
+        if kinds.find(drivers[0], self.program) == kinds.Kind.WAITS:
+            waiting = WaitingTarget(self.program, self.warn).fitted(drivers, longest_round_seconds)
+            if waiting.plan:
+                return waiting
+        self = dataclasses.replace(self, program=kinds.with_its_frames(drivers[0], self.program))
         with _trial(drivers[0], self.program) as reference:
-            if reference.frame_seconds is None:
-                self.warn(f"{self.name} shows no frames, so each whole run of it counts as one frame.")
-                return dataclasses.replace(self, timing=Timing(Clock.REAL, 0, 0, reference.start_seconds))
             allows_two_copies = len(drivers) == 1 or _starts_beside(drivers[0], self.program, reference)
         if not allows_two_copies:
             self.warn(f"{self.name} allows only one copy of itself, so the sides run one after the other.")
@@ -110,11 +112,8 @@ class ProgramTarget:
             self.warn("--churn has no effect: a program makes its own objects.")
         skip = _SKIP if self.program.skip is None else self.program.skip
         timing = self.timing or Timing(_safest_clock(self.program), skip, MAX_FRAMES, step_seconds=0)
-        running: FrameByFrame | WholeRuns
-        if timing.frames:
-            running = FrameByFrame(self.program, timing, driver, purpose, screen, self.warn)
-        else:  # the two sides never run at once, so they share a screen
-            running = WholeRuns(self.program, timing, driver, purpose, 0, self.warn)
+        program = self.program if self.timing else kinds.with_its_frames(driver, self.program)
+        running = FrameByFrame(program, timing, driver, purpose, screen, self.warn)
         with contextlib.closing(running):
             running.launch()
             yield running
@@ -125,8 +124,8 @@ class ProgramTarget:
 
 def identify(driver: Driver, program: Program) -> Driver:
     """Start the program once, and return the driver with what the program loaded."""
-    with process.start(driver, program, _safest_clock(program)) as started:
-        if started.wait_for_first_frame():
+    with kinds.first_run(driver, program) as started:
+        if kinds.find(driver, program) != kinds.Kind.WAITS:
             _frame_seconds(started, _TRIAL_FRAMES, _TRIAL_SECONDS)
         environment.require_profile(started)
         return dataclasses.replace(driver, environment=environment.describe(started))
@@ -134,6 +133,7 @@ def identify(driver: Driver, program: Program) -> Driver:
 
 def like(program: Program, earlier: Workload) -> Program:
     """Return the program with an earlier run's frames and clock, where the user has left those open."""
+    program = dataclasses.replace(program, earlier=earlier)
     skip, clock = earlier.parameters.get("skip"), earlier.parameters.get("clock")
     if not (isinstance(skip, int) and 0 <= skip <= MAX_FRAMES and 0 < earlier.lap_frames <= MAX_FRAMES):
         return program
