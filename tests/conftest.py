@@ -42,7 +42,8 @@ def separate_kernel_caches(monkeypatch):
 
 @pytest.fixture(scope="session", autouse=True)
 def private_drivers(tmp_path_factory):
-    """No test sees or changes the drivers that the user has kept."""
+    """No test sees or changes the drivers and the captures that the user has kept."""
+    os.environ["INTEROP_CAPTURES_DIR"] = str(tmp_path_factory.mktemp("captures"))
     os.environ["INTEROP_DRIVERS_DIR"] = str(tmp_path_factory.mktemp("drivers"))
 
 

@@ -34,7 +34,7 @@ def accept(
     catalog = check.like_baseline(options, catalog, files.writable(path))
     driver = sides.verified(options, catalog, sides.identify(options, catalog, profile, whole=keep))
     to_time = Catalog() if any(map(_is_unfinished, driver.checks)) else catalog.for_new_baseline(driver)
-    results = pipeline.measure(options, to_time, [driver])
+    results = pipeline.measure(dataclasses.replace(options, is_for_baseline=True), to_time, [driver])
     if keep and not _refusal(results):
         run = replace(results.run, kept=_keep_copy(options.log, driver))
         results = dataclasses.replace(results, after=[run])

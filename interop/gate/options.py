@@ -41,3 +41,4 @@ class Options:
     label: str | None = None
     verify: bool = False  # before timing
     traced: bool = False
+    is_for_baseline: bool = False  # so its kernels are captured afresh

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from interop.gate.analysis import culprits
+from interop.gate.analysis.compilers import Compilers
 from interop.gate.analysis.culprits import Culprit
 from interop.gate.analysis.hitches import Hitches
 from interop.gate.analysis.wording import number
@@ -55,6 +56,7 @@ class Cause:
     finding: Finding | None = None
     stages: Sequence[StageChange] = ()
     culprit: Culprit | None = None
+    compiler: Compilers | None = None  # of a kernel that is the culprit
 
 
 def stage_times_ms(

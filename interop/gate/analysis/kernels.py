@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from interop.gate.analysis import drift
 from interop.gate.analysis.causes import Cause, Finding
+from interop.gate.analysis.compilers import Compilers
 from interop.gate.analysis.culprits import Culprit
 from interop.gate.analysis.pictures import Likeness
 from interop.gate.analysis.speed import Speed, from_pairs
@@ -87,7 +88,7 @@ class _Pair:
     def results(self) -> tuple[Likeness, str]:
         """Return whether the two drivers wrote the same, and otherwise where they differ or why that is not known."""
         old, new = self.old, self.new
-        if old.result in (Replayed.UNCHECKED, Replayed.FAILED):
+        if old.result in (Replayed.UNCHECKED, Replayed.UNEXPLAINED):
             return Likeness.UNCHECKED, old.detail
         if not new:
             return Likeness.UNCHECKED, "the later run did not replay it"
@@ -95,7 +96,7 @@ class _Pair:
             return Likeness.UNCHECKED, "the later run did not have the earlier run's capture"
         if old.result == Replayed.DIFFERENT:
             return Likeness.UNCHECKED, "its earlier result differs from that of the driver that captured it"
-        if new.result in (Replayed.UNCHECKED, Replayed.FAILED):
+        if new.result in (Replayed.UNCHECKED, Replayed.UNEXPLAINED):
             return Likeness.UNCHECKED, new.detail
         return Likeness(new.result.value), new.detail
 
@@ -151,6 +152,9 @@ class Assessment:
     def keys_that_matter(self) -> set[str]:
         return {pair.old.key for pair in self.pairs if pair.matters}
 
+    def keys_that_lose(self, thresholds: float) -> set[str]:
+        return {pair.old.key for pair in self.pairs if pair.loses(thresholds)}
+
     def keys_in_doubt(self, thresholds: float) -> set[str]:
         """Return the kernels with no verdict yet whose estimate is a loss of this many thresholds."""
         return {
@@ -168,10 +172,10 @@ class Assessment:
         if doubtful := [pair for pair in self.pairs if pair.loses(1) and not pair.has_regressed]:
             yield Objection(Verdict.INCONCLUSIVE, _doubt(doubtful[0]) + _likewise("In doubt too", doubtful))
         replayed = [(pair, pair.new) for pair in self.pairs if pair.new and pair.old.result == Replayed.SAME]
-        if failed := [pair for pair, new in replayed if new.result == Replayed.FAILED]:
+        if failed := [pair for pair, new in replayed if new.result == Replayed.UNEXPLAINED]:
             reason = (
-                f"the kernel {failed[0].old.name} fails alone under the later driver, though the program works: "
-                f"{failed[0].results[1]}. Check the program's own results, as `outputs` does"
+                f"the kernel {failed[0].old.name} could not be checked, though the program works: "
+                f"{failed[0].results[1]}. Compare the program's own results under the two drivers"
             )
             yield Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)
         if missing := [pair for pair, _ in replayed if not pair.is_same_launch]:
@@ -187,8 +191,9 @@ class Assessment:
         `cause` explains a change in the program's own speed. A culprit that was found there stays the culprit.
         """
         pair = next((pair for pair in self.pairs if pair.is_wrong or pair.has_regressed), None)
-        if not pair:
-            return cause
+        return _with_compilers(self._blaming(pair, cause), pair) if pair else cause
+
+    def _blaming(self, pair: _Pair, cause: Cause | None) -> Cause:
         found, loss_ms = pair.judged(), sum(other.loss_ms for other in self.pairs)
         share_percent = 100 if pair.is_wrong else 100 * pair.loss_ms / (loss_ms or 1)
         times_ms = found.before_ms or 0, found.after_ms or 0
@@ -210,6 +215,14 @@ class Assessment:
         if len(self.pairs) > 1:
             summary += f" That is {share_percent:.0f}% of the time that the program's kernels lost."
         return Cause(_STAGE, summary, False, Finding.REPLAYED, cause.stages if cause else (), culprit)
+
+
+def _with_compilers(cause: Cause, pair: _Pair) -> Cause:
+    is_culprit = cause.culprit and cause.culprit.capture == pair.old.capture
+    if not (is_culprit and pair.old.compiled and pair.new and pair.new.compiled):
+        return cause
+    both = Compilers(pair.old.compiled, pair.new.compiled)
+    return dataclasses.replace(cause, summary=f"{cause.summary} {both.sentence}", compiler=both)
 
 
 def judge(old: Measurement, new: Measurement, speed_of: SpeedOf) -> Assessment:

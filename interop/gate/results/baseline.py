@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interop.gate.results import documents, migrations, pictures, variables
+from interop.gate.results import documents, kept_captures, migrations, pictures, variables
 from interop.gate.results.run import Machine, Measurement, Run
 
 DEFAULT = Path("interop-baseline.json")
@@ -47,6 +47,8 @@ def accept(path: Path, run: Run) -> None:
         ]
         kept = [variables.with_published_variables(old) for old in kept if old.scenes]
         documents.write(path, _Baseline(runs=[*kept, compact]))
+    if any(scene.kernels for scene in run.scenes):
+        kept_captures.hold_for(path)
 
 
 def _without_scenes_of(old: Run, new: Run) -> Run:

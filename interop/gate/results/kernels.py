@@ -8,6 +8,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from interop.gate.results.compiled import Compiled
+
 _Positive = Annotated[float, Meta(ge=1e-9, le=1e15)]
 _Amount = Annotated[float, Meta(ge=0, le=1e15)]
 
@@ -18,7 +20,7 @@ class Replayed(enum.StrEnum):
     SAME = "same"
     DIFFERENT = "different"
     UNCHECKED = "unchecked"
-    FAILED = "failed"  # the replay crashed or hung
+    UNEXPLAINED = "unexplained"  # it failed or differed, in a way that does not prove a fault
 
 
 class KernelSample(Struct, frozen=True, omit_defaults=True):
@@ -41,3 +43,4 @@ class Kernel(Struct, frozen=True, omit_defaults=True):
     result: Replayed = Replayed.UNCHECKED
     detail: str = ""  # why it is unchecked, or where it differs. It holds no value of the user's
     samples: list[KernelSample] = []
+    compiled: Compiled | None = None  # if it is a culprit, or may become one when this driver is gone
