@@ -59,6 +59,8 @@ def measure(
     except DriverError as error:
         log.remark(f"No kernel was captured: {error.detail}.")
         return list(inspected)
+    if not (checked[0] or plan.earlier):
+        log.remark(f"{target.name} uses OpenCL, but launched no kernel while it was captured.")
     measurements = [
         replace(measurement, kernels=[found.kernel for found in side])
         for measurement, side in zip(inspected, checked, strict=True)
