@@ -22,8 +22,8 @@ from interop.gate.results import kept_captures
 from interop.gate.results.kernels import Kernel, Replayed
 from interop.gate.results.privacy import scrubbed
 from interop.gate.results.run import Environment
-from interop.gate.targets.contract import Launches
 from interop.gate.targets.driver import Driver
+from interop.gate.targets.launches import Launches
 
 _UNEXPLAINED = (Reason.NOT_REPLAYED, Reason.UNCONFIRMED)
 

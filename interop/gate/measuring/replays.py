@@ -21,8 +21,9 @@ from interop.gate.options import Options
 from interop.gate.results.kernels import Kernel, KernelSample, Replayed
 from interop.gate.results.privacy import scrubbed
 from interop.gate.results.run import Environment, Measurement, Run
-from interop.gate.targets.contract import HasLaunches, Target
+from interop.gate.targets.contract import Target
 from interop.gate.targets.driver import Driver, DriverError
+from interop.gate.targets.launches import HasLaunches
 
 _SAMPLE_SECONDS = 0.15  # of one kernel in one process
 _TURN_MS, _MAX_LAUNCHES_IN_TURN = 5, 20
