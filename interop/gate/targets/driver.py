@@ -18,9 +18,7 @@ from interop.system.drivers import caches
 
 _AMPLE_MEMORY_BYTES, _AMPLE_CORES = 16 * 2**30, 8
 _SHORT_PLATFORM_NAMES = {"Portable Computing Language": "PoCL", "AMD Accelerated Parallel Processing": "AMD"}
-_UNSEEN_DRIVER = re.compile(
-    r"lib(cuda\.so|nvidia-glcore|amdhip|vulkan_)"
-)  # of APIs that the probe does not see
+_UNSEEN_DRIVER = re.compile(r"lib(cuda\.so|nvidia-glcore|amdhip)")  # of APIs that the probe does not see
 _GL_VERSION_AND_PROFILE = re.compile(
     r"^(OpenGL ES(-CM)? )?[\d.]+ *(\(\w+ Profile\)|Core Profile Context)? *-? *"
 )
@@ -79,7 +77,9 @@ class Driver:
         found = self.environment
         if not (found.cl_driver or found.gl_version):
             names = (Path(library).name for library in found.libraries)
-            return ", ".join(filter(_UNSEEN_DRIVER.match, names)) or "no driver"
+            return ", ".join(filter(_UNSEEN_DRIVER.match, names)) or (
+                "unknown driver" if found.program else "no driver"
+            )
         maker = _SHORT_PLATFORM_NAMES.get(found.cl_platform) or re.split(r"[ (]", found.cl_platform)[0]
         opencl = f"{maker} {found.cl_driver}".strip()
         gl = _GL_VERSION_AND_PROFILE.sub("", found.gl_version) or found.gl_version

@@ -191,6 +191,8 @@ def _words(command: str | list[str], where: str) -> tuple[str, ...]:
         raise UsageError(f"{where} cannot be split into words: {str(error).lower()}.") from None
     if not words or not words[0]:
         raise UsageError(f"{where} is empty. Give a command, such as 'glmark2 -b shading'.")
+    if "\u00a0" in words[0]:  # as text that is copied from a web page has
+        raise UsageError(f"{where} holds a no-break space, which does not separate words. Type a plain one.")
     if re.match(r"\w+=", words[0]):
         raise UsageError(f"{where} starts by setting a variable, and no shell runs it. Put `env` before it.")
     return tuple(words)
