@@ -26,7 +26,7 @@ PROFILES = {
 _SIDES = PROFILES | {"no-rasterizer": {"LP_NO_RAST": "1"}}
 _MIN_FRAMES, _LIMIT_SECONDS = 3, 180
 _CAPPED_GAIN = 1.05  # a program that gains less than this when nothing is rasterized sets its own pace
-_MIN_RECOLOURED = 0.02  # of the pixels
+_MIN_RECOLOURED = 0.01  # of the pixels
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Truth:
     fps: float
     changes_percent: dict[str, list[float]]  # for each slower profile, in each round
     no_rasterizer_fps: float
+    colours_left_share: float  # of the distinct colours, with no textures
     recoloured_share: float  # of the pixels, with no textures
     recoloured_by_itself_share: float  # between two runs under one driver
     load: float  # the machine's load average, to which a software driver adds up to one for each core
@@ -52,14 +53,17 @@ class Truth:
 
     @property
     def is_textured(self):
-        return self.recoloured_share > max(_MIN_RECOLOURED, 2 * self.recoloured_by_itself_share)
+        """Whether the picture loses most of its colours, or changes far more than its animation changes it."""
+        is_recoloured = self.recoloured_share > max(_MIN_RECOLOURED, 2 * self.recoloured_by_itself_share)
+        return is_recoloured or self.colours_left_share < 0.5
 
     def __str__(self):
         changes = [f"{profile} {self.change_text(profile)}" for profile in self.changes_percent]
         return (
             f"{self.fps:.1f} FPS, {', '.join(changes)}; {'capped' if self.is_capped else 'not capped'} "
             f"({self.no_rasterizer_fps:.0f} FPS with no rasterizer); {'textured' if self.is_textured else 'plain'} "
-            f"({self.recoloured_share:.0%} recoloured, and {self.recoloured_by_itself_share:.0%} by itself); "
+            f"({self.colours_left_share:.0%} of its colours left, "
+            f"{self.recoloured_share:.0%} recoloured, and {self.recoloured_by_itself_share:.0%} by itself); "
             f"load {self.load:.1f}"
         )
 
@@ -157,6 +161,7 @@ def establish(program, folder, display, rounds, seconds):
             "softpipe": [_change_percent(program, system, softpipe) for system in systems],
         },
         no_rasterizer_fps=_fps(unrasterized.frames_ms),
+        colours_left_share=len(plain.getcolors(2**24)) / len(first.getcolors(2**24)),
         recoloured_share=_recoloured_share(first, plain),
         recoloured_by_itself_share=_recoloured_share(first, second),
         load=os.getloadavg()[0],
