@@ -201,7 +201,7 @@ static void charge_compiling(int64_t started_ns, int64_t took_ns, int64_t took_c
         return;
     part->count = 1;
     struct timing timing = {part, started_ns + took_ns - unnamed_ns, 0};
-    add_time(timing, "host", &part->wait_ns, unnamed_ns, unnamed_cpu_ns);
+    add_time(timing, "host", &part->call_ns, unnamed_ns, unnamed_cpu_ns);
     unnamed_ns = unnamed_cpu_ns = 0;
 }
 
