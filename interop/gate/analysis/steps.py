@@ -5,15 +5,16 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 
-from interop.gate.analysis import confounders, drift, kernels, verdicts
+from interop.gate.analysis import confounders, drift, kernels, same_steps, verdicts
 from interop.gate.analysis.speed import Speed
 from interop.gate.analysis.verdicts import Estimate, Objection
 from interop.gate.analysis.wording import interval, number
-from interop.gate.results.outcomes import Verdict
+from interop.gate.results.outcomes import Unit, Verdict
 from interop.gate.results.run import Environment, Measurement
 
 _MAX_UNMATCHED_SHARE = 0.1  # of the time, past which the kernels' replays must stand in for it
 _MIN_REPLAYED_SHARE = 0.8  # of all kernels' time
+_MAX_DROPPED_SHARE = 0.25
 _MIN_REPEATED_SHARE = 0.1  # of the time, from which the repeated steps are judged by themselves
 _SLOWER_BUILD, _SLOWER_BUILD_ON_A_BUSY_MACHINE, _MIN_BUILD_LOSS_MS = 1.5, 1.3, 100
 
@@ -21,6 +22,11 @@ _SLOWER_BUILD, _SLOWER_BUILD_ON_A_BUSY_MACHINE, _MIN_BUILD_LOSS_MS = 1.5, 1.3, 1
 def is_whole_run_of_release_1_1(measurement: Measurement) -> bool:
     """Return whether it was timed as a whole with no record of its work, which may have tuned itself."""
     return measurement.workload.parameters.get("frame") == "a whole run"
+
+
+def hide_their_speed(before: Measurement, after: Measurement) -> bool:
+    """Return whether two runs did such different steps that their rates say nothing of the drivers."""
+    return same_steps.of([before], [after]).assumed_share > _MAX_UNMATCHED_SHARE
 
 
 def rests_on_replays(speed: Speed) -> bool:
@@ -89,6 +95,9 @@ def objections(speed: Speed, replays: kernels.Assessment) -> Iterator[Objection]
             "Fix its sizes, or judge the number that it prints with --metric"
         )
         yield Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)
+    if dropped := _dropped_kernel(speed.before[-1], speed.after[-1]):
+        reason = f"it no longer launches the kernel {dropped}, or did not get that far, so the work differs"
+        yield Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)
     if alone := repeated(speed):
         count = speed.before[-1].samples[0].frames
         reason = (
@@ -104,11 +113,23 @@ def objections(speed: Speed, replays: kernels.Assessment) -> Iterator[Objection]
             )
 
 
+def _dropped_kernel(old: Measurement, new: Measurement) -> str:
+    """Return the longest of the kernels that only the earlier side launched, if they took much of its time.
+
+    Where a run is cut short, either side may get a little further than the other.
+    """
+    if old.workload.unit != Unit.STEPS:
+        return ""
+    launched = {part.name for part in new.parts if part.kind == "kernel"}
+    dropped = [part for part in old.parts if part.kind == "kernel" and part.name not in launched]
+    if sum(part.ms for part in dropped) <= _MAX_DROPPED_SHARE * sum(part.ms for part in old.parts):
+        return ""
+    return max(dropped, key=lambda part: part.ms).name
+
+
 def _difference(speed: Speed) -> str:
-    return (
-        f"the runs did different launches for {speed.basis.unmatched_share:.0%} of the time, "
-        "as a program does that tunes itself"
-    )
+    why = ", as a program does that tunes itself" if speed.basis.assumed_share > _MAX_UNMATCHED_SHARE else ""
+    return f"the runs did different launches for {speed.basis.unmatched_share:.0%} of the time{why}"
 
 
 def remarks(speed: Speed, replays: kernels.Assessment) -> Iterator[str]:
