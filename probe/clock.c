@@ -27,7 +27,7 @@ static PER_THREAD struct stillness {
     int64_t work, readings, last_reading_ns, spun_ns, waited_ns;
 } still;
 
-static int64_t read_ns(clockid_t clock)
+int64_t read_ns(clockid_t clock)
 {
     struct timespec time = {0};
     REAL(clock_gettime)(clock, &time);
@@ -73,10 +73,16 @@ UNSANITIZED bool is_clocked_thread(void)
     return is_drawing_thread || (settings.has_frame_clock && is_main_thread());
 }
 
+/* A main thread that leaves the drawing to another only follows the clock. */
+static bool moves_the_clock(void)
+{
+    return is_drawing_thread || !last_swap_ns;
+}
+
 void note_real_wait(int64_t length_ns)
 {
     still.waited_ns += length_ns;
-    if (still.waited_ns > MAX_STILL_WAIT_NS)
+    if (still.waited_ns > MAX_STILL_WAIT_NS && moves_the_clock())
         skip_time(length_ns);
 }
 
@@ -93,9 +99,9 @@ static void note_reading(void)
     still.last_reading_ns = reading_ns;
     if (still.readings < (last_swap_ns ? SPIN_READINGS : SPIN_READINGS_IN_LOADING))
         return;
-    counts.spun_ns += still.spun_ns;
+    counts.spun_ns += is_drawing_thread ? still.spun_ns : 0;
     still.spun_ns = 0;
-    if (still.readings % READINGS_PER_STEP == 0)
+    if (still.readings % READINGS_PER_STEP == 0 && moves_the_clock())
         skip_time(SPIN_STEP_NS);
 }
 

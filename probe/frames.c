@@ -107,10 +107,12 @@ static void sleep_ns(int64_t length_ns)
 static void note_window(word surface)
 {
     static word known[16];
+    static size_t count;
     size_t number = 0;
-    while (number < LENGTH(known) - 1 && known[number] && known[number] != surface)
+    while (number < count && known[number] != surface)
         number++;
-    known[number] = surface;
+    if (number == count && count < LENGTH(known))
+        known[count++] = surface;
     if (number)
         note_in_use(UINT64_MAX - number);
 }

@@ -135,6 +135,7 @@ void name_driver_to_loader(void *loader_function);
 
 #define SECOND_NS INT64_C(1000000000)
 extern PER_THREAD bool is_drawing_thread;
+int64_t read_ns(clockid_t clock);
 int64_t now_ns(void);
 int64_t cpu_ns(void);
 int64_t programs_time_ns(clockid_t clock);

@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
 #include <time.h>
@@ -40,17 +41,16 @@ static void count_ending(struct wait wait, bool has_timed_out)
 {
     if (!wait.length_ns)
         return;
-    if (!has_timed_out) {
-        counts.wakeups++;
-        return;
-    }
-    counts.timeouts++;
-    if (wait.is_skipped) {
+    if (has_timed_out && wait.is_skipped)
         skip_time(wait.length_ns);
-    } else {
-        counts.slept_ns += now_ns() - wait.started_ns;
+    else if (has_timed_out)
         note_real_wait(wait.length_ns);
-    }
+    if (!is_drawing_thread)
+        return;
+    counts.timeouts += has_timed_out;
+    counts.wakeups += !has_timed_out;
+    if (has_timed_out && !wait.is_skipped)
+        counts.slept_ns += now_ns() - wait.started_ns;
 }
 
 /* For the functions that give 0 when their time ran out. */
@@ -64,15 +64,6 @@ EXPORTED int nanosleep(const struct timespec *length, struct timespec *left)
 {
     struct wait wait = begin_wait(ns_of(length), CALLER);
     return end_wait(wait, wait.is_skipped ? 0 : REAL(nanosleep)(length, left));
-}
-
-EXPORTED int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *left)
-{
-    int64_t length_ns = ns_of(time);
-    if (flags & TIMER_ABSTIME)
-        length_ns -= programs_time_ns(clock);
-    struct wait wait = begin_wait(length_ns, CALLER);
-    return end_wait(wait, wait.is_skipped ? 0 : REAL(clock_nanosleep)(clock, flags, time, left));
 }
 
 EXPORTED int usleep(useconds_t microseconds)
@@ -107,16 +98,35 @@ EXPORTED int epoll_wait(int file, struct epoll_event *events, int room, int mill
     return end_wait(wait, REAL(epoll_wait)(file, events, room, wait.is_skipped ? 0 : milliseconds));
 }
 
-/* The rest wait until a moment. One of the frame clock lies in the real past, so they end at once. */
-static struct wait begin_wait_until(clockid_t clock, const struct timespec *moment, void *caller)
+/* The rest wait until a moment. One of the frame clock lies in the real past, so a wait for it ends at once.
+ * A wait that is not to be skipped is given the real moment that lies as far ahead. */
+static struct wait begin_wait_until(clockid_t clock, struct timespec *moment, void *caller)
 {
-    return is_drawing_thread ? begin_wait(ns_of(moment) - programs_time_ns(clock), caller) : (struct wait){0};
+    if (!is_clocked_thread())
+        return (struct wait){0};
+    int64_t length_ns = ns_of(moment) - programs_time_ns(clock), real_ns = read_ns(clock);
+    bool is_by_real_clock = llabs(ns_of(moment) - real_ns) < llabs(length_ns); /* as another thread's is */
+    struct wait wait = begin_wait(is_by_real_clock ? ns_of(moment) - real_ns : length_ns, caller);
+    if (is_by_real_clock)
+        wait.is_skipped = false;
+    else if (settings.has_frame_clock && wait.length_ns && !wait.is_skipped)
+        *moment = (struct timespec){(real_ns + length_ns) / SECOND_NS, (real_ns + length_ns) % SECOND_NS};
+    return wait;
+}
+
+EXPORTED int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *left)
+{
+    struct timespec until = *time;
+    struct wait wait =
+        flags & TIMER_ABSTIME ? begin_wait_until(clock, &until, CALLER) : begin_wait(ns_of(time), CALLER);
+    return end_wait(wait, wait.is_skipped ? 0 : REAL(clock_nanosleep)(clock, flags, &until, left));
 }
 
 EXPORTED int sem_timedwait(sem_t *semaphore, const struct timespec *moment)
 {
-    struct wait wait = begin_wait_until(CLOCK_REALTIME, moment, CALLER);
-    int result = REAL(sem_timedwait)(semaphore, moment);
+    struct timespec until = *moment;
+    struct wait wait = begin_wait_until(CLOCK_REALTIME, &until, CALLER);
+    int result = REAL(sem_timedwait)(semaphore, &until);
     count_ending(wait, result != 0);
     return result;
 }
@@ -129,9 +139,10 @@ EXPORTED int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *
         real = dlvsym(RTLD_NEXT, "pthread_cond_timedwait", "GLIBC_2.3.2")
                    ?: (void *)REAL(pthread_cond_timedwait);
     /* The condition keeps its clock to itself, but no machine has been up for as long as the date is. */
-    struct wait wait =
-        begin_wait_until(moment->tv_sec > INT32_MAX / 2 ? CLOCK_REALTIME : CLOCK_MONOTONIC, moment, CALLER);
-    int result = real(condition, mutex, moment);
+    clockid_t clock = moment->tv_sec > INT32_MAX / 2 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+    struct timespec until = *moment;
+    struct wait wait = begin_wait_until(clock, &until, CALLER);
+    int result = real(condition, mutex, &until);
     count_ending(wait, result == ETIMEDOUT);
     return result;
 }
@@ -141,8 +152,9 @@ EXPORTED int pthread_cond_clockwait(pthread_cond_t *, pthread_mutex_t *, clockid
 int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
                            const struct timespec *moment)
 {
-    struct wait wait = begin_wait_until(clock, moment, CALLER);
-    int result = REAL(pthread_cond_clockwait)(condition, mutex, clock, moment);
+    struct timespec until = *moment;
+    struct wait wait = begin_wait_until(clock, &until, CALLER);
+    int result = REAL(pthread_cond_clockwait)(condition, mutex, clock, &until);
     count_ending(wait, result == ETIMEDOUT);
     return result;
 }

@@ -135,8 +135,8 @@ def _looks_bad(options: Options, catalog: Catalog, first: Driver, driver: Driver
     options.log.note(f"Screening {driver.profile.name}")
     threshold_percent = options.threshold_percent or LIVE_THRESHOLD_PERCENT
     drivers = first, dataclasses.replace(driver, has_reference=True)
-    for target in catalog.targets(first, options.log):
-        progress = schedule.quick_look(target, drivers)
+    targets = catalog.targets(first, options.log)
+    for progress in (found for target in targets for found in schedule.quick_looks(target, drivers)):
         old, new = progress.results
         if new and new.failed and not (old and old.failed):
             return True

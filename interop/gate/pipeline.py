@@ -17,12 +17,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from interop.gate import sides
-from interop.gate.analysis import comparison, drift, scene
+from interop.gate.analysis import comparison, drift, phases, scene
 from interop.gate.analysis.comparison import Comparison
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring import schedule
+from interop.gate.measuring import replays, schedule
 from interop.gate.measuring.experiments import Inspection
-from interop.gate.measuring.progress import Progress
+from interop.gate.measuring.progress import Progress, joined
 from interop.gate.options import Options
 from interop.gate.results import frames, store
 from interop.gate.results.outcomes import Result, Verdict
@@ -49,7 +49,8 @@ class Results:
     interrupted: bool = False
     spans: Mapping[str, Sequence[Span]] = field(default_factory=dict)  # by target, if it was traced
     drivers: Mapping[str, Driver] = field(default_factory=dict)  # of the live sides, by their runs' ids
-    inspections: Mapping[str, Inspection] = field(default_factory=dict)  # of the targets that worked
+    # Of the targets that worked, by a verdict's `scene` and `phase_number`.
+    inspections: Mapping[tuple[str, int | None], Inspection] = field(default_factory=dict)
 
     @property
     def run(self) -> Run:
@@ -121,10 +122,10 @@ def time_targets(
 ) -> Results:
     """Time the targets, and store a run for each driver, however the timing ends."""
     history = options.store.runs() if earlier else []
-    latest, interrupted, started = dict[str, Progress](), False, store.now()
+    latest, interrupted, started = dict[tuple[str, int | None], Progress](), False, store.now()
     try:
         for progress in _schedule(options, drivers, targets, earlier, history):
-            latest[progress.target.name] = progress
+            latest[progress.target.name, progress.phase_number] = progress
             if progress.error and progress.error.output:
                 options.log.warn(progress.error.output)
     except KeyboardInterrupt:
@@ -133,10 +134,10 @@ def time_targets(
         with interrupts.deferred("") as stop_requested:
             runs = _runs_of(options, drivers, list(latest.values()), started, interrupted)
             paths = [options.store.add(run) for run in runs if _has_results(run)]
-    spans = {name: progress.spans for name, progress in latest.items() if progress.spans}
+    spans = {name: progress.spans for (name, _), progress in reversed(latest.items()) if progress.spans}
     interrupted |= stop_requested.is_set()
     live = {run.id: driver for run, driver in zip(runs, drivers, strict=True)}
-    inspections = {name: progress.inspection for name, progress in latest.items() if progress.inspection}
+    inspections = {key: progress.inspection for key, progress in latest.items() if progress.inspection}
     return Results(runs[:-1] or earlier, runs[-1:], history, paths, interrupted, spans, live, inspections)
 
 
@@ -153,13 +154,15 @@ def _schedule(
     if not targets or (reference and _is_broken(driver, reference)):
         return iter(())
 
+    threshold_percent = options.threshold_percent or scene.LIVE_THRESHOLD_PERCENT
+
     def judge_so_far(progress: Progress, target_count: int) -> scene.SceneVerdict | None:
         new, criteria = progress.measurements[-1], options.criteria
         if is_live:
             old = progress.measurements[0]
-            threshold_percent = options.threshold_percent or scene.LIVE_THRESHOLD_PERCENT
             return scene.judge_pairs(old, new, driver.environment, threshold_percent, target_count, criteria)
         before = [(run, stored) for run in earlier if (stored := run.scene(new.name)) and stored.samples]
+        before = phases.counterparts(before, new)
         if not before:
             return None
         after, drift_of = [(run_of(options, driver), new)], functools.partial(drift.estimate, history)
@@ -168,7 +171,15 @@ def _schedule(
     default_seconds = len(targets) * (_SECONDS_PER_TARGET_IN_PAIRS if is_live else _SECONDS_PER_TARGET_ALONE)
     budget_seconds = options.budget_seconds or default_seconds
     agenda = schedule.Agenda(
-        targets, budget_seconds, options.criteria, judge_so_far, options.log.note, bool(reference)
+        targets,
+        budget_seconds,
+        options.criteria,
+        judge_so_far,
+        options.log.note,
+        replays.Plan(options, earlier, budget_seconds / len(targets), len(targets)),
+        bool(reference),
+        threshold_percent,
+        is_budget_fixed=bool(options.budget_seconds),
     )
     if is_live:
         return schedule.in_pairs(*sides.without_idle_drivers(options.log, drivers[0], driver), agenda)
@@ -193,8 +204,11 @@ def _runs_of(
     interrupted: bool,
 ) -> list[Run]:
     runs, pairing = [], store.new_id() if len(drivers) == 2 else ""
+    by_target: dict[str, list[Progress]] = {}
+    for of_phase in progress:
+        by_target.setdefault(of_phase.target.name, []).append(of_phase)
     for index, driver in enumerate(drivers):
-        run = run_of(options, driver, [target.results[index] for target in progress])
+        run = run_of(options, driver, [joined(of_phases, index) for of_phases in by_target.values()])
         # A history knows the reference as the older run of a pair.
         created = started + datetime.timedelta(microseconds=index)
         label = options.label if options.label and index == len(drivers) - 1 else run.label

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from interop.gate.drivers.profiles import Profile
 from interop.gate.installing import Installer
+from interop.gate.measuring import failures
 from interop.gate.options import Log, Options
 from interop.gate.results.outcomes import Result
 from interop.gate.results.run import CheckResult, Setup
@@ -45,7 +46,7 @@ def identify(
     """
     driver = prepare(options, profile, reference or catalog.earlier_setup)
     try:
-        driver = catalog.identify(driver, has_worked=is_live, whole=whole)
+        driver = failures.until_it_starts(lambda: catalog.identify(driver, has_worked=is_live, whole=whole))
     except DriverError as error:
         if not reference or error.status in (Status.BAD_INPUT, Status.NOT_LOADED):
             raise error.as_refusal() from None
@@ -61,7 +62,12 @@ def identify_pair(
 ) -> tuple[Driver, Driver]:
     first = identify(options, catalog, before)
     reference = replace(first.setup, display=first.environment.display)
-    return first, identify(options, catalog, after, reference, is_live=True)
+    second = identify(options, catalog, after, reference, is_live=True)
+    if second.failure and catalog.chooses_its_own_device:
+        options.log.note(f"The program fails with {after.name}. Trying it with {before.name} again")
+        if error := failures.in_its_place(first, catalog.identify):
+            return failed(options.log, error), second
+    return first, second
 
 
 def without_idle_drivers(log: Log, before: Driver, after: Driver) -> tuple[Driver, Driver]:

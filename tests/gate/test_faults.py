@@ -9,7 +9,7 @@ import pytest
 
 from interop.gate import accept, pipeline, sides
 from interop.gate.drivers import profiles
-from interop.gate.measuring.progress import Progress
+from interop.gate.measuring import progress
 from interop.gate.options import Log, Options
 from interop.gate.results.store import Store
 from interop.gate.targets.catalog import Catalog
@@ -50,7 +50,7 @@ def small(spec):
 
 def inspected(targets, drivers):
     """Return the measurement of one target under one driver, before any sample."""
-    (measurement,) = Progress.inspected(targets[0], drivers, math.inf).measurements
+    (measurement,) = next(progress.inspected(targets[0], drivers, math.inf)).measurements
     return measurement
 
 

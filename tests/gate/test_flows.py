@@ -4,7 +4,6 @@ import dataclasses
 import json
 import zipfile
 from pathlib import Path
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -14,6 +13,7 @@ from interop.gate import accept, check, installing, sides
 from interop.gate.drivers import installed
 from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring import host, schedule
+from interop.gate.measuring.progress import Progress
 from interop.gate.options import Log, Options
 from interop.gate.pipeline import Results
 from interop.gate.results import baseline
@@ -78,7 +78,7 @@ def events(tmp_path, monkeypatch):
         events.append(f"time {' and '.join(driver.profile.name for driver in drivers)}")
         for target in agenda.targets:
             results = [measurement(target, driver) for driver in drivers]
-            yield SimpleNamespace(target=target, results=results, error=None, spans=())
+            yield Progress(target, drivers, results)
             if drivers[-1].profile.name == "interrupted":
                 raise KeyboardInterrupt
 

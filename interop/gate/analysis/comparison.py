@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from interop.gate.analysis import differences, drift, evidence, kernels, scene, wording
+from interop.gate.analysis import differences, drift, evidence, kernels, phases, scene, wording
 from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria, is_named
 from interop.gate.analysis.differences import Difference
 from interop.gate.analysis.drift import Measured
@@ -107,9 +107,14 @@ def compare(
         else:
             left_out[name] = f"{name} is left out: {_why_missing(was)}"
     drift_of = functools.partial(drift.estimate, history)
-    judged = [
-        scene.judge(*sides, threshold_percent, len(timed), drift_of, criteria) for sides in timed.values()
-    ]
+    judge = functools.partial(
+        scene.judge,
+        threshold_percent=threshold_percent,
+        scenes=sum(len(second[-1][1].all_phases) for _, second in timed.values()),
+        drift_of=drift_of,
+        criteria=criteria,
+    )
+    judged = [phases.judge(*sides, judge) for sides in timed.values()]
     scenes = [*judged, *untimed]
     verdict = Verdict.BROKEN if broken else Verdict.worst(result.verdict for result in scenes)
 
@@ -169,6 +174,9 @@ def _reason(comparison: Comparison) -> Iterator[str]:
         yield f"{headline.scene}: {headline.reason}"
         if headline.cause:
             yield headline.cause.summary
+        if headline.watched_seconds is not None and headline.change_percent is not None:
+            all_phases = f", and its {len(headline.phases)} phases were timed" if headline.phases else ""
+            yield f"It was watched for {headline.watched_seconds:.0f} s{all_phases}"
         alike = [result for result in comparison.scenes if result.verdict == headline.verdict]
         if others := ", ".join(result.scene for result in alike if result is not headline):
             is_pass = headline.verdict == Verdict.PASS

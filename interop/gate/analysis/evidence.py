@@ -9,10 +9,10 @@ One more claim is settled earlier. A profile whose drivers are not those that th
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from interop.gate.analysis import commands, differences, kernels, metrics, pictures, steps
+from interop.gate.analysis import commands, differences, kernels, metrics, pictures, steps, watched
 from interop.gate.analysis.speed import Speed
 from interop.gate.analysis.verdicts import Objection
-from interop.gate.results.outcomes import Notice, Verdict
+from interop.gate.results.outcomes import Notice, Unit, Verdict
 from interop.gate.results.run import Environment, Measurement, Run
 
 _SIGNS_OF_NO_WORK = {
@@ -64,7 +64,9 @@ def _same_display_and_gpu(evidence: Evidence) -> Iterator[Objection]:
 
 def still_works(evidence: Evidence) -> Iterator[Objection]:
     old, new = evidence.old, evidence.new
-    if new.failed:
+    if Notice.UNCONFIRMED in new.notices:
+        yield _lacking(new.detail)
+    elif new.failed:
         yield Objection(Verdict.BROKEN, f"{new.status}: {new.detail}")
     if old.environment and new.environment:
         for loss in differences.breakages(old.environment, new.environment):
@@ -104,7 +106,8 @@ def _same_kernels(evidence: Evidence) -> Iterator[Objection]:
     old, new = (
         {part.name for part in side.parts if part.kind == "kernel"} for side in (evidence.old, evidence.new)
     )
-    if (dropped := old - new) and not pictures.were_taken(evidence.old):
+    is_whole = evidence.old.workload.unit != Unit.STEPS  # or else steps.py decides, once it is timed
+    if (dropped := old - new) and is_whole and not pictures.were_taken(evidence.old):
         yield _lacking(
             f"it no longer launches the kernel {min(dropped)}, so the two sides did different work"
         )
@@ -139,6 +142,28 @@ def _steps_match_and_keep_their_speed(evidence: Evidence) -> Iterator[Objection]
 def _enough_samples(evidence: Evidence) -> Iterator[Objection]:
     if not evidence.speed:
         yield _lacking("measuring ended before it had enough samples")
+
+
+def _same_draws_and_launches(evidence: Evidence) -> Iterator[Objection]:
+    if evidence.speed and evidence.old.phase and evidence.new.phase:
+        tolerance_percent = evidence.speed.rule.threshold_percent
+        if difference := watched.difference_in_work(
+            evidence.old.samples, evidence.new.samples, tolerance_percent
+        ):
+            yield _lacking(f"{difference}, so the two sides did different work")
+
+
+def _probe_was_harmless(evidence: Evidence) -> Iterator[Objection]:
+    if Notice.DISTURBED in (*evidence.old.notices, *evidence.new.notices):
+        yield _lacking(
+            "in the timed frames it does other work than when it runs freely. Leave its `clock` and `skip` to the "
+            "gate, and accept a baseline again. If that does not help, judge a number that it prints with --metric"
+        )
+
+
+def _watch_shows_no_more(evidence: Evidence) -> Iterator[Objection]:
+    if evidence.speed:
+        yield from watched.objections(evidence.speed)
 
 
 def _no_frame_cap(evidence: Evidence) -> Iterator[Objection]:
@@ -177,6 +202,9 @@ BEFORE_TIMING = (
 
 # The worst of their objections decides.
 AFTER_TIMING = (
+    # It was the same work, and the program's real work. phases.py sees that every phase was timed.
+    _same_draws_and_launches,
+    _probe_was_harmless,
     # It came out the same.
     _same_pictures,
     _kernels_agree_and_keep_their_speed,
@@ -189,4 +217,5 @@ AFTER_TIMING = (
     _fps_within_threshold,
     _steps_match_and_keep_their_speed,
     _metrics_within_limits,
+    _watch_shows_no_more,
 )

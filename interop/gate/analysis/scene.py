@@ -35,6 +35,18 @@ LIVE_THRESHOLD_PERCENT = 5
 
 
 @dataclass(frozen=True)
+class PhaseVerdict:
+    name: str
+    before: float | None  # FPS
+    after: float | None
+    change_percent: float | None
+    verdict: Verdict
+    interval_percent: tuple[float, float] | None
+    picture_detail: PictureVerdict
+    reason: str
+
+
+@dataclass(frozen=True)
 class SceneVerdict:
     scene: str
     verdict: Verdict
@@ -57,6 +69,9 @@ class SceneVerdict:
     unit: Unit = Unit.FRAMES  # `fps_before` and `fps_after` are speeds in any unit, so higher is better
     value_before: float | None = None  # as it is shown: FPS, ms a step, seconds a run, or the printed number
     value_after: float | None = None
+    phases: Sequence[PhaseVerdict] = ()  # of a program that has more than one
+    phase_number: int | None = None  # of the one among them that the other fields are about
+    watched_seconds: float | None = None
 
     @property
     def looks_regressed(self) -> bool:
@@ -72,6 +87,8 @@ class SceneVerdict:
             return True
         if self.change_percent is None or self.threshold_percent is None:
             return False
+        if not (self.is_complete or self.looks_regressed):  # it can never pass
+            return True
         if any(metric.may_be_past_limit for metric in self.metrics):
             return False
         return verdicts.is_settled(self.verdict, self.change_percent, self.threshold_percent)

@@ -1,4 +1,7 @@
-"""Finding out whether vsync or a frame limiter sets the pace. A pause then costs nothing, or a whole period."""
+"""Finding out whether vsync or a frame limiter sets the pace, by its effect and however the program waits.
+
+Either the program idles, or a pause in a frame costs less than its length or a whole period.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,12 @@ from interop.gate.targets.contract import Running, Steps
 from interop.gate.targets.driver import DriverError
 
 _TEST_FRAMES = 16
-_MAX_SLEEP = 0.25  # of the time. A program that sleeps longer caps its own rate
+_LONGEST_TESTED_MS = 110  # of a program's frame
+_MAX_IDLE, _MAX_SLEEP = 0.2, 0.25  # of the time
+_MAX_SLEEPS = 3  # in a frame, of a limiter. A program that sleeps more often is polling for work that goes on
+_NOTABLE_WAIT = 0.04  # of the time. No larger loss can hide in a shorter one
+_ABSORBED_COST = 0.7  # of a pause, in its own lengths
+_SPIN_CPU_RATIO = 0.92  # by which pauses lower a frame's CPU time, if it spins through the rest of its period
 _REFRESH_RATES = (24, 25, 30, 48, 50, 60, 72, 75, 85, 90, 100, 120, 144, 165, 240)
 _RATE_TOLERANCE = 0.02  # how near to a screen's rate a cap holds frames
 _UNSTEADY_TOLERANCE = 0.08  # how far a busy machine can move their median from it
@@ -21,26 +29,65 @@ _MAX_LATENESS = 0.25  # of a period, for a frame that is in phase
 _MIN_IN_PHASE = 0.85  # of the frames
 
 
-def is_capped(running: Running, round_: Round, steps: Steps) -> bool:
-    """Return whether a cap set the pace of these steps. If they suggest one, further frames are run to test it."""
-    if steps.slept_seconds > _MAX_SLEEP * steps.seconds:
+def is_capped(running: Running, round_: Round, steps: Steps, idle_share: float = 0) -> bool:
+    """Return whether a cap set the pace of these steps. If they allow for one, further frames are run to test it."""
+    if idle_share > _MAX_IDLE or _sleeps_in_each_frame(steps):
         return True
-
-    def test_frames(pause_ms: float) -> list[float]:
-        running.rewind(_TEST_FRAMES)
-        return running.advance(_TEST_FRAMES, pause_ms).frame_ms
-
     if not steps.frame_ms:
         return False
     try:
-        frame_ms = test_frames(0) if _are_too_few_to_tell(steps.frame_ms) else steps.frame_ms
-        pause_ms = _pause_to_try_ms(frame_ms)
-        return pause_ms is not None and _shows_a_cap(test_frames(pause_ms), pause_ms)
-    except DriverError:
-        if round_.repeats or round_.steps >= _TEST_FRAMES:
+        if _are_too_few_to_tell(steps.frame_ms):
+            steps = _test_frames(running, round_, pause_ms=0)
+        period_ms = statistics.median(steps.frame_ms)
+        is_at_a_screens_rate = _is_at_a_screens_rate(steps.frame_ms)
+        may_limit_itself = bool(steps.work.cpu_seconds) and period_ms < _LONGEST_TESTED_MS
+        if not (is_at_a_screens_rate or may_limit_itself):
+            return False
+        pause_ms = _PAUSE_SHARE * period_ms
+        paused = _test_frames(running, round_, pause_ms)
+    except DriverError as error:
+        if not error.is_normal_end:
             raise
         # The program is too short for the test, so its rate alone must decide.
         return bool(_periods_near(statistics.median(steps.frame_ms), _RATE_TOLERANCE))
+    if is_at_a_screens_rate and _shows_a_cap(paused.frame_ms, pause_ms):
+        return True
+    return may_limit_itself and _limits_itself(steps, paused, pause_ms, idle_share)
+
+
+def _test_frames(running: Running, round_: Round, pause_ms: float) -> Steps:
+    """Run the frames of a test. A program is started again only if it ends in them."""
+    if not round_.repeats:
+        try:
+            return running.advance(_TEST_FRAMES, pause_ms)
+        except DriverError as error:
+            if not error.is_normal_end:
+                raise
+    running.rewind(_TEST_FRAMES)
+    return running.advance(_TEST_FRAMES, pause_ms)
+
+
+def _sleeps_in_each_frame(steps: Steps) -> bool:
+    work = steps.work
+    return work.slept_seconds > _MAX_SLEEP * steps.seconds and work.timeouts <= _MAX_SLEEPS * steps.count
+
+
+def _limits_itself(plain: Steps, paused: Steps, pause_ms: float, idle_share: float) -> bool:
+    """Return whether pauses came out of the program's waiting. They may also hide behind another thread's work."""
+    added_ms = statistics.median(_sums_of_two(paused.frame_ms)) - 2 * statistics.median(plain.frame_ms)
+    if added_ms > _ABSORBED_COST * pause_ms:
+        return False
+    waited_share = idle_share + (plain.work.slept_seconds + plain.work.spun_seconds) / plain.seconds
+    if waited_share > _NOTABLE_WAIT:
+        return True
+    is_steady = _interquartile_range(_sums_of_two(paused.frame_ms)) < pause_ms / 4
+    cpu_ratio = (paused.work.cpu_seconds / paused.count) / (plain.work.cpu_seconds / plain.count)
+    return is_steady and abs(added_ms) < pause_ms / 4 and cpu_ratio < _SPIN_CPU_RATIO
+
+
+def _sums_of_two(frame_ms: Sequence[float]) -> list[float]:
+    """Return the time of each paused frame with its neighbour, in which a limiter may make up for the pause."""
+    return [plain + paused for plain, paused in zip(frame_ms[0::2], frame_ms[1::2], strict=True)]
 
 
 def _are_too_few_to_tell(frame_ms: Sequence[float]) -> bool:
@@ -50,11 +97,10 @@ def _are_too_few_to_tell(frame_ms: Sequence[float]) -> bool:
     return is_in_range and len(frame_ms) < _TEST_FRAMES
 
 
-def _pause_to_try_ms(frame_ms: Sequence[float]) -> float | None:
-    """Return the pause that would show a cap, or None if these frames come at no screen's rate."""
+def _is_at_a_screens_rate(frame_ms: Sequence[float]) -> bool:
     period_ms = statistics.median(frame_ms)
     tolerance = min(_RATE_TOLERANCE + _interquartile_range(frame_ms) / period_ms / 2, _UNSTEADY_TOLERANCE)
-    return _PAUSE_SHARE * period_ms if _periods_near(period_ms, tolerance) else None
+    return bool(_periods_near(period_ms, tolerance))
 
 
 def _shows_a_cap(frame_ms: Sequence[float], pause_ms: float) -> bool:
@@ -84,5 +130,7 @@ def _periods_near(frame_ms: float, tolerance: float) -> list[float]:
 
 
 def _interquartile_range(values: Sequence[float]) -> float:
+    if len(values) < 2:
+        return 0
     lower, _, upper = statistics.quantiles(values, method="inclusive")
     return upper - lower

@@ -25,7 +25,7 @@ from interop.gate.measuring.turns import Round
 from interop.gate.results import frames
 from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import HandOver, Measurement, Picture, Sample
-from interop.gate.targets.contract import Breakdown, Output, Purpose, Running, Target
+from interop.gate.targets.contract import Breakdown, Output, Purpose, Running, Steps, Target
 from interop.gate.targets.driver import Driver
 from interop.sharing.stages import Span
 
@@ -41,6 +41,7 @@ _CAUSE_SECONDS, _MAX_CAUSE_PROCESSES = 6, 5  # where each process runs only one 
 _HITCH_SECONDS, _HITCHES_WANTED, _MIN_HITCH_SHARE = 6, 4, 0.6
 _MIN_FREE_BYTES = 2**24  # a compiler that ran out of room has since deleted its files
 _MEMORY_VERSION = 2
+_PICTURE_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Inspection:
 
 
 @contextlib.contextmanager
-def _started(target: Target, drivers: Sequence[Driver], purpose: Purpose) -> Iterator[list[Running]]:
+def started(target: Target, drivers: Sequence[Driver], purpose: Purpose) -> Iterator[list[Running]]:
     """Start a process for each driver, side by side."""
     _require_temporary_room()
     with contextlib.ExitStack() as stack:
@@ -86,26 +87,29 @@ def _in_order(items: Sequence[Item], pair_number: int) -> list[Item]:
     return list(reversed(items)) if pair_number % 2 else list(items)
 
 
-def _get_ready(processes: Sequence[Running], round_: Round) -> None:
+def get_ready(processes: Sequence[Running], round_: Round) -> None:
     """Bring each process, warmed up, to the start of a round."""
     for running in processes:
         running.rewind(round_.steps)
-    for (
-        running
-    ) in processes:  # none may draw while a program that was started again is still timing its start
+    # None may be timed while a program that was started again is still starting.
+    for running in processes:
         running.start_up()
     for running in processes:
         running.warm_up(_WARM_UP_SECONDS)
 
 
+def advance_in_turns(processes: Sequence[Running], blocks: Sequence[int]) -> list[Steps]:
+    all_turns = turns.take(processes, blocks, lambda running, steps: running.advance(steps))
+    return list(map(Steps.joined, all_turns))
+
+
 def inspect(
     target: Target, drivers: Sequence[Driver], longest_round_seconds: float, traced: bool = False
 ) -> Inspection:
-    """Check that the target works, take its pictures and time its stages. This also fills the drivers' caches.
+    """Check that a fitted target works, take its pictures and time its stages. This also fills the drivers' caches.
 
     Under a single driver it gathers the evidence for a cause too, since after an update that driver is gone.
     """
-    target = target.fitted(drivers, longest_round_seconds)
     if target.allows_two_copies:
         return _inspect_together(target, drivers, longest_round_seconds, traced)
     alone = [_inspect_together(target, [driver], longest_round_seconds, traced) for driver in drivers]
@@ -116,32 +120,32 @@ def inspect(
 def _inspect_together(
     target: Target, drivers: Sequence[Driver], longest_round_seconds: float, traced: bool
 ) -> Inspection:
-    with _started(target, drivers, Purpose.INSPECTION) as processes:
+    with started(target, drivers, Purpose.INSPECTION) as processes:
         outputs = [running.output() for running in processes]
         paces = [running.warm_up(_WARM_UP_SECONDS) for running in processes]
         round_ = Round.of_slowest(paces).within(longest_round_seconds)
-        measurements = [
-            _checked(running, round_, output) for running, output in zip(processes, outputs, strict=True)
-        ]
+        profiles, measurements = [], []
+        for running, output in zip(processes, outputs, strict=True):
+            running.rewind(round_.steps)
+            profiles.append(running.profile(round_.steps_in(_STAGES_SECONDS)))
+            measurements.append(_checked(running, profiles[-1], output))
         spans = []
         if traced:
             processes[0].rewind(round_.steps)
             spans = processes[0].trace(round_.steps_in(_TRACE_SECONDS))
         if len(drivers) == 1:
             measurements = _with_isolated_times(processes, round_, drivers, measurements)
+        # The test for a cap comes last, since a short program may end in it.
         for place, (running, pace) in enumerate(zip(processes, paces, strict=True)):
-            if caps.is_capped(
-                running, round_, pace.steps
-            ):  # last, since a short program may end in this test
+            if caps.is_capped(running, round_, pace.steps, profiles[place].idle_share):
                 notices = list(dict.fromkeys([*measurements[place].notices, Notice.CAPPED]))
                 measurements[place] = replace(measurements[place], notices=notices)
     return Inspection(target, drivers, round_, measurements, spans)
 
 
-def _checked(running: Running, round_: Round, output: Output) -> Measurement:
-    """Time the stages of whole rounds, and check how the last one ended."""
-    running.rewind(round_.steps)
-    breakdown = breakdowns.mean([running.profile(round_.steps_in(_STAGES_SECONDS))])
+def _checked(running: Running, profile: Breakdown, output: Output) -> Measurement:
+    """Return the measurement of a process that has just run whole rounds with this profile."""
+    breakdown = breakdowns.mean([profile])
     described = running.describe()
     return replace(
         described,
@@ -181,15 +185,15 @@ def _time_rounds(
     inspection: Inspection, pair_number: int, seconds: float, cold: bool
 ) -> tuple[list[Sample], list[list[Picture]]]:
     round_, drivers = inspection.round, _in_order(inspection.drivers, pair_number)
-    with _started(inspection.target, drivers, Purpose.COLD_START if cold else Purpose.TIMING) as processes:
+    with started(inspection.target, drivers, Purpose.COLD_START if cold else Purpose.TIMING) as processes:
         builds_ms = [running.start_up().cold_build_ms for running in processes]
         pictures_taken = [running.output().pictures if cold else [] for running in processes]
         control_ms = host.control_ms()
-        _get_ready(processes, round_)
+        get_ready(processes, round_)
 
         load = host.Load([pid for running in processes for pid in running.pids])
         blocks = round_.blocks(seconds, len(processes))
-        all_turns = turns.take(processes, blocks, lambda running, steps: running.advance(steps))
+        all_steps = advance_in_turns(processes, blocks)
         others_share = load.others_share()
 
         all_resources = [running.resources() for running in processes]
@@ -205,9 +209,11 @@ def _time_rounds(
 
     samples = [
         Sample(
-            frames=sum(turn.count for turn in timed),
-            seconds=round(sum(turn.seconds for turn in timed), 9),
-            printed=timed[0].printed,
+            frames=timed.count,
+            seconds=round(timed.seconds, 9),
+            printed=timed.printed,
+            draws=timed.work.draws,
+            launches=timed.work.launches,
             stage_ms={stage: round(took.wall_ms, 4) for stage, took in stages.items()},
             others_share=round(others_share, 3),
             control_ms=round(control_ms, 4),
@@ -215,11 +221,11 @@ def _time_rounds(
             start_ms=start_up.start_ms,
             cold_build_ms=build_ms,
             memory_bytes=None if start_up.cold_build_ms else resources.peak_memory_bytes,
-            frame_ms=[round(ms, 3) for turn in timed for ms in turn.frame_ms],
-            steps=[kind for turn in timed for kind in turn.kinds],
+            frame_ms=[round(ms, 3) for ms in timed.frame_ms],
+            steps=timed.kinds,
         )
         for timed, resources, start_up, build_ms in zip(
-            all_turns, all_resources, start_ups, builds_ms, strict=True
+            all_steps, all_resources, start_ups, builds_ms, strict=True
         )
     ]
     return _in_order(samples, pair_number), _in_order(pictures_taken, pair_number)
@@ -230,6 +236,8 @@ def _joined(first: Sample, second: Sample) -> Sample:
         first,
         frames=first.frames + second.frames,
         seconds=first.seconds + second.seconds,
+        draws=first.draws + second.draws,
+        launches=first.launches + second.launches,
         others_share=max(first.others_share, second.others_share),
         frame_ms=[*first.frame_ms, *second.frame_ms],
     )
@@ -237,16 +245,32 @@ def _joined(first: Sample, second: Sample) -> Sample:
 
 def _with_sample(so_far: Measurement, new: Sample, new_pictures: Sequence[Picture]) -> Measurement:
     samples = [*so_far.samples, new]
-    spreads = [so_far.picture_spread_percent, pictures.spread_percent(so_far.pictures, new_pictures)]
     return replace(
-        so_far,
+        _with_spread(so_far, new_pictures),
         samples=samples,
         summary=frames.summary(samples),
         peak_memory_bytes=max(
             (sample.memory_bytes for sample in samples if sample.memory_bytes), default=None
         ),
-        picture_spread_percent=max((spread for spread in spreads if spread is not None), default=None),
     )
+
+
+def _with_spread(so_far: Measurement, new_pictures: Sequence[Picture]) -> Measurement:
+    spreads = [so_far.picture_spread_percent, pictures.spread_percent(so_far.pictures, new_pictures)]
+    return replace(
+        so_far, picture_spread_percent=max((spread for spread in spreads if spread is not None), default=None)
+    )
+
+
+def add_pictures(inspection: Inspection, so_far: Sequence[Measurement]) -> list[Measurement]:
+    """Take the pictures several times more. A program whose threads race can repeat its picture once by chance."""
+    found = []
+    for driver, measurement in zip(inspection.drivers, so_far, strict=True):
+        found.append(measurement)
+        for _ in range(_PICTURE_REPEATS):
+            with started(inspection.target, [driver], Purpose.TIMING) as (running,):
+                found[-1] = _with_spread(found[-1], running.output().pictures)
+    return found
 
 
 def add_cause_evidence(inspection: Inspection, so_far: Sequence[Measurement]) -> list[Measurement]:
@@ -259,8 +283,8 @@ def add_cause_evidence(inspection: Inspection, so_far: Sequence[Measurement]) ->
     while True:
         number = len(pairs)
         drivers = _in_order(inspection.drivers, number)
-        with _started(inspection.target, drivers, Purpose.CAUSE) as processes:
-            _get_ready(processes, round_)
+        with started(inspection.target, drivers, Purpose.CAUSE) as processes:
+            get_ready(processes, round_)
             all_turns = turns.take(processes, blocks, lambda running, steps: running.profile(steps))
             pairs.append(_in_order([breakdowns.mean(profiled) for profiled in all_turns], number))
             if round_.repeats or len(pairs) == _MAX_CAUSE_PROCESSES or time.monotonic() > deadline:
@@ -318,8 +342,8 @@ def hitch_stage(inspection: Inspection, longer_by_ms: float) -> str:
     round_, deadline = inspection.round, time.monotonic() + _HITCH_SECONDS
     stage_ms: list[dict[str, float]] = []
     overruns_ms: dict[str, list[float]] = {}
-    with _started(inspection.target, inspection.drivers[-1:], Purpose.CAUSE) as (running,):
-        _get_ready([running], round_)
+    with started(inspection.target, inspection.drivers[-1:], Purpose.CAUSE) as (running,):
+        get_ready([running], round_)
         while time.monotonic() < deadline and sum(map(len, overruns_ms.values())) < _HITCHES_WANTED:
             running.rewind(round_.steps)
             for _ in range(round_.steps):

@@ -17,7 +17,8 @@ from interop.gate.analysis import confounders, drift, scene, verdicts, wording
 from interop.gate.analysis.causes import Finding
 from interop.gate.analysis.criteria import Criteria, MetricName
 from interop.gate.analysis.scene import SceneVerdict
-from interop.gate.measuring.progress import Progress
+from interop.gate.measuring import replays
+from interop.gate.measuring.progress import Progress, inspected
 from interop.gate.results.outcomes import Verdict
 from interop.gate.targets.contract import Target
 from interop.gate.targets.driver import Driver
@@ -29,6 +30,7 @@ _SAMPLE_SECONDS, _LONGEST_SAMPLE_SECONDS = 0.5, 10
 _START_SECONDS = 1  # of a fresh process, roughly
 _SAMPLES_WANTED, _MIN_SAMPLES = 8, 2
 _PAIRS_WANTED = 24
+_SECONDS_TO_NOTE = 1.5  # of a pair, from which each one is shown
 # A process must run for a while to show a hitch that comes only now and then.
 _LONG_SAMPLE_FRAMES, _LONG_SAMPLE_SECONDS, _LONG_SAMPLE_SHARE = 150, 2.5, 0.1
 # On a noisy machine, a longer pair is cheaper than another one, until its error nears that between processes.
@@ -47,7 +49,12 @@ class Agenda:
     criteria: Criteria
     judge: Judge
     note: Callable[[str], None]
+    replay_plan: replays.Plan
     is_compared: bool = True
+    threshold_percent: float = scene.LIVE_THRESHOLD_PERCENT
+    is_budget_fixed: bool = (
+        True  # if not, it grows by the time of each watch, and by a share for each further phase
+    )
 
     @property
     def share_seconds(self) -> float:
@@ -69,6 +76,54 @@ class _Queued:
         return self.progress.sample_count
 
 
+class _Budget:
+    """The time that is left. A verdict needs a few samples whatever they cost, so it may be overrun."""
+
+    def __init__(self, agenda: Agenda) -> None:
+        self._agenda, self._has_said_so = agenda, False
+        self._deadline = time.monotonic() + agenda.budget_seconds
+
+    def inspected(
+        self, drivers: Sequence[Driver], longest_round_seconds: float, traced: bool = False
+    ) -> Iterator[Progress]:
+        agenda = self._agenda
+        for target in agenda.targets:
+            agenda.note(f"Checking {target.name}")
+            for progress in inspected(
+                target, drivers, longest_round_seconds, agenda.threshold_percent, agenda.note, traced
+            ):
+                if progress.records and not agenda.is_budget_fixed:
+                    watched_seconds = progress.records[0].watched_seconds
+                    self._deadline += watched_seconds if progress.is_last_phase else agenda.share_seconds
+                yield self._with_kernels(target, progress) if progress.is_last_phase else progress
+
+    def _with_kernels(self, target: Target, progress: Progress) -> Progress:
+        """Replay the kernels of a target that will be timed. They have a budget of their own."""
+        if not _will_be_timed(progress):
+            return progress
+        started = time.monotonic()
+        results = replays.measure(target, progress.drivers, progress.measurements, self._agenda.replay_plan)
+        self._deadline += time.monotonic() - started
+        return dataclasses.replace(progress, results=results)
+
+    def allows(self, queued: _Queued, is_needed: bool) -> bool:
+        if time.monotonic() + queued.cost_seconds < self._deadline:
+            return True
+        if is_needed and not self._has_said_so:
+            self._has_said_so = True
+            cost = (
+                f"each takes {queued.cost_seconds:.0f} s" if queued.count else "checking it took all the time"
+            )
+            self._agenda.note(
+                f"Going over the budget: {queued.progress.title} needs more samples for a verdict, and {cost}"
+            )
+        return is_needed
+
+
+def _will_be_timed(progress: Progress) -> bool:
+    return progress.works and (len(progress.drivers) == 1 or not scene.without_timing(*progress.measurements))
+
+
 def _sampled(queued: _Queued, seconds: float, agenda: Agenda) -> _Queued:
     """Take one more sample. The first is cold and long, and so are later ones if the build or hitches need it."""
     assert queued.progress.inspection
@@ -87,14 +142,12 @@ def _sampled(queued: _Queued, seconds: float, agenda: Agenda) -> _Queued:
 
 def alone(driver: Driver, agenda: Agenda, traced: bool = False) -> Iterator[Progress]:
     """Measure under one driver. If there is an earlier run to judge by, a target stops once its result is clear."""
-    deadline = time.monotonic() + agenda.budget_seconds
     even_share_seconds = agenda.share_seconds / _SAMPLES_WANTED - _START_SECONDS
     sample_seconds = min(max(even_share_seconds, _SAMPLE_SECONDS), _LONGEST_SAMPLE_SECONDS)
-    queue = []
-    for target in agenda.targets:
-        agenda.note(f"Checking {target.name}")
-        progress = Progress.inspected(target, [driver], math.inf, traced)
+    budget, queue, compared = _Budget(agenda), [], 0
+    for progress in budget.inspected([driver], math.inf, traced):
         yield progress
+        compared += 1
         if progress.works:
             queue.append(_Queued(progress))
 
@@ -103,16 +156,19 @@ def alone(driver: Driver, agenda: Agenda, traced: bool = False) -> Iterator[Prog
         (measurement,) = queued.progress.measurements
         timed_seconds = sum(sample.seconds for sample in measurement.samples)
         has_too_few = queued.count < _MIN_SAMPLES and timed_seconds < _LONGEST_SAMPLE_SECONDS
-        if has_too_few or time.monotonic() + queued.cost_seconds < deadline:
+        if budget.allows(queued, is_needed=has_too_few):
             is_screening = agenda.is_compared and queued.count < _MIN_SAMPLES
             queued = _sampled(queued, _SAMPLE_SECONDS if is_screening else sample_seconds, agenda)
+            if queued.count == 1 and queued.progress.works and not agenda.is_compared:
+                # After an update this driver is gone, and it must be known by then whether it repeats its picture.
+                queued = dataclasses.replace(queued, progress=queued.progress.with_more_pictures())
             yield queued.progress
             if not queued.progress.works:
                 continue
             (measurement,) = queued.progress.measurements
             latest = wording.terms_of(measurement).amount(math.exp(drift.log_fps(measurement)[-1]))
-            agenda.note(f"{measurement.name}: process {queued.count}, {latest}")
-            queued = dataclasses.replace(queued, verdict=agenda.judge(queued.progress, len(agenda.targets)))
+            agenda.note(f"{queued.progress.title}: process {queued.count}, {latest}")
+            queued = dataclasses.replace(queued, verdict=agenda.judge(queued.progress, compared))
             if not _is_clear(queued):
                 queue.append(queued)
                 continue
@@ -124,7 +180,7 @@ def alone(driver: Driver, agenda: Agenda, traced: bool = False) -> Iterator[Prog
 
 def _is_clear(queued: _Queued) -> bool:
     found = queued.verdict
-    if found and found.verdict == Verdict.BROKEN:
+    if found and (found.verdict == Verdict.BROKEN or _is_a_kernels_doing(found)):
         return True
     if not (found and found.is_settled and found.threshold_percent) or queued.count < _MIN_SAMPLES:
         return False
@@ -137,47 +193,63 @@ def in_pairs(before: Driver, after: Driver, agenda: Agenda) -> Iterator[Progress
 
     A target that is settled early leaves its time to the others, and one that looks regressed goes first.
     """
-    deadline = time.monotonic() + agenda.budget_seconds
     # Under a very slow driver, shorter rounds leave room for enough pairs.
     longest_round_seconds = max(agenda.share_seconds / _PAIRS_WANTED, _SAMPLE_SECONDS)
-    queue, compared = [], 0
-    for target in agenda.targets:
-        agenda.note(f"Checking {target.name}")
-        progress = Progress.inspected(target, [before, after], longest_round_seconds)
+    budget, queue, compared = _Budget(agenda), [], 0
+    for progress in budget.inspected([before, after], longest_round_seconds):
         yield progress
         if all(progress.results) and not progress.measurements[0].failed:
             compared += 1
-        if progress.works and not scene.without_timing(*progress.measurements):
+        if _will_be_timed(progress):
             queue.append(_Queued(progress))
 
+    decided = set[
+        str
+    ]()  # the targets whose last phase has failed, so that the others cannot change the verdict
     while queue:
         queued = queue.pop(0)
-        if queued.count < verdicts.MIN_PAIRS or time.monotonic() + queued.cost_seconds < deadline:
+        is_needed = queued.count < verdicts.MIN_PAIRS
+        if (is_needed or queued.progress.target.name not in decided) and budget.allows(queued, is_needed):
             queued = _sampled(queued, _pair_seconds(queued, agenda), agenda)
             yield queued.progress
-            if not queued.progress.works:
+            found = agenda.judge(queued.progress, compared) if queued.progress.works else None
+            if found and found.picture_detail.fails and queued.progress.records:
+                agenda.note(f"{queued.progress.title}: the pictures differ. Taking them again")
+                queued = dataclasses.replace(queued, progress=queued.progress.with_more_pictures())
+                yield queued.progress
+                found = agenda.judge(queued.progress, compared) if queued.progress.works else None
+            if not found:
                 continue
-            found = agenda.judge(queued.progress, compared)
-            assert found
             queued = dataclasses.replace(queued, verdict=found)
             if queued.count == 2:  # the first pair was cold, and cost more
                 affordable_pairs = agenda.share_seconds / queued.cost_seconds
                 queued = dataclasses.replace(queued, looks=verdicts.early_looks(affordable_pairs))
             may_stop = queued.count in queued.looks or found.verdict == Verdict.BROKEN
-            if may_stop:
-                agenda.note(_so_far(found))
+            may_stop |= queued.count >= _MIN_SAMPLES and _is_a_kernels_doing(found)
+            if may_stop or queued.cost_seconds > _SECONDS_TO_NOTE:
+                agenda.note(_so_far(queued.progress.title, found, may_stop))
             if not (may_stop and found.is_settled):
                 is_urgent = found.looks_regressed and queued.count < _MAX_PAIRS_OUT_OF_TURN
                 queue.insert(0 if is_urgent else len(queue), queued)
                 continue
         assert queued.verdict
-        yield from _with_cause(queued.progress, queued.verdict)
+        if queued.progress.target.name in decided:
+            continue
+        if queued.verdict.verdict.is_bad and queued.progress.is_last_phase:
+            decided.add(queued.progress.target.name)
+        if queued.verdict.cause and not _is_a_kernels_doing(queued.verdict):
+            agenda.note(f"{queued.progress.title}: looking for the cause")
+            yield from _with_cause(queued.progress, queued.verdict)
+
+
+def _is_a_kernels_doing(found: SceneVerdict) -> bool:
+    """Return whether a kernel's replay has decided the verdict and shown its cause."""
+    return bool(found.cause and found.cause.finding == Finding.REPLAYED)
 
 
 def _with_cause(progress: Progress, found: SceneVerdict) -> Iterator[Progress]:
-    """Run the experiments that explain a change, if there is one."""
-    if not found.cause:
-        return
+    """Run the experiments that explain a change."""
+    assert found.cause
     if found.cause.finding != Finding.HITCHES:
         progress = progress.with_cause_evidence()
         yield progress
@@ -199,13 +271,14 @@ def _pair_seconds(queued: _Queued, agenda: Agenda) -> float:
     return max(min(statistics.fmean(needed_seconds or [0]), longest_seconds), _SAMPLE_SECONDS)
 
 
-def _so_far(found: SceneVerdict) -> str:
+def _so_far(title: str, found: SceneVerdict, may_stop: bool) -> str:
     if found.change_percent is None:
-        return f"{found.scene}: {found.verdict}"
-    return f"{found.scene}: {found.change_percent:+.1f}% after {found.samples[0]} pairs, {found.verdict}"
+        return f"{title}: {found.verdict if may_stop else 'the first pair is timed'}"
+    verdict = f", {found.verdict}" if may_stop else ""
+    return f"{title}: {found.change_percent:+.1f}% after {found.samples[0]} pairs{verdict}"
 
 
-def quick_look(target: Target, drivers: Sequence[Driver]) -> Progress:
-    """Take the quickest look at a target that can show a large change: its inspection and one pair."""
-    progress = Progress.inspected(target, drivers, _SAMPLE_SECONDS)
-    return progress.with_sample(_SAMPLE_SECONDS, cold=True) if progress.works else progress
+def quick_looks(target: Target, drivers: Sequence[Driver]) -> Iterator[Progress]:
+    """Take the quickest look at each phase that can show a large change: its inspection and one pair."""
+    for progress in inspected(target, drivers, _SAMPLE_SECONDS):
+        yield progress.with_sample(_SAMPLE_SECONDS, cold=True) if progress.works else progress

@@ -1,12 +1,15 @@
 """The statistics of frame times that a run stores."""
 
+import heapq
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from interop.gate.results.run import FrameTimes, Sample
 
 _MAX_STRETCHES, _MIN_STRETCHES = 10, 4
+_SLOWEST_PERCENT, _MIN_SLOWEST, _MAX_SLOWEST = 3, 4, 200
 
 
 def summary(samples: Sequence[Sample]) -> FrameTimes | None:
@@ -25,6 +28,12 @@ def summary(samples: Sequence[Sample]) -> FrameTimes | None:
         low_1_mean_fps=1000 / float(slowest_ms.mean()),
         low_1_percentile_fps=1000 / p99_ms if p99_ms else None,
     )
+
+
+def only_slowest(sample: Sample) -> Sample:
+    """Return the sample with only its slowest frames, which are enough to tell new hitches from old ones."""
+    count = min(max(sample.frames * _SLOWEST_PERCENT // 100, _MIN_SLOWEST), _MAX_SLOWEST)
+    return replace(sample, frame_ms=[], slowest_ms=heapq.nlargest(count, sample.frame_ms))
 
 
 def pair_error(before: Sample, after: Sample) -> float | None:

@@ -48,6 +48,8 @@ class Notice(enum.StrEnum):
     CAPPED = "capped"  # a vsync or frame cap set the pace
     BLANK = "blank"  # the picture has one colour
     UNWRITTEN = "unwritten"  # OpenCL wrote nothing to the shared objects
+    DISTURBED = "disturbed"  # as it was timed, a program did other work than when it runs freely
+    UNCONFIRMED = "unconfirmed"  # its failure is not shown to be the driver's
     ONE_PROCESS = "one-process"  # the samples are not from fresh processes
     SAMPLED = "sampled"  # a log holds one frame in many
 

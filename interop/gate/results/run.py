@@ -126,6 +126,8 @@ class Sample(Struct, frozen=True, omit_defaults=True):
     cold_build_ms: Positive | None = None  # from making the scene to the same, with empty caches
     memory_bytes: Count | None = None  # the most that was resident, with warm caches
     pair_error: Amount | None = None  # of the pair's log ratio, by its own frames. The later side has it
+    draws: int = 0  # this and the next are counted only in a program
+    launches: int = 0
     frame_ms: list[Amount] = []
     slowest_ms: list[Amount] = []  # what a baseline keeps of `frame_ms`
     steps: list[StepKind] = []  # of a program that never swaps
@@ -137,6 +139,22 @@ class FrameTimes(Struct, frozen=True):
     p99_ms: Amount | None = None
     low_1_mean_fps: Amount | None = None  # the mean rate of the slowest 1% of frames
     low_1_percentile_fps: Amount | None = None  # the rate of the frame at the 99th percentile
+
+
+class Phase(Struct, frozen=True):
+    """A stretch of a program's run in which it does the same kind of work, as it was watched running freely."""
+
+    number: Count
+    count: Count  # of the program's phases
+    start_seconds: Amount
+    end_seconds: Amount
+    watched_seconds: Amount  # of all phases
+    summary: FrameTimes | None = None
+    turns: list[Sample] = []  # about two for each second
+
+    @property
+    def name(self) -> str:
+        return f"phase {self.number} of {self.count} ({self.start_seconds:.0f} to {self.end_seconds:.0f} s)"
 
 
 class StageTime(Struct, frozen=True):
@@ -205,6 +223,16 @@ class Measurement(Struct, frozen=True):
     pictures: list[Picture] = []
     picture_spread_percent: Amount | None = None  # of a frame, by which a second process's pictures differed
     samples: list[Sample] = []
+    phase: Phase | None = None  # the one that all of the above is of, if the program was watched
+    phases: list["Measurement"] = []  # the earlier ones, if this is of the last
+
+    @property
+    def all_phases(self) -> list["Measurement"]:
+        return [*self.phases, self]
+
+    def in_phase(self, number: int | None) -> "Measurement":
+        """Return the measurement of the phase with this number, or else of the last."""
+        return next((found for found in self.phases if found.phase and found.phase.number == number), self)
 
     @property
     def failed(self) -> bool:

@@ -45,6 +45,7 @@ class Catalog:
     programs: Mapping[str, Program] = field(default_factory=dict)  # those that the command line defines
     earlier: Sequence[Run] = ()  # the runs that supply the device and the displays
     sized_like: Sequence[Run] = ()  # those of them that supply the sizes and the frames
+    keeps_phases: bool = True  # and the clocks, of the programs in those
 
     def with_arguments(self, scenes: Sequence[str], commands: Sequence[str] = ()) -> Catalog:
         """Return the catalog of a command line. Only this and interop.toml can define a program to run."""
@@ -84,7 +85,7 @@ class Catalog:
         if self.size or self.round_frames:
             return replace(self, sized_like=())
         same_gpu = [run for run in self.earlier if run.environment.cl_gpu == driver.environment.cl_gpu]
-        return replace(self, sized_like=same_gpu)
+        return replace(self, sized_like=same_gpu, keeps_phases=False)
 
     @property
     def names(self) -> list[str]:
@@ -140,7 +141,7 @@ class Catalog:
                     f"A scene and a program are both called {program.name}. Name it in interop.toml."
                 )
             if measured := [scene for run in self.sized_like if (scene := run.scene(program.name))]:
-                program = program_target.like(program, measured[-1].workload)
+                program = program_target.like(program, measured[-1], self.keeps_phases)
             kind = command.CommandTarget if _is_command(program) else program_target.ProgramTarget
             targets.append(kind(program, log.remark))
         return targets

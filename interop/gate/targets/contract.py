@@ -9,15 +9,24 @@ back, so it is started again.
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Annotated, Protocol, runtime_checkable
 
-from msgspec import Struct
+from msgspec import Meta, Struct, structs
 
 from interop.gate.results.commands import OutputFile, Printed
 from interop.gate.results.outcomes import Notice
-from interop.gate.results.run import GpuState, HandOver, Measurement, Part, Picture, StageTime, StepKind
+from interop.gate.results.run import (
+    GpuState,
+    HandOver,
+    Measurement,
+    Part,
+    Phase,
+    Picture,
+    StageTime,
+    StepKind,
+)
 from interop.sharing.stages import Span
 
 if TYPE_CHECKING:  # a scene's worker has no need of it
@@ -29,6 +38,7 @@ class Purpose(enum.StrEnum):
 
     TIMING = "timing"
     COLD_START = "cold-start"  # it is timed too, but starts with empty caches
+    WATCH = "watch"  # it runs from its first frame on, by the real clock
     CAUSE = "cause"  # it also records the shaders' sources
     INSPECTION = "inspection"  # it records those, and the devices' own times
     SOAK = "soak"  # it goes on without end, and keeps whatever it leaks
@@ -46,17 +56,47 @@ class StartUp(Struct, frozen=True):
     cold_build_ms: float | None = None
 
 
+class Work(Struct, frozen=True):
+    """What a program did in some steps. Nothing is counted in a scene, whose work is fixed."""
+
+    draws: int = 0
+    launches: int = 0
+    cpu_seconds: float = 0  # of all threads, apart from spinning on the clock
+    cpu_between_turns_seconds: float = 0  # while it ought to have stood still
+    # Its own timed waits, on the thread that draws:
+    slept_seconds: float = 0
+    spun_seconds: float = 0
+    timeouts: int = 0
+    wakeups: int = 0  # before the time ran out
+    signature: int = 0  # a bit for each shader, kernel and window in use
+
+    def __add__(self, other: Work) -> Work:
+        total = Work(*map(sum, zip(structs.astuple(self), structs.astuple(other), strict=True)))
+        return structs.replace(total, signature=self.signature | other.signature)
+
+
 class Steps(Struct, frozen=True):
     count: int
     seconds: float
     frame_ms: list[float] = []  # of each step, if the steps are frames
-    slept_seconds: float = 0  # at the program's own wish
+    work: Work = Work()
     printed: Printed | None = None  # what --metric found in a whole run
     kinds: list[StepKind] = []  # of a program that never swaps
 
     @classmethod
-    def of_frames(cls, frame_ms: Sequence[float], slept_seconds: float = 0) -> Steps:
-        return cls(len(frame_ms), sum(frame_ms) / 1000, list(frame_ms), slept_seconds)
+    def of_frames(cls, frame_ms: Sequence[float]) -> Steps:
+        return cls(len(frame_ms), sum(frame_ms) / 1000, list(frame_ms))
+
+    @classmethod
+    def joined(cls, turns: Sequence[Steps]) -> Steps:
+        return cls(
+            sum(turn.count for turn in turns),
+            sum(turn.seconds for turn in turns),
+            [ms for turn in turns for ms in turn.frame_ms],
+            sum((turn.work for turn in turns), Work()),
+            next((turn.printed for turn in turns), None),
+            [kind for turn in turns for kind in turn.kinds],
+        )
 
 
 class Pace(Struct, frozen=True):
@@ -74,6 +114,7 @@ class Breakdown(Struct, frozen=True):
     steps: int
     stages: dict[str, StageTime] = {}
     parts: list[Part] = []  # calls, kernels and shaders
+    idle_share: float = 0  # of an inspected program's time, spent in no call and on no core
 
 
 class Output(Struct, frozen=True):
@@ -165,3 +206,81 @@ class WritesFiles(Protocol):
 
     def outputs(self, drivers: Sequence[Driver]) -> list[list[OutputFile]]:
         """Run it to its end, apart from any timing, and return what it wrote under each driver."""
+
+
+class Position(Struct, frozen=True):
+    """A moment in a program's run. Its time and its frames count from the first frame of the process that draws."""
+
+    process: Annotated[int, Meta(ge=0, le=100)] = 0  # how many have drawn before this one, as a launcher does
+    seconds: Annotated[float, Meta(ge=0, le=1e6)] = 0
+    frames: Annotated[int, Meta(ge=0, le=10**9)] = 0
+
+
+class Stretch(Struct, frozen=True):
+    """The part of a phase that can be timed, as the watch saw it."""
+
+    number: int  # of the phase, from 1
+    is_first: bool  # it begins with the program
+    is_last: bool
+    ends: bool  # within the watch
+    is_brief: bool = True  # too little of it was seen to tell its beginning from the rest
+    position: Position = Position()
+    frames: int = 0
+    seconds: float = 0
+    frame_seconds: float = 0  # under the slower driver
+
+
+class Harm(enum.StrEnum):
+    """How a way of timing changes what a program does, from the gravest to the least."""
+
+    OTHER_FRAMES = "it drew other frames"
+    WAITS_RUN_OUT = "its timed waits ran out"
+    OTHER_WORK = "a frame held another amount of work"
+    OTHER_PACE = "its frames came sooner"
+    WORK_BETWEEN_TURNS = "it went on working between its turns"
+
+
+@runtime_checkable
+class Watched(Running, Protocol):
+    """A process that was started for a watch."""
+
+    @property
+    def position(self) -> Position: ...
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the program has ended by itself, and with success."""
+
+    def run_for(self, seconds: float) -> Steps:
+        """Let it run for about this long, or until it ends."""
+
+
+@runtime_checkable
+class Watchable(Target, Protocol):
+    """A target that may change its work as it goes, and may notice how it is timed."""
+
+    @property
+    def needs_watch(self) -> bool: ...
+
+    @property
+    def watch_seconds(self) -> float | None:
+        """How long the user wants it watched, or an earlier run has watched it."""
+
+    @property
+    def skipped_frames(self) -> int:
+        """The frames that the user does not want timed."""
+
+    @property
+    def earlier_phases(self) -> Sequence[Phase]:
+        """Those of the run that it is compared with."""
+
+    def timed_in(
+        self,
+        stretch: Stretch,
+        longest_round_seconds: float,
+        harm_of: Callable[[Target, int, float], Harm | None],
+    ) -> Target:
+        """Return the target with a round in this stretch, timed in the most precise way that does no harm.
+
+        `harm_of` tries a target, and takes the steps of its round and the seconds of a step.
+        """

@@ -43,6 +43,7 @@ class Driver:
     device_in_platform: int = 0
     device_memory_bytes: int = 0
     failure: str = ""  # why it did not start
+    unconfirmed_failure: DriverError | None = None  # of a program that started at another try
     # Set by the command:
     checks: Sequence[CheckResult] = ()
     has_reference: bool = False  # the work ran under another driver, so an error here is this one's
@@ -115,9 +116,15 @@ class DriverError(Exception):
     `output` tells what a user's program printed last. It may hold a secret, so it is for the terminal alone.
     """
 
-    def __init__(self, driver: Driver, status: Status, detail: str, output: str = "") -> None:
+    is_normal_end = False  # the program has only come to its end
+    was_starved = False  # it ran out of time while it was waiting for a core
+
+    def __init__(
+        self, driver: Driver, status: Status, detail: str, output: str = "", may_be_chance: bool = False
+    ) -> None:
         super().__init__(detail)
         self.driver, self.status, self.detail, self.output = driver, status, detail, output
+        self.may_be_chance = may_be_chance  # a user's program can fail like this under any driver
 
     def as_failure(self) -> str:
         """Return it as the finding that a driver fails at its first start, where another has worked."""

@@ -44,6 +44,17 @@ def held_by(pid: int) -> dict[str, int]:
     }
 
 
+def scheduled_seconds(pid: int) -> tuple[float, float]:
+    """Return how long a process's threads have run, and how long they have waited for a core. Only Linux tells."""
+    run_ns = wait_ns = 0
+    with contextlib.suppress(OSError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(OSError):
+                ran, waited, _ = map(int, (thread / "schedstat").read_bytes().split())
+                run_ns, wait_ns = run_ns + ran, wait_ns + waited
+    return run_ns / 1e9, wait_ns / 1e9
+
+
 def _status_bytes(pid: int, fields_pattern: str) -> int:
     """Return the sum of these fields of Linux's status file, or 0 if it lacks them."""
     with contextlib.suppress(OSError):

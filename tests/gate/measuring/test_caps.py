@@ -7,8 +7,8 @@ import pytest
 
 from interop.gate.measuring import caps
 from interop.gate.measuring.turns import Round
-from interop.gate.targets.contract import Steps
-from interop.gate.targets.driver import DriverError
+from interop.gate.targets.contract import Steps, Work
+from interop.gate.targets.program.process import EndedError
 from interop.sharing.checks import Status
 
 ROUND = Round(steps=8, step_seconds=0.01, restart_seconds=0)
@@ -63,7 +63,7 @@ def test_unsteady_work_is_seldom_taken_for_a_cap(noise):
 
 def test_a_short_round_is_tested_with_more_frames_unless_the_program_ends_first():
     def ended(pause_ms):
-        raise DriverError(None, Status.ERROR, "ended early")
+        raise EndedError(None, Status.ERROR, "ended early")
 
     once = Round(steps=4, step_seconds=1 / 60)
     assert is_capped(lambda pause_ms: np.full(16, 1000 / 60), [1000 / 60] * 4, once)
@@ -72,4 +72,4 @@ def test_a_short_round_is_tested_with_more_frames_unless_the_program_ends_first(
 
 
 def test_a_program_that_sleeps_caps_itself():
-    assert caps.is_capped(None, ROUND, Steps.of_frames([15] * 4, slept_seconds=0.05))
+    assert caps.is_capped(None, ROUND, Steps(4, 0.06, work=Work(slept_seconds=0.05)))

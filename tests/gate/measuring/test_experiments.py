@@ -17,8 +17,12 @@ from tests.gate.measuring.made_up import MadeUpProcess, MadeUpTarget
 DRIVERS = [Driver(Profile(name), Setup(), 90, runs.ON_CPU) for name in ("old", "new")]
 
 
+def inspect(target, drivers, longest_round_seconds):
+    return experiments.inspect(target.fitted(drivers, longest_round_seconds), drivers, longest_round_seconds)
+
+
 def sampled(target, pairs):
-    inspection = experiments.inspect(target, DRIVERS, math.inf)
+    inspection = inspect(target, DRIVERS, math.inf)
     measurements = inspection.measurements
     target.processes.clear()
     for pair in range(pairs):
@@ -58,7 +62,7 @@ def test_a_cold_process_gives_only_the_build_and_a_warm_one_its_start_and_memory
 def test_a_round_is_shortened_or_repeated_only_if_one_process_can_repeat_it(clock):
     scene, program = MadeUpTarget(clock, "scene"), MadeUpTarget(clock, "program")
     program.restart_seconds = None
-    assert [experiments.inspect(target, DRIVERS, 0.035).round.steps for target in (scene, program)] == [3, 10]
+    assert [inspect(target, DRIVERS, 0.035).round.steps for target in (scene, program)] == [3, 10]
     assert [sampled(target, pairs=1)[0].samples[0].frames for target in (scene, program)] == [50, 10]
 
 
@@ -66,7 +70,7 @@ def test_a_cause_takes_several_processes_only_if_each_runs_one_round(clock):
     for restart_seconds, processes in [(0, 2), (None, 10)]:
         target = MadeUpTarget(clock, "a")
         target.restart_seconds = restart_seconds
-        inspection = experiments.inspect(target, DRIVERS, math.inf)
+        inspection = inspect(target, DRIVERS, math.inf)
         target.processes.clear()
         for found in experiments.add_cause_evidence(inspection, inspection.measurements):
             assert (found.stages["draw"].wall_ms, found.alone_ms) == (6, {"draw": 1})
@@ -83,7 +87,7 @@ def test_hitches_are_put_in_the_stage_that_overruns(clock, monkeypatch):
         )
 
     monkeypatch.setattr(MadeUpProcess, "profile", profile)
-    inspection = experiments.inspect(MadeUpTarget(clock, "a"), DRIVERS, math.inf)
+    inspection = inspect(MadeUpTarget(clock, "a"), DRIVERS, math.inf)
     assert experiments.hitch_stage(inspection, longer_by_ms=20) == "draw"
     assert experiments.hitch_stage(inspection, longer_by_ms=100) == ""
 
@@ -108,4 +112,4 @@ def test_a_full_temporary_folder_is_no_finding_about_a_driver(clock, monkeypatch
     full = shutil.disk_usage(".")._replace(free=12_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: full)
     with pytest.raises(MachineError, match="is full"):
-        experiments.inspect(MadeUpTarget(clock, "a"), DRIVERS, math.inf)
+        inspect(MadeUpTarget(clock, "a"), DRIVERS, math.inf)

@@ -36,6 +36,7 @@ from interop.gate.targets.contract import (
 from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import environment, metric, outputs, process, screens
 from interop.gate.targets.program import target as probed
+from interop.gate.targets.program.capturing import ProgramLaunches
 from interop.gate.targets.program.definition import Better, Clock, Program
 from interop.gate.targets.program.process import Process, ProgramError
 from interop.sharing.checks import Status
@@ -74,6 +75,10 @@ class CommandTarget:
     @property
     def spec(self) -> str:
         return PROGRAM_PREFIX + self.name
+
+    @property
+    def launches(self) -> ProgramLaunches:
+        return ProgramLaunches(self.program)
 
     def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> Target:
         """Run it once under each driver. With no metric, the probe times it if it sees any of its work."""

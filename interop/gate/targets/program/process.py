@@ -25,6 +25,7 @@ import psutil
 from numpy.typing import NDArray
 
 from interop.errors import InteropError, MachineError, UsageError
+from interop.gate.targets import usage
 from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import diagnosis, messages, outputs, screens
 from interop.gate.targets.program.definition import Clock, Program
@@ -43,6 +44,7 @@ _SEVERAL_PROCESSES = "draws from several processes, so it has no one frame rate"
 _GRACE_SECONDS, _SHORT_GRACE_SECONDS, _GRACE_POLL_SECONDS = 3, 0.25, 0.002  # from SIGTERM to SIGKILL
 _LAST_OUTPUT_CHARACTERS, _LAST_OUTPUT_LINES = 400, 3
 _MIN_FREE_BYTES = 2**16
+_STARVED_SHARE = 0.2  # of a time limit, spent waiting for a core
 _SEARCHED_OUTPUT_BYTES = 2**27  # for a metric
 
 
@@ -72,6 +74,8 @@ class ProgramError(DriverError):
 
 class EndedError(ProgramError):
     """The program ended of its own accord, with status 0, before it had drawn the frames that were asked for."""
+
+    is_normal_end = True
 
 
 class Process:
@@ -136,11 +140,11 @@ class Process:
             hangs.wait(self.has_ended, self._started + limit_seconds - time.monotonic(), self._child)
         except hangs.TimeLimitError as error:
             what = f"did not end in {limit_seconds:.3g} s: {_activity(error)}"
-            raise self.failure(Status.TIMEOUT, what) from None
+            raise self._timed_out(what, error, limit_seconds) from None
         assert self._exit
         status, ended = self._exit
         if status:
-            raise self.failure(Status.CRASH if status < 0 else Status.ERROR, children.Ended(status).how)
+            raise self._exited_with(status)
         self.start_seconds = ended - self._started
 
     def printed(self) -> str:
@@ -172,6 +176,10 @@ class Process:
                 self._habits.outlives_sigterm = True
                 break
             time.sleep(_GRACE_POLL_SECONDS)
+
+    def release(self) -> None:
+        """Let the program run at its own pace. The probe stops nowhere once it finds that nobody listens."""
+        self._listener.close()
 
     def members(self) -> list[psutil.Process]:
         """Return the live processes that the command has started, oldest first."""
@@ -220,7 +228,7 @@ class Process:
             else:
                 why = diagnosis.why_unseen(self.members(), LIBRARY) or _activity(error)
                 what = f"drew nothing in {limit_seconds:.3g} s: {why}"
-            raise self.failure(Status.TIMEOUT, what) from None
+            raise self._timed_out(what, error, limit_seconds) from None
         has_frames = self._is_connecting()
         if not has_frames and self._lacks_wayland() and screens.has_weston():
             children.stop(self._child)
@@ -242,12 +250,8 @@ class Process:
         """Return whether the program, which has ended, may have done so for want of a Wayland compositor."""
         if self._is_on_weston or self._habits.needs_wayland is False or self.program.display == screens.NONE:
             return False
-        return self.uses_only_wayland and not (self.notes() or self.variables.get("WAYLAND_DISPLAY"))
-
-    @property
-    def uses_only_wayland(self) -> bool:
-        """Whether the program can speak Wayland and has opened no X display."""
-        return self.has_mark("wayland") and not self.has_mark("x11")
+        uses_only_wayland = self.has_mark("wayland") and not self.has_mark("x11")
+        return uses_only_wayland and not (self.notes() or self.variables.get("WAYLAND_DISPLAY"))
 
     def has_mark(self, name: str) -> bool:
         """Return whether the probe has left this mark, in any of the program's processes."""
@@ -283,8 +287,7 @@ class Process:
         if self._lacks_wayland():
             advice = ". It seems to need Wayland, so install Weston (Debian and Ubuntu: apt install weston)"
         if status or advice:
-            how = children.Ended(status).how
-            raise self.failure(Status.CRASH if status < 0 else Status.ERROR, how + advice)
+            raise self._exited_with(status, advice)
         if self.notes():
             raise self.failure(
                 Status.ERROR,
@@ -371,7 +374,7 @@ class Process:
                 return reply
         except hangs.TimeLimitError as error:
             what = f"gave no answer for {limit_seconds:.3g} s after frame {self.frame}: {_activity(error)}"
-            raise self.failure(Status.TIMEOUT, what) from None
+            raise self._timed_out(what, error, limit_seconds) from None
         except EOFError:
             if not self._wait_for_successor():
                 raise self._ended_in_a_turn() from None
@@ -410,10 +413,19 @@ class Process:
         self._waiter.join(_EXIT_SECONDS)
         status, _ = self._exit or (0, 0)
         if status:
-            how = f"{children.Ended(status).how} after frame {self.frame}"
-            return self.failure(Status.CRASH if status < 0 else Status.ERROR, how)
+            return self._exited_with(status, f" after frame {self.frame}")
         failure = self.failure(Status.ERROR, f"ended early, after frame {self.frame}")
-        return EndedError(self.driver, failure.status, failure.detail, failure.output)
+        return EndedError(self.driver, failure.status, failure.detail, failure.output, may_be_chance=True)
+
+    def _exited_with(self, status: int, sequel: str = "") -> DriverError:
+        what = children.Ended(status).how + sequel
+        return self.failure(Status.CRASH if status < 0 else Status.ERROR, what, may_be_chance=True)
+
+    def _timed_out(self, what: str, error: hangs.TimeLimitError, limit_seconds: float) -> DriverError:
+        failure = self.failure(Status.TIMEOUT, what, may_be_chance=True)
+        waited_seconds = sum(usage.scheduled_seconds(member.pid)[1] for member in self.members())
+        failure.was_starved = not error.is_idle and waited_seconds > _STARVED_SHARE * limit_seconds
+        return failure
 
     def _require_room(self) -> None:
         """A full disk stops the probe and its pictures, and that is no finding about a driver."""
@@ -422,12 +434,14 @@ class Process:
                 f"The temporary folder {self._folder.parent} is full. Make room there, or name another in TMPDIR."
             )
 
-    def failure(self, status: Status, what: str) -> DriverError:
+    def failure(self, status: Status, what: str, may_be_chance: bool = False) -> DriverError:
         self._require_room()
         lines = self._output.text()[-_LAST_OUTPUT_CHARACTERS:].splitlines()
         last_lines = [" ".join(line.split()) for line in lines if line.strip()][-_LAST_OUTPUT_LINES:]
         output = f"The last output of {self.program.name}: {' | '.join(last_lines)!r}" if last_lines else ""
-        return ProgramError(self.driver, status, f"the program {self.program.name} {what}", output)
+        return ProgramError(
+            self.driver, status, f"the program {self.program.name} {what}", output, may_be_chance
+        )
 
 
 def _is_alive(member: psutil.Process) -> bool:

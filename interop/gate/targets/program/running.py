@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import psutil
 from msgspec.structs import replace
@@ -14,27 +14,30 @@ from interop.gate.results import pictures
 from interop.gate.results.outcomes import Notice, Unit
 from interop.gate.results.run import PROGRAM_PREFIX, HandOver, Measurement, Workload
 from interop.gate.targets import usage
-from interop.gate.targets.contract import Breakdown, Output, Pace, Purpose, Resources, StartUp, Steps
+from interop.gate.targets.contract import (
+    Breakdown,
+    Output,
+    Pace,
+    Position,
+    Purpose,
+    Resources,
+    StartUp,
+    Steps,
+    Work,
+)
 from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import breakdown, environment, messages, process, screens
-from interop.gate.targets.program.definition import Clock, Program
-from interop.gate.targets.program.process import Detail, Process
+from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
+from interop.gate.targets.program.process import Detail, EndedError, Process
+from interop.gate.targets.program.timings import FRAME_CLOCK_FPS, Timing
+from interop.sharing import stages
 from interop.sharing.checks import Status
 from interop.sharing.stages import Span
 
-_FRAME_CLOCK_FPS = 60
 _SOAK_ROUND_SECONDS = 0.05
 _SLOWEST_FRAME = 4  # in usual frames. The time limit allows for it, so that slow work is not taken for a hang
-
-
-@dataclass(frozen=True)
-class Timing:
-    """Which frames are timed. The first one and `skip` more are loading, and the next `frames` are the round."""
-
-    clock: Clock
-    skip: int
-    frames: int  # 0 if the program shows none
-    step_seconds: float  # roughly, under the slower driver
+_FIRST_FRAMES = 3  # they compile and upload, so a watch leaves them out
+_LAUNCHER_TURN_SECONDS = 1
 
 
 class RunningProgram:
@@ -83,7 +86,7 @@ class RunningProgram:
             "display": screens.kind(program.display),
             **parameters,
         }
-        fps = _FRAME_CLOCK_FPS if timing.clock == Clock.FRAME else 0
+        fps = FRAME_CLOCK_FPS if timing.clock == Clock.FRAME else 0
         unit = Unit.FRAMES if timing.frames else Unit.RUNS
         return Measurement(
             program.name,
@@ -103,56 +106,97 @@ class FrameByFrame(RunningProgram):
 
     _picture_size = ""
     _shared_bytes = 0
-    _waits_for_compositor = False
 
     def launch(self) -> None:
         self._launch("frames" if self._notes_shaders else "")
         self._latest_steps = Steps(0, 0)
         self._shader_sources: dict[str, str] = {}
+        self._start_frame: int | None = None  # the one at the timing's start, once it is there
+        self._is_under_way = False  # to that start
 
     @property
     def pids(self) -> list[int]:
         return [self._process.pid, *screens.server_pids()]
 
     def start_up(self) -> StartUp:
+        """Send it on to its start too. By the real clock that takes time, in which the other side must not wait."""
         if not self._process.wait_for_first_frame():
             if self._purpose.is_soak:
                 reason = "shows no frames and ends by itself, so it cannot be soaked"
                 raise self._process.failure(Status.BAD_INPUT, reason)
-            raise self._process.failure(Status.ERROR, "ended without showing a frame")
+            raise self._process.failure(Status.ERROR, "ended without showing a frame", may_be_chance=True)
+        if not self._is_under_way:
+            self._is_under_way = True
+            self._leave_for_start()
         start_ms = round(1000 * self._process.start_seconds, 3)
         return StartUp(cold_build_ms=start_ms) if self._is_cold else StartUp(start_ms=start_ms)
 
+    def _leave_for_start(self) -> None:
+        start, started = self._timing.start, self._process
+        deadline = time.monotonic() + self._driver.limit_seconds
+        while started.handovers < start.process:
+            if time.monotonic() > deadline:
+                raise started.failure(Status.TIMEOUT, "did not get past its launcher", may_be_chance=True)
+            started.begin_turn(MAX_FRAMES, limit_seconds=_LAUNCHER_TURN_SECONDS)
+            started.end_turn()
+        if start.frames:
+            limit_seconds = start.seconds if self._timing.clock == Clock.REAL else 0
+            started.begin_turn(
+                start.frames, limit_seconds=limit_seconds, tick_seconds=start.seconds / start.frames
+            )
+
     def _skip_loading(self) -> None:
+        if self._start_frame is not None:
+            return
         self.start_up()
-        while self._process.frame <= self._timing.skip:
+        start = self._timing.start
+        if start.frames:
+            self._process.end_turn(start.seconds + self._allowance_seconds(start.frames))
+        self._start_frame = self._process.frame
+        for _ in range(self._timing.skip):
             self._process.advance(1)
+
+    @property
+    def _frame(self) -> int:
+        """The number of the frame that it has stopped in, had it drawn every frame on the way to its start."""
+        assert self._start_frame
+        return 1 + self._timing.start.frames + self._process.frame - self._start_frame
 
     def _allowance_seconds(self, frames: int) -> float:
         return _SLOWEST_FRAME * frames * self._timing.step_seconds
 
     def output(self) -> Output:
         """Run the round, and take pictures of its first frame, its middle one and its last."""
+        timing = self._timing
         # Cold caches could change the pictures, and so could the real clock's running on while the other side drew.
-        if self._is_cold or self._timing.clock == Clock.REAL:
+        if self._is_cold or timing.clock == Clock.REAL:
+            self._timing = timing.for_pictures
             self._start_again()
+        found = self._pictures()
+        if timing.pictures_start:
+            self._timing = timing
+            self._start_again()
+        return found
+
+    def _pictures(self) -> Output:
         self._skip_loading()
         started, frames = self._process, self._timing.frames
-        slept_before_ns = started.counts().slept_ns
-        turns, taken, is_blank = [], [], True
+        turns, replies, taken, is_blank = [], [], [], True
         for done, stop in itertools.pairwise(sorted({0, 1, (frames + 1) // 2, frames})):
-            turns.append(started.advance(stop - done, allowance_seconds=self._allowance_seconds(stop - done)))
+            turns.append(self.advance(stop - done))
+            assert started.latest
+            replies.append(started.latest)
             pixels = started.picture()
-            taken.append(pictures.for_run(started.frame, pixels))
+            taken.append(pictures.for_run(self._frame, pixels))
             is_blank = is_blank and bool((pixels == pixels[0, 0]).all())
         self._picture_size = f"{pixels.shape[1]}x{pixels.shape[0]}"
-        self._latest_steps = _steps(turns, slept_before_ns)
+        self._latest_steps = Steps.joined(turns)
 
-        if sum(turn.thread_changes for turn in turns) > 1:
+        if sum(reply.thread_changes for reply in replies) > 1:
             raise started.failure(
                 Status.ERROR, "shows frames from several threads, so it has no one frame rate"
             )
-        if sum(turn.window_changes for turn in turns) > 1:
+        if sum(reply.window_changes for reply in replies) > 1:
             self._warn(f"{self._program.name} draws in several windows. Each swap of one counts as a frame.")
         if is_blank and not (started.counts().draws or started.counts().launches):
             raise started.failure(Status.ERROR, f"shows empty frames: it drew nothing in {started.frame}")
@@ -161,13 +205,16 @@ class FrameByFrame(RunningProgram):
     def warm_up(self, seconds: float) -> Pace:
         """Skip the frames of loading. In a soak, a round is as many frames as take a short while."""
         self._skip_loading()
-        if not self._purpose.is_soak:
-            return Pace(self._latest_steps, self._timing.frames, first_frame=self._process.frame + 1)
-        step = self.advance(1)
-        return Pace(step, max(round(_SOAK_ROUND_SECONDS / step.seconds), 1))
+        if self._purpose.is_soak:
+            step = self.advance(1)
+            return Pace(step, max(round(_SOAK_ROUND_SECONDS / step.seconds), 1))
+        first_frame = self._process.frame + 1
+        if self._purpose == Purpose.INSPECTION and not self._latest_steps.count:
+            self._latest_steps = self.advance(self._timing.frames)
+        return Pace(self._latest_steps, self._timing.frames, first_frame=first_frame)
 
     def rewind(self, round_steps: int) -> None:
-        if self._process.frame > self._timing.skip + 1:
+        if self._start_frame and self._process.frame != self._start_frame + self._timing.skip:
             self._start_again()
 
     def _start_again(self) -> None:
@@ -176,14 +223,23 @@ class FrameByFrame(RunningProgram):
 
     def advance(self, steps: int, pause_ms: float = 0) -> Steps:
         self._skip_loading()
-        slept_before_ns = self._process.counts().slept_ns
-        return _steps(
-            [self._process.advance(steps, pause_ms, self._allowance_seconds(steps))], slept_before_ns
-        )
+        before = self._process.latest
+        turn = self._whole(self._process.advance(steps, pause_ms, self._allowance_seconds(steps)))
+        assert before
+        return _steps(before, turn)
+
+    def _whole(self, turn: messages.Frames) -> messages.Frames:
+        if not turn.frame_ns:
+            raise self._process.failure(
+                Status.ERROR, "started another program in its timed frames", may_be_chance=True
+            )
+        return turn
 
     def profile(self, steps: int) -> Breakdown:
         self._skip_loading()
-        turn = self._process.profile(steps, allowance_seconds=self._allowance_seconds(steps))
+        is_inspected = self._purpose == Purpose.INSPECTION
+        excused_seconds = -self._seconds_not_idle() if is_inspected else 0
+        turn = self._whole(self._process.profile(steps, allowance_seconds=self._allowance_seconds(steps)))
         assert turn.profile
         shaders = {part.name for part in turn.profile.parts if part.kind == "shader"}
         if self._notes_shaders and not shaders <= self._shader_sources.keys():
@@ -192,10 +248,19 @@ class FrameByFrame(RunningProgram):
             )
         profile = breakdown.profile(steps, sum(turn.frame_ns), [turn.profile], self._shader_sources)
         self._shared_bytes = sum(part.size_bytes for part in profile.parts if part.stage == "acquire")
-        # Wayland has no vsync to turn off: a program asks when to draw, and the answers come at no set rate.
-        if self._process.uses_only_wayland:
-            self._waits_for_compositor = breakdown.is_idle_between_calls(profile)
-        return profile
+        if not is_inspected:
+            return profile
+        excused_seconds += self._seconds_not_idle()
+        outside = profile.stages[stages.OUTSIDE]
+        idle_seconds = steps * (outside.wall_ms - outside.cpu_ms) / 1000 - excused_seconds
+        return replace(profile, idle_share=max(1e9 * idle_seconds / sum(turn.frame_ns), 0))
+
+    def _seconds_not_idle(self) -> float:
+        """Return how long it has waited for a core, or may have waited for its display server or its helpers."""
+        drawing = self._process.pid
+        others = {member.pid for member in self._process.members()} | set(screens.server_pids())
+        _, waited_seconds = usage.scheduled_seconds(drawing)
+        return waited_seconds + sum(sum(usage.scheduled_seconds(pid)) for pid in others - {drawing})
 
     def trace(self, steps: int) -> list[Span]:
         self._skip_loading()
@@ -211,10 +276,9 @@ class FrameByFrame(RunningProgram):
 
     def describe(self) -> Measurement:
         timing = self._timing
-        detail = f"frames {timing.skip + 2} to {self._process.frame}, at {self._picture_size}"
-        parameters: dict[str, object] = {"skip": timing.skip, "clock": str(timing.clock)}
-        described = self._described(parameters, detail, self._shared_bytes)
-        return replace(described, notices=[Notice.CAPPED] if self._waits_for_compositor else [])
+        detail = f"frames {timing.start.frames + timing.skip + 2} to {self._frame}, at {self._picture_size}"
+        described = self._described(timing.parameters, detail, self._shared_bytes)
+        return replace(described, notices=[Notice.DISTURBED] if timing.is_disturbed else [])
 
     def resources(self) -> Resources:
         started = self._process
@@ -227,6 +291,62 @@ class FrameByFrame(RunningProgram):
         return Resources(frames=started.frame, launches=started.counts().launches, held=held)
 
 
-def _steps(turns: Sequence[messages.Frames], slept_before_ns: int) -> Steps:
-    frame_ms = [ns / 1e6 for turn in turns for ns in turn.frame_ns]
-    return Steps.of_frames(frame_ms, (turns[-1].counts.slept_ns - slept_before_ns) / 1e9)
+class WatchedProgram(FrameByFrame):
+    """A program that runs by the real clock, for as long as it is asked."""
+
+    has_ended = False
+    _first_frame_at = 0.0
+
+    def start_up(self) -> StartUp:
+        found = super().start_up()
+        assert self._process.latest
+        self._first_frame_at = self._first_frame_at or self._process.latest.stopped_ns / 1e9
+        return found
+
+    @property
+    def position(self) -> Position:
+        return Position(
+            self._process.handovers, time.monotonic() - self._first_frame_at, self._process.frame - 1
+        )
+
+    def run_for(self, seconds: float) -> Steps:
+        """Run ever longer turns, since the frames of a turn are lost if the program ends in it."""
+        started, turns = self._process, list[Steps]()
+        deadline = time.monotonic() + seconds
+        while not self.has_ended and (not turns or time.monotonic() < deadline):
+            before, is_loading = started.latest, started.frame <= _FIRST_FRAMES
+            assert before
+            started.begin_turn(
+                min(started.frame, MAX_FRAMES), limit_seconds=max(deadline - time.monotonic(), 1e-6)
+            )
+            try:
+                turn = started.end_turn(seconds)
+            except EndedError:
+                self.has_ended = True
+                break
+            if not turn.frame_ns:
+                self._first_frame_at, turns = turn.stopped_ns / 1e9, []
+            elif not is_loading:
+                turns.append(_steps(before, turn))
+        return Steps.joined(turns)
+
+    def rewind(self, round_steps: int) -> None:
+        pass
+
+
+def _steps(before: messages.Frames, turn: messages.Frames) -> Steps:
+    """Return the steps of a turn, from the probe's replies at its two ends."""
+    old, new = before.counts, turn.counts
+    spun_seconds = (new.spun_ns - old.spun_ns) / 1e9
+    work = Work(
+        draws=new.draws - old.draws,
+        launches=new.launches - old.launches,
+        cpu_seconds=max((turn.stopped_cpu_ns - turn.started_cpu_ns) / 1e9 - spun_seconds, 0),
+        cpu_between_turns_seconds=(turn.started_cpu_ns - before.stopped_cpu_ns) / 1e9,
+        slept_seconds=(new.slept_ns - old.slept_ns) / 1e9,
+        spun_seconds=spun_seconds,
+        timeouts=new.timeouts - old.timeouts,
+        wakeups=new.wakeups - old.wakeups,
+        signature=turn.signature,
+    )
+    return replace(Steps.of_frames([ns / 1e6 for ns in turn.frame_ns]), work=work)

@@ -10,21 +10,23 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from interop.gate.results.run import PROGRAM_PREFIX, Workload
-from interop.gate.targets.contract import Purpose, Running, Target
+from interop.gate.results.run import PROGRAM_PREFIX, Measurement, Phase
+from interop.gate.targets.contract import Harm, Position, Purpose, Running, Stretch, Target
 from interop.gate.targets.driver import Driver, DriverError
-from interop.gate.targets.program import environment, kinds, process, screens
+from interop.gate.targets.program import environment, kinds, process, screens, timings
+from interop.gate.targets.program.capturing import ProgramLaunches
 from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
 from interop.gate.targets.program.process import EndedError, Process
-from interop.gate.targets.program.running import FrameByFrame, Timing
+from interop.gate.targets.program.running import FrameByFrame, WatchedProgram
+from interop.gate.targets.program.timings import Timing
 from interop.gate.targets.program.waiting import WaitingTarget
 from interop.sharing.checks import Status
 
-_SKIP = 30
-_FRAMES_IN_SOFTWARE, _FRAMES_ON_GPU, _MIN_FRAMES = 120, 300, 4
-_TRIAL_FRAMES, _TRIAL_SECONDS = 10, 1
+_TRIAL_FRAMES, _TRIAL_SECONDS = 10, 0.3
 # A program that takes this much longer than in its trial is taken to be stuck.
 _PATIENCE_TIMES, _PATIENCE_SECONDS = 4, 4
+
+HarmOf = Callable[[Target, int, float], Harm | None]
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,11 @@ class _Trial:
     frame_seconds: float | None
     is_on_gpu: bool
 
+    def impatient(self, driver: Driver) -> Driver:
+        """Return the driver with a time limit of a few times what the program took."""
+        seconds = _PATIENCE_SECONDS + _PATIENCE_TIMES * (self.start_seconds + (self.frame_seconds or 0))
+        return dataclasses.replace(driver, limit_seconds=min(seconds, driver.limit_seconds))
+
 
 @dataclass(frozen=True)
 class ProgramTarget:
@@ -43,6 +50,9 @@ class ProgramTarget:
     timing: Timing | None = None  # once it is fitted
     needs_both_screens: bool = False
     allows_two_copies: bool = True
+    drivers: Sequence[Driver] = ()  # that it is fitted to
+    trial: _Trial | None = None  # under the first of them
+    is_on_trial: bool = False  # its timing may make it hang, so it gets little time
 
     @property
     def name(self) -> str:
@@ -53,8 +63,12 @@ class ProgramTarget:
         """Its name alone, since a command is never taken from a stored run."""
         return PROGRAM_PREFIX + self.name
 
+    @property
+    def launches(self) -> ProgramLaunches:
+        return ProgramLaunches(self.program)
+
     def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> Target:
-        """Try the program under each driver. The first one decides, and a slow one only shortens the round."""
+        """Try the program under the first driver. Only a trace gets its timing from that, and needs no watch."""
         if kinds.find(drivers[0], self.program) == kinds.Kind.WAITS:
             waiting = WaitingTarget(self.program, self.warn).fitted(drivers, longest_round_seconds)
             if waiting.plan:
@@ -65,20 +79,16 @@ class ProgramTarget:
         if not allows_two_copies:
             self.warn(f"{self.name} allows only one copy of itself, so the sides run one after the other.")
 
-        trials = [reference]
-        for driver in drivers[1:]:
-            with _trial(driver, self.program) as trial:
-                trials.append(trial)
-        frame_seconds = max(trial.frame_seconds or 0 for trial in trials)
-        frames = _FRAMES_ON_GPU if reference.is_on_gpu else _FRAMES_IN_SOFTWARE
-        # By halves, so that two runs at about the same speed time the same frames.
-        while frames > _MIN_FRAMES and len(drivers) * frames * frame_seconds > longest_round_seconds:
-            frames = max(frames // 2, _MIN_FRAMES)
-        skip = min(_SKIP, frames // 4) if self.program.skip is None else self.program.skip
-        frames = self.program.frames or (MAX_FRAMES if self.program.trace else frames)
-        timing = self._with_clock(
-            Timing(self.program.clock, skip, frames, frame_seconds), drivers[0], reference
-        )
+        timing = None
+        if self.program.trace:
+            step_seconds = reference.frame_seconds or 0
+            for driver in drivers[1:]:
+                with _trial(driver, self.program) as trial:
+                    step_seconds = max(step_seconds, trial.frame_seconds or 0)
+            whole = timings.usual(
+                self.program, step_seconds, reference.is_on_gpu, longest_round_seconds / len(drivers)
+            )
+            timing = _within_its_frames(whole, self.program, drivers[0])
 
         display = screens.kind(self.program.display)
         if len(drivers) > 1 and allows_two_copies and display == screens.DESKTOP:
@@ -88,32 +98,102 @@ class ProgramTarget:
         # On a GPU, one X server has been 23% faster than another.
         screens_differ = reference.is_on_gpu and display == screens.VIRTUAL
         return dataclasses.replace(
-            self, timing=timing, needs_both_screens=screens_differ, allows_two_copies=allows_two_copies
+            self,
+            timing=timing,
+            needs_both_screens=screens_differ,
+            allows_two_copies=allows_two_copies,
+            drivers=drivers,
+            trial=reference,
         )
 
-    def _with_clock(self, wanted: Timing, driver: Driver, trial: _Trial) -> Timing:
-        """Choose the frame clock, unless the user has named a clock or the program fails under this one."""
-        if wanted.clock != Clock.AUTO:
-            return _within_its_frames(wanted, self.program, driver)
-        impatient = _impatient(driver, trial)
-        try:
-            return _within_its_frames(dataclasses.replace(wanted, clock=Clock.FRAME), self.program, impatient)
-        except DriverError as error:
-            timing = _within_its_frames(dataclasses.replace(wanted, clock=Clock.REAL), self.program, driver)
+    @property
+    def needs_watch(self) -> bool:
+        return not self.timing
+
+    @property
+    def earlier_phases(self) -> list[Phase]:
+        return [earlier.phase for earlier in self.program.earlier_phases if earlier.phase]
+
+    @property
+    def watch_seconds(self) -> float | None:
+        if self.program.watch_seconds is None and self.earlier_phases:
+            return self.earlier_phases[-1].watched_seconds // 1
+        return self.program.watch_seconds
+
+    @property
+    def skipped_frames(self) -> int:
+        return self.program.skip or 0
+
+    def timed_in(self, stretch: Stretch, longest_round_seconds: float, harm_of: HarmOf) -> ProgramTarget:
+        *precise, last_resort = self._timings(stretch, longest_round_seconds)
+        pictures_start, objection = None, ""
+        for timing in precise:
+            try:
+                target, harm = dataclasses.replace(self, is_on_trial=True)._tried(timing, stretch, harm_of)  # noqa: SLF001
+            except DriverError as error:
+                objection = error.detail
+                break
+            if not harm:
+                return dataclasses.replace(target, is_on_trial=False)
+            objection = harm
+            if harm != Harm.OTHER_FRAMES:
+                pictures_start = timing.start
+            if harm == Harm.WAITS_RUN_OUT:
+                break
+
+        if precise and last_resort.clock == Clock.REAL:
             self.warn(
-                f"{self.name} runs by the real clock, so the two sides' frames may differ. "
-                f"When time advanced by frame, {error.detail}."
+                f"{self.name} is timed by the real clock, which is noisier. When time advanced by frame, {objection}."
             )
-            return timing
+            last_resort = dataclasses.replace(last_resort, pictures_start=pictures_start)
+        target, harm = self._tried(last_resort, stretch, harm_of, is_last_resort=True)
+        assert target.timing
+        # By the real clock only the frames can be wrong. Any other difference that stays is noise.
+        is_disturbed = harm == Harm.OTHER_FRAMES or (bool(harm) and last_resort.clock == Clock.FRAME)
+        return dataclasses.replace(
+            target, timing=dataclasses.replace(target.timing, is_disturbed=is_disturbed)
+        )
+
+    def _timings(self, stretch: Stretch, longest_round_seconds: float) -> list[Timing]:
+        assert self.trial
+        step_seconds = stretch.frame_seconds or self.trial.frame_seconds or 0
+        for earlier in self.program.earlier_phases[stretch.number - 1 :]:
+            return list(filter(None, [timings.stored(earlier.workload, step_seconds)]))
+        longest_seconds = longest_round_seconds / len(self.drivers)
+        return timings.to_try(self.program, stretch, step_seconds, self.trial.is_on_gpu, longest_seconds)
+
+    def _tried(
+        self, timing: Timing, stretch: Stretch, harm_of: HarmOf, is_last_resort: bool = False
+    ) -> tuple[ProgramTarget, Harm | None]:
+        """Return the target with this timing, and its harm. The sides take turns unless that is the harm."""
+        if stretch.is_last and stretch.ends and timing.start == Position() and not self.earlier_phases:
+            timing = _within_its_frames(timing, self.program, self._limited(self.drivers[0]))
+        target = dataclasses.replace(self, timing=timing)
+        harm = harm_of(target, timing.frames, timing.step_seconds)
+        if harm == Harm.WORK_BETWEEN_TURNS or (harm and is_last_resort):
+            alone = dataclasses.replace(target, allows_two_copies=False)
+            if not harm_of(alone, timing.frames, timing.step_seconds):
+                if target.allows_two_copies and len(self.drivers) > 1:
+                    self.warn(
+                        f"The sides of {self.name} run one after the other, which is noisier. In turns, {harm}."
+                    )
+                return alone, None
+        return target, harm
+
+    def _limited(self, driver: Driver) -> Driver:
+        return self.trial.impatient(driver) if self.trial and self.is_on_trial else driver
 
     @contextlib.contextmanager
     def start(self, driver: Driver, purpose: Purpose, screen: int = 0) -> Iterator[Running]:
         if purpose == Purpose.SOAK_WITH_CHURN:
             self.warn("--churn has no effect: a program makes its own objects.")
-        skip = _SKIP if self.program.skip is None else self.program.skip
+        skip = timings.SKIP if self.program.skip is None else self.program.skip
         timing = self.timing or Timing(_safest_clock(self.program), skip, MAX_FRAMES, step_seconds=0)
-        program = self.program if self.timing else kinds.with_its_frames(driver, self.program)
-        running = FrameByFrame(program, timing, driver, purpose, screen, self.warn)
+        program = self.program if self.trial else kinds.with_its_frames(driver, self.program)
+        kind = FrameByFrame
+        if purpose == Purpose.WATCH:
+            kind, timing = WatchedProgram, Timing(Clock.REAL, 0, MAX_FRAMES, step_seconds=0)
+        running = kind(program, timing, self._limited(driver), purpose, screen, self.warn)
         with contextlib.closing(running):
             running.launch()
             yield running
@@ -131,18 +211,34 @@ def identify(driver: Driver, program: Program) -> Driver:
         return dataclasses.replace(driver, environment=environment.describe(started))
 
 
-def like(program: Program, earlier: Workload) -> Program:
-    """Return the program with an earlier run's frames and clock, where the user has left those open."""
-    program = dataclasses.replace(program, earlier=earlier)
-    skip, clock = earlier.parameters.get("skip"), earlier.parameters.get("clock")
-    if not (isinstance(skip, int) and 0 <= skip <= MAX_FRAMES and 0 < earlier.lap_frames <= MAX_FRAMES):
+def like(program: Program, earlier: Measurement, keeps_phases: bool) -> Program:
+    """Return the program with an earlier run's frames, where the user has left those open.
+
+    With `keeps_phases` it also has the same phases and clock, so that the two runs compare.
+    """
+    program = dataclasses.replace(program, earlier=earlier.workload)
+    stored = timings.stored(earlier.workload)
+    if not stored:
         return program
-    if program.clock == Clock.AUTO and clock in (Clock.FRAME, Clock.REAL):
-        program = dataclasses.replace(program, clock=Clock(str(clock)))
+    first, *later = (timings.stored(phase.workload) for phase in earlier.all_phases)
+    agrees = program.frames in (None, stored.frames) and program.clock in (Clock.AUTO, stored.clock)
+    if (
+        keeps_phases
+        and earlier.phase
+        and agrees
+        and first
+        and all(later)
+        and program.skip in (None, first.skip)
+    ):
+        return dataclasses.replace(program, earlier_phases=earlier.all_phases)
+    if earlier.phases:
+        return program
+    program = dataclasses.replace(program, frames=program.frames or stored.frames)
+    if earlier.phase or not keeps_phases:
+        return program
+    skip = stored.skip if program.skip is None else program.skip
     return dataclasses.replace(
-        program,
-        skip=skip if program.skip is None else program.skip,
-        frames=program.frames or earlier.lap_frames,
+        program, skip=skip, clock=stored.clock if program.clock == Clock.AUTO else program.clock
     )
 
 
@@ -150,18 +246,10 @@ def _safest_clock(program: Program) -> Clock:
     return Clock.FRAME if program.clock == Clock.FRAME else Clock.REAL
 
 
-def _impatient(driver: Driver, trial: _Trial) -> Driver:
-    """Return the driver with a time limit of a few times what the program took in its trial."""
-    patience_seconds = _PATIENCE_SECONDS + _PATIENCE_TIMES * (
-        trial.start_seconds + (trial.frame_seconds or 0)
-    )
-    return dataclasses.replace(driver, limit_seconds=min(patience_seconds, driver.limit_seconds))
-
-
 def _starts_beside(driver: Driver, program: Program, running: _Trial) -> bool:
     """Return whether a second copy draws under the same driver. A lock or a port may keep it from that."""
     try:
-        with process.start(_impatient(driver, running), program, _safest_clock(program), screen=1) as second:
+        with process.start(running.impatient(driver), program, _safest_clock(program), screen=1) as second:
             return second.wait_for_first_frame()
     except DriverError:
         return False
@@ -184,7 +272,7 @@ def _frame_seconds(started: Process, most_frames: int, most_seconds: float = mat
     deadline = time.monotonic() + most_seconds
     with contextlib.suppress(EndedError):
         while len(found) < most_frames and time.monotonic() < deadline:
-            found.append(started.advance(1).frame_ns[0] / 1e9)
+            found += [ns / 1e9 for ns in started.advance(1).frame_ns]
     return found
 
 
@@ -198,7 +286,7 @@ def _within_its_frames(wanted: Timing, program: Program, driver: Driver) -> Timi
         if wanted.clock == Clock.REAL and not program.trace:
             available //= 2  # it may end at a fixed time, and a slower process has fewer frames by then
         skip = min(wanted.skip, available // 4) if program.skip is None else wanted.skip
-        needed = program.frames or _MIN_FRAMES
+        needed = program.frames or timings.MIN_FRAMES
         if available - skip < needed:
             raise started.failure(
                 Status.ERROR,

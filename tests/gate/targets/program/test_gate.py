@@ -15,7 +15,7 @@ from tests.commands import assert_refused, interop, interop_json
 from tests.gate.targets.program.conftest import SOURCES
 
 pytestmark = pytest.mark.slow
-BRIEFLY = ("--budget", 1, "--display", "virtual")
+BRIEFLY = ("--budget", 1, "--watch", 0, "--display", "virtual")
 GLMARK2 = "glmark2 -b texture -s 160x120"
 
 

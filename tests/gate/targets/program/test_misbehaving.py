@@ -9,16 +9,15 @@ import pytest
 
 from interop.errors import MachineError
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring import caps, experiments
 from interop.gate.results.outcomes import Notice
-from interop.gate.results.run import Setup, StageTime
-from interop.gate.targets.contract import Breakdown
+from interop.gate.results.run import Setup
 from interop.gate.targets.driver import Driver, DriverError
-from interop.gate.targets.program import breakdown, diagnosis, process
+from interop.gate.targets.program import diagnosis, process
 from interop.gate.targets.program.definition import Clock, Program
 from interop.gate.targets.program.target import ProgramTarget
 from interop.sharing.checks import Status
-from tests import commands, tools
+from tests import commands
+from tests.gate.targets.program.conftest import inspection_of
 from tests.gate.targets.program.test_probe import started
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("probe")]
@@ -27,11 +26,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("probe")]
 def inspect(*command, limit_seconds=60, **settings):
     """Return the program's measurement, and the warnings."""
     warnings = []
-    program = Program("tested", tuple(map(str, command)), display="virtual", **settings)
+    program = Program("tested", tuple(map(str, command)), display="virtual", watch_seconds=0, **settings)
     driver = Driver(Profile(), Setup(), limit_seconds)
-    (measurement,) = experiments.inspect(
-        ProgramTarget(program, warnings.append), [driver], math.inf
-    ).measurements
+    (measurement,) = inspection_of(ProgramTarget(program, warnings.append), [driver]).measurements
     return measurement, " ".join(warnings)
 
 
@@ -103,7 +100,7 @@ def test_another_users_setuid_program_is_named(tmp_path, monkeypatch):
 def test_a_program_that_cannot_bear_the_frame_clock_gets_the_real_one(built):
     measurement, warnings = inspect(built / "misbehaving", "needs-time", skip=2, frames=4)
     assert measurement.workload.parameters["clock"] == "real"
-    assert "runs by the real clock" in warnings
+    assert "is timed by the real clock" in warnings
 
 
 def test_a_short_program_is_timed_over_the_frames_that_it_has(built):
@@ -119,16 +116,6 @@ def test_a_frame_limiter_is_lifted_or_reported(built):
     for clock in (Clock.FRAME, Clock.REAL):
         measurement, _ = inspect(built / "misbehaving", "sleeps", skip=0, frames=4, clock=clock)
         assert (Notice.CAPPED in measurement.notices) == (clock == Clock.REAL)
-
-
-@pytest.mark.parametrize(("outside_cpu_ms", "notices"), [(1, [Notice.CAPPED]), (19, [])])
-def test_a_wayland_program_that_idles_by_made_up_times_is_capped(monkeypatch, outside_cpu_ms, notices):
-    tools.require("weston", "glmark2-wayland")
-    stages = {"draw": StageTime(5, 5), "outside": StageTime(20, outside_cpu_ms)}
-    monkeypatch.setattr(breakdown, "profile", lambda steps, *_: Breakdown(steps, stages))
-    monkeypatch.setattr(caps, "is_capped", lambda *_: False)
-    command = ("glmark2-wayland", "-b", "build", "-s", "64x32")
-    assert inspect(*command, skip=0, frames=4, clock=Clock.FRAME)[0].notices == notices
 
 
 def test_a_picture_that_cannot_be_taken_is_the_machines_failure(built):

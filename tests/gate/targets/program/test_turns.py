@@ -1,7 +1,5 @@
 """Two copies of a program, side by side."""
 
-import math
-
 import pytest
 
 from interop.gate.drivers.profiles import Profile
@@ -11,6 +9,7 @@ from interop.gate.targets.driver import Driver
 from interop.gate.targets.program.definition import Program
 from interop.gate.targets.program.target import ProgramTarget
 from interop.system import hardware
+from tests.gate.targets.program.conftest import inspection_of
 
 
 @pytest.mark.slow
@@ -20,8 +19,8 @@ def test_on_a_made_up_gpu_each_side_draws_on_both_servers_in_a_sample(built, tmp
     command = ("sh", "-c", script, "sh", "$LOG", str(built / "misbehaving"))
     logs = [tmp_path / "before", tmp_path / "after"]
     drivers = [Driver(Profile(env={"LOG": str(log)}), Setup(), 60) for log in logs]
-    program = Program("bar", command, skip=1, frames=5, display="virtual")
-    inspection = experiments.inspect(ProgramTarget(program, print), drivers, math.inf)
+    program = Program("bar", command, skip=1, frames=5, display="virtual", watch_seconds=0)
+    inspection = inspection_of(ProgramTarget(program, print), drivers)
     for log in logs:
         log.unlink()
     samples = [
@@ -40,8 +39,8 @@ def test_a_program_that_allows_one_copy_is_measured_one_side_after_the_other(bui
     log, warnings = tmp_path / "log", []
     command = ("sh", "-c", script, "sh", "$SIDE", str(log), str(built / "misbehaving"))
     drivers = [Driver(Profile(env={"SIDE": side}), Setup(), 60) for side in "AB"]
-    program = Program("bar", command, skip=1, frames=5, display="virtual")
-    inspection = experiments.inspect(ProgramTarget(program, warnings.append), drivers, math.inf)
+    program = Program("bar", command, skip=1, frames=5, display="virtual", watch_seconds=0)
+    inspection = inspection_of(ProgramTarget(program, warnings.append), drivers)
     assert "allows only one copy" in warnings[0]
     log.write_text("")
     measurements = inspection.measurements

@@ -103,7 +103,7 @@ def cubes(folder, driver, settings=""):
 def test_a_scene_that_does_not_repeat_itself_is_unchecked(folder, driver):
     pair = driver, dataclasses.replace(driver)
     found = judge(
-        *schedule.quick_look(cubes(folder, driver, ":unseeded=true"), pair).measurements, Criteria()
+        *next(schedule.quick_looks(cubes(folder, driver, ":unseeded=true"), pair)).measurements, Criteria()
     )
     assert (found.likeness, found.fails) == ("unchecked", False)
     assert "does not repeat its own picture" in found.reason

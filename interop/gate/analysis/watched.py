@@ -1,0 +1,112 @@
+"""What a program did as it was watched. Its timed frames are few, so a loss or a hitch there must not pass unseen."""
+
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import msgspec
+
+from interop.gate.analysis import confounders, hitches, metrics, verdicts
+from interop.gate.analysis.confounders import Confounder
+from interop.gate.analysis.drift import log_fps
+from interop.gate.analysis.speed import Speed
+from interop.gate.analysis.verdicts import Objection
+from interop.gate.results.outcomes import Verdict
+from interop.gate.results.run import Environment, Measurement, Sample
+
+# A watch has one process on each side. Two of one driver differ by this much, and on a GPU so do their X servers.
+_MARGIN_PERCENT, _MARGIN_PERCENT_ON_GPU = 10, 25
+_PARTS, _MIN_TURNS = 3, 3  # of a phase, and in each of them
+_MIN_TURNS_FOR_HITCHES = 6
+
+
+def limit_percent(threshold_percent: float, environment: Environment) -> float:
+    """Return the loss in a watch that is more than the difference between two processes."""
+    return threshold_percent + (_MARGIN_PERCENT_ON_GPU if environment.gl_gpu else _MARGIN_PERCENT)
+
+
+def difference_in_work(old: Sequence[Sample], new: Sequence[Sample], tolerance_percent: float) -> str:
+    """Return how the draws or the launches in a frame differ between two sides, or an empty string."""
+    for name in ("draws", "launches"):
+        before, after = (
+            sum(getattr(sample, name) for sample in side) / sum(sample.frames for sample in side)
+            for side in (old, new)
+        )
+        if abs(after - before) > tolerance_percent / 100 * max(before, after, 1):
+            return (
+                f"a frame has {before:,.1f} {name} under the earlier driver and {after:,.1f} under the later"
+            )
+    return ""
+
+
+def objections(timed: Speed) -> Iterator[Objection]:
+    """Yield what the watch shows and the timed frames do not."""
+    old, new = timed.before[-1], timed.after[-1]
+    if not (old.phase and new.phase) or timed.verdict == Verdict.REGRESSED:
+        return
+    count = min(len(old.phase.turns), len(new.phase.turns))
+    if count >= _MIN_TURNS_FOR_HITCHES:
+        whole = _speed(timed, range(count))
+        assessment = metrics.judge(whole, {})
+        for objection in assessment.objections:
+            reason = f"while it was watched, {objection.reason}"
+            if assessment.hitch_ms:
+                reason += f". {hitches.describe(whole.after, assessment.hitch_ms).sentence}"
+            yield Objection(objection.verdict, reason.rstrip("."), is_unmeasured=True)
+    parts = min(_PARTS, count // _MIN_TURNS)
+    speeds = [
+        _speed(timed, range(count * part // parts, count * (part + 1) // parts)) for part in range(parts)
+    ]
+    for speed in sorted(speeds, key=lambda speed: speed.change_percent)[:1]:
+        threshold_percent = speed.rule.threshold_percent
+        is_same_work = not difference_in_work(
+            speed.before[0].samples, speed.after[0].samples, threshold_percent
+        )
+        if is_same_work and speed.change_percent < min(
+            -threshold_percent, timed.change_percent - _MARGIN_PERCENT
+        ):
+            when = f"part {speeds.index(speed) + 1} of {parts} of the time that it was watched"
+            reason = f"FPS fell by {-speed.change_percent:.1f}% in {when}"
+            # A live comparison would have made a phase of a lasting loss, and sampled that.
+            if speed.drift and not speed.confounders and speed.verdict == Verdict.REGRESSED:
+                yield Objection(Verdict.REGRESSED, f"{reason}, though not in the timed frames")
+            else:
+                advice = (
+                    "Measure again, and if that repeats, set `skip` to time later frames or `clock` to real"
+                )
+                yield Objection(
+                    Verdict.INCONCLUSIVE,
+                    f"{reason}, but not in the timed frames. {advice}",
+                    is_unmeasured=True,
+                )
+
+
+def _speed(timed: Speed, turns: range) -> Speed:
+    """Compare these turns of the two watches."""
+    old, new = (_as_measurement(side[-1], turns) for side in (timed.before, timed.after))
+    environment = new.environment or Environment()
+    if timed.drift:
+        estimate = verdicts.unpaired([log_fps(old)], [log_fps(new)], timed.drift.deviation)
+    else:
+        estimate = verdicts.paired(
+            [after - before for before, after in zip(log_fps(old), log_fps(new), strict=True)]
+        )
+    shares = [confounders.busy_share([side], environment) for side in (old, new)]
+    return replace(
+        timed,
+        before=[old],
+        after=[new],
+        fps_before=math.exp(statistics.fmean(log_fps(old))),
+        estimate=estimate,
+        rule=replace(timed.rule, threshold_percent=limit_percent(timed.rule.threshold_percent, environment)),
+        confounders=[Confounder(confounders.busy_reason(share), []) for share in shares if share],
+    )
+
+
+def _as_measurement(measurement: Measurement, turns: range) -> Measurement:
+    assert measurement.phase
+    samples = measurement.phase.turns[turns.start : turns.stop]
+    return msgspec.structs.replace(
+        measurement, samples=samples, summary=measurement.phase.summary, notices=[], hitch_stage=""
+    )

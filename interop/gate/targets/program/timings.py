@@ -1,0 +1,127 @@
+"""Which of a program's frames are timed, and by which clock."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+import msgspec
+
+from interop.gate.results.run import Workload
+from interop.gate.targets.contract import Position, Stretch
+from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
+
+FRAME_CLOCK_FPS = 60
+SKIP, MIN_FRAMES = 30, 4
+_FRAMES_IN_SOFTWARE, _FRAMES_ON_GPU = 120, 300
+_FAST_FORWARD_FPS = 10  # programs take a longer frame for a stall, and do not advance by all of it
+_MAX_REPLAY_TIMES = 4  # of the time that it took to come so far in the watch
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The program is brought to `start`. The next `skip` frames are loading, and `frames` more are the round."""
+
+    clock: Clock
+    skip: int
+    frames: int  # 0 if the program shows none
+    step_seconds: float  # roughly, under the slower driver
+    start: Position = Position()
+    pictures_start: Position | None = None  # by the frame clock, if the real one only times it
+    is_disturbed: bool = False  # it does other work than when it runs freely
+
+    @property
+    def parameters(self) -> dict[str, object]:
+        """Return what a workload stores of it, apart from its frames."""
+        found: dict[str, object] = {"skip": self.skip, "clock": str(self.clock)}
+        if self.start != Position():
+            found["start"] = msgspec.to_builtins(self.start)
+        if self.pictures_start:
+            found["pictures_start"] = msgspec.to_builtins(self.pictures_start)
+        return found
+
+    @property
+    def for_pictures(self) -> Timing:
+        if not self.pictures_start:
+            return self
+        return dataclasses.replace(self, clock=Clock.FRAME, start=self.pictures_start, pictures_start=None)
+
+
+class _Parameters(msgspec.Struct):
+    skip: int
+    clock: Clock
+    start: Position = Position()
+    pictures_start: Position | None = None
+
+
+def stored(workload: Workload, step_seconds: float = 0) -> Timing | None:
+    """Return the timing of an earlier run, or None if it has none that makes sense."""
+    try:
+        found = msgspec.convert(workload.parameters, _Parameters)
+    except msgspec.ValidationError:
+        return None
+    if (
+        not (0 <= found.skip <= MAX_FRAMES and 0 < workload.lap_frames <= MAX_FRAMES)
+        or found.clock == Clock.AUTO
+    ):
+        return None
+    return Timing(
+        found.clock, found.skip, workload.lap_frames, step_seconds, found.start, found.pictures_start
+    )
+
+
+def usual(
+    program: Program,
+    step_seconds: float,
+    is_on_gpu: bool,
+    longest_seconds: float,
+    most_frames: float = math.inf,
+) -> Timing:
+    """Return the timing of the first frames, with a round that keeps within these limits on each side."""
+    frames = _FRAMES_ON_GPU if is_on_gpu else _FRAMES_IN_SOFTWARE
+    # By halves, so that two runs at about the same speed time the same frames.
+    while frames > MIN_FRAMES and (frames * step_seconds > longest_seconds or frames > most_frames):
+        frames = max(frames // 2, MIN_FRAMES)
+    skip = min(SKIP, frames // 4) if program.skip is None else program.skip
+    return Timing(
+        program.clock, skip, program.frames or (MAX_FRAMES if program.trace else frames), step_seconds
+    )
+
+
+def to_try(
+    program: Program, stretch: Stretch, step_seconds: float, is_on_gpu: bool, longest_seconds: float
+) -> list[Timing]:
+    """Return the ways to time a phase, the most precise first. The last is the nearest to running freely.
+
+    A phase may begin at a time or at a frame. Fast-forwarding the frame clock soon reaches the first kind. Drawing
+    as many frames in as much time as the watch did reaches both.
+    """
+    is_placed_by_user = program.skip is not None and stretch.number == 1
+    if not is_placed_by_user:
+        program = dataclasses.replace(program, skip=None)
+    room_frames = min(stretch.frames, FRAME_CLOCK_FPS * stretch.seconds) / 2
+    from_the_start = usual(
+        program, step_seconds, is_on_gpu, longest_seconds, math.inf if stretch.is_last else room_frames
+    )
+    later = usual(
+        program, step_seconds, is_on_gpu, longest_seconds, room_frames if stretch.ends else math.inf
+    )
+
+    replay = Position(stretch.position.process, round(stretch.position.seconds, 1), stretch.position.frames)
+    quick = Position(
+        replay.process, replay.seconds, min(math.ceil(_FAST_FORWARD_FPS * replay.seconds), replay.frames)
+    )
+    if is_placed_by_user or (stretch.is_first and (stretch.is_brief or not replay.seconds)):
+        by_frame, by_real_time = [from_the_start], from_the_start
+    else:
+        by_real_time = dataclasses.replace(later, start=replay)
+        by_frame = [from_the_start if stretch.is_first else dataclasses.replace(later, start=quick)]
+        if replay != by_frame[0].start and replay.frames * step_seconds < _MAX_REPLAY_TIMES * replay.seconds:
+            by_frame.append(by_real_time)
+    found = []
+    if program.clock != Clock.REAL:
+        found += [dataclasses.replace(timing, clock=Clock.FRAME) for timing in by_frame]
+    if program.clock != Clock.FRAME:
+        found.append(dataclasses.replace(by_real_time, clock=Clock.REAL))
+    return found
