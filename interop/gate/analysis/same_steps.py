@@ -17,7 +17,9 @@ from interop.gate.results.run import Measurement, Sample, StepKind
 Side = Sequence[Measurement]  # its repeats
 
 _MIN_REPEATS = 4  # of a kind of step that is no part of the program's loading
-_LONGER = 1.03  # than the runs of a benchmark of fixed duration differ
+_STEADY_SHARE = 0.1  # of a side's time, in steps that not all of its own samples did
+_LONGER_RUN = 1.03  # than the runs of a benchmark of fixed duration differ
+_LONGER_STEP = 2.5  # than tuning explains, which doubles a size until a step is long enough
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Basis:
     unmatched_share: float = 0  # of one side's time, in steps that the other did not do
     assumed_share: float = 0  # of the earlier side's time here, which stands for such steps on both sides
     repeated: tuple[Side, Side] | None = None  # the same for the steps that the program repeats, alone
+    step_growth: float = 1  # of the mean step as it was measured, if each side keeps to its own kinds
 
 
 AS_MEASURED = Basis((), ())
@@ -38,43 +41,59 @@ def of(before: Side, after: Side) -> Basis:
     old, new = ([sample for repeat in side for sample in repeat.samples] for side in (before, after))
     if not (old and new and all(sample.steps for sample in (*old, *new))):
         return Basis(before, after)
-    common = set.intersection(*({step.signature for step in sample.steps} for sample in (*old, *new)))
+    common = _done_by_all([*old, *new])
     counts = dict.fromkeys(common, 0.0)
     for step in (step for sample in old for step in sample.steps if step.signature in common):
         counts[step.signature] += step.count / len(old)
-
-    def unmatched_seconds(sample: Sample) -> float:
-        return sum(step.seconds for step in sample.steps if step.signature not in common)
 
     def retimed(seconds_of: Callable[[Sample], float]) -> tuple[Side, Side]:
         return _retimed(before, old[0].frames, seconds_of), _retimed(after, old[0].frames, seconds_of)
 
     often = {signature: count for signature, count in counts.items() if count >= _MIN_REPEATS}
     repeated = retimed(lambda sample: _seconds_for(often, sample)) if often else None
-    if len({StepKind.digest(sample.steps) for sample in (*old, *new)}) == 1:
+    if _did_the_same([*old, *new]):
         return Basis(before, after, repeated=repeated)
 
     # A side that only got less far has no such steps, and the rest of the other's are then left out.
-    assumed_seconds = min(map(unmatched_seconds, (*old, *new)))
+    assumed_seconds = min(_seconds_outside(common, sample) for sample in (*old, *new))
 
     def seconds_of(sample: Sample) -> float:
         start_and_end_seconds = max(sample.seconds - sum(step.seconds for step in sample.steps), 0)
         return _seconds_for(counts, sample) + assumed_seconds + start_and_end_seconds
 
-    def loss(seconds_of: Callable[[Sample], float]) -> float:
+    def growth(seconds_of: Callable[[Sample], float]) -> float:
         return statistics.geometric_mean(map(seconds_of, new)) / statistics.geometric_mean(
             map(seconds_of, old)
         )
 
-    share = max(min(unmatched_seconds(sample) / sample.seconds for sample in side) for side in (old, new))
-    # A fixed job may be done in other launches under another driver. If it then takes longer, that is a loss.
-    is_fixed = (
-        before[-1].workload.unit == Unit.RUNS and len({StepKind.digest(sample.steps) for sample in old}) == 1
-    )
-    if is_fixed and loss(lambda sample: sample.seconds) > max(loss(seconds_of), _LONGER):
+    share = max(_least_share_outside(common, side) for side in (old, new))
+    as_measured = growth(lambda sample: sample.seconds / sample.frames)
+    is_steady = all(_least_share_outside(_done_by_all(side), side) < _STEADY_SHARE for side in (old, new))
+    # A program may do its job in other launches under another driver. If that takes longer, it is a loss.
+    if before[-1].workload.unit == Unit.RUNS:
+        is_loss = _did_the_same(old) and as_measured > max(growth(seconds_of), _LONGER_RUN)
+    else:
+        is_loss = is_steady and assumed_seconds > 0 and as_measured > max(growth(seconds_of), _LONGER_STEP)
+    if is_loss:
         return Basis(before, after, share, repeated=repeated)
     assumed_share = assumed_seconds / statistics.fmean(map(seconds_of, old))
-    return Basis(*retimed(seconds_of), share, assumed_share, repeated)
+    return Basis(*retimed(seconds_of), share, assumed_share, repeated, as_measured if is_steady else 1)
+
+
+def _done_by_all(samples: Sequence[Sample]) -> set[int]:
+    return set.intersection(*({step.signature for step in sample.steps} for sample in samples))
+
+
+def _did_the_same(samples: Sequence[Sample]) -> bool:
+    return len({StepKind.digest(sample.steps) for sample in samples}) == 1
+
+
+def _seconds_outside(signatures: set[int], sample: Sample) -> float:
+    return sum(step.seconds for step in sample.steps if step.signature not in signatures)
+
+
+def _least_share_outside(signatures: set[int], samples: Sequence[Sample]) -> float:
+    return min(_seconds_outside(signatures, sample) / sample.seconds for sample in samples)
 
 
 def _seconds_for(counts: dict[int, float], sample: Sample) -> float:

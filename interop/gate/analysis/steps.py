@@ -26,7 +26,11 @@ def is_whole_run_of_release_1_1(measurement: Measurement) -> bool:
 
 def hide_their_speed(before: Measurement, after: Measurement) -> bool:
     """Return whether two runs did such different steps that their rates say nothing of the drivers."""
-    return same_steps.of([before], [after]).assumed_share > _MAX_UNMATCHED_SHARE
+    return _is_tuned(same_steps.of([before], [after]))
+
+
+def _is_tuned(basis: same_steps.Basis) -> bool:
+    return basis.assumed_share > _MAX_UNMATCHED_SHARE
 
 
 def rests_on_replays(speed: Speed) -> bool:
@@ -44,7 +48,7 @@ def _replayed(replays: kernels.Assessment) -> list[tuple[float, Speed]]:
 
 def with_replays(speed: Speed | None, replays: kernels.Assessment) -> Speed | None:
     """Return the speed, with the steps that the sides did differently taken to change as the kernels did."""
-    if not (speed and rests_on_replays(speed) and (replayed := _replayed(replays))):
+    if not (speed and _is_tuned(speed.basis) and (replayed := _replayed(replays))):
         return speed
     own, share = speed.estimate, speed.basis.assumed_share
     added = [share * weight * math.exp(-kernel.estimate.mean) for weight, kernel in replayed]
@@ -95,6 +99,12 @@ def objections(speed: Speed, replays: kernels.Assessment) -> Iterator[Objection]
             "Fix its sizes, or judge the number that it prints with --metric"
         )
         yield Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)
+    elif _is_tuned(speed.basis) and 100 / speed.basis.step_growth < 100 - speed.rule.threshold_percent:
+        reason = (
+            f"the later side always chose other launches, which take {number(speed.basis.step_growth)} times as "
+            "long, and it is not known whether they do more. Judge the number that it prints with --metric"
+        )
+        yield Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)
     if dropped := _dropped_kernel(speed.before[-1], speed.after[-1]):
         reason = f"it no longer launches the kernel {dropped}, or did not get that far, so the work differs"
         yield Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)
@@ -128,13 +138,15 @@ def _dropped_kernel(old: Measurement, new: Measurement) -> str:
 
 
 def _difference(speed: Speed) -> str:
-    why = ", as a program does that tunes itself" if speed.basis.assumed_share > _MAX_UNMATCHED_SHARE else ""
+    why = ", as a program does that tunes itself" if _is_tuned(speed.basis) else ""
     return f"the runs did different launches for {speed.basis.unmatched_share:.0%} of the time{why}"
 
 
 def remarks(speed: Speed, replays: kernels.Assessment) -> Iterator[str]:
-    if rests_on_replays(speed) and _replayed(replays):
+    if _is_tuned(speed.basis) and _replayed(replays):
         yield f"{_difference(speed)}, so that part is judged by replaying the earlier side's launches"
+    elif rests_on_replays(speed) and _replayed(replays):
+        yield _difference(speed)
     yield from _slower_builds(speed.before[-1], speed.after[-1])
 
 

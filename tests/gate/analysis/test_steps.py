@@ -76,6 +76,14 @@ def test_its_kernels_replays_decide_in_its_place(kernel_ms, verdict, change_perc
     assert any("replaying" in remark for remark in scene.remarks)
 
 
+@pytest.mark.parametrize(
+    ("step_seconds", "verdict"), [(0.05, "pass"), (0.15, "inconclusive"), (0.5, "regressed")]
+)
+def test_steps_that_are_always_other_and_longer_do_not_pass_by_their_kernels(step_seconds, verdict):
+    old = measured(1, {LARGE: (20, 0.1)}, kernel_ms=10)
+    assert judged(old, measured(2, {SMALL: (20, step_seconds)}, kernel_ms=10)).verdict == verdict
+
+
 def test_a_fixed_job_has_its_whole_time_judged_even_if_it_is_done_in_other_launches():
     old = measured(1, {LARGE: (20, 0.01)}, Unit.RUNS, start_seconds=0.2, kernel_ms=10)
     slow_start = measured(2, {LARGE: (20, 0.01)}, Unit.RUNS, start_seconds=0.6, kernel_ms=10)

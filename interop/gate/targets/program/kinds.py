@@ -17,7 +17,7 @@ from interop.gate.targets.program.definition import Clock, Program
 from interop.gate.targets.program.process import EndedError, Process
 
 _OFFSCREEN, _SLICE = "INTEROP_PROBE_OFFSCREEN", "INTEROP_PROBE_SLICE_NS"  # see probe/steps.h
-_TRIAL_SECONDS = 1.5
+_TRIAL_SECONDS = 1
 _TRIALS_WITH_GL = 3  # a program that has a display, or has drawn, gets longer to show what it does
 MIN_OFFSCREEN_FRAMES = 16  # a program that ends after fewer is timed as a whole
 
