@@ -13,8 +13,6 @@ from interop.gate.targets.program import messages
 from interop.sharing import stages
 
 _MAX_SOURCE_CHARACTERS = 2**14
-_MAX_IDLE_SHARE = 0.15
-_SCHEDULING_MS = 2  # what a step may wait for a core on a busy machine
 
 
 def profile(
@@ -50,12 +48,6 @@ def profile(
         for (kind, name), same in by_name.items()
     ]
     return Breakdown(steps, stage_times, parts)
-
-
-def is_idle_between_calls(profile: Breakdown) -> bool:
-    """Return whether the program spends much of a step in no call of the driver's, and with no use of the CPU."""
-    outside, step_ms = profile.stages[stages.OUTSIDE], sum(stage.wall_ms for stage in profile.stages.values())
-    return outside.wall_ms - outside.cpu_ms > max(_MAX_IDLE_SHARE * step_ms, _SCHEDULING_MS)
 
 
 def _name(kind: str, name: str) -> str:

@@ -35,8 +35,12 @@ class Plan:
 
     unit: Unit
     seconds: float  # of a whole run, or else from its first step on
-    runs_to_its_end: bool = False
+    watched_seconds: float | None = None  # if it had not ended by then, and so is cut short
     pictured_frames: int = 0  # the few that it draws offscreen
+
+    @property
+    def runs_to_its_end(self) -> bool:
+        return self.watched_seconds is None
 
     @property
     def slice_count(self) -> int:

@@ -126,17 +126,18 @@ class WaitingTarget:
         pictured_frames = watch.offscreen_frames if watch.offscreen_frames < kinds.MIN_OFFSCREEN_FRAMES else 0
         if not watch.has_ended:
             if earlier == Unit.RUNS:
-                return Plan(Unit.RUNS, self._watch_seconds, runs_to_its_end=True)
+                return Plan(Unit.RUNS, self._watch_seconds)
+            seconds = min(watch.last_novelty_seconds + _MIN_ROUND_SECONDS, self._watch_seconds)
             self.warn(
-                f"{self.name} was still running after {self._watch_seconds:g} s, and what it does later is not "
-                "judged. To judge more, give a longer --watch."
+                f"{self.name} was still running after {self._watch_seconds:g} s. Its first {seconds:.2g} s are timed, "
+                "which hold the kinds of step that it had shown by then. To judge later ones, give a longer --watch."
             )
-            return Plan(Unit.STEPS, min(watch.last_novelty_seconds + _MIN_ROUND_SECONDS, self._watch_seconds))
+            return Plan(Unit.STEPS, seconds, watched_seconds=self._watch_seconds)
         digest, seconds = self._whole_run(driver)
         # What a program does with empty caches may be more than it does later.
         repeats = digest == watch.digest or digest == self._whole_run(driver)[0]
         unit = earlier if earlier in (Unit.RUNS, Unit.STEPS) else Unit.RUNS if repeats else Unit.STEPS
-        return Plan(unit, seconds, runs_to_its_end=True, pictured_frames=pictured_frames)
+        return Plan(unit, seconds, pictured_frames=pictured_frames)
 
     def _whole_run(self, driver: Driver) -> tuple[int, float]:
         """Return the digest of its work, and its time."""
