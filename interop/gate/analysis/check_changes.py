@@ -98,7 +98,7 @@ def of_results(series: Series) -> Iterator[CheckChange]:
 
 def _picture_change(before: Measured, after: Measured, whole: ReadWhole) -> PictureChange | None:
     old_digests, new_digests = ([picture.digest for picture in side[1].pictures] for side in (before, after))
-    if old_digests == new_digests:
+    if old_digests == new_digests or before[1].workload.parameters != after[1].workload.parameters:
         return None
     old_run, new_run = whole(before[0]), whole(after[0])
     old, new = old_run.scene(before[1].name) or before[1], new_run.scene(after[1].name) or after[1]

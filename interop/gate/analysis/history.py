@@ -14,11 +14,12 @@ from interop.gate.analysis.check_changes import CheckChange
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.lineage import Order, lineages
 from interop.gate.analysis.series import Change, ReadWhole, Series, find_changes, with_notes
-from interop.gate.results.outcomes import Verdict
-from interop.gate.results.run import Measurement, Run
+from interop.gate.results.outcomes import Notice, Verdict
+from interop.gate.results.run import PROGRAM_PREFIX, Measurement, Run, Workload
 from interop.gate.results.store import Acceptance, ChangeKind, now
 
 Traits = dict[str, object]  # what may set a series apart from others of its scene
+_POSITIONS = ("start", "pictures_start")  # among a workload's parameters
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def build(
     whole: ReadWhole = lambda run: run,
 ) -> History:
     """Find the series in these runs, which are oldest first, and the changes in speed, checks, pictures and results."""
-    runs = settings.completed(runs)
+    runs = [_with_phases_apart(run) for run in settings.completed(runs)]
     newest_runs = {
         (run.machine.key, measured.name): run
         for run in runs
@@ -101,7 +102,9 @@ def build(
             series = find_changes(group, own_order, threshold_percent, whole)
             changed += check_changes.of_pictures(series, whole)
             changed += check_changes.of_results(series)
-            key, (newest_run, _) = (series.machine.key, series.scene), group[-1]
+            key, (newest_run, newest) = (series.machine.key, series.scene), group[-1]
+            if newest.phase and newest.phase.number < newest.phase.count:
+                series = dataclasses.replace(series, owner=newest.spec.removeprefix(PROGRAM_PREFIX))
             series = dataclasses.replace(series, is_current=newest_runs[key] is newest_run)
             found[key].append((series, _traits(*group[-1]) | {"profile": lineage.profiles}))
     titled = [
@@ -113,8 +116,28 @@ def build(
     return History(sorted(titled, key=lambda series: str(series.machine)), changed).with_notes(accepted)
 
 
+def _with_phases_apart(run: Run) -> Run:
+    """Return the run with each earlier phase of a program as a scene, unless it keeps its own pace, as a logo does."""
+    earlier = [
+        replace(phase, name=f"{phase.name}/phase {number}")
+        for measurement in run.scenes
+        for number, phase in enumerate(measurement.phases, start=1)
+        if Notice.CAPPED not in phase.notices
+    ]
+    return replace(run, scenes=[*earlier, *run.scenes]) if earlier else run
+
+
+def _lasting_workload(measurement: Measurement) -> Workload:
+    """Return the workload with a phase known by its place. Each watch finds its start a little earlier or later."""
+    workload, phase = measurement.workload, measurement.phase
+    if not phase:
+        return workload
+    parameters = {name: value for name, value in workload.parameters.items() if name not in _POSITIONS}
+    return replace(workload, parameters=parameters | ({"phases": phase.count} if phase.count > 1 else {}))
+
+
 def _traits(run: Run, measurement: Measurement) -> Traits:
-    traits = measurement.workload.settings | {
+    traits = _lasting_workload(measurement).settings | {
         "files": measurement.inputs,
         "display": run.setup.display,
         "transport": run.setup.transport,
@@ -131,7 +154,7 @@ def _by_workload(runs: Sequence[Run]) -> list[list[Measured]]:
         for measurement in run.scenes:
             if measurement.is_timed:
                 # A live comparison shortens its rounds to fit the slower driver, so their length may differ.
-                workload = measurement.workload
+                workload = _lasting_workload(measurement)
                 if run.pairing:
                     workload = replace(workload, lap_frames=0)
                 how = run.setup.display, run.setup.transport, bool(run.pairing)

@@ -14,6 +14,7 @@ from interop.gate.analysis import changes, confounders, drift, scene, verdicts, 
 from interop.gate.analysis.causes import Cause, explain
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.lineage import Order, labels_in_order
+from interop.gate.analysis.steps import hide_their_speed
 from interop.gate.results.outcomes import Notice, Verdict
 from interop.gate.results.run import Machine, Run, Workload
 from interop.gate.results.store import Acceptance, ChangeKind
@@ -108,6 +109,11 @@ class Series:
         return any(Notice.CAPPED in measurement.notices for _, measurement in self.points[-1].measured)
 
     @property
+    def tunes_itself(self) -> bool:
+        """Return whether it chose other work under some label, so that the rate of its steps says nothing."""
+        return _tunes_itself(self.points)
+
+    @property
     def changes(self) -> list[Change]:
         """Return the changes that are confirmed or accepted, in order."""
         settled = (change for change in self.all_changes if change.is_confirmed or change.note is not None)
@@ -170,8 +176,15 @@ def find_changes(
         if not is_among_few_repeats and index not in taken:
             all_changes.append(replace(_change(shift.reindexed(point_indexes)), is_confirmed=False))
             taken.add(index)
+    if _tunes_itself(points):
+        all_changes = []
     run, newest = group[-1]
     return Series(run.machine, newest.name, newest.workload, points, all_changes, found.two_modes, order)
+
+
+def _tunes_itself(points: Sequence[Point]) -> bool:
+    newest = [measurement for point in points if (measurement := point.measured[-1][1]).samples[0].steps]
+    return any(itertools.starmap(hide_their_speed, itertools.pairwise(newest)))
 
 
 def _change(shift: changes.Shift) -> Change:

@@ -1,4 +1,4 @@
-"""The tables of a comparison's scenes, and of their kernels and other metrics. Every report shows these rows."""
+"""The tables of scenes, and of their phases, kernels and other metrics. Every report shows these rows."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from interop.gate.analysis import wording
 from interop.gate.analysis.kernels import KernelVerdict
 from interop.gate.analysis.metrics import DEFINITIONS, Metric
 from interop.gate.analysis.pictures import Likeness
-from interop.gate.analysis.scene import SceneVerdict
+from interop.gate.analysis.scene import PhaseVerdict, SceneVerdict
 from interop.gate.results.outcomes import Unit, Verdict
 
 _MARGIN = 1.25  # of a drawn scale, beyond the farthest interval or limit
@@ -84,6 +84,23 @@ def of_scenes(scenes: Sequence[SceneVerdict]) -> ChangeTable:
         rows.append(ChangeRow(scene.scene, scene.verdict, before, after, *change, limit, more))
     headings = ("FPS before", "FPS after", "Change") if is_fps else ("Before", "After", "Speed change")
     return ChangeTable("Scene", *headings, "Threshold", rows)
+
+
+def of_phases(phases: Sequence[PhaseVerdict]) -> ChangeTable:
+    rows = [
+        ChangeRow(
+            phase.name,
+            phase.verdict,
+            wording.number(phase.before),
+            wording.number(phase.after),
+            phase.change_percent,
+            phase.interval_percent,
+            None,
+            {"Picture": phase.picture_detail.likeness},
+        )
+        for phase in phases
+    ]
+    return ChangeTable("Phase", "FPS before", "FPS after", "Change", "", rows)
 
 
 def of_kernels(kernels: Sequence[KernelVerdict]) -> ChangeTable:

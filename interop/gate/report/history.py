@@ -86,6 +86,13 @@ def _entries(history: History) -> Iterator[_Entry]:
         if series.is_capped and series.is_current:
             text = f"{series.title}: vsync or a frame cap set the pace at {series.points[-1].label}. Turn it off."
             yield _Entry("Capped", Verdict.INCONCLUSIVE, on(series.machine, text))
+        if series.is_current and series.tunes_itself:
+            has_kernels = any(other.kernel and other.owner == series.scene for other in history.series)
+            advice = "Its kernels are judged instead" if has_kernels else "Fix its sizes, or use --metric"
+            text = f"{series.title}: it tunes itself, so the rate of its steps says nothing. {advice}."
+            yield _Entry(
+                "Not judged", Verdict.PASS if has_kernels else Verdict.INCONCLUSIVE, on(series.machine, text)
+            )
     unresolved = history.unresolved_checks()
     for check in history.check_changes:
         heading, text = "Checks that changed", on(check.machine, check_summary(check))
@@ -108,7 +115,14 @@ def conclusion(history: History) -> tuple[Verdict, str, list[Section]]:
         Section(
             heading, [entry.text for entry in entries if entry.heading == heading and entry not in leading]
         )
-        for heading in ("Other changes", "Accepted", "Unconfirmed", "Capped", "Checks that changed")
+        for heading in (
+            "Other changes",
+            "Accepted",
+            "Unconfirmed",
+            "Capped",
+            "Not judged",
+            "Checks that changed",
+        )
     ]
     reason = " ".join(entry.text for entry in leading)
     return leading[0].verdict, reason, [section for section in rest if section.lines]

@@ -16,12 +16,13 @@ from interop.gate.analysis.comparison import Comparison
 from interop.gate.analysis.culprits import Culprit
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.history import History
-from interop.gate.analysis.kernels import KernelVerdict
 from interop.gate.analysis.pictures import PictureVerdict
+from interop.gate.analysis.scene import SceneVerdict
 from interop.gate.analysis.trends import RESOURCES, FindingKind, Reading, Report, Trend
 from interop.gate.report import change_table, figures, pictures, verdict
 from interop.gate.report import history as history_text
 from interop.gate.report.charts import Chart
+from interop.gate.report.verdict import Section
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.pictures import DamagedError
 from interop.gate.results.run import Run
@@ -30,7 +31,7 @@ from interop.gate.results.store import Store
 Warn = Callable[[str], None]
 
 _MAX_CHANGES, _MAX_PICTURE_CHANGES = 10, 6  # of a history, whose evidence is shown
-_MAX_KERNEL_BARS = 12
+_MAX_KERNEL_BARS, _MAX_PHASE_CARDS = 12, 4
 _MIN_VERSIONS = 3  # a chart of fewer says no more than the comparison itself
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 # This matches our commands and flags. Other backticks are a user's own.
@@ -82,9 +83,12 @@ class Card:
     damage: str = ""  # why there is no picture
     step: str = "frame"  # what its stages and charts are of
     metrics: change_table.ChangeTable | None = None
+    phases: change_table.ChangeTable | None = None
+    shown_phase: str = ""  # the one that its pictures and times are of
     kernels: change_table.ChangeTable | None = None
     kernel_ms: Sequence[tuple[str, float, float]] = ()  # of all launches of the longest, before and after
     kernel_notes: Sequence[str] = ()
+    compiled: Section | None = None
     changed: Sequence[differences.Difference] = ()  # in the environment
     culprit: Culprit | None = None
 
@@ -111,17 +115,25 @@ def _with_times(card: Card, before: Sequence[Measured], after: Sequence[Measured
     )
 
 
-def _with_kernels(card: Card, kernels: Sequence[KernelVerdict]) -> Card:
+def _card(scene: SceneVerdict, text: str) -> Card:
+    """Return a card with all that the verdict itself holds."""
     totals_ms = [
         (kernel.name, kernel.launches * kernel.before_ms, kernel.launches * kernel.after_ms)
-        for kernel in kernels
+        for kernel in scene.kernels
         if kernel.before_ms and kernel.after_ms and kernel.launches
     ]
-    return replace(
-        card,
-        kernels=change_table.of_kernels(kernels),
+    return Card(
+        scene.scene,
+        scene.verdict,
+        text,
+        culprit=scene.cause.culprit if scene.cause else None,
+        metrics=change_table.of_metrics(scene.metrics) if scene.metrics else None,
+        phases=change_table.of_phases(scene.phases) if scene.phases else None,
+        shown_phase=scene.phases[scene.phase_number - 1].name if scene.phase_number else "",
+        compiled=verdict.compiler_section(scene.cause),
+        kernels=change_table.of_kernels(scene.kernels) if scene.kernels else None,
         kernel_ms=sorted(totals_ms, key=lambda total: -max(total[1:]))[:_MAX_KERNEL_BARS],
-        kernel_notes=verdict.kernel_notes(kernels),
+        kernel_notes=verdict.kernel_notes(scene.kernels),
     )
 
 
@@ -156,21 +168,26 @@ def of_comparison(
     ]
     scenes = sorted(comparison.scenes, key=lambda scene: scene.verdict.rank)
     before = [_with_bulk(run, store) for run in before]
-    cards = []
-    for scene in scenes:
-        text = "" if scene is comparison.headline_scene else _sentence(verdict.with_cause(scene))
-        culprit = scene.cause.culprit if scene.cause else None
-        metrics = change_table.of_metrics(scene.metrics) if scene.metrics else None
-        card = Card(scene.scene, scene.verdict, text, metrics=metrics, culprit=culprit)
-        if scene.kernels:
-            card = _with_kernels(card, scene.kernels)
+
+    def with_evidence(card: Card, name: str, phase_number: int | None, picture: PictureVerdict) -> Card:
         old, new = (
-            [(run, found) for run in side if (found := run.scene(scene.scene))] for side in (before, [after])
+            [(run, found.in_phase(phase_number)) for run in side if (found := run.scene(name))]
+            for side in (before, [after])
         )
-        if old and new:
-            card = _with_times(card, old, new)
-            card = _with_picture(card, old[-1], new[-1], scene.picture_detail, store.warn)
-        cards.append(card)
+        if not (old and new):
+            return card
+        return _with_picture(_with_times(card, old, new), old[-1], new[-1], picture, store.warn)
+
+    cards, phase_cards = [], []
+    for scene in scenes:
+        card = _card(
+            scene, "" if scene is comparison.headline_scene else _sentence(verdict.with_cause(scene))
+        )
+        cards.append(with_evidence(card, scene.scene, scene.phase_number, scene.picture_detail))
+        worst_first = sorted(verdict.other_phases(scene), key=lambda other: other[1].verdict.rank)
+        for number, phase in worst_first[:_MAX_PHASE_CARDS]:
+            card = Card(f"{scene.scene}, {phase.name}", phase.verdict, _sentence(phase.reason))
+            phase_cards.append(with_evidence(card, scene.scene, number, phase.picture_detail))
     return _page(
         "comparison.html",
         comparison.reason,
@@ -181,7 +198,7 @@ def of_comparison(
         scenes=change_table.of_scenes(scenes),
         charts=[figures.by_version(series) for series in charted],
         speed=history_text.speed_of(charted),
-        cards=cards,
+        cards=[*cards, *phase_cards],
         remarks=verdict.remarks(comparison),
     )
 
@@ -193,7 +210,10 @@ def _with_bulk(run: Run, store: Store) -> Run:
     whole, scenes = store.whole(run), []
     for compact in run.scenes:
         full = whole.scene(compact.name) or compact
-        digests = [[picture.digest for picture in scene.pictures] for scene in (full, compact)]
+        digests = [
+            [picture.digest for phase in scene.all_phases for picture in phase.pictures]
+            for scene in (full, compact)
+        ]
         scenes.append(full if digests[0] == digests[1] else compact)
     return msgspec.structs.replace(run, scenes=scenes)
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import msgspec
 
-from interop.gate.analysis import causes, confounders, drift, metrics, wording
+from interop.gate.analysis import causes, compilers, confounders, drift, metrics, steps, wording
 from interop.gate.analysis.comparison import Comparison, describe_failure
 from interop.gate.analysis.criteria import MetricName
 from interop.gate.analysis.kernels import KernelVerdict
 from interop.gate.analysis.pictures import Likeness
-from interop.gate.analysis.scene import SceneVerdict
+from interop.gate.analysis.scene import PhaseVerdict, SceneVerdict
 from interop.gate.analysis.wording import number as number
 from interop.gate.report import change_table
 from interop.gate.results.outcomes import Notice, Result, Unit, Verdict
@@ -23,6 +23,7 @@ from interop.sharing.checks import Status
 _MAX_KERNELS = 12
 _NOTICES = {
     Notice.CAPPED: "a vsync or frame cap sets its pace, so its FPS says nothing of the driver",
+    Notice.DISTURBED: "as it was timed, it did other work than when it runs freely",
     Notice.BLANK: "its picture is blank",
     Notice.UNWRITTEN: "OpenCL wrote nothing to its shared objects",
 }
@@ -104,14 +105,46 @@ def sections(comparison: Comparison) -> list[Section]:
 
 
 def _details(scene: SceneVerdict) -> Iterator[Section]:
+    if scene.phases:
+        reasons = [f"In {phase.name}, {phase.reason}." for _, phase in other_phases(scene)]
+        yield Section(f"The phases of {scene.scene}", reasons, change_table.of_phases(scene.phases).text_rows)
     if scene.kernels:
         rows = change_table.of_kernels(scene.kernels[:_MAX_KERNELS]).text_rows
         lines = kernel_notes(scene.kernels)
         if hidden := len(scene.kernels[_MAX_KERNELS:]):
             lines.append(f"--html and --json show the other {hidden} kernels.")
         yield Section(f"The kernels of {scene.scene}, each replayed alone", lines, rows)
+    if compiled := compiler_section(scene.cause):
+        yield compiled
     if scene.cause and scene.cause.stages:
         yield _stage_section(scene, scene.cause.stages)
+
+
+def other_phases(scene: SceneVerdict) -> list[tuple[int, PhaseVerdict]]:
+    """Return the phases that did not pass, with their numbers, apart from the one that the scene's reason is about."""
+    numbered = enumerate(scene.phases, start=1)
+    return [
+        (place, phase)
+        for place, phase in numbered
+        if place != scene.phase_number and not phase.verdict.is_good
+    ]
+
+
+def compiler_section(cause: causes.Cause | None) -> Section | None:
+    """Return the figures that either compiler gives of the culprit, if there are any."""
+    if not (cause and cause.compiler and cause.culprit):
+        return None
+    old, new = (
+        compilers.figures(side) | ({"bytes of code": side.code_bytes} if side.code_bytes else {})
+        for side in (cause.compiler.before, cause.compiler.after)
+    )
+    rows = [
+        (name.capitalize(), *(f"{side[name]:,}" if name in side else "not told" for side in (old, new)))
+        for name in old | new
+        if old.get(name) or new.get(name)
+    ]
+    heading = f"What the compilers made of {cause.culprit.name}"
+    return Section(heading, rows=[("Figure", "Before", "After"), *rows], text_columns=1) if rows else None
 
 
 def kernel_notes(kernels: Sequence[KernelVerdict]) -> list[str]:
@@ -161,17 +194,18 @@ def _stage_section(scene: SceneVerdict, stages: Sequence[causes.StageChange]) ->
 def stage_note(stage_ms: Iterable[tuple[float, float]], speeds: Iterable[float | None], unit: Unit) -> str:
     """Return a note that sets the sums of the stages' times, before and after, beside the steps' own times."""
     totals = " and ".join(number(sum(side)) for side in zip(*stage_ms, strict=True))
-    steps = " and ".join(number(1000 / speed) for speed in speeds if speed and not unit.is_printed)
+    took = " and ".join(number(1000 / speed) for speed in speeds if speed and not unit.is_printed)
     terms = wording.TERMS[unit]
     note = f"Stages are timed in runs of their own, and add up to {totals} ms."
-    return f"{note} The {terms.step}s that gave the {terms.speed} took {steps} ms." if steps else note
+    return f"{note} The {terms.step}s that gave the {terms.speed} took {took} ms." if took else note
 
 
 def run_lines(run: Run) -> Iterator[str]:
     yield printable(f"Measured {run.label} on {run.machine}")
     rows_by_unit: dict[Unit, list[dict[str, str]]] = {}
     for measurement in run.scenes:
-        rows_by_unit.setdefault(measurement.workload.unit, []).append(_run_row(measurement))
+        for phase in measurement.all_phases:
+            rows_by_unit.setdefault(phase.workload.unit, []).append(_run_row(phase))
     for place, rows in enumerate(rows_by_unit.values()):
         columns = [column for column in rows[0] if any(row[column] for row in rows)]
         yield from [""] if place else []
@@ -189,6 +223,8 @@ def _run_row(measurement: Measurement) -> dict[str, str]:
         stage = max(stage_ms, key=stage_ms.__getitem__)
         longest = f"{stage} {stage_ms[stage] / sum(stage_ms.values()):.0%}"
     row = {"Scene": measurement.name, "Check": measurement.status}
+    if measurement.phase and measurement.phase.count > 1:
+        row["Scene"] += f", {measurement.phase.name}"
     if measurement.workload.unit == Unit.FRAMES:
         times = msgspec.structs.asdict(measurement.summary) if measurement.summary else {}
         row |= {
@@ -233,6 +269,10 @@ def run_warnings(run: Run) -> list[str]:
         if scene.failed:
             found.append(describe_failure(scene))
         found += [f"{scene.name}: {_NOTICES[notice]}" for notice in scene.notices if notice in _NOTICES]
+        if scene.samples and steps.hide_their_speed(scene, scene):
+            found.append(
+                f"{scene.name}: it tunes itself, so the rate of its steps says nothing. See its kernels"
+            )
         if throttles := {why for sample in scene.samples if sample.gpu for why in sample.gpu.throttled_by}:
             found.append(f"{scene.name}: the GPU was throttled ({', '.join(sorted(throttles))})")
     sampled = [scene for scene in run.scenes if scene.samples]

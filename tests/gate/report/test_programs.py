@@ -12,11 +12,12 @@ from interop.gate.analysis.comparison import compare
 from interop.gate.report import exports, markdown, verdict
 from interop.gate.report import history as history_report
 from interop.gate.results.commands import Printed
+from interop.gate.results.compiled import Compiled
 from interop.gate.results.kernels import Kernel, KernelSample, Replayed
 from interop.gate.results.outcomes import Unit
-from interop.gate.results.run import Measurement, Sample, Workload
+from interop.gate.results.run import Measurement, Phase, Sample, StepKind, Workload
 from tests.gate.report.pages import HOSTILE, comparison_page, history_page_of
-from tests.runs import run
+from tests.runs import run, scene
 
 NOISE = (0.998, 1, 1.002, 1)
 OF_FRAMES = re.compile(r"FPS|1% low|[Ff]rame (time|ms)|[Pp]icture")
@@ -45,7 +46,7 @@ def program(seconds=6, median_ms=2, unit=Unit.RUNS, printed=None, **median):
 
 
 def visible(page):
-    return " ".join(re.sub(r"(?s)<(style|script)>.*?</\1>|<[^>]*>", " ", page).split())
+    return " ".join(re.sub(r"(?s)<(style|script)>.*?</\1>|<[^>]*>|&nbsp;", " ", page).split())
 
 
 def reports(before, after, folder):
@@ -87,7 +88,7 @@ def test_no_report_of_a_program_without_frames_speaks_of_them(tmp_path, before, 
 
 def test_each_report_shows_the_kernels(tmp_path):
     for text in reports(run(program()), run(program(median_ms=14), label="2.0", hours=1), tmp_path):
-        assert re.search(r"median[ |▼&nbsp;]+regressed[ |]+2.00[ |]+14.0[ |]+-85.7%", text)
+        assert re.search(r"median[ |▼]+regressed[ |]+2.00[ |]+14.0[ |]+-85.7%", text)
         assert re.search(r"tiny[ |]+0.002[ |]+0.014", text)
         assert "it uses SVM" in text
 
@@ -134,3 +135,56 @@ def test_a_history_finds_where_results_went_wrong_and_right_again():
 
 def test_a_history_with_one_label_has_compared_nothing():
     assert history_report.conclusion(history.build([run(), run(hours=1)]))[0] == "inconclusive"
+
+
+def in_phases(*rates, start_frames=0):
+    """Return a program whose phases have these FPS. Where each starts differs a little from watch to watch."""
+    *earlier, last = (
+        scene(
+            fps,
+            "game",
+            spec="program:game",
+            phase=Phase(number, len(rates), 5 * number - 5, 5 * number, 15),
+            workload=Workload("game", {"start": {"frames": start_frames + number}}, lap_frames=4),
+        )
+        for number, fps in enumerate(rates, start=1)
+    )
+    return replace(last, phases=earlier)
+
+
+def test_each_report_shows_the_phases_and_explains_those_that_lost(tmp_path):
+    before, after = run(in_phases(100, 200, 300)), run(in_phases(50, 80, 300), label="2.0", hours=1)
+    for text in reports(before, after, tmp_path):
+        assert re.search(r"phase 3 of 3 \(10 to 15 s\)\W+pass[ |]+300.0[ |]+300.0", text)
+        assert ["FPS fell by 50.0%" in text, "FPS fell by 60.0%" in text] == [True, True]
+    assert "game, phase 2 of 3 (5 to 10 s)" in "\n".join(verdict.run_lines(after))
+
+
+def test_a_history_finds_a_step_in_an_earlier_phase():
+    runs = [
+        run(in_phases(fps, 300, start_frames=index), label=f"{index}.0", hours=index)
+        for index, fps in enumerate([100, 100, 50, 50])
+    ]
+    found = history.build(runs)
+    assert [(series.scene, len(series.points)) for series in found.series] == [
+        ("game/phase 1", 4),
+        ("game", 4),
+    ]
+    assert history_report.conclusion(found)[1].startswith("game/phase 1: FPS fell by 50.0%")
+
+
+def test_each_report_shows_what_the_compilers_made_of_the_culprit(tmp_path):
+    before = run(program(compiled=Compiled(registers=64, spill_store_bytes=0)))
+    after = run(program(median_ms=14, compiled=Compiled(registers=24, spill_store_bytes=1320)), hours=1)
+    for text in reports(before, after, tmp_path):
+        assert re.search(r"Registers[ |]+64[ |]+24[ |\n]+Bytes of spill stores[ |]+0[ |]+1,320", text)
+
+
+def test_a_history_does_not_judge_the_steps_of_a_program_that_tunes_itself():
+    def tuned(signature, seconds):
+        samples = [Sample(1, seconds * factor, steps=[StepKind(signature, 1, seconds)]) for factor in NOISE]
+        return replace(program(unit=Unit.STEPS), samples=samples, kernels=[])
+
+    found = history.build([run(tuned(1, 1)), run(tuned(2, 3), label="2.0", hours=1)])
+    outcome, reason, _ = history_report.conclusion(found)
+    assert (outcome, "it tunes itself" in reason, list(found.changes())) == ("inconclusive", True, [])

@@ -1,6 +1,6 @@
 """Any command as a target. It is judged by the number that it prints, or else by the time that it runs.
 
-Its runs have no probe in them, and never overlap, so its own clock and its number are what they would be alone.
+Its timed runs have no probe in them, and never overlap, so its own clock and its number are what they would be alone.
 """
 
 from __future__ import annotations
@@ -12,14 +12,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from interop.errors import UsageError
+from interop.errors import MachineError, UsageError
 from interop.gate.drivers import in_use
-from interop.gate.results import privacy
-from interop.gate.results.commands import LARGEST, SMALLEST, Content, OutputFile, Printed
+from interop.gate.results import pictures, privacy
+from interop.gate.results.commands import LARGEST, SMALLEST, OutputFile, Printed
 from interop.gate.results.outcomes import Unit
 from interop.gate.results.run import PROGRAM_PREFIX, Environment, HandOver, Measurement, Workload
 from interop.gate.targets.contract import (
@@ -34,7 +33,7 @@ from interop.gate.targets.contract import (
     Target,
 )
 from interop.gate.targets.driver import Driver, DriverError
-from interop.gate.targets.program import environment, metric, outputs, process, screens
+from interop.gate.targets.program import environment, kinds, metric, output_runs, process, screens
 from interop.gate.targets.program import target as probed
 from interop.gate.targets.program.capturing import ProgramLaunches
 from interop.gate.targets.program.definition import Better, Clock, Program
@@ -44,9 +43,8 @@ from interop.sharing.stages import Span
 from interop.system.drivers import loaded
 
 _MAPS_SECONDS = 0.02  # between two looks at what a command has loaded
-_UNWRITTEN_SECONDS = 1.1  # a file that holds the time of day must get the chance to differ from itself
-# The orders in which two drivers write their outputs. The second is run only if the first shows a difference.
-_FIRST_RUNS, _CONFIRMING_RUNS, _RUNS_ALONE = (0, 1), (0, 0, 1, 0, 1, 0), (0, 0, 0)
+_PICTURE_FRAMES = (10, 30, 60)
+_PATIENCE_TIMES, _PATIENCE_SECONDS = 4, 4  # beside a whole run, for an answer while pictures are taken
 
 _environments: dict[str, Environment] = {}  # by the program and the profile
 
@@ -64,7 +62,7 @@ class _Trial:
 class CommandTarget:
     program: Program
     warn: Callable[[str], None]
-    trials: Mapping[str, _Trial] = field(default_factory=dict)  # by profile, once it is fitted
+    trials: Mapping[str, _Trial] = field(default_factory=dict)  # by the profile's name, once it is fitted
     needs_both_screens: bool = False
     allows_two_copies: bool = True  # it runs only when it is asked for a step
 
@@ -93,7 +91,7 @@ class CommandTarget:
                 f"{self.name} is judged by its run time. If it runs for a fixed time, give it a metric."
             )
         return dataclasses.replace(
-            self, trials={repr(driver.profile): self._trial(driver) for driver in drivers}
+            self, trials={driver.profile.name: self._trial(driver) for driver in drivers}
         )
 
     def _trial(self, driver: Driver) -> _Trial:
@@ -124,13 +122,13 @@ class CommandTarget:
     ) -> contextlib.AbstractContextManager[Running]:
         if purpose.is_soak:  # it looks at frames and memory, and never lets a program end
             return probed.ProgramTarget(self.program, self.warn).start(driver, purpose, screen)
-        return contextlib.nullcontext(_WholeRuns(self.program, driver, self.trials[repr(driver.profile)]))
+        return contextlib.nullcontext(_WholeRuns(self.program, driver, self.trials[driver.profile.name]))
 
     def started_early(self, driver: Driver) -> contextlib.AbstractContextManager[CommandTarget]:
         return contextlib.nullcontext(self)
 
     def outputs(self, drivers: Sequence[Driver]) -> list[list[OutputFile]]:
-        return _written(self.program, drivers)
+        return output_runs.written(self.program, drivers)
 
 
 @dataclass(frozen=True)
@@ -170,7 +168,26 @@ class _WholeRuns:
         return StartUp()
 
     def output(self) -> Output:
-        return Output()
+        """Take pictures in a run of their own, with the probe. Its number cannot show that it drew the right thing."""
+        driver, program, loaded_drivers = self.driver, self.program, self.trial.measurement.environment
+        if (
+            not (loaded_drivers and loaded_drivers.gl_renderer)
+            or kinds.find(driver, program) == kinds.Kind.WAITS
+        ):
+            return Output()
+        limit_seconds = min(_PATIENCE_SECONDS + _PATIENCE_TIMES * self.trial.seconds, driver.limit_seconds)
+        driver = dataclasses.replace(driver, limit_seconds=limit_seconds)
+        clock, taken = Clock.REAL if program.clock == Clock.REAL else Clock.FRAME, []
+        with (
+            process.start(driver, kinds.with_its_frames(driver, program), clock) as started,
+            contextlib.suppress(ProgramError, MachineError),  # it may end sooner, or allow no picture
+        ):
+            started.wait_for_first_frame()
+            for frame in _PICTURE_FRAMES:
+                while started.frame < frame:
+                    started.advance(1)
+                taken.append(pictures.for_run(frame, started.picture()))
+        return Output(taken)
 
     def rewind(self, round_steps: int) -> None:
         pass
@@ -258,47 +275,3 @@ def _mapped_environment(driver: Driver, program: Program) -> Environment:
     if libraries and (reason := in_use.unused_folders(driver.profile.library_folders, sorted(mapped))):
         raise DriverError(driver, Status.NOT_LOADED, f"{reason} in the program {program.name}")
     return replace(described, libraries=privacy.scrubbed(list(map(str, libraries))))
-
-
-def _written(program: Program, drivers: Sequence[Driver]) -> list[list[OutputFile]]:
-    """Run the command under each driver until it is clear whether its files agree, and whether they repeat."""
-    runs: list[dict[str, list[Content | None]]] = [{name: [] for name in program.outputs} for _ in drivers]
-    offsets: dict[str, int] = {}
-    references: dict[str, BinaryIO] = {}  # an open file can still be read once it has been removed
-
-    def write(place: int) -> None:
-        with _run(drivers[place], program) as ended:
-            for name, expanded in zip(program.outputs, ended.program.outputs, strict=True):
-                path, earlier = outputs.path_of(ended.program, expanded), runs[0][name]
-                if not path.is_file():
-                    if not (earlier or drivers[place].has_reference):
-                        raise ended.failure(Status.BAD_INPUT, f"did not write its output {name}")
-                    runs[place][name].append(None)
-                    continue
-                with path.open("rb") as file:
-                    content = outputs.content(file)
-                    if not earlier:
-                        references[name] = stack.enter_context(path.open("rb"))
-                    elif place and name in references and content != earlier[0] and name not in offsets:
-                        offsets[name] = outputs.first_difference(references[name], file)
-                runs[place][name].append(content)
-
-    if not program.outputs:
-        return [[] for _ in drivers]
-    with contextlib.ExitStack() as stack:
-        started = time.monotonic()
-        *first, last = _FIRST_RUNS if len(drivers) == 2 else _RUNS_ALONE
-        for place in first:
-            write(place)
-        if len(drivers) == 1:
-            time.sleep(max(started + _UNWRITTEN_SECONDS - time.monotonic(), 0))
-        write(last)
-        for place in _CONFIRMING_RUNS if runs[0] != runs[-1] else ():
-            write(place)
-    return [
-        [
-            OutputFile(privacy.scrubbed(name), contents, offsets.get(name) if place else None)
-            for name, contents in side.items()
-        ]
-        for place, side in enumerate(runs)
-    ]
