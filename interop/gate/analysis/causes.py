@@ -141,6 +141,11 @@ def _experiment(
     """Return what the experiment that suits this stage showed, and a sentence on it."""
     if stage == stages.OUTSIDE:
         return None, _OUTSIDE
+    if culprit and culprit.kind == "launch":
+        before_us, after_us = (
+            number(1000 * ms / culprit.count) for ms in (culprit.before_ms, culprit.after_ms)
+        )
+        return None, f"Apart from the kernel's own time, one launch went from {before_us} to {after_us} µs."
     slower = after if change_ms > 0 else before
     calls = {part.name: part for part in slower.parts if part.kind == "call" and part.stage == stage}
     if not calls:

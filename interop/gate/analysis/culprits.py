@@ -11,7 +11,7 @@ _MIN_SHOWN_SHARE = 0.5  # of the stage's change, which its parts must show
 
 @dataclass(frozen=True)
 class Culprit:
-    kind: str  # call, kernel or shader
+    kind: str  # call, kernel or shader; in a program that never swaps also launch or build
     name: str
     before_ms: float  # in a frame, as is `count`
     after_ms: float
@@ -22,7 +22,8 @@ class Culprit:
 
     @property
     def title(self) -> str:
-        return f"call {self.name}" if self.kind == "call" else f'{self.kind} "{self.name}"'
+        titles = {"call": "call {}", "launch": 'launch of "{}"', "build": "compiling of the program with {}"}
+        return titles.get(self.kind, f'{self.kind} "{{}}"').format(self.name)
 
 
 def find(

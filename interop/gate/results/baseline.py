@@ -1,7 +1,6 @@
 """A baseline file: the accepted runs of each machine, made to be committed."""
 
 import hashlib
-import heapq
 import os
 import tempfile
 from pathlib import Path
@@ -9,12 +8,10 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interop.gate.results import documents, kept_captures, migrations, pictures, variables
+from interop.gate.results import documents, frames, kept_captures, migrations, pictures, variables
 from interop.gate.results.run import Machine, Measurement, Run
 
 DEFAULT = Path("interop-baseline.json")
-# A baseline keeps only the slowest frames of a sample, which are enough to tell new hitches from old ones.
-_SLOWEST_PERCENT, _MIN_SLOWEST, _MAX_SLOWEST = 3, 4, 200
 
 
 class _Baseline(Struct, frozen=True, kw_only=True):
@@ -58,10 +55,9 @@ def _without_scenes_of(old: Run, new: Run) -> Run:
 
 def _compact(measurement: Measurement) -> Measurement:
     """Return the measurement without its raw frame times and full pictures, which stay in the store."""
-    samples = []
-    for sample in measurement.samples:
-        count = min(max(sample.frames * _SLOWEST_PERCENT // 100, _MIN_SLOWEST), _MAX_SLOWEST)
-        samples.append(replace(sample, frame_ms=[], slowest_ms=heapq.nlargest(count, sample.frame_ms)))
     return replace(
-        measurement, samples=samples, pictures=list(map(pictures.for_baseline, measurement.pictures))
+        measurement,
+        samples=list(map(frames.only_slowest, measurement.samples)),
+        pictures=list(map(pictures.for_baseline, measurement.pictures)),
+        phases=list(map(_compact, measurement.phases)),
     )

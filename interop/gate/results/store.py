@@ -71,14 +71,19 @@ def _list_of(record: Any) -> Any:
     return list[record]
 
 
+def _scenes(without: Sequence[str], **new_types: Any) -> Any:
+    """Return the type of a run's measurements without some fields, which their phases then lack too."""
+    phase = _subset(Measurement, [*without, "phases"], **new_types)
+    return _list_of(_subset(Measurement, without, phases=_list_of(phase), **new_types))
+
+
 _DIGESTS = _list_of(_subset(Picture, ["webp"]))
-_WITHOUT_IMAGES = _subset(Run, scenes=_list_of(_subset(Measurement, ["picture_png"], pictures=_DIGESTS)))
+_WITHOUT_IMAGES = _subset(Run, scenes=_scenes(["picture_png"], pictures=_DIGESTS))
 _SAMPLES = _list_of(_subset(Sample, ["frame_ms", "slowest_ms", "stage_ms"]))
-_SCENE = _subset(
-    Measurement, ["picture_png", "sweep", "parts", "environment"], samples=_SAMPLES, pictures=_DIGESTS
-)
 _WITHOUT_BULK = _subset(
-    Run, environment=_subset(Environment, ["cl_extensions", "gl_extensions"]), scenes=_list_of(_SCENE)
+    Run,
+    environment=_subset(Environment, ["cl_extensions", "gl_extensions"]),
+    scenes=_scenes(["picture_png", "sweep", "parts", "environment"], samples=_SAMPLES, pictures=_DIGESTS),
 )
 
 
