@@ -11,7 +11,7 @@ from interop.gate.analysis import culprits
 from interop.gate.analysis.compilers import Compilers
 from interop.gate.analysis.culprits import Culprit
 from interop.gate.analysis.hitches import Hitches
-from interop.gate.analysis.wording import number
+from interop.gate.analysis.wording import TERMS, number
 from interop.gate.results.run import Measurement
 from interop.sharing import stages
 
@@ -81,7 +81,7 @@ def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_
     """Find the cause of a frame taking `change_ms` longer in the rounds whose FPS was judged."""
     if not (times_ms := stage_times_ms(before, after)):
         return Cause(None, "These runs hold no stage times, so the cause is unknown.")
-    is_loss = change_ms > 0
+    is_loss, terms = change_ms > 0, TERMS[after[-1].workload.unit]
     sign = 1 if is_loss else -1
     moved_ms = {name: sign * (second - first) for name, (first, second) in times_ms.items()}
     total_ms = sum(max(ms, 0) for ms in moved_ms.values()) or math.inf
@@ -92,9 +92,9 @@ def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_
     lead, runner_up = ranked[:2]
     if sum(moved_ms.values()) < _REPRODUCED * abs(change_ms):
         summary = (
-            f"The evidence is mixed. A frame changed by {number(abs(change_ms))} ms, but its stages, timed one "
-            f"by one, changed by only {number(sum(moved_ms.values()))} ms. Look for rare stalls, or a change in "
-            "how stages overlap."
+            f"The evidence is mixed. A {terms.step} changed by {number(abs(change_ms))} ms, but its stages, "
+            f"timed one by one, changed by only {number(sum(moved_ms.values()))} ms. Look for rare stalls, or a "
+            "change in how stages overlap."
         )
         return Cause(lead.stage if lead.share_percent > 0 else None, summary, stages=ranked)
 
@@ -114,7 +114,9 @@ def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_
         draws = f" in {culprit.count:,.3g} draws" if culprit.count != 1 else " in one draw"
         exceeds_stage = culprit.before_ms > lead.before_ms or culprit.after_ms > lead.after_ms
         subject = f"{'Timed by itself, the' if exceeds_stage else 'The'} {culprit.title}"
-        sentences.append(describe(subject, culprit, f" a frame{draws if culprit.kind == 'shader' else ''}"))
+        sentences.append(
+            describe(subject, culprit, f" a {terms.step}{draws if culprit.kind == 'shader' else ''}")
+        )
     elif len(parts) > 1 and not culprit:
         largest = " and ".join(f"the {part.title} ({part.share_percent:.0f}%)" for part in parts[:2])
         sentences.append(f"No one part of it holds most of that. The largest are {largest}.")
@@ -122,7 +124,9 @@ def explain(before: Sequence[Measurement], after: Sequence[Measurement], change_
         sentences.append(evidence)
     if is_shared:
         sentences.append(f"But {describe(runner_up.stage, runner_up)}")
-    sentences.append("These times were taken apart from the FPS, so they need not add up to a frame.")
+    sentences.append(
+        f"These times were taken apart from the {terms.speed}, so they need not add up to a {terms.step}."
+    )
     if is_mixed:
         sentences.insert(0, "The evidence is mixed.")
     return Cause(lead.stage, " ".join(sentences), is_mixed, finding, ranked, None if is_shared else culprit)
