@@ -19,7 +19,7 @@ from interop.gate.results.run import Environment, Measurement, Sample, Workload
 # It compares two sides' samples, and is told how many kernels share the error rates.
 SpeedOf = Callable[[Measurement, Measurement, int], Speed | None]
 
-_REAL_SHARE = 0.05  # of all kernels' time. Where there are more than twenty, an even share is enough
+_REAL_SHARE = 0.05  # of all kernels' time. Among more than ten kernels, half an even share is enough
 # A shorter launch shows how soon the driver's threads wake. Launches are judged from the program itself.
 _SHORTEST_ON_CPU_MS, _SHORTEST_ON_GPU_MS = 0.1, 0.005
 _DRIFT_ON_CPU, _DRIFT_ON_GPU = 0.1, 0.03
@@ -240,7 +240,7 @@ def judge(old: Measurement, new: Measurement, speed_of: SpeedOf) -> Assessment:
     shares = [max(ms / sum_ms for ms, sum_ms in zip(pair.total_ms, sums_ms, strict=True)) for pair in pairs]
     shortest_ms = _SHORTEST_ON_GPU_MS if _is_on_gpu(old) else _SHORTEST_ON_CPU_MS
     matter = [
-        share >= min(_REAL_SHARE, 1 / len(pairs))
+        share >= min(_REAL_SHARE, 0.5 / len(pairs))
         and bool(pair.speed and 1000 / min(pair.speed.fps_before, pair.speed.fps_after) >= shortest_ms)
         for pair, share in zip(pairs, shares, strict=True)
     ]
