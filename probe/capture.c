@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 #include "capture.h"
+#include "steps.h"
 
-enum { REGISTER_WORDS = 6, MAX_CL_WORDS = 16, MAX_QUEUE_PROPERTIES = 32 };
+enum { REGISTER_WORDS = 6, MAX_CL_WORDS = 16 };
 
 struct capture_settings capture_settings;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -140,26 +141,7 @@ word call_driver(word *w)
 /* A launch's time is read from its event, so every queue keeps times. */
 static word create_queue(word *words)
 {
-    words[2] |= CL_QUEUE_PROFILING_ENABLE;
-    return call_driver(words);
-}
-
-static word create_queue_with_properties(word *words)
-{
-    uint64_t properties[MAX_QUEUE_PROPERTIES] = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE};
-    size_t count = 2;
-    for (const uint64_t *pair = (const uint64_t *)words[2]; pair && pair[0]; pair += 2) {
-        if (count + 2 >= LENGTH(properties))
-            return call_driver(words);
-        if (pair[0] == CL_QUEUE_PROPERTIES) {
-            properties[1] |= pair[1];
-        } else {
-            properties[count++] = pair[0];
-            properties[count++] = pair[1];
-        }
-    }
-    if (!(properties[1] & CL_QUEUE_ON_DEVICE))
-        words[2] = (word)properties;
+    keep_times(current_call, words);
     return call_driver(words);
 }
 
@@ -181,11 +163,25 @@ static word create_sampler(word *words)
     return sampler;
 }
 
-static word create_unknown(word *words)
+static word create_built_in(word *words)
 {
     word handle = call_driver(words);
     forget_object((void *)handle, NULL);
     return handle;
+}
+
+static void note_new_kernel(void *handle)
+{
+    forget_object(handle, NULL);
+    if (handle)
+        kernel_object(handle); /* now, since two threads may launch it at once */
+}
+
+static word create_kernel(word *words)
+{
+    word kernel = call_driver(words);
+    note_new_kernel((void *)kernel);
+    return kernel;
 }
 
 static word create_kernels(word *words)
@@ -194,7 +190,7 @@ static word create_kernels(word *words)
     words[3] = words[3] ?: (word)&count;
     word status = call_driver(words);
     for (unsigned index = 0; !(int)status && words[2] && index < *(unsigned *)words[3]; index++)
-        forget_object(((void **)words[2])[index], NULL);
+        note_new_kernel(((void **)words[2])[index]);
     return status;
 }
 
@@ -209,7 +205,7 @@ static void store_argument(struct object *kernel, unsigned index, struct argumen
 
 static word clone_kernel(word *words)
 {
-    void *handle = (void *)create_unknown(words);
+    void *handle = (void *)create_kernel(words);
     if (handle) {
         struct object *original = kernel_object((void *)words[0]), *clone = kernel_object(handle);
         clone->reaches_svm = original->reaches_svm;
@@ -267,7 +263,6 @@ static const struct {
     {"clEnqueueNDRangeKernel", launch_range},
     {"clEnqueueTask", launch_task},
     {"clCommandNDRangeKernel", record_command},
-    {"clCreateCommandQueueWithProperties", create_queue_with_properties},
     {"clCreateCommandQueue", create_queue},
     {"clCreateBuffer", create_memory},
     {"clCreateSubBuffer", create_memory},
@@ -276,12 +271,12 @@ static const struct {
     {"clCreatePipe", create_memory},
     {"clCreateSampler", create_sampler},
     {"clCreateKernelsInProgram", create_kernels},
-    {"clCreateKernel", create_unknown},
+    {"clCreateKernel", create_kernel},
     {"clCloneKernel", clone_kernel},
     {"clCreateProgramWithSource", create_from_source},
     {"clCreateProgramWithIL", create_from_il},
     {"clCreateProgramWithBinary", create_from_binary},
-    {"clCreateProgramWithBuiltInKernels", create_unknown},
+    {"clCreateProgramWithBuiltInKernels", create_built_in},
     {"clSetProgramSpecializationConstant", set_constant},
     {"clBuildProgram", build_program},
     {"clCompileProgram", compile_program},

@@ -23,18 +23,19 @@ Changes = Mapping[int, bytes]  # the memories that a launch has changed, by thei
 
 _PARAMETERS, _LEEWAY = f"{records.PRIVATE}/parameters.json", f"{records.PRIVATE}/leeway.json"
 _NO_OUTPUT = Unchecked(Reason.NO_OUTPUT, "the captured launch writes nothing")
+_NOT_RECORDED = Unchecked(Reason.NOT_REPLAYED, "no result of the earlier driver was recorded")
 _NOT_REPEATED = Unchecked(Reason.NOT_REPEATABLE, "it does not repeat its own result under one driver")
 _BY_ORDER = Unchecked(Reason.NOT_REPEATABLE, "its result depends on the order of its work-items")
 _BY_ROUNDING = Unchecked(Reason.SENSITIVE, "rounding alone changes its result by as much")
 _UNCONFIRMED = Unchecked(
     Reason.UNCONFIRMED, "its result differs, and the earlier driver is not here to confirm that"
 )
-_FILLER = b"\x3c"  # a small number in each floating-point type
+_FILLER = 0x3C  # a small number in each floating-point type
 _COUNT_FACTOR, _ERROR_FACTOR, _FEW_ELEMENTS = 4, 10, 32
 _LATER_REPEATS = 2
 _LINEAR_FILTER = 0x1141
 _WIDTHS = re.compile(
-    r"(?:#\s*define\s+|-D\s*)\w*(?:WARP|WAVE(?:FRONT)?_?SIZE|SIMD|SUB_?GROUP|VECT(?:OR)?_?(?:SIZE|WIDTH))|sub_group"
+    r"(?:#\s*define\s+|-D\s*)\w*(?:WARP|WAVE|WAVEFRONT|SIMD|SUB_?GROUP|VECT|VECTOR)_?(?:SIZE|WIDTH)|sub_group"
 )
 
 
@@ -64,8 +65,6 @@ def record(earlier: Replayer, capture: Path, *, for_baseline: bool = False) -> U
         return Unchecked(Reason.NOT_REPLAYED, f"under the earlier driver, {error}", error.quote)
     records.write(capture / _PARAMETERS, parameters)
     changes = _blank_outputs(earlier, capture, _outputs(capture, launch, parameters, changes), changes)
-    if not changes:
-        return _NO_OUTPUT
     for number, content in changes.items():
         (capture / f"expected{number}.bin").write_bytes(content)
     records.write(capture / records.EXPECTED, _outputs(capture, launch, parameters, changes))
@@ -105,26 +104,37 @@ def _outputs(capture: Path, launch: Launch, parameters: list[Parameter], changes
 def _blank_outputs(earlier: Replayer, capture: Path, outputs: list[Output], changes: Changes) -> Changes:
     """Blank each memory that the launch only writes, and return the changes that it then makes.
 
-    An earlier launch may have left the right result there, which would hide a driver that writes nothing.
+    An earlier launch may have left the right result there, which would hide a driver that writes nothing. A new
+    buffer may hold anything that was on the program's heap.
     """
     for number in sorted({output.memory for output in outputs}):
         before, after = _memory(capture, number, {}), _memory(capture, number, changes)
-        if np.count_nonzero(before != after) > np.count_nonzero(after) / 2 or (changes and not before.any()):
-            continue
-        # Zeros are the safest where the memory turns out to be an input, such as indices.
-        blank = bytes(len(before)) if before.any() else _FILLER * len(before)
-        try:
-            with variants.with_memory(capture, number, blank) as variant:
-                tried = earlier.run(variant)
-        except ReplayError:
-            continue
-        if number not in tried or {**tried, number: b""} != {**changes, number: b""}:
-            continue
-        written = _memory(capture, number, tried)
-        if ((written == after) | (written == blank[0])).all():
-            (capture / f"memory{number}.bin").write_bytes(blank)
-            changes = tried
+        # Zeros come first, since they do the least harm if the memory turns out to be an input, such as indices.
+        fillers = [0] if before.any() else []
+        if not changes or _clears_words(before, after):
+            fillers.append(_FILLER)
+        for filler in fillers:
+            tried = _run_blanked(earlier, capture, number, bytes([filler]) * len(before))
+            if tried is None or {**tried, number: b""} != {**changes, number: b""}:
+                break
+            written = _memory(capture, number, tried) if number in tried else np.full_like(before, filler)
+            if not ((written == after) | ((written == filler) & (before == after))).all():
+                break
+            if number in tried:
+                np.full_like(before, filler).tofile(capture / f"memory{number}.bin")
+                changes = tried
     return changes
+
+
+def _clears_words(before: layouts.Bytes, after: layouts.Bytes) -> bool:
+    old, new = (content[: len(content) // 4 * 4].view(np.uint32) for content in (before, after))
+    return bool(((old != 0) & (new == 0)).any())
+
+
+def _run_blanked(earlier: Replayer, capture: Path, number: int, blank: bytes) -> Changes | None:
+    with contextlib.suppress(ReplayError), variants.with_memory(capture, number, blank) as variant:
+        return earlier.run(variant)
+    return None
 
 
 def _expected(capture: Path) -> Changes:
@@ -196,14 +206,15 @@ def _measure_leeway(earlier: Replayer, capture: Path) -> _Leeway:
 def check(later: Replayer, capture: Path, earlier: Replayer | None) -> Result:
     """Compare the later driver's result with the one that `record` has added to the capture."""
     if not (capture / records.EXPECTED).exists():
-        return _unchecked(_NO_OUTPUT)
+        return _unchecked(_NOT_RECORDED)
     try:
         found = later.run(capture)
     except ReplayError as error:
         return _after_failure(later, capture, earlier, error)
-    differences = _differences(capture, _expected(capture), found)
+    expected = _expected(capture)
+    differences = _differences(capture, expected, found)
     if not differences:
-        return Result("same")
+        return Result("same") if expected else _unchecked(_NO_OUTPUT)
     with later.another() as fresh:
         if not all(_repeats(fresh, capture, found) for _ in range(_LATER_REPEATS)):
             return _unchecked(_NOT_REPEATED)

@@ -188,10 +188,11 @@ class Launch:
         key = repr((self.device, units, link_options, more_options, contents))
         if key in self.programs:
             return self.programs[key]
-        os.chdir(self.folder)  # where the headers are
         cl, devices, started = self.cl, sizes([self.device]), time.perf_counter()
         programs = [self.unbuilt(unit, contents[index]) for index, unit in enumerate(units)]
+        directory = Path.cwd()
         try:
+            os.chdir(self.folder)  # where the headers are
             for index, program in enumerate(programs):
                 options = os.fsencode(
                     f"{units[index]['options']} {more_options}" if more_options else units[index]["options"]
@@ -201,12 +202,21 @@ class Launch:
                 else:
                     cl.call("clCompileProgram", program, 1, devices, options, 0, None, None, None, None)
             if link_options is not None:
-                linked = len(programs), sizes(programs), None, None
-                programs.append(
-                    cl.create("clLinkProgram", self.context, 1, devices, os.fsencode(link_options), *linked)
+                # PoCL tells the arguments' types only after a link whose options are NULL.
+                linking = (
+                    1,
+                    devices,
+                    os.fsencode(link_options) or None,
+                    len(programs),
+                    sizes(programs),
+                    None,
+                    None,
                 )
+                programs.append(cl.create("clLinkProgram", self.context, *linking))
         except Failure as failure:
             raise Failure("build", str(failure), self.log_of(programs)) from None
+        finally:
+            os.chdir(directory)
         self.programs[key] = programs[-1], (time.perf_counter() - started) * 1000, self.log_of(programs)
         return self.programs[key]
 
@@ -379,24 +389,28 @@ def wrong_number(layout: Json, position: int, expected: bytes, found: bytes, sha
     return ""
 
 
+def difference_in(output: Json, given: bytes, expected: bytes, found: bytes) -> str:
+    """Describe the first byte of an argument that is wrong in each way to read it."""
+    share = UNWRITTEN_SHARE if found == given else 1
+    for start in range(0, len(expected), COMPARED_BYTES):
+        part = slice(start, start + COMPARED_BYTES)
+        if expected[part] == found[part]:
+            continue
+        for position in range(len(expected))[part]:
+            layouts = output["layouts"] if expected[position] != found[position] else []
+            if layouts and all(wrong_number(layout, position, expected, found, share) for layout in layouts):
+                return f"in {output['name']}, {wrong_number(layouts[0], position, expected, found, share)}"
+    return ""
+
+
 def first_difference(launch: Launch) -> str:
     changed = launch.outputs()
     for output in json.loads((launch.folder / "expected.json").read_text()):
         number, span = output["memory"], slice(output["offset"], output["offset"] + output["size"])
         file, given = launch.folder / f"expected{number}.bin", launch.inputs[number]
-        expected = (file.read_bytes() if file.exists() else given)[span]
-        found = bytes(changed.get(number, given)[span])
-        share = UNWRITTEN_SHARE if found == given[span] else 1
-        for start in range(0, len(expected), COMPARED_BYTES):
-            part = slice(start, start + COMPARED_BYTES)
-            for position in range(len(expected))[part] if expected[part] != found[part] else ():
-                if expected[position] == found[position]:
-                    continue
-                wrongs = [
-                    wrong_number(layout, position, expected, found, share) for layout in output["layouts"]
-                ]
-                if all(wrongs):
-                    return f"in {output['name']}, {wrongs[0]}"
+        expected, found = file.read_bytes() if file.exists() else given, bytes(changed.get(number, given))
+        if difference := difference_in(output, given[span], expected[span], found[span]):
+            return difference
     return ""
 
 

@@ -90,6 +90,10 @@ def _unit(raw: Path, build: _Recipe, number: int, files: dict[str, bytes]) -> Un
         options = _DEFINE_OPTION.sub(_without_path, options)
         # A driver's cache may go by the source and the options alone, and miss a change in a header.
         options += f" -I . -D SOURCES_{hashlib.sha256(repr(files).encode()).hexdigest()[:8]}"
+    if (
+        options != build.options
+    ):  # the driver's cache will not have it, so one build may as well tell the types
+        options += " -cl-kernel-arg-info"
     return Unit(f"source{number}.cl", options)
 
 

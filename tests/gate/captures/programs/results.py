@@ -1,0 +1,33 @@
+"""Kernels that do one thing, and another when they are built with -D LATER, as a second driver might."""
+
+import numpy as np
+import pyopencl as cl
+
+SOURCE = """
+#ifndef LATER
+#define LATER 0
+#endif
+#define I get_global_id(0)
+kernel void twice(global const float *from, global float *to) { to[I] = 2 * from[I]; }
+kernel void in_bytes(global const float *from, global uchar *to) {
+    ((global float *)to)[I] = from[I] * (LATER ? 1.00001f : 1);
+}
+kernel void new_nan(global const float *from, global float *to) { to[I] = LATER && I == 7 ? NAN : from[I]; }
+kernel void unwritten(global const float *from, global int *to) { if (!LATER || I < 200) to[I] = I + 1; }
+kernel void last_wins(global const float *from, global int *to) { atomic_xchg(to, LATER ? 256 - I : I + 1); }
+kernel void chaos(global const float *from, global float *to) {
+    float x = from[I] * (LATER ? 1.0000002f : 1);
+    for (int turn = 0; turn < 100; turn++)
+        x = 3.9f * x * (1 - x);
+    to[I] = x;
+}
+kernel void idle(global const float *from, global float *to) { if (from[I] < 0) to[I] = 1; }
+"""
+
+context = cl.create_some_context(interactive=False)
+queue, flags = cl.CommandQueue(context), cl.mem_flags.COPY_HOST_PTR
+inputs = cl.Buffer(context, flags, hostbuf=np.linspace(0.1, 0.9, 256, dtype=np.float32))
+for kernel in cl.Program(context, SOURCE).build().all_kernels():
+    # `unwritten` finds its right result in place.
+    outputs = cl.Buffer(context, flags, hostbuf=np.arange(1, 257, dtype=np.int32))
+    kernel(queue, (256,), (256,), inputs, outputs).wait()
