@@ -115,7 +115,11 @@ def compare(
         criteria=criteria,
     )
     judged = [phases.judge(*sides, judge) for sides in timed.values()]
-    scenes = [*judged, *untimed]
+    # One that failed has no workload of its own.
+    units = {
+        found.name: found.workload.unit for run in (*before, *after) for found in run.scenes if found.samples
+    }
+    scenes = [replace(result, unit=units.get(result.scene, result.unit)) for result in (*judged, *untimed)]
     verdict = Verdict.BROKEN if broken else Verdict.worst(result.verdict for result in scenes)
 
     # A baseline's scenes may have been accepted under different drivers. The one that decided is named.

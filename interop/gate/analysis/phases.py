@@ -31,7 +31,6 @@ def judge(before: Sequence[Measured], after: Sequence[Measured], judge_one: Judg
     last = judge_one(before, after)
     if not new.phase or (new.failed and not new.phases):
         return last
-    last = replace(last, watched_seconds=new.phase.watched_seconds)
     counts = {len(old.all_phases), len(new.all_phases), new.phase.count}
     if len(counts) > 1 and not last.verdict.is_bad:
         reason = (
@@ -76,7 +75,6 @@ def judge(before: Sequence[Measured], after: Sequence[Measured], judge_one: Judg
         kernels=last.kernels,
         phases=rows,
         phase_number=deciding + 1,
-        watched_seconds=last.watched_seconds,
     )
 
 

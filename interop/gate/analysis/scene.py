@@ -170,6 +170,7 @@ def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
         picture=picture.likeness,
         picture_detail=picture,
         unit=unit,
+        watched_seconds=evidence.new.watched_seconds,
     )
     replays = evidence.replays
     result = replace(

@@ -52,7 +52,22 @@ def is_capped(running: Running, round_: Round, steps: Steps, idle_share: float =
         return bool(_periods_near(statistics.median(steps.frame_ms), _RATE_TOLERANCE))
     if is_at_a_screens_rate and _shows_a_cap(paused.frame_ms, pause_ms):
         return True
-    return may_limit_itself and _limits_itself(steps, paused, pause_ms, idle_share)
+    if not (may_limit_itself and _absorbs_pauses(steps, paused, pause_ms)):
+        return False
+    # Pauses may also hide behind another thread's work. Under a limiter they come out of its waiting or spinning.
+    if idle_share + steps.waited_share > _NOTABLE_WAIT:
+        return True
+    return _takes_less_cpu(paused, steps) and _takes_less_cpu(paused, _plain_again(running, paused))
+
+
+def _plain_again(running: Running, paused: Steps) -> Steps:
+    """Return more frames with no pause, since an animation's own cost changes as it goes."""
+    try:
+        return running.advance(_TEST_FRAMES)
+    except DriverError as error:
+        if not error.is_normal_end:
+            raise
+        return paused
 
 
 def _test_frames(running: Running, round_: Round, pause_ms: float) -> Steps:
@@ -72,22 +87,19 @@ def _sleeps_in_each_frame(steps: Steps) -> bool:
     return work.slept_seconds > _MAX_SLEEP * steps.seconds and work.timeouts <= _MAX_SLEEPS * steps.count
 
 
-def _limits_itself(plain: Steps, paused: Steps, pause_ms: float, idle_share: float) -> bool:
-    """Return whether pauses came out of the program's waiting. They may also hide behind another thread's work."""
-    added_ms = statistics.median(_sums_of_two(paused.frame_ms)) - 2 * statistics.median(plain.frame_ms)
-    if added_ms > _ABSORBED_COST * pause_ms:
-        return False
-    waited_share = idle_share + (plain.work.slept_seconds + plain.work.spun_seconds) / plain.seconds
-    if waited_share > _NOTABLE_WAIT:
-        return True
-    is_steady = _interquartile_range(_sums_of_two(paused.frame_ms)) < pause_ms / 4
-    cpu_ratio = (paused.work.cpu_seconds / paused.count) / (plain.work.cpu_seconds / plain.count)
-    return is_steady and abs(added_ms) < pause_ms / 4 and cpu_ratio < _SPIN_CPU_RATIO
+def _absorbs_pauses(plain: Steps, paused: Steps, pause_ms: float) -> bool:
+    """Return whether pauses cost less than their length. A limiter may make up for one in the next frame."""
+    # The first frames after a stop owe the limiter no time.
+    plain_ms, paused_ms = plain.frame_ms[2:] or plain.frame_ms, paused.frame_ms[2:]
+    pairs_ms = [first + second for first, second in zip(paused_ms[0::2], paused_ms[1::2], strict=True)]
+    return any(
+        average(pairs_ms) - 2 * average(plain_ms) < _ABSORBED_COST * pause_ms
+        for average in (statistics.median, statistics.fmean)
+    )
 
 
-def _sums_of_two(frame_ms: Sequence[float]) -> list[float]:
-    """Return the time of each paused frame with its neighbour, in which a limiter may make up for the pause."""
-    return [plain + paused for plain, paused in zip(frame_ms[0::2], frame_ms[1::2], strict=True)]
+def _takes_less_cpu(paused: Steps, plain: Steps) -> bool:
+    return paused.work.cpu_seconds / paused.count < _SPIN_CPU_RATIO * plain.work.cpu_seconds / plain.count
 
 
 def _are_too_few_to_tell(frame_ms: Sequence[float]) -> bool:

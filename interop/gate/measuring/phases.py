@@ -26,7 +26,11 @@ _MIN_STEP_PERCENT = 10  # in the ratio of the two sides
 _COMMANDS_RATIO, _COMMANDS = 1.25, 0.1
 _TIME_RATIO, _TIME_RATIO_WITHOUT_A_CAP, _TIME_SECONDS = 1.5, 2.5, 0.0003
 _WAITS = 0.25  # in a frame, that run out where they had been answered
-_MAX_WORK_BETWEEN_TURNS = 0.25  # of the CPU time in them
+_NOTABLE_WAIT = 0.15  # of the time
+_MAX_WORK_BETWEEN_TURNS, _MAX_SECONDS_BETWEEN_TURNS = (
+    0.15,
+    0.002,
+)  # of the CPU time in them, and beyond that in all
 _QUIET_SHARE = 0.15
 
 
@@ -34,6 +38,7 @@ _QUIET_SHARE = 0.15
 class TimedPhase:
     target: Target  # whose round lies in the phase
     records: Sequence[Phase] = ()  # for each driver, if it was watched
+    watched_seconds: float | None = None
 
 
 def of(
@@ -67,7 +72,11 @@ def of(
         may_be_capped = seen.is_capped if is_last and not seen.has_ended else [True] * len(drivers)
         harm_of = functools.partial(_harm, drivers=drivers, sides=sides, may_be_capped=may_be_capped)
         stretch = _stretch(seen, cycles, number, is_last)
-        found.append(TimedPhase(target.timed_in(stretch, longest_round_seconds, harm_of), records))
+        found.append(
+            TimedPhase(
+                target.timed_in(stretch, longest_round_seconds, harm_of), records, round(seen.seconds, 1)
+            )
+        )
     return found
 
 
@@ -145,6 +154,10 @@ def difference(timed: Steps, free: Sequence[Turn], may_be_capped: bool) -> Harm 
     fewest_wakeups, wakeups, _ = bounds(lambda steps: steps.work.wakeups)
     if timeouts > most_timeouts + _WAITS and wakeups < fewest_wakeups - _WAITS:
         return Harm.WAITS_RUN_OUT
+    # If no cap made it wait, it was waiting for work.
+    least_waited = min(turn.steps.waited_share for turn in free)
+    if not may_be_capped and least_waited > _NOTABLE_WAIT and timed.waited_share < least_waited / 2:
+        return Harm.WAITS_RUN_OUT
     ratio = _TIME_RATIO_WITHOUT_A_CAP if may_be_capped else _TIME_RATIO
     least_seconds, cpu_seconds, most_seconds = bounds(lambda steps: steps.work.cpu_seconds)
     if not least_seconds / ratio - _TIME_SECONDS <= cpu_seconds <= most_seconds * _TIME_RATIO + _TIME_SECONDS:
@@ -154,6 +167,6 @@ def difference(timed: Steps, free: Sequence[Turn], may_be_capped: bool) -> Harm 
     if was_quiet and not may_be_capped and seconds < least_seconds / _TIME_RATIO - _TIME_SECONDS:
         return Harm.OTHER_PACE
     between_seconds = timed.work.cpu_between_turns_seconds
-    if between_seconds > _MAX_WORK_BETWEEN_TURNS * timed.work.cpu_seconds + _TIME_SECONDS * timed.count:
+    if between_seconds > _MAX_WORK_BETWEEN_TURNS * timed.work.cpu_seconds + _MAX_SECONDS_BETWEEN_TURNS:
         return Harm.WORK_BETWEEN_TURNS
     return None

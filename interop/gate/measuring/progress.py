@@ -47,7 +47,9 @@ def inspected(
         inspection = experiments.inspect(progress.target, progress.drivers, longest_round_seconds, traced)
         results = list(inspection.measurements)
         for place, record in enumerate(progress.records):
-            results[place] = replace(results[place], phase=record)
+            results[place] = replace(
+                results[place], phase=record, watched_seconds=timed_phases[0].watched_seconds
+            )
         for place, files in enumerate(written if progress.is_last_phase else ()):
             results[place] = replace(results[place], outputs=files)
         return dataclasses.replace(progress, results=results, inspection=inspection)

@@ -92,9 +92,10 @@ class _Budget:
             for progress in inspected(
                 target, drivers, longest_round_seconds, agenda.threshold_percent, agenda.note, traced
             ):
-                if progress.records and not agenda.is_budget_fixed:
-                    watched_seconds = progress.records[0].watched_seconds
-                    self._deadline += watched_seconds if progress.is_last_phase else agenda.share_seconds
+                if not agenda.is_budget_fixed:
+                    self._deadline += (
+                        _watching_seconds(progress) if progress.is_last_phase else agenda.share_seconds
+                    )
                 yield self._with_kernels(target, progress) if progress.is_last_phase else progress
 
     def _with_kernels(self, target: Target, progress: Progress) -> Progress:
@@ -118,6 +119,15 @@ class _Budget:
                 f"Going over the budget: {queued.progress.title} needs more samples for a verdict, and {cost}"
             )
         return is_needed
+
+
+def _watching_seconds(progress: Progress) -> float:
+    """Return how long a target was watched. One that never swaps also compiled with empty caches in that."""
+    for first in progress.measurements[:1]:
+        return (first.watched_seconds or 0) + sum(
+            build.wall_ms for build in first.cold_builds.values()
+        ) / 1000
+    return 0
 
 
 def _will_be_timed(progress: Progress) -> bool:

@@ -9,6 +9,7 @@ import functools
 import itertools
 import math
 import operator
+import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,11 +21,10 @@ from interop.gate.measuring import caps, experiments, host
 from interop.gate.measuring.turns import Round
 from interop.gate.results import frames
 from interop.gate.results.run import Phase, Sample
-from interop.gate.targets.contract import Position, Purpose, Steps, Watchable, Watched
+from interop.gate.targets.contract import WATCH_SECONDS, Position, Purpose, Steps, Watchable, Watched
 from interop.gate.targets.driver import Driver, DriverError
 from interop.sharing.checks import Status
 
-DEFAULT_SECONDS = 15
 _CYCLE_SECONDS = 0.5  # in which each side has one turn
 _MIN_CYCLES = 2
 _NOTE_SECONDS = 5.0
@@ -88,7 +88,6 @@ class Watch:
             count,
             start_seconds=round(starts[cycles.start], 1),
             end_seconds=round(starts[cycles.stop], 1),
-            watched_seconds=round(self.seconds, 1),
             summary=frames.summary(samples),
             turns=list(map(frames.only_slowest, samples)),
         )
@@ -113,7 +112,7 @@ def watch(
             [*first.is_capped, *second.is_capped],
         )
 
-    seconds = DEFAULT_SECONDS if target.watch_seconds is None else target.watch_seconds
+    seconds = WATCH_SECONDS if target.watch_seconds is None else target.watch_seconds
     clear_loss_percent = watched.limit_percent(threshold_percent, drivers[0].environment)
     note(f"Watching {target.name} for {seconds:g} s")
     sides: list[list[Turn]] = [[] for _ in drivers]
@@ -192,6 +191,12 @@ def _log_fps(turns: Sequence[Turn]) -> changes.Values:
     return -np.log([turn.frame_seconds for turn in turns])
 
 
+def _commands_per_frame(turns: Sequence[Turn]) -> float:
+    return statistics.median(
+        (turn.steps.work.draws + turn.steps.work.launches) / turn.steps.count for turn in turns
+    )
+
+
 def signature_of(turns: Sequence[Turn]) -> int:
     return functools.reduce(operator.or_, (turn.steps.work.signature for turn in turns))
 
@@ -219,12 +224,14 @@ def _least_cycles(total: int) -> int:
 
 
 def _by_what_is_in_use(turns: Sequence[Turn]) -> list[range]:
-    """Split the turns where the process, the window, the shaders or the kernels change for good."""
+    """Split the turns where the process, the window, the shaders, the kernels or their use change for good."""
 
     def is_same(first: range, second: range) -> bool:
         if turns[first.start].position.process != turns[second.start].position.process:
             return False
-        return are_alike(*(signature_of(turns[part.start : part.stop]) for part in (first, second)))
+        both = [turns[part.start : part.stop] for part in (first, second)]
+        fewer, more = sorted(map(_commands_per_frame, both))
+        return are_alike(*map(signature_of, both)) and more + 1 < _STEP_RATIO * (fewer + 1)
 
     def joined(parts: Sequence[range], belong_together: Callable[[range, range], bool]) -> list[range]:
         found = list(parts[:1])
@@ -246,7 +253,7 @@ def _by_what_is_in_use(turns: Sequence[Turn]) -> list[range]:
 
 
 def _steps(sides: Sequence[Sequence[Turn]], threshold_percent: float) -> Iterator[int]:
-    """Yield the cycles at which the frame time, the draws or the launches step, or the ratio of the two sides."""
+    """Yield the cycles at which the frame time steps, or the ratio of the two sides."""
 
     def steps_in(values: changes.Values, least_ratio: float) -> Iterator[int]:
         for shift in changes.detect(values, 0).confirmed if len(values) >= changes.MIN_VALUES else ():
@@ -259,7 +266,5 @@ def _steps(sides: Sequence[Sequence[Turn]], threshold_percent: float) -> Iterato
         before, after = others[max(step - _PHASE_CYCLES, 0) : step], others[step : step + _PHASE_CYCLES]
         if abs(before.mean() - after.mean()) < _MAX_LOAD_CHANGE:
             yield step
-    commands = [(turn.steps.work.draws + turn.steps.work.launches) / turn.steps.count for turn in turns]
-    yield from steps_in(np.log1p(commands), _STEP_RATIO)
     if len(sides) == 2:
         yield from steps_in(_log_fps(sides[1]) - _log_fps(turns), 1 + threshold_percent / 100)

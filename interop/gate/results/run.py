@@ -148,7 +148,6 @@ class Phase(Struct, frozen=True):
     count: Count  # of the program's phases
     start_seconds: Amount
     end_seconds: Amount
-    watched_seconds: Amount  # of all phases
     summary: FrameTimes | None = None
     turns: list[Sample] = []  # about two for each second
 
@@ -223,6 +222,7 @@ class Measurement(Struct, frozen=True):
     pictures: list[Picture] = []
     picture_spread_percent: Amount | None = None  # of a frame, by which a second process's pictures differed
     samples: list[Sample] = []
+    watched_seconds: Amount | None = None  # of a program, for phases and for what comes late
     phase: Phase | None = None  # the one that all of the above is of, if the program was watched
     phases: list["Measurement"] = []  # the earlier ones, if this is of the last
 

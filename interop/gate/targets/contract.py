@@ -32,6 +32,8 @@ from interop.sharing.stages import Span
 if TYPE_CHECKING:  # a scene's worker has no need of it
     from interop.gate.targets.driver import Driver
 
+WATCH_SECONDS = 15  # of a program, unless the user says otherwise
+
 
 class Purpose(enum.StrEnum):
     """What a process is started for."""
@@ -82,6 +84,11 @@ class Steps(Struct, frozen=True):
     work: Work = Work()
     printed: Printed | None = None  # what --metric found in a whole run
     kinds: list[StepKind] = []  # of a program that never swaps
+
+    @property
+    def waited_share(self) -> float:
+        """The share of the time in which the program was seen to sleep, or to spin on the clock."""
+        return (self.work.slept_seconds + self.work.spun_seconds) / self.seconds
 
     @classmethod
     def of_frames(cls, frame_ms: Sequence[float]) -> Steps:

@@ -11,7 +11,7 @@ import psutil
 from msgspec.structs import replace
 
 from interop.gate.results import pictures
-from interop.gate.results.outcomes import Notice, Unit
+from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import PROGRAM_PREFIX, HandOver, Measurement, Workload
 from interop.gate.targets import usage
 from interop.gate.targets.contract import (
@@ -28,7 +28,7 @@ from interop.gate.targets.contract import (
 from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import breakdown, environment, messages, process, screens
 from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
-from interop.gate.targets.program.process import Detail, EndedError, Process
+from interop.gate.targets.program.process import Detail, EndedError
 from interop.gate.targets.program.timings import FRAME_CLOCK_FPS, Timing
 from interop.sharing import stages
 from interop.sharing.checks import Status
@@ -40,10 +40,11 @@ _FIRST_FRAMES = 3  # they compile and upload, so a watch leaves them out
 _LAUNCHER_TURN_SECONDS = 1
 
 
-class RunningProgram:
-    """What both kinds share. Each has one process at a time, and starts another to run its round again."""
+class FrameByFrame:
+    """A program that the probe stops before a swap, and lets go on for as many frames as it is asked.
 
-    _process: Process
+    It has one process at a time, and starts another to run its round again.
+    """
 
     def __init__(
         self,
@@ -59,60 +60,23 @@ class RunningProgram:
         self._is_cold = purpose == Purpose.COLD_START
         self._notes_shaders = purpose in (Purpose.INSPECTION, Purpose.CAUSE)
         self._cleanup = contextlib.ExitStack()
+        self._picture_size, self._shared_bytes = "", 0
 
-    def _launch(self, detail: Detail) -> None:
+    def launch(self) -> None:
         self.close()
+        detail: Detail = "frames" if self._notes_shaders else ""
         self._process = self._cleanup.enter_context(
             process.start(
                 self._driver, self._program, self._timing.clock, self._screen, detail, self._is_cold
             )
         )
-
-    def close(self) -> None:
-        self._cleanup.close()
-
-    def isolate(self, round_steps: int) -> Breakdown:
-        return Breakdown(round_steps)
-
-    def confirm(self, inspected: Measurement) -> None:
-        environment.require_same(self._process, inspected)
-
-    def _described(self, parameters: dict[str, object], detail: str, shared_bytes: int = 0) -> Measurement:
-        program, timing = self._program, self._timing
-        for warning in environment.require_profile(self._process):
-            self._warn(warning)
-        parameters = {
-            "command_digest": program.digest,
-            "display": screens.kind(program.display),
-            **parameters,
-        }
-        fps = FRAME_CLOCK_FPS if timing.clock == Clock.FRAME else 0
-        unit = Unit.FRAMES if timing.frames else Unit.RUNS
-        return Measurement(
-            program.name,
-            PROGRAM_PREFIX + program.name,
-            Workload(program.name, parameters, fps=fps, lap_frames=timing.frames or 1, unit=unit),
-            detail=detail,
-            environment=environment.describe(self._process),
-            shared_bytes=shared_bytes,
-            kernel_build_ms=round(self._process.counts().build_ns / 1e6, 4),
-            code=self._process.code(),
-            outline=program.identity.outline,
-        )
-
-
-class FrameByFrame(RunningProgram):
-    """A program that the probe stops before a swap, and lets go on for as many frames as it is asked."""
-
-    _picture_size = ""
-    _shared_bytes = 0
-
-    def launch(self) -> None:
-        self._launch("frames" if self._notes_shaders else "")
         self._latest_steps = Steps(0, 0)
         self._shader_sources: dict[str, str] = {}
         self._start_frame: int | None = None  # the one at the timing's start, once it is there
         self._is_under_way = False  # to that start
+
+    def close(self) -> None:
+        self._cleanup.close()
 
     @property
     def pids(self) -> list[int]:
@@ -274,11 +238,34 @@ class FrameByFrame(RunningProgram):
         hand_overs = [breakdown.hand_over(size, self._process.sweep(size)) for size in sizes_bytes]
         return [hand_over for hand_over in hand_overs if hand_over.stage_ms]
 
+    def isolate(self, round_steps: int) -> Breakdown:
+        return Breakdown(round_steps)
+
     def describe(self) -> Measurement:
-        timing = self._timing
-        detail = f"frames {timing.start.frames + timing.skip + 2} to {self._frame}, at {self._picture_size}"
-        described = self._described(timing.parameters, detail, self._shared_bytes)
-        return replace(described, notices=[Notice.DISTURBED] if timing.is_disturbed else [])
+        program, timing = self._program, self._timing
+        for warning in environment.require_profile(self._process):
+            self._warn(warning)
+        parameters = {
+            "command_digest": program.digest,
+            "display": screens.kind(program.display),
+            **timing.parameters,
+        }
+        fps = FRAME_CLOCK_FPS if timing.clock == Clock.FRAME else 0
+        return Measurement(
+            program.name,
+            PROGRAM_PREFIX + program.name,
+            Workload(program.name, parameters, fps=fps, lap_frames=timing.frames),
+            detail=f"frames {timing.start.frames + timing.skip + 2} to {self._frame}, at {self._picture_size}",
+            notices=[Notice.DISTURBED] if timing.is_disturbed else [],
+            environment=environment.describe(self._process),
+            shared_bytes=self._shared_bytes,
+            kernel_build_ms=round(self._process.counts().build_ns / 1e6, 4),
+            code=self._process.code(),
+            outline=program.identity.outline,
+        )
+
+    def confirm(self, inspected: Measurement) -> None:
+        environment.require_same(self._process, inspected)
 
     def resources(self) -> Resources:
         started = self._process

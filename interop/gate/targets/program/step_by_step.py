@@ -176,6 +176,7 @@ class StepByStep:
                 sum(part.call_ns + part.wait_ns for part in parts if part.stage == "build") / 1e6, 4
             ),
             cold_builds=self._builds,
+            watched_seconds=self._plan.watched_seconds,
             code=run.process.code(),
             outline=program.identity.outline,
         )

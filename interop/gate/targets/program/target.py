@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from interop.gate.results.run import PROGRAM_PREFIX, Measurement, Phase
-from interop.gate.targets.contract import Harm, Position, Purpose, Running, Stretch, Target
+from interop.gate.targets.contract import WATCH_SECONDS, Harm, Position, Purpose, Running, Stretch, Target
 from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import environment, kinds, process, screens, timings
 from interop.gate.targets.program.capturing import ProgramLaunches
@@ -117,7 +117,7 @@ class ProgramTarget:
     @property
     def watch_seconds(self) -> float | None:
         if self.program.watch_seconds is None and self.earlier_phases:
-            return self.earlier_phases[-1].watched_seconds // 1
+            return max(math.floor(self.earlier_phases[-1].end_seconds), WATCH_SECONDS)
         return self.program.watch_seconds
 
     @property

@@ -25,7 +25,7 @@ class Timing:
 
     clock: Clock
     skip: int
-    frames: int  # 0 if the program shows none
+    frames: int
     step_seconds: float  # roughly, under the slower driver
     start: Position = Position()
     pictures_start: Position | None = None  # by the frame clock, if the real one only times it
