@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.series import Change, Series, find_changes
-from interop.gate.results.kernels import Kernel
+from interop.gate.results.kernels import Kernel, Replayed
 from interop.gate.results.outcomes import Unit
 from interop.gate.results.run import Measurement, Sample, Workload
 
@@ -27,7 +27,7 @@ def of_program(program: Series, threshold_percent: float | None) -> Iterator[Ser
     for run, measurement in measured:
         by_name: dict[str, list[Kernel]] = collections.defaultdict(list)
         for kernel in measurement.kernels:
-            if kernel.samples:
+            if kernel.samples and kernel.result != Replayed.DIFFERENT:  # a wrong one did other work
                 by_name[kernel.name].append(kernel)
         totals_ms = {
             name: sum(kernel.launches * _ms(kernel) for kernel in own) for name, own in by_name.items()

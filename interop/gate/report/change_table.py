@@ -73,7 +73,10 @@ def of_scenes(scenes: Sequence[SceneVerdict]) -> ChangeTable:
     )
     rows = []
     for scene in scenes:
-        symbol = "" if is_fps else wording.TERMS[scene.unit].symbol
+        terms = wording.TERMS[scene.unit]
+        symbol = "" if is_fps else terms.symbol
+        if symbol and scene.unit != Unit.FRAMES:
+            symbol += f" a {terms.step}"
         before, after = (
             f"{wording.number(value)} {symbol}".strip() for value in (scene.value_before, scene.value_after)
         )

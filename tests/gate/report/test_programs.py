@@ -185,6 +185,6 @@ def test_a_history_does_not_judge_the_steps_of_a_program_that_tunes_itself():
         samples = [Sample(1, seconds * factor, steps=[StepKind(signature, 1, seconds)]) for factor in NOISE]
         return replace(program(unit=Unit.STEPS), samples=samples, kernels=[])
 
-    found = history.build([run(tuned(1, 1)), run(tuned(2, 3), label="2.0", hours=1)])
+    found = history.build([run(tuned(1, 1)), run(tuned(2, 1.2), label="2.0", hours=1)])
     outcome, reason, _ = history_report.conclusion(found)
     assert (outcome, "it tunes itself" in reason, list(found.changes())) == ("inconclusive", True, [])
