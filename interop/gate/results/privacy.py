@@ -37,7 +37,7 @@ def scrubbed(value: Any) -> Any:
     text, home = _PASSWORD_IN_URL.sub("", value), files.expanded("~")
     if home.name:
         text = re.sub(rf"(?<![\w./]){re.escape(str(home))}(?![\w.-])", "~", text)
-    if user := _user_name():
+    if user := user_name():
         name = re.compile(rf"(?<![^\W_]){re.escape(user)}(?![^\W_])")
         text = re.sub(r"[/\\]\S*", lambda path: name.sub(_USER, path[0]), text)
     return text.encode(errors="backslashreplace").decode()  # a file's name need not be valid Unicode
@@ -48,7 +48,7 @@ def restored(spec: str) -> str:
 
     def path_of(found: re.Match[str]) -> str:
         stored = files.expanded(found[0])
-        for path in (str(stored), str(stored).replace(_USER, _user_name())):
+        for path in (str(stored), str(stored).replace(_USER, user_name())):
             if files.expanded(path).exists():
                 return path
         anyones = glob.glob(glob.escape(str(stored)).replace(_USER, "*"))  # noqa: PTH207
@@ -57,7 +57,7 @@ def restored(spec: str) -> str:
     return re.sub(rf"[^:,=]*{_USER}[^:,=]*", path_of, spec)
 
 
-def _user_name() -> str:
+def user_name() -> str:
     with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
         return getpass.getuser()
     return ""
