@@ -12,11 +12,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from interop.errors import MachineError, UsageError
-from interop.gate.drivers import conda, in_use, installed, keeping, prefixes, profiles
+from interop.gate.drivers import conda, in_use, installed, keeping, packages, prefixes, profiles
 from interop.gate.drivers.installed import Record
 from interop.gate.drivers.profiles import Profile
-from interop.gate.results import variables
+from interop.gate.results import privacy, variables
 from interop.gate.results.run import Environment, Setup
 from interop.gate.targets.driver import Driver, DriverError, NotLoadedError
 from interop.gate.targets.scene import process
@@ -66,8 +68,17 @@ def keep(driver: Driver, name: str | None = None) -> str:
             with installed.making(name) as folder:
                 record = keeping.copy(wanted, folder)
                 _require_faithful(record, name, driver)
-                installed.publish(name, record)
+                installed.publish(name, replace(record, installed_by=install_commands(driver)))
     return name
+
+
+def install_commands(driver: Driver, loaded: Environment | None = None) -> list[str]:
+    """Return the commands that install a live driver, as a program `loaded` it or as it was identified."""
+    found = loaded or driver.environment
+    opencl, *libraries = (
+        files.expanded(privacy.restored(path)) for path in (found.cl_library, *found.libraries)
+    )
+    return packages.install_commands(libraries, opencl if found.cl_library else None, driver.profile.record)
 
 
 def obstacle(driver: Driver) -> str:
@@ -161,7 +172,7 @@ class Installer:
     def _add(self, name: str, specs: Sequence[str], source: installed.Source) -> Driver:
         what = " ".join(specs)
         with installed.making(name) as folder:
-            root, packages = self._unpack(specs, source, folder)
+            root, unpacked = self._unpack(specs, source, folder)
             env, own_libraries = prefixes.selecting(root, folder)
             asks_for_mesa = source == "conda-forge" and any(spec.startswith("mesa") for spec in specs)
             if asks_for_mesa and not prefixes.has_mesa(root):
@@ -179,7 +190,7 @@ class Installer:
                 env=env,
                 own_libraries=own_libraries,
                 specs=list(specs),
-                packages=packages,
+                packages=unpacked,
             )
             try:
                 driver = self.identify(profiles.of_record(name, record))
@@ -196,10 +207,10 @@ class Installer:
         if source == "deb":
             return root, prefixes.unpack_debs([files.expanded(spec) for spec in specs], root)
         self.note(f"Installing {' '.join(specs)} from conda-forge into {folder}")
-        packages = conda.install(specs, root, shows_progress=not self.quiet)
+        unpacked = conda.install(specs, root, shows_progress=not self.quiet)
         shutil.rmtree(folder / "downloads")
         shutil.rmtree(root / "conda-meta")  # it holds the mirror's URL, with any password
-        return root, packages
+        return root, unpacked
 
 
 def _with_aliases(profile: Profile) -> Profile:

@@ -40,6 +40,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     own_libraries: str  # a pattern for the names of libraries that may come from `root` only
     specs: list[str] = []  # as they were given
     packages: list[str] = []  # exactly what was installed
+    installed_by: list[str] = []  # of a kept driver: the commands that install its original
     file_bytes: dict[str, int] = {}  # of a kept driver: each file's size, by its path under `root`
 
     def damage(self) -> str:
