@@ -19,6 +19,9 @@ inputs:
   arguments:
     description: More arguments for `interop check`, such as scenes and --threshold. Quotes group words.
     default: ""
+  archive:
+    description: "`true` also uploads a failure's archive for the driver's maker, which holds your source and data."
+    default: "false"
   artifact:
     description: The name under which the report is uploaded. Each job of a matrix needs its own.
     default: interop-results
@@ -34,6 +37,8 @@ runs:
     - name: Install the system's drivers
       id: system
       shell: bash
+      env:
+        INPUT_ARCHIVE: ${{ inputs.archive }}
       run: '"$GITHUB_ACTION_PATH/scripts/action" system'
     - name: Install a newer Python, where the job's is older than 3.11
       id: python
@@ -73,6 +78,7 @@ runs:
         INPUT_DRIVER: ${{ inputs.driver }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_DISPLAY: ${{ inputs.display }}
+        INPUT_ARCHIVE: ${{ inputs.archive }}
         INPUT_ARGUMENTS: ${{ inputs.arguments }}
       run: '"$GITHUB_ACTION_PATH/scripts/action" check'
     - name: Upload the report

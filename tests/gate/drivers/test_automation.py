@@ -93,7 +93,11 @@ def test_the_actions_steps(tmp_path, fault_layer, system_pocl):
     assert re.fullmatch(r"interop-drivers-\w{32}", outputs["key"])
     assert Path(outputs["drivers"]).is_dir()
     uploaded = {path.name for path in Path(outputs["results"]).iterdir()}
-    assert uploaded == {"verify.xml", "check.xml", "summary.md", "report.html", "for-the-vendor.zip", "runs"}
+    assert uploaded == {"verify.xml", "check.xml", "summary.md", "report.html", "runs"}
+    assert not list(Path(outputs["results"]).rglob("*.zip"))
     assert "two words" in (tmp_path / "summary").read_text()
     assert not (tmp_path / "injected").exists()
+    assert run(ROOT / "scripts/action", "check", **job, INPUT_ARCHIVE="yes").returncode == 2
+    assert run(ROOT / "scripts/action", "check", **job, INPUT_ARCHIVE="true").returncode == 1
+    assert Path(outputs["results"], "for-the-vendor.zip").exists()
     assert run(ROOT / "scripts/action", "check", **{**job, "INPUT_ARGUMENTS": "'open"}).returncode == 2
