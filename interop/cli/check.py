@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from interop.cli import options, terminal
+from interop.cli import archiving, options, terminal
 from interop.cli.judging import CriteriaFlags, ReportFlags
 from interop.cli.measuring import Label, MeasuringFlags, Scenes
 from interop.errors import UsageError
@@ -34,10 +34,7 @@ def check(
             "--git-bisect", help="With --against: exit 125 if --driver cannot start, or on no verdict."
         ),
     ] = False,
-    archive: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE.zip", help="On a failure, for the driver's maker. Default: in the store."),
-    ] = None,
+    archive: archiving.Archive = None,
     label: Label = None,
     driver: options.Driver = None,
     *,
@@ -46,9 +43,9 @@ def check(
     measuring: MeasuringFlags,
 ) -> int:
     """The CI gate: verify, measure, and compare with a baseline or another driver."""
-    from interop.gate import archiving
     from interop.gate import check as gate
     from interop.gate.accept import accept as accept_baseline
+    from interop.gate.archiving import write as write_archive
     from interop.gate.report import verdict
     from interop.gate.results.baseline import DEFAULT
     from interop.gate.results.outcomes import Verdict
@@ -87,12 +84,8 @@ def check(
     else:
         outcome = gate.against_baseline(gate_options, catalog, baseline_path, profile)
 
-    run = outcome.results.run
-    if outcome.comparison.verdict.is_bad:
-        archive = archive or gate_options.store.path_of(run).with_suffix(".zip")
-        archiving.write(archive, gate_options, catalog, outcome)
-        terminal.say(f"For the driver's maker: {archive}")
-    else:
-        archive = None
-    code = report.conclude("check", outcome, gate_options, measuring.json, archive=archive)
-    return _GIT_SKIPS if git_bisect and (run.failure or code == Verdict.INCONCLUSIVE.exit_code) else code
+    is_bad = outcome.comparison.verdict.is_bad
+    written = write_archive(archive, gate_options, catalog, outcome) if is_bad else None
+    code = archiving.conclude("check", outcome, written, report, gate_options, measuring.json)
+    has_no_verdict = outcome.results.run.failure or code == Verdict.INCONCLUSIVE.exit_code
+    return _GIT_SKIPS if git_bisect and has_no_verdict else code

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from interop.cli import terminal
+from interop.cli import archiving
 from interop.cli.judging import CriteriaFlags, ReportFlags
 from interop.cli.measuring import MeasuringFlags, Scene
 from interop.gate.drivers import profiles
@@ -30,17 +30,15 @@ def compare(
     before: Annotated[str, typer.Argument(metavar="BEFORE", help=_SIDE)],
     after: Annotated[str, typer.Argument(metavar="AFTER", help="Likewise. label:NAME is never a profile.")],
     scene: Scene = None,
-    archive: Annotated[
-        Path | None, typer.Option(metavar="FILE.zip", help="On a failure, for the driver's maker.")
-    ] = None,
+    archive: archiving.Archive = None,
     *,
     criteria: CriteriaFlags,
     report: ReportFlags,
     measuring: MeasuringFlags,
 ) -> int:
     """Say whether FPS regressed from one driver to another, and why."""
-    from interop.gate import archiving
     from interop.gate import compare as gate
+    from interop.gate.archiving import write as write_archive
 
     archive = archive and files.writable(archive, ".zip")
     sides = {"BEFORE": Path(before), "AFTER": Path(after)}
@@ -52,9 +50,6 @@ def compare(
     if not any(isinstance(side, profiles.Profile) for side in found):
         measuring.warn_if_given("both sides are stored, so nothing is measured", *_FLAGS_OF_A_LIVE_SIDE)
     outcome = gate.compare(gate_options, catalog, found, history)
-    if archive and outcome.comparison.verdict.is_bad:
-        archiving.write(archive, gate_options, catalog, outcome)
-        terminal.say(f"For the driver's maker: {archive}")
-    else:
-        archive = None
-    return report.conclude("compare", outcome, gate_options, measuring.json, archive=archive)
+    is_bad = outcome.comparison.verdict.is_bad
+    written = write_archive(archive, gate_options, catalog, outcome) if archive and is_bad else None
+    return archiving.conclude("compare", outcome, written, report, gate_options, measuring.json)

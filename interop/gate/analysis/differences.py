@@ -44,7 +44,7 @@ def between(before: Run, after: Run) -> list[Difference]:
 
 def _swapped_libraries(before: Run, after: Run) -> list[Difference]:
     """Return the libraries, apart from the drivers, of which a program loaded another build."""
-    found = {}
+    found: dict[str, Difference] = {}
     for later in after.scenes:
         earlier = before.scene(later.name)
         if earlier and earlier.environment and later.environment:

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 import shlex
+import stat
+import tempfile
+import time
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import interop
 from interop.demo.scenes import ingredients
+from interop.demo.scenes.specs import BUILT_IN
 from interop.gate.analysis.comparison import Comparison, known_failures
 from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria
 from interop.gate.report import markdown
+from interop.gate.report.masking import Mask
 from interop.gate.results import documents, variables
 from interop.gate.results.run import Run
-from interop.system import files
 
 _GUIDE = """
-## To reproduce it
+## To measure it again
 
 With interop {version} installed, and `interop.toml` here edited to name the two drivers on your machine.
 Comparing the two files gives the verdict again; comparing the two profiles measures it anew.
@@ -30,10 +35,14 @@ A program's command may hold a secret, and is not stored. Put it where COMMAND s
 
 | File | Holds |
 |---|---|
+| `bug-report.md` | A draft for the driver's maintainers, with the drivers' packages |
+| `reproduce*/` | The culprit alone, if there is one: a kernel's launch with its compiled code, or a trace |
 | `before*.json`, `after.json` | Each run: environment, checks, raw frame times, stage times and experiments |
 | `comparison.json` | The verdict |
 | `pictures/` | The frame that each driver drew of each scene that failed |
 | `kernels/`, `shaders/`, `scenes/` | The sources of the scenes and the checks that failed |
+
+Each folder of the sender's has been replaced by a numbered one, such as `/folder1`.
 """
 
 
@@ -47,37 +56,85 @@ class Recipe:
     sources: Mapping[str, Path] = field(default_factory=dict)  # by their places in the archive
 
 
-def write(
-    path: Path,
+@dataclass
+class Archive:
+    """A zip file that is being written. It is whole after each addition, so it can be unpacked and tried."""
+
+    path: Path
+    mask: Mask
+    users_files: dict[str, list[str]] = field(default_factory=dict)  # by what they hold
+
+    def add(self, name: str, content: bytes, *, is_executable: bool = False) -> None:
+        """Add a file without the user's folders and secrets."""
+        self.add_unmasked(name, self.mask.content(content), is_executable=is_executable)
+
+    def add_unmasked(self, name: str, content: bytes, *, is_executable: bool = False) -> None:
+        entry = zipfile.ZipInfo(name, time.localtime()[:6])
+        entry.external_attr = (stat.S_IFREG | (0o755 if is_executable else 0o644)) << 16
+        with zipfile.ZipFile(self.path, "a") as archive:
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+
+    def declare(self, what: str, name: str) -> None:
+        """Note that a file holds something of the user's."""
+        if name not in (names := self.users_files.setdefault(what, [])):
+            names.append(name)
+
+    @property
+    def users_files_listed(self) -> list[str]:
+        return [f"{what}: {', '.join(names)}" for what, names in self.users_files.items()]
+
+    @contextlib.contextmanager
+    def unpacked(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="interop-") as folder, zipfile.ZipFile(self.path) as archive:
+            archive.extractall(folder)
+            yield Path(folder)
+
+
+def add_measurements(
+    archive: Archive,
     comparison: Comparison,
     before: Sequence[Run],
     after: Run,
     recipes: Mapping[str, Recipe],
-    criteria: Criteria = DEFAULT_CRITERIA,
+    criteria: Criteria,
 ) -> None:
-    """Write the archive. `recipes` has one for each scene or program that failed."""
+    """Add the runs, the verdict, the sources and last the guide. `recipes` has one for each scene that failed."""
     runs = {f"before-{number}" if number else "before": run for number, run in enumerate(reversed(before))}
     runs = {role: variables.published_run(run) for role, run in (runs | {"after": after}).items()}
-    with (
-        files.replacing(path) as temporary,
-        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
-    ):
-        guide = _GUIDE.format(
-            version=interop.__version__, commands=_commands(comparison, runs, recipes, criteria)
-        )
-        archive.writestr("README.md", markdown.document(comparison) + guide)
-        archive.writestr("comparison.json", documents.encoded(comparison))
-        tables = [_profile(role, runs[role]) for role in ("before", "after") if role in runs]
-        tables += [recipe.table for recipe in recipes.values() if recipe.table]
-        archive.writestr("interop.toml", "\n".join(tables))
-        for role, run in runs.items():
-            archive.writestr(f"{role}.json", documents.encoded(run))
-            for number, measured in enumerate(run.scenes, start=1):
-                if measured.picture_png and measured.name in recipes:
-                    name = re.sub(r"[^\w=.-]+", "-", measured.name)
-                    archive.writestr(f"pictures/{role}/{number}-{name}.png", measured.picture_png)
-        for name, file in sorted(_sources(recipes, before, after).items()):
-            archive.write(file, name)
+    runs, comparison = archive.mask.record(runs), archive.mask.record(comparison)
+    archive.add_unmasked("comparison.json", documents.encoded(comparison))
+    tables = [_profile(role, runs[role]) for role in ("before", "after") if role in runs]
+    tables += [recipe.table for recipe in recipes.values() if recipe.table]
+    archive.add_unmasked("interop.toml", "\n".join(tables).encode())
+    for role, run in runs.items():
+        _add_run(archive, role, run, recipes)
+    for name, file in sorted(_sources(recipes, before, after).items()):
+        archive.add(name, file.read_bytes())
+        if name.startswith("scenes/"):
+            archive.declare("source", name)
+
+    commands = _commands(comparison, runs, recipes, criteria)
+    guide = markdown.document(comparison) + _GUIDE.format(version=interop.__version__, commands=commands)
+    if listed := archive.users_files_listed:
+        guide += "\n## The sender's source and data\n\n"
+        guide += "".join(f"- {markdown.text(line)}\n" for line in listed)
+    archive.add_unmasked("README.md", guide.encode())
+
+
+def _add_run(archive: Archive, role: str, run: Run, failed: Mapping[str, Recipe]) -> None:
+    archive.add_unmasked(f"{role}.json", documents.encoded(run))
+    for number, measured in enumerate(run.scenes, start=1):
+        pictures = [f"{role}.json"] if measured.pictures or measured.picture_png else []
+        if measured.picture_png and measured.name in failed:
+            name = re.sub(r"[^\w=.-]+", "-", measured.name)
+            pictures.append(f"pictures/{role}/{number}-{name}.png")
+            archive.add_unmasked(pictures[-1], measured.picture_png)
+        if measured.workload.scene not in BUILT_IN:
+            for name in pictures:
+                archive.declare("pictures", name)
+            if any(part.source for phase in measured.all_phases for part in phase.parts):
+                archive.declare("shaders", f"{role}.json")
+                archive.declare("shaders", "comparison.json")
 
 
 def _sources(recipes: Mapping[str, Recipe], before: Sequence[Run], after: Run) -> dict[str, Path]:

@@ -1,0 +1,118 @@
+"""The draft of a bug report for a driver's maintainers, in Markdown."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from interop.gate.analysis import compilers
+from interop.gate.analysis.comparison import Comparison
+from interop.gate.analysis.scene import SceneVerdict
+from interop.gate.report import markdown
+from interop.gate.results import variables
+from interop.gate.results.outcomes import Verdict
+from interop.gate.results.run import Environment, Run
+
+_MAX_MNEMONICS = 6
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    """What the archive holds to show one scene's or program's failure, and what the gate saw it do."""
+
+    scene: str
+    detail: str  # in sentences: whether it shows the fault, or why there is none
+    shows_fault: bool = False  # it was run under both drivers, and did
+    command: str = ""  # in the unpacked archive. Empty if there is no reproducer
+    needs: str = ""
+    outputs: Mapping[str, str] = field(default_factory=dict)  # of the command, `before` and `after`
+
+
+@dataclass(frozen=True)
+class Side:
+    run: Run
+    environment: Environment  # of the work that failed
+    install_commands: Sequence[str] = ()
+
+
+def draft(comparison: Comparison, sides: Mapping[str, Side], reproducers: Sequence[Reproducer]) -> str:
+    """Return the report. `sides` has `after`, and `before` unless there was no baseline."""
+    judged, after = comparison.headline_scene, sides["after"]
+    lines = [f"# {markdown.text(_title(judged, sides))}", "", markdown.text(comparison.reason), ""]
+    lines += ["## To reproduce it", ""]
+    for reproducer in reproducers:
+        lines += _steps(reproducer, sides)
+    lines += ["README.md in the attached archive says how to repeat the whole measurement.", ""]
+    if judged and judged.cause and judged.cause.compiler:
+        lines += ["## What the compilers made of it", "", *_compiler_table(judged.cause.compiler)]
+    lines += ["## Drivers", "", *_driver_table(sides)]
+    for role, side in sides.items():
+        if side.install_commands:
+            lines += [f"The driver {role} came from:", "", *_code("\n".join(side.install_commands))]
+        else:
+            lines += [f"The packages of the driver {role} are not known.", ""]
+    system = after.environment.software.get("system", "")
+    lines += ["## Machine", "", markdown.text(f"{_hardware(after.run)}; {system}".strip("; ")), ""]
+    return "\n".join(lines)
+
+
+def _title(judged: SceneVerdict | None, sides: Mapping[str, Side]) -> str:
+    before, after = (sides[role].run.label if role in sides else "" for role in ("before", "after"))
+    if not judged:
+        return f"Failure with {after}" + (f", and not with {before}" if before else "")
+    culprit = judged.cause and judged.cause.culprit
+    subject = f"The {culprit.title}" if culprit else judged.scene
+    if judged.verdict == Verdict.BROKEN:
+        return f"{subject} goes wrong with {after}, and works with {before}"
+    if culprit and culprit.before_ms:
+        return f"{subject} takes {culprit.after_ms / culprit.before_ms:.1f} times as long with {after} as with {before}"
+    return f"{subject} is slower with {after} than with {before}"
+
+
+def _steps(reproducer: Reproducer, sides: Mapping[str, Side]) -> Iterator[str]:
+    if reproducer.command:
+        yield f"Unpack the archive, and run this under each driver. It needs only {reproducer.needs}."
+        yield from ("", *_code(reproducer.command))
+    yield from (markdown.text(f"{reproducer.scene}: {reproducer.detail}"), "")
+    for role, output in reproducer.outputs.items():
+        yield from (f"{role.title()}, with {markdown.text(sides[role].run.label)}:", "", *_code(output))
+
+
+def _code(text: str) -> list[str]:
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return [fence, text.strip(), fence, ""]
+
+
+def _compiler_table(both: compilers.Compilers) -> Iterator[str]:
+    columns = []
+    for compiled in (both.before, both.after):
+        commonest = [f"{name} ({count})" for name, count in compiled.commonest.items()][:_MAX_MNEMONICS]
+        figures = {unit: f"{amount:,}" for unit, amount in compilers.figures(compiled).items()}
+        columns.append(figures | {"commonest instructions": ", ".join(commonest)})
+    return _table(["before", "after"], columns)
+
+
+def _driver_table(sides: Mapping[str, Side]) -> Iterator[str]:
+    def column(found: Environment) -> dict[str, str]:
+        settings = {name: value for name, value in found.variables.items() if not variables.is_hidden(value)}
+        return {
+            "OpenCL platform": found.cl_version,
+            "OpenCL driver": found.cl_driver,
+            "OpenCL device": found.cl_device,
+            "GL version": found.gl_version,
+            "GL renderer": found.gl_renderer,
+            **settings,
+        }
+
+    return _table(list(sides), [column(side.environment) for side in sides.values()])
+
+
+def _table(roles: Sequence[str], columns: Sequence[Mapping[str, str]]) -> Iterator[str]:
+    names = dict.fromkeys(name for column in columns for name, value in column.items() if value)
+    rows = [[name, *(column.get(name, "") for column in columns)] for name in names]
+    return markdown.table([["", *map(str.title, roles)], *rows], text_columns=3)
+
+
+def _hardware(run: Run) -> str:
+    return ", ".join([run.machine.cpu, f"{run.machine.cores} cores", *run.machine.gpus])
