@@ -1,5 +1,6 @@
 """What a program did as it was watched. Its timed frames are few, so a loss or a hitch there must not pass unseen."""
 
+import heapq
 import math
 import statistics
 from collections.abc import Iterator, Sequence
@@ -92,7 +93,14 @@ def _speed(timed: Speed, turns: range) -> Speed:
         estimate = verdicts.paired(
             [after - before for before, after in zip(log_fps(old), log_fps(new), strict=True)]
         )
-    shares = [confounders.busy_share([side], environment) for side in (old, new)]
+    # A short spell of load is enough to make hitches, so the busiest turns count.
+    busiest = [
+        heapq.nlargest(_MIN_TURNS, side.samples, key=lambda turn: turn.others_share) for side in (old, new)
+    ]
+    shares = [
+        confounders.busy_share([msgspec.structs.replace(new, samples=turns)], environment)
+        for turns in busiest
+    ]
     return replace(
         timed,
         before=[old],

@@ -87,13 +87,17 @@ def _in_order(items: Sequence[Item], pair_number: int) -> list[Item]:
     return list(reversed(items)) if pair_number % 2 else list(items)
 
 
-def get_ready(processes: Sequence[Running], round_: Round) -> None:
-    """Bring each process, warmed up, to the start of a round."""
+def _rewind(processes: Sequence[Running], round_: Round) -> None:
+    """Programs start again side by side, and none may be timed while another is still starting."""
     for running in processes:
         running.rewind(round_.steps)
-    # None may be timed while a program that was started again is still starting.
     for running in processes:
         running.start_up()
+
+
+def get_ready(processes: Sequence[Running], round_: Round) -> None:
+    """Bring each process, warmed up, to the start of a round."""
+    _rewind(processes, round_)
     for running in processes:
         running.warm_up(_WARM_UP_SECONDS)
 
@@ -125,8 +129,8 @@ def _inspect_together(
         paces = [running.warm_up(_WARM_UP_SECONDS) for running in processes]
         round_ = Round.of_slowest(paces).within(longest_round_seconds)
         profiles, measurements = [], []
+        _rewind(processes, round_)
         for running, output in zip(processes, outputs, strict=True):
-            running.rewind(round_.steps)
             profiles.append(running.profile(round_.steps_in(_STAGES_SECONDS)))
             measurements.append(_checked(running, profiles[-1], output))
         spans = []

@@ -73,3 +73,23 @@ def test_a_short_round_is_tested_with_more_frames_unless_the_program_ends_first(
 
 def test_a_program_that_sleeps_caps_itself():
     assert caps.is_capped(None, ROUND, Steps(4, 0.06, work=Work(slept_seconds=0.05)))
+
+
+@pytest.mark.parametrize(
+    ("waiting", "capped"),
+    [("sleeps", True), ("spins unseen", True), ("for a worker", False), ("never", False)],
+)
+def test_a_programs_own_limiter_is_found_at_any_rate(waiting, capped):
+    def advance(steps, pause_ms=0):
+        paused_ms = pauses_ms(pause_ms)
+        frame_ms = np.full(16, 27.0) + (paused_ms if waiting == "never" else 0)
+        cpu_ms = frame_ms.sum() - paused_ms.sum() if waiting == "spins unseen" else 16 * 18
+        work = Work(cpu_seconds=cpu_ms / 1000, slept_seconds=0.08 * (waiting == "sleeps"))
+        return Steps(16, frame_ms.sum() / 1000, frame_ms.tolist(), work)
+
+    assert caps.is_capped(SimpleNamespace(advance=advance), Round(16, 0.027), advance(16)) == capped
+
+
+def test_a_program_that_idles_is_capped_and_one_that_polls_for_work_is_not():
+    assert caps.is_capped(None, ROUND, Steps(4, 0.06), idle_share=0.5)
+    assert not caps.is_capped(None, ROUND, Steps(4, 0.06, work=Work(slept_seconds=0.05, timeouts=400)))

@@ -224,10 +224,10 @@ class Process:
             hangs.wait(self._connects_or_ends, self._started + limit_seconds - time.monotonic(), self._child)
         except hangs.TimeLimitError as error:
             if self.notes():
-                what = f"neither showed a frame nor ended in {limit_seconds:.3g} s: {_activity(error)}"
+                what = f"did not show a frame, wait for its device or end in {limit_seconds:.3g} s: {_activity(error)}"
             else:
                 why = diagnosis.why_unseen(self.members(), LIBRARY) or _activity(error)
-                what = f"drew nothing in {limit_seconds:.3g} s: {why}"
+                what = f"made no call of GL or OpenCL in {limit_seconds:.3g} s: {why}"
             raise self._timed_out(what, error, limit_seconds) from None
         has_frames = self._is_connecting()
         if not has_frames and self._lacks_wayland() and screens.has_weston():

@@ -46,6 +46,7 @@ def built(probe, tmp_path_factory):
         ROOT / "examples/simplegl.c": ["-lX11", "-lOpenCL"],
         SOURCES / "three_parts.c": ["-lglut", "-lOpenCL"],
         SOURCES / "misbehaving.c": ["-lX11", "-pthread"],
+        SOURCES / "habits.c": ["-lglut", "-pthread", "-lm"],
         SOURCES / "untidy.c": ["-lX11", "-lEGL"],
         SOURCES / "plugin_host.c": ["-ldl"],
         SOURCES / "pretend_sharing.c": ["-shared", "-fPIC"],

@@ -61,7 +61,7 @@ def test_a_program_that_fails(built, manner, status, words):
     [
         ("hangs", "after frame 7: it is busy"),
         ("waits", "after frame 1: it is idle, so it hangs or waits for input"),
-        ("never-swaps", "neither showed a frame nor ended"),
+        ("never-swaps", "did not show a frame, wait for its device or end"),
     ],
 )
 def test_a_program_that_stalls(built, manner, words):
@@ -72,7 +72,10 @@ def test_a_program_that_stalls(built, manner, words):
 
 def test_a_program_that_does_nothing_is_no_pass():
     assert "ended without drawing in GL or launching an OpenCL kernel" in failure_of("true").detail
-    assert "drew nothing in 1 s: it is idle" in failure_of("sleep", "600", limit_seconds=1).detail
+    assert (
+        "made no call of GL or OpenCL in 1 s: it is idle"
+        in failure_of("sleep", "600", limit_seconds=1).detail
+    )
     assert failure_of("no-such-program").status == Status.BAD_INPUT
 
 

@@ -1,0 +1,98 @@
+"""Splitting a watch into phases, and telling whether a way of timing is harmless, on made-up turns."""
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from interop.gate.measuring import phases, watch
+from interop.gate.targets.contract import Harm, Position, Steps, Stretch, Work
+from interop.gate.targets.program import timings
+from interop.gate.targets.program.definition import Clock, Program
+
+FRAMES = 50
+
+
+def steps(frame_ms=5, signature=0b1, **per_frame):
+    per_frame = {"draws": 10, "cpu_seconds": frame_ms / 1000} | per_frame
+    work = Work(signature=signature, **{name: FRAMES * amount for name, amount in per_frame.items()})
+    return replace(Steps.of_frames([frame_ms] * FRAMES), work=work)
+
+
+def turns(count, frame_ms=5, process=0, others_share=0, seed=0, **work):
+    noise = np.random.default_rng([seed, count]).lognormal(0, 0.04, count)
+    return [watch.Turn(Position(process), 0, steps(frame_ms * by, **work), others_share) for by in noise]
+
+
+def split(*sides):
+    return [(cycles.start, cycles.stop) for cycles in watch.phases(sides, threshold_percent=10)]
+
+
+@pytest.mark.parametrize("logo", [{"signature": 0b10}, {"draws": 1}, {"frame_ms": 2}, {"process": -1}])
+def test_a_logo_is_a_phase_whatever_sets_it_apart(logo):
+    assert split(turns(8, **logo) + turns(22)) == [(0, 8), (8, 30)]
+
+
+def test_a_logo_that_only_the_later_driver_sets_apart_is_a_phase():
+    assert split(turns(30), turns(8, seed=1) + turns(22, frame_ms=6.5, seed=1)) == [(0, 8), (8, 30)]
+
+
+def test_noise_and_a_change_of_load_make_no_phase():
+    assert all(split(turns(30, seed=seed), turns(30, seed=seed + 100)) == [(0, 30)] for seed in range(50))
+    assert split(turns(15) + turns(15, frame_ms=10, others_share=0.5)) == [(0, 30)]
+
+
+def test_a_transition_is_left_out_and_an_effect_that_comes_and_goes_is_not_a_phase():
+    assert split(turns(2, signature=0b10) + turns(28)) == [(2, 30)]
+    assert split(turns(10) + turns(1, signature=0b110) + turns(19)) == [(0, 30)]
+    assert split(turns(15, signature=0b1111) + turns(15, signature=0b11111)) == [(0, 30)]
+
+
+def test_shaders_that_keep_changing_are_one_phase():
+    changing = [turn for bit in range(1, 21) for turn in turns(1, signature=1 << bit)]
+    assert split(turns(10) + changing) == [(0, 10), (10, 30)]
+
+
+@pytest.mark.parametrize(
+    ("free", "timed", "is_capped", "harm"),
+    [
+        ({}, {"frame_ms": 6}, False, None),
+        ({}, {"signature": 0b10}, False, Harm.OTHER_FRAMES),
+        ({}, {"draws": 5}, False, Harm.OTHER_FRAMES),
+        ({"launches": 0.2}, {"launches": 1}, False, Harm.OTHER_WORK),
+        ({}, {"cpu_seconds": 0.002}, False, Harm.OTHER_WORK),
+        ({}, {"cpu_seconds": 0.012}, False, Harm.OTHER_WORK),
+        ({"wakeups": 1}, {"wakeups": 0.4, "timeouts": 0.6}, False, Harm.WAITS_RUN_OUT),
+        ({}, {"timeouts": 1}, False, None),  # a limiter that the program was too slow to need
+        ({"spun_seconds": 0.003}, {}, False, Harm.WAITS_RUN_OUT),
+        ({}, {"frame_ms": 2.5, "cpu_seconds": 0.005}, False, Harm.OTHER_PACE),
+        ({"frame_ms": 33, "cpu_seconds": 0.007, "slept_seconds": 0.026}, {}, True, None),
+        ({}, {"cpu_between_turns_seconds": 0.002}, False, Harm.WORK_BETWEEN_TURNS),
+    ],
+)
+def test_timed_frames_are_held_against_free_ones(free, timed, is_capped, harm):
+    assert phases.difference(steps(**timed), turns(6, **free), is_capped) == harm
+
+
+def ways(program=None, **fields):
+    usual = {
+        "is_first": False,
+        "is_last": True,
+        "ends": False,
+        "is_brief": False,
+        "frames": 900,
+        "seconds": 9,
+    }
+    stretch = Stretch(1, position=Position(0, 5, 400), **usual | fields)
+    return timings.to_try(Program("a", ("a",), **program or {}), stretch, 0.005, False, 1)
+
+
+def test_a_later_phase_is_sought_by_time_then_by_frame_and_last_by_the_real_clock():
+    found = [(timing.clock, timing.start.seconds, timing.start.frames) for timing in ways()]
+    assert found == [(Clock.FRAME, 5, 50), (Clock.FRAME, 5, 400), (Clock.REAL, 5, 400)]
+    assert ways(is_first=True)[0].start == Position()
+
+
+def test_a_round_fits_in_a_phase_that_ends_and_the_users_settings_stand():
+    assert {timing.frames for timing in ways(is_last=False, ends=True, seconds=1.5)} == {30}
+    (timing,) = ways({"skip": 700, "frames": 9, "clock": Clock.REAL})
+    assert (timing.clock, timing.start, timing.skip, timing.frames) == (Clock.REAL, Position(), 700, 9)
