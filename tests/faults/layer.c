@@ -6,7 +6,7 @@
  *                   copy   makes FAULT_AMOUNT extra copies of the buffer at FAULT_AT: write or acquire
  *                   vsync  holds each clFinish until the next tick of FAULT_AMOUNT Hz
  *                   leak   loses FAULT_AMOUNT KiB at each launch
- *                   wrong  flips one bit in FAULT_AMOUNT percent of the words that each launch changes
+ *                   wrong  spoils FAULT_AMOUNT percent of the words that each launch changes
  *                   creep  makes each launch wait FAULT_AMOUNT ms longer than the last
  *   FAULT_KERNEL  only kernels whose name holds this text (for build: sources that hold it)
  *   FAULT_DEVICE  only devices whose driver version holds this text
@@ -165,14 +165,18 @@ static cl_uint *read_words(cl_command_queue queue, cl_mem buffer, size_t *size)
     return words;
 }
 
-/* The bit is a float's highest of the mantissa, or 64 in a byte. */
+/* That moves a float by a quarter to a half, and a byte by 64. Words go in pairs, since the low one of a double
+ * hardly matters. */
 static void spoil_changes(cl_command_queue queue, cl_mem buffer, cl_uint *before)
 {
     size_t size, changed = 0, period = 100 / amount("wrong", NULL);
     cl_uint *words = read_words(queue, buffer, &size);
-    for (size_t index = 0; index < size / sizeof *words; index++)
-        if (words[index] != before[index] && changed++ % period == 0)
-            words[index] ^= 1 << 22;
+    for (size_t index = 0; index + 1 < size / sizeof *words; index += 2) {
+        if (memcmp(words + index, before + index, 2 * sizeof *words) && changed++ % period == 0) {
+            words[index] += 1 << 22;
+            words[index + 1] += 1 << 22;
+        }
+    }
     driver->clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, size, words, 0, NULL, NULL);
     free(words);
     free(before);

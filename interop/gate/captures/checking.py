@@ -1,56 +1,30 @@
 """Whether a launch gives the same result under the later driver as under the earlier one.
 
-A difference is the driver's fault only if the kernel leaves it no room. So before one is reported, the earlier driver
-runs the launch again in ways that OpenCL allows any driver, and the later one must repeat itself.
+A difference is the driver's fault only if the kernel leaves it no room. So before one is reported, the later driver
+must repeat it, and it must be more than the kernel's leeway.
 """
 
 from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from msgspec import Struct
 
-from interop.gate.captures import elements, layouts, records, variants
-from interop.gate.captures.elements import Difference
+from interop.gate.captures import elements, layouts, leeway, records, variants
+from interop.gate.captures.elements import Changes, Difference
 from interop.gate.captures.records import Device, Launch, Output, Parameter, Reason, Result, Unchecked
 from interop.gate.captures.replayer import Replayer, ReplayError
 
-Changes = Mapping[int, bytes]  # the memories that a launch has changed, by their numbers
-
-_PARAMETERS, _LEEWAY = f"{records.PRIVATE}/parameters.json", f"{records.PRIVATE}/leeway.json"
 _NO_OUTPUT = Unchecked(Reason.NO_OUTPUT, "the captured launch writes nothing")
 _NOT_RECORDED = Unchecked(Reason.NOT_REPLAYED, "no result of the earlier driver was recorded")
-_NOT_REPEATED = Unchecked(Reason.NOT_REPEATABLE, "it does not repeat its own result under one driver")
-_BY_ORDER = Unchecked(Reason.NOT_REPEATABLE, "its result depends on the order of its work-items")
-_BY_ROUNDING = Unchecked(Reason.SENSITIVE, "rounding alone changes its result by as much")
-_UNCONFIRMED = Unchecked(
-    Reason.UNCONFIRMED, "its result differs, and the earlier driver is not here to confirm that"
-)
 _FILLER = 0x3C  # a small number in each floating-point type
-_COUNT_FACTOR, _ERROR_FACTOR, _FEW_ELEMENTS = 4, 10, 32
 _LATER_REPEATS = 2
 _LINEAR_FILTER = 0x1141
 _WIDTHS = re.compile(
     r"(?:#\s*define\s+|-D\s*)\w*(?:WARP|WAVE|WAVEFRONT|SIMD|SUB_?GROUP|VECT|VECTOR)_?(?:SIZE|WIDTH)|sub_group"
 )
-
-
-class _Leeway(Struct, frozen=True):
-    """What a kernel's result may do under one driver."""
-
-    chance: Unchecked | None = None
-    # By argument: how many elements rounding puts outside the tolerance, and how far.
-    rounding: dict[str, tuple[int, float]] = {}
-
-    def excuse(self, name: str, difference: Difference) -> Unchecked | None:
-        count, error = self.rounding.get(name, (0, 0))
-        is_as_small = count < _FEW_ELEMENTS or difference.largest_error <= _ERROR_FACTOR * error
-        is_as_rare = difference.wrong.count <= _COUNT_FACTOR * count
-        return self.chance or (_BY_ROUNDING if is_as_small and is_as_rare else None)
 
 
 def record(earlier: Replayer, capture: Path, *, for_baseline: bool = False) -> Unchecked | None:
@@ -63,20 +37,14 @@ def record(earlier: Replayer, capture: Path, *, for_baseline: bool = False) -> U
         changes, parameters = earlier.run(capture), earlier.parameters(capture)
     except ReplayError as error:
         return Unchecked(Reason.NOT_REPLAYED, f"under the earlier driver, {error}", error.quote)
-    records.write(capture / _PARAMETERS, parameters)
+    records.write(capture / records.PARAMETERS, parameters)
     changes = _blank_outputs(earlier, capture, _outputs(capture, launch, parameters, changes), changes)
     for number, content in changes.items():
         (capture / f"expected{number}.bin").write_bytes(content)
     records.write(capture / records.EXPECTED, _outputs(capture, launch, parameters, changes))
     if for_baseline:
-        _leeway(earlier, capture)
+        leeway.of(capture, earlier)
     return None
-
-
-def _memory(capture: Path, number: int, changes: Changes) -> layouts.Bytes:
-    if number in changes:
-        return np.frombuffer(changes[number], np.uint8)
-    return np.fromfile(capture / f"memory{number}.bin", np.uint8)
 
 
 def _outputs(capture: Path, launch: Launch, parameters: list[Parameter], changes: Changes) -> list[Output]:
@@ -92,7 +60,10 @@ def _outputs(capture: Path, launch: Launch, parameters: list[Parameter], changes
         # A kernel may cast `const` away.
         if number is None or not (parameter.is_writable or number in changes.keys() - declared_written):
             continue
-        before, after = _memory(capture, number, {})[span], _memory(capture, number, changes)[span]
+        before, after = (
+            elements.memory(capture, number, {})[span],
+            elements.memory(capture, number, changes)[span],
+        )
         found = layouts.of_argument(
             types.layout(parameter.type), launch.memories[number].image, before, after
         )
@@ -108,7 +79,7 @@ def _blank_outputs(earlier: Replayer, capture: Path, outputs: list[Output], chan
     buffer may hold anything that was on the program's heap.
     """
     for number in sorted({output.memory for output in outputs}):
-        before, after = _memory(capture, number, {}), _memory(capture, number, changes)
+        before, after = elements.memory(capture, number, {}), elements.memory(capture, number, changes)
         # Zeros come first, since they do the least harm if the memory turns out to be an input, such as indices.
         fillers = [0] if before.any() else []
         if not changes or _clears_words(before, after):
@@ -117,7 +88,9 @@ def _blank_outputs(earlier: Replayer, capture: Path, outputs: list[Output], chan
             tried = _run_blanked(earlier, capture, number, bytes([filler]) * len(before))
             if tried is None or {**tried, number: b""} != {**changes, number: b""}:
                 break
-            written = _memory(capture, number, tried) if number in tried else np.full_like(before, filler)
+            written = (
+                elements.memory(capture, number, tried) if number in tried else np.full_like(before, filler)
+            )
             if not ((written == after) | ((written == filler) & (before == after))).all():
                 break
             if number in tried:
@@ -137,72 +110,6 @@ def _run_blanked(earlier: Replayer, capture: Path, number: int, blank: bytes) ->
     return None
 
 
-def _expected(capture: Path) -> Changes:
-    return {
-        int(file.stem.removeprefix("expected")): file.read_bytes() for file in capture.glob("expected*.bin")
-    }
-
-
-def _differences(capture: Path, expected: Changes, found: Changes) -> dict[str, Difference]:
-    differences = {}
-    for output in records.read(capture / records.EXPECTED, list[Output]):
-        if expected.get(output.memory) == found.get(output.memory):
-            continue
-        span = slice(output.offset, output.offset + output.size)
-        given, old, new = (
-            _memory(capture, output.memory, changes)[span] for changes in ({}, expected, found)
-        )
-        if difference := elements.compare(output, given, old, new):
-            differences[output.name] = difference
-    return differences
-
-
-def _repeats(replayer: Replayer, capture: Path, result: Changes) -> bool:
-    """Return whether the launch gives that result again, with junk in the local memory."""
-    with contextlib.suppress(ReplayError), variants.dirtying_local_memory(capture) as dirtying:
-        replayer.run(dirtying)
-    try:
-        return not _differences(capture, result, replayer.run(capture))
-    except ReplayError:
-        return False
-
-
-def _leeway(earlier: Replayer | None, capture: Path) -> _Leeway:
-    if earlier and not (capture / _LEEWAY).exists():
-        with earlier.another() as fresh:
-            records.write(capture / _LEEWAY, _measure_leeway(fresh, capture))
-    return records.read(capture / _LEEWAY, _Leeway) if (capture / _LEEWAY).exists() else _Leeway(_UNCONFIRMED)
-
-
-def _measure_leeway(earlier: Replayer, capture: Path) -> _Leeway:
-    expected = _expected(capture)
-    if not _repeats(earlier, capture, expected):
-        return _Leeway(_NOT_REPEATED)
-    try:
-        with variants.in_reverse_order(capture) as variant:
-            if _differences(capture, expected, earlier.run(variant)):
-                return _Leeway(_BY_ORDER)
-    except ReplayError as error:
-        if not error.is_build:  # a work-group may wait for the one before it
-            return _Leeway(_BY_ORDER)
-    types = layouts.Types(records.source_text(capture))
-    declared = [
-        types.layout(parameter.type) for parameter in records.read(capture / _PARAMETERS, list[Parameter])
-    ]
-    rounding: dict[str, tuple[int, float]] = {}
-    for sign in (0, 1, -1):
-        altered = (
-            variants.with_nudged_inputs(capture, declared, sign)
-            if sign
-            else variants.with_other_rounding(capture)
-        )
-        with contextlib.suppress(ReplayError), altered as variant:
-            for name, difference in _differences(capture, expected, earlier.run(variant)).items():
-                count, largest = rounding.get(name, (0, 0))
-                rounding[name] = max(count, difference.wrong.count), max(largest, difference.largest_error)
-    return _Leeway(rounding=rounding)
-
-
 def check(later: Replayer, capture: Path, earlier: Replayer | None) -> Result:
     """Compare the later driver's result with the one that `record` has added to the capture."""
     if not (capture / records.EXPECTED).exists():
@@ -211,21 +118,34 @@ def check(later: Replayer, capture: Path, earlier: Replayer | None) -> Result:
         found = later.run(capture)
     except ReplayError as error:
         return _after_failure(later, capture, earlier, error)
-    expected = _expected(capture)
-    differences = _differences(capture, expected, found)
+    expected = elements.expected_changes(capture)
+    differences = elements.differences(capture, expected, found)
     if not differences:
         return Result("same") if expected else _unchecked(_NO_OUTPUT)
+    excuse = _excuse(later, capture, earlier, found, differences)
+    if isinstance(excuse, Difference):
+        (capture / records.VARIES).unlink(missing_ok=True)
+        return Result("different", _describe(excuse), wrong=excuse.wrong)
+    (capture / records.VARIES).touch()
+    # Work-items that append to a list do so in any order.
+    is_reordered = excuse.reason == Reason.NOT_REPEATABLE and elements.hold_same_words(expected, found)
+    return Result("same") if is_reordered else _unchecked(excuse)
+
+
+def _excuse(
+    later: Replayer,
+    capture: Path,
+    earlier: Replayer | None,
+    found: Changes,
+    differences: dict[str, Difference],
+) -> Unchecked | Difference:
+    """Return why the differences are no fault of the driver's, or the first that is."""
     with later.another() as fresh:
-        if not all(_repeats(fresh, capture, found) for _ in range(_LATER_REPEATS)):
-            return _unchecked(_NOT_REPEATED)
+        if not all(leeway.repeats(fresh, capture, found) for _ in range(_LATER_REPEATS)):
+            return leeway.NOT_REPEATED
     if tuned := tuned_for_other_device(capture, later.device(capture)):
-        return _unchecked(tuned)
-    leeway = _leeway(earlier, capture)
-    for name, difference in differences.items():
-        if not (excuse := leeway.excuse(name, difference)):
-            return Result("different", _describe(difference), wrong=difference.wrong)
-    assert excuse
-    return _unchecked(excuse)
+        return tuned
+    return leeway.of(capture, earlier).excuse(differences)
 
 
 def _after_failure(later: Replayer, capture: Path, earlier: Replayer | None, error: ReplayError) -> Result:
@@ -242,7 +162,7 @@ def _after_failure(later: Replayer, capture: Path, earlier: Replayer | None, err
             fresh.run(capture)
         except ReplayError as again:
             if again.is_fault:
-                chance = None if error.is_build else _leeway(earlier, capture).chance
+                chance = None if error.is_build else leeway.of(capture, earlier).chance
                 return _unchecked(chance) if chance else Result("different", str(error), quote=error.quote)
     return _unchecked(error.unchecked)
 

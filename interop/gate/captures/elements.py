@@ -6,16 +6,20 @@ replay.py applies the same tolerances with no NumPy.
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from interop.gate.captures import layouts
+from interop.gate.captures import layouts, records
 from interop.gate.captures.layouts import Bytes
 from interop.gate.captures.records import Field, Layout, Output, WrongElement
 from interop.gate.captures.replay import UNWRITTEN_SHARE
+
+Changes = Mapping[int, bytes]  # the memories that a launch has changed, by their numbers
 
 # Shares of a number's own size plus the size of its buffer's large numbers.
 TOLERANCES = {"e": 1e-2, "f": 1e-4, "d": 1e-9}
@@ -32,6 +36,7 @@ _PART_BYTES = 2**22
 @dataclass(frozen=True)
 class Difference:
     wrong: WrongElement
+    is_wrong: NDArray[np.bool_]  # for each element
     largest_error: float
     is_unwritten: bool  # the first wrong element still holds its input
 
@@ -77,6 +82,43 @@ def _scale(layout: Layout, field: Field, before: Bytes, after: Bytes) -> float:
     return float(np.percentile(sizes, _LARGE_PERCENTILE)) if len(sizes) else 0
 
 
+def memory(capture: Path, number: int, changes: Changes) -> Bytes:
+    """Return one of a capture's memories as it is after these changes."""
+    if number in changes:
+        return np.frombuffer(changes[number], np.uint8)
+    return np.fromfile(capture / f"memory{number}.bin", np.uint8)
+
+
+def expected_changes(capture: Path) -> Changes:
+    return {
+        int(file.stem.removeprefix("expected")): file.read_bytes() for file in capture.glob("expected*.bin")
+    }
+
+
+def differences(capture: Path, expected: Changes, found: Changes) -> dict[str, Difference]:
+    """Compare what two runs of a recorded capture wrote, and return the arguments that differ."""
+    by_name = {}
+    for output in records.read(capture / records.EXPECTED, list[Output]):
+        if expected.get(output.memory) == found.get(output.memory):
+            continue
+        span = slice(output.offset, output.offset + output.size)
+        given, old, new = (memory(capture, output.memory, changes)[span] for changes in ({}, expected, found))
+        if difference := compare(output, given, old, new):
+            by_name[output.name] = difference
+    return by_name
+
+
+def hold_same_words(one: Changes, other: Changes) -> bool:
+    """Return whether each memory holds the same 32-bit words in both, in any order."""
+
+    def words(content: bytes) -> NDArray[np.uint32]:
+        return np.sort(np.frombuffer(content + bytes(-len(content) % 4), np.uint32))
+
+    return one.keys() == other.keys() and all(
+        np.array_equal(words(one[number]), words(other[number])) for number in one
+    )
+
+
 def compare(output: Output, given: Bytes, expected: Bytes, found: Bytes) -> Difference | None:
     """Compare what two launches left in an argument, which held `given` before."""
     if np.array_equal(expected, found):
@@ -91,7 +133,8 @@ def compare(output: Output, given: Bytes, expected: Bytes, found: Bytes) -> Diff
     layout = output.layouts[0]
     total = len(expected) // layout.stride
     by_element = is_wrong[: total * layout.stride].reshape(total, layout.stride)
-    indices = np.flatnonzero(by_element.any(axis=1))
+    is_element_wrong = np.asarray(by_element.any(axis=1))
+    indices = np.flatnonzero(is_element_wrong)
     if not len(indices):
         return None
     index = int(indices[0])
@@ -108,7 +151,7 @@ def compare(output: Output, given: Bytes, expected: Bytes, found: Bytes) -> Diff
     )
     wrong = WrongElement(output.name + field.name, type_name, index, str(old), str(new), len(indices), total)
     errors = [_errors(layout, field, expected, found, indices).max() for field in layout.fields]
-    return Difference(wrong, float(max(errors)), was_given.tobytes() == new.tobytes())
+    return Difference(wrong, is_element_wrong, float(max(errors)), was_given.tobytes() == new.tobytes())
 
 
 def _errors(

@@ -132,11 +132,19 @@ def of_argument(declared: Layout | None, image: Image | None, before: Bytes, aft
         return [scalars(_CHANNEL_CODES.get(image.channel, "I"))]
     if declared and (declared.fields[0].code not in "bB" or declared.fields[0].name):
         return [declared]
-    found = [scalars(code) for code in "fd" if _holds(code, before, after)]
+    found = [scalars(code) for code in "df" if _holds(code, before, after)]
     # Every float looks like half of a double. Doubles look like floats only if they are round.
     if len(found) == 2 and after[: len(after) // 8 * 8].view(np.uint32)[::2].any():
-        found.pop()
+        del found[0]
     return [*found, declared or scalars("B"), scalars("b"), scalars("H"), scalars("h")]
+
+
+def of_input(declared: Layout | None, image: Image | None, content: Bytes) -> Layout:
+    """Return the one way to read an input. Smooth pixels pass for floats, but then they do so at any offset."""
+    likeliest = of_argument(declared, image, content, content)[0]
+    shifted = [content[offset:] for offset in (1, 2, 3)]
+    is_guess = not image and likeliest is not declared
+    return scalars("B") if is_guess and all(_holds("f", part, part) for part in shifted) else likeliest
 
 
 def _holds(code: str, before: Bytes, after: Bytes) -> bool:

@@ -21,7 +21,8 @@ from msgspec import Struct
 Record = TypeVar("Record")
 
 LAUNCH, EXPECTED, PRIVATE = "launch.json", "expected.json", "private"
-LOADER = f"{PRIVATE}/loader.json"
+LOADER, PARAMETERS, LEEWAY = (f"{PRIVATE}/{name}.json" for name in ("loader", "parameters", "leeway"))
+VARIES = f"{PRIVATE}/varies"  # it is there if the latest difference was no fault
 
 
 class Reason(enum.StrEnum):

@@ -29,7 +29,7 @@ Json = Dict[str, Any]  # noqa: UP006
 
 CL_PLATFORM_NAME = 0x902
 CL_DEVICE_TYPE, CL_DEVICE_NAME, CL_DRIVER_VERSION, CL_DEVICE_EXTENSIONS = 0x1000, 0x102B, 0x102D, 0x1030
-CL_DEVICE_TYPE_DEFAULT, CL_DEVICE_TYPE_ALL = 1, 0xFFFFFFFF
+CL_DEVICE_TYPE_DEFAULT, CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ALL = 1, 4, 0xFFFFFFFF
 CL_CONTEXT_PLATFORM, CL_QUEUE_PROFILING_ENABLE = 0x1084, 2
 CL_MEM_READ_WRITE, CL_MEM_READ_ONLY, CL_BUFFER_CREATE_TYPE_REGION = 1, 4, 0x1220
 CL_MEM_OBJECT_IMAGE1D_ARRAY, CL_MEM_OBJECT_IMAGE1D_BUFFER = 0x10F5, 0x10F6
@@ -425,7 +425,8 @@ def reproduce(folder: Path) -> int:
         deadline = time.monotonic() + TIMING_SECONDS
         while len(times) < MIN_LAUNCHES or (len(times) < MAX_LAUNCHES and time.monotonic() < deadline):
             wall_ms, device_ms = launch.timed()
-            times.append(device_ms or wall_ms)
+            is_gpu = launch.described["type"] & CL_DEVICE_TYPE_GPU  # rusticl's timer for the CPU gives 1 ns
+            times.append((is_gpu and device_ms) or wall_ms)
     except Failure as failure:
         print(f"{failure.log}\nerror: {failure}".strip(), file=sys.stderr)
         return 1 if failure.stage in ("build", "run") else 2

@@ -123,7 +123,7 @@ def with_nudged_inputs(capture: Path, declared: list[Layout | None], sign: int) 
         if argument.memory is not None:
             content = memories[argument.memory][argument.offset : argument.offset + argument.size]
             image = launch.memories[argument.memory].image
-            _nudge(content, layouts.of_argument(layout, image, content, content)[0], random, sign)
+            _nudge(content, layouts.of_input(layout, image, content), random, sign)
         elif argument.value and layout:
             content = np.frombuffer(bytearray.fromhex(argument.value), np.uint8)
             _nudge(content, layout, random, sign)

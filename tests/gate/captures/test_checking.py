@@ -49,6 +49,7 @@ def altered(capture, folder, **changes):
     ("name", "status", "reason"),
     [
         ("in_bytes", "same", None),
+        ("append", "same", None),
         ("last_wins", "unchecked", Reason.NOT_REPEATABLE),
         ("chaos", "unchecked", Reason.SENSITIVE),
         ("idle", "unchecked", Reason.NO_OUTPUT),
@@ -57,6 +58,11 @@ def altered(capture, folder, **changes):
 def test_what_opencl_leaves_to_the_driver_is_no_fault(captures, earlier, later, name, status, reason):
     result = checking.check(later, captures[name], earlier)
     assert (result.status, result.reason) == (status, reason)
+
+
+def test_the_reproducer_does_not_compare_what_was_excused(captures, earlier, later, tmp_path):
+    checking.check(later, captures["chaos"], earlier)
+    assert records.EXPECTED not in reproducer.write(captures["chaos"], tmp_path)
 
 
 def test_a_new_nan_is_a_fault(captures, earlier, later):
@@ -116,4 +122,4 @@ def test_the_reproducer_shows_a_wrong_value_with_nothing_installed(captures, one
     )
     assert (right.returncode, wrong.returncode, absent.returncode) == (0, 1, 2)
     assert " ms\n" in right.stdout
-    assert "in to, element 0 is 0.137500003 and was 0.200000003" in wrong.stdout
+    assert "in to, element 0 is 0.275000006 and was 0.200000003" in wrong.stdout

@@ -83,12 +83,11 @@ header = cl.Program(context, "#define AMOUNT 2\n")
 unit = cl.Program(context, '#include "given.h"\n' + ADD).compile(headers=[("given.h", header)])
 binary = cl.Program(context, ADD).build("-D AMOUNT=3").binaries[0]
 values = buffer([0])
-for built in (
-    included,
-    cl.link_program(context, [unit]),
-    cl.Program(context, [device], [binary]).build(),
-    cl.Program(context, [device], [binary + b"\0"]).build(),
-):
+cached = cl.Program(context, [device], [binary]).build()
+for link in Path(os.environ["INTEROP_PROBE_CAPTURES"]).glob("binary-*"):
+    link.unlink()  # as if the binary had come with the program
+shipped = cl.Program(context, [device], [binary]).build()
+for built in (included, cl.link_program(context, [unit]), cached, shipped):
     cl.Kernel(built, "add")(queue, (1,), None, values)
 assert read(values)[0] == 9
 os.kill(os.getpid(), signal.SIGKILL)
