@@ -96,7 +96,7 @@ def measure(
 ) -> Results:
     """Verify the drivers if the options ask for that, time the catalog's targets, and store the runs."""
     options.store.prepare()
-    targets = catalog.targets(drivers[0], options.log)
+    targets = catalog.targets(drivers[0], options.log, options.store.runs if len(drivers) == 1 else tuple)
     with contextlib.ExitStack() as stack:
         if options.verify:
             if earlier:  # neither the verification nor a target's start is timed, so they may overlap

@@ -179,8 +179,12 @@ def _reason(comparison: Comparison) -> Iterator[str]:
         if headline.cause:
             yield headline.cause.summary
         if headline.watched_seconds is not None and headline.change_percent is not None:
-            all_phases = f", and its {len(headline.phases)} phases were timed" if headline.phases else ""
-            yield f"It was watched for {headline.watched_seconds:.0f} s{all_phases}"
+            timed = sum(phase.change_percent is not None for phase in headline.phases)
+            how_many = "its" if timed == len(headline.phases) else f"{timed} of its"
+            phases_timed = (
+                f", and {how_many} {len(headline.phases)} phases were timed" if headline.phases else ""
+            )
+            yield f"It was watched for {headline.watched_seconds:.0f} s{phases_timed}"
         alike = [result for result in comparison.scenes if result.verdict == headline.verdict]
         if others := ", ".join(result.scene for result in alike if result is not headline):
             is_pass = headline.verdict == Verdict.PASS

@@ -1,6 +1,6 @@
 """What a pass means: the evidence that the verdicts `pass` and `improved` need.
 
-The three lists at the end of this file are all of it. Each entry is a function that yields an `Objection` where its
+The lists at the end of this file are all of it. Each entry is a function that yields an `Objection` where its
 evidence is lacking or speaks against the driver. To ask for more evidence, add a function to one of them.
 
 One more claim is settled earlier. A profile whose drivers are not those that the process loaded is never measured.
@@ -34,6 +34,14 @@ class Evidence:
     picture: pictures.PictureVerdict = pictures.NOT_COMPARED
     speed: Speed | None = None  # None if there are too few samples
     other_metrics: metrics.Assessment = field(default_factory=metrics.Assessment)
+
+    @property
+    def is_interlude(self) -> bool:
+        """Return whether it is an earlier phase that cannot be timed again under either driver, such as loading."""
+        is_earlier_phase = bool(self.new.phase and self.new.phase.number < self.new.phase.count)
+        return is_earlier_phase and all(
+            {Notice.CAPPED, Notice.DISTURBED} & set(side.notices) for side in (self.old, self.new)
+        )
 
 
 def _lacking(reason: str) -> Objection:
@@ -162,8 +170,10 @@ def _probe_was_harmless(evidence: Evidence) -> Iterator[Objection]:
 
 
 def _watch_shows_no_more(evidence: Evidence) -> Iterator[Objection]:
-    if evidence.speed:
-        yield from watched.objections(evidence.speed)
+    if evidence.speed and evidence.is_interlude:
+        yield from watched.objections(evidence.speed, timed_change_percent=0)
+    elif evidence.speed and evidence.speed.verdict != Verdict.REGRESSED:
+        yield from watched.objections(evidence.speed, evidence.speed.change_percent)
 
 
 def _no_frame_cap(evidence: Evidence) -> Iterator[Objection]:
@@ -219,3 +229,6 @@ AFTER_TIMING = (
     _metrics_within_limits,
     _watch_shows_no_more,
 )
+
+# These take the place of the last list for a logo or a loading screen, whose speed only the watch has seen.
+OF_AN_INTERLUDE = (_same_pictures, _enough_samples, _watch_shows_no_more)

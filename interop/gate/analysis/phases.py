@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.scene import PhaseVerdict, SceneVerdict
-from interop.gate.results.outcomes import Notice, Verdict
+from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Measurement
 
 Judge = Callable[[Sequence[Measured], Sequence[Measured]], SceneVerdict]
@@ -47,10 +47,8 @@ def judge(before: Sequence[Measured], after: Sequence[Measured], judge_one: Judg
     deciding, remarks = len(judged) - 1, []
     for place in reversed(range(len(judged) - 1)):
         verdict = judged[place].verdict
-        if verdict == Verdict.INCONCLUSIVE and _only_passes_time(old.phases[place], new.phases[place]):
-            remarks.append(
-                f"the speed of {records[place].name} is not judged, since the program sets its pace"
-            )
+        if verdict.is_good and judged[place].change_percent is None:
+            remarks.append(f"{records[place].name} was only watched: {judged[place].reason}")
         elif not verdict.is_good and verdict.rank < judged[deciding].verdict.rank:
             deciding = place
     rows = [
@@ -74,10 +72,6 @@ def judge(before: Sequence[Measured], after: Sequence[Measured], judge_one: Judg
         results=last.results,
         kernels=last.kernels,
         phases=rows,
+        watched_seconds=new.watched_seconds,
         phase_number=deciding + 1,
     )
-
-
-def _only_passes_time(old: Measurement, new: Measurement) -> bool:
-    """Return whether a phase is like a logo, which keeps its own pace under both drivers."""
-    return all(Notice.CAPPED in side.notices and not side.failed for side in (old, new))

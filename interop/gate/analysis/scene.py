@@ -23,11 +23,19 @@ from interop.gate.analysis import (
 )
 from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria, is_named
 from interop.gate.analysis.drift import Measured
-from interop.gate.analysis.evidence import AFTER_TIMING, BEFORE_TIMING, Evidence, same_work, still_works
+from interop.gate.analysis.evidence import (
+    AFTER_TIMING,
+    BEFORE_TIMING,
+    OF_AN_INTERLUDE,
+    Evidence,
+    same_work,
+    still_works,
+)
 from interop.gate.analysis.kernels import KernelVerdict
 from interop.gate.analysis.metrics import Metric
 from interop.gate.analysis.pictures import Likeness, PictureVerdict
 from interop.gate.analysis.speed import Speed
+from interop.gate.analysis.verdicts import Objection
 from interop.gate.results.outcomes import Unit, Verdict
 from interop.gate.results.run import Environment, Measurement
 
@@ -86,7 +94,7 @@ class SceneVerdict:
         if self.verdict.is_bad:
             return True
         if self.change_percent is None or self.threshold_percent is None:
-            return False
+            return self.is_complete
         if not (self.is_complete or self.looks_regressed):  # it can never pass
             return True
         if any(metric.may_be_past_limit for metric in self.metrics):
@@ -152,6 +160,8 @@ def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
     fps, picture = steps.with_replays(evidence.speed, evidence.replays), evidence.picture
     others = metrics.judge(fps, criteria.limits_percent) if fps else metrics.Assessment()
     evidence = replace(evidence, speed=fps, other_metrics=others)
+    if evidence.is_interlude:
+        return _of_an_interlude(evidence)
     objections = [objection for requirement in AFTER_TIMING for objection in requirement(evidence)]
     verdict = Verdict.worst(source.verdict for source in (*objections, fps) if source)
     deciding = [objection for objection in objections if objection.verdict == verdict]
@@ -211,6 +221,27 @@ def _after_timing(evidence: Evidence, criteria: Criteria) -> SceneVerdict:
         ],
         metrics=others.metrics,
         is_complete=not any(objection.is_unmeasured for objection in objections),
+    )
+
+
+def _of_an_interlude(evidence: Evidence) -> SceneVerdict:
+    objections = [objection for requirement in OF_AN_INTERLUDE for objection in requirement(evidence)]
+    only_watched = (
+        "it keeps its own pace or does not repeat its frames, and the watch shows no large loss in it"
+    )
+    worst = min(
+        objections,
+        key=lambda objection: objection.verdict.rank,
+        default=Objection(Verdict.PASS, only_watched),
+    )
+    picture = evidence.picture
+    return SceneVerdict(
+        evidence.new.name,
+        worst.verdict,
+        worst.reason,
+        picture=picture.likeness,
+        picture_detail=picture,
+        is_complete=bool(evidence.speed),
     )
 
 

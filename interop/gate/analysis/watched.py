@@ -41,10 +41,10 @@ def difference_in_work(old: Sequence[Sample], new: Sequence[Sample], tolerance_p
     return ""
 
 
-def objections(timed: Speed) -> Iterator[Objection]:
+def objections(timed: Speed, timed_change_percent: float) -> Iterator[Objection]:
     """Yield what the watch shows and the timed frames do not."""
     old, new = timed.before[-1], timed.after[-1]
-    if not (old.phase and new.phase) or timed.verdict == Verdict.REGRESSED:
+    if not (old.phase and new.phase):
         return
     count = min(len(old.phase.turns), len(new.phase.turns))
     if count >= _MIN_TURNS_FOR_HITCHES:
@@ -65,7 +65,7 @@ def objections(timed: Speed) -> Iterator[Objection]:
             speed.before[0].samples, speed.after[0].samples, threshold_percent
         )
         if is_same_work and speed.change_percent < min(
-            -threshold_percent, timed.change_percent - _MARGIN_PERCENT
+            -threshold_percent, timed_change_percent - _MARGIN_PERCENT
         ):
             when = f"part {speeds.index(speed) + 1} of {parts} of the time that it was watched"
             reason = f"FPS fell by {-speed.change_percent:.1f}% in {when}"

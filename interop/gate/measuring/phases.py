@@ -19,7 +19,7 @@ from interop.gate.targets.contract import Harm, Purpose, Steps, Stretch, Target,
 from interop.gate.targets.driver import Driver
 
 _MIN_TURNS_TO_SEEK = 3
-_NEAR_TURNS = 6  # of the watch, from the timed frames on
+_NEAR_TURNS = 8  # at the start of a phase, among which the timed frames lie
 _ROUND_SHARE_AT_A_CLEAR_LOSS = 0.25
 _MIN_STEP_PERCENT = 10  # in the ratio of the two sides
 # How far a frame's work may lie outside its range in those turns. Animation and cold caches move it this much.
@@ -123,7 +123,7 @@ def _harm(
             experiments.get_ready(processes, round_)
             timed += experiments.advance_in_turns(processes, round_.blocks(0, len(processes)))
     found = {
-        difference(steps, watch.settled(turns_seen)[:_NEAR_TURNS], is_capped)
+        difference(steps, turns_seen[:_NEAR_TURNS], is_capped)
         for steps, turns_seen, is_capped in zip(timed, sides, may_be_capped, strict=True)
         if turns_seen
     }

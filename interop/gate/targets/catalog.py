@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -126,7 +126,7 @@ class Catalog:
             return identify(driver, programs[0])
         return process.identify(driver, [] if has_worked else self._scenes)
 
-    def targets(self, driver: Driver, log: Log) -> list[Target]:
+    def targets(self, driver: Driver, log: Log, stored: Callable[[], Sequence[Run]] = tuple) -> list[Target]:
         """Return the targets, with their work fixed for this identified driver."""
         if (self.metric or self.better) and self.specs and not any(map(_is_program, self.specs)):
             raise UsageError(
@@ -142,8 +142,12 @@ class Catalog:
                 )
             if measured := [scene for run in self.sized_like if (scene := run.scene(program.name))]:
                 program = program_target.like(program, measured[-1], self.keeps_phases)
-            kind = command.CommandTarget if _is_command(program) else program_target.ProgramTarget
-            targets.append(kind(program, log.remark))
+            if _is_command(program):
+                targets.append(command.CommandTarget(program, log.remark))
+                continue
+            latest = [scene for run in stored() if (scene := run.scene(program.name)) and scene.phase][-1:]
+            timed_before = [phase.workload for scene in latest for phase in scene.all_phases]
+            targets.append(program_target.ProgramTarget(program, log.remark, timed_before=timed_before))
         return targets
 
     def _pinned(self, spec: str, driver: Driver, log: Log) -> pinned.PinnedScene:

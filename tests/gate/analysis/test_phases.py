@@ -56,6 +56,8 @@ def test_the_worst_phase_decides_and_the_last_is_named_first(logo_fps, fps, verd
 def test_a_logo_that_keeps_its_own_pace_blocks_no_pass_unless_only_the_later_driver_does():
     capped = program(notices=[Notice.CAPPED])
     assert [compared(old, capped).verdict for old in (capped, program())] == ["pass", "inconclusive"]
+    slower = program(notices=[Notice.CAPPED], watched_ms=[[14] * 25] * 24)
+    assert compared(capped, slower).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(

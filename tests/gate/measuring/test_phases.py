@@ -5,6 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from interop.gate.measuring import phases, watch
+from interop.gate.results.run import Workload
 from interop.gate.targets.contract import Harm, Position, Steps, Stretch, Work
 from interop.gate.targets.program import timings
 from interop.gate.targets.program.definition import Clock, Program
@@ -96,3 +97,11 @@ def test_a_round_fits_in_a_phase_that_ends_and_the_users_settings_stand():
     assert {timing.frames for timing in ways(is_last=False, ends=True, seconds=1.5)} == {30}
     (timing,) = ways({"skip": 700, "frames": 9, "clock": Clock.REAL})
     assert (timing.clock, timing.start, timing.skip, timing.frames) == (Clock.REAL, Position(), 700, 9)
+
+
+@pytest.mark.parametrize(("seconds", "is_kept"), [(4.5, True), (7, True), (2, False), (12, False)])
+def test_a_stored_runs_frames_are_timed_again_if_they_lie_in_the_phase(seconds, is_kept):
+    start = {"process": 0, "seconds": seconds, "frames": 45}
+    earlier = Workload("a", {"skip": 30, "clock": "frame", "start": start}, lap_frames=120)
+    first, *_ = timings.preferring(ways(), [earlier], Stretch(1, False, True, False, seconds=9))
+    assert (first.parameters == earlier.parameters) == is_kept

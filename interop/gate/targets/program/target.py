@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from interop.gate.results.run import PROGRAM_PREFIX, Measurement, Phase
+from interop.gate.results.run import PROGRAM_PREFIX, Measurement, Phase, Workload
 from interop.gate.targets.contract import WATCH_SECONDS, Harm, Position, Purpose, Running, Stretch, Target
 from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import environment, kinds, process, screens, timings
@@ -50,6 +50,9 @@ class ProgramTarget:
     timing: Timing | None = None  # once it is fitted
     needs_both_screens: bool = False
     allows_two_copies: bool = True
+    timed_before: Sequence[
+        Workload
+    ] = ()  # in the store. Timing the same frames again keeps its history whole
     drivers: Sequence[Driver] = ()  # that it is fitted to
     trial: _Trial | None = None  # under the first of them
     is_on_trial: bool = False  # its timing may make it hang, so it gets little time
@@ -148,8 +151,10 @@ class ProgramTarget:
             last_resort = dataclasses.replace(last_resort, pictures_start=pictures_start)
         target, harm = self._tried(last_resort, stretch, harm_of, is_last_resort=True)
         assert target.timing
-        # By the real clock only the frames can be wrong. Any other difference that stays is noise.
-        is_disturbed = harm == Harm.OTHER_FRAMES or (bool(harm) and last_resort.clock == Clock.FRAME)
+        # By the real clock and with no turns, only the frames can be wrong. Any other difference is noise.
+        is_disturbed = harm == Harm.OTHER_FRAMES or (
+            bool(harm) and (last_resort.clock == Clock.FRAME or not stretch.is_last)
+        )
         return dataclasses.replace(
             target, timing=dataclasses.replace(target.timing, is_disturbed=is_disturbed)
         )
@@ -160,7 +165,8 @@ class ProgramTarget:
         for earlier in self.program.earlier_phases[stretch.number - 1 :]:
             return list(filter(None, [timings.stored(earlier.workload, step_seconds)]))
         longest_seconds = longest_round_seconds / len(self.drivers)
-        return timings.to_try(self.program, stretch, step_seconds, self.trial.is_on_gpu, longest_seconds)
+        found = timings.to_try(self.program, stretch, step_seconds, self.trial.is_on_gpu, longest_seconds)
+        return timings.preferring(found, self.timed_before, stretch)
 
     def _tried(
         self, timing: Timing, stretch: Stretch, harm_of: HarmOf, is_last_resort: bool = False
@@ -170,7 +176,7 @@ class ProgramTarget:
             timing = _within_its_frames(timing, self.program, self._limited(self.drivers[0]))
         target = dataclasses.replace(self, timing=timing)
         harm = harm_of(target, timing.frames, timing.step_seconds)
-        if harm == Harm.WORK_BETWEEN_TURNS or (harm and is_last_resort):
+        if harm == Harm.WORK_BETWEEN_TURNS or (harm and is_last_resort and stretch.is_last):
             alone = dataclasses.replace(target, allows_two_copies=False)
             if not harm_of(alone, timing.frames, timing.step_seconds):
                 if target.allows_two_copies and len(self.drivers) > 1:

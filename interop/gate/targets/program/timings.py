@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -16,6 +17,7 @@ FRAME_CLOCK_FPS = 60
 SKIP, MIN_FRAMES = 30, 4
 _FRAMES_IN_SOFTWARE, _FRAMES_ON_GPU = 120, 300
 _FAST_FORWARD_FPS = 10  # programs take a longer frame for a stall, and do not advance by all of it
+_SETTLING_SECONDS = 0.8  # of a phase, that a stretch leaves out
 _MAX_REPLAY_TIMES = 4  # of the time that it took to come so far in the watch
 
 
@@ -125,3 +127,17 @@ def to_try(
     if program.clock != Clock.FRAME:
         found.append(dataclasses.replace(by_real_time, clock=Clock.REAL))
     return found
+
+
+def preferring(found: Sequence[Timing], timed_before: Sequence[Workload], stretch: Stretch) -> list[Timing]:
+    """Return the ways to try, with a stored run's first if it lies in the same phase. No two watches end alike."""
+    *precise, last_resort = found
+    for earlier in filter(None, (stored(workload, last_resort.step_seconds) for workload in timed_before)):
+        lateness_seconds = earlier.start.seconds - last_resort.start.seconds
+        is_inside = -_SETTLING_SECONDS < lateness_seconds < stretch.seconds / 2
+        if last_resort.start.frames and is_inside and earlier.start.process == last_resort.start.process:
+            if earlier.clock == last_resort.clock:
+                return [*precise, earlier]
+            if earlier.clock == Clock.FRAME and precise:
+                return [earlier, *found]
+    return list(found)
