@@ -25,6 +25,7 @@ _UNCONFIRMED = Unchecked(
 _COUNT_FACTOR, _ERROR_FACTOR, _MIN_OVERLAP = 4, 10, 0.1
 # Where a few elements cross a threshold, it is chance which ones do, and how far they then jump.
 _FEW_ELEMENTS, _ERROR_FACTOR_FOR_FEW = 32, 300
+_SPIR_V_HEADER_WORDS, _SPIR_V_ATOMICS = 5, range(227, 243)  # from OpAtomicLoad to OpAtomicXor
 
 
 class _Moved(Struct, frozen=True):
@@ -81,10 +82,22 @@ def repeats(replayer: Replayer, capture: Path, result: Changes) -> bool:
         return False
 
 
+def _has_atomics(spir_v: Path) -> bool:
+    words, place = np.fromfile(spir_v, np.uint32).tolist(), _SPIR_V_HEADER_WORDS
+    while place < len(words):
+        length, opcode = divmod(words[place], 2**16)
+        if opcode in _SPIR_V_ATOMICS:
+            return True
+        place += length or 1
+    return False
+
+
 def _measure(earlier: Replayer, capture: Path) -> Leeway:
     expected = elements.expected_changes(capture)
     if not repeats(earlier, capture, expected):
         return Leeway(NOT_REPEATED)
+    if any(map(_has_atomics, capture.glob("source*.spv"))):  # only source can be run in another order
+        return Leeway(_BY_ORDER)
     try:
         with variants.in_reverse_order(capture) as variant:
             if elements.differences(capture, expected, earlier.run(variant)):
