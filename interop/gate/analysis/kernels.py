@@ -286,13 +286,7 @@ def _is_on_gpu(measurement: Measurement) -> bool:
 def _as_measurement(kernel: Kernel) -> Measurement:
     """Return the kernel as a workload whose step is one launch, which the gate's statistics can judge."""
     samples = [
-        Sample(
-            1,
-            sample.ms / 1000,
-            others_share=sample.others_share,
-            control_ms=sample.control_ms,
-            pair_error=sample.pair_error,
-        )
+        Sample(1, sample.ms / 1000, others_share=sample.others_share, control_ms=sample.control_ms)
         for sample in kernel.samples
     ]
     return Measurement(kernel.name, "", Workload(kernel.name), samples=samples)

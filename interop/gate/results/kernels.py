@@ -24,12 +24,11 @@ class Replayed(enum.StrEnum):
 
 
 class KernelSample(Struct, frozen=True, omit_defaults=True):
-    """What one fresh process measured of a kernel. The last three fields are as in `Sample`."""
+    """What one fresh process measured of a kernel. The last two fields are as in `Sample`."""
 
     ms: _Positive  # of a typical launch
     others_share: Annotated[float, Meta(ge=0, le=1)] = 0
     control_ms: _Positive | None = None
-    pair_error: _Amount | None = None
 
 
 class Kernel(Struct, frozen=True, omit_defaults=True):
