@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import concurrent.futures
 import contextlib
 import itertools
 import time
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 from interop.gate.analysis import kernels, scene, verdicts
 from interop.gate.captures.records import Times
 from interop.gate.captures.replayer import Replayer, ReplayError
-from interop.gate.measuring import host, launches, turns
+from interop.gate.measuring import compiling, host, launches, turns
 from interop.gate.measuring.launches import Checked, Side
 from interop.gate.options import Options
 from interop.gate.results.kernels import Kernel, KernelSample, Replayed
@@ -29,6 +30,7 @@ _SAMPLE_SECONDS = 0.15  # of one kernel in one process
 _TURN_MS, _MAX_LAUNCHES_IN_TURN = 5, 20
 # Other work on the machine only ever makes a launch longer, so the quicker launches are the truer.
 _TYPICAL_PERCENTILE = 25
+_EXAMINED_SHARE = 0.01  # of all kernels' time, from which a cold build is spent on what its compiler tells
 _MIN_MS = 1e-6
 _MIN_SAMPLES, _USUAL_SAMPLES = 2, 4
 _USUAL_BUDGET_SHARE = 0.5  # a kernel whose estimate is past the threshold may have the whole budget
@@ -67,7 +69,32 @@ def measure(
         for measurement, side in zip(inspected, checked, strict=True)
     ]
     folders = {found.kernel.key: found.folder for found in checked[-1] if found.folder}
-    return _timed(sides, measurements, folders, plan)
+    measurements = _timed(sides, measurements, folders, plan)
+    suspects = _suspects(measurements, sides[-1].environment, plan)
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        return list(pool.map(compiling.added, sides, measurements, itertools.repeat(suspects)))
+
+
+def _suspects(measurements: Sequence[Measurement], environment: Environment, plan: Plan) -> list[str]:
+    """Return the captures of the kernels that may be a culprit, now or when this driver is gone."""
+    threshold_percent = plan.options.threshold_percent or scene.LIVE_THRESHOLD_PERCENT
+    *live, new = measurements
+    if live:
+        found = kernels.judge_pairs(live[0], new, environment, threshold_percent, plan.targets)
+        return [found.kernels[0].capture] if found.is_bad else []
+    if stored := [old for run in plan.earlier if (old := run.scene(new.name)) and old.kernels]:
+        limits_ms = {old.capture: _best_ms(old) * (1 + threshold_percent / 100) for old in stored[-1].kernels}
+        return [
+            kernel.capture
+            for kernel in new.kernels
+            if kernel.result == Replayed.DIFFERENT or _best_ms(kernel) > limits_ms.get(kernel.capture, 0)
+        ]
+    least_ms = _EXAMINED_SHARE * sum(kernel.device_ms for kernel in new.kernels)
+    return [kernel.capture for kernel in new.kernels if kernel.device_ms >= least_ms]
+
+
+def _best_ms(kernel: Kernel) -> float:
+    return min((sample.ms for sample in kernel.samples), default=0)
 
 
 def _alone(side: Side, target: Target, plan: Plan) -> list[Checked]:

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from interop.gate.captures import collecting
+from interop.gate.targets.contract import WATCH_SECONDS
 from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import process
 from interop.gate.targets.program.definition import Clock, Program
 
-_WATCH_SECONDS, _MIN_SECONDS = 15, 1
+_MIN_SECONDS = 1
 _POLL_SECONDS = 0.05
 
 
@@ -21,7 +22,7 @@ class ProgramLaunches:
 
     def capture(self, driver: Driver, folder: Path) -> None:
         """Run the program to its end, or for as long after its first launch as it is watched."""
-        watch_seconds = _WATCH_SECONDS if self.program.watch_seconds is None else self.program.watch_seconds
+        watch_seconds = WATCH_SECONDS if self.program.watch_seconds is None else self.program.watch_seconds
         program = replace(self.program, probe_variables=collecting.variables(folder))
         with process.start(driver, program, Clock.REAL) as started:
             started.release()
