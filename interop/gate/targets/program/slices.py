@@ -28,6 +28,7 @@ class SlicedRun:
         self.has_ended = False
         self._stopped_at = 0.0
         self._paused_seconds = 0.0
+        self._groups: set[int] = set()
         self._profiles: list[messages.Profile] = []
 
     def run_slice(self, allowance_seconds: float = 0) -> None:
@@ -48,9 +49,10 @@ class SlicedRun:
             except EndedError:
                 self.seconds, self.has_ended = started.whole_seconds - self._paused_seconds, True
         if started.latest and not self.has_ended:
-            self._signal(
-                signal.SIGSTOP
-            )  # or its other threads and processes would work in the other side's turn
+            if not started.latest.frame_ns:  # the first stop of this process
+                self._find_groups()
+            # Otherwise its other threads and processes would work in the other side's turn.
+            self._signal(signal.SIGSTOP)
             self._stopped_at = started.latest.stopped_ns / 1e9
             self._profiles += filter(None, [started.latest.profile])
 
@@ -59,8 +61,16 @@ class SlicedRun:
             self._signal(signal.SIGCONT)
 
     def _signal(self, number: int) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(os.getpgid(self.process.pid), number)
+        for group in self._groups:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, number)
+
+    def _find_groups(self) -> None:
+        """Note the groups of its processes. The id that the probe gives may be one inside a sandbox."""
+        self._groups = set()
+        for member in self.process.members():
+            with contextlib.suppress(ProcessLookupError):
+                self._groups.add(os.getpgid(member.pid))
 
     def profiles(self) -> list[messages.Profile]:
         return [*self._profiles, *filter(None, (exited.profile for exited in self.process.exits()))]

@@ -64,19 +64,14 @@ class WaitingTarget:
 
     def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> WaitingTarget:
         """Watch it under each driver. If it swaps after all, `kinds.find` says so from now on."""
-        allows_two_copies = True
-        try:
-            watches = self._watch(drivers)
-            if len(drivers) > 1 and not watches[0].has_swapped:
-                self._start_beside_each_other(drivers)
-        except DriverError:
-            if len(drivers) == 1:
-                raise
-            watches, allows_two_copies = [self._watch([driver])[0] for driver in drivers], False
-            self.warn(f"{self.name} allows only one copy of itself, so the sides run one after the other.")
+        together = self._watch_together(drivers) if len(drivers) > 1 else [None]
+        watches = [watch or self._watch(driver) for watch, driver in zip(together, drivers, strict=True)]
         if watches[0].has_swapped:
             kinds.note_late_swap(self.program)
             return self
+        allows_two_copies = len(drivers) == 1 or (all(together) and self._start_beside_each_other(drivers))
+        if not allows_two_copies:
+            self.warn(f"{self.name} allows only one copy of itself, so the sides run one after the other.")
         unused = collections.defaultdict[str, list[Builds]](list)
         for driver, watch in zip(drivers, watches, strict=True):
             unused[_key(driver)].append(watch.builds)
@@ -88,41 +83,57 @@ class WaitingTarget:
             allows_two_copies=allows_two_copies,
         )
 
-    def _watch(self, drivers: Sequence[Driver]) -> list[_Watch]:
-        """Run it with empty caches, under all drivers at once, since compiling takes long and uses one core.
+    @contextlib.contextmanager
+    def _started_cold(self, driver: Driver, seconds: float, screen: int = 0) -> Iterator[SlicedRun]:
+        """Start it with empty caches and each call timed. Its slices are this long."""
+        patient = dataclasses.replace(driver, limit_seconds=driver.limit_seconds + seconds)
+        try:
+            with slices.start(patient, self.program, screen, "run", cold=True, slice_seconds=seconds) as run:
+                yield run
+        except DriverError as error:
+            error.driver = driver if error.driver is patient else error.driver
+            raise
 
-        Two share the device, so the first goes on alone for as long again, to be watched for its whole time.
+    def _watch(self, driver: Driver) -> _Watch:
+        with self._started_cold(driver, self._watch_seconds) as run:
+            run.run_slice()
+            return _watched(run)
+
+    def _watch_together(self, drivers: Sequence[Driver]) -> list[_Watch | None]:
+        """Watch two at once, since compiling takes long and uses one core. One that fails must be watched alone.
+
+        They share the device, so the first goes on alone for as long again, to be watched for its whole time.
         """
-        seconds = self._watch_seconds * (1 if len(drivers) == 1 else 2 / 3)
-        patient = [
-            dataclasses.replace(driver, limit_seconds=driver.limit_seconds + seconds) for driver in drivers
-        ]
+        watches: list[_Watch | None] = [None] * len(drivers)
         with contextlib.ExitStack() as stack:
-            try:
-                runs = [
-                    stack.enter_context(slices.start(driver, self.program, screen, "run", True, seconds))
-                    for screen, driver in enumerate(patient)
-                ]
-                for run in runs:
+            runs = [
+                stack.enter_context(self._started_cold(driver, 2 / 3 * self._watch_seconds, screen))
+                for screen, driver in enumerate(drivers)
+            ]
+            for place, run in reversed(list(enumerate(runs))):
+                with contextlib.suppress(DriverError):
                     run.run_slice()
-                if len(runs) > 1 and not (runs[0].has_ended or runs[0].process.has_mark("swap")):
-                    runs[0].run_slice()
-            except DriverError as error:
-                error.driver = drivers[[driver is error.driver for driver in patient].index(True)]
-                raise
-            for run in runs:
-                _keep_caches(run)
-            return [_watched(run) for run in runs]
+                    if place == 0 and not (run.has_ended or run.process.has_mark("swap")):
+                        run.run_slice()
+                    watches[place] = _watched(run)
+        return watches
 
-    def _start_beside_each_other(self, drivers: Sequence[Driver]) -> None:
-        """Raise an error if a second copy cannot start while the first stands still, as with a lock or a port."""
-        with contextlib.ExitStack() as stack:
+    def _start_beside_each_other(self, drivers: Sequence[Driver]) -> bool:
+        """Return whether a second copy starts while the first stands still. A lock or a port may keep it from that."""
+        with contextlib.ExitStack() as stack, contextlib.suppress(DriverError):
             for screen, driver in enumerate(drivers):
                 stack.enter_context(slices.start(driver, self.program, screen)).run_slice()
+            return True
+        return False
 
     def _plan(self, driver: Driver, watch: _Watch) -> Plan:
         """Time whole runs if it ends and repeats its work, and otherwise its steps. An earlier run's choice stands."""
-        earlier = self.program.earlier.unit if self.program.earlier else None
+        stored = self.program.earlier
+        is_like_stored = stored and set(stored.parameters) == {
+            "command_digest",
+            "display",
+        }  # unlike one of 1.1.0
+        earlier = stored.unit if stored and is_like_stored else None
         pictured_frames = watch.offscreen_frames if watch.offscreen_frames < kinds.MIN_OFFSCREEN_FRAMES else 0
         if not watch.has_ended:
             if earlier == Unit.RUNS:
@@ -147,7 +158,7 @@ class WaitingTarget:
 
     def _cold_builds(self, driver: Driver) -> Builds:
         unused = self.unused_builds[_key(driver)]
-        return unused.pop(0) if unused else self._watch([driver])[0].builds
+        return unused.pop(0) if unused else self._watch(driver).builds
 
     @contextlib.contextmanager
     def start(self, driver: Driver, purpose: Purpose, screen: int = 0) -> Iterator[Running]:
@@ -167,6 +178,7 @@ def _key(driver: Driver) -> str:
 
 
 def _watched(run: SlicedRun) -> _Watch:
+    _keep_caches(run)
     builds: Builds = {}
     for part in (part for profile in run.profiles() for part in profile.parts if part.stage == "build"):
         so_far = builds.get(part.name, StageTime(0, 0))

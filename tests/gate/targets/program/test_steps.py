@@ -41,6 +41,10 @@ def program(folder):
     return made
 
 
+def inspected(target, *drivers):
+    return experiments.inspect(target.fitted(drivers, 1), drivers, 1)
+
+
 def whole(driver, program, detail=""):
     """Run it to its end, and stop it at every wait."""
     with slices.start(driver, program, detail=detail, slice_seconds=0) as run:
@@ -77,7 +81,7 @@ def test_a_slow_launch_is_not_its_kernels_time(driver, program, fault_layer):
 def test_a_fixed_job_is_timed_whole_and_one_copy_at_a_time_if_it_must(driver, program):
     warnings, other = [], dataclasses.replace(driver)
     target = WaitingTarget(program("./computing", "one-copy"), warnings.append)
-    inspection = experiments.inspect(target, [driver, other], 1)
+    inspection = inspected(target, driver, other)
     for side in experiments.add_sample(inspection, inspection.measurements, 1, cold=True):
         (sample,) = side.samples
         assert (side.workload.unit, sample.frames) == (Unit.RUNS, 1)
@@ -89,7 +93,7 @@ def test_a_fixed_job_is_timed_whole_and_one_copy_at_a_time_if_it_must(driver, pr
 
 def test_a_program_need_not_end_and_what_was_not_watched_is_said(driver, program):
     warnings, endless = [], dataclasses.replace(program("./computing", "endless"), watch_seconds=0)
-    inspection = experiments.inspect(WaitingTarget(endless, warnings.append), [driver], 1)
+    inspection = inspected(WaitingTarget(endless, warnings.append), driver)
     (measurement,) = experiments.add_sample(inspection, inspection.measurements, 1, cold=False)
     (sample,) = measurement.samples
     assert measurement.workload.unit == Unit.STEPS
@@ -126,7 +130,7 @@ def test_a_swap_that_comes_late_ends_the_frames_from_then_on(driver, program):
 
 
 def test_a_single_image_is_timed_whole_and_has_its_picture(driver, program):
-    inspection = experiments.inspect(WaitingTarget(program("./offscreen", "once"), pytest.fail), [driver], 1)
+    inspection = inspected(WaitingTarget(program("./offscreen", "once"), pytest.fail), driver)
     (measurement,) = inspection.measurements
     assert (measurement.workload.unit, [picture.frame for picture in measurement.pictures]) == (
         Unit.RUNS,
