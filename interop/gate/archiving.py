@@ -23,6 +23,9 @@ from interop.gate.targets import recipes
 from interop.gate.targets.catalog import Catalog
 from interop.system import files
 
+_INTERRUPTED = "the command was interrupted"
+_NOT_ASKED_FOR = "it would hold your source and data. To get one, give --archive FILE.zip"
+
 
 @dataclass(frozen=True)
 class Written:
@@ -56,13 +59,14 @@ def write(path: Path | None, options: Options, catalog: Catalog, outcome: Outcom
         if any(judged.scene == measured.name for judged in bad)
     }
     written = path or options.store.path_of(results.run).with_suffix(".zip")
+    obstacle = _INTERRUPTED if results.interrupted else "" if path else _NOT_ASKED_FOR
     with files.replacing(written) as temporary:
         archive = Archive(temporary, masking.Mask(_secrets(catalog, results)))
         reproducers: list[Reproducer] = []
         for judged in bad:
             number = 1 + sum(bool(reproducer.command) for reproducer in reproducers)
             failure = _failure(judged, results, f"reproduce-{number}" if number > 1 else "reproduce")
-            reproducers += _reproducers(failure, archive, options, is_wanted=bool(path))
+            reproducers += _reproducers(failure, archive, options, obstacle)
         sides = _sides(results, bad[0].scene if bad else "")
         draft = bug_report.draft(*archive.mask.record((comparison, sides, reproducers)))
         archive.add_unmasked("bug-report.md", draft.encode())
@@ -90,7 +94,7 @@ def _failure(judged: SceneVerdict, results: Results, folder: str) -> Failure:
     )
 
 
-def _reproducers(failure: Failure, archive: Archive, options: Options, is_wanted: bool) -> list[Reproducer]:
+def _reproducers(failure: Failure, archive: Archive, options: Options, obstacle: str) -> list[Reproducer]:
     """Return the reproducer that suits the culprit, if any does. A scene's is its source."""
     judged = failure.judged
     culprit = judged.cause and judged.cause.culprit
@@ -102,12 +106,12 @@ def _reproducers(failure: Failure, archive: Archive, options: Options, is_wanted
         make = trace.make
     else:
         return []
-    if not is_wanted:
-        return [failure.without_reproducer("one holds your source and data. --archive FILE.zip asks for it")]
+    if obstacle:
+        return [failure.without_reproducer(obstacle)]
     try:
         return [make(failure, archive, options)]
     except KeyboardInterrupt:  # the verdict stands
-        return [failure.without_reproducer("making it was interrupted")]
+        return [failure.without_reproducer(_INTERRUPTED)]
 
 
 def _sides(results: Results, scene: str) -> dict[str, Side]:

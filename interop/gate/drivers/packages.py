@@ -21,32 +21,35 @@ _DPKG_SECONDS = 30
 
 
 def install_commands(libraries: Sequence[Path], opencl: Path | None, record: Record | None) -> list[str]:
-    """Return a command for each package manager that supplied the driver among these loaded libraries."""
+    """Return the commands that install the driver among these loaded libraries. `opencl` is the device's own."""
     if record and record.source == "kept":  # its originals may have been upgraded since
         return record.installed_by
-    family = opencl and re.split(r"[-.]", opencl.name)[0]
-    own = {file for file in libraries if _DRIVER_OR_COMPILER.match(file.name) or file == opencl}
-    own |= {file for file in libraries if opencl and family and _is_plugin(file, opencl, family)}
-    own |= {opencl} if opencl else set()
+    own = {file for file in libraries if _DRIVER_OR_COMPILER.match(file.name)}
+    if opencl:
+        own |= {opencl, *(file for file in libraries if _is_plugin(file, opencl))}
     conda, debian = _of_conda(own), _of_debian({*own, *_icd_files(opencl)})
     if record and record.source == "deb":
         debian += record.packages
     elif record and record.source == "conda-forge":
         asked = {re.split(r"[=<>!~]", spec)[0] for spec in record.specs}
         conda += [package for package in record.packages if package.partition("=")[0] in asked]
-    packages_by_command = {
-        "micromamba create -p ./driver -c conda-forge": conda,
-        "pip install": _of_pip(own) if not conda else [],
-        "apt install": debian,
-    }
-    return [
-        f"{command} {shlex.join(sorted(set(packages)))}"
-        for command, packages in packages_by_command.items()
-        if packages
-    ]
+    commands = []
+    if conda := sorted(set(conda)):
+        prefix = "-".join(conda[-1].split("=")[:2])
+        commands.append(
+            shlex.join(["micromamba", "create", "-p", f"./{prefix}", "-c", "conda-forge", *conda])
+        )
+        if opencl:
+            commands.append(f'export OCL_ICD_VENDORS="$PWD"/{shlex.quote(prefix)}/etc/OpenCL/vendors')
+    elif wheels := _of_pip(own):
+        commands.append(shlex.join(["pip", "install", *sorted(set(wheels))]))
+    if debian:
+        commands.append(shlex.join(["apt", "install", *sorted(set(debian))]))
+    return commands
 
 
-def _is_plugin(file: Path, driver: Path, family: str) -> bool:
+def _is_plugin(file: Path, driver: Path) -> bool:
+    family = re.split(r"[-.]", driver.name)[0]
     return file.name.startswith(family) and file.is_relative_to(driver.parent)
 
 

@@ -23,7 +23,7 @@ from interop.system import children, files
 from interop.system.drivers import caches
 
 _OBJDUMP_SECONDS = 60
-_MAX_COMMONEST = 16
+_MAX_COMMONEST = 24
 _FUNCTION = re.compile(r"^[0-9a-f]+ <(\S+)>:\n((?:.+\n)+)", re.MULTILINE)
 _INSTRUCTION = re.compile(r"^ *[0-9a-f]+:\t([0-9a-f ]+)\t(?!nop|data16|cs nop|int3)(\S+)(.*)", re.MULTILINE)
 # x86 keeps single numbers in its vector registers too, and AArch64 names the lanes.

@@ -6,15 +6,16 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from interop.gate.analysis import compilers
+from interop.gate.analysis.causes import Cause
 from interop.gate.analysis.comparison import Comparison
 from interop.gate.analysis.scene import SceneVerdict
-from interop.gate.report import markdown
+from interop.gate.report import markdown, verdict
 from interop.gate.results import variables
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Environment, Run
 
 _MAX_MNEMONICS = 6
+_VSYNC = ("vblank_mode", "__GL_SYNC_TO_VBLANK")  # the gate sets them for every program
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Reproducer:
     shows_fault: bool = False  # it was run under both drivers, and did
     command: str = ""  # in the unpacked archive. Empty if there is no reproducer
     needs: str = ""
+    contents: str = ""  # in sentences
     outputs: Mapping[str, str] = field(default_factory=dict)  # of the command, `before` and `after`
 
 
@@ -42,16 +44,22 @@ def draft(comparison: Comparison, sides: Mapping[str, Side], reproducers: Sequen
     lines = [f"# {markdown.text(_title(judged, sides))}", "", markdown.text(comparison.reason), ""]
     lines += ["## To reproduce it", ""]
     for reproducer in reproducers:
+        if len(reproducers) > 1:
+            lines += [f"### {markdown.text(reproducer.scene)}", ""]
         lines += _steps(reproducer, sides)
     lines += ["README.md in the attached archive says how to repeat the whole measurement.", ""]
-    if judged and judged.cause and judged.cause.compiler:
-        lines += ["## What the compilers made of it", "", *_compiler_table(judged.cause.compiler)]
+    if judged and judged.cause:
+        lines += _compilers(judged.cause)
     lines += ["## Drivers", "", *_driver_table(sides)]
     for role, side in sides.items():
         if side.install_commands:
-            lines += [f"The driver {role} came from:", "", *_code("\n".join(side.install_commands))]
+            lines += [
+                f"{role.title()}, the driver came from these packages:",
+                "",
+                *_code("\n".join(side.install_commands)),
+            ]
         else:
-            lines += [f"The packages of the driver {role} are not known.", ""]
+            lines += [f"{role.title()}, the driver's packages are not known.", ""]
     system = after.environment.software.get("system", "")
     lines += ["## Machine", "", markdown.text(f"{_hardware(after.run)}; {system}".strip("; ")), ""]
     return "\n".join(lines)
@@ -59,7 +67,7 @@ def draft(comparison: Comparison, sides: Mapping[str, Side], reproducers: Sequen
 
 def _title(judged: SceneVerdict | None, sides: Mapping[str, Side]) -> str:
     before, after = (sides[role].run.label if role in sides else "" for role in ("before", "after"))
-    if not judged:
+    if not (judged and before):
         return f"Failure with {after}" + (f", and not with {before}" if before else "")
     culprit = judged.cause and judged.cause.culprit
     subject = f"The {culprit.title}" if culprit else judged.scene
@@ -67,14 +75,14 @@ def _title(judged: SceneVerdict | None, sides: Mapping[str, Side]) -> str:
         return f"{subject} goes wrong with {after}, and works with {before}"
     if culprit and culprit.before_ms:
         return f"{subject} takes {culprit.after_ms / culprit.before_ms:.1f} times as long with {after} as with {before}"
-    return f"{subject} is slower with {after} than with {before}"
+    return f"{subject} regressed from {before} to {after}"
 
 
 def _steps(reproducer: Reproducer, sides: Mapping[str, Side]) -> Iterator[str]:
     if reproducer.command:
-        yield f"Unpack the archive, and run this under each driver. It needs only {reproducer.needs}."
+        yield f"Unpack the archive, and run this in it under each driver. It needs only {reproducer.needs}."
         yield from ("", *_code(reproducer.command))
-    yield from (markdown.text(f"{reproducer.scene}: {reproducer.detail}"), "")
+    yield from (markdown.text(f"{reproducer.detail} {reproducer.contents}"), "")
     for role, output in reproducer.outputs.items():
         yield from (f"{role.title()}, with {markdown.text(sides[role].run.label)}:", "", *_code(output))
 
@@ -84,34 +92,39 @@ def _code(text: str) -> list[str]:
     return [fence, text.strip(), fence, ""]
 
 
-def _compiler_table(both: compilers.Compilers) -> Iterator[str]:
-    columns = []
-    for compiled in (both.before, both.after):
-        commonest = [f"{name} ({count})" for name, count in compiled.commonest.items()][:_MAX_MNEMONICS]
-        figures = {unit: f"{amount:,}" for unit, amount in compilers.figures(compiled).items()}
-        columns.append(figures | {"commonest instructions": ", ".join(commonest)})
-    return _table(["before", "after"], columns)
+def _compilers(cause: Cause) -> Iterator[str]:
+    if not (cause.compiler and (section := verdict.compiler_section(cause))):
+        return
+    commonest = [
+        ", ".join([f"{name} ({count})" for name, count in compiled.commonest.items()][:_MAX_MNEMONICS])
+        for compiled in (cause.compiler.before, cause.compiler.after)
+    ]
+    rows = [*section.rows, ["Commonest instructions", *commonest]] if any(commonest) else section.rows
+    yield from (f"## {markdown.text(section.heading)}", "")
+    yield from markdown.table(rows, text_columns=3)
 
 
 def _driver_table(sides: Mapping[str, Side]) -> Iterator[str]:
-    def column(found: Environment) -> dict[str, str]:
-        settings = {name: value for name, value in found.variables.items() if not variables.is_hidden(value)}
-        return {
-            "OpenCL platform": found.cl_version,
-            "OpenCL driver": found.cl_driver,
-            "OpenCL device": found.cl_device,
-            "GL version": found.gl_version,
-            "GL renderer": found.gl_renderer,
-            **settings,
-        }
-
-    return _table(list(sides), [column(side.environment) for side in sides.values()])
-
-
-def _table(roles: Sequence[str], columns: Sequence[Mapping[str, str]]) -> Iterator[str]:
+    columns = [_described(side.environment) for side in sides.values()]
     names = dict.fromkeys(name for column in columns for name, value in column.items() if value)
     rows = [[name, *(column.get(name, "") for column in columns)] for name in names]
-    return markdown.table([["", *map(str.title, roles)], *rows], text_columns=3)
+    return markdown.table([["", *map(str.title, sides)], *rows], text_columns=3)
+
+
+def _described(found: Environment) -> dict[str, str]:
+    settings = {
+        name: value
+        for name, value in found.variables.items()
+        if not variables.is_hidden(value) and (found.gl_renderer or name not in _VSYNC)
+    }
+    return {
+        "OpenCL platform": found.cl_version,
+        "OpenCL driver": found.cl_driver,
+        "OpenCL device": found.cl_device,
+        "GL version": found.gl_version,
+        "GL renderer": found.gl_renderer,
+        **settings,
+    }
 
 
 def _hardware(run: Run) -> str:

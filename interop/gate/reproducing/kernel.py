@@ -102,7 +102,18 @@ def make(failure: Failure, archive: Archive, options: Options) -> Reproducer:
         shows_fault,
         command=f"python3 {script}",  # which works where unzipping has dropped the executable bit
         needs="Python 3.8 and libOpenCL.so.1",
+        contents=_described(records.read(capture / records.LAUNCH, records.Launch)),
         outputs={role: tried.transcript for role, tried in best.items()},
+    )
+
+
+def _described(launch: records.Launch) -> str:
+    size, group = ("×".join(map(str, sizes)) for sizes in (launch.global_size, launch.local_size))
+    groups = f"in groups of {group}" if group else "and the driver chooses the size of their groups"
+    sources = ", ".join(unit.file for unit in launch.units)
+    return (
+        f"The launch has {size} work-items, {groups}. The source is in {sources}, and the build options and "
+        f"arguments are in {records.LAUNCH}. The folders before and after hold what each compiler made of it."
     )
 
 

@@ -159,7 +159,7 @@ def _replayed(trace: Path, skip: int | None, failure: Failure, options: Options)
 
 
 def _judged(trace: Path, skip: int | None, failure: Failure, options: Options) -> SceneVerdict:
-    catalog = Catalog(display=failure.drivers["after"].environment.display or "auto")
+    catalog = Catalog(display=failure.drivers["after"].environment.display or "auto", watch_seconds=0)
     catalog = catalog.with_arguments([str(trace)])
     programs = {name: dataclasses.replace(program, skip=skip) for name, program in catalog.programs.items()}
     tolerance = {"": options.criteria.picture_tolerance_percent(failure.judged.scene)}

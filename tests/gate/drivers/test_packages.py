@@ -26,8 +26,9 @@ def test_a_conda_prefix_names_the_driver_and_its_plugin_and_not_the_loader(tmp_p
         metadata = {"name": name, "version": "7.1", "build": "h1", "files": [file]}
         tree(tmp_path, {file: "", f"conda-meta/{name}.json": json.dumps(metadata)})
     libraries = [tmp_path / file for file in owners.values()]
-    (command,) = packages.install_commands(libraries, libraries[0], None)
+    command, selecting = packages.install_commands(libraries, libraries[0], None)
     assert command.endswith("-c conda-forge core=7.1=h1 cpu=7.1=h1")
+    assert selecting.endswith("/cpu-7.1/etc/OpenCL/vendors")
 
 
 def test_a_wheel_is_found_though_its_library_lies_outside_site_packages(tmp_path):
@@ -46,5 +47,5 @@ def test_an_added_driver_gives_the_exact_versions_of_what_was_asked_for(tmp_path
         specs=["pocl-cpu>=7"],
         packages=["libgcc=15=h0", "pocl-cpu=7.1=h1"],
     )
-    (command,) = packages.install_commands([], tmp_path / "libpocl.so.2", record)
+    command, _ = packages.install_commands([], tmp_path / "libpocl.so.2", record)
     assert command.endswith("conda-forge pocl-cpu=7.1=h1")
