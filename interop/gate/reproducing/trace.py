@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import gzip
+import json
 import os
 import shutil
 import tempfile
@@ -26,6 +27,7 @@ from interop.gate.results.store import Store
 from interop.gate.targets.catalog import Catalog
 from interop.gate.targets.contract import Purpose
 from interop.gate.targets.driver import Driver, DriverError
+from interop.sharing import stages
 from interop.system import children, files
 
 _NAME = "frames.trace"
@@ -37,6 +39,8 @@ def make(failure: Failure, archive: Archive, options: Options) -> Reproducer:
     inspection = failure.inspection
     if not failure.drivers:
         return failure.without_reproducer("both sides are stored runs, and a trace needs the program to run")
+    if (cause := failure.judged.cause) and cause.stage == stages.OUTSIDE and not cause.mixed:
+        return failure.without_reproducer("the time was lost in the program's own code, which no trace holds")
     if not inspection:
         return failure.without_reproducer("it did not reach the timed frames under both drivers")
     if not shutil.which("apitrace"):
@@ -51,7 +55,7 @@ def make(failure: Failure, archive: Archive, options: Options) -> Reproducer:
             for cut, skip in _cuts(recorded, frames):
                 trace = _masked(cut, archive.mask)
                 shows_fault, detail = _replayed(trace, skip, failure, options)
-                if shows_fault or failure.not_run:
+                if shows_fault is not False:
                     break
         except (DriverError, InteropError) as error:
             return failure.without_reproducer(f"it could not be traced: {error}")
@@ -62,7 +66,7 @@ def make(failure: Failure, archive: Archive, options: Options) -> Reproducer:
     return Reproducer(
         failure.judged.scene,
         f"{name} holds {contents}, and {detail}",
-        shows_fault,
+        bool(shows_fault),
         command=f"apitrace replay --benchmark {name}",
         needs="apitrace",
     )
@@ -110,8 +114,8 @@ def _cuts(recorded: Path, frames: range) -> Iterator[tuple[Path, int | None]]:
 
     gltrim drops calls that it does not know, and a fault may go with them.
     """
-    if not frames:
-        yield recorded, None
+    if not frames or not json.loads(_apitrace("info", recorded))["FramesCount"]:
+        yield recorded, frames[0] - 2 if frames else None  # apitrace cuts only at swaps, and there are none
         return
     cut, last = recorded.with_name("cut.trace"), frames[-1] - 1  # apitrace counts from 0
     # gltrim makes a first frame of the loading. The next one here, which is skipped, compiles the shaders.
@@ -138,24 +142,22 @@ def _apitrace(verb: str, *arguments: str | Path) -> str:
     return ended.output
 
 
-def _replayed(trace: Path, skip: int | None, failure: Failure, options: Options) -> tuple[bool, str]:
-    """Return whether the trace gets the program's verdict, and a clause that says so."""
+def _replayed(trace: Path, skip: int | None, failure: Failure, options: Options) -> tuple[bool | None, str]:
+    """Return whether the trace gets the program's verdict, or None if that is not known, and a clause that says so."""
     if failure.not_run:
-        return False, f"is not known to show the fault. {failure.not_run}"
+        return None, f"is not known to show the fault. {failure.not_run}"
     judged = failure.judged
     try:
         replayed = _judged(trace, skip, failure, options)
     except InteropError as error:
         return False, f"does not show the fault, since it could not be replayed: {error}"
-    is_alike = (replayed.picture == Likeness.DIFFERENT) == (judged.picture == Likeness.DIFFERENT)
-    shows_fault = replayed.verdict == judged.verdict and is_alike
-    claim = "shows the fault" if shows_fault else "does not show the fault"
+    seen = f"Replayed under both drivers, its verdict is {replayed.verdict}: {replayed.reason}."
     if replayed.verdict == Verdict.INCONCLUSIVE:
-        claim = "is not known to show the fault"
-    return (
-        shows_fault,
-        f"{claim}. Replayed under both drivers, its verdict is {replayed.verdict}: {replayed.reason}.",
-    )
+        return None, f"is not known to show the fault. {seen}"
+    is_alike = (replayed.picture == Likeness.DIFFERENT) == (judged.picture == Likeness.DIFFERENT)
+    if replayed.verdict == judged.verdict and is_alike:
+        return True, f"shows the fault. {seen}"
+    return False, f"does not show the fault. {seen}"
 
 
 def _judged(trace: Path, skip: int | None, failure: Failure, options: Options) -> SceneVerdict:
