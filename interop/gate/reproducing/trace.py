@@ -52,10 +52,10 @@ def make(failure: Failure, archive: Archive, options: Options) -> Reproducer:
         recorded = Path(temporary, "recorded.trace")
         try:
             frames = _record(inspection, recorded)
-            for cut, skip in _cuts(recorded, frames):
+            for cut, skip in _cuts(recorded, frames, can_check=not failure.not_run):
                 trace = _masked(cut, archive.mask)
                 shows_fault, detail = _replayed(trace, skip, failure, options)
-                if shows_fault is not False:
+                if shows_fault:
                     break
         except (DriverError, InteropError) as error:
             return failure.without_reproducer(f"it could not be traced: {error}")
@@ -66,7 +66,7 @@ def make(failure: Failure, archive: Archive, options: Options) -> Reproducer:
     return Reproducer(
         failure.judged.scene,
         f"{name} holds {contents}, and {detail}",
-        bool(shows_fault),
+        shows_fault,
         command=f"apitrace replay --benchmark {name}",
         needs="apitrace",
     )
@@ -109,10 +109,10 @@ def _tracing(driver: Driver, api: str, file: Path) -> Driver:
     return dataclasses.replace(driver, profile=dataclasses.replace(driver.profile, env=env))
 
 
-def _cuts(recorded: Path, frames: range) -> Iterator[tuple[Path, int | None]]:
+def _cuts(recorded: Path, frames: range, can_check: bool) -> Iterator[tuple[Path, int | None]]:
     """Yield the trace cut down to these frames and then less far, each with the frames that a replay must skip.
 
-    gltrim drops calls that it does not know, and a fault may go with them.
+    gltrim may drop calls that matter, such as those that fill texture 0, so its cut must be seen to show the fault.
     """
     if not frames or not json.loads(_apitrace("info", recorded))["FramesCount"]:
         yield recorded, frames[0] - 2 if frames else None  # apitrace cuts only at swaps, and there are none
@@ -120,7 +120,7 @@ def _cuts(recorded: Path, frames: range) -> Iterator[tuple[Path, int | None]]:
     cut, last = recorded.with_name("cut.trace"), frames[-1] - 1  # apitrace counts from 0
     # gltrim makes a first frame of the loading. The next one here, which is skipped, compiles the shaders.
     trimming = ["gltrim", f"--frames={frames[0] - 2}-{last}", f"--output={cut}", str(recorded)]
-    if shutil.which("gltrim") and children.run(trimming, _TOOL_SECONDS).status == 0:
+    if can_check and shutil.which("gltrim") and children.run(trimming, _TOOL_SECONDS).status == 0:
         yield cut, 1
     _apitrace("trim", f"--frames=0-{last}", f"--output={cut}", recorded)
     yield cut, frames[0] - 2
@@ -142,21 +142,21 @@ def _apitrace(verb: str, *arguments: str | Path) -> str:
     return ended.output
 
 
-def _replayed(trace: Path, skip: int | None, failure: Failure, options: Options) -> tuple[bool | None, str]:
-    """Return whether the trace gets the program's verdict, or None if that is not known, and a clause that says so."""
+def _replayed(trace: Path, skip: int | None, failure: Failure, options: Options) -> tuple[bool, str]:
+    """Return whether the trace gets the program's verdict, and a clause that says so."""
     if failure.not_run:
-        return None, f"is not known to show the fault. {failure.not_run}"
+        return False, f"is not known to show the fault. {failure.not_run}"
     judged = failure.judged
     try:
         replayed = _judged(trace, skip, failure, options)
     except InteropError as error:
         return False, f"does not show the fault, since it could not be replayed: {error}"
     seen = f"Replayed under both drivers, its verdict is {replayed.verdict}: {replayed.reason}."
-    if replayed.verdict == Verdict.INCONCLUSIVE:
-        return None, f"is not known to show the fault. {seen}"
-    is_alike = (replayed.picture == Likeness.DIFFERENT) == (judged.picture == Likeness.DIFFERENT)
-    if replayed.verdict == judged.verdict and is_alike:
+    differs, should_differ = (found.picture == Likeness.DIFFERENT for found in (replayed, judged))
+    if replayed.verdict == judged.verdict and differs == should_differ:
         return True, f"shows the fault. {seen}"
+    if replayed.verdict == Verdict.INCONCLUSIVE and not should_differ:
+        return False, f"is not known to show the fault. {seen}"
     return False, f"does not show the fault. {seen}"
 
 
