@@ -26,6 +26,10 @@
 #define GROUP_RATIO 0.85f  // the most that an expansion's radius may be of a source's distance
 #define CELL_RATIO 0.45f
 
+// A large node errs alike for a whole galaxy, so its error does work on the orbit, and the energy drifts. A cell
+// therefore allows such nodes a ninth of the error. That costs little, since all of its groups share them.
+#define CELL_STRICTNESS 3
+
 // Its list of nodes follows it in memory.
 typedef struct {
     Expansion far;
@@ -165,11 +169,13 @@ INLINE uint traverse(Tree tree, Target target, Expansion *far, local Scratch *sc
         #pragma unroll
         for (int k = 0; k < NODES_PER_ITEM; k++) {
             bool is_active = k * LANES + lane < batch;
-            bool opens = is_active & must_open(sources[k], radii[k], target.box, strictness, softening_squared);
+            // A cell leaves nodes smaller than itself to the groups, of which few need them opened.
+            bool cell_may_open = has_room & (radii[k].x + softening_squared > far->radius * far->radius);
+            real own_strictness = target.is_cell & cell_may_open ? CELL_STRICTNESS * strictness : strictness;
+            bool opens = is_active & must_open(sources[k], radii[k], target.box, own_strictness, softening_squared);
             bool is_far = !POTENTIAL & is_active & !opens
                           & can_expand(far, sources[k], max_ratio, max_error, softening_squared);
-            if (target.is_cell)  // It leaves nodes smaller than itself to the groups, of which few need them opened.
-                opens &= has_room & (radii[k].x + softening_squared > far->radius * far->radius);
+            opens &= !target.is_cell | cell_may_open;
             bool is_near = is_active & !opens & !is_far;
 
             uint3 all = votes(opens, is_far, is_near, scratch->ballots[k]);

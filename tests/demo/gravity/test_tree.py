@@ -138,6 +138,18 @@ def test_two_levels_of_cells(queue, monkeypatch, cell_bytes):
 
 
 @pytest.mark.slow
+def test_a_cell_feels_large_nodes_accurately(queue):
+    """An error that all of a core's bodies share does work on its orbit, which makes the energy drift."""
+    galaxy, core = models.build("galaxy", 8000).bodies, cloud(1500)
+    places = 9 * cloud(12).position
+    cores = [Bodies(core.mass * 1e-6, core.position / 100 + place, core.velocity) for place in places]
+    bodies = Bodies.joined([galaxy, *cores])
+    solver = functools.partial(Tree, theta=0.7, on_cpu=False)
+    simulation = Simulation(queue, bodies, dt=0.01, softening=0.1, solver=solver)
+    assert np.median(errors(simulation)[200:]) < 0.001
+
+
+@pytest.mark.slow
 def test_double_precision(queue, simulate):
     if not quirks.has_doubles(queue.device):
         pytest.skip("the device has no doubles")
