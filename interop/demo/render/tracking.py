@@ -11,6 +11,11 @@ from interop.demo.render.view import View, project
 
 _FEW_POINTS = 100
 _MARGIN = 1.3  # for what lies beyond the bulk
+_FIT_MARGIN = 1.25
+_ESCAPERS, _TIP = (
+    1 / 2000,
+    1 / 300,
+)  # shares of the points, from an edge inwards. Those between them place that edge
 
 _BINS = 14  # along the picture's shorter side
 _OUTERMOST_BIN = 64  # from the centre. Stars further out are counted in it
@@ -81,17 +86,19 @@ def sphere_around(points: NDArray[np.float32]) -> tuple[list[float], float]:
 def fit(
     points: NDArray[np.floating], axes: NDArray[np.float64], slopes: tuple[float, float]
 ) -> tuple[list[float], float]:
-    """Return the centre and the distance from which the bulk of the points fills the picture.
+    """Return the centre and the distance from which the points fill the picture, but for escapers.
 
     `axes` are the picture's right, up and back. `slopes` are those of its side and of its top, seen from the eye.
     """
-    seen = axes @ points.T  # a row for each axis, since NumPy sorts a row far more quickly than a column
-    ordered, outer = np.sort(seen), slice(len(points) // 500, len(points) // 60 + 1)
-    centre = (ordered[:, outer] + np.fliplr(ordered)[:, outer]).mean(axis=1) / 2
-    centre[2] = ordered[2, len(points) // 2]
-    right, up, back = seen - centre[:, np.newaxis]
-    needed = back + np.maximum(np.abs(right) / slopes[0], np.abs(up) / slopes[1])
-    return (centre @ axes).tolist(), float(np.flipud(np.sort(needed))[outer].mean()) * _MARGIN or 1
+    right, up, back = axes @ points.T  # rows, since NumPy sorts a row far more quickly than a column
+    # Each edge of the picture is a plane through the eye. These tell how far out a point lies across each plane.
+    sides, tops = slopes[0] * back, slopes[1] * back
+    ordered = np.sort([sides + right, tops + up, sides - right, tops - up, back])
+    count = len(points)
+    outermost = ordered[:4, count - 1 - int(count * _TIP) : count - int(count * _ESCAPERS)]
+    (high, low), depth = outermost.mean(axis=1).reshape(2, 2), ordered[4, count // 2]
+    distance = float(((high + low) / slopes).max() / 2 - depth)
+    return ([*(high - low) / 2, depth] @ axes).tolist(), max(distance, 0) * _FIT_MARGIN or 1
 
 
 class ExposureMeter(LowPass):
@@ -104,10 +111,8 @@ class ExposureMeter(LowPass):
         log_crowding = math.log(_USUAL_CROWDING)
         if len(sample) > _BINS**2:  # fewer are separate points, each with its own brightness
             from_centre = (project(view, sample[:, :3])[0] - np.divide(view.size, 2)) / view.zoom
-            in_bins = np.nan_to_num(from_centre) * (_BINS / min(view.size))
-            bins = (
-                np.floor(np.clip(in_bins, -_OUTERMOST_BIN, _OUTERMOST_BIN - 1)).astype(int) + _OUTERMOST_BIN
-            )
+            in_bins = from_centre * (_BINS / min(view.size)) + _OUTERMOST_BIN
+            bins = np.fmin(np.fmax(in_bins, 0), 2 * _OUTERMOST_BIN - 1).astype(int)
             counts = np.bincount(bins[:, 0] * 2 * _OUTERMOST_BIN + bins[:, 1])
             counts = counts[counts > 0]
             log_crowding = float(counts @ np.log(counts * _BINS**2 / len(sample))) / len(sample)

@@ -74,5 +74,6 @@ class Marker:
 
 def project(view: View, positions: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return each position in pixels from the lower left corner, and its distance along the line of sight."""
-    clip = np.column_stack([positions, np.ones(len(positions))]) @ view.matrix.astype(float)
-    return (clip[:, :2] / clip[:, 3:] + 1) / 2 * view.size, clip[:, 3]
+    matrix = view.matrix.T.astype(float)
+    clip = matrix[:, :3] @ np.transpose(positions) + matrix[:, 3:]  # NumPy is quicker on long rows
+    return (clip[:2] / clip[3] + 1).T * np.divide(view.size, 2), clip[3]

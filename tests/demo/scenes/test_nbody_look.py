@@ -54,7 +54,7 @@ def test_every_renderer_draws_the_same_galaxy_with_dark_lanes(monkeypatch):
 
 @pytest.mark.slow
 def test_an_edge_on_disc_has_a_lane_and_the_halo_shows_on_request():
-    edge_on = {"view": "elevation=0,zoom=2", "tracers": 40_000}
+    edge_on = {"view": "elevation=0,zoom=2,target=primary", "tracers": 40_000}
     across_bulge = picture(**edge_on)[115:155, 220:260].mean(axis=(1, 2))
     assert across_bulge[17:23].min() < 0.9 * min(across_bulge[:17].max(), across_bulge[23:].max())
     above_disc = slice(40, 80), slice(160, 320), 2
@@ -84,12 +84,14 @@ def test_a_measured_scene_has_no_gas(bridge):
 def test_the_tails_stay_in_the_picture():
     with Player("nbody", bodies=1000, tracers=4000, gas=0, size=(64, 36), fps=10) as player:
         outside = []
-        for _ in range(50):
+        for _ in range(80):
             player.step()
             loop = player._loop
-            places, _ = project(loop.camera.view(loop.canvas), player.scene._stars.sample)
+            places, _ = project(
+                loop.camera.view(loop.canvas), player.scene._stars.renderer.read_positions()[:, :3]
+            )
             outside.append(((places < 0) | (places > (64, 36))).any(axis=1).mean())
-    assert max(outside) < 0.003
+    assert max(outside) < 0.002
 
 
 @pytest.mark.parametrize(("heading", "km"), [("radius (km)", 1), ("radius (m)", 1e-3), ("radius", 1)])
