@@ -3,15 +3,41 @@
 #include "bands.cl"
 #include "taps.cl"
 
+// Rows are filtered a stretch at a time: first up, into a line of the source's pixels, and then across.
+#define STRETCH 256
+#define LINE (2 * STRETCH + 8)
+
+// Fills the line with source pixels `first` to `last`, each summed over the first `count` of the rows' taps.
+void filter_up(float4 *line, global const float4 *source, int stride, int first, int last, Taps rows, int count,
+               float gain)
+{
+    for (int x = first; x <= last; x += 2) {
+        float8 sum = 0;
+#pragma unroll
+        for (int tap = 0; tap < count; tap++)
+            sum += vload8(0, (global const float *)(source + rows.at[tap] * stride + x)) * (rows.weights[tap] * gain);
+        vstore8(sum, 0, (float *)(line + (x - first)));
+    }
+}
+
 // Resamples one level of the bloom pyramid from its neighbour. Going down it replaces the target, and going up it adds.
 kernel void spread(global const float4 *restrict source, int source_stride, global float4 *restrict target,
                    int stride, global const Taps *restrict across, global const Taps *restrict up, float gain,
                    int adds)
 {
-    Taps rows = up[get_global_id(0)];
     target += get_global_id(0) * stride;
-    for (int x = 0; x < stride; x++)
-        target[x] = filtered(source, source_stride, across + x, &rows) * gain + (adds ? target[x] : (float4)0);
+    for (int start = 0; start < stride; start += STRETCH) {
+        float4 line[LINE];
+        int end = min(start + STRETCH, stride), first = across[start].at[0];
+        filter_up(line, source, source_stride, first, across[end - 1].at[3], up[get_global_id(0)], 4, gain);
+        for (int x = start; x < end; x++) {
+            global const int *at = across[x].at;
+            global const float *weights = across[x].weights;
+            float4 sum = line[at[0] - first] * weights[0] + line[at[1] - first] * weights[1]
+                         + line[at[2] - first] * weights[2] + line[at[3] - first] * weights[3];
+            target[x] = adds ? target[x] + sum : sum;
+        }
+    }
 }
 
 floats larger(floats a, floats b)
@@ -19,9 +45,28 @@ floats larger(floats a, floats b)
     return a > b ? a : b;
 }
 
+// This is the power 1 / 2.2, to a tenth of a level for any light as bright as the sky.
 floats to_display(floats light)
 {
-    return rough_exp2(rough_log2(light < 1 ? light : (floats)1) * (1 / 2.2f));
+    floats root = sqrt(light < 1 ? light : (floats)1);
+    return 0.003681f + root * (1.273035f + root * (-0.91209f + root * (1.512102f + root * (-1.32947f + root * 0.453159f))));
+}
+
+ints tone_mapped(Channels light, int x, int y)
+{
+    floats peak = larger(larger(light.red, light.green), larger(light.blue, 1e-9f));
+    // The stretched light is `above` over `below`, which leaves the curve with one division.
+    floats above = rough_log2(1 + peak * 1.8f) * 0.29f * (peak + 0.03f), below = peak + 0.1f;
+    floats gain = above / (sqrt(below * below + above * above * 0.35f) * peak), level = gain * peak;
+    floats ramp = larger((level - 0.7f) * (1 / 0.8f), 0);
+    floats whiteness = ramp < 1 ? ramp * ramp * (1.5f - ramp) : (floats)0.5f;
+    floats scale = gain - whiteness * gain, white = whiteness * level;
+#define LANES(lane) lane, lane + 1, lane + 2, lane + 3
+    floats pattern = (x + 0.5f + IN_FOURS(LANES)) * 0.7548777f + (y + 0.5f) * 0.5698403f;
+    floats dither = (pattern - WIDE(convert_float)(WIDE(convert_int)(pattern)) - 0.5f) * (1 / 255.0f);
+    return to_rgba(to_display(light.red * scale + white + 0.0003f) + dither,
+                   to_display(light.green * scale + white + 0.0004f) + dither,
+                   to_display(light.blue * scale + white + 0.0011f) + dither);
 }
 
 // Here both taps of an axis are at one place, so the first two pixels have half of the weight.
@@ -30,30 +75,14 @@ kernel void tone(global const float4 *restrict sharp, global const float4 *restr
                  global const Taps *restrict up, float2 shares)
 {
     int y = get_global_id(0);
-    global const float4 *low = bloom + up[y].at[0] * bloom_stride, *high = bloom + up[y].at[1] * bloom_stride;
-    float of_low = 4 * shares.y * up[y].weights[0], of_high = 4 * shares.y * up[y].weights[1];
-    for (int x = 0; x < stride; x += WIDTH) {
-        float4 pixels[WIDTH];
-#pragma unroll
-        for (int lane = 0; lane < WIDTH; lane++) {
-            global const Taps *taps = across + x + lane;
-            pixels[lane] = sharp[y * stride + x + lane] * shares.x
-                           + (low[taps->at[0]] * of_low + high[taps->at[0]] * of_high) * taps->weights[0]
-                           + (low[taps->at[1]] * of_low + high[taps->at[1]] * of_high) * taps->weights[1];
-        }
-        Channels light = channels_of(pixels);
-        floats peak = larger(larger(light.red, light.green), larger(light.blue, 1e-9f));
-        floats stretched = rough_log2(1 + peak * 1.8f) * 0.29f * (peak + 0.03f) / (peak + 0.1f);
-        floats level = stretched / sqrt(1 + stretched * stretched * 0.35f);
-        floats ramp = larger((level - 0.7f) * (1 / 0.8f), 0);
-        floats whiteness = ramp < 1 ? 0.5f * ramp * ramp * (3 - 2 * ramp) : (floats)0.5f;
-        floats scale = (1 - whiteness) * level / peak, white = whiteness * level;
-#define LANES(lane) lane, lane + 1, lane + 2, lane + 3
-        floats pattern = (x + 0.5f + IN_FOURS(LANES)) * 0.7548777f + (y + 0.5f) * 0.5698403f;
-        floats dither = (pattern - WIDE(convert_float)(WIDE(convert_int)(pattern)) - 0.5f) * (1 / 255.0f);
-        ints rgba = to_rgba(to_display(light.red * scale + white + 0.0003f) + dither,
-                            to_display(light.green * scale + white + 0.0004f) + dither,
-                            to_display(light.blue * scale + white + 0.0011f) + dither);
-        WIDE(vstore)(rgba, 0, picture + y * stride + x);
+    for (int start = 0; start < stride; start += STRETCH) {
+        float4 line[LINE], pixels[STRETCH];
+        int end = min(start + STRETCH, stride), first = across[start].at[0];
+        filter_up(line, bloom, bloom_stride, first, across[end - 1].at[1], up[y], 2, 4 * shares.y);
+        for (int x = start; x < end; x++)
+            pixels[x - start] = sharp[y * stride + x] * shares.x + line[across[x].at[0] - first] * across[x].weights[0]
+                                + line[across[x].at[1] - first] * across[x].weights[1];
+        for (int x = start; x < end; x += WIDTH)
+            WIDE(vstore)(tone_mapped(channels_of(pixels + (x - start)), x, y), 0, picture + y * stride + x);
     }
 }

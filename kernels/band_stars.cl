@@ -6,12 +6,13 @@
 
 // One work item a star.
 kernel void find_rows(global ushort2 *restrict rows, int2 size, float16 matrix, uint count,
-                      global const float4 *restrict stars, global const float4 *restrict styles, float focus)
+                      global const float4 *restrict stars, global const float4 *restrict styles, float focus,
+                      float2 star_sizes)
 {
     uint i = get_global_id(0);
     if (i >= count)
         return;
-    Patch patch = patch_of(stars[i], styles[i], matrix, size, focus);
+    Patch patch = patch_of(stars[i], styles[i], matrix, size, focus, star_sizes);
     int bottom = max((int)(patch.y - patch.radius + 0.5f), 0);
     // One count of rows for each radius, whatever the place, so that the loop over them is predicted.
     rows[i] = patch.shows ? (ushort2)(bottom, bottom + (int)(2 * patch.radius) + 1) : (ushort2)0;
@@ -56,7 +57,7 @@ void draw(global float4 *light, int stride, const Sprite *sprite)
 // Sprites are made 32 stars at a time and then drawn, so that the long sums for one overlap those for the next.
 kernel void splat(global float4 *restrict light, int stride, global const ushort2 *restrict rows, int2 size,
                   float16 matrix, uint count, global const float4 *restrict stars,
-                  global const float4 *restrict styles, float focus, float gain, float4 reddening)
+                  global const float4 *restrict styles, float focus, float2 star_sizes, float gain, float4 reddening)
 {
     int2 band = begin_band(light, stride, size.y);
     for (uint first = 0; first < count; first += 32) {
@@ -64,7 +65,7 @@ kernel void splat(global float4 *restrict light, int stride, global const ushort
         uint made = 0;
         for (uint left_over = stars_in_band(rows, first, count, band); left_over; left_over &= left_over - 1) {
             uint i = first + 31 - clz(left_over & -left_over);
-            Patch patch = patch_of(stars[i], styles[i], matrix, size, focus);
+            Patch patch = patch_of(stars[i], styles[i], matrix, size, focus, star_sizes);
             float inverse = 1 / (patch.radius * patch.radius);
 #define REDDENING(lane) reddening
             float4 colour = styles[i] * rough_exp2(IN_FOURS(REDDENING) * (-stars[i].w * M_LOG2E_F)).s0123

@@ -11,7 +11,7 @@
 #define NEARER 0.4f // disc scale lengths
 
 // Returns the position in cells from the map's corner, and the depth behind what the camera looks at.
-float3 on_map(float4 star, int2 size, float16 matrix, float2 cells, float focus)
+float3 on_dust_map(float4 star, int2 size, float16 matrix, float2 cells, float focus)
 {
     float4 clip = matrix.s0123 * star.x + matrix.s4567 * star.y + matrix.s89ab * star.z + matrix.scdef;
     float2 place = clip.xy / clip.w * cells + convert_float2(size / 2);
@@ -26,7 +26,7 @@ kernel void gather(global const float4 *restrict stars, global const uint *restr
     uint i = get_global_id(0);
     if (i >= count)
         return;
-    float3 place = on_map(stars[carriers[i]], size, matrix, cells, focus);
+    float3 place = on_dust_map(stars[carriers[i]], size, matrix, cells, focus);
     if (place.x < 0)
         return;
     int x = place.x, y = place.y;
@@ -75,14 +75,16 @@ kernel void smooth(global const int *restrict totals, global float16 *restrict m
     map[first / 8] = cells;
 }
 
-// One work item a star.
-kernel void shade(global float4 *restrict stars, global const float2 *restrict map, uint count, int2 size,
-                  float16 matrix, float2 cells, float focus, float inverse_length)
+// One work item a star. It also leaves the totals at zero for the next frame.
+kernel void shade(global float4 *restrict stars, global int4 *restrict totals, global const float2 *restrict map,
+                  uint count, int2 size, float16 matrix, float2 cells, float focus, float inverse_length)
 {
     uint i = get_global_id(0);
+    for (uint four = i; four < size.x * size.y / 2; four += get_global_size(0))
+        totals[four] = 0;
     if (i >= count)
         return;
-    float3 place = on_map(stars[i], size, matrix, cells, focus);
+    float3 place = on_dust_map(stars[i], size, matrix, cells, focus);
     float hidden = 0;
     if (place.x >= 0) {
         int x = place.x, y = place.y;

@@ -82,3 +82,13 @@ kernel void collide(global float4 *restrict velocities, uint first, uint count, 
     }
     clouds[i] = cloud;
 }
+
+// One work item a parcel. It leaves the table empty for the next step.
+kernel void clear_cells(uint count, global const uint *restrict slots, global int4 *sums, global uint *keys)
+{
+    if (get_global_id(0) < count) {
+        uint slot = slots[get_global_id(0)];
+        sums[slot] = 0;
+        keys[slot] = 0;
+    }
+}

@@ -2,6 +2,19 @@
 
 #include "taps.cl"
 
+float4 filtered(global const float4 *source, int stride, global const Taps *columns, const Taps *rows)
+{
+    float4 sum = 0;
+#pragma unroll
+    for (int column = 0; column < 4; column++) {
+        global const float4 *from = source + columns->at[column];
+        sum += columns->weights[column]
+               * (from[rows->at[0] * stride] * rows->weights[0] + from[rows->at[1] * stride] * rows->weights[1]
+                  + from[rows->at[2] * stride] * rows->weights[2] + from[rows->at[3] * stride] * rows->weights[3]);
+    }
+    return sum;
+}
+
 // Resamples one level of the bloom pyramid from its neighbour. Going down it replaces the target, and going up it adds.
 kernel void spread(global const float4 *restrict source, int source_stride, global float4 *restrict target,
                    int stride, global const Taps *restrict across, global const Taps *restrict up, float gain,

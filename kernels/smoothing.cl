@@ -9,7 +9,7 @@
 #define RESOLVED_STARS 6000.0f
 
 // Returns the position in cells from the map's corner, and the depth. The first is negative off the map.
-float3 on_map(float4 star, float16 matrix, int2 extent)
+float3 on_density_map(float4 star, float16 matrix, int2 extent)
 {
     float3 place = project(star, matrix, extent);
     place.xy += convert_float2(SIDE - extent) / 2;
@@ -24,7 +24,7 @@ kernel void tally(global const float4 *restrict stars, uint count, float16 matri
     uint i = get_global_id(0) * stride;
     if (i >= count)
         return;
-    float3 place = on_map(stars[i], matrix, extent);
+    float3 place = on_density_map(stars[i], matrix, extent);
     if (place.x >= 0)
         atomic_add(counts + (int)place.y * SIDE + (int)place.x, stride);
 }
@@ -42,14 +42,17 @@ kernel void find_radii(global const uint *restrict counts, global float *restric
     radii[cell] = 1 / (around / spread + 1 / WIDEST);
 }
 
-// One work item a star.
+// One work item a star. It also leaves the counts at zero for the next frame.
 kernel void widen(global const float4 *restrict stars, uint count, float16 matrix, int2 extent,
-                  global const float *restrict radii, global float4 *restrict styles, float focus, float min_size)
+                  global uint4 *restrict counts, global const float *restrict radii, global float4 *restrict styles,
+                  float focus, float min_size)
 {
     uint i = get_global_id(0);
+    for (uint four = i; four < SIDE * SIDE / 4; four += get_global_size(0))
+        counts[four] = 0;
     if (i >= count)
         return;
-    float3 place = on_map(stars[i], matrix, extent);
+    float3 place = on_density_map(stars[i], matrix, extent);
     float size = 0;
     if (place.x >= 0) {
         int x = place.x - 0.5f, y = place.y - 0.5f;

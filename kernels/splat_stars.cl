@@ -34,14 +34,14 @@ void draw(global uint *totals, int width, local const Sprite *shared, int column
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void splat(global uint *totals, int2 size, float16 matrix, uint count, global const float4 *restrict stars,
-           global const float4 *restrict styles, float focus, float quanta, float4 reddening)
+           global const float4 *restrict styles, float focus, float2 star_sizes, float quanta, float4 reddening)
 {
     local Sprite sprites[GROUP];
     // Stars that are stored together often lie together. Work groups that run together take distant blocks of them,
     // so that they do not queue for the same pixels.
     uint block = (ulong)get_group_id(0) * PRIME % get_num_groups(0), lane = get_local_id(0), i = block * GROUP + lane;
     float4 star = stars[min(i, count - 1)], style = styles[min(i, count - 1)];
-    Patch patch = patch_of(star, style, matrix, size, focus);
+    Patch patch = patch_of(star, style, matrix, size, focus, star_sizes);
     float radius = patch.radius, inverse = 1 / (radius * radius);
     float4 light = style * (quanta * patch.nearness * patch.nearness * inverse * (3 / M_PI_F));
     if (star.w > 0)

@@ -1,4 +1,4 @@
-"""The all-pairs solvers: one for CPUs, one for any GPU, and one for NVIDIA's GPUs."""
+"""The all-pairs solvers: two for CPUs, one for any GPU, and one for NVIDIA's GPUs."""
 
 from __future__ import annotations
 
@@ -26,6 +26,33 @@ class Vector(Solver):
         ).accelerate
         kernel.set_args(self.bodies, self.accelerations, np.uint32(self.padded), problem.softening_squared)
         self._launches = [(kernel, (self.padded // width,), (1,))]
+
+
+class Symmetric(Solver):
+    """Computes each pair once and applies the force to both bodies, with a CPU's SIMD instructions."""
+
+    name = "symmetric"
+    _TILES = 16  # more waste less on the pairs within a tile, but make shorter loops
+    _MIN_TILE, _MAX_TILE = 128, 1024  # bodies. The largest still fits the first-level cache
+
+    @classmethod
+    def suits(cls, device: cl.Device, problem: Problem) -> bool:
+        """Return whether this solver can run the problem on the device, and is the fastest there."""
+        in_range = cls._MIN_TILE <= problem.count / cls._TILES <= cls._MAX_TILE
+        return quirks.computes_in_host_memory(device) and in_range
+
+    def __init__(self, queue: cl.CommandQueue, problem: Problem) -> None:
+        tiles, width = self._TILES, problem.vector_width(queue.device)
+        super().__init__(queue, problem, tiles * width)
+        sizes = {"WIDTH": width, "TILES": tiles, "MAX_TILE": self._MAX_TILE}
+        program = programs.shipped(queue.context, "direct_symmetric", DOUBLE=int(problem.double), **sizes)
+        parts, tile = memory.allocate(queue, tiles * self.bodies.size), np.uint32(self.padded // tiles)
+        program.accelerate.set_args(self.bodies, parts, tile, problem.softening_squared)
+        program.gather.set_args(parts, self.accelerations)
+        self._launches = [
+            (program.accelerate, (tiles * (tiles + 1) // 2,), (1,)),
+            (program.gather, (self.padded,), (tiles,)),
+        ]
 
 
 class Tiled(Solver):
@@ -97,6 +124,13 @@ class Pairs(Solver):
 
 def best_for(queue: cl.CommandQueue, problem: Problem) -> Solver:
     """Return the fastest all-pairs solver for the queue's device."""
+    if Symmetric.suits(queue.device, problem):
+        return Symmetric(queue, problem)
+    return for_measuring(queue, problem)
+
+
+def for_measuring(queue: cl.CommandQueue, problem: Problem) -> Solver:
+    """Return the all-pairs solver whose work stored baselines hold."""
     if quirks.computes_in_host_memory(queue.device):
         return Vector(queue, problem)
     return Pairs(queue, problem) if Pairs.suits(queue.device, problem) else Tiled(queue, problem)

@@ -64,30 +64,19 @@ class Gas:
         self._queue, self.count = queue, count
         slot_count = 1 << max(count * 3 // 2, _GROUP).bit_length()
         self.clouds = memory.allocate(queue, count * 16)
-        self._sums, self._keys = (
-            memory.allocate(queue, slot_count * 16),
-            memory.allocate(queue, slot_count * 4),
-        )
-        self._slots = memory.allocate(queue, count * 4)
+        sums, keys = memory.zeros(queue, slot_count * 16), memory.zeros(queue, slot_count * 4)
+        slots, first = memory.allocate(queue, count * 4), np.uint32(positions.size // 16 - count)
         self._program, cell = programs.shipped(queue.context, "gas"), cell_size(count, area)
         self._density_of_one = np.float32(area / (count * cell**3))
-        self._common = (
-            velocities,
-            np.uint32(positions.size // 16 - count),
-            np.uint32(count),
-            self._slots,
-            self._sums,
-        )
-        self._program.deposit.set_args(
-            positions, *self._common, self._keys, centres, np.uint32(slot_count), np.float32(cell)
-        )
+        self._common = velocities, first, np.uint32(count), slots, sums
+        grid = keys, centres, np.uint32(slot_count), np.float32(cell)
+        self._program.deposit.set_args(positions, *self._common, *grid)
+        self._program.clear_cells.set_args(np.uint32(count), slots, sums, keys)
 
-    def step(self, dt: float, video_seconds: float) -> None:
-        queue, size = self._queue, (memory.round_up(self.count, _GROUP),)
-        for table in (self._sums, self._keys):
-            cl.enqueue_fill_buffer(queue, table, np.zeros(4, np.int32), 0, table.size)
-        self._program.deposit.enqueue(queue, size, (_GROUP,))
+    def set_dt(self, dt: float, video_seconds: float) -> None:
         times = np.float32(dt), np.float32(video_seconds / CLUSTER_SECONDS)
-        self._program.collide(
-            queue, size, (_GROUP,), *self._common, self.clouds, self._density_of_one, *times
-        )
+        self._program.collide.set_args(*self._common, self.clouds, self._density_of_one, *times)
+
+    def step(self) -> None:
+        for kernel in (self._program.deposit, self._program.collide, self._program.clear_cells):
+            kernel.enqueue(self._queue, (memory.round_up(self.count, _GROUP),), (_GROUP,))

@@ -102,15 +102,7 @@ class Simulation:
         return [memory.upload(self.queue, bodies), memory.upload(self.queue, velocities)]
 
     def step(self) -> None:
-        self.begin_step()
-        self.end_step()
-
-    def begin_step(self) -> None:
-        """Kick the bodies and drift them to their new positions, which is the quick half of a step."""
         self._program.kick_and_drift.enqueue(self.queue, (self.solver.padded,), None)
-
-    def end_step(self) -> None:
-        """Compute the forces at the new positions, and apply the second kick."""
         self.solver.accelerate()
         self._program.kick.enqueue(self.queue, (self.solver.padded,), None)
         self.time += self.dt

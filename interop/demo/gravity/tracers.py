@@ -70,6 +70,15 @@ class Tracers:
         scales = np.float32(device.length / own.length), np.float32(device.mass / own.mass)
         self._program.weigh.set_args(*live, *field, *scales)
         self._program.find_remainders.set_args(*field, self._softening_squared)
+        self._bound_step: tuple[float, float] | None = None
+
+    def _bind_step(self) -> None:
+        dt = self._simulation.dt / self._units.time
+        stars = self.positions, self._velocities, np.uint32(self._count)
+        field = self._centres, self._remainders, self._enclosed, self._softening_squared
+        self._program.advance.set_args(*stars, *field, np.float32(dt * self._kick_share), np.float32(dt))
+        if self.gas:
+            self.gas.set_dt(dt, self._simulation.dt / self._time_per_second)
 
     def reset(self) -> None:
         rows, units = np.zeros((2, self._count, 4), np.float32), self._units
@@ -106,23 +115,12 @@ class Tracers:
 
     def step(self) -> None:
         """Take a step. Call this before the simulation's own, while both stand at the same time."""
-        program, dt = self._program, self._simulation.dt / self._units.time
+        program, step = self._program, (self._simulation.dt, self._kick_share)
+        if step != self._bound_step:  # setting arguments takes longer than a launch
+            self._bind_step()
         program.weigh.enqueue(self._queue, (self._galaxy_count * self._group,), (self._group,))
         program.find_remainders.enqueue(self._queue, (self._galaxy_count,), None)
         if self.gas:
-            self.gas.step(dt, self._simulation.dt / self._time_per_second)
-        program.advance(
-            self._queue,
-            (math.ceil(self._count / _STARS_PER_ITEM),),
-            None,
-            self.positions,
-            self._velocities,
-            np.uint32(self._count),
-            self._centres,
-            self._remainders,
-            self._enclosed,
-            self._softening_squared,
-            np.float32(dt * self._kick_share),
-            np.float32(dt),
-        )
-        self._kick_share = 1.0
+            self.gas.step()
+        program.advance.enqueue(self._queue, (math.ceil(self._count / _STARS_PER_ITEM),), None)
+        self._bound_step, self._kick_share = step, 1.0

@@ -5,6 +5,7 @@ Each rewrites a part of a renderer's positions or styles on the device, before t
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
@@ -28,6 +29,17 @@ _FINEST_DUST_CELL = 0.075  # in scale lengths. Thinner lanes would not show in a
 _OPACITY = 150
 
 
+class Passes:
+    """What the passes share. Their program is built when the first of them needs it."""
+
+    def __init__(self, queue: cl.CommandQueue, renderer: StarRenderer) -> None:
+        self.queue, self.renderer = queue, renderer
+
+    @functools.cached_property
+    def program(self) -> programs.Program:
+        return programs.shipped(self.queue.context, "galaxies", SIDE=_DENSITY_MAP_SIDE)
+
+
 def _for_each(kernel: programs.Kernel, queue: cl.CommandQueue, count: int, *arguments: object) -> None:
     kernel(queue, (memory.round_up(count, _GROUP),), (_GROUP,), *arguments)
 
@@ -35,12 +47,12 @@ def _for_each(kernel: programs.Kernel, queue: cl.CommandQueue, count: int, *argu
 class Smoothing:
     """Widens the first `count` stars where they are sparse; kernels/smoothing.cl has the method."""
 
-    def __init__(self, queue: cl.CommandQueue, renderer: StarRenderer, count: int, min_size: float) -> None:
-        self._queue, self._renderer, self._count, self._min_size = queue, renderer, count, min_size
+    def __init__(self, passes: Passes, count: int, min_size: float) -> None:
+        self._queue, self._renderer, self._program = passes.queue, passes.renderer, passes.program
+        self._count, self._min_size = count, min_size
         # The radius where there is one star in a square thousandth. More stars buy both less grain and more detail.
         self._spread = 1.7 * max(count / 100_000, 1) ** 0.35
-        self._counts, self._radii = (memory.allocate(queue, _DENSITY_MAP_SIDE**2 * 4) for _ in range(2))
-        self._program = programs.shipped(queue.context, "smoothing", SIDE=_DENSITY_MAP_SIDE)
+        self._counts, self._radii = (memory.zeros(self._queue, _DENSITY_MAP_SIDE**2 * 4) for _ in range(2))
 
     def apply(self, view: View) -> None:
         queue, program, count, side = self._queue, self._program, self._count, _DENSITY_MAP_SIDE
@@ -50,29 +62,25 @@ class Smoothing:
             (self._renderer.positions, np.uint32(count), view.matrix, extent),
             count // _MAX_COUNTED + 1,
         )
-        cl.enqueue_fill_buffer(queue, self._counts, np.zeros(4, np.int32), 0, self._counts.size)
         _for_each(program.tally, queue, math.ceil(count / stride), *stars, self._counts, np.uint32(stride))
         spread = np.float32(self._spread * (1000 * cell_pixels / min(view.size)) ** 2)
         program.find_radii(queue, (side - 4, side - 4), (_GROUP, 1), self._counts, self._radii, spread)
         sizes = self._renderer.styles, np.float32(view.distance), np.float32(self._min_size)
-        _for_each(program.widen, queue, count, *stars, self._radii, *sizes)
+        _for_each(program.widen, queue, count, *stars, self._counts, self._radii, *sizes)
 
 
 class Dust:
     """Dims and reddens the stars behind it; kernels/dust.cl has the method.
 
-    `carriers` are the rows of `stars` that carry it. `length` is a disc's scale length, in the stars' units.
+    `carriers` are the rows of the stars that carry it. `length` is a disc's scale length, in the stars' units.
     """
 
-    def __init__(
-        self, queue: cl.CommandQueue, stars: cl.Buffer, carriers: NDArray[np.intp], length: float, mass: float
-    ) -> None:
-        self._queue, self._stars, self._length = queue, stars, length
-        self._star_count, self._grain_count = stars.size // 16, len(carriers)
+    def __init__(self, passes: Passes, carriers: NDArray[np.intp], length: float, mass: float) -> None:
+        self._queue, self._stars, self._program = passes.queue, passes.renderer.positions, passes.program
+        self._star_count, self._grain_count, self._length = self._stars.size // 16, len(carriers), length
         self._grain_mass = mass / len(carriers)
-        self._carriers = memory.upload(queue, carriers.astype(np.uint32))
-        self._totals, self._map = (memory.allocate(queue, _DUST_MAP_SIDE**2 * 8) for _ in range(2))
-        self._program = programs.shipped(queue.context, "dust")
+        self._carriers = memory.upload(self._queue, carriers.astype(np.uint32))
+        self._totals, self._map = (memory.zeros(self._queue, _DUST_MAP_SIDE**2 * 8) for _ in range(2))
 
     def apply(self, view: View, amount: float) -> None:
         queue, program, length = self._queue, self._program, self._length
@@ -83,32 +91,26 @@ class Dust:
         size, scale = np.array([width, height], np.int32), (extent / cell / 2).astype(np.float32)
         camera = size, view.matrix, scale, np.float32(view.distance), np.float32(1 / length)
 
-        cl.enqueue_fill_buffer(queue, self._totals, np.zeros(16, np.int32), 0, width * height * 8)
         grains = self._stars, self._carriers, self._totals, np.uint32(self._grain_count)
         _for_each(program.gather, queue, self._grain_count, *grains, *camera)
         opacity = np.float32(_OPACITY * amount**0.5 * self._grain_mass / cell**2)
         items = width // _CELLS_PER_ITEM, height
         program.smooth(queue, items, (8, 8), self._totals, self._map, size, opacity)
-        stars = self._stars, self._map, np.uint32(self._star_count)
+        stars = self._stars, self._totals, self._map, np.uint32(self._star_count)
         _for_each(program.shade, queue, self._star_count, *stars, *camera)
 
 
 class Clusters:
     """Lights the last rows, which are gas, by the age of their clusters. The styles that they start with are peaks."""
 
-    def __init__(self, queue: cl.CommandQueue, renderer: StarRenderer, clouds: cl.Buffer) -> None:
+    def __init__(self, passes: Passes, clouds: cl.Buffer) -> None:
+        queue, renderer = passes.queue, passes.renderer
         self._queue, self._count = queue, clouds.size // 16
         first, peaks = renderer.styles.size // 16 - self._count, memory.allocate(queue, clouds.size)
         cl.enqueue_copy(queue, peaks, renderer.styles, src_offset=first * 16, byte_count=peaks.size)
-        self._arguments = (
-            clouds,
-            peaks,
-            np.uint32(first),
-            np.uint32(self._count),
-            renderer.positions,
-            renderer.styles,
-        )
-        self._shine = programs.shipped(queue.context, "clusters").shine
+        self._shine = passes.program.shine
+        counts = np.uint32(first), np.uint32(self._count)
+        self._shine.set_args(clouds, peaks, *counts, renderer.positions, renderer.styles)
 
     def apply(self) -> None:
-        _for_each(self._shine, self._queue, self._count, *self._arguments)
+        self._shine.enqueue(self._queue, (memory.round_up(self._count, _GROUP),), (_GROUP,))

@@ -110,8 +110,8 @@ class ClGlow:
         self._launches: list[tuple[programs.Kernel, tuple[int, ...], tuple[int, ...]]] = []
         program, shares, sizes = splatter.program, level_shares(view.size, bloom), _level_sizes(view.size)
         strides = [splatter.stride, *(width for width, _ in sizes[1:])]
-        levels = [splatter.light]
-        levels += [memory.allocate(self._queue, 16 * width * height) for width, height in sizes[1:]]
+        levels = [splatter.light]  # the others have a spare pixel, since a CPU reads two at a time
+        levels += [memory.allocate(self._queue, 16 * (width * height + 1)) for width, height in sizes[1:]]
 
         def resampling(source: int, target: int, reach: float) -> list[object]:
             across = _taps(sizes[source][0], sizes[target][0], strides[target], reach)

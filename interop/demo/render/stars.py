@@ -71,15 +71,14 @@ class StarSplats(splatter.Splatter):
     """
 
     def __init__(self, bridge: Bridge, styles: NDArray[np.float32], smoothed: bool) -> None:
-        def program(min_size: float, max_size: float) -> programs.Program:
-            sizes = {"MIN_SIZE": f"{min_size:e}f", "MAX_SIZE": f"{max_size:e}f"}
-            if splatter.uses_bands(bridge.device):
-                width = splatter.vector_width(bridge.device)
-                return programs.shipped(bridge.context, "band_stars", WIDTH=width, **sizes)
-            return programs.shipped(bridge.context, "splat_stars", **sizes)
-
-        super().__init__(bridge, program(0, _WIDE_SIZE if smoothed else _ANY_SIZE), len(styles))
-        self._wide = splatter.Layer(bridge, program(_WIDE_SIZE, _ANY_SIZE), len(styles)) if smoothed else None
+        if splatter.uses_bands(bridge.device):
+            program = programs.shipped(
+                bridge.context, "band_stars", WIDTH=splatter.vector_width(bridge.device)
+            )
+        else:
+            program = programs.shipped(bridge.context, "splat_stars")
+        super().__init__(bridge, program, len(styles))
+        self._wide = splatter.Layer(bridge, program, len(styles)) if smoothed else None
         self.bloom = _BLOOM_OF_SMOOTHED if smoothed else 1
         styles = points.normalised(styles[:, :3], styles[:, 3], len(styles))
         self.styles, self.brightness = memory.upload(self.queue, styles), 1.0
@@ -98,14 +97,20 @@ class StarSplats(splatter.Splatter):
 
     def paint(self, view: View, brightness: float) -> None:
         self.brightness = brightness
-        for layer in filter(None, (self, self._wide)):
-            self._paint_layer(layer, view)
+        self._paint_layer(self, view, 0, _WIDE_SIZE if self._wide else _ANY_SIZE)
+        if self._wide:
+            self._paint_layer(self._wide, view, _WIDE_SIZE, _ANY_SIZE)
         self._glow = self._glow or glow.ClGlow(self, view, self.bloom, self._wide)
         self._glow.finish()
 
-    def _paint_layer(self, layer: splatter.Layer, view: View) -> None:
+    def _paint_layer(self, layer: splatter.Layer, view: View, min_size: float, max_size: float) -> None:
         gain = self.brightness * points.exposure(view) * math.prod(layer.size) / math.prod(view.size)
-        stars = self.positions, self.styles, np.float32(view.distance)
+        stars = (
+            self.positions,
+            self.styles,
+            np.float32(view.distance),
+            np.array([min_size, max_size], np.float32),
+        )
         reddening = np.array([*_REDDENING, 0], np.float32)
         if layer.in_bands:
             layer.paint_bands(view, stars, np.float32(gain), reddening)

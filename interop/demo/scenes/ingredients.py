@@ -17,8 +17,8 @@ _SCENES = {
     "simplegl": "kernels/*wave.cl shaders/wave_*.glsl shaders/blur.glsl shaders/tone.glsl",
     "nbody": f"""
         kernels/direct_*.cl kernels/tree*.cl kernels/hermite*.cl kernels/leapfrog.cl
-        kernels/gas.cl kernels/clusters.cl kernels/smoothing.cl shaders/globe.glsl
-        kernels/potential.cl kernels/tracers.cl kernels/*stars.cl kernels/*glow.cl kernels/dust.cl {_POINTS}
+        kernels/gas.cl kernels/galaxies.cl shaders/globe.glsl
+        kernels/potential.cl kernels/tracers.cl kernels/*stars.cl kernels/*glow.cl {_POINTS}
     """,
     "particles": "kernels/particles.cl shaders/edges.glsl shaders/spheres.glsl",
     "mandelbrot": "kernels/mandelbrot.cl shaders/picture.glsl",

@@ -20,7 +20,9 @@ def force_error(simulation):
     return (error / np.linalg.norm(expected, axis=1)).max()
 
 
-@pytest.fixture(params=[direct.Vector, direct.Tiled, direct.Pairs], ids=lambda solver: solver.name)
+@pytest.fixture(
+    params=[direct.Vector, direct.Symmetric, direct.Tiled, direct.Pairs], ids=lambda solver: solver.name
+)
 def solver(request, queue):
     if request.param is direct.Pairs and not quirks.accepts_ptx(queue.device):
         pytest.skip("this kernel is for NVIDIA GPUs")
@@ -46,7 +48,7 @@ def test_the_same_input_gives_the_same_bits(queue, solver):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kernel", [direct.Vector, direct.Tiled])
+@pytest.mark.parametrize("kernel", [direct.Vector, direct.Symmetric, direct.Tiled])
 def test_double_precision(queue, kernel):
     if not quirks.has_doubles(queue.device):
         pytest.skip("the device has no doubles")

@@ -12,7 +12,7 @@ def evolve(queue, name, times, *, bodies=1200, parcels=8000, dissipates=True):
     simulation = Simulation(queue, model.bodies, dt=0.125, softening=model.softening)
     tracers, seen = Tracers(simulation, model), []
     if not dissipates:
-        tracers.gas.step = lambda *_: None
+        tracers.gas.step = lambda: None
     for time in times:
         while simulation.time < time:
             tracers.step()
@@ -80,7 +80,9 @@ def test_collisions_keep_momentum_lose_energy_and_repeat(queue):
     tracers = Tracers(Simulation(queue, model.bodies, dt=0.125, softening=model.softening), model)
     tracers.step()
     before = tracers.parcels()
-    tracers.gas.step(1, 0)
+    tracers.gas.set_dt(1, 0)
+    tracers.gas.step()
+    tracers.bind()
     old, new = before[:, gas.VELOCITY].astype(float), tracers.parcels()[:, gas.VELOCITY].astype(float)
     assert np.abs((new - old).sum(axis=0)).max() < 0.01 * np.abs(new - old).sum()
     assert (new**2).sum() < 0.999 * (old**2).sum()

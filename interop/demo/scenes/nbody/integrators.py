@@ -6,7 +6,6 @@ import dataclasses
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 import pyopencl as cl
@@ -24,7 +23,7 @@ from interop.demo.scenes.nbody.trails import Trails
 from interop.sharing.checks import Check
 
 _STEPS_PER_BATCH = 256  # queued commands take memory
-_FRAMES_PER_TIMING = 16  # in a demo. To time the solver, the host must wait for it
+_FRAMES_PER_TIMING = 32  # in a demo. To time the solver, the host must wait for it
 _TRAIL_POINTS_PER_SECOND = 120
 _MERGERS_TO_NAME = 5
 _MAX_VERIFIED_DRIFT_IN_DOUBLE = 1e-4  # with adaptive steps
@@ -102,8 +101,8 @@ class Integrator(ABC):
         """Continue from where the simulation stands, with these values."""
 
     @abstractmethod
-    def advance(self, frame: Frame, trails: Trails | None, publish: Callable[[], None]) -> None:
-        """Take a frame's steps, and call `publish` as soon as the positions are final."""
+    def advance(self, frame: Frame, trails: Trails | None) -> None:
+        """Take a frame's steps."""
 
     def reset(self) -> None:
         self.simulation.reset()
@@ -157,7 +156,7 @@ class Adaptive(Integrator):
         if softening != self.simulation.softening:
             self.simulation.retune(softening)
 
-    def advance(self, frame: Frame, trails: Trails | None, publish: Callable[[], None]) -> None:
+    def advance(self, frame: Frame, trails: Trails | None) -> None:
         started, steps = time.perf_counter(), self.simulation.steps
         self.simulation.advance(self.frame_steps.time_per_frame)
         self.solver_seconds += time.perf_counter() - started
@@ -165,7 +164,6 @@ class Adaptive(Integrator):
         self.require_accuracy()
         if trails:
             trails.extend(self.simulation)
-        publish()
 
     def reset(self) -> None:
         super().reset()
@@ -231,7 +229,7 @@ class Leapfrog(Integrator):
             dt=model.longest_dt,
             softening=earlier.simulation.softening if earlier else model.softening,
             double=settings.precision == "double",
-            solver=settings.make_solver,
+            solver=settings.solver_for(is_demo),
             units=model.units,
         )
         if earlier:
@@ -247,7 +245,7 @@ class Leapfrog(Integrator):
     def configure(self, given: NbodyParameters, settings: Settings, softening: float, fps: float) -> None:
         old, self.settings = self.settings, settings
         if (softening, settings.solver, settings.theta) != (self.simulation.softening, old.solver, old.theta):
-            self.simulation.retune(softening, settings.make_solver)
+            self.simulation.retune(softening, settings.solver_for(self._is_demo))
             self._start_monitor()
             if self.tracers:
                 self.tracers.bind()
@@ -260,27 +258,25 @@ class Leapfrog(Integrator):
         self.frame_steps = timing.choose_steps(fps, self.model, self.longest_dt, dt, steps_per_frame)
         self.simulation.set_dt(self.frame_steps.dt)
 
-    def advance(self, frame: Frame, trails: Trails | None, publish: Callable[[], None]) -> None:
+    def advance(self, frame: Frame, trails: Trails | None) -> None:
         steps_left = steps = self.frame_steps.count
         largest_batch = 1 if self.tracers else _STEPS_PER_BATCH
         if trails:
             largest_batch = min(largest_batch, math.ceil(steps * frame.fps / _TRAIL_POINTS_PER_SECOND))
-        is_timed = not self._is_demo or frame.number % _FRAMES_PER_TIMING == 0
+        is_timed = not self._is_demo or frame.number % _FRAMES_PER_TIMING == 0 or steps > _STEPS_PER_BATCH
         while steps_left:
             if self.tracers:
                 self.tracers.step()
             batch = min(steps_left, largest_batch)
             steps_left -= batch
-            if self.tracers and not is_timed and steps_left % _STEPS_PER_BATCH:
-                self.simulation.step()  # with no wait, which would leave the device idle
-            elif steps_left or is_timed:
+            if is_timed:
                 self._take_timed_steps(batch)
-            else:
-                self._take_last_steps(batch, publish)
+            else:  # with no wait, which would leave the device idle
+                for _ in range(batch):
+                    self.simulation.step()
+                self.simulation.queue.flush()
             if trails:
                 trails.extend(self.simulation)
-        if is_timed:
-            publish()
         self.steps += steps
         self.monitor.steps += steps
         # A measured frame holds nothing but its own work.
@@ -296,15 +292,6 @@ class Leapfrog(Integrator):
         self.simulation.wait()
         self.solver_seconds += time.perf_counter() - started
         self._timed_steps += count
-
-    def _take_last_steps(self, count: int, publish: Callable[[], None]) -> None:
-        """Leave the device to sum the last forces, while the host goes on to the camera and the exposure."""
-        for _ in range(count - 1):
-            self.simulation.step()
-        self.simulation.begin_step()
-        publish()
-        self.simulation.end_step()
-        self.simulation.queue.flush()
 
     def _shorten_step_if_drifting(self) -> None:
         if self.settings.dt or self.settings.steps_per_frame or not (halvings := self.monitor.halvings_due()):

@@ -159,7 +159,8 @@ class Nbody(Scene):
     def step(self, frame: Frame) -> None:
         integrator, earlier_steps = self._integrator, self._integrator.frame_steps
         self._energy_now = None
-        integrator.advance(frame, self._trails, lambda: self._stars.update(1 / frame.fps))
+        with self._stars.advancing(1 / frame.fps):
+            integrator.advance(frame, self._trails)
         if integrator.frame_steps is not earlier_steps:  # a drift has shortened the step
             self.duration_seconds = timing.seconds_left(self._model, integrator.frame_steps)
 

@@ -152,9 +152,10 @@ class Settings:
     dt: float | None = None
     steps_per_frame: int | None = None
 
-    @property
-    def make_solver(self) -> Callable[[cl.CommandQueue, Problem], Solver]:
-        return functools.partial(tree.Tree, theta=self.theta) if self.solver == "tree" else direct.best_for
+    def solver_for(self, is_demo: bool) -> Callable[[cl.CommandQueue, Problem], Solver]:
+        if self.solver == "tree":
+            return functools.partial(tree.Tree, theta=self.theta)
+        return direct.best_for if is_demo else direct.for_measuring
 
 
 def choose_settings(given: NbodyParameters, model: Model, device: cl.Device) -> Settings:

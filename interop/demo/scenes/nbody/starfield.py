@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+
 import numpy as np
 import pyopencl as cl
-from numpy.typing import NDArray
 
 from interop.demo.gravity import galaxy
 from interop.demo.render import splat
-from interop.demo.render.galaxies import Clusters, Dust, Smoothing
+from interop.demo.render.galaxies import Clusters, Dust, Passes, Smoothing
 from interop.demo.render.stars import StarPoints, StarRenderer, StarSplats
 from interop.demo.render.tracking import ExposureMeter, MeterState
 from interop.demo.render.view import View
@@ -69,11 +71,11 @@ class Starfield:
             self.renderer = StarPoints(
                 bridge, styles, is_smoothed, editable=has_dust or is_smoothed or bool(gas)
             )
-        queue, renderer = self._queue, self.renderer
         scale_length = model.disc_units.length / simulation.units.length
-        self.dust = Dust(queue, renderer.positions, carriers, scale_length, dust_mass) if has_dust else None
-        self._smoothing = Smoothing(queue, renderer, count, colors.SHARPEST_SIZE) if is_smoothed else None
-        self._clusters = Clusters(queue, renderer, gas.clouds) if gas else None
+        passes = Passes(self._queue, self.renderer)
+        self.dust = Dust(passes, carriers, scale_length, dust_mass) if has_dust else None
+        self._smoothing = Smoothing(passes, count, colors.SHARPEST_SIZE) if is_smoothed else None
+        self._clusters = Clusters(passes, gas.clouds) if gas else None
 
         self.globes = None
         if is_demo and (radii := true_radii(model)) is not None:
@@ -87,8 +89,11 @@ class Starfield:
         if is_dark.all() or not is_dark.any():
             self.unused["dark_matter"] = "every body of this system is drawn anyway"
 
+        # The camera and the exposure follow a sample of the stars. To wait for that of the same frame would leave the
+        # device idle while they are worked out, so a large demo follows that of the frame before.
+        self._lags = is_demo and count >= _MIN_SMOOTHED
         self._sample_rows = np.zeros((min(count, _SAMPLE_SIZE), 4), np.float32)
-        self._sample_download: cl.Event | None = None
+        self.sample = self._sample_rows[:, :3].copy()
         self._sample_buffer = memory.upload(self._queue, self._sample_rows)
         self._publish = programs.shipped(
             bridge.context, "stars", DOUBLE=int(simulation.problem.double)
@@ -109,35 +114,35 @@ class Starfield:
 
     def reset(self, meter: MeterState) -> None:
         self.meter, self._unmetered_seconds = ExposureMeter(meter), 0.0
+        self._sample_download: cl.Event | None = None
 
     def _write_positions(self) -> None:
         self._publish.enqueue(self._queue, (memory.round_up(self._count, 64),), (64,))
 
-    def update(self, seconds: float) -> None:
-        """Take the new positions, after the simulation has advanced by that much video."""
+    @contextlib.contextmanager
+    def advancing(self, seconds: float) -> Iterator[None]:
+        """Take the new positions after the block, in which the simulation advances by that much video."""
+        if self._lags:
+            if not self._sample_download:
+                self._write_positions()
+            self._receive_sample()
+        yield
         self._write_positions()
-        self._sample_download = cl.enqueue_copy(
-            self._queue, self._sample_rows, self._sample_buffer, is_blocking=False
-        )
-        # Waiting leaves the device idle until the step's last forces are queued, which a large galaxy's demo avoids.
-        if not self._smoothing:
+        if not self._lags:
             self._receive_sample()
         self._unmetered_seconds = seconds
 
-    def _receive_sample(self) -> None:
-        if self._sample_download:
-            self._sample_download.wait()
-            self._sample_download = None
-            if not np.isfinite(self._sample_rows).all():
-                raise AccuracyError(
-                    "The bodies have left the range of numbers. Use a shorter --dt, or some --softening."
-                )
+    def _download_sample(self) -> cl.Event:
+        return cl.enqueue_copy(self._queue, self._sample_rows, self._sample_buffer, is_blocking=False)
 
-    @property
-    def sample(self) -> NDArray[np.float32]:
-        """Some of the stars' positions, for the camera and the exposure."""
-        self._receive_sample()
-        return self._sample_rows[:, :3]
+    def _receive_sample(self) -> None:
+        (self._sample_download or self._download_sample()).wait()
+        self._sample_download = None
+        if not np.isfinite(self._sample_rows).all():
+            raise AccuracyError(
+                "The bodies have left the range of numbers. Use a shorter --dt, or some --softening."
+            )
+        self.sample = self._sample_rows[:, :3].copy()
 
     def paint(self, view: View, given: NbodyParameters) -> None:
         if self._unmetered_seconds:
@@ -158,6 +163,8 @@ class Starfield:
         if self.globes:
             gain *= (1 - self.globes.closeness(view)) ** 3
         self.renderer.paint(view, gain)
+        if self._lags:  # last, since a driver may block on a read even when it is asked not to
+            self._sample_download = self._download_sample()
 
     def draw(self, view: View) -> None:
         self.renderer.draw(view)
