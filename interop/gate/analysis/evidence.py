@@ -37,9 +37,12 @@ class Evidence:
 
     @property
     def is_interlude(self) -> bool:
-        """Return whether it is an earlier phase that cannot be timed again under either driver, such as loading."""
-        is_earlier_phase = bool(self.new.phase and self.new.phase.number < self.new.phase.count)
-        return is_earlier_phase and all(
+        """Return whether it is a short, earlier phase that cannot be timed under either driver, such as loading."""
+        phase = self.new.phase
+        if not phase or phase.number == phase.count:
+            return False
+        is_short = sum(turn.seconds for turn in phase.turns) < (self.new.watched_seconds or 0) / 2
+        return is_short and all(
             {Notice.CAPPED, Notice.DISTURBED} & set(side.notices) for side in (self.old, self.new)
         )
 
@@ -176,6 +179,14 @@ def _watch_shows_no_more(evidence: Evidence) -> Iterator[Objection]:
         yield from watched.objections(evidence.speed, evidence.speed.change_percent)
 
 
+def _no_loss_despite_its_pace(evidence: Evidence) -> Iterator[Objection]:
+    speed = evidence.speed
+    if speed and speed.rule.verdict(speed.estimate) == Verdict.REGRESSED:
+        yield _lacking(
+            f"FPS fell by {-speed.change_percent:.1f}%, in frames that are capped or do not repeat"
+        )
+
+
 def _no_frame_cap(evidence: Evidence) -> Iterator[Objection]:
     if evidence.speed and evidence.speed.is_capped:
         yield _lacking("a vsync or frame cap set the pace, not the work. Turn it off, and measure again")
@@ -231,4 +242,4 @@ AFTER_TIMING = (
 )
 
 # These take the place of the last list for a logo or a loading screen, whose speed only the watch has seen.
-OF_AN_INTERLUDE = (_same_pictures, _enough_samples, _watch_shows_no_more)
+OF_AN_INTERLUDE = (_same_pictures, _enough_samples, _no_loss_despite_its_pace, _watch_shows_no_more)

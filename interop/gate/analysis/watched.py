@@ -14,12 +14,13 @@ from interop.gate.analysis.drift import log_fps
 from interop.gate.analysis.speed import Speed
 from interop.gate.analysis.verdicts import Objection
 from interop.gate.results.outcomes import Verdict
-from interop.gate.results.run import Environment, Measurement, Sample
+from interop.gate.results.run import Environment, Measurement, Phase, Sample
 
 # A watch has one process on each side. Two of one driver differ by this much, and on a GPU so do their X servers.
 _MARGIN_PERCENT, _MARGIN_PERCENT_ON_GPU = 10, 25
 _PARTS, _MIN_TURNS = 3, 3  # of a phase, and in each of them
 _MIN_TURNS_FOR_HITCHES = 6
+_EARLY_END_SHARE, _EARLY_END_SECONDS = 0.8, 1
 
 
 def limit_percent(threshold_percent: float, environment: Environment) -> float:
@@ -46,6 +47,11 @@ def objections(timed: Speed, timed_change_percent: float) -> Iterator[Objection]
     old, new = timed.before[-1], timed.after[-1]
     if not (old.phase and new.phase):
         return
+    if _has_ended_early(old.phase, new.phase):
+        reason = (
+            f"it ends after {new.phase.end_seconds:.0f} s, and goes on under the earlier driver. Find out why"
+        )
+        yield Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)
     count = min(len(old.phase.turns), len(new.phase.turns))
     if count >= _MIN_TURNS_FOR_HITCHES:
         whole = _speed(timed, range(count))
@@ -54,33 +60,35 @@ def objections(timed: Speed, timed_change_percent: float) -> Iterator[Objection]
             reason = f"while it was watched, {objection.reason}"
             if assessment.hitch_ms:
                 reason += f". {hitches.describe(whole.after, assessment.hitch_ms).sentence}"
-            yield Objection(objection.verdict, reason.rstrip("."), is_unmeasured=True)
+            verdict = Verdict.INCONCLUSIVE if whole.confounders else objection.verdict
+            yield Objection(verdict, reason.rstrip("."), is_unmeasured=True)
     parts = min(_PARTS, count // _MIN_TURNS)
     speeds = [
         _speed(timed, range(count * part // parts, count * (part + 1) // parts)) for part in range(parts)
     ]
-    for speed in sorted(speeds, key=lambda speed: speed.change_percent)[:1]:
-        threshold_percent = speed.rule.threshold_percent
-        is_same_work = not difference_in_work(
-            speed.before[0].samples, speed.after[0].samples, threshold_percent
-        )
-        if is_same_work and speed.change_percent < min(
-            -threshold_percent, timed_change_percent - _MARGIN_PERCENT
-        ):
-            when = f"part {speeds.index(speed) + 1} of {parts} of the time that it was watched"
-            reason = f"FPS fell by {-speed.change_percent:.1f}% in {when}"
-            # A live comparison would have made a phase of a lasting loss, and sampled that.
-            if speed.drift and not speed.confounders and speed.verdict == Verdict.REGRESSED:
-                yield Objection(Verdict.REGRESSED, f"{reason}, though not in the timed frames")
-            else:
-                advice = (
-                    "Measure again, and if that repeats, set `skip` to time later frames or `clock` to real"
-                )
-                yield Objection(
-                    Verdict.INCONCLUSIVE,
-                    f"{reason}, but not in the timed frames. {advice}",
-                    is_unmeasured=True,
-                )
+    worst = min(speeds, key=lambda speed: speed.change_percent, default=None)
+    if not worst or worst.change_percent > min(
+        -worst.rule.threshold_percent, timed_change_percent - _MARGIN_PERCENT
+    ):
+        return
+    when = f"part {speeds.index(worst) + 1} of {parts} of the time that it was watched"
+    reason = f"FPS fell by {-worst.change_percent:.1f}% in {when}, but not in the timed frames"
+    other_work = difference_in_work(
+        worst.before[0].samples, worst.after[0].samples, worst.rule.threshold_percent
+    )
+    # A live comparison would have made a phase of a lasting loss, and sampled that.
+    if worst.drift and worst.verdict == Verdict.REGRESSED and not (worst.confounders or other_work):
+        yield Objection(Verdict.REGRESSED, reason)
+    else:
+        advice = "Measure again, and if that repeats, set `skip` to time later frames or `clock` to real"
+        yield Objection(Verdict.INCONCLUSIVE, f"{reason}. {advice}", is_unmeasured=True)
+
+
+def _has_ended_early(old: Phase, new: Phase) -> bool:
+    """Return whether it ended both sooner and after fewer frames, which no change of speed explains."""
+    is_sooner = new.end_seconds + _EARLY_END_SECONDS < _EARLY_END_SHARE * old.end_seconds
+    has_fewer_frames = new.program_frames < _EARLY_END_SHARE * old.program_frames
+    return new.program_ended and new.number == new.count and is_sooner and has_fewer_frames
 
 
 def _speed(timed: Speed, turns: range) -> Speed:

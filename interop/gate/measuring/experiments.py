@@ -260,10 +260,15 @@ def _with_sample(so_far: Measurement, new: Sample, new_pictures: Sequence[Pictur
 
 
 def _with_spread(so_far: Measurement, new_pictures: Sequence[Picture]) -> Measurement:
-    spreads = [so_far.picture_spread_percent, pictures.spread_percent(so_far.pictures, new_pictures)]
-    return replace(
-        so_far, picture_spread_percent=max((spread for spread in spreads if spread is not None), default=None)
-    )
+    """Note how far the pictures differ between processes. A late one that does so is dropped, to spare the others."""
+    kept = [
+        picture
+        for picture in so_far.pictures
+        if not (picture.is_late and pictures.spread_percent([picture], new_pictures))
+    ]
+    spreads = [so_far.picture_spread_percent, pictures.spread_percent(kept, new_pictures)]
+    spread = max((spread for spread in spreads if spread is not None), default=None)
+    return replace(so_far, pictures=kept, picture_spread_percent=spread)
 
 
 def add_pictures(inspection: Inspection, so_far: Sequence[Measurement]) -> list[Measurement]:

@@ -63,6 +63,9 @@ class Load:
             with contextlib.suppress(psutil.Error):
                 worker = psutil.Process(pid)
                 self._ours += [worker, *worker.children(recursive=True)]
+        self.restart()
+
+    def restart(self) -> None:
         self._started, self._used = time.perf_counter(), self._others_seconds()
 
     def _others_seconds(self) -> float:

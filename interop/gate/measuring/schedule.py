@@ -123,11 +123,11 @@ class _Budget:
 
 def _watching_seconds(progress: Progress) -> float:
     """Return how long a target was watched. One that never swaps also compiled with empty caches in that."""
-    for first in progress.measurements[:1]:
-        return (first.watched_seconds or 0) + sum(
-            build.wall_ms for build in first.cold_builds.values()
-        ) / 1000
-    return 0
+    if not progress.measurements:
+        return 0
+    first = progress.measurements[0]
+    compiling_ms = sum(build.wall_ms for build in first.cold_builds.values())
+    return len(progress.drivers) * (first.watched_seconds or 0) + compiling_ms / 1000
 
 
 def _will_be_timed(progress: Progress) -> bool:

@@ -148,12 +148,14 @@ class Phase(Struct, frozen=True):
     count: Count  # of the program's phases
     start_seconds: Amount
     end_seconds: Amount
+    program_frames: int = 0  # in the whole watch
+    program_ended: bool = False  # by itself, in the watch
     summary: FrameTimes | None = None
     turns: list[Sample] = []  # about two for each second
 
     @property
     def name(self) -> str:
-        return f"phase {self.number} of {self.count} ({self.start_seconds:.0f} to {self.end_seconds:.0f} s)"
+        return f"phase {self.number} of {self.count} (from {self.start_seconds:.0f} s)"
 
 
 class StageTime(Struct, frozen=True):
@@ -189,6 +191,7 @@ class Picture(Struct, frozen=True):
     quality: int  # 100 is lossless
     reduction: int  # each side of the frame is this many times as long
     webp: bytes = b""
+    is_late: bool = False  # it was taken after the timed frames
 
 
 class Measurement(Struct, frozen=True):

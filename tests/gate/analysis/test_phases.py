@@ -20,8 +20,8 @@ def phase(fps=100, number=1, count=1, watched_ms=STEADY, draws=40, **fields):
         count,
         4 * number - 4,
         4 * number,
-        frames.summary(turns),
-        list(map(frames.only_slowest, turns)),
+        summary=frames.summary(turns),
+        turns=list(map(frames.only_slowest, turns)),
     )
     return runs.scene(fps, sample={"draws": draws}, phase=record, watched_seconds=15, **fields)
 
@@ -57,7 +57,11 @@ def test_a_logo_that_keeps_its_own_pace_blocks_no_pass_unless_only_the_later_dri
     capped = program(notices=[Notice.CAPPED])
     assert [compared(old, capped).verdict for old in (capped, program())] == ["pass", "inconclusive"]
     slower = program(notices=[Notice.CAPPED], watched_ms=[[14] * 25] * 24)
-    assert compared(capped, slower).verdict == "inconclusive"
+    halved, long = (
+        program(50, notices=[Notice.CAPPED]),
+        program(notices=[Notice.CAPPED], watched_ms=STEADY * 2),
+    )
+    assert {compared(capped, new).verdict for new in (slower, halved, long)} == {"inconclusive"}
 
 
 @pytest.mark.parametrize(
@@ -99,3 +103,14 @@ def test_against_a_baseline_hitches_in_a_spell_of_load_are_not_the_drivers():
     turns = [replace(turn, others_share=0.5 * (max(turn.slowest_ms) > 10)) for turn in new.phase.turns]
     busy = replace(new, phase=replace(new.phase, turns=turns))
     assert compared(phase(), busy, is_live=False).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("seconds", "frames_drawn", "verdict"), [(3, 300, "inconclusive"), (3, 1500, "pass"), (15, 700, "pass")]
+)
+def test_an_end_that_no_change_of_speed_explains_blocks_a_pass(seconds, frames_drawn, verdict):
+    def ending(seconds, frames_drawn):
+        record = replace(phase().phase, end_seconds=seconds, program_frames=frames_drawn, program_ended=True)
+        return replace(phase(), phase=record)
+
+    assert compared(ending(15, 1500), ending(seconds, frames_drawn)).verdict == verdict

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from interop.gate.measuring import phases, watch
+from interop.gate.measuring import harm, splitting
 from interop.gate.results.run import Workload
 from interop.gate.targets.contract import Harm, Position, Steps, Stretch, Work
 from interop.gate.targets.program import timings
@@ -21,11 +21,11 @@ def steps(frame_ms=5, signature=0b1, **per_frame):
 
 def turns(count, frame_ms=5, process=0, others_share=0, seed=0, **work):
     noise = np.random.default_rng([seed, count]).lognormal(0, 0.04, count)
-    return [watch.Turn(Position(process), 0, steps(frame_ms * by, **work), others_share) for by in noise]
+    return [splitting.Turn(Position(process), 0, steps(frame_ms * by, **work), others_share) for by in noise]
 
 
 def split(*sides):
-    return [(cycles.start, cycles.stop) for cycles in watch.phases(sides, threshold_percent=10)]
+    return [(cycles.start, cycles.stop) for cycles in splitting.phases(sides, threshold_percent=10)]
 
 
 @pytest.mark.parametrize("logo", [{"signature": 0b10}, {"draws": 1}, {"frame_ms": 2}, {"process": -1}])
@@ -48,13 +48,23 @@ def test_a_transition_is_left_out_and_an_effect_that_comes_and_goes_is_not_a_pha
     assert split(turns(15, signature=0b1111) + turns(15, signature=0b11111)) == [(0, 30)]
 
 
+def test_what_comes_last_is_a_phase_however_short():
+    late = turns(29) + turns(1, draws=40)
+    assert (split(late), splitting.has_just_changed(late)) == ([(0, 29), (29, 30)], True)
+
+
+def test_a_phase_that_is_counted_in_frames_comes_later_under_a_slower_driver():
+    game, later = turns(10, draws=40), turns(22) + turns(8, draws=40)
+    assert splitting.counterpart(game, range(10, 20), later) == later[22:]
+
+
 def test_shaders_that_keep_changing_are_one_phase():
     changing = [turn for bit in range(1, 21) for turn in turns(1, signature=1 << bit)]
     assert split(turns(10) + changing) == [(0, 10), (10, 30)]
 
 
 @pytest.mark.parametrize(
-    ("free", "timed", "is_capped", "harm"),
+    ("free", "timed", "is_capped", "found"),
     [
         ({}, {"frame_ms": 6}, False, None),
         ({}, {"signature": 0b10}, False, Harm.OTHER_FRAMES),
@@ -70,8 +80,8 @@ def test_shaders_that_keep_changing_are_one_phase():
         ({}, {"cpu_between_turns_seconds": 0.002}, False, Harm.WORK_BETWEEN_TURNS),
     ],
 )
-def test_timed_frames_are_held_against_free_ones(free, timed, is_capped, harm):
-    assert phases.difference(steps(**timed), turns(6, **free), is_capped) == harm
+def test_timed_frames_are_held_against_free_ones(free, timed, is_capped, found):
+    assert harm.difference(steps(**timed), turns(6, **free), is_capped) == found
 
 
 def ways(program=None, **fields):

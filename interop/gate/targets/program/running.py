@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import psutil
 from msgspec.structs import replace
 
 from interop.gate.results import pictures
 from interop.gate.results.outcomes import Notice
-from interop.gate.results.run import PROGRAM_PREFIX, HandOver, Measurement, Workload
+from interop.gate.results.run import PROGRAM_PREFIX, HandOver, Measurement, Picture, Workload
 from interop.gate.targets import usage
 from interop.gate.targets.contract import (
     Breakdown,
@@ -38,6 +38,8 @@ _SOAK_ROUND_SECONDS = 0.05
 _SLOWEST_FRAME = 4  # in usual frames. The time limit allows for it, so that slow work is not taken for a hang
 _FIRST_FRAMES = 3  # they compile and upload, so a watch leaves them out
 _LAUNCHER_TURN_SECONDS = 1
+_LATE_PICTURES, _LATE_SECONDS, _LATE_FRAMES = 2, 5, 10  # each lies this much after the one before
+_SLOWEST_LATE_SECONDS = 0.25  # of a frame
 
 
 class FrameByFrame:
@@ -164,7 +166,24 @@ class FrameByFrame:
             self._warn(f"{self._program.name} draws in several windows. Each swap of one counts as a frame.")
         if is_blank and not (started.counts().draws or started.counts().launches):
             raise started.failure(Status.ERROR, f"shows empty frames: it drew nothing in {started.frame}")
-        return Output(taken, [Notice.BLANK] if is_blank else [])
+        return Output([*taken, *self._late_pictures()], [Notice.BLANK] if is_blank else [])
+
+    def _late_pictures(self) -> Iterator[Picture]:
+        """Run the frame clock fast, to see what the rest of the phase shows. A simulation in OpenCL would diverge."""
+        timing, started = self._timing, self._process
+        if (
+            timing.clock != Clock.FRAME
+            or started.counts().launches
+            or timing.step_seconds > _SLOWEST_LATE_SECONDS
+        ):
+            return
+        left_seconds = timing.phase_seconds - (timing.skip + timing.frames) / FRAME_CLOCK_FPS
+        with contextlib.suppress(EndedError):
+            for _ in range(min(int(left_seconds / _LATE_SECONDS), _LATE_PICTURES)):
+                started.begin_turn(_LATE_FRAMES, tick_seconds=_LATE_SECONDS / _LATE_FRAMES)
+                if not started.end_turn(_LATE_SECONDS + self._allowance_seconds(_LATE_FRAMES)).frame_ns:
+                    return
+                yield replace(pictures.for_run(self._frame, started.picture()), is_late=True)
 
     def warm_up(self, seconds: float) -> Pace:
         """Skip the frames of loading. In a soak, a round is as many frames as take a short while."""

@@ -120,7 +120,7 @@ class ProgramTarget:
     @property
     def watch_seconds(self) -> float | None:
         if self.program.watch_seconds is None and self.earlier_phases:
-            return max(math.floor(self.earlier_phases[-1].end_seconds), WATCH_SECONDS)
+            return max(math.floor(self.program.earlier_phases[-1].watched_seconds or 0), WATCH_SECONDS)
         return self.program.watch_seconds
 
     @property
@@ -174,7 +174,7 @@ class ProgramTarget:
         """Return the target with this timing, and its harm. The sides take turns unless that is the harm."""
         if stretch.is_last and stretch.ends and timing.start == Position() and not self.earlier_phases:
             timing = _within_its_frames(timing, self.program, self._limited(self.drivers[0]))
-        target = dataclasses.replace(self, timing=timing)
+        target = dataclasses.replace(self, timing=dataclasses.replace(timing, phase_seconds=stretch.seconds))
         harm = harm_of(target, timing.frames, timing.step_seconds)
         if harm == Harm.WORK_BETWEEN_TURNS or (harm and is_last_resort and stretch.is_last):
             alone = dataclasses.replace(target, allows_two_copies=False)

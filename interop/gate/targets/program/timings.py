@@ -31,6 +31,7 @@ class Timing:
     step_seconds: float  # roughly, under the slower driver
     start: Position = Position()
     pictures_start: Position | None = None  # by the frame clock, if the real one only times it
+    phase_seconds: float = 0  # for which its phase goes on
     is_disturbed: bool = False  # it does other work than when it runs freely
 
     @property
