@@ -15,9 +15,10 @@ from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import messages, process
 from interop.gate.targets.program.definition import Clock, Program
 from interop.gate.targets.program.process import EndedError, Process
+from interop.sharing.checks import Status
 
 _OFFSCREEN, _SLICE = "INTEROP_PROBE_OFFSCREEN", "INTEROP_PROBE_SLICE_NS"  # see probe/steps.h
-_TRIAL_SECONDS = 1
+_TRIAL_SECONDS, _WATCH_SECONDS = 1, 15
 _TRIALS_WITH_GL = 3  # a program that has a display, or has drawn, gets longer to show what it does
 MIN_OFFSCREEN_FRAMES = 16  # a program that ends after fewer is timed as a whole
 
@@ -43,6 +44,21 @@ def offscreen(program: Program) -> Program:
 def with_its_frames(driver: Driver, program: Program) -> Program:
     """Return the program with its frames ending at its swaps, or at its waits if it draws offscreen."""
     return offscreen(program) if find(driver, program) == Kind.OFFSCREEN else program
+
+
+def for_soak(driver: Driver, program: Program) -> Program:
+    """Return the program with its frames, or refuse one that shows none in the time that it is watched."""
+    if find(driver, program) == Kind.WAITS:
+        with process.start(driver, sliced(program, watch_seconds(program)), Clock.REAL) as started:
+            started.wait_for_first_frame()
+            if not started.has_mark("swap"):
+                raise started.failure(Status.BAD_INPUT, "shows no frames, so it cannot be soaked")
+        note_late_swap(program)
+    return with_its_frames(driver, program)
+
+
+def watch_seconds(program: Program) -> float:
+    return _WATCH_SECONDS if program.watch_seconds is None else max(program.watch_seconds, _TRIAL_SECONDS)
 
 
 def sliced(program: Program, seconds: float) -> Program:

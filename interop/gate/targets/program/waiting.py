@@ -21,7 +21,6 @@ from interop.gate.targets.program.slices import SlicedRun
 from interop.gate.targets.program.step_by_step import Builds, Plan, StepByStep
 from interop.system.drivers import caches
 
-_WATCH_SECONDS = 15
 _MIN_ROUND_SECONDS = 1  # past the last kind of step that is new
 # Of the watched time, from which a kind of step is waited for. Counts change more often than kernels and ranges.
 _SHAPE_SHARE, _SIGNATURE_SHARE = 0.01, 0.1
@@ -59,8 +58,7 @@ class WaitingTarget:
 
     @property
     def _watch_seconds(self) -> float:
-        given = self.program.watch_seconds
-        return _WATCH_SECONDS if given is None else max(given, _MIN_ROUND_SECONDS)
+        return kinds.watch_seconds(self.program)
 
     def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> WaitingTarget:
         """Watch it under each driver. If it swaps after all, `kinds.find` says so from now on."""

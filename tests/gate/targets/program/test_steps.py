@@ -99,6 +99,8 @@ def test_a_program_need_not_end_and_what_was_not_watched_is_said(driver, program
     assert measurement.workload.unit == Unit.STEPS
     assert sample.frames == sum(step.count for step in sample.steps) > 1
     assert "still running after 1 s" in warnings[0]
+    with pytest.raises(process.ProgramError, match="cannot be soaked"):
+        kinds.for_soak(driver, endless)
 
 
 @pytest.mark.parametrize("habit", ["finish", "read", "fence", "pbuffer"])
