@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import random
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +22,13 @@ def triangles():
             yield np.roll([side, u, v], axis)
 
 
+def new_shift():
+    """Return another shift in each process. Random ones would now and then be close enough to look the same."""
+    with Path(__file__).with_suffix(".count").open("ab", buffering=0) as count:
+        count.write(b".")
+        return count.tell() * 0.618 % 1 * 2 - 1
+
+
 class Cubes(interop.Scene):
     @dataclass(frozen=True)
     class Parameters:
@@ -37,7 +43,7 @@ class Cubes(interop.Scene):
         corners = gl.buffer(np.array(list(triangles()), "f4"))
         self.cube = gl.vertex_array(self.program, corners, "corner")
         self.shared, self.number, self.drawn = [], 0, 0
-        self.shift = random.uniform(-1, 1) if parameters.unseeded else 0
+        self.shift = new_shift() if parameters.unseeded else 0
 
     def reset(self):
         pass

@@ -1,3 +1,4 @@
+import mmap
 import os
 import sys
 
@@ -18,8 +19,9 @@ def test_an_amd_cards_clocks_are_read_from_its_files(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells what is anonymous")
 def test_memory_that_was_freed_still_counts_in_the_peak():
-    block = b"x" * 2**26
-    held_bytes = usage.held_by(os.getpid())["memory_bytes"]
-    del block
+    # malloc might reuse, and then keep, memory that earlier tests freed.
+    with mmap.mmap(-1, 2**26, mmap.MAP_PRIVATE) as block:
+        block.write(b"x" * 2**26)
+        held_bytes = usage.held_by(os.getpid())["memory_bytes"]
     assert usage.held_by(os.getpid())["memory_bytes"] < held_bytes - 2**25
     assert usage.peak_memory_bytes(os.getpid()) > held_bytes - 2**20
