@@ -3,6 +3,8 @@
 #include "bands.cl"
 #include "taps.cl"
 
+#define INLINE __attribute__((always_inline))
+
 // Rows are filtered a stretch at a time: first up, into a line of the source's pixels, and then across.
 #define STRETCH 256
 #define LINE (2 * STRETCH + 8)
@@ -52,7 +54,7 @@ floats to_display(floats light)
     return 0.003681f + root * (1.273035f + root * (-0.91209f + root * (1.512102f + root * (-1.32947f + root * 0.453159f))));
 }
 
-ints tone_mapped(Channels light, int x, int y)
+INLINE Channels tone_mapped(Channels light)
 {
     floats peak = larger(larger(light.red, light.green), larger(light.blue, 1e-9f));
     // The stretched light is `above` over `below`, which leaves the curve with one division.
@@ -61,12 +63,17 @@ ints tone_mapped(Channels light, int x, int y)
     floats ramp = larger((level - 0.7f) * (1 / 0.8f), 0);
     floats whiteness = ramp < 1 ? ramp * ramp * (1.5f - ramp) : (floats)0.5f;
     floats scale = gain - whiteness * gain, white = whiteness * level;
+    Channels mapped = {light.red * scale + white, light.green * scale + white, light.blue * scale + white};
+    return mapped;
+}
+
+INLINE ints to_pixels(Channels light, int x, int y)
+{
 #define LANES(lane) lane, lane + 1, lane + 2, lane + 3
     floats pattern = (x + 0.5f + IN_FOURS(LANES)) * 0.7548777f + (y + 0.5f) * 0.5698403f;
     floats dither = (pattern - WIDE(convert_float)(WIDE(convert_int)(pattern)) - 0.5f) * (1 / 255.0f);
-    return to_rgba(to_display(light.red * scale + white + 0.0003f) + dither,
-                   to_display(light.green * scale + white + 0.0004f) + dither,
-                   to_display(light.blue * scale + white + 0.0011f) + dither);
+    return to_rgba(to_display(light.red + 0.0003f) + dither, to_display(light.green + 0.0004f) + dither,
+                   to_display(light.blue + 0.0011f) + dither);
 }
 
 // Here both taps of an axis are at one place, so the first two pixels have half of the weight.
@@ -82,7 +89,11 @@ kernel void tone(global const float4 *restrict sharp, global const float4 *restr
         for (int x = start; x < end; x++)
             pixels[x - start] = sharp[y * stride + x] * shares.x + line[across[x].at[0] - first] * across[x].weights[0]
                                 + line[across[x].at[1] - first] * across[x].weights[1];
-        for (int x = start; x < end; x += WIDTH)
-            WIDE(vstore)(tone_mapped(channels_of(pixels + (x - start)), x, y), 0, picture + y * stride + x);
+        // One loop would be a chain too long for the core to overlap with the next.
+        Channels mapped[STRETCH / WIDTH];
+        for (int x = 0; x < end - start; x += WIDTH)
+            mapped[x / WIDTH] = tone_mapped(channels_of(pixels + x));
+        for (int x = 0; x < end - start; x += WIDTH)
+            WIDE(vstore)(to_pixels(mapped[x / WIDTH], start + x, y), 0, picture + y * stride + start + x);
     }
 }
