@@ -40,10 +40,10 @@ def test_inputs_are_read_after_the_events_that_the_launch_waits_for(kernels, ear
 
 def test_the_launch_that_holds_the_time_is_the_one_that_is_kept(kernels):
     spin = named(kernels, "spin")
-    assert spin.launches == 26
+    assert spin.launches == 16
     assert spin.device_ms > 0
     turns = records.read(spin.capture / records.LAUNCH, records.Launch).arguments[1]
-    assert bytes.fromhex(turns.value) == np.int32(1_000_000).tobytes()
+    assert bytes.fromhex(turns.value) == np.int32(10_000_000).tobytes()
 
 
 def test_a_launch_that_cannot_be_captured_has_its_reason(kernels):

@@ -66,7 +66,7 @@ launched.wait()
 assert (read(result) == 42).all()
 
 spin, values = program.spin, buffer([0] * 8)
-for turns in [1] * 10 + [1, 1_000_000] * 8:
+for turns in [1] * 10 + [1, 10_000_000] * 3:
     spin(queue, (8,), (8,), values, np.int32(turns)).wait()
 
 program.large(queue, (1,), None, cl.Buffer(context, flags.READ_WRITE, 2**21))
