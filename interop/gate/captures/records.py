@@ -133,11 +133,9 @@ class Parameter(Struct, frozen=True):
 
 
 class Prepared(Struct, frozen=True):
-    device: Device
-    build_ms: float
+    """What a driver tells of a kernel that it has built."""
+
     build_log: str
-    work_group_size: int
-    preferred_multiple: int
     local_bytes: int
     private_bytes: int
 

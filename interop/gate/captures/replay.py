@@ -39,12 +39,7 @@ CL_KERNEL_ARG_ACCESS_QUALIFIER, CL_KERNEL_ARG_ACCESS_READ_ONLY = 0x1197, 0x11A0
 CL_KERNEL_ARG_TYPE_NAME, CL_KERNEL_ARG_TYPE_QUALIFIER, CL_KERNEL_ARG_NAME = 0x1198, 0x1199, 0x119A
 CL_KERNEL_ARG_TYPE_CONST = 1
 CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END = 0x1282, 0x1283
-WORK_GROUP_INFO = {
-    "work_group_size": 0x11B0,
-    "local_bytes": 0x11B2,
-    "preferred_multiple": 0x11B3,
-    "private_bytes": 0x11B4,
-}
+CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_PRIVATE_MEM_SIZE = 0x11B2, 0x11B4
 
 # A kernel that reads a little past a buffer's end must find the same bytes there under every driver.
 GUARD_BYTES, CONSTANT_BYTES = 4096, 65536
@@ -165,13 +160,11 @@ class OpenCL:
 class Launch:
     """A captured launch with its kernel built. It holds memory only between `load` and `unload`."""
 
-    def __init__(
-        self, cl: OpenCL, folder: Path, options: str, programs: dict[str, tuple[int, float, str]]
-    ) -> None:
+    def __init__(self, cl: OpenCL, folder: Path, options: str, programs: dict[str, tuple[int, str]]) -> None:
         self.cl, self.folder, self.programs = cl, folder, programs
         self.recorded: Json = json.loads((folder / "launch.json").read_text())
         self.described, self.device, self.context, self.queue = cl.open(self.recorded["device"])
-        self.program, self.build_ms, self.build_log = self.build(options)
+        self.program, self.build_log = self.build(options)
         self.kernel = self.kernel_in(self.program)
         self.has_run = False
         self.inputs: list[bytes] = []
@@ -181,14 +174,14 @@ class Launch:
     def kernel_in(self, program: int) -> int:
         return self.cl.create("clCreateKernel", program, self.recorded["kernel"].encode())
 
-    def build(self, more_options: str) -> tuple[int, float, str]:
-        """Return the program, the time that it took to build and the log. Launches of one program share it."""
+    def build(self, more_options: str) -> tuple[int, str]:
+        """Return the program and its log. Launches of one program share it."""
         units, link_options = self.recorded["units"], self.recorded["link_options"]
         contents = [(self.folder / unit["file"]).read_bytes() for unit in units]
         key = repr((self.device, units, link_options, more_options, contents))
         if key in self.programs:
             return self.programs[key]
-        cl, devices, started = self.cl, sizes([self.device]), time.perf_counter()
+        cl, devices = self.cl, sizes([self.device])
         programs = [self.unbuilt(unit, contents[index]) for index, unit in enumerate(units)]
         directory = Path.cwd()
         try:
@@ -217,7 +210,7 @@ class Launch:
             raise Failure("build", str(failure), self.log_of(programs)) from None
         finally:
             os.chdir(directory)
-        self.programs[key] = programs[-1], (time.perf_counter() - started) * 1000, self.log_of(programs)
+        self.programs[key] = programs[-1], self.log_of(programs)
         return self.programs[key]
 
     def unbuilt(self, unit: Json, content: bytes) -> int:
@@ -241,8 +234,8 @@ class Launch:
 
     def prepared(self) -> Json:
         info = functools.partial(self.cl.number, "clGetKernelWorkGroupInfo", self.kernel, self.device)
-        facts = {key: info(name) for key, name in WORK_GROUP_INFO.items()}
-        return {"device": self.described, "build_ms": self.build_ms, "build_log": self.build_log, **facts}
+        local_bytes, private_bytes = info(CL_KERNEL_LOCAL_MEM_SIZE), info(CL_KERNEL_PRIVATE_MEM_SIZE)
+        return {"build_log": self.build_log, "local_bytes": local_bytes, "private_bytes": private_bytes}
 
     def parameters(self) -> list[Json]:
         """Return the arguments as they are declared. Most drivers tell that only of a build that asked for it."""
@@ -444,7 +437,7 @@ def reproduce(folder: Path) -> int:
 class Server:
     def __init__(self, loaders: list[str]) -> None:
         self.cl = functools.lru_cache(maxsize=None)(lambda: OpenCL(loaders))
-        self.programs: dict[str, tuple[int, float, str]] = {}
+        self.programs: dict[str, tuple[int, str]] = {}
         self.launches: dict[str, Launch] = {}
         self.loaded: Launch | None = None
 
