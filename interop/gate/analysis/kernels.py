@@ -269,14 +269,19 @@ def assumed_drift(measured: drift.Measured) -> drift.Drift:
 
 
 def reservation(kernels: Sequence[KernelVerdict]) -> str:
-    """Return a clause on the kernels whose results a good verdict does not vouch for, if there are any."""
+    """Return a clause on the kernels whose result or speed a good verdict does not vouch for, if there are any."""
     unchecked = [kernel for kernel in kernels if kernel.results == Likeness.UNCHECKED]
-    if not unchecked:
-        return ""
-    first = unchecked[0]
-    if len(unchecked) == 1:
-        return f"the result of the kernel {first.name} was not checked: {first.detail}"
-    return f"the results of {len(unchecked)} of {len(kernels)} kernels were not checked ({first.name}: {first.detail})"
+    untimed = [kernel for kernel in kernels if kernel.change_percent is None and kernel not in unchecked]
+    clauses = []
+    for what, found in (("result", unchecked), ("speed", untimed)):
+        if len(found) == 1:
+            clauses.append(f"the {what} of the kernel {found[0].name} was not checked: {found[0].detail}")
+        elif found:
+            example = f"{found[0].name}: {found[0].detail}"
+            clauses.append(
+                f"the {what} of {len(found)} of {len(kernels)} kernels was not checked ({example})"
+            )
+    return "; ".join(clauses)
 
 
 def _is_on_gpu(measurement: Measurement) -> bool:

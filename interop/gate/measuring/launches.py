@@ -15,7 +15,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from interop.gate.captures import checking, collecting
-from interop.gate.captures.records import Reason, Result, Unchecked
+from interop.gate.captures.records import Device, Reason, Result, Unchecked
 from interop.gate.captures.replayer import Replayer, ReplayError
 from interop.gate.options import Log
 from interop.gate.results import kept_captures
@@ -112,8 +112,8 @@ def _recorded(captured: Checked, side: Side, replayer: Replayer, *, for_baseline
     kernel, folder = captured.kernel, captured.folder
     if not folder:
         return captured
-    if obstacle := _obstacle(side, replayer, folder):
-        return Checked(_unchecked(kernel, obstacle))
+    if isinstance(device := _device(side, replayer, folder), Unchecked):
+        return Checked(_unchecked(kernel, device))
     unchecked = checking.record(replayer, folder, for_baseline=for_baseline)
     if unchecked and unchecked.reason == Reason.NOT_REPLAYED:
         return Checked(_unchecked(kernel, unchecked))
@@ -127,8 +127,8 @@ def _compared(old: Checked, side: Side, replayer: Replayer, earlier: Replayer | 
     kernel, folder = replace(old.kernel, samples=[]), old.folder
     if not folder:
         return Checked(kernel)
-    if obstacle := _obstacle(side, replayer, folder):
-        return Checked(_unchecked(kernel, obstacle))
+    if isinstance(device := _device(side, replayer, folder), Unchecked):
+        return Checked(_unchecked(kernel, device))
     result = checking.check(replayer, folder, earlier)
     if result.wrong:
         log.remark(f"In the kernel {kernel.name}, under {side.driver.versions}, {result.detail}.")
@@ -140,8 +140,9 @@ def _compared(old: Checked, side: Side, replayer: Replayer, earlier: Replayer | 
     if has_failed or result.reason == Reason.OTHER_DEVICE:
         return Checked(kernel)
     # A launch that was tuned for another make of device says nothing of this one's speed.
-    is_tuned = checking.tuned_for_other_device(folder, replayer.device(folder))
-    return Checked(kernel, None if is_tuned else folder)
+    if tuned := checking.tuned_for_other_device(folder, device):
+        return Checked(replace(kernel, detail=kernel.detail or tuned.detail))
+    return Checked(kernel, folder)
 
 
 def _for_storing(result: Result) -> tuple[Replayed, str]:
@@ -156,15 +157,15 @@ def _for_storing(result: Result) -> tuple[Replayed, str]:
     return Replayed(result.status), result.detail
 
 
-def _obstacle(side: Side, replayer: Replayer, capture: Path) -> Unchecked | None:
-    """Return a reason unless the replay reaches the program's own device, which a wrapper may have chosen."""
+def _device(side: Side, replayer: Replayer, capture: Path) -> Device | Unchecked:
+    """Return the replay's device if it is the program's own, which a wrapper may have chosen."""
     try:
         device = replayer.device(capture)
     except ReplayError as error:
         return error.unchecked
     used, library = side.environment, scrubbed(str(Path(device.library).resolve()))
     if (device.name.strip(), library) == (used.cl_device, used.cl_library):
-        return None
+        return device
     detail = f"its replay reaches {device.name.strip()} ({device.driver}), which the program did not use"
     return Unchecked(Reason.OTHER_DEVICE, detail)
 

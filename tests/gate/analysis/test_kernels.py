@@ -104,6 +104,8 @@ def test_the_headline_says_what_was_not_checked():
     assert (some.verdict, some.scenes[0].results) == ("pass", "same")
     assert "Only speed was judged" not in some.reason
     assert "svm was not checked: it uses shared virtual memory" in some.reason
+    tuned = kernel("sort", 1, samples=[], detail="it was built for warps")
+    assert "speed of the kernel sort was not checked: it was built for warps" in live([tuned], [tuned]).reason
 
 
 @pytest.mark.parametrize(
