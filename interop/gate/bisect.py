@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -17,7 +18,7 @@ from interop.gate.analysis.scene import LIVE_THRESHOLD_PERCENT
 from interop.gate.analysis.verdicts import percent
 from interop.gate.drivers.profiles import Profile
 from interop.gate.installing import NoDriverError
-from interop.gate.measuring import schedule
+from interop.gate.measuring import failures, schedule
 from interop.gate.options import Options
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Setup
@@ -104,7 +105,10 @@ def _identify_all(
 
     for profile in profiles:
         try:
-            driver = catalog.identify(sides.prepare(options, profile, setup), has_worked=bool(drivers))
+            prepared = sides.prepare(options, profile, setup)
+            driver = failures.until_it_starts(
+                functools.partial(catalog.identify, prepared, has_worked=bool(drivers))
+            )
         except NoDriverError as error:
             skip(profile, error)
             continue
@@ -114,6 +118,11 @@ def _identify_all(
             driver = sides.failed(options.log, error)
             if error.status in _CANNOT_START or not drivers:
                 skip(profile, error)
+                continue
+            if error.may_be_chance and (
+                also := failures.in_its_place(next(iter(drivers.values())), catalog.identify)
+            ):
+                skip(profile, also)
                 continue
         else:
             sides.announce(options.log, driver)

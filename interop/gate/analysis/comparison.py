@@ -99,7 +99,8 @@ def compare(
         elif was and now:
             timed[name] = first, second
         elif now and now.failed:
-            untimed.append(SceneVerdict(name, Verdict.BROKEN, f"{now.status}: {now.detail}"))
+            failure = evidence.failure_of(now)
+            untimed.append(SceneVerdict(name, failure.verdict, failure.reason))
         elif new.interrupted:
             untimed.append(SceneVerdict(name, Verdict.INCONCLUSIVE, "measuring was interrupted"))
         elif only:

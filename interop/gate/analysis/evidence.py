@@ -73,12 +73,16 @@ def _same_display_and_gpu(evidence: Evidence) -> Iterator[Objection]:
         yield _lacking(f"the GPUs differ ({old.cl_device}, {new.cl_device}). Choose one with --device")
 
 
+def failure_of(failed: Measurement) -> Objection:
+    if Notice.UNCONFIRMED in failed.notices:
+        return _lacking(failed.detail)
+    return Objection(Verdict.BROKEN, f"{failed.status}: {failed.detail}")
+
+
 def still_works(evidence: Evidence) -> Iterator[Objection]:
     old, new = evidence.old, evidence.new
-    if Notice.UNCONFIRMED in new.notices:
-        yield _lacking(new.detail)
-    elif new.failed:
-        yield Objection(Verdict.BROKEN, f"{new.status}: {new.detail}")
+    if new.failed:
+        yield failure_of(new)
     if old.environment and new.environment:
         for loss in differences.breakages(old.environment, new.environment):
             yield Objection(Verdict.BROKEN, loss)

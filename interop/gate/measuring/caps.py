@@ -14,7 +14,7 @@ from interop.gate.targets.contract import Running, Steps
 from interop.gate.targets.driver import DriverError
 
 _TEST_FRAMES = 16
-_LONGEST_TESTED_MS = 110  # of a program's frame
+_SHORTEST_SPUN_MS, _LONGEST_TESTED_MS = 4, 110  # of a program's frame
 _MAX_IDLE, _MAX_SLEEP = 0.2, 0.25  # of the time
 _MAX_SLEEPS = 3  # in a frame, of a limiter. A program that sleeps more often is polling for work that goes on
 _NOTABLE_WAIT = 0.04  # of the time. No larger loss can hide in a shorter one
@@ -57,17 +57,20 @@ def is_capped(running: Running, round_: Round, steps: Steps, idle_share: float =
     # Pauses may also hide behind another thread's work. Under a limiter they come out of its waiting or spinning.
     if idle_share + steps.waited_share > _NOTABLE_WAIT:
         return True
-    return _takes_less_cpu(paused, steps) and _takes_less_cpu(paused, _plain_again(running, paused))
+    return period_ms > _SHORTEST_SPUN_MS and _spins_unseen(running, steps, paused, pause_ms)
 
 
-def _plain_again(running: Running, paused: Steps) -> Steps:
-    """Return more frames with no pause, since an animation's own cost changes as it goes."""
+def _spins_unseen(running: Running, plain: Steps, paused: Steps, pause_ms: float) -> bool:
+    """Return whether pauses saved CPU time. An animation's cost changes as it goes, so later frames must agree."""
+    if not _takes_less_cpu(paused, plain):
+        return False
     try:
-        return running.advance(_TEST_FRAMES)
+        later = running.advance(_TEST_FRAMES)
     except DriverError as error:
         if not error.is_normal_end:
             raise
-        return paused
+        return False
+    return _takes_less_cpu(paused, later) and _absorbs_pauses(later, paused, pause_ms)
 
 
 def _test_frames(running: Running, round_: Round, pause_ms: float) -> Steps:

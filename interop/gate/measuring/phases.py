@@ -47,13 +47,10 @@ def of(
         longest_round_seconds *= _ROUND_SHARE_AT_A_CLEAR_LOSS
     all_cycles = [_cycles_at(phase, first.turns) for phase in target.earlier_phases]
     if not all_cycles:
-        *earlier, last = splitting.phases(
+        all_cycles = splitting.phases(
             [side.turns for side in sides], max(threshold_percent, _MIN_STEP_PERCENT)
         )
-        all_cycles = [
-            cycles for cycles in earlier if _last_frame(first.turns[cycles[-1]]) > target.skipped_frames
-        ]
-        all_cycles.append(last)
+    start_up_seconds = max(side.start_up_seconds for side in sides)
 
     found = []
     for number, cycles in enumerate(all_cycles, start=1):
@@ -68,7 +65,9 @@ def of(
         # A cap is tested only at the end of the watch.
         may_be_capped = [side.is_capped or side.has_ended or not is_last for side in sides]
         harm_of = functools.partial(harm.of, drivers=drivers, sides=turns, may_be_capped=may_be_capped)
-        stretch = Stretch(number, cycles.start == 0, is_last, ends=first.has_ended or not is_last)
+        stretch = Stretch(
+            number, cycles.start == 0, is_last, first.has_ended or not is_last, start_up_seconds
+        )
         timed = target.timed_in(_filled(stretch, turns), longest_round_seconds, harm_of)
         found.append(TimedPhase(timed, records, round(first.running_seconds, 1)))
     return found
@@ -79,10 +78,6 @@ def _cycles_at(phase: Phase, turns: Sequence[Turn]) -> range:
     starts = [turn.started_seconds for turn in turns]
     first, stop = np.searchsorted(starts, [phase.start_seconds, phase.end_seconds]).tolist()
     return range(first, len(turns) if phase.number == phase.count else stop)
-
-
-def _last_frame(turn: Turn) -> int:
-    return turn.position.frames + turn.steps.count
 
 
 def _record(side: Side, turns: Sequence[Turn], number: int, count: int) -> Phase:

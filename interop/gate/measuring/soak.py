@@ -98,7 +98,7 @@ def soak(
     except KeyboardInterrupt:
         interrupted = True
     except DriverError as error:
-        if error.status == Status.BAD_INPUT and not readings:
+        if error.status == Status.BAD_INPUT and (error.is_normal_end or not readings):
             raise error.as_refusal() from None
         if error.output:
             warn(error.output)

@@ -16,7 +16,7 @@ from interop.gate.analysis import watched
 from interop.gate.measuring import caps, experiments, host, splitting
 from interop.gate.measuring.splitting import Turn
 from interop.gate.measuring.turns import Round
-from interop.gate.targets.contract import WATCH_SECONDS, Purpose, Watchable, Watched
+from interop.gate.targets.contract import WATCH_SECONDS, Position, Purpose, Watchable, Watched
 from interop.gate.targets.driver import Driver
 
 _CYCLE_SECONDS = 0.5  # in which each side has one turn
@@ -31,6 +31,7 @@ class Side:
     """What one driver's process did. Its turns are in step with the other side's."""
 
     turns: Sequence[Turn]
+    start_up_seconds: float
     has_ended: bool  # by itself
     is_capped: bool  # at the end
     is_far_slower: bool = False  # than the earlier side
@@ -59,6 +60,7 @@ def watch(
         processes = [running for running in started if isinstance(running, Watched)]
         load = host.Load([pid for running in processes for pid in running.pids])
         began = noted = time.monotonic()
+        _run_past(target.skipped, processes)
         extra_cycles, is_far_slower = 0, False
         while not processes[0].has_ended:
             for running, turns in zip(processes, all_turns, strict=True):
@@ -77,12 +79,25 @@ def watch(
         return [
             Side(
                 turns,
+                (running.start_up().start_ms or 0) / 1000,
                 running.has_ended,
                 _is_capped(running, turns),
                 is_far_slower and running is processes[1],
             )
             for running, turns in zip(processes, all_turns, strict=True)
         ]
+
+
+def _run_past(skipped: Position, processes: Sequence[Watched]) -> None:
+    def is_before(running: Watched) -> bool:
+        position = running.position
+        return not running.has_ended and (
+            position.frames < skipped.frames or position.seconds < skipped.seconds
+        )
+
+    while any(map(is_before, processes)):
+        for running in processes:
+            running.run_for(_CYCLE_SECONDS / len(processes))
 
 
 def _turn(running: Watched, seconds: float, began: float, load: host.Load) -> list[Turn]:

@@ -230,6 +230,7 @@ class Stretch(Struct, frozen=True):
     is_first: bool  # it begins with the program
     is_last: bool
     ends: bool  # within the watch
+    start_up_seconds: float = 0  # of the program, under the slower driver
     is_brief: bool = True  # too little of it was seen to tell its beginning from the rest
     position: Position = Position()
     frames: int = 0
@@ -274,8 +275,8 @@ class Watchable(Target, Protocol):
         """How long the user wants it watched, or an earlier run has watched it."""
 
     @property
-    def skipped_frames(self) -> int:
-        """The frames that the user does not want timed."""
+    def skipped(self) -> Position:
+        """How far the user does not want it judged."""
 
     @property
     def earlier_phases(self) -> Sequence[Phase]:

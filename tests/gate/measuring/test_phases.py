@@ -107,6 +107,8 @@ def test_a_round_fits_in_a_phase_that_ends_and_the_users_settings_stand():
     assert {timing.frames for timing in ways(is_last=False, ends=True, seconds=1.5)} == {30}
     (timing,) = ways({"skip": 700, "frames": 9, "clock": Clock.REAL})
     assert (timing.clock, timing.start, timing.skip, timing.frames) == (Clock.REAL, Position(), 700, 9)
+    by_frame, by_real_time = ways({"skip": 300})
+    assert (by_frame.skip, by_real_time.skip, by_real_time.start.seconds) == (300, 30, 5)
 
 
 @pytest.mark.parametrize(("seconds", "is_kept"), [(4.5, True), (7, True), (2, False), (12, False)])

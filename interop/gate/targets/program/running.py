@@ -87,9 +87,6 @@ class FrameByFrame:
     def start_up(self) -> StartUp:
         """Send it on to its start too. By the real clock that takes time, in which the other side must not wait."""
         if not self._process.wait_for_first_frame():
-            if self._purpose.is_soak:
-                reason = "shows no frames and ends by itself, so it cannot be soaked"
-                raise self._process.failure(Status.BAD_INPUT, reason)
             raise self._process.failure(Status.ERROR, "ended without showing a frame", may_be_chance=True)
         if not self._is_under_way:
             self._is_under_way = True
@@ -212,11 +209,18 @@ class FrameByFrame:
         return _steps(before, turn)
 
     def _whole(self, turn: messages.Frames) -> messages.Frames:
-        if not turn.frame_ns:
-            raise self._process.failure(
+        if turn.frame_ns:
+            return turn
+        if self._purpose.is_soak:
+            error = self._process.failure(
+                Status.BAD_INPUT, "hands over to another program. Soak that one instead"
+            )
+        else:
+            error = self._process.failure(
                 Status.ERROR, "started another program in its timed frames", may_be_chance=True
             )
-        return turn
+        error.is_normal_end = True
+        raise error
 
     def profile(self, steps: int) -> Breakdown:
         self._skip_loading()

@@ -37,11 +37,6 @@ class _Trial:
     frame_seconds: float | None
     is_on_gpu: bool
 
-    def impatient(self, driver: Driver) -> Driver:
-        """Return the driver with a time limit of a few times what the program took."""
-        seconds = _PATIENCE_SECONDS + _PATIENCE_TIMES * (self.start_seconds + (self.frame_seconds or 0))
-        return dataclasses.replace(driver, limit_seconds=min(seconds, driver.limit_seconds))
-
 
 @dataclass(frozen=True)
 class ProgramTarget:
@@ -55,7 +50,7 @@ class ProgramTarget:
     ] = ()  # in the store. Timing the same frames again keeps its history whole
     drivers: Sequence[Driver] = ()  # that it is fitted to
     trial: _Trial | None = None  # under the first of them
-    is_on_trial: bool = False  # its timing may make it hang, so it gets little time
+    patience_seconds: float = math.inf  # a shorter time limit, while a timing that may make it hang is tried
 
     @property
     def name(self) -> str:
@@ -124,20 +119,30 @@ class ProgramTarget:
         return self.program.watch_seconds
 
     @property
-    def skipped_frames(self) -> int:
-        return self.program.skip or 0
+    def skipped(self) -> Position:
+        """The user's `skip` counts frames, and by the frame clock it is also a time."""
+        skip = self.program.skip or 0
+        if skip <= timings.SKIP:
+            return Position()
+        return Position(0, 0 if self.program.clock == Clock.REAL else skip / timings.FRAME_CLOCK_FPS, skip)
 
     def timed_in(self, stretch: Stretch, longest_round_seconds: float, harm_of: HarmOf) -> ProgramTarget:
         *precise, last_resort = self._timings(stretch, longest_round_seconds)
         pictures_start, objection = None, ""
+        on_trial = dataclasses.replace(
+            self, patience_seconds=_patience_seconds(stretch.start_up_seconds + stretch.frame_seconds)
+        )
         for timing in precise:
             try:
-                target, harm = dataclasses.replace(self, is_on_trial=True)._tried(timing, stretch, harm_of)  # noqa: SLF001
+                target, harm = _tried(on_trial, timing, stretch, harm_of)
             except DriverError as error:
+                if error.status == Status.CRASH and error.driver.profile != self.drivers[0].profile:
+                    error.driver = self.drivers[-1]
+                    raise
                 objection = error.detail
                 break
             if not harm:
-                return dataclasses.replace(target, is_on_trial=False)
+                return dataclasses.replace(target, patience_seconds=math.inf)
             objection = harm
             if harm != Harm.OTHER_FRAMES:
                 pictures_start = timing.start
@@ -149,7 +154,7 @@ class ProgramTarget:
                 f"{self.name} is timed by the real clock, which is noisier. When time advanced by frame, {objection}."
             )
             last_resort = dataclasses.replace(last_resort, pictures_start=pictures_start)
-        target, harm = self._tried(last_resort, stretch, harm_of, is_last_resort=True)
+        target, harm = _tried(self, last_resort, stretch, harm_of, is_last_resort=True)
         assert target.timing
         # By the real clock and with no turns, only the frames can be wrong. Any other difference is noise.
         is_disturbed = harm == Harm.OTHER_FRAMES or (
@@ -168,44 +173,52 @@ class ProgramTarget:
         found = timings.to_try(self.program, stretch, step_seconds, self.trial.is_on_gpu, longest_seconds)
         return timings.preferring(found, self.timed_before, stretch)
 
-    def _tried(
-        self, timing: Timing, stretch: Stretch, harm_of: HarmOf, is_last_resort: bool = False
-    ) -> tuple[ProgramTarget, Harm | None]:
-        """Return the target with this timing, and its harm. The sides take turns unless that is the harm."""
-        if stretch.is_last and stretch.ends and timing.start == Position() and not self.earlier_phases:
-            timing = _within_its_frames(timing, self.program, self._limited(self.drivers[0]))
-        target = dataclasses.replace(self, timing=dataclasses.replace(timing, phase_seconds=stretch.seconds))
-        harm = harm_of(target, timing.frames, timing.step_seconds)
-        if harm == Harm.WORK_BETWEEN_TURNS or (harm and is_last_resort and stretch.is_last):
-            alone = dataclasses.replace(target, allows_two_copies=False)
-            if not harm_of(alone, timing.frames, timing.step_seconds):
-                if target.allows_two_copies and len(self.drivers) > 1:
-                    self.warn(
-                        f"The sides of {self.name} run one after the other, which is noisier. In turns, {harm}."
-                    )
-                return alone, None
-        return target, harm
-
-    def _limited(self, driver: Driver) -> Driver:
-        return self.trial.impatient(driver) if self.trial and self.is_on_trial else driver
-
     @contextlib.contextmanager
     def start(self, driver: Driver, purpose: Purpose, screen: int = 0) -> Iterator[Running]:
         if purpose == Purpose.SOAK_WITH_CHURN:
             self.warn("--churn has no effect: a program makes its own objects.")
         skip = timings.SKIP if self.program.skip is None else self.program.skip
         timing = self.timing or Timing(_safest_clock(self.program), skip, MAX_FRAMES, step_seconds=0)
-        program = self.program if self.trial else kinds.with_its_frames(driver, self.program)
+        program = self.program if self.trial else kinds.for_soak(driver, self.program)
         kind = FrameByFrame
         if purpose == Purpose.WATCH:
             kind, timing = WatchedProgram, Timing(Clock.REAL, 0, MAX_FRAMES, step_seconds=0)
-        running = kind(program, timing, self._limited(driver), purpose, screen, self.warn)
+        running = kind(program, timing, _limited(driver, self.patience_seconds), purpose, screen, self.warn)
         with contextlib.closing(running):
             running.launch()
             yield running
 
     def started_early(self, driver: Driver) -> contextlib.AbstractContextManager[ProgramTarget]:
         return contextlib.nullcontext(self)
+
+
+def _tried(
+    target: ProgramTarget, timing: Timing, stretch: Stretch, harm_of: HarmOf, is_last_resort: bool = False
+) -> tuple[ProgramTarget, Harm | None]:
+    """Return the target with this timing, and its harm. The sides take turns unless that is the harm."""
+    if stretch.is_last and stretch.ends and timing.start == Position() and not target.earlier_phases:
+        timing = _within_its_frames(
+            timing, target.program, _limited(target.drivers[0], target.patience_seconds)
+        )
+    target = dataclasses.replace(target, timing=dataclasses.replace(timing, phase_seconds=stretch.seconds))
+    harm = harm_of(target, timing.frames, timing.step_seconds)
+    if harm == Harm.WORK_BETWEEN_TURNS or (harm and is_last_resort and stretch.is_last):
+        alone = dataclasses.replace(target, allows_two_copies=False)
+        if not harm_of(alone, timing.frames, timing.step_seconds):
+            if target.allows_two_copies and len(target.drivers) > 1:
+                target.warn(
+                    f"The sides of {target.name} run one after the other, which is noisier. In turns, {harm}."
+                )
+            return alone, None
+    return target, harm
+
+
+def _patience_seconds(usual_seconds: float) -> float:
+    return _PATIENCE_SECONDS + _PATIENCE_TIMES * usual_seconds
+
+
+def _limited(driver: Driver, seconds: float) -> Driver:
+    return dataclasses.replace(driver, limit_seconds=seconds) if seconds < driver.limit_seconds else driver
 
 
 def identify(driver: Driver, program: Program) -> Driver:
@@ -255,7 +268,12 @@ def _safest_clock(program: Program) -> Clock:
 def _starts_beside(driver: Driver, program: Program, running: _Trial) -> bool:
     """Return whether a second copy draws under the same driver. A lock or a port may keep it from that."""
     try:
-        with process.start(running.impatient(driver), program, _safest_clock(program), screen=1) as second:
+        with process.start(
+            _limited(driver, _patience_seconds(running.start_seconds)),
+            program,
+            _safest_clock(program),
+            screen=1,
+        ) as second:
             return second.wait_for_first_frame()
     except DriverError:
         return False

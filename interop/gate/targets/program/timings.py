@@ -101,21 +101,31 @@ def to_try(
     as many frames in as much time as the watch did reaches both.
     """
     is_placed_by_user = program.skip is not None and stretch.number == 1
-    if not is_placed_by_user:
-        program = dataclasses.replace(program, skip=None)
+    unplaced = dataclasses.replace(program, skip=None)
     room_frames = min(stretch.frames, FRAME_CLOCK_FPS * stretch.seconds) / 2
     from_the_start = usual(
-        program, step_seconds, is_on_gpu, longest_seconds, math.inf if stretch.is_last else room_frames
+        program if is_placed_by_user else unplaced,
+        step_seconds,
+        is_on_gpu,
+        longest_seconds,
+        math.inf if stretch.is_last else room_frames,
     )
     later = usual(
-        program, step_seconds, is_on_gpu, longest_seconds, room_frames if stretch.ends else math.inf
+        unplaced, step_seconds, is_on_gpu, longest_seconds, room_frames if stretch.ends else math.inf
     )
 
     replay = Position(stretch.position.process, round(stretch.position.seconds, 1), stretch.position.frames)
     quick = Position(
         replay.process, replay.seconds, min(math.ceil(_FAST_FORWARD_FPS * replay.seconds), replay.frames)
     )
-    if is_placed_by_user or (stretch.is_first and (stretch.is_brief or not replay.seconds)):
+    if is_placed_by_user:
+        # The user has counted frames of the frame clock, unless they chose the real one.
+        is_a_time = program.clock != Clock.REAL and from_the_start.skip > SKIP and replay.frames
+        by_frame, by_real_time = (
+            [from_the_start],
+            dataclasses.replace(later, start=replay) if is_a_time else from_the_start,
+        )
+    elif stretch.is_first and (stretch.is_brief or not replay.seconds):
         by_frame, by_real_time = [from_the_start], from_the_start
     else:
         by_real_time = dataclasses.replace(later, start=replay)

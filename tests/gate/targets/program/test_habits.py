@@ -54,3 +54,13 @@ def test_a_loss_behind_a_logo_is_found_against_a_baseline(built, tmp_path):
     (scene,) = json.loads(done.stdout)["scenes"]
     assert done.returncode in (1, 3)  # a busy machine leaves the verdict open
     assert (scene["phases"] or [scene])[-1]["change_percent"] < -60
+
+
+@pytest.mark.parametrize("failing_start", [1, 2])
+def test_a_program_that_fails_once_is_not_blamed_on_a_driver(built, tmp_path, failing_start):
+    script = f'echo >>"starts$SIDE"; [ "$SIDE$(wc -l <"starts$SIDE")" != later{failing_start} ] && exec "$0"'
+    table = f"command = {json.dumps(['sh', '-c', script, str(built / 'habits')])}\nframes = 4\nwatch = 0"
+    profiles = "[drivers.old.env]\nSIDE = 'earlier'\n[drivers.new.env]\nSIDE = 'later'"
+    (tmp_path / "interop.toml").write_text(f"{profiles}\n[programs.game]\n{table}")
+    done = interop("compare", "old", "new", "--scene=game", "--display=virtual", cwd=tmp_path)
+    assert (done.returncode, "but not every time" in done.stdout) == (3, True)

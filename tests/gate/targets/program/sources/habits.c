@@ -10,7 +10,6 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
@@ -172,11 +171,8 @@ static void draw(void)
 int main(int count, char **words)
 {
     pthread_t thread;
-    unsigned char chance;
     habits = words + 1;
     work = atoi(getenv("WORK") ? getenv("WORK") : "1");
-    if (has("fails-at-random") && getrandom(&chance, 1, 0) == 1 && chance < 80)
-        abort();
     timer = timerfd_create(CLOCK_MONOTONIC, 0);
     struct timespec period = {0, 1e9 * PERIOD_SECONDS};
     if (timerfd_settime(timer, 0, &(struct itimerspec){period, period}, NULL) || pipe(answers))
