@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from interop.system import children, files
 from interop.system.drivers import caches
 
 _OBJDUMP_SECONDS = 60
+_ELF = b"\x7fELF"
 _MAX_COMMONEST = 24
 _FUNCTION = re.compile(r"^[0-9a-f]+ <(\S+)>:\n((?:.+\n)+)", re.MULTILINE)
 _INSTRUCTION = re.compile(r"^ *[0-9a-f]+:\t([0-9a-f ]+)\t(?!nop|data16|cs nop|int3)(\S+)(.*)", re.MULTILINE)
@@ -92,17 +94,25 @@ def _examined(replayer: Replayer, capture: Path, pocl_cache: Path) -> Compiled |
         binary = shared_object.read_bytes() if shared_object else replayer.binary(capture)
     except ReplayError:
         return None
-    compiled = from_nvidias_log(prepared.build_log, name)
-    contents = {"build.log": prepared.build_log.encode()}
+    file_name, listing, compiled = "program.bin", "", from_nvidias_log(prepared.build_log, name)
     if shared_object:
-        listing = _disassembled(shared_object, name)
-        contents |= {"kernel.so": binary, "kernel.s": listing.encode()}
-        compiled = from_listing(listing)
-    else:
-        contents["program.ptx" if b"\n.target sm_" in binary else "program.bin"] = binary
-        # PoCL's figure is the same for every kernel.
-        compiled = dataclasses.replace(compiled, private_bytes=prepared.private_bytes)
-    return dataclasses.replace(compiled, local_bytes=prepared.local_bytes, files=_keep(capture, contents))
+        # PoCL 3 makes two more copies of the kernel, which it never calls.
+        unused = f"_pocl_kernel_{name}", f"_pocl_kernel_{name}_workgroup_fast"
+        functions = [text for function, text in _disassembled(binary).items() if function not in unused]
+        file_name, listing = "kernel.so", "\n".join(functions)
+    elif b".ocl.obj" in binary:  # Intel's CPU runtime wraps an object file of the whole program
+        listing = _disassembled(binary[binary.find(_ELF, 1) :]).get(name, "")
+    elif b"\n.target sm_" in binary:
+        file_name, binary = "program.ptx", binary.rstrip(b"\0")
+    contents = {"build.log": prepared.build_log.encode(), file_name: binary, "kernel.s": listing.encode()}
+    return dataclasses.replace(
+        from_listing(listing) if listing else compiled,
+        private_bytes=None
+        if shared_object
+        else prepared.private_bytes,  # PoCL's is the same for every kernel
+        local_bytes=prepared.local_bytes,
+        files=_keep(capture, contents),
+    )
 
 
 def _keep(capture: Path, contents: dict[str, bytes]) -> str:
@@ -130,14 +140,17 @@ def from_nvidias_log(log: str, kernel: str) -> Compiled:
     )
 
 
-def _disassembled(shared_object: Path, kernel: str) -> str:
-    """Return the functions that a launch runs. PoCL 3 makes two more copies of the kernel, which it never calls."""
+def _disassembled(machine_code: bytes) -> dict[str, str]:
+    """Return the listing of each function in an ELF file, by its name."""
     if not shutil.which("objdump"):
-        return ""
-    command = ["objdump", "--disassemble", "--insn-width=16", "--section=.text", str(shared_object)]
-    listing = children.run(command, _OBJDUMP_SECONDS, env={**os.environ, "LC_ALL": "C"}).output
-    unused = f"_pocl_kernel_{kernel}", f"_pocl_kernel_{kernel}_workgroup_fast"
-    return "\n".join(found[0] for found in _FUNCTION.finditer(listing) if found[1] not in unused)
+        return {}
+    with tempfile.NamedTemporaryFile(prefix="interop-") as file:
+        Path(file.name).write_bytes(machine_code)
+        command = ["objdump", "--disassemble", "--insn-width=16", file.name]
+        listing = children.run(command, _OBJDUMP_SECONDS, env={**os.environ, "LC_ALL": "C"}).output
+    return {
+        found[1]: found[0] for found in _FUNCTION.finditer(listing) if "plt" not in re.split("[.@]", found[1])
+    }
 
 
 def from_listing(listing: str) -> Compiled:
