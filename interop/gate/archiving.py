@@ -104,6 +104,8 @@ def _reproducers(failure: Failure, archive: Archive, options: Options, obstacle:
         make = kernel.make
     elif draws and (not is_in_opencl or judged.picture == Likeness.DIFFERENT):
         make = trace.make
+    elif any(side.environment for side in failure.measurements.values()):
+        return [failure.without_reproducer("no kernel is the culprit")]
     else:
         return []
     if obstacle:
