@@ -49,7 +49,6 @@ jobs:
           interop check ${ACCEPT:+"$ACCEPT"} --display "$GL_DISPLAY"
           --baseline "$KEPT/baseline.json" --store "$KEPT/runs"
           --junit results/junit.xml --markdown results/summary.md --html results/report.html
-          --archive results/for-the-vendor.zip
       - name: Summarise
         if: ${{ !cancelled() && hashFiles('results/summary.md') != '' }}
         run: |
