@@ -107,7 +107,7 @@ def _identify_all(
         try:
             prepared = sides.prepare(options, profile, setup)
             driver = failures.until_it_starts(
-                functools.partial(catalog.identify, prepared, has_worked=bool(drivers))
+                functools.partial(catalog.identify, prepared, has_worked=bool(drivers)), bool(drivers)
             )
         except NoDriverError as error:
             skip(profile, error)

@@ -46,7 +46,9 @@ def identify(
     """
     driver = prepare(options, profile, reference or catalog.earlier_setup)
     try:
-        driver = failures.until_it_starts(lambda: catalog.identify(driver, has_worked=is_live, whole=whole))
+        driver = failures.until_it_starts(
+            lambda: catalog.identify(driver, has_worked=is_live, whole=whole), bool(reference)
+        )
     except DriverError as error:
         if not reference or error.status in (Status.BAD_INPUT, Status.NOT_LOADED):
             raise error.as_refusal() from None

@@ -39,7 +39,7 @@ def doubt(
     return ""
 
 
-def until_it_starts(identify: Callable[[], Driver]) -> Driver:
+def until_it_starts(identify: Callable[[], Driver], would_be_broken: bool = False) -> Driver:
     """Identify a driver, and try again after a failure that may be chance. One that is not repeated is kept with it."""
     started = time.monotonic()
     try:
@@ -51,7 +51,8 @@ def until_it_starts(identify: Callable[[], Driver]) -> Driver:
         unconfirmed = DriverError(first.driver, first.status, detail)
         return dataclasses.replace(first.driver, unconfirmed_failure=unconfirmed)
     for count in range(1, 1 + _REPEATS_ALONE):
-        if not first.may_be_chance or time.monotonic() > started + _REPEATING_SECONDS:
+        has_time = time.monotonic() < started + _REPEATING_SECONDS or (would_be_broken and count == 1)
+        if not (first.may_be_chance and has_time):
             break
         with contextlib.suppress(DriverError):
             unconfirmed = DriverError(first.driver, first.status, f"{first.detail}, {_not_every_time(count)}")
