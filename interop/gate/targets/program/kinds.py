@@ -11,6 +11,7 @@ import dataclasses
 import enum
 from collections.abc import Iterator
 
+from interop.gate.targets.contract import WATCH_SECONDS
 from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import messages, process
 from interop.gate.targets.program.definition import Clock, Program
@@ -18,7 +19,7 @@ from interop.gate.targets.program.process import EndedError, Process
 from interop.sharing.checks import Status
 
 _OFFSCREEN, _SLICE = "INTEROP_PROBE_OFFSCREEN", "INTEROP_PROBE_SLICE_NS"  # see probe/steps.h
-_TRIAL_SECONDS, _WATCH_SECONDS = 1, 15
+_TRIAL_SECONDS = 1
 _TRIALS_WITH_GL = 3  # a program that has a display, or has drawn, gets longer to show what it does
 MIN_OFFSCREEN_FRAMES = 16  # a program that ends after fewer is timed as a whole
 
@@ -58,7 +59,7 @@ def for_soak(driver: Driver, program: Program) -> Program:
 
 
 def watch_seconds(program: Program) -> float:
-    return _WATCH_SECONDS if program.watch_seconds is None else max(program.watch_seconds, _TRIAL_SECONDS)
+    return WATCH_SECONDS if program.watch_seconds is None else max(program.watch_seconds, _TRIAL_SECONDS)
 
 
 def sliced(program: Program, seconds: float) -> Program:
