@@ -94,7 +94,7 @@ def test_a_wrong_kernel_gets_a_reproducer_that_needs_no_interop(project, tmp_pat
 @pytest.mark.slow
 def test_a_wrong_picture_gets_a_trace_that_shows_it(project, tmp_path):
     tools.require("apitrace", "glmark2")
-    Path("interop.toml").write_text("[drivers.good]\n[drivers.untextured]\nenv.LP_PERF = 'no_tex'")
+    Path("interop.toml").write_text("[drivers.good]\n[drivers.untextured]\nenv.LP_PERF = 'texmem'")
     shutil.copy(shutil.which("glmark2"), "game")
     software = {"LIBGL_ALWAYS_SOFTWARE": 1, "__GLX_VENDOR_LIBRARY_NAME": "mesa"}
     arguments = "--program", "./game -b texture -s 96x64", "--frames=4", "--archive=bug.zip", *BRIEFLY

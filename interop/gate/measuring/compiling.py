@@ -96,12 +96,12 @@ def _examined(replayer: Replayer, capture: Path, pocl_cache: Path) -> Compiled |
         return None
     file_name, listing, compiled = "program.bin", "", from_nvidias_log(prepared.build_log, name)
     if shared_object:
-        # PoCL 3 makes two more copies of the kernel, which it never calls.
-        unused = f"_pocl_kernel_{name}", f"_pocl_kernel_{name}_workgroup_fast"
-        functions = [text for function, text in _disassembled(binary).items() if function not in unused]
-        file_name, listing = "kernel.so", "\n".join(functions)
+        file_name, listing = (
+            "kernel.so",
+            reached_from(f"_pocl_kernel_{name}_workgroup", _disassembled(binary)),
+        )
     elif b".ocl.obj" in binary:  # Intel's CPU runtime wraps an object file of the whole program
-        listing = _disassembled(binary[binary.find(_ELF, 1) :]).get(name, "")
+        listing = reached_from(name, _disassembled(binary[binary.find(_ELF, 1) :]))
     elif b"\n.target sm_" in binary:
         file_name, binary = "program.ptx", binary.rstrip(b"\0")
     contents = {"build.log": prepared.build_log.encode(), file_name: binary, "kernel.s": listing.encode()}
@@ -148,9 +148,16 @@ def _disassembled(machine_code: bytes) -> dict[str, str]:
         Path(file.name).write_bytes(machine_code)
         command = ["objdump", "--disassemble", "--insn-width=16", file.name]
         listing = children.run(command, _OBJDUMP_SECONDS, env={**os.environ, "LC_ALL": "C"}).output
-    return {
-        found[1]: found[0] for found in _FUNCTION.finditer(listing) if "plt" not in re.split("[.@]", found[1])
-    }
+    return {found[1]: found[0] for found in _FUNCTION.finditer(listing)}
+
+
+def reached_from(entry: str, functions: Mapping[str, str]) -> str:
+    """Return the listing of a function and of all that it calls. A binary also holds code that no launch runs."""
+    reached = [entry] if entry in functions else []
+    for name in reached:
+        called = dict.fromkeys(re.findall(r"<([^>@+]+)(?:@plt)?>", functions[name]))
+        reached += [callee for callee in called if callee in functions and callee not in reached]
+    return "\n".join(functions[name] for name in reached)
 
 
 def from_listing(listing: str) -> Compiled:

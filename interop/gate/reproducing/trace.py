@@ -44,9 +44,7 @@ def make(failure: Failure, archive: Archive, options: Options) -> Reproducer:
     if not inspection:
         return failure.without_reproducer("it did not reach the timed frames under both drivers")
     if not shutil.which("apitrace"):
-        return failure.without_reproducer(
-            "apitrace is not installed (Debian and Ubuntu: apt install apitrace)"
-        )
+        return failure.without_reproducer("apitrace is not installed (apt install apitrace)")
     options.log.note(f"Tracing {failure.judged.scene}, and replaying the trace")
     with tempfile.TemporaryDirectory(prefix="interop-") as temporary:
         recorded = Path(temporary, "recorded.trace")
@@ -80,16 +78,14 @@ def _record(inspection: Inspection, file: Path) -> range:
     # apitrace wraps either GLX or EGL. With the wrong one it sees nothing, or the program fails.
     for api in ("egl", "gl") if uses_egl else ("gl", "egl"):
         file.unlink(missing_ok=True)
+        driver = _tracing(inspection.drivers[0], api, file)
         try:
-            with inspection.target.start(
-                _tracing(inspection.drivers[0], api, file), Purpose.TIMING
-            ) as running:
+            with inspection.target.start(driver, Purpose.TIMING) as running:
                 running.start_up()
                 first = running.warm_up(0).first_frame
                 running.advance(steps)
-                with contextlib.suppress(
-                    DriverError
-                ):  # it has stopped before its last swap, and may end after it
+                # It has stopped before its last swap, and may end after that.
+                with contextlib.suppress(DriverError):
                     running.advance(1)
         except DriverError as error:
             errors.append(error)

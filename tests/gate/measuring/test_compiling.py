@@ -53,3 +53,8 @@ def test_the_sentence_names_the_instructions_that_gave_way():
         "Both compilers made 81"
     )
     assert Compilers(scalar, Compiled(private_bytes=0)).sentence.startswith("Only the earlier compiler tells")
+
+
+def test_a_listing_has_the_functions_that_a_launch_reaches_and_no_others():
+    functions = {"entry": "jmp <body@plt>", "body": "call <entry>; lea # <copy+0x400>", "copy": "call <body>"}
+    assert compiling.reached_from("entry", functions) == f"{functions['entry']}\n{functions['body']}"
