@@ -1,6 +1,6 @@
 // All-pairs gravity for CPUs, which works out each pair once and applies the force to both bodies.
 //
-// The bodies are cut into TILES tiles of `size`, a multiple of WIDTH. A work item takes one pair of tiles, and writes
+// The bodies are cut into tiles of `size`, a multiple of WIDTH. A work item takes one pair of tiles, and writes
 // what each pulls on the other to its own place in `parts`. `gather` adds those in a fixed order, so runs repeat.
 
 #include "lanes.cl"
@@ -18,7 +18,7 @@ real sum_of_lanes(reals vector)
 }
 
 // Row t of `parts` holds the pull of tile t on every body.
-kernel void accelerate(global const real4 *restrict bodies, global real4 *restrict parts, uint size,
+kernel void accelerate(global const real4 *restrict bodies, global real4 *restrict parts, uint tiles, uint size,
                        real softening_squared)
 {
     uint first_tile = get_global_id(0), second_tile = 0;
@@ -53,7 +53,7 @@ kernel void accelerate(global const real4 *restrict bodies, global real4 *restri
             reactions[vector][1] -= dy * reaction;
             reactions[vector][2] -= dz * reaction;
         }
-        parts[second_tile * TILES * size + i] = (real4)(sum_of_lanes(sum_x), sum_of_lanes(sum_y), sum_of_lanes(sum_z), 0);
+        parts[second_tile * tiles * size + i] = (real4)(sum_of_lanes(sum_x), sum_of_lanes(sum_y), sum_of_lanes(sum_z), 0);
     }
 
     if (first_tile == second_tile)  // which has met each of its pairs both ways
@@ -62,14 +62,14 @@ kernel void accelerate(global const real4 *restrict bodies, global real4 *restri
         for (int axis = 0; axis < 3; axis++)
             STORE(reactions[vector][axis], vector, columns[axis]);
     for (uint i = 0; i < size; i++)
-        parts[(first_tile * TILES + second_tile) * size + i] = (real4)(columns[0][i], columns[1][i], columns[2][i], 0);
+        parts[(first_tile * tiles + second_tile) * size + i] = (real4)(columns[0][i], columns[1][i], columns[2][i], 0);
 }
 
 // One work item a body.
-kernel void gather(global const real4 *restrict parts, global real4 *restrict accelerations)
+kernel void gather(global const real4 *restrict parts, global real4 *restrict accelerations, uint tiles)
 {
     real4 sum = 0;
-    for (uint tile = 0; tile < TILES; tile++)
+    for (uint tile = 0; tile < tiles; tile++)
         sum += parts[tile * get_global_size(0) + get_global_id(0)];
     accelerations[get_global_id(0)] = sum;
 }

@@ -32,26 +32,29 @@ class Symmetric(Solver):
     """Computes each pair once and applies the force to both bodies, with a CPU's SIMD instructions."""
 
     name = "symmetric"
-    _TILES = 16  # more waste less on the pairs within a tile, but make shorter loops
-    _MIN_TILE, _MAX_TILE = 128, 1024  # bodies. The largest still fits the first-level cache
+    _MIN_COUNT, _MAX_COUNT = 2048, 16_384  # the partial sums take memory as the square of the count
+    _MIN_TILES = 16  # more waste less on the pairs within a tile, but make shorter loops
+    _MAX_TILE = 512  # bodies, which fit the first-level cache
 
     @classmethod
     def suits(cls, device: cl.Device, problem: Problem) -> bool:
         """Return whether this solver can run the problem on the device, and is the fastest there."""
-        in_range = cls._MIN_TILE <= problem.count / cls._TILES <= cls._MAX_TILE
-        return quirks.computes_in_host_memory(device) and in_range
+        in_range = cls._MIN_COUNT <= problem.count <= cls._MAX_COUNT
+        # rusticl on llvmpipe takes minutes over this kernel's private arrays.
+        return in_range and quirks.computes_in_host_memory(device) and "llvmpipe" not in device.name
 
     def __init__(self, queue: cl.CommandQueue, problem: Problem) -> None:
-        tiles, width = self._TILES, problem.vector_width(queue.device)
+        tiles = max(self._MIN_TILES, math.ceil(problem.count / self._MAX_TILE))
+        width = problem.vector_width(queue.device)
         super().__init__(queue, problem, tiles * width)
-        sizes = {"WIDTH": width, "TILES": tiles, "MAX_TILE": self._MAX_TILE}
+        sizes = {"WIDTH": width, "MAX_TILE": self._MAX_TILE}
         program = programs.shipped(queue.context, "direct_symmetric", DOUBLE=int(problem.double), **sizes)
         parts, tile = memory.allocate(queue, tiles * self.bodies.size), np.uint32(self.padded // tiles)
-        program.accelerate.set_args(self.bodies, parts, tile, problem.softening_squared)
-        program.gather.set_args(parts, self.accelerations)
+        program.accelerate.set_args(self.bodies, parts, np.uint32(tiles), tile, problem.softening_squared)
+        program.gather.set_args(parts, self.accelerations, np.uint32(tiles))
         self._launches = [
             (program.accelerate, (tiles * (tiles + 1) // 2,), (1,)),
-            (program.gather, (self.padded,), (tiles,)),
+            (program.gather, (self.padded,), (width,)),
         ]
 
 

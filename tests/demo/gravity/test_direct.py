@@ -4,6 +4,7 @@ import pytest
 from interop.demo.gravity import direct, energy, reference
 from interop.demo.gravity.bodies import Bodies
 from interop.demo.gravity.simulation import Simulation
+from interop.demo.gravity.solver import Problem
 from interop.sharing.cl import quirks
 
 
@@ -26,6 +27,10 @@ def force_error(simulation):
 def solver(request, queue):
     if request.param is direct.Pairs and not quirks.accepts_ptx(queue.device):
         pytest.skip("this kernel is for NVIDIA GPUs")
+    if request.param is direct.Symmetric and not direct.Symmetric.suits(
+        queue.device, Problem(4096, 0, False)
+    ):
+        pytest.skip("this kernel is for CPUs")
     return request.param
 
 
