@@ -39,7 +39,7 @@ MOVES = {
 
 _HALF_FIELD_RADIANS = math.radians(17)
 _SETTLE_SECONDS = 0.45
-_LEAD_SECONDS = 0.8  # makes up for most of the lag, which would let growing tails leave the picture
+_LEAD_SECONDS = 1.0  # makes up for most of the lag, which would let growing tails leave the picture
 _EASED_GROWTH = 0.04
 _MIN_ZOOM, _MAX_ZOOM = 0.05, 1e6  # enough to go from the solar system to a planet
 _FLIGHT_REACH = 0.8 * math.sin(

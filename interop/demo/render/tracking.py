@@ -11,7 +11,7 @@ from interop.demo.render.view import View, project
 
 _FEW_POINTS = 100
 _MARGIN = 1.3  # for what lies beyond the bulk
-_FIT_MARGIN = 1.25
+_FIT_MARGIN = 1.38
 _ESCAPERS, _TIP = (
     1 / 2000,
     1 / 300,

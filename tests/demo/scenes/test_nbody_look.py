@@ -91,7 +91,7 @@ def test_the_tails_stay_in_the_picture():
                 loop.camera.view(loop.canvas), player.scene._stars.renderer.read_positions()[:, :3]
             )
             outside.append(((places < 0) | (places > (64, 36))).any(axis=1).mean())
-    assert max(outside) < 0.002
+    assert max(outside) < 0.0015
 
 
 @pytest.mark.parametrize(("heading", "km"), [("radius (km)", 1), ("radius (m)", 1e-3), ("radius", 1)])
