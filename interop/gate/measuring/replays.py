@@ -14,6 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from interop.gate.analysis import kernels, scene, verdicts
+from interop.gate.analysis.pictures import Likeness
 from interop.gate.captures.records import Times
 from interop.gate.captures.replayer import Replayer, ReplayError
 from interop.gate.measuring import compiling, host, launches, turns
@@ -56,9 +57,11 @@ def measure(
     log = plan.options.log
     log.note(f"Replaying the kernels of {target.name}")
     try:
-        checked = (
-            launches.under_both(*sides, log=log) if len(sides) == 2 else [_alone(sides[0], target, plan)]
-        )
+        if len(sides) == 2:
+            earlier, later = sides
+            checked = launches.under_both(earlier, later, log)
+        else:
+            checked = [_alone(sides[0], target, plan)]
     except DriverError as error:
         log.remark(f"No kernel was captured: {error.detail}.")
         return list(inspected)
@@ -143,7 +146,7 @@ def _timed(
 def _still_wanted(found: kernels.Assessment, wanted: set[str], count: int, spent: float) -> set[str]:
     """Return the kernels that get another pair. `spent` is the share of the budget that is gone."""
     is_look = count in verdicts.early_looks(0)
-    if found.results == kernels.Likeness.DIFFERENT or (is_look and found.is_bad):
+    if found.results == Likeness.DIFFERENT or (is_look and found.is_bad):
         return set()
     if spent > 1 and count >= _USUAL_SAMPLES:
         return set()
