@@ -63,7 +63,6 @@ def _as_measurement(name: str, builds: Sequence[Kernel]) -> Measurement:
             sum(sample.ms for sample in together) / 1000,
             others_share=together[0].others_share,
             control_ms=together[0].control_ms,
-            pair_error=together[0].pair_error if len(builds) == 1 else None,
         )
         for together in zip(*(kernel.samples for kernel in builds), strict=False)
     ]

@@ -155,9 +155,9 @@ def in_phases(*rates, start_frames=0):
 def test_each_report_shows_the_phases_and_explains_those_that_lost(tmp_path):
     before, after = run(in_phases(100, 200, 300)), run(in_phases(50, 80, 300), label="2.0", hours=1)
     for text in reports(before, after, tmp_path):
-        assert re.search(r"phase 3 of 3 \(10 to 15 s\)\W+pass[ |]+300.0[ |]+300.0", text)
+        assert re.search(r"phase 3 of 3 \(from 10 s\)\W+pass[ |]+300.0[ |]+300.0", text)
         assert ["FPS fell by 50.0%" in text, "FPS fell by 60.0%" in text] == [True, True]
-    assert "game, phase 2 of 3 (5 to 10 s)" in "\n".join(verdict.run_lines(after))
+    assert "game, phase 2 of 3 (from 5 s)" in "\n".join(verdict.run_lines(after))
 
 
 def test_a_history_finds_a_step_in_an_earlier_phase():
