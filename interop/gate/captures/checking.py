@@ -19,6 +19,9 @@ from interop.gate.captures.replayer import Replayer, ReplayError
 
 _NO_OUTPUT = Unchecked(Reason.NO_OUTPUT, "the captured launch writes nothing")
 _NOT_RECORDED = Unchecked(Reason.NOT_REPLAYED, "no result of the earlier driver was recorded")
+_ERRATIC = Unchecked(
+    Reason.UNCONFIRMED, "its result varies from launch to launch, but only under the later driver"
+)
 _FILLER = 0x3C  # a small number in each floating-point type
 _LATER_REPEATS = 2
 _LINEAR_FILTER = 0x1141
@@ -53,6 +56,7 @@ def _outputs(capture: Path, launch: Launch, parameters: list[Parameter], changes
     types, outputs = layouts.Types(source), []
     filters = any(argument.sampler and argument.sampler[2] == _LINEAR_FILTER for argument in launch.arguments)
     approximate = filters or elements.is_approximate(source)
+    is_exact = all(unit.file.endswith(".cl") for unit in launch.units) and not elements.may_round(source)
     pairs = list(zip(launch.arguments, parameters, strict=True))
     declared_written = {argument.memory for argument, parameter in pairs if parameter.is_writable}
     for argument, parameter in pairs:
@@ -64,10 +68,12 @@ def _outputs(capture: Path, launch: Launch, parameters: list[Parameter], changes
             elements.memory(capture, number, {})[span],
             elements.memory(capture, number, changes)[span],
         )
-        found = layouts.of_argument(
-            types.layout(parameter.type), launch.memories[number].image, before, after
-        )
-        found = [elements.with_tolerances(layout, before, after, approximate) for layout in found]
+        declared = types.layout(parameter.type)
+        if is_exact and declared:
+            found = [declared]
+        else:
+            found = layouts.of_argument(declared, launch.memories[number].image, before, after)
+            found = [elements.with_tolerances(layout, before, after, approximate) for layout in found]
         outputs.append(Output(parameter.name, parameter.type, number, argument.offset, argument.size, found))
     return outputs
 
@@ -128,7 +134,8 @@ def check(later: Replayer, capture: Path, earlier: Replayer | None) -> Result:
         return Result("different", _describe(excuse), wrong=excuse.wrong)
     (capture / records.VARIES).touch()
     # Work-items that append to a list do so in any order.
-    is_reordered = excuse.reason == Reason.NOT_REPEATABLE and elements.hold_same_words(expected, found)
+    is_by_chance = excuse.reason == Reason.NOT_REPEATABLE or excuse == _ERRATIC
+    is_reordered = is_by_chance and elements.hold_same_words(expected, found)
     return Result("same") if is_reordered else _unchecked(excuse)
 
 
@@ -141,11 +148,12 @@ def _excuse(
 ) -> Unchecked | Difference:
     """Return why the differences are no fault of the driver's, or the first that is."""
     with later.another() as fresh:
-        if not all(leeway.repeats(fresh, capture, found) for _ in range(_LATER_REPEATS)):
-            return leeway.NOT_REPEATED
+        is_repeated = all(leeway.repeats(fresh, capture, found) for _ in range(_LATER_REPEATS))
     if tuned := tuned_for_other_device(capture, later.device(capture)):
-        return tuned
-    return leeway.of(capture, earlier).excuse(differences)
+        return tuned if is_repeated else leeway.NOT_REPEATED
+    excuse = leeway.of(capture, earlier).excuse(differences)
+    # A lost barrier looks like this, and so does a race in the kernel that the earlier driver never shows.
+    return excuse if is_repeated or isinstance(excuse, Unchecked) else _ERRATIC
 
 
 def _after_failure(later: Replayer, capture: Path, earlier: Replayer | None, error: ReplayError) -> Result:

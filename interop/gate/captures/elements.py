@@ -30,6 +30,7 @@ _FIXED_POINT = 2**24, 2**56
 _APPROXIMATE = re.compile(
     r"\b(?:native|half)_(?:sin|cos|tan|exp|log|powr|r?sqrt|recip|divide)|-cl-(?:fast-relaxed|unsafe)-math|CLK_FILTER_LINEAR"
 )
+_FLOATING_POINT = re.compile(r"float|double|half|image|FLT_|DBL_|\bM_|\d\.|\.\d|\b\d+[eE][-+]?\d")
 _PART_BYTES = 2**22
 
 
@@ -45,6 +46,11 @@ def is_approximate(source: str) -> bool:
     return bool(_APPROXIMATE.search(source))
 
 
+def may_round(source: str) -> bool:
+    """Return whether a source may use floating point. If it cannot, each of its results is exact."""
+    return bool(_FLOATING_POINT.search(source))
+
+
 def with_tolerances(layout: Layout, before: Bytes, after: Bytes, approximate: bool) -> Layout:
     fields = []
     for field in layout.fields:
@@ -55,7 +61,8 @@ def with_tolerances(layout: Layout, before: Bytes, after: Bytes, approximate: bo
         else:
             tolerance = TOLERANCES.get(field.code, 0)
         if not tolerance:
-            fields.append(msgspec.structs.replace(field, absolute=float(field.code in "bBhH")))
+            has_leeway = field.code in "bBhH" and not _holds_flags(layout, field, before, after)
+            fields.append(msgspec.structs.replace(field, absolute=float(has_leeway)))
             continue
         if approximate:
             tolerance = max(tolerance, APPROXIMATE_TOLERANCE)
@@ -66,6 +73,13 @@ def with_tolerances(layout: Layout, before: Bytes, after: Bytes, approximate: bo
             msgspec.structs.replace(field, relative=tolerance, absolute=tolerance * scale + flushed)
         )
     return Layout(layout.stride, fields)
+
+
+def _holds_flags(layout: Layout, field: Field, before: Bytes, after: Bytes) -> bool:
+    """Return whether only 0, 1 and -1 were written, among which a step of one is the whole value."""
+    old, new = (layouts.numbers(content, layout, field) for content in (before, after))
+    written = new[old != new]
+    return bool(len(written) and written.min() >= -1 and written.max() <= 1)
 
 
 def _scale(layout: Layout, field: Field, before: Bytes, after: Bytes) -> float:

@@ -27,6 +27,7 @@ _MACRO = re.compile(r"(?:#[ \t]*define[ \t]+|(?<!\S)-D\s*)(\w+)[ \t=]+(\w+)(?=\s
 _MEMBER = re.compile(r"(\w+)\s*((?:\[\s*\w+\s*\]\s*)*)")
 _MAX_DEPTH, _MAX_FIELDS = 16, 256
 _PLAUSIBLE_SHARE = 0.99
+_SET_IN_MASK = 255
 
 
 def scalars(code: str) -> Layout:
@@ -132,6 +133,12 @@ def of_argument(declared: Layout | None, image: Image | None, before: Bytes, aft
         return [scalars(_CHANNEL_CODES.get(image.channel, "I"))]
     if declared and (declared.fields[0].code not in "bB" or declared.fields[0].name):
         return [declared]
+    # A mask's two values would be one step apart in some of the ways below, such as 0 and 255 with a sign.
+    written = after[before != after]
+    if len(written) and written.max() <= 1:
+        return [declared or scalars("B")]
+    if len(written) and ((written == 0) | (written == _SET_IN_MASK)).all():
+        return [declared or scalars("B"), scalars("H")]
     found = [scalars(code) for code in "df" if _holds(code, before, after)]
     # Every float looks like half of a double. Doubles look like floats only if they are round.
     if len(found) == 2 and after[: len(after) // 8 * 8].view(np.uint32)[::2].any():

@@ -8,7 +8,7 @@ import sys
 import msgspec
 import pytest
 
-from interop.gate.captures import checking, records, reproducer
+from interop.gate.captures import checking, leeway, records, reproducer
 from interop.gate.captures.records import Reason
 from interop.gate.captures.replayer import Replayer
 from tests.gate.captures.conftest import LIMIT_SECONDS
@@ -68,6 +68,18 @@ def test_the_reproducer_does_not_compare_what_was_excused(captures, earlier, lat
 def test_a_new_nan_is_a_fault(captures, earlier, later):
     wrong = checking.check(later, captures["new_nan"], earlier).wrong
     assert (wrong.argument, wrong.index, wrong.found, wrong.count) == ("to", 7, "nan", 1)
+
+
+def test_a_kernel_with_no_floating_point_must_be_exact(captures, earlier, later):
+    assert checking.check(later, captures["sums"], earlier).wrong.found == "5000000001"
+
+
+def test_a_result_that_varies_only_under_the_later_driver_is_left_in_doubt(
+    captures, earlier, later, monkeypatch
+):
+    leeway.of(captures["new_nan"], earlier)
+    monkeypatch.setattr(leeway, "repeats", lambda *arguments: False)
+    assert checking.check(later, captures["new_nan"], earlier).reason is Reason.UNCONFIRMED
 
 
 def test_unwritten_output_is_found_against_a_baseline_though_the_buffer_held_the_right_result(

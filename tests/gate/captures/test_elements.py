@@ -105,3 +105,12 @@ def test_a_sentinel_does_not_widen_the_tolerance():
 
 def test_a_small_step_that_is_left_out_is_found():
     assert wrong_index("float*", FLOATS * np.float32(1.00005), FLOATS, given=FLOATS) is not None
+
+
+@pytest.mark.parametrize("type_name", ["uchar*", "char*", "ushort*", "short*", ""])
+@pytest.mark.parametrize("set_value", [1, 255])
+def test_a_mask_that_is_inverted_is_not_off_by_a_step(type_name, set_value):
+    is_set = (PIXELS > 127).repeat(2)
+    kind = np.uint16 if "short" in type_name else np.uint8
+    mask, inverse = ((flags * set_value).astype(kind) for flags in (is_set, ~is_set))
+    assert wrong_index(type_name, mask, inverse) == 0

@@ -26,11 +26,18 @@ kernel void chaos(global const float *from, global float *to) {
 }
 kernel void idle(global const float *from, global float *to) { if (from[I] < 0) to[I] = 1; }
 """
+WHOLE_NUMBERS = """
+#ifndef LATER
+#define LATER 0
+#endif
+kernel void sums(global const int *from, global long *to) { to[get_global_id(0) / 2] = 5000000000 + LATER; }
+"""
 
 context = cl.create_some_context(interactive=False)
 queue, flags = cl.CommandQueue(context), cl.mem_flags.COPY_HOST_PTR
 inputs = cl.Buffer(context, flags, hostbuf=np.linspace(0.1, 0.9, 256, dtype=np.float32))
-for kernel in cl.Program(context, SOURCE).build().all_kernels():
+programs = [cl.Program(context, source).build() for source in (SOURCE, WHOLE_NUMBERS)]
+for kernel in [kernel for program in programs for kernel in program.all_kernels()]:
     # `unwritten` finds its right result in place.
     outputs = cl.Buffer(context, flags, hostbuf=np.arange(1, 257, dtype=np.int32))
     kernel(queue, (256,), (256,), inputs, outputs).wait()
