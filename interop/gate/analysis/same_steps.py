@@ -31,7 +31,7 @@ class Basis:
     unmatched_share: float = 0  # of one side's time, in steps that the other did not do
     assumed_share: float = 0  # of the earlier side's time here, which stands for such steps on both sides
     repeated: tuple[Side, Side] | None = None  # the same for the steps that the program repeats, alone
-    step_growth: float = 1  # of the mean step as it was measured, if each side keeps to its own kinds
+    step_growth: float = 1  # of the mean step as it was measured. If runs vary, the least that all show
 
 
 AS_MEASURED = Basis((), ())
@@ -67,17 +67,26 @@ def of(before: Side, after: Side) -> Basis:
         )
 
     share = max(_least_share_outside(common, side) for side in (old, new))
-    as_measured = growth(lambda sample: sample.seconds / sample.frames)
-    is_steady = all(_least_share_outside(_done_by_all(side), side) < _STEADY_SHARE for side in (old, new))
+    as_measured = growth(_mean_step_seconds)
+    # A seed that is taken for a count makes each run's steps a kind of their own, but leaves their number alone.
+    is_steady = len({sample.frames for sample in (*old, *new)}) == 1 or all(
+        _least_share_outside(_done_by_all(side), side) < _STEADY_SHARE for side in (old, new)
+    )
+    least_growth = min(map(_mean_step_seconds, new)) / max(map(_mean_step_seconds, old))
+    step_growth = as_measured if is_steady else least_growth
     # A program may do its job in other launches under another driver. If that takes longer, it is a loss.
     if before[-1].workload.unit == Unit.RUNS:
         is_loss = _did_the_same(old) and as_measured > max(growth(seconds_of), _LONGER_RUN)
     else:
-        is_loss = is_steady and assumed_seconds > 0 and as_measured > max(growth(seconds_of), _LONGER_STEP)
+        is_loss = assumed_seconds > 0 and step_growth > max(growth(seconds_of), _LONGER_STEP)
     if is_loss:
         return Basis(before, after, share, repeated=repeated)
     assumed_share = assumed_seconds / statistics.fmean(map(seconds_of, old))
-    return Basis(*retimed(seconds_of), share, assumed_share, repeated, as_measured if is_steady else 1)
+    return Basis(*retimed(seconds_of), share, assumed_share, repeated, step_growth)
+
+
+def _mean_step_seconds(sample: Sample) -> float:
+    return sample.seconds / sample.frames
 
 
 def _done_by_all(samples: Sequence[Sample]) -> set[int]:

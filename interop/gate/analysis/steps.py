@@ -101,7 +101,7 @@ def objections(speed: Speed, replays: kernels.Assessment) -> Iterator[Objection]
         yield Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)
     elif _is_tuned(speed.basis) and 100 / speed.basis.step_growth < 100 - speed.rule.threshold_percent:
         reason = (
-            f"the later side always chose other launches, which take {number(speed.basis.step_growth)} times as "
+            f"the later side always did other launches, which take {number(speed.basis.step_growth)} times as "
             "long, and it is not known whether they do more. Judge the number that it prints with --metric"
         )
         yield Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)

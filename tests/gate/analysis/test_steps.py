@@ -84,6 +84,21 @@ def test_steps_that_are_always_other_and_longer_do_not_pass_by_their_kernels(ste
     assert judged(old, measured(2, {SMALL: (20, step_seconds)}, kernel_ms=10)).verdict == verdict
 
 
+@pytest.mark.parametrize("counts", [[20] * 8, range(20, 28)])
+@pytest.mark.parametrize(
+    ("step_seconds", "verdict"), [(0.1, "pass"), (0.15, "inconclusive"), (0.5, "regressed")]
+)
+def test_a_seed_that_differs_in_each_run_hides_no_loss_outside_the_kernels(counts, step_seconds, verdict):
+    def seeded(first_seed, seconds):
+        samples = [
+            measured(seed, {seed: (count, seconds)}).samples[0]
+            for seed, count in enumerate(counts, first_seed)
+        ]
+        return replace(measured(first_seed, {SMALL: (1, 1)}, kernel_ms=10), samples=samples)
+
+    assert judged(seeded(100, 0.1), seeded(200, step_seconds)).verdict == verdict
+
+
 def test_a_fixed_job_has_its_whole_time_judged_even_if_it_is_done_in_other_launches():
     old = measured(1, {LARGE: (20, 0.01)}, Unit.RUNS, start_seconds=0.2, kernel_ms=10)
     slow_start = measured(2, {LARGE: (20, 0.01)}, Unit.RUNS, start_seconds=0.6, kernel_ms=10)
