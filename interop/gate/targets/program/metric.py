@@ -24,6 +24,11 @@ _WITH_SPACES_OR_DOTS = re.compile(r"\d{1,3}(( \d{3})+(\.\d+)?|(\.\d{3}){2,})")
 _UNIT = re.compile(r"[^\S\n]?([^\W\d_]+(?:/[^\W\d_]+)?)")
 _QUANTITY = re.compile(rf"(?<![\w.,])(?P<number>{_WITH_COMMAS.pattern})(?P<space> ?)(?P<unit>[^\W\d_]+)")
 _TIME = re.compile(r"(?P<prefix>[nu\u00b5\u03bcm]?)(s|secs?|seconds?)(?P<rest>/.*)?")
+_TIME_WORD = re.compile(r"(milli|micro|nano)sec(ond)?s?|min(ute)?s?|hours?")
+_TIME_LABEL = re.compile(
+    r"(time|elapsed|latency|duration|took|(?<![a-z/])(?<!per[ _])([nu\u00b5\u03bcm]s|secs?|seconds)|[(\[]s)\W*$",
+    re.IGNORECASE,
+)
 _PREFIXED = re.compile(r"(?P<prefix>([kKMGTP]i?)?)(?P<rest>.*)")
 _FRACTIONS = {"": 1, "m": 1e-3, "u": 1e-6, "\u00b5": 1e-6, "\u03bc": 1e-6, "n": 1e-9}
 _MULTIPLES = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
@@ -38,10 +43,7 @@ class Reading:
     scale: float  # of its unit's prefix
     unit: str  # the word after it, without that prefix. It is the program's text, so it is never stored
     matches: int
-
-    @property
-    def is_time(self) -> bool:
-        return bool(_TIME.fullmatch(self.unit))
+    is_time: bool  # by its unit, or else by the word before it
 
 
 class UnclearError(Exception):
@@ -89,7 +91,10 @@ def _last(pattern: re.Pattern[str], text: str) -> Reading | None:
     is_list = "," in match[0] and "," in pattern.pattern and "," not in text[start:end]
     number, end = _number_at(text, start, end, _WITHOUT_COMMAS if is_list else _WITH_COMMAS)
     unit = _UNIT.match(text, end)
-    return Reading(number, *_split(unit[1] if unit else ""), count)
+    scale, word = _split(unit[1] if unit else "")
+    label = text[max(start - _NEAR_CHARACTERS, 0) : start].rpartition("\n")[2]
+    is_time = _TIME.fullmatch(word) or _TIME_WORD.fullmatch(word) or (not word and _TIME_LABEL.search(label))
+    return Reading(number, scale, word, count, bool(is_time))
 
 
 def _number_at(text: str, start: int, end: int, syntax: re.Pattern[str]) -> tuple[Decimal, int]:

@@ -74,9 +74,18 @@ def _set_aside(path: Path) -> Iterator[None]:
             yield
         finally:
             if aside:
-                aside.replace(path)
+                _put_back(aside, path)
             elif path.is_file():
                 path.unlink()
+
+
+def _put_back(aside: Path, path: Path) -> None:
+    try:
+        aside.replace(path)
+    except FileNotFoundError:  # the program has emptied its folder, as it would have done without interop
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot put back {path}: {error.strerror}. Your file is now {aside}.") from None
 
 
 def content(file: BinaryIO) -> Content:

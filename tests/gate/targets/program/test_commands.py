@@ -131,3 +131,11 @@ def test_a_file_left_from_before_is_not_taken_for_an_output(gate, tmp_path):
     (tmp_path / "out").write_text("mine")
     assert "did not write its output out" in gate(PRINTS, "bench", table=WITH_OUTPUT)
     assert (tmp_path / "out").read_text() == "mine"
+
+
+def test_a_program_may_empty_the_folder_of_its_output(gate, tmp_path):
+    (tmp_path / "made").mkdir()
+    (tmp_path / "made/out").write_text("earlier")
+    script = f"{PRINTS}\nrm -r made; mkdir made; echo a > made/out"
+    found = gate(script, "compare", "old", "same", table=WITH_OUTPUT.replace("'out'", "'made/out'"))
+    assert found["scenes"][0]["results"] == "same"

@@ -66,3 +66,20 @@ def test_another_quantity_is_no_match():
 def test_a_bad_pattern_is_refused(pattern):
     with pytest.raises(UsageError, match="--metric"):
         metric.require_valid(pattern, "--metric")
+
+
+@pytest.mark.parametrize(
+    ("output", "is_time"),
+    [
+        *(
+            (line, True)
+            for line in ("Elapsed: 12", "Runtime (s) = 12", '"total_ms": 12', "in 12 milliseconds")
+        ),
+        *(
+            (line, False)
+            for line in ("Frames per second: 12", "ops/ms: 12", "items: 12", "Real time: 12 fps")
+        ),
+    ],
+)
+def test_a_time_is_known_by_its_unit_or_its_label(output, is_time):
+    assert metric.read(r"(\d+)", output).is_time == is_time
