@@ -25,6 +25,7 @@ _UNCONFIRMED = Unchecked(
 _COUNT_FACTOR, _ERROR_FACTOR, _MIN_OVERLAP = 4, 10, 0.1
 # Where a few elements cross a threshold, it is chance which ones do, and how far they then jump.
 _FEW_ELEMENTS, _ERROR_FACTOR_FOR_FEW = 32, 300
+_NEARLY_ALL, _LEAST_SHARE_OF_HASH = 0.9, 0.05
 _SPIR_V_HEADER_WORDS, _SPIR_V_ATOMICS = 5, range(227, 243)  # from OpAtomicLoad to OpAtomicXor
 
 
@@ -34,18 +35,23 @@ class _Moved(Struct, frozen=True):
     count: int
     largest_error: float
     places: bytes  # a bit for each element
+    least_count: int = 0
 
     @classmethod
-    def of(cls, seen: Sequence[Difference]) -> _Moved:
+    def of(cls, seen: Sequence[Difference], written: Difference | None) -> _Moved:
+        """`written` has all that the launch writes. It is given if only nudged inputs have moved the result."""
         places = np.packbits(np.logical_or.reduce([difference.is_wrong for difference in seen]))
         count = max(difference.wrong.count for difference in seen)
-        return cls(count, max(difference.largest_error for difference in seen), places.tobytes())
+        # A hash of floats moves everywhere with its inputs' last bits. Other arithmetic would move much of it too.
+        is_hash = written and count >= _NEARLY_ALL * written.wrong.count
+        least_count = int(_LEAST_SHARE_OF_HASH * count) if is_hash else 0
+        return cls(count, max(difference.largest_error for difference in seen), places.tobytes(), least_count)
 
     def explains(self, difference: Difference) -> bool:
         places = np.unpackbits(np.frombuffer(self.places, np.uint8), count=difference.wrong.total)
         factor = _ERROR_FACTOR_FOR_FEW if self.count < _FEW_ELEMENTS else _ERROR_FACTOR
         return bool(
-            difference.wrong.count <= _COUNT_FACTOR * self.count
+            self.least_count <= difference.wrong.count <= _COUNT_FACTOR * self.count
             and difference.largest_error <= factor * self.largest_error
             and (difference.wrong.count < _FEW_ELEMENTS or places[difference.is_wrong].mean() >= _MIN_OVERLAP)
         )
@@ -108,7 +114,7 @@ def _measure(earlier: Replayer, capture: Path) -> Leeway:
     types = layouts.Types(records.source_text(capture))
     parameters = records.read(capture / records.PARAMETERS, list[Parameter])
     declared = [types.layout(parameter.type) for parameter in parameters]
-    seen = defaultdict[str, list[Difference]](list)
+    seen, by_arithmetic = defaultdict[str, list[Difference]](list), set[str]()
     for sign in (0, 1, -1):
         altered = (
             variants.with_nudged_inputs(capture, declared, sign)
@@ -118,4 +124,11 @@ def _measure(earlier: Replayer, capture: Path) -> Leeway:
         with contextlib.suppress(ReplayError), altered as variant:
             for name, difference in elements.differences(capture, expected, earlier.run(variant)).items():
                 seen[name].append(difference)
-    return Leeway(rounding={name: _Moved.of(found) for name, found in seen.items()})
+                if not sign:
+                    by_arithmetic.add(name)
+    written = elements.differences(capture, expected, {})
+    rounding = {
+        name: _Moved.of(found, None if name in by_arithmetic else written.get(name))
+        for name, found in seen.items()
+    }
+    return Leeway(rounding=rounding)

@@ -70,6 +70,10 @@ def test_a_new_nan_is_a_fault(captures, earlier, later):
     assert (wrong.argument, wrong.index, wrong.found, wrong.count) == ("to", 7, "nan", 1)
 
 
+def test_rounding_excuses_no_single_element_of_a_hash_of_floats(captures, earlier, later):
+    assert checking.check(later, captures["hash"], earlier).wrong.index == 7
+
+
 def test_a_kernel_with_no_floating_point_must_be_exact(captures, earlier, later):
     assert checking.check(later, captures["sums"], earlier).wrong.found == "5000000001"
 

@@ -24,6 +24,9 @@ kernel void chaos(global const float *from, global float *to) {
         x = 3.9f * x * (1 - x);
     to[I] = x;
 }
+kernel void hash(global const float *from, global uint *to) {
+    to[I] = as_uint(from[I]) * 2654435761u + (LATER && I == 7);
+}
 kernel void idle(global const float *from, global float *to) { if (from[I] < 0) to[I] = 1; }
 """
 WHOLE_NUMBERS = """
