@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from interop.gate.analysis import kernels
 from interop.gate.analysis.pictures import Likeness
 from interop.gate.analysis.speed import Speed
 from interop.gate.analysis.verdicts import Objection
@@ -67,9 +68,7 @@ def _range_of_difference(old: Content, new: Content) -> str:
 
 
 def results(old: Measurement, new: Measurement, of_kernels: Likeness = Likeness.UNCHECKED) -> Likeness:
-    """Return `different` if the kernels or any output differ, and otherwise `same` if any was compared."""
-    found = {of_kernels, *(output.results for output in _outputs(old, new))}
-    return next((kind for kind in (Likeness.DIFFERENT, Likeness.SAME) if kind in found), Likeness.UNCHECKED)
+    return kernels.overall({of_kernels, *(output.results for output in _outputs(old, new))})
 
 
 def objections(old: Measurement, new: Measurement, speed: Speed | None) -> Iterator[Objection]:

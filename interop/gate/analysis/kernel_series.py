@@ -7,14 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from interop.gate.analysis import kernels
 from interop.gate.analysis.drift import Measured
 from interop.gate.analysis.series import Change, Series, find_changes
 from interop.gate.results.kernels import Kernel, Replayed
 from interop.gate.results.outcomes import Unit
 from interop.gate.results.run import Measurement, Sample, Workload
-
-_REAL_SHARE = 0.05  # of all kernels' time
-_SHORTEST_ON_CPU_MS, _SHORTEST_ON_GPU_MS = 0.1, 0.005  # a shorter launch shows only how soon threads wake
 
 
 def of_program(program: Series, threshold_percent: float | None) -> Iterator[Series]:
@@ -32,12 +30,12 @@ def of_program(program: Series, threshold_percent: float | None) -> Iterator[Ser
         totals_ms = {
             name: sum(kernel.launches * _ms(kernel) for kernel in own) for name, own in by_name.items()
         }
-        least_ms = sum(totals_ms.values()) * min(_REAL_SHARE, 1 / max(len(by_name), 1))
-        shortest_ms = _SHORTEST_ON_GPU_MS if run.environment.cl_gpu else _SHORTEST_ON_CPU_MS
+        all_ms = sum(totals_ms.values()) or 1
         for name, own in by_name.items():
             launch = _as_measurement(f"{program.scene}/{name}", own)
             groups[name].append((replace(run, scenes=[launch]), launch))
-            if totals_ms[name] >= least_ms and max(map(_ms, own)) >= shortest_ms:
+            share, longest_ms = totals_ms[name] / all_ms, max(map(_ms, own))
+            if kernels.can_decide(share, len(by_name), longest_ms, bool(run.environment.cl_gpu)):
                 mattering.add(name)
     for name, group in groups.items():
         series = find_changes(group, program.order, threshold_percent, whole=lambda run: run)

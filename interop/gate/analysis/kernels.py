@@ -1,7 +1,7 @@
 """The verdict on each kernel of a program, from its replays under two drivers, and what that means for the program."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from interop.gate.analysis import drift
@@ -140,10 +140,7 @@ class Assessment:
 
     @property
     def results(self) -> Likeness:
-        found = {pair.results[0] for pair in self.pairs}
-        return next(
-            (kind for kind in (Likeness.DIFFERENT, Likeness.SAME) if kind in found), Likeness.UNCHECKED
-        )
+        return overall({pair.results[0] for pair in self.pairs})
 
     @property
     def is_bad(self) -> bool:
@@ -225,6 +222,17 @@ def _with_compilers(cause: Cause, pair: _Pair) -> Cause:
     return dataclasses.replace(cause, summary=f"{cause.summary} {both.sentence}", compiler=both)
 
 
+def overall(found: Collection[Likeness]) -> Likeness:
+    """Return `different` if any result is, and otherwise `same` if any was compared."""
+    return next((kind for kind in (Likeness.DIFFERENT, Likeness.SAME) if kind in found), Likeness.UNCHECKED)
+
+
+def can_decide(share: float, kernel_count: int, launch_ms: float, is_on_gpu: bool) -> bool:
+    """Return whether a kernel with this share of all kernels' time takes long enough for its speed to count."""
+    shortest_ms = _SHORTEST_ON_GPU_MS if is_on_gpu else _SHORTEST_ON_CPU_MS
+    return share >= min(_REAL_SHARE, 0.5 / kernel_count) and launch_ms >= shortest_ms
+
+
 def judge(old: Measurement, new: Measurement, speed_of: SpeedOf) -> Assessment:
     """Judge each kernel that the earlier side has."""
     later = {kernel.key: kernel for kernel in new.kernels}
@@ -238,10 +246,10 @@ def judge(old: Measurement, new: Measurement, speed_of: SpeedOf) -> Assessment:
     pairs = [paired(kernel, 1) for kernel in old.kernels]
     sums_ms = [sum(side) or 1 for side in zip(*(pair.total_ms for pair in pairs), strict=True)]
     shares = [max(ms / sum_ms for ms, sum_ms in zip(pair.total_ms, sums_ms, strict=True)) for pair in pairs]
-    shortest_ms = _SHORTEST_ON_GPU_MS if _is_on_gpu(old) else _SHORTEST_ON_CPU_MS
+    is_on_gpu = bool(old.environment and old.environment.cl_gpu)
     matter = [
-        share >= min(_REAL_SHARE, 0.5 / len(pairs))
-        and bool(pair.speed and 1000 / min(pair.speed.fps_before, pair.speed.fps_after) >= shortest_ms)
+        pair.speed is not None
+        and can_decide(share, len(pairs), 1000 / min(pair.speed.fps_before, pair.speed.fps_after), is_on_gpu)
         for pair, share in zip(pairs, shares, strict=True)
     ]
     weighed = [
@@ -282,10 +290,6 @@ def reservation(kernels: Sequence[KernelVerdict]) -> str:
                 f"the {what} of {len(found)} of {len(kernels)} kernels was not checked ({example})"
             )
     return "; ".join(clauses)
-
-
-def _is_on_gpu(measurement: Measurement) -> bool:
-    return bool(measurement.environment and measurement.environment.cl_gpu)
 
 
 def _as_measurement(kernel: Kernel) -> Measurement:
