@@ -210,7 +210,13 @@ void after_compiling(struct timing timing, const struct call *call, void *progra
     int64_t took_ns = now_ns() - timing.started_ns;
     if (call->role != BUILD)
         counts.build_ns += took_ns;
-    charge_compiling(timing.started_ns, took_ns, cpu_ns() - timing.started_cpu_ns, program);
+    /* Intel's CPU runtime crashes if it is asked for the kernels of a binary that is yet to be built, and it
+     * calls that built. So only the program's own calls show that it may be asked. */
+    static PER_THREAD void *built;
+    if (call->role != STATE)
+        built = call->role == BUILD || step_role_of(call) == COMPILE ? program : NULL;
+    charge_compiling(timing.started_ns, took_ns, cpu_ns() - timing.started_cpu_ns,
+                     program == built ? program : NULL);
 }
 
 /* The kernel bears the time that the device gives for it. The rest is the launch's, unless it is long and

@@ -8,6 +8,7 @@
  *                   leak   loses FAULT_AMOUNT KiB at each launch
  *                   wrong  spoils FAULT_AMOUNT percent of the words that each launch changes
  *                   creep  makes each launch wait FAULT_AMOUNT ms longer than the last
+ *                   unbuilt  ends the process when it asks for the kernels of a program that is not built
  *   FAULT_KERNEL  only kernels whose name holds this text (for build: sources that hold it)
  *   FAULT_DEVICE  only devices whose driver version holds this text
  */
@@ -229,6 +230,14 @@ static cl_program create_program(cl_context context, cl_uint count, const char *
     return driver->clCreateProgramWithSource(context, count, texts, lengths, status);
 }
 
+static cl_int program_info(cl_program program, cl_program_info name, size_t room, void *value, size_t *size)
+{
+    cl_int status = driver->clGetProgramInfo(program, name, room, value, size);
+    if (fault_is("unbuilt") && status == CL_INVALID_PROGRAM_EXECUTABLE)
+        _exit(1);
+    return status;
+}
+
 /* A driver that works in a private copy of host memory. */
 static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status)
 {
@@ -272,6 +281,7 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *below, cl_uint *own_e
     dispatch.clReleaseKernel = release_kernel;
     dispatch.clEnqueueNDRangeKernel = launch;
     dispatch.clCreateProgramWithSource = create_program;
+    dispatch.clGetProgramInfo = program_info;
     dispatch.clCreateBuffer = create_buffer;
     dispatch.clFinish = finish;
     dispatch.clEnqueueWriteBuffer = write_buffer;

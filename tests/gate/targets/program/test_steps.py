@@ -78,6 +78,12 @@ def test_a_slow_launch_is_not_its_kernels_time(driver, program, fault_layer):
     assert {part.name for part in parts if part.kind == "build"} == {"idle, spin"}
 
 
+def test_a_program_is_asked_for_its_kernels_only_once_it_is_built(driver, program, fault_layer):
+    fragile = program("./computing", OPENCL_LAYERS=str(fault_layer), FAULT="unbuilt")
+    _, parts = whole(driver, fragile, detail="run")
+    assert {part.name for part in parts if part.kind == "build"} == {"idle, spin"}
+
+
 def test_a_fixed_job_is_timed_whole_and_one_copy_at_a_time_if_it_must(driver, program):
     warnings, other = [], dataclasses.replace(driver)
     target = WaitingTarget(program("./computing", "one-copy"), warnings.append)
