@@ -65,7 +65,7 @@ def table(program):
 def trial(program, profile, title):
     """Compare the system's driver with a profile, and print and keep the result."""
     profiles = {"before": {}, "after": PROFILES[profile]}
-    arguments = ["--program", program.name, "--threshold", THRESHOLD_PERCENT, *further_flags]
+    arguments = ["--scene", program.name, "--threshold", THRESHOLD_PERCENT, *further_flags]
     (folder / "trials").mkdir(exist_ok=True)
     try:
         result = comparing.compare(folder / "trials", profiles, arguments, {program.name: table(program)})

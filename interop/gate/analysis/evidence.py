@@ -221,13 +221,13 @@ BEFORE_TIMING = (
     still_works,
     _work_was_recorded,
     same_work,
-    _same_kernels,
     _earlier_work_ran,
 )
 
 # The worst of their objections decides.
 AFTER_TIMING = (
     # It was the same work, and the program's real work. phases.py sees that every phase was timed.
+    _same_kernels,
     _same_draws_and_launches,
     _probe_was_harmless,
     # It came out the same.

@@ -18,7 +18,8 @@ from interop.gate.results.run import Phase, Sample
 from interop.gate.targets.contract import Stretch, Target, Watchable
 from interop.gate.targets.driver import Driver
 
-_MIN_TURNS_TO_SEEK = 3
+_MIN_TURNS_TO_SEEK, _MIN_TURNS_TO_STALL = 3, 8
+_STALL_RATIO = 1.8
 _ROUND_SHARE_AT_A_CLEAR_LOSS = 0.25
 _MIN_STEP_PERCENT = 10  # in the ratio of the two sides
 
@@ -42,6 +43,9 @@ def of(
     if not (isinstance(target, Watchable) and target.needs_watch):
         return [TimedPhase(target)]
     sides = watch.watch(target, drivers, threshold_percent, note)
+    if _stalls_more(sides, target.earlier_phases):
+        note(f"{target.name} stalled, as it may while a new driver fills its caches")
+        sides = watch.watch(target, drivers, threshold_percent, note)
     first = sides[0]
     if sides[-1].is_far_slower:
         longest_round_seconds *= _ROUND_SHARE_AT_A_CLEAR_LOSS
@@ -71,6 +75,17 @@ def of(
         timed = target.timed_in(_filled(stretch, turns), longest_round_seconds, harm_of)
         found.append(TimedPhase(timed, records, round(first.running_seconds, 1)))
     return found
+
+
+def _stalls_more(sides: Sequence[Side], earlier_phases: Sequence[Phase]) -> bool:
+    """Return whether the last side's slowest frames stand out far more than they did under the earlier driver."""
+    summaries = [_record(side, side.turns, 1, 1).summary for side in sides]
+    if len(sides) == 1:
+        summaries = [*(phase.summary for phase in earlier_phases), *summaries]
+    if len(summaries) < 2 or sides[-1].is_far_slower or len(sides[-1].turns) < _MIN_TURNS_TO_STALL:
+        return False
+    *earlier, later = (found.fps / (found.low_1_mean_fps or found.fps) if found else 1 for found in summaries)
+    return later > _STALL_RATIO * max(earlier)
 
 
 def _cycles_at(phase: Phase, turns: Sequence[Turn]) -> range:

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from interop.gate.measuring import harm, splitting
+from interop.gate.measuring import harm, phases, splitting, watch
 from interop.gate.results.run import Workload
 from interop.gate.targets.contract import Harm, Position, Steps, Stretch, Work
 from interop.gate.targets.program import timings
 from interop.gate.targets.program.definition import Clock, Program
+from interop.gate.targets.program.target import ProgramTarget
 
 FRAMES = 50
 
@@ -117,3 +118,16 @@ def test_a_stored_runs_frames_are_timed_again_if_they_lie_in_the_phase(seconds, 
     earlier = Workload("a", {"skip": 30, "clock": "frame", "start": start}, lap_frames=120)
     first, *_ = timings.preferring(ways(), [earlier], Stretch(1, False, True, False, seconds=9))
     assert (first.parameters == earlier.parameters) == is_kept
+
+
+def test_a_later_driver_that_stalls_is_watched_again(monkeypatch):
+    stall = splitting.Turn(Position(), 0, replace(steps(), frame_ms=[5] * 45 + [200] * 5), 0)
+    watches = [(turns(20), [*turns(10), stall, *turns(9)]), (turns(20), turns(20)), (turns(20), turns(20))]
+    monkeypatch.setattr(
+        watch, "watch", lambda *_: [watch.Side(side, 0, False, False) for side in watches.pop(0)]
+    )
+    monkeypatch.setattr(ProgramTarget, "fitted", lambda target, *_: target)
+    monkeypatch.setattr(ProgramTarget, "timed_in", lambda target, *_: target)
+    for left in (1, 0):
+        (phase,) = phases.of(ProgramTarget(Program("a", ("a",)), print), [None, None], 1, 5, print)
+        assert (len(watches), phase.records[1].summary.low_1_mean_fps > 100) == (left, True)
