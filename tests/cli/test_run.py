@@ -254,7 +254,7 @@ def test_verify_far_from_the_origin_and_a_step_that_overflows(tmp_path):
     far = ("run", "nbody", "--load", tmp_path / "far.csv", "--size", "16x16", "--verify")
     assert {check["status"] for check in interop_json(*far, "--precision", "double")["checks"]} == {"pass"}
     overflowed = interop(*far, "--dt", "1e30")
-    assert (overflowed.returncode, "shorter --dt" in overflowed.stderr) == (1, True)
+    assert (overflowed.returncode, "Try --dt 0.05" in overflowed.stderr) == (1, True)
 
 
 @pytest.mark.slow

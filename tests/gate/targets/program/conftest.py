@@ -1,11 +1,9 @@
-import math
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from interop.gate.measuring import experiments, phases
 from interop.gate.targets.program import process
 from interop.sharing.cl import devices, loader
 from tests import tools
@@ -13,12 +11,6 @@ from tests.commands import ROOT
 
 SOURCES = Path(__file__).parent / "sources"
 SDL_TESTS = Path("/usr/libexec/installed-tests/SDL2")
-
-
-def inspection_of(target, drivers):
-    """Return the inspection of the target's last phase. A failure is raised, and not repeated."""
-    *_, last = phases.of(target, drivers, math.inf, threshold_percent=5, note=print)
-    return experiments.inspect(last.target, drivers, math.inf)
 
 
 @pytest.fixture(scope="session")

@@ -17,7 +17,7 @@ from interop.gate.targets.program.definition import Clock, Program
 from interop.gate.targets.program.target import ProgramTarget
 from interop.sharing.checks import Status
 from tests import commands
-from tests.gate.targets.program.conftest import inspection_of
+from tests.gate.targets.program.inspecting import inspection_of
 from tests.gate.targets.program.test_probe import started
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("probe")]

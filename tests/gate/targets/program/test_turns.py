@@ -9,7 +9,7 @@ from interop.gate.targets.driver import Driver
 from interop.gate.targets.program.definition import Program
 from interop.gate.targets.program.target import ProgramTarget
 from interop.system import hardware
-from tests.gate.targets.program.conftest import inspection_of
+from tests.gate.targets.program.inspecting import inspection_of
 
 
 @pytest.mark.slow
