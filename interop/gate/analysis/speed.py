@@ -14,6 +14,7 @@ from interop.gate.results.outcomes import Notice, Verdict
 from interop.gate.results.run import Environment, Measurement
 
 _MIN_PAIRS = 2
+_OTHER_SCENE_PERCENT = 5  # of a picture
 _BUDGET_MULTIPLES = (2, 4, 8)
 
 
@@ -125,6 +126,8 @@ def from_pairs(
     if len(pairs) < _MIN_PAIRS:
         return None
     errors = [sample.pair_error for sample in new.samples if sample.pair_error is not None]
+    if max(old.picture_spread_percent or 0, new.picture_spread_percent or 0) > _OTHER_SCENE_PERCENT:
+        errors = []  # each process draws another scene, so its own frames say nothing of the noise between them
     estimate = verdicts.paired([after - before for before, after in pairs], errors)
     fps_before = math.exp(statistics.fmean(before for before, _ in pairs))
     rule = verdicts.live_rule(threshold_percent, len(pairs), scenes)

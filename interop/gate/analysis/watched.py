@@ -16,16 +16,12 @@ from interop.gate.analysis.verdicts import Objection
 from interop.gate.results.outcomes import Verdict
 from interop.gate.results.run import Environment, Measurement, Phase, Sample
 
-# A watch has one process on each side. Two of one driver differ by this much, and on a GPU so do their X servers.
-_MARGIN_PERCENT, _MARGIN_PERCENT_ON_GPU = 10, 25
+# A watch has one process on each side, in long turns. On shared cores two of one driver can differ by this much for
+# seconds on end, and on a GPU so can their X servers.
+_MARGIN_PERCENT = 25
 _PARTS, _MIN_TURNS = 3, 3  # of a phase, and in each of them
 _MIN_TURNS_FOR_HITCHES = 6
 _EARLY_END_SHARE, _EARLY_END_SECONDS = 0.8, 1
-
-
-def limit_percent(threshold_percent: float, environment: Environment) -> float:
-    """Return the loss in a watch that is more than the difference between two processes."""
-    return threshold_percent + (_MARGIN_PERCENT_ON_GPU if environment.gl_gpu else _MARGIN_PERCENT)
 
 
 def difference_in_work(old: Sequence[Sample], new: Sequence[Sample], tolerance_percent: float) -> str:
@@ -47,6 +43,11 @@ def objections(timed: Speed, timed_change_percent: float) -> Iterator[Objection]
     old, new = timed.before[-1], timed.after[-1]
     if not (old.phase and new.phase):
         return
+    if new.phase.was_cut_short and new.phase.number == new.phase.count:
+        reason = (
+            "the watch was cut short by a loss that the timed frames do not show. Give --watch to see it all"
+        )
+        yield Objection(Verdict.INCONCLUSIVE, reason, is_unmeasured=True)
     if _has_ended_early(old.phase, new.phase):
         reason = (
             f"it ends after {new.phase.end_seconds:.0f} s, and goes on under the earlier driver. Find out why"
@@ -115,7 +116,7 @@ def _speed(timed: Speed, turns: range) -> Speed:
         after=[new],
         fps_before=math.exp(statistics.fmean(log_fps(old))),
         estimate=estimate,
-        rule=replace(timed.rule, threshold_percent=limit_percent(timed.rule.threshold_percent, environment)),
+        rule=replace(timed.rule, threshold_percent=timed.rule.threshold_percent + _MARGIN_PERCENT),
         confounders=[Confounder(confounders.busy_reason(share), []) for share in shares if share],
     )
 

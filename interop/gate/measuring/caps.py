@@ -16,7 +16,7 @@ from interop.gate.targets.driver import DriverError
 _TEST_FRAMES = 16
 _SHORTEST_SPUN_MS, _LONGEST_TESTED_MS = 4, 110  # of a program's frame
 _MAX_IDLE, _MAX_SLEEP = 0.2, 0.25  # of the time
-_MAX_SLEEPS = 3  # in a frame, of a limiter. A program that sleeps more often is polling for work that goes on
+MAX_SLEEPS = 3  # in a frame, of a limiter. A program that sleeps more often is polling for work that goes on
 _NOTABLE_WAIT = 0.04  # of the time. No larger loss can hide in a shorter one
 _ABSORBED_COST = 0.7  # of a pause, in its own lengths
 _SPIN_CPU_RATIO = 0.92  # by which pauses lower a frame's CPU time, if it spins through the rest of its period
@@ -87,7 +87,7 @@ def _test_frames(running: Running, round_: Round, pause_ms: float) -> Steps:
 
 def _sleeps_in_each_frame(steps: Steps) -> bool:
     work = steps.work
-    return work.slept_seconds > _MAX_SLEEP * steps.seconds and work.timeouts <= _MAX_SLEEPS * steps.count
+    return work.slept_seconds > _MAX_SLEEP * steps.seconds and work.timeouts <= MAX_SLEEPS * steps.count
 
 
 def _absorbs_pauses(plain: Steps, paused: Steps, pause_ms: float) -> bool:

@@ -41,7 +41,7 @@ _CAUSE_SECONDS, _MAX_CAUSE_PROCESSES = 6, 5  # where each process runs only one 
 _HITCH_SECONDS, _HITCHES_WANTED, _MIN_HITCH_SHARE = 6, 4, 0.6
 _MIN_FREE_BYTES = 2**24  # a compiler that ran out of room has since deleted its files
 _MEMORY_VERSION = 2
-_PICTURE_REPEATS = 3
+_PICTURE_REPEATS, _VARIED_PERCENT = 5, 10
 
 
 @dataclass(frozen=True)
@@ -277,6 +277,8 @@ def add_pictures(inspection: Inspection, so_far: Sequence[Measurement]) -> list[
     for driver, measurement in zip(inspection.drivers, so_far, strict=True):
         found.append(measurement)
         for _ in range(_PICTURE_REPEATS):
+            if (found[-1].picture_spread_percent or 0) > _VARIED_PERCENT:
+                break
             with started(inspection.target, [driver], Purpose.TIMING) as (running,):
                 found[-1] = _with_spread(found[-1], running.output().pictures)
     return found

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from interop.gate.measuring import experiments, splitting
+from interop.gate.measuring import caps, experiments, splitting
 from interop.gate.measuring.splitting import Turn
 from interop.gate.measuring.turns import Round
 from interop.gate.targets.contract import Harm, Purpose, Steps, Target
@@ -74,15 +74,15 @@ def difference(timed: Steps, free: Sequence[Turn], may_be_capped: bool) -> Harm 
     fewest_wakeups, wakeups, _ = bounds(lambda steps: steps.work.wakeups)
     if timeouts > most_timeouts + _WAITS and wakeups < fewest_wakeups - _WAITS:
         return Harm.WAITS_RUN_OUT
-    # If no cap made it wait, it was waiting for work.
-    least_waited = min(turn.steps.waited_share for turn in free)
+    # If no cap made it spin or poll, it was waiting for work.
+    least_waited = min(_polling_share(turn.steps) for turn in free)
     if not may_be_capped and least_waited > _NOTABLE_WAIT and timed.waited_share < least_waited / 2:
         return Harm.WAITS_RUN_OUT
     ratio = _TIME_RATIO_WITHOUT_A_CAP if may_be_capped else _TIME_RATIO
     least_seconds, cpu_seconds, most_seconds = bounds(lambda steps: steps.work.cpu_seconds)
     if not least_seconds / ratio - _TIME_SECONDS <= cpu_seconds <= most_seconds * _TIME_RATIO + _TIME_SECONDS:
         return Harm.OTHER_WORK
-    least_seconds, seconds, _ = bounds(lambda steps: steps.seconds)
+    least_seconds, seconds, _ = bounds(lambda steps: steps.seconds - steps.work.slept_seconds)
     was_quiet = min(turn.others_share for turn in free) < _QUIET_SHARE
     if was_quiet and not may_be_capped and seconds < least_seconds / _TIME_RATIO - _TIME_SECONDS:
         return Harm.OTHER_PACE
@@ -90,3 +90,9 @@ def difference(timed: Steps, free: Sequence[Turn], may_be_capped: bool) -> Harm 
     if between_seconds > _MAX_WORK_BETWEEN_TURNS * timed.work.cpu_seconds + _MAX_SECONDS_BETWEEN_TURNS:
         return Harm.WORK_BETWEEN_TURNS
     return None
+
+
+def _polling_share(steps: Steps) -> float:
+    """Return the share of the time that it waited, unless that was a short sleep in each frame to spare the CPU."""
+    is_polling = steps.work.timeouts > caps.MAX_SLEEPS * steps.count
+    return steps.waited_share if is_polling else steps.work.spun_seconds / steps.seconds

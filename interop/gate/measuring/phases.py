@@ -47,7 +47,7 @@ def of(
         note(f"{target.name} stalled, as it may while a new driver fills its caches")
         sides = watch.watch(target, drivers, threshold_percent, note)
     first = sides[0]
-    if sides[-1].is_far_slower:
+    if sides[-1].was_cut_short:
         longest_round_seconds *= _ROUND_SHARE_AT_A_CLEAR_LOSS
     all_cycles = [_cycles_at(phase, first.turns) for phase in target.earlier_phases]
     if not all_cycles:
@@ -82,7 +82,7 @@ def _stalls_more(sides: Sequence[Side], earlier_phases: Sequence[Phase]) -> bool
     summaries = [_record(side, side.turns, 1, 1).summary for side in sides]
     if len(sides) == 1:
         summaries = [*(phase.summary for phase in earlier_phases), *summaries]
-    if len(summaries) < 2 or sides[-1].is_far_slower or len(sides[-1].turns) < _MIN_TURNS_TO_STALL:
+    if len(summaries) < 2 or sides[-1].was_cut_short or len(sides[-1].turns) < _MIN_TURNS_TO_STALL:
         return False
     *earlier, later = (found.fps / (found.low_1_mean_fps or found.fps) if found else 1 for found in summaries)
     return later > _STALL_RATIO * max(earlier)
@@ -114,6 +114,7 @@ def _record(side: Side, turns: Sequence[Turn], number: int, count: int) -> Phase
         end_seconds=round(turns[-1].started_seconds + turns[-1].steps.seconds, 2) if turns else 0,
         program_frames=sum(turn.steps.count for turn in side.turns),
         program_ended=side.has_ended,
+        was_cut_short=side.was_cut_short,
         summary=frames.summary(samples),
         turns=list(map(frames.only_slowest, samples)),
     )

@@ -44,6 +44,8 @@ def inspected(
         return written, phases.of(target, progress.drivers, longest_round_seconds, threshold_percent, note)
 
     def inspect(progress: Progress) -> Progress:
+        if progress.records:
+            note(f"{progress.title}: taking its pictures and timing its calls")
         inspection = experiments.inspect(progress.target, progress.drivers, longest_round_seconds, traced)
         results = list(inspection.measurements)
         for place, record in enumerate(progress.records):

@@ -12,18 +12,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interop.gate.analysis import watched
 from interop.gate.measuring import caps, experiments, host, splitting
 from interop.gate.measuring.splitting import Turn
 from interop.gate.measuring.turns import Round
 from interop.gate.targets.contract import WATCH_SECONDS, Position, Purpose, Watchable, Watched
-from interop.gate.targets.driver import Driver
+from interop.gate.targets.driver import Driver, DriverError
 
 _CYCLE_SECONDS = 0.5  # in which each side has one turn
 _MIN_CYCLES = 2
 _NOTE_SECONDS = 5
 _MAX_EXTRA_CYCLES = 8  # to see a last phase that has only just begun
-_CLEAR_LOSS_CYCLES = 12
+_CLEAR_LOSS_CYCLES, _CLEAR_LOSS_PERCENT = 12, 10  # past the threshold
+_CONFIRMING_SECONDS = 0.4
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Side:
     start_up_seconds: float
     has_ended: bool  # by itself
     is_capped: bool  # at the end
-    is_far_slower: bool = False  # than the earlier side
+    was_cut_short: bool = False  # by a clear loss
 
     @property
     def running_seconds(self) -> float:
@@ -53,7 +53,7 @@ def watch(
         return [side for driver in drivers for side in watch(target, [driver], threshold_percent, note)]
 
     seconds = WATCH_SECONDS if target.watch_seconds is None else target.watch_seconds
-    loss_percent = watched.limit_percent(threshold_percent, drivers[0].environment)
+    loss_percent = threshold_percent + _CLEAR_LOSS_PERCENT
     note(f"Watching {target.name} for {seconds:g} s{' under each driver' if len(drivers) == 2 else ''}")
     all_turns: list[list[Turn]] = [[] for _ in drivers]
     with experiments.started(target, drivers, Purpose.WATCH) as started:
@@ -61,12 +61,16 @@ def watch(
         load = host.Load([pid for running in processes for pid in running.pids])
         began = noted = time.monotonic()
         _run_past(target.skipped, processes)
-        extra_cycles, is_far_slower = 0, False
+        extra_cycles, is_cut_short = 0, False
         while not processes[0].has_ended:
             for running, turns in zip(processes, all_turns, strict=True):
                 turns += _turn(running, _CYCLE_SECONDS / len(drivers), began, load)
-            is_far_slower = _is_far_slower(all_turns, loss_percent)
-            if is_far_slower and target.watch_seconds is None:
+            is_cut_short = (
+                target.watch_seconds is None
+                and _is_far_slower(all_turns, loss_percent)
+                and _is_slower_in_short_turns(processes, all_turns[1][-1], loss_percent)
+            )
+            if is_cut_short:
                 break
             running_seconds = _running_seconds(all_turns[0])
             if running_seconds >= seconds and len(all_turns[0]) >= _MIN_CYCLES:
@@ -82,7 +86,7 @@ def watch(
                 (running.start_up().start_ms or 0) / 1000,
                 running.has_ended,
                 _is_capped(running, turns),
-                is_far_slower and running is processes[1],
+                is_cut_short,
             )
             for running, turns in zip(processes, all_turns, strict=True)
         ]
@@ -122,3 +126,15 @@ def _is_far_slower(sides: Sequence[Sequence[Turn]], loss_percent: float) -> bool
     if np.quantile(new - old, 0.75) > math.log1p(-min(loss_percent, 99) / 100):
         return False
     return len(splitting.phases(sides, loss_percent)[-1]) >= _CLEAR_LOSS_CYCLES
+
+
+def _is_slower_in_short_turns(processes: Sequence[Watched], last: Turn, loss_percent: float) -> bool:
+    """Return whether the loss is there too when both sides meet the very same noise."""
+    round_ = Round(math.ceil(_CONFIRMING_SECONDS / last.frame_seconds), last.frame_seconds)
+    try:
+        old, new = experiments.advance_in_turns(processes, round_.blocks(0, len(processes)))
+    except DriverError as error:
+        if not error.is_normal_end:
+            raise
+        return False
+    return old.seconds / new.seconds < 1 - loss_percent / 100

@@ -150,6 +150,7 @@ class Phase(Struct, frozen=True):
     end_seconds: Amount
     program_frames: int = 0  # in the whole watch
     program_ended: bool = False  # by itself, in the watch
+    was_cut_short: bool = False  # the watch, by a clear loss
     summary: FrameTimes | None = None
     turns: list[Sample] = []  # about two for each second
 

@@ -56,7 +56,7 @@ def test_the_worst_phase_decides_and_the_last_is_named_first(logo_fps, fps, verd
 def test_a_logo_that_keeps_its_own_pace_blocks_no_pass_unless_only_the_later_driver_does():
     capped = program(notices=[Notice.CAPPED])
     assert [compared(old, capped).verdict for old in (capped, program())] == ["pass", "inconclusive"]
-    slower = program(notices=[Notice.CAPPED], watched_ms=[[14] * 25] * 24)
+    slower = program(notices=[Notice.CAPPED], watched_ms=[[17] * 25] * 24)
     halved, long = (
         program(50, notices=[Notice.CAPPED]),
         program(notices=[Notice.CAPPED], watched_ms=STEADY * 2),
@@ -71,7 +71,7 @@ def test_a_logo_that_keeps_its_own_pace_blocks_no_pass_unless_only_the_later_dri
         (runs.scene(100), program(), "1 of its phases were timed in the earlier run"),
         (phase(), phase(draws=20), "10.0 draws under the earlier driver and 5.0"),
         (phase(), phase(200, notices=[Notice.DISTURBED]), "other work than when it runs freely"),
-        (phase(), phase(watched_ms=STEADY[:16] + [[14] * 25] * 8), "but not in the timed frames"),
+        (phase(), phase(watched_ms=STEADY[:16] + [[17] * 25] * 8), "but not in the timed frames"),
         (phase(), phase(status=Status.CRASH, detail="at random", notices=[Notice.UNCONFIRMED]), "at random"),
     ],
 )
@@ -114,3 +114,17 @@ def test_an_end_that_no_change_of_speed_explains_blocks_a_pass(seconds, frames_d
         return replace(phase(), phase=record)
 
     assert compared(ending(15, 1500), ending(seconds, frames_drawn)).verdict == verdict
+
+
+def test_a_watch_that_was_cut_short_allows_no_pass():
+    cut_short = replace(phase(), phase=replace(phase().phase, was_cut_short=True))
+    assert "cut short" in compared(phase(), cut_short).reason
+
+
+def test_a_few_pairs_that_agree_prove_less_where_each_process_draws_another_scene():
+    verdicts = []
+    for spread_percent in (0, 99):
+        old = runs.scene([100] * 4, picture_spread_percent=spread_percent)
+        new = runs.scene([73, 77, 80, 84], sample={"pair_error": 0.05}, picture_spread_percent=spread_percent)
+        verdicts.append(compared(old, new).scenes[0].reason)
+    assert ["FPS fell" in reason for reason in verdicts] == [True, False]

@@ -75,6 +75,8 @@ def test_shaders_that_keep_changing_are_one_phase():
         ({}, {"cpu_seconds": 0.012}, False, Harm.OTHER_WORK),
         ({"wakeups": 1}, {"wakeups": 0.4, "timeouts": 0.6}, False, Harm.WAITS_RUN_OUT),
         ({}, {"timeouts": 1}, False, None),  # a limiter that the program was too slow to need
+        ({"timeouts": 1, "slept_seconds": 0.001}, {"frame_ms": 4}, False, None),
+        ({"timeouts": 20, "slept_seconds": 0.003}, {}, False, Harm.WAITS_RUN_OUT),
         ({"spun_seconds": 0.003}, {}, False, Harm.WAITS_RUN_OUT),
         ({}, {"frame_ms": 2.5, "cpu_seconds": 0.005}, False, Harm.OTHER_PACE),
         ({"frame_ms": 33, "cpu_seconds": 0.007, "slept_seconds": 0.026}, {}, True, None),
