@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 void glXSwapBuffers(void), glDrawArrays(void), glUniform1i(void);
@@ -19,6 +20,7 @@ void glReadPixels(void) { readbacks++; }
 const char *glGetString(void) { return "2.1"; }
 void *glXGetProcAddressARB(const char *name) { return dlsym(dlopen("libGL.so.1", RTLD_LAZY), name); }
 int clEnqueueNDRangeKernel(void *queue) { return 0; }
+int clGetKernelInfo(void *kernel, int what, size_t room, char *name) { return !strcpy(name, "a_kernel"); }
 int clEnqueueMarker(void) { return -1; }
 int clGetCommandQueueInfo(void) { return -1; }
 #else

@@ -38,6 +38,7 @@ _SOAK_ROUND_SECONDS = 0.05
 _SLOWEST_FRAME = 4  # in usual frames. The time limit allows for it, so that slow work is not taken for a hang
 _FIRST_FRAMES = 3  # they compile and upload, so a watch leaves them out
 _LAUNCHER_TURN_SECONDS = 1
+_STALL_SECONDS = 0.01  # that a hypervisor may take unseen, which must not make a few quick frames look idle
 _LATE_PICTURES, _LATE_SECONDS, _LATE_FRAMES = 2, 5, 10  # each lies this much after the one before
 _SLOWEST_LATE_SECONDS = 0.25  # of a frame
 
@@ -239,7 +240,7 @@ class FrameByFrame:
             return profile
         excused_seconds += self._seconds_not_idle()
         outside = profile.stages[stages.OUTSIDE]
-        idle_seconds = steps * (outside.wall_ms - outside.cpu_ms) / 1000 - excused_seconds
+        idle_seconds = steps * (outside.wall_ms - outside.cpu_ms) / 1000 - excused_seconds - _STALL_SECONDS
         return replace(profile, idle_share=max(1e9 * idle_seconds / sum(turn.frame_ns), 0))
 
     def _seconds_not_idle(self) -> float:
