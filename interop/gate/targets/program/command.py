@@ -9,7 +9,7 @@ import contextlib
 import dataclasses
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from interop.gate.drivers import in_use
 from interop.gate.results import pictures, privacy
 from interop.gate.results.commands import LARGEST, SMALLEST, OutputFile, Printed
 from interop.gate.results.outcomes import Unit
-from interop.gate.results.run import PROGRAM_PREFIX, Environment, HandOver, Measurement, Workload
+from interop.gate.results.run import Environment, HandOver, Measurement, Workload
 from interop.gate.targets.contract import (
     Breakdown,
     Output,
@@ -35,7 +35,7 @@ from interop.gate.targets.contract import (
 from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import environment, kinds, metric, output_runs, process, screens
 from interop.gate.targets.program import target as probed
-from interop.gate.targets.program.capturing import ProgramLaunches
+from interop.gate.targets.program.base import BaseTarget
 from interop.gate.targets.program.definition import Better, Clock, Program
 from interop.gate.targets.program.process import Process, ProgramError
 from interop.sharing.checks import Status
@@ -59,24 +59,8 @@ class _Trial:
 
 
 @dataclass(frozen=True)
-class CommandTarget:
-    program: Program
-    warn: Callable[[str], None]
+class CommandTarget(BaseTarget):
     trials: Mapping[str, _Trial] = field(default_factory=dict)  # by the profile's name, once it is fitted
-    needs_both_screens: bool = False
-    allows_two_copies: bool = True  # it runs only when it is asked for a step
-
-    @property
-    def name(self) -> str:
-        return self.program.name
-
-    @property
-    def spec(self) -> str:
-        return PROGRAM_PREFIX + self.name
-
-    @property
-    def launches(self) -> ProgramLaunches:
-        return ProgramLaunches(self.program)
 
     def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> Target:
         """Run it once under each driver. With no metric, the probe times it if it sees any of its work."""
@@ -123,9 +107,6 @@ class CommandTarget:
         if purpose.is_soak:  # it looks at frames and memory, and never lets a program end
             return probed.ProgramTarget(self.program, self.warn).start(driver, purpose, screen)
         return contextlib.nullcontext(_WholeRuns(self.program, driver, self.trials[driver.profile.name]))
-
-    def started_early(self, driver: Driver) -> contextlib.AbstractContextManager[CommandTarget]:
-        return contextlib.nullcontext(self)
 
     def outputs(self, drivers: Sequence[Driver]) -> list[list[OutputFile]]:
         return output_runs.written(self.program, drivers)

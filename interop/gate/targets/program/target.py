@@ -10,11 +10,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from interop.gate.results.run import PROGRAM_PREFIX, Measurement, Phase, Workload
+from interop.gate.results.run import Measurement, Phase, Workload
 from interop.gate.targets.contract import WATCH_SECONDS, Harm, Position, Purpose, Running, Stretch, Target
 from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import environment, kinds, process, screens, timings
-from interop.gate.targets.program.capturing import ProgramLaunches
+from interop.gate.targets.program.base import BaseTarget
 from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
 from interop.gate.targets.program.process import EndedError, Process
 from interop.gate.targets.program.running import FrameByFrame, WatchedProgram
@@ -39,31 +39,12 @@ class _Trial:
 
 
 @dataclass(frozen=True)
-class ProgramTarget:
-    program: Program
-    warn: Callable[[str], None]
+class ProgramTarget(BaseTarget):
     timing: Timing | None = None  # once it is fitted
-    needs_both_screens: bool = False
-    allows_two_copies: bool = True
-    timed_before: Sequence[
-        Workload
-    ] = ()  # in the store. Timing the same frames again keeps its history whole
+    timed_before: Sequence[Workload] = ()  # in the store, whose frames are timed again if they can be
     drivers: Sequence[Driver] = ()  # that it is fitted to
     trial: _Trial | None = None  # under the first of them
     patience_seconds: float = math.inf  # a shorter time limit, while a timing that may make it hang is tried
-
-    @property
-    def name(self) -> str:
-        return self.program.name
-
-    @property
-    def spec(self) -> str:
-        """Its name alone, since a command is never taken from a stored run."""
-        return PROGRAM_PREFIX + self.name
-
-    @property
-    def launches(self) -> ProgramLaunches:
-        return ProgramLaunches(self.program)
 
     def fitted(self, drivers: Sequence[Driver], longest_round_seconds: float) -> Target:
         """Try the program under the first driver. Only a trace gets its timing from that, and needs no watch."""
@@ -187,9 +168,6 @@ class ProgramTarget:
         with contextlib.closing(running):
             running.launch()
             yield running
-
-    def started_early(self, driver: Driver) -> contextlib.AbstractContextManager[ProgramTarget]:
-        return contextlib.nullcontext(self)
 
 
 def _tried(

@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from interop.gate.results.outcomes import Unit
-from interop.gate.results.run import PROGRAM_PREFIX, StageTime, StepKind
+from interop.gate.results.run import StageTime, StepKind
 from interop.gate.targets.contract import Purpose, Running
 from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import kinds, messages, slices
-from interop.gate.targets.program.definition import Program
+from interop.gate.targets.program.base import BaseTarget
 from interop.gate.targets.program.slices import SlicedRun
 from interop.gate.targets.program.step_by_step import Builds, Plan, StepByStep
 from interop.system.drivers import caches
@@ -39,22 +39,10 @@ class _Watch:
 
 
 @dataclass(frozen=True)
-class WaitingTarget:
-    program: Program
-    warn: Callable[[str], None]
+class WaitingTarget(BaseTarget):
     plan: Plan | None = None  # once it is fitted
     builds: dict[str, Builds] = field(default_factory=dict)  # by profile
     unused_builds: dict[str, list[Builds]] = field(default_factory=dict)  # that no sample has taken yet
-    needs_both_screens: bool = False
-    allows_two_copies: bool = True
-
-    @property
-    def name(self) -> str:
-        return self.program.name
-
-    @property
-    def spec(self) -> str:
-        return PROGRAM_PREFIX + self.name
 
     @property
     def _watch_seconds(self) -> float:
@@ -166,9 +154,6 @@ class WaitingTarget:
         running = StepByStep(self.program, self.plan, driver, screen, self.warn, builds, is_cold)
         with contextlib.closing(running):
             yield running
-
-    def started_early(self, driver: Driver) -> contextlib.AbstractContextManager[WaitingTarget]:
-        return contextlib.nullcontext(self)
 
 
 def _key(driver: Driver) -> str:
