@@ -66,10 +66,15 @@ class Catalog:
             else:
                 specs.append(text)
         for text in commands:
-            if not shutil.which(text) and text in definition.read(self.config):
-                specs.append(PROGRAM_PREFIX + text)
-            else:
+            if text not in definition.read(self.config):
                 specs.append(define(definition.from_command(text)))
+            elif path := shutil.which(text):
+                raise UsageError(
+                    f"{text} is both a command and a program in interop.toml.\n"
+                    f"For that program, give it as a scene. For the command, give --program {path}."
+                )
+            else:
+                specs.append(PROGRAM_PREFIX + text)
         return replace(self, specs=specs, programs=programs)
 
     def or_suite(self) -> Catalog:

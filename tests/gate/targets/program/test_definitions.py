@@ -160,9 +160,14 @@ def test_program_takes_a_name_in_the_file_unless_a_command_has_it(config):
     catalog = Catalog(
         config=config("[programs.shading]\ncommand = 'game -s'\n[programs.sh]\ncommand = 'other'")
     )
-    catalog = catalog.with_arguments([], ["shading", "sh"])
-    named, typed = map(catalog.program, catalog.specs)
-    assert (list(named.command), list(typed.command)) == (["game", "-s"], ["sh"])
+    with pytest.raises(UsageError, match="both a command and a program"):
+        catalog.with_arguments([], ["sh"])
+    catalog = catalog.with_arguments(["sh"], ["shading", "true"])
+    assert [list(catalog.program(spec).command) for spec in catalog.specs] == [
+        ["other"],
+        ["game", "-s"],
+        ["true"],
+    ]
 
 
 @pytest.mark.parametrize("stored", ["program:touch pwned", "program:recorded.trace"])
