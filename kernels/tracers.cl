@@ -43,17 +43,20 @@ void weigh(global const real4 *bodies, global const real4 *accelerations, global
     uint4 galaxy = galaxies[number];
     float4 centre = 0, pull = 0;
     uint stride = galaxy.y / (MAX_WEIGHED / 4) + 1, weighed = (galaxy.y + stride - 1) / stride;
-    for (uint i = galaxy.x + lane * stride; i < galaxy.x + galaxy.y; i += GROUP * stride) {
-        centre.xyz += convert_float3(bodies[i].xyz);
-        pull += convert_float4(accelerations[i]);
+    #pragma unroll 8
+    for (int i = lane; i < (int)weighed; i += GROUP) {
+        centre.xyz += convert_float3(bodies[galaxy.x + i * stride].xyz);
+        pull += convert_float4(accelerations[galaxy.x + i * stride]);
     }
     centre = group_sum(scratch, centre) * (length_unit / weighed);
     pull = group_sum(scratch, pull) * (mass_unit / (length_unit * length_unit) / weighed);
 
     float shell[NODES + 2] = {0};
     stride = (galaxy.z - galaxy.x) / MAX_WEIGHED + 1;
-    for (uint i = galaxy.x + stride / 2 + lane * stride; i < galaxy.z; i += GROUP * stride) {
-        float4 body = convert_float4(bodies[i]);
+    weighed = (galaxy.z - galaxy.x - stride / 2 + stride - 1) / stride;
+    #pragma unroll 8
+    for (int i = lane; i < (int)weighed; i += GROUP) {
+        float4 body = convert_float4(bodies[galaxy.x + stride / 2 + i * stride]);
         float radius = fast_length(body.xyz * length_unit - centre.xyz);
         float place = NODES * radius / (radius + NODE_SCALE) + 0.5f;
         int node = clamp((int)place, 0, NODES);

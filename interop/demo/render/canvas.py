@@ -23,7 +23,7 @@ def create(gl: moderngl.Context, size: tuple[int, int]) -> moderngl.Framebuffer:
     if max(size) > most:
         raise UsageError(f"This GL driver draws at most {most} pixels a side. Choose a smaller size.")
     hardware.require_memory("A picture of {}x{}".format(*size), size[0] * size[1] * _PIXEL_BYTES)
-    return gl.framebuffer([gl.renderbuffer(size)], gl.depth_renderbuffer(size))
+    return gl.framebuffer([gl.texture(size, 4)], gl.depth_renderbuffer(size))
 
 
 def release(*objects: moderngl.Framebuffer | moderngl.VertexArray | moderngl.Buffer | None) -> None:

@@ -41,7 +41,7 @@ class Passes:
 
 
 def _for_each(kernel: programs.Kernel, queue: cl.CommandQueue, count: int, *arguments: object) -> None:
-    kernel(queue, (memory.round_up(count, _GROUP),), (_GROUP,), *arguments)
+    kernel.enqueue(queue, (memory.round_up(count, _GROUP),), (_GROUP,), *arguments)
 
 
 class Smoothing:
@@ -64,7 +64,9 @@ class Smoothing:
         )
         _for_each(program.tally, queue, math.ceil(count / stride), *stars, self._counts, np.uint32(stride))
         spread = np.float32(self._spread * (1000 * cell_pixels / min(view.size)) ** 2)
-        program.find_radii(queue, (side - 4, side - 4), (_GROUP, 1), self._counts, self._radii, spread)
+        program.find_radii.enqueue(
+            queue, (side - 4, side - 4), (_GROUP, 1), self._counts, self._radii, spread
+        )
         sizes = self._renderer.styles, np.float32(view.distance), np.float32(self._min_size)
         _for_each(program.widen, queue, count, *stars, self._counts, self._radii, *sizes)
 
@@ -95,7 +97,7 @@ class Dust:
         _for_each(program.gather, queue, self._grain_count, *grains, *camera)
         opacity = np.float32(_OPACITY * amount**0.5 * self._grain_mass / cell**2)
         items = width // _CELLS_PER_ITEM, height
-        program.smooth(queue, items, (8, 8), self._totals, self._map, size, opacity)
+        program.smooth.enqueue(queue, items, (8, 8), self._totals, self._map, size, opacity)
         stars = self._stars, self._totals, self._map, np.uint32(self._star_count)
         _for_each(program.shade, queue, self._star_count, *stars, *camera)
 
@@ -113,4 +115,4 @@ class Clusters:
         self._shine.set_args(clouds, peaks, *counts, renderer.positions, renderer.styles)
 
     def apply(self) -> None:
-        self._shine.enqueue(self._queue, (memory.round_up(self._count, _GROUP),), (_GROUP,))
+        _for_each(self._shine, self._queue, self._count)

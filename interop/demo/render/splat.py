@@ -26,31 +26,20 @@ class Splats:
     def __init__(
         self, bridge: Bridge, program: programs.Program, size: tuple[int, int], light: cl.Buffer
     ) -> None:
-        self._queue, self._program, self._size = bridge.queue, program, np.array(size, np.int32)
+        self._queue, self._program = bridge.queue, program
         self._pixels, self._light = size[0] * size[1], light
-        self._totals = memory.zeros(self._queue, self._pixels * 12)
+        self.totals, self.size = memory.zeros(self._queue, self._pixels * 12), np.array(size, np.int32)
 
-    def paint(self, view: View, items: int, count: int, *arguments: object, gain: float) -> None:
-        """Run the program's `splat` on `count` points, and leave the totals times `gain` in `light`."""
-        queue, program = self._queue, self._program
+    def add(self, view: View, items: int, count: int, *arguments: object) -> None:
+        """Run the program's `splat` on `count` points."""
+        common = self.totals, self.size, view.matrix, np.uint32(count)
+        self._for_each(self._program.splat, items, *common, *arguments)
+
+    def resolve(self, gain: float) -> None:
+        """Move the totals, times `gain`, to `light`."""
+        arguments = self.totals, self._light, np.uint32(self._pixels), np.float32(gain)
+        self._for_each(self._program.resolve, self._pixels, *arguments)
+
+    def _for_each(self, kernel: programs.Kernel, items: int, *arguments: object) -> None:
         size = (memory.round_up(items, _WORK_GROUP_SIZE),)
-        program.splat(
-            queue,
-            size,
-            (_WORK_GROUP_SIZE,),
-            self._totals,
-            self._size,
-            view.matrix,
-            np.uint32(count),
-            *arguments,
-        )
-        size = (memory.round_up(self._pixels, _WORK_GROUP_SIZE),)
-        program.resolve(
-            queue,
-            size,
-            (_WORK_GROUP_SIZE,),
-            self._totals,
-            self._light,
-            np.uint32(self._pixels),
-            np.float32(gain),
-        )
+        kernel.enqueue(self._queue, size, (_WORK_GROUP_SIZE,), *arguments)

@@ -97,29 +97,27 @@ class StarSplats(splatter.Splatter):
 
     def paint(self, view: View, brightness: float) -> None:
         self.brightness = brightness
-        self._paint_layer(self, view, 0, _WIDE_SIZE if self._wide else _ANY_SIZE)
-        if self._wide:
-            self._paint_layer(self._wide, view, _WIDE_SIZE, _ANY_SIZE)
+        layers, narrow_size = ([self, self._wide], _WIDE_SIZE) if self._wide else ([self], _ANY_SIZE)
+        gain_per_pixel = brightness * points.exposure(view) / math.prod(view.size)
+        gains = [gain_per_pixel * math.prod(layer.size) for layer in layers]
+        stars = self.positions, self.styles, np.float32(view.distance)
+        reddening = np.array([*_REDDENING, 0], np.float32)
+        if self.in_bands:
+            star_sizes = np.array([[0, narrow_size], [narrow_size, _ANY_SIZE]], np.float32)
+            for layer, gain, sizes in zip(layers, gains, star_sizes, strict=False):
+                layer.paint_bands(view, (*stars, sizes), np.float32(gain), reddening)
+        else:
+            last, quanta = layers[-1].atomics, [self._quanta(layer) for layer in layers]
+            wide = last.totals, last.size, np.float32(quanta[-1]), np.float32(narrow_size)
+            self.atomics.add(view, self.count, self.count, *stars, reddening, np.float32(quanta[0]), *wide)
+            for layer, gain, in_a_unit in zip(layers, gains, quanta, strict=True):
+                layer.atomics.resolve(gain / in_a_unit)
         self._glow = self._glow or glow.ClGlow(self, view, self.bloom, self._wide)
         self._glow.finish()
 
-    def _paint_layer(self, layer: splatter.Layer, view: View, min_size: float, max_size: float) -> None:
-        gain = self.brightness * points.exposure(view) * math.prod(layer.size) / math.prod(view.size)
-        stars = (
-            self.positions,
-            self.styles,
-            np.float32(view.distance),
-            np.array([min_size, max_size], np.float32),
-        )
-        reddening = np.array([*_REDDENING, 0], np.float32)
-        if layer.in_bands:
-            layer.paint_bands(view, stars, np.float32(gain), reddening)
-        else:
-            quanta = (
-                0.95 * 2**32 / (self._peak_by_size * (1000 / min(layer.size)) ** 2 + self._peak_by_nearness)
-            )
-            arguments = *stars, np.float32(quanta), reddening
-            layer.atomics.paint(view, self.count, self.count, *arguments, gain=gain / quanta)
+    def _quanta(self, layer: splatter.Layer) -> float:
+        """Return the number that stands for one unit of light in a layer's integers."""
+        return 0.95 * 2**32 / (self._peak_by_size * (1000 / min(layer.size)) ** 2 + self._peak_by_nearness)
 
     def read_styles(self) -> NDArray[np.float32]:
         return memory.download(self.queue, self.styles, (self.count, 4), np.float32)

@@ -36,6 +36,16 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "clEnqueueReleaseExternalMemObjectsKHR": _HAND_OVER,
     "clEnqueueAcquireGLObjects": _HAND_OVER,
     "clEnqueueReleaseGLObjects": _HAND_OVER,
+    "clEnqueueNDRangeKernel": (
+        c_int,
+        c_void_p,
+        c_void_p,
+        c_uint,
+        *[c_void_p] * 3,
+        c_uint,
+        c_void_p,
+        c_void_p,
+    ),
     "clGetDeviceInfo": (c_int, c_void_p, c_uint, c_size_t, c_void_p, c_void_p),
     "clGetExtensionFunctionAddressForPlatform": (c_void_p, c_void_p, c_char_p),
 }
@@ -130,6 +140,24 @@ def enqueue_hand_over(call: Callable[..., int], queue: cl.CommandQueue, handles:
     """Enqueue an acquire or a release of memory objects."""
     if status := call(queue.int_ptr, len(handles), (c_void_p * len(handles))(*handles), 0, None, None):
         raise CallError(call.__name__, status)
+
+
+def launch_without_event(
+    queue: cl.CommandQueue,
+    kernel: cl.Kernel,
+    global_size: tuple[int, ...],
+    local_size: tuple[int, ...] | None,
+) -> None:
+    """Enqueue a kernel. pyopencl always asks for an event, which is most of the cost of a launch on NVIDIA."""
+    ranges = len(global_size), None, _sizes(global_size), local_size and _sizes(local_size)
+    call = function("clEnqueueNDRangeKernel")
+    if status := call(queue.int_ptr, kernel.int_ptr, *ranges, 0, None, None):
+        raise CallError(call.__name__, status)
+
+
+@functools.lru_cache(256)
+def _sizes(sizes: tuple[int, ...]) -> Any:
+    return (c_size_t * len(sizes))(*sizes)
 
 
 def device_info(device: cl.Device, name: int, size_bytes: int) -> bytes | None:

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 import pyopencl as cl
 
 from interop.errors import BuildError, UsageError
-from interop.sharing.cl import quirks
+from interop.sharing.cl import loader, quirks
 from interop.sharing.cl.arguments import NUMPY_VALUES, VALUES, Argument
 from interop.system import sources
 from interop.system.inline import InlineSource
@@ -33,6 +33,7 @@ class _Build:
         self._context, self._path, self._source, self._options = context, path, source, options
         # Our own kernels get NumPy values of their exact types, which spares some drivers the second build.
         self.is_shipped = isinstance(path, Path) and path.parent == sources.kernel_folder()
+        self.is_on_cpu = quirks.is_cpu(context.devices[0])
         self._needs_second_build = quirks.breaks_on_argument_info(context.devices[0])
         self.program = self._compile() if self._needs_second_build else self._compile(_ARGUMENT_INFO)
         self._extended: dict[str, cl.Program] = {}
@@ -88,12 +89,8 @@ class Kernel(cl.Kernel):
         return self._report_launch(queue, event)
 
     def _set_arg_multi(self, indices_and_values: tuple[Any, ...]) -> None:  # type: ignore[override]
-        # pyopencl's own tries each value as a memory object first, which costs 10 µs for a number.
         for index, value in zip(indices_and_values[::2], indices_and_values[1::2], strict=True):
-            if isinstance(value, _BYTES):
-                self._set_arg_buf(index, value)  # type: ignore[attr-defined]
-            else:
-                cl.Kernel.set_arg(self, index, value)
+            _set_exactly(self, index, value)
 
     @functools.cached_property
     def _arguments(self) -> list[Argument] | None:
@@ -141,9 +138,17 @@ class Kernel(cl.Kernel):
             except (cl.Error, TypeError):
                 raise argument.error_for(value) from None
 
-    def enqueue(self, queue: cl.CommandQueue, global_size: Any, local_size: Any = None) -> None:
-        """Launch with the arguments that are already set, which is quicker than a call."""
-        self._report_launch(queue, cl.enqueue_nd_range_kernel(queue, self.latest, global_size, local_size))
+    def enqueue(self, queue: cl.CommandQueue, global_size: Any, local_size: Any, *arguments: Any) -> None:
+        """Launch quickly, with these arguments as they are, or else with those that are already set."""
+        kernel = self.latest
+        for index, value in enumerate(arguments):
+            _set_exactly(kernel, index, value)
+        # A trace, a CPU's crash report and the checks of ownership.py must each see the launch.
+        is_watched = vars(queue).get("_on_launch") or self._build.is_on_cpu
+        if is_watched or vars(kernel).get("_shared_arguments") or hasattr(queue, "_is_closed"):
+            self._report_launch(queue, cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size))
+        else:
+            loader.launch_without_event(queue, kernel, global_size, local_size)
 
     def another(self) -> Kernel:
         """Return a second instance, which can hold other arguments. It does not follow a later reload."""
@@ -191,6 +196,14 @@ class Kernel(cl.Kernel):
             for arguments in (self._arguments, other._arguments)
         )
         return ours == theirs
+
+
+def _set_exactly(kernel: Any, index: int, value: Any) -> None:
+    # pyopencl tries each value as a memory object first, which costs 10 µs for a number.
+    if isinstance(value, _BYTES):
+        kernel._set_arg_buf(index, value)  # noqa: SLF001
+    else:
+        cl.Kernel.set_arg(kernel, index, value)
 
 
 def on_launch(queue: cl.CommandQueue, listener: Callable[[str, cl.Event], None] | None) -> None:

@@ -111,7 +111,8 @@ class WaveSplats(splatter.Splatter):
             self.paint_bands(view, (self.positions,), np.float32(gain), self.shared.cl, self._tints)
             return
         items, pixels = math.ceil(self.count / _POINTS_PER_ITEM), math.prod(view.size)
-        self.atomics.paint(view, items, self.count, self.positions, np.float32(_QUANTA), gain=gain / _QUANTA)
+        self.atomics.add(view, items, self.count, self.positions, np.float32(_QUANTA))
+        self.atomics.resolve(gain / _QUANTA)
         arguments = self.light, self.shared.cl, np.uint32(pixels), self._tints
         self.program.colour(self.queue, (memory.round_up(pixels, _GROUP),), (_GROUP,), *arguments)
 
