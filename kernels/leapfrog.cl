@@ -18,10 +18,12 @@ kernel void kick(global real4 *velocities, global const real4 *accelerations, re
     velocities[i] += accelerations[i] * (dt / 2);
 }
 
-// Each body's part of the total energy, given the potential there in the fourth component of `fields`.
+// Sums a share of the total energy, given each body's potential in the fourth component of `fields`.
 kernel void energies(global const real4 *bodies, global const real4 *velocities, global const real4 *fields,
-                     global real *shares)
+                     uint count, global real *shares)
 {
-    uint i = get_global_id(0);
-    shares[i] = bodies[i].w * (dot(velocities[i], velocities[i]) + fields[i].w) / 2;
+    real sum = 0;
+    for (uint i = get_global_id(0); i < count; i += get_global_size(0))
+        sum += bodies[i].w * (dot(velocities[i], velocities[i]) + fields[i].w) / 2;
+    shares[get_global_id(0)] = sum;
 }

@@ -27,8 +27,8 @@
 #define CELL_RATIO 0.45f
 
 // A large node errs alike for a whole galaxy, so its error does work on the orbit, and the energy drifts. A cell
-// therefore allows such nodes a ninth of the error. That costs little, since all of its groups share them.
-#define CELL_STRICTNESS 3
+// therefore allows such nodes a quarter of the error. That costs little, since all of its groups share them.
+#define CELL_STRICTNESS 2
 
 // Its list of nodes follows it in memory.
 typedef struct {

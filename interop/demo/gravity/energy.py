@@ -19,7 +19,7 @@ _EXACT_ON_CPU, _EXACT_IN_NUMPY = 2**17, 2**15
 _THETA, _QUICK_THETA, _FEW = 0.3, 0.5, 4096
 _QUICKER_IN_NUMPY = 256  # bodies, than building a kernel
 _QUICKER_THAN_A_TREE = 8192  # bodies
-_TWO_TREES_BODY_SIZES = 32  # of device memory, for each body
+_SHARES = 2**16  # of the total energy, that the device sums
 
 
 def is_exact(simulation: Simulation | Hermite) -> bool:
@@ -50,42 +50,39 @@ def drift_scale(start: Bodies, energy: float, double: bool) -> float:
     return scale + rounding or math.inf
 
 
+def needs_a_tree(simulation: Simulation) -> bool:
+    """Return whether a gauge would take too long over all pairs."""
+    most_exact = _QUICKER_THAN_A_TREE if quirks.has_doubles(simulation.queue.device) else _QUICKER_IN_NUMPY
+    return bool(np.count_nonzero(simulation.start.mass) > most_exact)
+
+
 class Gauge:
-    """Measures a leapfrog's energy as it runs, in the time of a few steps."""
+    """Measures a leapfrog's energy as it runs, in the time of a few steps, until the leapfrog is retuned."""
 
     def __init__(self, simulation: Simulation, theta: float = _QUICK_THETA) -> None:
         self._simulation, queue, problem = simulation, simulation.queue, simulation.problem
-        self._tree = None
-        most_exact = _QUICKER_THAN_A_TREE if quirks.has_doubles(queue.device) else _QUICKER_IN_NUMPY
-        if np.count_nonzero(simulation.start.mass) > most_exact:
-            self._tree = Tree(queue, problem, theta if problem.count > _FEW else 0, potential=True)
-            self._shares = memory.allocate(queue, problem.count * problem.body_bytes // 4)
+        self._tree, self._lender = None, simulation.solver if isinstance(simulation.solver, Tree) else None
+        if needs_a_tree(simulation):
+            theta = theta if problem.count > _FEW else 0
+            self._tree = Tree(queue, problem, theta, potential=True, lender=self._lender)
+            self._shares = memory.allocate(queue, _SHARES * problem.body_bytes // 4)
             self._kernel = programs.shipped(queue.context, "leapfrog", DOUBLE=int(problem.double)).energies
 
-    @staticmethod
-    def fits(simulation: Simulation) -> bool:
-        """Return whether the device has room for a second tree."""
-        needed_bytes = simulation.problem.count * simulation.problem.body_bytes * _TWO_TREES_BODY_SIZES
-        return needed_bytes < simulation.queue.device.global_mem_size
-
-    def at_start(self) -> float:
-        simulation = self._simulation
-        if self._tree:
-            return self._by_tree(self._tree, *simulation.first)
-        return total_energy(simulation.queue, simulation.start, simulation.softening)
-
     def now(self) -> float:
-        simulation = self._simulation
-        if self._tree:
-            return self._by_tree(self._tree, simulation.positions, simulation.velocities)
-        return total_energy(simulation.queue, simulation.state(about_origin=True), simulation.softening)
-
-    def _by_tree(self, tree: Tree, bodies: cl.Buffer, velocities: cl.Buffer) -> float:
-        queue, problem, units = tree.queue, self._simulation.problem, self._simulation.units
-        cl.enqueue_copy(queue, tree.bodies, bodies, byte_count=problem.count * problem.body_bytes)
+        simulation, tree = self._simulation, self._tree
+        queue, problem, units = simulation.queue, simulation.problem, simulation.units
+        if not tree:
+            return total_energy(queue, simulation.state(about_origin=True), simulation.softening)
+        if not self._lender:
+            cl.enqueue_copy(
+                queue, tree.bodies, simulation.positions, byte_count=problem.count * problem.body_bytes
+            )
         tree.accelerate()
-        self._kernel(queue, (problem.count,), None, bodies, velocities, tree.accelerations, self._shares)
-        shares = memory.download(queue, self._shares, problem.count, problem.real)
+        rows = tree.bodies, simulation.velocities, tree.accelerations
+        self._kernel(queue, (_SHARES,), None, *rows, np.uint32(problem.count), self._shares)
+        shares = memory.download(queue, self._shares, _SHARES, problem.real)
+        if self._lender:
+            self._lender.accelerate()
         return float(shares.sum(dtype=float)) * units.mass * units.speed**2
 
 

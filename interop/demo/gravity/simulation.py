@@ -40,7 +40,7 @@ class Simulation:
         self.solver = solver(queue, self.problem)
         self._rows = memory.round_up(len(start), _ROW_MULTIPLE)
         self.velocities = memory.allocate(queue, self._rows * self.problem.body_bytes)
-        self.first = self._upload(start, self.origin)
+        self._first = self._upload(start, self.origin)
         self._program = programs.shipped(queue.context, "leapfrog", DOUBLE=int(double))
         # Some drivers compile a kernel at its first launch, so take a step of zero length now.
         self.set_dt(0)
@@ -64,7 +64,7 @@ class Simulation:
         """Continue with another softening or solver. This replaces the solver's buffers."""
         problem = dataclasses.replace(self.problem, softening=softening / self.units.length)
         new = solver(self.queue, problem)
-        cl.enqueue_copy(self.queue, new.bodies, self.first[0])  # for its padding
+        cl.enqueue_copy(self.queue, new.bodies, self._first[0])  # for its padding
         cl.enqueue_copy(
             self.queue, new.bodies, self.solver.bodies, byte_count=problem.count * problem.body_bytes
         )
@@ -74,7 +74,7 @@ class Simulation:
 
     def reset(self) -> None:
         """Return to the initial state. It is kept on the device, so that a window restarts with no pause."""
-        self._load(self.first)
+        self._load(self._first)
         self.time = 0.0
         self.mergers: list[Merger] = []  # inherited through take_over; leapfrog merges nothing
 

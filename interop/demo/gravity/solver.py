@@ -53,11 +53,14 @@ class Solver:
     theta = 0.0  # the opening angle, which is 0 for exact forces
     slices = 1  # the launches that share the force kernel's work; the result does not depend on it
 
-    def __init__(self, queue: cl.CommandQueue, problem: Problem, multiple: int) -> None:
+    def __init__(
+        self, queue: cl.CommandQueue, problem: Problem, multiple: int, lender: Solver | None = None
+    ) -> None:
         self.queue = queue
         self.padded = memory.round_up(problem.count, multiple)
-        self.bodies = memory.allocate(queue, self.padded * problem.body_bytes)
-        self.accelerations = memory.zeros(queue, self.padded * problem.body_bytes)
+        size_bytes = self.padded * problem.body_bytes
+        self.bodies: cl.Buffer = lender.bodies if lender else memory.allocate(queue, size_bytes)
+        self.accelerations: cl.Buffer = lender.accelerations if lender else memory.zeros(queue, size_bytes)
         self._launches: list[tuple[programs.Kernel, tuple[int, ...], tuple[int, ...] | None]] = []
 
     def _add_slices(

@@ -49,7 +49,10 @@ def _cell_levels(count: int) -> int:
 
 
 class Tree(Solver):
-    """Approximates the forces with a tree. With `potential`, each acceleration's w holds the potential."""
+    """Approximates the forces with a tree. With `potential`, each acceleration's w holds the potential.
+
+    With a `lender`, it takes no memory of its own: it reads that tree's bodies, and overwrites its accelerations.
+    """
 
     name = "tree"
 
@@ -62,9 +65,12 @@ class Tree(Solver):
         potential: bool = False,
         on_cpu: bool | None = None,
         stack: int = 512,
+        lender: Tree | None = None,
     ) -> None:
-        super().__init__(queue, problem, _WORK_GROUP_SIZE)
+        super().__init__(queue, problem, _WORK_GROUP_SIZE, lender)
         self.theta, self._problem = theta, problem
+        self.scratch: list[cl.Buffer] = []
+        self._lent = iter(lender.scratch if lender else ())
         self._on_cpu = quirks.computes_in_host_memory(queue.device) if on_cpu is None else on_cpu
         count, body_bytes = problem.count, problem.body_bytes
         group = _GROUP_ON_CPU if self._on_cpu else _GROUP_ON_GPU
@@ -73,7 +79,9 @@ class Tree(Solver):
         slices = problem.slices(queue.device, _sources_per_body(count, theta))
         self.slices = min(slices, math.ceil(count / group))
 
-        self._order = memory.upload(queue, np.arange(count, dtype=np.uint32))
+        self.order: cl.Buffer = (
+            lender.order if lender else memory.upload(queue, np.arange(count, dtype=np.uint32))
+        )
         self._sorted, self._cube = self._allocate(count * body_bytes), self._allocate(body_bytes)
         self._pyramid = self._allocate((count // (_FAN - 1) + 1) * 3 * body_bytes)
         parts, self._counters = self._allocate(_PARTS * 2 * body_bytes), self._allocate(32)
@@ -90,7 +98,11 @@ class Tree(Solver):
         self._add_walk(potential, stack)
 
     def _allocate(self, size_bytes: int) -> cl.Buffer:
-        return memory.allocate(self.queue, size_bytes)
+        lent = next(self._lent, None)
+        self.scratch.append(
+            lent if lent and lent.size >= size_bytes else memory.allocate(self.queue, size_bytes)
+        )
+        return self.scratch[-1]
 
     def _add_launch(
         self, kernel: programs.Kernel, items: int, *arguments: object, group: int = _WORK_GROUP_SIZE
@@ -102,7 +114,7 @@ class Tree(Solver):
     def _add_sort(self) -> None:
         """Add a round of the sample sort for each stride. A round's result splits the next one's bodies."""
         program = programs.shipped(self.queue.context, "tree_sort", **self._defines)
-        count, inputs = self._problem.count, (self.bodies, self._order, self._cube)
+        count, inputs = self._problem.count, (self.bodies, self.order, self._cube)
         lanes = 1 if self._on_cpu else min(_SAMPLE, self.queue.device.max_work_group_size)
         splitters = _SAMPLE if count >= _SAMPLE else 0
         result = self._allocate(_SAMPLE * 8), self._allocate(_SAMPLE * 4)
@@ -120,12 +132,12 @@ class Tree(Solver):
             )
             self._add_launch(program.scan_buckets, buckets // 16, sizes, starts, block_starts)
             pieces, filled = size * self._problem.body_bytes // 8, (entries, starts, block_starts)
-            arguments = copies, slots, self._order, self._cube, *filled, stride, size
+            arguments = copies, slots, self.order, self._cube, *filled, stride, size
             self._add_launch(program.fill_buckets, pieces, *arguments)
             if stride > 1:
                 splitters, result = size, (self._allocate(size * 8), self._allocate(size * 4))
             else:
-                result = self._keys, self._order
+                result = self._keys, self.order
             self._add_launch(program.sort_buckets, size, *filled, self._sorted, *result, size)
 
     def _add_build(self) -> None:
@@ -164,4 +176,4 @@ class Tree(Solver):
             offset = problem.count * sum(_CELL_BYTES_PER_BODY[: level - 1]) // _CELL_ALIGNMENT_BYTES
             layout = np.array([level, offset, _CELL_BYTES_PER_BODY[level - 1]], np.uint32)
             self._add_slices(program.walk_cells, *sizes, *common, *layout)
-        self._add_slices(program.walk, *sizes, *common, self._order, self.accelerations)
+        self._add_slices(program.walk, *sizes, *common, self.order, self.accelerations)

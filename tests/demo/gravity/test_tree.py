@@ -3,7 +3,7 @@ import functools
 import numpy as np
 import pytest
 
-from interop.demo.gravity import energy, models, reference, tree, verification
+from interop.demo.gravity import direct, energy, models, reference, tree, verification
 from interop.demo.gravity.bodies import Bodies
 from interop.demo.gravity.simulation import Simulation
 from interop.demo.gravity.tree import Tree
@@ -157,8 +157,11 @@ def test_double_precision(queue, simulate):
 
 
 @pytest.mark.slow
-def test_the_energy_from_a_tree_is_close_to_the_exact_one(queue):
+@pytest.mark.parametrize("solver", [direct.best_for, Tree])
+def test_the_energy_from_a_tree_is_close_to_the_exact_one_and_leaves_the_forces_alone(queue, solver):
     model = models.build("collision", 9000)
-    simulation = Simulation(queue, model.bodies, dt=0.1, softening=model.softening)
-    quick = energy.Gauge(simulation).at_start()
+    simulation = Simulation(queue, model.bodies, dt=0.1, softening=model.softening, solver=solver)
+    forces = simulation.accelerations()
+    quick = energy.Gauge(simulation).now()
     assert quick == pytest.approx(energy.total_energy(queue, model.bodies, model.softening), rel=5e-4)
+    assert np.array_equal(simulation.accelerations(), forces)

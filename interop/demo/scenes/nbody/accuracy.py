@@ -31,15 +31,26 @@ def check_energy(drift: float, limit: float) -> Check:
 
 
 class EnergyMonitor:
-    """With `checks_orbits` it watches single orbits too, since a light moon is lost with no trace in the energy."""
+    """With `checks_orbits` it watches single orbits too, since a light moon is lost with no trace in the energy.
 
-    def __init__(self, simulation: Simulation, checks_orbits: bool) -> None:
-        self._simulation = simulation
-        self._start_energy = self.gauge.now() if simulation.time else None
-        self._energy_scale: float | None = None
-        self.steps = self._steps_when_measured = self._steps_when_judged = self._halvings = 0
-        self._drift = 0.0
+    Only a demo asks for the drift.
+    """
+
+    def __init__(self, simulation: Simulation, checks_orbits: bool, is_demo: bool) -> None:
+        self._simulation, self._is_demo = simulation, is_demo
         self._pairs = orbits.lasting(simulation.start) if checks_orbits else None
+        self.restart()
+
+    def restart(self) -> None:
+        """Measure the drift from here on. A tree is built now, since in mid-run that would hold up many frames."""
+        self.steps = self._steps_when_measured = self._steps_when_judged = self._halvings = 0
+        self._drift, self._start = 0.0, None
+        if self._is_demo and (self._simulation.time or energy.needs_a_tree(self._simulation)):
+            self._start = self._with_scale(self.gauge.now())
+
+    def _with_scale(self, start_energy: float) -> tuple[float, float]:
+        simulation = self._simulation
+        return start_energy, energy.drift_scale(simulation.start, start_energy, simulation.problem.double)
 
     @functools.cached_property
     def gauge(self) -> energy.Gauge:
@@ -52,19 +63,19 @@ class EnergyMonitor:
             interval = _INTERVAL_OF_FEW
         if not has_default_settings:
             interval = min(interval, self._steps_when_judged + 1)
-        return self.steps >= self._steps_when_judged + interval and energy.Gauge.fits(self._simulation)
+        return self.steps >= self._steps_when_judged + interval
 
     def is_due_at_end(self, has_default_settings: bool) -> bool:
         least_steps = _INTERVAL_OF_FEW if self._simulation.problem.count <= _FEW_BODIES else _INTERVAL
-        return (self.steps >= least_steps or not has_default_settings) and energy.Gauge.fits(self._simulation)
+        return self.steps >= least_steps or not has_default_settings
 
     def drift(self) -> float:
+        simulation = self._simulation
         if self._steps_when_measured != self.steps:
-            start, double = self._simulation.start, self._simulation.problem.double
-            if self._start_energy is None:
-                self._start_energy = self.gauge.at_start()
-            self._energy_scale = self._energy_scale or energy.drift_scale(start, self._start_energy, double)
-            self._drift = (self.gauge.now() - self._start_energy) / self._energy_scale
+            self._start = start_energy, scale = self._start or self._with_scale(
+                energy.total_energy(simulation.queue, simulation.start, simulation.softening)
+            )
+            self._drift = (self.gauge.now() - start_energy) / scale
             self._steps_when_measured = self.steps
         return self._drift
 
@@ -100,10 +111,6 @@ class EnergyMonitor:
         return self._pairs[np.argsort(steps)[: np.count_nonzero(self._simulation.dt > _TOO_COARSE * steps)]]
 
     def warnings(self) -> list[str]:
-        if not energy.Gauge.fits(self._simulation):
-            return [
-                "The device has no room to measure the energy of so many bodies, so a drift would go unseen."
-            ]
         if not (pairs := self._unresolved_orbits()):
             return []
         dt, needed = self._simulation.dt, pairs.leapfrog_steps(self._simulation.softening)[0]

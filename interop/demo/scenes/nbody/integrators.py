@@ -23,7 +23,7 @@ from interop.demo.scenes.nbody.trails import Trails
 from interop.sharing.checks import Check
 
 _STEPS_PER_BATCH = 256  # queued commands take memory
-_FRAMES_PER_TIMING = 32  # in a demo. To time the solver, the host must wait for it
+_FRAMES_PER_TIMING = 64  # in a demo. To time the solver, the host must wait for it
 _TRAIL_POINTS_PER_SECOND = 120
 _MERGERS_TO_NAME = 5
 _MAX_VERIFIED_DRIFT_IN_DOUBLE = 1e-4  # with adaptive steps
@@ -240,7 +240,7 @@ class Leapfrog(Integrator):
 
     def _start_monitor(self) -> None:
         checks_orbits = self.model.looks is not None and self.settings.dt is not None
-        self.monitor = accuracy.EnergyMonitor(self.simulation, checks_orbits)
+        self.monitor = accuracy.EnergyMonitor(self.simulation, checks_orbits, self._is_demo)
 
     def configure(self, given: NbodyParameters, settings: Settings, softening: float, fps: float) -> None:
         old, self.settings = self.settings, settings
@@ -307,7 +307,7 @@ class Leapfrog(Integrator):
         super().reset()
         if self.tracers:
             self.tracers.reset()
-        self._start_monitor()
+        self.monitor.restart()
 
     def warnings(self) -> list[str]:
         return [*super().warnings(), *self.monitor.warnings(), *self._step_warnings]
