@@ -36,8 +36,9 @@ from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import environment, kinds, metric, output_runs, process, screens
 from interop.gate.targets.program import target as probed
 from interop.gate.targets.program.base import BaseTarget
+from interop.gate.targets.program.child import ProgramError
 from interop.gate.targets.program.definition import Better, Clock, Program
-from interop.gate.targets.program.process import Process, ProgramError
+from interop.gate.targets.program.process import Process
 from interop.sharing.checks import Status
 from interop.sharing.stages import Span
 from interop.system.drivers import loaded

@@ -14,8 +14,9 @@ from collections.abc import Iterator
 from interop.gate.targets.contract import WATCH_SECONDS
 from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import messages, process
+from interop.gate.targets.program.child import EndedError
 from interop.gate.targets.program.definition import Clock, Program
-from interop.gate.targets.program.process import EndedError, Process
+from interop.gate.targets.program.process import Process
 from interop.sharing.checks import Status
 
 _OFFSCREEN, _SLICE = "INTEROP_PROBE_OFFSCREEN", "INTEROP_PROBE_SLICE_NS"  # see probe/steps.h

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
-import hashlib
 import os
 import select
-import shutil
 import socket
-import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -24,10 +18,10 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from interop.errors import InteropError, MachineError, UsageError
-from interop.gate.targets import usage
+from interop.errors import MachineError
 from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import diagnosis, messages, outputs, screens
+from interop.gate.targets.program.child import LIBRARY, Child, EndedError, activity
 from interop.gate.targets.program.definition import Clock, Program
 from interop.sharing.checks import Status
 from interop.system import children, hangs
@@ -37,48 +31,12 @@ from interop.system.drivers import caches
 Reply = TypeVar("Reply", bound=messages.Message)
 Detail = Literal["", "frames", "run", "trace"]  # see probe/probe.h
 
-LIBRARY = Path(__file__).with_name("libinterop-probe.so")
 _NO_VSYNC = {"vblank_mode": "0", "__GL_SYNC_TO_VBLANK": "0"}
 _POLL_SECONDS, _EXIT_SECONDS, _IDLE_SECONDS = 0.02, 2, 3
 _SEVERAL_PROCESSES = "draws from several processes, so it has no one frame rate"
-_GRACE_SECONDS, _SHORT_GRACE_SECONDS, _GRACE_POLL_SECONDS = 3, 0.25, 0.002  # from SIGTERM to SIGKILL
-_LAST_OUTPUT_CHARACTERS, _LAST_OUTPUT_LINES = 400, 3
-_MIN_FREE_BYTES = 2**16
-_STARVED_SHARE = 0.2  # of a time limit, spent waiting for a core
-_SEARCHED_OUTPUT_BYTES = 2**27  # for a metric
 
 
-@dataclass
-class _Habits:
-    """What a program's earlier processes have shown."""
-
-    needs_wayland: bool | None = None  # None until one has worked
-    outlives_sigterm: bool = False
-
-
-_habits = collections.defaultdict[str, _Habits](_Habits)  # by the program's definition
-
-
-class ProgramError(DriverError):
-    """The program failed, which need not be its driver's doing."""
-
-    def as_failure(self) -> str:
-        return self.detail
-
-    def as_refusal(self) -> InteropError:
-        name = self.driver.profile.name
-        text = f"With the driver profile {name!r}, {self.detail}." if name else f"T{self.detail[1:]}."
-        text = f"{text} {self.output}".strip()
-        return UsageError(text) if self.status == Status.BAD_INPUT else MachineError(text)
-
-
-class EndedError(ProgramError):
-    """The program ended of its own accord, with status 0, before it had drawn the frames that were asked for."""
-
-    is_normal_end = True
-
-
-class Process:
+class Process(Child):
     def __init__(
         self,
         driver: Driver,
@@ -88,107 +46,19 @@ class Process:
         screen: int,
         listener: socket.socket,
     ) -> None:
-        self.driver, self.program = driver, program
-        self.frame = 0  # the one that it has stopped in, before the swap
+        super().__init__(driver, program, variables, for_the_probe, screen)
         self.handovers = 0  # how often another process has taken over the drawing, as after a launcher
-        self.start_seconds = 0.0  # to its first swap, or to its end if it has none
+        self.frame = 0  # the one that it has stopped in, before the swap
         self.latest: messages.Frames | None = None
-        self.variables = variables  # without the probe's own
-        self._for_the_probe, self._screen, self._listener = for_the_probe, screen, listener
-        self._folder = Path(for_the_probe["INTEROP_PROBE_FOLDER"])
-        self._habits = _habits[repr((program.command, program.env))]
-        self._is_on_weston = bool(self._habits.needs_wayland)
+        self._listener = listener
         self._channel: Channel | None = None
         self._earlier_channels: list[Channel] = []
-
-    def launch(self) -> None:
-        variables = self.variables | self._for_the_probe
-        if self._is_on_weston:
-            variables = screens.on_weston(variables, self._screen)
-        self._exit: tuple[int, float] | None = None  # its status, and when
-        self._bypass = diagnosis.Bypass(self._folder / LIBRARY.name)
-        self._started = time.monotonic()
-        command, cwd = self.program.command, self.program.cwd
-        self._output = children.Output(_SEARCHED_OUTPUT_BYTES) if self.program.metric else children.Output()
-        try:
-            with self._output as output:
-                self._child = children.start(
-                    command, cwd=cwd, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output
-                )
-        except OSError as error:
-            reason = diagnosis.cannot_load_probe(self._executable()) or f"{error.filename}: {error.strerror}"
-            raise self.failure(Status.BAD_INPUT, f"did not start: {reason}") from None
-        self._waiter = threading.Thread(target=self._wait_for_exit, daemon=True)
-        self._waiter.start()
-
-    def _wait_for_exit(self) -> None:
-        """Note when the command exits. Reaping it would end what a wrapper has left running in the background."""
-        with contextlib.suppress(ChildProcessError):
-            found = os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOWAIT)
-            assert found
-            status = found.si_status if found.si_code == os.CLD_EXITED else -found.si_status
-            self._exit = status, time.monotonic()
-
-    def has_ended(self, wait_seconds: float) -> bool:
-        self._waiter.join(wait_seconds)
-        return self._exit is not None
-
-    def wait_for_end(self) -> None:
-        """Wait until a command that was started without the probe has ended with status 0."""
-        limit_seconds = self.driver.limit_seconds
-        try:
-            hangs.wait(self.has_ended, self._started + limit_seconds - time.monotonic(), self._child)
-        except hangs.TimeLimitError as error:
-            what = f"did not end in {limit_seconds:.3g} s: {_activity(error)}"
-            raise self._timed_out(what, error, limit_seconds) from None
-        assert self._exit
-        status, ended = self._exit
-        if status:
-            raise self._exited_with(status)
-        self.start_seconds = ended - self._started
-
-    def printed(self) -> str:
-        """Return its standard output and error. They may hold a secret, so no run stores them."""
-        return self._output.text()
-
-    def end(self) -> None:
-        """End whatever is left of the program. Its notes can still be read."""
-        try:
-            self._ask_to_end()
-        finally:
-            children.stop(self._child)
-            self._waiter.join()
-
-    def _ask_to_end(self) -> None:
-        """Send SIGTERM, and let the program go on from its swap, so that it can remove a lock file."""
-        members = self.members()
-        for member in members:
-            with contextlib.suppress(psutil.Error):
-                member.terminate()
-        self._listener.close()
-        for channel in filter(None, [self._channel, *self._earlier_channels]):
-            channel.close()
-        # One that has stayed before gets only the time that a signal's handler needs.
-        grace_seconds = _SHORT_GRACE_SECONDS if self._habits.outlives_sigterm else _GRACE_SECONDS
-        deadline = time.monotonic() + grace_seconds
-        while any(map(_is_alive, members)):
-            if time.monotonic() > deadline:
-                self._habits.outlives_sigterm = True
-                break
-            time.sleep(_GRACE_POLL_SECONDS)
 
     def release(self) -> None:
         """Let the program run at its own pace. The probe stops nowhere once it finds that nobody listens."""
         self._listener.close()
-
-    def members(self) -> list[psutil.Process]:
-        """Return the live processes that the command has started, oldest first."""
-        found = []
-        for pid in sorted(children.started_by(self._child)):
-            with contextlib.suppress(psutil.Error):
-                if _is_alive(member := psutil.Process(pid)):
-                    found.append(member)
-        return found
+        for channel in filter(None, [self._channel, *self._earlier_channels]):
+            channel.close()
 
     @property
     def pid(self) -> int:
@@ -201,20 +71,6 @@ class Process:
         all_counts = [msgspec.structs.astuple(exited.counts) for exited in self.exits()]
         return messages.Counts(*map(sum, zip(*all_counts, strict=True)))
 
-    def code(self) -> str:
-        """Return a digest of the program's file and of its command, in which a profile has set each $NAME."""
-        digest = hashlib.sha256(self.program.digest.encode())
-        if not self.program.trace:
-            with contextlib.suppress(OSError), self._executable().open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()[:16]
-
-    def notes(self) -> list[messages.Note]:
-        return messages.decode_notes((self._folder / "notes").read_bytes())
-
-    def exits(self) -> list[messages.Exited]:
-        return [note for note in self.notes() if isinstance(note, messages.Exited)]
-
     def wait_for_first_frame(self) -> bool:
         """Return True once the program has stopped at its first swap, or False if it has ended without one."""
         if self.latest:
@@ -224,9 +80,9 @@ class Process:
             hangs.wait(self._connects_or_ends, self._started + limit_seconds - time.monotonic(), self._child)
         except hangs.TimeLimitError as error:
             if self.notes():
-                what = f"did not show a frame, wait for its device or end in {limit_seconds:.3g} s: {_activity(error)}"
+                what = f"did not show a frame, wait for its device or end in {limit_seconds:.3g} s: {activity(error)}"
             else:
-                why = diagnosis.why_unseen(self.members(), LIBRARY) or _activity(error)
+                why = diagnosis.why_unseen(self.members(), LIBRARY) or activity(error)
                 what = f"made no call of GL or OpenCL in {limit_seconds:.3g} s: {why}"
             raise self._timed_out(what, error, limit_seconds) from None
         has_frames = self._is_connecting()
@@ -253,10 +109,6 @@ class Process:
         uses_only_wayland = self.has_mark("wayland") and not self.has_mark("x11")
         return uses_only_wayland and not (self.notes() or self.variables.get("WAYLAND_DISPLAY"))
 
-    def has_mark(self, name: str) -> bool:
-        """Return whether the probe has left this mark, in any of the program's processes."""
-        return (self._folder / name).exists()
-
     def _is_connecting(self, wait_seconds: float = 0) -> bool:
         return bool(select.select([self._listener], [], [], wait_seconds)[0])
 
@@ -270,11 +122,6 @@ class Process:
             if time.monotonic() > deadline:
                 return False
         return True
-
-    @property
-    def whole_seconds(self) -> float:
-        """The time from its start to its end, which has come."""
-        return max(self._exit[1] if self._exit else time.monotonic(), self._notes_written()) - self._started
 
     def _end_without_frames(self, status: int) -> float:
         """Return how long the program ran, if it did any work and succeeded."""
@@ -297,16 +144,6 @@ class Process:
             Status.ERROR,
             "ended without drawing in GL or launching an OpenCL kernel (Vulkan and CUDA are not seen)",
         )
-
-    def _notes_written(self) -> float:
-        """Return when the last process ended. A wrapper need not have waited for it."""
-        return time.monotonic() - (time.time() - (self._folder / "notes").stat().st_mtime)
-
-    def _executable(self) -> Path:
-        name = self.program.command[0]
-        if "/" in name:
-            return Path(self.program.cwd or "", name)
-        return Path(shutil.which(name, path=self.variables.get("PATH")) or name)
 
     def advance(self, count: int, pause_ms: float = 0, allowance_seconds: float = 0) -> messages.Frames:
         """Time these frames. `pause_ms` holds up every second one, and the allowance adds to the time limit."""
@@ -373,7 +210,7 @@ class Process:
                 self._require_one_drawing_process()
                 return reply
         except hangs.TimeLimitError as error:
-            what = f"gave no answer for {limit_seconds:.3g} s after frame {self.frame}: {_activity(error)}"
+            what = f"gave no answer for {limit_seconds:.3g} s after frame {self.frame}: {activity(error)}"
             raise self._timed_out(what, error, limit_seconds) from None
         except EOFError:
             if not self._wait_for_successor():
@@ -417,38 +254,6 @@ class Process:
         failure = self.failure(Status.ERROR, f"ended early, after frame {self.frame}")
         return EndedError(self.driver, failure.status, failure.detail, failure.output, may_be_chance=True)
 
-    def _exited_with(self, status: int, sequel: str = "") -> DriverError:
-        what = children.Ended(status).how + sequel
-        return self.failure(Status.CRASH if status < 0 else Status.ERROR, what, may_be_chance=True)
-
-    def _timed_out(self, what: str, error: hangs.TimeLimitError, limit_seconds: float) -> DriverError:
-        failure = self.failure(Status.TIMEOUT, what, may_be_chance=True)
-        waited_seconds = sum(usage.scheduled_seconds(member.pid)[1] for member in self.members())
-        failure.was_starved = not error.is_idle and waited_seconds > _STARVED_SHARE * limit_seconds
-        return failure
-
-    def _require_room(self) -> None:
-        """A full disk stops the probe and its pictures, and that is no finding about a driver."""
-        if shutil.disk_usage(self._folder).free < _MIN_FREE_BYTES:
-            raise MachineError(
-                f"The temporary folder {self._folder.parent} is full. Make room there, or name another in TMPDIR."
-            )
-
-    def failure(self, status: Status, what: str, may_be_chance: bool = False) -> DriverError:
-        self._require_room()
-        lines = self._output.text()[-_LAST_OUTPUT_CHARACTERS:].splitlines()
-        last_lines = [" ".join(line.split()) for line in lines if line.strip()][-_LAST_OUTPUT_LINES:]
-        output = f"The last output of {self.program.name}: {' | '.join(last_lines)!r}" if last_lines else ""
-        return ProgramError(
-            self.driver, status, f"the program {self.program.name} {what}", output, may_be_chance
-        )
-
-
-def _is_alive(member: psutil.Process) -> bool:
-    with contextlib.suppress(psutil.Error):
-        return bool(member.status() != psutil.STATUS_ZOMBIE)
-    return False
-
 
 def _cpu_seconds(members: list[psutil.Process]) -> float:
     total = 0.0
@@ -456,12 +261,6 @@ def _cpu_seconds(members: list[psutil.Process]) -> float:
         with contextlib.suppress(psutil.Error):
             total += sum(member.cpu_times()[:2])
     return total
-
-
-def _activity(error: hangs.TimeLimitError) -> str:
-    if error.is_idle:
-        return "it is idle, so it hangs or waits for input"
-    return "it is busy, so it hangs or needs a longer --timeout"
 
 
 def require_probe() -> None:

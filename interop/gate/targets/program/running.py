@@ -27,8 +27,9 @@ from interop.gate.targets.contract import (
 )
 from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import breakdown, environment, messages, process, screens
+from interop.gate.targets.program.child import EndedError
 from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
-from interop.gate.targets.program.process import Detail, EndedError
+from interop.gate.targets.program.process import Detail
 from interop.gate.targets.program.timings import FRAME_CLOCK_FPS, Timing
 from interop.sharing import stages
 from interop.sharing.checks import Status

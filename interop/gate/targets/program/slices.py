@@ -13,8 +13,9 @@ from interop.gate.results.run import StepKind
 from interop.gate.targets import usage
 from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import kinds, messages, process
+from interop.gate.targets.program.child import EndedError
 from interop.gate.targets.program.definition import Clock, Program
-from interop.gate.targets.program.process import Detail, EndedError, Process
+from interop.gate.targets.program.process import Detail, Process
 
 SLICE_SECONDS = 0.025
 _MAX_KINDS = 512  # that a sample stores

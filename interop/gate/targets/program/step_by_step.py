@@ -17,8 +17,9 @@ from interop.gate.results.run import PROGRAM_PREFIX, HandOver, Measurement, Stag
 from interop.gate.targets.contract import Breakdown, Output, Pace, Resources, StartUp, Steps
 from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import breakdown, environment, kinds, process, screens, slices
+from interop.gate.targets.program.child import EndedError
 from interop.gate.targets.program.definition import Clock, Program
-from interop.gate.targets.program.process import Detail, EndedError
+from interop.gate.targets.program.process import Detail
 from interop.gate.targets.program.slices import SLICE_SECONDS, SlicedRun
 from interop.sharing.checks import Status
 from interop.sharing.stages import Span

@@ -15,8 +15,9 @@ from interop.gate.targets.contract import WATCH_SECONDS, Harm, Position, Purpose
 from interop.gate.targets.driver import Driver, DriverError
 from interop.gate.targets.program import environment, kinds, process, screens, timings
 from interop.gate.targets.program.base import BaseTarget
+from interop.gate.targets.program.child import EndedError
 from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
-from interop.gate.targets.program.process import EndedError, Process
+from interop.gate.targets.program.process import Process
 from interop.gate.targets.program.running import FrameByFrame, WatchedProgram
 from interop.gate.targets.program.timings import Timing
 from interop.gate.targets.program.waiting import WaitingTarget

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from interop.gate.targets.program import process
+from interop.gate.targets.program import child, process
 from interop.sharing.cl import devices, loader
 from tests import tools
 from tests.commands import ROOT
@@ -71,4 +71,4 @@ def one_opencl():
 @pytest.fixture(autouse=True)
 def new_command():
     """A command remembers what its programs have shown, and each test stands for a new one."""
-    process._habits.clear()
+    child._habits.clear()

@@ -12,7 +12,7 @@ from interop.gate.drivers.profiles import Profile
 from interop.gate.results.outcomes import Notice
 from interop.gate.results.run import Setup
 from interop.gate.targets.driver import Driver, DriverError
-from interop.gate.targets.program import diagnosis, process
+from interop.gate.targets.program import child, diagnosis
 from interop.gate.targets.program.definition import Clock, Program
 from interop.gate.targets.program.target import ProgramTarget
 from interop.sharing.checks import Status
@@ -143,7 +143,7 @@ def test_a_wrapper_is_followed_into_the_background_and_nothing_outlives_it(built
 
 
 def test_a_program_goes_on_after_sigterm_and_removes_its_lock(built, tmp_path, monkeypatch):
-    monkeypatch.setattr(process, "_GRACE_SECONDS", 60)
+    monkeypatch.setattr(child, "_GRACE_SECONDS", 60)
     lock = tmp_path / "lock"
     lock.touch()
     with started("sh", "-c", '"$0" locks; true', built / "misbehaving", LOCK=str(lock)) as running:
@@ -154,7 +154,7 @@ def test_a_program_goes_on_after_sigterm_and_removes_its_lock(built, tmp_path, m
 
 def test_a_program_that_stays_after_sigterm_is_killed_and_not_waited_for_again(built, monkeypatch):
     for grace_seconds in (0.1, math.inf):
-        monkeypatch.setattr(process, "_GRACE_SECONDS", grace_seconds)
+        monkeypatch.setattr(child, "_GRACE_SECONDS", grace_seconds)
         with started(built / "misbehaving", "stays") as running:
             pass
         assert not commands.is_alive(running.pid)

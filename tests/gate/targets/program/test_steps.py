@@ -10,7 +10,7 @@ from interop.gate.measuring import experiments
 from interop.gate.results.outcomes import Unit
 from interop.gate.results.run import Setup, StepKind
 from interop.gate.targets.driver import Driver
-from interop.gate.targets.program import kinds, process, slices
+from interop.gate.targets.program import child, kinds, process, slices
 from interop.gate.targets.program.definition import Clock, Program
 from interop.gate.targets.program.waiting import WaitingTarget
 from tests.gate.targets.program.conftest import SOURCES
@@ -105,7 +105,7 @@ def test_a_program_need_not_end_and_what_was_not_watched_is_said(driver, program
     assert measurement.workload.unit == Unit.STEPS
     assert sample.frames == sum(step.count for step in sample.steps) > 1
     assert "still running after 1 s" in warnings[0]
-    with pytest.raises(process.ProgramError, match="cannot be soaked"):
+    with pytest.raises(child.ProgramError, match="cannot be soaked"):
         kinds.for_soak(driver, endless)
 
 
@@ -117,7 +117,7 @@ def test_frames_drawn_offscreen_end_at_waits_and_have_pictures(driver, program, 
         picture = started.picture()
         assert picture.shape == (32, 48, 3)
         assert [picture[0, 0].tolist(), picture[-1, 0].tolist(), picture[0, -1].tolist()] == [RED, BLUE, BLUE]
-        with pytest.raises(process.EndedError):  # with status 0, so it found its state as it had left it
+        with pytest.raises(child.EndedError):  # with status 0, so it found its state as it had left it
             started.advance(2)
 
 
