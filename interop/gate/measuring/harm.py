@@ -23,6 +23,7 @@ _NOTABLE_WAIT = 0.15  # of the time
 _MAX_WORK_BETWEEN_TURNS = 0.15  # of the CPU time in them
 _MAX_SECONDS_BETWEEN_TURNS = 0.002  # beyond that, in all
 _QUIET_SHARE = 0.15
+_SAME_PACE = 0.95
 
 
 def of(
@@ -42,15 +43,18 @@ def of(
         with experiments.started(target, group, Purpose.TIMING) as processes:
             experiments.get_ready(processes, round_)
             timed += experiments.advance_in_turns(processes, round_.blocks(0, len(processes)))
+    is_on_gpu = all(driver.environment.gl_gpu for driver in drivers)
     found = {
-        difference(steps, turns_seen[:_NEAR_TURNS], is_capped)
+        difference(steps, turns_seen[:_NEAR_TURNS], is_capped, is_on_gpu)
         for steps, turns_seen, is_capped in zip(timed, sides, may_be_capped, strict=True)
         if turns_seen
     }
     return next((harm for harm in Harm if harm in found), None)
 
 
-def difference(timed: Steps, free: Sequence[Turn], may_be_capped: bool) -> Harm | None:
+def difference(
+    timed: Steps, free: Sequence[Turn], may_be_capped: bool, is_on_gpu: bool = False
+) -> Harm | None:
     """Return how these steps differ from turns in which the program ran freely."""
 
     def bounds(amount: Callable[[Steps], float]) -> tuple[float, float, float]:
@@ -86,6 +90,9 @@ def difference(timed: Steps, free: Sequence[Turn], may_be_capped: bool) -> Harm 
     was_quiet = min(turn.others_share for turn in free) < _QUIET_SHARE
     if was_quiet and not may_be_capped and seconds < least_seconds / _TIME_RATIO - _TIME_SECONDS:
         return Harm.OTHER_PACE
+    # A GPU's driver spins for a while after a turn. That is harmless if it takes no work out of the frames.
+    if is_on_gpu and not may_be_capped and seconds > _SAME_PACE * least_seconds:
+        return None
     between_seconds = timed.work.cpu_between_turns_seconds
     if between_seconds > _MAX_WORK_BETWEEN_TURNS * timed.work.cpu_seconds + _MAX_SECONDS_BETWEEN_TURNS:
         return Harm.WORK_BETWEEN_TURNS

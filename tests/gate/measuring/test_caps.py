@@ -8,7 +8,7 @@ import pytest
 from interop.gate.measuring import caps
 from interop.gate.measuring.turns import Round
 from interop.gate.targets.contract import Steps, Work
-from interop.gate.targets.program.process import EndedError
+from interop.gate.targets.program.child import EndedError
 from interop.sharing.checks import Status
 
 ROUND = Round(steps=8, step_seconds=0.01, restart_seconds=0)

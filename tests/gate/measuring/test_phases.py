@@ -87,6 +87,13 @@ def test_timed_frames_are_held_against_free_ones(free, timed, is_capped, found):
     assert harm.difference(steps(**timed), turns(6, **free), is_capped) == found
 
 
+def test_a_gpus_driver_may_spin_between_turns_if_the_frames_keep_their_time():
+    spinning, free = {"cpu_between_turns_seconds": 0.002}, turns(6)
+    assert harm.difference(steps(**spinning), free, False, is_on_gpu=True) is None
+    sooner = steps(frame_ms=4, cpu_seconds=0.005, **spinning)
+    assert harm.difference(sooner, free, False, is_on_gpu=True) == Harm.WORK_BETWEEN_TURNS
+
+
 def ways(program=None, **fields):
     usual = {
         "is_first": False,
