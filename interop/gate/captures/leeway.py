@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -60,10 +61,13 @@ class _Moved(Struct, frozen=True):
 class Leeway(Struct, frozen=True):
     chance: Unchecked | None = None  # why any result at all may be right
     rounding: dict[str, _Moved] = {}  # by argument
+    stays_finite: bool = False  # in another order, so that chance excuses no new NaN
 
     def excuse(self, differences: Mapping[str, Difference]) -> Unchecked | Difference:
         """Return why these differences are no fault, or the first that is."""
         for name, difference in differences.items():
+            if self.stays_finite and math.isinf(difference.largest_error):
+                return difference
             if not (self.chance or (name in self.rounding and self.rounding[name].explains(difference))):
                 return difference
         return self.chance or _BY_ROUNDING
@@ -106,8 +110,9 @@ def _measure(earlier: Replayer, capture: Path) -> Leeway:
         return Leeway(_BY_ORDER)
     try:
         with variants.in_reverse_order(capture) as variant:
-            if elements.differences(capture, expected, earlier.run(variant)):
-                return Leeway(_BY_ORDER)
+            if moved := elements.differences(capture, expected, earlier.run(variant)):
+                stays_finite = all(math.isfinite(found.largest_error) for found in moved.values())
+                return Leeway(_BY_ORDER, stays_finite=stays_finite)
     except ReplayError as error:
         if not error.is_build:  # a work-group may wait for the one before it
             return Leeway(_BY_ORDER)

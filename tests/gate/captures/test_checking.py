@@ -20,7 +20,7 @@ pytestmark = pytest.mark.slow
 def captures(capture_program, earlier):
     status, kernels = capture_program("results.py")
     assert status == 0
-    assert not any(checking.record(earlier, kernel.capture) for kernel in kernels)
+    assert {checking.record(earlier, kernel.capture) for kernel in kernels} == {None}
     return {kernel.name: kernel.capture for kernel in kernels}
 
 
@@ -68,6 +68,10 @@ def test_the_reproducer_does_not_compare_what_was_excused(captures, earlier, lat
 def test_a_new_nan_is_a_fault(captures, earlier, later):
     wrong = checking.check(later, captures["new_nan"], earlier).wrong
     assert (wrong.argument, wrong.index, wrong.found, wrong.count) == ("to", 7, "nan", 1)
+
+
+def test_the_order_of_work_items_excuses_no_new_nan(captures, earlier, later):
+    assert checking.check(later, captures["nan_wins"], earlier).wrong.found == "nan"
 
 
 def test_rounding_excuses_no_single_element_of_a_hash_of_floats(captures, earlier, later):

@@ -15,6 +15,10 @@ kernel void in_bytes(global const float *from, global uchar *to) {
 kernel void new_nan(global const float *from, global float *to) { to[I] = LATER && I == 7 ? NAN : from[I]; }
 kernel void unwritten(global const float *from, global int *to) { if (!LATER || I < 200) to[I] = I + 1; }
 kernel void last_wins(global const float *from, global int *to) { atomic_xchg(to, LATER ? 256 - I : I + 1); }
+kernel void nan_wins(global const float *from, global float *to) {
+    if (I == 0) to[1] = LATER ? NAN : 1;
+    atomic_xchg(to, from[I]);
+}
 kernel void append(global const float *from, global int *to) {
     if (I < 100) to[atomic_inc(to)] = LATER ? 99 - I : I;
 }
