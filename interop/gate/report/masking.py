@@ -88,6 +88,21 @@ class Mask:
             self._without_words(self._without_folders(text, self._path_in_bytes, same_length=True))
         )
 
+    def data(self, content: bytes) -> bytes:
+        """Return a kernel's memory without the known secrets and the home folder, which a heap may have left there.
+
+        Nothing else is looked for, since numbers can look like anything.
+        """
+        for word in (*self._known_secrets(), str(Path.home()).rstrip("/") + "/"):
+            if len(word) >= _SHORTEST_SECRET:
+                content = content.replace(os.fsencode(word), _blanked(word).encode())
+        return content
+
+    def _known_secrets(self) -> list[str]:
+        return sorted(
+            (secret for secret in self._secrets if len(secret) >= _SHORTEST_SECRET), key=len, reverse=True
+        )
+
     def _without_folders(self, text: str, pattern: re.Pattern[str], *, same_length: bool) -> str:
         pieces, done = [], 0
         while found := pattern.search(text, done):
@@ -104,9 +119,8 @@ class Mask:
         return "".join([*pieces, text[done:]])
 
     def _without_words(self, text: str) -> str:
-        for secret in sorted(self._secrets, key=len, reverse=True):
-            if len(secret) >= _SHORTEST_SECRET:
-                text = text.replace(secret, _blanked(secret))
+        for secret in self._known_secrets():
+            text = text.replace(secret, _blanked(secret))
         user = privacy.user_name()
         if len(user) >= _SHORTEST_USER_NAME and user not in _ANYONES_ACCOUNTS and user in text:
             text = re.sub(rf"(?<![A-Za-z]){re.escape(user)}(?![A-Za-z(])", _blanked(user), text)

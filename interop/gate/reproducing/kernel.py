@@ -121,12 +121,12 @@ def _add_launch(archive: Archive, folder: str, capture: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="interop-") as temporary:
         names = reproducer.write(capture, Path(temporary))
         # The build options come first, so that a secret in them is known when the source is masked.
-        for name in sorted(names, key=lambda name: name != records.LAUNCH):
+        for name in sorted(names, key=lambda name: (name != records.LAUNCH, name.endswith(".bin"))):
             place, content = f"{folder}/{name}", Path(temporary, name).read_bytes()
             if name == "run":
                 archive.add_unmasked(place, content, is_executable=True)
-            elif name.endswith(".bin"):  # a changed byte would change the result
-                archive.add_unmasked(place, content)
+            elif name.endswith(".bin"):
+                archive.add_unmasked(place, archive.mask.data(content))
                 archive.declare("data", place)
             else:
                 archive.add(place, content)

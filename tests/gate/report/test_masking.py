@@ -65,3 +65,9 @@ def test_a_secret_is_known_by_its_name_or_its_looks():
     variables = {"CI_JOB_TOKEN": "one", "PWD": "/", "MODE": "fast", "ID": "a1b2c3d4e5f6a7b8c9"}
     words = ["game", "--password", "two", "--api-key=three", "-b", "texture"]
     assert secrets_among(variables, words) == {"one", "two", "three", "a1b2c3d4e5f6a7b8c9"}
+
+
+def test_a_kernels_memory_loses_only_known_secrets_and_the_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/someone")
+    memory = b"\0\1hunter22\xff/home/someone/a.png\0/tmp/\x80numbers"
+    assert Mask({"hunter22"}).data(memory) == b"\0\1xxxxxx11\xff/xxxx/xxxxxxx/a.png\0/tmp/\x80numbers"
