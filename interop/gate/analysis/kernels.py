@@ -1,8 +1,11 @@
 """The verdict on each kernel of a program, from its replays under two drivers, and what that means for the program."""
 
 import dataclasses
+import statistics
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+
+from msgspec import structs
 
 from interop.gate.analysis import drift
 from interop.gate.analysis.causes import Cause, Finding
@@ -241,7 +244,10 @@ def judge(old: Measurement, new: Measurement, speed_of: SpeedOf) -> Assessment:
         pair = _Pair(kernel, later.get(kernel.key), None)
         if not (pair.new and pair.is_same_launch and kernel.samples and pair.new.samples):
             return pair
-        return _Pair(kernel, pair.new, speed_of(_as_measurement(kernel), _as_measurement(pair.new), count))
+        later_kernel = _without_slower_launch(kernel, pair.new)
+        return _Pair(
+            kernel, pair.new, speed_of(_as_measurement(kernel), _as_measurement(later_kernel), count)
+        )
 
     pairs = [paired(kernel, 1) for kernel in old.kernels]
     sums_ms = [sum(side) or 1 for side in zip(*(pair.total_ms for pair in pairs), strict=True)]
@@ -290,6 +296,20 @@ def reservation(kernels: Sequence[KernelVerdict]) -> str:
                 f"the {what} of {len(found)} of {len(kernels)} kernels was not checked ({example})"
             )
     return "; ".join(clauses)
+
+
+def _without_slower_launch(old: Kernel, new: Kernel) -> Kernel:
+    """Return the later kernel without the part of its loss that every launch has, which is not the kernel's."""
+    before_ms, after_ms = (
+        statistics.median(sample.empty_launch_ms for sample in kernel.samples) for kernel in (old, new)
+    )
+    extra_ms = after_ms - before_ms if before_ms else 0
+    usual_ms = statistics.median(sample.ms for sample in old.samples)
+    samples = [
+        structs.replace(sample, ms=min(sample.ms, max(sample.ms - extra_ms, usual_ms)))
+        for sample in new.samples
+    ]
+    return structs.replace(new, samples=samples)
 
 
 def _as_measurement(kernel: Kernel) -> Measurement:

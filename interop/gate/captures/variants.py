@@ -66,9 +66,18 @@ def with_memory(capture: Path, number: int, content: bytes) -> Variant:
 
 def dirtying_local_memory(capture: Path) -> Variant:
     """Return a launch on the same device that leaves junk in local memory for the next one."""
+    return _other_kernel(capture, "dirty", _DIRTYING, items=1024)
+
+
+def doing_nothing(capture: Path) -> Variant:
+    """Return a launch on the same device whose time is all the cost of launching."""
+    return _other_kernel(capture, "nothing", "kernel void nothing(void) {}", items=1)
+
+
+def _other_kernel(capture: Path, name: str, source: str, items: int) -> Variant:
     device = records.read(capture / records.LAUNCH, Launch).device
-    launch = Launch(device, [], [1024], [1], [], [], "dirty", [Unit("source0.cl", "")])
-    return _altered(capture, launch, {"source0.cl": _DIRTYING.encode()})
+    launch = Launch(device, [], [items], [1], [], [], name, [Unit("source0.cl", "")])
+    return _altered(capture, launch, {"source0.cl": source.encode()})
 
 
 def in_reverse_order(capture: Path) -> Variant:

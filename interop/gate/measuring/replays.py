@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from interop.gate.analysis import kernels, scene, verdicts
 from interop.gate.analysis.pictures import Likeness
+from interop.gate.captures import variants
 from interop.gate.captures.records import Times
 from interop.gate.captures.replayer import Replayer, ReplayError
 from interop.gate.measuring import compiling, host, launches, turns
@@ -166,6 +167,8 @@ def _with_sample(
     is_on_gpu = all(side.environment.cl_gpu for side in sides)
     with contextlib.ExitStack() as stack:
         replayers = [stack.enter_context(sides[place].replayer()) for place in places]
+        any_folder = next(iter(folders.values()))
+        empty_ms = [0 if is_on_gpu else _empty_launch_ms(replayer, any_folder) for replayer in replayers]
         for key, folder in folders.items():
             try:
                 samples = _sample(replayers, folder, is_on_gpu)
@@ -173,14 +176,20 @@ def _with_sample(
                 records[-1][key] = _failed(records[-1][key], error)
                 continue
             working[key] = folder
-            for place, sample in zip(places, samples, strict=True):
-                kernel = records[place][key]
+            for place, sample, ms in zip(places, samples, empty_ms, strict=True):
+                kernel, sample = records[place][key], replace(sample, empty_launch_ms=ms)
                 records[place][key] = replace(kernel, samples=[*kernel.samples, sample])
     measurements = [
         replace(measurement, kernels=list(own.values()))
         for measurement, own in zip(so_far, records, strict=True)
     ]
     return measurements, working
+
+
+def _empty_launch_ms(replayer: Replayer, folder: Path) -> float:
+    with contextlib.suppress(ReplayError), variants.doing_nothing(folder) as empty:
+        return _typical_ms([replayer.time(empty, _MAX_LAUNCHES_IN_TURN)], is_on_gpu=False)
+    return 0
 
 
 def _failed(kernel: Kernel, error: ReplayError) -> Kernel:

@@ -24,11 +24,12 @@ class Replayed(enum.StrEnum):
 
 
 class KernelSample(Struct, frozen=True, omit_defaults=True):
-    """What one fresh process measured of a kernel. The last two fields are as in `Sample`."""
+    """What one fresh process measured of a kernel. `others_share` and `control_ms` are as in `Sample`."""
 
     ms: _Positive  # of a typical launch
     others_share: Annotated[float, Meta(ge=0, le=1)] = 0
     control_ms: _Positive | None = None
+    empty_launch_ms: _Amount = 0  # which `ms` includes, unless that is by the device's own timer
 
 
 class Kernel(Struct, frozen=True, omit_defaults=True):

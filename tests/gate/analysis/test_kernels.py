@@ -126,3 +126,13 @@ def test_a_call_that_slowed_the_program_stays_the_culprit():
     cause = live(side(100, 9, 1), side(10, 98, 2)).scenes[0].cause
     assert cause.culprit.name == "clEnqueueReadBuffer"
     assert '"blur" is slower alone too' in cause.summary
+
+
+@pytest.mark.parametrize("judge", [live, stored])
+@pytest.mark.parametrize(("after_ms", "verdict"), [(3, "pass"), (6, "regressed")])
+def test_what_an_empty_launch_has_lost_too_is_not_the_kernels(judge, after_ms, verdict):
+    def side(ms, empty_ms):
+        samples = [KernelSample(ms * factor, empty_launch_ms=empty_ms) for factor in STEADY]
+        return [kernel("blur", ms, samples=samples)]
+
+    assert judge(side(1, 0.02), side(after_ms, 2.02)).verdict == verdict
