@@ -4,9 +4,9 @@
     python benchmarks/real_programs.py config      write an interop.toml with them, to try one by hand
     python benchmarks/real_programs.py truth       each one's true changes, from free runs with no probe
     python benchmarks/real_programs.py itself      one driver against itself
-    python benchmarks/real_programs.py slower      LP_NATIVE_VECTOR_WIDTH=128 (narrow), and softpipe
+    python benchmarks/real_programs.py slower      LP_NATIVE_VECTOR_WIDTH=128 (narrow), LP_NUM_THREADS=1 and softpipe
     python benchmarks/real_programs.py textures    LP_PERF=no_tex
-    python benchmarks/real_programs.py time        the time to a verdict, where narrow truly loses 20% to 40%
+    python benchmarks/real_programs.py time        of those trials, the time to a verdict on a true loss of 20% to 45%
 
 The last three need the truths, which are best taken on a quiet machine. Truths, results and screenshots are kept
 in --folder, so a case can be run in parts with --only, and its summary counts the latest result of every program.
@@ -30,7 +30,7 @@ from real_truth import PROFILES, Truth
 from interop.sharing.gl import xvfb
 
 THRESHOLD_PERCENT = 10
-SLOWER_PROFILES = ("narrow", "softpipe")
+SLOWER_PROFILES = (*real_truth.MILDLY_SLOWER, "softpipe")
 MIN_PASSES, MIN_BROKEN, MAX_MEDIAN_SECONDS = 9, 8, 30
 
 
@@ -156,22 +156,15 @@ def textures():
 
 
 def time_to_verdict():
-    losing = [name for name, found in truths().items() if -40 <= found.change_percent("narrow") <= -20]
-    for program in chosen:
-        if program.name in losing:
-            trial(program, "narrow", program.name)
-    results = {name: result for name, result in kept("narrow").items() if name in losing}
-    if not results:
-        sys.exit("No program truly loses 20% to 40% under narrow on this machine.")
-    seconds = []
-    for name, result in results.items():
-        seconds.append(result["seconds"] if result["verdict"] == "regressed" else float("inf"))
-        if "seconds" in result:
-            print(
-                "{seconds:3.0f} s  {0}: {verdict}, silent for up to {silence_seconds:.0f} s".format(
-                    name, **result
-                )
-            )
+    known, seconds = truths(), []
+    for profile in real_truth.MILDLY_SLOWER:
+        for name, result in kept(profile).items():
+            if -45 <= known[name].change_percent(profile) <= -20:
+                seconds.append(result["seconds"] if result["verdict"] == "regressed" else float("inf"))
+                silence = f"silent for up to {result.get('silence_seconds', 0):.0f} s"
+                print(f"{seconds[-1]:3.0f} s  {name} under {profile}: {result['verdict']}, {silence}")
+    if not seconds:
+        sys.exit("No trial of `slower` has had a true loss of 20% to 45% on this machine.")
     median = statistics.median(seconds)
     bar = f"a median under {MAX_MEDIAN_SECONDS} s to `regressed` ({median:.0f} s, of {len(seconds)})"
     report(bar, median < MAX_MEDIAN_SECONDS)

@@ -20,9 +20,11 @@ from interop.system import children
 PROFILES = {
     "system": {},
     "narrow": {"LP_NATIVE_VECTOR_WIDTH": "128"},
+    "one-thread": {"LP_NUM_THREADS": "1"},
     "softpipe": {"GALLIUM_DRIVER": "softpipe", "LIBGL_ALWAYS_SOFTWARE": "1"},
     "no-textures": {"LP_PERF": "no_tex"},
 }
+MILDLY_SLOWER = ("narrow", "one-thread")
 _SIDES = PROFILES | {"no-rasterizer": {"LP_NO_RAST": "1"}}
 _MIN_FRAMES, _LIMIT_SECONDS = 3, 180
 _CAPPED_GAIN = 1.05  # a program that gains less than this when nothing is rasterized sets its own pace
@@ -84,7 +86,7 @@ def _frames_ms(hud_folder):
 
 def _cache(program, side, folder):
     """Return a side's shader cache. Mesa would give one side the code that it had compiled for another."""
-    return folder / "caches" / program.name / ("system" if side == "no-rasterizer" else side)
+    return folder / "caches" / program.name / ("system" if side in ("no-rasterizer", "one-thread") else side)
 
 
 def _run(program, side, folder, display, seconds):
@@ -142,11 +144,11 @@ def establish(program, folder, display, rounds, seconds):
             _run(program, side, folder, display, seconds)  # which compiles its shaders
         return _run(program, side, folder, display, seconds)
 
-    systems, narrows = [], []
+    runs = {side: [] for side in (MILDLY_SLOWER[0], "system", MILDLY_SLOWER[1])}
     for number in range(rounds):
-        order = [("system", systems), ("narrow", narrows)]
-        for side, runs in reversed(order) if number % 2 else order:
-            runs.append(run(side))
+        for side in reversed(runs) if number % 2 else runs:
+            runs[side].append(run(side))
+    systems = runs["system"]
     softpipe, untextured, unrasterized = map(run, ("softpipe", "no-textures", "no-rasterizer"))
 
     window = systems[0].screenshot.getbbox()  # the screen around it is black
@@ -157,7 +159,10 @@ def establish(program, folder, display, rounds, seconds):
         command=program.command,
         fps=statistics.median(_fps(system.frames_ms) for system in systems),
         changes_percent={
-            "narrow": [_change_percent(program, *pair) for pair in zip(systems, narrows, strict=True)],
+            **{
+                side: [_change_percent(program, *pair) for pair in zip(systems, runs[side], strict=True)]
+                for side in MILDLY_SLOWER
+            },
             "softpipe": [_change_percent(program, system, softpipe) for system in systems],
         },
         no_rasterizer_fps=_fps(unrasterized.frames_ms),
