@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 
 from interop.gate.analysis.criteria import DEFAULT_CRITERIA, Criteria
 from interop.gate.results.run import Machine
 from interop.gate.results.store import Store
+
+_SILENCE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,30 @@ class Log:
         if warning not in self.remarks:
             self.remarks.append(warning)
             self.warn(warning)
+
+    @contextlib.contextmanager
+    def never_silent(self, silence_seconds: float = _SILENCE_SECONDS) -> Iterator[Log]:
+        """Yield this log with a note after each long silence, since a program may take any time to start."""
+        started = noted = time.monotonic()
+        has_ended = threading.Event()
+
+        def note(text: str) -> None:
+            nonlocal noted
+            noted = time.monotonic()
+            self.note(text)
+
+        def fill_silences() -> None:
+            while not has_ended.wait(noted + silence_seconds - time.monotonic()):
+                if time.monotonic() >= noted + silence_seconds:
+                    note(f"Still measuring, after {time.monotonic() - started:.0f} s")
+
+        thread = threading.Thread(target=fill_silences, daemon=True)
+        thread.start()
+        try:
+            yield replace(self, note=note)
+        finally:
+            has_ended.set()
+            thread.join()
 
 
 @dataclass(frozen=True)

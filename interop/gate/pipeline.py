@@ -96,8 +96,9 @@ def measure(
 ) -> Results:
     """Verify the drivers if the options ask for that, time the catalog's targets, and store the runs."""
     options.store.prepare()
-    targets = catalog.targets(drivers[0], options.log, options.store.runs if len(drivers) == 1 else tuple)
     with contextlib.ExitStack() as stack:
+        options = dataclasses.replace(options, log=stack.enter_context(options.log.never_silent()))
+        targets = catalog.targets(drivers[0], options.log, options.store.runs if len(drivers) == 1 else tuple)
         if options.verify:
             if earlier:  # neither the verification nor a target's start is timed, so they may overlap
                 targets = [stack.enter_context(target.started_early(drivers[0])) for target in targets]
