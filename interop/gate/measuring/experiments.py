@@ -37,7 +37,7 @@ _LONG_ROUND_SECONDS = 1.5  # from here on, a sample leaves stage times to the in
 _ISOLATING_SECONDS, _MAX_ISOLATED_ROUNDS = 0.5, 3  # for each side that takes part
 _SWEEP_BYTES_ON_CPU, _SWEEP_BYTES_ON_GPU = (2**16, 2**20, 2**22, 2**24), (2**16, 2**22, 2**24, 2**26)
 _CAUSE_STAGES_SECONDS = 1.2
-_CAUSE_SECONDS, _MAX_CAUSE_PROCESSES = 6, 5  # where each process runs only one round
+_MAX_CAUSE_PROCESSES = 5  # where each process runs only one round
 _HITCH_SECONDS, _HITCHES_WANTED, _MIN_HITCH_SHARE = 6, 4, 0.6
 _MIN_FREE_BYTES = 2**24  # a compiler that ran out of room has since deleted its files
 _MEMORY_VERSION = 2
@@ -284,11 +284,13 @@ def add_pictures(inspection: Inspection, so_far: Sequence[Measurement]) -> list[
     return found
 
 
-def add_cause_evidence(inspection: Inspection, so_far: Sequence[Measurement]) -> list[Measurement]:
-    """Time the stages, the parts and the hand-over under both drivers, in turns."""
+def add_cause_evidence(
+    inspection: Inspection, so_far: Sequence[Measurement], seconds: float
+) -> list[Measurement]:
+    """Time the stages, the parts and the hand-over under both drivers, in turns. No pair starts after `seconds`."""
     if not inspection.target.allows_two_copies:  # each side was inspected alone, which gathered this
         return list(so_far)
-    round_, deadline = inspection.round, time.monotonic() + _CAUSE_SECONDS
+    round_, deadline = inspection.round, time.monotonic() + seconds
     blocks = round_.blocks(_CAUSE_STAGES_SECONDS, len(inspection.drivers))
     pairs: list[list[Breakdown]] = []
     while True:

@@ -26,24 +26,21 @@ _QUIET_SHARE = 0.15
 _SAME_PACE = 0.95
 
 
-def of(
-    target: Target,
-    round_steps: int,
-    step_seconds: float,
-    *,
-    drivers: Sequence[Driver],
-    sides: Sequence[Sequence[Turn]],
-    may_be_capped: Sequence[bool],
-) -> Harm | None:
-    """Time a round as a sample would, and return the gravest way in which it differs from the watch."""
-    round_ = Round(round_steps, step_seconds)
+def trial(target: Target, round_: Round, drivers: Sequence[Driver]) -> list[Steps]:
+    """Time a round under each driver, as a sample would."""
     groups = [drivers] if target.allows_two_copies else [[driver] for driver in drivers]
     timed = []
     for group in groups:
         with experiments.started(target, group, Purpose.TIMING) as processes:
             experiments.get_ready(processes, round_)
             timed += experiments.advance_in_turns(processes, round_.blocks(0, len(processes)))
-    is_on_gpu = all(driver.environment.gl_gpu for driver in drivers)
+    return timed
+
+
+def gravest(
+    timed: Sequence[Steps], sides: Sequence[Sequence[Turn]], may_be_capped: Sequence[bool], is_on_gpu: bool
+) -> Harm | None:
+    """Return the gravest way in which a trial differs from the watch, on either side."""
     found = {
         difference(steps, turns_seen[:_NEAR_TURNS], is_capped, is_on_gpu)
         for steps, turns_seen, is_capped in zip(timed, sides, may_be_capped, strict=True)

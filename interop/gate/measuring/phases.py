@@ -12,10 +12,11 @@ from msgspec.structs import replace
 
 from interop.gate.measuring import harm, splitting, watch
 from interop.gate.measuring.splitting import Turn
+from interop.gate.measuring.turns import Round
 from interop.gate.measuring.watch import Side
 from interop.gate.results import frames
 from interop.gate.results.run import Phase, Sample
-from interop.gate.targets.contract import Stretch, Target, Watchable
+from interop.gate.targets.contract import Harm, Steps, Stretch, Target, Watchable
 from interop.gate.targets.driver import Driver
 
 _MIN_TURNS_TO_SEEK, _MIN_TURNS_TO_STALL = 3, 8
@@ -42,13 +43,42 @@ def of(
     target = target.fitted(drivers, longest_round_seconds)
     if not (isinstance(target, Watchable) and target.needs_watch):
         return [TimedPhase(target)]
-    sides = watch.watch(target, drivers, threshold_percent, note)
-    if _stalls_more(sides, target.earlier_phases):
+    sides = watch.watch(target, drivers, threshold_percent, note, may_cut_short=True)
+    if sides[-1].was_cut_short:
+        round_seconds = _ROUND_SHARE_AT_A_CLEAR_LOSS * longest_round_seconds
+        found, (old, new) = _timed_phases(target, drivers, sides, round_seconds, threshold_percent, note)
+        if old.seconds / new.seconds < 1 - threshold_percent / 100:
+            return found
+        note(f"{target.name} lost speed as it was watched, but not in fresh processes")
+        sides = watch.watch(target, drivers, threshold_percent, note)
+    elif _stalls_more(sides, target.earlier_phases):
         note(f"{target.name} stalled, as it may while a new driver fills its caches")
         sides = watch.watch(target, drivers, threshold_percent, note)
-    first = sides[0]
-    if sides[-1].was_cut_short:
-        longest_round_seconds *= _ROUND_SHARE_AT_A_CLEAR_LOSS
+    return _timed_phases(target, drivers, sides, longest_round_seconds, threshold_percent, note)[0]
+
+
+def _timed_phases(
+    target: Watchable,
+    drivers: Sequence[Driver],
+    sides: Sequence[Side],
+    longest_round_seconds: float,
+    threshold_percent: float,
+    note: Callable[[str], None],
+) -> tuple[list[TimedPhase], list[Steps]]:
+    """Return the phases of a watch, and the steps of the last one's trial under each driver."""
+    first, trials = sides[0], list[list[Steps]]()
+    is_on_gpu = all(driver.environment.gl_gpu for driver in drivers)
+
+    def harm_of(
+        turns: Sequence[Sequence[Turn]],
+        may_be_capped: Sequence[bool],
+        timed: Target,
+        steps: int,
+        step_seconds: float,
+    ) -> Harm | None:
+        trials.append(harm.trial(timed, Round(steps, step_seconds), drivers))
+        return harm.gravest(trials[-1], turns, may_be_capped, is_on_gpu)
+
     all_cycles = [_cycles_at(phase, first.turns) for phase in target.earlier_phases]
     if not all_cycles:
         all_cycles = splitting.phases(
@@ -68,13 +98,14 @@ def of(
             note(f"{target.name}: finding {records[0].name}")
         # A cap is tested only at the end of the watch.
         may_be_capped = [side.is_capped or side.has_ended or not is_last for side in sides]
-        harm_of = functools.partial(harm.of, drivers=drivers, sides=turns, may_be_capped=may_be_capped)
         stretch = Stretch(
             number, cycles.start == 0, is_last, first.has_ended or not is_last, start_up_seconds
         )
-        timed = target.timed_in(_filled(stretch, turns), longest_round_seconds, harm_of)
+        timed = target.timed_in(
+            _filled(stretch, turns), longest_round_seconds, functools.partial(harm_of, turns, may_be_capped)
+        )
         found.append(TimedPhase(timed, records, round(first.running_seconds, 1)))
-    return found
+    return found, trials[-1]
 
 
 def _stalls_more(sides: Sequence[Side], earlier_phases: Sequence[Phase]) -> bool:
@@ -82,7 +113,7 @@ def _stalls_more(sides: Sequence[Side], earlier_phases: Sequence[Phase]) -> bool
     summaries = [_record(side, side.turns, 1, 1).summary for side in sides]
     if len(sides) == 1:
         summaries = [*(phase.summary for phase in earlier_phases), *summaries]
-    if len(summaries) < 2 or sides[-1].was_cut_short or len(sides[-1].turns) < _MIN_TURNS_TO_STALL:
+    if len(summaries) < 2 or len(sides[-1].turns) < _MIN_TURNS_TO_STALL:
         return False
     *earlier, later = (found.fps / (found.low_1_mean_fps or found.fps) if found else 1 for found in summaries)
     return later > _STALL_RATIO * max(earlier)

@@ -23,6 +23,8 @@ from interop.gate.targets.driver import Driver, DriverError
 from interop.sharing.checks import Status
 from interop.sharing.stages import Span
 
+_CAUSE_SECONDS, _CAUSE_SECONDS_AT_A_CLEAR_LOSS = 6, 1.5
+
 
 def inspected(
     target: Target,
@@ -89,6 +91,11 @@ class Progress:
         return not self.records or self.records[0].number == self.records[0].count
 
     @property
+    def has_clear_loss(self) -> bool:
+        """Whether its watch ended early, since the later driver was far slower in this phase."""
+        return self.is_last_phase and any(record.was_cut_short for record in self.records)
+
+    @property
     def measurements(self) -> list[Measurement]:
         return [measurement for measurement in self.results if measurement]
 
@@ -123,7 +130,8 @@ class Progress:
     def with_cause_evidence(self) -> Progress:
         def explained(progress: Progress) -> Progress:
             assert progress.inspection
-            results = experiments.add_cause_evidence(progress.inspection, progress.measurements)
+            seconds = _CAUSE_SECONDS_AT_A_CLEAR_LOSS if self.has_clear_loss else _CAUSE_SECONDS
+            results = experiments.add_cause_evidence(progress.inspection, progress.measurements, seconds)
             return dataclasses.replace(progress, results=results)
 
         return self._after_search(explained)

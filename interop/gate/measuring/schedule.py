@@ -233,6 +233,8 @@ def in_pairs(before: Driver, after: Driver, agenda: Agenda) -> Iterator[Progress
             queued = dataclasses.replace(queued, verdict=found)
             if queued.count == 2:  # the first pair was cold, and cost more
                 affordable_pairs = agenda.share_seconds / queued.cost_seconds
+                if queued.progress.has_clear_loss:  # so the earliest look will likely settle it
+                    affordable_pairs = 0
                 queued = dataclasses.replace(queued, looks=verdicts.early_looks(affordable_pairs))
             may_stop = queued.count in queued.looks or found.verdict == Verdict.BROKEN
             may_stop |= queued.count >= _MIN_SAMPLES and _is_a_kernels_doing(found)

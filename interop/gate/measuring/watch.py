@@ -22,7 +22,7 @@ _CYCLE_SECONDS = 0.5  # in which each side has one turn
 _MIN_CYCLES = 2
 _NOTE_SECONDS = 5
 _MAX_EXTRA_CYCLES = 8  # to see a last phase that has only just begun
-_CLEAR_LOSS_CYCLES, _CLEAR_LOSS_PERCENT = 12, 10  # past the threshold
+_CLEAR_LOSS_CYCLES, _CLEAR_LOSS_PERCENT = 8, 10  # past the threshold
 _CONFIRMING_SECONDS = 0.4
 
 
@@ -46,9 +46,13 @@ def _running_seconds(turns: Sequence[Turn]) -> float:
 
 
 def watch(
-    target: Watchable, drivers: Sequence[Driver], threshold_percent: float, note: Callable[[str], None]
+    target: Watchable,
+    drivers: Sequence[Driver],
+    threshold_percent: float,
+    note: Callable[[str], None],
+    may_cut_short: bool = False,
 ) -> list[Side]:
-    """Let the target run under each driver. A clear loss cuts the default time short, since only a pass needs it."""
+    """Let the target run under each driver. A clear loss may cut the default time short, since only a pass needs it."""
     if len(drivers) == 2 and not target.allows_two_copies:
         return [side for driver in drivers for side in watch(target, [driver], threshold_percent, note)]
 
@@ -66,7 +70,8 @@ def watch(
             for running, turns in zip(processes, all_turns, strict=True):
                 turns += _turn(running, _CYCLE_SECONDS / len(drivers), began, load)
             is_cut_short = (
-                target.watch_seconds is None
+                may_cut_short
+                and target.watch_seconds is None
                 and _is_far_slower(all_turns, loss_percent)
                 and _is_slower_in_short_turns(processes, all_turns[1][-1], loss_percent)
             )

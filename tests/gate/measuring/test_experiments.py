@@ -72,7 +72,7 @@ def test_a_cause_takes_several_processes_only_if_each_runs_one_round(clock):
         target.restart_seconds = restart_seconds
         inspection = inspect(target, DRIVERS, math.inf)
         target.processes.clear()
-        for found in experiments.add_cause_evidence(inspection, inspection.measurements):
+        for found in experiments.add_cause_evidence(inspection, inspection.measurements, seconds=6):
             assert (found.stages["draw"].wall_ms, found.alone_ms) == (6, {"draw": 1})
         assert len(target.processes) == processes
 

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from interop.gate.drivers.profiles import Profile
 from interop.gate.measuring import harm, phases, splitting, watch
-from interop.gate.results.run import Workload
+from interop.gate.results.run import Setup, Workload
 from interop.gate.targets.contract import Harm, Position, Steps, Stretch, Work
+from interop.gate.targets.driver import Driver
 from interop.gate.targets.program import timings
 from interop.gate.targets.program.definition import Clock, Program
 from interop.gate.targets.program.target import ProgramTarget
@@ -129,14 +131,40 @@ def test_a_stored_runs_frames_are_timed_again_if_they_lie_in_the_phase(seconds, 
     assert (first.parameters == earlier.parameters) == is_kept
 
 
-def test_a_later_driver_that_stalls_is_watched_again(monkeypatch):
+@pytest.fixture
+def last_phase(monkeypatch):
+    """Return a function that takes its watches from a list, and whose trial has frames of this length."""
+
+    def of(watches, later_frame_ms=5, is_cut_short=False):
+        def watched(*_, may_cut_short=False):
+            return [
+                watch.Side(side, 0, False, False, is_cut_short and may_cut_short) for side in watches.pop(0)
+            ]
+
+        monkeypatch.setattr(watch, "watch", watched)
+        monkeypatch.setattr(harm, "trial", lambda *_: [steps(), steps(later_frame_ms)])
+        drivers = [Driver(Profile(), Setup(), 60)] * 2
+        return phases.of(ProgramTarget(Program("a", ("a",)), print), drivers, 1, 5, print)[-1]
+
+    def timed_in(target, stretch, seconds, harm_of):
+        harm_of(target, FRAMES, 0.005)
+        return target
+
+    monkeypatch.setattr(ProgramTarget, "fitted", lambda target, *_: target)
+    monkeypatch.setattr(ProgramTarget, "timed_in", timed_in)
+    return of
+
+
+def test_a_later_driver_that_stalls_is_watched_again(last_phase):
     stall = splitting.Turn(Position(), 0, replace(steps(), frame_ms=[5] * 45 + [200] * 5), 0)
     watches = [(turns(20), [*turns(10), stall, *turns(9)]), (turns(20), turns(20)), (turns(20), turns(20))]
-    monkeypatch.setattr(
-        watch, "watch", lambda *_: [watch.Side(side, 0, False, False) for side in watches.pop(0)]
-    )
-    monkeypatch.setattr(ProgramTarget, "fitted", lambda target, *_: target)
-    monkeypatch.setattr(ProgramTarget, "timed_in", lambda target, *_: target)
     for left in (1, 0):
-        (phase,) = phases.of(ProgramTarget(Program("a", ("a",)), print), [None, None], 1, 5, print)
+        phase = last_phase(watches)
         assert (len(watches), phase.records[1].summary.low_1_mean_fps > 100) == (left, True)
+
+
+@pytest.mark.parametrize(("later_frame_ms", "stays_short"), [(8, True), (5, False)])
+def test_a_watch_stays_short_only_if_fresh_processes_show_its_loss(last_phase, later_frame_ms, stays_short):
+    watches = [(turns(8), turns(8, frame_ms=8)), (turns(30), turns(30))]
+    phase = last_phase(watches, later_frame_ms, is_cut_short=True)
+    assert (phase.records[1].was_cut_short, bool(watches)) == (stays_short, stays_short)

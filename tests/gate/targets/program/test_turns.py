@@ -48,4 +48,4 @@ def test_a_program_that_allows_one_copy_is_measured_one_side_after_the_other(bui
         measurements = experiments.add_sample(inspection, measurements, 1, cold=False)
     assert log.read_text().split() == list("ABBA")
     assert [[sample.frames for sample in side.samples] for side in measurements] == [[5, 5]] * 2
-    assert all(side.parts for side in experiments.add_cause_evidence(inspection, measurements))
+    assert all(side.parts for side in experiments.add_cause_evidence(inspection, measurements, seconds=1))
