@@ -36,7 +36,7 @@ def compare(folder, profiles, arguments, programs=None):
         with subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE, text=True) as child:
             for line in child.stderr:
                 moments.append(time.monotonic())
-                progress.append(line.strip())
+                progress.append(f"{moments[-1] - moments[0]:.0f} s: {line.strip()}")
         moments.append(time.monotonic())
         output.seek(0)
         result = json.loads(output.read() or "{}")
@@ -46,6 +46,7 @@ def compare(folder, profiles, arguments, programs=None):
         "seconds": moments[-1] - moments[0],
         "silence_seconds": max(later - earlier for earlier, later in itertools.pairwise(moments)),
         "drivers": result["after"],
+        "progress": progress,
     }
 
 

@@ -213,9 +213,8 @@ def in_pairs(before: Driver, after: Driver, agenda: Agenda) -> Iterator[Progress
         if _will_be_timed(progress):
             queue.append(_Queued(progress))
 
-    decided = set[
-        str
-    ]()  # the targets whose last phase has failed, so that the others cannot change the verdict
+    # The targets whose last phase has failed, so that the others cannot change the verdict.
+    decided: set[str] = set()
     while queue:
         queued = queue.pop(0)
         is_needed = queued.count < verdicts.MIN_PAIRS
@@ -245,6 +244,8 @@ def in_pairs(before: Driver, after: Driver, agenda: Agenda) -> Iterator[Progress
                 queue.insert(0 if is_urgent else len(queue), queued)
                 continue
         assert queued.verdict
+        if queued.verdict.verdict == Verdict.BROKEN:  # so its other phases are not worth their time
+            queue = [other for other in queue if other.progress.target.name != queued.progress.target.name]
         if queued.progress.target.name in decided:
             continue
         if queued.verdict.verdict.is_bad and queued.progress.is_last_phase:
