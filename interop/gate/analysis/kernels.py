@@ -27,7 +27,7 @@ _REAL_SHARE = 0.05  # of all kernels' time. Among more than ten kernels, half an
 _SHORTEST_ON_CPU_MS, _SHORTEST_ON_GPU_MS = 0.1, 0.005
 _DRIFT_ON_CPU, _DRIFT_ON_GPU = 0.1, 0.03
 _MAX_NAMED = 3
-_STAGE = "compute"
+_STAGE, _LAUNCH_CALL = "compute", "clEnqueueNDRangeKernel"
 
 
 @dataclass(frozen=True)
@@ -208,13 +208,24 @@ class Assessment:
             f"The {culprit.title} is slower alone too: replayed on the same input, a launch went from "
             f"{number(found.before_ms)} to {number(found.after_ms)} ms, {result}."
         )
-        if cause and (suspect := cause.culprit) and (suspect.kind != "kernel" or suspect.name == found.name):
+        if cause and (suspect := cause.culprit) and _stays_the_culprit(suspect, pair):
             if suspect.kind == "kernel":
                 suspect = dataclasses.replace(suspect, capture=found.capture)
             return dataclasses.replace(cause, summary=f"{cause.summary} {summary}", culprit=suspect)
         if len(self.pairs) > 1:
             summary += f" That is {share_percent:.0f}% of the time that the program's kernels lost."
         return Cause(_STAGE, summary, False, Finding.REPLAYED, cause.stages if cause else (), culprit)
+
+
+def _stays_the_culprit(suspect: Culprit, pair: _Pair) -> bool:
+    """Return whether what slowed the program itself is more to blame than this kernel, or is this kernel."""
+    assert pair.new
+    if suspect.kind == "kernel":
+        return suspect.name == pair.old.name
+    # A driver may run a kernel inside the call that launches it. An empty launch shows what the call itself has lost.
+    if suspect.name == _LAUNCH_CALL and (launch_ms := _launch_loss_ms(pair.old, pair.new)) is not None:
+        return launch_ms * suspect.count > (suspect.after_ms - suspect.before_ms) / 2
+    return True
 
 
 def _with_compilers(cause: Cause, pair: _Pair) -> Cause:
@@ -298,12 +309,17 @@ def reservation(kernels: Sequence[KernelVerdict]) -> str:
     return "; ".join(clauses)
 
 
-def _without_slower_launch(old: Kernel, new: Kernel) -> Kernel:
-    """Return the later kernel without the part of its loss that every launch has, which is not the kernel's."""
+def _launch_loss_ms(old: Kernel, new: Kernel) -> float | None:
+    """Return how much longer the launch of an empty kernel takes, if that was timed."""
     before_ms, after_ms = (
         statistics.median(sample.empty_launch_ms for sample in kernel.samples) for kernel in (old, new)
     )
-    extra_ms = after_ms - before_ms if before_ms else 0
+    return after_ms - before_ms if before_ms else None
+
+
+def _without_slower_launch(old: Kernel, new: Kernel) -> Kernel:
+    """Return the later kernel without the part of its loss that every launch has, which is not the kernel's."""
+    extra_ms = _launch_loss_ms(old, new) or 0
     usual_ms = statistics.median(sample.ms for sample in old.samples)
     samples = [
         structs.replace(sample, ms=min(sample.ms, max(sample.ms - extra_ms, usual_ms)))

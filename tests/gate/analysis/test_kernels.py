@@ -128,6 +128,23 @@ def test_a_call_that_slowed_the_program_stays_the_culprit():
     assert '"blur" is slower alone too' in cause.summary
 
 
+@pytest.mark.parametrize(("empty_ms", "culprit"), [(0.03, "blur"), (8, "clEnqueueNDRangeKernel")])
+def test_a_kernel_that_runs_inside_its_launch_is_the_culprit_unless_an_empty_launch_is_slow(
+    empty_ms, culprit
+):
+    def side(ms, call_ms, empty_ms):
+        samples = [KernelSample(ms * factor, empty_launch_ms=empty_ms) for factor in STEADY]
+        parts = [
+            Part("kernel", name, "compute", ms, 1, call="clEnqueueNDRangeKernel", call_ms=call_ms)
+            for name in ("blur", "median")
+        ]
+        return program(
+            [kernel("blur", ms, samples=samples)], 500 / ms, stage_ms={"compute": 2 * ms}, parts=parts
+        )
+
+    assert live(side(1, 0.01, 0.02), side(11, 11, empty_ms)).scenes[0].cause.culprit.name == culprit
+
+
 @pytest.mark.parametrize("judge", [live, stored])
 @pytest.mark.parametrize(("after_ms", "verdict"), [(3, "pass"), (6, "regressed")])
 def test_what_an_empty_launch_has_lost_too_is_not_the_kernels(judge, after_ms, verdict):
