@@ -85,7 +85,7 @@ def trial(title, command, before, after, *flags):
                 print(f"       {kernel['name']}: {kernel['results']}: {kernel['detail']}")
         if result["cause"]:
             print(f"       {result['cause']['summary']}")
-        if culprit.get("kind") == "kernel":
+        if culprit.get("kind") == "kernel" and result["verdict"] in ("regressed", "broken"):
             result["reproducer"] = (
                 "shows it" if reproduces(archive, result["verdict"]) else "does not show it"
             )
