@@ -95,29 +95,35 @@ def trial(title, command, before, after, *flags):
 
 def reproduces(archive, verdict):
     """Return whether the reproducer exits with 1 under the later driver alone, or takes 10% longer there."""
-    codes, times_ms = [], []
+    codes, ratios = set(), []
     with tempfile.TemporaryDirectory() as fresh:
         subprocess.run(["unzip", "-q", archive, "-d", fresh], check=True)
-        for profile in ("before", "after"):
-            command = [
-                sys.executable,
-                "-m",
-                "interop",
-                "drivers",
-                "run",
-                profile,
-                "--config",
-                folder / "interop.toml",
-            ]
-            command += ["--", "env", "-u", "PYTHONPATH", "PATH=/usr/bin:/bin", "reproduce/run"]
-            done = subprocess.run(command, cwd=fresh, capture_output=True, text=True, check=False)
-            print(
-                f"       reproduce/run {profile}: exit {done.returncode}; {'; '.join(done.stdout.splitlines())}"
-            )
-            found = re.search(r"([\d.]+) ms", done.stdout)
-            codes.append(done.returncode)
-            times_ms.append(float(found[1]) if found else 0)
-    return codes == [0, 1] if verdict == "broken" else codes == [0, 0] and times_ms[1] > 1.1 * times_ms[0]
+        for _ in range(1 if verdict == "broken" else 3):
+            before, after = (reproducer(fresh, profile) for profile in ("before", "after"))
+            codes.add((before.returncode, after.returncode))
+            if verdict != "broken" and codes == {(0, 0)}:
+                before_ms, after_ms = (
+                    float(re.search(r"([\d.]+) ms", done.stdout)[1]) for done in (before, after)
+                )
+                ratios.append(after_ms / before_ms)
+    return codes == {(0, 1)} if verdict == "broken" else codes == {(0, 0)} and statistics.median(ratios) > 1.1
+
+
+def reproducer(unpacked, profile):
+    command = [
+        sys.executable,
+        "-m",
+        "interop",
+        "drivers",
+        "run",
+        profile,
+        "--config",
+        folder / "interop.toml",
+    ]
+    command += ["--", "env", "-u", "PYTHONPATH", "PATH=/usr/bin:/bin", "reproduce/run"]
+    done = subprocess.run(command, cwd=unpacked, capture_output=True, text=True, check=False)
+    print(f"       reproduce/run {profile}: exit {done.returncode}; {'; '.join(done.stdout.splitlines())}")
+    return done
 
 
 def summary(title, results):

@@ -163,6 +163,11 @@ class Assessment:
             if pair.speed and pair.speed.verdict == Verdict.INCONCLUSIVE and pair.loses(thresholds)
         }
 
+    def keys_that_may_be_worse(self) -> set[str]:
+        """Return the kernels in doubt whose estimate is a larger loss than that of any which has regressed."""
+        worst = max((pair.times_as_long for pair in self.pairs if pair.has_regressed), default=1)
+        return self.keys_in_doubt(1) & {pair.old.key for pair in self.pairs if pair.times_as_long > worst}
+
     def objections(self) -> Iterator[Objection]:
         if wrong := [pair for pair in self.pairs if pair.is_wrong]:
             reason = f"the kernel {wrong[0].old.name} gives a wrong result: {wrong[0].results[1]}"

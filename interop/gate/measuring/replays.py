@@ -147,10 +147,10 @@ def _timed(
 def _still_wanted(found: kernels.Assessment, wanted: set[str], count: int, spent: float) -> set[str]:
     """Return the kernels that get another pair. `spent` is the share of the budget that is gone."""
     is_look = count in verdicts.early_looks(0)
-    if found.results == Likeness.DIFFERENT or (is_look and found.is_bad):
+    if found.results == Likeness.DIFFERENT or (spent > 1 and count >= _USUAL_SAMPLES):
         return set()
-    if spent > 1 and count >= _USUAL_SAMPLES:
-        return set()
+    if is_look and found.is_bad:
+        return found.keys_that_may_be_worse()
     if spent > _USUAL_BUDGET_SHARE:
         return found.keys_that_lose(1)
     if count < _USUAL_SAMPLES:

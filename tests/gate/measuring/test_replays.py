@@ -35,6 +35,7 @@ def replayed(monkeypatch, truth, seed=1):
             return contextlib.nullcontext(self)
 
     monkeypatch.setattr(replays, "_sample", sample)
+    monkeypatch.setattr(replays, "_empty_launch_ms", lambda *_: 0)
     monkeypatch.setattr(replays, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
     records = [Kernel(name, name, 10, capture=name, result=Replayed.SAME) for name in truth]
     plan = replays.Plan(SimpleNamespace(threshold_percent=THRESHOLD_PERCENT), (), BUDGET_SECONDS, 1)
@@ -63,3 +64,8 @@ def test_healthy_kernels_pass_and_never_regress(monkeypatch):
     counts = collections.Counter(tuple(replayed(monkeypatch, truth, seed)[0]) for seed in range(30))
     assert counts[()] >= 28
     assert set(counts) <= {(), ("inconclusive",)}
+
+
+def test_a_larger_loss_in_doubt_is_settled_though_another_kernel_has_regressed(monkeypatch):
+    _, pairs = replayed(monkeypatch, {"clear": (50, 65, 0.005), "noisy": (10, 20, 0.3)})
+    assert pairs["clear"] == 4 < pairs["noisy"]

@@ -7,10 +7,13 @@ import pytest
 from interop.errors import UsageError
 from interop.gate import pipeline
 from interop.gate.analysis.criteria import Criteria, MetricName
+from interop.gate.analysis.scene import SceneVerdict
 from interop.gate.drivers.profiles import Profile
+from interop.gate.measuring import phases, schedule
 from interop.gate.options import Log, Options
 from interop.gate.results import frames
-from interop.gate.results.run import Setup, Workload
+from interop.gate.results.outcomes import Verdict
+from interop.gate.results.run import Phase, Setup, Workload
 from interop.gate.results.store import Store
 from interop.gate.targets.contract import Purpose
 from interop.gate.targets.driver import Driver
@@ -149,3 +152,18 @@ def test_a_crash_of_the_later_driver_in_the_search_for_a_cause_counts(clock, in_
     faster.fails_for = Purpose.CAUSE
     old, new = in_pairs([faster], 30)["a"]
     assert (old.status, new.status, len(new.samples)) == ("pass", "crash", 4)
+
+
+@pytest.mark.parametrize(("verdict", "is_timed"), [(Verdict.BROKEN, False), (Verdict.REGRESSED, True)])
+def test_no_other_phase_of_a_broken_program_is_timed(clock, monkeypatch, verdict, is_timed):
+    first, last = (MadeUpTarget(clock, "game").fitted([OLD, NEW], 1) for _ in range(2))
+    found = [
+        phases.TimedPhase(target, [Phase(number, 2, 0, 1)] * 2, 1)
+        for number, target in enumerate([first, last], 1)
+    ]
+    monkeypatch.setattr(phases, "of", lambda *_: found)
+    agenda = schedule.Agenda(
+        [last], 60, Criteria(), lambda *_: SceneVerdict("game", verdict, ""), print, None
+    )
+    list(schedule.in_pairs(OLD, NEW, agenda))
+    assert bool(first.timed) == is_timed
