@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from interop.gate.analysis import confounders, drift, scene, verdicts, wording
+from interop.gate.analysis import confounders, drift, pictures, scene, verdicts, wording
 from interop.gate.analysis.causes import Finding
 from interop.gate.analysis.criteria import Criteria, MetricName
 from interop.gate.analysis.scene import SceneVerdict
@@ -36,6 +36,9 @@ _LONG_SAMPLE_FRAMES, _LONG_SAMPLE_SECONDS, _LONG_SAMPLE_SHARE = 150, 2.5, 0.1
 # On a noisy machine, a longer pair is cheaper than another one, until its error nears that between processes.
 _PAIR_ERROR_WANTED, _LONGEST_PAIR_SHARE = 0.035, 0.07
 _MAX_PAIRS_OUT_OF_TURN = 8
+_PAIRS_AT_A_CLEAR_LOSS = (
+    8  # if it is not settled sooner, even where a slow start has used up the default budget
+)
 # Samples that agree this well say all that more of them could. What is left is the drift between runs.
 _AGREEMENT_IN_THRESHOLDS = 0.2
 
@@ -137,7 +140,7 @@ def _will_be_timed(progress: Progress) -> bool:
 def _sampled(queued: _Queued, seconds: float, agenda: Agenda) -> _Queued:
     """Take one more sample. The first is cold and long, and so are later ones if the build or hitches need it."""
     assert queued.progress.inspection
-    is_first = queued.count == 0
+    is_first = queued.count == 0 and not _only_speed_is_left(queued.progress, agenda.criteria)
     # For a limit on the build, half are cold: in turn one in which each side goes first.
     is_cold = is_first or (MetricName.BUILD in agenda.criteria.limits_percent and queued.count % 4 in (0, 3))
     metrics = queued.verdict.metrics if queued.verdict else ()
@@ -148,6 +151,14 @@ def _sampled(queued: _Queued, seconds: float, agenda: Agenda) -> _Queued:
     started = time.monotonic()
     progress = queued.progress.with_sample(seconds, is_cold)
     return dataclasses.replace(queued, progress=progress, cost_seconds=time.monotonic() - started)
+
+
+def _only_speed_is_left(progress: Progress, criteria: Criteria) -> bool:
+    """Return whether the pictures agree and the loss is clear, so that neither hitches nor a repeat could matter."""
+    if not progress.has_clear_loss:
+        return False
+    old, new = progress.measurements
+    return pictures.judge(old, new, criteria).likeness == pictures.Likeness.SAME
 
 
 def alone(driver: Driver, agenda: Agenda, traced: bool = False) -> Iterator[Progress]:
@@ -217,7 +228,8 @@ def in_pairs(before: Driver, after: Driver, agenda: Agenda) -> Iterator[Progress
     decided: set[str] = set()
     while queue:
         queued = queue.pop(0)
-        is_needed = queued.count < verdicts.MIN_PAIRS
+        is_worth_more = queued.progress.has_clear_loss and not agenda.is_budget_fixed
+        is_needed = queued.count < (_PAIRS_AT_A_CLEAR_LOSS if is_worth_more else verdicts.MIN_PAIRS)
         if (is_needed or queued.progress.target.name not in decided) and budget.allows(queued, is_needed):
             queued = _sampled(queued, _pair_seconds(queued, agenda), agenda)
             yield queued.progress

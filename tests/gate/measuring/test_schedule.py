@@ -154,6 +154,21 @@ def test_a_crash_of_the_later_driver_in_the_search_for_a_cause_counts(clock, in_
     assert (old.status, new.status, len(new.samples)) == ("pass", "crash", 4)
 
 
+@pytest.mark.parametrize(("is_budget_fixed", "pairs"), [(True, 3), (False, 8)])
+def test_only_the_default_budget_is_overrun_to_settle_a_clear_loss(
+    clock, monkeypatch, is_budget_fixed, pairs
+):
+    target = MadeUpTarget(clock, "game").fitted([OLD, NEW], 1)
+    found = [phases.TimedPhase(target, [Phase(1, 1, 0, 1, was_cut_short=True)] * 2, 0)]
+    monkeypatch.setattr(phases, "of", lambda *_: found)
+    unclear = SceneVerdict("game", Verdict.INCONCLUSIVE, "")
+    agenda = schedule.Agenda(
+        [target], 1, Criteria(), lambda *_: unclear, print, None, is_budget_fixed=is_budget_fixed
+    )
+    list(schedule.in_pairs(OLD, NEW, agenda))
+    assert len(target.timed) == pairs
+
+
 @pytest.mark.parametrize(("verdict", "is_timed"), [(Verdict.BROKEN, False), (Verdict.REGRESSED, True)])
 def test_no_other_phase_of_a_broken_program_is_timed(clock, monkeypatch, verdict, is_timed):
     first, last = (MadeUpTarget(clock, "game").fitted([OLD, NEW], 1) for _ in range(2))
