@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from interop.gate.measuring import harm, splitting, watch
+from interop.gate.measuring import harm, splitting, survey, watch
 from interop.gate.measuring.splitting import Turn
 from interop.gate.measuring.turns import Round
 from interop.gate.measuring.watch import Side
@@ -20,6 +20,7 @@ from interop.gate.targets.contract import Harm, Steps, Stretch, Target, Watchabl
 from interop.gate.targets.driver import Driver
 
 _MIN_TURNS_TO_SEEK, _MIN_TURNS_TO_STALL = 3, 8
+_MIN_PHASES_TO_SURVEY = 3  # the second can be early by no more than its own loading
 _STALL_RATIO = 1.8
 _ROUND_SHARE_AT_A_CLEAR_LOSS = 0.25
 _MIN_STEP_PERCENT = 10  # in the ratio of the two sides
@@ -85,6 +86,8 @@ def _timed_phases(
             [side.turns for side in sides], max(threshold_percent, _MIN_STEP_PERCENT)
         )
     start_up_seconds = max(side.start_up_seconds for side in sides)
+    is_surveyed = len(all_cycles) >= _MIN_PHASES_TO_SURVEY and not target.earlier_phases
+    surveyed = survey.take(target, drivers[0], first.turns) if is_surveyed else []
 
     found = []
     for number, cycles in enumerate(all_cycles, start=1):
@@ -101,8 +104,10 @@ def _timed_phases(
         stretch = Stretch(
             number, cycles.start == 0, is_last, first.has_ended or not is_last, start_up_seconds
         )
+        stretch = _filled(stretch, turns)
+        stretch = replace(stretch, frame_clock_seconds=survey.seconds_of(stretch, own, surveyed))
         timed = target.timed_in(
-            _filled(stretch, turns), longest_round_seconds, functools.partial(harm_of, turns, may_be_capped)
+            stretch, longest_round_seconds, functools.partial(harm_of, turns, may_be_capped)
         )
         found.append(TimedPhase(timed, records, round(first.running_seconds, 1)))
     return found, trials[-1]

@@ -52,7 +52,7 @@ def are_alike(first: int, second: int) -> bool:
     return (first & second).bit_count() >= _MIN_SHARED_BITS * (first | second).bit_count()
 
 
-def _are_same_work(first: Sequence[Turn], second: Sequence[Turn]) -> bool:
+def are_same_work(first: Sequence[Turn], second: Sequence[Turn]) -> bool:
     if first[0].position.process != second[0].position.process:
         return False
     fewer, more = sorted(
@@ -85,9 +85,9 @@ def has_just_changed(turns: Sequence[Turn]) -> bool:
 def counterpart(phase: Sequence[Turn], cycles: range, later: Sequence[Turn]) -> Sequence[Turn]:
     """Return the later side's turns in a phase. One that is counted in frames comes at another time there."""
     meanwhile = later[cycles.start : cycles.stop]
-    if not phase or 2 * sum(_are_same_work(phase, [turn]) for turn in meanwhile) > len(meanwhile):
+    if not phase or 2 * sum(are_same_work(phase, [turn]) for turn in meanwhile) > len(meanwhile):
         return meanwhile
-    return [turn for turn in later if _are_same_work(phase, [turn])] or meanwhile
+    return [turn for turn in later if are_same_work(phase, [turn])] or meanwhile
 
 
 def _least_cycles(total: int) -> int:
@@ -98,7 +98,7 @@ def _by_what_is_in_use(turns: Sequence[Turn]) -> list[range]:
     """Split the turns where the process, the window, the shaders, the kernels or their use change for good."""
 
     def are_same(first: range, second: range) -> bool:
-        return _are_same_work(turns[first.start : first.stop], turns[second.start : second.stop])
+        return are_same_work(turns[first.start : first.stop], turns[second.start : second.stop])
 
     def are_both_short(first: range, second: range) -> bool:
         is_one_process = turns[first.start].position.process == turns[second.start].position.process

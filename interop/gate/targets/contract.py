@@ -41,6 +41,7 @@ class Purpose(enum.StrEnum):
     TIMING = "timing"
     COLD_START = "cold-start"  # it is timed too, but starts with empty caches
     WATCH = "watch"  # it runs from its first frame on, by the real clock
+    SURVEY = "survey"  # it does so by the frame clock, which runs fast
     CAUSE = "cause"  # it also records the shaders' sources
     INSPECTION = "inspection"  # it records those, and the devices' own times
     SOAK = "soak"  # it goes on without end, and keeps whatever it leaks
@@ -236,6 +237,7 @@ class Stretch(Struct, frozen=True):
     frames: int = 0
     seconds: float = 0
     frame_seconds: float = 0  # under the slower driver
+    frame_clock_seconds: float | None = None  # at which a survey found it
 
 
 class Harm(enum.StrEnum):
@@ -250,7 +252,7 @@ class Harm(enum.StrEnum):
 
 @runtime_checkable
 class Watched(Running, Protocol):
-    """A process that was started for a watch."""
+    """A process that was started for a watch or a survey."""
 
     @property
     def position(self) -> Position: ...

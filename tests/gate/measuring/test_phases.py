@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from interop.gate.drivers.profiles import Profile
-from interop.gate.measuring import harm, phases, splitting, watch
+from interop.gate.measuring import harm, phases, splitting, survey, watch
 from interop.gate.results.run import Setup, Workload
 from interop.gate.targets.contract import Harm, Position, Steps, Stretch, Work
 from interop.gate.targets.driver import Driver
@@ -113,6 +113,19 @@ def test_a_later_phase_is_sought_by_time_then_by_frame_and_last_by_the_real_cloc
     found = [(timing.clock, timing.start.seconds, timing.start.frames) for timing in ways()]
     assert found == [(Clock.FRAME, 5, 50), (Clock.FRAME, 5, 400), (Clock.REAL, 5, 400)]
     assert ways(is_first=True)[0].start == Position()
+
+
+@pytest.mark.parametrize(
+    ("signature", "watched_seconds", "found"), [(2, 3.5, 3.5), (2, 7, 4), (4, 1, 6), (8, 5, None)]
+)
+def test_a_phase_is_sought_where_the_frame_clock_has_room_for_it(signature, watched_seconds, found):
+    surveyed = [
+        splitting.Turn(Position(0, number / 2), 0, steps(signature=1 << number // 6), 0)
+        for number in range(18)
+    ]
+    stretch = Stretch(2, False, False, True, position=Position(0, watched_seconds), seconds=2)
+    assert survey.seconds_of(stretch, turns(6, signature=signature), surveyed) == found
+    assert ways(frame_clock_seconds=found)[0].start.seconds == (found or 5)
 
 
 def test_a_round_fits_in_a_phase_that_ends_and_the_users_settings_stand():

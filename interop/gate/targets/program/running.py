@@ -30,7 +30,7 @@ from interop.gate.targets.program import breakdown, environment, messages, proce
 from interop.gate.targets.program.child import EndedError
 from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
 from interop.gate.targets.program.process import Detail
-from interop.gate.targets.program.timings import FRAME_CLOCK_FPS, Timing
+from interop.gate.targets.program.timings import FAST_FORWARD_FPS, FRAME_CLOCK_FPS, Timing
 from interop.sharing import stages
 from interop.sharing.checks import Status
 from interop.sharing.stages import Span
@@ -344,6 +344,26 @@ class WatchedProgram(FrameByFrame):
 
     def rewind(self, round_steps: int) -> None:
         pass
+
+
+class SurveyedProgram(WatchedProgram):
+    """A program whose time is that of the frame clock, as it runs fast."""
+
+    @property
+    def position(self) -> Position:
+        frames = self._process.frame - 1
+        return Position(self._process.handovers, frames / FAST_FORWARD_FPS, frames)
+
+    def run_for(self, seconds: float) -> Steps:
+        before = self._process.latest
+        assert before
+        self._process.begin_turn(round(FAST_FORWARD_FPS * seconds), tick_seconds=1 / FAST_FORWARD_FPS)
+        try:
+            turn = self._process.end_turn(seconds)
+        except EndedError:
+            self.has_ended = True
+            return Steps(0, 0)
+        return _steps(before, turn) if turn.frame_ns else Steps(0, 0)
 
 
 def _steps(before: messages.Frames, turn: messages.Frames) -> Steps:

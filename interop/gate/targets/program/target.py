@@ -18,7 +18,7 @@ from interop.gate.targets.program.base import BaseTarget
 from interop.gate.targets.program.child import EndedError
 from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
 from interop.gate.targets.program.process import Process
-from interop.gate.targets.program.running import FrameByFrame, WatchedProgram
+from interop.gate.targets.program.running import FrameByFrame, SurveyedProgram, WatchedProgram
 from interop.gate.targets.program.timings import Timing
 from interop.gate.targets.program.waiting import WaitingTarget
 from interop.sharing.checks import Status
@@ -26,6 +26,7 @@ from interop.sharing.checks import Status
 _TRIAL_FRAMES, _TRIAL_SECONDS = 10, 0.3
 # A program that takes this much longer than in its trial is taken to be stuck.
 _PATIENCE_TIMES, _PATIENCE_SECONDS = 4, 4
+_SCENE_LOADING_SECONDS = 10
 
 HarmOf = Callable[[Target, int, float], Harm | None]
 
@@ -165,6 +166,10 @@ class ProgramTarget(BaseTarget):
         kind = FrameByFrame
         if purpose == Purpose.WATCH:
             kind, timing = WatchedProgram, Timing(Clock.REAL, 0, MAX_FRAMES, step_seconds=0)
+        elif purpose == Purpose.SURVEY:
+            assert self.trial
+            kind, timing = SurveyedProgram, Timing(Clock.FRAME, 0, MAX_FRAMES, step_seconds=0)
+            driver = _limited(driver, _patience_seconds(self.trial.start_seconds) + _SCENE_LOADING_SECONDS)
         running = kind(program, timing, _limited(driver, self.patience_seconds), purpose, screen, self.warn)
         with contextlib.closing(running):
             running.launch()

@@ -16,7 +16,7 @@ from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
 FRAME_CLOCK_FPS = 60
 SKIP, MIN_FRAMES = 30, 4
 _FRAMES_IN_SOFTWARE, _FRAMES_ON_GPU = 120, 300
-_FAST_FORWARD_FPS = 10  # programs take a longer frame for a stall, and do not advance by all of it
+FAST_FORWARD_FPS = 10  # programs take a longer frame for a stall, and do not advance by all of it
 _SETTLING_SECONDS = 0.8  # of a phase, that a stretch leaves out
 _MAX_REPLAY_TIMES = 4  # of the time that it took to come so far in the watch
 
@@ -115,9 +115,8 @@ def to_try(
     )
 
     replay = Position(stretch.position.process, round(stretch.position.seconds, 1), stretch.position.frames)
-    quick = Position(
-        replay.process, replay.seconds, min(math.ceil(_FAST_FORWARD_FPS * replay.seconds), replay.frames)
-    )
+    seconds = replay.seconds if stretch.frame_clock_seconds is None else round(stretch.frame_clock_seconds, 1)
+    quick = Position(replay.process, seconds, min(round(FAST_FORWARD_FPS * seconds), replay.frames))
     if is_placed_by_user:
         # The user has counted frames of the frame clock, unless they chose the real one.
         is_a_time = program.clock != Clock.REAL and from_the_start.skip > SKIP and replay.frames
