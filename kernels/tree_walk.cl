@@ -8,6 +8,9 @@
 // A work group of 32 takes one cell or group, and another when it is done. Each item tests its own nodes, so the walk
 // does not diverge. Accepted nodes queue in local memory, and are summed about 32 at a time. Places in the stack and
 // the queue come from counting votes, never from a race, so sums are in the same order every time.
+//
+// Where the driver CUTS_LOOPS, there are no cells, and a work group takes only one group. counters[2] tells the host if
+// even that was too long.
 
 #include "expansion.cl"
 #include "tree.cl"
@@ -79,6 +82,15 @@ uint next_group(global uint *counters, uint slice, local Scratch *scratch)
         scratch->taken = take_group(counters, slice);
     barrier(CLK_LOCAL_MEM_FENCE);
     return scratch->taken;
+}
+
+// Returns whether this work item has used up its loops, by trying one.
+bool loops_are_cut(uint count)
+{
+    uint bits = 0;
+    while (count >> bits)
+        bits++;
+    return bits != 32 - clz(count);
 }
 
 // Adds the pull of the sources to the group's totals. `rows` must be a constant, so that the sums stay in registers.
@@ -255,7 +267,7 @@ void walk(global const real4 *restrict sorted, global const Extent *restrict pyr
     local real4 totals[GROUP];
     Tree tree = {sources, radii, links, 2 * (count - 1), softening_squared, tolerance};
     uint lane = get_local_id(0), end_of_groups = end_of_slice(counters[0], slice, slices);
-    while (true) {
+    do {
         uint taken = next_group(counters, slice, &scratch);
         if (taken >= end_of_groups)
             return;
@@ -290,5 +302,7 @@ void walk(global const real4 *restrict sorted, global const Extent *restrict pyr
         for (int row = 0; row < ROWS; row++)
             if (row * LANES + lane < size)
                 accelerations[order[first + row * LANES + lane]] = totals[row * LANES + lane];
-    }
+    } while (!CUTS_LOOPS);
+    if (loops_are_cut(count))
+        counters[2] = 1;
 }

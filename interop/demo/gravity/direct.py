@@ -39,9 +39,7 @@ class Symmetric(Solver):
     @classmethod
     def suits(cls, device: cl.Device, problem: Problem) -> bool:
         """Return whether this solver can run the problem on the device, and is the fastest there."""
-        in_range = cls._MIN_COUNT <= problem.count <= cls._MAX_COUNT
-        # rusticl on llvmpipe takes minutes over this kernel's private arrays.
-        return in_range and quirks.computes_in_host_memory(device) and "llvmpipe" not in device.name
+        return cls._MIN_COUNT <= problem.count <= cls._MAX_COUNT and quirks.suits_cpu_kernels(device)
 
     def __init__(self, queue: cl.CommandQueue, problem: Problem) -> None:
         tiles = max(self._MIN_TILES, math.ceil(problem.count / self._MAX_TILE))
@@ -63,6 +61,7 @@ class Tiled(Solver):
 
     name = "tiled"
     _MAX_PARTS = 32
+    _SOURCES_IN_A_SHORT_LOOP = 8192
 
     def __init__(self, queue: cl.CommandQueue, problem: Problem) -> None:
         device = queue.device
@@ -84,6 +83,8 @@ class Tiled(Solver):
         self._parts = memory.allocate(queue, parts * self.padded * problem.body_bytes)
         rounds = math.ceil(self.padded / (parts * group))  # each part takes one tile of sources per round
         self.slices = min(problem.slices(device, problem.count), rounds)
+        if quirks.cuts_long_loops(device):
+            self.slices = math.ceil(rounds * group / self._SOURCES_IN_A_SHORT_LOOP)
         arguments = self.bodies, self._parts, np.uint32(self.padded), problem.softening_squared
         self._add_slices(program.accelerate, (self.padded // targets, parts), (group, 1), *arguments)
         program.gather.set_args(self._parts, self.accelerations, np.uint32(parts))
@@ -134,6 +135,6 @@ def best_for(queue: cl.CommandQueue, problem: Problem) -> Solver:
 
 def for_measuring(queue: cl.CommandQueue, problem: Problem) -> Solver:
     """Return the all-pairs solver whose work stored baselines hold."""
-    if quirks.computes_in_host_memory(queue.device):
+    if quirks.suits_cpu_kernels(queue.device):
         return Vector(queue, problem)
     return Pairs(queue, problem) if Pairs.suits(queue.device, problem) else Tiled(queue, problem)

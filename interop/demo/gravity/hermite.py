@@ -87,7 +87,7 @@ class Hermite:
 
     def _build(self, on_cpu: bool) -> None:
         queue, problem, massive = self.queue, self.problem, len(self.sources)
-        is_native = on_cpu and "llvmpipe" not in queue.device.name  # which takes a minute to compile vectors
+        is_native = on_cpu and not quirks.cuts_long_loops(queue.device)
         width = _VECTOR_BYTES // np.dtype(problem.real).itemsize if is_native else 1
         self._most_iterations = _MAX_NATIVE_ITERATIONS if is_native else _MAX_ITERATIONS
         self._group, team, self._massless_group = 1, 1, 8

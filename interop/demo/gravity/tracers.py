@@ -48,7 +48,7 @@ class Tracers:
             first += len(part.bodies)
         self._spans = memory.upload(queue, np.array(spans, np.uint32))
 
-        self._group = 1 if quirks.computes_in_host_memory(queue.device) else 128
+        self._group = 1 if quirks.suits_cpu_kernels(queue.device) else 128
         self._program = programs.shipped(
             queue.context,
             "tracers",

@@ -8,6 +8,7 @@ import numpy as np
 import pyopencl as cl
 
 from interop.demo.gravity.solver import Problem, Solver
+from interop.errors import MachineError
 from interop.sharing.cl import memory, programs, quirks
 
 DEFAULT_THETA = 0.5
@@ -19,7 +20,7 @@ _SOURCES_AT_THETA_1 = 2500  # fitted to Plummer spheres of a million bodies, at 
 _FAN, _PARTS, _SAMPLE, _SCAN_BLOCK = 8, 32, 256, 1024  # as in tree.cl and tree_sort.cl
 _WORK_GROUP_SIZE = 64
 # A smaller group of targets spends more time on walking, and a larger one on forces.
-_GROUP_ON_CPU, _GROUP_ON_GPU = 128, 96
+_GROUP_ON_CPU, _GROUP_ON_GPU, _GROUP_WITH_SHORT_LOOPS = 128, 96, 32
 _BRANCHING = 12  # from one level of cells to the next
 _CELL_BYTES_PER_BODY = 11, 2, 1  # at each level of cells, from the smallest up
 _CELL_ALIGNMENT_BYTES = 32
@@ -71,10 +72,14 @@ class Tree(Solver):
         self.theta, self._problem = theta, problem
         self.scratch: list[cl.Buffer] = []
         self._lent = iter(lender.scratch if lender else ())
-        self._on_cpu = quirks.computes_in_host_memory(queue.device) if on_cpu is None else on_cpu
+        self._on_cpu = quirks.suits_cpu_kernels(queue.device) if on_cpu is None else on_cpu
         count, body_bytes = problem.count, problem.body_bytes
-        group = _GROUP_ON_CPU if self._on_cpu else _GROUP_ON_GPU
-        self._cell_levels = 0 if self._on_cpu or potential else _cell_levels(count)  # cells hold no potential
+        self._cuts_loops = quirks.cuts_long_loops(queue.device)
+        group = (
+            _GROUP_ON_CPU if self._on_cpu else _GROUP_WITH_SHORT_LOOPS if self._cuts_loops else _GROUP_ON_GPU
+        )
+        has_cells = not (self._on_cpu or self._cuts_loops or potential)  # cells hold no potential
+        self._cell_levels = _cell_levels(count) if has_cells else 0
         self._defines = {"DOUBLE": int(problem.double), "GROUP": group, "BRANCHING": _BRANCHING}
         slices = problem.slices(queue.device, _sources_per_body(count, theta))
         self.slices = min(slices, math.ceil(count / group))
@@ -96,6 +101,14 @@ class Tree(Solver):
         self._add_sort()
         self._add_build()
         self._add_walk(potential, stack)
+
+    def accelerate(self) -> None:
+        super().accelerate()
+        if self._cuts_loops and memory.download(self.queue, self._counters, 3, np.uint32)[2]:
+            raise MachineError(
+                f"{self.queue.device.name} cannot walk this tree, since it leaves long loops early. "
+                "Use fewer bodies, a larger --theta or another device."
+            )
 
     def _allocate(self, size_bytes: int) -> cl.Buffer:
         lent = next(self._lent, None)
@@ -160,6 +173,7 @@ class Tree(Solver):
             self.queue.context,
             "tree_walk_vector" if self._on_cpu else "tree_walk",
             **self._defines,
+            CUTS_LOOPS=int(self._cuts_loops),
             POTENTIAL=int(potential),
             PTX=int(quirks.accepts_ptx(device)),
             STACK=stack,
@@ -167,7 +181,8 @@ class Tree(Solver):
         )
         # Launch as many workers as can run at once. Each takes groups until none is left.
         workers, lanes = (2, 1) if self._on_cpu else (32, 32)
-        sizes = (device.max_compute_units * workers * lanes,), (lanes,)
+        workers = problem.count if self._cuts_loops else device.max_compute_units * workers
+        sizes = (workers * lanes,), (lanes,)
         tolerance = problem.real(_TOLERANCE * self.theta**4)
         common = [*self._tree, np.uint32(problem.count), problem.softening_squared, tolerance]
         if not self._on_cpu:

@@ -21,7 +21,7 @@ _BANDS_PER_CORE = 4  # more share the work out better, but each looks through al
 
 def uses_bands(device: cl.Device) -> bool:
     """Return whether light is added up in bands of rows (kernels/bands.cl), or with atomics as on a GPU."""
-    return quirks.computes_in_host_memory(device)
+    return quirks.suits_cpu_kernels(device)
 
 
 def vector_width(device: cl.Device) -> int:

@@ -25,8 +25,18 @@ def is_cpu(device: cl.Device) -> bool:
 
 
 def computes_in_host_memory(device: cl.Device) -> bool:
-    """Return whether kernels run on the host's cores, one work item after another, straight in host memory."""
+    """Return whether kernels run on the host's cores, straight in host memory."""
     return bool(device.type & cl.device_type.CPU) and not device.type & cl.device_type.GPU
+
+
+def cuts_long_loops(device: cl.Device) -> bool:
+    """Return whether a work item silently leaves its loops once they have run 65,535 times in all."""
+    return "llvmpipe" in device.name
+
+
+def suits_cpu_kernels(device: cl.Device) -> bool:
+    """Return whether it does best with a few work items, each with long loops over vectors of its own."""
+    return computes_in_host_memory(device) and not cuts_long_loops(device)
 
 
 def is_discrete(device: cl.Device) -> bool:

@@ -52,7 +52,7 @@ class Mandelbrot(Scene):
         samples = parameters.samples or (2 if quirks.is_discrete(device) else 1)
         super().__init__(bridge, dataclasses.replace(parameters, precision=precision, samples=samples))
         self._real = np.float64 if precision == "double" else np.float32
-        self._lanes = 16 if quirks.computes_in_host_memory(device) else 2
+        self._lanes = 16 if quirks.suits_cpu_kernels(device) else 2
         defines = {
             "DOUBLE": int(precision == "double"),
             "LANES": self._lanes,
