@@ -8,7 +8,7 @@
     python benchmarks/opencl.py intel        the same programs, from PoCL to Intel's runtime
     python benchmarks/opencl.py pocl         the same programs, from the system's PoCL to 7.1
     python benchmarks/opencl.py wrong        a wrong value injected into 1% of what one of ten kernels writes
-    python benchmarks/opencl.py registers    on an NVIDIA GPU: one kernel made to spill by a register limit
+    python benchmarks/opencl.py registers    with NVIDIA's --icd: one kernel made to spill by a register limit
 
 Where the culprit is a kernel, the archive's reproducer is run in a fresh folder under both drivers, by the system's
 Python. no_frames.py has the cases whose culprit is a launch or compiling.
@@ -35,7 +35,7 @@ PROGRAMS = Path(__file__).resolve().with_name("opencl_programs")
 SYSTEM = {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd"}
 POCL_7 = {"packages": ["pocl-cpu=7.1"]}
 RUSTICL = {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/rusticl.icd", "RUSTICL_ENABLE": "llvmpipe"}
-HASHCAT = "hashcat -b -m 0 -D 1 --force --session interop-benchmark"
+HASHCAT = "hashcat -b -m 0 -D 1,2 --backend-ignore-cuda --force --session interop-benchmark"
 FFMPEG = (
     "ffmpeg -v error -init_hw_device opencl=cl:0.0 -filter_hw_device cl -f lavfi -i testsrc2=s=320x180:d=1 "
     "-vf format=yuv420p,hwupload,{},hwdownload,format=yuv420p -f null -"
@@ -161,7 +161,7 @@ def wrong():
 
 
 def registers():
-    driver = {"OCL_ICD_VENDORS": options.icd}
+    driver = chosen_driver()
     limit = {"BUILD_KERNEL": "crowded", "BUILD_OPTION": options.build_option}
     limited = driver | limit | {"OPENCL_LAYERS": layer(PROGRAMS / "build_option.c")}
     result = trial("registers", python("many_registers.py"), driver, limited)
@@ -169,6 +169,10 @@ def registers():
         f"The culprit should be crowded, and is {result['culprit']}. Its reproducer {result.get('reproducer')}."
     )
     print("The compilers:", (result["cause"] or {}).get("compiler"))
+
+
+def chosen_driver():
+    return {"OCL_ICD_VENDORS": options.icd}
 
 
 def intel():
@@ -190,7 +194,9 @@ CASES = {
     "pi": lambda: repeated({"pi": python("pi.py")}, SYSTEM, RUSTICL),
     "nlmeans": lambda: repeated({"nlmeans": FFMPEG.format("nlmeans_opencl=r=3:p=3")}, SYSTEM, RUSTICL),
     "hashcat": lambda: repeated({"hashcat": HASHCAT}, SYSTEM, HALF_OF_THE_THREADS),
-    "itself": lambda: repeated(real_programs(), SYSTEM, SYSTEM, "--threshold", 10, trials=5),
+    "itself": lambda: repeated(
+        real_programs(), chosen_driver(), chosen_driver(), "--threshold", 10, trials=5
+    ),
     "intel": lambda: repeated(real_programs(), SYSTEM, intel()),
     "pocl": lambda: repeated(real_programs(), SYSTEM, POCL_7),
     "wrong": wrong,
@@ -206,7 +212,7 @@ parser.add_argument("--spin", action="store_true", help="run beside a process th
 parser.add_argument(
     "--cold", action="store_true", help="start each trial with empty caches, as a first run does"
 )
-parser.add_argument("--icd", default="/etc/OpenCL/vendors/nvidia.icd", help="the driver of `registers`")
+parser.add_argument("--icd", default=SYSTEM["OCL_ICD_VENDORS"], help="the driver of `itself` and `registers`")
 parser.add_argument("--build-option", default="-cl-nv-maxrregcount=24", help="on PoCL, try -cl-opt-disable")
 options, further_flags = parser.parse_known_args()
 with tempfile.TemporaryDirectory() as name, spinning() if options.spin else contextlib.nullcontext():

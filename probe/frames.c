@@ -68,8 +68,8 @@ static void send_frames(void)
     send_reply(&message);
 }
 
-/* Requests are `picture`, `sweep BYTES`, `profile COUNT`, `trace COUNT` and
- * `frames COUNT PAUSE_NS LIMIT_NS TICK_NS`. */
+/* Requests are `picture`, `sweep BYTES` and `frames COUNT PAUSE_NS LIMIT_NS TICK_NS`.
+ * `profile` and `trace` take the same numbers as `frames`. */
 static void wait_for_turn(struct window window)
 {
     char line[128], verb[16];

@@ -128,6 +128,15 @@ def test_a_phase_is_sought_where_the_frame_clock_has_room_for_it(signature, watc
     assert ways(frame_clock_seconds=found)[0].start.seconds == (found or 5)
 
 
+def test_a_quick_phase_gets_more_frames_in_the_same_time_of_its_own():
+    quick = {"frame_seconds": 0.0005, "frames": 2000, "seconds": 2, "is_last": False, "ends": True}
+    timing = ways(**quick)[0]
+    assert (timing.frames, timing.frames * timing.tick_seconds) == (960, pytest.approx(1))
+    assert timings.stored(Workload("a", timing.parameters, lap_frames=960)).clock_fps == timing.clock_fps
+    assert ways(**quick)[-1].tick_seconds == 0
+    assert ways({"frames": 9}, **quick)[0].frames == 9
+
+
 def test_a_round_fits_in_a_phase_that_ends_and_the_users_settings_stand():
     assert {timing.frames for timing in ways(is_last=False, ends=True, seconds=1.5)} == {30}
     (timing,) = ways({"skip": 700, "frames": 9, "clock": Clock.REAL})

@@ -49,6 +49,7 @@ class Process(Child):
         super().__init__(driver, program, variables, for_the_probe, screen)
         self.handovers = 0  # how often another process has taken over the drawing, as after a launcher
         self.frame = 0  # the one that it has stopped in, before the swap
+        self.tick_seconds = 0.0  # of `advance` and `profile`, as for `begin_turn`
         self.latest: messages.Frames | None = None
         self._listener = listener
         self._channel: Channel | None = None
@@ -147,16 +148,21 @@ class Process(Child):
 
     def advance(self, count: int, pause_ms: float = 0, allowance_seconds: float = 0) -> messages.Frames:
         """Time these frames. `pause_ms` holds up every second one, and the allowance adds to the time limit."""
-        self.begin_turn(count, pause_ms)
+        self.begin_turn(count, pause_ms, tick_seconds=self.tick_seconds)
         return self.end_turn(allowance_seconds)
 
     def profile(self, count: int, keeps_spans: bool = False, allowance_seconds: float = 0) -> messages.Frames:
         """Run these frames with each call timed and waited for."""
-        self._send(f"{'trace' if keeps_spans else 'profile'} {count}")
+        self.begin_turn(count, tick_seconds=self.tick_seconds, verb="trace" if keeps_spans else "profile")
         return self.end_turn(allowance_seconds)
 
     def begin_turn(
-        self, count: int, pause_ms: float = 0, limit_seconds: float = 0, tick_seconds: float = 0
+        self,
+        count: int,
+        pause_ms: float = 0,
+        limit_seconds: float = 0,
+        tick_seconds: float = 0,
+        verb: str = "frames",
     ) -> None:
         """Let it draw these frames, or fewer if they take longer than the limit.
 
@@ -164,7 +170,7 @@ class Process(Child):
         """
         assert count > 0
         self._send(
-            f"frames {count} {round(pause_ms * 1e6)} {round(limit_seconds * 1e9)} {round(tick_seconds * 1e6) * 1000}"
+            f"{verb} {count} {round(pause_ms * 1e6)} {round(limit_seconds * 1e9)} {round(tick_seconds * 1e6) * 1000}"
         )
 
     def end_turn(self, allowance_seconds: float = 0) -> messages.Frames:

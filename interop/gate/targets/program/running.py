@@ -30,7 +30,7 @@ from interop.gate.targets.program import breakdown, environment, messages, proce
 from interop.gate.targets.program.child import EndedError
 from interop.gate.targets.program.definition import MAX_FRAMES, Clock, Program
 from interop.gate.targets.program.process import Detail
-from interop.gate.targets.program.timings import FAST_FORWARD_FPS, FRAME_CLOCK_FPS, Timing
+from interop.gate.targets.program.timings import FAST_FORWARD_FPS, Timing
 from interop.sharing import stages
 from interop.sharing.checks import Status
 from interop.sharing.stages import Span
@@ -74,6 +74,7 @@ class FrameByFrame:
                 self._driver, self._program, self._timing.clock, self._screen, detail, self._is_cold
             )
         )
+        self._process.tick_seconds = self._timing.tick_seconds
         self._latest_steps = Steps(0, 0)
         self._shader_sources: dict[str, str] = {}
         self._start_frame: int | None = None  # the one at the timing's start, once it is there
@@ -176,7 +177,7 @@ class FrameByFrame:
             or timing.step_seconds > _SLOWEST_LATE_SECONDS
         ):
             return
-        left_seconds = timing.phase_seconds - (timing.skip + timing.frames) / FRAME_CLOCK_FPS
+        left_seconds = timing.phase_seconds - (timing.skip + timing.frames) / timing.clock_fps
         with contextlib.suppress(EndedError):
             for _ in range(min(int(left_seconds / _LATE_SECONDS), _LATE_PICTURES)):
                 started.begin_turn(_LATE_FRAMES, tick_seconds=_LATE_SECONDS / _LATE_FRAMES)
@@ -275,7 +276,7 @@ class FrameByFrame:
             "display": screens.kind(program.display),
             **timing.parameters,
         }
-        fps = FRAME_CLOCK_FPS if timing.clock == Clock.FRAME else 0
+        fps = timing.clock_fps if timing.clock == Clock.FRAME else 0
         return Measurement(
             program.name,
             PROGRAM_PREFIX + program.name,

@@ -6,6 +6,7 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import msgspec
 
@@ -18,6 +19,7 @@ SKIP, MIN_FRAMES = 30, 4
 _FRAMES_IN_SOFTWARE, _FRAMES_ON_GPU = 120, 300
 FAST_FORWARD_FPS = 10  # programs take a longer frame for a stall, and do not advance by all of it
 _SETTLING_SECONDS = 0.8  # of a phase, that a stretch leaves out
+_PHASE_ROUND_SECONDS = 0.6  # at most, to which a quick phase's round is lengthened
 _MAX_REPLAY_TIMES = 4  # of the time that it took to come so far in the watch
 
 
@@ -33,6 +35,12 @@ class Timing:
     pictures_start: Position | None = None  # by the frame clock, if the real one only times it
     phase_seconds: float = 0  # for which its phase goes on
     is_disturbed: bool = False  # it does other work than when it runs freely
+    clock_fps: int = FRAME_CLOCK_FPS
+
+    @property
+    def tick_seconds(self) -> float:
+        """How far the probe is to advance time in a frame, or 0 if that is as usual."""
+        return 1 / self.clock_fps if self.clock == Clock.FRAME and self.clock_fps != FRAME_CLOCK_FPS else 0
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -42,6 +50,8 @@ class Timing:
             found["start"] = msgspec.to_builtins(self.start)
         if self.pictures_start:
             found["pictures_start"] = msgspec.to_builtins(self.pictures_start)
+        if self.clock_fps != FRAME_CLOCK_FPS:
+            found["clock_fps"] = self.clock_fps
         return found
 
     @property
@@ -56,6 +66,7 @@ class _Parameters(msgspec.Struct):
     clock: Clock
     start: Position = Position()
     pictures_start: Position | None = None
+    clock_fps: Annotated[int, msgspec.Meta(gt=0)] = FRAME_CLOCK_FPS
 
 
 def stored(workload: Workload, step_seconds: float = 0) -> Timing | None:
@@ -70,7 +81,13 @@ def stored(workload: Workload, step_seconds: float = 0) -> Timing | None:
     ):
         return None
     return Timing(
-        found.clock, found.skip, workload.lap_frames, step_seconds, found.start, found.pictures_start
+        found.clock,
+        found.skip,
+        workload.lap_frames,
+        step_seconds,
+        found.start,
+        found.pictures_start,
+        clock_fps=found.clock_fps,
     )
 
 
@@ -90,6 +107,14 @@ def usual(
     return Timing(
         program.clock, skip, program.frames or (MAX_FRAMES if program.trace else frames), step_seconds
     )
+
+
+def _lengthened(timing: Timing, stretch: Stretch, longest_seconds: float) -> Timing:
+    """Give a quick phase more frames, by a finer clock. It may be short, and each pair must first reach it."""
+    most_frames = min(min(longest_seconds, _PHASE_ROUND_SECONDS) / stretch.frame_seconds, stretch.frames / 2)
+    while 2 * timing.frames <= most_frames:
+        timing = dataclasses.replace(timing, frames=2 * timing.frames, clock_fps=2 * timing.clock_fps)
+    return timing
 
 
 def to_try(
@@ -113,6 +138,12 @@ def to_try(
     later = usual(
         unplaced, step_seconds, is_on_gpu, longest_seconds, room_frames if stretch.ends else math.inf
     )
+    if stretch.frame_seconds and not (
+        program.frames or is_placed_by_user or (stretch.is_first and stretch.is_last)
+    ):
+        from_the_start, later = (
+            _lengthened(timing, stretch, longest_seconds) for timing in (from_the_start, later)
+        )
 
     replay = Position(stretch.position.process, round(stretch.position.seconds, 1), stretch.position.frames)
     seconds = replay.seconds if stretch.frame_clock_seconds is None else round(stretch.frame_clock_seconds, 1)
