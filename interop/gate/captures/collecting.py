@@ -12,21 +12,22 @@ from pathlib import Path
 
 import msgspec
 
+from interop.errors import UsageError
 from interop.gate.captures import records, sources
 from interop.gate.captures.records import Kernel, Launch, Loader, Reason, Unchecked
 
-MAX_LAUNCH_BYTES, MAX_TOTAL_BYTES = 2**28, 2**31
+_LAUNCH_MIB, _LARGEST_LAUNCHES_IN_ALL = 256, 8
 
 _TOTALS, _TOTALS_FILES = struct.Struct("5q"), "kernel-??????"
 _BINARY_ONLY = Unchecked(Reason.BINARY_ONLY, "the program loaded it as a binary, with no source")
 _NO_ROOM = Unchecked(
-    Reason.NO_ROOM, f"the captures had filled the disk, or their {MAX_TOTAL_BYTES >> 30} GiB"
+    Reason.NO_ROOM, "the captures had filled the disk, or the room that INTEROP_CAPTURE_MIB gives"
 )
 _REFUSALS = [
     Unchecked(Reason.UNFINISHED, "no launch of it had finished when the program ended"),
     Unchecked(Reason.SVM, "it uses shared virtual memory"),
     _BINARY_ONLY,
-    Unchecked(Reason.TOO_LARGE, f"it is given over {MAX_LAUNCH_BYTES >> 20} MiB of memory"),
+    Unchecked(Reason.TOO_LARGE, "it is given more memory than INTEROP_CAPTURE_MIB allows"),
     _NO_ROOM,
     Unchecked(
         Reason.UNSUPPORTED, "it is in a command buffer, or is given a pipe or memory that cannot be read"
@@ -47,12 +48,20 @@ class _Tally:
     launch_file: Path | None
 
 
+def _limits_bytes() -> tuple[int, int]:
+    """Return the most memory that is captured of one launch, and of all."""
+    text = os.environ.get("INTEROP_CAPTURE_MIB") or str(_LAUNCH_MIB)
+    if not text.isdecimal():
+        raise UsageError(f"INTEROP_CAPTURE_MIB must be a whole number, not {text!r}.")
+    return int(text) * 2**20, int(text) * 2**20 * _LARGEST_LAUNCHES_IN_ALL
+
+
 def variables(raw: Path) -> dict[str, str]:
     """Return the variables that make the probe capture into `raw`, and make programs build from their source."""
     (raw / "cache").mkdir(parents=True, exist_ok=True)
     return {
         "INTEROP_PROBE_CAPTURES": str(raw.absolute()),
-        "INTEROP_PROBE_CAPTURE_BYTES": f"{MAX_LAUNCH_BYTES} {MAX_TOTAL_BYTES}",
+        "INTEROP_PROBE_CAPTURE_BYTES": " ".join(map(str, _limits_bytes())),
         "INTEROP_PROBE_DETAIL": "frames",
         "XDG_CACHE_HOME": str(raw.absolute() / "cache"),  # hashcat's binaries, and most others
         "OPENCV_OPENCL_CACHE_ENABLE": "0",
@@ -86,7 +95,7 @@ def collect(raw: Path, destination: Path) -> list[Kernel]:
         )
         by_key[f"{name[:200]}-{program.digest if program else 'binary'}"].append(tally)
 
-    kernels, room_bytes = [], MAX_TOTAL_BYTES
+    kernels, room_bytes = [], _limits_bytes()[1]
     for key in sorted(by_key, key=lambda key: (-sum(tally.device_ns for tally in by_key[key]), key)):
         tallies = by_key[key]
         best = max(tallies, key=lambda tally: (bool(tally.launch_file), tally.device_ns))
