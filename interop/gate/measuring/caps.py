@@ -13,7 +13,7 @@ from interop.gate.measuring.turns import Round
 from interop.gate.targets.contract import Running, Steps
 from interop.gate.targets.driver import DriverError
 
-_TEST_FRAMES = 16
+_TEST_FRAMES, _MAX_REPEATS = 16, 2
 _SHORTEST_SPUN_MS, _LONGEST_TESTED_MS = 4, 110  # of a program's frame
 _MAX_IDLE, _MAX_SLEEP = 0.2, 0.25  # of the time
 MAX_SLEEPS = 3  # in a frame, of a limiter. A program that sleeps more often is polling for work that goes on
@@ -45,13 +45,16 @@ def is_capped(running: Running, round_: Round, steps: Steps, idle_share: float =
             return False
         pause_ms = _PAUSE_SHARE * period_ms
         paused = _test_frames(running, round_, pause_ms)
+        if is_at_a_screens_rate and _shows_a_cap(paused.frame_ms, pause_ms):
+            # So few frames can look capped by chance.
+            repeats = (_test_frames(running, round_, pause_ms) for _ in range(_MAX_REPEATS))
+            if any(_shows_a_cap(repeat.frame_ms, pause_ms) for repeat in repeats):
+                return True
     except DriverError as error:
         if not error.is_normal_end:
             raise
         # The program is too short for the test, so its rate alone must decide.
         return bool(_periods_near(statistics.median(steps.frame_ms), _RATE_TOLERANCE))
-    if is_at_a_screens_rate and _shows_a_cap(paused.frame_ms, pause_ms):
-        return True
     if not (may_limit_itself and _absorbs_pauses(steps, paused, pause_ms)):
         return False
     # Pauses may also hide behind another thread's work. Under a limiter they come out of its waiting or spinning.
