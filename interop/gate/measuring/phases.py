@@ -22,7 +22,7 @@ from interop.gate.targets.driver import Driver
 _MIN_TURNS_TO_SEEK, _MIN_TURNS_TO_STALL = 3, 8
 _MIN_PHASES_TO_SURVEY = 3  # the second can be early by no more than its own loading
 _STALL_RATIO = 1.8
-_ROUND_SHARE_AT_A_CLEAR_LOSS = 0.25
+_ROUND_SHARE_AT_A_CLEAR_LOSS = 0.5
 _MIN_STEP_PERCENT = 10  # in the ratio of the two sides
 
 

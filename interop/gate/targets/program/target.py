@@ -27,6 +27,7 @@ _TRIAL_FRAMES, _TRIAL_SECONDS = 10, 0.3
 # A program that takes this much longer than in its trial is taken to be stuck.
 _PATIENCE_TIMES, _PATIENCE_SECONDS = 4, 4
 _SCENE_LOADING_SECONDS = 10
+_ROUND_IN_START_UPS = 0.25  # a round this long adds little to a pair, and a few frames may not be typical
 
 HarmOf = Callable[[Target, int, float], Harm | None]
 
@@ -152,7 +153,9 @@ class ProgramTarget(BaseTarget):
         step_seconds = stretch.frame_seconds or self.trial.frame_seconds or 0
         for earlier in self.program.earlier_phases[stretch.number - 1 :]:
             return list(filter(None, [timings.stored(earlier.workload, step_seconds)]))
-        longest_seconds = longest_round_seconds / len(self.drivers)
+        longest_seconds = max(
+            longest_round_seconds / len(self.drivers), _ROUND_IN_START_UPS * stretch.start_up_seconds
+        )
         found = timings.to_try(self.program, stretch, step_seconds, self.trial.is_on_gpu, longest_seconds)
         return timings.preferring(found, self.timed_before, stretch)
 
