@@ -36,6 +36,7 @@ _LONG_SAMPLE_FRAMES, _LONG_SAMPLE_SECONDS, _LONG_SAMPLE_SHARE = 150, 2.5, 0.1
 # On a noisy machine, a longer pair is cheaper than another one, until its error nears that between processes.
 _PAIR_ERROR_WANTED, _LONGEST_PAIR_SHARE = 0.035, 0.07
 _MAX_PAIRS_OUT_OF_TURN = 8
+_MAX_PAIRS_OF_A_PHASE = 50  # by default, or one at the threshold would use up what all the others have saved
 _PAIRS_AT_A_CLEAR_LOSS = (
     8  # if it is not settled sooner, even where a slow start has used up the default budget
 )
@@ -111,6 +112,12 @@ class _Budget:
         return dataclasses.replace(progress, results=results)
 
     def allows(self, queued: _Queued, is_needed: bool) -> bool:
+        if (
+            queued.progress.phase_number
+            and queued.count >= _MAX_PAIRS_OF_A_PHASE
+            and not self._agenda.is_budget_fixed
+        ):
+            return False
         if time.monotonic() + queued.cost_seconds < self._deadline:
             return True
         if is_needed and not self._has_said_so:

@@ -85,9 +85,13 @@ def has_just_changed(turns: Sequence[Turn]) -> bool:
 def counterpart(phase: Sequence[Turn], cycles: range, later: Sequence[Turn]) -> Sequence[Turn]:
     """Return the later side's turns in a phase. One that is counted in frames comes at another time there."""
     meanwhile = later[cycles.start : cycles.stop]
-    if not phase or 2 * sum(are_same_work(phase, [turn]) for turn in meanwhile) > len(meanwhile):
-        return meanwhile
-    return [turn for turn in later if are_same_work(phase, [turn])] or meanwhile
+    alike = [place for place, turn in enumerate(meanwhile) if not phase or are_same_work(phase, [turn])]
+    if 2 * len(alike) > len(meanwhile):
+        # The sides pass from phase to phase at slightly different times, so its ends may belong to its neighbours.
+        return meanwhile[
+            alike[0] if cycles.start else 0 : alike[-1] + 1 if cycles.stop < len(later) else None
+        ]
+    return [turn for turn in later if phase and are_same_work(phase, [turn])] or meanwhile
 
 
 def _least_cycles(total: int) -> int:

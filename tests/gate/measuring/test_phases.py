@@ -61,6 +61,12 @@ def test_a_phase_that_is_counted_in_frames_comes_later_under_a_slower_driver():
     assert splitting.counterpart(game, range(10, 20), later) == later[22:]
 
 
+def test_a_turn_of_the_next_phase_is_no_part_of_this_one():
+    later = turns(5) + turns(5, signature=0b10)
+    assert splitting.counterpart(turns(6), range(6), later) == later[:5]
+    assert splitting.counterpart(turns(6), range(6), later[:6]) == later[:6]  # no phase follows
+
+
 def test_shaders_that_keep_changing_are_one_phase():
     changing = [turn for bit in range(1, 21) for turn in turns(1, signature=1 << bit)]
     assert split(turns(10) + changing) == [(0, 10), (10, 30)]

@@ -169,6 +169,17 @@ def test_only_the_default_budget_is_overrun_to_settle_a_clear_loss(
     assert len(target.timed) == pairs
 
 
+def test_one_unclear_phase_does_not_use_up_the_default_budget(clock, monkeypatch):
+    target = MadeUpTarget(clock, "game").fitted([OLD, NEW], 1)
+    monkeypatch.setattr(phases, "of", lambda *_: [phases.TimedPhase(target, [Phase(2, 2, 0, 1)] * 2, 0)])
+    unclear = SceneVerdict("game", Verdict.INCONCLUSIVE, "")
+    agenda = schedule.Agenda(
+        [target], 2000, Criteria(), lambda *_: unclear, print, None, is_budget_fixed=False
+    )
+    list(schedule.in_pairs(OLD, NEW, agenda))
+    assert len(target.timed) == 50
+
+
 @pytest.mark.parametrize(("verdict", "is_timed"), [(Verdict.BROKEN, False), (Verdict.REGRESSED, True)])
 def test_no_other_phase_of_a_broken_program_is_timed(clock, monkeypatch, verdict, is_timed):
     first, last = (MadeUpTarget(clock, "game").fitted([OLD, NEW], 1) for _ in range(2))

@@ -40,6 +40,7 @@ _SLOWEST_FRAME = 4  # in usual frames. The time limit allows for it, so that slo
 _FIRST_FRAMES = 3  # they compile and upload, so a watch leaves them out
 _LAUNCHER_TURN_SECONDS = 1
 _STALL_SECONDS = 0.01  # that a hypervisor may take unseen, which must not make a few quick frames look idle
+_CLOCK_READING_SECONDS = 3e-6  # around a call, whose CPU time counts inside it and whose wall time outside
 _LATE_PICTURES, _LATE_SECONDS, _LATE_FRAMES = 2, 5, 10  # each lies this much after the one before
 _SLOWEST_LATE_SECONDS = 0.25  # of a frame
 
@@ -241,6 +242,9 @@ class FrameByFrame:
         if not is_inspected:
             return profile
         excused_seconds += self._seconds_not_idle()
+        excused_seconds += _CLOCK_READING_SECONDS * sum(
+            part.count for part in turn.profile.parts if part.stage != "state"
+        )
         outside = profile.stages[stages.OUTSIDE]
         idle_seconds = steps * (outside.wall_ms - outside.cpu_ms) / 1000 - excused_seconds - _STALL_SECONDS
         return replace(profile, idle_share=max(1e9 * idle_seconds / sum(turn.frame_ns), 0))
