@@ -73,7 +73,8 @@ def objections(timed: Speed, timed_change_percent: float) -> Iterator[Objection]
     ):
         return
     part = f"part {speeds.index(worst) + 1} of {parts} of " if parts > 1 else ""
-    reason = f"FPS fell by {-worst.change_percent:.1f}% in {part}the time that it was watched, but not in the timed frames"
+    when = f"{part}the time that it was watched"
+    reason = f"FPS fell by {-worst.change_percent:.1f}% in {when}, but not in the timed frames"
     other_work = difference_in_work(
         worst.before[0].samples, worst.after[0].samples, worst.rule.threshold_percent
     )
