@@ -7,7 +7,7 @@ importing the package starts no driver.
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "1.2.0.dev0"
+__version__ = "1.2.0"
 
 _HOMES = {
     "AccuracyError": "errors",
