@@ -75,9 +75,9 @@ class Tree(Solver):
         self._on_cpu = quirks.suits_cpu_kernels(queue.device) if on_cpu is None else on_cpu
         count, body_bytes = problem.count, problem.body_bytes
         self._cuts_loops = quirks.cuts_long_loops(queue.device)
-        group = (
-            _GROUP_ON_CPU if self._on_cpu else _GROUP_WITH_SHORT_LOOPS if self._cuts_loops else _GROUP_ON_GPU
-        )
+        group = _GROUP_ON_CPU if self._on_cpu else _GROUP_ON_GPU
+        if self._cuts_loops:
+            group = _GROUP_WITH_SHORT_LOOPS
         has_cells = not (self._on_cpu or self._cuts_loops or potential)  # cells hold no potential
         self._cell_levels = _cell_levels(count) if has_cells else 0
         self._defines = {"DOUBLE": int(problem.double), "GROUP": group, "BRANCHING": _BRANCHING}

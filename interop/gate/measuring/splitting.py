@@ -88,9 +88,9 @@ def counterpart(phase: Sequence[Turn], cycles: range, later: Sequence[Turn]) -> 
     alike = [place for place, turn in enumerate(meanwhile) if not phase or are_same_work(phase, [turn])]
     if 2 * len(alike) > len(meanwhile):
         # The sides pass from phase to phase at slightly different times, so its ends may belong to its neighbours.
-        return meanwhile[
-            alike[0] if cycles.start else 0 : alike[-1] + 1 if cycles.stop < len(later) else None
-        ]
+        first = alike[0] if cycles.start else 0
+        stop = alike[-1] + 1 if cycles.stop < len(later) else len(meanwhile)
+        return meanwhile[first:stop]
     return [turn for turn in later if phase and are_same_work(phase, [turn])] or meanwhile
 
 
